@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.20)
+project(gcwhy VERSION 0.1.0 LANGUAGES C)
+
+option(GCWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GCWHY_TESTS "Build the tests, which need cmocka and pytest" OFF)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "gcwhy runs on Linux on x86-64 only.")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE GCWHY_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# The build tree has the layout of an installation, so the parts find each other the same way in both.
+set(GCWHY_LIBRARY_DIR lib/gcwhy)
+set(GCWHY_DATA_DIR share/gcwhy)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GCWHY_LIBRARY_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0)
+
+# Everything but the recorder. Each folder adds its sources; unit tests link the same objects.
+add_library(gcwhy_objects OBJECT)
+target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES m)
+if(GCWHY_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(gcwhy_objects PUBLIC ${sanitizers})
+  target_link_options(gcwhy_objects PUBLIC ${sanitizers})
+endif()
+
+add_library(gcwhy_library SHARED)
+set_target_properties(gcwhy_library PROPERTIES OUTPUT_NAME gcwhy)
+target_link_libraries(gcwhy_library PRIVATE gcwhy_objects)
+install(TARGETS gcwhy_library LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})
+
+add_subdirectory(core_reader)
+add_subdirectory(sql)
+add_subdirectory(inspector)
+add_subdirectory(gdb)
+
+if(GCWHY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,55 @@
+/* Errors for people. A function that can fail returns NULL, or an error that the caller owns. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define RETURNS_NONNULL __attribute__((returns_nonnull))
+
+struct error {
+    char *cause;  /* what went wrong, with the address or path */
+    char *advice; /* what to try next, or NULL */
+    bool is_usage;
+};
+
+struct error *error_new(const char *format, ...) G_GNUC_PRINTF(1, 2) RETURNS_NONNULL;
+
+/* An error in the command line. */
+struct error *error_usage(const char *format, ...) G_GNUC_PRINTF(1, 2) RETURNS_NONNULL;
+
+/* Sets the advice, and returns the same error. */
+struct error *error_advise(struct error *error, const char *format, ...)
+    G_GNUC_PRINTF(2, 3) RETURNS_NONNULL;
+
+/* Puts "context: " before the cause. Passes NULL through, so it can wrap a call inside TRY. */
+struct error *error_context(struct error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+void error_destroy(struct error *error);
+
+/* Drops the error, for callers to whom failure is an answer. */
+static inline bool succeeded(struct error *error)
+{
+    if (!error)
+        return true;
+    error_destroy(error);
+    return false;
+}
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        struct error *try_error = (call);                                                          \
+        if (try_error)                                                                             \
+            return try_error;                                                                      \
+    } while (0)
+
+/* Scope-based cleanup. DEFINE_CLEANUP(target) after target_destroy's declaration allows
+ * `CLEANUP(target) struct target *target = NULL;`. */
+#define CLEANUP(type) __attribute__((cleanup(type##_cleanup)))
+#define DEFINE_CLEANUP(type)                                                                       \
+    static inline void type##_cleanup(struct type **pointer)                                       \
+    {                                                                                              \
+        if (*pointer)                                                                              \
+            type##_destroy(*pointer);                                                              \
+    }
+
+DEFINE_CLEANUP(error)

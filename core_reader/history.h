@@ -1,0 +1,78 @@
+/* What the recorder saw: collections and pauses, with named stacks.
+ * Ids count from 1 within one process, stay below 2^40, and 0 is none. Moments are nanoseconds
+ * since the epoch. A figure that was not measured is -1. Strings are static or interned. */
+#pragma once
+
+#include "core_reader/program.h"
+
+struct stack {
+    int64_t id;
+    GArray *frames; /* of struct frame; never empty */
+};
+
+struct collection {
+    int64_t id;
+    const char *kind; /* "minor" or "major" */
+    const char *cause;
+    int compactions;
+    int64_t start_ns, end_ns;
+    int64_t heap_before, heap_after;
+    pid_t thread;
+    int64_t stack_id;
+    bool exact;
+};
+
+struct pause {
+    int64_t id;
+    /* May name a collection that is not finished yet, or one that the ring has dropped. */
+    int64_t collection_id;
+    const char *phase; /* "minor", "major", "compaction" or "other" */
+    const char *cause;
+    int64_t start_ns, duration_ns, cpu_ns;
+    pid_t thread;
+    int domain; /* -1 where the runtime has none */
+    int64_t stack_id;
+};
+
+/* All that was charged to a stack since recording began. Several may share a stack and a cause. */
+struct stack_total {
+    int64_t id;
+    int64_t stack_id;
+    const char *cause;
+    bool exact;
+    int64_t minor, major, compactions;
+    int64_t pauses, pause_ns, max_pause_ns, cpu_ns;
+};
+
+/* What is new since the last read. A collection, pause or total with a known id replaces the old
+ * one, and the later of two in one array holds. */
+struct history {
+    struct process process;
+    int64_t started_at;
+    int64_t recorded_ns;        /* to now, or in a core to the last event */
+    int64_t cpu_ns;             /* of the whole process since started_at, as last sampled */
+    int64_t lost_events;        /* overwritten before they were read; the totals still count them */
+    int64_t unseen_collections; /* counted by the runtime, but missing from the totals too */
+    bool times_are_lower_bounds;
+
+    GArray *stacks;      /* of struct stack */
+    GArray *collections; /* of struct collection */
+    GArray *pauses;      /* of struct pause */
+    GArray *totals;      /* of struct stack_total */
+    GPtrArray *warnings; /* of const char *: what is missing, each given once */
+};
+
+struct history_reader;
+
+/* Finds the recorder's ring in a program. *reader is NULL when it has none. Reading does not
+ * stop a live process. */
+struct error *history_reader_open(struct program *program, struct history_reader **reader);
+
+/* Reads the ring behind a descriptor, which stays the caller's. The ring outlives its process. */
+struct error *history_reader_open_ring(int descriptor, struct history_reader **reader);
+
+void history_reader_destroy(struct history_reader *reader);
+DEFINE_CLEANUP(history_reader)
+
+/* *history is the reader's, and valid until the next read. */
+struct error *history_read(struct history_reader *reader, const struct history **history);

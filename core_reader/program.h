@@ -1,0 +1,30 @@
+/* A target whose runtime is known. */
+#pragma once
+
+#include "core_reader/snapshot.h"
+#include "core_reader/target/target.h"
+
+/* The strings are static or interned. */
+struct process {
+    pid_t pid;
+    pid_t parent_pid; /* 0 when unknown */
+    const char *command;
+    const char *runtime;         /* "ocaml" */
+    const char *runtime_version; /* "4.14" */
+    const char *mode;            /* "native" or "bytecode" */
+};
+
+struct program {
+    struct target *target; /* borrowed */
+    const struct runtime *runtime;
+    struct process process;
+};
+
+/* Fails with the reason when the target has no runtime that we can read. */
+struct error *program_open(struct target *target, struct program **program);
+void program_destroy(struct program *program);
+DEFINE_CLEANUP(program)
+
+/* Reads the given parts, with a live process stopped meanwhile. What cannot be read becomes an
+ * omission; it fails only when nothing can be trusted. */
+struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);

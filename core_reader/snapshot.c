@@ -1,0 +1,41 @@
+#include "core_reader/snapshot.h"
+
+static void thread_stack_clear(void *element)
+{
+    struct thread_stack *stack = element;
+    g_array_unref(stack->frames);
+}
+
+struct snapshot *snapshot_create(void)
+{
+    struct snapshot *snapshot = g_new0(struct snapshot, 1);
+    snapshot->heap_size = -1;
+    snapshot->counters = g_array_new(false, true, sizeof(struct counter));
+    snapshot->settings = g_array_new(false, true, sizeof(struct setting));
+    snapshot->stacks = g_array_new(false, true, sizeof(struct thread_stack));
+    g_array_set_clear_func(snapshot->stacks, thread_stack_clear);
+    snapshot->census = g_array_new(false, true, sizeof(struct census_row));
+    snapshot->omissions = g_array_new(false, true, sizeof(struct omission));
+    return snapshot;
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    g_array_unref(snapshot->counters);
+    g_array_unref(snapshot->settings);
+    g_array_unref(snapshot->stacks);
+    g_array_unref(snapshot->census);
+    g_array_unref(snapshot->omissions);
+    g_free(snapshot);
+}
+
+void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error)
+{
+    if (!error)
+        return;
+    g_autofree char *message =
+        error->advice ? g_strjoin(" ", error->cause, error->advice, NULL) : g_strdup(error->cause);
+    struct omission omission = {.part = part, .message = intern_text(message)};
+    g_array_append_val(snapshot->omissions, omission);
+    error_destroy(error);
+}

@@ -1,0 +1,70 @@
+/* The state of a program at one moment. Its strings are static or interned. */
+#pragma once
+
+#include "core_reader/error.h"
+#include "core_reader/frame.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The parts of a snapshot, to read only those that a question needs. */
+enum snapshot_part {
+    SNAPSHOT_COUNTERS = 1 << 0, /* and the settings */
+    SNAPSHOT_STACKS = 1 << 1,
+    SNAPSHOT_CENSUS = 1 << 2,
+};
+
+struct counter {
+    const char *name; /* the runtime's own */
+    int64_t value;
+    const char *unit;   /* "words", or NULL for a plain count */
+    const char *caveat; /* NULL when the value is exact; else why it is not */
+};
+
+struct setting {
+    const char *name;
+    int64_t value;
+    const char *unit;
+    const char *origin; /* "default", "environment" or "program"; NULL when unknown */
+    const char *set_by; /* how to change it: "OCAMLRUNPARAM=s or Gc.set" */
+};
+
+struct thread_stack {
+    pid_t thread;
+    int domain; /* -1 where the runtime has none */
+    GArray *frames;
+    /* A thread inside the collector has its phase, such as "minor", "major" or "compaction". */
+    const char *gc_phase;
+    const char *gc_cause;
+    bool triggered_gc; /* false for a thread that only joined another's collection */
+};
+
+struct census_row {
+    const char *space; /* "major" or "minor" */
+    const char *type;
+    uint64_t count;
+    uint64_t size;
+};
+
+struct snapshot {
+    int64_t taken_at;
+    unsigned parts;    /* of enum snapshot_part: those that were asked for */
+    int64_t heap_size; /* bytes that the collector holds, in use or free; -1 when unknown */
+    GArray *counters;  /* of struct counter */
+    GArray *settings;  /* of struct setting */
+    GArray *stacks;    /* of struct thread_stack */
+    GArray *census;    /* of struct census_row: what is allocated, reachable or not */
+    GArray *omissions; /* of struct omission; a snapshot without any is complete */
+};
+
+struct omission {
+    enum snapshot_part part;
+    const char *message; /* what is missing, and why */
+};
+
+struct snapshot *snapshot_create(void);
+void snapshot_destroy(struct snapshot *snapshot);
+DEFINE_CLEANUP(snapshot)
+
+/* Notes an error, if there is one, as something missing from a part, and drops it. */
+void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error);

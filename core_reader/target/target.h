@@ -1,0 +1,135 @@
+/* A program's memory, files, symbols and threads, whether it is a core dump, a live process or a
+ * debugger's inferior. Nothing here writes to the program, and missing memory is an error. */
+#pragma once
+
+#include "core_reader/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+/* An address in the target, never a pointer of ours. */
+typedef uint64_t address;
+
+struct target;
+
+/* Where the program's files are, when they are not where it had them. Either may be NULL. */
+struct file_options {
+    const char *executable; /* --exe */
+    const char *sysroot;    /* --sysroot */
+};
+
+struct mapping {
+    address start, end;
+    uint64_t file_offset;
+    const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
+};
+
+struct thread {
+    pid_t id;
+    struct user_regs_struct registers;
+};
+
+/* An inferior, as its debugger describes it while it is stopped. All but `read` is copied. */
+struct debugger {
+    pid_t pid;
+    const char *executable; /* a path that we can open */
+    const struct mapping *mappings;
+    size_t mapping_count;
+    const struct thread *threads;
+    size_t thread_count;
+    bool (*read)(address from, void *buffer, size_t size);
+};
+
+struct error *target_open_core(const char *path, const struct file_options *files,
+                               struct target **target);
+struct error *target_open_process(pid_t pid, const struct file_options *files,
+                                  struct target **target);
+struct error *target_open_debugger(const struct debugger *debugger,
+                                   const struct file_options *files, struct target **target);
+
+/* A target without a process or threads. Its memory is what target_add_file's files hold on disk,
+ * not relocated, which is enough to name the code of a program that has ended. */
+struct target *target_create_from_files(void);
+
+/* Places an ELF file at a load bias, as dl_iterate_phdr gives it. The first is the executable. */
+struct error *target_add_file(struct target *target, const char *path, address bias);
+
+/* Also resumes a process that was stopped. */
+void target_destroy(struct target *target);
+DEFINE_CLEANUP(target)
+
+struct target_info {
+    const char *name;       /* for messages: "core.4121" or "process 4121" */
+    const char *executable; /* its path, as the program had it */
+    const char *command;
+    pid_t pid;
+    pid_t parent_pid; /* 0 when unknown */
+    int64_t taken_at; /* since the epoch: a core's modification time, else when it was opened */
+    bool is_running;  /* a live process, whose memory changes unless it is stopped */
+    bool is_core;
+};
+
+const struct target_info *target_info(const struct target *target);
+
+/* Stops every thread of a live process; does nothing to other targets. The process resumes even
+ * if gcwhy is killed, and a system call that it was in goes on. */
+struct error *target_stop(struct target *target);
+void target_resume(struct target *target);
+
+/* Of struct thread, the main thread first. A live process has them only while it is stopped. */
+const GArray *target_threads(const struct target *target);
+
+/* Of struct mapping, by address. */
+const GArray *target_mappings(const struct target *target);
+
+/* The mapping that holds an address, or NULL. */
+const struct mapping *target_mapping_at(const struct target *target, address at);
+
+/* What a core leaves out, such as code, comes from the mapped file. */
+struct error *target_read(struct target *target, address from, void *buffer, size_t size);
+struct error *target_read_word(struct target *target, address from, uint64_t *word);
+
+/* Reads up to a NUL, or fails when there is none within `limit` bytes. The caller frees it. */
+struct error *target_read_string(struct target *target, address from, size_t limit, char **text);
+
+/* Maps a file that the program names, such as its bytecode: through --sysroot, and as a live
+ * process sees it (its own root and working directory). */
+struct error *target_map_file(struct target *target, const char *path, GMappedFile **file);
+
+struct symbol {
+    const char *name; /* lives as long as the target */
+    address start;
+    uint64_t size;
+};
+
+/* A defined function or variable, as the dynamic linker would choose it: the executable's first.
+ * Thread-local variables are not among them. */
+bool target_symbol(struct target *target, const char *name, struct symbol *symbol);
+
+/* The symbol whose extent holds an address. Never merely the nearest: stripped files have gaps. */
+bool target_symbol_at(struct target *target, address at, struct symbol *symbol);
+
+/* Where a thread-local variable of the executable lies, from any thread's fs_base. */
+bool target_thread_local(struct target *target, const char *name, int64_t *offset);
+
+/* The thread-local block of the executable, which ends at fs_base: its size in bytes. */
+uint64_t target_thread_local_size(struct target *target);
+
+/* File and line from DWARF, if there is any. The name lives as long as the target. */
+bool target_source_line(struct target *target, address pc, const char **file, int *line);
+
+/* "libfoo.so+0x1a2b", or the bare address outside any file. The caller frees it. */
+char *target_describe_address(struct target *target, address at);
+
+enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_R13 = 13, DWARF_R14, DWARF_R15, DWARF_REGISTERS };
+
+struct native_frame {
+    address pc;
+    bool is_interrupted; /* pc is the next instruction, not a return address */
+    uint64_t registers[DWARF_REGISTERS];
+    uint32_t known_registers; /* a bit for each that unwinding could restore */
+};
+
+/* Of struct native_frame, innermost first: as far as unwinding gets, and at most `limit`. */
+GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit);

@@ -1,0 +1,9 @@
+/* Finds gcwhy's own files from where libgcwhy.so lies, so that an installation can be moved. */
+#pragma once
+
+#include "core_reader/error.h"
+
+#define RECORDER_FILE "lib/gcwhy/libgcwhy-recorder.so"
+
+/* The absolute path of a file under the installation's prefix. The caller frees it. */
+struct error *installation_find(const char *relative_path, char **path);

@@ -1,0 +1,13 @@
+/* Starts programs with the recorder in them. */
+#pragma once
+
+#include "core_reader/error.h"
+
+/* Adds the recorder to an environment, as from g_get_environ, and keeps what it preloads. */
+struct error *launch_add_recorder(char ***environment);
+
+/* Says why the recorder cannot be loaded into a program: it is missing, static or set-id. */
+struct error *launch_check(const char *program);
+
+/* Replaces this process with the command. Returns only when it cannot. */
+struct error *launch_exec(char *const command[]);

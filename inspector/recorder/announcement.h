@@ -1,0 +1,32 @@
+/* How a recorder reaches `gcwhy record`. Each message has a connection of its own to an abstract
+ * SOCK_SEQPACKET socket, so the program is left with no descriptor of ours. */
+#pragma once
+
+#include <stdint.h>
+
+/* The socket's name, without the leading NUL. Names are public, so a secret token goes with each
+ * message. */
+#define COLLECTOR_SOCKET_VARIABLE "GCWHY_SOCKET"
+#define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
+
+enum {
+    ANNOUNCEMENT_TOKEN_SIZE = 40,
+    ANNOUNCEMENT_REASON_SIZE = 256,
+    EXIT_WAIT_MS = 2000,
+};
+
+enum announcement_kind {
+    /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
+    ANNOUNCE_RING = 1,
+    /* The process is in exit(). It waits for the connection to close, EXIT_WAIT_MS at most, so
+     * that its counters can be read. */
+    ANNOUNCE_EXIT,
+    /* The process has a runtime that cannot be recorded, for the reason given. */
+    ANNOUNCE_REFUSAL,
+};
+
+struct announcement {
+    uint32_t kind;
+    char token[ANNOUNCEMENT_TOKEN_SIZE];   /* padded with NULs */
+    char reason[ANNOUNCEMENT_REASON_SIZE]; /* a sentence without its full stop */
+};
