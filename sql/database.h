@@ -7,6 +7,15 @@
 
 struct database;
 
+enum database_format {
+    FORMAT_OTHER,
+    FORMAT_SQLITE, /* of another application */
+    FORMAT_GCWHY,
+};
+
+/* Tells from a file's first bytes. Fails for what is not a readable, regular file. */
+struct error *database_identify(const char *path, enum database_format *format);
+
 struct error *database_create_in_memory(struct database **database);
 
 /* Creates a file of mode 0600, which must not exist. Others can query it while it is written, and
@@ -20,7 +29,17 @@ struct error *database_open(const char *path, struct database **database);
 void database_destroy(struct database *database);
 DEFINE_CLEANUP(database)
 
+/* Copies a database into a file that exists and is empty. */
+struct error *database_copy(struct database *database, const char *path);
+
 sqlite3 *database_connection(struct database *database);
+
+/* Why the last call on the connection failed. */
+struct error *database_error(struct database *database) RETURNS_NONNULL;
+
+/* The statement stays the database's. `sql` must be static: its address is the key. */
+struct error *database_cached_statement(struct database *database, const char *sql,
+                                        sqlite3_stmt **statement);
 
 /* Each of these is one transaction. */
 struct error *database_add_process(struct database *database, const struct process *process,
@@ -29,3 +48,7 @@ struct error *database_add_history(struct database *database, int64_t process_id
                                    const struct history *history);
 struct error *database_add_snapshot(struct database *database, int64_t process_id,
                                     const struct snapshot *snapshot);
+
+/* Says where a process was read from, if not by `record`: "core", "process" or "debugger". */
+struct error *database_set_source(struct database *database, int64_t process_id,
+                                  const char *source);

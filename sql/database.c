@@ -1,0 +1,237 @@
+#include "sql/database.h"
+
+#include "sql/embedded.h"
+#include "sql/statement.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define APPLICATION_ID 0x67637779 /* "gcwy" */
+#define SCHEMA_VERSION 1
+
+enum { BUSY_TIMEOUT_MS = 2000 };
+
+/* The start of every SQLite file. Its numbers are big-endian. */
+struct sqlite_header {
+    char magic[16];
+    uint16_t page_size;
+    uint8_t write_version;
+    uint8_t other_fields[49];
+    uint32_t application_id;
+};
+
+static const char SQLITE_MAGIC[] = "SQLite format 3";
+enum { WRITE_VERSION_WAL = 2 };
+
+struct database {
+    sqlite3 *connection;
+    char *path; /* NULL in memory */
+    bool writes_journal;
+    GHashTable *statements; /* by the address of their SQL */
+};
+
+static void finalize_statement(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static struct database *database_new(const char *path)
+{
+    struct database *database = g_new0(struct database, 1);
+    database->path = g_strdup(path);
+    database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize_statement);
+    return database;
+}
+
+static struct error *open_connection(struct database *database, const char *name, int flags)
+{
+    flags |= SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(name, &database->connection, flags, NULL) != SQLITE_OK)
+        return database_error(database);
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    return NULL;
+}
+
+/* SQLite gives a meaning to names such as ":memory:" and "file:x", but none to "./file:x". */
+static struct error *open_for_writing(struct database *database)
+{
+    g_autofree char *name =
+        g_strconcat(g_path_is_absolute(database->path) ? "" : "./", database->path, NULL);
+    return open_connection(database, name, SQLITE_OPEN_READWRITE);
+}
+
+static struct error *create_schema(struct database *database)
+{
+    g_autofree char *script =
+        g_strdup_printf("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s%s COMMIT",
+                        APPLICATION_ID, SCHEMA_VERSION, sql_schema, sql_views);
+    return statement_run_script(database, script);
+}
+
+struct error *database_create_in_memory(struct database **database)
+{
+    CLEANUP(database) struct database *created = database_new(NULL);
+    TRY(open_connection(created, ":memory:", SQLITE_OPEN_READWRITE));
+    TRY(create_schema(created));
+    *database = g_steal_pointer(&created);
+    return NULL;
+}
+
+static struct error *start_file(struct database *database)
+{
+    TRY(open_for_writing(database));
+    /* Waiting for the disk would let the ring wrap. A killed writer loses nothing without it. */
+    TRY(statement_run_script(database, "PRAGMA synchronous = OFF"));
+    /* The schema goes into the file itself, whose header then identifies it from the start. */
+    TRY(create_schema(database));
+    TRY(statement_run_script(database, "PRAGMA journal_mode = WAL"));
+    database->writes_journal = true;
+    return NULL;
+}
+
+struct error *database_create(const char *path, struct database **database)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (descriptor < 0)
+        return error_new("cannot create %s: %s.", path, g_strerror(errno));
+    close(descriptor);
+
+    CLEANUP(database) struct database *created = database_new(path);
+    struct error *error = start_file(created);
+    if (error) {
+        unlink(path);
+        return error;
+    }
+    *database = g_steal_pointer(&created);
+    return NULL;
+}
+
+/* What a short file lacks stays zero. */
+static struct error *read_header(const char *path, struct sqlite_header *header)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_new("cannot open %s: %s.", path, g_strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s is %s.", path,
+                         S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_new("cannot open %s: %s.", path, g_strerror(errno));
+    struct error *error = NULL;
+    if (read(descriptor, header, sizeof *header) < 0)
+        error = error_new("cannot read %s: %s.", path, g_strerror(errno));
+    close(descriptor);
+    return error;
+}
+
+static enum database_format header_format(const struct sqlite_header *header)
+{
+    if (memcmp(header->magic, SQLITE_MAGIC, sizeof header->magic) != 0)
+        return FORMAT_OTHER;
+    return GUINT32_FROM_BE(header->application_id) == APPLICATION_ID ? FORMAT_GCWHY : FORMAT_SQLITE;
+}
+
+struct error *database_identify(const char *path, enum database_format *format)
+{
+    struct sqlite_header header = {0};
+    TRY(read_header(path, &header));
+    *format = header_format(&header);
+    return NULL;
+}
+
+static struct error *open_for_reading(struct database *database, const struct sqlite_header *header)
+{
+    g_autofree char *absolute = realpath(database->path, NULL);
+    if (!absolute)
+        return error_new("cannot open %s: %s.", database->path, g_strerror(errno));
+
+    /* SQLite would create the missing journal of such a file, which a read-only directory forbids.
+     * Without a journal it has no writer, so it needs no locks. */
+    g_autofree char *journal = g_strconcat(absolute, "-wal", NULL);
+    bool is_immutable = header->write_version == WRITE_VERSION_WAL && access(journal, F_OK) != 0;
+
+    g_autofree char *escaped = g_uri_escape_string(absolute, "/", false);
+    g_autofree char *uri = g_strdup_printf("file:%s?immutable=%d", escaped, is_immutable);
+    TRY(open_connection(database, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DEFENSIVE, true, NULL);
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, false, NULL);
+    return statement_run_script(database, "PRAGMA cell_size_check = ON");
+}
+
+struct error *database_open(const char *path, struct database **database)
+{
+    struct sqlite_header header = {0};
+    TRY(read_header(path, &header));
+    if (header_format(&header) != FORMAT_GCWHY)
+        return error_advise(error_new("%s is not a gcwhy database.", path),
+                            "Make one with `gcwhy record` or `gcwhy export`.");
+
+    CLEANUP(database) struct database *opened = database_new(path);
+    TRY(open_for_reading(opened, &header));
+    int64_t version = 0;
+    TRY(statement_integer(opened, "PRAGMA user_version", NO_VALUES, &version));
+    if (version != SCHEMA_VERSION)
+        return error_advise(
+            error_new("%s has database version %ld, and this gcwhy reads version %d.", path,
+                      version, SCHEMA_VERSION),
+            "Read it with the release that wrote it, or a later one.");
+    *database = g_steal_pointer(&opened);
+    return NULL;
+}
+
+void database_destroy(struct database *database)
+{
+    g_hash_table_unref(database->statements);
+    /* A reader that holds on prevents this. The journal then stays, and the data with it. */
+    if (database->writes_journal)
+        sqlite3_exec(database->connection, "PRAGMA wal_checkpoint; PRAGMA journal_mode = DELETE",
+                     NULL, NULL, NULL);
+    sqlite3_close(database->connection);
+    g_free(database->path);
+    g_free(database);
+}
+
+struct error *database_copy(struct database *database, const char *path)
+{
+    CLEANUP(database) struct database *copy = database_new(path);
+    TRY(open_for_writing(copy));
+    sqlite3_backup *backup =
+        sqlite3_backup_init(copy->connection, "main", database->connection, "main");
+    if (!backup)
+        return database_error(copy);
+    int result = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    if (result != SQLITE_DONE)
+        return error_new("%s.", sqlite3_errstr(result));
+    /* The copy of a recording in progress has its journal mode. */
+    return statement_run_script(copy, "SELECT 1 FROM processes; PRAGMA journal_mode = DELETE");
+}
+
+sqlite3 *database_connection(struct database *database)
+{
+    return database->connection;
+}
+
+struct error *database_error(struct database *database)
+{
+    struct error *error = error_new("%s.", sqlite3_errmsg(database->connection));
+    if (database->path)
+        error_context(error, "%s", database->path);
+    return error;
+}
+
+struct error *database_cached_statement(struct database *database, const char *sql,
+                                        sqlite3_stmt **statement)
+{
+    *statement = g_hash_table_lookup(database->statements, sql);
+    if (*statement)
+        return NULL;
+    if (sqlite3_prepare_v3(database->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, statement,
+                           NULL) != SQLITE_OK)
+        return database_error(database);
+    g_hash_table_insert(database->statements, (void *)sql, *statement);
+    return NULL;
+}

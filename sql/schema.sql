@@ -1,0 +1,145 @@
+-- The tables of a gcwhy database; docs/database.md describes each column.
+-- Sizes are bytes and times nanoseconds. What was not measured is NULL.
+
+CREATE TABLE processes (
+    id INTEGER PRIMARY KEY,
+    pid INTEGER,
+    parent_pid INTEGER,
+    command TEXT,
+    runtime TEXT,
+    runtime_version TEXT,
+    mode TEXT,
+    source TEXT NOT NULL DEFAULT 'record', -- or 'core', 'process' or 'debugger'
+    started_at INTEGER, -- NULL, like the rest, for a process without history
+    recorded_ns INTEGER,
+    cpu_ns INTEGER,
+    lost_events INTEGER,
+    unseen_collections INTEGER,
+    times_are_lower_bounds INTEGER
+);
+
+CREATE TABLE warnings (
+    process_id INTEGER NOT NULL REFERENCES processes,
+    message TEXT NOT NULL,
+    UNIQUE (process_id, message)
+);
+
+-- The stacks of a history have positive ids, and those of a snapshot's threads negative ones.
+CREATE TABLE stacks (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes
+);
+
+CREATE TABLE stack_frames (
+    stack_id INTEGER NOT NULL REFERENCES stacks,
+    depth INTEGER NOT NULL, -- 0 is innermost
+    function TEXT,
+    file TEXT,
+    line INTEGER,
+    is_library INTEGER NOT NULL,
+    PRIMARY KEY (stack_id, depth)
+) WITHOUT ROWID;
+
+-- All that was charged to a stack since recording began, lost events included.
+CREATE TABLE stack_totals (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes,
+    stack_id INTEGER REFERENCES stacks,
+    cause TEXT,
+    exact INTEGER NOT NULL,
+    minor INTEGER,
+    major INTEGER,
+    compactions INTEGER,
+    pauses INTEGER,
+    pause_ns INTEGER,
+    max_pause_ns INTEGER,
+    cpu_ns INTEGER
+);
+
+CREATE TABLE collections (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes,
+    kind TEXT,
+    cause TEXT,
+    compactions INTEGER,
+    start_ns INTEGER,
+    end_ns INTEGER,
+    heap_before INTEGER,
+    heap_after INTEGER,
+    thread INTEGER,
+    stack_id INTEGER REFERENCES stacks,
+    exact INTEGER NOT NULL
+);
+
+-- Here collection_id may name a collection that is unfinished or lost. Query `pauses` instead.
+CREATE TABLE pause_events (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes,
+    collection_id INTEGER,
+    phase TEXT,
+    cause TEXT,
+    start_ns INTEGER,
+    duration_ns INTEGER,
+    cpu_ns INTEGER,
+    thread INTEGER,
+    domain INTEGER,
+    stack_id INTEGER REFERENCES stacks
+);
+
+CREATE INDEX pauses_by_collection ON pause_events (collection_id);
+
+CREATE TABLE snapshots (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes,
+    taken_at INTEGER,
+    complete INTEGER NOT NULL,
+    heap_size INTEGER
+);
+
+-- The parts that were asked for: 'counters', 'stacks' or 'census'.
+CREATE TABLE snapshot_parts (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    part TEXT NOT NULL
+);
+
+CREATE TABLE omissions (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    part TEXT NOT NULL,
+    message TEXT NOT NULL
+);
+
+CREATE TABLE counters (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    name TEXT NOT NULL,
+    value INTEGER,
+    unit TEXT,
+    exact INTEGER NOT NULL,
+    caveat TEXT
+);
+
+CREATE TABLE settings (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    name TEXT NOT NULL,
+    value INTEGER,
+    unit TEXT,
+    origin TEXT,
+    set_by TEXT
+);
+
+CREATE TABLE threads (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    thread INTEGER,
+    domain INTEGER,
+    stack_id INTEGER NOT NULL REFERENCES stacks,
+    gc_phase TEXT,
+    gc_cause TEXT,
+    triggered_gc INTEGER NOT NULL
+);
+
+CREATE TABLE heap_by_type (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    type TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    space TEXT
+);

@@ -1,0 +1,57 @@
+/* Running SQL on a database, with every value bound and never spliced in. */
+#pragma once
+
+#include "sql/database.h"
+
+struct value {
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT } type;
+    int64_t integer;
+    const char *text; /* borrowed while the statement runs */
+};
+
+static inline struct value value_integer(int64_t integer)
+{
+    return (struct value){.type = VALUE_INTEGER, .integer = integer};
+}
+
+static inline struct value value_text(const char *text)
+{
+    return (struct value){.type = text ? VALUE_TEXT : VALUE_NULL, .text = text};
+}
+
+/* NULL for a figure that was not measured, which is negative. */
+static inline struct value value_measured(int64_t figure)
+{
+    return figure < 0 ? (struct value){.type = VALUE_NULL} : value_integer(figure);
+}
+
+/* NULL for an id, line or moment that is unknown, which is 0 or negative. */
+static inline struct value value_known(int64_t number)
+{
+    return number <= 0 ? (struct value){.type = VALUE_NULL} : value_integer(number);
+}
+
+/* The values of ?1, ?2 and so on. Those beyond a statement's last parameter are ignored. */
+struct values {
+    const struct value *items;
+    size_t count;
+};
+
+#define VALUES(...)                                                                                \
+    ((struct values){(struct value[]){__VA_ARGS__}, G_N_ELEMENTS(((struct value[]){__VA_ARGS__}))})
+#define NO_VALUES ((struct values){0})
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+struct error *statement_prepare(struct database *database, const char *sql, struct values values,
+                                sqlite3_stmt **statement);
+
+/* Runs one statement that yields no rows. `sql` must be static: its address is the cache's key. */
+struct error *statement_run(struct database *database, const char *sql, struct values values);
+
+/* The first column of the first row: 0 when that is NULL or there is none. */
+struct error *statement_integer(struct database *database, const char *sql, struct values values,
+                                int64_t *integer);
+
+/* Runs any number of statements without parameters. */
+struct error *statement_run_script(struct database *database, const char *sql);

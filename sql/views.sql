@@ -1,0 +1,39 @@
+-- The views of a gcwhy database. A filtered report creates them again in the temporary schema,
+-- over views that shadow the tables, so no name here may be qualified with `main`.
+
+CREATE VIEW pauses AS
+SELECT p.id, p.process_id, c.id AS collection_id, p.phase, p.cause, p.start_ns, p.duration_ns,
+       p.cpu_ns, p.thread, p.domain, p.stack_id
+FROM pause_events AS p
+LEFT JOIN collections AS c ON c.id = p.collection_id;
+
+-- A stack's innermost frame outside the libraries, or else its innermost.
+CREATE VIEW stack_sites AS
+SELECT s.id AS stack_id, site.depth, site.function, site.file, site.line, callee.function AS via
+FROM stacks AS s
+CROSS JOIN stack_frames AS site ON site.stack_id = s.id AND site.depth = coalesce(
+    (SELECT depth FROM stack_frames WHERE stack_id = s.id AND NOT is_library ORDER BY depth LIMIT 1),
+    0)
+LEFT JOIN stack_frames AS callee ON callee.stack_id = s.id AND callee.depth = site.depth - 1;
+
+CREATE VIEW gc_sites AS
+SELECT t.process_id, s.function, s.file, s.line, s.via,
+       sum(t.minor + t.major) AS collections, sum(t.minor) AS minor, sum(t.major) AS major,
+       sum(t.pause_ns) AS pause_ns, max(t.max_pause_ns) AS max_pause_ns,
+       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, min(t.exact) AS exact
+FROM stack_totals AS t
+LEFT JOIN stack_sites AS s ON s.stack_id = t.stack_id
+GROUP BY t.process_id, s.function, s.file, s.line, s.via
+ORDER BY collections DESC, pause_ns DESC, t.process_id, s.function, s.file, s.line, s.via;
+
+-- All that happened under a function. A recursive one counts once per stack.
+CREATE VIEW gc_functions AS
+SELECT t.process_id, f.function,
+       sum(t.minor + t.major) AS collections, sum(t.minor) AS minor, sum(t.major) AS major,
+       sum(t.pause_ns) AS pause_ns, max(t.max_pause_ns) AS max_pause_ns,
+       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, min(t.exact) AS exact
+FROM stack_totals AS t
+JOIN (SELECT DISTINCT stack_id, function FROM stack_frames WHERE function <> '...') AS f
+    ON f.stack_id = t.stack_id
+GROUP BY t.process_id, f.function
+ORDER BY collections DESC, pause_ns DESC, t.process_id, f.function;

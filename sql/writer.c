@@ -1,0 +1,232 @@
+/* Turns histories and snapshots into rows. */
+#include "sql/statement.h"
+
+/* A history's ids count within its process. The bits above them tell the processes apart. */
+enum { LOCAL_ID_BITS = 40 };
+
+static const struct {
+    enum snapshot_part part;
+    const char *name;
+} PARTS[] = {
+    {SNAPSHOT_COUNTERS, "counters"},
+    {SNAPSHOT_STACKS, "stacks"},
+    {SNAPSHOT_CENSUS, "census"},
+};
+
+struct writer {
+    struct database *database;
+    int64_t process_id;
+    int64_t snapshot_id;
+};
+
+#define WRITE(writer, sql, ...) statement_run((writer)->database, sql, VALUES(__VA_ARGS__))
+
+typedef struct error *element_writer(const struct writer *writer, const void *element);
+
+static struct error *write_each(const struct writer *writer, GArray *array, element_writer *write)
+{
+    size_t size = g_array_get_element_size(array);
+    for (size_t i = 0; i < array->len; i++)
+        TRY(write(writer, array->data + i * size));
+    return NULL;
+}
+
+static struct value global_id(const struct writer *writer, int64_t local_id)
+{
+    if (local_id <= 0)
+        return value_known(0);
+    return value_integer((writer->process_id - 1) << LOCAL_ID_BITS | local_id);
+}
+
+static struct error *write_frames(const struct writer *writer, struct value stack_id,
+                                  const GArray *frames)
+{
+    TRY(WRITE(writer, "REPLACE INTO stacks VALUES (?, ?)", stack_id,
+              value_integer(writer->process_id)));
+    for (size_t depth = 0; depth < frames->len; depth++) {
+        const struct frame *frame = &g_array_index(frames, struct frame, depth);
+        TRY(WRITE(writer, "REPLACE INTO stack_frames VALUES (?, ?, ?, ?, ?, ?)", stack_id,
+                  value_integer((int64_t)depth), value_text(frame->function),
+                  value_text(frame->file), value_known(frame->line),
+                  value_integer(frame->is_library)));
+    }
+    return NULL;
+}
+
+static struct error *write_stack(const struct writer *writer, const void *element)
+{
+    const struct stack *stack = element;
+    return write_frames(writer, global_id(writer, stack->id), stack->frames);
+}
+
+static struct error *write_collection(const struct writer *writer, const void *element)
+{
+    const struct collection *collection = element;
+    return WRITE(writer, "REPLACE INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 global_id(writer, collection->id), value_integer(writer->process_id),
+                 value_text(collection->kind), value_text(collection->cause),
+                 value_measured(collection->compactions), value_known(collection->start_ns),
+                 value_known(collection->end_ns), value_measured(collection->heap_before),
+                 value_measured(collection->heap_after), value_known(collection->thread),
+                 global_id(writer, collection->stack_id), value_integer(collection->exact));
+}
+
+static struct error *write_pause(const struct writer *writer, const void *element)
+{
+    const struct pause *pause = element;
+    return WRITE(writer, "REPLACE INTO pause_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 global_id(writer, pause->id), value_integer(writer->process_id),
+                 global_id(writer, pause->collection_id), value_text(pause->phase),
+                 value_text(pause->cause), value_known(pause->start_ns),
+                 value_measured(pause->duration_ns), value_measured(pause->cpu_ns),
+                 value_known(pause->thread), value_measured(pause->domain),
+                 global_id(writer, pause->stack_id));
+}
+
+static struct error *write_total(const struct writer *writer, const void *element)
+{
+    const struct stack_total *total = element;
+    return WRITE(writer, "REPLACE INTO stack_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 global_id(writer, total->id), value_integer(writer->process_id),
+                 global_id(writer, total->stack_id), value_text(total->cause),
+                 value_integer(total->exact), value_measured(total->minor),
+                 value_measured(total->major), value_measured(total->compactions),
+                 value_measured(total->pauses), value_measured(total->pause_ns),
+                 value_measured(total->max_pause_ns), value_measured(total->cpu_ns));
+}
+
+static struct error *write_history(const struct writer *writer, const struct history *history)
+{
+    struct value process_id = value_integer(writer->process_id);
+    TRY(WRITE(writer,
+              "UPDATE processes SET parent_pid = coalesce(parent_pid, ?), started_at = ?,"
+              " recorded_ns = ?, cpu_ns = ?, lost_events = ?, unseen_collections = ?,"
+              " times_are_lower_bounds = ? WHERE id = ?",
+              value_known(history->process.parent_pid), value_known(history->started_at),
+              value_measured(history->recorded_ns), value_measured(history->cpu_ns),
+              value_measured(history->lost_events), value_measured(history->unseen_collections),
+              value_integer(history->times_are_lower_bounds), process_id));
+    TRY(write_each(writer, history->stacks, write_stack));
+    TRY(write_each(writer, history->collections, write_collection));
+    TRY(write_each(writer, history->pauses, write_pause));
+    TRY(write_each(writer, history->totals, write_total));
+    for (size_t i = 0; i < history->warnings->len; i++)
+        TRY(WRITE(writer, "INSERT OR IGNORE INTO warnings VALUES (?, ?)", process_id,
+                  value_text(history->warnings->pdata[i])));
+    return NULL;
+}
+
+static struct error *write_counter(const struct writer *writer, const void *element)
+{
+    const struct counter *counter = element;
+    return WRITE(writer, "INSERT INTO counters VALUES (?, ?, ?, ?, ?, ?)",
+                 value_integer(writer->snapshot_id), value_text(counter->name),
+                 value_measured(counter->value), value_text(counter->unit),
+                 value_integer(!counter->caveat), value_text(counter->caveat));
+}
+
+static struct error *write_setting(const struct writer *writer, const void *element)
+{
+    const struct setting *setting = element;
+    return WRITE(writer, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
+                 value_integer(writer->snapshot_id), value_text(setting->name),
+                 value_integer(setting->value), value_text(setting->unit),
+                 value_text(setting->origin), value_text(setting->set_by));
+}
+
+static struct error *write_thread(const struct writer *writer, const void *element)
+{
+    const struct thread_stack *stack = element;
+    int64_t lowest_id = 0;
+    TRY(statement_integer(writer->database, "SELECT min(id) FROM stacks", NO_VALUES, &lowest_id));
+    struct value stack_id = value_integer(MIN(lowest_id, 0) - 1);
+    TRY(write_frames(writer, stack_id, stack->frames));
+    return WRITE(writer, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)",
+                 value_integer(writer->snapshot_id), value_known(stack->thread),
+                 value_measured(stack->domain), stack_id, value_text(stack->gc_phase),
+                 value_text(stack->gc_cause), value_integer(stack->triggered_gc));
+}
+
+static struct error *write_census_row(const struct writer *writer, const void *element)
+{
+    const struct census_row *row = element;
+    return WRITE(writer, "INSERT INTO heap_by_type VALUES (?, ?, ?, ?, ?)",
+                 value_integer(writer->snapshot_id), value_text(row->type),
+                 value_integer((int64_t)row->count), value_integer((int64_t)row->size),
+                 value_text(row->space));
+}
+
+/* An omission may concern several parts, and then has a row for each. */
+static struct error *write_omission(const struct writer *writer, const void *element)
+{
+    const struct omission *omission = element;
+    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
+        if (omission->part & PARTS[i].part)
+            TRY(WRITE(writer, "INSERT INTO omissions VALUES (?, ?, ?)",
+                      value_integer(writer->snapshot_id), value_text(PARTS[i].name),
+                      value_text(omission->message)));
+    return NULL;
+}
+
+static struct error *write_snapshot(struct writer *writer, const struct snapshot *snapshot)
+{
+    TRY(WRITE(writer, "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?)",
+              value_integer(writer->process_id), value_known(snapshot->taken_at),
+              value_integer(snapshot->omissions->len == 0), value_measured(snapshot->heap_size)));
+    writer->snapshot_id = sqlite3_last_insert_rowid(database_connection(writer->database));
+    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
+        if (snapshot->parts & PARTS[i].part)
+            TRY(WRITE(writer, "INSERT INTO snapshot_parts VALUES (?, ?)",
+                      value_integer(writer->snapshot_id), value_text(PARTS[i].name)));
+    TRY(write_each(writer, snapshot->counters, write_counter));
+    TRY(write_each(writer, snapshot->settings, write_setting));
+    TRY(write_each(writer, snapshot->stacks, write_thread));
+    TRY(write_each(writer, snapshot->census, write_census_row));
+    return write_each(writer, snapshot->omissions, write_omission);
+}
+
+/* Commits, or rolls back and passes the error on. */
+static struct error *end_transaction(struct database *database, struct error *error)
+{
+    if (!error)
+        error = statement_run(database, "COMMIT", NO_VALUES);
+    /* SQLite has rolled back by itself after some errors, so this one may fail. */
+    if (error)
+        succeeded(statement_run(database, "ROLLBACK", NO_VALUES));
+    return error;
+}
+
+struct error *database_add_process(struct database *database, const struct process *process,
+                                   int64_t *process_id)
+{
+    TRY(statement_run(database,
+                      "INSERT INTO processes (pid, parent_pid, command, runtime, runtime_version,"
+                      " mode) VALUES (?, ?, ?, ?, ?, ?)",
+                      VALUES(value_known(process->pid), value_known(process->parent_pid),
+                             value_text(process->command), value_text(process->runtime),
+                             value_text(process->runtime_version), value_text(process->mode))));
+    *process_id = sqlite3_last_insert_rowid(database_connection(database));
+    return NULL;
+}
+
+struct error *database_set_source(struct database *database, int64_t process_id, const char *source)
+{
+    return statement_run(database, "UPDATE processes SET source = ? WHERE id = ?",
+                         VALUES(value_text(source), value_integer(process_id)));
+}
+
+struct error *database_add_history(struct database *database, int64_t process_id,
+                                   const struct history *history)
+{
+    struct writer writer = {.database = database, .process_id = process_id};
+    TRY(statement_run(database, "BEGIN", NO_VALUES));
+    return end_transaction(database, write_history(&writer, history));
+}
+
+struct error *database_add_snapshot(struct database *database, int64_t process_id,
+                                    const struct snapshot *snapshot)
+{
+    struct writer writer = {.database = database, .process_id = process_id};
+    TRY(statement_run(database, "BEGIN", NO_VALUES));
+    return end_transaction(database, write_snapshot(&writer, snapshot));
+}
