@@ -1,0 +1,73 @@
+/* What the kinds of target share, and what each must provide. Private to this folder. */
+#pragma once
+
+#include "core_reader/target/module.h"
+
+/* The kernel's name for the library that it maps into every process. */
+#define VDSO_PATH "[vdso]"
+
+struct target_operations {
+    struct error *(*read)(struct target *target, address from, void *buffer, size_t size);
+    void (*destroy)(void *state);
+
+    /* The rest are optional. */
+
+    /* Like `read`, but never from a mapped file: this is what files are checked against. */
+    bool (*read_kept)(struct target *target, address from, void *buffer, size_t size);
+    /* A path by which we can open the file that the program calls `path`, perhaps a module's. */
+    char *(*locate)(struct target *target, const char *path, const struct module *module);
+    struct error *(*stop)(struct target *target);
+    void (*resume)(struct target *target);
+};
+
+struct target {
+    const struct target_operations *operations;
+    void *state; /* the back end's */
+    struct target_info info;
+    struct file_options files;
+    GStringChunk *strings;
+    GArray *mappings;
+    GArray *threads;
+    GPtrArray *modules;     /* those now mapped, by address */
+    GPtrArray *all_modules; /* owns them, and those since unmapped, whose names may be in use */
+    GHashTable *modules_by_start;
+    struct module *executable;
+    struct unwinder *unwinder; /* made on first use */
+};
+
+struct target *target_create(const struct target_operations *operations, void *state,
+                             const struct file_options *files);
+
+/* A copy that lives as long as the target. NULL stays NULL. */
+const char *target_keep_string(struct target *target, const char *text);
+
+/* Adds a copy of a mapping. Call target_sort_mappings after the last. */
+void target_add_mapping(struct target *target, struct mapping mapping);
+void target_sort_mappings(struct target *target);
+
+/* Adds a thread, in first place if it is the main one. */
+void target_add_thread(struct target *target, const struct thread *thread);
+
+/* Where to open a file that the program names. The module may be NULL. The caller frees it. */
+char *target_locate_file(struct target *target, const char *path, const struct module *module);
+
+/* Groups the mappings into modules, and keeps those that it knew already. Opens no file. */
+void target_find_modules(struct target *target);
+
+/* Opens a module's file and checks it against the target, once. If false, see module->problem. */
+bool target_open_module(struct target *target, struct module *module);
+
+/* The module that maps an address, whether or not its file could be opened; or NULL. */
+struct module *target_module_at(struct target *target, address at);
+
+/* Takes a module for the executable, or says why its file cannot be used. */
+struct error *target_set_executable(struct target *target, struct module *module);
+
+/* Takes the module that holds the program's entry point for the executable. */
+struct error *target_find_executable(struct target *target, address entry);
+
+/* The value of an AT_ entry in an auxiliary vector, or 0. */
+uint64_t auxiliary_value(const void *vector, size_t size, uint64_t type);
+
+/* Drops the unwinder, which knows the modules as they were when it was made. */
+void target_forget_unwinder(struct target *target);

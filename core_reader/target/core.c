@@ -1,0 +1,233 @@
+/* The target that is a core dump, the kernel's or gcore's. */
+#include "core_reader/target/core.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const int64_t NS_PER_SECOND = 1000000000;
+
+/* Memory that was dumped. The file holds less than all of it if it is cut short. */
+struct segment {
+    address start;
+    uint64_t dumped_size, held_size;
+    const uint8_t *bytes;
+};
+
+struct core {
+    GMappedFile *file;
+    const uint8_t *bytes;
+    size_t size;
+    GArray *headers;         /* of Elf64_Phdr */
+    GArray *segments;        /* of struct segment, by address */
+    struct segment last_hit; /* reads come in runs */
+};
+
+static void core_destroy(void *state)
+{
+    struct core *core = state;
+    g_clear_pointer(&core->file, g_mapped_file_unref);
+    g_array_unref(core->headers);
+    g_array_unref(core->segments);
+    g_free(core);
+}
+
+static int compare_with_segment(const void *key, const void *element)
+{
+    address at = *(const address *)key;
+    const struct segment *segment = element;
+    return at < segment->start ? -1 : at - segment->start >= segment->dumped_size;
+}
+
+static const struct segment *segment_at(const struct core *core, address at)
+{
+    if (core->segments->len == 0)
+        return NULL;
+    return bsearch(&at, core->segments->data, core->segments->len, sizeof(struct segment),
+                   compare_with_segment);
+}
+
+/* Copies what the core holds at an address, up to the end of its segment. Returns the count. */
+static size_t read_piece(struct core *core, address from, void *buffer, size_t size)
+{
+    const struct segment *segment = segment_at(core, from);
+    if (!segment || from - segment->start >= segment->held_size)
+        return 0;
+    core->last_hit = *segment;
+    uint64_t offset = from - segment->start;
+    size_t count = MIN(size, segment->held_size - offset);
+    memcpy(buffer, segment->bytes + offset, count);
+    return count;
+}
+
+static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+{
+    return read_piece(target->state, from, buffer, size) == size;
+}
+
+/* Only a segment that the program could not write is sure to equal its file. One that it made
+ * writable and changed is in the core. */
+static struct error *read_left_out(struct target *target, address from, void *buffer, size_t size,
+                                   size_t *count)
+{
+    const char *name = target->info.name;
+    if (segment_at(target->state, from)) {
+        g_autofree char *missing = g_strdup_printf("the memory at 0x%" PRIx64, from);
+        return core_cut_short(name, missing);
+    }
+    const struct mapping *mapping = target_mapping_at(target, from);
+    if (!mapping)
+        return error_new("%s has no memory at 0x%" PRIx64 ".", name, from);
+    const struct module *module = mapping->path ? target_module_at(target, from) : NULL;
+    if (module && module->problem) {
+        struct error *error = error_new("%s", module->problem->cause);
+        error->advice = g_strdup(module->problem->advice);
+        return error;
+    }
+    *count = module ? module_read(module, from, buffer, MIN(size, mapping->end - from), true) : 0;
+    if (*count == 0)
+        return error_advise(error_new("%s leaves out the memory at 0x%" PRIx64 ".", name, from),
+                            "Check that /proc/PID/coredump_filter is at least 0x33, its default.");
+    return NULL;
+}
+
+static struct error *read_core(struct target *target, address from, void *buffer, size_t size)
+{
+    struct core *core = target->state;
+    uint64_t offset = from - core->last_hit.start;
+    if (fits(offset, size, core->last_hit.held_size)) {
+        memcpy(buffer, core->last_hit.bytes + offset, size);
+        return NULL;
+    }
+    for (size_t done = 0; done < size;) {
+        void *rest = (char *)buffer + done;
+        size_t count = read_piece(core, from + done, rest, size - done);
+        if (count == 0)
+            TRY(read_left_out(target, from + done, rest, size - done, &count));
+        done += count;
+    }
+    return NULL;
+}
+
+static struct error *read_program_headers(struct core *core, const char *path)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)core->bytes;
+    size_t count = header->e_phnum;
+    if (count == PN_XNUM) { /* too many for the field; the first section header has the count */
+        Elf64_Shdr section;
+        if (!fits(header->e_shoff, sizeof section, core->size))
+            return core_cut_short(path, "the count of its segments");
+        memcpy(&section, core->bytes + header->e_shoff, sizeof section);
+        count = section.sh_info;
+    }
+    if (header->e_phentsize != sizeof(Elf64_Phdr))
+        return core_damaged(path, "its program headers have the wrong size");
+    if (!fits(header->e_phoff, count * sizeof(Elf64_Phdr), core->size))
+        return core_cut_short(path, "the end of its list of segments");
+    g_array_append_vals(core->headers, core->bytes + header->e_phoff, count);
+    return NULL;
+}
+
+static struct error *read_all_notes(struct target *target, struct note *auxiliary_vector)
+{
+    const struct core *core = target->state;
+    const char *name = target->info.name;
+    for (size_t i = 0; i < core->headers->len; i++) {
+        const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
+        if (header->p_type != PT_NOTE)
+            continue;
+        if (!fits(header->p_offset, header->p_filesz, core->size))
+            return core_cut_short(name, "the notes that list its threads and files");
+        struct notes notes = {core->bytes + header->p_offset, header->p_filesz};
+        TRY(core_read_notes(target, notes, auxiliary_vector));
+    }
+    if (target->threads->len == 0 || auxiliary_vector->size == 0)
+        return core_damaged(name, "it lacks the notes that describe its process");
+    if (target->mappings->len == 0)
+        return error_advise(error_new("%s has no list of mapped files.", name),
+                            "The kernel leaves out a list that is too long; gcore does not.");
+    target_sort_mappings(target);
+    return NULL;
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+    const struct segment *a = left;
+    const struct segment *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static void add_segments(struct core *core)
+{
+    for (size_t i = 0; i < core->headers->len; i++) {
+        const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
+        uint64_t offset = MIN(header->p_offset, core->size);
+        struct segment segment = {
+            .start = header->p_vaddr,
+            .dumped_size = MIN(header->p_filesz, header->p_memsz),
+            .bytes = core->bytes + offset,
+        };
+        segment.held_size = MIN(segment.dumped_size, core->size - offset);
+        if (header->p_type == PT_LOAD && segment.dumped_size)
+            g_array_append_val(core->segments, segment);
+    }
+    g_array_sort(core->segments, compare_segments);
+}
+
+/* The notes gave the mappings of files. Each other segment is anonymous memory. */
+static void add_anonymous_mappings(struct target *target, address vdso)
+{
+    const struct core *core = target->state;
+    g_autoptr(GArray) anonymous = g_array_new(false, false, sizeof(struct mapping));
+    for (size_t i = 0; i < core->headers->len; i++) {
+        const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
+        struct mapping mapping = {header->p_vaddr, header->p_vaddr + header->p_memsz};
+        mapping.path = vdso && mapping.start == vdso ? VDSO_PATH : NULL;
+        if (header->p_type == PT_LOAD && !target_mapping_at(target, mapping.start))
+            g_array_append_val(anonymous, mapping);
+    }
+    for (size_t i = 0; i < anonymous->len; i++)
+        target_add_mapping(target, g_array_index(anonymous, struct mapping, i));
+    target_sort_mappings(target);
+}
+
+static struct error *load(struct target *target, const char *path)
+{
+    struct core *core = target->state;
+    TRY(core_map(path, &core->file));
+    core->bytes = (const uint8_t *)g_mapped_file_get_contents(core->file);
+    core->size = g_mapped_file_get_length(core->file);
+    TRY(read_program_headers(core, path));
+
+    struct note vector = {0};
+    TRY(read_all_notes(target, &vector));
+    add_segments(core);
+    add_anonymous_mappings(target, auxiliary_value(vector.bytes, vector.size, AT_SYSINFO_EHDR));
+    target_find_modules(target);
+    TRY(target_find_executable(target, auxiliary_value(vector.bytes, vector.size, AT_ENTRY)));
+    core_complete_command(target, &vector);
+    return NULL;
+}
+
+struct error *target_open_core(const char *path, const struct file_options *files,
+                               struct target **target)
+{
+    static const struct target_operations operations = {
+        .read = read_core,
+        .read_kept = read_kept,
+        .destroy = core_destroy,
+    };
+    struct core *core = g_new0(struct core, 1);
+    core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));
+    core->segments = g_array_new(false, false, sizeof(struct segment));
+    CLEANUP(target) struct target *opened = target_create(&operations, core, files);
+    opened->info.name = target_keep_string(opened, path);
+    opened->info.is_core = true;
+    struct stat status;
+    if (stat(path, &status) == 0)
+        opened->info.taken_at = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+    TRY(load(opened, path));
+    *target = g_steal_pointer(&opened);
+    return NULL;
+}

@@ -1,0 +1,137 @@
+/* What a core says about its process: threads, mapped files and command. */
+#include "core_reader/target/core.h"
+
+#include <string.h>
+#include <sys/procfs.h>
+
+enum {
+    WORD_SIZE = sizeof(uint64_t),
+    MOST_START_UP_WORDS = 1 << 16, /* pointers to arguments and variables */
+    LONGEST_COMMAND = 1 << 17,
+};
+
+/* NT_FILE is a header, its entries, and then their paths. */
+struct file_list_header {
+    uint64_t count, offset_unit;
+};
+
+struct file_list_entry {
+    uint64_t start, end, offset;
+};
+
+static bool read_thread(struct target *target, const struct note *note)
+{
+    struct elf_prstatus status;
+    if (note->size < sizeof status)
+        return false;
+    memcpy(&status, note->bytes, sizeof status);
+    struct thread thread = {.id = status.pr_pid};
+    memcpy(&thread.registers, status.pr_reg, sizeof thread.registers);
+    target_add_thread(target, &thread);
+    return true;
+}
+
+static bool read_identity(struct target *target, const struct note *note)
+{
+    struct elf_prpsinfo identity;
+    if (note->size < sizeof identity)
+        return false;
+    memcpy(&identity, note->bytes, sizeof identity);
+    g_autofree char *command = g_strndup(identity.pr_psargs, sizeof identity.pr_psargs);
+    target->info.command = target_keep_string(target, g_strchomp(command));
+    target->info.pid = identity.pr_pid;
+    target->info.parent_pid = identity.pr_ppid;
+    return true;
+}
+
+static bool read_file_list(struct target *target, const struct note *note)
+{
+    struct file_list_header header;
+    struct file_list_entry entry;
+    if (note->size < sizeof header)
+        return false;
+    memcpy(&header, note->bytes, sizeof header);
+    if (header.count > (note->size - sizeof header) / sizeof entry)
+        return false;
+    const uint8_t *entries = note->bytes + sizeof header;
+    const char *path = (const char *)entries + header.count * sizeof entry;
+    const char *end = (const char *)note->bytes + note->size;
+    for (size_t i = 0; i < header.count; i++, path += strlen(path) + 1) {
+        if (!memchr(path, '\0', end - path))
+            return false;
+        memcpy(&entry, entries + i * sizeof entry, sizeof entry);
+        target_add_mapping(target, (struct mapping){entry.start, entry.end,
+                                                    entry.offset * header.offset_unit, path});
+    }
+    return true;
+}
+
+static bool is_core_note(const struct note *note, uint32_t type)
+{
+    return note->type == type && g_str_equal(note->owner, "CORE");
+}
+
+struct error *core_read_notes(struct target *target, struct notes notes,
+                              struct note *auxiliary_vector)
+{
+    const char *name = target->info.name;
+    struct note note;
+    /* The pid comes first, since it tells which thread is the main one. */
+    for (struct notes rest = notes; notes_next(&rest, &note);)
+        if (is_core_note(&note, NT_PRPSINFO) && !read_identity(target, &note))
+            return core_damaged(name, "its note on the process is too short");
+    while (notes_next(&notes, &note)) {
+        if (is_core_note(&note, NT_PRSTATUS) && !read_thread(target, &note))
+            return core_damaged(name, "a note on a thread is too short");
+        if (is_core_note(&note, NT_FILE) && !read_file_list(target, &note))
+            return core_damaged(name, "its list of mapped files is malformed");
+        if (is_core_note(&note, NT_AUXV))
+            *auxiliary_vector = note;
+    }
+    if (notes.size >= sizeof(Elf64_Nhdr))
+        return core_damaged(name, "a note is longer than its segment");
+    return NULL;
+}
+
+/* Upwards, a new stack holds argc, argv, the environment, the auxiliary vector, and the bytes that
+ * AT_RANDOM points to. Below the vector, argc is the first word that is neither NULL nor a pointer.
+ */
+static bool find_argument_count(struct target *target, const struct note *vector, address *at,
+                                uint64_t *count)
+{
+    Elf64_auxv_t entry;
+    if (vector->size < sizeof entry)
+        return false;
+    bool is_below_vector = false;
+    *at = auxiliary_value(vector->bytes, vector->size, AT_RANDOM) / WORD_SIZE * WORD_SIZE;
+    for (size_t i = 0; i < MOST_START_UP_WORDS; i++) {
+        *at -= WORD_SIZE;
+        if (!succeeded(target_read(target, *at, &entry, sizeof entry)))
+            return false;
+        *count = entry.a_type;
+        if (is_below_vector && *count > 0 && *count < MOST_START_UP_WORDS)
+            return true;
+        is_below_vector |= memcmp(&entry, vector->bytes, sizeof entry) == 0;
+    }
+    return false;
+}
+
+void core_complete_command(struct target *target, const struct note *auxiliary_vector)
+{
+    address at = 0;
+    uint64_t count = 0;
+    if (!find_argument_count(target, auxiliary_vector, &at, &count))
+        return;
+    g_autoptr(GString) command = g_string_new(NULL);
+    for (size_t i = 1; i <= count && command->len < LONGEST_COMMAND; i++) {
+        address pointer = 0;
+        g_autofree char *argument = NULL;
+        if (!succeeded(target_read_word(target, at + i * WORD_SIZE, &pointer)) ||
+            !succeeded(target_read_string(target, pointer, LONGEST_COMMAND, &argument)))
+            return;
+        g_string_append_printf(command, i > 1 ? " %s" : "%s", argument);
+    }
+    /* A program may have rewritten its arguments. */
+    if (g_str_has_prefix(command->str, target->info.command))
+        target->info.command = target_keep_string(target, command->str);
+}

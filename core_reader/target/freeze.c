@@ -1,0 +1,242 @@
+/* The tracing is done by a thread of its own, because the kernel lets go of all that a thread
+ * traces when it ends. Nothing else can release a tracee that never stopped, or that died
+ * meanwhile.
+ *
+ * Stops are only peeked at, never collected. So a signal that was about to be delivered still is if
+ * we are killed, and the exit status of our own child stays for whoever waits for it. */
+#include "core_reader/target/freeze.h"
+
+#include "core_reader/target/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+    STOP_TIMEOUT_US = 1000000,
+    FIRST_POLL_US = 10,
+    LAST_POLL_US = 2000,
+    REAP_INTERVAL_US = 20000,
+    KERNEL_ERESTARTNOHAND = 514, /* restart the call, unless a signal handler runs first */
+    EVENT_SHIFT = 8,
+    INTERRUPT_STATUS = PTRACE_EVENT_STOP << EVENT_SHIFT | SIGTRAP,
+};
+
+struct tracee {
+    struct thread thread;
+    enum { STOPPING, STOPPED, GONE } state;
+    int signal; /* that it was about to receive, or 0 */
+};
+
+struct freeze {
+    pid_t pid;
+    sigset_t earlier_mask;
+    GThread *tracer;
+    GAsyncQueue *stopped, *released; /* each carries one wake-up, to and from the caller */
+
+    /* The tracer's, until it has reported to `stopped`. */
+    GArray *tracees; /* of struct tracee */
+    GHashTable *seen_ids;
+    struct error *error;
+};
+
+static struct error *explain_refusal(pid_t pid, pid_t id)
+{
+    struct task_status status;
+    if (!procfs_status(id, &status) || !status.tracer)
+        return procfs_explain_denial(id);
+    struct task_status tracer = {.process = status.tracer};
+    procfs_status(status.tracer, &tracer);
+    return error_advise(error_new("cannot stop process %d: it is already traced by process %d.",
+                                  pid, tracer.process),
+                        "Detach that debugger first; if it is GDB, use the gc- commands there.");
+}
+
+static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
+{
+    g_autoptr(GArray) ids = procfs_threads(freeze->pid);
+    *found_any = false;
+    for (size_t i = 0; i < ids->len; i++) {
+        pid_t id = g_array_index(ids, pid_t, i);
+        if (!g_hash_table_add(freeze->seen_ids, GINT_TO_POINTER(id)))
+            continue;
+        *found_any = true; /* even one that has ended may have started another */
+        if (ptrace(PTRACE_SEIZE, id, NULL, NULL) != 0) {
+            if (errno != ESRCH && procfs_is_alive(id))
+                return explain_refusal(freeze->pid, id);
+            continue;
+        }
+        ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
+        struct tracee tracee = {.thread.id = id, .state = STOPPING};
+        g_array_append_val(freeze->tracees, tracee);
+    }
+    return NULL;
+}
+
+/* Some calls, such as epoll_wait, fail with EINTR after any stop. close is never repeated, since
+ * it has released its descriptor by then. */
+static void restart_interrupted_call(const struct thread *thread)
+{
+    struct user_regs_struct registers = thread->registers;
+    int64_t call = (int64_t)registers.orig_rax;
+    if (call < 0 || call == SYS_close || (int64_t)registers.rax != -EINTR)
+        return;
+    registers.rax = -KERNEL_ERESTARTNOHAND;
+    ptrace(PTRACE_SETREGS, thread->id, NULL, &registers);
+}
+
+/* What happened to a thread, as a CLD_ code; 0 for nothing yet. */
+static int peek(pid_t id, int *status)
+{
+    siginfo_t event = {0};
+    if (waitid(P_PID, id, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return CLD_EXITED;
+    *status = event.si_status;
+    return event.si_pid ? event.si_code : 0;
+}
+
+static void poll_tracee(struct tracee *tracee, pid_t pid)
+{
+    pid_t id = tracee->thread.id;
+    int status = 0;
+    int event = peek(id, &status);
+    if (event == 0) {
+        /* The end of a main thread is not reported while others live. */
+        if (id == pid && !procfs_is_alive(id))
+            tracee->state = GONE;
+        return;
+    }
+    if (ptrace(PTRACE_GETREGS, id, NULL, &tracee->thread.registers) != 0) {
+        if (event != CLD_TRAPPED && event != CLD_STOPPED)
+            tracee->state = GONE;
+        return;
+    }
+    tracee->state = STOPPED;
+    if (event == CLD_TRAPPED && status >> EVENT_SHIFT == 0)
+        tracee->signal = status;
+    /* Otherwise job control had stopped it, and the call would have failed without us. */
+    if (tracee->signal || status == INTERRUPT_STATUS)
+        restart_interrupted_call(&tracee->thread);
+}
+
+/* Returns a thread that has not stopped yet, or 0. */
+static pid_t poll_tracees(struct freeze *freeze)
+{
+    pid_t straggler = 0;
+    for (size_t i = 0; i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        if (tracee->state == STOPPING)
+            poll_tracee(tracee, freeze->pid);
+        if (tracee->state == STOPPING)
+            straggler = tracee->thread.id;
+    }
+    return straggler;
+}
+
+static struct error *wait_for_stops(struct freeze *freeze, int64_t deadline)
+{
+    for (gulong delay = FIRST_POLL_US;; delay = MIN(delay * 2, LAST_POLL_US)) {
+        pid_t straggler = poll_tracees(freeze);
+        if (!straggler)
+            return NULL;
+        if (g_get_monotonic_time() > deadline)
+            return error_advise(error_new("thread %d of process %d did not stop within a second: "
+                                          "it is probably in uninterruptible sleep.",
+                                          straggler, freeze->pid),
+                                "The process runs on. Try again when that thread has woken.");
+        g_usleep(delay);
+    }
+}
+
+static struct error *stop_all(struct freeze *freeze)
+{
+    int64_t deadline = g_get_monotonic_time() + STOP_TIMEOUT_US;
+    for (bool found_any = true; found_any;) {
+        /* Those seized before a refusal must stop too, or their calls are not restarted. */
+        CLEANUP(error) struct error *refusal = seize_new_threads(freeze, &found_any);
+        CLEANUP(error) struct error *timeout = wait_for_stops(freeze, deadline);
+        if (refusal || timeout)
+            return refusal ? g_steal_pointer(&refusal) : g_steal_pointer(&timeout);
+    }
+    return NULL;
+}
+
+static void *trace(void *argument)
+{
+    struct freeze *freeze = argument;
+    freeze->error = stop_all(freeze);
+    g_async_queue_push(freeze->stopped, freeze);
+    g_async_queue_pop(freeze->released);
+    for (size_t i = 0; i < freeze->tracees->len; i++) {
+        const struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        if (tracee->state == STOPPED)
+            ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal);
+    }
+    return NULL;
+}
+
+/* A thread in execve waits until its killed siblings are collected, and holds the lock that
+ * PTRACE_SEIZE needs meanwhile. Only we can end that deadlock. */
+static void collect_dead_threads(pid_t pid)
+{
+    g_autoptr(GArray) ids = procfs_threads(pid);
+    for (size_t i = 0; i < ids->len; i++) {
+        pid_t id = g_array_index(ids, pid_t, i);
+        if (id != pid && !procfs_is_alive(id))
+            waitpid(id, NULL, WNOHANG | __WALL);
+    }
+}
+
+/* The tracer takes no signals. The caller takes none that would suspend us, and the process too. */
+static void start_tracer(struct freeze *freeze)
+{
+    sigset_t mask;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, &freeze->earlier_mask);
+    freeze->tracer = g_thread_new("tracer", trace, freeze);
+    mask = freeze->earlier_mask;
+    sigaddset(&mask, SIGTSTP);
+    sigaddset(&mask, SIGTTIN);
+    sigaddset(&mask, SIGTTOU);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
+{
+    struct freeze *created = g_new0(struct freeze, 1);
+    created->pid = pid;
+    created->stopped = g_async_queue_new();
+    created->released = g_async_queue_new();
+    created->tracees = g_array_new(false, false, sizeof(struct tracee));
+    created->seen_ids = g_hash_table_new(NULL, NULL);
+    start_tracer(created);
+    while (!g_async_queue_timeout_pop(created->stopped, REAP_INTERVAL_US))
+        collect_dead_threads(pid);
+
+    struct error *error = created->error;
+    if (error) {
+        freeze_destroy(created);
+        return error;
+    }
+    for (size_t i = 0; i < created->tracees->len; i++) {
+        const struct tracee *tracee = &g_array_index(created->tracees, struct tracee, i);
+        if (tracee->state == STOPPED)
+            g_array_append_val(threads, tracee->thread);
+    }
+    *freeze = created;
+    return NULL;
+}
+
+void freeze_destroy(struct freeze *freeze)
+{
+    g_async_queue_push(freeze->released, freeze);
+    g_thread_join(freeze->tracer);
+    pthread_sigmask(SIG_SETMASK, &freeze->earlier_mask, NULL);
+    g_hash_table_unref(freeze->seen_ids);
+    g_array_unref(freeze->tracees);
+    g_async_queue_unref(freeze->released);
+    g_async_queue_unref(freeze->stopped);
+    g_free(freeze);
+}

@@ -1,0 +1,55 @@
+/* ELF files on disk, whose content is untrusted. Private to this folder. */
+#pragma once
+
+#include "core_reader/error.h"
+
+#include <elf.h>
+#include <stdint.h>
+
+enum { TARGET_PAGE_SIZE = 4096 };
+
+/* An x86-64 executable or library on disk. */
+struct image {
+    char *path;
+    int descriptor;
+    GMappedFile *file;
+    const uint8_t *bytes;
+    size_t size;
+    GArray *segments; /* of Elf64_Phdr: those of type PT_LOAD; never empty */
+    Elf64_Phdr tls;   /* zeros if there is none */
+    char *build_id;   /* in hex, or NULL */
+};
+
+/* Opens a file to read it. Refuses devices and pipes, where opening can block or have effects. */
+struct error *open_regular_file(const char *path, int *descriptor);
+struct error *map_regular_file(const char *path, GMappedFile **file);
+
+struct error *image_open(const char *path, struct image **image);
+void image_destroy(struct image *image);
+DEFINE_CLEANUP(image)
+
+/* Whether a mapped first page is this file's. If not, *difference says how, in a few words. */
+bool image_matches(const struct image *image, const uint8_t page[TARGET_PAGE_SIZE],
+                   char **difference);
+
+/* Whether `length` bytes at an offset lie within `size` bytes. */
+static inline bool fits(uint64_t offset, uint64_t length, size_t size)
+{
+    return offset <= size && length <= size - offset;
+}
+
+/* What is left to read of a PT_NOTE segment. */
+struct notes {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct note {
+    const char *owner;
+    uint32_t type;
+    const uint8_t *bytes; /* not aligned */
+    size_t size;
+};
+
+/* False at the end, and at a note that does not fit. */
+bool notes_next(struct notes *notes, struct note *note);

@@ -1,0 +1,238 @@
+/* The target that is a running process. */
+#include "core_reader/target/backend.h"
+#include "core_reader/target/freeze.h"
+#include "core_reader/target/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { HEXADECIMAL = 16 };
+
+struct live {
+    pid_t thread;          /* through which we read: a main thread that has ended has no memory */
+    GString *start_up;     /* the auxiliary vector, which every exec replaces */
+    struct freeze *freeze; /* while it is stopped */
+};
+
+static void live_destroy(void *state)
+{
+    struct live *live = state;
+    if (live->start_up)
+        g_string_free(live->start_up, true);
+    g_free(live);
+}
+
+static struct error *has_ended(const struct target *target)
+{
+    return error_new("%s has ended.", target->info.name);
+}
+
+static bool choose_thread(struct target *target)
+{
+    struct live *live = target->state;
+    g_autoptr(GArray) threads = procfs_threads(target->info.pid);
+    for (size_t i = 0; i < threads->len; i++) {
+        live->thread = g_array_index(threads, pid_t, i);
+        if (procfs_is_alive(live->thread))
+            return true;
+    }
+    return false;
+}
+
+static struct error *read_live(struct target *target, address from, void *buffer, size_t size)
+{
+    const struct live *live = target->state;
+    for (size_t done = 0; done < size;) {
+        address at = from + done;
+        struct iovec local = {(char *)buffer + done, size - done};
+        struct iovec remote = {GSIZE_TO_POINTER(at), size - done};
+        pid_t thread = live->thread;
+        ssize_t count = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+        if (count > 0)
+            done += count;
+        else if (count == 0 || errno == EFAULT)
+            return error_new("%s has no memory at 0x%" PRIx64 ".", target->info.name, at);
+        else if (errno == EPERM)
+            return procfs_explain_denial(thread);
+        else if (errno != ESRCH)
+            return error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
+        else if (!choose_thread(target) || live->thread == thread)
+            return has_ended(target);
+    }
+    return NULL;
+}
+
+static struct error *read_proc_file(struct target *target, const char *name, GString **content)
+{
+    const struct live *live = target->state;
+    *content = procfs_read(live->thread, name);
+    if (*content)
+        return NULL;
+    int reason = errno;
+    if (!procfs_is_alive(live->thread))
+        return has_ended(target);
+    if (reason == EACCES || reason == EPERM)
+        return procfs_explain_denial(live->thread);
+    return error_new("cannot read /proc/%d/%s: %s.", live->thread, name, g_strerror(reason));
+}
+
+static char *next_field(char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* "start-end permissions offset device inode path" */
+static struct mapping parse_mapping(char *line)
+{
+    char *offset = next_field(next_field(line));
+    char *dash = NULL;
+    struct mapping mapping = {.start = strtoull(line, &dash, HEXADECIMAL)};
+    mapping.end = *dash == '-' ? strtoull(dash + 1, NULL, HEXADECIMAL) : 0;
+    mapping.file_offset = strtoull(offset, NULL, HEXADECIMAL);
+    mapping.path = next_field(next_field(next_field(offset)));
+    return mapping;
+}
+
+static struct error *read_mappings(struct target *target)
+{
+    g_autoptr(GString) text = NULL;
+    TRY(read_proc_file(target, "maps", &text));
+    if (text->len == 0)
+        return has_ended(target);
+    g_array_set_size(target->mappings, 0);
+    for (char *rest = text->str; rest;)
+        target_add_mapping(target, parse_mapping(strsep(&rest, "\n")));
+    target_sort_mappings(target);
+    target_find_modules(target);
+    return NULL;
+}
+
+/* The link to the very file that is mapped, which only root may follow. */
+static char *link_to_mapped_file(const struct target *target, const struct module *module)
+{
+    const struct live *live = target->state;
+    const struct mapping *first = target_mapping_at(target, module->start);
+    return first ? g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->thread,
+                                   first->start, first->end)
+                 : NULL;
+}
+
+static char *locate(struct target *target, const char *path, const struct module *module)
+{
+    const struct live *live = target->state;
+    if (module && module == target->executable)
+        return g_strdup_printf("/proc/%d/exe", live->thread);
+    if (!g_path_is_absolute(path))
+        return g_strdup_printf("/proc/%d/cwd/%s", live->thread, path);
+    g_autofree char *link =
+        module && module->is_deleted ? link_to_mapped_file(target, module) : NULL;
+    if (link && access(link, R_OK) == 0)
+        return g_steal_pointer(&link);
+    /* The mappings of a process in a chroot are named from our root, not from its own. */
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", live->thread, path);
+    return !module || access(inside, F_OK) == 0 ? g_steal_pointer(&inside) : g_strdup(path);
+}
+
+static void resume(struct target *target)
+{
+    struct live *live = target->state;
+    g_clear_pointer(&live->freeze, freeze_destroy);
+    g_array_set_size(target->threads, 0);
+}
+
+static struct error *refresh(struct target *target)
+{
+    const struct live *live = target->state;
+    if (target->threads->len == 0 || !choose_thread(target))
+        return has_ended(target);
+    g_autoptr(GString) start_up = NULL;
+    TRY(read_proc_file(target, "auxv", &start_up));
+    if (!g_string_equal(start_up, live->start_up))
+        return error_advise(error_new("%s has just started another program.", target->info.name),
+                            "Try again.");
+    return read_mappings(target);
+}
+
+static struct error *stop(struct target *target)
+{
+    struct live *live = target->state;
+    if (live->freeze)
+        return NULL;
+    /* /proc lists the main thread first, and the order is kept. */
+    TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
+    struct error *error = refresh(target);
+    if (error)
+        resume(target);
+    return error;
+}
+
+static struct error *read_command(struct target *target)
+{
+    g_autoptr(GString) command = NULL;
+    TRY(read_proc_file(target, "cmdline", &command));
+    for (size_t i = 0; i < command->len; i++)
+        if (command->str[i] == '\0')
+            command->str[i] = ' ';
+    target->info.command = target_keep_string(target, g_strchomp(command->str));
+    return NULL;
+}
+
+static struct error *identify(struct target *target, pid_t pid)
+{
+    struct task_status status;
+    if (pid <= 0 || !procfs_status(pid, &status))
+        return error_advise(error_new("there is no process %d.", pid),
+                            "Find the program's pid with ps or pgrep.");
+    g_autofree char *name = g_strdup_printf("process %d", status.process);
+    target->info.name = target_keep_string(target, name);
+    target->info.pid = status.process;
+    target->info.parent_pid = status.parent;
+    target->info.is_running = true;
+    if (choose_thread(target))
+        return NULL;
+    if (status.state == 'Z')
+        return error_advise(error_new("%s has ended: it is a zombie, without memory.", name),
+                            "If it left a core file, give that instead.");
+    return error_advise(error_new("%s has no memory: it is a kernel thread, or is ending.", name),
+                        "Check the pid with ps.");
+}
+
+static struct error *load(struct target *target)
+{
+    struct live *live = target->state;
+    TRY(read_proc_file(target, "auxv", &live->start_up));
+    TRY(read_mappings(target));
+    TRY(read_command(target));
+    address entry = auxiliary_value(live->start_up->str, live->start_up->len, AT_ENTRY);
+    if (!entry)
+        return error_advise(
+            error_new("%s is not an x86-64 program, or is just starting.", target->info.name),
+            "Check it with `file -L /proc/%d/exe`.", target->info.pid);
+    /* Yama lets us read /proc but not the memory; say so before a file gets the blame. */
+    char byte = 0;
+    TRY(target_read(target, entry, &byte, sizeof byte));
+    return target_find_executable(target, entry);
+}
+
+struct error *target_open_process(pid_t pid, const struct file_options *files,
+                                  struct target **target)
+{
+    static const struct target_operations operations = {
+        .read = read_live,
+        .destroy = live_destroy,
+        .locate = locate,
+        .stop = stop,
+        .resume = resume,
+    };
+    CLEANUP(target)
+    struct target *opened = target_create(&operations, g_new0(struct live, 1), files);
+    TRY(identify(opened, pid));
+    TRY(load(opened));
+    *target = g_steal_pointer(&opened);
+    return NULL;
+}

@@ -1,0 +1,81 @@
+#include "core_reader/target/module.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+void module_place(struct module *module, struct image *image, address bias)
+{
+    const Elf64_Phdr *first = &g_array_index(image->segments, Elf64_Phdr, 0);
+    const Elf64_Phdr *last = first + image->segments->len - 1;
+    module->image = image;
+    module->bias = bias;
+    if (!module->end)
+        module->start = bias + first->p_vaddr - first->p_vaddr % TARGET_PAGE_SIZE;
+    module->end = MAX(module->end, bias + last->p_vaddr + last->p_memsz);
+}
+
+void module_destroy(struct module *module)
+{
+    g_clear_pointer(&module->symbols, symbol_table_destroy);
+    g_clear_pointer(&module->debug_session, dwfl_end);
+    g_clear_pointer(&module->image, image_destroy);
+    g_clear_pointer(&module->problem, error_destroy);
+    g_free(module);
+}
+
+/* A read-only segment is mapped in whole pages, so the file also fills the rest of its last. */
+static uint64_t bytes_from_file(const struct image *image, const Elf64_Phdr *segment)
+{
+    if (segment->p_flags & PF_W || segment->p_filesz == 0)
+        return segment->p_filesz;
+    uint64_t end = segment->p_offset + segment->p_filesz;
+    end += -end % TARGET_PAGE_SIZE;
+    return MIN(end, image->size) - segment->p_offset;
+}
+
+size_t module_read(const struct module *module, address from, void *buffer, size_t size,
+                   bool read_only_segments)
+{
+    const struct image *image = module->image;
+    for (size_t i = 0; i < image->segments->len; i++) {
+        const Elf64_Phdr *segment = &g_array_index(image->segments, Elf64_Phdr, i);
+        uint64_t offset = from - module->bias - segment->p_vaddr;
+        uint64_t available = bytes_from_file(image, segment);
+        if (offset >= available || (read_only_segments && segment->p_flags & PF_W))
+            continue;
+        size_t count = MIN(size, available - offset);
+        memcpy(buffer, image->bytes + segment->p_offset + offset, count);
+        return count;
+    }
+    return 0;
+}
+
+Dwfl_Module *module_report(const struct module *module, Dwfl *session)
+{
+    /* A debug file is looked for beside this path, so a link in /proc will not do. */
+    const struct image *image = module->image;
+    const char *path = g_str_has_prefix(image->path, "/proc/") ? module->path : image->path;
+    int descriptor = fcntl(image->descriptor, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return NULL;
+    Dwfl_Module *reported =
+        dwfl_report_elf(session, module->path, path, descriptor, module->bias, true);
+    if (!reported)
+        close(descriptor);
+    return reported;
+}
+
+Dwfl_Module *module_debug_info(struct module *module, bool may_download)
+{
+    /* The standard search ends by asking the servers in DEBUGINFOD_URLS, if there are any. */
+    static const Dwfl_Callbacks standard = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks local = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+    if (module->debug_session)
+        return module->debug_info;
+    const char *servers = g_getenv("DEBUGINFOD_URLS");
+    module->debug_session = dwfl_begin(servers && *servers && !may_download ? &local : &standard);
+    module->debug_info = module_report(module, module->debug_session);
+    dwfl_report_end(module->debug_session, NULL, NULL);
+    return module->debug_info;
+}

@@ -1,0 +1,39 @@
+/* A file that a program has mapped, and the ELF image in it. Private to this folder. */
+#pragma once
+
+#include "core_reader/target/image.h"
+#include "core_reader/target/target.h"
+
+#include <elfutils/libdwfl.h>
+
+struct module {
+    const char *path; /* as the program had it, without " (deleted)" */
+    bool is_deleted;
+    address start, end; /* once it is open, these take in its zero-filled data too */
+    address bias;
+
+    /* Both are NULL until somebody needs the file; then one is set. */
+    struct image *image;
+    struct error *problem;
+
+    /* Made on first use. */
+    Dwfl *debug_session;
+    Dwfl_Module *debug_info;
+    struct symbol_table *symbols;
+};
+
+/* Gives a module its image, which it then owns. */
+void module_place(struct module *module, struct image *image, address bias);
+void module_destroy(struct module *module);
+
+/* Copies what the file holds for an address, up to the end of its segment. Returns the count. */
+size_t module_read(const struct module *module, address from, void *buffer, size_t size,
+                   bool read_only_segments);
+
+/* Adds an open module to a libdw session. NULL if libdw refuses it. */
+Dwfl_Module *module_report(const struct module *module, Dwfl *session);
+
+/* An open module's symbols and DWARF, perhaps from a separate debug file. May be NULL. */
+Dwfl_Module *module_debug_info(struct module *module, bool may_download);
+
+void symbol_table_destroy(struct symbol_table *table);

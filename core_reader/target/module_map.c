@@ -1,0 +1,221 @@
+/* Finds a target's modules among its mappings, and for each the very file that was mapped. */
+#include "core_reader/target/backend.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+enum { LARGEST_VDSO = 1 << 20 };
+
+static struct module *find_or_create(struct target *target, const struct mapping *first)
+{
+    bool is_deleted = g_str_has_suffix(first->path, DELETED_SUFFIX);
+    size_t length = strlen(first->path) - (is_deleted ? strlen(DELETED_SUFFIX) : 0);
+    g_autofree char *plain_path = g_strndup(first->path, length);
+    struct module *module = g_hash_table_lookup(target->modules_by_start, &first->start);
+    if (module && g_str_equal(module->path, plain_path)) {
+        module->is_deleted = is_deleted;
+        return module;
+    }
+    module = g_new0(struct module, 1);
+    module->path = target_keep_string(target, plain_path);
+    module->is_deleted = is_deleted;
+    module->start = first->start;
+    g_ptr_array_add(target->all_modules, module);
+    g_hash_table_replace(target->modules_by_start, &module->start, module);
+    return module;
+}
+
+void target_find_modules(struct target *target)
+{
+    target_forget_unwinder(target);
+    g_ptr_array_set_size(target->modules, 0);
+    struct module *module = NULL;
+    const char *path = NULL;
+    for (size_t i = 0; i < target->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
+        if (!mapping->path)
+            continue;
+        if (!module || !g_str_equal(mapping->path, path)) {
+            path = mapping->path;
+            module = find_or_create(target, mapping);
+            g_ptr_array_add(target->modules, module);
+        }
+        module->end = MAX(module->end, mapping->end);
+    }
+}
+
+static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+{
+    if (target->operations->read_kept)
+        return target->operations->read_kept(target, from, buffer, size);
+    return succeeded(target_read(target, from, buffer, size));
+}
+
+/* Whether the segments lie where the loader puts them, if the file's start is at `base`. A file
+ * that was only mapped as data fails this. */
+static bool is_loaded_at(const struct target *target, const struct image *image,
+                         const struct mapping *base, address *bias)
+{
+    const Elf64_Phdr *segments = &g_array_index(image->segments, Elf64_Phdr, 0);
+    *bias = base->start - (segments[0].p_vaddr - segments[0].p_offset);
+    for (size_t i = 0; i < image->segments->len; i++) {
+        address start = *bias + segments[i].p_vaddr;
+        const struct mapping *mapping = target_mapping_at(target, start);
+        if (segments[i].p_filesz == 0)
+            continue;
+        if (!mapping || (i > 0 && mapping == base && segments[i].p_flags & PF_W))
+            return false;
+        /* Code that was moved to huge pages is anonymous. */
+        if (mapping->path && mapping->file_offset + start - mapping->start != segments[i].p_offset)
+            return false;
+    }
+    return true;
+}
+
+static bool find_bias(const struct target *target, const struct module *module,
+                      const struct image *image, address *bias)
+{
+    const struct mapping *end = &g_array_index(target->mappings, struct mapping, 0);
+    end += target->mappings->len;
+    for (const struct mapping *base = target_mapping_at(target, module->start);
+         base && base < end && base->start < module->end; base++)
+        if (base->path && base->file_offset == 0 && is_loaded_at(target, image, base, bias))
+            return true;
+    return false;
+}
+
+static char *describe_use(const struct target *target, const struct module *module)
+{
+    const char *verb = "uses";
+    if (module == target->executable)
+        verb = target->info.is_core ? "was made by" : "runs";
+    return g_strdup_printf("%s %s %s", target->info.name, verb, module->path);
+}
+
+static struct error *changed_file(const struct target *target, const struct module *module,
+                                  const char *path, const char *difference)
+{
+    g_autofree char *use = describe_use(target, module);
+    if (g_str_equal(path, module->path) || g_str_has_prefix(path, "/proc/"))
+        return error_new("%s, but that file has changed since (%s).", use, difference);
+    return error_new("%s, but %s is another file (%s).", use, path, difference);
+}
+
+static struct error *unusable_file(const struct target *target, const struct module *module,
+                                   struct error *reason)
+{
+    CLEANUP(error) struct error *owned = reason;
+    g_autofree char *use = describe_use(target, module);
+    const char *link = g_str_has_prefix(owned->cause, "cannot") ? "but gcwhy" : "but";
+    return error_new("%s, %s %s", use, link, owned->cause);
+}
+
+static struct error *open_file(struct target *target, struct module *module)
+{
+    uint8_t page[TARGET_PAGE_SIZE];
+    const struct mapping *first = target_mapping_at(target, module->start);
+    /* A core's filter may have left the page out; then only the layout can be compared. */
+    bool has_page =
+        first && first->file_offset == 0 && read_kept(target, module->start, page, sizeof page);
+    if (!has_page && target->info.is_running)
+        return error_new("cannot read the start of %s in %s.", module->path, target->info.name);
+
+    bool is_given = module == target->executable && target->files.executable;
+    g_autofree char *path = is_given ? g_strdup(target->files.executable)
+                                     : target_locate_file(target, module->path, module);
+    CLEANUP(image) struct image *image = NULL;
+    struct error *error = image_open(path, &image);
+    if (error)
+        return unusable_file(target, module, error);
+
+    g_autofree char *difference = NULL;
+    if (has_page && !image_matches(image, page, &difference))
+        return changed_file(target, module, path, difference);
+    address bias = 0;
+    if (!find_bias(target, module, image, &bias))
+        return changed_file(target, module, path, "its segments are not those mapped");
+    module_place(module, g_steal_pointer(&image), bias);
+    return NULL;
+}
+
+/* No file holds the vDSO, but a thread that reads the clock stops there, and libdw wants a file. */
+static struct error *open_vdso(struct target *target, struct module *module)
+{
+    size_t size = MIN(module->end - module->start, LARGEST_VDSO);
+    g_autofree void *bytes = g_malloc(size);
+    if (!read_kept(target, module->start, bytes, size))
+        return error_new("cannot read the vDSO of %s.", target->info.name);
+    int copy = memfd_create("vdso", MFD_CLOEXEC);
+    if (copy < 0)
+        return error_new("cannot copy the vDSO: %s.", g_strerror(errno));
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", copy);
+    struct image *image = NULL;
+    struct error *error = write(copy, bytes, size) == (ssize_t)size
+                              ? image_open(path, &image)
+                              : error_new("cannot copy the vDSO: %s.", g_strerror(errno));
+    close(copy);
+    if (!error)
+        module_place(module, image,
+                     module->start - g_array_index(image->segments, Elf64_Phdr, 0).p_vaddr);
+    return error;
+}
+
+bool target_open_module(struct target *target, struct module *module)
+{
+    if (module->image || module->problem)
+        return module->image != NULL;
+    bool is_vdso = g_str_equal(module->path, VDSO_PATH);
+    module->problem = is_vdso ? open_vdso(target, module) : open_file(target, module);
+    if (module->problem && module == target->executable)
+        error_advise(module->problem, "Give the original with --exe FILE, or its root directory "
+                                      "with --sysroot DIR.");
+    else if (module->problem && !is_vdso)
+        error_advise(module->problem,
+                     "Give the root directory of the original with --sysroot DIR.");
+    return module->image != NULL;
+}
+
+static struct module *last_module_from(const struct target *target, address at)
+{
+    size_t low = 0;
+    size_t high = target->modules->len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct module *module = g_ptr_array_index(target->modules, middle);
+        if (module->start <= at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? g_ptr_array_index(target->modules, low - 1) : NULL;
+}
+
+struct module *target_module_at(struct target *target, address at)
+{
+    struct module *module = last_module_from(target, at);
+    if (!module)
+        return NULL;
+    target_open_module(target, module);
+    return at < module->end ? module : NULL;
+}
+
+struct error *target_set_executable(struct target *target, struct module *module)
+{
+    target->executable = module;
+    target->info.executable = module->path;
+    return target_open_module(target, module) ? NULL : g_steal_pointer(&module->problem);
+}
+
+struct error *target_find_executable(struct target *target, address entry)
+{
+    struct module *module = last_module_from(target, entry);
+    if (!module || entry >= module->end)
+        return error_new("%s has no file mapped at its entry point, 0x%" PRIx64 ".",
+                         target->info.name, entry);
+    return target_set_executable(target, module);
+}

@@ -1,0 +1,118 @@
+#include "core_reader/target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { DECIMAL = 10, READ_SIZE = 16384 };
+enum { YAMA_OFF, YAMA_DESCENDANTS_ONLY, YAMA_ROOT_ONLY, YAMA_NOBODY };
+
+GString *procfs_read(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    GString *content = g_string_new(NULL);
+    char piece[READ_SIZE];
+    ssize_t count = 0;
+    while ((count = TEMP_FAILURE_RETRY(read(descriptor, piece, sizeof piece))) > 0)
+        g_string_append_len(content, piece, count);
+    close(descriptor);
+    if (count == 0)
+        return content;
+    g_string_free(content, true);
+    return NULL;
+}
+
+/* What follows a label, such as "\nPPid:\t"; empty if it is not there. */
+static const char *field(const GString *status, const char *label)
+{
+    const char *line = strstr(status->str, label);
+    return line ? line + strlen(label) : "";
+}
+
+bool procfs_status(pid_t thread, struct task_status *status)
+{
+    g_autoptr(GString) text = procfs_read(thread, "status");
+    if (!text)
+        return false;
+    const char *after_real_user = strchrnul(field(text, "\nUid:\t"), '\t');
+    *status = (struct task_status){
+        .state = *field(text, "\nState:\t"),
+        .process = (pid_t)strtol(field(text, "\nTgid:\t"), NULL, DECIMAL),
+        .parent = (pid_t)strtol(field(text, "\nPPid:\t"), NULL, DECIMAL),
+        .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
+        .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
+        .has_memory = *field(text, "\nVmSize:\t") != '\0',
+    };
+    return true;
+}
+
+bool procfs_is_alive(pid_t thread)
+{
+    struct task_status status;
+    return procfs_status(thread, &status) && status.has_memory;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    GArray *threads = g_array_new(false, false, sizeof(pid_t));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        pid_t thread = (pid_t)strtol(name, NULL, DECIMAL);
+        g_array_append_val(threads, thread);
+    }
+    return threads;
+}
+
+static long yama_scope(void)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &text, NULL, NULL))
+        return YAMA_OFF;
+    return strtol(text, NULL, DECIMAL);
+}
+
+/* The kernel gives the files of such a process to root. */
+static bool is_undumpable(pid_t thread, uid_t user)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid != user;
+}
+
+struct error *procfs_explain_denial(pid_t thread)
+{
+    struct task_status status;
+    if (!procfs_status(thread, &status))
+        return error_new("process %d has ended.", thread);
+    pid_t pid = status.process;
+    bool is_root = geteuid() == 0;
+    if (!is_root && status.user != geteuid())
+        return error_advise(error_new("no permission to read process %d: it belongs to another "
+                                      "user (uid %u).",
+                                      pid, status.user),
+                            "Run gcwhy as that user, or as root.");
+    if (!is_root && is_undumpable(thread, status.user))
+        return error_advise(error_new("no permission to read process %d: it changed its user or "
+                                      "privileges, or made itself undumpable.",
+                                      pid),
+                            "Run gcwhy as root.");
+    long scope = yama_scope();
+    if (scope == YAMA_NOBODY || (scope != YAMA_OFF && !is_root))
+        return error_advise(error_new("no permission to read process %d: Yama forbids it "
+                                      "(kernel.yama.ptrace_scope is %ld).",
+                                      pid, scope),
+                            scope == YAMA_NOBODY
+                                ? "Start the program under `gcwhy record`, or read a core of it."
+                                : "Run gcwhy as root, or start the program under `gcwhy record`.");
+    return error_advise(error_new("no permission to read process %d: gcwhy lacks CAP_SYS_PTRACE, "
+                                  "or a security policy forbids it.",
+                                  pid),
+                        "Run gcwhy as root; a container also needs --cap-add=SYS_PTRACE.");
+}

@@ -1,0 +1,190 @@
+/* What is the same for every kind of target. */
+#include "core_reader/target/backend.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NS_PER_US = 1000, STRING_PIECE_SIZE = 256 };
+
+struct target *target_create(const struct target_operations *operations, void *state,
+                             const struct file_options *files)
+{
+    struct target *target = g_new0(struct target, 1);
+    target->operations = operations;
+    target->state = state;
+    target->info = (struct target_info){
+        .executable = "",
+        .command = "",
+        .taken_at = g_get_real_time() * NS_PER_US,
+    };
+    target->strings = g_string_chunk_new(TARGET_PAGE_SIZE);
+    target->mappings = g_array_new(false, false, sizeof(struct mapping));
+    target->threads = g_array_new(false, false, sizeof(struct thread));
+    target->modules = g_ptr_array_new();
+    target->all_modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_destroy);
+    target->modules_by_start = g_hash_table_new(g_int64_hash, g_int64_equal);
+    if (files) {
+        target->files.executable = target_keep_string(target, files->executable);
+        target->files.sysroot = target_keep_string(target, files->sysroot);
+    }
+    return target;
+}
+
+void target_destroy(struct target *target)
+{
+    target_resume(target);
+    target_forget_unwinder(target);
+    if (target->state)
+        target->operations->destroy(target->state);
+    g_hash_table_unref(target->modules_by_start);
+    g_ptr_array_unref(target->all_modules);
+    g_ptr_array_unref(target->modules);
+    g_array_unref(target->threads);
+    g_array_unref(target->mappings);
+    g_string_chunk_free(target->strings);
+    g_free(target);
+}
+
+const char *target_keep_string(struct target *target, const char *text)
+{
+    return text ? g_string_chunk_insert_const(target->strings, text) : NULL;
+}
+
+const struct target_info *target_info(const struct target *target)
+{
+    return &target->info;
+}
+
+struct error *target_stop(struct target *target)
+{
+    return target->operations->stop ? target->operations->stop(target) : NULL;
+}
+
+void target_resume(struct target *target)
+{
+    if (target->operations->resume)
+        target->operations->resume(target);
+}
+
+void target_add_thread(struct target *target, const struct thread *thread)
+{
+    size_t place = thread->id == target->info.pid ? 0 : target->threads->len;
+    g_array_insert_vals(target->threads, place, thread, 1);
+}
+
+const GArray *target_threads(const struct target *target)
+{
+    return target->threads;
+}
+
+void target_add_mapping(struct target *target, struct mapping mapping)
+{
+    /* Labels such as "[heap]" name no file, and cores do not have them. */
+    const char *path = mapping.path;
+    bool is_anonymous = !path || !*path || (*path == '[' && !g_str_equal(path, VDSO_PATH));
+    mapping.path = is_anonymous ? NULL : target_keep_string(target, path);
+    if (mapping.start < mapping.end)
+        g_array_append_val(target->mappings, mapping);
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct mapping *a = left;
+    const struct mapping *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void target_sort_mappings(struct target *target)
+{
+    g_array_sort(target->mappings, compare_mappings);
+}
+
+const GArray *target_mappings(const struct target *target)
+{
+    return target->mappings;
+}
+
+static int compare_with_mapping(const void *key, const void *element)
+{
+    address at = *(const address *)key;
+    const struct mapping *mapping = element;
+    return (at >= mapping->end) - (at < mapping->start);
+}
+
+const struct mapping *target_mapping_at(const struct target *target, address at)
+{
+    if (target->mappings->len == 0)
+        return NULL;
+    return bsearch(&at, target->mappings->data, target->mappings->len, sizeof(struct mapping),
+                   compare_with_mapping);
+}
+
+struct error *target_read(struct target *target, address from, void *buffer, size_t size)
+{
+    if (size == 0)
+        return NULL;
+    if (from + size < from)
+        return error_new("%s has no memory at 0x%" PRIx64 ".", target->info.name, from);
+    return target->operations->read(target, from, buffer, size);
+}
+
+struct error *target_read_word(struct target *target, address from, uint64_t *word)
+{
+    return target_read(target, from, word, sizeof *word);
+}
+
+struct error *target_read_string(struct target *target, address from, size_t limit, char **text)
+{
+    g_autoptr(GString) read = g_string_new(NULL);
+    while (read->len < limit) {
+        /* Pieces are aligned, so that none reaches into a page that the string does not. */
+        char piece[STRING_PIECE_SIZE];
+        address at = from + read->len;
+        size_t size = MIN(sizeof piece - at % sizeof piece, limit - read->len);
+        if (!succeeded(target_read(target, at, piece, size))) {
+            size = 1; /* a file's segment can end anywhere */
+            TRY(target_read(target, at, piece, size));
+        }
+        size_t length = strnlen(piece, size);
+        g_string_append_len(read, piece, (gssize)length);
+        if (length < size) {
+            *text = g_string_free(g_steal_pointer(&read), false);
+            return NULL;
+        }
+    }
+    return error_new("the string at 0x%" PRIx64 " in %s does not end within %zu bytes.", from,
+                     target->info.name, limit);
+}
+
+char *target_locate_file(struct target *target, const char *path, const struct module *module)
+{
+    if (target->files.sysroot && g_path_is_absolute(path))
+        return g_build_filename(target->files.sysroot, path, NULL);
+    if (target->operations->locate)
+        return target->operations->locate(target, path, module);
+    return g_strdup(path);
+}
+
+struct error *target_map_file(struct target *target, const char *path, GMappedFile **file)
+{
+    /* The executable was found and checked already, and may no longer be at its path. */
+    const struct module *executable = target->executable;
+    if (executable && g_str_equal(path, executable->path)) {
+        *file = g_mapped_file_ref(executable->image->file);
+        return NULL;
+    }
+    g_autofree char *located = target_locate_file(target, path, NULL);
+    return map_regular_file(located, file);
+}
+
+uint64_t auxiliary_value(const void *vector, size_t size, uint64_t type)
+{
+    Elf64_auxv_t entry;
+    for (size_t offset = 0; fits(offset, sizeof entry, size); offset += sizeof entry) {
+        memcpy(&entry, (const char *)vector + offset, sizeof entry);
+        if (entry.a_type == type)
+            return entry.a_un.a_val;
+    }
+    return 0;
+}

@@ -1,0 +1,127 @@
+/* Native stacks, unwound by libdw from each module's .eh_frame. */
+#include "core_reader/target/backend.h"
+
+#include <stdlib.h>
+
+enum { DWARF_RBX = 3, DWARF_R12 = 12 };
+
+static const uint32_t PRESERVED_BY_CALLS = 1U << DWARF_RBX | 1U << DWARF_RBP | 1U << DWARF_RSP |
+                                           1U << DWARF_R12 | 1U << DWARF_R13 | 1U << DWARF_R14 |
+                                           1U << DWARF_R15;
+
+struct unwinder {
+    struct target *target;
+    Dwfl *session;
+
+    /* The walk under way. */
+    const struct thread *thread;
+    GArray *frames;
+    size_t limit;
+    bool is_next_interrupted;
+};
+
+static pid_t list_no_threads(Dwfl *session G_GNUC_UNUSED, void *unwinder G_GNUC_UNUSED,
+                             void **thread_argument G_GNUC_UNUSED)
+{
+    return 0;
+}
+
+static bool get_thread(Dwfl *session G_GNUC_UNUSED, pid_t id G_GNUC_UNUSED, void *unwinder,
+                       void **thread_argument)
+{
+    *thread_argument = unwinder;
+    return true;
+}
+
+static bool read_word(Dwfl *session G_GNUC_UNUSED, Dwarf_Addr from, Dwarf_Word *word,
+                      void *argument)
+{
+    struct unwinder *unwinder = argument;
+    return succeeded(target_read_word(unwinder->target, from, word));
+}
+
+static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
+{
+    const struct unwinder *unwinder = argument;
+    const struct user_regs_struct *from = &unwinder->thread->registers;
+    const Dwarf_Word in_dwarf_order[] = {
+        from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
+        from->rbp, from->rsp, from->r8,  from->r9,  from->r10, from->r11,
+        from->r12, from->r13, from->r14, from->r15, from->rip,
+    };
+    return dwfl_thread_state_registers(thread, 0, G_N_ELEMENTS(in_dwarf_order), in_dwarf_order);
+}
+
+static struct unwinder *unwinder_create(struct target *target)
+{
+    static const Dwfl_Callbacks file_callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+    static const Dwfl_Thread_Callbacks thread_callbacks = {
+        .next_thread = list_no_threads,
+        .get_thread = get_thread,
+        .memory_read = read_word,
+        .set_initial_registers = set_initial_registers,
+    };
+    struct unwinder *unwinder = g_new0(struct unwinder, 1);
+    unwinder->target = target;
+    unwinder->session = dwfl_begin(&file_callbacks);
+    for (size_t i = 0; i < target->modules->len; i++) {
+        struct module *module = g_ptr_array_index(target->modules, i);
+        if (target_open_module(target, module))
+            module_report(module, unwinder->session);
+    }
+    dwfl_report_end(unwinder->session, NULL, NULL);
+    dwfl_attach_state(unwinder->session, NULL, target->info.pid, &thread_callbacks, unwinder);
+    return unwinder;
+}
+
+void target_forget_unwinder(struct target *target)
+{
+    if (target->unwinder)
+        dwfl_end(target->unwinder->session);
+    g_clear_pointer(&target->unwinder, g_free);
+}
+
+/* Whether .eh_frame says how to leave the code at an address. */
+static bool find_rule(Dwfl *session, address pc, bool *is_signal_frame)
+{
+    Dwarf_Addr bias = 0;
+    Dwfl_Module *module = dwfl_addrmodule(session, pc);
+    Dwarf_CFI *rules = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    Dwarf_Frame *rule = NULL;
+    if (!rules || dwarf_cfi_addrframe(rules, pc - bias, &rule) != 0)
+        return false;
+    dwarf_frame_info(rule, NULL, NULL, is_signal_frame);
+    free(rule);
+    return true;
+}
+
+static int add_frame(Dwfl_Frame *state, void *argument)
+{
+    struct unwinder *unwinder = argument;
+    struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
+    if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
+        return DWARF_CB_ABORT;
+    for (unsigned i = 0; i < DWARF_REGISTERS; i++)
+        if ((frame.is_interrupted || PRESERVED_BY_CALLS & 1U << i) &&
+            dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
+            frame.known_registers |= 1U << i;
+    g_array_append_val(unwinder->frames, frame);
+
+    /* Without a rule libdw would take rbp for a frame pointer, and make up callers. */
+    address inside = frame.is_interrupted ? frame.pc : frame.pc - 1;
+    return find_rule(unwinder->session, inside, &unwinder->is_next_interrupted) ? DWARF_CB_OK
+                                                                                : DWARF_CB_ABORT;
+}
+
+GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)
+{
+    if (!target->unwinder)
+        target->unwinder = unwinder_create(target);
+    struct unwinder *unwinder = target->unwinder;
+    unwinder->thread = thread;
+    unwinder->frames = g_array_new(false, false, sizeof(struct native_frame));
+    unwinder->limit = limit;
+    unwinder->is_next_interrupted = true;
+    dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
+    return g_steal_pointer(&unwinder->frames);
+}
