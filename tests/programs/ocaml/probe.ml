@@ -1,0 +1,61 @@
+(* How a test program tells its test what the runtime did, and waits for it.
+   Lines on stdout are "fact SUBJECT NAME NUMBER", "frame FUNCTION FILE LINE" and "ready PID". *)
+
+external fact : string -> string -> int -> unit = "probe_fact" [@@noalloc]
+
+(* Gc.quick_stat's counts, without its allocation. *)
+external minor_collections : unit -> int = "probe_minor_collections" [@@noalloc]
+external major_collections : unit -> int = "probe_major_collections" [@@noalloc]
+external compactions : unit -> int = "probe_compactions" [@@noalloc]
+
+external now : unit -> int = "probe_now" [@@noalloc]
+external thread_id : unit -> int = "probe_thread_id" [@@noalloc]
+
+(* Says "ready". Being noalloc, it leaves the runtime's copy of the allocation pointer stale. *)
+external announce : unit -> unit = "probe_announce" [@@noalloc]
+
+(* These say "ready", and block until stdin has a byte or ends. *)
+external wait : unit -> unit = "probe_wait"
+external wait_noalloc : unit -> unit = "probe_wait_holding_runtime" [@@noalloc]
+external epoll_stdin : unit -> int = "probe_epoll_stdin"
+
+(* These make the program wait inside the collector. *)
+external block_that_waits : unit -> Obj.t = "probe_block_that_waits"
+external wait_in_major_slices : unit -> unit = "probe_wait_in_major_slices"
+
+external set_minor_hook : chain:bool -> unit = "probe_set_minor_hook"
+external hook_calls : unit -> int = "probe_hook_calls" [@@noalloc]
+
+(* An identity that the compiler cannot see through, so that its argument is really allocated. *)
+external keep : 'a -> 'a = "%opaque"
+
+let report_counts subject =
+  fact subject "minor" (minor_collections ());
+  fact subject "major" (major_collections ());
+  fact subject "compactions" (compactions ())
+
+(* Reports what happened during [work], which returns the line of its allocation. *)
+let measure subject work =
+  let minor = minor_collections () and major = major_collections () in
+  let compacted = compactions () and start = now () in
+  let line = work () in
+  fact subject "ns" (now () - start);
+  fact subject "line" line;
+  fact subject "thread" (thread_id ());
+  fact subject "minor" (minor_collections () - minor);
+  fact subject "major" (major_collections () - major);
+  fact subject "compactions" (compactions () - compacted)
+
+(* This domain's minor words, with those that asking allocates in bytecode. *)
+let minor_words () =
+  let first = int_of_float (Gc.minor_words ()) in
+  let second = int_of_float (Gc.minor_words ()) in
+  second + (second - first)
+
+let report_stack stack =
+  let report slot =
+    match (Printexc.Slot.name slot, Printexc.Slot.location slot) with
+    | Some name, Some at -> Printf.printf "frame %s %s %d\n%!" name at.filename at.line_number
+    | _ -> ()
+  in
+  Option.iter (Array.iter report) (Printexc.backtrace_slots stack)

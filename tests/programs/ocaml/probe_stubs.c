@@ -1,0 +1,144 @@
+/* The C half of probe.ml. Reporting goes through C so that it allocates nothing in OCaml's heap. */
+#define CAML_INTERNALS
+#define CAML_NAME_SPACE
+#include <caml/custom.h>
+#include <caml/gc_ctrl.h>
+#include <caml/major_gc.h>
+#include <caml/minor_gc.h>
+#include <caml/mlvalues.h>
+#include <caml/signals.h>
+#include <caml/version.h>
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#if OCAML_VERSION_MAJOR >= 5
+#define MINOR_COLLECTIONS caml_minor_collections_count
+#define MAJOR_COLLECTIONS caml_major_cycles_completed
+#define COMPACTIONS caml_compactions_count
+extern atomic_uintnat caml_compactions_count;
+#else
+#define MINOR_COLLECTIONS Caml_state_field(stat_minor_collections)
+#define MAJOR_COLLECTIONS Caml_state_field(stat_major_collections)
+#define COMPACTIONS Caml_state_field(stat_compactions)
+#endif
+
+/* The prototypes are the `external` declarations of probe.ml. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+#define UNIT value unit __attribute__((unused))
+
+value probe_minor_collections(UNIT)
+{
+    return Val_long(MINOR_COLLECTIONS);
+}
+
+value probe_major_collections(UNIT)
+{
+    return Val_long(MAJOR_COLLECTIONS);
+}
+
+value probe_compactions(UNIT)
+{
+    return Val_long(COMPACTIONS);
+}
+
+value probe_now(UNIT)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return Val_long(now.tv_sec * 1000000000 + now.tv_nsec);
+}
+
+value probe_thread_id(UNIT)
+{
+    return Val_long(syscall(SYS_gettid));
+}
+
+value probe_fact(value subject, value name, value number)
+{
+    dprintf(STDOUT_FILENO, "fact %s %s %ld\n", String_val(subject), String_val(name),
+            Long_val(number));
+    return Val_unit;
+}
+
+value probe_announce(UNIT)
+{
+    dprintf(STDOUT_FILENO, "ready %d\n", getpid());
+    return Val_unit;
+}
+
+static void wait_for_test(void)
+{
+    char byte;
+    probe_announce(Val_unit);
+    if (read(STDIN_FILENO, &byte, 1) < 0)
+        _exit(errno);
+}
+
+value probe_wait_holding_runtime(UNIT)
+{
+    wait_for_test();
+    return Val_unit;
+}
+
+value probe_wait(UNIT)
+{
+    caml_enter_blocking_section();
+    wait_for_test();
+    caml_leave_blocking_section();
+    return Val_unit;
+}
+
+value probe_epoll_stdin(UNIT)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int epoll = epoll_create1(0);
+    epoll_ctl(epoll, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+    probe_announce(Val_unit);
+    int count = epoll_wait(epoll, &event, 1, -1);
+    return Val_int(count < 0 ? -errno : count);
+}
+
+static void finalise_by_waiting(UNIT)
+{
+    wait_for_test();
+}
+
+value probe_block_that_waits(UNIT)
+{
+    static struct custom_operations operations = {"probe", finalise_by_waiting};
+    return caml_alloc_custom(&operations, sizeof(value), 0, 1);
+}
+
+value probe_wait_in_major_slices(UNIT)
+{
+    caml_major_slice_begin_hook = wait_for_test;
+    return Val_unit;
+}
+
+static caml_timing_hook next_hook;
+static long hook_calls;
+
+static void count_hook_call(void)
+{
+    hook_calls++;
+    if (next_hook)
+        next_hook();
+}
+
+value probe_set_minor_hook(value chain)
+{
+    next_hook = Bool_val(chain) ? caml_minor_gc_begin_hook : NULL;
+    caml_minor_gc_begin_hook = count_hook_call;
+    return Val_unit;
+}
+
+value probe_hook_calls(UNIT)
+{
+    return Val_long(hook_calls);
+}
