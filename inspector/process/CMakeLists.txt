@@ -1,0 +1,2 @@
+target_sources(gcwhy_objects PRIVATE
+  child.c collector.c database_file.c installation.c launch.c listener.c problems.c recording.c)

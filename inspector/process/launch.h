@@ -9,5 +9,8 @@ struct error *launch_add_recorder(char ***environment);
 /* Says why the recorder cannot be loaded into a program: it is missing, static or set-id. */
 struct error *launch_check(const char *program);
 
-/* Replaces this process with the command. Returns only when it cannot. */
+/* Replaces this process with the command, with the recorder in it. Returns only when it cannot. */
 struct error *launch_exec(char *const command[]);
+
+/* Explains the errno that exec gave for a program. */
+struct error *launch_failure(const char *program, int reason) RETURNS_NONNULL;

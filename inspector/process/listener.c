@@ -1,0 +1,168 @@
+#include "inspector/process/listener.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24 };
+
+struct listener {
+    int socket;
+    int events;
+    char *name;
+    char token[ANNOUNCEMENT_TOKEN_SIZE];
+    GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
+};
+
+static char *random_text(void)
+{
+    guchar bytes[RANDOM_BYTES];
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return NULL;
+    return g_base64_encode(bytes, sizeof bytes);
+}
+
+static bool watch(const struct listener *listener, int descriptor)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    return epoll_ctl(listener->events, EPOLL_CTL_ADD, descriptor, &event) == 0;
+}
+
+static bool start_listening(struct listener *listener)
+{
+    g_autofree char *suffix = random_text();
+    g_autofree char *token = random_text();
+    if (!suffix || !token)
+        return false;
+    listener->name = g_strconcat("gcwhy-", suffix, NULL);
+    g_strlcpy(listener->token, token, sizeof listener->token);
+
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    size_t length = g_strlcpy(place.sun_path + 1, listener->name, sizeof place.sun_path - 1);
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return listener->socket >= 0 && bind(listener->socket, (struct sockaddr *)&place, size) == 0 &&
+           listen(listener->socket, SOMAXCONN) == 0 && watch(listener, listener->socket);
+}
+
+struct error *listener_create(int events, struct listener **listener)
+{
+    CLEANUP(listener) struct listener *created = g_new0(struct listener, 1);
+    created->socket = -1;
+    created->events = events;
+    created->connections = g_array_new(false, false, sizeof(int));
+    if (!start_listening(created))
+        return error_advise(
+            error_new("cannot open a socket for the recorder: %s.", g_strerror(errno)),
+            "Use `gcwhy run`, which needs none, and read the process with -p PID.");
+    *listener = g_steal_pointer(&created);
+    return NULL;
+}
+
+void listener_destroy(struct listener *listener)
+{
+    for (size_t i = 0; i < listener->connections->len; i++)
+        close(g_array_index(listener->connections, int, i));
+    if (listener->socket >= 0)
+        close(listener->socket);
+    g_array_unref(listener->connections);
+    g_free(listener->name);
+    g_free(listener);
+}
+
+void listener_advertise(const struct listener *listener, char ***environment)
+{
+    *environment = g_environ_setenv(*environment, COLLECTOR_SOCKET_VARIABLE, listener->name, true);
+    *environment = g_environ_setenv(*environment, COLLECTOR_TOKEN_VARIABLE, listener->token, true);
+}
+
+/* Takes the same time wherever the first difference is. */
+static bool has_token(const struct listener *listener, const struct announcement *announcement)
+{
+    int difference = 0;
+    for (size_t i = 0; i < sizeof listener->token; i++)
+        difference |= listener->token[i] ^ announcement->token[i];
+    return difference == 0;
+}
+
+enum hearing { SILENT, REJECTED, HEARD };
+
+static enum hearing hear(const struct listener *listener, int connection, struct message *message)
+{
+    struct announcement announcement;
+    struct iovec content = {&announcement, sizeof announcement};
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {.space = {0}};
+    /* With room for exactly one descriptor, the kernel closes any others. */
+    struct msghdr envelope = {.msg_iov = &content,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t size = recvmsg(connection, &envelope, MSG_CMSG_CLOEXEC);
+    if (size < 0 && errno == EAGAIN)
+        return SILENT;
+
+    *message = (struct message){.connection = connection, .attachment = -1};
+    if (control.header.cmsg_type == SCM_RIGHTS && control.header.cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(&message->attachment, CMSG_DATA(&control.header), sizeof(int));
+    struct ucred peer;
+    socklen_t peer_size = sizeof peer;
+    if (size != sizeof announcement || !has_token(listener, &announcement) ||
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0) {
+        message_close(message);
+        return REJECTED;
+    }
+    message->kind = announcement.kind;
+    message->sender = peer.pid;
+    memcpy(message->reason, announcement.reason, sizeof announcement.reason);
+    return HEARD;
+}
+
+static void accept_connections(struct listener *listener)
+{
+    while (listener->connections->len < MOST_CONNECTIONS) {
+        int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (connection < 0)
+            return;
+        watch(listener, connection);
+        g_array_append_val(listener->connections, connection);
+    }
+}
+
+/* A process connects again only after it has sent. So when all are accepted before any is read,
+ * its later message cannot overtake its earlier one. */
+bool listener_receive(struct listener *listener, struct message *message)
+{
+    GArray *connections = listener->connections;
+    accept_connections(listener);
+    for (size_t i = 0; i < connections->len;) {
+        enum hearing hearing = hear(listener, g_array_index(connections, int, i), message);
+        if (hearing == SILENT)
+            i++;
+        else
+            g_array_remove_index(connections, i);
+        if (hearing == HEARD)
+            return true;
+    }
+    if (connections->len == MOST_CONNECTIONS) { /* all silent: make room */
+        close(g_array_index(connections, int, 0));
+        g_array_remove_index(connections, 0);
+    }
+    return false;
+}
+
+void message_close(struct message *message)
+{
+    if (message->connection >= 0)
+        close(message->connection);
+    if (message->attachment >= 0)
+        close(message->attachment);
+    message->connection = -1;
+    message->attachment = -1;
+}

@@ -1,0 +1,32 @@
+/* The socket on which recorders announce themselves. Anyone can connect to it, so nothing here
+ * waits for a peer, and only messages with the token get through. */
+#pragma once
+
+#include "core_reader/error.h"
+#include "inspector/recorder/announcement.h"
+
+#include <sys/types.h>
+
+struct listener;
+
+struct message {
+    enum announcement_kind kind;
+    pid_t sender;
+    int connection;
+    int attachment; /* a descriptor, or -1 */
+    char reason[ANNOUNCEMENT_REASON_SIZE + 1];
+};
+
+/* `events` is an epoll descriptor, which becomes ready when there may be a message. */
+struct error *listener_create(int events, struct listener **listener);
+void listener_destroy(struct listener *listener);
+DEFINE_CLEANUP(listener)
+
+/* Tells the recorders that start in an environment where we are. */
+void listener_advertise(const struct listener *listener, char ***environment);
+
+/* Takes the next message, in the order that each process sent them. False when none is waiting. */
+bool listener_receive(struct listener *listener, struct message *message);
+
+/* Closes the message's descriptors, which releases a sender that waits. May be repeated. */
+void message_close(struct message *message);
