@@ -16,6 +16,7 @@
 
 enum {
     STOP_TIMEOUT_US = 1000000,
+    SEIZE_ATTEMPTS = 2,
     FIRST_POLL_US = 10,
     LAST_POLL_US = 2000,
     REAP_INTERVAL_US = 20000,
@@ -54,6 +55,15 @@ static struct error *explain_refusal(pid_t pid, pid_t id)
                         "Detach that debugger first; if it is GDB, use the gc- commands there.");
 }
 
+/* An exec gives the main thread's id to another thread, and a first attempt meets the old one. */
+static bool seize(pid_t id)
+{
+    for (int attempt = 0; attempt < SEIZE_ATTEMPTS; attempt++)
+        if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0)
+            return true;
+    return false;
+}
+
 static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
 {
     g_autoptr(GArray) ids = procfs_threads(freeze->pid);
@@ -63,7 +73,7 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
         if (!g_hash_table_add(freeze->seen_ids, GINT_TO_POINTER(id)))
             continue;
         *found_any = true; /* even one that has ended may have started another */
-        if (ptrace(PTRACE_SEIZE, id, NULL, NULL) != 0) {
+        if (!seize(id)) {
             if (errno != ESRCH && procfs_is_alive(id))
                 return explain_refusal(freeze->pid, id);
             continue;

@@ -212,7 +212,7 @@ static struct error *load(struct target *target)
     if (!entry)
         return error_advise(
             error_new("%s is not an x86-64 program, or is just starting.", target->info.name),
-            "Check it with `file -L /proc/%d/exe`.", target->info.pid);
+            "Try again, or check it with `file -L /proc/%d/exe`.", target->info.pid);
     /* Yama lets us read /proc but not the memory; say so before a file gets the blame. */
     char byte = 0;
     TRY(target_read(target, entry, &byte, sizeof byte));

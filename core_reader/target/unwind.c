@@ -2,6 +2,7 @@
 #include "core_reader/target/backend.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { DWARF_RBX = 3, DWARF_R12 = 12 };
 
@@ -82,7 +83,7 @@ void target_forget_unwinder(struct target *target)
 }
 
 /* Whether .eh_frame says how to leave the code at an address. */
-static bool find_rule(Dwfl *session, address pc, bool *is_signal_frame)
+static bool has_rule(Dwfl *session, address pc)
 {
     Dwarf_Addr bias = 0;
     Dwfl_Module *module = dwfl_addrmodule(session, pc);
@@ -90,9 +91,18 @@ static bool find_rule(Dwfl *session, address pc, bool *is_signal_frame)
     Dwarf_Frame *rule = NULL;
     if (!rules || dwarf_cfi_addrframe(rules, pc - bias, &rule) != 0)
         return false;
-    dwarf_frame_info(rule, NULL, NULL, is_signal_frame);
     free(rule);
     return true;
+}
+
+/* Told by its code, because OCaml 5 marks its own stack switches as signal frames too. */
+static bool is_signal_return(struct target *target, address pc)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t expected[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+    uint8_t code[sizeof expected];
+    return succeeded(target_read(target, pc, code, sizeof code)) &&
+           memcmp(code, expected, sizeof code) == 0;
 }
 
 static int add_frame(Dwfl_Frame *state, void *argument)
@@ -106,11 +116,11 @@ static int add_frame(Dwfl_Frame *state, void *argument)
             dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
             frame.known_registers |= 1U << i;
     g_array_append_val(unwinder->frames, frame);
+    unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
 
     /* Without a rule libdw would take rbp for a frame pointer, and make up callers. */
     address inside = frame.is_interrupted ? frame.pc : frame.pc - 1;
-    return find_rule(unwinder->session, inside, &unwinder->is_next_interrupted) ? DWARF_CB_OK
-                                                                                : DWARF_CB_ABORT;
+    return has_rule(unwinder->session, inside) ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)
