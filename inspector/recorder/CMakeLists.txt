@@ -1,0 +1,12 @@
+# This goes into other people's programs: it needs only libc, and is never sanitized.
+add_library(gcwhy_recorder SHARED
+  announce.c clock.c recorder.c redirect.c ring_writer.c
+  ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
+  ocaml/probe_ocaml4.c ocaml/probe_ocaml5.c ocaml/runtime.c ocaml/stack.c
+  ${PROJECT_SOURCE_DIR}/core_reader/x86.c
+  ${PROJECT_SOURCE_DIR}/core_reader/ocaml/cause.c
+  ${PROJECT_SOURCE_DIR}/core_reader/ocaml/layout.c)
+set_target_properties(gcwhy_recorder PROPERTIES OUTPUT_NAME gcwhy-recorder)
+# Binding at load keeps the dynamic linker, and its lock, out of the collector.
+target_link_options(gcwhy_recorder PRIVATE -static-libgcc LINKER:-z,now LINKER:--no-undefined)
+install(TARGETS gcwhy_recorder LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})

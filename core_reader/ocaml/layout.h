@@ -1,0 +1,136 @@
+/* OCaml's versions and the layouts of their structures, for the reader and the recorder alike.
+ * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { WORD = 8, MAX_YOUNG_WORDS = 256 };
+
+/* Fields of caml_domain_state that every version has. */
+struct state_layout {
+    unsigned young_ptr, young_start, young_end, minor_heap_words;
+    unsigned minor_external_resources; /* a double */
+    unsigned local_roots;
+    unsigned minor_words, promoted_words, major_words; /* doubles before OCaml 5 */
+    unsigned forced_major_collections;
+};
+
+struct ocaml_version {
+    const char *name;
+    bool has_domains; /* OCaml 5 */
+    struct state_layout state;
+    unsigned chunk_header_size;
+    double external_slice_threshold; /* of extra_heap_resources, which then asks for a slice */
+    const char *interpreter;
+};
+
+/* caml_domain_state before OCaml 5. */
+enum {
+    STATE4_IN_MINOR_COLLECTION = 88,
+    STATE4_MINOR_TABLES = 104, /* a pointer to each */
+    STATE4_STACK_HIGH = 144,
+    STATE4_EXTERN_SP = 160,
+    STATE4_TRAP_SP = 168,
+    STATE4_BOTTOM_OF_STACK = 208,
+    STATE4_LAST_RETURN_ADDRESS = 216,
+    STATE4_GC_REGS = 224,
+    STATE4_MINOR_COLLECTIONS = 320,
+    STATE4_MAJOR_COLLECTIONS = 328,
+    STATE4_HEAP_WORDS = 336,
+    STATE4_TOP_HEAP_WORDS = 344,
+    STATE4_COMPACTIONS = 352,
+    STATE4_HEAP_CHUNKS = 368,
+};
+
+/* caml_gc_phase before OCaml 5. */
+enum { PHASE4_MARK, PHASE4_CLEAN, PHASE4_SWEEP, PHASE4_IDLE };
+
+/* caml_domain_state in OCaml 5. */
+enum {
+    STATE5_CURRENT_STACK = 40,
+    STATE5_C_STACK = 64,
+    STATE5_GC_REGS = 88,
+    STATE5_MINOR_TABLES = 96, /* a pointer to all three */
+    STATE5_ALLOCATED_WORDS = 128,
+    STATE5_SHARED_HEAP = 280,
+    STATE5_ID = 288,
+    STATE5_UNIQUE_ID = 296,
+    STATE5_EXTERNAL_RESOURCES = 312,
+    STATE5_TRAP_OFFSET = 432,
+};
+
+/* The tables of what the next minor collection must visit. One that has passed its threshold has
+ * asked for that collection, and has moved its limit. */
+enum minor_table { REF_TABLE, EPHEMERON_TABLE, CUSTOM_TABLE };
+enum { TABLE_THRESHOLD = 16, TABLE_LIMIT = 32, TABLE_SIZE = 56 };
+
+/* A domain's share of the major heap (caml_heap_state), and its heap_stats. */
+enum { SHARED_HEAP_STATS = 1056 };
+struct heap_stats {
+    int64_t pool_words, pool_max_words, pool_live_words, pool_live_blocks, pool_fragment_words;
+    int64_t large_words, large_max_words, large_blocks;
+};
+
+/* A fiber (stack_info), and the handler at the high end of its stack. */
+enum { FIBER_SP = 0, FIBER_HANDLER = 16, HANDLER_PARENT = 24, FIBER_HEADER_SIZE = 32 };
+
+/* A frame descriptor, and the link that a callback from C leaves on the stack before OCaml 5. */
+enum {
+    DESCRIPTOR_FRAME_SIZE = 8,
+    DESCRIPTOR_LIVE_COUNT = 10,
+    DESCRIPTOR_LIVE_SLOTS = 12,
+    FRAME_HAS_DEBUG_INFO = 1,
+    FRAME_ALLOCATES = 2,
+    FRAME_SIZE_MASK = 0xfffc,
+    FRAME_RETURNS_TO_C = 0xffff,
+    CALLBACK_LINK_SP = 16,
+    CALLBACK_LINK_PC = 24,
+    CALLBACK_LINK_GC_REGS = 32,
+    DESCRIPTORS5_MASK = 4, /* in caml_frame_descrs */
+    DESCRIPTORS5_TABLE = 8,
+};
+
+/* caml_c_call begins with `push %rbp` in a runtime built with frame pointers, where each OCaml
+ * stack has one more word before its first frame. */
+enum { PUSH_RBP = 0x55 };
+
+/* A frame as one word, in the ring and in the reader: its kind in the top byte. */
+enum ocaml_frame_kind {
+    OCAML_FRAME_DESCRIPTOR = 1, /* the address of a descriptor with debug information */
+    OCAML_FRAME_RETURN_ADDRESS,
+    OCAML_FRAME_BYTECODE,        /* a byte offset in the program's code */
+    OCAML_FRAME_LOADED_BYTECODE, /* somewhere in code from Dynlink or the toplevel */
+};
+enum { OCAML_FRAME_KIND_SHIFT = 56 };
+
+static inline uint64_t ocaml_frame(enum ocaml_frame_kind kind, uint64_t place)
+{
+    return (uint64_t)kind << OCAML_FRAME_KIND_SHIFT | place;
+}
+
+static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
+{
+    return (enum ocaml_frame_kind)(frame >> OCAML_FRAME_KIND_SHIFT);
+}
+
+static inline uint64_t ocaml_frame_place(uint64_t frame)
+{
+    return frame & ((UINT64_C(1) << OCAML_FRAME_KIND_SHIFT) - 1);
+}
+
+/* Whether the minor heap's fields agree with each other, as they do if the layout is right. */
+static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t words)
+{
+    return start && start < end && end - start == words * WORD;
+}
+
+#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.3"
+
+/* Tells the version from the symbols that a program defines, since one that does not link Sys has
+ * no version string. Returns NULL for any other program: if that is OCaml all the same,
+ * *unsupported says which, such as "5.0 to 5.2". */
+const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const char *symbol),
+                                         void *program, const char **unsupported);
+
+const struct ocaml_version *ocaml_version_named(const char *name);

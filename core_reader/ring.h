@@ -1,0 +1,130 @@
+/* The ring: what the recorder writes in a program's memory, and what users' cores therefore hold.
+ * Any change to these layouts needs a new RING_VERSION, and a reader for the old one.
+ *
+ *   header | events, overwritten in a circle | arena of records, never freed
+ *
+ * Nothing is locked. An event counts once its check matches, and a record once it is linked from
+ * the header, so a writer may stop anywhere. Times are from the monotonic clock. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The memfd's name, by which a reader finds the mapping. */
+#define RING_NAME "gcwhy-ring"
+#define RING_MAGIC "gcwhyrng"
+
+enum {
+    RING_VERSION = 1,
+    RING_MAX_EVENTS = 1 << 24,
+    RING_MAX_ARENA = 1 << 28,
+    RING_MAX_FRAMES = 128,
+};
+
+enum ring_flag {
+    RING_TIMES_ARE_LOWER_BOUNDS = 1 << 0,
+    RING_STACKS_WERE_CUT = 1 << 1, /* the arena ran short */
+    RING_HAS_ENDED = 1 << 2, /* at latest_ns */
+};
+
+struct ring_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t flags;
+    char runtime[16], runtime_version[16], mode[16];
+    int32_t pid, parent_pid;
+    int64_t started_at; /* since the epoch */
+    int64_t start_ns;   /* the same moment */
+    int64_t start_cpu_ns; /* the process's CPU clock then */
+    uint64_t events_offset, event_capacity;
+    uint64_t arena_offset, arena_size;
+
+    uint64_t event_count; /* ever begun; event i is in slot i % event_capacity */
+    uint64_t arena_used;
+    uint64_t newest_record; /* records are named by their offset in the arena; 0 is none */
+    uint64_t unseen_collections;
+    int64_t cpu_ns;    /* of the process, since start_ns */
+    int64_t latest_ns; /* the last sign of life */
+    char command[1024];
+};
+
+enum ring_event_type { RING_COLLECTION = 1, RING_PAUSE };
+
+/* A collection's kind, and a pause's phase. */
+enum ring_phase { RING_OTHER, RING_MINOR, RING_MAJOR, RING_COMPACTION };
+
+/* A later event of the same type and id replaces the earlier one. */
+struct ring_event {
+    uint64_t id;
+    int64_t start_ns, duration_ns;
+    union {
+        struct {
+            int64_t heap_before, heap_after;
+        };
+        struct {
+            uint64_t collection_id;
+            int64_t cpu_ns;
+        };
+    };
+    uint32_t stack; /* a ring_stack, which has the cause */
+    int32_t thread;
+    uint32_t compactions;
+    int16_t domain;
+    uint8_t type, phase;
+    uint64_t check;
+};
+
+enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT };
+
+struct ring_record {
+    uint32_t type;
+    uint32_t previous;
+};
+
+struct ring_totals {
+    int64_t minor, major, compactions;
+    int64_t pauses, pause_ns, max_pause_ns, cpu_ns;
+};
+
+/* A stack with a cause, and all that was charged to the two. */
+struct ring_stack {
+    struct ring_record record;
+    struct ring_totals totals;
+    char cause[16];
+    char primitive[28]; /* the runtime's function that the innermost frame called, or "" */
+    uint16_t frame_count;
+    uint8_t is_exact;
+    uint8_t is_cut;    /* outer frames are missing */
+    uint64_t frames[]; /* innermost first; the runtime says what a word means */
+};
+
+/* An ELF file with code in it (RING_MODULE; the oldest is the executable), or the file that an
+ * interpreter runs (RING_SCRIPT). With these, frames can be named after the process has gone. */
+struct ring_file {
+    struct ring_record record;
+    uint64_t bias;
+    int64_t size, modified_ns;
+    char path[];
+};
+
+_Static_assert(sizeof(struct ring_header) == 1200, "the header is part of the format");
+_Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
+_Static_assert(sizeof(struct ring_stack) == 112, "a stack is part of the format");
+_Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");
+
+static inline uint64_t ring_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ (hash >> 32);
+}
+
+/* Covers the index, so that neither a torn event nor one from another lap passes. */
+static inline uint64_t ring_event_check(const struct ring_event *event, uint64_t index)
+{
+    uint64_t words[offsetof(struct ring_event, check) / sizeof(uint64_t)];
+    __builtin_memcpy(words, event, sizeof words);
+    uint64_t hash = ring_mix(0, index + 1);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        hash = ring_mix(hash, words[i]);
+    return hash;
+}

@@ -1,0 +1,19 @@
+/* The lengths and targets of x86-64 instructions, as compilers emit them for plain C.
+ * It needs no library, since the recorder uses it too. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { X86_LEA = 0x8d, X86_CALL = 0xe8, X86_JUMP = 0xe9, X86_BRANCH_SIZE = 5 };
+
+struct x86_instruction {
+    size_t length;
+    int opcode;           /* the byte after the prefixes */
+    bool is_relative;     /* a 32-bit call or jump, or an operand relative to rip */
+    int32_t displacement; /* from the end of the instruction */
+};
+
+/* Fails on an instruction that it does not know, or that does not fit in `size` bytes. */
+bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instruction);

@@ -1,0 +1,24 @@
+/* Records each collection once, by the runtime's own counters, from inside a recorded pause. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Around a minor collection. Of the domains that take part, one is its leader and is charged. */
+void collections_begin_minor(bool is_leader, bool is_for_cycle);
+void collections_end_minor(bool is_leader);
+
+/* Between the two: the leader may not be the domain that triggered it. */
+void collections_doubt_minor(void);
+
+/* Before work on the major cycle. The first slice that no explicit call ran is its trigger. */
+void collections_advance_major(bool is_remote);
+
+/* Records the cycles and compactions that have ended since the last call. `saw_them` is false when
+ * they may have ended outside this pause. No other thread may be calling it. */
+void collections_settle(bool saw_them);
+
+/* The same outside any pause, as the program exits. */
+void collections_settle_at_exit(void);
+
+/* Forgets what refers to the parent's ring. */
+void collections_restart(void);

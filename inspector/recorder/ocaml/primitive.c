@@ -1,0 +1,80 @@
+/* Only the C frames tell, and unwinding them costs several minor collections' worth of recording.
+ * But a call site always calls the same C function, so the answer is kept for each site. */
+#include "inspector/recorder/ocaml/primitive.h"
+
+#include "inspector/recorder/ocaml/runtime.h"
+
+#include <dlfcn.h>
+#include <unwind.h>
+
+enum { MAX_C_FRAMES = 32, CACHE_SLOTS = 4096, ANSWER_SHIFT = 60 };
+_Static_assert(OCAML_PRIMITIVE_COUNT < 1 << (64 - ANSWER_SHIFT), "an answer must fit");
+
+static uintptr_t addresses[OCAML_PRIMITIVE_COUNT];
+static uintptr_t interpreter, glue_start, glue_end;
+
+/* A frame, with the answer in its top bits. */
+static uint64_t cache[CACHE_SLOTS];
+
+struct search {
+    uintptr_t ocaml_pc;
+    size_t depth;
+    uint64_t answer; /* an index plus one, or 0 */
+    bool is_outermost;
+};
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *data)
+{
+    struct search *search = data;
+    uintptr_t pc = _Unwind_GetIP(context);
+    uintptr_t function = _Unwind_GetRegionStart(context);
+    if (pc == search->ocaml_pc || function == interpreter || (pc >= glue_start && pc < glue_end) ||
+        ++search->depth > MAX_C_FRAMES)
+        return _URC_END_OF_STACK;
+    search->is_outermost = false;
+    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
+        if (function == addresses[i]) {
+            search->answer = i + 1;
+            search->is_outermost = true;
+        }
+    }
+    return _URC_NO_REASON;
+}
+
+void primitive_init(void)
+{
+    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++)
+        addresses[i] = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml_primitives[i].symbol);
+    interpreter = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml.version->interpreter);
+    glue_start = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_begin");
+    glue_end = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_end");
+    /* The unwinder sets itself up under a lock, which is better done now. */
+    _Unwind_Backtrace(visit_frame, &(struct search){.depth = MAX_C_FRAMES});
+}
+
+/* Before OCaml 5, a primitive returns straight to OCaml code, with no glue between. */
+static uintptr_t ocaml_return_address(void)
+{
+    if (!ocaml.is_native || ocaml.version->has_domains)
+        return 0;
+    return load_word(runtime_state(), STATE4_LAST_RETURN_ADDRESS);
+}
+
+const struct ocaml_primitive *primitive_in_progress(const struct captured_stack *stack,
+                                                    bool look_again)
+{
+    uint64_t site = stack->count ? stack->frames[0] : 0;
+    bool is_one_site = site && ocaml_frame_kind(site) != OCAML_FRAME_LOADED_BYTECODE;
+    uint64_t *slot = &cache[ring_mix(0, site) % CACHE_SLOTS];
+    uint64_t entry = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    uint64_t answer = entry >> ANSWER_SHIFT;
+    if (!is_one_site || (entry ^ answer << ANSWER_SHIFT) != site || (look_again && !answer)) {
+        struct search search = {.ocaml_pc = ocaml_return_address()};
+        _Unwind_Backtrace(visit_frame, &search);
+        answer = search.answer;
+        /* A C stub that called a primitive this time may do something else the next. */
+        bool is_lasting = is_one_site && (!answer || search.is_outermost);
+        __atomic_store_n(slot, is_lasting ? site | answer << ANSWER_SHIFT : 0, __ATOMIC_RELAXED);
+    }
+    return answer ? &ocaml_primitives[answer - 1] : NULL;
+}

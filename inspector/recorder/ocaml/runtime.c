@@ -1,0 +1,206 @@
+#include "inspector/recorder/ocaml/runtime.h"
+
+#include "inspector/recorder/announce.h"
+#include "inspector/recorder/ring_writer.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_DOMAINS = 4096 };
+
+struct local_runtime ocaml;
+
+static struct {
+    const char *const *state;
+    const int *phase;
+    const uint64_t *free_words;
+    const double *external_resources;
+    const char *const *script;
+} ocaml4;
+
+static struct {
+    ptrdiff_t state_offset; /* from the thread pointer */
+    const uint64_t *minor_count, *major_count, *compaction_count, *domain_count;
+    const char *const *const *parameters; /* which begin with the script */
+} ocaml5;
+
+/* Each domain's share of the major heap, with the minor collection at which it was current. */
+static struct {
+    int64_t words;
+    uint64_t minor_count;
+} shares[MAX_DOMAINS];
+static int share_count;
+
+static char first_directory[PATH_MAX];
+
+static bool defines(void *program, const char *symbol)
+{
+    return dlsym(program, symbol);
+}
+
+#define FIND(variable, symbol) ((variable) = dlsym(RTLD_DEFAULT, symbol))
+
+static bool find_ocaml4(void)
+{
+    FIND(ocaml4.script, "caml_exe_name");
+    return FIND(ocaml4.state, "Caml_state") && FIND(ocaml4.phase, "caml_gc_phase") &&
+           FIND(ocaml4.free_words, "caml_fl_cur_wsz") &&
+           FIND(ocaml4.external_resources, "caml_extra_heap_resources");
+}
+
+static bool find_ocaml5(void)
+{
+    ocaml5.state_offset =
+        (char *)dlsym(RTLD_DEFAULT, "caml_state") - (char *)__builtin_thread_pointer();
+    return FIND(ocaml5.minor_count, "caml_minor_collections_count") &&
+           FIND(ocaml5.major_count, "caml_major_cycles_completed") &&
+           FIND(ocaml5.compaction_count, "caml_compactions_count") &&
+           FIND(ocaml5.domain_count, "caml_num_domains_running") &&
+           FIND(ocaml5.parameters, "caml_params");
+}
+
+bool runtime_find(void)
+{
+    const char *unsupported;
+    ocaml.version = ocaml_detect(defines, RTLD_DEFAULT, &unsupported);
+    if (unsupported) {
+        char reason[128];
+        (void)snprintf(reason, sizeof reason,
+                       "it runs OCaml %s, and gcwhy knows " OCAML_SUPPORTED_VERSIONS, unsupported);
+        announce_refusal(reason);
+    }
+    if (!ocaml.version)
+        return false;
+    ocaml.is_native = defines(RTLD_DEFAULT, "caml_frametable");
+    if (!ocaml.is_native && !getcwd(first_directory, sizeof first_directory))
+        first_directory[0] = '\0';
+    return ocaml.version->has_domains ? find_ocaml5() : find_ocaml4();
+}
+
+const char *runtime_state(void)
+{
+    if (!ocaml.version->has_domains)
+        return *ocaml4.state;
+    return *(const char **)((char *)__builtin_thread_pointer() + ocaml5.state_offset);
+}
+
+bool runtime_is_sound(void)
+{
+    const struct state_layout *layout = &ocaml.version->state;
+    const char *state = runtime_state();
+    return young_heap_is_sound(load_word(state, layout->young_start),
+                               load_word(state, layout->young_end),
+                               load_word(state, layout->minor_heap_words));
+}
+
+struct gc_counts runtime_counts(void)
+{
+    if (ocaml.version->has_domains)
+        return (struct gc_counts){__atomic_load_n(ocaml5.minor_count, __ATOMIC_RELAXED),
+                                  __atomic_load_n(ocaml5.major_count, __ATOMIC_RELAXED),
+                                  __atomic_load_n(ocaml5.compaction_count, __ATOMIC_RELAXED)};
+    const char *state = runtime_state();
+    return (struct gc_counts){load_word(state, STATE4_MINOR_COLLECTIONS),
+                              load_word(state, STATE4_MAJOR_COLLECTIONS),
+                              load_word(state, STATE4_COMPACTIONS)};
+}
+
+bool runtime_has_one_domain(void)
+{
+    return !ocaml.version->has_domains ||
+           __atomic_load_n(ocaml5.domain_count, __ATOMIC_RELAXED) <= 1;
+}
+
+int runtime_domain(void)
+{
+    return ocaml.version->has_domains ? (int)load_word(runtime_state(), STATE5_UNIQUE_ID) : -1;
+}
+
+uint64_t runtime_young_bytes(void)
+{
+    const char *state = runtime_state();
+    return load_word(state, ocaml.version->state.young_end) -
+           load_word(state, ocaml.version->state.young_ptr);
+}
+
+/* Every running domain takes part in every minor collection, so an older share is that of a domain
+ * that has ended, and the others adopt its blocks. */
+static int64_t major_words_of_all_domains(const char *state)
+{
+    struct heap_stats stats;
+    memcpy(&stats, load_pointer(state, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS, sizeof stats);
+    int64_t words = stats.pool_live_words + stats.large_words;
+    int id = (int)(load_word(state, STATE5_ID) % MAX_DOMAINS);
+    uint64_t minor_count = runtime_counts().minor;
+    __atomic_store_n(&shares[id].words, words, __ATOMIC_RELAXED);
+    __atomic_store_n(&shares[id].minor_count, minor_count, __ATOMIC_RELAXED);
+    if (runtime_has_one_domain())
+        return words;
+    if (id >= __atomic_load_n(&share_count, __ATOMIC_RELAXED))
+        __atomic_store_n(&share_count, id + 1, __ATOMIC_RELAXED);
+    for (int other = __atomic_load_n(&share_count, __ATOMIC_RELAXED) - 1; other >= 0; other--) {
+        if (other != id &&
+            __atomic_load_n(&shares[other].minor_count, __ATOMIC_RELAXED) + 1 >= minor_count)
+            words += __atomic_load_n(&shares[other].words, __ATOMIC_RELAXED);
+    }
+    return words;
+}
+
+int64_t runtime_heap_size(void)
+{
+    const char *state = runtime_state();
+    int64_t words = ocaml.version->has_domains
+                        ? major_words_of_all_domains(state)
+                        : (int64_t)(load_word(state, STATE4_HEAP_WORDS) - *ocaml4.free_words);
+    return words * WORD + (int64_t)runtime_young_bytes();
+}
+
+static double load_double(const char *base, size_t offset)
+{
+    double value;
+    memcpy(&value, base + offset, sizeof value);
+    return value;
+}
+
+static bool table_overflowed(const char *state, size_t which)
+{
+    const char *table = ocaml.version->has_domains
+                            ? load_pointer(state, STATE5_MINOR_TABLES) + which * TABLE_SIZE
+                            : load_pointer(state, STATE4_MINOR_TABLES + which * WORD);
+    return load_word(table, TABLE_LIMIT) != load_word(table, TABLE_THRESHOLD);
+}
+
+void runtime_minor_evidence(struct gc_evidence *evidence)
+{
+    const struct state_layout *layout = &ocaml.version->state;
+    const char *state = runtime_state();
+    evidence->free_young_words =
+        (load_word(state, layout->young_ptr) - load_word(state, layout->young_start)) / WORD;
+    evidence->references_overflowed =
+        table_overflowed(state, REF_TABLE) || table_overflowed(state, EPHEMERON_TABLE);
+    evidence->custom_blocks_overflowed = table_overflowed(state, CUSTOM_TABLE);
+    evidence->minor_external_resources = load_double(state, layout->minor_external_resources);
+    evidence->cycle_needs_it = !ocaml.version->has_domains && *ocaml4.phase == PHASE4_IDLE;
+}
+
+void runtime_major_evidence(struct gc_evidence *evidence)
+{
+    double used = ocaml.version->has_domains
+                      ? load_double(runtime_state(), STATE5_EXTERNAL_RESOURCES)
+                      : *ocaml4.external_resources;
+    evidence->external_resources_ran_out = used >= ocaml.version->external_slice_threshold;
+}
+
+void runtime_add_script(void)
+{
+    if (ocaml.is_native)
+        return;
+    const char *const *name = ocaml.version->has_domains ? *ocaml5.parameters : ocaml4.script;
+    if (!name || !*name)
+        return;
+    char path[2 * PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/%s", first_directory, *name);
+    ring_add_script(**name == '/' ? *name : path);
+}

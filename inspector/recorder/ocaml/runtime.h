@@ -1,0 +1,56 @@
+/* The OCaml runtime of this process, as the recorder sees it. It only ever reads. */
+#pragma once
+
+#include "core_reader/ocaml/cause.h"
+#include "core_reader/ocaml/layout.h"
+
+#include <string.h>
+
+struct gc_counts {
+    uint64_t minor, major, compactions;
+};
+
+extern struct local_runtime {
+    const struct ocaml_version *version;
+    bool is_native;
+} ocaml;
+
+/* Looks up all that the functions below need. Announces why an OCaml program is refused. */
+bool runtime_find(void);
+
+/* The running domain's caml_domain_state; NULL in a thread that holds none. */
+const char *runtime_state(void);
+
+/* Whether the state looks as our layout says. */
+bool runtime_is_sound(void);
+
+struct gc_counts runtime_counts(void);
+bool runtime_has_one_domain(void);
+
+/* The number that Domain.self gives, or -1 before OCaml 5. */
+int runtime_domain(void);
+
+uint64_t runtime_young_bytes(void);
+
+/* Bytes in use in the major heap and in this domain's minor heap. Other domains' shares of the
+ * major heap are as they last called this. */
+int64_t runtime_heap_size(void);
+
+/* Fills in what the state shows of the reason for a minor collection, or for a major slice. */
+void runtime_minor_evidence(struct gc_evidence *evidence);
+void runtime_major_evidence(struct gc_evidence *evidence);
+
+/* Notes the bytecode file in the ring. */
+void runtime_add_script(void);
+
+static inline uint64_t load_word(const void *base, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)base + offset, sizeof word);
+    return word;
+}
+
+static inline const char *load_pointer(const void *base, size_t offset)
+{
+    return (const char *)load_word(base, offset);
+}

@@ -1,0 +1,209 @@
+/* The runtime's own walkers allocate, stop at a fixed depth and cost twice as much. */
+#include "inspector/recorder/ocaml/stack.h"
+
+#include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/ring_writer.h"
+
+#include <dlfcn.h>
+
+/* Code fragments up to this size are the runtime's stubs for callbacks. */
+enum { MAX_STUB_SIZE = 64 };
+
+struct descriptor {
+    uint64_t return_address;
+    uint16_t frame_size;
+};
+
+struct descriptor_table {
+    const struct descriptor *const *slots;
+    uint64_t mask;
+};
+
+struct code_fragment {
+    uint64_t start, end;
+};
+
+static const void *descriptors4, *descriptor_mask4, *descriptors5;
+static size_t first_frame_offset;
+static const uint64_t *bytecode_start, *bytecode_size;
+static const struct code_fragment *(*find_fragment)(uint64_t pc);
+
+bool stack_init(void)
+{
+    if (!ocaml.is_native) {
+        bytecode_start = dlsym(RTLD_DEFAULT, "caml_start_code");
+        bytecode_size = dlsym(RTLD_DEFAULT, "caml_code_size");
+        find_fragment = dlsym(RTLD_DEFAULT, "caml_find_code_fragment_by_pc");
+        return bytecode_start && bytecode_size && find_fragment;
+    }
+    if (!ocaml.version->has_domains) {
+        descriptors4 = dlsym(RTLD_DEFAULT, "caml_frame_descriptors");
+        descriptor_mask4 = dlsym(RTLD_DEFAULT, "caml_frame_descriptors_mask");
+        return descriptors4 && descriptor_mask4;
+    }
+    const void *(*get_descriptors)(void) = dlsym(RTLD_DEFAULT, "caml_get_frame_descrs");
+    void (*get_first_frame)(const void *fiber, const char **sp, uint64_t *pc) =
+        dlsym(RTLD_DEFAULT, "caml_get_stack_sp_pc");
+    if (!get_descriptors || !get_first_frame)
+        return false;
+    descriptors5 = get_descriptors();
+    /* The offset depends on frame pointers. Ask the runtime, with a fiber of our own. */
+    uint64_t words[4] = {0};
+    const char *fiber[] = {(const char *)words};
+    const char *sp;
+    uint64_t pc;
+    get_first_frame(fiber, &sp, &pc);
+    first_frame_offset = (size_t)(sp - fiber[0]);
+    return true;
+}
+
+/* Returns false when the stack is full. */
+static bool push(struct captured_stack *stack, uint64_t frame)
+{
+    if (stack->count && stack->frames[stack->count - 1] == frame)
+        return true;
+    stack->is_cut = stack->count == RING_MAX_FRAMES;
+    if (!stack->is_cut)
+        stack->frames[stack->count++] = frame;
+    return !stack->is_cut;
+}
+
+static const struct descriptor *find_descriptor(struct descriptor_table table, uint64_t pc)
+{
+    for (uint64_t slot = pc >> 3;; slot++) {
+        const struct descriptor *descriptor = table.slots[slot & table.mask];
+        if (!descriptor || descriptor->return_address == pc)
+            return descriptor;
+    }
+}
+
+/* Pushes frames up to the C code that called them, and returns the stack pointer there. Returns
+ * NULL when the walk cannot go on. */
+static const char *walk_native(struct captured_stack *stack, struct descriptor_table table,
+                               const char *sp, uint64_t pc)
+{
+    for (;;) {
+        const struct descriptor *descriptor = find_descriptor(table, pc);
+        if (!descriptor)
+            return NULL;
+        if (descriptor->frame_size == FRAME_RETURNS_TO_C)
+            return sp;
+        uint64_t frame = descriptor->frame_size & FRAME_HAS_DEBUG_INFO
+                             ? ocaml_frame(OCAML_FRAME_DESCRIPTOR, (uintptr_t)descriptor)
+                             : ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, pc);
+        size_t size = descriptor->frame_size & FRAME_SIZE_MASK;
+        if (!size || !push(stack, frame))
+            return NULL;
+        do {
+            sp += size;
+            pc = load_word(sp - WORD, 0);
+        } while (pc == descriptor->return_address);
+    }
+}
+
+static void capture_native4(struct captured_stack *stack, const char *state)
+{
+    struct descriptor_table table = {(const void *)load_pointer(descriptors4, 0),
+                                     load_word(descriptor_mask4, 0)};
+    const char *sp = load_pointer(state, STATE4_BOTTOM_OF_STACK);
+    uint64_t pc = load_word(state, STATE4_LAST_RETURN_ADDRESS);
+    while (sp && table.slots) {
+        const char *callback = walk_native(stack, table, sp, pc);
+        if (!callback)
+            return;
+        sp = load_pointer(callback, CALLBACK_LINK_SP);
+        pc = load_word(callback, CALLBACK_LINK_PC);
+    }
+}
+
+static const char *fiber_end(const char *fiber)
+{
+    return load_pointer(fiber, FIBER_HANDLER);
+}
+
+static const char *fiber_parent(const char *fiber)
+{
+    return load_pointer(fiber_end(fiber), HANDLER_PARENT);
+}
+
+static void capture_native5(struct captured_stack *stack, const char *state)
+{
+    struct descriptor_table table = {(const void *)load_pointer(descriptors5, DESCRIPTORS5_TABLE),
+                                     (uint32_t)load_word(descriptors5, DESCRIPTORS5_MASK)};
+    const char *fiber = load_pointer(state, STATE5_CURRENT_STACK);
+    for (; fiber && table.slots; fiber = fiber_parent(fiber)) {
+        for (const char *sp = load_pointer(fiber, FIBER_SP); sp < fiber_end(fiber);
+             sp += FIBER_HEADER_SIZE) {
+            sp += first_frame_offset;
+            sp = walk_native(stack, table, sp, load_word(sp - WORD, 0));
+            if (!sp)
+                return;
+        }
+    }
+}
+
+/* A word on the interpreter's stack as a frame, or 0 if it is a value. */
+static uint64_t bytecode_frame(uint64_t word)
+{
+    if (word % sizeof(int32_t) != 0)
+        return 0;
+    if (word - *bytecode_start < *bytecode_size)
+        return ocaml_frame(OCAML_FRAME_BYTECODE, word - *bytecode_start);
+    const struct code_fragment *fragment = find_fragment(word);
+    if (fragment && fragment->end - fragment->start > MAX_STUB_SIZE)
+        return ocaml_frame(OCAML_FRAME_LOADED_BYTECODE, 0);
+    return 0;
+}
+
+/* Every code pointer is a return address, but for those that begin a trap frame. The word after
+ * such a one leads to the next trap: from itself before OCaml 5, and from the stack's end since. */
+static bool walk_bytecode(struct captured_stack *stack, const int64_t *sp, const int64_t *end,
+                          const int64_t *trap)
+{
+    for (; sp < end; sp++) {
+        if (sp == trap) {
+            trap = (ocaml.version->has_domains ? end : trap) + (trap[1] >> 1);
+            continue;
+        }
+        uint64_t frame = bytecode_frame((uint64_t)*sp);
+        if (frame && !push(stack, frame))
+            return false;
+    }
+    return true;
+}
+
+static void capture_bytecode4(struct captured_stack *stack, const char *state)
+{
+    walk_bytecode(stack, (const void *)load_pointer(state, STATE4_EXTERN_SP),
+                  (const void *)load_pointer(state, STATE4_STACK_HIGH),
+                  (const void *)load_pointer(state, STATE4_TRAP_SP));
+}
+
+static void capture_bytecode5(struct captured_stack *stack, const char *state)
+{
+    const char *current = load_pointer(state, STATE5_CURRENT_STACK);
+    for (const char *fiber = current; fiber; fiber = fiber_parent(fiber)) {
+        const int64_t *sp = (const void *)load_pointer(fiber, FIBER_SP);
+        const int64_t *end = (const void *)fiber_end(fiber);
+        int64_t trap_offset =
+            fiber == current ? (int64_t)load_word(state, STATE5_TRAP_OFFSET) : *sp >> 1;
+        if (!walk_bytecode(stack, sp, end, end + trap_offset))
+            return;
+    }
+}
+
+void stack_capture(struct captured_stack *stack)
+{
+    stack->count = 0;
+    stack->is_cut = false;
+    if (ocaml.version->has_domains)
+        (ocaml.is_native ? capture_native5 : capture_bytecode5)(stack, runtime_state());
+    else
+        (ocaml.is_native ? capture_native4 : capture_bytecode4)(stack, runtime_state());
+}
+
+void stack_add_modules(const struct captured_stack *stack)
+{
+    for (size_t i = 0; i < stack->count && ocaml.is_native; i++)
+        ring_add_module((const void *)ocaml_frame_place(stack->frames[i]));
+}

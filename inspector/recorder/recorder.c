@@ -1,0 +1,71 @@
+#include "inspector/recorder/recorder.h"
+
+#include "inspector/recorder/announce.h"
+#include "inspector/recorder/clock.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder};
+
+static const struct runtime_recorder *runtime;
+static struct ring_identity identity;
+static int64_t start_ns, start_cpu_ns;
+
+static bool open_ring(void)
+{
+    int descriptor = ring_open(&identity, start_ns, start_cpu_ns);
+    if (descriptor < 0)
+        return false;
+    announce_ring(descriptor);
+    close(descriptor);
+    return true;
+}
+
+/* The ring itself waits for the child's first collection: most children only call exec. */
+static void note_fork(void)
+{
+    start_ns = clock_ns(CLOCK_MONOTONIC);
+    start_cpu_ns = 0;
+}
+
+bool recorder_restart(void)
+{
+    /* These are cancellation points, and we are in the middle of the collector. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool is_open = open_ring();
+    pthread_setcancelstate(cancel_state, NULL);
+    return is_open;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    announce_init();
+    for (size_t i = 0; i < sizeof runtimes / sizeof(void *) && !runtime; i++) {
+        if (runtimes[i]->install(&identity))
+            runtime = runtimes[i];
+    }
+    if (runtime) {
+        start_ns = clock_ns(CLOCK_MONOTONIC);
+        start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+        pthread_atfork(NULL, NULL, note_fork);
+        if (!open_ring())
+            announce_refusal("its ring could not be mapped, under the limits that it has on memory "
+                             "and file size");
+    }
+    dlerror(); /* the symbols that we missed are not the program's error */
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void finish(void)
+{
+    if (!ring_is_open())
+        return;
+    runtime->finish();
+    ring_tick(clock_ns(CLOCK_MONOTONIC), true);
+    announce_exit();
+}

@@ -1,0 +1,19 @@
+/* The library that is preloaded into a program: what it asks of each runtime, and gives to it. */
+#pragma once
+
+#include "inspector/recorder/ring_writer.h"
+
+/* The library is loaded with the program, so it can have the TLS model that never allocates. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+struct runtime_recorder {
+    /* Before main. Returns false, with the program untouched, unless it has this runtime. */
+    bool (*install)(struct ring_identity *identity);
+    /* In exit(). */
+    void (*finish)(void);
+};
+
+extern const struct runtime_recorder ocaml_recorder;
+
+/* Gives a forked child its own ring. True for the one caller that made it. */
+bool recorder_restart(void);

@@ -1,0 +1,17 @@
+/* Points a runtime's own calls of a function at a wrapper, where no hook shows a whole pause.
+ * Only the 32-bit operands of those calls change. No other thread may be running that code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct redirection {
+    const void *function;
+    const void *wrapper;
+    /* If set, only the first call from this function, in place of an earlier row's wrapper. */
+    const void *caller;
+};
+
+/* All or nothing. Fails where the system forbids writing to code, and where the calls are not
+ * direct, as in a runtime that is a shared library. */
+bool redirect_calls(const struct redirection *redirections, size_t count);

@@ -1,0 +1,382 @@
+#include "inspector/recorder/ring_writer.h"
+
+#include "inspector/recorder/clock.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    EVENTS_OFFSET = 4096,
+    DEFAULT_EVENTS = 1 << 16,
+    MIN_EVENTS = 64,
+    ARENA_SIZE = 12 << 20,
+    /* Past these marks, new stacks are cut short and then have no frames. */
+    ARENA_FOR_WHOLE_STACKS = ARENA_SIZE / 4 * 3,
+    ARENA_FOR_FRAMES = ARENA_SIZE - (128 << 10),
+    SHORT_STACK = 8,
+    INDEX_SLOTS = 1 << 17, /* more than the arena has room for stacks */
+    MAX_MODULES = 256,
+    CPU_SAMPLE_INTERVAL_NS = 10000000,
+};
+
+/* Lies in a mapping that the kernel wipes in a child, however that was forked. */
+static struct writer {
+    struct ring_header *header; /* NULL until the ring is ready */
+    struct ring_event *events;
+    char *arena;
+    bool was_tried;
+    uint64_t pause_count;
+    int64_t cpu_sampled_ns;
+    const void *modules[MAX_MODULES];
+    uint32_t stack_index[INDEX_SLOTS];
+} * writer;
+
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
+#define ADD(variable, amount) __atomic_fetch_add(&(variable), amount, __ATOMIC_RELAXED)
+#define REPLACE(variable, expected, value)                                                         \
+    __atomic_compare_exchange_n(&(variable), expected, value, false, __ATOMIC_ACQ_REL,             \
+                                __ATOMIC_ACQUIRE)
+
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+bool ring_is_open(void)
+{
+    return writer && LOAD(writer->header);
+}
+
+static bool create_writer(void)
+{
+    void *memory =
+        mmap(NULL, sizeof *writer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    if (madvise(memory, sizeof *writer, MADV_WIPEONFORK) != 0) {
+        munmap(memory, sizeof *writer);
+        return false;
+    }
+    writer = memory;
+    return true;
+}
+
+/* A power of two, so that a slot is found without a division. */
+static uint64_t event_capacity(void)
+{
+    const char *setting = getenv("GCWHY_RING_EVENTS");
+    uint64_t wanted = setting ? strtoull(setting, NULL, 10) : 0;
+    uint64_t capacity = wanted ? MIN_EVENTS : DEFAULT_EVENTS;
+    while (capacity < wanted && capacity < RING_MAX_EVENTS)
+        capacity *= 2;
+    return capacity;
+}
+
+/* Shared, so that it outlives a SIGKILL; and a memfd, since cores leave out shared files. */
+static void *map_ring(size_t size, int *descriptor)
+{
+    /* Growing a file past this limit would kill the program with SIGXFSZ. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < size)
+        return NULL;
+    *descriptor = memfd_create(RING_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*descriptor < 0)
+        return NULL;
+    void *ring = MAP_FAILED;
+    if (ftruncate(*descriptor, (off_t)size) == 0 &&
+        fcntl(*descriptor, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *descriptor, 0);
+    if (ring == MAP_FAILED) {
+        close(*descriptor);
+        return NULL;
+    }
+    madvise(ring, size, MADV_DONTFORK);
+    return ring;
+}
+
+static void read_command(char *command, size_t size)
+{
+    int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ssize_t length = read(file, command, size - 1);
+    close(file);
+    for (ssize_t i = 0; i < length - 1; i++) {
+        if (!command[i])
+            command[i] = ' ';
+    }
+}
+
+static void fill_header(struct ring_header *header, const struct ring_identity *identity,
+                        int64_t start_ns)
+{
+    header->version = RING_VERSION;
+    header->flags = identity->flags;
+    COPY_TEXT(header->runtime, identity->runtime);
+    COPY_TEXT(header->runtime_version, identity->runtime_version);
+    COPY_TEXT(header->mode, identity->mode);
+    header->pid = getpid();
+    header->parent_pid = getppid();
+    header->started_at = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - start_ns);
+    header->start_ns = header->latest_ns = start_ns;
+    header->arena_size = ARENA_SIZE;
+    header->arena_used = sizeof(struct ring_record); /* offset 0 means none */
+    read_command(header->command, sizeof header->command);
+}
+
+/* Zeroed, and not yet visible to readers. Returns 0 when the arena would pass `limit`. */
+static uint32_t allocate_record(size_t size, uint64_t limit)
+{
+    size = (size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+    uint64_t offset = LOAD(writer->header->arena_used);
+    do {
+        if (offset + size > limit)
+            return 0;
+    } while (!REPLACE(writer->header->arena_used, &offset, offset + size));
+    return (uint32_t)offset;
+}
+
+static void *record_at(uint32_t offset)
+{
+    return writer->arena + offset;
+}
+
+static void publish_record(uint32_t offset, enum ring_record_type type)
+{
+    struct ring_record *record = record_at(offset);
+    record->type = type;
+    uint64_t previous = LOAD(writer->header->newest_record);
+    do
+        record->previous = (uint32_t)previous;
+    while (!REPLACE(writer->header->newest_record, &previous, offset));
+}
+
+static void add_file(enum ring_record_type type, const char *path, uint64_t bias)
+{
+    size_t path_size = strlen(path) + 1;
+    uint32_t offset = allocate_record(sizeof(struct ring_file) + path_size, ARENA_SIZE);
+    if (!offset)
+        return;
+    struct ring_file *file = record_at(offset);
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        file->size = status.st_size;
+        file->modified_ns = timespec_ns(status.st_mtim);
+    }
+    file->bias = bias;
+    memcpy(file->path, path, path_size);
+    publish_record(offset, type);
+}
+
+/* True for the first to ask about a module. */
+static bool claim_module(const void *module)
+{
+    for (size_t i = 0; i < MAX_MODULES; i++) {
+        const void *known = NULL;
+        if (REPLACE(writer->modules[i], &known, module))
+            return true;
+        if (known == module)
+            break;
+    }
+    return false;
+}
+
+static void add_module(const struct link_map *module)
+{
+    char path[PATH_MAX];
+    if (claim_module(module) && realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
+        add_file(RING_MODULE, path, module->l_addr);
+}
+
+void ring_add_module(const void *inside)
+{
+    struct dl_find_object found;
+    if (ring_is_open() && _dl_find_object((void *)inside, &found) == 0)
+        add_module(found.dlfo_link_map);
+}
+
+void ring_add_script(const char *path)
+{
+    if (ring_is_open())
+        add_file(RING_SCRIPT, path, 0);
+}
+
+int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns)
+{
+    if ((!writer && !create_writer()) ||
+        __atomic_exchange_n(&writer->was_tried, true, __ATOMIC_ACQ_REL))
+        return -1;
+    uint64_t capacity = event_capacity();
+    uint64_t arena_offset = EVENTS_OFFSET + capacity * sizeof(struct ring_event);
+    int descriptor;
+    struct ring_header *header = map_ring(arena_offset + ARENA_SIZE, &descriptor);
+    if (!header)
+        return -1;
+    fill_header(header, identity, start_ns);
+    header->start_cpu_ns = start_cpu_ns;
+    header->events_offset = EVENTS_OFFSET;
+    header->event_capacity = capacity;
+    header->arena_offset = arena_offset;
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    memcpy(header->magic, RING_MAGIC, sizeof header->magic);
+
+    writer->events = (struct ring_event *)((char *)header + EVENTS_OFFSET);
+    writer->arena = (char *)header + arena_offset;
+    STORE(writer->header, header);
+    add_module(_r_debug.r_map);
+    return descriptor;
+}
+
+static uint64_t hash_key(const struct stack_key *key)
+{
+    /* The multiplications are independent of each other, which makes this the cheap part. */
+    uint64_t hash = (uint8_t)key->cause[0];
+    for (size_t i = 0; i < key->frame_count; i++)
+        hash = (hash << 7 | hash >> 57) + ring_mix(0, key->frames[i]);
+    return ring_mix(hash, key->frame_count);
+}
+
+static bool stack_matches(const struct ring_stack *stack, const struct stack_key *key)
+{
+    return stack->frame_count == key->frame_count && stack->is_exact == key->is_exact &&
+           stack->is_cut == key->is_cut &&
+           memcmp(stack->frames, key->frames, key->frame_count * sizeof *key->frames) == 0 &&
+           strcmp(stack->cause, key->cause) == 0 &&
+           strcmp(stack->primitive, key->primitive ? key->primitive : "") == 0;
+}
+
+static uint32_t add_stack(const struct stack_key *key, uint64_t limit)
+{
+    size_t frames_size = key->frame_count * sizeof *key->frames;
+    uint32_t offset = allocate_record(sizeof(struct ring_stack) + frames_size, limit);
+    if (!offset)
+        return 0;
+    struct ring_stack *stack = record_at(offset);
+    COPY_TEXT(stack->cause, key->cause);
+    if (key->primitive)
+        COPY_TEXT(stack->primitive, key->primitive);
+    stack->frame_count = (uint16_t)key->frame_count;
+    stack->is_exact = key->is_exact;
+    stack->is_cut = key->is_cut;
+    memcpy(stack->frames, key->frames, frames_size);
+    publish_record(offset, RING_STACK);
+    return offset;
+}
+
+/* Two threads may add the same stack at once. That is harmless, since readers sum the totals. */
+static uint32_t intern_stack(const struct stack_key *key, uint64_t limit, bool *is_new)
+{
+    for (uint64_t hash = hash_key(key);; hash++) {
+        uint32_t *slot = &writer->stack_index[hash % INDEX_SLOTS];
+        uint32_t offset = LOAD(*slot);
+        if (!offset) {
+            uint32_t added = add_stack(key, limit);
+            REPLACE(*slot, &offset, added);
+            *is_new = added != 0;
+            return added;
+        }
+        if (stack_matches(record_at(offset), key))
+            return offset;
+    }
+}
+
+uint32_t ring_stack(const struct stack_key *key, bool *is_new)
+{
+    *is_new = false;
+    if (!ring_is_open())
+        return 0;
+    uint32_t offset = intern_stack(key, ARENA_FOR_WHOLE_STACKS, is_new);
+    if (offset)
+        return offset;
+
+    __atomic_fetch_or(&writer->header->flags, RING_STACKS_WERE_CUT, __ATOMIC_RELAXED);
+    struct stack_key shorter = *key;
+    if (key->frame_count > SHORT_STACK) {
+        shorter.frame_count = SHORT_STACK;
+        shorter.is_cut = true;
+    }
+    offset = intern_stack(&shorter, ARENA_FOR_FRAMES, is_new);
+    shorter.frame_count = 0;
+    shorter.is_cut = true;
+    return offset ? offset : intern_stack(&shorter, ARENA_SIZE, is_new);
+}
+
+uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact)
+{
+    if (!ring_is_open() || !stack)
+        return 0;
+    const struct ring_stack *model = record_at(stack);
+    if (model->is_exact == is_exact && strcmp(model->cause, cause) == 0)
+        return stack;
+    struct stack_key key = {.cause = cause,
+                            .is_exact = is_exact,
+                            .primitive = model->primitive,
+                            .frames = model->frames,
+                            .frame_count = model->frame_count,
+                            .is_cut = model->is_cut};
+    bool is_new;
+    return ring_stack(&key, &is_new);
+}
+
+/* Most amounts are zero, and an atomic addition is not free. */
+#define ADD_TOTAL(field) (amounts->field ? ADD(totals->field, amounts->field) : 0)
+
+void ring_charge(uint32_t stack, const struct ring_totals *amounts)
+{
+    if (!ring_is_open() || !stack)
+        return;
+    struct ring_totals *totals = &((struct ring_stack *)record_at(stack))->totals;
+    ADD_TOTAL(minor);
+    ADD_TOTAL(major);
+    ADD_TOTAL(compactions);
+    ADD_TOTAL(pauses);
+    ADD_TOTAL(pause_ns);
+    ADD_TOTAL(cpu_ns);
+    int64_t longest = LOAD(totals->max_pause_ns);
+    while (longest < amounts->max_pause_ns &&
+           !REPLACE(totals->max_pause_ns, &longest, amounts->max_pause_ns)) {
+    }
+}
+
+void ring_write(struct ring_event *event)
+{
+    if (!ring_is_open())
+        return;
+    uint64_t index = __atomic_fetch_add(&writer->header->event_count, 1, __ATOMIC_ACQ_REL);
+    event->check = ring_event_check(event, index);
+    writer->events[index & (writer->header->event_capacity - 1)] = *event;
+}
+
+uint64_t ring_next_pause_id(void)
+{
+    return ring_is_open() ? ADD(writer->pause_count, 1) + 1 : 0;
+}
+
+void ring_count_unseen(uint64_t collections)
+{
+    if (ring_is_open())
+        ADD(writer->header->unseen_collections, collections);
+}
+
+void ring_tick(int64_t now_ns, bool is_last)
+{
+    if (!ring_is_open())
+        return;
+    struct ring_header *header = writer->header;
+    STORE(header->latest_ns, now_ns);
+    if (is_last)
+        __atomic_fetch_or(&header->flags, RING_HAS_ENDED, __ATOMIC_RELEASE);
+    /* The CPU clock is a system call. A sample may be 1% of the process's age old, at most. */
+    int64_t sample_age = now_ns - LOAD(writer->cpu_sampled_ns);
+    if (is_last || sample_age > CPU_SAMPLE_INTERVAL_NS ||
+        sample_age > (now_ns - header->start_ns) / 100) {
+        STORE(writer->cpu_sampled_ns, now_ns);
+        STORE(header->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - header->start_cpu_ns);
+    }
+}

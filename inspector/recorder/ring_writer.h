@@ -1,0 +1,50 @@
+/* Writes this process's ring. Nothing here locks, waits or calls malloc.
+ * A forked child starts with no ring: it can neither see nor write its parent's. */
+#pragma once
+
+#include "core_reader/ring.h"
+
+#include <stdbool.h>
+
+struct ring_identity {
+    const char *runtime, *runtime_version, *mode;
+    uint32_t flags;
+};
+
+/* Creates a ring that counts from the given moment, and returns its descriptor for the caller to
+ * close. Returns -1 on failure, and on any later call in the same process. */
+int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns);
+
+/* While this is false, the functions below do nothing. */
+bool ring_is_open(void);
+
+struct stack_key {
+    const char *cause;
+    bool is_exact;
+    const char *primitive; /* or NULL */
+    const uint64_t *frames;
+    size_t frame_count;
+    bool is_cut;
+};
+
+/* The record for a stack, added if it is new. When the arena runs short, stacks keep their
+ * innermost frames only, and at last none. */
+uint32_t ring_stack(const struct stack_key *key, bool *is_new);
+
+/* The record for the same frames with another cause. */
+uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact);
+
+/* Adds to a stack's totals; max_pause_ns is a maximum. */
+void ring_charge(uint32_t stack, const struct ring_totals *amounts);
+
+void ring_write(struct ring_event *event);
+
+uint64_t ring_next_pause_id(void);
+void ring_count_unseen(uint64_t collections);
+
+/* Notes that the process is alive, and now and then how much CPU time it has used. */
+void ring_tick(int64_t now_ns, bool is_last);
+
+/* Notes the ELF file that holds an address, once. */
+void ring_add_module(const void *inside);
+void ring_add_script(const char *path);
