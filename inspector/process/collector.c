@@ -89,7 +89,7 @@ static void check_database(struct collector *collector, struct error *error)
     if (!error)
         return;
     collector->has_failed = true;
-    error = error_context(error, "recording into %s stopped early", collector->path);
+    error = error_context(error, "recording stopped early");
     if (!error->advice)
         error_advise(error, "The program was not affected. Check the room on that disk.");
     g_ptr_array_insert(collector->problems, 0, error);
