@@ -159,7 +159,7 @@ static struct error *open_vdso(struct target *target, struct module *module)
                               ? image_open(path, &image)
                               : error_new("cannot copy the vDSO: %s.", g_strerror(errno));
     close(copy);
-    if (!error)
+    if (image)
         module_place(module, image,
                      module->start - g_array_index(image->segments, Elf64_Phdr, 0).p_vaddr);
     return error;
