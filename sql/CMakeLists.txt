@@ -17,4 +17,5 @@ file(CONFIGURE OUTPUT ${generated}/sql/embedded.h CONTENT "#pragma once\n@declar
 file(CONFIGURE OUTPUT ${generated}/sql/embedded.c CONTENT "@definitions@" @ONLY)
 
 target_include_directories(gcwhy_objects PUBLIC ${generated})
-target_sources(gcwhy_objects PRIVATE ${generated}/sql/embedded.c database.c statement.c writer.c)
+target_sources(gcwhy_objects PRIVATE
+  ${generated}/sql/embedded.c aggregates.c database.c scope.c statement.c writer.c)

@@ -194,20 +194,32 @@ void database_destroy(struct database *database)
     g_free(database);
 }
 
+static struct error *copy_pages(struct database *from, struct database *to)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(to->connection, "main", from->connection, "main");
+    if (!backup)
+        return database_error(to);
+    int result = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    return result == SQLITE_DONE ? NULL : error_new("%s.", sqlite3_errstr(result));
+}
+
 struct error *database_copy(struct database *database, const char *path)
 {
     CLEANUP(database) struct database *copy = database_new(path);
     TRY(open_for_writing(copy));
-    sqlite3_backup *backup =
-        sqlite3_backup_init(copy->connection, "main", database->connection, "main");
-    if (!backup)
-        return database_error(copy);
-    int result = sqlite3_backup_step(backup, -1);
-    sqlite3_backup_finish(backup);
-    if (result != SQLITE_DONE)
-        return error_new("%s.", sqlite3_errstr(result));
-    /* The copy of a recording in progress has its journal mode. */
+    TRY(copy_pages(database, copy));
+    /* The copy of a recording in progress is in WAL mode, as SQLite learns on its next read. */
     return statement_run_script(copy, "SELECT 1 FROM processes; PRAGMA journal_mode = DELETE");
+}
+
+struct error *database_clone(struct database *database, struct database **clone)
+{
+    CLEANUP(database) struct database *copy = database_new(NULL);
+    TRY(open_connection(copy, ":memory:", SQLITE_OPEN_READWRITE));
+    TRY(copy_pages(database, copy));
+    *clone = g_steal_pointer(&copy);
+    return NULL;
 }
 
 sqlite3 *database_connection(struct database *database)

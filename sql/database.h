@@ -32,6 +32,9 @@ DEFINE_CLEANUP(database)
 /* Copies a database into a file that exists and is empty. */
 struct error *database_copy(struct database *database, const char *path);
 
+/* Copies a database into a new one in memory. */
+struct error *database_clone(struct database *database, struct database **clone);
+
 sqlite3 *database_connection(struct database *database);
 
 /* Why the last call on the connection failed. */

@@ -1,0 +1,11 @@
+target_sources(gcwhy_objects PRIVATE
+  caveats.c command.c debugger.c options.c sections.c shell.c source.c times.c
+  export.c gdb.c heap.c help.c log.c pauses.c record.c run.c sites.c sql.c stack.c stats.c)
+
+# The executable only calls the library, which GDB loads too.
+add_executable(gcwhy main.c)
+target_link_libraries(gcwhy PRIVATE gcwhy_library)
+target_compile_options(gcwhy PRIVATE ${sanitizers})
+target_link_options(gcwhy PRIVATE ${sanitizers})
+set_target_properties(gcwhy PROPERTIES INSTALL_RPATH "$ORIGIN/../${GCWHY_LIBRARY_DIR}")
+install(TARGETS gcwhy RUNTIME DESTINATION bin)

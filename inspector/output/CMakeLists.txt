@@ -1,0 +1,1 @@
+target_sources(gcwhy_objects PRIVATE console.c format.c report.c rows.c table.c)

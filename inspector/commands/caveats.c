@@ -1,0 +1,122 @@
+#include "inspector/commands/caveats.h"
+
+bool has_history(const struct source *source)
+{
+    return row_integer(source->overview, "histories") > 0;
+}
+
+bool filters_events(const struct options *options)
+{
+    return options->since || options->until || scope_filters_events(&options->scope);
+}
+
+const char *history_advice(const struct invocation *invocation)
+{
+    if (invocation->debugger)
+        return "Next time, use `gc-record` before `run`, or start the program with `gcwhy run`.";
+    return "Next time, start the program with `gcwhy record` or `gcwhy run`.";
+}
+
+/* The query yields `pid` and `message`. */
+static struct error *warn_of_rows(const struct source *source, struct report *report,
+                                  const char *sql, struct values values)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql, values, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *message = row_text(row, "message") ?: "";
+        if (report->style.has_several_processes)
+            report_warn(report, "process %ld: %s", row_integer(row, "pid"), message);
+        else
+            report_warn(report, "%s", message);
+    }
+    return NULL;
+}
+
+struct error *warn_of_history(const struct source *source, struct report *report)
+{
+    return warn_of_rows(source, report,
+                        "SELECT pid, message FROM warnings JOIN processes ON id = process_id"
+                        " UNION ALL SELECT pid, 'the runtime counted ' || unseen_collections ||"
+                        " ' more collection' || iif(unseen_collections = 1, '', 's') ||"
+                        " ' than the recorder saw, so the figures are too low.'"
+                        " FROM processes WHERE unseen_collections > 0",
+                        NO_VALUES);
+}
+
+struct error *warn_of_omissions(const struct source *source, struct report *report,
+                                const char *part)
+{
+    return warn_of_rows(source, report,
+                        "SELECT pid, message FROM omissions"
+                        " JOIN snapshots ON snapshots.id = snapshot_id"
+                        " JOIN processes ON processes.id = process_id"
+                        " WHERE part = coalesce(?, part)",
+                        VALUES(value_text(part)));
+}
+
+struct error *require_history(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    if (!has_history(source)) {
+        g_autoptr(json_t) warning = NULL;
+        TRY(rows_query_one(source->database, "SELECT message FROM warnings", NO_VALUES, &warning));
+        if (row_text(warning, "message"))
+            return error_new("%s: %s", source->name, row_text(warning, "message"));
+        return error_advise(
+            error_new("%s has no history of collections: the recorder was not in the program.",
+                      source->name),
+            "%s", history_advice(invocation));
+    }
+    if (report->style.pauses_are_lower_bounds)
+        report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
+                            "): the recorder could not see all of some pauses.");
+    return warn_of_history(source, report);
+}
+
+struct error *require_part(const struct source *source, struct report *report, const char *part)
+{
+    int64_t snapshots = 0;
+    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES,
+                          &snapshots));
+    if (snapshots == 0)
+        return error_advise(error_new("%s holds no %s.", source->name, part),
+                            "Read a core or a stopped or live process, or what was exported from "
+                            "one: a recording keeps only history and counters.");
+    return warn_of_omissions(source, report, part);
+}
+
+struct error *note_lost_events(const struct source *source, struct report *report,
+                               const char *subject)
+{
+    int64_t lost = row_integer(source->overview, "lost_events");
+    if (lost <= 0)
+        return NULL;
+    if (g_strcmp0(row_text(source->overview, "source"), "record") == 0) {
+        report_note(report,
+                    "%s only the events that were kept: %ld left the ring before they were read, "
+                    "so there are gaps.",
+                    subject, lost);
+        return NULL;
+    }
+    g_autoptr(json_t) window = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT min(kept_from_ns) AS since, ? - min(kept_from_ns) AS length"
+                       " FROM windows",
+                       VALUES(value_integer(row_integer(source->overview, "ended_at"))), &window));
+    g_autofree char *length = formatted(format_duration, window, "length");
+    g_autofree char *since = formatted(format_clock, window, "since");
+    g_autofree char *whole = formatted(format_duration, source->overview, "recorded_ns");
+    report_note(report,
+                "%s only the last %s of %s, from %s: the ring has wrapped, and %ld earlier "
+                "event%s lost.",
+                subject, length, whole, since, lost, lost == 1 ? " is" : "s are");
+    return NULL;
+}
+
+void note_inexact_sites(struct report *report)
+{
+    report_note(report, "A site marked " INEXACT_MARK " (exact = 0) may be a bystander: it was "
+                        "running when a collection began, but need not have caused it.");
+}

@@ -1,0 +1,34 @@
+/* What a narrowed source lacks, and how far its figures go: the errors, warnings and notes that
+ * reports share. */
+#pragma once
+
+#include "inspector/commands/source.h"
+
+bool has_history(const struct source *source);
+
+/* How to get history next time, as a full sentence. */
+const char *history_advice(const struct invocation *invocation);
+
+/* Fails when there is no history, and else warns of what is missing from it. */
+struct error *require_history(const struct source *source, const struct invocation *invocation);
+
+/* The warnings alone. They work on a source that is not narrowed too. */
+struct error *warn_of_history(const struct source *source, struct report *report);
+
+/* Of one part, or of all if that is NULL. */
+struct error *warn_of_omissions(const struct source *source, struct report *report,
+                                const char *part);
+
+/* Fails when no snapshot has the part, and else warns of what is missing from it. */
+struct error *require_part(const struct source *source, struct report *report, const char *part);
+
+/* Says what window single events cover, if some were lost. `subject` is what rests on them, with
+ * its verb: "The log covers". */
+struct error *note_lost_events(const struct source *source, struct report *report,
+                               const char *subject);
+
+/* Explains INEXACT_MARK. */
+void note_inexact_sites(struct report *report);
+
+/* Whether the options filter by time or length. */
+bool filters_events(const struct options *options);

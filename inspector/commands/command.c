@@ -1,0 +1,111 @@
+#include "inspector/commands/command.h"
+
+const struct command *const COMMANDS[] = {
+    &record_command, &run_command,   &stats_command, &sites_command,  &pauses_command,
+    &log_command,    &stack_command, &heap_command,  &export_command, &sql_command,
+    &gdb_command,    &help_command,  NULL,
+};
+
+struct error *command_find(const char *name, const struct command **command)
+{
+    for (size_t i = 0; COMMANDS[i]; i++)
+        if (g_str_equal(COMMANDS[i]->name, name)) {
+            *command = COMMANDS[i];
+            return NULL;
+        }
+    return error_advise(error_usage("'%s' is not a command.", name),
+                        "`gcwhy help` lists the commands.");
+}
+
+static unsigned offered_groups(const struct command *command, bool is_in_debugger)
+{
+    return command->option_groups & ~(is_in_debugger ? OPTIONS_SHELL_ONLY : 0U);
+}
+
+void command_print_help(const struct command *command, bool is_in_debugger, struct console *console)
+{
+    unsigned groups = offered_groups(command, is_in_debugger);
+    console_printf(console, "%s.\n\nUsage: %s%s%s%s%s%s\n\n%s", command->summary,
+                   is_in_debugger ? "gc-" : "gcwhy ", command->name,
+                   groups & ~OPTIONS_PROGRAM ? " [OPTION...]" : "",
+                   groups & OPTIONS_SOURCE ? " SOURCE" : "", command->operands ? " " : "",
+                   command->operands ?: "", command->description);
+    if (groups & OPTIONS_SOURCE)
+        console_write(console, "SOURCE is a core file, a gcwhy database, or -p PID.\n");
+    console_write(console, "\n");
+    options_print_help(groups, console);
+}
+
+static struct error *parse(const struct command *command, unsigned groups, char **arguments,
+                           struct options **options)
+{
+    bool asks_only_help = arguments[1] && g_str_equal(arguments[1], "--help") && !arguments[2];
+    if (!command->passes_options_on || asks_only_help)
+        return options_parse(groups, arguments, options);
+    TRY(options_parse(groups, (char *[]){arguments[0], NULL}, options));
+    for (size_t i = 1; arguments[i]; i++)
+        g_ptr_array_add((*options)->operands, arguments[i]);
+    return NULL;
+}
+
+static struct error *check_operands(const struct command *command, unsigned groups,
+                                    const struct options *options)
+{
+    if (groups & OPTIONS_SOURCE && !options->path && !options->pid)
+        return error_usage("%s needs a source: a core file, a gcwhy database, or -p PID.",
+                           command->name);
+    if (!command->operands && options->operands->len > 0)
+        return error_usage("%s did not expect the argument '%s'.", command->name,
+                           (const char *)options->operands->pdata[0]);
+    return NULL;
+}
+
+static enum rendering rendering_for(const struct options *options)
+{
+    if (!options->wants_json)
+        return RENDER_TEXT;
+    return options->wants_follow ? RENDER_JSON_LINES : RENDER_JSON;
+}
+
+static struct error *execute(const struct command *command, char **arguments,
+                             struct console *console, const struct debugger_session *debugger,
+                             bool *is_in_part)
+{
+    unsigned groups = offered_groups(command, debugger);
+    CLEANUP(options) struct options *options = NULL;
+    TRY(parse(command, groups, arguments, &options));
+    if (options->wants_help) {
+        command_print_help(command, debugger, console);
+        return NULL;
+    }
+    TRY(check_operands(command, groups, options));
+
+    CLEANUP(report) struct report *report = report_create(console, rendering_for(options));
+    TRY(command->run(&(struct invocation){options, report, debugger}));
+    report_finish(report);
+    *is_in_part = json_array_size(report->warnings) > 0;
+    return NULL;
+}
+
+enum exit_status command_conclude(struct console *console, struct error *error)
+{
+    CLEANUP(error) struct error *failure = error;
+    if (!failure)
+        return STATUS_ANSWERED;
+    console_error(console, failure);
+    return failure->is_usage ? STATUS_USAGE : STATUS_FAILED;
+}
+
+enum exit_status command_execute(char **arguments, struct console *console,
+                                 const struct debugger_session *debugger)
+{
+    const struct command *command = NULL;
+    bool is_in_part = false;
+    struct error *error = command_find(arguments[0], &command);
+    if (!error)
+        error = execute(command, arguments, console, debugger, &is_in_part);
+    if (error && error->is_usage && !error->advice)
+        error_advise(error, "`%s%s` shows the usage.", debugger ? "help gc-" : "gcwhy help ",
+                     arguments[0]);
+    return is_in_part ? STATUS_IN_PART : command_conclude(console, error);
+}

@@ -1,0 +1,139 @@
+#include "inspector/commands/caveats.h"
+#include "sql/embedded.h"
+
+/* A collection waits this long after its end, for the pauses of threads that finish later. */
+#define SETTLING_NS (100 * NS_PER_MS)
+#define POLL_INTERVAL_NS (50 * NS_PER_MS)
+
+static void format_kind(GString *out, const json_t *row, const char *key)
+{
+    format_plain(out, row, key);
+    if (row_integer(row, "compactions") > 0)
+        g_string_append(out, "+compaction");
+}
+
+static const struct column COLUMNS[] = {
+    {"time", "start_ns", format_clock},
+    {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+    {"kind", "kind", format_kind},
+    {"cause", "cause", format_plain},
+    {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"heap before", "heap_before", format_size, COLUMN_RIGHT},
+    {"heap after", "heap_after", format_size, COLUMN_RIGHT},
+    {"site", "function", format_site},
+    {0},
+};
+
+/* The last `limit` collections that ended before a moment. 0 lifts either restriction. */
+static struct error *add_collections(const struct source *source, struct report *report,
+                                     int64_t limit, int64_t ended_before)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    TRY(statement_prepare(source->database, sql_log,
+                          VALUES(value_known(limit), value_known(ended_before)), &statement));
+    TRY(report_add_rows(report, source->database, statement));
+
+    int64_t has_inexact = 0;
+    TRY(statement_integer(source->database,
+                          "SELECT EXISTS (SELECT 1 FROM collections WHERE NOT exact)", NO_VALUES,
+                          &has_inexact));
+    if (has_inexact)
+        note_inexact_sites(report);
+    return NULL;
+}
+
+/* Prints the collections that have settled, and forgets them so that memory stays bounded. */
+static struct error *drain_settled(const struct source *source, struct report *report,
+                                   int64_t limit)
+{
+    int64_t read_at = 0;
+    TRY(statement_integer(source->database, "SELECT started_at + recorded_ns FROM processes",
+                          NO_VALUES, &read_at));
+    struct value settled = value_integer(read_at - SETTLING_NS);
+    TRY(add_collections(source, report, limit, settled.integer));
+    report_flush(report);
+    TRY(statement_run(source->database,
+                      "DELETE FROM main.pause_events WHERE collection_id IS NULL"
+                      " OR collection_id IN (SELECT id FROM main.collections WHERE end_ns < ?)",
+                      VALUES(settled)));
+    return statement_run(source->database, "DELETE FROM main.collections WHERE end_ns < ?",
+                         VALUES(settled));
+}
+
+/* A process that has ended, even if it is not reaped yet, has no executable. */
+static bool has_ended(const struct source *source)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", target_info(source->target)->pid);
+    return !g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+/* Says at once when the ring has wrapped between two reads. */
+static struct error *warn_of_gap(const struct source *source, struct report *report, int64_t *lost)
+{
+    int64_t before = *lost;
+    TRY(statement_integer(source->database, "SELECT lost_events FROM processes", NO_VALUES, lost));
+    if (*lost <= before)
+        return NULL;
+    g_autofree char *message =
+        g_strdup_printf("%ld events left the ring before they were read.", *lost - before);
+    console_warn(report->console, message);
+    report_note(report, "The log has gaps where the ring wrapped between two reads.");
+    return NULL;
+}
+
+static struct error *follow(struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    int64_t lost = row_integer(source->overview, "lost_events");
+    TRY(drain_settled(source, report, invocation->options->limit));
+    while (!report->console->is_closed) {
+        g_usleep(POLL_INTERVAL_NS / NS_PER_US);
+        CLEANUP(error) struct error *error = source_read_history(source);
+        if (has_ended(source)) {
+            report_note(report, "The process has ended. Collections since the last read, a moment "
+                                "before, are not shown.");
+            break;
+        }
+        if (error)
+            return g_steal_pointer(&error);
+        TRY(warn_of_gap(source, report, &lost));
+        TRY(drain_settled(source, report, 0));
+    }
+    TRY(add_collections(source, report, 0, 0));
+    return warn_of_history(source, report);
+}
+
+static struct error *run_log(const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    if (options->wants_follow && !options->pid)
+        return error_usage("--follow needs a live process, given with -p PID.");
+    if (options->wants_follow && options->until)
+        return error_usage("--follow and --until do not go together.");
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
+    TRY(source_narrow(source, invocation, NULL));
+    TRY(require_history(source, invocation));
+    if (!options->wants_follow)
+        TRY(note_lost_events(source, invocation->report, "The log covers"));
+
+    report_begin_list(invocation->report, "collections", COLUMNS);
+    if (options->wants_follow)
+        TRY(follow(source, invocation));
+    else
+        TRY(add_collections(source, invocation->report, options->limit, 0));
+    if (invocation->report->list_length == 0)
+        report_printf(invocation->report, "No collections.\n");
+    report_end_list(invocation->report);
+    return NULL;
+}
+
+const struct command log_command = {
+    .name = "log",
+    .summary = "Print a line for each collection",
+    .description = "The pause of a collection is the sum of all its pauses, on all threads.\n"
+                   "--limit keeps the last lines.\n",
+    .option_groups =
+        OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT | OPTIONS_FOLLOW,
+    .run = run_log,
+};

@@ -1,0 +1,199 @@
+#include "inspector/commands/options.h"
+
+#include "inspector/commands/times.h"
+
+#include <getopt.h>
+
+enum option_type {
+    TYPE_FLAG,     /* bool */
+    TYPE_TEXT,     /* const char * */
+    TYPE_TEXTS,    /* GPtrArray * */
+    TYPE_MOMENT,   /* const char *, checked */
+    TYPE_DURATION, /* int64_t, like the rest */
+    TYPE_COUNT,
+    TYPE_ID,
+};
+
+struct definition {
+    const char *name;
+    const char *argument;
+    size_t offset;
+    const char *help;
+    enum option_type type;
+    unsigned group; /* 0 for every command */
+    char letter;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct definition DEFINITIONS[] = {
+    {"by", "KEY", AT(by), "group by line (the default), function, stack or cause", TYPE_TEXT,
+     OPTIONS_SITES},
+    {"sort", "KEY", AT(sort), "rank by collections (the default) or pause", TYPE_TEXT,
+     OPTIONS_SITES},
+    {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",
+     TYPE_TEXT, OPTIONS_SITES},
+    {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
+     TYPE_TEXTS, OPTIONS_SKIP},
+    {"limit", "N", AT(limit), "show at most N rows; 0 for all", TYPE_COUNT, OPTIONS_LIMIT},
+    {"follow", NULL, AT(wants_follow), "go on with a live process's new collections", TYPE_FLAG,
+     OPTIONS_FOLLOW, 'f'},
+    {"output", "FILE", AT(output), "the file to write", TYPE_TEXT, OPTIONS_OUTPUT, 'o'},
+    {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_FORMAT},
+    {"since", "MOMENT", AT(since), "from 2s (after the start), -2s (before the end) or 14:03:22",
+     TYPE_MOMENT, OPTIONS_EVENTS},
+    {"until", "MOMENT", AT(until), "up to such a moment", TYPE_MOMENT, OPTIONS_EVENTS},
+    {"longer-than", "TIME", AT(scope.longer_than),
+     "only pauses longer than, say, 5ms, and their collections", TYPE_DURATION, OPTIONS_EVENTS},
+    {"pid", "PID", AT(pid), "read a live process", TYPE_ID, OPTIONS_SOURCE, 'p'},
+    {"exe", "FILE", AT(files.executable), "the program's executable, if it has moved", TYPE_TEXT,
+     OPTIONS_FILES},
+    {"sysroot", "DIR", AT(files.sysroot), "the root directory that the program ran in", TYPE_TEXT,
+     OPTIONS_FILES},
+    {"process", "PID", AT(scope.process), "only this one of a database's processes", TYPE_ID,
+     OPTIONS_CHOICE},
+    {"snapshot", "N", AT(scope.snapshot), "this snapshot of a database instead of the latest",
+     TYPE_ID, OPTIONS_CHOICE},
+    {"json", NULL, AT(wants_json), "print JSON", TYPE_FLAG, OPTIONS_JSON},
+    {"help", NULL, AT(wants_help), "print this help", TYPE_FLAG, 0, 'h'},
+};
+
+enum {
+    DEFINITION_COUNT = G_N_ELEMENTS(DEFINITIONS),
+    OPERAND_CODE = 1,
+    FIRST_LONG_CODE = 256,
+    HELP_INDENT = 20,
+};
+
+static bool is_offered(const struct definition *definition, unsigned groups)
+{
+    return !definition->group || definition->group & groups;
+}
+
+/* What getopt_long returns for it. */
+static int code_of(const struct definition *definition)
+{
+    return definition->letter ?: FIRST_LONG_CODE + (int)(definition - DEFINITIONS);
+}
+
+static const struct definition *definition_for(int code)
+{
+    for (size_t i = 0; i < DEFINITION_COUNT; i++)
+        if (code_of(&DEFINITIONS[i]) == code)
+            return &DEFINITIONS[i];
+    return NULL;
+}
+
+static struct error *parse_number(const char *text, int64_t least, int64_t *number)
+{
+    if (g_ascii_string_to_signed(text, 10, least, INT32_MAX, number, NULL))
+        return NULL;
+    return error_usage("'%s' is not a whole number from %ld to %d.", text, least, INT32_MAX);
+}
+
+static struct error *store(const struct definition *definition, char *text, void *member)
+{
+    int64_t moment = 0;
+    switch (definition->type) {
+    case TYPE_FLAG:
+        *(bool *)member = true;
+        return NULL;
+    case TYPE_TEXT:
+        *(const char **)member = text;
+        return NULL;
+    case TYPE_TEXTS:
+        g_ptr_array_add(*(GPtrArray **)member, text);
+        return NULL;
+    case TYPE_MOMENT:
+        *(const char **)member = text;
+        return moment_parse(text, 0, 0, &moment);
+    case TYPE_DURATION:
+        return duration_parse(text, member);
+    default:
+        return parse_number(text, definition->type == TYPE_ID, member);
+    }
+}
+
+static struct error *handle_code(int code, char **arguments, struct options *options)
+{
+    if (code == OPERAND_CODE) {
+        g_ptr_array_add(options->operands, optarg);
+        return NULL;
+    }
+    if (code == ':')
+        return error_usage("%s needs a value.", arguments[optind - 1]);
+    const struct definition *definition = definition_for(code);
+    if (definition)
+        return error_context(store(definition, optarg, (char *)options + definition->offset),
+                             "--%s", definition->name);
+    if (optopt && !definition_for(optopt))
+        return error_usage("-%c is not an option of %s.", optopt, arguments[0]);
+    return error_usage("%s is not an option of %s.", arguments[optind - 1], arguments[0]);
+}
+
+static struct error *parse_arguments(unsigned groups, char **arguments, struct options *options)
+{
+    struct option long_options[DEFINITION_COUNT + 1] = {0};
+    struct option *next = long_options;
+    g_autoptr(GString) letters = g_string_new(groups & OPTIONS_PROGRAM ? "+:" : "-:");
+    for (size_t i = 0; i < DEFINITION_COUNT; i++) {
+        const struct definition *definition = &DEFINITIONS[i];
+        if (!is_offered(definition, groups))
+            continue;
+        int has_argument = definition->argument ? required_argument : no_argument;
+        *next++ = (struct option){definition->name, has_argument, NULL, code_of(definition)};
+        if (definition->letter)
+            g_string_append_printf(letters, "%c%s", definition->letter, has_argument ? ":" : "");
+    }
+
+    int count = (int)g_strv_length(arguments);
+    optind = 0; /* starts afresh, as a debugger runs many commands */
+    for (int code; (code = getopt_long(count, arguments, letters->str, long_options, NULL)) != -1;)
+        TRY(handle_code(code, arguments, options));
+    for (int i = optind; i < count; i++)
+        g_ptr_array_add(options->operands, arguments[i]);
+    return NULL;
+}
+
+struct error *options_parse(unsigned groups, char **arguments, struct options **options)
+{
+    CLEANUP(options) struct options *parsed = g_new0(struct options, 1);
+    parsed->scope = SCOPE_EVERYTHING;
+    parsed->scope.skips = g_ptr_array_new();
+    parsed->limit = -1;
+    parsed->operands = g_ptr_array_new_null_terminated(1, NULL, true);
+    TRY(parse_arguments(groups, arguments, parsed));
+
+    if (groups & OPTIONS_SOURCE && !parsed->pid && parsed->operands->len > 0)
+        parsed->path = g_ptr_array_steal_index(parsed->operands, 0);
+    *options = g_steal_pointer(&parsed);
+    return NULL;
+}
+
+void options_destroy(struct options *options)
+{
+    g_ptr_array_unref(options->scope.skips);
+    g_ptr_array_unref(options->operands);
+    g_free(options);
+}
+
+void options_print_help(unsigned groups, struct console *console)
+{
+    for (size_t i = 0; i < DEFINITION_COUNT; i++) {
+        const struct definition *definition = &DEFINITIONS[i];
+        if (!is_offered(definition, groups))
+            continue;
+        g_autoptr(GString) form = g_string_new(NULL);
+        if (definition->letter)
+            g_string_append_printf(form, "-%c, ", definition->letter);
+        g_string_append_printf(form, "--%s %s", definition->name, definition->argument ?: "");
+        console_printf(console, "  %-*s%s\n", HELP_INDENT, form->str, definition->help);
+    }
+}
+
+size_t options_row_limit(const struct options *options, size_t text_default)
+{
+    if (options->limit < 0)
+        return options->wants_json ? 0 : text_default;
+    return (size_t)options->limit;
+}

@@ -1,0 +1,49 @@
+/* The options of all commands, declared once for parsing and for help. */
+#pragma once
+
+#include "core_reader/target/target.h"
+#include "inspector/output/console.h"
+#include "sql/scope.h"
+
+/* A command accepts a set of these. */
+enum option_group {
+    OPTIONS_SOURCE = 1 << 0, /* a SOURCE operand or -p, which a debugger supplies instead */
+    OPTIONS_FILES = 1 << 1,
+    OPTIONS_JSON = 1 << 2,
+    OPTIONS_CHOICE = 1 << 3,
+    OPTIONS_EVENTS = 1 << 4,
+    OPTIONS_SITES = 1 << 5,
+    OPTIONS_SKIP = 1 << 6,
+    OPTIONS_LIMIT = 1 << 7,
+    OPTIONS_FOLLOW = 1 << 8,
+    OPTIONS_OUTPUT = 1 << 9,
+    OPTIONS_FORMAT = 1 << 10,
+    OPTIONS_PROGRAM = 1 << 11, /* the first operand ends the options */
+
+    OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
+    OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
+};
+
+/* The strings are those of the command line, and NULL when not given. */
+struct options {
+    const char *path;
+    int64_t pid;
+    struct file_options files;
+    struct scope scope; /* without since and until, which depend on the source */
+    const char *since, *until;
+    const char *by, *sort;
+    int64_t limit; /* -1 when not given */
+    const char *output, *format;
+    bool wants_json, wants_follow, wants_help;
+    GPtrArray *operands; /* of char *, with a NULL after the last */
+};
+
+/* arguments[0] is the command's name, and NULL ends them. */
+struct error *options_parse(unsigned groups, char **arguments, struct options **options);
+void options_destroy(struct options *options);
+DEFINE_CLEANUP(options)
+
+void options_print_help(unsigned groups, struct console *console);
+
+/* The number of rows to show. Text has a default, and 0 means all. */
+size_t options_row_limit(const struct options *options, size_t text_default);

@@ -1,0 +1,198 @@
+#include "inspector/commands/sections.h"
+#include "sql/embedded.h"
+
+#include <math.h>
+
+enum { DEFAULT_WORST = 3, FULL_BAR = 40 };
+
+static void format_bar(GString *out, const json_t *row, const char *key)
+{
+    double share = json_number_value(json_object_get(row, key));
+    for (int i = 0; i < ceil(MIN(share, 1) * FULL_BAR); i++)
+        g_string_append_c(out, '#');
+}
+
+#define PAUSE_COLUMNS                                                                              \
+    {"pauses", "pauses", format_plain, COLUMN_RIGHT},                                              \
+    {                                                                                              \
+        "total", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE                          \
+    }
+
+static const struct column HISTOGRAM_COLUMNS[] = {
+    {"from", "from_ns", format_duration, COLUMN_RIGHT},
+    {"below", "to_ns", format_duration, COLUMN_RIGHT},
+    PAUSE_COLUMNS,
+    {"", "share", format_bar},
+    {0},
+};
+
+static const struct column PHASE_COLUMNS[] = {
+    {"phase", "phase", format_plain},
+    PAUSE_COLUMNS,
+    {"longest", "max_pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {0},
+};
+
+static const struct column THREAD_COLUMNS[] = {
+    {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+    {"thread", "thread", format_plain, COLUMN_RIGHT},
+    {"domain", "domain", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
+    PAUSE_COLUMNS,
+    {"longest", "max_pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {0},
+};
+
+static const struct column WORST_COLUMNS[] = {
+    {"pause", "duration_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"time", "start_ns", format_clock},
+    {"phase", "phase", format_plain},
+    {"cause", "cause", format_plain},
+    {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+    {"thread", "thread", format_plain, COLUMN_RIGHT},
+    {"site", "function", format_site},
+    {0},
+};
+
+static bool is_from(const struct source *source, const char *kind)
+{
+    return g_strcmp0(row_text(source->overview, "source"), kind) == 0;
+}
+
+/* The process's CPU time is known only for the whole recording, and only as last sampled. */
+static json_t *cpu_share(const struct source *source, const struct options *options,
+                         const json_t *summary)
+{
+    bool has_lost_events = row_integer(source->overview, "lost_events") > 0;
+    bool covers_all =
+        !options->since && !options->until && !(filters_events(options) && has_lost_events);
+    int64_t paused = row_integer(summary, "cpu_ns");
+    int64_t whole = row_integer(summary, "process_cpu_ns");
+    if (!covers_all || !row_has(summary, "cpu_ns") || whole <= 0 || paused > whole)
+        return json_null();
+    return json_real((double)paused / (double)whole);
+}
+
+static struct error *query_summary(const struct source *source, const struct options *options,
+                                   json_t **summary)
+{
+    g_autoptr(json_t) from_events = NULL;
+    TRY(rows_query_one(source->database, sql_totals, NO_VALUES, summary));
+    TRY(rows_query_one(source->database, sql_pauses_summary, NO_VALUES, &from_events));
+    json_object_update(*summary, from_events);
+    json_object_set_new(*summary, "cpu_share", cpu_share(source, options, *summary));
+
+    bool are_lower_bounds = row_integer(source->overview, "times_are_lower_bounds");
+    bool has_gaps = is_from(source, "record") && row_integer(source->overview, "lost_events") > 0;
+    json_object_set_new(*summary, "times_are_lower_bounds", json_integer(are_lower_bounds));
+    json_object_set_new(*summary, "wall_share_is_lower_bound",
+                        json_integer(are_lower_bounds || has_gaps));
+    return NULL;
+}
+
+static void append_share(GString *out, const json_t *summary, const char *share, const char *whole,
+                         const char *mark)
+{
+    g_string_append_printf(out, ", %s", mark);
+    format_share(out, summary, share);
+    g_string_append(out, " of ");
+    format_duration(out, summary, whole);
+}
+
+static void print_summary(struct report *report, const json_t *summary)
+{
+    static const char *const RANKS[][2] = {
+        {"median", "p50_ns"}, {"90%", "p90_ns"},           {"99%", "p99_ns"},
+        {"99.9%", "p999_ns"}, {"longest", "max_pause_ns"},
+    };
+    const char *mark = report->style.pauses_are_lower_bounds ? LOWER_BOUND_MARK : "";
+    int64_t count = row_integer(summary, "pauses");
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_append_printf(text, "%ld pause%s: %s", count, plural(count), mark);
+    format_duration(text, summary, "pause_ns");
+    g_string_append(text, " in all");
+    if (row_has(summary, "wall_share")) {
+        append_share(text, summary, "wall_share", "window_ns",
+                     row_integer(summary, "wall_share_is_lower_bound") ? LOWER_BOUND_MARK : "");
+        g_string_append(text, " wall time");
+    }
+    if (row_has(summary, "cpu_share")) {
+        append_share(text, summary, "cpu_share", "process_cpu_ns", mark);
+        g_string_append(text, " CPU time");
+    }
+    for (size_t i = 0; count > 0 && i < G_N_ELEMENTS(RANKS); i++) {
+        g_string_append_printf(text, "%s%s %s", i == 0 ? "\n" : ", ", RANKS[i][0], mark);
+        format_duration(text, summary, RANKS[i][1]);
+    }
+    report_paragraph(report);
+    report_printf(report, "%s\n", text->str);
+}
+
+struct error *show_pause_summary(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    g_autoptr(json_t) summary = NULL;
+    TRY(query_summary(source, invocation->options, &summary));
+    report_member(report, "summary", summary);
+    print_summary(report, summary);
+
+    if (is_from(source, "core"))
+        report_note(report, "In a core, wall time ends at the last event, not at the dump.");
+    if (is_from(source, "debugger"))
+        report_note(report, "Time spent stopped in the debugger counts as wall time, and as a "
+                            "pause if the stop was inside one.");
+    if (report->style.has_several_processes)
+        report_note(report, "Times add up over the processes; --process PID shows one.");
+    return note_lost_events(source, report,
+                            filters_events(invocation->options)
+                                ? "With a filter, the figures cover"
+                                : "The count, total, CPU share and longest pause are complete, but "
+                                  "the other figures on pauses cover");
+}
+
+static struct error *show_breakdown(const struct source *source, struct report *report,
+                                    const char *key, const char *sql, const struct column *columns)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql, NO_VALUES, &rows));
+    report_member(report, key, rows);
+    report_table(report, NULL, columns, rows);
+    return NULL;
+}
+
+static struct error *show_worst(const struct source *source, const struct invocation *invocation)
+{
+    int64_t limit = invocation->options->limit < 0 ? DEFAULT_WORST : invocation->options->limit;
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql_pauses_worst, VALUES(value_integer(limit ?: -1)), &rows));
+    TRY(rows_add_frames(source->database, rows));
+    report_member(invocation->report, "worst", rows);
+    report_table(invocation->report, "The longest", WORST_COLUMNS, rows);
+    return NULL;
+}
+
+static struct error *run_pauses(const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
+    TRY(source_narrow(source, invocation, NULL));
+    TRY(require_history(source, invocation));
+
+    show_heading(source, report);
+    TRY(show_pause_summary(source, invocation));
+    TRY(statement_run_script(source->database, sql_pauses_groups));
+    TRY(show_breakdown(source, report, "histogram", sql_pauses_histogram, HISTOGRAM_COLUMNS));
+    TRY(show_breakdown(source, report, "phases", sql_pauses_by_phase, PHASE_COLUMNS));
+    TRY(show_breakdown(source, report, "threads", sql_pauses_by_thread, THREAD_COLUMNS));
+    return show_worst(source, invocation);
+}
+
+const struct command pauses_command = {
+    .name = "pauses",
+    .summary = "Show how long the collector paused the program, and the worst pauses",
+    .description = "A pause is a stretch that a thread spent in the collector. The share of wall "
+                   "time counts\nthreads that paused together once. --limit is the number of worst "
+                   "pauses.\n",
+    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,
+    .run = run_pauses,
+};

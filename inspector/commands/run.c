@@ -1,0 +1,20 @@
+#include "inspector/commands/command.h"
+#include "inspector/process/launch.h"
+
+static struct error *run_program(const struct invocation *invocation)
+{
+    const GPtrArray *operands = invocation->options->operands;
+    if (operands->len == 0)
+        return error_usage("run needs a program to start.");
+    return launch_exec((char *const *)operands->pdata);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "[--] PROGRAM [ARGUMENT...]",
+    .summary = "Start a program with the recorder in it, to read later by pid or from its core",
+    .description = "gcwhy becomes the program, so the pid, streams and exit status are the "
+                   "program's.\nIts history stays in its own memory, and nothing is written.\n",
+    .option_groups = OPTIONS_PROGRAM,
+    .run = run_program,
+};

@@ -1,0 +1,73 @@
+#include "inspector/commands/sections.h"
+
+#include "sql/embedded.h"
+
+enum { LONGEST_COMMAND = 120 };
+
+char *describe_process(const json_t *process)
+{
+    GString *text = g_string_new("process ");
+    format_plain(text, process, "pid");
+    const char *separator = " (";
+    for (const char *const *key = (const char *[]){"runtime", "runtime_version", "mode", NULL};
+         *key; key++)
+        if (row_has(process, *key)) {
+            format_plain(g_string_append(text, separator), process, *key);
+            separator = " ";
+        }
+    g_autofree char *command = formatted(format_plain, process, "command");
+    g_autofree char *start =
+        g_utf8_substring(command, 0, MIN(LONGEST_COMMAND, g_utf8_strlen(command, -1)));
+    g_string_append_printf(text, "): %s%s", start, g_str_equal(start, command) ? "" : "...");
+    return g_string_free(text, false);
+}
+
+void show_heading(const struct source *source, struct report *report)
+{
+    report_paragraph(report);
+    if (report->style.has_several_processes) {
+        report_printf(report, "%ld processes\n", row_integer(source->overview, "processes"));
+        return;
+    }
+    g_autofree char *process = describe_process(source->overview);
+    report_printf(report, "%s\n", process);
+}
+
+struct error *query_in_progress(const struct source *source, json_t **rows)
+{
+    TRY(rows_query(source->database, sql_in_progress, NO_VALUES, rows));
+    return rows_add_frames(source->database, *rows);
+}
+
+void show_in_progress(struct report *report, const json_t *rows)
+{
+    report_member(report, "in_progress", rows);
+    if (json_array_size(rows) > 0)
+        report_paragraph(report);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        g_autofree char *phase = formatted(format_plain, row, "phase");
+        g_autofree char *cause = formatted(format_plain, row, "cause");
+        g_autofree char *site = formatted(format_site, row, "function");
+        report_printf(report, "Thread %ld is in the collector (phase %s",
+                      row_integer(row, "thread"), phase);
+        if (row_has(row, "cause"))
+            report_printf(report, ", cause %s", cause);
+        if (row_integer(row, "triggered_gc")) {
+            report_printf(report, "), triggered by %s\n", site);
+            report_frames(report, json_object_get(row, "frames"));
+        } else {
+            report_printf(report, "), but did not trigger it; it stopped in %s\n", site);
+        }
+    }
+}
+
+void apply_limit(struct report *report, json_t *rows, size_t limit)
+{
+    size_t count = json_array_size(rows);
+    if (limit == 0 || count <= limit)
+        return;
+    report_note(report, "These are the first %zu of %zu rows; --limit 0 shows all.", limit, count);
+    while (count > limit)
+        json_array_remove(rows, --count);
+}

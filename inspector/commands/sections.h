@@ -1,0 +1,23 @@
+/* Parts of reports that more than one command shows. Each takes a narrowed source. */
+#pragma once
+
+#include "inspector/commands/caveats.h"
+
+/* "process 4121 (ocaml 4.14 native): ./server --port 80". The caller frees it. */
+char *describe_process(const json_t *process);
+
+/* Which process a report is about, or how many. */
+void show_heading(const struct source *source, struct report *report);
+
+/* The threads inside the collector, and the site that triggered it. *rows is the caller's. */
+struct error *query_in_progress(const struct source *source, json_t **rows);
+void show_in_progress(struct report *report, const json_t *rows);
+
+/* The sites command's table, under a heading with the totals. */
+struct error *show_sites(const struct source *source, const struct invocation *invocation);
+
+/* The pauses command's first paragraph. */
+struct error *show_pause_summary(const struct source *source, const struct invocation *invocation);
+
+/* Drops the rows beyond a limit, unless that is 0, and notes how many there were. */
+void apply_limit(struct report *report, json_t *rows, size_t limit);

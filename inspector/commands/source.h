@@ -1,0 +1,40 @@
+/* What a report reads: a database, or a core, process or inferior that is loaded into one. */
+#pragma once
+
+#include "inspector/commands/command.h"
+
+/* What to read from a program. A live one is stopped only for a snapshot's parts. */
+struct needs {
+    enum {
+        HISTORY_UNUSED,
+        HISTORY_OPTIONAL, /* one that cannot be read becomes a row of `warnings` */
+        HISTORY_REQUIRED, /* one that cannot be read is an error, but there may be none */
+    } history;
+    unsigned parts;
+    unsigned parts_without_history;
+};
+
+struct source {
+    char *name; /* for messages */
+    struct database *database;
+    json_t *overview; /* the row of sql/reports/overview.sql, once narrowed */
+
+    /* For a program only. */
+    struct target *target;
+    struct program *program;
+    struct history_reader *reader; /* NULL without history */
+    int64_t process_id;
+};
+
+struct error *source_open(const struct invocation *invocation, struct needs needs,
+                          struct source **source);
+void source_destroy(struct source *source);
+DEFINE_CLEANUP(source)
+
+/* Applies the options that choose and filter. Snapshots are each process's latest with the part,
+ * or all if that is NULL. */
+struct error *source_narrow(struct source *source, const struct invocation *invocation,
+                            const char *part);
+
+/* Adds what is new in a live process's history. */
+struct error *source_read_history(struct source *source);

@@ -1,0 +1,168 @@
+#include "inspector/commands/caveats.h"
+
+/* The tables that need a snapshot, or single events. The rest come with any history. */
+static const struct {
+    const char *table;
+    const char *part_name;
+    enum snapshot_part part;
+} SNAPSHOT_TABLES[] = {
+    {"snapshots", "counters", SNAPSHOT_COUNTERS}, {"counters", "counters", SNAPSHOT_COUNTERS},
+    {"settings", "counters", SNAPSHOT_COUNTERS},  {"threads", "stacks", SNAPSHOT_STACKS},
+    {"heap_by_type", "census", SNAPSHOT_CENSUS},
+};
+
+struct tables_read {
+    unsigned parts;
+    bool has_totals, has_events;
+};
+
+static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
+                        G_GNUC_UNUSED const char *schema, G_GNUC_UNUSED const char *view)
+{
+    struct tables_read *read = data;
+    if (action != SQLITE_READ)
+        return SQLITE_OK;
+    for (size_t i = 0; i < G_N_ELEMENTS(SNAPSHOT_TABLES); i++)
+        if (sqlite3_stricmp(table, SNAPSHOT_TABLES[i].table) == 0)
+            read->parts |= SNAPSHOT_TABLES[i].part;
+    read->has_totals |= sqlite3_stricmp(table, "stack_totals") == 0;
+    read->has_events |=
+        sqlite3_stricmp(table, "collections") == 0 || sqlite3_stricmp(table, "pause_events") == 0;
+    return SQLITE_OK;
+}
+
+/* Compiles the script against an empty database, so that a live process is stopped only for what
+ * is asked. An error is left to the real run, where a database may have more tables. */
+static struct error *find_tables_read(const char *script, struct tables_read *read)
+{
+    CLEANUP(database) struct database *empty = NULL;
+    TRY(database_create_in_memory(&empty));
+    sqlite3_set_authorizer(database_connection(empty), notice_table, read);
+    while (*script) {
+        g_autoptr(sqlite3_stmt) statement = NULL;
+        if (sqlite3_prepare_v2(database_connection(empty), script, -1, &statement, &script))
+            break;
+    }
+    return NULL;
+}
+
+/* sqlite3_stmt_readonly counts ATTACH as reading, though it can create a file. */
+static int deny_attaching(G_GNUC_UNUSED void *data, int action, G_GNUC_UNUSED const char *file,
+                          G_GNUC_UNUSED const char *unused, G_GNUC_UNUSED const char *schema,
+                          G_GNUC_UNUSED const char *view)
+{
+    return action == SQLITE_ATTACH ? SQLITE_DENY : SQLITE_OK;
+}
+
+static struct error *prepare_next(struct database *database, const char **script,
+                                  sqlite3_stmt **statement)
+{
+    sqlite3 *connection = database_connection(database);
+    int result = sqlite3_prepare_v2(connection, *script, -1, statement, script);
+    if (result == SQLITE_AUTH || (result == SQLITE_OK && !sqlite3_stmt_readonly(*statement)))
+        return error_advise(error_new("the query would write or attach, but sql is read-only."),
+                            "To change a database, open a copy with sqlite3.");
+    if (result != SQLITE_OK)
+        return error_advise(
+            error_new("%s.", sqlite3_errmsg(connection)),
+            "The query `SELECT sql FROM sqlite_schema` shows the tables and views.");
+    return NULL;
+}
+
+/* In text, each statement has a table of its own. Numbers in its first row align to the right. */
+static struct error *print_table(struct database *database, sqlite3_stmt *statement,
+                                 struct report *report)
+{
+    g_auto(GStrv) names = rows_column_names(statement);
+    g_autoptr(json_t) first = NULL;
+    TRY(rows_next(database, statement, names, &first));
+    if (!first)
+        return NULL;
+    g_autofree struct column *columns = g_new0(struct column, g_strv_length(names) + 1);
+    for (size_t i = 0; names[i]; i++) {
+        bool is_number = json_is_number(json_object_get(first, names[i]));
+        columns[i] =
+            (struct column){names[i], names[i], format_plain, is_number ? COLUMN_RIGHT : 0};
+    }
+    report_begin_list(report, "rows", columns);
+    report_add_row(report, first);
+    struct error *error = report_add_rows(report, database, statement);
+    report_end_list(report);
+    return error;
+}
+
+static struct error *run_script(struct database *database, const char *script,
+                                struct report *report)
+{
+    bool is_text = report->rendering == RENDER_TEXT;
+    sqlite3_set_authorizer(database_connection(database), deny_attaching, NULL);
+    if (!is_text)
+        report_begin_list(report, "rows", NULL);
+    while (*script && !report->console->is_closed) {
+        g_autoptr(sqlite3_stmt) statement = NULL;
+        TRY(prepare_next(database, &script, &statement));
+        if (statement && is_text)
+            TRY(print_table(database, statement, report));
+        else if (statement)
+            TRY(report_add_rows(report, database, statement));
+    }
+    if (!is_text)
+        report_end_list(report);
+    return NULL;
+}
+
+static struct error *add_history_caveats(const struct source *source,
+                                         const struct invocation *invocation,
+                                         const struct tables_read *read)
+{
+    if (!has_history(source)) {
+        report_note(invocation->report, "The tables of history are empty. %s",
+                    history_advice(invocation));
+        return warn_of_history(source, invocation->report);
+    }
+    TRY(require_history(source, invocation));
+    if (read->has_events || filters_events(invocation->options))
+        TRY(note_lost_events(source, invocation->report, "Single collections and pauses cover"));
+    return NULL;
+}
+
+static struct error *add_caveats(const struct source *source, const struct invocation *invocation,
+                                 const struct tables_read *read)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(SNAPSHOT_TABLES); i++)
+        if (read->parts & SNAPSHOT_TABLES[i].part)
+            TRY(warn_of_omissions(source, invocation->report, SNAPSHOT_TABLES[i].part_name));
+    if (read->has_totals || read->has_events)
+        TRY(add_history_caveats(source, invocation, read));
+    return NULL;
+}
+
+static struct error *run_sql(const struct invocation *invocation)
+{
+    const GPtrArray *operands = invocation->options->operands;
+    if (operands->len != 1)
+        return error_usage("sql needs one query%s.", operands->len ? ", in quotes" : "");
+    const char *script = operands->pdata[0];
+
+    struct tables_read read = {0};
+    TRY(find_tables_read(script, &read));
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_open(invocation, (struct needs){.history = HISTORY_OPTIONAL, .parts = read.parts},
+                    &source));
+    TRY(source_narrow(source, invocation, NULL));
+    TRY(add_caveats(source, invocation, &read));
+    return run_script(source->database, script, invocation->report);
+}
+
+const struct command sql_command = {
+    .name = "sql",
+    .operands = "QUERY",
+    .summary = "Run read-only SQL",
+    .description =
+        "The main tables are gc_sites, gc_functions, collections, pauses, stack_frames,\n"
+        "processes, counters, settings, threads and heap_by_type. A live process is stopped\n"
+        "only for the last four. The options that choose and filter narrow the tables.\n",
+    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP,
+    .takes_query = true,
+    .run = run_sql,
+};

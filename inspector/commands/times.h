@@ -1,0 +1,14 @@
+/* Durations and moments as users write them. */
+#pragma once
+
+#include "core_reader/error.h"
+
+#include <stdint.h>
+
+/* "5ms" or "1.5s", in nanoseconds. */
+struct error *duration_parse(const char *text, int64_t *duration);
+
+/* Nanoseconds since the epoch, for a recording that ran from `start` to `end`. The text is an
+ * offset from the start ("2s") or from the end ("-2s"), a local time of day ("14:03:22.5"), or
+ * ISO 8601 ("2024-05-01T14:03:22Z"). */
+struct error *moment_parse(const char *text, int64_t start, int64_t end, int64_t *moment);

@@ -1,0 +1,102 @@
+#include "inspector/output/console.h"
+
+#include <stdarg.h>
+
+enum { FLUSH_SIZE = 16 * 1024 };
+
+static void append_character(GString *out, gunichar character)
+{
+    if (character == '\n')
+        g_string_append(out, "\\n");
+    else if (g_unichar_iscntrl(character))
+        g_string_append_printf(out, "\\x%02x", character);
+    else if (g_unichar_type(character) == G_UNICODE_FORMAT) /* these can reorder a line */
+        g_string_append_printf(out, "\\u%04x", character);
+    else
+        g_string_append_unichar(out, character);
+}
+
+static void append_escaped(GString *out, const char *text, bool keeps_newlines)
+{
+    while (*text) {
+        if (g_ascii_isprint(*text) || (keeps_newlines && *text == '\n')) {
+            g_string_append_c(out, *text++);
+            continue;
+        }
+        gunichar character = g_utf8_get_char_validated(text, -1);
+        if (g_unichar_validate(character)) {
+            append_character(out, character);
+            text = g_utf8_next_char(text);
+        } else {
+            g_string_append_printf(out, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+}
+
+void append_printable(GString *out, const char *text)
+{
+    append_escaped(out, text, false);
+}
+
+struct console *console_create(console_sink *sink)
+{
+    struct console *console = g_new0(struct console, 1);
+    console->sink = sink;
+    console->pending = g_string_new(NULL);
+    return console;
+}
+
+void console_destroy(struct console *console)
+{
+    console_flush(console);
+    g_string_free(console->pending, true);
+    g_free(console);
+}
+
+void console_flush(struct console *console)
+{
+    if (console->pending->len > 0 && !console->is_closed)
+        console->is_closed = !console->sink(STREAM_REPORT, console->pending->str);
+    g_string_truncate(console->pending, 0);
+}
+
+void console_write(struct console *console, const char *text)
+{
+    append_escaped(console->pending, text, true);
+    if (console->pending->len >= FLUSH_SIZE)
+        console_flush(console);
+}
+
+void console_printf(struct console *console, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    console_write(console, text);
+}
+
+static void append_line(GString *out, const char *prefix, const char *text)
+{
+    g_string_append(out, prefix);
+    append_printable(out, text);
+    g_string_append_c(out, '\n');
+}
+
+void console_warn(struct console *console, const char *message)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_line(text, "gcwhy: warning: ", message);
+    console_flush(console);
+    console->sink(STREAM_WARNING, text->str);
+}
+
+void console_error(struct console *console, const struct error *error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_line(text, "gcwhy: ", error->cause);
+    if (error->advice)
+        append_line(text, "       ", error->advice);
+    console_flush(console);
+    console->sink(STREAM_ERROR, text->str);
+}

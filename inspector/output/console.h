@@ -1,0 +1,37 @@
+/* Where output goes: a terminal or pipe, or a debugger. No control character gets through it
+ * but the newline, whatever a target's names hold. */
+#pragma once
+
+#include "core_reader/error.h"
+
+enum stream {
+    STREAM_REPORT,
+    STREAM_WARNING,
+    STREAM_ERROR, /* why the command failed */
+};
+
+/* Returns false when the reader has gone, and nothing more should be produced. */
+typedef bool console_sink(enum stream stream, const char *text);
+
+struct console {
+    console_sink *sink;
+    GString *pending;
+    bool is_closed;
+};
+
+struct console *console_create(console_sink *sink);
+
+/* Also flushes. */
+void console_destroy(struct console *console);
+DEFINE_CLEANUP(console)
+
+/* Buffers a piece of the report. */
+void console_write(struct console *console, const char *text);
+void console_printf(struct console *console, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void console_flush(struct console *console);
+
+void console_warn(struct console *console, const char *message);
+void console_error(struct console *console, const struct error *error);
+
+/* Appends any bytes as one line of UTF-8, with what a terminal would act on written as \x1b. */
+void append_printable(GString *out, const char *text);

@@ -1,0 +1,144 @@
+#include "inspector/output/format.h"
+
+#include "inspector/output/console.h"
+
+#include <time.h>
+
+#define MISSING "-"
+
+enum { BYTES_PER_KIB = 1024, TIME_TEXT_SIZE = 64 };
+
+static void append_three_digits(GString *out, double number, const char *unit)
+{
+    int decimals = number < 9.995 ? 2 : number < 99.95 ? 1 : 0;
+    g_string_append_printf(out, "%.*f %s", decimals, number, unit);
+}
+
+void append_duration(GString *out, int64_t nanoseconds)
+{
+    static const struct {
+        int64_t from, size;
+        const char *name;
+    } UNITS[] = {
+        {2 * NS_PER_HOUR, NS_PER_HOUR, "h"}, {10 * NS_PER_MINUTE, NS_PER_MINUTE, "min"},
+        {NS_PER_SECOND, NS_PER_SECOND, "s"}, {NS_PER_MS, NS_PER_MS, "ms"},
+        {NS_PER_US, NS_PER_US, "us"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(UNITS); i++)
+        if (nanoseconds >= UNITS[i].from) {
+            append_three_digits(out, (double)nanoseconds / (double)UNITS[i].size, UNITS[i].name);
+            return;
+        }
+    g_string_append_printf(out, nanoseconds ? "%ld ns" : "%ld", nanoseconds);
+}
+
+void append_size(GString *out, double bytes)
+{
+    static const char *const UNITS[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    size_t unit = 0;
+    for (; bytes >= BYTES_PER_KIB && unit + 1 < G_N_ELEMENTS(UNITS); unit++)
+        bytes /= BYTES_PER_KIB;
+    if (unit == 0)
+        g_string_append_printf(out, "%.0f B", bytes);
+    else
+        append_three_digits(out, bytes, UNITS[unit]);
+}
+
+void format_remark(GString *out, const json_t *row, const char *key)
+{
+    const json_t *value = json_object_get(row, key);
+    if (json_is_string(value))
+        append_printable(out, json_string_value(value));
+    else if (json_is_integer(value))
+        g_string_append_printf(out, "%lld", json_integer_value(value));
+    else if (json_is_real(value))
+        g_string_append_printf(out, "%.15g", json_real_value(value));
+}
+
+void format_plain(GString *out, const json_t *row, const char *key)
+{
+    if (row_has(row, key))
+        format_remark(out, row, key);
+    else
+        g_string_append(out, MISSING);
+}
+
+void format_duration(GString *out, const json_t *row, const char *key)
+{
+    if (json_is_integer(json_object_get(row, key)))
+        append_duration(out, row_integer(row, key));
+    else
+        format_plain(out, row, key);
+}
+
+void format_size(GString *out, const json_t *row, const char *key)
+{
+    if (json_is_integer(json_object_get(row, key)))
+        append_size(out, (double)row_integer(row, key));
+    else
+        format_plain(out, row, key);
+}
+
+void format_share(GString *out, const json_t *row, const char *key)
+{
+    const json_t *value = json_object_get(row, key);
+    double percent = 100 * json_number_value(value);
+    if (!json_is_number(value))
+        format_plain(out, row, key);
+    else if (percent > 0 && percent < 0.05)
+        g_string_append(out, "<0.1%");
+    else
+        g_string_append_printf(out, "%.1f%%", percent);
+}
+
+static bool append_local_time(GString *out, const json_t *row, const char *key, bool with_date)
+{
+    time_t seconds = row_integer(row, key) / NS_PER_SECOND;
+    struct tm local;
+    char text[TIME_TEXT_SIZE];
+    bool is_valid = seconds > 0 && localtime_r(&seconds, &local) &&
+                    strftime(text, sizeof text, with_date ? "%F %T" : "%T", &local) > 0;
+    g_string_append(out, is_valid ? text : MISSING);
+    return is_valid;
+}
+
+void format_clock(GString *out, const json_t *row, const char *key)
+{
+    if (append_local_time(out, row, key, false))
+        g_string_append_printf(out, ".%06ld", row_integer(row, key) % NS_PER_SECOND / NS_PER_US);
+}
+
+void format_date(GString *out, const json_t *row, const char *key)
+{
+    append_local_time(out, row, key, true);
+}
+
+void format_site(GString *out, const json_t *row, const char *key)
+{
+    append_printable(out, row_text(row, key) ?: "(no stack)");
+    if (row_text(row, "file")) {
+        g_string_append(out, " (");
+        append_printable(out, row_text(row, "file"));
+        if (row_has(row, "line"))
+            g_string_append_printf(out, ":%ld", row_integer(row, "line"));
+        g_string_append_c(out, ')');
+    }
+    if (row_text(row, "via")) {
+        g_string_append(out, " via ");
+        append_printable(out, row_text(row, "via"));
+    }
+    if (row_has(row, "exact") && !row_integer(row, "exact"))
+        g_string_append(out, " " INEXACT_MARK);
+}
+
+char *formatted(formatter *format, const json_t *row, const char *key)
+{
+    GString *text = g_string_new(NULL);
+    format(text, row, key);
+    return g_string_free(text, false);
+}
+
+const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}

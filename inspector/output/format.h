@@ -1,0 +1,37 @@
+/* A row's values as people read them. */
+#pragma once
+
+#include "inspector/output/rows.h"
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS (1000 * NS_PER_US)
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+#define NS_PER_MINUTE (60 * NS_PER_SECOND)
+#define NS_PER_HOUR (60 * NS_PER_MINUTE)
+
+/* Each appends one printable line, and "-" for NULL. */
+typedef void formatter(GString *out, const json_t *row, const char *key);
+
+formatter format_plain;
+formatter format_remark;   /* like format_plain, but nothing for NULL */
+formatter format_duration; /* "1.25 ms" */
+formatter format_size;     /* "3.50 MiB" */
+formatter format_share;    /* "12.5%", from a fraction */
+formatter format_clock;    /* "14:03:22.123456", in local time */
+formatter format_date;     /* "2024-05-01 14:03:22" */
+
+/* "Report.render (report.ml:41) via String.sub", from the function under the key and whichever of
+ * file, line, via and exact the row has. */
+formatter format_site;
+
+/* What format_site puts after a site whose `exact` is 0. */
+#define INEXACT_MARK "[inexact]"
+
+void append_duration(GString *out, int64_t nanoseconds);
+void append_size(GString *out, double bytes);
+
+/* A formatter's text by itself. The caller frees it. */
+char *formatted(formatter *format, const json_t *row, const char *key);
+
+/* "s" unless the count is 1. */
+const char *plural(int64_t count);

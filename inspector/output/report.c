@@ -1,0 +1,210 @@
+#include "inspector/output/report.h"
+
+#include <stdarg.h>
+
+/* In ASCII, the console finds nothing to escape in its own way but DEL. */
+#define JSON_FLAGS (JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+
+struct report *report_create(struct console *console, enum rendering rendering)
+{
+    struct report *report = g_new0(struct report, 1);
+    report->console = console;
+    report->rendering = rendering;
+    report->notes = json_array();
+    report->warnings = json_array();
+    return report;
+}
+
+void report_destroy(struct report *report)
+{
+    g_clear_pointer(&report->table, table_destroy);
+    json_decref(report->notes);
+    json_decref(report->warnings);
+    g_free(report);
+}
+
+static void print_json(struct report *report, const json_t *value)
+{
+    g_autofree char *text = json_dumps(value, JSON_FLAGS);
+    g_autoptr(GString) escaped = g_string_new(text);
+    g_string_replace(escaped, "\x7f", "\\u007f", 0);
+    console_write(report->console, escaped->str);
+}
+
+static void print_key(struct report *report, const char *key)
+{
+    const char *separator = report->rendering == RENDER_JSON_LINES ? ", " : ",\n ";
+    console_printf(report->console, "%s\"%s\": ", report->has_output ? separator : "{", key);
+    report->has_output = true;
+}
+
+void report_printf(struct report *report, const char *format, ...)
+{
+    if (report->rendering != RENDER_TEXT)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    console_write(report->console, text);
+    report->has_output = true;
+}
+
+void report_paragraph(struct report *report)
+{
+    report_printf(report, "%s", report->has_output ? "\n" : "");
+}
+
+void report_table(struct report *report, const char *title, const struct column *columns,
+                  const json_t *rows)
+{
+    if (report->rendering != RENDER_TEXT || json_array_size(rows) == 0)
+        return;
+    report_paragraph(report);
+    if (title)
+        report_printf(report, "%s:\n", title);
+    CLEANUP(table) struct table *table = table_create(report->console, columns, report->style);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        table_add(table, json_array_get(rows, i));
+}
+
+void report_frames(struct report *report, const json_t *frames)
+{
+    if (report->rendering == RENDER_TEXT)
+        print_frames(report->console, frames);
+}
+
+void report_member(struct report *report, const char *key, const json_t *value)
+{
+    if (report->rendering == RENDER_TEXT)
+        return;
+    if (report->rendering == RENDER_JSON_LINES || !json_is_array(value)) {
+        print_key(report, key);
+        print_json(report, value);
+        return;
+    }
+    report_begin_list(report, key, NULL);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        report_add_row(report, json_array_get(value, i));
+    report_end_list(report);
+}
+
+void report_begin_list(struct report *report, const char *key, const struct column *columns)
+{
+    report->list_key = key;
+    report->list_length = 0;
+    if (report->rendering == RENDER_TEXT)
+        report->table = table_create(report->console, columns, report->style);
+}
+
+/* A list's key waits for its first row, so that a query that fails at once prints nothing. */
+static void open_json_list(struct report *report)
+{
+    print_key(report, report->list_key);
+    console_write(report->console, "[");
+}
+
+void report_add_row(struct report *report, json_t *row)
+{
+    bool is_first = report->list_length++ == 0;
+    switch (report->rendering) {
+    case RENDER_TEXT:
+        if (is_first)
+            report_paragraph(report);
+        table_add(report->table, row);
+        break;
+    case RENDER_JSON:
+        if (is_first)
+            open_json_list(report);
+        console_write(report->console, is_first ? "\n  " : ",\n  ");
+        print_json(report, row);
+        break;
+    case RENDER_JSON_LINES:
+        print_json(report, row);
+        console_write(report->console, "\n");
+        break;
+    }
+}
+
+struct error *report_add_rows(struct report *report, struct database *database,
+                              sqlite3_stmt *statement)
+{
+    g_auto(GStrv) names = rows_column_names(statement);
+    while (!report->console->is_closed) {
+        g_autoptr(json_t) row = NULL;
+        TRY(rows_next(database, statement, names, &row));
+        if (!row)
+            break;
+        report_add_row(report, row);
+    }
+    return NULL;
+}
+
+void report_end_list(struct report *report)
+{
+    if (report->rendering == RENDER_JSON) {
+        if (report->list_length == 0)
+            open_json_list(report);
+        console_write(report->console, "]");
+    }
+    g_clear_pointer(&report->table, table_destroy);
+    report->list_key = NULL;
+}
+
+void report_flush(struct report *report)
+{
+    if (report->table)
+        table_flush(report->table);
+    console_flush(report->console);
+}
+
+static void add_message(json_t *messages, const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autoptr(json_t) message = json_from_text(text);
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        if (json_equal(json_array_get(messages, i), message))
+            return;
+    json_array_append(messages, message);
+}
+
+void report_note(struct report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_message(report->notes, format, arguments);
+    va_end(arguments);
+}
+
+void report_warn(struct report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_message(report->warnings, format, arguments);
+    va_end(arguments);
+}
+
+static void print_messages(struct report *report)
+{
+    if (json_array_size(report->notes) > 0)
+        report_paragraph(report);
+    for (size_t i = 0; i < json_array_size(report->notes); i++) {
+        g_autoptr(GString) note = g_string_new(NULL);
+        append_printable(note, json_string_value(json_array_get(report->notes, i)));
+        report_printf(report, "note: %s\n", note->str);
+    }
+    for (size_t i = 0; i < json_array_size(report->warnings); i++)
+        console_warn(report->console, json_string_value(json_array_get(report->warnings, i)));
+}
+
+void report_finish(struct report *report)
+{
+    if (report->rendering == RENDER_TEXT) {
+        print_messages(report);
+    } else {
+        report_member(report, "notes", report->notes);
+        report_member(report, "warnings", report->warnings);
+        console_write(report->console, "}\n");
+    }
+    console_flush(report->console);
+}

@@ -1,0 +1,45 @@
+/* Rows as aligned text. The first rows fix the widths, and the rest stream through. */
+#pragma once
+
+#include "inspector/output/console.h"
+#include "inspector/output/format.h"
+
+enum column_flag {
+    COLUMN_RIGHT = 1 << 0,
+    COLUMN_OPTIONAL = 1 << 1,    /* left out when it is NULL in all of the first rows */
+    COLUMN_PAUSE = 1 << 2,       /* a time that may be a lower bound */
+    COLUMN_PER_PROCESS = 1 << 3, /* shown only where there are several processes */
+};
+
+/* A list of these ends with one whose heading is NULL. */
+struct column {
+    const char *heading;
+    const char *key;
+    formatter *format;
+    unsigned flags;
+};
+
+struct table_style {
+    bool has_several_processes;
+    bool pauses_are_lower_bounds;
+};
+
+#define LOWER_BOUND_MARK ">="
+
+struct table;
+
+/* Borrows the columns. A row with a member "frames" has them printed below it. */
+struct table *table_create(struct console *console, const struct column *columns,
+                           struct table_style style);
+
+/* Also flushes. A table without rows prints nothing. */
+void table_destroy(struct table *table);
+DEFINE_CLEANUP(table)
+
+void table_add(struct table *table, json_t *row);
+
+/* Prints the rows that were held back to measure the columns. */
+void table_flush(struct table *table);
+
+/* A numbered line for each frame. */
+void print_frames(struct console *console, const json_t *frames);

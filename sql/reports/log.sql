@@ -1,0 +1,21 @@
+-- The last ?1 collections (all if NULL) of those that ended before ?2 (all if NULL).
+-- Only ids are sorted, and the joins keep their order, so the first rows come out early.
+WITH wanted AS NOT MATERIALIZED (
+    SELECT id, start_ns FROM collections WHERE ?2 IS NULL OR end_ns < ?2
+), in_order AS (
+    SELECT id FROM wanted ORDER BY start_ns, id
+    LIMIT -1 OFFSET iif(?1 IS NULL, 0, (SELECT count(*) FROM wanted) - ?1)
+)
+SELECT c.*, pid,
+       (SELECT sum(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS pause_ns,
+       (SELECT max(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS max_pause_ns,
+       -- Its first pauses may have left the ring.
+       times_are_lower_bounds OR (lost_events > 0 AND c.kind = 'major'
+                                  AND (source = 'record' OR c.start_ns < kept_from_ns))
+           AS pause_is_lower_bound,
+       function, file, line, via
+FROM in_order
+CROSS JOIN main.collections AS c ON c.id = in_order.id
+CROSS JOIN main.processes ON processes.id = c.process_id
+LEFT JOIN windows ON windows.process_id = c.process_id
+LEFT JOIN stack_sites ON stack_sites.stack_id = c.stack_id

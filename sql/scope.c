@@ -1,0 +1,49 @@
+#include "sql/scope.h"
+
+#include "sql/aggregates.h"
+#include "sql/embedded.h"
+
+bool scope_filters_events(const struct scope *scope)
+{
+    return scope->since || scope->until || scope->longer_than >= 0;
+}
+
+struct error *scope_select_processes(struct database *database, int64_t process)
+{
+    TRY(statement_run(database,
+                      "CREATE TEMP TABLE chosen_processes AS SELECT id FROM main.processes"
+                      " WHERE ?1 IS NULL OR pid = ?1"
+                      " OR (id = ?1 AND NOT EXISTS (SELECT 1 FROM main.processes WHERE pid = ?1))",
+                      VALUES(value_known(process))));
+    return statement_run_script(database,
+                                "CREATE TEMP VIEW processes AS"
+                                " SELECT * FROM main.processes WHERE id IN chosen_processes");
+}
+
+static struct error *store_scope(struct database *database, const struct scope *scope)
+{
+    TRY(statement_run(database,
+                      "CREATE TEMP TABLE scope AS SELECT ? AS snapshot, ? AS part, ? AS since,"
+                      " ? AS until, ? AS longer_than, ? AS under",
+                      VALUES(value_known(scope->snapshot), value_text(scope->part),
+                             value_known(scope->since), value_known(scope->until),
+                             value_measured(scope->longer_than), value_text(scope->under))));
+    TRY(statement_run_script(database, "CREATE TEMP TABLE skips (pattern TEXT)"));
+    for (size_t i = 0; scope->skips && i < scope->skips->len; i++)
+        TRY(statement_run(database, "INSERT INTO skips VALUES (?)",
+                          VALUES(value_text(scope->skips->pdata[i]))));
+    return NULL;
+}
+
+struct error *scope_apply(struct database *database, const struct scope *scope)
+{
+    TRY(aggregates_register(database));
+    TRY(store_scope(database, scope));
+    TRY(statement_run_script(database, sql_scope));
+    TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals
+                                                                   : sql_scope_stored_totals));
+    /* A stored view sees only stored tables. */
+    g_autoptr(GString) views = g_string_new(sql_views);
+    g_string_replace(views, "CREATE VIEW", "CREATE TEMP VIEW", 0);
+    return statement_run_script(database, views->str);
+}

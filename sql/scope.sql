@@ -1,0 +1,64 @@
+-- Shadows the tables with what the temporary tables scope, skips and chosen_processes select.
+
+CREATE TEMP VIEW warnings AS SELECT * FROM main.warnings WHERE process_id IN chosen_processes;
+
+CREATE TEMP VIEW stack_frames AS
+SELECT stack_id, depth, function, file, line,
+       is_library OR EXISTS (
+           SELECT 1 FROM skips WHERE function = pattern OR function GLOB pattern OR file GLOB pattern
+       ) AS is_library
+FROM main.stack_frames;
+
+CREATE TEMP VIEW stacks_under AS
+SELECT stack_id FROM scope CROSS JOIN main.stack_frames WHERE function = under OR function GLOB under;
+
+-- An event belongs to the moment at which it started.
+CREATE TEMP VIEW pause_events AS
+SELECT * FROM main.pause_events
+WHERE process_id IN chosen_processes
+  AND ((SELECT since FROM scope) IS NULL OR start_ns >= (SELECT since FROM scope))
+  AND ((SELECT until FROM scope) IS NULL OR start_ns < (SELECT until FROM scope))
+  AND ((SELECT longer_than FROM scope) IS NULL OR duration_ns > (SELECT longer_than FROM scope));
+
+CREATE TEMP VIEW collections AS
+SELECT * FROM main.collections AS c
+WHERE process_id IN chosen_processes
+  AND ((SELECT since FROM scope) IS NULL OR start_ns >= (SELECT since FROM scope))
+  AND ((SELECT until FROM scope) IS NULL OR start_ns < (SELECT until FROM scope))
+  AND ((SELECT longer_than FROM scope) IS NULL OR EXISTS (
+      SELECT 1 FROM main.pause_events
+      WHERE collection_id = c.id AND duration_ns > (SELECT longer_than FROM scope)));
+
+-- The stretch of each history that single events cover, and the part of it that was asked for.
+CREATE TEMP TABLE windows AS
+SELECT process_id, kept_from_ns,
+       max(kept_from_ns, coalesce(since, kept_from_ns)) AS from_ns,
+       min(end_ns, coalesce(until, end_ns)) AS to_ns
+FROM scope, (
+    SELECT id AS process_id, started_at + recorded_ns AS end_ns,
+           iif(lost_events > 0 AND source <> 'record', coalesce(first_ns, started_at + recorded_ns),
+               started_at) AS kept_from_ns
+    FROM (
+        SELECT *, (SELECT min(start_ns) FROM main.pause_events WHERE process_id = p.id) AS first_ns
+        FROM processes AS p
+        WHERE started_at IS NOT NULL
+    )
+);
+
+CREATE TEMP TABLE chosen_snapshots AS
+SELECT max(s.id) AS id
+FROM main.snapshots AS s, scope
+WHERE s.process_id IN chosen_processes
+  AND (snapshot IS NULL OR s.id = snapshot)
+  AND (part IS NULL OR (s.id, part) IN (SELECT p.snapshot_id, p.part FROM main.snapshot_parts AS p))
+GROUP BY iif(part IS NULL, s.id, s.process_id);
+
+CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE id IN chosen_snapshots;
+CREATE TEMP VIEW snapshot_parts AS
+    SELECT * FROM main.snapshot_parts WHERE snapshot_id IN chosen_snapshots;
+CREATE TEMP VIEW omissions AS SELECT * FROM main.omissions WHERE snapshot_id IN chosen_snapshots;
+CREATE TEMP VIEW counters AS SELECT * FROM main.counters WHERE snapshot_id IN chosen_snapshots;
+CREATE TEMP VIEW settings AS SELECT * FROM main.settings WHERE snapshot_id IN chosen_snapshots;
+CREATE TEMP VIEW threads AS SELECT * FROM main.threads WHERE snapshot_id IN chosen_snapshots;
+CREATE TEMP VIEW heap_by_type AS
+    SELECT * FROM main.heap_by_type WHERE snapshot_id IN chosen_snapshots;
