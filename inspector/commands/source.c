@@ -6,6 +6,9 @@
 
 #include <unistd.h>
 
+/* A few milliseconds of SQLite's work. */
+enum { STEPS_BETWEEN_POLLS = 100000 };
+
 struct error *source_read_history(struct source *source)
 {
     const struct history *history = NULL;
@@ -164,11 +167,19 @@ static struct error *check_choices(const struct source *source, const struct sco
     return NULL;
 }
 
+static int should_interrupt(void *console)
+{
+    return console_poll_closed(console);
+}
+
 struct error *source_narrow(struct source *source, const struct invocation *invocation,
                             const char *part)
 {
     struct scope scope = invocation->options->scope;
     scope.part = part;
+    if (invocation->debugger)
+        sqlite3_progress_handler(database_connection(source->database), STEPS_BETWEEN_POLLS,
+                                 should_interrupt, invocation->report->console);
     TRY(scope_select_processes(source->database, scope.process));
     TRY(rows_query_one(source->database, sql_overview, NO_VALUES, &source->overview));
     TRY(check_choices(source, &scope));

@@ -60,6 +60,13 @@ void console_flush(struct console *console)
     g_string_truncate(console->pending, 0);
 }
 
+bool console_poll_closed(struct console *console)
+{
+    if (!console->is_closed)
+        console->is_closed = !console->sink(STREAM_REPORT, "");
+    return console->is_closed;
+}
+
 void console_write(struct console *console, const char *text)
 {
     append_escaped(console->pending, text, true);

@@ -30,6 +30,9 @@ void console_write(struct console *console, const char *text);
 void console_printf(struct console *console, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void console_flush(struct console *console);
 
+/* Asks the sink without writing anything, so that a debugger can report Ctrl-C. */
+bool console_poll_closed(struct console *console);
+
 void console_warn(struct console *console, const char *message);
 void console_error(struct console *console, const struct error *error);
 
