@@ -46,15 +46,17 @@ static struct error *add_collections(const struct source *source, struct report 
 static struct error *drain_settled(const struct source *source, struct report *report,
                                    int64_t limit)
 {
-    int64_t read_at = 0;
-    TRY(statement_integer(source->database, "SELECT started_at + recorded_ns FROM processes",
-                          NO_VALUES, &read_at));
-    struct value settled = value_integer(read_at - SETTLING_NS);
+    struct value settled = value_integer(0);
+    TRY(statement_integer(source->database, sql_log_settled, VALUES(value_integer(SETTLING_NS)),
+                          &settled.integer));
+    if (settled.integer == 0)
+        return NULL;
     TRY(add_collections(source, report, limit, settled.integer));
     report_flush(report);
     TRY(statement_run(source->database,
-                      "DELETE FROM main.pause_events WHERE collection_id IS NULL"
-                      " OR collection_id IN (SELECT id FROM main.collections WHERE end_ns < ?)",
+                      "DELETE FROM main.pause_events WHERE (collection_id IS NULL AND start_ns + "
+                      "duration_ns < ?1)"
+                      " OR collection_id IN (SELECT id FROM main.collections WHERE end_ns < ?1)",
                       VALUES(settled)));
     return statement_run(source->database, "DELETE FROM main.collections WHERE end_ns < ?",
                          VALUES(settled));

@@ -138,8 +138,8 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
     if (is_from(source, "core"))
         report_note(report, "In a core, wall time ends at the last event, not at the dump.");
     if (is_from(source, "debugger"))
-        report_note(report, "Time spent stopped in the debugger counts as wall time, and as a "
-                            "pause if the stop was inside one.");
+        report_note(report,
+                    "In a debugger, wall time ends at the last event and includes earlier stops.");
     if (report->style.has_several_processes)
         report_note(report, "Times add up over the processes; --process PID shows one.");
     return note_lost_events(source, report,

@@ -1,7 +1,7 @@
 -- The last ?1 collections (all if NULL) of those that ended before ?2 (all if NULL).
 -- Only ids are sorted, and the joins keep their order, so the first rows come out early.
 WITH wanted AS NOT MATERIALIZED (
-    SELECT id, start_ns FROM collections WHERE ?2 IS NULL OR end_ns < ?2
+    SELECT id, start_ns, stack_id FROM collections WHERE ?2 IS NULL OR end_ns < ?2
 ), in_order AS (
     SELECT id FROM wanted ORDER BY start_ns, id
     LIMIT -1 OFFSET iif(?1 IS NULL, 0, (SELECT count(*) FROM wanted) - ?1)
@@ -18,4 +18,5 @@ FROM in_order
 CROSS JOIN main.collections AS c ON c.id = in_order.id
 CROSS JOIN main.processes ON processes.id = c.process_id
 LEFT JOIN windows ON windows.process_id = c.process_id
-LEFT JOIN stack_sites ON stack_sites.stack_id = c.stack_id
+LEFT JOIN (SELECT * FROM stack_sites WHERE stack_id IN (SELECT stack_id FROM wanted)) AS site
+    ON site.stack_id = c.stack_id

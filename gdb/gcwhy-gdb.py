@@ -1,0 +1,21 @@
+"""Adds gcwhy's commands to GDB: `source PREFIX/share/gcwhy/gcwhy-gdb.py`."""
+
+
+def _load_gcwhy(script: str) -> None:
+    # GDB runs this in the user's own Python namespace, so everything stays in a function.
+    import importlib
+    import os
+    import sys
+
+    if "gcwhy.commands" in sys.modules:
+        return
+    directory = os.path.dirname(os.path.realpath(script))
+    sys.path.insert(0, directory)
+    try:
+        importlib.import_module("gcwhy.commands").register()
+    finally:
+        sys.path.remove(directory)
+
+
+_load_gcwhy(__file__)
+del _load_gcwhy
