@@ -102,7 +102,7 @@ enum exit_status command_execute(char **arguments, struct console *console,
     const struct command *command = NULL;
     bool is_in_part = false;
     struct error *error = command_find(arguments[0], &command);
-    if (!error)
+    if (command)
         error = execute(command, arguments, console, debugger, &is_in_part);
     if (error && error->is_usage && !error->advice)
         error_advise(error, "`%s%s` shows the usage.", debugger ? "help gc-" : "gcwhy help ",

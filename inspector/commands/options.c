@@ -27,8 +27,8 @@ struct definition {
 #define AT(member) offsetof(struct options, member)
 
 static const struct definition DEFINITIONS[] = {
-    {"by", "KEY", AT(by), "group by line (the default), function, stack or cause", TYPE_TEXT,
-     OPTIONS_SITES},
+    {"by", "KEY", AT(by), "group by line (the default), function, caller, stack or cause",
+     TYPE_TEXT, OPTIONS_SITES},
     {"sort", "KEY", AT(sort), "rank by collections (the default) or pause", TYPE_TEXT,
      OPTIONS_SITES},
     {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",

@@ -46,12 +46,12 @@ void show_in_progress(struct report *report, const json_t *rows)
         report_paragraph(report);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        g_autofree char *phase = formatted(format_plain, row, "phase");
-        g_autofree char *cause = formatted(format_plain, row, "cause");
+        g_autofree char *phase = formatted(format_plain, row, "gc_phase");
+        g_autofree char *cause = formatted(format_plain, row, "gc_cause");
         g_autofree char *site = formatted(format_site, row, "function");
         report_printf(report, "Thread %ld is in the collector (phase %s",
                       row_integer(row, "thread"), phase);
-        if (row_has(row, "cause"))
+        if (row_has(row, "gc_cause"))
             report_printf(report, ", cause %s", cause);
         if (row_integer(row, "triggered_gc")) {
             report_printf(report, "), triggered by %s\n", site);

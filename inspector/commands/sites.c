@@ -10,7 +10,8 @@ static const struct grouping {
     bool shows_frames;
 } GROUPINGS[] = {
     {"line", "SELECT * FROM gc_sites", {"site", "function", format_site}},
-    {"function",
+    {"function", sql_sites_by_function, {"function", "function", format_site}},
+    {"caller",
      "SELECT * FROM gc_functions",
      {"function, with all under it", "function", format_site}},
     {"stack", sql_sites_by_stack, {"site", "function", format_site}, .shows_frames = true},
@@ -24,11 +25,10 @@ struct ranking {
 
 static struct error *choose_ranking(const struct options *options, struct ranking *ranking)
 {
-    if (!options->sort || g_str_equal(options->sort, "collections"))
-        ranking->order = "collections DESC, pause_ns DESC";
-    else if (g_str_equal(options->sort, "pause"))
+    *ranking = (struct ranking){GROUPINGS, "collections DESC, pause_ns DESC"};
+    if (g_strcmp0(options->sort, "pause") == 0)
         ranking->order = "pause_ns DESC, collections DESC";
-    else
+    else if (options->sort && !g_str_equal(options->sort, "collections"))
         return error_usage("--sort takes collections or pause, not '%s'.", options->sort);
 
     for (size_t i = 0; i < G_N_ELEMENTS(GROUPINGS); i++)
@@ -36,7 +36,7 @@ static struct error *choose_ranking(const struct options *options, struct rankin
             ranking->grouping = &GROUPINGS[i];
             return NULL;
         }
-    return error_usage("--by takes line, function, stack or cause, not '%s'.", options->by);
+    return error_usage("--by takes line, function, caller, stack or cause, not '%s'.", options->by);
 }
 
 static struct error *query_ranking(const struct source *source, struct ranking ranking,
@@ -140,8 +140,7 @@ static struct error *note_unknown_function(const struct source *source,
     TRY(statement_integer(source->database, "SELECT EXISTS (SELECT 1 FROM stacks_under)", NO_VALUES,
                           &stacks));
     if (stacks == 0)
-        report_note(invocation->report,
-                    "No recorded stack holds %s; --by function lists the names.",
+        report_note(invocation->report, "No recorded stack holds %s; --by caller lists the names.",
                     invocation->options->scope.under);
     return NULL;
 }
@@ -171,7 +170,8 @@ const struct command sites_command = {
     .description =
         "A site is the innermost frame outside the runtime and the standard library. It is\n"
         "charged the collections that it started and the pauses that it paid for. A trigger is\n"
-        "only the last straw: a periodic loop can put all of them on one of its lines.\n",
+        "only the last straw: a periodic loop can put all of them on one of its lines.\n"
+        "--by caller charges every function on the stack, so its rows overlap.\n",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_sites,
 };

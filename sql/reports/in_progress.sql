@@ -1,5 +1,5 @@
 -- The threads inside the collector, first the one that called it in.
-SELECT snapshots.process_id, pid, thread, domain, gc_phase AS phase, gc_cause AS cause,
+SELECT snapshots.process_id, pid, thread, domain, gc_phase, gc_cause,
        triggered_gc, function, file, line, via, stack_id
 FROM threads
 JOIN snapshots ON snapshots.id = snapshot_id
