@@ -59,7 +59,11 @@ static struct error *prepare_next(struct database *database, const char **script
 {
     sqlite3 *connection = database_connection(database);
     int result = sqlite3_prepare_v2(connection, *script, -1, statement, script);
-    if (result == SQLITE_AUTH || (result == SQLITE_OK && !sqlite3_stmt_readonly(*statement)))
+    /* Narrowing turns the tables into views, and SQLite has no code for refusing to change one. */
+    bool writes = result == SQLITE_OK
+                      ? !sqlite3_stmt_readonly(*statement)
+                      : g_str_has_prefix(sqlite3_errmsg(connection), "cannot modify");
+    if (writes || result == SQLITE_AUTH)
         return error_advise(error_new("the query would write or attach, but sql is read-only."),
                             "To change a database, open a copy with sqlite3.");
     if (result != SQLITE_OK)
