@@ -1,5 +1,7 @@
 #include "core_reader/error.h"
 
+#include "core_reader/frame.h"
+
 #include <stdarg.h>
 
 static struct error *error_create(bool is_usage, const char *format, va_list arguments)
@@ -57,4 +59,19 @@ void error_destroy(struct error *error)
     g_free(error->cause);
     g_free(error->advice);
     g_free(error);
+}
+
+const char *error_to_text(struct error *error)
+{
+    g_autofree char *text = g_strjoin(" ", error->cause, error->advice, NULL);
+    error_destroy(error);
+    return intern_text(text);
+}
+
+void error_keep_first(struct error **first, struct error *error)
+{
+    if (!*first)
+        *first = error;
+    else if (error)
+        error_destroy(error);
 }

@@ -26,6 +26,12 @@ struct error *error_context(struct error *error, const char *format, ...) G_GNUC
 
 void error_destroy(struct error *error);
 
+/* Drops the error, and returns its cause and advice as one interned line. */
+const char *error_to_text(struct error *error);
+
+/* Stores an error if *first has none yet, and else drops it. Either may be NULL. */
+void error_keep_first(struct error **first, struct error *error);
+
 /* Drops the error, for callers to whom failure is an answer. */
 static inline bool succeeded(struct error *error)
 {

@@ -24,7 +24,7 @@ enum {
 enum ring_flag {
     RING_TIMES_ARE_LOWER_BOUNDS = 1 << 0,
     RING_STACKS_WERE_CUT = 1 << 1, /* the arena ran short */
-    RING_HAS_ENDED = 1 << 2, /* at latest_ns */
+    RING_HAS_ENDED = 1 << 2,       /* at latest_ns */
 };
 
 struct ring_header {
@@ -33,8 +33,8 @@ struct ring_header {
     uint32_t flags;
     char runtime[16], runtime_version[16], mode[16];
     int32_t pid, parent_pid;
-    int64_t started_at; /* since the epoch */
-    int64_t start_ns;   /* the same moment */
+    int64_t started_at;   /* since the epoch */
+    int64_t start_ns;     /* the same moment */
     int64_t start_cpu_ns; /* the process's CPU clock then */
     uint64_t events_offset, event_capacity;
     uint64_t arena_offset, arena_size;

@@ -33,9 +33,6 @@ void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct er
 {
     if (!error)
         return;
-    g_autofree char *message =
-        error->advice ? g_strjoin(" ", error->cause, error->advice, NULL) : g_strdup(error->cause);
-    struct omission omission = {.part = part, .message = intern_text(message)};
+    struct omission omission = {.part = part, .message = error_to_text(error)};
     g_array_append_val(snapshot->omissions, omission);
-    error_destroy(error);
 }

@@ -29,9 +29,11 @@ struct ocaml_version {
 enum {
     STATE4_IN_MINOR_COLLECTION = 88,
     STATE4_MINOR_TABLES = 104, /* a pointer to each */
+    STATE4_STACK_LOW = 136,
     STATE4_STACK_HIGH = 144,
     STATE4_EXTERN_SP = 160,
     STATE4_TRAP_SP = 168,
+    STATE4_EXTERNAL_RAISE = 184,
     STATE4_BOTTOM_OF_STACK = 208,
     STATE4_LAST_RETURN_ADDRESS = 216,
     STATE4_GC_REGS = 224,
@@ -58,6 +60,7 @@ enum {
     STATE5_UNIQUE_ID = 296,
     STATE5_EXTERNAL_RESOURCES = 312,
     STATE5_TRAP_OFFSET = 432,
+    STATE5_EXTERNAL_RAISE = 456,
 };
 
 /* The tables of what the next minor collection must visit. One that has passed its threshold has
@@ -68,8 +71,8 @@ enum { TABLE_THRESHOLD = 16, TABLE_LIMIT = 32, TABLE_SIZE = 56 };
 /* A domain's share of the major heap (caml_heap_state), and its heap_stats. */
 enum { SHARED_HEAP_STATS = 1056 };
 struct heap_stats {
-    int64_t pool_words, pool_max_words, pool_live_words, pool_live_blocks, pool_fragment_words;
-    int64_t large_words, large_max_words, large_blocks;
+    uint64_t pool_words, pool_max_words, pool_live_words, pool_live_blocks, pool_fragment_words;
+    uint64_t large_words, large_max_words, large_blocks;
 };
 
 /* A fiber (stack_info), and the handler at the high end of its stack. */
@@ -101,6 +104,7 @@ enum ocaml_frame_kind {
     OCAML_FRAME_RETURN_ADDRESS,
     OCAML_FRAME_BYTECODE,        /* a byte offset in the program's code */
     OCAML_FRAME_LOADED_BYTECODE, /* somewhere in code from Dynlink or the toplevel */
+    OCAML_FRAME_BYTECODE_ENTRY,  /* the offset at which a function begins; never in a ring */
 };
 enum { OCAML_FRAME_KIND_SHIFT = 56 };
 
@@ -117,6 +121,13 @@ static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
 static inline uint64_t ocaml_frame_place(uint64_t frame)
 {
     return frame & ((UINT64_C(1) << OCAML_FRAME_KIND_SHIFT) - 1);
+}
+
+static inline double as_double(uint64_t bits)
+{
+    double value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 /* Whether the minor heap's fields agree with each other, as they do if the layout is right. */

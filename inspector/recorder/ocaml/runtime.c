@@ -131,7 +131,7 @@ static int64_t major_words_of_all_domains(const char *state)
 {
     struct heap_stats stats;
     memcpy(&stats, load_pointer(state, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS, sizeof stats);
-    int64_t words = stats.pool_live_words + stats.large_words;
+    int64_t words = (int64_t)(stats.pool_live_words + stats.large_words);
     int id = (int)(load_word(state, STATE5_ID) % MAX_DOMAINS);
     uint64_t minor_count = runtime_counts().minor;
     __atomic_store_n(&shares[id].words, words, __ATOMIC_RELAXED);
@@ -157,13 +157,6 @@ int64_t runtime_heap_size(void)
     return words * WORD + (int64_t)runtime_young_bytes();
 }
 
-static double load_double(const char *base, size_t offset)
-{
-    double value;
-    memcpy(&value, base + offset, sizeof value);
-    return value;
-}
-
 static bool table_overflowed(const char *state, size_t which)
 {
     const char *table = ocaml.version->has_domains
@@ -181,14 +174,15 @@ void runtime_minor_evidence(struct gc_evidence *evidence)
     evidence->references_overflowed =
         table_overflowed(state, REF_TABLE) || table_overflowed(state, EPHEMERON_TABLE);
     evidence->custom_blocks_overflowed = table_overflowed(state, CUSTOM_TABLE);
-    evidence->minor_external_resources = load_double(state, layout->minor_external_resources);
+    evidence->minor_external_resources =
+        as_double(load_word(state, layout->minor_external_resources));
     evidence->cycle_needs_it = !ocaml.version->has_domains && *ocaml4.phase == PHASE4_IDLE;
 }
 
 void runtime_major_evidence(struct gc_evidence *evidence)
 {
     double used = ocaml.version->has_domains
-                      ? load_double(runtime_state(), STATE5_EXTERNAL_RESOURCES)
+                      ? as_double(load_word(runtime_state(), STATE5_EXTERNAL_RESOURCES))
                       : *ocaml4.external_resources;
     evidence->external_resources_ran_out = used >= ocaml.version->external_slice_threshold;
 }

@@ -1,0 +1,279 @@
+#include "core_reader/history.h"
+
+#include "core_reader/ring_reader.h"
+#include "core_reader/stack_names.h"
+
+#include <limits.h>
+#include <time.h>
+
+enum { MAX_WARNINGS = 8, ID_BITS = 40 };
+
+/* A stack record of the ring, and what was last reported of it. */
+struct charge {
+    uint32_t offset;
+    struct stack_total total;
+    struct ring_totals reported;
+};
+
+struct history_reader {
+    struct ring_reader *ring;
+    struct target *target;
+    bool has_files_only; /* then the target is ours */
+    struct recorded_file script;
+    struct stack_names *names; /* made for the first stack, when the files are known */
+    GPtrArray *charges;
+    GHashTable *charge_at;      /* offset → struct charge */
+    GHashTable *given_warnings; /* a set of interned text */
+    struct history history;
+};
+
+static struct history_reader *create(struct ring_reader *ring, struct target *target)
+{
+    struct history_reader *reader = g_new0(struct history_reader, 1);
+    reader->ring = ring;
+    reader->target = target;
+    reader->charges = g_ptr_array_new_with_free_func(g_free);
+    reader->charge_at = g_hash_table_new(NULL, NULL);
+    reader->given_warnings = g_hash_table_new(NULL, NULL);
+    reader->history = (struct history){
+        .process = {.pid = ring->header.pid,
+                    .parent_pid = ring->header.parent_pid,
+                    .command = intern_text(ring->header.command),
+                    .runtime = intern_text(ring->header.runtime),
+                    .runtime_version = intern_text(ring->header.runtime_version),
+                    .mode = intern_text(ring->header.mode)},
+        .started_at = ring->header.started_at,
+        .stacks = g_array_new(false, false, sizeof(struct stack)),
+        .collections = g_array_new(false, false, sizeof(struct collection)),
+        .pauses = g_array_new(false, false, sizeof(struct pause)),
+        .totals = g_array_new(false, false, sizeof(struct stack_total)),
+        .warnings = g_ptr_array_new(),
+    };
+    return reader;
+}
+
+struct error *history_reader_open(struct program *program, struct history_reader **reader)
+{
+    struct ring_reader *ring;
+    TRY(ring_reader_find(program->target, &ring));
+    *reader = ring ? create(ring, program->target) : NULL;
+    return NULL;
+}
+
+struct error *history_reader_open_ring(int descriptor, struct history_reader **reader)
+{
+    struct ring_reader *ring;
+    TRY(ring_reader_map(descriptor, &ring));
+    *reader = create(ring, target_create_from_files());
+    (*reader)->has_files_only = true;
+    return NULL;
+}
+
+void history_reader_destroy(struct history_reader *reader)
+{
+    if (reader->names)
+        stack_names_destroy(reader->names);
+    if (reader->has_files_only)
+        target_destroy(reader->target);
+    ring_reader_destroy(reader->ring);
+    g_ptr_array_unref(reader->charges);
+    g_hash_table_unref(reader->charge_at);
+    g_hash_table_unref(reader->given_warnings);
+    g_array_unref(reader->history.stacks);
+    g_array_unref(reader->history.collections);
+    g_array_unref(reader->history.pauses);
+    g_array_unref(reader->history.totals);
+    g_ptr_array_unref(reader->history.warnings);
+    g_free(reader);
+}
+
+/* Takes the error, if there is one. */
+static void warn(struct history_reader *reader, struct error *error)
+{
+    if (!error)
+        return;
+    const char *message = error_to_text(error);
+    if (g_hash_table_size(reader->given_warnings) < MAX_WARNINGS &&
+        g_hash_table_add(reader->given_warnings, (void *)message))
+        g_ptr_array_add(reader->history.warnings, (void *)message);
+}
+
+static struct error *add_module(struct history_reader *reader, const struct recorded_file *file,
+                                address bias)
+{
+    TRY(recorded_file_check(file));
+    return target_add_file(reader->target, file->path, bias);
+}
+
+static struct error *read_file_record(struct history_reader *reader, uint32_t offset)
+{
+    struct ring_file record;
+    TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
+    g_autofree char *path = ring_reader_text(reader->ring, offset + sizeof record, PATH_MAX);
+    struct recorded_file file = {g_intern_string(path), record.size, record.modified_ns};
+    if (record.record.type == RING_SCRIPT)
+        reader->script = file;
+    else if (reader->has_files_only)
+        warn(reader,
+             error_context(add_module(reader, &file, record.bias), "some frames have no names"));
+    return NULL;
+}
+
+static struct error *read_stack_record(struct history_reader *reader, uint32_t offset)
+{
+    struct ring_stack stack;
+    uint64_t words[RING_MAX_FRAMES];
+    TRY(ring_reader_copy(reader->ring, offset, &stack, sizeof stack));
+    stack.frame_count = MIN(stack.frame_count, RING_MAX_FRAMES);
+    stack.cause[sizeof stack.cause - 1] = stack.primitive[sizeof stack.primitive - 1] = '\0';
+    TRY(ring_reader_copy(reader->ring, offset + sizeof stack, words,
+                         stack.frame_count * sizeof *words));
+    if (!reader->names)
+        TRY(stack_names_create(reader->target, &reader->history.process,
+                               reader->script.path ? &reader->script : NULL, &reader->names));
+
+    struct charge *charge = g_new0(struct charge, 1);
+    g_ptr_array_add(reader->charges, charge);
+    g_hash_table_insert(reader->charge_at, GUINT_TO_POINTER(offset), charge);
+    charge->offset = offset;
+    charge->total = (struct stack_total){
+        .id = reader->charges->len, .cause = intern_text(stack.cause), .exact = stack.is_exact};
+    warn(reader, stack_names_add(reader->names, &stack, words, reader->history.stacks,
+                                 &charge->total.stack_id));
+    return NULL;
+}
+
+static struct error *read_records(struct history_reader *reader)
+{
+    const GArray *offsets = reader->ring->records;
+    for (size_t i = 0; i < offsets->len; i++) {
+        uint32_t offset = g_array_index(offsets, uint32_t, i);
+        struct ring_record record;
+        TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
+        TRY(record.type == RING_STACK ? read_stack_record(reader, offset)
+                                      : read_file_record(reader, offset));
+    }
+    return NULL;
+}
+
+static struct error *read_totals(struct history_reader *reader)
+{
+    for (size_t i = 0; i < reader->charges->len; i++) {
+        struct charge *charge = reader->charges->pdata[i];
+        struct ring_totals now;
+        TRY(ring_reader_copy(reader->ring, charge->offset + offsetof(struct ring_stack, totals),
+                             &now, sizeof now));
+        if (memcmp(&now, &charge->reported, sizeof now) == 0)
+            continue;
+        charge->reported = now;
+        struct stack_total total = charge->total;
+        total.minor = now.minor;
+        total.major = now.major;
+        total.compactions = now.compactions;
+        total.pauses = now.pauses;
+        total.pause_ns = now.pause_ns;
+        total.max_pause_ns = now.max_pause_ns;
+        total.cpu_ns = now.cpu_ns;
+        g_array_append_val(reader->history.totals, total);
+    }
+    return NULL;
+}
+
+/* Unsigned, since a damaged ring may hold any numbers. */
+static int64_t wrapping_sum(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static int64_t since_start(const struct ring_header *header, int64_t moment_ns)
+{
+    return (int64_t)((uint64_t)moment_ns - (uint64_t)header->start_ns);
+}
+
+static void add_event(struct history_reader *reader, const struct ring_event *event)
+{
+    static const char *const phases[] = {"other", "minor", "major", "compaction"};
+    const struct ring_header *header = &reader->ring->header;
+    const struct charge *charge =
+        g_hash_table_lookup(reader->charge_at, GUINT_TO_POINTER(event->stack));
+    if (!charge || event->phase >= G_N_ELEMENTS(phases) || event->id >> ID_BITS) {
+        reader->ring->lost_events++;
+        return;
+    }
+    int64_t start_ns = wrapping_sum(header->started_at, since_start(header, event->start_ns));
+    if (event->type == RING_COLLECTION) {
+        struct collection collection = {.id = (int64_t)event->id,
+                                        .kind = phases[event->phase],
+                                        .cause = charge->total.cause,
+                                        .compactions = (int)event->compactions,
+                                        .start_ns = start_ns,
+                                        .end_ns = wrapping_sum(start_ns, event->duration_ns),
+                                        .heap_before = event->heap_before,
+                                        .heap_after = event->heap_after,
+                                        .thread = event->thread,
+                                        .stack_id = charge->total.stack_id,
+                                        .exact = charge->total.exact};
+        g_array_append_val(reader->history.collections, collection);
+    } else {
+        struct pause pause = {.id = (int64_t)event->id,
+                              .collection_id = (int64_t)event->collection_id,
+                              .phase = phases[event->phase],
+                              .cause = charge->total.cause,
+                              .start_ns = start_ns,
+                              .duration_ns = event->duration_ns,
+                              .cpu_ns = event->cpu_ns,
+                              .thread = event->thread,
+                              .domain = event->domain,
+                              .stack_id = charge->total.stack_id};
+        g_array_append_val(reader->history.pauses, pause);
+    }
+}
+
+/* Leaves *time_ns as it is when the clock cannot be read. */
+static void read_clock(clockid_t clock, int64_t offset_ns, int64_t *time_ns)
+{
+    struct timespec now;
+    if (clock_gettime(clock, &now) == 0)
+        *time_ns = wrapping_sum(now.tv_sec * INT64_C(1000000000) + now.tv_nsec, offset_ns);
+}
+
+static void read_summary(struct history_reader *reader)
+{
+    const struct ring_header *header = &reader->ring->header;
+    struct history *history = &reader->history;
+    const struct target_info *info = target_info(reader->target);
+    history->recorded_ns = since_start(header, header->latest_ns);
+    history->cpu_ns = header->cpu_ns ? header->cpu_ns : -1;
+    if ((reader->has_files_only || info->is_running) && !(header->flags & RING_HAS_ENDED))
+        read_clock(CLOCK_MONOTONIC, since_start(header, 0), &history->recorded_ns);
+    clockid_t cpu_clock;
+    if (info->is_running && header->start_cpu_ns >= 0 &&
+        clock_getcpuclockid(info->pid, &cpu_clock) == 0)
+        read_clock(cpu_clock, -header->start_cpu_ns, &history->cpu_ns);
+
+    history->lost_events = reader->ring->lost_events;
+    history->unseen_collections = (int64_t)header->unseen_collections;
+    history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
+    if (header->flags & RING_STACKS_WERE_CUT)
+        warn(reader, error_new("the recorder ran out of room for stacks, so later ones lack their "
+                               "outer frames, or all."));
+}
+
+struct error *history_read(struct history_reader *reader, const struct history **history)
+{
+    g_array_set_size(reader->history.stacks, 0);
+    g_array_set_size(reader->history.collections, 0);
+    g_array_set_size(reader->history.pauses, 0);
+    g_array_set_size(reader->history.totals, 0);
+    g_ptr_array_set_size(reader->history.warnings, 0);
+
+    TRY(ring_reader_advance(reader->ring));
+    TRY(read_records(reader));
+    TRY(read_totals(reader));
+    const GArray *events = reader->ring->events;
+    for (size_t i = 0; i < events->len; i++)
+        add_event(reader, &g_array_index(events, struct ring_event, i));
+    read_summary(reader);
+    *history = &reader->history;
+    return NULL;
+}

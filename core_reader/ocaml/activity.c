@@ -1,0 +1,110 @@
+/* Tells from a thread's C frames whether it is collecting, and why. */
+#include "core_reader/ocaml/world.h"
+
+#include "core_reader/x86.h"
+
+static const struct {
+    const char *function;
+    enum gc_phase phase;
+} collectors[] = {
+    {"caml_empty_minor_heap", IN_MINOR},
+    {"caml_empty_minor_heaps_once", IN_MINOR},
+    {"caml_empty_minor_heap_promote", IN_MINOR},
+    {"caml_empty_minor_heap_no_major_slice_from_stw", IN_MINOR},
+    {"caml_major_collection_slice", IN_MAJOR},
+    {"caml_finish_major_cycle", IN_MAJOR},
+    {"caml_finish_marking", IN_MAJOR},
+    {"caml_finish_sweeping", IN_MAJOR},
+    {"caml_compact_heap", IN_COMPACTION},
+};
+
+static void note_function(struct ocaml_thread *thread, const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(collectors); i++) {
+        if (g_str_equal(name, collectors[i].function))
+            thread->phase = MAX(thread->phase, collectors[i].phase);
+    }
+    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
+        if (g_str_equal(name, ocaml_primitives[i].symbol))
+            thread->primitive = &ocaml_primitives[i];
+    }
+    thread->has_joined |= g_str_equal(name, "caml_handle_incoming_interrupts");
+    thread->is_allocating |= g_str_equal(name, "caml_alloc_small_dispatch");
+}
+
+/* A function that ended in a tail call has no frame, but the call of it shows in its caller. */
+static bool find_callee(struct target *target, address return_address, struct symbol *callee)
+{
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        int32_t displacement;
+    } call;
+    return succeeded(target_read(target, return_address - sizeof call, &call, sizeof call)) &&
+           call.opcode == X86_CALL &&
+           target_symbol_at(target, return_address + (address)(int64_t)call.displacement, callee);
+}
+
+void find_activity(struct world *world, struct ocaml_thread *thread)
+{
+    struct target *target = world->ocaml->target;
+    for (size_t i = 0; i < thread->c_frame_count; i++) {
+        const struct native_frame *frame =
+            &g_array_index(thread->native_frames, struct native_frame, i);
+        struct symbol symbol;
+        if (!frame->is_interrupted && find_callee(target, frame->pc, &symbol))
+            note_function(thread, symbol.name);
+        if (target_symbol_at(target, frame->pc - !frame->is_interrupted, &symbol))
+            note_function(thread, symbol.name);
+    }
+}
+
+static bool table_overflowed(const struct ocaml *ocaml, const struct domain *domain, unsigned which)
+{
+    address at = ocaml->version->has_domains
+                     ? state_word(domain, STATE5_MINOR_TABLES) + (address)which * TABLE_SIZE
+                     : state_word(domain, STATE4_MINOR_TABLES + which * WORD);
+    uint64_t table[TABLE_SIZE / WORD];
+    return succeeded(target_read(ocaml->target, at, table, sizeof table)) &&
+           table[TABLE_LIMIT / WORD] != table[TABLE_THRESHOLD / WORD];
+}
+
+static const struct ocaml_cause *minor_cause(const struct ocaml *ocaml,
+                                             const struct ocaml_thread *thread,
+                                             struct gc_evidence *evidence)
+{
+    const struct domain *domain = thread->domain;
+    const struct state_layout *layout = &ocaml->version->state;
+    uint64_t phase;
+    evidence->free_young_words =
+        (domain->young_ptr - state_word(domain, layout->young_start)) / WORD;
+    evidence->references_overflowed = table_overflowed(ocaml, domain, REF_TABLE) ||
+                                      table_overflowed(ocaml, domain, EPHEMERON_TABLE);
+    evidence->custom_blocks_overflowed = table_overflowed(ocaml, domain, CUSTOM_TABLE);
+    evidence->minor_external_resources =
+        as_double(state_word(domain, layout->minor_external_resources));
+    evidence->cycle_needs_it = !ocaml->version->has_domains &&
+                               succeeded(ocaml_global(ocaml->target, "caml_gc_phase", &phase)) &&
+                               (int)phase == PHASE4_IDLE;
+    const struct ocaml_cause *cause = ocaml_minor_cause(evidence);
+    /* Late in the collection, the heap no longer shows that it was full. */
+    return cause == &cause_other && thread->is_allocating ? &cause_allocation : cause;
+}
+
+const struct ocaml_cause *activity_cause(const struct world *world,
+                                         const struct ocaml_thread *thread)
+{
+    const struct ocaml *ocaml = world->ocaml;
+    if (thread->has_joined)
+        return &cause_remote;
+    struct gc_evidence evidence = {.primitive = thread->primitive,
+                                   .has_domains = ocaml->version->has_domains};
+    if (thread->phase == IN_MINOR)
+        return minor_cause(ocaml, thread, &evidence);
+    uint64_t bits = state_word(thread->domain, STATE5_EXTERNAL_RESOURCES);
+    if (!ocaml->version->has_domains &&
+        !succeeded(ocaml_global(ocaml->target, "caml_extra_heap_resources", &bits)))
+        return &cause_other;
+    evidence.external_resources_ran_out =
+        as_double(bits) >= ocaml->version->external_slice_threshold;
+    return ocaml_major_cause(&evidence);
+}

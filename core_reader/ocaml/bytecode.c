@@ -1,0 +1,289 @@
+#include "core_reader/ocaml/bytecode.h"
+
+#include "core_reader/ocaml/marshal.h"
+#include "core_reader/ocaml/ocaml.h"
+
+#include <limits.h>
+
+#define MAGIC_PREFIX "Caml1999X"
+
+enum {
+    TRAILER_SIZE = 16, /* the number of sections, and the magic */
+    SECTION_ENTRY_SIZE = 8,
+    OPCODE_COUNT = 160, /* with room to spare */
+    MAX_ENVIRONMENT = 4096,
+    /* A unit without -g may follow one with; code this far past the last event is taken as its. */
+    MAX_TAIL_SIZE = 1024,
+};
+
+/* Fields of Instruct.debug_event, Location.t and Lexing.position. */
+enum { EVENT_OFFSET = 0, EVENT_MODULE = 1, EVENT_LOCATION = 2, EVENT_FUNCTION = 4 };
+enum { LOCATION_START = 0, POSITION_FILE = 0, POSITION_LINE = 1 };
+
+/* Events carry whole typing environments, so a unit's are read only when a frame is in it. */
+struct unit {
+    uint64_t start;
+    struct cursor marshalled;
+    GArray *events;
+};
+
+struct bytecode {
+    GMappedFile *file;
+    GArray *units; /* by start */
+};
+
+static bool find_section(GMappedFile *file, const char *name, struct cursor *section)
+{
+    const uint8_t *start = (const uint8_t *)g_mapped_file_get_contents(file);
+    size_t size = g_mapped_file_get_length(file);
+    if (size < TRAILER_SIZE)
+        return false;
+    struct cursor trailer = {start + size - TRAILER_SIZE, start + size};
+    uint64_t count;
+    if (!cursor_take(&trailer, 4, &count) ||
+        memcmp(trailer.at, MAGIC_PREFIX, strlen(MAGIC_PREFIX)) != 0 ||
+        count * SECTION_ENTRY_SIZE > size - TRAILER_SIZE)
+        return false;
+    const uint8_t *table = start + size - TRAILER_SIZE - count * SECTION_ENTRY_SIZE;
+    section->at = table;
+    while (count-- > 0) {
+        const uint8_t *entry = table + count * SECTION_ENTRY_SIZE;
+        uint64_t length;
+        if (!cursor_take(&(struct cursor){entry + 4, entry + 8}, 4, &length) ||
+            length > (size_t)(section->at - start))
+            return false;
+        *section = (struct cursor){section->at - length, section->at};
+        if (memcmp(entry, name, 4) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Loading replaces each opcode, and leaves the operands as they are. */
+static struct error *check_same_code(struct target *target, GMappedFile *file, const char *path)
+{
+    struct cursor code;
+    address start;
+    uint64_t size;
+    if (!find_section(file, "CODE", &code))
+        return error_new("%s is not a bytecode executable.", path);
+    TRY(ocaml_global(target, "caml_start_code", &start));
+    TRY(ocaml_global(target, "caml_code_size", &size));
+    bool is_same = size == (size_t)(code.end - code.at);
+    g_autofree uint32_t *loaded = is_same ? g_malloc(size) : NULL;
+    if (is_same)
+        TRY(target_read(target, start, loaded, size));
+    for (size_t i = 0; is_same && i < size / sizeof *loaded; i++) {
+        uint32_t word;
+        memcpy(&word, code.at + i * sizeof word, sizeof word);
+        is_same = word == loaded[i] || word < OPCODE_COUNT;
+    }
+    return is_same ? NULL : error_new("%s has changed since the program started.", path);
+}
+
+static struct error *map_checked(struct target *target, const char *path, GMappedFile **file)
+{
+    g_autoptr(GMappedFile) mapped = NULL;
+    TRY(target_map_file(target, path, &mapped));
+    TRY(check_same_code(target, mapped, path));
+    *file = g_steal_pointer(&mapped);
+    return NULL;
+}
+
+/* The shell's PWD is all that a core has of the directory where the program started. */
+static char *first_directory(struct target *target)
+{
+    address variables;
+    address variable;
+    if (!succeeded(ocaml_global(target, "environ", &variables)))
+        return NULL;
+    for (size_t i = 0; i < MAX_ENVIRONMENT; i++) {
+        g_autofree char *text = NULL;
+        if (!succeeded(target_read_word(target, variables + i * WORD, &variable)) || !variable)
+            break;
+        if (succeeded(target_read_string(target, variable, PATH_MAX, &text)) &&
+            g_str_has_prefix(text, "PWD="))
+            return g_strdup(text + strlen("PWD="));
+    }
+    return NULL;
+}
+
+static struct error *map_named_by_runtime(struct target *target,
+                                          const struct ocaml_version *version, GMappedFile **file)
+{
+    address name;
+    TRY(ocaml_global(target, version->has_domains ? "caml_params" : "caml_exe_name", &name));
+    if (version->has_domains)
+        TRY(target_read_word(target, name, &name));
+    g_autofree char *path = NULL;
+    TRY(target_read_string(target, name, PATH_MAX, &path));
+    g_autofree char *directory = g_path_is_absolute(path) ? NULL : first_directory(target);
+    g_autofree char *absolute = directory ? g_build_filename(directory, path, NULL) : NULL;
+    if (absolute && succeeded(map_checked(target, absolute, file)))
+        return NULL;
+    return map_checked(target, path, file);
+}
+
+static struct error *map_script(struct target *target, const struct ocaml_version *version,
+                                const struct recorded_file *script, GMappedFile **file)
+{
+    /* A target of files only has no code to compare with. */
+    if (target_info(target)->pid == 0 && script) {
+        TRY(recorded_file_check(script));
+        return target_map_file(target, script->path, file);
+    }
+    struct error *error = script ? map_checked(target, script->path, file)
+                                 : map_named_by_runtime(target, version, file);
+    return error
+               ? error_advise(
+                     error, "Put the original back, or give its root directory with --sysroot DIR.")
+               : NULL;
+}
+
+/* Steps over a marshalled value by the size in its header. */
+static bool skip_value(struct cursor *cursor)
+{
+    enum { REST_OF_HEADER = 12 };
+    uint64_t magic_and_size;
+    if (!cursor_take(cursor, 8, &magic_and_size))
+        return false;
+    uint64_t size = REST_OF_HEADER + (uint64_t)(uint32_t)magic_and_size;
+    if (size > (size_t)(cursor->end - cursor->at))
+        return false;
+    cursor->at += size;
+    return true;
+}
+
+/* Each unit has its start, its events and its source directories. */
+static bool index_units(struct cursor section, GArray *units)
+{
+    uint64_t count;
+    if (!cursor_take(&section, 4, &count))
+        return false;
+    while (count-- > 0) {
+        struct unit unit = {0};
+        if (!cursor_take(&section, 4, &unit.start))
+            return false;
+        unit.marshalled = section;
+        for (int value = 0; value < 2; value++) {
+            if (!skip_value(&section))
+                return false;
+        }
+        g_array_append_val(units, unit);
+    }
+    return true;
+}
+
+/* For units and events alike, whose first field is an offset. */
+static int compare_offsets(const void *one, const void *other)
+{
+    const uint64_t *a = one;
+    const uint64_t *b = other;
+    return (*a > *b) - (*a < *b);
+}
+
+static void unit_clear(void *element)
+{
+    struct unit *unit = element;
+    if (unit->events)
+        g_array_unref(unit->events);
+}
+
+struct error *bytecode_open(struct target *target, const struct ocaml_version *version,
+                            const struct recorded_file *script, struct bytecode **bytecode)
+{
+    GMappedFile *file = NULL;
+    TRY(map_script(target, version, script, &file));
+    CLEANUP(bytecode) struct bytecode *opened = g_new0(struct bytecode, 1);
+    opened->file = file;
+    opened->units = g_array_new(false, false, sizeof(struct unit));
+    g_array_set_clear_func(opened->units, unit_clear);
+    struct cursor section;
+    if (!find_section(file, "DBUG", &section))
+        return error_advise(error_new("the program has no debug information."),
+                            "Compile and link it with `ocamlc -g`.");
+    if (!index_units(section, opened->units))
+        return error_new("the program's debug information is damaged.");
+    g_array_sort(opened->units, compare_offsets);
+    *bytecode = g_steal_pointer(&opened);
+    return NULL;
+}
+
+void bytecode_destroy(struct bytecode *bytecode)
+{
+    g_mapped_file_unref(bytecode->file);
+    g_array_unref(bytecode->units);
+    g_free(bytecode);
+}
+
+static struct bytecode_event read_event(const struct marshal *marshal, marshalled event,
+                                        uint64_t unit_start)
+{
+    marshalled position =
+        marshal_field(marshal, marshal_field(marshal, event, EVENT_LOCATION), LOCATION_START);
+    const char *function = marshal_string(marshal, marshal_field(marshal, event, EVENT_FUNCTION));
+    bool is_named = *function && !g_str_equal(function, "<unknown>");
+    return (struct bytecode_event){
+        .offset = unit_start + (uint64_t)(marshal_field(marshal, event, EVENT_OFFSET) >> 1),
+        .function = is_named ? function
+                             : marshal_string(marshal, marshal_field(marshal, event, EVENT_MODULE)),
+        .file = marshal_string(marshal, marshal_field(marshal, position, POSITION_FILE)),
+        .line = (int)(marshal_field(marshal, position, POSITION_LINE) >> 1),
+    };
+}
+
+static void read_unit(struct unit *unit)
+{
+    unit->events = g_array_new(false, false, sizeof(struct bytecode_event));
+    CLEANUP(marshal) struct marshal *marshal = NULL;
+    if (!succeeded(marshal_read(&unit->marshalled, &marshal)))
+        return;
+    marshalled list = marshal->root;
+    for (; !marshal_is_integer(list) && unit->events->len < marshal->objects->len;
+         list = marshal_field(marshal, list, 1)) {
+        struct bytecode_event event =
+            read_event(marshal, marshal_field(marshal, list, 0), unit->start);
+        g_array_append_val(unit->events, event);
+    }
+    g_array_sort(unit->events, compare_offsets);
+}
+
+/* How many elements, whose first field is an offset, lie at or before one. */
+static size_t count_up_to(GArray *array, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = array->len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t key;
+        memcpy(&key, array->data + middle * g_array_get_element_size(array), sizeof key);
+        if (key <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t offset,
+                                           bool is_entry)
+{
+    size_t units = count_up_to(bytecode->units, offset);
+    if (units == 0)
+        return NULL;
+    struct unit *unit = &g_array_index(bytecode->units, struct unit, units - 1);
+    if (!unit->events)
+        read_unit(unit);
+    if (unit->events->len == 0)
+        return NULL;
+    /* The compiler may move a call's event past the PUSH that follows it. */
+    const struct bytecode_event *events = (const void *)unit->events->data;
+    size_t before = count_up_to(unit->events, offset);
+    bool is_exact = before > 0 && events[before - 1].offset == offset;
+    bool takes_next = !is_exact && before < unit->events->len &&
+                      (is_entry || events[before].offset == offset + sizeof(int32_t));
+    if (before == 0 || takes_next)
+        return &events[before];
+    bool is_past_end =
+        before == unit->events->len && offset - events[before - 1].offset > MAX_TAIL_SIZE;
+    return is_past_end ? NULL : &events[before - 1];
+}

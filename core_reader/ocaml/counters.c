@@ -1,0 +1,109 @@
+/* The counters of Gc.quick_stat, summed over the domains, running or ended. */
+#include "core_reader/ocaml/parts.h"
+
+#include "core_reader/ocaml/regions.h"
+
+struct counts {
+    uint64_t minor_words, promoted_words, major_words, forced_major_collections; /* alloc_stats */
+    uint64_t minor_collections, major_collections, compactions;
+    uint64_t heap_words, top_heap_words;
+};
+
+enum { ALLOC_STATS_SIZE = 4 * WORD };
+
+static uint64_t words_in_double(uint64_t bits)
+{
+    double words = as_double(bits);
+    return words >= 0 && words < 0x1p63 ? (uint64_t)words : 0;
+}
+
+static struct error *count_ocaml4(const struct world *world, struct counts *counts)
+{
+    const struct domain *domain = world->domains->pdata[0];
+    const struct state_layout *layout = &world->ocaml->version->state;
+    uint64_t allocated_words;
+    TRY(ocaml_global(world->ocaml->target, "caml_allocated_words", &allocated_words));
+    *counts = (struct counts){
+        .minor_words = words_in_double(state_word(domain, layout->minor_words)),
+        .promoted_words = words_in_double(state_word(domain, layout->promoted_words)),
+        .major_words = words_in_double(state_word(domain, layout->major_words)) + allocated_words,
+        .forced_major_collections = state_word(domain, layout->forced_major_collections),
+        .minor_collections = state_word(domain, STATE4_MINOR_COLLECTIONS),
+        .major_collections = state_word(domain, STATE4_MAJOR_COLLECTIONS),
+        .compactions = state_word(domain, STATE4_COMPACTIONS),
+        .heap_words = state_word(domain, STATE4_HEAP_WORDS),
+        .top_heap_words = state_word(domain, STATE4_TOP_HEAP_WORDS),
+    };
+    return NULL;
+}
+
+static struct error *count_ocaml5(const struct world *world, struct counts *counts)
+{
+    struct target *target = world->ocaml->target;
+    const struct state_layout *layout = &world->ocaml->version->state;
+    address of_ended_domains;
+    TRY(ocaml_static(target, "caml_accum_orphan_alloc_stats", 1, &of_ended_domains));
+    TRY(target_read(target, of_ended_domains, counts, ALLOC_STATS_SIZE));
+    if (counts->promoted_words > counts->major_words + counts->minor_words ||
+        counts->minor_words > INT64_MAX)
+        return error_new("the counters of domains that have ended are not where gcwhy expects.");
+    for (size_t i = 0; i < world->domains->len; i++) {
+        const struct domain *domain = world->domains->pdata[i];
+        counts->minor_words += state_word(domain, layout->minor_words);
+        counts->promoted_words += state_word(domain, layout->promoted_words);
+        counts->major_words +=
+            state_word(domain, layout->major_words) + state_word(domain, STATE5_ALLOCATED_WORDS);
+        counts->forced_major_collections += state_word(domain, layout->forced_major_collections);
+    }
+    struct heap_stats stats;
+    TRY(shared_heap_stats(world, &stats));
+    counts->heap_words = stats.pool_words + stats.large_words;
+    counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
+    TRY(ocaml_global(target, "caml_minor_collections_count", &counts->minor_collections));
+    TRY(ocaml_global(target, "caml_major_cycles_completed", &counts->major_collections));
+    return ocaml_global(target, "caml_compactions_count", &counts->compactions);
+}
+
+static void add(struct snapshot *snapshot, const char *name, uint64_t value, const char *caveat)
+{
+    struct counter counter = {.name = name,
+                              .value = (int64_t)value,
+                              .unit = g_str_has_suffix(name, "_words") ? "words" : NULL,
+                              .caveat = caveat};
+    g_array_append_val(snapshot->counters, counter);
+}
+
+struct error *read_counters(const struct world *world, struct snapshot *snapshot)
+{
+    const struct ocaml_version *version = world->ocaml->version;
+    struct counts counts = {0};
+    TRY(version->has_domains ? count_ocaml5(world, &counts) : count_ocaml4(world, &counts));
+
+    const char *sum_doubt = world->lacks_domains ? "a domain was starting or ending" : NULL;
+    const char *promotion_doubt =
+        world->phase == IN_MINOR ? "a minor collection was in progress" : sum_doubt;
+    const char *young_doubt = promotion_doubt;
+    uint64_t heap_words = counts.heap_words;
+    for (size_t i = 0; i < world->domains->len; i++) {
+        const struct domain *domain = world->domains->pdata[i];
+        counts.minor_words +=
+            (state_word(domain, version->state.young_end) - domain->young_ptr) / WORD;
+        heap_words += state_word(domain, version->state.minor_heap_words);
+        young_doubt = young_doubt ? young_doubt : domain->young_doubt;
+    }
+    snapshot->heap_size = (int64_t)(heap_words * WORD);
+
+    add(snapshot, "minor_collections", counts.minor_collections, NULL);
+    add(snapshot, "major_collections", counts.major_collections, NULL);
+    add(snapshot, "forced_major_collections", counts.forced_major_collections, sum_doubt);
+    add(snapshot, "compactions", counts.compactions, NULL);
+    add(snapshot, "minor_words", counts.minor_words, young_doubt);
+    add(snapshot, "promoted_words", counts.promoted_words, promotion_doubt);
+    add(snapshot, "major_words", counts.major_words, promotion_doubt);
+    add(snapshot, "heap_words", counts.heap_words, sum_doubt);
+    add(snapshot, "top_heap_words", counts.top_heap_words, sum_doubt);
+    if (!version->has_domains)
+        add(snapshot, "heap_chunks", state_word(world->domains->pdata[0], STATE4_HEAP_CHUNKS),
+            NULL);
+    return NULL;
+}

@@ -1,0 +1,115 @@
+#include "core_reader/ocaml/descriptors.h"
+
+enum { MAX_PROBES = 1 << 16, MAX_INLINING = 256, MAX_NAME = 4096 };
+
+/* Debug information is two 32-bit words for each inlined call. */
+enum { HAS_NEXT = 1, NAME_OFFSET_MASK = 0x3fffffc };
+
+struct error *descriptor_read(struct target *target, address at, struct descriptor *descriptor)
+{
+    uint16_t fields[2];
+    TRY(target_read(target, at + DESCRIPTOR_FRAME_SIZE, fields, sizeof fields));
+    *descriptor = (struct descriptor){.at = at, .frame_size = fields[0], .live_count = fields[1]};
+    return NULL;
+}
+
+struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor_table *table)
+{
+    struct target *target = ocaml->target;
+    if (!ocaml->version->has_domains) {
+        TRY(ocaml_global(target, "caml_frame_descriptors", &table->slots));
+        return ocaml_global(target, "caml_frame_descriptors_mask", &table->mask);
+    }
+    address at;
+    uint32_t mask;
+    TRY(ocaml_static(target, "caml_get_frame_descrs", 0, &at));
+    TRY(target_read(target, at + DESCRIPTORS5_MASK, &mask, sizeof mask));
+    table->mask = mask;
+    return target_read_word(target, at + DESCRIPTORS5_TABLE, &table->slots);
+}
+
+struct error *descriptor_find(const struct ocaml *ocaml, address pc, struct descriptor *descriptor)
+{
+    const struct descriptor_table *table = &ocaml->descriptors;
+    for (uint64_t probe = 0; probe < MAX_PROBES; probe++) {
+        address at;
+        address return_address;
+        TRY(target_read_word(ocaml->target,
+                             table->slots + (((pc >> 3) + probe) & table->mask) * WORD, &at));
+        if (!at)
+            break;
+        TRY(target_read_word(ocaml->target, at, &return_address));
+        if (return_address == pc)
+            return descriptor_read(ocaml->target, at, descriptor);
+    }
+    return error_new("%#" PRIx64 " is not a return address of OCaml code.", pc);
+}
+
+static void source_place_clear(void *element)
+{
+    struct source_place *place = element;
+    g_free(place->function);
+    g_free(place->file);
+}
+
+GArray *source_places_create(void)
+{
+    GArray *places = g_array_new(false, true, sizeof(struct source_place));
+    g_array_set_clear_func(places, source_place_clear);
+    return places;
+}
+
+/* A descriptor of combined allocations has information for each, or for some: take the first. */
+static struct error *find_debug_info(struct target *target, const struct descriptor *descriptor,
+                                     address *info)
+{
+    address at = descriptor->at + DESCRIPTOR_LIVE_SLOTS + descriptor->live_count * sizeof(uint16_t);
+    uint8_t count = 1;
+    if (descriptor->frame_size & FRAME_ALLOCATES) {
+        TRY(target_read(target, at, &count, sizeof count));
+        at += 1 + (address)count;
+    }
+    at = (at + 3) & ~(address)3;
+    for (unsigned i = 0; i < count; i++, at += sizeof(uint32_t)) {
+        uint32_t offset;
+        TRY(target_read(target, at, &offset, sizeof offset));
+        *info = at + offset;
+        if (offset)
+            return NULL;
+    }
+    *info = 0;
+    return NULL;
+}
+
+/* OCaml 5 has a long form, with columns before the name, for places that do not fit in the words.
+ */
+static struct error *read_place(struct target *target, bool is_ocaml5, address info,
+                                const uint32_t words[2], struct source_place *place)
+{
+    bool is_long = is_ocaml5 && words[1] >> 31;
+    place->line = (int)(is_long ? (words[1] >> 12) & 0x7ffff : words[1] >> (is_ocaml5 ? 19 : 12));
+    address names = info + (words[0] & NAME_OFFSET_MASK);
+    int32_t file_offset;
+    TRY(target_read(target, names, &file_offset, sizeof file_offset));
+    TRY(target_read_string(target, names + (is_long ? 12 : 4), MAX_NAME, &place->function));
+    return target_read_string(target, names + (address)(int64_t)file_offset, MAX_NAME,
+                              &place->file);
+}
+
+struct error *descriptor_places(struct target *target, const struct ocaml_version *version,
+                                address at, GArray *places)
+{
+    struct descriptor descriptor;
+    address info = 0;
+    TRY(descriptor_read(target, at, &descriptor));
+    TRY(find_debug_info(target, &descriptor, &info));
+    for (size_t depth = 0; info && depth < MAX_INLINING; depth++) {
+        uint32_t words[2];
+        TRY(target_read(target, info, words, sizeof words));
+        g_array_set_size(places, places->len + 1);
+        TRY(read_place(target, version->has_domains, info, words,
+                       &g_array_index(places, struct source_place, places->len - 1)));
+        info = words[0] & HAS_NEXT ? info + sizeof words : 0;
+    }
+    return NULL;
+}

@@ -1,0 +1,180 @@
+#include "core_reader/ocaml/namer.h"
+
+#include "core_reader/ocaml/bytecode.h"
+#include "core_reader/ocaml/descriptors.h"
+
+struct namer {
+    struct target *target;
+    const struct ocaml_version *version;
+    struct recorded_file script;
+    bool has_tried_bytecode;
+    struct bytecode *bytecode;
+};
+
+struct namer *namer_create(struct target *target, const struct ocaml_version *version,
+                           const struct recorded_file *script)
+{
+    struct namer *namer = g_new0(struct namer, 1);
+    namer->target = target;
+    namer->version = version;
+    if (script)
+        namer->script = *script;
+    return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (namer->bytecode)
+        bytecode_destroy(namer->bytecode);
+    g_free(namer);
+}
+
+/* The libraries that come with the compiler, and that a user does not think of as their code. */
+static bool is_library(const char *function)
+{
+    static const char *const prefixes[] = {
+        "Stdlib.", "Stdlib__", "Camlinternal", "Std_exit", "Unix.",      "UnixLabels.", "Str.",
+        "Thread.", "Mutex.",   "Condition.",   "Event.",   "Semaphore.", "caml_"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(function, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A unit `Lib__Module` is `Lib.Module` in the source. Stdlib is open, and dune's wrapper of an
+ * executable's modules is not in the source at all. */
+static void add_place(GArray *frames, const char *function, const char *file, int line)
+{
+    static const char *const hidden_prefixes[] = {"Stdlib__", "Dune__exe__"};
+    const char *shown = function;
+    for (size_t i = 0; i < G_N_ELEMENTS(hidden_prefixes); i++) {
+        if (g_str_has_prefix(function, hidden_prefixes[i]))
+            shown += strlen(hidden_prefixes[i]);
+    }
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const char *unit_end = strchrnul(shown, '.'); *shown; shown++) {
+        bool is_separator =
+            shown < unit_end && g_str_has_prefix(shown, "__") && g_ascii_isupper(shown[2]);
+        g_string_append_c(name, is_separator ? '.' : *shown);
+        shown += is_separator;
+    }
+    frames_append(frames, (struct frame){.function = name->str,
+                                         .file = file && *file ? file : NULL,
+                                         .line = line,
+                                         .is_library = is_library(function)});
+}
+
+/* Operators are escaped as $ and two hexadecimal digits. */
+static void unescape(GString *name)
+{
+    for (size_t i = 0; i + 2 < name->len; i++) {
+        int high = g_ascii_xdigit_value(name->str[i + 1]);
+        int low = g_ascii_xdigit_value(name->str[i + 2]);
+        if (name->str[i] == '$' && high > 0 && low >= 0) {
+            name->str[i] = (char)(high << 4 | low);
+            g_string_erase(name, (gssize)i + 1, 2);
+        }
+    }
+}
+
+/* `camlLib__Mod__f_12` before OCaml 5, and `camlLib__Mod.f_12` since, are `Lib__Mod.f`. */
+static GString *function_of_symbol(const char *symbol)
+{
+    if (!g_str_has_prefix(symbol, "caml") || !g_ascii_isupper(symbol[strlen("caml")]))
+        return g_string_new(symbol);
+    GString *name = g_string_new(symbol + strlen("caml"));
+    const char *stamp = strrchr(name->str, '_');
+    if (stamp && stamp[1] && !stamp[1 + strspn(stamp + 1, "0123456789")])
+        g_string_truncate(name, (gsize)(stamp - name->str));
+    if (!strchr(name->str, '.')) {
+        const char *from =
+            name->str + (g_str_has_prefix(name->str, "Dune__exe__") ? strlen("Dune__exe") : 0);
+        char *separator = strstr(from, "__");
+        while (separator && g_ascii_isupper(separator[2]))
+            separator = strstr(separator + 2, "__");
+        if (separator) {
+            *separator = '.';
+            g_string_erase(name, separator + 1 - name->str, 1);
+        }
+    }
+    /* As debug information names a module's top level and an anonymous function. */
+    if (g_str_has_suffix(name->str, ".entry"))
+        g_string_truncate(name, name->len - strlen(".entry"));
+    else if (g_str_has_suffix(name->str, ".fun"))
+        g_string_append(g_string_truncate(name, name->len - strlen("fun")), "(fun)");
+    unescape(name);
+    return name;
+}
+
+static void add_return_address(struct namer *namer, address pc, GArray *frames)
+{
+    struct symbol symbol;
+    if (!target_symbol_at(namer->target, pc - 1, &symbol)) {
+        g_autofree char *place = target_describe_address(namer->target, pc);
+        frames_append(frames, (struct frame){.function = place});
+        return;
+    }
+    /* It only calls each module's top level in turn. */
+    if (g_str_equal(symbol.name, "caml_program"))
+        return;
+    const char *file = NULL;
+    int line = 0;
+    target_source_line(namer->target, pc - 1, &file, &line);
+    g_autoptr(GString) function = function_of_symbol(symbol.name);
+    add_place(frames, function->str, file, line);
+}
+
+static struct error *add_descriptor(struct namer *namer, address descriptor, GArray *frames)
+{
+    g_autoptr(GArray) places = source_places_create();
+    struct error *error = descriptor_places(namer->target, namer->version, descriptor, places);
+    if (error || places->len == 0) {
+        g_autofree char *place = target_describe_address(namer->target, descriptor);
+        frames_append(frames, (struct frame){.function = place});
+        return error_context(error, "some frames have no names");
+    }
+    for (size_t i = 0; i < places->len; i++) {
+        const struct source_place *place = &g_array_index(places, struct source_place, i);
+        add_place(frames, place->function, place->file, place->line);
+    }
+    return NULL;
+}
+
+static struct error *add_bytecode(struct namer *namer, uint64_t offset, bool is_entry,
+                                  GArray *frames)
+{
+    struct error *error = NULL;
+    if (!namer->has_tried_bytecode)
+        error = bytecode_open(namer->target, namer->version,
+                              namer->script.path ? &namer->script : NULL, &namer->bytecode);
+    namer->has_tried_bytecode = true;
+    const struct bytecode_event *event =
+        namer->bytecode ? bytecode_find(namer->bytecode, offset, is_entry) : NULL;
+    if (event) {
+        add_place(frames, event->function, event->file, event->line);
+    } else {
+        g_autofree char *place = g_strdup_printf("bytecode+%#" PRIx64, offset);
+        frames_append(frames, (struct frame){.function = place});
+    }
+    return error_context(error, "bytecode frames have no names");
+}
+
+struct error *namer_add_frame(struct namer *namer, uint64_t word, GArray *frames)
+{
+    uint64_t place = ocaml_frame_place(word);
+    switch (ocaml_frame_kind(word)) {
+    case OCAML_FRAME_DESCRIPTOR:
+        return add_descriptor(namer, place, frames);
+    case OCAML_FRAME_BYTECODE:
+        return add_bytecode(namer, place, false, frames);
+    case OCAML_FRAME_BYTECODE_ENTRY:
+        return add_bytecode(namer, place, true, frames);
+    case OCAML_FRAME_LOADED_BYTECODE:
+        frames_append(frames, (struct frame){.function = "(loaded bytecode)"});
+        return NULL;
+    default:
+        add_return_address(namer, place, frames);
+        return NULL;
+    }
+}

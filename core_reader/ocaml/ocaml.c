@@ -1,0 +1,139 @@
+#include "core_reader/ocaml/ocaml.h"
+
+#include "core_reader/ocaml/namer.h"
+#include "core_reader/ocaml/parts.h"
+#include "core_reader/runtime.h"
+
+enum { MAX_CODE_SEGMENTS = 1 << 20 };
+
+static bool defines(void *target, const char *name)
+{
+    struct symbol symbol;
+    return target_symbol(target, name, &symbol) || target_thread_local(target, name, &(int64_t){0});
+}
+
+static int compare_ranges(const void *one, const void *other)
+{
+    const struct range *a = one;
+    const struct range *b = other;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static struct error *find_native_code(struct ocaml *ocaml)
+{
+    struct target *target = ocaml->target;
+    TRY(ocaml_symbol(target, "caml_system__code_begin", &ocaml->glue.start));
+    TRY(ocaml_symbol(target, "caml_system__code_end", &ocaml->glue.end));
+    address table;
+    TRY(ocaml_symbol(target, "caml_code_segments", &table));
+    for (size_t i = 0; i < MAX_CODE_SEGMENTS; i++) {
+        struct range segment;
+        TRY(target_read(target, table + i * sizeof segment, &segment, sizeof segment));
+        if (!segment.start)
+            break;
+        g_array_append_val(ocaml->code, segment);
+    }
+    g_array_sort(ocaml->code, compare_ranges);
+
+    address c_call;
+    uint8_t opcode;
+    TRY(ocaml_symbol(target, "caml_c_call", &c_call));
+    TRY(target_read(target, c_call, &opcode, sizeof opcode));
+    ocaml->first_frame_offset = opcode == PUSH_RBP ? 2 * WORD : WORD;
+    return NULL;
+}
+
+static struct error *find_bytecode(struct ocaml *ocaml)
+{
+    struct symbol interpreter;
+    if (target_symbol(ocaml->target, ocaml->version->interpreter, &interpreter))
+        ocaml->interpreter =
+            (struct range){interpreter.start, interpreter.start + interpreter.size};
+    uint64_t size;
+    TRY(ocaml_global(ocaml->target, "caml_start_code", &ocaml->bytecode.start));
+    TRY(ocaml_global(ocaml->target, "caml_code_size", &size));
+    ocaml->bytecode.end = ocaml->bytecode.start + size;
+    return NULL;
+}
+
+static void ocaml_close(struct program *program)
+{
+    struct ocaml *ocaml = (struct ocaml *)program;
+    namer_destroy(ocaml->namer);
+    g_array_unref(ocaml->code);
+    g_free(ocaml);
+}
+
+static struct error *ocaml_open(struct target *target, struct program **program)
+{
+    const char *unsupported;
+    const struct ocaml_version *version = ocaml_detect(defines, target, &unsupported);
+    if (unsupported)
+        return error_advise(error_new("%s runs OCaml %s, whose layout gcwhy does not know.",
+                                      target_info(target)->name, unsupported),
+                            "Build the program with one of OCaml " OCAML_SUPPORTED_VERSIONS ".");
+    if (!version)
+        return NULL;
+
+    struct ocaml *ocaml = g_new0(struct ocaml, 1);
+    ocaml->target = target;
+    ocaml->version = version;
+    ocaml->is_native = defines(target, "caml_frametable");
+    ocaml->namer = namer_create(target, version, NULL);
+    ocaml->code = g_array_new(false, false, sizeof(struct range));
+    ocaml->program.process.runtime_version = version->name;
+    ocaml->program.process.mode = ocaml->is_native ? "native" : "bytecode";
+    struct error *error = ocaml->is_native ? find_native_code(ocaml) : find_bytecode(ocaml);
+    if (error)
+        ocaml_close(&ocaml->program);
+    else
+        *program = &ocaml->program;
+    return error;
+}
+
+static struct error *ocaml_read(struct program *program, unsigned parts, struct snapshot *snapshot)
+{
+    CLEANUP(world) struct world *world = NULL;
+    TRY(world_read((struct ocaml *)program, &world));
+    if (parts & SNAPSHOT_COUNTERS) {
+        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, read_counters(world, snapshot));
+        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, read_settings(world, snapshot));
+    }
+    if (parts & SNAPSHOT_STACKS)
+        read_stacks(world, snapshot);
+    if (parts & SNAPSHOT_CENSUS)
+        snapshot_omit(snapshot, SNAPSHOT_CENSUS, read_census(world, snapshot));
+    return NULL;
+}
+
+static struct error *ocaml_namer_create(struct target *target, const struct process *process,
+                                        const struct recorded_file *script, void **namer)
+{
+    const struct ocaml_version *version = ocaml_version_named(process->runtime_version);
+    if (!version)
+        return error_advise(error_new("the ring is of OCaml %s, which this gcwhy does not know.",
+                                      process->runtime_version),
+                            "Read it with the gcwhy that recorded it, or a later one.");
+    *namer = namer_create(target, version, script);
+    return NULL;
+}
+
+static void ocaml_namer_destroy(void *namer)
+{
+    namer_destroy(namer);
+}
+
+static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames)
+{
+    return namer_add_frame(namer, word, frames);
+}
+
+const struct runtime ocaml_runtime = {
+    .name = "ocaml",
+    .open = ocaml_open,
+    .close = ocaml_close,
+    .read = ocaml_read,
+    .namer_create = ocaml_namer_create,
+    .namer_destroy = ocaml_namer_destroy,
+    .name_frame = ocaml_name_frame,
+};

@@ -1,0 +1,179 @@
+#include "core_reader/ocaml/regions.h"
+
+/* heap_chunk_head, before each chunk. */
+enum { CHUNK_SIZE = 16, CHUNK_NEXT = 24 };
+
+/* A pool, and the header of a large block (large_alloc). */
+enum {
+    POOL_WORDS = 4096,
+    POOL_HEADER_WORDS = 4,
+    POOL_NEXT = 0,
+    POOL_SIZE_CLASS = 3,
+    SIZE_CLASSES = 32
+};
+enum { LARGE_NEXT = 8, LARGE_HEADER_SIZE = 16 };
+
+/* Lists of pools, one for each size class, and of large blocks: in a domain's caml_heap_state, and
+ * in pool_freelist, which has those of domains that ended. */
+enum { HEAP_POOLS = 0, HEAP_POOL_KINDS = 4, HEAP_LARGE = 1024, HEAP_LARGE_KINDS = 2 };
+enum { ORPHAN_STATS = 48, ORPHAN_POOLS = 112, ORPHAN_POOL_KINDS = 2, ORPHAN_LARGE = 624 };
+
+static const uint8_t slot_words[SIZE_CLASSES] = {1,  2,  3,  4,  5,  6,  7,  8,   10,  12, 14,
+                                                 16, 17, 19, 22, 25, 28, 32, 33,  37,  42, 47,
+                                                 53, 59, 65, 73, 81, 89, 99, 108, 118, 128};
+
+/* Finds a cycle in a list in constant memory (Brent's method). */
+struct cycle_guard {
+    address mark;
+    uint64_t steps;
+};
+
+static struct error *guard_step(struct cycle_guard *guard, address at)
+{
+    if (at == guard->mark)
+        return error_new("the heap's list through %#" PRIx64 " is a cycle.", at);
+    guard->steps++;
+    if ((guard->steps & (guard->steps - 1)) == 0)
+        guard->mark = at;
+    return NULL;
+}
+
+static struct error *add_region(GArray *regions, enum region_kind kind, address start,
+                                uint64_t words, uint64_t slot)
+{
+    static const address address_space_end = UINT64_C(1) << 56;
+    if (start % WORD || start >= address_space_end || words >= address_space_end / WORD)
+        return error_new("the part of the heap at %#" PRIx64 " cannot have %" PRIu64 " words.",
+                         start, words);
+    struct region region = {kind, start, start + words * WORD, slot};
+    g_array_append_val(regions, region);
+    return NULL;
+}
+
+static struct error *find_chunks(const struct world *world, GArray *regions)
+{
+    struct target *target = world->ocaml->target;
+    struct cycle_guard guard = {0};
+    address chunk;
+    TRY(ocaml_global(target, "caml_heap_start", &chunk));
+    while (chunk) {
+        address head = chunk - world->ocaml->version->chunk_header_size;
+        uint64_t size;
+        TRY(guard_step(&guard, chunk));
+        TRY(target_read_word(target, head + CHUNK_SIZE, &size));
+        TRY(add_region(regions, REGION_CHUNK, chunk, size / WORD, 0));
+        TRY(target_read_word(target, head + CHUNK_NEXT, &chunk));
+    }
+    return NULL;
+}
+
+static struct error *find_pools(struct target *target, address pool, size_t size_class,
+                                GArray *regions)
+{
+    for (struct cycle_guard guard = {0}; pool;) {
+        uint64_t header[POOL_HEADER_WORDS];
+        TRY(guard_step(&guard, pool));
+        TRY(target_read(target, pool, header, sizeof header));
+        if ((uint32_t)header[POOL_SIZE_CLASS] != size_class)
+            return error_new("the pool at %#" PRIx64 " is in the list of another size.", pool);
+        /* The slots end with the pool, and what is left over comes first. */
+        uint64_t slot = slot_words[size_class];
+        uint64_t words = (POOL_WORDS - POOL_HEADER_WORDS) / slot * slot;
+        TRY(add_region(regions, REGION_SLOTS, pool + (POOL_WORDS - words) * WORD, words, slot));
+        pool = header[POOL_NEXT];
+    }
+    return NULL;
+}
+
+static struct error *find_large_blocks(struct target *target, address large, GArray *regions)
+{
+    for (struct cycle_guard guard = {0}; large;) {
+        uint64_t header;
+        TRY(guard_step(&guard, large));
+        TRY(target_read_word(target, large + LARGE_HEADER_SIZE, &header));
+        uint64_t words = header_fields(header) + 1;
+        TRY(add_region(regions, REGION_SLOTS, large + LARGE_HEADER_SIZE, words, words));
+        TRY(target_read_word(target, large + LARGE_NEXT, &large));
+    }
+    return NULL;
+}
+
+static struct error *find_in_lists(struct target *target, address pools, size_t pool_kinds,
+                                   address large, size_t large_kinds, GArray *regions)
+{
+    address first;
+    for (size_t i = 0; i < pool_kinds * SIZE_CLASSES; i++) {
+        TRY(target_read_word(target, pools + i * WORD, &first));
+        TRY(find_pools(target, first, i % SIZE_CLASSES, regions));
+    }
+    for (size_t i = 0; i < large_kinds; i++) {
+        TRY(target_read_word(target, large + i * WORD, &first));
+        TRY(find_large_blocks(target, first, regions));
+    }
+    return NULL;
+}
+
+/* The function takes pool_freelist's lock, which is its first field, and then sums its stats. */
+static struct error *find_orphans(struct target *target, address *orphans)
+{
+    address stats;
+    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", 0, orphans));
+    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", 1, &stats));
+    if (stats != *orphans + ORPHAN_STATS)
+        return error_new("the pools of domains that have ended are not where gcwhy expects.");
+    return NULL;
+}
+
+static struct error *find_shared_heap(const struct world *world, GArray *regions)
+{
+    struct target *target = world->ocaml->target;
+    for (size_t i = 0; i < world->domains->len; i++) {
+        address heap = state_word(world->domains->pdata[i], STATE5_SHARED_HEAP);
+        TRY(find_in_lists(target, heap + HEAP_POOLS, HEAP_POOL_KINDS, heap + HEAP_LARGE,
+                          HEAP_LARGE_KINDS, regions));
+    }
+    address orphans;
+    TRY(find_orphans(target, &orphans));
+    return find_in_lists(target, orphans + ORPHAN_POOLS, ORPHAN_POOL_KINDS, orphans + ORPHAN_LARGE,
+                         1, regions);
+}
+
+struct error *regions_find(const struct world *world, GArray *regions)
+{
+    const struct ocaml_version *version = world->ocaml->version;
+    for (size_t i = 0; i < world->domains->len; i++) {
+        const struct domain *domain = world->domains->pdata[i];
+        address start = MAX(domain->young_ptr, state_word(domain, version->state.young_start));
+        TRY(add_region(regions, REGION_YOUNG, start,
+                       (state_word(domain, version->state.young_end) - start) / WORD, 0));
+    }
+    return version->has_domains ? find_shared_heap(world, regions) : find_chunks(world, regions);
+}
+
+static struct error *add_stats(struct target *target, address at, struct heap_stats *sum)
+{
+    struct heap_stats stats;
+    TRY(target_read(target, at, &stats, sizeof stats));
+    sum->pool_words += stats.pool_words;
+    sum->pool_max_words += stats.pool_max_words;
+    sum->pool_live_blocks += stats.pool_live_blocks;
+    sum->pool_live_words += stats.pool_live_words;
+    sum->pool_fragment_words += stats.pool_fragment_words;
+    sum->large_words += stats.large_words;
+    sum->large_max_words += stats.large_max_words;
+    sum->large_blocks += stats.large_blocks;
+    return NULL;
+}
+
+struct error *shared_heap_stats(const struct world *world, struct heap_stats *sum)
+{
+    struct target *target = world->ocaml->target;
+    *sum = (struct heap_stats){0};
+    for (size_t i = 0; i < world->domains->len; i++)
+        TRY(add_stats(target,
+                      state_word(world->domains->pdata[i], STATE5_SHARED_HEAP) + SHARED_HEAP_STATS,
+                      sum));
+    address orphans;
+    TRY(find_orphans(target, &orphans));
+    return add_stats(target, orphans + ORPHAN_STATS, sum);
+}

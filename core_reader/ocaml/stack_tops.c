@@ -1,0 +1,193 @@
+/* Finds where each thread's OCaml stack starts. A thread that has called C has left that in its
+ * domain's state, or in its own descriptor if another has run since. One that is running OCaml
+ * code has it in registers only. */
+#include "core_reader/ocaml/descriptors.h"
+#include "core_reader/ocaml/systhreads.h"
+
+/* `mov 8(%r14), %r15`, by which OCaml 4 takes young_ptr back after a C call. */
+static const uint8_t reload_young_ptr[] = {0x4d, 0x8b, 0x7e, 0x08};
+
+static const struct native_frame *frame_at(const struct ocaml_thread *thread, size_t depth)
+{
+    return depth < thread->native_frames->len
+               ? &g_array_index(thread->native_frames, struct native_frame, depth)
+               : NULL;
+}
+
+static bool knows(const struct native_frame *frame, unsigned dwarf_register)
+{
+    return frame && frame->known_registers & 1U << dwarf_register;
+}
+
+static struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
+{
+    struct stack_top top = {.local_roots = state_word(domain, ocaml->version->state.local_roots)};
+    if (ocaml->version->has_domains) {
+        top.fiber = state_word(domain, STATE5_CURRENT_STACK);
+        top.gc_regs = state_word(domain, STATE5_GC_REGS);
+        top.trap = state_word(domain, STATE5_TRAP_OFFSET);
+    } else if (ocaml->is_native) {
+        top.sp = state_word(domain, STATE4_BOTTOM_OF_STACK);
+        top.pc = state_word(domain, STATE4_LAST_RETURN_ADDRESS);
+        top.gc_regs = state_word(domain, STATE4_GC_REGS);
+    } else {
+        top.sp = state_word(domain, STATE4_EXTERN_SP);
+        top.end = state_word(domain, STATE4_STACK_HIGH);
+        top.trap = state_word(domain, STATE4_TRAP_SP);
+    }
+    return top;
+}
+
+/* Whether the thread is the last that ran in its domain: the state points into its C stack. */
+static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    static const unsigned anchors[2][2] = {{STATE4_EXTERNAL_RAISE, STATE4_BOTTOM_OF_STACK},
+                                           {STATE5_EXTERNAL_RAISE, STATE5_C_STACK}};
+    address anchor =
+        state_word(thread->domain, anchors[ocaml->version->has_domains][ocaml->is_native]);
+    const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
+    for (size_t i = 0; stack && frame_at(thread, i); i++) {
+        const struct native_frame *frame = frame_at(thread, i);
+        if (knows(frame, DWARF_RSP) &&
+            range_holds((struct range){stack->start, stack->end}, frame->registers[DWARF_RSP]))
+            return true;
+    }
+    return false;
+}
+
+static bool has_descriptor(const struct ocaml *ocaml, const struct native_frame *frame)
+{
+    struct descriptor descriptor;
+    return frame && !frame->is_interrupted &&
+           succeeded(descriptor_find(ocaml, frame->pc, &descriptor));
+}
+
+/* In OCaml code, in the glue, or in a C function that does not allocate and was called bare. */
+static bool is_running_native(const struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
+    if (!frame || frame->is_interrupted)
+        return frame;
+    return !range_holds(ocaml->glue, frame->pc) && !has_descriptor(ocaml, frame);
+}
+
+static bool is_reloading_young_ptr(const struct ocaml *ocaml, address pc)
+{
+    uint8_t code[sizeof reload_young_ptr];
+    return succeeded(target_read(ocaml->target, pc, code, sizeof code)) &&
+           memcmp(code, reload_young_ptr, sizeof code) == 0;
+}
+
+static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
+                           const struct native_frame *frame)
+{
+    const struct state_layout *layout = &ocaml->version->state;
+    if (is_reloading_young_ptr(ocaml, frame->pc))
+        return;
+    struct range heap = {state_word(domain, layout->young_start) -
+                             (address)(MAX_YOUNG_WORDS + 1) * WORD,
+                         state_word(domain, layout->young_end) + 1};
+    bool is_plausible = knows(frame, DWARF_R15) && range_holds(heap, frame->registers[DWARF_R15]);
+    bool is_in_glue = range_holds(ocaml->glue, frame->pc);
+    if (is_plausible && (!is_in_glue || frame->registers[DWARF_R15] < domain->young_ptr))
+        domain->young_ptr = frame->registers[DWARF_R15];
+    if (!is_plausible ||
+        (is_in_glue && frame->registers[DWARF_R15] != state_word(domain, layout->young_ptr)))
+        domain->young_doubt = "a thread was stopped between OCaml and C";
+}
+
+static void take_native_registers(const struct ocaml *ocaml, struct ocaml_thread *thread)
+{
+    const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
+    const struct native_frame *caller = frame_at(thread, thread->c_frame_count + 1);
+    take_young_ptr(ocaml, thread->domain, frame);
+    /* The frame is named by the instruction before its address, as if that were a call. */
+    thread->top.running_frame =
+        ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, frame->pc + frame->is_interrupted);
+    thread->top.is_lost = !knows(caller, DWARF_RSP) || !has_descriptor(ocaml, caller);
+    if (!thread->top.is_lost) {
+        thread->top.sp = caller->registers[DWARF_RSP];
+        thread->top.pc = caller->pc;
+    }
+}
+
+/* Whether the interpreter saved its registers for the C call that it is in. */
+static bool saved_pc_is_near(const struct ocaml *ocaml, address sp, address pc)
+{
+    enum { SAVED_WORDS = 4, OPERANDS_SIZE = 8 };
+    uint64_t words[SAVED_WORDS];
+    if (!succeeded(target_read(ocaml->target, sp, words, sizeof words)))
+        return false;
+    for (size_t i = 0; i < SAVED_WORDS; i++) {
+        if (words[i] + OPERANDS_SIZE >= pc && words[i] <= pc + OPERANDS_SIZE)
+            return true;
+    }
+    return false;
+}
+
+static struct error *bytecode_stack_range(const struct ocaml *ocaml,
+                                          const struct ocaml_thread *thread, struct range *stack,
+                                          address *saved_sp)
+{
+    *saved_sp = thread->top.sp;
+    *stack = (struct range){state_word(thread->domain, STATE4_STACK_LOW), thread->top.end};
+    if (!ocaml->version->has_domains)
+        return NULL;
+    stack->start = thread->top.fiber;
+    TRY(target_read_word(ocaml->target, thread->top.fiber + FIBER_SP, saved_sp));
+    return target_read_word(ocaml->target, thread->top.fiber + FIBER_HANDLER, &stack->end);
+}
+
+/* GCC's builds keep the interpreter's sp in r14 and its pc in r15. */
+static struct error *take_interpreter_registers(const struct ocaml *ocaml,
+                                                struct ocaml_thread *thread)
+{
+    const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
+    if (!frame)
+        return NULL;
+    struct range stack;
+    address saved_sp;
+    TRY(bytecode_stack_range(ocaml, thread, &stack, &saved_sp));
+    stack.end++; /* an empty stack is a stack */
+    address sp = frame->registers[DWARF_R14];
+    address pc = frame->registers[DWARF_R15];
+    bool has_sp = knows(frame, DWARF_R14) && range_holds(stack, sp);
+    bool has_pc = knows(frame, DWARF_R15) && range_holds(ocaml->bytecode, pc);
+    if (!frame->is_interrupted && (!has_sp || !has_pc || saved_pc_is_near(ocaml, saved_sp, pc)))
+        return NULL;
+    thread->top.sp = sp;
+    thread->top.is_lost = !has_sp;
+    thread->top.running_frame = has_pc
+                                    ? ocaml_frame(OCAML_FRAME_BYTECODE, pc - ocaml->bytecode.start)
+                                    : ocaml_frame(OCAML_FRAME_LOADED_BYTECODE, 0);
+    return NULL;
+}
+
+static struct error *find_stack_top(const struct ocaml *ocaml, struct ocaml_thread *thread)
+{
+    thread->descriptor = systhread_find(ocaml, thread->thread);
+    bool is_running = ocaml->is_native && is_running_native(ocaml, thread);
+    if (!is_running && !owns_state(ocaml, thread)) {
+        thread->has_stack = thread->descriptor;
+        return thread->descriptor ? systhread_saved_top(ocaml, thread->descriptor, &thread->top)
+                                  : NULL;
+    }
+    thread->has_stack = true;
+    thread->top = saved_top(ocaml, thread->domain);
+    if (!ocaml->is_native)
+        return take_interpreter_registers(ocaml, thread);
+    if (is_running)
+        take_native_registers(ocaml, thread);
+    else if (!frame_at(thread, thread->c_frame_count))
+        thread->domain->young_doubt = "a thread's C frames could not be unwound";
+    return NULL;
+}
+
+void find_stack_tops(struct world *world)
+{
+    for (size_t i = 0; i < world->threads->len; i++) {
+        struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+        if (thread->domain && !succeeded(find_stack_top(world->ocaml, thread)))
+            thread->top.is_lost = true;
+    }
+}

@@ -1,0 +1,76 @@
+#include "core_reader/ocaml/systhreads.h"
+
+/* Indices of words. */
+enum {
+    NEXT = 1,
+    PREVIOUS = 2,
+    NATIVE4_SP = 4,
+    NATIVE4_PC = 5,
+    NATIVE4_GC_REGS = 6,
+    BYTECODE4_END = 4,
+    BYTECODE4_SP = 6,
+    BYTECODE4_TRAP = 7,
+    LOCAL_ROOTS4 = 8,
+    FIBER5 = 4,
+    LOCAL_ROOTS5 = 6,
+    GC_REGS5 = 10,
+    TRAP5 = 15,
+};
+
+/* glibc keeps the values of the first 32 pthread keys here, from the thread pointer, as pairs of a
+ * sequence number and a value. */
+enum { KEY_VALUES = 0x310, KEY_COUNT = 32 };
+
+static bool links_back(struct target *target, address descriptor, size_t there, size_t back)
+{
+    address neighbour;
+    address returned;
+    return succeeded(target_read_word(target, descriptor + there * WORD, &neighbour)) &&
+           succeeded(target_read_word(target, neighbour + back * WORD, &returned)) &&
+           returned == descriptor;
+}
+
+/* The ring's head is static, but each thread has its own descriptor under a pthread key. */
+address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
+{
+    struct symbol initializer;
+    struct {
+        uint64_t sequence;
+        address value;
+    } keys[KEY_COUNT];
+    if (!succeeded(
+            target_read(ocaml->target, thread->registers.fs_base + KEY_VALUES, keys, sizeof keys)))
+        return 0;
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        address value = keys[i].value;
+        if (value && links_back(ocaml->target, value, NEXT, PREVIOUS) &&
+            links_back(ocaml->target, value, PREVIOUS, NEXT) &&
+            target_symbol(ocaml->target, "caml_thread_initialize", &initializer))
+            return value;
+    }
+    return 0;
+}
+
+struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,
+                                  struct stack_top *top)
+{
+    uint64_t words[TRAP5 + 1] = {0};
+    size_t last = !ocaml->version->has_domains ? LOCAL_ROOTS4 : ocaml->is_native ? GC_REGS5 : TRAP5;
+    TRY(target_read(ocaml->target, descriptor, words, (last + 1) * WORD));
+    if (ocaml->version->has_domains)
+        *top = (struct stack_top){.fiber = words[FIBER5],
+                                  .trap = words[TRAP5],
+                                  .gc_regs = words[GC_REGS5],
+                                  .local_roots = words[LOCAL_ROOTS5]};
+    else if (ocaml->is_native)
+        *top = (struct stack_top){.sp = words[NATIVE4_SP],
+                                  .pc = words[NATIVE4_PC],
+                                  .gc_regs = words[NATIVE4_GC_REGS],
+                                  .local_roots = words[LOCAL_ROOTS4]};
+    else
+        *top = (struct stack_top){.sp = words[BYTECODE4_SP],
+                                  .end = words[BYTECODE4_END],
+                                  .trap = words[BYTECODE4_TRAP],
+                                  .local_roots = words[LOCAL_ROOTS4]};
+    return NULL;
+}

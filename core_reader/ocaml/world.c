@@ -1,0 +1,77 @@
+#include "core_reader/ocaml/world.h"
+
+#include "core_reader/ocaml/descriptors.h"
+
+/* Enough for the C code inside the innermost OCaml frame, which is all that is needed. */
+enum { MAX_NATIVE_FRAMES = 96 };
+
+static int compare_to_range(const void *key, const void *element)
+{
+    const address *at = key;
+    const struct range *range = element;
+    return (*at >= range->end) - (*at < range->start);
+}
+
+bool is_ocaml_code(const struct ocaml *ocaml, address pc)
+{
+    if (ocaml->code->len &&
+        bsearch(&pc, ocaml->code->data, ocaml->code->len, sizeof(struct range), compare_to_range))
+        return true;
+    struct symbol plugin;
+    return ocaml->is_native && target_symbol_at(ocaml->target, pc, &plugin) &&
+           g_str_has_prefix(plugin.name, "caml") && g_ascii_isupper(plugin.name[strlen("caml")]);
+}
+
+static size_t count_c_frames(const struct ocaml *ocaml, const GArray *frames)
+{
+    for (size_t i = 0; i < frames->len; i++) {
+        address pc = g_array_index(frames, struct native_frame, i).pc;
+        if (range_holds(ocaml->glue, pc) || range_holds(ocaml->interpreter, pc) ||
+            is_ocaml_code(ocaml, pc))
+            return i;
+    }
+    return frames->len;
+}
+
+static void add_threads(struct world *world)
+{
+    struct target *target = world->ocaml->target;
+    const GArray *threads = target_threads(target);
+    for (size_t i = 0; i < threads->len; i++) {
+        struct ocaml_thread thread = {.thread = &g_array_index(threads, struct thread, i)};
+        thread.native_frames = target_native_stack(target, thread.thread, MAX_NATIVE_FRAMES);
+        thread.c_frame_count = count_c_frames(world->ocaml, thread.native_frames);
+        find_activity(world, &thread);
+        world->phase = MAX(world->phase, thread.phase);
+        g_array_append_val(world->threads, thread);
+    }
+}
+
+static void ocaml_thread_clear(void *element)
+{
+    struct ocaml_thread *thread = element;
+    g_array_unref(thread->native_frames);
+}
+
+struct error *world_read(struct ocaml *ocaml, struct world **world)
+{
+    CLEANUP(world) struct world *read = g_new0(struct world, 1);
+    read->ocaml = ocaml;
+    read->domains = g_ptr_array_new_with_free_func(g_free);
+    read->threads = g_array_new(false, false, sizeof(struct ocaml_thread));
+    g_array_set_clear_func(read->threads, ocaml_thread_clear);
+    if (ocaml->is_native)
+        TRY(descriptor_table_find(ocaml, &ocaml->descriptors));
+    add_threads(read);
+    TRY(find_domains(read));
+    find_stack_tops(read);
+    *world = g_steal_pointer(&read);
+    return NULL;
+}
+
+void world_destroy(struct world *world)
+{
+    g_ptr_array_unref(world->domains);
+    g_array_unref(world->threads);
+    g_free(world);
+}

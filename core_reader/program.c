@@ -1,0 +1,75 @@
+#include "core_reader/program.h"
+
+#include "core_reader/runtime.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static const struct runtime *const runtimes[] = {&ocaml_runtime};
+
+const struct runtime *runtime_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        if (g_str_equal(runtimes[i]->name, name))
+            return runtimes[i];
+    }
+    return NULL;
+}
+
+struct error *recorded_file_check(const struct recorded_file *file)
+{
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return error_new("cannot find %s: %s.", file->path, g_strerror(errno));
+    int64_t modified_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+    if (status.st_size != file->size || modified_ns != file->modified_ns)
+        return error_new("%s has changed since the program started.", file->path);
+    return NULL;
+}
+
+static struct error *no_runtime(struct target *target)
+{
+    const struct target_info *info = target_info(target);
+    return error_advise(
+        error_new("%s (%s) has no runtime that gcwhy knows.", info->name, info->executable),
+        "gcwhy reads OCaml programs. If this one is a wrapper, give the process that it started. "
+        "If it is linked statically, it needs its symbols.");
+}
+
+struct error *program_open(struct target *target, struct program **program)
+{
+    *program = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        TRY(runtimes[i]->open(target, program));
+        if (!*program)
+            continue;
+        const struct target_info *info = target_info(target);
+        (*program)->target = target;
+        (*program)->runtime = runtimes[i];
+        (*program)->process.pid = info->pid;
+        (*program)->process.parent_pid = info->parent_pid;
+        (*program)->process.command = intern_text(info->command);
+        (*program)->process.runtime = runtimes[i]->name;
+        return NULL;
+    }
+    return no_runtime(target);
+}
+
+void program_destroy(struct program *program)
+{
+    program->runtime->close(program);
+}
+
+struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
+{
+    CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
+    const struct target_info *info = target_info(program->target);
+    TRY(target_stop(program->target));
+    taken->parts = parts;
+    taken->taken_at = info->is_running ? g_get_real_time() * 1000 : info->taken_at;
+    struct error *error = program->runtime->read(program, parts, taken);
+    target_resume(program->target);
+    TRY(error);
+    *snapshot = g_steal_pointer(&taken);
+    return NULL;
+}

@@ -1,0 +1,38 @@
+/* Reads a ring that may still be written to, and trusts nothing in it. */
+#pragma once
+
+#include "core_reader/ring.h"
+#include "core_reader/target/target.h"
+
+struct ring_reader {
+    struct ring_header header; /* as of the last read, with its strings terminated */
+    GArray *events;            /* of struct ring_event: those new in the last read */
+    GArray *records;           /* of uint32_t: the records new in the last read, oldest first */
+    int64_t lost_events;
+
+    /* Private. */
+    struct target *target;
+    address base;
+    const char *mapped;
+    uint64_t size;
+    GByteArray *arena_copy;
+    uint64_t next_event;
+    uint32_t newest_record;
+    GArray *unfinished; /* of uint64_t: events that were begun, but not whole yet */
+};
+
+/* *reader is NULL when the target has no ring. */
+struct error *ring_reader_find(struct target *target, struct ring_reader **reader);
+struct error *ring_reader_map(int descriptor, struct ring_reader **reader);
+void ring_reader_destroy(struct ring_reader *reader);
+DEFINE_CLEANUP(ring_reader)
+
+/* Every stack that a new event names is among the records so far. */
+struct error *ring_reader_advance(struct ring_reader *reader);
+
+/* Copies bytes of the arena, as of the last read or later. */
+struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
+                               size_t size);
+
+/* Text at an offset in the arena, of `limit` bytes at most, which the caller frees. */
+char *ring_reader_text(const struct ring_reader *reader, uint64_t offset, size_t limit);

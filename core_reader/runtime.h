@@ -1,0 +1,40 @@
+/* What a runtime provides. Outside its folder, nothing knows which runtime it reads. */
+#pragma once
+
+#include "core_reader/program.h"
+
+/* A file as the recorder saw it. */
+struct recorded_file {
+    const char *path;
+    int64_t size, modified_ns;
+};
+
+/* Fails when the file is gone, or is no longer the same. */
+struct error *recorded_file_check(const struct recorded_file *file);
+
+struct runtime {
+    const char *name;
+
+    /* Leaves *program NULL when the target does not have this runtime, and fails when it has a
+     * version that we cannot read. Fills in the runtime's fields of program->process. */
+    struct error *(*open)(struct target *target, struct program **program);
+    void (*close)(struct program *program);
+
+    /* Adds the given parts to a snapshot, while the target is stopped. */
+    struct error *(*read)(struct program *program, unsigned parts, struct snapshot *snapshot);
+
+    /* A namer turns the words of a recorded stack into frames. Its target may be files only.
+     * `script` is what an interpreter ran, or NULL. */
+    struct error *(*namer_create)(struct target *target, const struct process *process,
+                                  const struct recorded_file *script, void **namer);
+    void (*namer_destroy)(void *namer);
+
+    /* Appends a frame, or several where calls were inlined. On an error it still appends the best
+     * that it has. */
+    struct error *(*name_frame)(void *namer, uint64_t word, GArray *frames);
+};
+
+extern const struct runtime ocaml_runtime;
+
+/* NULL when there is none of that name. */
+const struct runtime *runtime_named(const char *name);

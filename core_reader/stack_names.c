@@ -1,0 +1,100 @@
+#include "core_reader/stack_names.h"
+
+struct stack_names {
+    const struct runtime *runtime;
+    void *namer;
+    GHashTable *frames_of_word; /* word → GArray of struct frame */
+    GHashTable *id_of_frames;   /* GArray of struct frame → id */
+};
+
+static guint frames_hash(gconstpointer key)
+{
+    const GArray *frames = key;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < frames->len; i++) {
+        const struct frame *frame = &g_array_index(frames, struct frame, i);
+        hash = ring_mix(hash, (uintptr_t)frame->function + (uint64_t)frame->line);
+    }
+    return (guint)hash;
+}
+
+static gboolean frames_equal(gconstpointer one, gconstpointer other)
+{
+    const GArray *left = one;
+    const GArray *right = other;
+    for (size_t i = 0; i < left->len && left->len == right->len; i++) {
+        const struct frame *a = &g_array_index(left, struct frame, i);
+        const struct frame *b = &g_array_index(right, struct frame, i);
+        if (a->function != b->function || a->file != b->file || a->line != b->line)
+            return false;
+    }
+    return left->len == right->len;
+}
+
+struct error *stack_names_create(struct target *target, const struct process *process,
+                                 const struct recorded_file *script, struct stack_names **names)
+{
+    const struct runtime *runtime = runtime_named(process->runtime);
+    if (!runtime)
+        return error_advise(error_new("the ring is of a runtime that this gcwhy does not know: %s.",
+                                      process->runtime),
+                            "Read it with the gcwhy that recorded it, or a later one.");
+    void *namer;
+    TRY(runtime->namer_create(target, process, script, &namer));
+    *names = g_new(struct stack_names, 1);
+    **names = (struct stack_names){
+        .runtime = runtime,
+        .namer = namer,
+        .frames_of_word = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .id_of_frames =
+            g_hash_table_new_full(frames_hash, frames_equal, (GDestroyNotify)g_array_unref, NULL),
+    };
+    return NULL;
+}
+
+void stack_names_destroy(struct stack_names *names)
+{
+    names->runtime->namer_destroy(names->namer);
+    g_hash_table_unref(names->frames_of_word);
+    g_hash_table_unref(names->id_of_frames);
+    g_free(names);
+}
+
+static struct error *append_word(struct stack_names *names, uint64_t word, GArray *frames)
+{
+    struct error *error = NULL;
+    GArray *named = g_hash_table_lookup(names->frames_of_word, GSIZE_TO_POINTER(word));
+    if (!named) {
+        named = frames_create();
+        error = names->runtime->name_frame(names->namer, word, named);
+        g_hash_table_insert(names->frames_of_word, GSIZE_TO_POINTER(word), named);
+    }
+    g_array_append_vals(frames, named->data, named->len);
+    return error;
+}
+
+struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
+                              const uint64_t *words, GArray *new_stacks, int64_t *id)
+{
+    g_autoptr(GArray) frames = frames_create();
+    struct error *first_error = NULL;
+    if (stack->primitive[0])
+        frames_append(frames, (struct frame){.function = stack->primitive, .is_library = true});
+    for (size_t i = 0; i < stack->frame_count; i++)
+        error_keep_first(&first_error, append_word(names, words[i], frames));
+    if (frames->len == 0)
+        frames_append(frames,
+                      (struct frame){.function = stack->is_cut ? "(stack not kept)" : "(runtime)",
+                                     .is_library = true});
+    else if (stack->is_cut)
+        frames_append_ellipsis(frames);
+
+    *id = GPOINTER_TO_INT(g_hash_table_lookup(names->id_of_frames, frames));
+    if (!*id) {
+        *id = g_hash_table_size(names->id_of_frames) + 1;
+        g_hash_table_insert(names->id_of_frames, g_array_ref(frames), GINT_TO_POINTER(*id));
+        struct stack named = {.id = *id, .frames = frames};
+        g_array_append_val(new_stacks, named);
+    }
+    return first_error;
+}

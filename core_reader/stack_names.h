@@ -1,0 +1,17 @@
+/* Names recorded stacks, and gives one id to all that read the same. */
+#pragma once
+
+#include "core_reader/history.h"
+#include "core_reader/ring.h"
+#include "core_reader/runtime.h"
+
+struct stack_names;
+
+struct error *stack_names_create(struct target *target, const struct process *process,
+                                 const struct recorded_file *script, struct stack_names **names);
+void stack_names_destroy(struct stack_names *names);
+
+/* Sets *id. A stack that is new is appended to `new_stacks`; its frames stay ours. An error says
+ * why a frame has a poorer name, and *id holds all the same. */
+struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
+                              const uint64_t *words, GArray *new_stacks, int64_t *id);
