@@ -1,0 +1,106 @@
+"""Measures what recording costs, against bare runs that alternate with the recorded ones."""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+
+from support.gcwhy import GCWHY, scalar
+from support.ocaml import COMPILERS, runtime_parameters
+from support.processes import facts_in, run
+from support.runtime_events import pause_ratios
+from support.workloads import menhir_command, ocamlopt_command
+
+DEFAULT_SETTINGS = {"OCAMLRUNPARAM": ""}
+RUN = [GCWHY, "run", "--"]
+RECORD = [GCWHY, "record", "--"]
+
+
+def alternate(measure, launcher, rounds):
+    """Pairs of (bare, launched) measurements. Which goes first changes, to cancel drift."""
+    for index in range(rounds):
+        if index % 2:
+            launched, bare = measure(launcher), measure([])
+        else:
+            bare, launched = measure([]), measure(launcher)
+        yield bare, launched
+
+
+def spread(values, unit):
+    return f"{statistics.median(values):6.2f}{unit} ({min(values):.2f} to {max(values):.2f})"
+
+
+def collection_cost(compiler, options):
+    program = compiler.program("twenty_frames")
+
+    def microseconds_per_collection(launcher):
+        result = run(*launcher, program, int(100_000 * options.scale),
+                     env=runtime_parameters("s=4k"))
+        loop = facts_in(result.stdout)["loop"]
+        return loop["ns"] / loop["minor"] / 1000
+
+    pairs = list(alternate(microseconds_per_collection, RUN, options.rounds))
+    costs = [recorded - bare for bare, recorded in pairs]
+    print(f"  {compiler!s:18}{spread(costs, ' µs')}, on {min(pairs)[0]:.2f} µs bare")
+
+
+def record_overhead(name, command, options):
+    lost = []
+
+    def seconds(launcher):
+        start = time.monotonic()
+        run(*launcher, *command, env=DEFAULT_SETTINGS)
+        elapsed = time.monotonic() - start
+        if launcher:
+            lost.append(scalar("SELECT sum(lost_events + unseen_collections) FROM processes"))
+        return elapsed
+
+    pairs = list(alternate(seconds, RECORD, options.rounds))
+    overheads = [100 * (recorded / bare - 1) for bare, recorded in pairs]
+    best_bare, best_recorded = map(min, zip(*pairs))
+    print(f"  {name:18}{spread(overheads, '%')}; best {best_recorded:.3f} s against "
+          f"{best_bare:.3f} s ({best_recorded / best_bare - 1:+.2%}); "
+          f"{scalar('SELECT count(*) FROM collections')} collections, {sum(lost)} events lost")
+
+
+def pause_agreement(compiler, domains, options):
+    ratios = [ratio for _ in range(options.rounds)
+              for ratio in pause_ratios(compiler, domains).values()]
+    print(f"  {f'{compiler}, {domains} busy':18}{spread(ratios, '×')}")
+
+
+def benchmark(compilers, options):
+    natives = [compiler for compiler in compilers if compiler.is_native]
+    print(f"Medians of {options.rounds} rounds, with the range.")
+    print("\nRecording a minor collection with 20 frames (target: 3 µs, native)")
+    for compiler in compilers:
+        collection_cost(compiler, options)
+
+    print("\n`gcwhy record` over a bare run, in wall time (target: 3%, no event lost)")
+    record_overhead("menhir", menhir_command(int(400 * options.scale)), options)
+    for compiler in natives:
+        command = ocamlopt_command(compiler.ocaml, int(1500 * options.scale))
+        record_overhead(f"ocamlopt.opt {compiler.ocaml.version}", command, options)
+
+    print("\nA domain's total pause time over Runtime_events' (target: 0.9 to 1.1)")
+    for compiler in natives:
+        for domains in (1, 2) if compiler.ocaml.has_domains else ():
+            pause_agreement(compiler, domains, options)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
+    options = parser.parse_args()
+    for compiler in COMPILERS:
+        if not compiler.ocaml.is_installed:
+            print(f"Skipping {compiler}, which is not installed.")
+    with tempfile.TemporaryDirectory(prefix="gcwhy-bench-") as directory:
+        os.chdir(directory)
+        benchmark([compiler for compiler in COMPILERS if compiler.ocaml.is_installed], options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Runs each test in an empty directory, once for each compiler that its fixtures ask for."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.ocaml import COMPILERS, OCAML_4_13, UNSUPPORTED, Compiler  # noqa: E402
+from support.processes import Process, kernel_writes_cores  # noqa: E402
+
+
+def require(compiler):
+    if not compiler.ocaml.is_installed:
+        message = f"OCaml {compiler.ocaml.version} is missing; `./dev test` installs it"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    return compiler
+
+
+def compiler_fixture(wanted):
+    @pytest.fixture(params=[each for each in COMPILERS if wanted(each)], ids=str)
+    def fixture(request):
+        return require(request.param)
+
+    return fixture
+
+
+compiler = compiler_fixture(lambda each: True)
+native = compiler_fixture(lambda each: each.is_native)
+bytecode = compiler_fixture(lambda each: not each.is_native)
+multicore = compiler_fixture(lambda each: each.ocaml.has_domains)
+
+
+@pytest.fixture
+def debian():
+    """One compiler, for behaviour that does not depend on the runtime."""
+    return require(Compiler(OCAML_4_13, "native"))
+
+
+@pytest.fixture(params=["native", "bytecode"])
+def unsupported(request):
+    return require(Compiler(UNSUPPORTED, request.param))
+
+
+@pytest.fixture(params=["kernel", "gcore"])
+def take_core(request):
+    if request.param == "gcore":
+        return Process.gcore
+    if not kernel_writes_cores():
+        pytest.skip("core_pattern or the core size limit keeps the kernel's cores from us")
+    return Process.crash
+
+
+@pytest.fixture(autouse=True)
+def directory(monkeypatch):
+    """Unlike tmp_path it is removed at once, since cores are large."""
+    with tempfile.TemporaryDirectory(prefix="gcwhy-test-") as path:
+        monkeypatch.chdir(path)
+        yield Path(path)
+        monkeypatch.undo()

@@ -1,0 +1,148 @@
+"""The OCaml installations under test, and the test programs as each compiles them."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ocaml"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gcwhy"
+
+# A program is linked with the libraries whose modules it names.
+LIBRARIES = {"unix": r"\b(Unix|Thread)\.", "threads": r"\bThread\.",
+             "runtime_events": r"\bopen Runtime_events\b"}
+
+
+@dataclass(frozen=True)
+class OCaml:
+    version: str
+    prefix: Path
+
+    @property
+    def is_debian(self):
+        return self.prefix == Path("/usr")
+
+    @property
+    def has_domains(self):
+        return self.version.startswith("5.")
+
+    @property
+    def is_installed(self):
+        has_launcher = self.is_debian or shutil.which("micromamba")
+        return bool(has_launcher) and self.tool("ocamlopt").exists()
+
+    @property
+    def library(self):
+        return self.prefix / "lib" / "ocaml"
+
+    def tool(self, name):
+        return self.prefix / "bin" / name
+
+    def run_tool(self, name, *arguments, cwd):
+        launcher = [] if self.is_debian else ["micromamba", "run", "-p", self.prefix]
+        subprocess.run([*launcher, self.tool(name), *arguments], cwd=cwd, check=True)
+
+
+OCAML_4_13 = OCaml("4.13", Path("/usr"))
+OCAML_4_14 = OCaml("4.14", CACHE / "ocaml-4.14.2")
+OCAML_5_3 = OCaml("5.3", CACHE / "ocaml-5.3.0")
+SUPPORTED = [OCAML_4_13, OCAML_4_14, OCAML_5_3]
+UNSUPPORTED = OCaml("4.11", CACHE / "ocaml-4.11.2")
+
+
+@dataclass(frozen=True)
+class Compiler:
+    ocaml: OCaml
+    mode: str  # "native" or "bytecode"
+    flags: tuple = ("-g",)
+
+    def __str__(self):
+        return f"{self.ocaml.version}-{self.mode}"
+
+    @property
+    def is_native(self):
+        return self.mode == "native"
+
+    def program(self, name):
+        """The path of an executable made from tests/programs."""
+        return self.compile(name, (SOURCES / f"{name}.ml").read_bytes())
+
+    def command(self, name):
+        """Runs a program without relying on its #! line."""
+        interpreter = [] if self.is_native else [self.executable(name)]
+        return [*interpreter, self.program(name)]
+
+    def executable(self, name):
+        """The ELF file that runs a program."""
+        return self.program(name) if self.is_native else self.ocaml.tool("ocamlrun")
+
+    def compile(self, name, source):
+        probe = self._probe() if b"Probe" in source else None
+        arguments = [*self._libraries(source), *self._link_arguments(probe), f"{name}.ml"]
+
+        def build(directory):
+            self._run(*arguments, "-o", name, cwd=directory)
+
+        return self._cached({f"{name}.ml": source}, arguments, build) / name
+
+    def _run(self, *arguments, cwd):
+        tool = "ocamlopt" if self.is_native else "ocamlc"
+        self.ocaml.run_tool(tool, *self.flags, *arguments, cwd=cwd)
+
+    def _libraries(self, source):
+        for library, pattern in LIBRARIES.items():
+            if re.search(pattern, source.decode("latin-1")):
+                yield from ["-I", f"+{library}", library + (".cmxa" if self.is_native else ".cma")]
+        if not self.is_native:  # conda's ocamlrun finds them only inside `micromamba run`
+            yield from ["-dllpath", self.ocaml.library / "stublibs"]
+
+    def _link_arguments(self, probe):
+        if not probe:
+            return []
+        if self.is_native:
+            return ["-I", probe, probe / "probe_stubs.o", "probe.cmx"]
+        if "-custom" in self.flags:
+            return ["-I", probe, probe / "probe_stubs.o", "probe.cmo"]
+        return ["-I", probe, "-dllpath", probe, "-dllib", "-lprobe", "probe.cmo"]
+
+    def _probe(self):
+        files = {name: (SOURCES / name).read_bytes() for name in ("probe.ml", "probe_stubs.c")}
+
+        def build(directory):
+            self._run("-ccopt", "-fPIC", "-c", *files, cwd=directory)
+            subprocess.run(["cc", "-shared", "probe_stubs.o", "-o", "dllprobe.so"],
+                           cwd=directory, check=True)
+
+        return self._cached(files, [], build)
+
+    def _cached(self, files, arguments, build):
+        """The directory where `build` ran on these files, once for all test processes."""
+        compiler_time = self.ocaml.tool("ocamlopt").stat().st_mtime
+        key = repr((self, compiler_time, files, arguments)).encode()
+        directory = CACHE / "programs" / f"{self}-{hashlib.sha256(key).hexdigest()[:16]}"
+        directory.mkdir(parents=True, exist_ok=True)
+        with open(directory / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (directory / "built").exists():
+                for name, content in files.items():
+                    (directory / name).write_bytes(content)
+                build(directory)
+                (directory / "built").touch()
+        return directory
+
+
+COMPILERS = [Compiler(ocaml, mode) for ocaml in SUPPORTED for mode in ("native", "bytecode")]
+
+
+def runtime_parameters(*parameters):
+    """An environment with a small minor heap, and a small reservation for OCaml 5's cores."""
+    return {"OCAMLRUNPARAM": ",".join(["s=32k", "d=4", *parameters])}
+
+
+def exit_statistics(stderr):
+    """The counters that OCAMLRUNPARAM=v=0x400 prints."""
+    return {name: int(value) for name, value in re.findall(r"^(\w+): +(\d+)$", stderr, re.M)}

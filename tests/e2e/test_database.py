@@ -1,0 +1,80 @@
+"""The files that `record` and `export` write."""
+
+import os
+from pathlib import Path
+
+from support.gcwhy import DATABASE, gcwhy, query, record, recorded_counts, refusal, report, scalar
+from support.gcwhy import under_run
+from support.processes import run
+
+PUBLIC_COLUMNS = {
+    "processes": "id pid parent_pid command runtime runtime_version mode recorded_ns lost_events",
+    "collections": "id process_id kind cause compactions start_ns heap_before heap_after thread "
+                   "stack_id exact",
+    "pauses": "id process_id collection_id phase start_ns duration_ns cpu_ns thread stack_id",
+    "stack_frames": "stack_id depth function file line",
+    "gc_sites": "process_id function file line via collections minor major pause_ns max_pause_ns",
+    "gc_functions": "process_id function collections pause_ns",
+    "snapshots": "id process_id taken_at complete",
+    "counters": "snapshot_id name value",
+    "heap_by_type": "snapshot_id type count size",
+}
+
+
+def mode(path):
+    return os.stat(path).st_mode & 0o777
+
+
+def test_the_public_tables_work_in_a_stock_sqlite3_shell(debian):
+    record(debian.program("culprits"))
+    for table, columns in PUBLIC_COLUMNS.items():
+        run("sqlite3", DATABASE, f"SELECT {', '.join(columns.split())} FROM {table}")
+    assert "Culprits.pairs" in run("sqlite3", DATABASE, "select * from gc_sites limit 1").stdout
+    assert run("sqlite3", DATABASE, "PRAGMA integrity_check").stdout == "ok\n"
+    assert scalar("PRAGMA application_id") != 0 and scalar("PRAGMA user_version") != 0
+
+
+def test_record_leaves_one_private_file(debian):
+    record(debian.program("culprits"), umask=0)
+    assert os.listdir() == [DATABASE]
+    assert mode(DATABASE) == 0o600
+
+
+def test_an_earlier_database_becomes_old(debian):
+    gcwhy("record", "-o", "my.db", "--", debian.program("causes"))
+    earlier = Path("my.db").read_bytes()
+    gcwhy("record", "-o", "my.db", "--", debian.program("culprits"))
+    assert Path("my.db.old").read_bytes() == earlier
+    assert scalar("SELECT command FROM processes", database="my.db").endswith("culprits")
+
+
+def test_a_run_that_records_nothing_keeps_the_earlier_database(debian):
+    expected = record(debian.program("culprits"))["total"]
+    gcwhy("record", "--", "true")
+    assert os.listdir() == [DATABASE]
+    assert recorded_counts() == expected
+
+
+def test_an_export_answers_as_its_core_does(compiler):
+    with under_run(compiler.program("culprits")) as process:
+        core = process.core()
+    gcwhy("export", core, "-o", "export.db", umask=0)
+    assert mode("export.db") == 0o600
+    assert recorded_counts(database="export.db") == process.facts["total"]
+    for command, key in [("sites", "sites"), ("pauses", "summary"), ("log", "collections"),
+                         ("stats", "counters"), ("stack", "threads"), ("heap", "types")]:
+        assert report(command, "export.db")[key] == report(command, core)[key], command
+
+
+def test_a_database_survives_a_second_export(debian):
+    record(debian.program("culprits"))
+    gcwhy("export", DATABASE, "-o", "copy.db")
+    for table in PUBLIC_COLUMNS:
+        everything = f"SELECT * FROM {table}"
+        assert query(everything, database="copy.db") == query(everything), table
+
+
+def test_sql_cannot_change_the_database(debian):
+    expected = record(debian.program("culprits"))["total"]
+    refusal("sql", DATABASE, "DELETE FROM collections")
+    assert recorded_counts() == expected

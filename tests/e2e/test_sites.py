@@ -1,0 +1,93 @@
+"""Collections and pauses are charged to the right function, line, stack and cause."""
+
+import re
+
+from support.gcwhy import DATABASE, column, gcwhy, query, record, report, scalar
+from support.stacks import expected_stack, explicit_stack, program_frames
+
+
+def site(function):
+    [row] = query("SELECT * FROM gc_sites WHERE function = ? AND collections", function)
+    return row
+
+
+def test_each_culprit_has_its_function_file_line_and_count(compiler):
+    facts = record(compiler.program("culprits"))
+    vias = {"pairs": None, "substrings": "String.sub", "hoard": None, "minor": "Gc.minor",
+            "full_major": "Gc.full_major", "compact": "Gc.compact"}
+    for name, via in vias.items():
+        row = site(f"Culprits.{name}")
+        assert (row["file"], row["line"], row["via"], row["minor"], row["compactions"]) == \
+            ("culprits.ml", facts[name]["line"], via, facts[name]["minor"],
+             facts[name]["compactions"]), name
+    assert site("Culprits.compact")["major"] == facts["compact"]["major"]
+
+
+def test_explicit_calls_show_with_their_whole_pause(compiler):
+    shares = {"compact": [], "full_major": []}
+    for _ in range(3):  # the scheduler may take the processor between the two clocks
+        facts = record(compiler.program("culprits"))
+        for name in shares:
+            shares[name].append(site(f"Culprits.{name}")["max_pause_ns"] / facts[name]["ns"])
+    assert all(0.95 <= max(each) <= 1 for each in shares.values()), shares
+
+
+def test_an_explicit_call_is_one_pause_of_its_last_major_collection(compiler):
+    record(compiler.program("culprits"))
+    last_major = scalar("SELECT id FROM collections WHERE kind = 'major' "
+                        "ORDER BY end_ns DESC, id DESC LIMIT 1")
+    assert query("""SELECT collection_id, phase, cause FROM pauses JOIN stack_sites USING (stack_id)
+                    WHERE via = 'Gc.compact'""") == [
+        {"collection_id": last_major, "phase": "compaction", "cause": "explicit"}]
+
+
+def test_a_threads_pauses_never_overlap(compiler):
+    record(compiler.program("culprits"))
+    gaps = column("""SELECT start_ns - lag(start_ns + duration_ns) OVER (ORDER BY start_ns)
+                     FROM pauses ORDER BY start_ns""")[1:]
+    assert len(gaps) > 200 and min(gaps) >= 0
+
+
+def test_causes(compiler):
+    facts = record(compiler.program("causes"))
+    causes = {"allocation": "allocation", "explicit": "explicit", "external_memory": "external",
+              "mutation": "mutation", "array": "array"}
+    for name, cause in causes.items():
+        found = query("""SELECT cause, exact FROM collections JOIN stack_sites USING (stack_id)
+                         WHERE kind = 'minor' AND function = ?""", f"Causes.{name}")
+        assert len(found) == facts[name]["minor"], name
+        assert {row["cause"] for row in found} - {"cycle"} == {cause}, name
+    assert column("SELECT DISTINCT exact FROM collections WHERE cause = 'mutation'") == [0]
+    assert column("""SELECT DISTINCT exact FROM collections
+                     WHERE kind = 'minor' AND cause IN ('allocation', 'explicit')""") == [1]
+
+
+def test_a_recorded_stack_equals_the_runtimes(compiler):
+    result = gcwhy("record", "--", compiler.program("nested"))
+    assert program_frames(explicit_stack()) == expected_stack(result.stdout)
+
+
+def test_direct_recursion_collapses_and_deep_stacks_are_marked_as_cut(compiler):
+    record(compiler.program("recursion"))
+    direct, mutual = (
+        column("SELECT function FROM stack_frames WHERE stack_id = ? ORDER BY depth", stack)
+        for stack in column("SELECT stack_id FROM collections WHERE cause = 'explicit' "
+                            "ORDER BY start_ns"))
+    assert direct[-2:] == ["Recursion.outer", "Recursion"]
+    assert direct.count("Recursion.direct") <= 2
+    assert mutual[-1] == "..." and 120 <= len(mutual) <= 132
+    assert scalar("SELECT collections FROM gc_functions WHERE function = 'Recursion.ping'") == 1
+
+
+def test_record_prints_the_top_sites_and_the_pauses(debian):
+    result = gcwhy("record", "--", debian.program("culprits"))
+    line = re.search(r"^fact pairs line (\d+)$", result.stdout, re.M)[1]
+    assert re.search(rf"Culprits\.pairs.*culprits\.ml:{line}\b", result.stderr)
+    assert "pause" in result.stderr and DATABASE in result.stderr
+    assert "Culprits" not in result.stdout
+
+
+def test_the_demo_names_its_mistakes(debian):
+    record(debian.program("report"), env={"OCAMLRUNPARAM": ""})
+    vias = {row["via"] for row in report("sites", DATABASE)["sites"]}
+    assert {"Gc.compact", "String.split_on_char"} <= vias
