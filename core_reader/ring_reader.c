@@ -112,7 +112,7 @@ void ring_reader_destroy(struct ring_reader *reader)
 /* Reads from an index up to `end` or the end of a lap or batch, and moves the index on. */
 static struct error *read_some_events(struct ring_reader *reader, uint64_t *index, uint64_t end)
 {
-    struct ring_event events[EVENTS_PER_READ];
+    struct ring_event events[EVENTS_PER_READ] = {0};
     uint64_t slot = *index % reader->header.event_capacity;
     uint64_t count = MIN(end - *index, reader->header.event_capacity - slot);
     count = MIN(count, EVENTS_PER_READ);
@@ -202,7 +202,7 @@ static struct error *read_records(struct ring_reader *reader)
 
     GArray *records = reader->records;
     for (uint32_t offset = (uint32_t)header->newest_record; offset != reader->newest_record;) {
-        struct ring_record record;
+        struct ring_record record = {0};
         if (!offset || records->len > header->arena_used / sizeof(struct ring_file))
             return damaged("its records are not a list");
         TRY(ring_reader_copy(reader, offset, &record, sizeof record));

@@ -16,6 +16,9 @@ enum {
     MAX_TAIL_SIZE = 1024,
 };
 
+/* From caml/instruct.h. Each has one operand. */
+enum { OPCODE_GRAB = 42, OPCODE_BRANCH = 84, CODE_WORD = sizeof(int32_t) };
+
 /* Fields of Instruct.debug_event, Location.t and Lexing.position. */
 enum { EVENT_OFFSET = 0, EVENT_MODULE = 1, EVENT_LOCATION = 2, EVENT_FUNCTION = 4 };
 enum { LOCATION_START = 0, POSITION_FILE = 0, POSITION_LINE = 1 };
@@ -29,6 +32,7 @@ struct unit {
 
 struct bytecode {
     GMappedFile *file;
+    struct cursor code;
     GArray *units; /* by start */
 };
 
@@ -199,7 +203,7 @@ struct error *bytecode_open(struct target *target, const struct ocaml_version *v
     opened->units = g_array_new(false, false, sizeof(struct unit));
     g_array_set_clear_func(opened->units, unit_clear);
     struct cursor section;
-    if (!find_section(file, "DBUG", &section))
+    if (!find_section(file, "CODE", &opened->code) || !find_section(file, "DBUG", &section))
         return error_advise(error_new("the program has no debug information."),
                             "Compile and link it with `ocamlc -g`.");
     if (!index_units(section, opened->units))
@@ -232,7 +236,33 @@ static struct bytecode_event read_event(const struct marshal *marshal, marshalle
     };
 }
 
-static void read_unit(struct unit *unit)
+/* 0 outside the code. */
+static int32_t code_word(const struct bytecode *bytecode, uint64_t offset)
+{
+    int32_t word = 0;
+    if (offset + sizeof word <= (size_t)(bytecode->code.end - bytecode->code.at))
+        memcpy(&word, bytecode->code.at + offset, sizeof word);
+    return word;
+}
+
+/* A unit branches over its functions to its top level, where no event says that the last function
+ * has ended. */
+static void add_top_level_event(const struct bytecode *bytecode, struct unit *unit,
+                                const struct marshal *marshal)
+{
+    if (unit->events->len == 0 || code_word(bytecode, unit->start) != OPCODE_BRANCH)
+        return;
+    uint64_t operand = unit->start + CODE_WORD;
+    marshalled any_event = marshal_field(marshal, marshal->root, 0);
+    struct bytecode_event event = {
+        .offset = operand + (uint64_t)code_word(bytecode, operand) * CODE_WORD,
+        .function = marshal_string(marshal, marshal_field(marshal, any_event, EVENT_MODULE)),
+        .file = read_event(marshal, any_event, 0).file,
+    };
+    g_array_prepend_val(unit->events, event);
+}
+
+static void read_unit(const struct bytecode *bytecode, struct unit *unit)
 {
     unit->events = g_array_new(false, false, sizeof(struct bytecode_event));
     CLEANUP(marshal) struct marshal *marshal = NULL;
@@ -245,6 +275,7 @@ static void read_unit(struct unit *unit)
             read_event(marshal, marshal_field(marshal, list, 0), unit->start);
         g_array_append_val(unit->events, event);
     }
+    add_top_level_event(bytecode, unit, marshal);
     g_array_sort(unit->events, compare_offsets);
 }
 
@@ -272,15 +303,17 @@ const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t o
         return NULL;
     struct unit *unit = &g_array_index(bytecode->units, struct unit, units - 1);
     if (!unit->events)
-        read_unit(unit);
+        read_unit(bytecode, unit);
     if (unit->events->len == 0)
         return NULL;
-    /* The compiler may move a call's event past the PUSH that follows it. */
     const struct bytecode_event *events = (const void *)unit->events->data;
     size_t before = count_up_to(unit->events, offset);
     bool is_exact = before > 0 && events[before - 1].offset == offset;
+    /* A function's event follows its GRAB, and a call's may have moved past the PUSH after it. */
+    uint64_t next_offset =
+        offset + (code_word(bytecode, offset) == OPCODE_GRAB ? 2 : 1) * CODE_WORD;
     bool takes_next = !is_exact && before < unit->events->len &&
-                      (is_entry || events[before].offset == offset + sizeof(int32_t));
+                      (is_entry || events[before].offset == next_offset);
     if (before == 0 || takes_next)
         return &events[before];
     bool is_past_end =

@@ -21,7 +21,7 @@ struct error *ocaml_symbol(struct target *target, const char *name, address *at)
 
 struct error *ocaml_global(struct target *target, const char *name, uint64_t *word)
 {
-    address at;
+    address at = 0;
     TRY(ocaml_symbol(target, name, &at));
     return error_context(target_read_word(target, at, word), "cannot read %s", name);
 }

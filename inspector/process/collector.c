@@ -200,8 +200,10 @@ void collector_handle(struct collector *collector, struct message *message)
         add_last_snapshot(collector, message);
         break;
     case ANNOUNCE_REFUSAL:
-        problems_add(collector->problems,
-                     error_new("a process was not recorded: %s.", intern_text(message->reason)));
+        problems_add(
+            collector->problems,
+            error_advise(error_new("a process was not recorded: %s.", intern_text(message->reason)),
+                         "It ran unchanged. docs/support.md lists what can be recorded."));
         break;
     }
 }

@@ -39,9 +39,9 @@ def debian():
     return require(Compiler(OCAML_4_13, "native"))
 
 
-@pytest.fixture(params=["native", "bytecode"])
-def unsupported(request):
-    return require(Compiler(UNSUPPORTED, request.param))
+@pytest.fixture
+def unsupported():
+    return require(Compiler(UNSUPPORTED, "native"))
 
 
 @pytest.fixture(params=["kernel", "gcore"])

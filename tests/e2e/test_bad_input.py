@@ -115,7 +115,7 @@ def test_an_unwritable_database_is_refused_before_the_program_runs(debian):
 
 def test_a_mistake_in_sql(debian):
     record(debian.program("causes"))
-    assert "no such table: nothing" in refusal("sql", DATABASE, "SELECT * FROM nothing")
+    assert "no such table: absent" in refusal("sql", DATABASE, "SELECT * FROM absent")
 
 
 @pytest.mark.parametrize("arguments, culprit", [

@@ -9,8 +9,10 @@ from support.gcwhy import query, record, recorded_counts, report, scalar, total,
 
 
 def minor_by_function(process_id):
+    """Without the collection that OCaml 5's interpreter makes before the program starts."""
     rows = query("""SELECT function, sum(minor) AS minor FROM gc_sites
-                    WHERE process_id = ? AND minor GROUP BY function""", process_id)
+                    WHERE process_id = ? AND minor AND file IS NOT NULL
+                    GROUP BY function""", process_id)
     return {row["function"]: row["minor"] for row in rows}
 
 
@@ -28,7 +30,8 @@ def test_each_exec_has_its_own_history(compiler):
     first, second = query("SELECT id, pid FROM processes ORDER BY started_at")
     assert first["pid"] == second["pid"]
     assert minor_by_function(first["id"]) == {"Execs.before": facts["before"]["minor"]}
-    assert sum(minor_by_function(second["id"]).values()) == facts["total"]["minor"]
+    assert scalar("SELECT sum(minor) FROM gc_sites WHERE process_id = ?", second["id"]) \
+        == facts["total"]["minor"]
 
 
 def test_a_forked_child_has_its_own_history_from_the_fork(compiler):
@@ -44,5 +47,6 @@ def test_a_forked_child_never_writes_into_its_parents_ring(compiler):
     with under_run(compiler.program("forks")) as process:
         sites = report("sites", "-p", process.pid)["sites"]
     facts = process.facts
-    assert total(sites, "minor") == facts["before"]["minor"] + facts["after"]["minor"]
+    assert total(sites, "minor", file="forks.ml") \
+        == facts["before"]["minor"] + facts["after"]["minor"]
     assert "Forks.child" not in {row["function"] for row in sites}

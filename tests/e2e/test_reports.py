@@ -54,7 +54,9 @@ def test_log_has_a_line_for_each_collection_in_order(facts):
     assert len(rows) == facts["total"]["minor"] + facts["total"]["major"]
     starts = [row["start_ns"] for row in rows if row["kind"] == "minor"]
     assert starts == sorted(starts)
-    assert gcwhy("log", DATABASE).stdout.count("Culprits.pairs") == facts["pairs"]["minor"]
+    lines = gcwhy("log", DATABASE).stdout.splitlines()
+    assert sum("Culprits.pairs" in line for line in lines if " minor " in line) \
+        == facts["pairs"]["minor"]
 
 
 def test_pause_summary(facts):
@@ -77,7 +79,7 @@ def test_since_and_until_split_the_history(facts):
     before = 1 + facts["pairs"]["minor"]
     assert total(sites("--until", moment), "minor") == before
     assert total(sites("--since", moment), "minor") == facts["total"]["minor"] - before
-    assert len(log("--until", moment)) == before
+    assert [row["kind"] for row in log("--until", moment)].count("minor") == before
 
 
 def test_options_may_stand_before_the_source(facts):

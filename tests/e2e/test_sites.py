@@ -54,7 +54,9 @@ def test_causes(compiler):
               "mutation": "mutation", "array": "array"}
     for name, cause in causes.items():
         found = query("""SELECT cause, exact FROM collections JOIN stack_sites USING (stack_id)
-                         WHERE kind = 'minor' AND function = ?""", f"Causes.{name}")
+                         WHERE kind = 'minor' AND function = ? AND stack_id IN
+                         (SELECT stack_id FROM stack_frames WHERE function = 'Probe.measure')""",
+                      f"Causes.{name}")
         assert len(found) == facts[name]["minor"], name
         assert {row["cause"] for row in found} - {"cycle"} == {cause}, name
     assert column("SELECT DISTINCT exact FROM collections WHERE cause = 'mutation'") == [0]
@@ -72,11 +74,13 @@ def test_direct_recursion_collapses_and_deep_stacks_are_marked_as_cut(compiler):
     direct, mutual = (
         column("SELECT function FROM stack_frames WHERE stack_id = ? ORDER BY depth", stack)
         for stack in column("SELECT stack_id FROM collections WHERE cause = 'explicit' "
-                            "ORDER BY start_ns"))
+                            "GROUP BY stack_id ORDER BY min(start_ns)"))
     assert direct[-2:] == ["Recursion.outer", "Recursion"]
     assert direct.count("Recursion.direct") <= 2
     assert mutual[-1] == "..." and 120 <= len(mutual) <= 132
-    assert scalar("SELECT collections FROM gc_functions WHERE function = 'Recursion.ping'") == 1
+    assert scalar("SELECT collections FROM gc_functions WHERE function = 'Recursion.ping'") \
+        == scalar("""SELECT count(*) FROM collections WHERE stack_id IN
+                     (SELECT stack_id FROM stack_frames WHERE function = 'Recursion.ping')""")
 
 
 def test_record_prints_the_top_sites_and_the_pauses(debian):

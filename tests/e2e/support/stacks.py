@@ -23,5 +23,6 @@ def program_frames(frames):
 def explicit_stack():
     """The frames of the one recorded Gc.minor."""
     return query("""SELECT function, file, line, is_library
-                    FROM stack_frames JOIN collections USING (stack_id)
-                    WHERE cause = 'explicit' ORDER BY depth""")
+                    FROM stack_frames
+                    WHERE stack_id IN (SELECT stack_id FROM collections WHERE cause = 'explicit')
+                    ORDER BY depth""")
