@@ -1,0 +1,85 @@
+/* Prints each built-in offset of a version beside the one in the headers that it is compiled with.
+ */
+#define CAML_INTERNALS
+#define CAML_NAME_SPACE
+#define NATIVE_CODE
+#include <caml/major_gc.h>
+#include <caml/minor_gc.h>
+#include <caml/mlvalues.h>
+#include <caml/version.h>
+#if OCAML_VERSION_MAJOR >= 5
+#include <caml/fiber.h>
+#include <caml/gc_stats.h>
+#endif
+
+#define heap_stats our_heap_stats
+#include "core_reader/ocaml/layout.h"
+#undef heap_stats
+
+#include <stdio.h>
+
+#define CHECK(ours, theirs) printf("%s\t%zu\t%zu\n", #ours, (size_t)(ours), (size_t)(theirs))
+#define STATE(ours, field) CHECK(ours, offsetof(caml_domain_state, field))
+
+#if OCAML_VERSION_MAJOR >= 5
+static void check_version(const struct ocaml_version *version)
+{
+    CHECK(version->has_domains, true);
+    STATE(STATE5_CURRENT_STACK, current_stack);
+    STATE(STATE5_C_STACK, c_stack);
+    STATE(STATE5_GC_REGS, gc_regs);
+    STATE(STATE5_MINOR_TABLES, minor_tables);
+    STATE(STATE5_ALLOCATED_WORDS, allocated_words);
+    STATE(STATE5_SHARED_HEAP, shared_heap);
+    STATE(STATE5_ID, id);
+    STATE(STATE5_UNIQUE_ID, unique_id);
+    STATE(STATE5_EXTERNAL_RESOURCES, extra_heap_resources);
+    CHECK(FIBER_SP, offsetof(struct stack_info, sp));
+    CHECK(FIBER_HANDLER, offsetof(struct stack_info, handler));
+    CHECK(HANDLER_PARENT, offsetof(struct stack_handler, parent));
+    CHECK(sizeof(struct our_heap_stats), sizeof(struct heap_stats));
+}
+#else
+static void check_version(const struct ocaml_version *version)
+{
+    STATE(STATE4_IN_MINOR_COLLECTION, in_minor_collection);
+    STATE(STATE4_MINOR_TABLES, ref_table);
+    STATE(STATE4_STACK_LOW, stack_low);
+    STATE(STATE4_STACK_HIGH, stack_high);
+    STATE(STATE4_EXTERN_SP, extern_sp);
+    STATE(STATE4_TRAP_SP, trapsp);
+    STATE(STATE4_EXTERNAL_RAISE, external_raise);
+    STATE(STATE4_BOTTOM_OF_STACK, bottom_of_stack);
+    STATE(STATE4_LAST_RETURN_ADDRESS, last_return_address);
+    STATE(STATE4_GC_REGS, gc_regs);
+    STATE(STATE4_MINOR_COLLECTIONS, stat_minor_collections);
+    STATE(STATE4_MAJOR_COLLECTIONS, stat_major_collections);
+    STATE(STATE4_HEAP_WORDS, stat_heap_wsz);
+    STATE(STATE4_TOP_HEAP_WORDS, stat_top_heap_wsz);
+    STATE(STATE4_COMPACTIONS, stat_compactions);
+    STATE(STATE4_HEAP_CHUNKS, stat_heap_chunks);
+    CHECK(version->chunk_header_size, sizeof(heap_chunk_head));
+}
+#endif
+
+int main(int count, char **arguments)
+{
+    const struct ocaml_version *version = ocaml_version_named(arguments[count - 1]);
+    const struct state_layout *state = &version->state;
+    STATE(state->young_ptr, young_ptr);
+    STATE(state->young_start, young_start);
+    STATE(state->young_end, young_end);
+    STATE(state->minor_heap_words, minor_heap_wsz);
+    STATE(state->minor_external_resources, extra_heap_resources_minor);
+    STATE(state->local_roots, local_roots);
+    STATE(state->minor_words, stat_minor_words);
+    STATE(state->promoted_words, stat_promoted_words);
+    STATE(state->major_words, stat_major_words);
+    STATE(state->forced_major_collections, stat_forced_major_collections);
+    CHECK(TABLE_THRESHOLD, offsetof(struct caml_ref_table, threshold));
+    CHECK(TABLE_LIMIT, offsetof(struct caml_ref_table, limit));
+    CHECK(TABLE_SIZE, sizeof(struct caml_ref_table));
+    CHECK(MAX_YOUNG_WORDS, Max_young_wosize);
+    check_version(version);
+    return 0;
+}

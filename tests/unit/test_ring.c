@@ -1,0 +1,168 @@
+/* The recorder's writer against the reader. A process has one ring, so the tests share it. */
+#include "core_reader/ring_reader.h"
+#include "inspector/recorder/ring_writer.h"
+#include "tests/unit/unit.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CAPACITY = 64, WRITERS = 3, EVENTS_PER_WRITER = 100000, CORRUPTIONS = 2000 };
+
+static int descriptor;
+static struct ring_header *header;
+static size_t ring_size;
+
+static int open_ring(void **state G_GNUC_UNUSED)
+{
+    g_setenv("GCWHY_RING_EVENTS", "64", true);
+    descriptor = ring_open(&(struct ring_identity){"ocaml", "4.14", "native"}, 0, 0);
+    ring_size = (size_t)lseek(descriptor, 0, SEEK_END);
+    header = mmap(NULL, ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return header == MAP_FAILED;
+}
+
+/* A reader that has seen all that earlier tests wrote. */
+static struct ring_reader *open_reader(void)
+{
+    struct ring_reader *reader = NULL;
+    assert_null(ring_reader_map(descriptor, &reader));
+    assert_null(ring_reader_advance(reader));
+    reader->lost_events = 0;
+    return reader;
+}
+
+static struct ring_event numbered_event(uint64_t id)
+{
+    return (struct ring_event){.id = id, .cpu_ns = (int64_t)id * 3, .type = RING_PAUSE};
+}
+
+static void write_events(uint64_t first_id, uint64_t count)
+{
+    for (uint64_t id = first_id; id < first_id + count; id++) {
+        struct ring_event event = numbered_event(id);
+        ring_write(&event);
+    }
+}
+
+static void assert_reads(struct ring_reader *reader, uint64_t first_id, size_t count)
+{
+    assert_null(ring_reader_advance(reader));
+    assert_int_equal(reader->events->len, count);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(g_array_index(reader->events, struct ring_event, i).id, first_id + i);
+}
+
+TEST(a_wrapped_ring_keeps_the_newest_and_counts_the_rest)
+{
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    write_events(1, 10);
+    assert_reads(reader, 1, 10);
+    write_events(11, CAPACITY + 25);
+    assert_reads(reader, 11 + 25, CAPACITY);
+    assert_int_equal(reader->lost_events, 25);
+}
+
+TEST(a_half_written_event_is_read_once_it_is_whole)
+{
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    uint64_t index = header->event_count++;
+    struct ring_event event = numbered_event(1);
+    event.check = ring_event_check(&event, index);
+    char *slot = (char *)header + header->events_offset + index % CAPACITY * sizeof event;
+    memcpy(slot, &event, sizeof event / 2);
+    write_events(2, 3);
+    assert_reads(reader, 2, 3);
+    memcpy(slot, &event, sizeof event);
+    assert_reads(reader, 1, 1);
+    assert_int_equal(reader->lost_events, 0);
+}
+
+static void *write_many(void *running)
+{
+    write_events(1, EVENTS_PER_WRITER);
+    g_atomic_int_add((int *)running, -1);
+    return NULL;
+}
+
+static int64_t count_whole_events(struct ring_reader *reader)
+{
+    assert_null(ring_reader_advance(reader));
+    for (size_t i = 0; i < reader->events->len; i++) {
+        const struct ring_event *event = &g_array_index(reader->events, struct ring_event, i);
+        assert_int_equal(event->cpu_ns, numbered_event(event->id).cpu_ns);
+    }
+    return reader->events->len;
+}
+
+TEST(every_event_of_racing_writers_is_read_whole_or_counted_as_lost)
+{
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    int running = WRITERS;
+    for (int i = 0; i < WRITERS; i++)
+        g_thread_unref(g_thread_new(NULL, write_many, &running));
+    int64_t read = 0;
+    while (g_atomic_int_get(&running))
+        read += count_whole_events(reader);
+    /* One more lap settles the slots that a slow writer spoiled. */
+    write_events(1, CAPACITY);
+    read += count_whole_events(reader);
+    assert_int_equal(read + reader->lost_events, WRITERS * EVENTS_PER_WRITER + CAPACITY);
+}
+
+static uint32_t charge_stack(uint64_t innermost)
+{
+    uint64_t frames[RING_MAX_FRAMES] = {innermost};
+    bool is_new;
+    uint32_t stack = ring_stack(
+        &(struct stack_key){.cause = "x", .frames = frames, .frame_count = RING_MAX_FRAMES},
+        &is_new);
+    ring_charge(stack, &(struct ring_totals){.minor = 1});
+    return stack;
+}
+
+TEST(a_damaged_header_is_refused_or_read_within_bounds)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    assert_int_equal(charge_stack(0), charge_stack(0));
+    struct ring_header sound = *header;
+    int refusals = 0;
+    for (int i = 0; i < CORRUPTIONS; i++) {
+        int byte = g_rand_int_range(random, 0, offsetof(struct ring_header, command));
+        ((uint8_t *)header)[byte] = (uint8_t)g_rand_int(random);
+        CLEANUP(ring_reader) struct ring_reader *reader = NULL;
+        refusals += !succeeded(ring_reader_map(descriptor, &reader)) ||
+                    !succeeded(ring_reader_advance(reader));
+        *header = sound;
+    }
+    assert_true(refusals > 0);
+}
+
+TEST(totals_are_whole_when_the_arena_is_full)
+{
+    enum { STACKS = 100000 };
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    for (uint64_t i = 1; i <= STACKS; i++)
+        charge_stack(i);
+    assert_null(ring_reader_advance(reader));
+    assert_true(reader->header.flags & RING_STACKS_WERE_CUT);
+    int64_t minor = 0;
+    for (size_t i = 0; i < reader->records->len; i++) {
+        struct ring_stack stack;
+        assert_null(ring_reader_copy(reader, g_array_index(reader->records, uint32_t, i), &stack,
+                                     sizeof stack));
+        minor += stack.totals.minor;
+    }
+    assert_int_equal(minor, STACKS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_wrapped_ring_keeps_the_newest_and_counts_the_rest),
+        cmocka_unit_test(a_half_written_event_is_read_once_it_is_whole),
+        cmocka_unit_test(every_event_of_racing_writers_is_read_whole_or_counted_as_lost),
+        cmocka_unit_test(a_damaged_header_is_refused_or_read_within_bounds),
+        cmocka_unit_test(totals_are_whole_when_the_arena_is_full),
+    };
+    return cmocka_run_group_tests(tests, open_ring, NULL);
+}
