@@ -21,5 +21,8 @@ void frames_append(GArray *frames, struct frame frame);
 /* Appends the "..." that stands for outer frames that were not kept. */
 void frames_append_ellipsis(GArray *frames);
 
+/* A copy that is never freed. Equal strings get one pointer. For the main thread only. */
+const char *intern_bytes(const char *bytes);
+
 /* Interns text from a target, with what is not UTF-8 replaced. NULL stays NULL. */
 const char *intern_text(const char *bytes);

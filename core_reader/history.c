@@ -110,7 +110,7 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
     struct ring_file record;
     TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
     g_autofree char *path = ring_reader_text(reader->ring, offset + sizeof record, PATH_MAX);
-    struct recorded_file file = {g_intern_string(path), record.size, record.modified_ns};
+    struct recorded_file file = {intern_bytes(path), record.size, record.modified_ns};
     if (record.record.type == RING_SCRIPT)
         reader->script = file;
     else if (reader->has_files_only)

@@ -1,5 +1,7 @@
 #include "core_reader/ocaml/marshal.h"
 
+#include "core_reader/frame.h"
+
 /* From caml/intext.h. */
 enum code {
     INT8 = 0x00,
@@ -192,5 +194,5 @@ const char *marshal_string(const struct marshal *marshal, marshalled value)
     if (!object || !object->bytes)
         return "";
     g_autofree char *text = g_strndup((const char *)object->bytes, object->size);
-    return g_intern_string(text);
+    return intern_bytes(text);
 }

@@ -84,7 +84,7 @@ struct error *read_settings(const struct world *world, struct snapshot *snapshot
                                   .value = (int64_t)value,
                                   .unit = source->unit,
                                   .origin = find_origin(ocaml->target, source, value),
-                                  .set_by = g_intern_string(set_by)};
+                                  .set_by = intern_bytes(set_by)};
         g_array_append_val(snapshot->settings, setting);
     }
     return NULL;

@@ -3,9 +3,10 @@
 #define CAML_INTERNALS
 #define CAML_NAME_SPACE
 #define NATIVE_CODE
+#include <caml/mlvalues.h>
+
 #include <caml/major_gc.h>
 #include <caml/minor_gc.h>
-#include <caml/mlvalues.h>
 #include <caml/version.h>
 #if OCAML_VERSION_MAJOR >= 5
 #include <caml/fiber.h>
@@ -24,7 +25,8 @@
 #if OCAML_VERSION_MAJOR >= 5
 static void check_version(const struct ocaml_version *version)
 {
-    CHECK(version->has_domains, true);
+    STATE(version->state.young_start, young_start);
+    STATE(version->state.young_end, young_end);
     STATE(STATE5_CURRENT_STACK, current_stack);
     STATE(STATE5_C_STACK, c_stack);
     STATE(STATE5_GC_REGS, gc_regs);
@@ -42,6 +44,8 @@ static void check_version(const struct ocaml_version *version)
 #else
 static void check_version(const struct ocaml_version *version)
 {
+    STATE(version->state.young_start, young_alloc_start);
+    STATE(version->state.young_end, young_alloc_end);
     STATE(STATE4_IN_MINOR_COLLECTION, in_minor_collection);
     STATE(STATE4_MINOR_TABLES, ref_table);
     STATE(STATE4_STACK_LOW, stack_low);
@@ -67,8 +71,6 @@ int main(int count, char **arguments)
     const struct ocaml_version *version = ocaml_version_named(arguments[count - 1]);
     const struct state_layout *state = &version->state;
     STATE(state->young_ptr, young_ptr);
-    STATE(state->young_start, young_start);
-    STATE(state->young_end, young_end);
     STATE(state->minor_heap_words, minor_heap_wsz);
     STATE(state->minor_external_resources, extra_heap_resources_minor);
     STATE(state->local_roots, local_roots);

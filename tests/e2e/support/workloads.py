@@ -15,10 +15,9 @@ let show{n} t = Printf.sprintf "%d: %d" {n} (size{n} (C{n} [t; B{n} ("x", t)]))
 def ocamlopt_command(ocaml, functions):
     """Stops before the assembler, so that the compiler is the only process."""
     Path("input.ml").write_text("".join(FUNCTION.format(n=n) for n in range(functions)))
-    # conda-forge's 4.14 does not start without these.
-    tools = ["CC=cc", "AS=as", "AR=ar", "LD=ld", "RANLIB=ranlib"]
-    return ["env", f"OCAMLLIB={ocaml.library}", *tools, ocaml.tool("ocamlopt.opt"),
-            "-S", "-stop-after", "scheduling", "-c", "input.ml"]
+    # conda-forge's 4.14 does not start without OCAML_PREFIX.
+    return ["env", f"OCAMLLIB={ocaml.library}", f"OCAML_PREFIX={ocaml.prefix}",
+            ocaml.tool("ocamlopt.opt"), "-S", "-stop-after", "scheduling", "-c", "input.ml"]
 
 
 def menhir_command(levels):
