@@ -24,12 +24,10 @@ def test_each_culprit_has_its_function_file_line_and_count(compiler):
 
 
 def test_explicit_calls_show_with_their_whole_pause(compiler):
-    shares = {"compact": [], "full_major": []}
-    for _ in range(3):  # the scheduler may take the processor between the two clocks
-        facts = record(compiler.program("culprits"))
-        for name in shares:
-            shares[name].append(site(f"Culprits.{name}")["max_pause_ns"] / facts[name]["ns"])
-    assert all(0.95 <= max(each) <= 1 for each in shares.values()), shares
+    facts = record(compiler.program("culprits"))
+    for name in ("compact", "full_major"):
+        pause = site(f"Culprits.{name}")["max_pause_ns"]
+        assert 0.9 * facts[name]["cpu_ns"] <= pause <= facts[name]["ns"]
 
 
 def test_an_explicit_call_is_one_pause_of_its_last_major_collection(compiler):

@@ -9,6 +9,7 @@ external major_collections : unit -> int = "probe_major_collections" [@@noalloc]
 external compactions : unit -> int = "probe_compactions" [@@noalloc]
 
 external now : unit -> int = "probe_now" [@@noalloc]
+external cpu_time : unit -> int = "probe_cpu_time" [@@noalloc]
 external thread_id : unit -> int = "probe_thread_id" [@@noalloc]
 
 (* Says "ready". Being noalloc, it leaves the runtime's copy of the allocation pointer stale. *)
@@ -37,8 +38,9 @@ let report_counts subject =
 (* Reports what happened during [work], which returns the line of its allocation. *)
 let measure subject work =
   let minor = minor_collections () and major = major_collections () in
-  let compacted = compactions () and start = now () in
+  let compacted = compactions () and start = now () and start_cpu = cpu_time () in
   let line = work () in
+  fact subject "cpu_ns" (cpu_time () - start_cpu);
   fact subject "ns" (now () - start);
   fact subject "line" line;
   fact subject "thread" (thread_id ());

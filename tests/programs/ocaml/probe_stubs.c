@@ -47,11 +47,21 @@ value probe_compactions(UNIT)
     return Val_long(COMPACTIONS);
 }
 
-value probe_now(UNIT)
+static value nanoseconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return Val_long(now.tv_sec * 1000000000 + now.tv_nsec);
+}
+
+value probe_now(UNIT)
+{
+    return nanoseconds(CLOCK_MONOTONIC);
+}
+
+value probe_cpu_time(UNIT)
+{
+    return nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
 value probe_thread_id(UNIT)
