@@ -20,7 +20,8 @@ CREATE VIEW gc_sites AS
 SELECT t.process_id, s.function, s.file, s.line, s.via,
        sum(t.minor + t.major) AS collections, sum(t.minor) AS minor, sum(t.major) AS major,
        sum(t.pause_ns) AS pause_ns, max(t.max_pause_ns) AS max_pause_ns,
-       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, min(t.exact) AS exact
+       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, sum(iif(t.exact, 0, t.minor + t.major)) AS inexact,
+       min(t.exact OR t.minor + t.major = 0) AS exact
 FROM stack_totals AS t
 LEFT JOIN stack_sites AS s ON s.stack_id = t.stack_id
 GROUP BY t.process_id, s.function, s.file, s.line, s.via
@@ -31,7 +32,8 @@ CREATE VIEW gc_functions AS
 SELECT t.process_id, f.function,
        sum(t.minor + t.major) AS collections, sum(t.minor) AS minor, sum(t.major) AS major,
        sum(t.pause_ns) AS pause_ns, max(t.max_pause_ns) AS max_pause_ns,
-       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, min(t.exact) AS exact
+       sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, sum(iif(t.exact, 0, t.minor + t.major)) AS inexact,
+       min(t.exact OR t.minor + t.major = 0) AS exact
 FROM stack_totals AS t
 JOIN (SELECT DISTINCT stack_id, function FROM stack_frames WHERE function <> '...') AS f
     ON f.stack_id = t.stack_id

@@ -41,11 +41,11 @@ static struct value global_id(const struct writer *writer, int64_t local_id)
 static struct error *write_frames(const struct writer *writer, struct value stack_id,
                                   const GArray *frames)
 {
-    TRY(WRITE(writer, "REPLACE INTO stacks VALUES (?, ?)", stack_id,
+    TRY(WRITE(writer, "REPLACE INTO main.stacks VALUES (?, ?)", stack_id,
               value_integer(writer->process_id)));
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct frame *frame = &g_array_index(frames, struct frame, depth);
-        TRY(WRITE(writer, "REPLACE INTO stack_frames VALUES (?, ?, ?, ?, ?, ?)", stack_id,
+        TRY(WRITE(writer, "REPLACE INTO main.stack_frames VALUES (?, ?, ?, ?, ?, ?)", stack_id,
                   value_integer((int64_t)depth), value_text(frame->function),
                   value_text(frame->file), value_known(frame->line),
                   value_integer(frame->is_library)));
@@ -62,7 +62,8 @@ static struct error *write_stack(const struct writer *writer, const void *elemen
 static struct error *write_collection(const struct writer *writer, const void *element)
 {
     const struct collection *collection = element;
-    return WRITE(writer, "REPLACE INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    return WRITE(writer,
+                 "REPLACE INTO main.collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, collection->id), value_integer(writer->process_id),
                  value_text(collection->kind), value_text(collection->cause),
                  value_measured(collection->compactions), value_known(collection->start_ns),
@@ -74,7 +75,7 @@ static struct error *write_collection(const struct writer *writer, const void *e
 static struct error *write_pause(const struct writer *writer, const void *element)
 {
     const struct pause *pause = element;
-    return WRITE(writer, "REPLACE INTO pause_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    return WRITE(writer, "REPLACE INTO main.pause_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, pause->id), value_integer(writer->process_id),
                  global_id(writer, pause->collection_id), value_text(pause->phase),
                  value_text(pause->cause), value_known(pause->start_ns),
@@ -86,7 +87,8 @@ static struct error *write_pause(const struct writer *writer, const void *elemen
 static struct error *write_total(const struct writer *writer, const void *element)
 {
     const struct stack_total *total = element;
-    return WRITE(writer, "REPLACE INTO stack_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    return WRITE(writer,
+                 "REPLACE INTO main.stack_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, total->id), value_integer(writer->process_id),
                  global_id(writer, total->stack_id), value_text(total->cause),
                  value_integer(total->exact), value_measured(total->minor),
@@ -99,7 +101,7 @@ static struct error *write_history(const struct writer *writer, const struct his
 {
     struct value process_id = value_integer(writer->process_id);
     TRY(WRITE(writer,
-              "UPDATE processes SET parent_pid = coalesce(parent_pid, ?), started_at = ?,"
+              "UPDATE main.processes SET parent_pid = coalesce(parent_pid, ?), started_at = ?,"
               " recorded_ns = ?, cpu_ns = ?, lost_events = ?, unseen_collections = ?,"
               " times_are_lower_bounds = ? WHERE id = ?",
               value_known(history->process.parent_pid), value_known(history->started_at),
@@ -111,7 +113,7 @@ static struct error *write_history(const struct writer *writer, const struct his
     TRY(write_each(writer, history->pauses, write_pause));
     TRY(write_each(writer, history->totals, write_total));
     for (size_t i = 0; i < history->warnings->len; i++)
-        TRY(WRITE(writer, "INSERT OR IGNORE INTO warnings VALUES (?, ?)", process_id,
+        TRY(WRITE(writer, "INSERT OR IGNORE INTO main.warnings VALUES (?, ?)", process_id,
                   value_text(history->warnings->pdata[i])));
     return NULL;
 }
@@ -199,19 +201,20 @@ static struct error *end_transaction(struct database *database, struct error *er
 struct error *database_add_process(struct database *database, const struct process *process,
                                    int64_t *process_id)
 {
-    TRY(statement_run(database,
-                      "INSERT INTO processes (pid, parent_pid, command, runtime, runtime_version,"
-                      " mode) VALUES (?, ?, ?, ?, ?, ?)",
-                      VALUES(value_known(process->pid), value_known(process->parent_pid),
-                             value_text(process->command), value_text(process->runtime),
-                             value_text(process->runtime_version), value_text(process->mode))));
+    TRY(statement_run(
+        database,
+        "INSERT INTO main.processes (pid, parent_pid, command, runtime, runtime_version,"
+        " mode) VALUES (?, ?, ?, ?, ?, ?)",
+        VALUES(value_known(process->pid), value_known(process->parent_pid),
+               value_text(process->command), value_text(process->runtime),
+               value_text(process->runtime_version), value_text(process->mode))));
     *process_id = sqlite3_last_insert_rowid(database_connection(database));
     return NULL;
 }
 
 struct error *database_set_source(struct database *database, int64_t process_id, const char *source)
 {
-    return statement_run(database, "UPDATE processes SET source = ? WHERE id = ?",
+    return statement_run(database, "UPDATE main.processes SET source = ? WHERE id = ?",
                          VALUES(value_text(source), value_integer(process_id)));
 }
 

@@ -1,8 +1,6 @@
 /* Tells from a thread's C frames whether it is collecting, and why. */
 #include "core_reader/ocaml/world.h"
 
-#include "core_reader/x86.h"
-
 static const struct {
     const char *function;
     enum gc_phase phase;
@@ -32,18 +30,6 @@ static void note_function(struct ocaml_thread *thread, const char *name)
     thread->is_allocating |= g_str_equal(name, "caml_alloc_small_dispatch");
 }
 
-/* A function that ended in a tail call has no frame, but the call of it shows in its caller. */
-static bool find_callee(struct target *target, address return_address, struct symbol *callee)
-{
-    struct __attribute__((packed)) {
-        uint8_t opcode;
-        int32_t displacement;
-    } call;
-    return succeeded(target_read(target, return_address - sizeof call, &call, sizeof call)) &&
-           call.opcode == X86_CALL &&
-           target_symbol_at(target, return_address + (address)(int64_t)call.displacement, callee);
-}
-
 void find_activity(struct world *world, struct ocaml_thread *thread)
 {
     struct target *target = world->ocaml->target;
@@ -51,11 +37,15 @@ void find_activity(struct world *world, struct ocaml_thread *thread)
         const struct native_frame *frame =
             &g_array_index(thread->native_frames, struct native_frame, i);
         struct symbol symbol;
-        if (!frame->is_interrupted && find_callee(target, frame->pc, &symbol))
+        /* A function that ended in a tail call has no frame, but its caller shows the call. */
+        if (!frame->is_interrupted && ocaml_callee(target, frame->pc, &symbol))
             note_function(thread, symbol.name);
         if (target_symbol_at(target, frame->pc - !frame->is_interrupted, &symbol))
             note_function(thread, symbol.name);
     }
+    if (thread->primitive && thread->primitive->needs_domains &&
+        !world->ocaml->version->has_domains)
+        thread->primitive = NULL;
 }
 
 static bool table_overflowed(const struct ocaml *ocaml, const struct domain *domain, unsigned which)

@@ -19,7 +19,7 @@ const struct ocaml_primitive ocaml_primitives[OCAML_PRIMITIVE_COUNT] = {
     {"caml_gc_major", "Gc.major", &cause_explicit},
     {"caml_gc_full_major", "Gc.full_major", &cause_explicit},
     {"caml_gc_compaction", "Gc.compact", &cause_explicit},
-    {"caml_gc_stat", "Gc.stat", &cause_explicit},
+    {"caml_gc_stat", "Gc.stat", &cause_explicit, .needs_domains = true},
     {"caml_gc_set", "Gc.set", &cause_explicit},
     {"caml_make_vect", "Array.make", &cause_array},
     {"caml_array_make", "Array.make", &cause_array},

@@ -19,6 +19,7 @@ struct ocaml_primitive {
     const char *symbol;
     const char *name;
     const struct ocaml_cause *cause;
+    bool needs_domains; /* it collects only since OCaml 5 */
 };
 
 enum { OCAML_PRIMITIVE_COUNT = 11 };

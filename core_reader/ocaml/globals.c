@@ -45,3 +45,14 @@ struct error *ocaml_static(struct target *target, const char *function, unsigned
     }
     return error_new("%s is not compiled as gcwhy expects.", function);
 }
+
+bool ocaml_callee(struct target *target, address return_address, struct symbol *callee)
+{
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        int32_t displacement;
+    } call;
+    return succeeded(target_read(target, return_address - sizeof call, &call, sizeof call)) &&
+           call.opcode == X86_CALL &&
+           target_symbol_at(target, return_address + (address)(int64_t)call.displacement, callee);
+}

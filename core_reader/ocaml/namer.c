@@ -115,12 +115,15 @@ static void add_return_address(struct namer *namer, address pc, GArray *frames)
         frames_append(frames, (struct frame){.function = place});
         return;
     }
-    /* It only calls each module's top level in turn. */
-    if (g_str_equal(symbol.name, "caml_program"))
+    /* These only pass control on: to each module's top level, or to a closure. */
+    if (g_str_equal(symbol.name, "caml_program") || g_str_has_prefix(symbol.name, "caml_apply"))
         return;
     const char *file = NULL;
     int line = 0;
-    target_source_line(namer->target, pc - 1, &file, &line);
+    /* A poll's call of the collector lies at the function's end, away from its line. */
+    struct symbol callee;
+    if (!ocaml_callee(namer->target, pc, &callee) || !g_str_equal(callee.name, "caml_call_gc"))
+        target_source_line(namer->target, pc - 1, &file, &line);
     g_autoptr(GString) function = function_of_symbol(symbol.name);
     add_place(frames, function->str, file, line);
 }

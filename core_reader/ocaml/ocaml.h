@@ -46,6 +46,9 @@ struct error *ocaml_global(struct target *target, const char *name, uint64_t *wo
  * function loads into a register with its `nth` `lea`, counting from 0. Check what is there. */
 struct error *ocaml_static(struct target *target, const char *function, unsigned nth, address *at);
 
+/* The function that the instruction before a return address calls, if it is a direct call. */
+bool ocaml_callee(struct target *target, address return_address, struct symbol *callee);
+
 /* A block's header. */
 enum ocaml_tag {
     FORCING_TAG = 244, /* this and the next only in OCaml 5 */

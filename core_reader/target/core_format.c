@@ -65,7 +65,8 @@ static struct error *check_header(const char *path, GMappedFile *file)
         return core_cut_short(path, "the end of its header");
     if (header->e_type == ET_EXEC || header->e_type == ET_DYN)
         return error_advise(error_new("%s is an executable or a library, not a core file.", path),
-                            "To record a run of it, use `gcwhy record -- %s`.", path);
+                            "To record a run of it, use `gcwhy record -- %s%s`.",
+                            strchr(path, '/') ? "" : "./", path);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
         return error_advise(error_new("%s is from another architecture than x86-64.", path),
                             "Use a debugger for that architecture; gcwhy reads x86-64 only.");

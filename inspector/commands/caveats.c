@@ -71,7 +71,8 @@ struct error *require_history(const struct source *source, const struct invocati
     }
     if (report->style.pauses_are_lower_bounds)
         report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
-                            "): the recorder could not see all of some pauses.");
+                            "): the recorder could not patch the runtime's calls, so it saw only a "
+                            "part of some pauses. docs/support.md says when that happens.");
     return warn_of_history(source, report);
 }
 
@@ -103,15 +104,34 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     g_autoptr(json_t) window = NULL;
     TRY(rows_query_one(source->database,
                        "SELECT min(kept_from_ns) AS since, ? - min(kept_from_ns) AS length"
-                       " FROM windows",
+                       ", max(coalesce(since, iif(until, 0, NULL)) < kept_from_ns) AS misses_some "
+                       "FROM windows, scope",
                        VALUES(value_integer(row_integer(source->overview, "ended_at"))), &window));
     g_autofree char *length = formatted(format_duration, window, "length");
     g_autofree char *since = formatted(format_clock, window, "since");
     g_autofree char *whole = formatted(format_duration, source->overview, "recorded_ns");
-    report_note(report,
-                "%s only the last %s of %s, from %s: the ring has wrapped, and %ld earlier "
-                "event%s lost.",
-                subject, length, whole, since, lost, lost == 1 ? " is" : "s are");
+    (row_integer(window, "misses_some") ? report_warn : report_note)(
+        report,
+        "%s only the last %s of %s, from %s: the ring has wrapped, and %ld earlier "
+        "event%s lost.",
+        subject, length, whole, since, lost, lost == 1 ? " is" : "s are");
+    return NULL;
+}
+
+struct error *warn_of_cut_stacks(const struct source *source, struct report *report)
+{
+    int64_t collections = 0;
+    TRY(statement_integer(
+        source->database,
+        "SELECT sum(minor + major) FROM main.stack_totals"
+        " WHERE process_id IN chosen_processes AND stack_id NOT IN stacks_under"
+        " AND stack_id IN (SELECT stack_id FROM main.stack_frames WHERE function = '...')",
+        NO_VALUES, &collections));
+    if (collections > 0)
+        report_warn(report,
+                    "the stacks of %ld collection%s were too deep to keep whole, so the figures of "
+                    "outer functions are lower bounds.",
+                    collections, plural(collections));
     return NULL;
 }
 

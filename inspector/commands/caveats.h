@@ -27,6 +27,9 @@ struct error *require_part(const struct source *source, struct report *report, c
 struct error *note_lost_events(const struct source *source, struct report *report,
                                const char *subject);
 
+/* For figures that count all that happened under a function. */
+struct error *warn_of_cut_stacks(const struct source *source, struct report *report);
+
 /* Explains INEXACT_MARK. */
 void note_inexact_sites(struct report *report);
 

@@ -29,14 +29,14 @@ static struct error *add_collections(const struct source *source, struct report 
                                      int64_t limit, int64_t ended_before)
 {
     g_autoptr(sqlite3_stmt) statement = NULL;
-    TRY(statement_prepare(source->database, sql_log,
-                          VALUES(value_known(limit), value_known(ended_before)), &statement));
+    struct values values = VALUES(value_known(limit), value_known(ended_before));
+    TRY(statement_prepare(source->database, sql_log, values, &statement));
     TRY(report_add_rows(report, source->database, statement));
 
     int64_t has_inexact = 0;
-    TRY(statement_integer(source->database,
-                          "SELECT EXISTS (SELECT 1 FROM collections WHERE NOT exact)", NO_VALUES,
-                          &has_inexact));
+    g_autofree char *any_inexact =
+        g_strdup_printf("SELECT EXISTS (SELECT 1 FROM (%s) WHERE NOT exact)", sql_log);
+    TRY(statement_integer(source->database, any_inexact, values, &has_inexact));
     if (has_inexact)
         note_inexact_sites(report);
     return NULL;

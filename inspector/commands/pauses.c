@@ -92,9 +92,8 @@ static struct error *query_summary(const struct source *source, const struct opt
 static void append_share(GString *out, const json_t *summary, const char *share, const char *whole,
                          const char *mark)
 {
-    g_string_append_printf(out, ", %s", mark);
-    format_share(out, summary, share);
-    g_string_append(out, " of ");
+    g_autofree char *percent = formatted(format_share, summary, share);
+    g_string_append_printf(out, ", %s%s of ", mark, *mark && *percent == '<' ? "0.0%" : percent);
     format_duration(out, summary, whole);
 }
 
@@ -113,7 +112,8 @@ static void print_summary(struct report *report, const json_t *summary)
     if (row_has(summary, "wall_share")) {
         append_share(text, summary, "wall_share", "window_ns",
                      row_integer(summary, "wall_share_is_lower_bound") ? LOWER_BOUND_MARK : "");
-        g_string_append(text, " wall time");
+        bool is_all = row_integer(summary, "kept_pauses") >= count;
+        g_string_append(text, is_all ? " wall time" : " wall time (where pauses were kept)");
     }
     if (row_has(summary, "cpu_share")) {
         append_share(text, summary, "cpu_share", "process_cpu_ns", mark);

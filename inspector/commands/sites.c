@@ -161,6 +161,8 @@ static struct error *run_sites(const struct invocation *invocation)
         TRY(note_lost_events(source, invocation->report, "With a filter, the figures cover"));
     if (invocation->options->scope.under)
         TRY(note_unknown_function(source, invocation));
+    if (invocation->options->scope.under || g_str_equal(ranking.grouping->name, "caller"))
+        TRY(warn_of_cut_stacks(source, invocation->report));
     return show_sites(source, invocation);
 }
 

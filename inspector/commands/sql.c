@@ -13,7 +13,7 @@ static const struct {
 
 struct tables_read {
     unsigned parts;
-    bool has_totals, has_events;
+    bool has_totals, has_events, has_functions;
 };
 
 static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
@@ -26,6 +26,7 @@ static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED
         if (sqlite3_stricmp(table, SNAPSHOT_TABLES[i].table) == 0)
             read->parts |= SNAPSHOT_TABLES[i].part;
     read->has_totals |= sqlite3_stricmp(table, "stack_totals") == 0;
+    read->has_functions |= sqlite3_stricmp(table, "gc_functions") == 0;
     read->has_events |=
         sqlite3_stricmp(table, "collections") == 0 || sqlite3_stricmp(table, "pause_events") == 0;
     return SQLITE_OK;
@@ -125,6 +126,8 @@ static struct error *add_history_caveats(const struct source *source,
         return warn_of_history(source, invocation->report);
     }
     TRY(require_history(source, invocation));
+    if (read->has_functions)
+        TRY(warn_of_cut_stacks(source, invocation->report));
     if (read->has_events || filters_events(invocation->options))
         TRY(note_lost_events(source, invocation->report, "Single collections and pauses cover"));
     return NULL;

@@ -127,7 +127,10 @@ void format_site(GString *out, const json_t *row, const char *key)
         g_string_append(out, " via ");
         append_printable(out, row_text(row, "via"));
     }
-    if (row_has(row, "exact") && !row_integer(row, "exact"))
+    int64_t inexact = row_integer(row, "inexact");
+    if (inexact > 0 && inexact < row_integer(row, "collections"))
+        g_string_append_printf(out, " [%ld inexact]", inexact);
+    else if (row_has(row, "exact") && !row_integer(row, "exact"))
         g_string_append(out, " " INEXACT_MARK);
 }
 

@@ -1,6 +1,7 @@
 #include "inspector/process/child.h"
 
 #include "inspector/process/launch.h"
+#include "inspector/process/witness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@ static const int FORWARDED[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SI
 struct child {
     pid_t pid;
     int signals; /* a signalfd */
+    struct witness *witness;
     sigset_t earlier_mask;
     struct sigaction earlier_child_action;
 };
@@ -64,6 +66,20 @@ static int spawn(struct child *child, char *const command[], char *const environ
     return reason;
 }
 
+/* A reader of the command's pipes must see their end when the command closes them. Standard error
+ * stays, for the summary. Our own descriptors are all close-on-exec. */
+static void release_inherited_descriptors(void)
+{
+    g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        int descriptor = (int)g_ascii_strtoll(name, NULL, 10);
+        if (descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
+            dup2(nothing, descriptor);
+    }
+    close(nothing);
+}
+
 struct error *child_start(char *const command[], char *const environment[], struct child **child)
 {
     CLEANUP(child) struct child *started = g_new0(struct child, 1);
@@ -71,6 +87,8 @@ struct error *child_start(char *const command[], char *const environment[], stru
     int reason = started->signals < 0 ? errno : spawn(started, command, environment);
     if (reason)
         return launch_failure(command[0], reason);
+    started->witness = witness_start(command[g_strv_length((char **)command) - 1]);
+    release_inherited_descriptors();
     *child = g_steal_pointer(&started);
     return NULL;
 }
@@ -80,23 +98,14 @@ int child_descriptor(const struct child *child)
     return child->signals;
 }
 
-/* A terminal signals the whole foreground group, but tells only the session's leader of a hangup.
- */
-static bool came_from_terminal_to_both(const struct child *child,
-                                       const struct signalfd_siginfo *received)
-{
-    int number = (int)received->ssi_signo;
-    bool goes_to_group = number == SIGINT || number == SIGQUIT || number == SIGWINCH ||
-                         (number == SIGHUP && getsid(0) != getpid());
-    return received->ssi_code == SI_KERNEL && goes_to_group && getpgid(child->pid) == getpgrp();
-}
-
 static bool is_for_child(const struct child *child, const struct signalfd_siginfo *received)
 {
-    /* Our own failed writes raise SIGPIPE and SIGXFSZ, and the child may signal its whole group. */
+    /* Our own failed writes raise SIGPIPE and SIGXFSZ. */
     pid_t sender = (pid_t)received->ssi_pid;
-    return received->ssi_signo != SIGCHLD && sender != getpid() && sender != child->pid &&
-           !came_from_terminal_to_both(child, received);
+    if (received->ssi_signo == SIGCHLD || sender == getpid())
+        return false;
+    bool went_to_job = witness_has_seen(child->witness, (int)received->ssi_signo);
+    return sender != child->pid && !(went_to_job && getpgid(child->pid) == getpgrp());
 }
 
 bool child_poll(struct child *child, int *wait_status)
@@ -119,6 +128,7 @@ void child_destroy(struct child *child)
             continue;
         close(child->signals);
     }
+    g_clear_pointer(&child->witness, witness_destroy);
     restore_signals(child);
     g_free(child);
 }

@@ -109,7 +109,7 @@ static struct error *write_history(struct collector *collector, struct source *s
 static bool is_worth_writing(const struct source *source, const struct history *history)
 {
     return !source->process_id || history->stacks->len || history->collections->len ||
-           history->pauses->len || history->totals->len ||
+           history->pauses->len || history->totals->len || history->warnings->len ||
            g_get_monotonic_time() - source->written_at >= IDLE_WRITE_INTERVAL_US;
 }
 
@@ -126,9 +126,6 @@ static bool drain(struct collector *collector, struct source *source, bool is_la
         return false;
     }
     source->command = history->process.command;
-    for (size_t i = 0; i < history->warnings->len; i++)
-        problems_add(collector->problems,
-                     error_new("%s", (const char *)g_ptr_array_index(history->warnings, i)));
     if (is_last_time || is_worth_writing(source, history))
         check_database(collector, write_history(collector, source, history));
     return !collector->has_failed;

@@ -157,20 +157,33 @@ static void publish_record(uint32_t offset, enum ring_record_type type)
     while (!REPLACE(writer->header->newest_record, &previous, offset));
 }
 
-static void add_file(enum ring_record_type type, const char *path, uint64_t bias)
+/* A program may be replaced on disk before a child of it first collects. So these are described
+ * once, in memory that a child inherits. They are not on the stack, of which we have little. */
+static struct known_file {
+    int64_t size, modified_ns;
+    char path[2 * PATH_MAX];
+} executable, script;
+
+static void stat_file(const char *path, int64_t *size, int64_t *modified_ns)
 {
-    size_t path_size = strlen(path) + 1;
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        *size = status.st_size;
+        *modified_ns = timespec_ns(status.st_mtim);
+    }
+}
+
+static void add_known_file(enum ring_record_type type, const struct known_file *known,
+                           uint64_t bias)
+{
+    size_t path_size = strlen(known->path) + 1;
     uint32_t offset = allocate_record(sizeof(struct ring_file) + path_size, ARENA_SIZE);
     if (!offset)
         return;
     struct ring_file *file = record_at(offset);
-    struct stat status;
-    if (stat(path, &status) == 0) {
-        file->size = status.st_size;
-        file->modified_ns = timespec_ns(status.st_mtim);
-    }
-    file->bias = bias;
-    memcpy(file->path, path, path_size);
+    *file =
+        (struct ring_file){.bias = bias, .size = known->size, .modified_ns = known->modified_ns};
+    memcpy(file->path, known->path, path_size);
     publish_record(offset, type);
 }
 
@@ -187,11 +200,29 @@ static bool claim_module(const void *module)
     return false;
 }
 
+static void add_executable(void)
+{
+    if (!*executable.path && realpath("/proc/self/exe", executable.path))
+        stat_file(executable.path, &executable.size, &executable.modified_ns);
+    claim_module(_r_debug.r_map);
+    add_known_file(RING_MODULE, &executable, _r_debug.r_map->l_addr);
+}
+
 static void add_module(const struct link_map *module)
 {
-    char path[PATH_MAX];
-    if (claim_module(module) && realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
-        add_file(RING_MODULE, path, module->l_addr);
+    const char *name = module->l_name;
+    size_t directory_room = *name == '/' ? 0 : PATH_MAX;
+    size_t size = sizeof(struct ring_file) + directory_room + strlen(name) + 1;
+    uint32_t offset = claim_module(module) ? allocate_record(size, ARENA_SIZE) : 0;
+    if (!offset)
+        return;
+    struct ring_file *file = record_at(offset);
+    if (directory_room && getcwd(file->path, directory_room - 1))
+        *strchr(file->path, '\0') = '/';
+    stpcpy(strchr(file->path, '\0'), name);
+    stat_file(file->path, &file->size, &file->modified_ns);
+    file->bias = module->l_addr;
+    publish_record(offset, RING_MODULE);
 }
 
 void ring_add_module(const void *inside)
@@ -201,10 +232,14 @@ void ring_add_module(const void *inside)
         add_module(found.dlfo_link_map);
 }
 
-void ring_add_script(const char *path)
+void ring_add_script(const char *directory, const char *name)
 {
+    if (!*script.path && strlen(name) < PATH_MAX) {
+        stpcpy(*name == '/' ? script.path : stpcpy(stpcpy(script.path, directory), "/"), name);
+        stat_file(script.path, &script.size, &script.modified_ns);
+    }
     if (ring_is_open())
-        add_file(RING_SCRIPT, path, 0);
+        add_known_file(RING_SCRIPT, &script, 0);
 }
 
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns)
@@ -229,7 +264,7 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
     writer->events = (struct ring_event *)((char *)header + EVENTS_OFFSET);
     writer->arena = (char *)header + arena_offset;
     STORE(writer->header, header);
-    add_module(_r_debug.r_map);
+    add_executable();
     return descriptor;
 }
 

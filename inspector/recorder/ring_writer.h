@@ -47,4 +47,6 @@ void ring_tick(int64_t now_ns, bool is_last);
 
 /* Notes the ELF file that holds an address, once. */
 void ring_add_module(const void *inside);
-void ring_add_script(const char *path);
+
+/* `directory`, of at most PATH_MAX bytes, is what a relative name starts from. */
+void ring_add_script(const char *directory, const char *name);

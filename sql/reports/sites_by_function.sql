@@ -2,6 +2,7 @@
 SELECT process_id, function,
        sum(collections) AS collections, sum(minor) AS minor, sum(major) AS major,
        sum(pause_ns) AS pause_ns, max(max_pause_ns) AS max_pause_ns,
-       sum(compactions) AS compactions, sum(pauses) AS pauses, min(exact) AS exact
+       sum(compactions) AS compactions, sum(pauses) AS pauses, sum(inexact) AS inexact,
+       min(exact) AS exact
 FROM gc_sites
 GROUP BY process_id, function

@@ -2,7 +2,8 @@
 SELECT t.process_id, min(t.stack_id) AS stack_id, s.function, s.file, s.line, s.via,
        sum(minor + major) AS collections, sum(minor) AS minor, sum(major) AS major,
        sum(pause_ns) AS pause_ns, max(max_pause_ns) AS max_pause_ns,
-       sum(compactions) AS compactions, sum(pauses) AS pauses, min(exact) AS exact
+       sum(compactions) AS compactions, sum(pauses) AS pauses, sum(iif(exact, 0, minor + major)) AS inexact,
+       min(exact OR minor + major = 0) AS exact
 FROM stack_totals AS t
 LEFT JOIN stack_sites AS s USING (stack_id)
 GROUP BY t.process_id, (

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from support.gcwhy import gcwhy, refusal, report, total, under_run
+from support.gcwhy import DATABASE, gcwhy, refusal, report, total, under_record, under_run
 from support.processes import Process
 
 
@@ -69,3 +69,12 @@ def test_a_live_process_whose_executable_was_replaced(native):
     with under_run("./app") as process:
         os.replace(shutil.copy(native.program("causes"), "new"), "app")
         assert collections_of_pairs("-p", process.pid) == process.facts["pairs"]["minor"]
+
+
+def test_a_child_forked_after_a_redeploy_is_not_named_from_the_new_file(bytecode):
+    shutil.copy(bytecode.program("prefork"), "app")
+    with under_record("./app") as process:
+        os.replace(shutil.copy(bytecode.program("causes"), "new"), "app")
+        assert process.finish() == 0
+    result = gcwhy("sites", DATABASE, status=3)
+    assert "Causes" not in result.stdout and "changed" in result.stderr

@@ -1,8 +1,12 @@
 """The reports on history, their groupings and their filters, against the events themselves."""
 
+import json
+import subprocess
+
 import pytest
 
-from support.gcwhy import DATABASE, column, gcwhy, record, report, scalar, total
+from support.gcwhy import DATABASE, GCWHY, column, gcwhy, record, report, scalar, total, under_run
+from support.processes import environment
 
 
 @pytest.fixture
@@ -84,3 +88,14 @@ def test_since_and_until_split_the_history(facts):
 
 def test_options_may_stand_before_the_source(facts):
     assert report("sites", "--by", "cause", DATABASE)["sites"] == sites("--by", "cause")
+
+
+def test_follow_shows_new_collections_until_the_process_ends(debian):
+    with under_run(debian.program("culprits")) as process:
+        with subprocess.Popen([GCWHY, "log", "-p", str(process.pid), "--follow", "--json"],
+                              stdout=subprocess.PIPE, env=environment()) as follower:
+            first = json.loads(follower.stdout.readline())
+            process.finish()
+            *_, last = map(json.loads, follower.stdout)
+    assert follower.returncode == 0
+    assert first["kind"] == "minor" and "has ended" in last["notes"][-1]

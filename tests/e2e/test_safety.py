@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.gcwhy import DATABASE, GCWHY, SMALL_RING, gcwhy, report, scalar, total, under_record
-from support.gcwhy import under_run, values_by_name
+from support.gcwhy import refusal, under_run, values_by_name
 from support.processes import Process, run, wait_until
 
 LAUNCHERS = pytest.mark.parametrize("launcher", ["record", "run"])
@@ -126,3 +126,21 @@ def test_a_blocked_system_call_survives_reading(native, command):
         gcwhy(command, "-p", process.pid)
         assert process.finish() == 0
     assert process.facts["epoll"]["result"] == 1
+
+
+@pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["job", "gcwhy"])
+def test_a_signal_arrives_once_and_a_closed_pipe_ends(debian, send):
+    with under_record(debian.program("signals")) as process:
+        send(process.child.pid, signal.SIGUSR1)
+        assert process.child.stdout.readline().startswith(b"ready")
+        os.kill(process.child.pid, signal.SIGUSR2)  # is passed on after any second SIGUSR1
+        assert process.child.stdout.read() == b"fact signals count 1\n"
+
+
+def test_record_replaces_only_a_finished_database(debian):
+    Path("notes.txt").write_text("mine")
+    assert "not a gcwhy database" in refusal("record", "-o", "notes.txt", "true")
+    assert Path("notes.txt").read_text() == "mine"
+    with under_record(debian.program("culprits")):
+        wait_until(Path(f"{DATABASE}-wal").exists)
+        assert "another recording" in refusal("record", "true")

@@ -2,7 +2,7 @@
 
 import re
 
-from support.gcwhy import DATABASE, column, gcwhy, query, record, report, scalar
+from support.gcwhy import DATABASE, column, gcwhy, query, record, report, scalar, total
 from support.stacks import expected_stack, explicit_stack, program_frames
 
 
@@ -93,3 +93,23 @@ def test_the_demo_names_its_mistakes(debian):
     record(debian.program("report"), env={"OCAMLRUNPARAM": ""})
     vias = {row["via"] for row in report("sites", DATABASE)["sites"]}
     assert {"Gc.compact", "String.split_on_char"} <= vias
+
+
+def test_work_that_was_put_off_is_marked_as_inexact(compiler):
+    record(compiler.program("deferred"))
+    rows = report("sites", DATABASE, "--by", "function")["sites"]
+    assert all(row["inexact"] == row["collections"] for row in rows
+               if row["function"] == "Deferred.innocent")
+    assert total(rows, "major", function="Deferred.large") > 0
+
+
+def test_each_call_of_gc_set_is_its_own_pause(compiler):
+    record(compiler.program("deferred"))
+    assert scalar("SELECT sum(pauses) FROM gc_sites WHERE via = 'Gc.set'") == 5
+
+
+def test_figures_under_a_function_warn_of_cut_stacks(debian):
+    record(debian.program("recursion"))
+    for options in (["--under", "Recursion"], ["--by", "caller"]):
+        assert "lower bounds" in gcwhy("sites", DATABASE, *options, status=3).stderr
+    assert "lower bounds" in gcwhy("sql", DATABASE, "SELECT * FROM gc_functions", status=3).stderr

@@ -49,7 +49,7 @@ void collections_begin_minor(bool is_leader, bool is_for_cycle)
                                 .stack = site->stack,
                                 .thread = site->thread};
     if (is_for_cycle && !primitive_is_explicit(site->evidence.primitive))
-        minor.stack = ring_stack_with_cause(site->stack, cause_cycle.name, cause_cycle.is_exact);
+        minor.stack = ring_stack_with_cause(site->stack, cause_cycle.name, site->is_exact);
 }
 
 void collections_doubt_minor(void)

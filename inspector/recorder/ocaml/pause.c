@@ -21,6 +21,7 @@ static THREAD_LOCAL struct thread {
     uint64_t collection_id;
     bool finished_major;
     bool is_new_call;
+    uint64_t last_trigger;  /* the innermost frame of the last pause, unless it was a bystander */
     struct ring_event call; /* the explicit call's pause so far */
 } self;
 
@@ -102,6 +103,15 @@ static const struct ocaml_cause *find_cause(struct gc_evidence *evidence, enum r
     return ocaml_major_cause(evidence);
 }
 
+/* Work that was asked for elsewhere, as by a large allocation, waits for the next safe point. */
+static bool is_bystander(const struct captured_stack *stack, bool is_remote)
+{
+    bool is_deferred = stack->is_at_safe_point && stack->count &&
+                       stack->frames[0] != self.last_trigger && !runtime_young_is_at_trigger();
+    self.last_trigger = stack->count && !is_deferred ? stack->frames[0] : 0;
+    return is_deferred && !is_remote;
+}
+
 const struct pause_site *pause_identify(enum ring_phase work, bool is_remote)
 {
     if (self.site.stack)
@@ -113,8 +123,9 @@ const struct pause_site *pause_identify(enum ring_phase work, bool is_remote)
                                               .has_domains = ocaml.version->has_domains,
                                               .has_no_frames = stack.count == 0};
     const struct ocaml_cause *cause = find_cause(&self.site.evidence, work, is_remote);
+    self.site.is_exact = !is_bystander(&stack, is_remote) && cause->is_exact;
     struct stack_key key = {.cause = cause->name,
-                            .is_exact = cause->is_exact,
+                            .is_exact = self.site.is_exact,
                             .primitive = primitive ? primitive->name : NULL,
                             .frames = stack.frames,
                             .frame_count = stack.count,

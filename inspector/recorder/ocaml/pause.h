@@ -7,6 +7,7 @@
 
 struct pause_site {
     uint32_t stack; /* 0 until pause_identify */
+    bool is_exact;
     struct gc_evidence evidence;
     int32_t thread;
 };

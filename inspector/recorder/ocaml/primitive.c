@@ -33,7 +33,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
         return _URC_END_OF_STACK;
     search->is_outermost = false;
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
-        if (function == addresses[i]) {
+        if (function && function == addresses[i]) {
             search->answer = i + 1;
             search->is_outermost = true;
         }
@@ -43,8 +43,10 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
 
 void primitive_init(void)
 {
-    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++)
-        addresses[i] = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml_primitives[i].symbol);
+    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
+        if (ocaml.version->has_domains || !ocaml_primitives[i].needs_domains)
+            addresses[i] = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml_primitives[i].symbol);
+    }
     interpreter = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml.version->interpreter);
     glue_start = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_begin");
     glue_end = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_end");

@@ -9,7 +9,7 @@
 
 static void (*real_minor)(void), (*real_finish_cycle)(void), (*real_request_minor)(void),
     (*real_request_slice)(void);
-static void (*real_slice)(intptr_t), (*real_compact)(intptr_t);
+static void (*real_slice)(intptr_t), (*real_compact)(intptr_t), (*real_resize)(intptr_t);
 
 static void minor_collection(void)
 {
@@ -92,6 +92,12 @@ static void explicit_slice_request(void)
     real_request_slice();
 }
 
+static void explicit_resize(intptr_t words)
+{
+    pause_begin_explicit_call();
+    real_resize(words);
+}
+
 static void *find(const char *symbol, bool *found_all)
 {
     void *address = dlsym(RTLD_DEFAULT, symbol);
@@ -108,6 +114,7 @@ bool wrap_ocaml4_collector(void)
     real_compact = find("caml_compact_heap", &found);
     real_request_minor = find("caml_request_minor_gc", &found);
     real_request_slice = find("caml_request_major_slice", &found);
+    real_resize = find("caml_set_minor_heap_size", &found);
     const struct redirection redirections[] = {
         {real_minor, minor_collection},
         {real_slice, major_slice},
@@ -117,6 +124,7 @@ bool wrap_ocaml4_collector(void)
         {real_minor, explicit_minor_collection, find("caml_gc_full_major", &found)},
         {real_minor, explicit_minor_collection, find("caml_gc_compaction", &found)},
         {real_minor, explicit_minor_collection, find("caml_gc_set", &found)},
+        {real_resize, explicit_resize, find("caml_gc_set", &found)},
         {real_request_minor, explicit_minor_request, find("caml_gc_minor", &found)},
         {real_request_slice, explicit_slice_request, find("caml_gc_major_slice", &found)},
         {real_slice, explicit_major_slice, find("caml_gc_major_slice", &found)},

@@ -165,6 +165,16 @@ static bool table_overflowed(const char *state, size_t which)
     return load_word(table, TABLE_LIMIT) != load_word(table, TABLE_THRESHOLD);
 }
 
+bool runtime_young_is_at_trigger(void)
+{
+    const struct state_layout *layout = &ocaml.version->state;
+    const char *state = runtime_state();
+    uint64_t room =
+        (load_word(state, layout->young_ptr) - load_word(state, layout->young_start)) / WORD;
+    uint64_t half = load_word(state, layout->minor_heap_words) / 2;
+    return room <= MAX_YOUNG_WORDS || room - half <= MAX_YOUNG_WORDS;
+}
+
 void runtime_minor_evidence(struct gc_evidence *evidence)
 {
     const struct state_layout *layout = &ocaml.version->state;
@@ -194,7 +204,5 @@ void runtime_add_script(void)
     const char *const *name = ocaml.version->has_domains ? *ocaml5.parameters : ocaml4.script;
     if (!name || !*name)
         return;
-    char path[2 * PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/%s", first_directory, *name);
-    ring_add_script(**name == '/' ? *name : path);
+    ring_add_script(first_directory, *name);
 }

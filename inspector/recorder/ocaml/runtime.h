@@ -32,6 +32,9 @@ int runtime_domain(void);
 
 uint64_t runtime_young_bytes(void);
 
+/* Whether an allocation has reached the middle or the end of the minor heap, where work is due. */
+bool runtime_young_is_at_trigger(void);
+
 /* Bytes in use in the major heap and in this domain's minor heap. Other domains' shares of the
  * major heap are as they last called this. */
 int64_t runtime_heap_size(void);
@@ -40,7 +43,7 @@ int64_t runtime_heap_size(void);
 void runtime_minor_evidence(struct gc_evidence *evidence);
 void runtime_major_evidence(struct gc_evidence *evidence);
 
-/* Notes the bytecode file in the ring. */
+/* Notes the bytecode file in the ring, as it was when this or a parent process first asked. */
 void runtime_add_script(void);
 
 static inline uint64_t load_word(const void *base, size_t offset)

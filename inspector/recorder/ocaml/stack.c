@@ -91,6 +91,8 @@ static const char *walk_native(struct captured_stack *stack, struct descriptor_t
         uint64_t frame = descriptor->frame_size & FRAME_HAS_DEBUG_INFO
                              ? ocaml_frame(OCAML_FRAME_DESCRIPTOR, (uintptr_t)descriptor)
                              : ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, pc);
+        if (stack->count == 0)
+            stack->is_at_safe_point = descriptor->frame_size & FRAME_ALLOCATES;
         size_t size = descriptor->frame_size & FRAME_SIZE_MASK;
         if (!size || !push(stack, frame))
             return NULL;
@@ -160,6 +162,9 @@ static uint64_t bytecode_frame(uint64_t word)
 static bool walk_bytecode(struct captured_stack *stack, const int64_t *sp, const int64_t *end,
                           const int64_t *trap)
 {
+    /* A C call saves the environment, and then where to return to. */
+    if (stack->count == 0 && sp + 1 < end)
+        stack->is_at_safe_point = !bytecode_frame((uint64_t)sp[1]);
     for (; sp < end; sp++) {
         if (sp == trap) {
             trap = (ocaml.version->has_domains ? end : trap) + (trap[1] >> 1);
@@ -195,7 +200,7 @@ static void capture_bytecode5(struct captured_stack *stack, const char *state)
 void stack_capture(struct captured_stack *stack)
 {
     stack->count = 0;
-    stack->is_cut = false;
+    stack->is_cut = stack->is_at_safe_point = false;
     if (ocaml.version->has_domains)
         (ocaml.is_native ? capture_native5 : capture_bytecode5)(stack, runtime_state());
     else
