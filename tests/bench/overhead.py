@@ -3,12 +3,13 @@
 import argparse
 import os
 import statistics
+import subprocess
 import tempfile
 import time
 
 from support.gcwhy import GCWHY, scalar
 from support.ocaml import COMPILERS, runtime_parameters
-from support.processes import facts_in, run
+from support.processes import environment, facts_in, run
 from support.runtime_events import pause_ratios
 from support.workloads import menhir_command, ocamlopt_command
 
@@ -45,6 +46,18 @@ def collection_cost(compiler, options):
     print(f"  {compiler!s:18}{spread(costs, ' µs')}, on {min(pairs)[0]:.2f} µs bare")
 
 
+def cpu_overhead(command):
+    """Percent more CPU time, gcwhy's own included. Taking turns on one core, the two runs meet the
+    same noise from the machine."""
+    core = {min(os.sched_getaffinity(0))}
+    pair = [subprocess.Popen([*launcher, *command], env=environment(DEFAULT_SETTINGS),
+                             stderr=subprocess.DEVNULL,
+                             preexec_fn=lambda: os.sched_setaffinity(0, core))
+            for launcher in ([], RECORD)]
+    bare, recorded = (sum(os.wait4(process.pid, 0)[2][:2]) for process in pair)
+    return 100 * (recorded / bare - 1)
+
+
 def record_overhead(name, command, options):
     lost = []
 
@@ -58,9 +71,9 @@ def record_overhead(name, command, options):
 
     pairs = list(alternate(seconds, RECORD, options.rounds))
     overheads = [100 * (recorded / bare - 1) for bare, recorded in pairs]
-    best_bare, best_recorded = map(min, zip(*pairs))
-    print(f"  {name:18}{spread(overheads, '%')}; best {best_recorded:.3f} s against "
-          f"{best_bare:.3f} s ({best_recorded / best_bare - 1:+.2%}); "
+    cpu_overheads = [cpu_overhead(command) for _ in range(options.rounds)]
+    print(f"  {name:18}wall {spread(overheads, '%')}, CPU {spread(cpu_overheads, '%')}; "
+          f"{min(pairs)[0]:.1f} s bare, "
           f"{scalar('SELECT count(*) FROM collections')} collections, {sum(lost)} events lost")
 
 
@@ -77,7 +90,7 @@ def benchmark(compilers, options):
     for compiler in compilers:
         collection_cost(compiler, options)
 
-    print("\n`gcwhy record` over a bare run, in wall time (target: 3%, no event lost)")
+    print("\n`gcwhy record` over a bare run (target: 3%, no event lost)")
     record_overhead("menhir", menhir_command(int(400 * options.scale)), options)
     for compiler in natives:
         command = ocamlopt_command(compiler.ocaml, int(1500 * options.scale))
