@@ -1,5 +1,6 @@
 #include "core_reader/program.h"
 
+#include "core_reader/progress.h"
 #include "core_reader/runtime.h"
 
 #include <errno.h>
@@ -60,16 +61,33 @@ void program_destroy(struct program *program)
     program->runtime->close(program);
 }
 
+static bool is_good_moment(void *context)
+{
+    struct program *program = context;
+    return program->runtime->is_settled(program);
+}
+
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
-    const struct target_info *info = target_info(program->target);
-    TRY(target_stop(program->target));
-    taken->parts = parts;
-    taken->taken_at = info->is_running ? g_get_real_time() * 1000 : info->taken_at;
-    struct error *error = program->runtime->read(program, parts, taken);
-    target_resume(program->target);
+    struct target *target = program->target;
+    bool has_heap = parts & SNAPSHOT_HEAP;
+    TRY(has_heap ? target_capture(target, is_good_moment, program) : target_stop(target));
+    const struct target_info *info = target_info(target);
+    taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
+    taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
+    struct error *error = program->runtime->read(program, taken->parts, taken);
+    target_resume(target);
     TRY(error);
+    /* An interruption may have passed for an omission. */
+    TRY(progress_report(NULL, 0, 0));
+    taken->resident_size = has_heap ? target_resident_size(target) : -1;
     *snapshot = g_steal_pointer(&taken);
     return NULL;
+}
+
+struct error *program_show(struct program *program, struct shown_value *value)
+{
+    TRY(target_capture(program->target, is_good_moment, program));
+    return program->runtime->show(program, value);
 }

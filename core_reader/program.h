@@ -1,6 +1,7 @@
 /* A target whose runtime is known. */
 #pragma once
 
+#include "core_reader/shown_value.h"
 #include "core_reader/snapshot.h"
 #include "core_reader/target/target.h"
 
@@ -25,6 +26,8 @@ struct error *program_open(struct target *target, struct program **program);
 void program_destroy(struct program *program);
 DEFINE_CLEANUP(program)
 
-/* Reads the given parts, with a live process stopped meanwhile. What cannot be read becomes an
- * omission; it fails only when nothing can be trusted. */
+/* Reads the given parts, with a live process stopped meanwhile, or for its heap only while it is
+ * copied. What cannot be read becomes an omission; it fails only when nothing can be trusted. */
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);
+
+struct error *program_show(struct program *program, struct shown_value *value);

@@ -23,6 +23,16 @@ struct runtime {
     /* Adds the given parts to a snapshot, while the target is stopped. */
     struct error *(*read)(struct program *program, unsigned parts, struct snapshot *snapshot);
 
+    /* Whether the stopped program's heap can be read whole, as it cannot while objects move. */
+    bool (*is_settled)(struct program *program);
+
+    /* Prints a value as the language would. */
+    struct error *(*show)(struct program *program, struct shown_value *value);
+
+    /* Sets `text` to a string's first `limit` bytes. Leaves *length alone for any other object. */
+    struct error *(*read_string)(struct target *target, address object, size_t limit, GString *text,
+                                 int64_t *length);
+
     /* A namer turns the words of a recorded stack into frames. Its target may be files only.
      * `script` is what an interpreter ran, or NULL. */
     struct error *(*namer_create)(struct target *target, const struct process *process,

@@ -1,5 +1,7 @@
 #include "core_reader/snapshot.h"
 
+#include "core_reader/heap.h"
+
 static void thread_stack_clear(void *element)
 {
     struct thread_stack *stack = element;
@@ -9,12 +11,13 @@ static void thread_stack_clear(void *element)
 struct snapshot *snapshot_create(void)
 {
     struct snapshot *snapshot = g_new0(struct snapshot, 1);
-    snapshot->heap_size = -1;
+    snapshot->heap_size = snapshot->resident_size = -1;
     snapshot->counters = g_array_new(false, true, sizeof(struct counter));
     snapshot->settings = g_array_new(false, true, sizeof(struct setting));
     snapshot->stacks = g_array_new(false, true, sizeof(struct thread_stack));
     g_array_set_clear_func(snapshot->stacks, thread_stack_clear);
-    snapshot->census = g_array_new(false, true, sizeof(struct census_row));
+    snapshot->types = g_array_new(false, true, sizeof(struct census_row));
+    snapshot->spaces = g_array_new(false, true, sizeof(struct census_row));
     snapshot->omissions = g_array_new(false, true, sizeof(struct omission));
     return snapshot;
 }
@@ -24,7 +27,9 @@ void snapshot_destroy(struct snapshot *snapshot)
     g_array_unref(snapshot->counters);
     g_array_unref(snapshot->settings);
     g_array_unref(snapshot->stacks);
-    g_array_unref(snapshot->census);
+    g_clear_pointer(&snapshot->heap, heap_destroy);
+    g_array_unref(snapshot->types);
+    g_array_unref(snapshot->spaces);
     g_array_unref(snapshot->omissions);
     g_free(snapshot);
 }

@@ -11,7 +11,12 @@
 enum snapshot_part {
     SNAPSHOT_COUNTERS = 1 << 0, /* and the settings */
     SNAPSHOT_STACKS = 1 << 1,
-    SNAPSHOT_CENSUS = 1 << 2,
+    SNAPSHOT_HEAP = 1 << 2,    /* its graph, what is reachable, the census and the faults */
+    SNAPSHOT_HOLDERS = 1 << 3, /* dominators and retained sizes */
+    SNAPSHOT_PATHS = 1 << 4,   /* labels and shortest paths */
+    SNAPSHOT_GRAPH = 1 << 5,   /* a row for each object, reference and root */
+
+    SNAPSHOT_WHOLE_HEAP = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_GRAPH,
 };
 
 struct counter {
@@ -39,22 +44,26 @@ struct thread_stack {
     bool triggered_gc; /* false for a thread that only joined another's collection */
 };
 
+struct tally {
+    uint64_t count, size, external_size;
+};
+
 struct census_row {
-    const char *space; /* "major" or "minor" */
-    const char *type;
-    uint64_t count;
-    uint64_t size;
+    const char *name; /* a type, or a space: "major" or "minor" */
+    struct tally certain, uncertain, garbage;
 };
 
 struct snapshot {
     int64_t taken_at;
-    unsigned parts;    /* of enum snapshot_part: those that were asked for */
-    int64_t heap_size; /* bytes that the collector holds, in use or free; -1 when unknown */
-    GArray *counters;  /* of struct counter */
-    GArray *settings;  /* of struct setting */
-    GArray *stacks;    /* of struct thread_stack */
-    GArray *census;    /* of struct census_row: what is allocated, reachable or not */
-    GArray *omissions; /* of struct omission; a snapshot without any is complete */
+    unsigned parts;         /* of enum snapshot_part: those that were asked for */
+    int64_t heap_size;      /* bytes that the collector holds, in use or free; -1 when unknown */
+    GArray *counters;       /* of struct counter */
+    GArray *settings;       /* of struct setting */
+    GArray *stacks;         /* of struct thread_stack */
+    int64_t resident_size;  /* read with the heap; -1 when unknown */
+    struct heap *heap;      /* or NULL */
+    GArray *types, *spaces; /* of struct census_row, once the heap is analysed */
+    GArray *omissions;      /* of struct omission; a snapshot without any is complete */
 };
 
 struct omission {

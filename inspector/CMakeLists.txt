@@ -1,3 +1,4 @@
+add_subdirectory(analysis)
 add_subdirectory(commands)
 add_subdirectory(output)
 add_subdirectory(process)

@@ -1,5 +1,6 @@
 #include "sql/database.h"
 
+#include "core_reader/progress.h"
 #include "sql/embedded.h"
 #include "sql/statement.h"
 
@@ -11,7 +12,15 @@
 #define APPLICATION_ID 0x67637779 /* "gcwy" */
 #define SCHEMA_VERSION 1
 
-enum { BUSY_TIMEOUT_MS = 2000 };
+enum {
+    BUSY_TIMEOUT_MS = 2000,
+    STEPS_BETWEEN_POLLS = 100000, /* a few milliseconds of work */
+    PAGES_BETWEEN_POLLS = 4096,
+};
+
+#define BULK_SETTINGS                                                                              \
+    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32768; PRAGMA "     \
+    "threads = 2"
 
 /* The start of every SQLite file. Its numbers are big-endian. */
 struct sqlite_header {
@@ -45,12 +54,18 @@ static struct database *database_new(const char *path)
     return database;
 }
 
+static int should_stop(G_GNUC_UNUSED void *context)
+{
+    return !succeeded(progress_report(NULL, 0, 0));
+}
+
 static struct error *open_connection(struct database *database, const char *name, int flags)
 {
     flags |= SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(name, &database->connection, flags, NULL) != SQLITE_OK)
         return database_error(database);
     sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    sqlite3_progress_handler(database->connection, STEPS_BETWEEN_POLLS, should_stop, NULL);
     return NULL;
 }
 
@@ -70,12 +85,28 @@ static struct error *create_schema(struct database *database)
     return statement_run_script(database, script);
 }
 
-struct error *database_create_in_memory(struct database **database)
+struct error *database_create_temporary(struct database **database)
 {
     CLEANUP(database) struct database *created = database_new(NULL);
-    TRY(open_connection(created, ":memory:", SQLITE_OPEN_READWRITE));
+    TRY(open_connection(created, "", SQLITE_OPEN_READWRITE));
+    TRY(statement_run_script(created, BULK_SETTINGS));
     TRY(create_schema(created));
     *database = g_steal_pointer(&created);
+    return NULL;
+}
+
+struct error *database_open_draft(const char *path, const char *name, struct database **database)
+{
+    CLEANUP(database) struct database *draft = database_new(path);
+    int64_t version = 0;
+    TRY(open_for_writing(draft));
+    g_free(draft->path);
+    draft->path = g_strdup(name);
+    TRY(statement_run_script(draft, BULK_SETTINGS));
+    TRY(statement_integer(draft, "PRAGMA user_version", NO_VALUES, &version));
+    if (version == 0)
+        TRY(create_schema(draft));
+    *database = g_steal_pointer(&draft);
     return NULL;
 }
 
@@ -199,8 +230,16 @@ static struct error *copy_pages(struct database *from, struct database *to)
     sqlite3_backup *backup = sqlite3_backup_init(to->connection, "main", from->connection, "main");
     if (!backup)
         return database_error(to);
-    int result = sqlite3_backup_step(backup, -1);
+    struct error *error = NULL;
+    int result = SQLITE_OK;
+    while (!error && (result = sqlite3_backup_step(backup, PAGES_BETWEEN_POLLS)) == SQLITE_OK) {
+        int pages = sqlite3_backup_pagecount(backup);
+        error =
+            progress_report("Copying the database",
+                            (uint64_t)(pages - sqlite3_backup_remaining(backup)), (uint64_t)pages);
+    }
     sqlite3_backup_finish(backup);
+    TRY(error);
     return result == SQLITE_DONE ? NULL : error_new("%s.", sqlite3_errstr(result));
 }
 
@@ -208,6 +247,7 @@ struct error *database_copy(struct database *database, const char *path)
 {
     CLEANUP(database) struct database *copy = database_new(path);
     TRY(open_for_writing(copy));
+    TRY(statement_run_script(copy, BULK_SETTINGS));
     TRY(copy_pages(database, copy));
     /* The copy of a recording in progress is in WAL mode, as SQLite learns on its next read. */
     return statement_run_script(copy, "SELECT 1 FROM processes; PRAGMA journal_mode = DELETE");

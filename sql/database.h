@@ -16,11 +16,16 @@ enum database_format {
 /* Tells from a file's first bytes. Fails for what is not a readable, regular file. */
 struct error *database_identify(const char *path, enum database_format *format);
 
-struct error *database_create_in_memory(struct database **database);
+/* In memory, and in a nameless file if it grows large. */
+struct error *database_create_temporary(struct database **database);
 
 /* Creates a file of mode 0600, which must not exist. Others can query it while it is written, and
  * it opens with all that was committed if the writer is killed. */
 struct error *database_create(const char *path, struct database **database);
+
+/* Opens an empty file, or a copy of a database, to fill it as fast as can be. After a failure the
+ * file is of no use. Messages call it `name`. */
+struct error *database_open_draft(const char *path, const char *name, struct database **database);
 
 /* Opens a file for reading, and refuses one that is not gcwhy's or is from a later release. */
 struct error *database_open(const char *path, struct database **database);
@@ -51,6 +56,10 @@ struct error *database_add_history(struct database *database, int64_t process_id
                                    const struct history *history);
 struct error *database_add_snapshot(struct database *database, int64_t process_id,
                                     const struct snapshot *snapshot);
+
+/* The row that a process has from an earlier snapshot, or 0. `history` may be NULL. */
+struct error *database_find_process(struct database *database, const struct process *process,
+                                    const struct history *history, int64_t *process_id);
 
 /* Says where a process was read from, if not by `record`: "core", "process" or "debugger". */
 struct error *database_set_source(struct database *database, int64_t process_id,

@@ -93,10 +93,12 @@ CREATE TABLE snapshots (
     process_id INTEGER NOT NULL REFERENCES processes,
     taken_at INTEGER,
     complete INTEGER NOT NULL,
-    heap_size INTEGER
+    heap_size INTEGER,
+    resident_size INTEGER,
+    faults INTEGER
 );
 
--- The parts that were asked for: 'counters', 'stacks' or 'census'.
+-- The parts that a snapshot has: 'counters', 'stacks', 'heap' or 'strings'.
 CREATE TABLE snapshot_parts (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     part TEXT NOT NULL
@@ -136,10 +138,106 @@ CREATE TABLE threads (
     triggered_gc INTEGER NOT NULL
 );
 
+-- `count`, `size` and `external_size` are of what is reachable, the uncertain included.
 CREATE TABLE heap_by_type (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     type TEXT NOT NULL,
     count INTEGER NOT NULL,
     size INTEGER NOT NULL,
-    space TEXT
+    external_size INTEGER NOT NULL,
+    uncertain_count INTEGER NOT NULL,
+    uncertain_size INTEGER NOT NULL,
+    garbage_count INTEGER NOT NULL,
+    garbage_size INTEGER NOT NULL,
+    garbage_external_size INTEGER NOT NULL
 );
+
+CREATE TABLE heap_by_space (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    space TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    external_size INTEGER NOT NULL,
+    uncertain_count INTEGER NOT NULL,
+    uncertain_size INTEGER NOT NULL,
+    garbage_count INTEGER NOT NULL,
+    garbage_size INTEGER NOT NULL,
+    garbage_external_size INTEGER NOT NULL
+);
+
+CREATE TABLE faults (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    type TEXT,
+    field INTEGER,
+    word INTEGER,
+    problem TEXT NOT NULL
+);
+
+-- Each reachable object is retained by exactly one of these.
+CREATE TABLE holders (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    id INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    lasting_name TEXT NOT NULL,
+    thread INTEGER,
+    exact INTEGER NOT NULL,
+    retained_size INTEGER NOT NULL,
+    retained_external_size INTEGER NOT NULL,
+    retained_count INTEGER NOT NULL,
+    address INTEGER, -- of the object that retains the most
+    PRIMARY KEY (snapshot_id, id)
+) WITHOUT ROWID;
+
+-- The graph, with numbers in place of names. Query `objects`, `refs` and `roots` instead.
+
+CREATE TABLE heap_types (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (snapshot_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE heap_objects (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    type_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    external_size INTEGER NOT NULL,
+    is_young INTEGER NOT NULL,
+    reachable INTEGER NOT NULL,
+    exact INTEGER NOT NULL,
+    retained_size INTEGER, -- NULL, like the rest, for garbage
+    retained_external_size INTEGER,
+    retained_count INTEGER,
+    dominator INTEGER,
+    holder_id INTEGER,
+    parent INTEGER,
+    PRIMARY KEY (snapshot_id, address)
+) WITHOUT ROWID;
+
+CREATE TABLE heap_refs (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    src INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    dst INTEGER NOT NULL,
+    label, -- an index or a name
+    exact INTEGER NOT NULL,
+    PRIMARY KEY (snapshot_id, src, position)
+) WITHOUT ROWID;
+
+CREATE TABLE heap_roots (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    holder_id INTEGER NOT NULL,
+    PRIMARY KEY (snapshot_id, address, holder_id)
+) WITHOUT ROWID;
+
+CREATE TABLE strings (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (snapshot_id, address)
+) WITHOUT ROWID;

@@ -35,11 +35,27 @@ static struct error *store_scope(struct database *database, const struct scope *
     return NULL;
 }
 
+static struct error *shadow_snapshot_tables(struct database *database)
+{
+    static const char *const TABLES[] = {
+        "snapshot_parts", "omissions",     "counters",   "settings", "threads",
+        "heap_by_type",   "heap_by_space", "faults",     "holders",  "heap_types",
+        "heap_objects",   "heap_refs",     "heap_roots", "strings"};
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
+        g_string_append_printf(
+            script,
+            "CREATE TEMP VIEW %s AS SELECT * FROM main.%s WHERE snapshot_id IN chosen_snapshots;",
+            TABLES[i], TABLES[i]);
+    return statement_run_script(database, script->str);
+}
+
 struct error *scope_apply(struct database *database, const struct scope *scope)
 {
     TRY(aggregates_register(database));
     TRY(store_scope(database, scope));
     TRY(statement_run_script(database, sql_scope));
+    TRY(shadow_snapshot_tables(database));
     TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals
                                                                    : sql_scope_stored_totals));
     /* A stored view sees only stored tables. */

@@ -54,11 +54,3 @@ WHERE s.process_id IN chosen_processes
 GROUP BY iif(part IS NULL, s.id, s.process_id);
 
 CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE id IN chosen_snapshots;
-CREATE TEMP VIEW snapshot_parts AS
-    SELECT * FROM main.snapshot_parts WHERE snapshot_id IN chosen_snapshots;
-CREATE TEMP VIEW omissions AS SELECT * FROM main.omissions WHERE snapshot_id IN chosen_snapshots;
-CREATE TEMP VIEW counters AS SELECT * FROM main.counters WHERE snapshot_id IN chosen_snapshots;
-CREATE TEMP VIEW settings AS SELECT * FROM main.settings WHERE snapshot_id IN chosen_snapshots;
-CREATE TEMP VIEW threads AS SELECT * FROM main.threads WHERE snapshot_id IN chosen_snapshots;
-CREATE TEMP VIEW heap_by_type AS
-    SELECT * FROM main.heap_by_type WHERE snapshot_id IN chosen_snapshots;

@@ -7,6 +7,8 @@ static int bind_value(sqlite3_stmt *statement, int index, const struct value *va
         return sqlite3_bind_int64(statement, index, value->integer);
     case VALUE_TEXT:
         return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_STATIC);
+    case VALUE_BYTES:
+        return sqlite3_bind_blob(statement, index, value->text, (int)value->integer, SQLITE_STATIC);
     default:
         return sqlite3_bind_null(statement, index);
     }
@@ -34,6 +36,12 @@ struct error *statement_run(struct database *database, const char *sql, struct v
 {
     sqlite3_stmt *statement = NULL;
     TRY(database_cached_statement(database, sql, &statement));
+    return statement_run_prepared(database, statement, values);
+}
+
+struct error *statement_run_prepared(struct database *database, sqlite3_stmt *statement,
+                                     struct values values)
+{
     TRY(bind_values(database, statement, values));
     struct error *error = sqlite3_step(statement) == SQLITE_DONE ? NULL : database_error(database);
     sqlite3_reset(statement);
@@ -57,4 +65,14 @@ struct error *statement_run_script(struct database *database, const char *sql)
     if (sqlite3_exec(database_connection(database), sql, NULL, NULL, NULL) != SQLITE_OK)
         return database_error(database);
     return NULL;
+}
+
+struct error *statement_end_transaction(struct database *database, struct error *error)
+{
+    if (!error)
+        error = statement_run(database, "COMMIT", NO_VALUES);
+    /* SQLite has rolled back by itself after some errors, so this one may fail. */
+    if (error)
+        succeeded(statement_run(database, "ROLLBACK", NO_VALUES));
+    return error;
 }

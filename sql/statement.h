@@ -4,7 +4,7 @@
 #include "sql/database.h"
 
 struct value {
-    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT } type;
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT, VALUE_BYTES } type;
     int64_t integer;
     const char *text; /* borrowed while the statement runs */
 };
@@ -17,6 +17,11 @@ static inline struct value value_integer(int64_t integer)
 static inline struct value value_text(const char *text)
 {
     return (struct value){.type = text ? VALUE_TEXT : VALUE_NULL, .text = text};
+}
+
+static inline struct value value_bytes(const GString *bytes)
+{
+    return (struct value){.type = VALUE_BYTES, .integer = (int64_t)bytes->len, .text = bytes->str};
 }
 
 /* NULL for a figure that was not measured, which is negative. */
@@ -48,6 +53,12 @@ struct error *statement_prepare(struct database *database, const char *sql, stru
 
 /* Runs one statement that yields no rows. `sql` must be static: its address is the cache's key. */
 struct error *statement_run(struct database *database, const char *sql, struct values values);
+
+struct error *statement_run_prepared(struct database *database, sqlite3_stmt *statement,
+                                     struct values values);
+
+/* Commits, or rolls back and passes the error on. */
+struct error *statement_end_transaction(struct database *database, struct error *error);
 
 /* The first column of the first row: 0 when that is NULL or there is none. */
 struct error *statement_integer(struct database *database, const char *sql, struct values values,

@@ -39,3 +39,23 @@ JOIN (SELECT DISTINCT stack_id, function FROM stack_frames WHERE function <> '..
     ON f.stack_id = t.stack_id
 GROUP BY t.process_id, f.function
 ORDER BY collections DESC, pause_ns DESC, t.process_id, f.function;
+
+CREATE VIEW objects AS
+SELECT o.snapshot_id, o.address, t.name AS type, o.size, o.external_size, o.reachable,
+       o.retained_size, o.retained_external_size, o.dominator, o.retained_count,
+       iif(o.is_young, 'minor', 'major') AS space, o.exact, o.parent, o.holder_id, h.name AS holder
+FROM heap_objects AS o
+LEFT JOIN heap_types AS t ON t.snapshot_id = o.snapshot_id AND t.id = o.type_id
+LEFT JOIN holders AS h ON h.snapshot_id = o.snapshot_id AND h.id = o.holder_id;
+
+CREATE VIEW refs AS
+SELECT snapshot_id, src, dst, iif(typeof(label) = 'integer', '[' || label || ']', label) AS label,
+       exact, position
+FROM heap_refs;
+
+CREATE VIEW roots AS
+SELECT r.snapshot_id, h.kind, h.name, r.address, o.retained_size, o.retained_external_size,
+       h.thread, h.exact, o.holder_id <> r.holder_id AS shared, r.holder_id
+FROM heap_roots AS r
+CROSS JOIN holders AS h ON h.snapshot_id = r.snapshot_id AND h.id = r.holder_id
+CROSS JOIN heap_objects AS o ON o.snapshot_id = r.snapshot_id AND o.address = r.address;

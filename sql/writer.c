@@ -1,5 +1,6 @@
 /* Turns histories and snapshots into rows. */
-#include "sql/statement.h"
+#include "sql/batch.h"
+#include "sql/heap_tables.h"
 
 /* A history's ids count within its process. The bits above them tell the processes apart. */
 enum { LOCAL_ID_BITS = 40 };
@@ -10,13 +11,14 @@ static const struct {
 } PARTS[] = {
     {SNAPSHOT_COUNTERS, "counters"},
     {SNAPSHOT_STACKS, "stacks"},
-    {SNAPSHOT_CENSUS, "census"},
+    {SNAPSHOT_HEAP, "heap"},
 };
 
 struct writer {
     struct database *database;
     int64_t process_id;
     int64_t snapshot_id;
+    struct batch *frames;
 };
 
 #define WRITE(writer, sql, ...) statement_run((writer)->database, sql, VALUES(__VA_ARGS__))
@@ -45,10 +47,10 @@ static struct error *write_frames(const struct writer *writer, struct value stac
               value_integer(writer->process_id)));
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct frame *frame = &g_array_index(frames, struct frame, depth);
-        TRY(WRITE(writer, "REPLACE INTO main.stack_frames VALUES (?, ?, ?, ?, ?, ?)", stack_id,
-                  value_integer((int64_t)depth), value_text(frame->function),
-                  value_text(frame->file), value_known(frame->line),
-                  value_integer(frame->is_library)));
+        TRY(batch_add(writer->frames,
+                      VALUES(stack_id, value_integer((int64_t)depth), value_text(frame->function),
+                             value_text(frame->file), value_known(frame->line),
+                             value_integer(frame->is_library))));
     }
     return NULL;
 }
@@ -109,6 +111,7 @@ static struct error *write_history(const struct writer *writer, const struct his
               value_measured(history->lost_events), value_measured(history->unseen_collections),
               value_integer(history->times_are_lower_bounds), process_id));
     TRY(write_each(writer, history->stacks, write_stack));
+    TRY(batch_finish(writer->frames));
     TRY(write_each(writer, history->collections, write_collection));
     TRY(write_each(writer, history->pauses, write_pause));
     TRY(write_each(writer, history->totals, write_total));
@@ -149,15 +152,6 @@ static struct error *write_thread(const struct writer *writer, const void *eleme
                  value_text(stack->gc_cause), value_integer(stack->triggered_gc));
 }
 
-static struct error *write_census_row(const struct writer *writer, const void *element)
-{
-    const struct census_row *row = element;
-    return WRITE(writer, "INSERT INTO heap_by_type VALUES (?, ?, ?, ?, ?)",
-                 value_integer(writer->snapshot_id), value_text(row->type),
-                 value_integer((int64_t)row->count), value_integer((int64_t)row->size),
-                 value_text(row->space));
-}
-
 /* An omission may concern several parts, and then has a row for each. */
 static struct error *write_omission(const struct writer *writer, const void *element)
 {
@@ -172,30 +166,22 @@ static struct error *write_omission(const struct writer *writer, const void *ele
 
 static struct error *write_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
-    TRY(WRITE(writer, "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?)",
+    TRY(WRITE(writer, "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
               value_integer(writer->process_id), value_known(snapshot->taken_at),
-              value_integer(snapshot->omissions->len == 0), value_measured(snapshot->heap_size)));
+              value_integer(snapshot->omissions->len == 0), value_measured(snapshot->heap_size),
+              value_measured(snapshot->resident_size)));
     writer->snapshot_id = sqlite3_last_insert_rowid(database_connection(writer->database));
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
-        if (snapshot->parts & PARTS[i].part)
+        if (snapshot->parts & PARTS[i].part && (PARTS[i].part != SNAPSHOT_HEAP || snapshot->heap))
             TRY(WRITE(writer, "INSERT INTO snapshot_parts VALUES (?, ?)",
                       value_integer(writer->snapshot_id), value_text(PARTS[i].name)));
     TRY(write_each(writer, snapshot->counters, write_counter));
     TRY(write_each(writer, snapshot->settings, write_setting));
     TRY(write_each(writer, snapshot->stacks, write_thread));
-    TRY(write_each(writer, snapshot->census, write_census_row));
+    TRY(batch_finish(writer->frames));
+    if (snapshot->heap)
+        TRY(heap_tables_write(writer->database, writer->snapshot_id, snapshot));
     return write_each(writer, snapshot->omissions, write_omission);
-}
-
-/* Commits, or rolls back and passes the error on. */
-static struct error *end_transaction(struct database *database, struct error *error)
-{
-    if (!error)
-        error = statement_run(database, "COMMIT", NO_VALUES);
-    /* SQLite has rolled back by itself after some errors, so this one may fail. */
-    if (error)
-        succeeded(statement_run(database, "ROLLBACK", NO_VALUES));
-    return error;
 }
 
 struct error *database_add_process(struct database *database, const struct process *process,
@@ -212,6 +198,18 @@ struct error *database_add_process(struct database *database, const struct proce
     return NULL;
 }
 
+struct error *database_find_process(struct database *database, const struct process *process,
+                                    const struct history *history, int64_t *process_id)
+{
+    return statement_integer(
+        database,
+        "SELECT id FROM main.processes WHERE started_at = ?1"
+        " OR (started_at IS NULL AND ?1 IS NULL AND pid = ?2 AND command = ?3)",
+        VALUES(value_known(history ? history->started_at : 0), value_known(process->pid),
+               value_text(process->command)),
+        process_id);
+}
+
 struct error *database_set_source(struct database *database, int64_t process_id, const char *source)
 {
     return statement_run(database, "UPDATE main.processes SET source = ? WHERE id = ?",
@@ -221,15 +219,17 @@ struct error *database_set_source(struct database *database, int64_t process_id,
 struct error *database_add_history(struct database *database, int64_t process_id,
                                    const struct history *history)
 {
-    struct writer writer = {.database = database, .process_id = process_id};
+    CLEANUP(batch) struct batch *frames = batch_create(database, "main.stack_frames");
+    struct writer writer = {.database = database, .process_id = process_id, .frames = frames};
     TRY(statement_run(database, "BEGIN", NO_VALUES));
-    return end_transaction(database, write_history(&writer, history));
+    return statement_end_transaction(database, write_history(&writer, history));
 }
 
 struct error *database_add_snapshot(struct database *database, int64_t process_id,
                                     const struct snapshot *snapshot)
 {
-    struct writer writer = {.database = database, .process_id = process_id};
+    CLEANUP(batch) struct batch *frames = batch_create(database, "main.stack_frames");
+    struct writer writer = {.database = database, .process_id = process_id, .frames = frames};
     TRY(statement_run(database, "BEGIN", NO_VALUES));
-    return end_transaction(database, write_snapshot(&writer, snapshot));
+    return statement_end_transaction(database, write_snapshot(&writer, snapshot));
 }

@@ -1,6 +1,8 @@
 /* Tells from a thread's C frames whether it is collecting, and why. */
 #include "core_reader/ocaml/world.h"
 
+#include "core_reader/ocaml/instructions.h"
+
 static const struct {
     const char *function;
     enum gc_phase phase;

@@ -1,121 +1,146 @@
-#include "core_reader/ocaml/blocks.h"
+/* Walks the blocks of a region, and makes an object of each that is allocated. */
+#include "core_reader/ocaml/graph.h"
 
-enum { WINDOW_WORDS = 8192, GARBAGE_COLOUR_OFFSET = 16 /* in caml_global_heap_state */ };
+#include "core_reader/progress.h"
 
-struct block_walker {
-    struct target *target;
-    uint64_t dead_colour;
-    address sweep_from; /* blocks of that colour are dead from here on */
-    struct range window;
-    uint64_t words[WINDOW_WORDS + BLOCK_FIRST_FIELDS];
-};
+enum { GARBAGE_COLOUR_OFFSET = 16 }; /* in caml_global_heap_state */
 
-static struct error *find_dead_colour(const struct ocaml *ocaml, struct block_walker *walker)
+struct error *blocks_find_dead_colour(struct graph *graph)
 {
-    if (ocaml->version->has_domains) {
-        address colours;
-        TRY(ocaml_symbol(ocaml->target, "caml_global_heap_state", &colours));
-        return target_read_word(ocaml->target, colours + GARBAGE_COLOUR_OFFSET,
-                                &walker->dead_colour);
+    if (graph->world->ocaml->version->has_domains) {
+        address colours = 0;
+        TRY(ocaml_symbol(graph->target, "caml_global_heap_state", &colours));
+        return target_read_word(graph->target, colours + GARBAGE_COLOUR_OFFSET,
+                                &graph->dead_colour);
     }
-    uint64_t phase;
-    TRY(ocaml_global(ocaml->target, "caml_gc_phase", &phase));
-    walker->dead_colour = WHITE4;
-    walker->sweep_from = UINT64_MAX;
-    return (int)phase == PHASE4_SWEEP
-               ? ocaml_global(ocaml->target, "caml_gc_sweep_hp", &walker->sweep_from)
-               : NULL;
+    uint64_t phase = 0;
+    TRY(ocaml_global(graph->target, "caml_gc_phase", &phase));
+    graph->dead_colour = WHITE4;
+    graph->sweep_from = UINT64_MAX;
+    /* In the middle of a slice, the sweeper is ahead of what it has stored. */
+    bool is_known = (int)phase == PHASE4_SWEEP && graph->world->phase != IN_MAJOR;
+    return is_known ? ocaml_global(graph->target, "caml_gc_sweep_hp", &graph->sweep_from) : NULL;
 }
 
-struct error *block_walker_create(const struct world *world, struct block_walker **walker)
+static address address_in(const struct region *region, uint64_t index)
 {
-    CLEANUP(block_walker) struct block_walker *created = g_new0(struct block_walker, 1);
-    created->target = world->ocaml->target;
-    TRY(find_dead_colour(world->ocaml, created));
-    *walker = g_steal_pointer(&created);
-    return NULL;
+    return region->range.start + index * WORD;
 }
 
-void block_walker_destroy(struct block_walker *walker)
+static inline struct error *add_block(struct graph *graph, const struct region *region,
+                                      uint64_t index, uint8_t flags)
 {
-    g_free(walker);
+    uint64_t header = region->words[index];
+    /* The size of the heap in objects is not known yet. Three words is a common one. */
+    TRY(progress_step("Finding the objects", graph->heap->count,
+                      (uint64_t)graph->snapshot->heap_size / WORD / 3));
+    return heap_add_object(graph->heap, address_in(region, index + 1), header_fields(header) + 1,
+                           type_of_block(graph->types, header, region->words + index + 1), flags);
 }
 
-static struct error *read_block(struct block_walker *walker, address header_at, address region_end,
-                                struct block *block)
+static struct error *add_broken_header(struct graph *graph, const struct region *region,
+                                       uint64_t index)
 {
-    address needed = MIN(header_at + (address)(1 + BLOCK_FIRST_FIELDS) * WORD, region_end);
-    if (header_at < walker->window.start || needed > walker->window.end) {
-        uint64_t size = MIN(region_end - header_at, (uint64_t)WINDOW_WORDS * WORD);
-        walker->window = (struct range){0};
-        TRY(target_read(walker->target, header_at, walker->words, size));
-        walker->window = (struct range){header_at, header_at + size};
-    }
-    const uint64_t *words = walker->words + (header_at - walker->window.start) / WORD;
-    *block = (struct block){.at = header_at + WORD, .header = words[0], .fields = words + 1};
-    return NULL;
+    return heap_add_fault(graph->heap, (struct fault){.at = address_in(region, index + 1),
+                                                      .object = NO_OBJECT,
+                                                      .field = -1,
+                                                      .word = region->words[index],
+                                                      .problem = "its header is broken",
+                                                      .hides_objects = true});
 }
 
-static struct error *broken_header(const struct block *block)
+static uint8_t major_flags(const struct graph *graph, const struct region *region, uint64_t index)
 {
-    return error_new("the block at %#" PRIx64 " has a broken header (%#" PRIx64 ").", block->at,
-                     block->header);
+    bool is_dead = (region->words[index] & COLOUR_MASK) == graph->dead_colour &&
+                   address_in(region, index) >= graph->sweep_from;
+    return is_dead ? OBJECT_IS_DEAD : 0;
 }
 
-static struct error *walk_major(struct block_walker *walker, const struct region *region,
-                                block_visitor *visit, void *context)
+/* Nothing tells where the block after a broken header starts. */
+static struct error *walk_chunk(struct graph *graph, const struct region *region)
 {
-    for (address at = region->start; at < region->end;) {
-        struct block block;
-        TRY(read_block(walker, at, region->end, &block));
-        uint64_t words = header_fields(block.header) + 1;
-        uint64_t room = region->slot_words ? region->slot_words : (region->end - at) / WORD;
-        if (words > room)
-            return broken_header(&block);
-        uint64_t colour = block.header & COLOUR_MASK;
-        bool is_free = words == 1 || (region->kind == REGION_CHUNK && colour == BLUE4);
-        block.is_dead = colour == walker->dead_colour && at >= walker->sweep_from;
-        if (!is_free)
-            visit(context, &block);
-        at += (region->slot_words ? region->slot_words : words) * WORD;
-    }
-    return NULL;
-}
-
-/* A block that a collection in progress has moved has a zero header, and points to its copy. */
-static struct error *walk_young_from(struct block_walker *walker, address at, address end,
-                                     block_visitor *visit, void *context)
-{
-    while (at < end) {
-        struct block block;
-        TRY(read_block(walker, at, end, &block));
-        uint64_t header = block.header;
-        if (!header)
-            TRY(target_read_word(walker->target, block.fields[0] - WORD, &header));
+    uint64_t size = region_words(region);
+    for (uint64_t index = 0; index < size;) {
+        uint64_t header = region->words[index];
         uint64_t fields = header_fields(header);
-        if (fields == 0 || fields > MAX_YOUNG_WORDS || fields >= (end - at) / WORD)
-            return broken_header(&block);
-        if (visit && block.header)
-            visit(context, &block);
-        at += (fields + 1) * WORD;
+        bool is_free = fields == 0 || (header & COLOUR_MASK) == BLUE4;
+        if (fields >= size - index || (!is_free && header_tag(header) == INFIX_TAG))
+            return add_broken_header(graph, region, index);
+        if (!is_free)
+            TRY(add_block(graph, region, index, major_flags(graph, region, index)));
+        index += fields + 1;
     }
     return NULL;
+}
+
+static struct error *walk_slots(struct graph *graph, const struct region *region)
+{
+    for (uint64_t index = 0; index < region_words(region); index += region->slot_words) {
+        uint64_t header = region->words[index];
+        uint64_t words = header_fields(header) + 1;
+        if (!header)
+            continue;
+        if (words < region->least_words || words > region->slot_words || words == 1 ||
+            header_tag(header) == INFIX_TAG)
+            TRY(add_broken_header(graph, region, index));
+        else
+            TRY(add_block(graph, region, index, major_flags(graph, region, index)));
+    }
+    return NULL;
+}
+
+/* With its header; 0 if that cannot be right. A block that a collection in progress has moved has
+ * a zero header, and points to its copy. */
+static uint64_t young_block_words(const struct graph *graph, const struct region *region,
+                                  uint64_t index)
+{
+    uint64_t header = region->words[index];
+    uint64_t room = region_words(region) - index;
+    if (!header && room > 1 && graph->world->phase == IN_MINOR)
+        succeeded(target_read_word(graph->target, region->words[index + 1] - WORD, &header));
+    uint64_t fields = header_fields(header);
+    bool is_sound =
+        fields && fields <= MAX_YOUNG_WORDS && fields < room && header_tag(header) != INFIX_TAG;
+    return is_sound ? fields + 1 : 0;
+}
+
+static bool reaches_end(const struct graph *graph, const struct region *region, uint64_t index)
+{
+    for (uint64_t words = 1; words && index < region_words(region); index += words)
+        words = young_block_words(graph, region, index);
+    return index == region_words(region);
 }
 
 /* The newest blocks may have their room, but no headers yet. */
-static struct error *walk_young(struct block_walker *walker, const struct region *region,
-                                block_visitor *visit, void *context)
+static uint64_t first_young_block(const struct graph *graph, const struct region *region)
 {
-    address start = region->start;
-    address last_start = MIN(start + (address)(MAX_YOUNG_WORDS + 1) * WORD, region->end);
-    while (start < last_start &&
-           !succeeded(walk_young_from(walker, start, region->end, NULL, NULL)))
-        start += WORD;
-    return walk_young_from(walker, start, region->end, visit, context);
+    for (uint64_t index = 0; index <= MIN(MAX_YOUNG_WORDS + 1, region_words(region)); index++) {
+        if (reaches_end(graph, region, index))
+            return index;
+    }
+    return 0;
 }
 
-struct error *blocks_walk(struct block_walker *walker, const struct region *region,
-                          block_visitor *visit, void *context)
+static struct error *walk_young(struct graph *graph, const struct region *region)
 {
-    return (region->kind == REGION_YOUNG ? walk_young : walk_major)(walker, region, visit, context);
+    for (uint64_t index = first_young_block(graph, region); index < region_words(region);) {
+        uint64_t words = young_block_words(graph, region, index);
+        if (!words)
+            return add_broken_header(graph, region, index);
+        if (region->words[index])
+            TRY(add_block(graph, region, index, OBJECT_IS_YOUNG));
+        index += words;
+    }
+    return NULL;
+}
+
+struct error *blocks_add(struct graph *graph, struct region *region)
+{
+    static struct error *(*const walks[])(struct graph *, const struct region *) = {
+        [REGION_YOUNG] = walk_young, [REGION_CHUNK] = walk_chunk, [REGION_SLOTS] = walk_slots};
+    region->first_object = graph->heap->count;
+    if (region->words)
+        TRY(walks[region->kind](graph, region));
+    region->end_object = graph->heap->count;
+    return NULL;
 }

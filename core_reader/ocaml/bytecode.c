@@ -320,3 +320,32 @@ const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t o
         before == unit->events->len && offset - events[before - 1].offset > MAX_TAIL_SIZE;
     return is_past_end ? NULL : &events[before - 1];
 }
+
+/* The SYMB section is a Symtable.global_map: a count, and a Map from identifiers to indices. */
+GHashTable *bytecode_global_names(struct target *target, const struct ocaml_version *version)
+{
+    enum { TABLE = 1, LEFT = 0, KEY = 1, INDEX = 2, RIGHT = 3, NAME = 0 };
+    GHashTable *names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GMappedFile) file = NULL;
+    CLEANUP(marshal) struct marshal *marshal = NULL;
+    struct cursor section;
+    if (!succeeded(map_script(target, version, NULL, &file)) ||
+        !find_section(file, "SYMB", &section) || !succeeded(marshal_read(&section, &marshal)))
+        return names;
+    g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(marshalled));
+    g_array_append_vals(nodes, &(marshalled){marshal_field(marshal, marshal->root, TABLE)}, 1);
+    for (size_t i = 0; i < nodes->len && i <= 2 * (size_t)marshal->objects->len; i++) {
+        marshalled node = g_array_index(nodes, marshalled, i);
+        if (marshal_is_integer(node))
+            continue;
+        const char *name = marshal_string(
+            marshal, marshal_field(marshal, marshal_field(marshal, node, KEY), NAME));
+        if (*name)
+            g_hash_table_insert(names, GSIZE_TO_POINTER(marshal_field(marshal, node, INDEX) >> 1),
+                                (void *)name);
+        marshalled children[] = {marshal_field(marshal, node, LEFT),
+                                 marshal_field(marshal, node, RIGHT)};
+        g_array_append_vals(nodes, children, G_N_ELEMENTS(children));
+    }
+    return names;
+}

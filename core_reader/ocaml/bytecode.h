@@ -22,3 +22,6 @@ DEFINE_CLEANUP(bytecode)
  * NULL in a unit without events. */
 const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t offset,
                                            bool is_entry);
+
+/* From an index of caml_global_data to its unit's name. Empty if the file cannot be read. */
+GHashTable *bytecode_global_names(struct target *target, const struct ocaml_version *version);

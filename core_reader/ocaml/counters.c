@@ -1,6 +1,7 @@
 /* The counters of Gc.quick_stat, summed over the domains, running or ended. */
 #include "core_reader/ocaml/parts.h"
 
+#include "core_reader/ocaml/instructions.h"
 #include "core_reader/ocaml/regions.h"
 
 struct counts {
@@ -42,7 +43,7 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
     struct target *target = world->ocaml->target;
     const struct state_layout *layout = &world->ocaml->version->state;
     address of_ended_domains;
-    TRY(ocaml_static(target, "caml_accum_orphan_alloc_stats", 1, &of_ended_domains));
+    TRY(ocaml_static(target, "caml_accum_orphan_alloc_stats", X86_LEA, 1, &of_ended_domains));
     TRY(target_read(target, of_ended_domains, counts, ALLOC_STATS_SIZE));
     if (counts->promoted_words > counts->major_words + counts->minor_words ||
         counts->minor_words > INT64_MAX)

@@ -1,5 +1,7 @@
 #include "core_reader/ocaml/descriptors.h"
 
+#include "core_reader/ocaml/instructions.h"
+
 enum { MAX_PROBES = 1 << 16, MAX_INLINING = 256, MAX_NAME = 4096 };
 
 /* Debug information is two 32-bit words for each inlined call. */
@@ -22,7 +24,7 @@ struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor
     }
     address at;
     uint32_t mask;
-    TRY(ocaml_static(target, "caml_get_frame_descrs", 0, &at));
+    TRY(ocaml_static(target, "caml_get_frame_descrs", X86_LEA, 0, &at));
     TRY(target_read(target, at + DESCRIPTORS5_MASK, &mask, sizeof mask));
     table->mask = mask;
     return target_read_word(target, at + DESCRIPTORS5_TABLE, &table->slots);
@@ -59,9 +61,9 @@ GArray *source_places_create(void)
     return places;
 }
 
-/* A descriptor of combined allocations has information for each, or for some: take the first. */
+/* A descriptor of combined allocations has information for each or for some, the last first. */
 static struct error *find_debug_info(struct target *target, const struct descriptor *descriptor,
-                                     address *info)
+                                     unsigned nth, address *info)
 {
     address at = descriptor->at + DESCRIPTOR_LIVE_SLOTS + descriptor->live_count * sizeof(uint16_t);
     uint8_t count = 1;
@@ -70,10 +72,11 @@ static struct error *find_debug_info(struct target *target, const struct descrip
         at += 1 + (address)count;
     }
     at = (at + 3) & ~(address)3;
-    for (unsigned i = 0; i < count; i++, at += sizeof(uint32_t)) {
+    for (unsigned i = nth; i < count; i++) {
+        address entry = at + (count - 1 - i) * sizeof(uint32_t);
         uint32_t offset;
-        TRY(target_read(target, at, &offset, sizeof offset));
-        *info = at + offset;
+        TRY(target_read(target, entry, &offset, sizeof offset));
+        *info = entry + offset;
         if (offset)
             return NULL;
     }
@@ -97,12 +100,12 @@ static struct error *read_place(struct target *target, bool is_ocaml5, address i
 }
 
 struct error *descriptor_places(struct target *target, const struct ocaml_version *version,
-                                address at, GArray *places)
+                                address at, unsigned nth, GArray *places)
 {
     struct descriptor descriptor;
     address info = 0;
     TRY(descriptor_read(target, at, &descriptor));
-    TRY(find_debug_info(target, &descriptor, &info));
+    TRY(find_debug_info(target, &descriptor, nth, &info));
     for (size_t depth = 0; info && depth < MAX_INLINING; depth++) {
         uint32_t words[2];
         TRY(target_read(target, info, words, sizeof words));

@@ -26,6 +26,7 @@ struct source_place {
 /* An empty array of struct source_place, which owns their strings. */
 GArray *source_places_create(void);
 
-/* Appends the place of a call, and then of each call that it was inlined into. */
+/* Appends the place of a call, and then of each call that it was inlined into. Where several
+ * allocations share the descriptor, `nth` chooses one, in the order of the code. */
 struct error *descriptor_places(struct target *target, const struct ocaml_version *version,
-                                address at, GArray *places);
+                                address at, unsigned nth, GArray *places);

@@ -5,8 +5,9 @@
 #define STATE_OF_OCAML_4                                                                           \
     {                                                                                              \
         .young_ptr = 8, .young_start = 48, .young_end = 56, .minor_heap_words = 80,                \
-        .minor_external_resources = 96, .local_roots = 288, .minor_words = 296,                    \
-        .promoted_words = 304, .major_words = 312, .forced_major_collections = 360                 \
+        .minor_external_resources = 96, .local_roots = 288, .last_exception = 256,                 \
+        .minor_words = 296, .promoted_words = 304, .major_words = 312,                             \
+        .forced_major_collections = 360                                                            \
     }
 
 enum { OCAML_4_13, OCAML_4_14, OCAML_5_3, VERSION_COUNT };
@@ -30,6 +31,7 @@ static const struct ocaml_version versions[VERSION_COUNT] = {
                              .minor_heap_words = 272,
                              .minor_external_resources = 320,
                              .local_roots = 160,
+                             .last_exception = 208,
                              .minor_words = 384,
                              .promoted_words = 392,
                              .major_words = 400,

@@ -11,7 +11,7 @@ enum { WORD = 8, MAX_YOUNG_WORDS = 256 };
 struct state_layout {
     unsigned young_ptr, young_start, young_end, minor_heap_words;
     unsigned minor_external_resources; /* a double */
-    unsigned local_roots;
+    unsigned local_roots, last_exception;
     unsigned minor_words, promoted_words, major_words; /* doubles before OCaml 5 */
     unsigned forced_major_collections;
 };
@@ -55,12 +55,16 @@ enum {
     STATE5_GC_REGS = 88,
     STATE5_MINOR_TABLES = 96, /* a pointer to all three */
     STATE5_ALLOCATED_WORDS = 128,
+    STATE5_EPHEMERONS = 168,
+    STATE5_FINALISERS = 176,
     STATE5_SHARED_HEAP = 280,
     STATE5_ID = 288,
     STATE5_UNIQUE_ID = 296,
+    STATE5_LOCAL_STORAGE = 304,
     STATE5_EXTERNAL_RESOURCES = 312,
     STATE5_TRAP_OFFSET = 432,
     STATE5_EXTERNAL_RAISE = 456,
+    STATE5_MEMPROF_TRIGGER = 472,
 };
 
 /* The tables of what the next minor collection must visit. One that has passed its threshold has
@@ -77,6 +81,7 @@ struct heap_stats {
 
 /* A fiber (stack_info), and the handler at the high end of its stack. */
 enum { FIBER_SP = 0, FIBER_HANDLER = 16, HANDLER_PARENT = 24, FIBER_HEADER_SIZE = 32 };
+enum { HANDLER_CLOSURES = 3, FIBER_HEADER_GC_REGS = 24 };
 
 /* A frame descriptor, and the link that a callback from C leaves on the stack before OCaml 5. */
 enum {

@@ -2,6 +2,7 @@
 
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/descriptors.h"
+#include "core_reader/ocaml/instructions.h"
 
 struct namer {
     struct target *target;
@@ -44,7 +45,7 @@ static bool is_library(const char *function)
 
 /* A unit `Lib__Module` is `Lib.Module` in the source. Stdlib is open, and dune's wrapper of an
  * executable's modules is not in the source at all. */
-static void add_place(GArray *frames, const char *function, const char *file, int line)
+char *name_in_source(const char *function)
 {
     static const char *const hidden_prefixes[] = {"Stdlib__", "Dune__exe__"};
     const char *shown = function;
@@ -52,14 +53,20 @@ static void add_place(GArray *frames, const char *function, const char *file, in
         if (g_str_has_prefix(function, hidden_prefixes[i]))
             shown += strlen(hidden_prefixes[i]);
     }
-    g_autoptr(GString) name = g_string_new(NULL);
+    GString *name = g_string_new(NULL);
     for (const char *unit_end = strchrnul(shown, '.'); *shown; shown++) {
         bool is_separator =
             shown < unit_end && g_str_has_prefix(shown, "__") && g_ascii_isupper(shown[2]);
         g_string_append_c(name, is_separator ? '.' : *shown);
         shown += is_separator;
     }
-    frames_append(frames, (struct frame){.function = name->str,
+    return g_string_free(name, false);
+}
+
+static void add_place(GArray *frames, const char *function, const char *file, int line)
+{
+    g_autofree char *name = name_in_source(function);
+    frames_append(frames, (struct frame){.function = name,
                                          .file = file && *file ? file : NULL,
                                          .line = line,
                                          .is_library = is_library(function)});
@@ -107,6 +114,12 @@ static GString *function_of_symbol(const char *symbol)
     return name;
 }
 
+char *name_of_symbol(const char *symbol)
+{
+    g_autoptr(GString) name = function_of_symbol(symbol);
+    return name_in_source(name->str);
+}
+
 static void add_return_address(struct namer *namer, address pc, GArray *frames)
 {
     struct symbol symbol;
@@ -131,7 +144,7 @@ static void add_return_address(struct namer *namer, address pc, GArray *frames)
 static struct error *add_descriptor(struct namer *namer, address descriptor, GArray *frames)
 {
     g_autoptr(GArray) places = source_places_create();
-    struct error *error = descriptor_places(namer->target, namer->version, descriptor, places);
+    struct error *error = descriptor_places(namer->target, namer->version, descriptor, 0, places);
     if (error || places->len == 0) {
         g_autofree char *place = target_describe_address(namer->target, descriptor);
         frames_append(frames, (struct frame){.function = place});

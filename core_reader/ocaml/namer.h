@@ -13,3 +13,7 @@ void namer_destroy(struct namer *namer);
 
 /* Appends the frames for a word from ocaml_frame. On an error it appends the best that it has. */
 struct error *namer_add_frame(struct namer *namer, uint64_t word, GArray *frames);
+
+/* `Lib.Mod.f` from `Lib__Mod.f`, and from `camlLib__Mod__f_12`. The caller frees them. */
+char *name_in_source(const char *function);
+char *name_of_symbol(const char *symbol);

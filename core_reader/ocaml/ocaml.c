@@ -2,6 +2,7 @@
 
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/parts.h"
+#include "core_reader/ocaml/printer.h"
 #include "core_reader/runtime.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
@@ -10,13 +11,6 @@ static bool defines(void *target, const char *name)
 {
     struct symbol symbol;
     return target_symbol(target, name, &symbol) || target_thread_local(target, name, &(int64_t){0});
-}
-
-static int compare_ranges(const void *one, const void *other)
-{
-    const struct range *a = one;
-    const struct range *b = other;
-    return (a->start > b->start) - (a->start < b->start);
 }
 
 static struct error *find_native_code(struct ocaml *ocaml)
@@ -33,7 +27,7 @@ static struct error *find_native_code(struct ocaml *ocaml)
             break;
         g_array_append_val(ocaml->code, segment);
     }
-    g_array_sort(ocaml->code, compare_ranges);
+    range_sort(ocaml->code);
 
     address c_call;
     uint8_t opcode;
@@ -101,9 +95,28 @@ static struct error *ocaml_read(struct program *program, unsigned parts, struct 
     }
     if (parts & SNAPSHOT_STACKS)
         read_stacks(world, snapshot);
-    if (parts & SNAPSHOT_CENSUS)
-        snapshot_omit(snapshot, SNAPSHOT_CENSUS, read_census(world, snapshot));
+    if (parts & SNAPSHOT_HEAP)
+        snapshot_omit(snapshot, SNAPSHOT_HEAP, read_heap(world, snapshot));
     return NULL;
+}
+
+static bool ocaml_is_settled(struct program *program)
+{
+    CLEANUP(world) struct world *world = NULL;
+    if (!succeeded(world_read((struct ocaml *)program, &world)))
+        return false;
+    for (size_t i = 0; i < world->threads->len; i++) {
+        if (g_array_index(world->threads, struct ocaml_thread, i).top.is_lost)
+            return false;
+    }
+    return world->phase == NOT_COLLECTING && !world->lacks_domains;
+}
+
+static struct error *ocaml_show(struct program *program, struct shown_value *value)
+{
+    CLEANUP(world) struct world *world = NULL;
+    TRY(world_read((struct ocaml *)program, &world));
+    return print_value(world, value);
 }
 
 static struct error *ocaml_namer_create(struct target *target, const struct process *process,
@@ -133,6 +146,9 @@ const struct runtime ocaml_runtime = {
     .open = ocaml_open,
     .close = ocaml_close,
     .read = ocaml_read,
+    .is_settled = ocaml_is_settled,
+    .show = ocaml_show,
+    .read_string = read_string,
     .namer_create = ocaml_namer_create,
     .namer_destroy = ocaml_namer_destroy,
     .name_frame = ocaml_name_frame,

@@ -1,19 +1,11 @@
 /* An OCaml program, as the files of this folder share it. */
 #pragma once
 
+#include "core_reader/cycle_guard.h"
 #include "core_reader/ocaml/layout.h"
 #include "core_reader/program.h"
 
 #include <inttypes.h>
-
-struct range {
-    address start, end;
-};
-
-static inline bool range_holds(struct range range, address at)
-{
-    return at >= range.start && at < range.end;
-}
 
 /* The runtime's hash table of frame descriptors. */
 struct descriptor_table {
@@ -42,13 +34,6 @@ struct ocaml {
 struct error *ocaml_symbol(struct target *target, const char *name, address *at);
 struct error *ocaml_global(struct target *target, const char *name, uint64_t *word);
 
-/* The address of a static variable, which a stripped program does not name: what an exported
- * function loads into a register with its `nth` `lea`, counting from 0. Check what is there. */
-struct error *ocaml_static(struct target *target, const char *function, unsigned nth, address *at);
-
-/* The function that the instruction before a return address calls, if it is a direct call. */
-bool ocaml_callee(struct target *target, address return_address, struct symbol *callee);
-
 /* A block's header. */
 enum ocaml_tag {
     FORCING_TAG = 244, /* this and the next only in OCaml 5 */
@@ -64,7 +49,8 @@ enum ocaml_tag {
     DOUBLE_ARRAY_TAG = 254,
     CUSTOM_TAG = 255,
 };
-enum { COLOUR_MASK = 3 << 8, WHITE4 = 0 << 8, BLUE4 = 2 << 8 };
+enum { COLOUR_MASK = 3 << 8, WHITE4 = 0 << 8, BLUE4 = 2 << 8, NOT_MARKABLE5 = 3 << 8 };
+enum { EMPTY_LIST = 1, CLOSURE_INFO = 1 };
 
 static inline unsigned header_tag(uint64_t header)
 {
@@ -74,4 +60,16 @@ static inline unsigned header_tag(uint64_t header)
 static inline uint64_t header_fields(uint64_t header)
 {
     return header >> 10;
+}
+
+/* The index of a closure's first value, from its CLOSURE_INFO field. */
+static inline uint64_t closure_environment(uint64_t info)
+{
+    return info << 8 >> 9;
+}
+
+/* How many bytes before a string's last one are padding too. */
+static inline uint64_t string_padding(uint64_t last_field)
+{
+    return last_field >> 56;
 }

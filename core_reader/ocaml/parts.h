@@ -6,4 +6,4 @@
 struct error *read_counters(const struct world *world, struct snapshot *snapshot);
 struct error *read_settings(const struct world *world, struct snapshot *snapshot);
 void read_stacks(const struct world *world, struct snapshot *snapshot);
-struct error *read_census(const struct world *world, struct snapshot *snapshot);
+struct error *read_heap(const struct world *world, struct snapshot *snapshot);

@@ -1,5 +1,7 @@
 #include "core_reader/ocaml/regions.h"
 
+#include "core_reader/ocaml/instructions.h"
+
 /* heap_chunk_head, before each chunk. */
 enum { CHUNK_SIZE = 16, CHUNK_NEXT = 24 };
 
@@ -22,22 +24,6 @@ static const uint8_t slot_words[SIZE_CLASSES] = {1,  2,  3,  4,  5,  6,  7,  8, 
                                                  16, 17, 19, 22, 25, 28, 32, 33,  37,  42, 47,
                                                  53, 59, 65, 73, 81, 89, 99, 108, 118, 128};
 
-/* Finds a cycle in a list in constant memory (Brent's method). */
-struct cycle_guard {
-    address mark;
-    uint64_t steps;
-};
-
-static struct error *guard_step(struct cycle_guard *guard, address at)
-{
-    if (at == guard->mark)
-        return error_new("the heap's list through %#" PRIx64 " is a cycle.", at);
-    guard->steps++;
-    if ((guard->steps & (guard->steps - 1)) == 0)
-        guard->mark = at;
-    return NULL;
-}
-
 static struct error *add_region(GArray *regions, enum region_kind kind, address start,
                                 uint64_t words, uint64_t slot)
 {
@@ -45,7 +31,7 @@ static struct error *add_region(GArray *regions, enum region_kind kind, address 
     if (start % WORD || start >= address_space_end || words >= address_space_end / WORD)
         return error_new("the part of the heap at %#" PRIx64 " cannot have %" PRIu64 " words.",
                          start, words);
-    struct region region = {kind, start, start + words * WORD, slot};
+    struct region region = {{start, start + words * WORD}, kind, slot};
     g_array_append_val(regions, region);
     return NULL;
 }
@@ -80,6 +66,8 @@ static struct error *find_pools(struct target *target, address pool, size_t size
         uint64_t slot = slot_words[size_class];
         uint64_t words = (POOL_WORDS - POOL_HEADER_WORDS) / slot * slot;
         TRY(add_region(regions, REGION_SLOTS, pool + (POOL_WORDS - words) * WORD, words, slot));
+        g_array_index(regions, struct region, regions->len - 1).least_words =
+            size_class ? slot_words[size_class - 1] + 1U : 1;
         pool = header[POOL_NEXT];
     }
     return NULL;
@@ -117,8 +105,8 @@ static struct error *find_in_lists(struct target *target, address pools, size_t 
 static struct error *find_orphans(struct target *target, address *orphans)
 {
     address stats;
-    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", 0, orphans));
-    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", 1, &stats));
+    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", X86_LEA, 0, orphans));
+    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", X86_LEA, 1, &stats));
     if (stats != *orphans + ORPHAN_STATS)
         return error_new("the pools of domains that have ended are not where gcwhy expects.");
     return NULL;
@@ -148,6 +136,12 @@ struct error *regions_find(const struct world *world, GArray *regions)
                        (state_word(domain, version->state.young_end) - start) / WORD, 0));
     }
     return version->has_domains ? find_shared_heap(world, regions) : find_chunks(world, regions);
+}
+
+struct error *region_view(struct target *target, struct region *region)
+{
+    return target_view(target, region->range.start, region_words(region) * WORD,
+                       (const void **)&region->words);
 }
 
 static struct error *add_stats(struct target *target, address at, struct heap_stats *sum)

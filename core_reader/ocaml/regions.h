@@ -10,10 +10,21 @@ enum region_kind {
 };
 
 struct region {
+    struct range range; /* from the first header */
     enum region_kind kind;
-    address start, end; /* start is the first header */
-    uint64_t slot_words;
+    uint64_t slot_words, least_words; /* a smaller block would have a smaller slot */
+
+    /* Set as the graph is built. */
+    const unaligned_word *words; /* NULL if they cannot be read */
+    uint32_t first_object, end_object;
 };
+
+static inline uint64_t region_words(const struct region *region)
+{
+    return (region->range.end - region->range.start) / WORD;
+}
+
+struct error *region_view(struct target *target, struct region *region);
 
 /* Appends to an array of struct region. */
 struct error *regions_find(const struct world *world, GArray *regions);

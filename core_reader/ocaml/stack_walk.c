@@ -7,55 +7,80 @@ static const uint64_t max_stack_size = UINT64_C(2) << 30;
 
 struct walk {
     const struct ocaml *ocaml;
-    frame_visitor *visit;
-    void *context;
+    struct stack_visitor visitor;
 };
 
-/* Visits frames up to the C code that called them, and leaves *sp there. */
-static struct error *walk_native(const struct walk *walk, address *sp, address pc)
+/* Where a walk of native code is. */
+struct position {
+    address sp, pc;
+    address saved_registers; /* those of the innermost frame, if it called the collector */
+};
+
+static struct error *visit_live_slots(const struct walk *walk, const struct descriptor *descriptor,
+                                      const struct position *at)
 {
-    struct walked_frame frame = {0};
+    for (size_t i = 0; walk->visitor.slot && i < descriptor->live_count; i++) {
+        uint16_t offset = 0;
+        TRY(target_read(walk->ocaml->target,
+                        descriptor->at + DESCRIPTOR_LIVE_SLOTS + i * sizeof offset, &offset,
+                        sizeof offset));
+        bool is_register = offset & 1;
+        TRY(walk->visitor.slot(walk->visitor.context,
+                               is_register ? at->saved_registers + (address)(offset >> 1) * WORD
+                                           : at->sp + offset));
+    }
+    return NULL;
+}
+
+/* Visits frames up to the C code that called them, and leaves at->sp there. */
+static struct error *walk_native(const struct walk *walk, struct position *at)
+{
+    struct descriptor descriptor = {0};
     for (address described = 0;;) {
-        if (pc != described || !pc)
-            TRY(descriptor_find(walk->ocaml, pc, &frame.descriptor));
-        described = pc;
-        uint16_t size = frame.descriptor.frame_size;
+        if (at->pc != described || !at->pc)
+            TRY(descriptor_find(walk->ocaml, at->pc, &descriptor));
+        described = at->pc;
+        uint16_t size = descriptor.frame_size;
         if (size == FRAME_RETURNS_TO_C)
             return NULL;
         if (!(size & FRAME_SIZE_MASK))
-            return error_new("the frame at %#" PRIx64 " has no size.", *sp);
-        frame.sp = *sp;
-        frame.word = size & FRAME_HAS_DEBUG_INFO
-                         ? ocaml_frame(OCAML_FRAME_DESCRIPTOR, frame.descriptor.at)
-                         : ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, pc);
-        TRY(walk->visit(walk->context, &frame));
-        *sp += size & FRAME_SIZE_MASK;
-        TRY(target_read_word(walk->ocaml->target, *sp - WORD, &pc));
+            return error_new("the frame at %#" PRIx64 " has no size.", at->sp);
+        TRY(walk->visitor.frame(walk->visitor.context,
+                                size & FRAME_HAS_DEBUG_INFO
+                                    ? ocaml_frame(OCAML_FRAME_DESCRIPTOR, descriptor.at)
+                                    : ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, at->pc)));
+        TRY(visit_live_slots(walk, &descriptor, at));
+        at->sp += size & FRAME_SIZE_MASK;
+        TRY(target_read_word(walk->ocaml->target, at->sp - WORD, &at->pc));
     }
 }
 
-static struct error *walk_native4(const struct walk *walk, address sp, address pc)
+static struct error *walk_native4(const struct walk *walk, struct position at)
 {
-    while (sp) {
-        TRY(walk_native(walk, &sp, pc));
-        address link = sp;
-        TRY(target_read_word(walk->ocaml->target, link + CALLBACK_LINK_SP, &sp));
-        TRY(target_read_word(walk->ocaml->target, link + CALLBACK_LINK_PC, &pc));
-        if (sp && sp <= link)
+    while (at.sp) {
+        TRY(walk_native(walk, &at));
+        address link = at.sp;
+        TRY(target_read_word(walk->ocaml->target, link + CALLBACK_LINK_SP, &at.sp));
+        TRY(target_read_word(walk->ocaml->target, link + CALLBACK_LINK_PC, &at.pc));
+        TRY(target_read_word(walk->ocaml->target, link + CALLBACK_LINK_GC_REGS,
+                             &at.saved_registers));
+        if (at.sp && at.sp <= link)
             return error_new("the callback at %#" PRIx64 " leads down the stack.", link);
     }
     return NULL;
 }
 
-/* `pc` is 0 when `sp` is as a C call saved it. */
-static struct error *walk_native_fiber(const struct walk *walk, address sp, address pc, address end)
+/* at.pc is 0 when at.sp is as a C call saved it. */
+static struct error *walk_native_fiber(const struct walk *walk, struct position at, address end)
 {
-    for (; sp < end; sp += FIBER_HEADER_SIZE, pc = 0) {
-        if (!pc) {
-            sp += walk->ocaml->first_frame_offset;
-            TRY(target_read_word(walk->ocaml->target, sp - WORD, &pc));
+    struct target *target = walk->ocaml->target;
+    for (; at.sp < end; at.sp += FIBER_HEADER_SIZE, at.pc = 0) {
+        if (!at.pc) {
+            at.sp += walk->ocaml->first_frame_offset;
+            TRY(target_read_word(target, at.sp - WORD, &at.pc));
         }
-        TRY(walk_native(walk, &sp, pc));
+        TRY(walk_native(walk, &at));
+        TRY(target_read_word(target, at.sp + FIBER_HEADER_GC_REGS, &at.saved_registers));
     }
     return NULL;
 }
@@ -82,10 +107,11 @@ static struct error *walk_bytecode(const struct walk *walk, address sp, address 
             if (sp == trap) {
                 TRY(next_trap(ocaml, end, &trap));
             } else if (words[i] % sizeof(int32_t) == 0 && range_holds(ocaml->bytecode, words[i])) {
-                struct walked_frame frame = {
-                    .word = ocaml_frame(OCAML_FRAME_BYTECODE, words[i] - ocaml->bytecode.start),
-                    .sp = sp};
-                TRY(walk->visit(walk->context, &frame));
+                TRY(walk->visitor.frame(
+                    walk->visitor.context,
+                    ocaml_frame(OCAML_FRAME_BYTECODE, words[i] - ocaml->bytecode.start)));
+            } else if (walk->visitor.slot && words[i] % WORD == 0) {
+                TRY(walk->visitor.slot(walk->visitor.context, sp));
             }
         }
     }
@@ -93,8 +119,7 @@ static struct error *walk_bytecode(const struct walk *walk, address sp, address 
 }
 
 /* A suspended bytecode fiber has its trap offset on top. */
-static struct error *walk_fiber(const struct walk *walk, const struct stack_top *top,
-                                bool is_suspended, address end)
+static struct error *walk_fiber(const struct walk *walk, const struct stack_top *top, address end)
 {
     struct target *target = walk->ocaml->target;
     address sp = top->sp;
@@ -103,9 +128,9 @@ static struct error *walk_fiber(const struct walk *walk, const struct stack_top 
     if (sp < top->fiber || sp > end)
         return error_new("the stack pointer %#" PRIx64 " is outside its fiber.", sp);
     if (walk->ocaml->is_native)
-        return walk_native_fiber(walk, sp, top->pc, end);
+        return walk_native_fiber(walk, (struct position){sp, top->pc, top->gc_regs}, end);
     uint64_t trap = top->trap;
-    if (is_suspended) {
+    if (top->is_suspended) {
         TRY(target_read_word(target, sp, &trap));
         trap = (uint64_t)((int64_t)trap >> 1);
     }
@@ -119,22 +144,24 @@ static struct error *walk_fibers(const struct walk *walk, struct stack_top top)
             return error_new("its fibers form a cycle.");
         address end;
         TRY(target_read_word(walk->ocaml->target, top.fiber + FIBER_HANDLER, &end));
-        TRY(walk_fiber(walk, &top, count > 0, end));
-        top = (struct stack_top){0};
+        TRY(walk_fiber(walk, &top, end));
+        for (size_t i = 0; walk->visitor.slot && i < HANDLER_CLOSURES; i++)
+            TRY(walk->visitor.slot(walk->visitor.context, end + i * WORD));
+        top = (struct stack_top){.is_suspended = true};
         TRY(target_read_word(walk->ocaml->target, end + HANDLER_PARENT, &top.fiber));
     }
     return NULL;
 }
 
 struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *top,
-                         frame_visitor *visit, void *context)
+                         const struct stack_visitor *visitor)
 {
-    struct walk walk = {ocaml, visit, context};
+    struct walk walk = {ocaml, *visitor};
     if (top->is_lost)
         return error_new("it was stopped at an instruction where its caller cannot be found.");
     if (ocaml->version->has_domains)
         return walk_fibers(&walk, *top);
     if (ocaml->is_native)
-        return walk_native4(&walk, top->sp, top->pc);
+        return walk_native4(&walk, (struct position){top->sp, top->pc, top->gc_regs});
     return walk_bytecode(&walk, top->sp, top->end, top->trap);
 }

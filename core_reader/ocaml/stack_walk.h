@@ -4,15 +4,14 @@
 #include "core_reader/ocaml/descriptors.h"
 #include "core_reader/ocaml/world.h"
 
-struct walked_frame {
-    uint64_t word; /* as ocaml_frame makes it */
-    address sp;
-    struct descriptor descriptor; /* native code */
+/* An error from either function ends the walk. */
+struct stack_visitor {
+    void *context;
+    struct error *(*frame)(void *context, uint64_t word); /* as ocaml_frame makes it */
+    /* Each slot that may hold a value, after the frame that it is in. May be NULL. */
+    struct error *(*slot)(void *context, address slot);
 };
-
-/* An error from the visitor ends the walk. */
-typedef struct error *frame_visitor(void *context, const struct walked_frame *frame);
 
 /* top->running_frame is not visited. */
 struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *top,
-                         frame_visitor *visit, void *context);
+                         const struct stack_visitor *visitor);

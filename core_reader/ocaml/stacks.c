@@ -24,12 +24,12 @@ static void end_repeats(struct collector *collector)
     frames_append(collector->frames, (struct frame){.function = text, .is_library = true});
 }
 
-static struct error *collect_frame(void *context, const struct walked_frame *frame)
+static struct error *collect_frame(void *context, uint64_t word)
 {
     struct collector *collector = context;
-    if (frame->word != collector->last_word) {
+    if (word != collector->last_word) {
         end_repeats(collector);
-        collector->last_word = frame->word;
+        collector->last_word = word;
         collector->repeats = 0;
     }
     if (++collector->repeats > MAX_REPEATS)
@@ -37,7 +37,7 @@ static struct error *collect_frame(void *context, const struct walked_frame *fra
     if (collector->frames->len >= MAX_FRAMES)
         return error_new("it has more than %d frames.", MAX_FRAMES);
     error_keep_first(&collector->naming_error,
-                     namer_add_frame(collector->namer, frame->word, collector->frames));
+                     namer_add_frame(collector->namer, word, collector->frames));
     return NULL;
 }
 
@@ -49,9 +49,9 @@ static GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread 
         frames_append(collector.frames,
                       (struct frame){.function = thread->primitive->name, .is_library = true});
     if (thread->top.running_frame)
-        succeeded(
-            collect_frame(&collector, &(struct walked_frame){.word = thread->top.running_frame}));
-    struct error *error = stack_walk(ocaml, &thread->top, collect_frame, &collector);
+        succeeded(collect_frame(&collector, thread->top.running_frame));
+    struct error *error =
+        stack_walk(ocaml, &thread->top, &(struct stack_visitor){&collector, collect_frame});
     end_repeats(&collector);
     if (error)
         frames_append_ellipsis(collector.frames);

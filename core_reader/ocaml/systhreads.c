@@ -2,6 +2,7 @@
 
 /* Indices of words. */
 enum {
+    VALUE = 0,
     NEXT = 1,
     PREVIOUS = 2,
     NATIVE4_SP = 4,
@@ -11,8 +12,10 @@ enum {
     BYTECODE4_SP = 6,
     BYTECODE4_TRAP = 7,
     LOCAL_ROOTS4 = 8,
+    LAST_EXCEPTION4 = 12,
     FIBER5 = 4,
     LOCAL_ROOTS5 = 6,
+    LAST_EXCEPTION5 = 9,
     GC_REGS5 = 10,
     TRAP5 = 15,
 };
@@ -73,4 +76,13 @@ struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,
                                   .trap = words[BYTECODE4_TRAP],
                                   .local_roots = words[LOCAL_ROOTS4]};
     return NULL;
+}
+
+struct error *systhread_slots(const struct ocaml *ocaml, address descriptor,
+                              address slots[SYSTHREAD_SLOTS], address *next)
+{
+    slots[0] = descriptor + VALUE * WORD;
+    slots[1] =
+        descriptor + (ocaml->version->has_domains ? LAST_EXCEPTION5 : LAST_EXCEPTION4) * WORD;
+    return target_read_word(ocaml->target, descriptor + NEXT * WORD, next);
 }

@@ -19,11 +19,11 @@ struct types {
     uint32_t of_shape[TAG_COUNT][MAX_EXACT_FIELDS + 2];
 };
 
-struct types *types_create(const struct ocaml *ocaml)
+struct types *types_create(const struct ocaml *ocaml, GPtrArray *names)
 {
     struct types *types = g_new0(struct types, 1);
     types->ocaml = ocaml;
-    types->names = g_ptr_array_new();
+    types->names = g_ptr_array_ref(names);
     types->of_name = g_hash_table_new(NULL, NULL);
     types->of_pointer = g_hash_table_new(NULL, NULL);
     return types;
@@ -37,11 +37,6 @@ void types_destroy(struct types *types)
     g_free(types);
 }
 
-GPtrArray *type_names(struct types *types)
-{
-    return types->names;
-}
-
 /* Frees the name, and returns its number plus one. */
 static uint32_t add_name(struct types *types, char *text)
 {
@@ -52,6 +47,11 @@ static uint32_t add_name(struct types *types, char *text)
         g_hash_table_insert(types->of_name, name, GUINT_TO_POINTER(types->names->len));
     }
     return GPOINTER_TO_UINT(g_hash_table_lookup(types->of_name, name));
+}
+
+uint32_t type_named(struct types *types, const char *name)
+{
+    return add_name(types, g_strdup(name)) - 1;
 }
 
 static char *name_shape(const struct ocaml *ocaml, unsigned tag, uint64_t fields)
@@ -112,13 +112,13 @@ static char *name_custom(const struct ocaml *ocaml, address operations)
 }
 
 /* A native function of several arguments starts with the code that curries it. */
-static address closure_code(uint64_t header, const uint64_t *fields)
+static address closure_code(uint64_t header, const unaligned_word *fields)
 {
     int64_t arity = header_fields(header) > 2 ? (int64_t)fields[1] >> ARITY_SHIFT : 0;
     return arity == 0 || arity == 1 ? fields[0] : fields[2];
 }
 
-uint32_t type_of_block(struct types *types, uint64_t header, const uint64_t *fields)
+uint32_t type_of_block(struct types *types, uint64_t header, const unaligned_word *fields)
 {
     unsigned tag = header_tag(header);
     if (tag != CLOSURE_TAG && tag != CUSTOM_TAG) {

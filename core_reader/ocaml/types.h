@@ -6,12 +6,12 @@
 
 struct types;
 
-struct types *types_create(const struct ocaml *ocaml);
+/* Appends each new name to `names`, so that its number is its index. */
+struct types *types_create(const struct ocaml *ocaml, GPtrArray *names);
 void types_destroy(struct types *types);
 DEFINE_CLEANUP(types)
 
 /* Reads at most three fields. */
-uint32_t type_of_block(struct types *types, uint64_t header, const uint64_t *fields);
+uint32_t type_of_block(struct types *types, uint64_t header, const unaligned_word *fields);
 
-/* Of const char *, interned, by number. */
-GPtrArray *type_names(struct types *types);
+uint32_t type_named(struct types *types, const char *name);

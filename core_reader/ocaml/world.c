@@ -5,17 +5,9 @@
 /* Enough for the C code inside the innermost OCaml frame, which is all that is needed. */
 enum { MAX_NATIVE_FRAMES = 96 };
 
-static int compare_to_range(const void *key, const void *element)
-{
-    const address *at = key;
-    const struct range *range = element;
-    return (*at >= range->end) - (*at < range->start);
-}
-
 bool is_ocaml_code(const struct ocaml *ocaml, address pc)
 {
-    if (ocaml->code->len &&
-        bsearch(&pc, ocaml->code->data, ocaml->code->len, sizeof(struct range), compare_to_range))
+    if (range_find(ocaml->code, pc))
         return true;
     struct symbol plugin;
     return ocaml->is_native && target_symbol_at(ocaml->target, pc, &plugin) &&

@@ -28,7 +28,8 @@ struct stack_top {
     address fiber;
     address end, trap; /* bytecode; in OCaml 5, trap is an offset in words from the fiber's end */
     address gc_regs, local_roots;
-    bool is_lost; /* nothing is known beyond running_frame */
+    bool is_suspended; /* a continuation's */
+    bool is_lost;      /* nothing is known beyond running_frame */
 };
 
 enum gc_phase { NOT_COLLECTING, IN_MAJOR, IN_MINOR, IN_COMPACTION };

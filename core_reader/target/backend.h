@@ -18,6 +18,10 @@ struct target_operations {
     char *(*locate)(struct target *target, const char *path, const struct module *module);
     struct error *(*stop)(struct target *target);
     void (*resume)(struct target *target);
+    struct error *(*capture)(struct target *target, bool (*is_good_moment)(void *), void *context);
+    /* NULL unless it has all those bytes in one piece. */
+    const void *(*view)(struct target *target, address from, size_t size);
+    int64_t (*resident_size)(struct target *target);
 };
 
 struct target {
@@ -33,6 +37,9 @@ struct target {
     GHashTable *modules_by_start;
     struct module *executable;
     struct unwinder *unwinder; /* made on first use */
+    GArray *buffers;           /* of scratch arrays, which hold the views that are copies */
+    char *room;                /* what is left of the last */
+    size_t room_left;
 };
 
 struct target *target_create(const struct target_operations *operations, void *state,

@@ -1,10 +1,12 @@
 /* The target that is a core dump, the kernel's or gcore's. */
 #include "core_reader/target/core.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const int64_t NS_PER_SECOND = 1000000000;
 
@@ -108,6 +110,54 @@ static struct error *read_core(struct target *target, address from, void *buffer
         done += count;
     }
     return NULL;
+}
+
+static const void *view(struct target *target, address from, size_t size)
+{
+    const struct core *core = target->state;
+    const struct segment *first = segment_at(core, from);
+    if (!first)
+        return NULL;
+    /* Neighbours in memory are neighbours in the file, as a rule. */
+    const uint8_t *bytes = first->bytes + (from - first->start);
+    const struct segment *end = &g_array_index(core->segments, struct segment, core->segments->len);
+    uint64_t held = 0;
+    for (const struct segment *next = first;
+         next < end && next->start == first->start + held && next->bytes == first->bytes + held;
+         next++) {
+        held += next->held_size;
+        if (fits(from - first->start, size, held))
+            return bytes;
+    }
+    return NULL;
+}
+
+static int64_t count_filled_pages(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t zeros[TARGET_PAGE_SIZE];
+    int64_t count = 0;
+    for (size_t at = 0; at + sizeof zeros <= size; at += sizeof zeros)
+        count += memcmp(bytes + at, zeros, sizeof zeros) != 0;
+    return count;
+}
+
+/* Skips the file's holes, which reading would fill. */
+static int64_t resident_size(struct target *target)
+{
+    const struct core *core = target->state;
+    int file = open(target->info.name, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    int64_t pages = 0;
+    for (off_t start = 0, end = 0;
+         (start = lseek(file, end, SEEK_DATA)) >= 0 && (size_t)start < core->size;) {
+        end = MIN(lseek(file, start, SEEK_HOLE), (off_t)core->size);
+        if (end <= start)
+            break;
+        pages += count_filled_pages(core->bytes + start, (size_t)(end - start));
+    }
+    close(file);
+    return pages * TARGET_PAGE_SIZE;
 }
 
 static struct error *read_program_headers(struct core *core, const char *path)
@@ -217,6 +267,8 @@ struct error *target_open_core(const char *path, const struct file_options *file
         .read = read_core,
         .read_kept = read_kept,
         .destroy = core_destroy,
+        .view = view,
+        .resident_size = resident_size,
     };
     struct core *core = g_new0(struct core, 1);
     core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));

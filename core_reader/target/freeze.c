@@ -34,6 +34,9 @@ struct tracee {
 struct freeze {
     pid_t pid;
     sigset_t earlier_mask;
+    struct sigaction earlier_continue_action;
+    timer_t waker;
+    bool has_waker;
     GThread *tracer;
     GAsyncQueue *stopped, *released; /* each carries one wake-up, to and from the caller */
 
@@ -213,6 +216,30 @@ static void start_tracer(struct freeze *freeze)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
+static void do_nothing(G_GNUC_UNUSED int number)
+{
+}
+
+/* SIGSTOP cannot be blocked, but a timer can undo it. The kernel stops a timer whose signal has no
+ * handler. */
+static void start_waker(struct freeze *freeze)
+{
+    static const struct timespec interval = {.tv_nsec = 200000000};
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+              &freeze->earlier_continue_action);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    freeze->has_waker = timer_create(CLOCK_MONOTONIC, &event, &freeze->waker) == 0;
+    if (freeze->has_waker)
+        timer_settime(freeze->waker, 0, &(struct itimerspec){interval, interval}, NULL);
+}
+
+static void stop_waker(struct freeze *freeze)
+{
+    if (freeze->has_waker)
+        timer_delete(freeze->waker);
+    sigaction(SIGCONT, &freeze->earlier_continue_action, NULL);
+}
+
 struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
 {
     struct freeze *created = g_new0(struct freeze, 1);
@@ -221,6 +248,7 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
     created->released = g_async_queue_new();
     created->tracees = g_array_new(false, false, sizeof(struct tracee));
     created->seen_ids = g_hash_table_new(NULL, NULL);
+    start_waker(created);
     start_tracer(created);
     while (!g_async_queue_timeout_pop(created->stopped, REAP_INTERVAL_US))
         collect_dead_threads(pid);
@@ -243,6 +271,7 @@ void freeze_destroy(struct freeze *freeze)
 {
     g_async_queue_push(freeze->released, freeze);
     g_thread_join(freeze->tracer);
+    stop_waker(freeze);
     pthread_sigmask(SIG_SETMASK, &freeze->earlier_mask, NULL);
     g_hash_table_unref(freeze->seen_ids);
     g_array_unref(freeze->tracees);

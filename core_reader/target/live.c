@@ -1,5 +1,6 @@
 /* The target that is a running process. */
 #include "core_reader/target/backend.h"
+#include "core_reader/target/copy.h"
 #include "core_reader/target/freeze.h"
 #include "core_reader/target/procfs.h"
 
@@ -10,12 +11,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { HEXADECIMAL = 16 };
+enum { HEXADECIMAL = 16, CAPTURE_ATTEMPTS = 12, FIRST_WAIT_US = 200 };
 
 struct live {
     pid_t thread;          /* through which we read: a main thread that has ended has no memory */
     GString *start_up;     /* the auxiliary vector, which every exec replaces */
     struct freeze *freeze; /* while it is stopped */
+    struct copy *copy;     /* once it is captured */
+    int64_t resident_size; /* likewise */
 };
 
 static void live_destroy(void *state)
@@ -23,6 +26,7 @@ static void live_destroy(void *state)
     struct live *live = state;
     if (live->start_up)
         g_string_free(live->start_up, true);
+    g_clear_pointer(&live->copy, copy_destroy);
     g_free(live);
 }
 
@@ -43,7 +47,7 @@ static bool choose_thread(struct target *target)
     return false;
 }
 
-static struct error *read_live(struct target *target, address from, void *buffer, size_t size)
+static struct error *read_process(struct target *target, address from, void *buffer, size_t size)
 {
     const struct live *live = target->state;
     for (size_t done = 0; done < size;) {
@@ -64,6 +68,34 @@ static struct error *read_live(struct target *target, address from, void *buffer
             return has_ended(target);
     }
     return NULL;
+}
+
+static const void *view(struct target *target, address from, size_t size)
+{
+    const struct live *live = target->state;
+    size_t available = 0;
+    const void *bytes = live->copy ? copy_find(live->copy, from, &available) : NULL;
+    return available >= size ? bytes : NULL;
+}
+
+static struct error *read_live(struct target *target, address from, void *buffer, size_t size)
+{
+    const struct live *live = target->state;
+    if (!live->copy)
+        return read_process(target, from, buffer, size);
+    const void *bytes = view(target, from, size);
+    if (bytes) {
+        memcpy(buffer, bytes, size);
+        return NULL;
+    }
+    const struct mapping *mapping = target_mapping_at(target, from);
+    if (!mapping || mapping->is_private_data)
+        return error_new("the copy of %s has no memory at 0x%" PRIx64 ".", target->info.name, from);
+    /* The process may have ended since, but its code is in its files. */
+    const struct module *module = mapping->path ? target_module_at(target, from) : NULL;
+    if (module && module->image && module_read(module, from, buffer, size, true) == size)
+        return NULL;
+    return read_process(target, from, buffer, size);
 }
 
 static struct error *read_proc_file(struct target *target, const char *name, GString **content)
@@ -89,12 +121,15 @@ static char *next_field(char *text)
 /* "start-end permissions offset device inode path" */
 static struct mapping parse_mapping(char *line)
 {
-    char *offset = next_field(next_field(line));
+    char *permissions = next_field(line);
+    char *offset = next_field(permissions);
     char *dash = NULL;
     struct mapping mapping = {.start = strtoull(line, &dash, HEXADECIMAL)};
     mapping.end = *dash == '-' ? strtoull(dash + 1, NULL, HEXADECIMAL) : 0;
     mapping.file_offset = strtoull(offset, NULL, HEXADECIMAL);
     mapping.path = next_field(next_field(next_field(offset)));
+    mapping.is_private_data =
+        g_str_has_prefix(permissions, "rw-p") || g_str_has_prefix(permissions, "rwxp");
     return mapping;
 }
 
@@ -142,7 +177,8 @@ static void resume(struct target *target)
 {
     struct live *live = target->state;
     g_clear_pointer(&live->freeze, freeze_destroy);
-    g_array_set_size(target->threads, 0);
+    if (!live->copy)
+        g_array_set_size(target->threads, 0);
 }
 
 static struct error *refresh(struct target *target)
@@ -161,7 +197,7 @@ static struct error *refresh(struct target *target)
 static struct error *stop(struct target *target)
 {
     struct live *live = target->state;
-    if (live->freeze)
+    if (live->freeze || live->copy)
         return NULL;
     /* /proc lists the main thread first, and the order is kept. */
     TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
@@ -169,6 +205,60 @@ static struct error *stop(struct target *target)
     if (error)
         resume(target);
     return error;
+}
+
+/* Not files that the program maps as data: they may be of any size, and hold no heap. */
+static GArray *mappings_to_copy(struct target *target)
+{
+    GArray *chosen = g_array_new(false, false, sizeof(struct mapping));
+    for (size_t i = 0; i < target->mappings->len; i++) {
+        struct mapping mapping = g_array_index(target->mappings, struct mapping, i);
+        mapping.path = mapping_is_huge_pages(&mapping) ? NULL : mapping.path;
+        if (!mapping.is_private_data)
+            continue;
+        const struct module *module = mapping.path ? target_module_at(target, mapping.start) : NULL;
+        /* A library's data follows its code, even if its file is gone. */
+        if (!mapping.path || (module && (module->image || mapping.file_offset)))
+            g_array_append_val(chosen, mapping);
+    }
+    return chosen;
+}
+
+static struct error *copy_at_good_moment(struct target *target, struct copy *copy,
+                                         bool (*is_good_moment)(void *), void *context)
+{
+    struct live *live = target->state;
+    g_autoptr(GArray) earlier = mappings_to_copy(target);
+    TRY(copy_prepare(copy, live->thread, earlier));
+    TRY(stop(target));
+    for (int attempt = 1; attempt < CAPTURE_ATTEMPTS && !is_good_moment(context); attempt++) {
+        resume(target);
+        g_usleep((gulong)FIRST_WAIT_US << attempt);
+        TRY(stop(target));
+    }
+    struct task_status status;
+    live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
+    target->info.taken_at = g_get_real_time() * 1000;
+    g_autoptr(GArray) mappings = mappings_to_copy(target);
+    TRY(copy_take(copy, live->thread, mappings));
+    return procfs_is_alive(live->thread) ? NULL : has_ended(target);
+}
+
+static struct error *capture(struct target *target, bool (*is_good_moment)(void *), void *context)
+{
+    struct live *live = target->state;
+    struct copy *copy = copy_create();
+    struct error *error = copy_at_good_moment(target, copy, is_good_moment, context);
+    live->copy = error ? NULL : g_steal_pointer(&copy);
+    resume(target);
+    g_clear_pointer(&copy, copy_destroy);
+    return error;
+}
+
+static int64_t resident_size(struct target *target)
+{
+    const struct live *live = target->state;
+    return live->copy ? live->resident_size : -1;
 }
 
 static struct error *read_command(struct target *target)
@@ -228,6 +318,9 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .locate = locate,
         .stop = stop,
         .resume = resume,
+        .capture = capture,
+        .view = view,
+        .resident_size = resident_size,
     };
     CLEANUP(target)
     struct target *opened = target_create(&operations, g_new0(struct live, 1), files);

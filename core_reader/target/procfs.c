@@ -47,6 +47,7 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .parent = (pid_t)strtol(field(text, "\nPPid:\t"), NULL, DECIMAL),
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
         .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
+        .resident_size = strtoll(field(text, "\nVmRSS:\t"), NULL, DECIMAL) * 1024,
         .has_memory = *field(text, "\nVmSize:\t") != '\0',
     };
     return true;

@@ -11,7 +11,8 @@ GString *procfs_read(pid_t pid, const char *name);
 struct task_status {
     char state; /* the letter that ps shows */
     pid_t process, parent, tracer;
-    uid_t user;      /* the effective one */
+    uid_t user; /* the effective one */
+    int64_t resident_size;
     bool has_memory; /* false for a kernel thread, and for one that is ending */
 };
 

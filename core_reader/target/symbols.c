@@ -184,7 +184,7 @@ static void index_by_address(struct symbol_table *table)
     table->by_address = g_array_new(false, false, sizeof(struct extent));
     for (size_t i = 0; i < table->entries->len; i++) {
         struct extent extent = {&g_array_index(table->entries, struct entry, i)};
-        if (extent.entry->symbol.size && !extent.entry->is_thread_local)
+        if (!extent.entry->is_thread_local)
             g_array_append_val(table->by_address, extent);
     }
     g_array_sort(table->by_address, compare_extents);
@@ -209,16 +209,32 @@ static size_t count_starting_by(const GArray *extents, address at)
     return count;
 }
 
-bool target_symbol_at(struct target *target, address at, struct symbol *symbol)
+/* Of the module at an address, or NULL. */
+static const GArray *extents_around(struct target *target, address at)
 {
     struct module *module = target_module_at(target, at);
     if (!module)
-        return false;
+        return NULL;
     struct symbol_table *table = table_of(target, module);
     if (!table->by_address)
         index_by_address(table);
-    for (size_t i = count_starting_by(table->by_address, at); i-- > 0;) {
-        const struct extent *extent = &g_array_index(table->by_address, struct extent, i);
+    return table->by_address;
+}
+
+bool target_label_at(struct target *target, address at, struct symbol *symbol)
+{
+    const GArray *extents = extents_around(target, at);
+    size_t count = extents ? count_starting_by(extents, at) : 0;
+    if (count)
+        *symbol = g_array_index(extents, struct extent, count - 1).entry->symbol;
+    return count && symbol->start == at;
+}
+
+bool target_symbol_at(struct target *target, address at, struct symbol *symbol)
+{
+    const GArray *extents = extents_around(target, at);
+    for (size_t i = extents ? count_starting_by(extents, at) : 0; i-- > 0;) {
+        const struct extent *extent = &g_array_index(extents, struct extent, i);
         if (extent->reach <= at)
             break;
         if (at - extent->entry->symbol.start < extent->entry->symbol.size) {

@@ -1,6 +1,8 @@
 /* What is the same for every kind of target. */
 #include "core_reader/target/backend.h"
 
+#include "core_reader/scratch.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +26,8 @@ struct target *target_create(const struct target_operations *operations, void *s
     target->modules = g_ptr_array_new();
     target->all_modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_destroy);
     target->modules_by_start = g_hash_table_new(g_int64_hash, g_int64_equal);
+    target->buffers = g_array_new(false, false, sizeof(void *));
+    g_array_set_clear_func(target->buffers, scratch_clear);
     if (files) {
         target->files.executable = target_keep_string(target, files->executable);
         target->files.sysroot = target_keep_string(target, files->sysroot);
@@ -40,6 +44,7 @@ void target_destroy(struct target *target)
     g_hash_table_unref(target->modules_by_start);
     g_ptr_array_unref(target->all_modules);
     g_ptr_array_unref(target->modules);
+    g_array_unref(target->buffers);
     g_array_unref(target->threads);
     g_array_unref(target->mappings);
     g_string_chunk_free(target->strings);
@@ -67,6 +72,24 @@ void target_resume(struct target *target)
         target->operations->resume(target);
 }
 
+struct error *target_capture(struct target *target, bool (*is_good_moment)(void *context),
+                             void *context)
+{
+    return target->operations->capture
+               ? target->operations->capture(target, is_good_moment, context)
+               : NULL;
+}
+
+int64_t target_resident_size(struct target *target)
+{
+    return target->operations->resident_size ? target->operations->resident_size(target) : -1;
+}
+
+bool mapping_is_huge_pages(const struct mapping *mapping)
+{
+    return mapping->path && g_str_has_prefix(mapping->path, "/anon_hugepage");
+}
+
 void target_add_thread(struct target *target, const struct thread *thread)
 {
     size_t place = thread->id == target->info.pid ? 0 : target->threads->len;
@@ -88,16 +111,9 @@ void target_add_mapping(struct target *target, struct mapping mapping)
         g_array_append_val(target->mappings, mapping);
 }
 
-static int compare_mappings(const void *left, const void *right)
-{
-    const struct mapping *a = left;
-    const struct mapping *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 void target_sort_mappings(struct target *target)
 {
-    g_array_sort(target->mappings, compare_mappings);
+    range_sort(target->mappings);
 }
 
 const GArray *target_mappings(const struct target *target)
@@ -105,19 +121,9 @@ const GArray *target_mappings(const struct target *target)
     return target->mappings;
 }
 
-static int compare_with_mapping(const void *key, const void *element)
-{
-    address at = *(const address *)key;
-    const struct mapping *mapping = element;
-    return (at >= mapping->end) - (at < mapping->start);
-}
-
 const struct mapping *target_mapping_at(const struct target *target, address at)
 {
-    if (target->mappings->len == 0)
-        return NULL;
-    return bsearch(&at, target->mappings->data, target->mappings->len, sizeof(struct mapping),
-                   compare_with_mapping);
+    return range_find(target->mappings, at);
 }
 
 struct error *target_read(struct target *target, address from, void *buffer, size_t size)

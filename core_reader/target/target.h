@@ -3,13 +3,11 @@
 #pragma once
 
 #include "core_reader/error.h"
+#include "core_reader/range.h"
 
 #include <stdint.h>
 #include <sys/types.h>
 #include <sys/user.h>
-
-/* An address in the target, never a pointer of ours. */
-typedef uint64_t address;
 
 struct target;
 
@@ -23,7 +21,11 @@ struct mapping {
     address start, end;
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
+    bool is_private_data; /* writable and not shared; known only of a live process */
 };
+
+/* Anonymous memory, though the kernel gives it a name. */
+bool mapping_is_huge_pages(const struct mapping *mapping);
 
 struct thread {
     pid_t id;
@@ -77,7 +79,13 @@ const struct target_info *target_info(const struct target *target);
 struct error *target_stop(struct target *target);
 void target_resume(struct target *target);
 
-/* Of struct thread, the main thread first. A live process has them only while it is stopped. */
+/* Stops a live process, copies what it can change, and resumes it. From then on the target is that
+ * copy. While `is_good_moment` says no, it lets the process run on and tries again, a few times.
+ * Does nothing to other targets. */
+struct error *target_capture(struct target *target, bool (*is_good_moment)(void *context),
+                             void *context);
+
+/* Of struct thread, the main thread first. A live process has them only if stopped or captured. */
 const GArray *target_threads(const struct target *target);
 
 /* Of struct mapping, by address. */
@@ -89,6 +97,17 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
 /* What a core leaves out, such as code, comes from the mapped file. */
 struct error *target_read(struct target *target, address from, void *buffer, size_t size);
 struct error *target_read_word(struct target *target, address from, uint64_t *word);
+
+/* A core's segments need not be aligned in its file. */
+typedef uint64_t unaligned_word __attribute__((aligned(1)));
+
+/* Memory to read at full speed, for as long as the target lives. It is copied only if it must be.
+ */
+struct error *target_view(struct target *target, address from, size_t size, const void **bytes);
+
+/* Bytes of memory in use: a live process's resident set, or a core's pages that are not all zeros.
+ * -1 when unknown. */
+int64_t target_resident_size(struct target *target);
 
 /* Reads up to a NUL, or fails when there is none within `limit` bytes. The caller frees it. */
 struct error *target_read_string(struct target *target, address from, size_t limit, char **text);
@@ -109,6 +128,9 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
 
 /* The symbol whose extent holds an address. Never merely the nearest: stripped files have gaps. */
 bool target_symbol_at(struct target *target, address at, struct symbol *symbol);
+
+/* The symbol that starts exactly at an address, even if it has no size. */
+bool target_label_at(struct target *target, address at, struct symbol *symbol);
 
 /* Where a thread-local variable of the executable lies, from any thread's fs_base. */
 bool target_thread_local(struct target *target, const char *name, int64_t *offset);

@@ -26,7 +26,7 @@ Setter = CFUNCTYPE(None, c_char_p)
 
 class Mapping(Structure):
     _fields_ = [("start", c_uint64), ("end", c_uint64), ("file_offset", c_uint64),
-                ("path", c_char_p)]
+                ("path", c_char_p), ("is_private_data", c_bool)]
 
 
 class Thread(Structure):

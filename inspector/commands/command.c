@@ -1,9 +1,15 @@
 #include "inspector/commands/command.h"
 
+#include "core_reader/scratch.h"
+#include "inspector/commands/interruption.h"
+
 const struct command *const COMMANDS[] = {
-    &record_command, &run_command,   &stats_command, &sites_command,  &pauses_command,
-    &log_command,    &stack_command, &heap_command,  &export_command, &sql_command,
-    &gdb_command,    &help_command,  NULL,
+    &record_command, &run_command,    &stats_command,
+    &sites_command,  &pauses_command, &log_command,
+    &stack_command,  &heap_command,   &top_command,
+    &why_command,    &show_command,   &diff_command,
+    &verify_command, &export_command, &sql_command,
+    &gdb_command,    &help_command,   NULL,
 };
 
 struct error *command_find(const char *name, const struct command **command)
@@ -51,7 +57,7 @@ static struct error *parse(const struct command *command, unsigned groups, char 
 static struct error *check_operands(const struct command *command, unsigned groups,
                                     const struct options *options)
 {
-    if (groups & OPTIONS_SOURCE && !options->path && !options->pid)
+    if (groups & OPTIONS_SOURCE && !command->may_lack_source && !options->path && !options->pid)
         return error_usage("%s needs a source: a core file, a gcwhy database, or -p PID.",
                            command->name);
     if (!command->operands && options->operands->len > 0)
@@ -81,7 +87,16 @@ static struct error *execute(const struct command *command, char **arguments,
     TRY(check_operands(command, groups, options));
 
     CLEANUP(report) struct report *report = report_create(console, rendering_for(options));
-    TRY(command->run(&(struct invocation){options, report, debugger}));
+    scratch_set_limit(options->memory);
+    interruption_watch(console, debugger);
+    struct error *error = command->run(&(struct invocation){options, report, debugger});
+    interruption_end_watch();
+    TRY(error);
+    if (scratch_directory_used())
+        report_note(
+            report,
+            "Memory was short, so some of the work went through files in %s, which is slower.",
+            scratch_directory_used());
     report_finish(report);
     *is_in_part = json_array_size(report->warnings) > 0;
     return NULL;

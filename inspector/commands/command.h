@@ -29,13 +29,14 @@ struct command {
     const char *description; /* lines, each with its newline */
     unsigned option_groups;  /* those with OPTIONS_SOURCE exist in GDB too */
     bool takes_query;        /* in GDB its operand needs no quotes */
-    bool passes_options_on;  /* all its arguments are operands */
+    bool may_lack_source;
+    bool passes_options_on; /* all its arguments are operands */
     struct error *(*run)(const struct invocation *invocation);
 };
 
 extern const struct command record_command, run_command, gdb_command, stats_command, sites_command,
-    pauses_command, log_command, stack_command, heap_command, export_command, sql_command,
-    help_command;
+    pauses_command, log_command, stack_command, heap_command, top_command, why_command,
+    show_command, diff_command, verify_command, export_command, sql_command, help_command;
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];

@@ -2,15 +2,17 @@
 
 static void list_commands(struct console *console)
 {
-    console_write(console, "gcwhy tells why a program's garbage collector ran.\n\n"
-                           "Usage: gcwhy COMMAND [OPTION...] [ARGUMENT...]\n\n");
+    console_write(
+        console,
+        "gcwhy tells why a program's garbage collector ran, and what it could not free.\n\n"
+        "Usage: gcwhy COMMAND [OPTION...] [ARGUMENT...]\n\n");
     for (size_t i = 0; COMMANDS[i]; i++)
         console_printf(console, "  %-8s%s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
     console_write(console,
                   "\nA report reads a core file, a gcwhy database, or a live process (-p PID):\n\n"
                   "  gcwhy record -- ./program ARGUMENTS\n"
                   "  gcwhy sites gcwhy.db\n"
-                  "  gcwhy stats core\n\n"
+                  "  gcwhy top core\n\n"
                   "`gcwhy help COMMAND` gives a command's options, and `gcwhy --version` the "
                   "version.\n"
                   "Exit status: 0 answered, 1 could not, 2 wrong usage, 3 answered in part.\n");

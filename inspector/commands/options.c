@@ -1,6 +1,6 @@
 #include "inspector/commands/options.h"
 
-#include "inspector/commands/times.h"
+#include "inspector/commands/quantities.h"
 
 #include <getopt.h>
 
@@ -9,7 +9,9 @@ enum option_type {
     TYPE_TEXT,     /* const char * */
     TYPE_TEXTS,    /* GPtrArray * */
     TYPE_MOMENT,   /* const char *, checked */
+    TYPE_ADDRESS,  /* likewise */
     TYPE_DURATION, /* int64_t, like the rest */
+    TYPE_SIZE,
     TYPE_COUNT,
     TYPE_ID,
 };
@@ -35,11 +37,22 @@ static const struct definition DEFINITIONS[] = {
      TYPE_TEXT, OPTIONS_SITES},
     {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
      TYPE_TEXTS, OPTIONS_SKIP},
+    {"type", "TYPE", AT(type), "the objects of this type, or of those that match a glob", TYPE_TEXT,
+     OPTIONS_TYPE},
+    {"under", "ADDRESS", AT(inside), "only what this object retains", TYPE_ADDRESS, OPTIONS_INSIDE},
+    {"depth", "N", AT(depth), "go at most N levels deep", TYPE_ID, OPTIONS_DEPTH},
+    {"from", "N", AT(from), "this snapshot of the older source", TYPE_ID, OPTIONS_FROM},
+    {"file", "FILE", AT(script), "run the script in this file; - for standard input", TYPE_TEXT,
+     OPTIONS_SCRIPT, 'f'},
     {"limit", "N", AT(limit), "show at most N rows; 0 for all", TYPE_COUNT, OPTIONS_LIMIT},
     {"follow", NULL, AT(wants_follow), "go on with a live process's new collections", TYPE_FLAG,
      OPTIONS_FOLLOW, 'f'},
     {"output", "FILE", AT(output), "the file to write", TYPE_TEXT, OPTIONS_OUTPUT, 'o'},
-    {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_FORMAT},
+    {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_EXPORT},
+    {"append", NULL, AT(wants_append), "add a snapshot to the database, if there is one", TYPE_FLAG,
+     OPTIONS_EXPORT},
+    {"strings", NULL, AT(wants_strings), "keep each string's first 1024 bytes, secrets included",
+     TYPE_FLAG, OPTIONS_EXPORT},
     {"since", "MOMENT", AT(since), "from 2s (after the start), -2s (before the end) or 14:03:22",
      TYPE_MOMENT, OPTIONS_EVENTS},
     {"until", "MOMENT", AT(until), "up to such a moment", TYPE_MOMENT, OPTIONS_EVENTS},
@@ -54,6 +67,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_CHOICE},
     {"snapshot", "N", AT(scope.snapshot), "this snapshot of a database instead of the latest",
      TYPE_ID, OPTIONS_CHOICE},
+    {"memory", "SIZE", AT(memory), "use files for what does not fit in this much memory", TYPE_SIZE,
+     OPTIONS_MEMORY},
     {"json", NULL, AT(wants_json), "print JSON", TYPE_FLAG, OPTIONS_JSON},
     {"help", NULL, AT(wants_help), "print this help", TYPE_FLAG, 0, 'h'},
 };
@@ -76,10 +91,10 @@ static int code_of(const struct definition *definition)
     return definition->letter ?: FIRST_LONG_CODE + (int)(definition - DEFINITIONS);
 }
 
-static const struct definition *definition_for(int code)
+static const struct definition *definition_for(unsigned groups, int code)
 {
     for (size_t i = 0; i < DEFINITION_COUNT; i++)
-        if (code_of(&DEFINITIONS[i]) == code)
+        if (is_offered(&DEFINITIONS[i], groups) && code_of(&DEFINITIONS[i]) == code)
             return &DEFINITIONS[i];
     return NULL;
 }
@@ -107,6 +122,11 @@ static struct error *store(const struct definition *definition, char *text, void
     case TYPE_MOMENT:
         *(const char **)member = text;
         return moment_parse(text, 0, 0, &moment);
+    case TYPE_ADDRESS:
+        *(const char **)member = text;
+        return address_parse(text, &(uint64_t){0});
+    case TYPE_SIZE:
+        return size_parse(text, member);
     case TYPE_DURATION:
         return duration_parse(text, member);
     default:
@@ -114,7 +134,8 @@ static struct error *store(const struct definition *definition, char *text, void
     }
 }
 
-static struct error *handle_code(int code, char **arguments, struct options *options)
+static struct error *handle_code(unsigned groups, int code, char **arguments,
+                                 struct options *options)
 {
     if (code == OPERAND_CODE) {
         g_ptr_array_add(options->operands, optarg);
@@ -122,11 +143,11 @@ static struct error *handle_code(int code, char **arguments, struct options *opt
     }
     if (code == ':')
         return error_usage("%s needs a value.", arguments[optind - 1]);
-    const struct definition *definition = definition_for(code);
+    const struct definition *definition = definition_for(groups, code);
     if (definition)
         return error_context(store(definition, optarg, (char *)options + definition->offset),
                              "--%s", definition->name);
-    if (optopt && !definition_for(optopt))
+    if (optopt && !definition_for(groups, optopt))
         return error_usage("-%c is not an option of %s.", optopt, arguments[0]);
     return error_usage("%s is not an option of %s.", arguments[optind - 1], arguments[0]);
 }
@@ -149,7 +170,7 @@ static struct error *parse_arguments(unsigned groups, char **arguments, struct o
     int count = (int)g_strv_length(arguments);
     optind = 0; /* starts afresh, as a debugger runs many commands */
     for (int code; (code = getopt_long(count, arguments, letters->str, long_options, NULL)) != -1;)
-        TRY(handle_code(code, arguments, options));
+        TRY(handle_code(groups, code, arguments, options));
     for (int i = optind; i < count; i++)
         g_ptr_array_add(options->operands, arguments[i]);
     return NULL;
@@ -160,7 +181,7 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
     CLEANUP(options) struct options *parsed = g_new0(struct options, 1);
     parsed->scope = SCOPE_EVERYTHING;
     parsed->scope.skips = g_ptr_array_new();
-    parsed->limit = -1;
+    parsed->limit = parsed->memory = -1;
     parsed->operands = g_ptr_array_new_null_terminated(1, NULL, true);
     TRY(parse_arguments(groups, arguments, parsed));
 

@@ -17,8 +17,14 @@ enum option_group {
     OPTIONS_LIMIT = 1 << 7,
     OPTIONS_FOLLOW = 1 << 8,
     OPTIONS_OUTPUT = 1 << 9,
-    OPTIONS_FORMAT = 1 << 10,
+    OPTIONS_EXPORT = 1 << 10,
     OPTIONS_PROGRAM = 1 << 11, /* the first operand ends the options */
+    OPTIONS_MEMORY = 1 << 12,
+    OPTIONS_TYPE = 1 << 13,
+    OPTIONS_INSIDE = 1 << 14,
+    OPTIONS_DEPTH = 1 << 15,
+    OPTIONS_FROM = 1 << 16,
+    OPTIONS_SCRIPT = 1 << 17,
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
@@ -32,9 +38,11 @@ struct options {
     struct scope scope; /* without since and until, which depend on the source */
     const char *since, *until;
     const char *by, *sort;
-    int64_t limit; /* -1 when not given */
-    const char *output, *format;
-    bool wants_json, wants_follow, wants_help;
+    const char *type, *inside;
+    int64_t limit, memory; /* -1 when not given */
+    int64_t depth, from;   /* 0 when not given */
+    const char *output, *format, *script;
+    bool wants_append, wants_strings, wants_json, wants_follow, wants_help;
     GPtrArray *operands; /* of char *, with a NULL after the last */
 };
 

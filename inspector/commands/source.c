@@ -1,13 +1,11 @@
 #include "inspector/commands/source.h"
 
+#include "inspector/analysis/analysis.h"
 #include "inspector/commands/debugger.h"
-#include "inspector/commands/times.h"
+#include "inspector/commands/quantities.h"
 #include "sql/embedded.h"
 
 #include <unistd.h>
-
-/* A few milliseconds of SQLite's work. */
-enum { STEPS_BETWEEN_POLLS = 100000 };
 
 struct error *source_read_history(struct source *source)
 {
@@ -16,27 +14,10 @@ struct error *source_read_history(struct source *source)
     return database_add_history(source->database, source->process_id, history);
 }
 
-static struct error *load_history(struct source *source)
+static struct error *open_history(struct source *source, const struct history **history)
 {
     TRY(history_reader_open(source->program, &source->reader));
-    return source->reader ? source_read_history(source) : NULL;
-}
-
-static struct error *load_optional_history(struct source *source)
-{
-    CLEANUP(error) struct error *error = load_history(source);
-    if (!error)
-        return NULL;
-    return statement_run(source->database,
-                         "INSERT INTO warnings VALUES (?, 'the history cannot be read: ' || ?)",
-                         VALUES(value_integer(source->process_id), value_text(error->cause)));
-}
-
-static struct error *load_snapshot(struct source *source, unsigned parts)
-{
-    CLEANUP(snapshot) struct snapshot *snapshot = NULL;
-    TRY(program_snapshot(source->program, parts, &snapshot));
-    return database_add_snapshot(source->database, source->process_id, snapshot);
+    return source->reader ? history_read(source->reader, history) : NULL;
 }
 
 static const char *kind_of(const struct target_info *info)
@@ -46,19 +27,64 @@ static const char *kind_of(const struct target_info *info)
     return info->is_running ? "process" : "debugger";
 }
 
-static struct error *load_program(struct source *source, struct needs needs)
+/* A process that is there from an earlier snapshot takes a history only if that has all of its own.
+ */
+static struct error *add_process(struct source *source, const struct history *history)
 {
-    const struct target_info *info = target_info(source->target);
-    source->name = g_strdup(info->name);
-    TRY(program_open(source->target, &source->program));
-    TRY(database_create_in_memory(&source->database));
-    TRY(database_add_process(source->database, &source->program->process, &source->process_id));
-    TRY(database_set_source(source->database, source->process_id, kind_of(info)));
+    struct database *database = source->database;
+    const struct process *process = &source->program->process;
+    TRY(database_find_process(database, process, history, &source->process_id));
+    if (source->process_id && history) {
+        int64_t earlier_ns = 0;
+        TRY(statement_integer(database, "SELECT recorded_ns FROM processes WHERE id = ?",
+                              VALUES(value_integer(source->process_id)), &earlier_ns));
+        source->kept_earlier_history =
+            history->lost_events > 0 || history->recorded_ns < earlier_ns;
+    } else if (!source->process_id) {
+        TRY(database_add_process(database, process, &source->process_id));
+        TRY(database_set_source(database, source->process_id,
+                                kind_of(target_info(source->target))));
+    }
+    return history && !source->kept_earlier_history
+               ? database_add_history(database, source->process_id, history)
+               : NULL;
+}
 
-    if (needs.history == HISTORY_REQUIRED)
-        TRY(load_history(source));
-    if (needs.history == HISTORY_OPTIONAL)
-        TRY(load_optional_history(source));
+static struct error *load_process(struct source *source, struct needs needs)
+{
+    const struct history *history = NULL;
+    CLEANUP(error)
+    struct error *error = needs.history == HISTORY_UNUSED ? NULL : open_history(source, &history);
+    if (error && needs.history == HISTORY_REQUIRED)
+        return g_steal_pointer(&error);
+    TRY(add_process(source, error ? NULL : history));
+    if (!error)
+        return NULL;
+    return statement_run(
+        source->database,
+        "INSERT OR IGNORE INTO warnings VALUES (?, 'the history cannot be read: ' || ?)",
+        VALUES(value_integer(source->process_id), value_text(error->cause)));
+}
+
+static struct error *load_snapshot(struct source *source, unsigned parts)
+{
+    CLEANUP(snapshot) struct snapshot *snapshot = NULL;
+    TRY(program_snapshot(source->program, parts, &snapshot));
+    if (snapshot->heap)
+        TRY(analyse_snapshot(snapshot));
+    TRY(database_add_snapshot(source->database, source->process_id, snapshot));
+    source->heap = g_steal_pointer(&snapshot->heap);
+    return NULL;
+}
+
+struct error *source_load(struct source *source, struct needs needs)
+{
+    source->parts = needs.parts;
+    if (!source->target)
+        return NULL;
+    if (!source->database)
+        TRY(database_create_temporary(&source->database));
+    TRY(load_process(source, needs));
     unsigned parts = needs.parts | (source->reader ? 0 : needs.parts_without_history);
     return parts ? load_snapshot(source, parts) : NULL;
 }
@@ -108,18 +134,26 @@ static struct error *open_debugged(struct source *source, const struct debugger_
     return database_clone(session->saved, &source->database);
 }
 
-struct error *source_open(const struct invocation *invocation, struct needs needs,
-                          struct source **source)
+struct error *source_connect(const struct invocation *invocation, struct source **source)
 {
     CLEANUP(source) struct source *opened = g_new0(struct source, 1);
     if (invocation->debugger)
         TRY(open_debugged(opened, invocation->debugger, invocation->options->files));
     else
         TRY(open_operand(opened, invocation->options));
-    if (opened->target)
-        TRY(load_program(opened, needs));
+    if (opened->target) {
+        opened->name = g_strdup(target_info(opened->target)->name);
+        TRY(program_open(opened->target, &opened->program));
+    }
     *source = g_steal_pointer(&opened);
     return NULL;
+}
+
+struct error *source_open(const struct invocation *invocation, struct needs needs,
+                          struct source **source)
+{
+    TRY(source_connect(invocation, source));
+    return source_load(*source, needs);
 }
 
 void source_destroy(struct source *source)
@@ -128,6 +162,8 @@ void source_destroy(struct source *source)
     g_clear_pointer(&source->program, program_destroy);
     g_clear_pointer(&source->target, target_destroy);
     g_clear_pointer(&source->database, database_destroy);
+    g_clear_pointer(&source->heap, heap_destroy);
+    json_decref(source->chosen_snapshot);
     json_decref(source->overview);
     g_free(source->name);
     g_free(source);
@@ -167,19 +203,11 @@ static struct error *check_choices(const struct source *source, const struct sco
     return NULL;
 }
 
-static int should_interrupt(void *console)
-{
-    return console_poll_closed(console);
-}
-
 struct error *source_narrow(struct source *source, const struct invocation *invocation,
                             const char *part)
 {
     struct scope scope = invocation->options->scope;
     scope.part = part;
-    if (invocation->debugger)
-        sqlite3_progress_handler(database_connection(source->database), STEPS_BETWEEN_POLLS,
-                                 should_interrupt, invocation->report->console);
     TRY(scope_select_processes(source->database, scope.process));
     TRY(rows_query_one(source->database, sql_overview, NO_VALUES, &source->overview));
     TRY(check_choices(source, &scope));

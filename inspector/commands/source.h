@@ -17,17 +17,27 @@ struct needs {
 struct source {
     char *name; /* for messages */
     struct database *database;
-    json_t *overview; /* the row of sql/reports/overview.sql, once narrowed */
+    json_t *overview;        /* the row of sql/reports/overview.sql, once narrowed */
+    json_t *chosen_snapshot; /* that of heap_snapshot.sql, in a report on the heap */
+    unsigned parts;          /* that were asked for */
+    struct heap *heap;       /* a program's, or one that was loaded */
 
     /* For a program only. */
     struct target *target;
     struct program *program;
     struct history_reader *reader; /* NULL without history */
     int64_t process_id;
+    bool kept_earlier_history; /* the database had one of this process, and the ring less */
 };
 
+/* *source is the caller's to destroy even after a failure. */
 struct error *source_open(const struct invocation *invocation, struct needs needs,
                           struct source **source);
+
+/* The two halves of source_open. Between them, a program's source can be given its database. */
+struct error *source_connect(const struct invocation *invocation, struct source **source);
+struct error *source_load(struct source *source, struct needs needs);
+
 void source_destroy(struct source *source);
 DEFINE_CLEANUP(source)
 

@@ -1,19 +1,31 @@
 #include "inspector/commands/caveats.h"
+#include "inspector/commands/scripts.h"
+#include "sql/heap_tables.h"
 
 /* The tables that need a snapshot, or single events. The rest come with any history. */
 static const struct {
     const char *table;
     const char *part_name;
-    enum snapshot_part part;
+    unsigned part;
 } SNAPSHOT_TABLES[] = {
-    {"snapshots", "counters", SNAPSHOT_COUNTERS}, {"counters", "counters", SNAPSHOT_COUNTERS},
-    {"settings", "counters", SNAPSHOT_COUNTERS},  {"threads", "stacks", SNAPSHOT_STACKS},
-    {"heap_by_type", "census", SNAPSHOT_CENSUS},
+    {"snapshots", "counters", SNAPSHOT_COUNTERS},
+    {"counters", "counters", SNAPSHOT_COUNTERS},
+    {"settings", "counters", SNAPSHOT_COUNTERS},
+    {"threads", "stacks", SNAPSHOT_STACKS},
+    {"heap_by_type", "heap", SNAPSHOT_HEAP},
+    {"heap_by_space", "heap", SNAPSHOT_HEAP},
+    {"faults", "heap", SNAPSHOT_HEAP},
+    {"holders", "heap", SNAPSHOT_HEAP | SNAPSHOT_HOLDERS},
+    {"heap_types", "heap", SNAPSHOT_WHOLE_HEAP},
+    {"heap_objects", "heap", SNAPSHOT_WHOLE_HEAP},
+    {"heap_refs", "heap", SNAPSHOT_WHOLE_HEAP},
+    {"heap_roots", "heap", SNAPSHOT_WHOLE_HEAP},
+    {"strings", "heap", SNAPSHOT_WHOLE_HEAP},
 };
 
 struct tables_read {
     unsigned parts;
-    bool has_totals, has_events, has_functions;
+    bool has_totals, has_events, has_functions, has_strings;
 };
 
 static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
@@ -27,6 +39,7 @@ static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED
             read->parts |= SNAPSHOT_TABLES[i].part;
     read->has_totals |= sqlite3_stricmp(table, "stack_totals") == 0;
     read->has_functions |= sqlite3_stricmp(table, "gc_functions") == 0;
+    read->has_strings |= sqlite3_stricmp(table, "strings") == 0;
     read->has_events |=
         sqlite3_stricmp(table, "collections") == 0 || sqlite3_stricmp(table, "pause_events") == 0;
     return SQLITE_OK;
@@ -37,7 +50,7 @@ static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED
 static struct error *find_tables_read(const char *script, struct tables_read *read)
 {
     CLEANUP(database) struct database *empty = NULL;
-    TRY(database_create_in_memory(&empty));
+    TRY(database_create_temporary(&empty));
     sqlite3_set_authorizer(database_connection(empty), notice_table, read);
     while (*script) {
         g_autoptr(sqlite3_stmt) statement = NULL;
@@ -96,16 +109,18 @@ static struct error *print_table(struct database *database, sqlite3_stmt *statem
     return error;
 }
 
-static struct error *run_script(struct database *database, const char *script,
+static struct error *run_script(struct database *database, const struct script *script,
                                 struct report *report)
 {
     bool is_text = report->rendering == RENDER_TEXT;
     sqlite3_set_authorizer(database_connection(database), deny_attaching, NULL);
     if (!is_text)
         report_begin_list(report, "rows", NULL);
-    while (*script && !report->console->is_closed) {
+    for (const char *rest = script->text; *rest && !report->console->is_closed;) {
         g_autoptr(sqlite3_stmt) statement = NULL;
-        TRY(prepare_next(database, &script, &statement));
+        TRY(prepare_next(database, &rest, &statement));
+        if (statement)
+            TRY(script_bind(script, statement));
         if (statement && is_text)
             TRY(print_table(database, statement, report));
         else if (statement)
@@ -139,6 +154,18 @@ static struct error *add_caveats(const struct source *source, const struct invoc
     for (size_t i = 0; i < G_N_ELEMENTS(SNAPSHOT_TABLES); i++)
         if (read->parts & SNAPSHOT_TABLES[i].part)
             TRY(warn_of_omissions(source, invocation->report, SNAPSHOT_TABLES[i].part_name));
+    int64_t has_heap = 0;
+    int64_t has_strings = 0;
+    TRY(statement_integer(source->database, "SELECT 'heap' IN (SELECT part FROM snapshot_parts)",
+                          NO_VALUES, &has_heap));
+    TRY(statement_integer(source->database, "SELECT 'strings' IN (SELECT part FROM snapshot_parts)",
+                          NO_VALUES, &has_strings));
+    if (read->parts & SNAPSHOT_HEAP && !has_heap)
+        report_note(invocation->report,
+                    "The tables of the heap are empty. A core, a process or an export has them.");
+    else if (read->has_strings && !has_strings)
+        report_warn(invocation->report,
+                    "the contents of strings were not exported. `export --strings` keeps them.");
     if (read->has_totals || read->has_events)
         TRY(add_history_caveats(source, invocation, read));
     return NULL;
@@ -146,30 +173,44 @@ static struct error *add_caveats(const struct source *source, const struct invoc
 
 static struct error *run_sql(const struct invocation *invocation)
 {
-    const GPtrArray *operands = invocation->options->operands;
-    if (operands->len != 1)
-        return error_usage("sql needs one query%s.", operands->len ? ", in quotes" : "");
-    const char *script = operands->pdata[0];
+    const struct options *options = invocation->options;
+    __attribute__((cleanup(script_clear))) struct script script = {0};
+    TRY(script_from_options(options, &script));
+    bool is_file = options->path && g_file_test(options->path, G_FILE_TEST_EXISTS);
+    bool has_source = script.text ? options->path || options->pid : is_file || !options->path;
+    if (!has_source && !invocation->debugger)
+        return error_usage("sql needs a source first: a core file, a gcwhy database, or -p PID.");
+    if (!script.text) {
+        scripts_list(invocation->report);
+        return NULL;
+    }
 
     struct tables_read read = {0};
-    TRY(find_tables_read(script, &read));
+    TRY(find_tables_read(script.text, &read));
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.history = HISTORY_OPTIONAL, .parts = read.parts},
                     &source));
+    if (read.has_strings && source->heap)
+        TRY(heap_tables_write_strings(source->database, source->program, source->heap));
+    g_clear_pointer(&source->heap, heap_destroy);
     TRY(source_narrow(source, invocation, NULL));
     TRY(add_caveats(source, invocation, &read));
-    return run_script(source->database, script, invocation->report);
+    return run_script(source->database, &script, invocation->report);
 }
 
 const struct command sql_command = {
     .name = "sql",
-    .operands = "QUERY",
-    .summary = "Run read-only SQL",
+    .operands = "[QUERY [ARGUMENT...]]",
+    .summary = "Run read-only SQL, or a named query",
     .description =
-        "The main tables are gc_sites, gc_functions, collections, pauses, stack_frames,\n"
-        "processes, counters, settings, threads and heap_by_type. A live process is stopped\n"
-        "only for the last four. The options that choose and filter narrow the tables.\n",
-    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP,
+        "Without a query it lists the named ones. The main tables are gc_sites, gc_functions,\n"
+        "collections, pauses, stack_frames, processes, counters, heap_by_type, objects, refs, "
+        "roots\n"
+        "and holders. Only what the query needs is read. Arguments fill its parameters, in "
+        "order.\n",
+    .option_groups =
+        OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_MEMORY | OPTIONS_SCRIPT,
     .takes_query = true,
+    .may_lack_source = true,
     .run = run_sql,
 };

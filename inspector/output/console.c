@@ -1,8 +1,12 @@
 #include "inspector/output/console.h"
 
 #include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum { FLUSH_SIZE = 16 * 1024 };
+
+#define CLEAR_LINE "\r\033[K"
 
 static void append_character(GString *out, gunichar character)
 {
@@ -53,8 +57,24 @@ void console_destroy(struct console *console)
     g_free(console);
 }
 
+void console_show_progress(struct console *console, const char *task, double share)
+{
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    fprintf(stderr, share < 1 ? CLEAR_LINE "%s: %.0f%%" : CLEAR_LINE "%s", task, 100 * share);
+    console->shows_progress = true;
+}
+
+void console_clear_progress(struct console *console)
+{
+    if (console->shows_progress)
+        fputs(CLEAR_LINE, stderr);
+    console->shows_progress = false;
+}
+
 void console_flush(struct console *console)
 {
+    console_clear_progress(console);
     if (console->pending->len > 0 && !console->is_closed)
         console->is_closed = !console->sink(STREAM_REPORT, console->pending->str);
     g_string_truncate(console->pending, 0);

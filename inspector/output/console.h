@@ -17,6 +17,7 @@ struct console {
     console_sink *sink;
     GString *pending;
     bool is_closed;
+    bool shows_progress;
 };
 
 struct console *console_create(console_sink *sink);
@@ -32,6 +33,10 @@ void console_flush(struct console *console);
 
 /* Asks the sink without writing anything, so that a debugger can report Ctrl-C. */
 bool console_poll_closed(struct console *console);
+
+/* One line on the terminal, if we are in its foreground, which any other output clears. */
+void console_show_progress(struct console *console, const char *task, double share);
+void console_clear_progress(struct console *console);
 
 void console_warn(struct console *console, const char *message);
 void console_error(struct console *console, const struct error *error);

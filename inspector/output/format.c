@@ -79,6 +79,25 @@ void format_size(GString *out, const json_t *row, const char *key)
         format_plain(out, row, key);
 }
 
+void format_address(GString *out, const json_t *row, const char *key)
+{
+    if (json_is_integer(json_object_get(row, key)))
+        g_string_append_printf(out, "%#lx", (uint64_t)row_integer(row, key));
+    else
+        format_plain(out, row, key);
+}
+
+void format_change(GString *out, const json_t *row, const char *key)
+{
+    g_string_append_printf(out, row_integer(row, key) ? "%+ld" : "%ld", row_integer(row, key));
+}
+
+void format_size_change(GString *out, const json_t *row, const char *key)
+{
+    double change = (double)row_integer(row, key);
+    append_size(g_string_append(out, change > 0 ? "+" : change < 0 ? "-" : ""), ABS(change));
+}
+
 void format_share(GString *out, const json_t *row, const char *key)
 {
     const json_t *value = json_object_get(row, key);

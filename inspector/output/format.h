@@ -13,12 +13,15 @@
 typedef void formatter(GString *out, const json_t *row, const char *key);
 
 formatter format_plain;
-formatter format_remark;   /* like format_plain, but nothing for NULL */
-formatter format_duration; /* "1.25 ms" */
-formatter format_size;     /* "3.50 MiB" */
-formatter format_share;    /* "12.5%", from a fraction */
-formatter format_clock;    /* "14:03:22.123456", in local time */
-formatter format_date;     /* "2024-05-01 14:03:22" */
+formatter format_remark;      /* like format_plain, but nothing for NULL */
+formatter format_duration;    /* "1.25 ms" */
+formatter format_size;        /* "3.50 MiB" */
+formatter format_address;     /* "0x7f3a5c0012a8" */
+formatter format_change;      /* "+12" */
+formatter format_size_change; /* "-3.50 MiB" */
+formatter format_share;       /* "12.5%", from a fraction */
+formatter format_clock;       /* "14:03:22.123456", in local time */
+formatter format_date;        /* "2024-05-01 14:03:22" */
 
 /* "Report.render (report.ml:41) via String.sub", from the function under the key and whichever of
  * file, line, via and exact the row has. */

@@ -54,11 +54,14 @@ static bool is_shown(const struct table *table, const struct column *column)
 {
     if (column->flags & COLUMN_PER_PROCESS)
         return table->style.has_several_processes;
-    if (!(column->flags & COLUMN_OPTIONAL))
+    if (!(column->flags & (COLUMN_OPTIONAL | COLUMN_IF_ANY)))
         return true;
-    for (size_t i = 0; i < json_array_size(table->held_rows); i++)
-        if (row_has(json_array_get(table->held_rows, i), column->key))
+    for (size_t i = 0; i < json_array_size(table->held_rows); i++) {
+        const json_t *row = json_array_get(table->held_rows, i);
+        if (column->flags & COLUMN_IF_ANY ? row_integer(row, column->key) != 0
+                                          : row_has(row, column->key))
             return true;
+    }
     return false;
 }
 

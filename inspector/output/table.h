@@ -7,8 +7,9 @@
 enum column_flag {
     COLUMN_RIGHT = 1 << 0,
     COLUMN_OPTIONAL = 1 << 1,    /* left out when it is NULL in all of the first rows */
-    COLUMN_PAUSE = 1 << 2,       /* a time that may be a lower bound */
-    COLUMN_PER_PROCESS = 1 << 3, /* shown only where there are several processes */
+    COLUMN_IF_ANY = 1 << 2,      /* likewise when it is 0 */
+    COLUMN_PAUSE = 1 << 3,       /* a time that may be a lower bound */
+    COLUMN_PER_PROCESS = 1 << 4, /* shown only where there are several processes */
 };
 
 /* A list of these ends with one whose heading is NULL. */

@@ -57,13 +57,12 @@ static struct error *set_aside(const char *path, const char *suffix)
 {
     g_autofree char *from = g_strconcat(path, suffix, NULL);
     g_autofree char *to = g_strconcat(path, ".old", suffix, NULL);
-    if (rename(from, to) == 0)
-        return NULL;
-    if (errno != ENOENT)
-        return error_advise(error_new("cannot rename %s to %s: %s.", from, to, g_strerror(errno)),
-                            CHOOSE_ANOTHER);
+    /* ext4 would write a file out at once if renaming it replaced another. */
     unlink(to);
-    return NULL;
+    if (rename(from, to) == 0 || errno == ENOENT)
+        return NULL;
+    return error_advise(error_new("cannot rename %s to %s: %s.", from, to, g_strerror(errno)),
+                        CHOOSE_ANOTHER);
 }
 
 struct error *database_file_replace(const char *path, struct database **database)

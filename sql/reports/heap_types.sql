@@ -1,6 +1,3 @@
-SELECT snapshots.process_id, pid, heap_by_type.*,
-       1.0 * size / sum(size) OVER (PARTITION BY snapshot_id) AS share
+SELECT *, 1.0 * (size + external_size) / sum(size + external_size) OVER () AS share
 FROM heap_by_type
-JOIN snapshots ON snapshots.id = snapshot_id
-JOIN processes ON processes.id = snapshots.process_id
-ORDER BY size DESC, snapshot_id, space, type
+ORDER BY size + external_size DESC, garbage_size DESC, type

@@ -18,6 +18,10 @@ PUBLIC_COLUMNS = {
     "snapshots": "id process_id taken_at complete",
     "counters": "snapshot_id name value",
     "heap_by_type": "snapshot_id type count size",
+    "objects": "snapshot_id address type size external_size reachable retained_size "
+               "retained_external_size dominator",
+    "refs": "snapshot_id src dst label exact",
+    "roots": "snapshot_id kind name address retained_size retained_external_size",
 }
 
 

@@ -47,14 +47,16 @@ def test_minor_words_is_right_or_marked_in_a_noalloc_call(compiler):
 
 def test_census_equals_gc_stat(compiler, take_core):
     with Process(compiler.program("census")) as process:
-        live = report("heap", "-p", process.pid)["types"]
-        types = report("heap", take_core(process))["types"]
+        live = report("heap", "-p", process.pid)
+        dead = report("heap", take_core(process))
     heap = process.facts["heap"]
-    assert types == live
-    assert total(types, "count", space="major") == heap["live_blocks"]
-    assert total(types, "size", space="minor") == heap["young_words"] * WORD
+    assert (dead["types"], dead["spaces"]) == (live["types"], live["spaces"])
+    spaces = dead["spaces"]
+    assert total(spaces, "count", space="major") == heap["live_blocks"]
+    assert total(spaces, "size", space="minor") + total(spaces, "garbage_size", space="minor") \
+        == heap["young_words"] * WORD
     if not compiler.ocaml.has_domains:  # OCaml 5 counts its allocator's overhead as live
-        assert total(types, "size", space="major") == heap["live_words"] * WORD
+        assert total(spaces, "size", space="major") == heap["live_words"] * WORD
 
 
 def test_stack_equals_the_runtimes(compiler, take_core):
@@ -70,7 +72,7 @@ def test_a_stripped_executable_gives_as_much(native):
     run("strip", shutil.copy(native.program("census"), "stripped"))
     with Process("./stripped") as process:
         core = process.core()
-    assert total(report("heap", core)["types"], "count", space="major") \
+    assert total(report("heap", core)["spaces"], "count", space="major") \
         == process.facts["heap"]["live_blocks"]
     [thread] = report("stack", core)["threads"]
     assert program_frames(thread["frames"])[0][:2] == ("Census", "census.ml")

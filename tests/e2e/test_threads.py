@@ -82,7 +82,7 @@ def test_census_and_counters_include_a_joined_domain(multicore):
         core = process.core()
     facts = process.facts
     assert total(orphaned, "count", type="float") >= facts["orphans"]["floats"]
-    assert total(report("heap", core)["types"], "count", space="major") \
+    assert total(report("heap", core)["spaces"], "count", space="major") \
         == facts["heap"]["live_blocks"]
     assert values_by_name(report("stats", core)["counters"], facts["counters"]) == facts["counters"]
 

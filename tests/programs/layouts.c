@@ -32,6 +32,10 @@ static void check_version(const struct ocaml_version *version)
     STATE(STATE5_GC_REGS, gc_regs);
     STATE(STATE5_MINOR_TABLES, minor_tables);
     STATE(STATE5_ALLOCATED_WORDS, allocated_words);
+    STATE(STATE5_EPHEMERONS, ephe_info);
+    STATE(STATE5_FINALISERS, final_info);
+    STATE(STATE5_LOCAL_STORAGE, dls_root);
+    STATE(STATE5_MEMPROF_TRIGGER, memprof_young_trigger);
     STATE(STATE5_SHARED_HEAP, shared_heap);
     STATE(STATE5_ID, id);
     STATE(STATE5_UNIQUE_ID, unique_id);
@@ -74,6 +78,7 @@ int main(int count, char **arguments)
     STATE(state->minor_heap_words, minor_heap_wsz);
     STATE(state->minor_external_resources, extra_heap_resources_minor);
     STATE(state->local_roots, local_roots);
+    STATE(state->last_exception, backtrace_last_exn);
     STATE(state->minor_words, stat_minor_words);
     STATE(state->promoted_words, stat_promoted_words);
     STATE(state->major_words, stat_major_words);

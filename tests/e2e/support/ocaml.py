@@ -14,7 +14,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gcwh
 
 # A program is linked with the libraries whose modules it names.
 LIBRARIES = {"unix": r"\b(Unix|Thread)\.", "threads": r"\bThread\.",
-             "runtime_events": r"\bopen Runtime_events\b"}
+             "dynlink": r"\bDynlink\.", "runtime_events": r"\bopen Runtime_events\b"}
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,20 @@ class Compiler:
 
     def compile(self, name, source):
         probe = self._probe() if b"Probe" in source else None
-        arguments = [*self._libraries(source), *self._link_arguments(probe), f"{name}.ml"]
+        files = {"store.ml": (SOURCES / "store.ml").read_bytes()} if b"Store." in source else {}
+        files[f"{name}.ml"] = source
+        arguments = [*self._libraries(source), *self._link_arguments(probe), *files]
 
         def build(directory):
             self._run(*arguments, "-o", name, cwd=directory)
 
-        return self._cached({f"{name}.ml": source}, arguments, build) / name
+        return self._cached(files, arguments, build) / name
+
+    def plugin(self, name, source):
+        def build(directory):
+            self._run("-shared", f"{name}.ml", "-o", f"{name}.cmxs", cwd=directory)
+
+        return self._cached({f"{name}.ml": source}, ["-shared"], build) / f"{name}.cmxs"
 
     def _run(self, *arguments, cwd):
         tool = "ocamlopt" if self.is_native else "ocamlc"

@@ -61,3 +61,16 @@ let report_stack stack =
     | _ -> ()
   in
   Option.iter (Array.iter report) (Printexc.backtrace_slots stack)
+
+(* A value's address; it stays valid while the value is in the major heap and that is not compacted. *)
+external address : 'a -> int = "probe_address" [@@noalloc]
+
+(* Writes a raw word at an index of a block, where -1 is its header. *)
+external overwrite : 'a -> int -> int -> unit = "probe_overwrite" [@@noalloc]
+
+(* These hold a value in a C variable: by registering it, and through caml_scan_roots_hook. *)
+external hold_in_c : 'a -> unit = "probe_hold_in_c"
+external hold_by_hook : 'a -> unit = "probe_hold_by_hook"
+
+(* Holds its first argument in a C frame while it calls the second. *)
+external hold_while : 'a -> (unit -> unit) -> unit = "probe_hold_while"

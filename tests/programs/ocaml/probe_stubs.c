@@ -1,11 +1,14 @@
 /* The C half of probe.ml. Reporting goes through C so that it allocates nothing in OCaml's heap. */
 #define CAML_INTERNALS
 #define CAML_NAME_SPACE
+#include <caml/callback.h>
 #include <caml/custom.h>
 #include <caml/gc_ctrl.h>
 #include <caml/major_gc.h>
+#include <caml/memory.h>
 #include <caml/minor_gc.h>
 #include <caml/mlvalues.h>
+#include <caml/roots.h>
 #include <caml/signals.h>
 #include <caml/version.h>
 
@@ -151,4 +154,61 @@ value probe_set_minor_hook(value chain)
 value probe_hook_calls(UNIT)
 {
     return Val_long(hook_calls);
+}
+
+value probe_address(value block)
+{
+    return Val_long(block);
+}
+
+value probe_overwrite(value block, value index, value word)
+{
+    Op_val(block)[Long_val(index)] = Long_val(word);
+    return Val_unit;
+}
+
+static value held_by_c;
+
+value probe_hold_in_c(value block)
+{
+    held_by_c = block;
+    caml_register_generational_global_root(&held_by_c);
+    return Val_unit;
+}
+
+static value held_by_hook;
+
+#if OCAML_VERSION_MAJOR >= 5
+static scan_roots_hook next_scanner;
+
+static void scan_held(scanning_action action, scanning_action_flags flags, void *data,
+                      caml_domain_state *domain)
+{
+    action(data, held_by_hook, &held_by_hook);
+    if (next_scanner)
+        next_scanner(action, flags, data, domain);
+}
+#else
+static void (*next_scanner)(scanning_action);
+
+static void scan_held(scanning_action action)
+{
+    action(held_by_hook, &held_by_hook);
+    if (next_scanner)
+        next_scanner(action);
+}
+#endif
+
+value probe_hold_by_hook(value block)
+{
+    held_by_hook = block;
+    next_scanner = caml_scan_roots_hook;
+    caml_scan_roots_hook = scan_held;
+    return Val_unit;
+}
+
+value probe_hold_while(value block, value function)
+{
+    CAMLparam2(block, function);
+    CAMLreturn(caml_callback(function, Val_unit));
 }

@@ -1,9 +1,15 @@
-/* Durations and moments as users write them. */
+/* Durations, moments, sizes and addresses as users write them. */
 #pragma once
 
 #include "core_reader/error.h"
 
 #include <stdint.h>
+
+/* "0x7f3a5c0012a8", or in decimal as SQL has it. */
+struct error *address_parse(const char *text, uint64_t *at);
+
+/* "512M" or "1.5GiB", in bytes. The units are powers of 1024. */
+struct error *size_parse(const char *text, int64_t *size);
 
 /* "5ms" or "1.5s", in nanoseconds. */
 struct error *duration_parse(const char *text, int64_t *duration);

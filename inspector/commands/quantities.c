@@ -1,4 +1,4 @@
-#include "inspector/commands/times.h"
+#include "inspector/commands/quantities.h"
 
 #include "inspector/output/format.h"
 
@@ -95,5 +95,28 @@ struct error *moment_parse(const char *text, int64_t start, int64_t end, int64_t
                             "Give an offset from the start (2s) or from the end (-2s), a time of "
                             "day (14:03:22), or a date and time (2024-05-01T14:03:22).");
     *moment = MAX(*moment, 1); /* 0 would mean no limit */
+    return NULL;
+}
+
+struct error *address_parse(const char *text, uint64_t *at)
+{
+    bool is_hexadecimal = g_ascii_strncasecmp(text, "0x", 2) == 0;
+    if (g_ascii_string_to_unsigned(text + (is_hexadecimal ? 2 : 0), is_hexadecimal ? 16 : 10, 0,
+                                   INT64_MAX, at, NULL))
+        return NULL;
+    return error_usage("'%s' is not an address, such as 0x7f3a5c0012a8.", text);
+}
+
+struct error *size_parse(const char *text, int64_t *size)
+{
+    static const char PREFIXES[] = "KMGT";
+    char *unit = NULL;
+    double bytes = g_ascii_strtod(text, &unit);
+    const char *prefix = *unit ? strchr(PREFIXES, g_ascii_toupper(*unit)) : NULL;
+    bytes = prefix ? ldexp(bytes, 10 * (int)(prefix - PREFIXES + 1)) : bytes;
+    if (!g_ascii_isdigit(*text) || bytes >= 0x1p62 ||
+        !g_regex_match_simple("^([KMGT]i?)?B?$", unit, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return error_usage("'%s' is not a size, such as 512M or 2G.", text);
+    *size = (int64_t)bytes;
     return NULL;
 }

@@ -1,0 +1,115 @@
+/* The references of each block, and what is wrong in it. */
+#include "core_reader/ocaml/graph.h"
+
+#include "core_reader/progress.h"
+
+static struct error *add_fault(struct graph *graph, object_id object, uint64_t field,
+                               struct fault fault)
+{
+    struct heap *heap = graph->heap;
+    fault.at = heap->addresses[object];
+    fault.object = object;
+    fault.field = (int32_t)MIN(field, INT32_MAX);
+    /* One for each object is enough, and bounds them. */
+    bool is_repeat = heap->fault_count && heap->faults[heap->fault_count - 1].object == object;
+    if (!is_repeat)
+        return heap_add_fault(heap, fault);
+    heap->faults[heap->fault_count - 1].hides_objects |= fault.hides_objects;
+    return NULL;
+}
+
+static inline struct error *add_fields(struct graph *graph, object_id object,
+                                       const unaligned_word *fields, uint64_t first)
+{
+    struct heap *heap = graph->heap;
+    for (uint64_t i = first, count = header_fields(fields[-1]); i < count; i++) {
+        if (fields[i] & 1)
+            continue;
+        object_id target = heap_find(heap, fields[i]);
+        if (G_UNLIKELY(target == NO_OBJECT)) {
+            struct fault fault = {.word = fields[i]};
+            target = pointer_resolve_slowly(graph, fields[i], &fault);
+            if (fault.problem)
+                TRY(add_fault(graph, object, i, fault));
+        }
+        if (target != NO_OBJECT)
+            TRY(heap_add_ref(heap, target, (uint32_t)MIN(i, LABEL_NUMBER)));
+    }
+    return NULL;
+}
+
+static struct error *add_closure(struct graph *graph, object_id object,
+                                 const unaligned_word *fields)
+{
+    uint64_t count = header_fields(fields[-1]);
+    uint64_t first = count > CLOSURE_INFO ? closure_environment(fields[CLOSURE_INFO]) : UINT64_MAX;
+    if (first > count)
+        return add_fault(graph, object, 0,
+                         (struct fault){.word = fields[0],
+                                        .problem = "does not begin a closure",
+                                        .hides_objects = true});
+    return add_fields(graph, object, fields, first);
+}
+
+/* A string's last byte counts its padding, which C code that overruns it overwrites. */
+static struct error *check_string(struct graph *graph, object_id object,
+                                  const unaligned_word *fields)
+{
+    uint64_t last = header_fields(fields[-1]) - 1;
+    uint64_t padding = string_padding(fields[last]);
+    if (padding < WORD && (fields[last] << 8 >> 8 >> (WORD - 1 - padding) * 8 & 0xff) == 0)
+        return NULL;
+    return add_fault(graph, object, last,
+                     (struct fault){.word = fields[last], .problem = "does not end a string"});
+}
+
+static struct error *add_special(struct graph *graph, object_id object,
+                                 const unaligned_word *fields)
+{
+    switch (header_tag(fields[-1])) {
+    case CLOSURE_TAG:
+        return add_closure(graph, object, fields);
+    case CONTINUATION_TAG:
+        if (graph->world->ocaml->version->has_domains)
+            return continuation_add_refs(graph, object, fields[0]);
+        return add_fields(graph, object, fields, 0);
+    case ABSTRACT_TAG:
+        return ephemeron_add_ref(graph, object, fields);
+    case STRING_TAG:
+        return check_string(graph, object, fields);
+    case CUSTOM_TAG:
+        return custom_add_external(graph, object, fields);
+    case DOUBLE_TAG:
+    case DOUBLE_ARRAY_TAG:
+        return NULL;
+    default:
+        return add_fields(graph, object, fields, 0);
+    }
+}
+
+static struct error *add_region(struct graph *graph, const struct region *region)
+{
+    struct heap *heap = graph->heap;
+    bool has_tables = g_hash_table_size(graph->tables) > 0;
+    for (object_id object = region->first_object; object < region->end_object; object++) {
+        TRY(progress_step("Following the references", object, heap->count));
+        heap_begin_refs(heap, object);
+        const unaligned_word *fields =
+            region->words + (heap->addresses[object] - region->range.start) / WORD;
+        unsigned tag = header_tag(fields[-1]);
+        /* What a dead block pointed to may be gone, but what it owns is not yet. */
+        if ((heap->flags[object] & OBJECT_IS_DEAD && tag != CUSTOM_TAG) ||
+            (has_tables && g_hash_table_contains(graph->tables, GUINT_TO_POINTER(object))))
+            continue;
+        TRY(tag < CONTINUATION_TAG ? add_fields(graph, object, fields, 0)
+                                   : add_special(graph, object, fields));
+    }
+    return NULL;
+}
+
+struct error *fields_add_refs(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->regions->len; i++)
+        TRY(add_region(graph, &g_array_index(graph->regions, struct region, i)));
+    return NULL;
+}

@@ -1,0 +1,146 @@
+#include "core_reader/ocaml/graph.h"
+
+#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/parts.h"
+
+void graph_lack(struct graph *graph, const char *what, struct error *error)
+{
+    graph->heap->lacks_roots |= error != NULL;
+    snapshot_omit(graph->snapshot, SNAPSHOT_HEAP, error_context(error, "%s", what));
+}
+
+struct error *graph_add_root(struct graph *graph, const struct holder *holder, uint64_t value)
+{
+    object_id object = pointer_resolve(graph, value, NULL);
+    if (object == NO_OBJECT || (!holder->is_exact && graph->heap->flags[object] & OBJECT_IS_DEAD))
+        return NULL;
+    return heap_add_root(graph->heap, heap_add_holder(graph->heap, *holder), object);
+}
+
+struct error *graph_add_root_at(struct graph *graph, const struct holder *holder, address slot)
+{
+    struct fault fault = {.at = slot, .object = NO_OBJECT, .field = -1};
+    TRY(target_read_word(graph->target, slot, &fault.word));
+    pointer_resolve(graph, fault.word, &fault);
+    if (fault.problem && holder->is_exact) {
+        g_autofree char *problem = g_strdup_printf("a root of %s %s", holder->name, fault.problem);
+        fault.problem = intern_text(problem);
+        return heap_add_fault(graph->heap, fault);
+    }
+    return graph_add_root(graph, holder, fault.word);
+}
+
+struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address *first)
+{
+    address orphaned = 0;
+    TRY(ocaml_static(graph->target, "caml_orphan_ephemerons", X86_LOAD, 0, &orphaned));
+    return target_read_word(graph->target, orphaned + offset, first);
+}
+
+static void drop_overlapping_regions(struct graph *graph)
+{
+    struct region *regions = (void *)graph->regions->data;
+    guint kept = 0;
+    for (size_t i = 0; i < graph->regions->len; i++) {
+        if (!kept || regions[i].range.start >= regions[kept - 1].range.end)
+            regions[kept++] = regions[i];
+    }
+    if (kept < graph->regions->len)
+        graph_lack(graph, "the heap is incomplete", error_new("some of its parts overlap."));
+    g_array_set_size(graph->regions, kept);
+}
+
+struct error *graph_create(const struct world *world, struct snapshot *snapshot,
+                           struct graph **graph)
+{
+    if (world->phase == IN_COMPACTION)
+        return error_advise(
+            error_new("the heap was being compacted, so its blocks cannot be told apart."),
+            "The stats and stack commands say what triggered that.");
+    CLEANUP(graph) struct graph *created = g_new0(struct graph, 1);
+    created->world = world;
+    created->target = world->ocaml->target;
+    created->snapshot = snapshot;
+    created->heap = heap_create(snapshot->parts & SNAPSHOT_PATHS);
+    created->types = types_create(world->ocaml, created->heap->type_names);
+    created->regions = g_array_new(false, false, sizeof(struct region));
+    created->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    created->buffers = g_hash_table_new(NULL, NULL);
+    created->tables = g_hash_table_new(NULL, NULL);
+    created->ephemerons = g_hash_table_new(NULL, NULL);
+    TRY(blocks_find_dead_colour(created));
+    graph_lack(created, "the heap is incomplete", regions_find(world, created->regions));
+    range_sort(created->regions);
+    drop_overlapping_regions(created);
+    *graph = g_steal_pointer(&created);
+    return NULL;
+}
+
+void graph_destroy(struct graph *graph)
+{
+    g_clear_pointer(&graph->heap, heap_destroy);
+    types_destroy(graph->types);
+    g_array_unref(graph->regions);
+    g_hash_table_unref(graph->sites);
+    g_hash_table_unref(graph->buffers);
+    g_hash_table_unref(graph->tables);
+    g_hash_table_unref(graph->ephemerons);
+    g_free(graph);
+}
+
+/* A pool or chunk that is between two lists, or a layout that is wrong, shows here. */
+static struct error *check_against_runtime(const struct graph *graph)
+{
+    const struct world *world = graph->world;
+    bool counts_blocks = world->ocaml->version->has_domains;
+    uint64_t found = 0;
+    for (size_t i = 0; i < graph->regions->len; i++) {
+        const struct region *region = &g_array_index(graph->regions, struct region, i);
+        if (region->kind != REGION_YOUNG)
+            found +=
+                counts_blocks ? region->end_object - region->first_object : region_words(region);
+    }
+    uint64_t expected = state_word(world->domains->pdata[0], STATE4_HEAP_WORDS);
+    if (counts_blocks) {
+        struct heap_stats stats;
+        TRY(shared_heap_stats(world, &stats));
+        expected = stats.pool_live_blocks + stats.large_blocks;
+    }
+    if (found != expected)
+        return error_new("it has %" PRIu64 " %s where the runtime counts %" PRIu64 ".", found,
+                         counts_blocks ? "blocks" : "words", expected);
+    return world->lacks_domains ? error_new("a domain was starting or ending.") : NULL;
+}
+
+static struct error *add_objects(struct graph *graph)
+{
+    struct error *first_error = NULL;
+    for (size_t i = 0; i < graph->regions->len; i++) {
+        struct region *region = &g_array_index(graph->regions, struct region, i);
+        error_keep_first(&first_error, region_view(graph->target, region));
+    }
+    graph_lack(graph, "the heap is incomplete", first_error);
+    for (size_t i = 0; i < graph->regions->len; i++)
+        TRY(blocks_add(graph, &g_array_index(graph->regions, struct region, i)));
+    if (!graph->heap->lacks_roots)
+        graph_lack(graph, "the heap is incomplete", check_against_runtime(graph));
+    return heap_end_objects(graph->heap);
+}
+
+struct error *read_heap(const struct world *world, struct snapshot *snapshot)
+{
+    CLEANUP(graph) struct graph *graph = NULL;
+    TRY(graph_create(world, snapshot, &graph));
+    if (world->phase == IN_MINOR)
+        graph_lack(graph, "the heap is incomplete",
+                   error_new("a minor collection was moving blocks, and their references."));
+    TRY(add_objects(graph));
+    graph_lack(graph, "some globals are missing", module_roots_add(graph));
+    runtime_roots_add(graph);
+    stack_roots_add(graph);
+    graph_lack(graph, "some ephemerons are missing", ephemerons_find(graph));
+    TRY(fields_add_refs(graph));
+    heap_end_refs(graph->heap);
+    snapshot->heap = g_steal_pointer(&graph->heap);
+    return NULL;
+}

@@ -1,0 +1,146 @@
+/* The values at the top level of modules. */
+#include "core_reader/ocaml/bytecode.h"
+#include "core_reader/ocaml/graph.h"
+#include "core_reader/ocaml/initializers.h"
+#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/namer.h"
+
+enum { LINK_DATA = 0, LINK_NEXT = 8 }; /* of caml_dyn_globals */
+enum { MAX_UNITS = 1 << 20, MAX_BLOCKS = 1 << 24, MAX_FIELDS = 1 << 24 };
+
+static struct error *add_field(struct graph *graph, const char *module, uint64_t field,
+                               const char *place, address block)
+{
+    g_autofree char *lasting_name = g_strdup_printf("%s field %" PRIu64, module, field);
+    g_autofree char *name = place ? g_strdup_printf("%s (%s)", lasting_name, place) : NULL;
+    struct holder holder = {"global", name ?: lasting_name, lasting_name, .is_exact = true};
+    return graph_add_root_at(graph, &holder, block + field * WORD);
+}
+
+static struct error *read_field_count(struct target *target, address block, uint64_t *count)
+{
+    TRY(target_read_word(target, block - WORD, count));
+    *count = header_fields(*count);
+    return *count > MAX_FIELDS ? error_new("the module at %#" PRIx64 " is too large.", block)
+                               : NULL;
+}
+
+static struct error *add_static_block(struct graph *graph, address block)
+{
+    uint64_t count = 0;
+    TRY(read_field_count(graph->target, block, &count));
+    struct symbol symbol;
+    bool is_named = target_label_at(graph->target, block, &symbol);
+    g_autofree char *module =
+        is_named ? name_of_symbol(symbol.name) : target_describe_address(graph->target, block);
+    g_autoptr(GHashTable) places = NULL;
+    for (uint64_t field = 0; field < count; field++) {
+        uint64_t value = 0;
+        struct fault fault = {0};
+        TRY(target_read_word(graph->target, block + field * WORD, &value));
+        if (pointer_resolve(graph, value, &fault) == NO_OBJECT && !fault.problem)
+            continue;
+        if (!places && is_named)
+            places = initializers_find(graph->world->ocaml, &symbol);
+        const char *place =
+            places ? g_hash_table_lookup(places, GSIZE_TO_POINTER(block + field * WORD)) : NULL;
+        TRY(add_field(graph, module, field, place, block));
+    }
+    return NULL;
+}
+
+/* Calls `add` on each word of a table that ends with 0. */
+static struct error *add_each(struct graph *graph, address table, size_t limit,
+                              struct error *(*add)(struct graph *graph, address entry))
+{
+    for (size_t i = 0; i < limit; i++) {
+        address entry = 0;
+        TRY(target_read_word(graph->target, table + i * WORD, &entry));
+        if (!entry)
+            return NULL;
+        TRY(add(graph, entry));
+    }
+    return error_new("the table at %#" PRIx64 " does not end.", table);
+}
+
+static struct error *add_native_unit(struct graph *graph, address blocks)
+{
+    return add_each(graph, blocks, MAX_BLOCKS, add_static_block);
+}
+
+static struct error *add_plugins(struct graph *graph)
+{
+    const char *function = graph->world->ocaml->version->has_domains ? "caml_register_dyn_globals"
+                                                                     : "caml_register_dyn_global";
+    address link = 0;
+    TRY(ocaml_static(graph->target, function, X86_STORE, 0, &link));
+    TRY(target_read_word(graph->target, link, &link));
+    for (struct cycle_guard guard = {0}; link;) {
+        address blocks = 0;
+        TRY(guard_step(&guard, link));
+        TRY(target_read_word(graph->target, link + LINK_DATA, &blocks));
+        TRY(add_native_unit(graph, blocks));
+        TRY(target_read_word(graph->target, link + LINK_NEXT, &link));
+    }
+    return NULL;
+}
+
+static struct error *add_native(struct graph *graph)
+{
+    address units = 0;
+    TRY(ocaml_symbol(graph->target, "caml_globals", &units));
+    TRY(add_each(graph, units, MAX_UNITS, add_native_unit));
+    return add_plugins(graph);
+}
+
+/* In bytecode, modules and the table of them are blocks of the heap. Their fields count as roots
+ * all the same, so that each has a name. */
+static struct error *add_table(struct graph *graph, const char *name, address block,
+                               uint64_t *count)
+{
+    object_id object = heap_find(graph->heap, block);
+    if (object == NO_OBJECT)
+        return error_new("the module at %#" PRIx64 " is no block.", block);
+    TRY(read_field_count(graph->target, block, count));
+    if (!g_hash_table_add(graph->tables, GUINT_TO_POINTER(object)))
+        *count = 0; /* an alias of an earlier module */
+    return graph_add_root(graph, &(struct holder){"runtime", name, .is_exact = true}, block);
+}
+
+static struct error *add_bytecode_global(struct graph *graph, address slot, const char *unit)
+{
+    address block = 0;
+    uint64_t header = 0;
+    TRY(target_read_word(graph->target, slot, &block));
+    if (heap_find(graph->heap, block) != NO_OBJECT)
+        TRY(target_read_word(graph->target, block - WORD, &header));
+    if (!unit || !header || header_tag(header) != 0)
+        return graph_add_root_at(
+            graph, &(struct holder){"global", "constants and unnamed modules", .is_exact = true},
+            slot);
+    uint64_t count = 0;
+    TRY(add_table(graph, "the modules themselves", block, &count));
+    g_autofree char *module = name_in_source(unit);
+    for (uint64_t field = 0; field < count; field++)
+        TRY(add_field(graph, module, field, NULL, block));
+    return NULL;
+}
+
+static struct error *add_bytecode(struct graph *graph)
+{
+    address globals = 0;
+    uint64_t count = 0;
+    TRY(ocaml_global(graph->target, "caml_global_data", &globals));
+    TRY(add_table(graph, "caml_global_data", globals, &count));
+    g_autoptr(GHashTable) units =
+        bytecode_global_names(graph->target, graph->world->ocaml->version);
+    for (uint64_t i = 0; i < count; i++)
+        TRY(add_bytecode_global(graph, globals + i * WORD,
+                                g_hash_table_lookup(units, GSIZE_TO_POINTER(i))));
+    return NULL;
+}
+
+struct error *module_roots_add(struct graph *graph)
+{
+    return graph->world->ocaml->is_native ? add_native(graph) : add_bytecode(graph);
+}

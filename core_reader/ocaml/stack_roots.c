@@ -1,0 +1,249 @@
+/* What the frames of threads and of suspended fibers hold. A library's frame holds things for its
+ * caller, so they are charged to the site, as collections are. */
+#include "core_reader/ocaml/graph.h"
+#include "core_reader/ocaml/namer.h"
+#include "core_reader/ocaml/stack_walk.h"
+#include "core_reader/ocaml/systhreads.h"
+
+/* caml__roots_block, which CAMLparam and CAMLlocal fill. */
+struct local_roots {
+    address next;
+    uint64_t table_count, item_count;
+    address tables[5];
+};
+
+enum {
+    MAX_LOCAL_ROOTS = 1 << 28,
+    MAX_GUESSED_FRAME = 1 << 20,
+    RED_ZONE = 128,
+    /* An interpreter that is stopped inside an instruction may be filling this many slots. */
+    UNSETTLED_SIZE = 8 * WORD,
+};
+
+struct site {
+    const char *function, *name;
+    bool is_library;
+};
+
+struct scan {
+    struct graph *graph;
+    pid_t thread; /* 0 for a continuation */
+    address unsettled_end;
+    const struct site *innermost, *current, *first_site;
+    GArray *waiting; /* of address: slots in library frames, until their site is known */
+};
+
+static const struct site no_site = {"(no OCaml frame)", "(no OCaml frame)"};
+
+static const struct site *site_of(struct graph *graph, uint64_t word)
+{
+    struct site *site = g_hash_table_lookup(graph->sites, GSIZE_TO_POINTER(word));
+    if (site)
+        return site;
+    g_autoptr(GArray) frames = frames_create();
+    succeeded(namer_add_frame(graph->world->ocaml->namer, word, frames));
+    struct frame frame = {.function = no_site.function, .is_library = true};
+    for (size_t i = 0; i < frames->len && frame.is_library; i++)
+        frame = g_array_index(frames, struct frame, i);
+    g_autofree char *name = frame.file && frame.line ? g_strdup_printf("%s (%s:%d)", frame.function,
+                                                                       frame.file, frame.line)
+                                                     : NULL;
+    site = g_memdup2(
+        &(struct site){frame.function, intern_text(name) ?: frame.function, frame.is_library},
+        sizeof *site);
+    g_hash_table_insert(graph->sites, GSIZE_TO_POINTER(word), site);
+    return site;
+}
+
+static struct holder holder_at(const struct scan *scan, const struct site *site, bool is_exact)
+{
+    return (struct holder){HOLDER_STACK, site->name, site->function, scan->thread, is_exact};
+}
+
+static struct error *add_slot(const struct scan *scan, const struct site *site, address slot)
+{
+    struct graph *graph = scan->graph;
+    uint64_t value = 0;
+    TRY(target_read_word(graph->target, slot, &value));
+    object_id object = pointer_resolve(graph, value, NULL);
+    if (object == NO_OBJECT)
+        return NULL;
+    if (!scan->thread)
+        return heap_add_ref(graph->heap, object, heap_label(graph->heap, site->name));
+    struct holder holder = holder_at(scan, site, scan->unsettled_end - slot - 1 >= UNSETTLED_SIZE);
+    return graph_add_root(graph, &holder, value);
+}
+
+static struct error *add_waiting(struct scan *scan, const struct site *site)
+{
+    for (size_t i = 0; i < scan->waiting->len; i++)
+        TRY(add_slot(scan, site, g_array_index(scan->waiting, address, i)));
+    g_array_set_size(scan->waiting, 0);
+    return NULL;
+}
+
+static struct error *visit_frame(void *context, uint64_t word)
+{
+    struct scan *scan = context;
+    const struct site *site = site_of(scan->graph, word);
+    scan->innermost = scan->innermost ?: site;
+    scan->current = site->is_library ? NULL : site;
+    scan->first_site = scan->first_site ?: scan->current;
+    return scan->current ? add_waiting(scan, site) : NULL;
+}
+
+static struct error *visit_slot(void *context, address slot)
+{
+    struct scan *scan = context;
+    if (scan->current)
+        return add_slot(scan, scan->current, slot);
+    g_array_append_val(scan->waiting, slot);
+    return NULL;
+}
+
+static struct error *scan_stack(struct scan *scan, const struct stack_top *top)
+{
+    g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(address));
+    scan->waiting = waiting;
+    if (top->running_frame)
+        TRY(visit_frame(scan, top->running_frame));
+    struct error *error = stack_walk(scan->graph->world->ocaml, top,
+                                     &(struct stack_visitor){scan, visit_frame, visit_slot});
+    scan->first_site = scan->first_site ?: scan->innermost ?: &no_site;
+    error_keep_first(&error, add_waiting(scan, scan->first_site));
+    scan->waiting = NULL;
+    return error;
+}
+
+static struct error *add_local_roots(struct graph *graph, const struct holder *holder, address at)
+{
+    for (struct cycle_guard guard = {0}; at;) {
+        struct local_roots block;
+        TRY(guard_step(&guard, at));
+        TRY(target_read(graph->target, at, &block, sizeof block));
+        if (block.table_count > G_N_ELEMENTS(block.tables) || block.item_count > MAX_LOCAL_ROOTS)
+            return error_new("the roots of a C function at %#" PRIx64 " make no sense.", at);
+        for (size_t i = 0; i < block.table_count * block.item_count; i++)
+            TRY(graph_add_root_at(
+                graph, holder, block.tables[i / block.item_count] + i % block.item_count * WORD));
+        at = block.next;
+    }
+    return NULL;
+}
+
+static struct error *guess_words(struct graph *graph, const struct holder *holder,
+                                 struct range words)
+{
+    for (address at = words.start; at < words.end && words.end - words.start < MAX_GUESSED_FRAME;
+         at += WORD) {
+        uint64_t word = 0;
+        if (succeeded(target_read_word(graph->target, at, &word)))
+            TRY(graph_add_root(graph, holder, word));
+    }
+    return NULL;
+}
+
+/* Between two calls, nothing says which registers and slots hold values. Any of them may. */
+static struct error *guess_roots(struct graph *graph, const struct holder *holder,
+                                 const struct ocaml_thread *thread)
+{
+    const struct native_frame *frames = (const void *)thread->native_frames->data;
+    size_t count = thread->native_frames->len;
+    for (size_t i = 0; i < count && i <= thread->c_frame_count; i++) {
+        for (size_t number = 0; number < DWARF_REGISTERS; number++) {
+            if (frames[i].known_registers & 1U << number)
+                TRY(graph_add_root(graph, holder, frames[i].registers[number]));
+        }
+        address sp = frames[i].registers[DWARF_RSP];
+        if (i + 1 < count)
+            TRY(guess_words(
+                graph, holder,
+                (struct range){sp - (i ? 0 : RED_ZONE), frames[i + 1].registers[DWARF_RSP]}));
+    }
+    return NULL;
+}
+
+/* A thread in a system call or in the collector has its values where the collector finds them. */
+static bool is_between_calls(const struct ocaml_thread *thread)
+{
+    bool is_in_system_call = (int64_t)thread->thread->registers.orig_rax >= 0;
+    return thread->top.running_frame ||
+           (!is_in_system_call && !thread->phase && !thread->has_joined);
+}
+
+static struct error *add_thread(struct graph *graph, const struct ocaml_thread *thread)
+{
+    struct scan scan = {.graph = graph, .thread = thread->thread->id};
+    bool is_interpreting = !graph->world->ocaml->is_native && thread->top.running_frame;
+    scan.unsettled_end = is_interpreting ? thread->top.sp + UNSETTLED_SIZE : 0;
+    struct error *error = scan_stack(&scan, &thread->top);
+    struct holder holder = holder_at(&scan, scan.first_site ?: &no_site, !is_between_calls(thread));
+    error_keep_first(&error, add_local_roots(graph, &holder, thread->top.local_roots));
+    if (!holder.is_exact)
+        error_keep_first(&error, guess_roots(graph, &holder, thread));
+    if (is_interpreting)
+        error_keep_first(
+            &error, guess_words(graph, &holder,
+                                (struct range){thread->top.sp - UNSETTLED_SIZE, thread->top.sp}));
+    return error_context(error, "thread %d", thread->thread->id);
+}
+
+/* The ring also has the threads that are still to start. */
+static struct error *add_descriptors(struct graph *graph, address first, GHashTable *seen)
+{
+    const struct holder holder = {"runtime", "the Thread module's list", .is_exact = true};
+    for (address at = first; at && g_hash_table_add(seen, GSIZE_TO_POINTER(at));) {
+        address slots[SYSTHREAD_SLOTS];
+        TRY(systhread_slots(graph->world->ocaml, at, slots, &at));
+        for (size_t i = 0; i < SYSTHREAD_SLOTS; i++)
+            TRY(graph_add_root_at(graph, &holder, slots[i]));
+    }
+    return NULL;
+}
+
+void stack_roots_add(struct graph *graph)
+{
+    static const char what[] = "some of what stacks hold is missing";
+    const struct world *world = graph->world;
+    g_autoptr(GHashTable) descriptors = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < world->threads->len; i++) {
+        const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+        if (thread->has_stack) {
+            g_hash_table_add(domains, thread->domain);
+            graph_lack(graph, what, add_thread(graph, thread));
+        }
+        graph_lack(graph, what, add_descriptors(graph, thread->descriptor, descriptors));
+    }
+    if (g_hash_table_size(domains) < world->domains->len)
+        graph_lack(graph, what, error_new("no thread has a domain's stack."));
+}
+
+static struct error *measure_fibers(struct target *target, address fiber, uint64_t *size)
+{
+    for (struct cycle_guard guard = {0}; fiber;) {
+        address end = 0;
+        TRY(guard_step(&guard, fiber));
+        TRY(target_read_word(target, fiber + FIBER_HANDLER, &end));
+        *size += end - fiber;
+        TRY(target_read_word(target, end + HANDLER_PARENT, &fiber));
+    }
+    return NULL;
+}
+
+struct error *continuation_add_refs(struct graph *graph, object_id object, uint64_t stack)
+{
+    /* It is disguised as an integer, and null once the continuation has been resumed. */
+    struct stack_top top = {.fiber = stack & ~(uint64_t)1, .is_suspended = true};
+    struct external stacks = {object};
+    if (top.fiber && succeeded(scan_stack(&(struct scan){.graph = graph}, &top)) &&
+        succeeded(measure_fibers(graph->target, top.fiber, &stacks.size)))
+        return heap_add_external(graph->heap, stacks);
+    if (!top.fiber)
+        return NULL;
+    return heap_add_fault(graph->heap, (struct fault){.at = graph->heap->addresses[object],
+                                                      .object = object,
+                                                      .word = stack,
+                                                      .problem = "points to no sound fiber",
+                                                      .hides_objects = true});
+}

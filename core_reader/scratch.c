@@ -1,0 +1,189 @@
+#include "core_reader/scratch.h"
+
+#include "core_reader/free_memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    HEADER = sizeof(struct scratch_header),
+    SMALL = 256 << 10,      /* these come from malloc, where a sanitizer sees them */
+    OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
+    HUGE_PAGE = 2 << 20,
+};
+
+static struct {
+    int64_t limit;
+    uint64_t budget, charged;
+    const char *directory_used;
+} scratch = {.limit = -1};
+
+void scratch_set_limit(int64_t bytes)
+{
+    scratch.limit = bytes;
+    scratch.directory_used = NULL;
+}
+
+const char *scratch_directory_used(void)
+{
+    return scratch.directory_used;
+}
+
+/* What is promised but not yet written does not show as used, so we measure only when we hold
+ * nothing. A quarter is left for others, such as the target, to grow. */
+static bool charge(size_t bytes)
+{
+    if (scratch.charged == 0) {
+        uint64_t share = free_memory("/") / 4 * 3;
+        scratch.budget = MIN(share - MIN(share, OTHER_NEEDS), (uint64_t)scratch.limit);
+    }
+    if (bytes > scratch.budget - scratch.charged)
+        return false;
+    scratch.charged += bytes;
+    return true;
+}
+
+/* The kernel aligns a mapping for huge pages only if its size is a multiple of them. */
+static size_t mapped_size(size_t size)
+{
+    return (HEADER + size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+static struct error *no_room(size_t used, const char *directory, const char *reason)
+{
+    g_autofree char *size = g_format_size_full(used, G_FORMAT_SIZE_IEC_UNITS);
+    return error_advise(
+        error_new("%s more would not fit in free memory, nor in %s: %s.", size, directory, reason),
+        "Set TMPDIR to a directory on a disk with room, or read a core on a larger machine.");
+}
+
+static const char *prepare_file(int file, size_t size, size_t used)
+{
+    struct statfs disk;
+    if (file < 0 || fstatfs(file, &disk) != 0)
+        return g_strerror(errno);
+    if (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC)
+        return "its files are in memory too";
+    if (disk.f_bavail * (uint64_t)disk.f_bsize < used)
+        return g_strerror(ENOSPC);
+    if (ftruncate(file, (off_t)mapped_size(size)) != 0)
+        return g_strerror(errno);
+    /* Or a disk that fills up later would kill us with SIGBUS. */
+    int reason = posix_fallocate(file, 0, (off_t)(HEADER + (used == size ? size : 0)));
+    return reason ? g_strerror(reason) : NULL;
+}
+
+static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
+{
+    /* Not /tmp, which is often in memory. */
+    const char *directory = g_getenv("TMPDIR") ?: "/var/tmp";
+    g_autofree char *path = g_build_filename(directory, "gcwhy-XXXXXX", NULL);
+    int file = mkostemp(path, O_CLOEXEC);
+    if (file >= 0)
+        unlink(path);
+    const char *problem = prepare_file(file, size, used);
+    if (!problem)
+        *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (!problem && *header == MAP_FAILED)
+        problem = g_strerror(errno);
+    if (file >= 0)
+        close(file);
+    if (problem)
+        return no_room(used, directory, problem);
+    scratch.directory_used = directory;
+    **header = (struct scratch_header){.size = size, .place = IN_FILE};
+    return NULL;
+}
+
+static struct scratch_header *map_memory(size_t size, size_t used, int page_advice)
+{
+    if (!charge(used))
+        return NULL;
+    struct scratch_header *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (header == MAP_FAILED) {
+        scratch.charged -= used;
+        return NULL;
+    }
+    madvise(header, mapped_size(size), page_advice);
+    *header = (struct scratch_header){.size = size, .charge = used, .place = IN_MEMORY};
+    return header;
+}
+
+static struct error *create(void **array, size_t size, size_t used, int page_advice)
+{
+    struct scratch_header *header = NULL;
+    if (size <= SMALL) {
+        header = g_aligned_alloc0(1, HEADER + size, HEADER);
+        *header = (struct scratch_header){.size = size, .place = IN_MALLOC};
+    } else {
+        header = map_memory(size, used, page_advice);
+    }
+    if (!header)
+        TRY(map_file(size, used, &header));
+    *array = header + 1;
+    return NULL;
+}
+
+struct error *scratch_create(void *array, size_t size)
+{
+    return create(array, size, size, MADV_HUGEPAGE);
+}
+
+struct error *scratch_create_sparse(void *array, size_t size, size_t used)
+{
+    return create(array, size, used, MADV_NOHUGEPAGE);
+}
+
+static struct scratch_header *header_of(void *array)
+{
+    return (struct scratch_header *)*(void **)array - 1;
+}
+
+static bool grow_in_place(void **array, size_t size)
+{
+    struct scratch_header *header = header_of(array);
+    if (header->place != IN_MEMORY || !charge(size - header->charge))
+        return false;
+    header->charge = size;
+    header = mremap(header, mapped_size(header->size), mapped_size(size), MREMAP_MAYMOVE);
+    if (header == MAP_FAILED)
+        return false;
+    header->size = size;
+    *array = header + 1;
+    return true;
+}
+
+struct error *scratch_grow(void *array, size_t size)
+{
+    void **pointer = array;
+    size_t old_size = scratch_size(*pointer);
+    size = MAX(size, old_size + old_size / 2);
+    if (*pointer && grow_in_place(pointer, size))
+        return NULL;
+    void *larger = NULL;
+    TRY(scratch_create(&larger, size));
+    if (*pointer)
+        memcpy(larger, *pointer, old_size);
+    scratch_clear(pointer);
+    *pointer = larger;
+    return NULL;
+}
+
+void scratch_clear(void *array)
+{
+    if (!*(void **)array)
+        return;
+    struct scratch_header *header = header_of(array);
+    scratch.charged -= header->charge;
+    if (header->place == IN_MALLOC)
+        g_aligned_free(header);
+    else
+        munmap(header, mapped_size(header->size));
+    *(void **)array = NULL;
+}

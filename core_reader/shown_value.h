@@ -1,0 +1,22 @@
+/* A value as text, within limits. */
+#pragma once
+
+#include "core_reader/error.h"
+#include "core_reader/range.h"
+
+enum { BYTES_PER_ELEMENT = 10 }; /* a string may be this much longer than a sequence */
+
+struct shown_value {
+    address at;           /* inside the object; moves to its start */
+    size_t depth, length; /* of nesting, and of each sequence */
+    size_t budget;        /* of values in all */
+
+    const char *type;
+    uint64_t size;
+    GString *text;
+};
+
+/* The first `size` bytes of a string of `length`, in quotes, with escapes as in OCaml and C. */
+void append_quoted(GString *out, const char *bytes, size_t size, uint64_t length);
+
+struct error *no_object_at(address at) RETURNS_NONNULL;

@@ -1,0 +1,250 @@
+#include "core_reader/target/copy.h"
+
+#include "core_reader/progress.h"
+#include "core_reader/scratch.h"
+#include "core_reader/target/pagemap.h"
+
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    JOB_SIZE = 4 << 20,
+    MAX_WORKERS = 4,
+    /* Mappings may grow this far between the preparation and the copy. */
+    MARGIN = 256 << 20,
+    SPARE = 2 << 20,
+};
+
+/* Mappings that are near each other keep their distances in one sparse array, so that a block that
+ * spans two of them, or untouched pages, is in one piece here too. */
+struct window {
+    struct range range;
+    uint64_t room; /* for how many bytes that are written */
+    char *array;
+};
+
+struct piece {
+    struct range range;
+    char *bytes;
+    bool has_failed;
+};
+
+struct copy {
+    GArray *windows;
+    GArray *pieces; /* adjacent mappings as one, by address */
+};
+
+struct job {
+    struct range range;
+    struct piece *piece;
+};
+
+struct crew {
+    pid_t thread; /* 0 only to fault our own pages in */
+    GArray *jobs;
+    int next_job;
+};
+
+static void window_clear(void *element)
+{
+    scratch_clear(&((struct window *)element)->array);
+}
+
+static GArray *windows_create(void)
+{
+    GArray *windows = g_array_new(false, false, sizeof(struct window));
+    g_array_set_clear_func(windows, window_clear);
+    return windows;
+}
+
+struct copy *copy_create(void)
+{
+    struct copy *copy = g_new0(struct copy, 1);
+    copy->windows = windows_create();
+    copy->pieces = g_array_new(false, false, sizeof(struct piece));
+    return copy;
+}
+
+void copy_destroy(struct copy *copy)
+{
+    g_array_unref(copy->windows);
+    g_array_unref(copy->pieces);
+    g_free(copy);
+}
+
+#define LAST(array, type) (&g_array_index(array, type, (array)->len - 1))
+
+/* The windows that the mappings need, as yet without arrays. */
+static GArray *plan_windows(const GArray *mappings, const GArray *runs)
+{
+    GArray *windows = windows_create();
+    size_t next_run = 0;
+    for (size_t i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (!windows->len || mapping->start - LAST(windows, struct window)->range.end > MARGIN)
+            g_array_append_vals(windows, &(struct window){.range.start = mapping->start}, 1);
+        struct window *window = LAST(windows, struct window);
+        window->range.end = mapping->end;
+        for (; next_run < runs->len; next_run++) {
+            struct range run = g_array_index(runs, struct range, next_run);
+            if (run.start >= mapping->end)
+                break;
+            window->room += run.end - run.start;
+        }
+    }
+    return windows;
+}
+
+static void take_prepared(GArray *prepared, struct window *needed)
+{
+    for (size_t i = 0; i < prepared->len && !needed->array; i++) {
+        struct window *window = &g_array_index(prepared, struct window, i);
+        if (window->array && window->range.start <= needed->range.start &&
+            window->range.end >= needed->range.end && window->room >= needed->room) {
+            *needed = *window;
+            window->array = NULL;
+        }
+    }
+}
+
+static struct error *allocate_window(struct window *window)
+{
+    window->range.start = (window->range.start - MIN(window->range.start, MARGIN)) & -HUGE_PAGE;
+    window->range.end += MARGIN;
+    window->room += window->room / 8 + SPARE;
+    size_t size = window->range.end - window->range.start + HUGE_PAGE;
+    return scratch_create_sparse(&window->array, MAX(size, window->room + 1), window->room);
+}
+
+/* Our pages, huge ones too, line up with the process's. */
+static char *place_in(const struct window *window, address at)
+{
+    return window->array + -(uintptr_t)window->array % HUGE_PAGE + (at - window->range.start);
+}
+
+static void add_pieces(struct copy *copy, const GArray *mappings)
+{
+    g_array_set_size(copy->pieces, 0);
+    const struct window *window = (const void *)copy->windows->data;
+    for (size_t i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        address last_end = i ? LAST(copy->pieces, struct piece)->range.end : mapping->start;
+        window += mapping->start - last_end > MARGIN;
+        struct piece piece = {{mapping->start, mapping->end}, place_in(window, mapping->start)};
+        if (i && mapping->start == last_end)
+            LAST(copy->pieces, struct piece)->range.end = mapping->end;
+        else
+            g_array_append_val(copy->pieces, piece);
+    }
+}
+
+static struct error *lay_out(struct copy *copy, const GArray *mappings, const GArray *runs)
+{
+    GArray *prepared = copy->windows;
+    copy->windows = plan_windows(mappings, runs);
+    for (size_t i = 0; i < copy->windows->len; i++)
+        take_prepared(prepared, &g_array_index(copy->windows, struct window, i));
+    g_array_unref(prepared);
+    for (size_t i = 0; i < copy->windows->len; i++) {
+        struct window *window = &g_array_index(copy->windows, struct window, i);
+        if (!window->array)
+            TRY(allocate_window(window));
+    }
+    add_pieces(copy, mappings);
+    return NULL;
+}
+
+static char *bytes_of(const struct job *job)
+{
+    return job->piece->bytes + (job->range.start - job->piece->range.start);
+}
+
+static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
+{
+    GArray *jobs = g_array_new(false, false, sizeof(struct job));
+    struct piece *piece = (void *)copy->pieces->data;
+    for (size_t i = 0; i < runs->len; i++) {
+        struct range run = g_array_index(runs, struct range, i);
+        while (run.start >= piece->range.end)
+            piece++;
+        for (struct job job = {{0, run.start}, piece}; job.range.end < run.end;) {
+            job.range.start = job.range.end;
+            job.range.end = MIN(run.end, (job.range.start + JOB_SIZE) & -JOB_SIZE);
+            g_array_append_val(jobs, job);
+        }
+    }
+    return jobs;
+}
+
+static void do_job(pid_t thread, const struct job *job)
+{
+    size_t size = job->range.end - job->range.start;
+    struct iovec local = {bytes_of(job), size};
+    struct iovec remote = {GSIZE_TO_POINTER(job->range.start), size};
+    if (thread && process_vm_readv(thread, &local, 1, &remote, 1, 0) != (ssize_t)size)
+        __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
+    if (!thread && size == JOB_SIZE)
+        madvise(local.iov_base, size, MADV_HUGEPAGE);
+    if (!thread)
+        madvise(local.iov_base, size, MADV_POPULATE_WRITE);
+}
+
+static bool do_next_job(struct crew *crew)
+{
+    guint index = (guint)g_atomic_int_add(&crew->next_job, 1);
+    if (index < crew->jobs->len)
+        do_job(crew->thread, &g_array_index(crew->jobs, struct job, index));
+    return index < crew->jobs->len;
+}
+
+static void *work(void *crew)
+{
+    while (do_next_job(crew))
+        continue;
+    return NULL;
+}
+
+/* Shows no progress while the process is stopped: a terminal may make us wait. */
+static struct error *run_crew(struct crew *crew)
+{
+    GThread *helpers[MAX_WORKERS] = {0};
+    for (size_t i = 1; i < MIN(g_get_num_processors(), MAX_WORKERS); i++)
+        helpers[i] = g_thread_try_new("copier", work, crew, NULL);
+    struct error *error = NULL;
+    while (!error && do_next_job(crew))
+        error = progress_report(crew->thread ? NULL : "Making room for a copy",
+                                (uint64_t)g_atomic_int_get(&crew->next_job), crew->jobs->len);
+    g_atomic_int_set(&crew->next_job, (int)crew->jobs->len);
+    for (size_t i = 0; i < MAX_WORKERS; i++)
+        g_clear_pointer(&helpers[i], g_thread_join);
+    return error;
+}
+
+static struct error *pass_over(struct copy *copy, pid_t thread, const GArray *mappings,
+                               bool is_for_real)
+{
+    g_autoptr(GArray) runs = pagemap_touched(thread, mappings);
+    TRY(lay_out(copy, mappings, runs));
+    g_autoptr(GArray) jobs = plan_jobs(copy, runs);
+    return run_crew(&(struct crew){.thread = is_for_real ? thread : 0, .jobs = jobs});
+}
+
+struct error *copy_prepare(struct copy *copy, pid_t thread, const GArray *mappings)
+{
+    return pass_over(copy, thread, mappings, false);
+}
+
+struct error *copy_take(struct copy *copy, pid_t thread, const GArray *mappings)
+{
+    return pass_over(copy, thread, mappings, true);
+}
+
+const void *copy_find(const struct copy *copy, address at, size_t *size)
+{
+    const struct piece *piece = range_find(copy->pieces, at);
+    if (!piece || piece->has_failed)
+        return NULL;
+    *size = piece->range.end - at;
+    return piece->bytes + (at - piece->range.start);
+}

@@ -1,0 +1,41 @@
+/* Large stretches of a target as plain memory: in place where the back end has them, else copied.
+ */
+#include "core_reader/target/backend.h"
+
+#include "core_reader/progress.h"
+#include "core_reader/scratch.h"
+
+enum { LEAST_BUFFER = 16 << 20, PIECE = 1 << 20 };
+
+static struct error *take_room(struct target *target, size_t size, char **room)
+{
+    if (size > target->room_left) {
+        char *buffer = NULL;
+        TRY(scratch_create(&buffer, MAX(size, LEAST_BUFFER)));
+        g_array_append_val(target->buffers, buffer);
+        target->room = buffer;
+        target->room_left = scratch_size(buffer);
+    }
+    *room = target->room;
+    target->room += size;
+    target->room_left -= size;
+    return NULL;
+}
+
+struct error *target_view(struct target *target, address from, size_t size, const void **bytes)
+{
+    *bytes = target->operations->view ? target->operations->view(target, from, size) : NULL;
+    if (*bytes || size == 0)
+        return NULL;
+    /* A damaged size must not make us find room for it. */
+    char last = 0;
+    TRY(target_read(target, from + size - 1, &last, sizeof last));
+    char *room = NULL;
+    TRY(take_room(target, size, &room));
+    for (size_t done = 0; done < size; done += PIECE) {
+        TRY(progress_report("Copying the heap", done, size));
+        TRY(target_read(target, from + done, room + done, MIN(PIECE, size - done)));
+    }
+    *bytes = room;
+    return NULL;
+}

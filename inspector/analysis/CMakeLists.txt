@@ -1,0 +1,2 @@
+target_sources(gcwhy_objects PRIVATE
+  analysis.c census.c dominators.c largest.c paths.c reach.c retained.c sharing.c steps.c)

@@ -1,0 +1,34 @@
+#include "inspector/analysis/analysis.h"
+
+#include <inttypes.h>
+
+struct error *analyse_heap(struct heap *heap, unsigned parts)
+{
+    TRY(reach_compute(heap));
+    if (parts & SNAPSHOT_HOLDERS) {
+        TRY(dominators_compute(heap));
+        TRY(sharing_resolve(heap));
+        TRY(retained_compute(heap));
+    }
+    return parts & SNAPSHOT_PATHS ? paths_compute(heap) : NULL;
+}
+
+static struct error *describe_faults(const struct heap *heap)
+{
+    for (size_t i = 0; i < heap->fault_count; i++) {
+        if (heap->faults[i].hides_objects)
+            return error_advise(error_new("the heap is broken at %#" PRIx64
+                                          ", or was being changed there, so "
+                                          "objects may be missing.",
+                                          heap->faults[i].at),
+                                "The verify command says more.");
+    }
+    return NULL;
+}
+
+struct error *analyse_snapshot(struct snapshot *snapshot)
+{
+    TRY(analyse_heap(snapshot->heap, snapshot->parts));
+    snapshot_omit(snapshot, SNAPSHOT_HEAP, describe_faults(snapshot->heap));
+    return census_compute(snapshot->heap, 0, snapshot->types, snapshot->spaces);
+}

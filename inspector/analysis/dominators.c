@@ -1,0 +1,244 @@
+/* Semi-NCA, from Georgiadis, Tarjan and Werneck, "Finding Dominators in Practice". Nodes are
+ * numbered in depth-first order: node 0 leads to a node for each holder, which leads to its roots.
+ */
+#include "inspector/analysis/analysis.h"
+
+#include "core_reader/progress.h"
+
+#define IS_HOLDER (1U << 31)
+#define UNREACHED UINT32_MAX
+
+enum { HAS_OTHER_REFS = OBJECT_MARK }; /* besides those of the depth-first tree */
+
+static const char TASK[] = "Finding the dominators";
+
+/* Arrays take new roles as they fall free, since they decide how large a heap fits. */
+struct search {
+    struct heap *heap;
+    uint32_t count;
+    uint32_t first_uncertain;
+    uint32_t *objects; /* of each node; or IS_HOLDER and a holder */
+    uint32_t *semi;
+    union {
+        uint32_t *parents, *dominators;
+    };
+    union {
+        uint32_t *nodes; /* of each object; 0 until it is visited */
+        uint32_t *ancestors, *depths;
+    };
+    union {
+        uint32_t *next_refs, *first_sources, *least_semi, *jumps;
+    };
+    uint32_t *sources; /* of references that lead to a lower node, by that node */
+    uint32_t source_count;
+};
+
+static void search_clear(struct search *search)
+{
+    scratch_clear(&search->objects);
+    scratch_clear(&search->semi);
+    scratch_clear(&search->parents);
+    scratch_clear(&search->nodes);
+    scratch_clear(&search->next_refs);
+    scratch_clear(&search->sources);
+}
+
+static inline uint32_t add_node(struct search *search, uint32_t object, uint32_t parent)
+{
+    uint32_t node = search->count++;
+    search->objects[node] = object;
+    search->parents[node] = search->semi[node] = parent;
+    return node;
+}
+
+static inline uint32_t enter(struct search *search, object_id object, uint32_t parent)
+{
+    uint32_t node = add_node(search, object, parent);
+    search->nodes[object] = node;
+    search->next_refs[node] = search->heap->first_ref[object];
+    return node;
+}
+
+static struct error *visit(struct search *search, object_id start, uint32_t holder_node)
+{
+    const struct heap *heap = search->heap;
+    for (uint32_t node = enter(search, start, holder_node); node != holder_node;) {
+        object_id object = search->objects[node];
+        uint32_t ref = search->next_refs[node];
+        uint32_t end = heap->first_ref[object + 1];
+        for (; ref < end && search->nodes[heap->refs[ref]]; ref++)
+            heap->flags[object] |= HAS_OTHER_REFS;
+        if (ref == end) {
+            node = search->parents[node];
+            continue;
+        }
+        search->next_refs[node] = ref + 1;
+        node = enter(search, heap->refs[ref], node);
+        TRY(progress_step(TASK, node, 2 * (uint64_t)heap->reached_count));
+    }
+    return NULL;
+}
+
+static struct error *number_nodes(struct search *search)
+{
+    const struct heap *heap = search->heap;
+    for (object_id object = 0; object < heap->count; object++)
+        search->nodes[object] = heap->flags[object] & OBJECT_IS_REACHED ? 0 : UNREACHED;
+    uint32_t holder_node = add_node(search, IS_HOLDER, 0);
+    for (size_t i = 0; i < heap->root_count; i++) {
+        struct root root = heap->roots[i];
+        if (i == 0 || root.holder != heap->roots[i - 1].holder)
+            holder_node = add_node(search, IS_HOLDER | root.holder, 0);
+        if (!heap_holder(heap, root.holder)->is_exact)
+            search->first_uncertain = MIN(search->first_uncertain, holder_node);
+        uint32_t node = search->nodes[root.object];
+        /* Nothing leads to a holder's node, so it is its own candidate, or else node 0 is. */
+        if (node)
+            search->semi[node] = MIN(search->semi[node], node > holder_node ? holder_node : 0);
+        else
+            TRY(visit(search, root.object, holder_node));
+    }
+    return NULL;
+}
+
+/* A reference to a higher node is a candidate for its semidominator as it stands. */
+static void take_other_refs(struct search *search, object_id object, bool is_counting)
+{
+    const struct heap *heap = search->heap;
+    uint32_t from = search->nodes[object];
+    uint32_t lowest = from < search->first_uncertain ? 0 : search->first_uncertain;
+    for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
+        uint32_t to = search->nodes[heap->refs[ref]];
+        if (to == UNREACHED || to < lowest || to == from)
+            continue;
+        if (to > from && is_counting)
+            search->semi[to] = MIN(search->semi[to], from);
+        else if (to < from && is_counting)
+            search->first_sources[to]++;
+        else if (to < from)
+            search->sources[--search->first_sources[to]] = from;
+    }
+}
+
+static struct error *take_all_other_refs(struct search *search, bool is_counting)
+{
+    const struct heap *heap = search->heap;
+    for (object_id object = 0; object < heap->count; object++) {
+        if (heap->flags[object] & HAS_OTHER_REFS)
+            take_other_refs(search, object, is_counting);
+    }
+    return progress_report(TASK, 1, 2);
+}
+
+static struct error *list_sources(struct search *search)
+{
+    memset(search->first_sources, 0, search->count * sizeof *search->first_sources);
+    TRY(take_all_other_refs(search, true));
+    for (uint32_t node = 0; node < search->count; node++) {
+        search->source_count += search->first_sources[node];
+        search->first_sources[node] = search->source_count;
+    }
+    TRY(SCRATCH_NEW(search->sources, search->source_count));
+    return take_all_other_refs(search, false);
+}
+
+/* Over a node and its ancestors above `limit`. Halves the path on the way. */
+static inline uint32_t least_semi_above(struct search *search, uint32_t node, uint32_t limit)
+{
+    uint32_t least = UINT32_MAX;
+    for (; node > limit; node = search->ancestors[node]) {
+        uint32_t ancestor = search->ancestors[node];
+        if (ancestor > limit) {
+            search->least_semi[node] = MIN(search->least_semi[node], search->least_semi[ancestor]);
+            search->ancestors[node] = search->ancestors[ancestor];
+        }
+        least = MIN(least, search->least_semi[node]);
+    }
+    return least;
+}
+
+static struct error *find_semidominators(struct search *search)
+{
+    uint32_t end = search->source_count;
+    for (uint32_t node = search->count - 1; node > 0; node--) {
+        TRY(progress_step(TASK, 2 * (uint64_t)search->count - node, 2 * (uint64_t)search->count));
+        uint32_t semi = search->semi[node];
+        for (uint32_t first = search->first_sources[node]; end > first;) {
+            uint32_t candidate = least_semi_above(search, search->sources[--end], node);
+            semi = MIN(semi, candidate);
+        }
+        search->semi[node] = search->least_semi[node] = semi;
+        search->ancestors[node] = search->parents[node];
+    }
+    return NULL;
+}
+
+/* The dominator is the nearest one of the parent's that is not above the semidominator. Climbing in
+ * single steps would be quadratic where a long list leads to shared objects, so each node also has
+ * a jump to a far dominator, as in a skew-binary list. */
+static void find_dominators(struct search *search)
+{
+    uint32_t *jumps = search->jumps;
+    uint32_t *depths = search->depths;
+    jumps[0] = depths[0] = 0;
+    for (uint32_t node = 1; node < search->count; node++) {
+        uint32_t semi = search->semi[node];
+        uint32_t found = search->parents[node];
+        while (found > semi)
+            found = jumps[found] >= semi ? jumps[found] : search->dominators[found];
+        search->dominators[node] = found;
+        depths[node] = depths[found] + 1;
+        uint32_t jump = jumps[found];
+        bool is_even = depths[found] - depths[jump] == depths[jump] - depths[jumps[jump]];
+        jumps[node] = is_even ? jumps[jump] : found;
+    }
+}
+
+static uint32_t holder_of_node(const struct search *search, const uint32_t *holders, uint32_t node)
+{
+    uint32_t object = search->objects[node];
+    if (object & IS_HOLDER)
+        return object & ~IS_HOLDER;
+    return search->dominators[node] ? holders[search->dominators[node]] : IS_SHARED | object;
+}
+
+static void publish(struct search *search)
+{
+    struct heap *heap = search->heap;
+    uint32_t *holders = search->semi;
+    heap->dominators = g_steal_pointer(&search->depths);
+    heap->holder_of = g_steal_pointer(&search->jumps);
+    for (uint32_t node = 1; node < search->count; node++) {
+        uint32_t object = search->objects[node];
+        uint32_t dominator = search->objects[search->dominators[node]];
+        holders[node] = holder_of_node(search, holders, node);
+        if (!(object & IS_HOLDER)) {
+            heap->dominators[object] = dominator & IS_HOLDER ? NO_OBJECT : dominator;
+            heap->holder_of[object] = holders[node];
+        }
+    }
+    heap->dominators_first = g_steal_pointer(&search->objects);
+    for (uint32_t node = 1, kept = 0; node < search->count; node++) {
+        if (!(heap->dominators_first[node] & IS_HOLDER))
+            heap->dominators_first[kept++] = heap->dominators_first[node];
+    }
+}
+
+struct error *dominators_compute(struct heap *heap)
+{
+    __attribute__((cleanup(search_clear))) struct search search = {heap,
+                                                                   .first_uncertain = UINT32_MAX};
+    size_t size = (size_t)heap->count + heap->holders->len + 1;
+    TRY(SCRATCH_NEW(search.objects, size));
+    TRY(SCRATCH_NEW(search.semi, size));
+    TRY(SCRATCH_NEW(search.parents, size));
+    TRY(SCRATCH_NEW(search.nodes, size));
+    TRY(SCRATCH_NEW(search.next_refs, size));
+    TRY(number_nodes(&search));
+    TRY(list_sources(&search));
+    heap_clear_flags(heap, HAS_OTHER_REFS);
+    TRY(find_semidominators(&search));
+    find_dominators(&search);
+    publish(&search);
+    return NULL;
+}

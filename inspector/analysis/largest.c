@@ -1,0 +1,110 @@
+#include "inspector/analysis/analysis.h"
+
+enum { LEAST_SHARE = 1000, IS_INSIDE = OBJECT_MARK, IS_FOLDED = OBJECT_SECOND_MARK };
+
+struct entry {
+    uint64_t weight;
+    object_id object;
+};
+
+/* Keeps the heaviest of any number of objects, in little more room than those need. */
+struct ranking {
+    GArray *entries;
+    size_t limit;
+    uint64_t least;
+};
+
+static int compare_entries(const void *one, const void *other)
+{
+    const struct entry *a = one;
+    const struct entry *b = other;
+    if (a->weight != b->weight)
+        return a->weight < b->weight ? 1 : -1;
+    return (a->object > b->object) - (a->object < b->object);
+}
+
+static struct ranking ranking_create(size_t limit)
+{
+    return (struct ranking){g_array_new(false, false, sizeof(struct entry)), limit};
+}
+
+static void ranking_trim(struct ranking *ranking)
+{
+    g_array_sort(ranking->entries, compare_entries);
+    if (!ranking->limit || ranking->entries->len <= ranking->limit)
+        return;
+    g_array_set_size(ranking->entries, (guint)ranking->limit);
+    ranking->least = g_array_index(ranking->entries, struct entry, ranking->limit - 1).weight + 1;
+}
+
+/* Objects must come in the order of their ids, which breaks ties. */
+static inline void ranking_offer(struct ranking *ranking, object_id object, uint64_t weight)
+{
+    if (weight < ranking->least)
+        return;
+    g_array_append_vals(ranking->entries, &(struct entry){weight, object}, 1);
+    if (ranking->entries->len == 2 * ranking->limit)
+        ranking_trim(ranking);
+}
+
+static GArray *ranking_finish(struct ranking *ranking)
+{
+    ranking_trim(ranking);
+    GArray *objects = g_array_new(false, false, sizeof(object_id));
+    for (size_t i = 0; i < ranking->entries->len; i++)
+        g_array_append_val(objects, g_array_index(ranking->entries, struct entry, i).object);
+    g_array_unref(ranking->entries);
+    return objects;
+}
+
+/* Folds an object into its dominator if they have one type, or if types go round twice above it. */
+static void fold_repeats(struct heap *heap, object_id object)
+{
+    object_id chain[2 * MAX_PERIOD + 1] = {object};
+    for (size_t length = 1; length < G_N_ELEMENTS(chain); length++) {
+        chain[length] = heap->dominators[chain[length - 1]];
+        if (chain[length] == NO_OBJECT)
+            return;
+        if (heap->types[chain[length]] != heap->types[object] ||
+            (length > 1 && (length % 2 || heap->types[chain[length / 2]] != heap->types[object])))
+            continue;
+        for (size_t i = 0; i < length; i++)
+            heap->flags[chain[i]] |= IS_FOLDED;
+        return;
+    }
+}
+
+GArray *largest_retainers(struct heap *heap, object_id under, size_t limit)
+{
+    uint64_t least = retained_total(heap, under) / LEAST_SHARE;
+    uint8_t wanted = OBJECT_IS_REACHED | (under == NO_OBJECT ? 0 : IS_INSIDE);
+    if (under != NO_OBJECT)
+        retained_mark(heap, under);
+    for (object_id object = 0; object < heap->count; object++) {
+        if ((heap->flags[object] & wanted) == wanted && heap_retained_total(heap, object) >= least)
+            fold_repeats(heap, object);
+    }
+    struct ranking ranking = ranking_create(limit);
+    for (object_id object = 0; object < heap->count; object++) {
+        if ((heap->flags[object] & wanted) != wanted || object == under)
+            continue;
+        uint64_t weight = heap_retained_total(heap, object);
+        bool is_child = under != NO_OBJECT && heap->dominators[object] == under;
+        if (is_child || (weight >= least && !(heap->flags[object] & IS_FOLDED)))
+            ranking_offer(&ranking, object, weight);
+    }
+    heap_clear_flags(heap, IS_INSIDE | IS_FOLDED);
+    return ranking_finish(&ranking);
+}
+
+GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_t flags,
+                          size_t limit)
+{
+    struct ranking ranking = ranking_create(limit);
+    for (object_id object = 0; object < heap->count; object++) {
+        if (is_wanted[heap->types[object]] && (heap->flags[object] & flags) == flags)
+            ranking_offer(&ranking, object,
+                          heap_size_of(heap, object) + heap_external_size(heap, object));
+    }
+    return ranking_finish(&ranking);
+}

@@ -1,0 +1,165 @@
+#include "inspector/analysis/analysis.h"
+
+#include "core_reader/progress.h"
+
+struct search {
+    struct heap *heap;
+    uint32_t head, tail;
+};
+
+static inline void enter(struct search *search, object_id object, uint32_t parent)
+{
+    struct heap *heap = search->heap;
+    if ((heap->flags[object] & (OBJECT_IS_REACHED | OBJECT_MARK)) != OBJECT_IS_REACHED)
+        return;
+    heap->flags[object] |= OBJECT_MARK;
+    heap->parents[object] = parent;
+    heap->nearest_first[search->tail++] = object;
+}
+
+static struct error *search_from(struct search *search, bool are_exact)
+{
+    const struct heap *heap = search->heap;
+    for (size_t i = 0; i < heap->root_count; i++) {
+        if (heap_holder(heap, heap->roots[i].holder)->is_exact == are_exact)
+            enter(search, heap->roots[i].object, PARENT_IS_ROOT | (uint32_t)i);
+    }
+    for (; search->head < search->tail; search->head++) {
+        TRY(progress_step("Finding the shortest paths", search->head, heap->reached_count));
+        object_id object = heap->nearest_first[search->head];
+        for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++)
+            enter(search, heap->refs[ref], object);
+    }
+    return NULL;
+}
+
+struct error *paths_compute(struct heap *heap)
+{
+    TRY(SCRATCH_NEW(heap->parents, heap->count));
+    TRY(SCRATCH_NEW(heap->nearest_first, heap->reached_count));
+    struct search search = {heap};
+    TRY(search_from(&search, true));
+    TRY(search_from(&search, false));
+    heap_clear_flags(heap, OBJECT_MARK);
+    return NULL;
+}
+
+/* A holder and a sequence of types, without repeats. Each is a shorter one and a type; the first
+ * are the holders by themselves. */
+struct shape {
+    uint32_t shorter, type;
+    struct path_group group;
+};
+
+#define NO_SHAPE UINT32_MAX
+
+struct shapes {
+    struct shape *all;
+    uint32_t count;
+    GHashTable *longer; /* from a shape and a type */
+};
+
+/* If the sequence would end by repeating itself, the shape that ends with the first round. */
+static uint32_t find_repeat(const struct shapes *shapes, uint32_t shape, uint32_t type)
+{
+    uint32_t types[2 * MAX_PERIOD] = {type};
+    uint32_t ends[2 * MAX_PERIOD] = {NO_SHAPE};
+    for (size_t length = 1; length < G_N_ELEMENTS(types) && shapes->all[shape].shorter != NO_SHAPE;
+         length++) {
+        ends[length] = shape;
+        types[length] = shapes->all[shape].type;
+        shape = shapes->all[shape].shorter;
+        size_t period = (length + 1) / 2;
+        if (length % 2 && memcmp(types, types + period, period * sizeof *types) == 0)
+            return ends[period];
+    }
+    return NO_SHAPE;
+}
+
+static struct error *add_shape(struct shapes *shapes, uint32_t shorter, uint32_t type)
+{
+    TRY(SCRATCH_FIT(shapes->all, (size_t)shapes->count + 1));
+    shapes->all[shapes->count++] = (struct shape){shorter, type};
+    return NULL;
+}
+
+static struct error *extend_shape(struct shapes *shapes, uint32_t type, uint32_t *shape)
+{
+    void *key = GSIZE_TO_POINTER((uint64_t)type << 32 | *shape);
+    void *found = NULL;
+    if (g_hash_table_lookup_extended(shapes->longer, key, NULL, &found)) {
+        *shape = GPOINTER_TO_UINT(found);
+        return NULL;
+    }
+    uint32_t repeat = find_repeat(shapes, *shape, type);
+    if (repeat == NO_SHAPE)
+        TRY(add_shape(shapes, *shape, type));
+    *shape = repeat == NO_SHAPE ? shapes->count - 1 : repeat;
+    g_hash_table_insert(shapes->longer, key, GUINT_TO_POINTER(*shape));
+    return NULL;
+}
+
+static guint hash_pair(const void *key)
+{
+    return (guint)(GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static void mark_paths_to(struct heap *heap, const bool *is_wanted)
+{
+    for (uint32_t i = heap->reached_count; i-- > 0;) {
+        object_id object = heap->nearest_first[i];
+        heap->flags[object] |= is_wanted[heap->types[object]] ? OBJECT_MARK : 0;
+        if (!(heap->parents[object] & PARENT_IS_ROOT))
+            heap->flags[heap->parents[object]] |= heap->flags[object] & OBJECT_MARK;
+    }
+}
+
+static struct error *find_shapes(const struct heap *heap, const bool *is_wanted,
+                                 struct shapes *shapes)
+{
+    AUTO_SCRATCH uint32_t *shape_of = NULL;
+    TRY(SCRATCH_NEW(shape_of, heap->count));
+    for (uint32_t holder = 0; holder < heap->holders->len; holder++)
+        TRY(add_shape(shapes, NO_SHAPE, 0));
+    for (uint32_t i = 0; i < heap->reached_count; i++) {
+        TRY(progress_step("Grouping the paths", i, heap->reached_count));
+        object_id object = heap->nearest_first[i];
+        if (!(heap->flags[object] & OBJECT_MARK))
+            continue;
+        uint32_t parent = heap->parents[object];
+        shape_of[object] = parent & PARENT_IS_ROOT ? heap->roots[parent & ~PARENT_IS_ROOT].holder
+                                                   : shape_of[parent];
+        TRY(extend_shape(shapes, heap->types[object], &shape_of[object]));
+        struct path_group *group = &shapes->all[shape_of[object]].group;
+        if (is_wanted[heap->types[object]])
+            *group = (struct path_group){group->count + 1,
+                                         group->size + heap_size_of(heap, object) +
+                                             heap_external_size(heap, object),
+                                         object};
+    }
+    return NULL;
+}
+
+static int compare_groups(const void *one, const void *other)
+{
+    const struct path_group *a = one;
+    const struct path_group *b = other;
+    return a->count != b->count ? (a->count < b->count) - (a->count > b->count)
+                                : (a->size < b->size) - (a->size > b->size);
+}
+
+struct error *paths_group(struct heap *heap, const bool *is_wanted, GArray *groups)
+{
+    g_autoptr(GHashTable) longer = g_hash_table_new(hash_pair, NULL);
+    struct shapes shapes = {.longer = longer};
+    mark_paths_to(heap, is_wanted);
+    struct error *error = find_shapes(heap, is_wanted, &shapes);
+    heap_clear_flags(heap, OBJECT_MARK);
+    for (uint32_t i = 0; i < shapes.count; i++) {
+        if (shapes.all[i].group.count)
+            g_array_append_val(groups, shapes.all[i].group);
+    }
+    scratch_clear(&shapes.all);
+    g_array_sort(groups, compare_groups);
+    return error;
+}

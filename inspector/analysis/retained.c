@@ -1,0 +1,66 @@
+#include "inspector/analysis/analysis.h"
+
+#include "core_reader/progress.h"
+
+static void add_external(struct heap *heap, object_id object, uint64_t size)
+{
+    heap->retained_externals[object] += size;
+    heap->flags[object] |= OBJECT_RETAINS_EXTERNAL;
+}
+
+static void add_to_holder(struct heap *heap, object_id object)
+{
+    struct holder *holder = heap_holder(heap, heap->holder_of[object]);
+    holder->retained_size += heap->retained_sizes[object];
+    holder->retained_external_size += heap_retained_external(heap, object);
+    holder->retained_count += heap->retained_counts[object];
+    if (holder->largest == NO_OBJECT ||
+        heap_retained_total(heap, object) >= heap_retained_total(heap, holder->largest))
+        holder->largest = object;
+}
+
+struct error *retained_compute(struct heap *heap)
+{
+    TRY(SCRATCH_NEW(heap->retained_sizes, heap->count));
+    TRY(SCRATCH_NEW(heap->retained_counts, heap->count));
+    TRY(SCRATCH_NEW_SPARSE(heap->retained_externals, heap->count));
+    for (size_t i = 0; i < heap->external_count; i++)
+        add_external(heap, heap->externals[i].object, heap->externals[i].size);
+    for (uint32_t i = heap->reached_count; i-- > 0;) {
+        TRY(progress_step("Summing what is retained", heap->reached_count - i,
+                          heap->reached_count));
+        object_id object = heap->dominators_first[i];
+        object_id dominator = heap->dominators[object];
+        heap->retained_sizes[object] += heap_size_of(heap, object);
+        heap->retained_counts[object]++;
+        if (dominator == NO_OBJECT) {
+            add_to_holder(heap, object);
+            continue;
+        }
+        heap->retained_sizes[dominator] += heap->retained_sizes[object];
+        heap->retained_counts[dominator] += heap->retained_counts[object];
+        if (heap->flags[object] & OBJECT_RETAINS_EXTERNAL)
+            add_external(heap, dominator, heap->retained_externals[object]);
+    }
+    return NULL;
+}
+
+uint64_t retained_total(const struct heap *heap, object_id object)
+{
+    if (object != NO_OBJECT)
+        return heap_retained_total(heap, object);
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < heap->holders->len; i++)
+        total += heap_holder(heap, i)->retained_size + heap_holder(heap, i)->retained_external_size;
+    return total;
+}
+
+void retained_mark(struct heap *heap, object_id object)
+{
+    heap->flags[object] |= OBJECT_MARK;
+    for (uint32_t i = 0; i < heap->reached_count; i++) {
+        object_id dominator = heap->dominators[heap->dominators_first[i]];
+        if (dominator != NO_OBJECT)
+            heap->flags[heap->dominators_first[i]] |= heap->flags[dominator] & OBJECT_MARK;
+    }
+}

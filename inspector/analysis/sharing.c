@@ -1,0 +1,178 @@
+/* Records that two indexes hold are retained by neither, and each is too small to be noticed. So
+ * what is shared is grouped by who shares it. This works on the outermost shared objects, each of
+ * which stands for all that it dominates. */
+#include "inspector/analysis/analysis.h"
+
+#include "core_reader/progress.h"
+
+enum { IS_OUTERMOST = OBJECT_MARK };
+
+#define HAS_MORE (1U << 31)
+
+/* The nearest two holders, each plus one. The second may have HAS_MORE. */
+struct sharers {
+    uint32_t first, second;
+};
+
+/* A reference from within one outermost object to another. */
+struct link {
+    object_id to;
+    uint32_t next; /* an index plus one */
+};
+
+struct sharing {
+    struct heap *heap;
+    struct sharers *sharers;
+    uint32_t *first_links;
+    struct link *links;
+    object_id *changed; /* a queue of those that have links, and news for them */
+    size_t link_count, changed_count;
+};
+
+static void sharing_clear(struct sharing *sharing)
+{
+    scratch_clear(&sharing->sharers);
+    scratch_clear(&sharing->first_links);
+    scratch_clear(&sharing->links);
+    scratch_clear(&sharing->changed);
+}
+
+static void add_sharer(struct sharers *sharers, uint32_t holder)
+{
+    if (!holder || holder == sharers->first || holder == (sharers->second & ~HAS_MORE))
+        return;
+    if (!sharers->first)
+        sharers->first = holder;
+    else
+        sharers->second |= sharers->second ? HAS_MORE : holder;
+}
+
+static struct error *note_change(struct sharing *sharing, object_id object)
+{
+    if (!sharing->first_links[object])
+        return NULL;
+    TRY(SCRATCH_FIT(sharing->changed, sharing->changed_count + 1));
+    sharing->changed[sharing->changed_count++] = object;
+    return NULL;
+}
+
+static struct error *take_ref(struct sharing *sharing, object_id from, object_id to)
+{
+    const struct heap *heap = sharing->heap;
+    uint32_t holder = heap->holder_of[from];
+    if (holder == (IS_SHARED | to) || (heap->flags[from] & ~heap->flags[to] & OBJECT_IS_UNCERTAIN))
+        return NULL;
+    if (!(holder & IS_SHARED)) {
+        add_sharer(&sharing->sharers[to], holder + 1);
+        return NULL;
+    }
+    uint32_t *first = &sharing->first_links[holder & ~IS_SHARED];
+    TRY(SCRATCH_FIT(sharing->links, sharing->link_count + 1));
+    sharing->links[sharing->link_count++] = (struct link){to, *first};
+    *first = (uint32_t)sharing->link_count;
+    return NULL;
+}
+
+static struct error *take_refs(struct sharing *sharing)
+{
+    const struct heap *heap = sharing->heap;
+    for (size_t i = 0; i < heap->root_count; i++) {
+        if (heap->flags[heap->roots[i].object] & IS_OUTERMOST)
+            add_sharer(&sharing->sharers[heap->roots[i].object], heap->roots[i].holder + 1);
+    }
+    for (object_id from = 0; from < heap->count; from++) {
+        TRY(progress_step("Finding what is shared", from, heap->count));
+        if (!(heap->flags[from] & OBJECT_IS_REACHED))
+            continue;
+        for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
+            if (heap->flags[heap->refs[ref]] & IS_OUTERMOST)
+                TRY(take_ref(sharing, from, heap->refs[ref]));
+        }
+    }
+    return NULL;
+}
+
+static struct error *pass_on(struct sharing *sharing, object_id from)
+{
+    struct sharers news = sharing->sharers[from];
+    for (uint32_t link = sharing->first_links[from]; link; link = sharing->links[link - 1].next) {
+        object_id to = sharing->links[link - 1].to;
+        struct sharers *sharers = &sharing->sharers[to];
+        struct sharers before = *sharers;
+        add_sharer(sharers, news.first);
+        add_sharer(sharers, news.second & ~HAS_MORE);
+        sharers->second |= news.second & HAS_MORE;
+        if (sharers->first != before.first || sharers->second != before.second)
+            TRY(note_change(sharing, to));
+    }
+    return NULL;
+}
+
+/* An object changes three times at most. */
+static struct error *spread(struct sharing *sharing)
+{
+    const struct heap *heap = sharing->heap;
+    for (object_id object = 0; object < heap->count; object++) {
+        if (heap->flags[object] & IS_OUTERMOST && sharing->sharers[object].first)
+            TRY(note_change(sharing, object));
+    }
+    for (size_t i = 0; i < sharing->changed_count; i++)
+        TRY(pass_on(sharing, sharing->changed[i]));
+    return NULL;
+}
+
+static char *join(const char *first, const char *second, bool has_more)
+{
+    return g_strdup_printf(has_more ? "%s, %s and others" : "%s and %s", first, second);
+}
+
+static uint32_t name_sharers(struct heap *heap, struct sharers sharers)
+{
+    uint32_t second = (sharers.second & ~HAS_MORE) ?: sharers.first;
+    const struct holder *a = heap_holder(heap, MIN(sharers.first, second) - 1);
+    const struct holder *b = heap_holder(heap, MAX(sharers.first, second) - 1);
+    bool has_more = sharers.second & HAS_MORE;
+    g_autofree char *name = join(a->name, b->name, has_more);
+    g_autofree char *lasting_name = join(a->lasting_name, b->lasting_name, has_more);
+    struct holder shared = {HOLDER_SHARED, name, lasting_name,
+                            .is_exact = a->is_exact && b->is_exact};
+    /* A frame that works on a global's data comes and goes. */
+    if (!has_more && !a->thread != !b->thread)
+        shared.lasting_name = (a->thread ? b : a)->lasting_name;
+    return heap_add_holder(heap, shared);
+}
+
+static void assign_holders(struct sharing *sharing)
+{
+    struct heap *heap = sharing->heap;
+    g_autoptr(GHashTable) known = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (uint32_t i = 0; i < heap->reached_count; i++) {
+        object_id object = heap->dominators_first[i];
+        uint32_t *holder = &heap->holder_of[object];
+        if (*holder == (IS_SHARED | object)) {
+            struct sharers *sharers = &sharing->sharers[object];
+            if (!g_hash_table_contains(known, sharers))
+                g_hash_table_insert(known, sharers, GUINT_TO_POINTER(name_sharers(heap, *sharers)));
+            *holder = GPOINTER_TO_UINT(g_hash_table_lookup(known, sharers));
+        } else if (*holder & IS_SHARED) {
+            *holder = heap->holder_of[*holder & ~IS_SHARED];
+        }
+    }
+}
+
+struct error *sharing_resolve(struct heap *heap)
+{
+    __attribute__((cleanup(sharing_clear))) struct sharing sharing = {heap};
+    TRY(SCRATCH_NEW_SPARSE(sharing.sharers, heap->count));
+    TRY(SCRATCH_NEW_SPARSE(sharing.first_links, heap->count));
+    for (object_id object = 0; object < heap->count; object++) {
+        if (heap->flags[object] & OBJECT_IS_REACHED &&
+            heap->holder_of[object] == (IS_SHARED | object))
+            heap->flags[object] |= IS_OUTERMOST;
+    }
+    TRY(take_refs(&sharing));
+    TRY(spread(&sharing));
+    heap_clear_flags(heap, IS_OUTERMOST);
+    assign_holders(&sharing);
+    return NULL;
+}

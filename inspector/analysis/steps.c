@@ -1,0 +1,64 @@
+/* A path as people read it: a list of a million cells is one step. */
+#include "inspector/analysis/analysis.h"
+
+enum { LEAST_ROUNDS = 3 };
+
+static uint32_t label_between(const struct heap *heap, object_id from, object_id to)
+{
+    uint32_t label = LABEL_OF_NO_REF;
+    for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
+        if (heap->refs[ref] == to)
+            label = MIN(label, heap->labels[ref]); /* a guess comes last */
+    }
+    return label;
+}
+
+/* How many objects from the start of a path are whole rounds of a period. */
+static size_t length_of_repeat(const struct heap *heap, const object_id *path, size_t length,
+                               size_t period)
+{
+    size_t end = period;
+    while (end < length && heap->types[path[end]] == heap->types[path[end - period]])
+        end++;
+    return end < LEAST_ROUNDS * period ? 0 : end / period * period;
+}
+
+static struct step take_step(const struct heap *heap, const object_id *path, size_t length)
+{
+    struct step step = {.period = 1, .count = 1, .inner_label = LABEL_OF_NO_REF};
+    for (size_t period = 1; period <= MAX_PERIOD; period++) {
+        size_t count = length_of_repeat(heap, path, length, period);
+        if (count > step.count)
+            step = (struct step){.period = period, .count = count};
+    }
+    memcpy(step.objects, path, step.period * sizeof *path);
+    step.last = path[step.count - 1];
+    for (size_t i = 1; i < step.count; i++) {
+        uint32_t label = label_between(heap, path[i - 1], path[i]);
+        step.has_guess |= label & LABEL_IS_GUESS;
+        step.inner_label = i == 1 || label == step.inner_label ? label : LABEL_OF_NO_REF;
+    }
+    return step;
+}
+
+struct error *steps_to(const struct heap *heap, object_id object, GArray *steps, size_t *root)
+{
+    size_t length = 0;
+    uint32_t link = object;
+    for (; !(link & PARENT_IS_ROOT); link = heap->parents[link])
+        length++;
+    *root = link & ~PARENT_IS_ROOT;
+    AUTO_SCRATCH object_id *path = NULL;
+    TRY(SCRATCH_NEW(path, length));
+    for (size_t i = length; i-- > 0; object = heap->parents[object])
+        path[i] = object;
+
+    for (size_t i = 0; i < length;) {
+        struct step step = take_step(heap, path + i, length - i);
+        step.label = i ? label_between(heap, path[i - 1], path[i]) : LABEL_OF_NO_REF;
+        step.has_guess |= i && step.label & LABEL_IS_GUESS;
+        g_array_append_val(steps, step);
+        i += step.count;
+    }
+    return NULL;
+}

@@ -1,0 +1,284 @@
+#include "inspector/commands/heap_source.h"
+#include "sql/embedded.h"
+
+/* A comparison of rows that have the same `name`. */
+static const struct section {
+    const char *key;
+    const char *sql;
+    bool is_of_heap;
+    const char *figures[2]; /* the first ranks the changes */
+    struct column columns[7];
+} SECTIONS[] = {
+#define SIZE_COLUMNS(subject)                                                                      \
+    {                                                                                              \
+        {"change", "size_change", format_size_change, COLUMN_RIGHT},                               \
+            {"before", "old_size", format_size, COLUMN_RIGHT},                                     \
+            {"after", "new_size", format_size, COLUMN_RIGHT},                                      \
+            {"objects", "count_change", format_change, COLUMN_RIGHT},                              \
+        {                                                                                          \
+            subject, "name", format_plain                                                          \
+        }                                                                                          \
+    }
+    {"holders", sql_diff_holders, true, {"size", "count"}, SIZE_COLUMNS("holder")},
+    {"types",
+     "SELECT type AS name, size + external_size AS size, count FROM heap_by_type",
+     true,
+     {"size", "count"},
+     SIZE_COLUMNS("type")},
+    {"sites",
+     sql_diff_sites,
+     false,
+     {"collections", "pause_ns"},
+     {{"change", "collections_change", format_change, COLUMN_RIGHT},
+      {"before", "old_collections", format_plain, COLUMN_RIGHT},
+      {"after", "new_collections", format_plain, COLUMN_RIGHT},
+      {"pause before", "old_pause_ns", format_duration, COLUMN_RIGHT},
+      {"after", "new_pause_ns", format_duration, COLUMN_RIGHT},
+      {"site", "name", format_plain}}},
+};
+
+static const struct {
+    const char *key, *title;
+    bool is_of_heap;
+    formatter *format;
+} TOTALS[] = {
+    {"reachable_size", "reachable", true, format_size},
+    {"reachable_count", "reachable objects", true, format_plain},
+    {"uncertain_size", "uncertain", true, format_size},
+    {"external_size", "external", true, format_size},
+    {"garbage_size", "garbage", true, format_size},
+    {"resident_size", "resident", true, format_size},
+    {"recorded_ns", "recorded", false, format_duration},
+    {"minor", "minor collections", false, format_plain},
+    {"major", "major collections", false, format_plain},
+    {"compactions", "compactions", false, format_plain},
+    {"pause_ns", "paused", false, format_duration},
+    {"p99_ns", "99% of pauses", false, format_duration},
+    {"max_pause_ns", "longest pause", false, format_duration},
+};
+
+static const struct column TOTAL_COLUMNS[] = {
+    {"", "title", format_plain},
+    {"before", "old", format_plain, COLUMN_RIGHT},
+    {"after", "new", format_plain, COLUMN_RIGHT},
+    {"change", "change", format_remark, COLUMN_RIGHT},
+    {0},
+};
+
+/* All that is compared of one source, so that its heap need not stay in memory. */
+struct side {
+    bool has_heap, has_history;
+    json_t *totals;
+    json_t *rows[G_N_ELEMENTS(SECTIONS)];
+};
+
+static void side_clear(struct side *side)
+{
+    json_decref(side->totals);
+    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
+        json_decref(side->rows[i]);
+}
+
+static struct error *add_totals(const struct source *source, const char *sql, json_t *totals)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(rows_query_one(source->database, sql, NO_VALUES, &row));
+    json_object_update(totals, row);
+    return NULL;
+}
+
+static struct error *read_side(const struct invocation *invocation, bool wants_history,
+                               struct side *side)
+{
+    CLEANUP(source) struct source *source = NULL;
+    struct needs needs = {wants_history ? HISTORY_OPTIONAL : HISTORY_UNUSED,
+                          SNAPSHOT_HEAP | SNAPSHOT_HOLDERS};
+    TRY(source_open(invocation, needs, &source));
+    TRY(source_narrow(source, invocation, "heap"));
+    int64_t heaps = 0;
+    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES, &heaps));
+    side->has_history = wants_history && has_history(source);
+    side->has_heap = heaps > 0;
+    side->totals = json_pack("{so}", "source", json_from_text(source->name));
+    if (side->has_heap || source->program || !side->has_history) {
+        TRY(heap_source_choose(source, invocation->report));
+        TRY(add_totals(source, sql_heap_memory, side->totals));
+    }
+    if (side->has_history) {
+        TRY(require_history(source, invocation));
+        TRY(note_lost_events(source, invocation->report, "The percentile covers"));
+        TRY(add_totals(source, sql_totals, side->totals));
+        TRY(add_totals(source, sql_pauses_summary, side->totals));
+        TRY(add_totals(source, "SELECT sum(recorded_ns) AS recorded_ns FROM processes",
+                       side->totals));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
+        TRY(rows_query(source->database, SECTIONS[i].sql, NO_VALUES, &side->rows[i]));
+    return NULL;
+}
+
+static void add_number(json_t *row, const char *prefix, const char *figure, const char *suffix,
+                       int64_t number)
+{
+    g_autofree char *key = g_strconcat(prefix, figure, suffix, NULL);
+    json_object_set_new(
+        row, key, json_integer((json_int_t)((uint64_t)row_integer(row, key) + (uint64_t)number)));
+}
+
+static void add_rows(json_t *by_name, const struct section *section, const json_t *rows,
+                     bool are_new)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *name = row_text(row, "name") ?: "";
+        if (!json_object_get(by_name, name))
+            json_object_set_new(by_name, name, json_pack("{ss}", "name", name));
+        json_t *joined = json_object_get(by_name, name);
+        for (size_t k = 0; k < G_N_ELEMENTS(section->figures); k++) {
+            int64_t number = MAX(row_integer(row, section->figures[k]), 0);
+            add_number(joined, "old_", section->figures[k], "", are_new ? 0 : number);
+            add_number(joined, "new_", section->figures[k], "", are_new ? number : 0);
+            add_number(joined, "", section->figures[k], "_change", are_new ? number : -number);
+        }
+    }
+}
+
+static int compare_changes(const void *one, const void *other, void *key)
+{
+    int64_t a = llabs(row_integer(*(json_t *const *)one, key));
+    int64_t b = llabs(row_integer(*(json_t *const *)other, key));
+    return (a < b) - (a > b);
+}
+
+/* The rows that differ, the largest change first. */
+static json_t *compare(const struct section *section, const json_t *old_rows,
+                       const json_t *new_rows)
+{
+    g_autoptr(json_t) by_name = json_object();
+    add_rows(by_name, section, old_rows, false);
+    add_rows(by_name, section, new_rows, true);
+    g_autofree char *first = g_strconcat(section->figures[0], "_change", NULL);
+    g_autofree char *second = g_strconcat(section->figures[1], "_change", NULL);
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    for (void *each = json_object_iter(by_name); each;
+         each = json_object_iter_next(by_name, each)) {
+        json_t *row = json_object_iter_value(each);
+        if (row_integer(row, first) || row_integer(row, second))
+            g_ptr_array_add(changed, row);
+    }
+    g_ptr_array_sort_with_data(changed, compare_changes, first);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < changed->len; i++)
+        json_array_append(rows, changed->pdata[i]);
+    return rows;
+}
+
+static bool both_have(const struct side sides[2], bool heap)
+{
+    return heap ? sides[0].has_heap && sides[1].has_heap
+                : sides[0].has_history && sides[1].has_history;
+}
+
+static void print_totals(struct report *report, const struct side sides[2])
+{
+    g_autoptr(json_t) rows = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
+        double old = (double)row_integer(sides[0].totals, TOTALS[i].key);
+        double new = (double)row_integer(sides[1].totals, TOTALS[i].key);
+        if (!both_have(sides, TOTALS[i].is_of_heap) || (old == 0 && new == 0))
+            continue;
+        g_autofree char *before = formatted(TOTALS[i].format, sides[0].totals, TOTALS[i].key);
+        g_autofree char *after = formatted(TOTALS[i].format, sides[1].totals, TOTALS[i].key);
+        bool has_change = old != 0 && row_has(sides[1].totals, TOTALS[i].key);
+        json_array_append_new(
+            rows,
+            json_pack("{ss ss ss so}", "title", TOTALS[i].title, "old", before, "new", after,
+                      "change",
+                      has_change ? json_sprintf("%+.1f%%", 100 * (new / old - 1)) : json_null()));
+    }
+    report_table(report, NULL, TOTAL_COLUMNS, rows);
+}
+
+static void show_differences(const struct invocation *invocation, const struct side sides[2])
+{
+    struct report *report = invocation->report;
+    for (size_t i = 0; i < 2; i++) {
+        g_autofree char *name = formatted(format_plain, sides[i].totals, "source");
+        report_member(report, i ? "new" : "old", sides[i].totals);
+        report_printf(report, "%s %s", i ? "after: " : "before:", name);
+        if (both_have(sides, true))
+            report_printf(report, ", snapshot %ld", row_integer(sides[i].totals, "snapshot_id"));
+        report_printf(report, "\n");
+    }
+    print_totals(report, sides);
+    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
+        if (!both_have(sides, SECTIONS[i].is_of_heap))
+            continue;
+        g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
+        apply_limit(report, rows, options_row_limit(invocation->options, DEFAULT_HEAP_ROWS / 2));
+        report_member(report, SECTIONS[i].key, rows);
+        report_table(report, NULL, SECTIONS[i].columns, rows);
+    }
+}
+
+static struct error *find_first_snapshot(const struct invocation *invocation, int64_t *first)
+{
+    CLEANUP(source) struct source *source = NULL;
+    int64_t count = 0;
+    TRY(source_open(invocation, (struct needs){0}, &source));
+    TRY(source_narrow(source, invocation, NULL));
+    TRY(statement_integer(source->database, "SELECT count(DISTINCT snapshot_id) FROM heap_by_space",
+                          NO_VALUES, &count));
+    if (count < 2)
+        return error_advise(error_new("%s has fewer than two snapshots of a heap.", source->name),
+                            "Give two sources, or add a snapshot with `export --append`.");
+    return statement_integer(source->database, "SELECT min(snapshot_id) FROM heap_by_space",
+                             NO_VALUES, first);
+}
+
+static struct error *run_diff(const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    g_autoptr(GPtrArray) paths = g_ptr_array_copy(options->operands, NULL, NULL);
+    if (options->path)
+        g_ptr_array_insert(paths, 0, (void *)options->path);
+    if (paths->len == 0 || paths->len > (options->pid ? 1 : 2))
+        return error_usage("diff compares two sources, or the snapshots of one database.");
+    /* What is being debugged or is given with -p is the newer one. */
+    bool ends_now = paths->len == 1 && (options->pid || invocation->debugger);
+    bool is_one_source = paths->len == 1 && !ends_now;
+
+    struct options old = *options;
+    struct options new = *options;
+    old.pid = old.scope.snapshot = 0;
+    old.path = paths->pdata[0];
+    new.path = ends_now ? NULL : paths->pdata[paths->len - 1];
+    struct invocation of_old = {&old, invocation->report};
+    struct invocation of_new = {&new, invocation->report, ends_now ? invocation->debugger : NULL};
+    if (is_one_source)
+        TRY(find_first_snapshot(&of_old, &old.scope.snapshot));
+    old.scope.snapshot = options->from ?: old.scope.snapshot;
+
+    __attribute__((cleanup(side_clear))) struct side before = {0};
+    __attribute__((cleanup(side_clear))) struct side after = {0};
+    TRY(read_side(&of_old, !is_one_source, &before));
+    TRY(read_side(&of_new, !is_one_source, &after));
+    struct side sides[] = {before, after};
+    if (!both_have(sides, true) && !both_have(sides, false))
+        return error_advise(error_new("one source has only a heap, and the other only a history."),
+                            "Compare two cores or exports, or two recordings.");
+    show_differences(invocation, sides);
+    return NULL;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "[NEWER]",
+    .summary = "Show what grew between two heaps, and how collections and pauses changed",
+    .description =
+        "Objects move, so it compares by holder and by type; sizes include external memory.\n"
+        "One database gives its first snapshot against its last. With -p, and in GDB, the\n"
+        "operand is the older source.\n",
+    .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_FROM | OPTIONS_LIMIT,
+    .run = run_diff,
+};

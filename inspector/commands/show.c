@@ -1,0 +1,75 @@
+#include "inspector/commands/heap_source.h"
+#include "inspector/commands/quantities.h"
+#include "inspector/commands/stored_value.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_DEPTH = 5,
+    DEFAULT_LENGTH = 10,
+    DEFAULT_BUDGET = 300,
+    MAX_DEPTH = 200,
+    MAX_BUDGET = 1000000,
+};
+
+static struct error *show_stored(struct source *source, const struct invocation *invocation,
+                                 struct shown_value *value)
+{
+    TRY(source_narrow(source, invocation, "heap"));
+    TRY(heap_source_choose(source, invocation->report));
+    TRY(stored_value_show(source->database, row_integer(source->chosen_snapshot, "id"), value));
+    if (row_integer(source->chosen_snapshot, "has_strings"))
+        report_warn(invocation->report, "numbers were not exported, so this has only types, "
+                                        "references and strings. The core has the rest.");
+    else
+        report_warn(invocation->report,
+                    "contents were not exported, so this has only types and references. The core "
+                    "has the rest, and `export --strings` keeps strings.");
+    return NULL;
+}
+
+static struct error *run_show(const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    address at = 0;
+    if (options->operands->len != 1)
+        return error_usage("show needs one address.");
+    if (options->depth > MAX_DEPTH)
+        return error_usage("--depth takes %d at most.", MAX_DEPTH);
+    TRY(address_parse(options->operands->pdata[0], &at));
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct shown_value value = {
+        .at = at,
+        .depth = options->depth ? (size_t)options->depth : DEFAULT_DEPTH,
+        .length = options->limit < 0 ? DEFAULT_LENGTH
+                                     : (size_t)MIN(options->limit ?: MAX_BUDGET, MAX_BUDGET),
+        .budget = options->limit < 0 && !options->depth ? DEFAULT_BUDGET : MAX_BUDGET,
+        .text = text,
+    };
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_open(invocation, (struct needs){0}, &source));
+    TRY(source->program ? program_show(source->program, &value)
+                        : show_stored(source, invocation, &value));
+    if (value.at != at)
+        report_note(invocation->report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
+                    value.at);
+
+    g_autoptr(json_t) row =
+        json_pack("{sI ss sI so}", "address", (json_int_t)value.at, "type", value.type, "size",
+                  (json_int_t)value.size, "text", json_from_text(text->str));
+    g_autofree char *line = formatted(format_plain, row, "text");
+    report_member(invocation->report, "value", row);
+    report_printf(invocation->report, "%s\n", line);
+    return NULL;
+}
+
+const struct command show_command = {
+    .name = "show",
+    .operands = "ADDRESS",
+    .summary = "Print a value as its language would",
+    .description =
+        "--limit is the number of elements in each list or array, and a tenth of a string's\n"
+        "bytes. What is left out is given by its address, to show next.\n",
+    .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_DEPTH | OPTIONS_LIMIT,
+    .run = run_show,
+};

@@ -1,0 +1,100 @@
+#include "inspector/commands/stored_value.h"
+
+#include <inttypes.h>
+
+enum { ADDRESS, TYPE, SIZE, LENGTH, CONTENT };
+enum { LABEL, TARGET };
+
+static const char OBJECT_SQL[] =
+    "SELECT o.address, type, size, length, content FROM main.objects AS o"
+    " LEFT JOIN main.strings USING (snapshot_id, address)"
+    " WHERE snapshot_id = ? AND o.address <= ? ORDER BY o.address DESC LIMIT 1";
+
+struct printer {
+    struct database *database;
+    struct value snapshot_id;
+    struct shown_value *value;
+    size_t budget;
+    GHashTable *path; /* the objects that we are inside */
+};
+
+static struct error *print(struct printer *printer, address at, size_t depth);
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column) ?: "";
+}
+
+/* Leaves the statement on the row of the object at or around an address. */
+static struct error *find(const struct printer *printer, address at, sqlite3_stmt **row)
+{
+    TRY(statement_prepare(printer->database, OBJECT_SQL,
+                          VALUES(printer->snapshot_id, value_integer((int64_t)at)), row));
+    int result = sqlite3_step(*row);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        return database_error(printer->database);
+    bool is_inside = result == SQLITE_ROW && at - (address)sqlite3_column_int64(*row, ADDRESS) <
+                                                 (uint64_t)sqlite3_column_int64(*row, SIZE);
+    return is_inside ? NULL : no_object_at(at);
+}
+
+static struct error *print_refs(struct printer *printer, address at, size_t depth)
+{
+    GString *out = printer->value->text;
+    g_autoptr(sqlite3_stmt) ref = NULL;
+    TRY(statement_prepare(
+        printer->database,
+        "SELECT label, dst FROM main.refs WHERE snapshot_id = ? AND src = ? ORDER BY position",
+        VALUES(printer->snapshot_id, value_integer((int64_t)at)), &ref));
+    size_t count = 0;
+    for (int result; (result = sqlite3_step(ref)) != SQLITE_DONE;) {
+        if (result != SQLITE_ROW)
+            return database_error(printer->database);
+        g_string_append(out, count++ ? ", " : " {");
+        if (depth >= printer->value->depth || count > printer->value->length ||
+            printer->budget == 0) {
+            g_string_append_printf(out, "... <%#" PRIx64 ">", at);
+            break;
+        }
+        g_string_append_printf(out, "%s: ", text_at(ref, LABEL));
+        TRY(print(printer, (address)sqlite3_column_int64(ref, TARGET), depth + 1));
+    }
+    g_string_append(out, count ? "}" : "");
+    return NULL;
+}
+
+static struct error *print(struct printer *printer, address at, size_t depth)
+{
+    GString *out = printer->value->text;
+    g_autoptr(sqlite3_stmt) row = NULL;
+    TRY(find(printer, at, &row));
+    printer->budget -= printer->budget > 0;
+    if (sqlite3_column_type(row, LENGTH) != SQLITE_NULL) {
+        const char *bytes = sqlite3_column_blob(row, CONTENT) ?: "";
+        size_t size = MIN((size_t)sqlite3_column_bytes(row, CONTENT),
+                          printer->value->length * BYTES_PER_ELEMENT);
+        append_quoted(out, bytes, size, (uint64_t)sqlite3_column_int64(row, LENGTH));
+        return NULL;
+    }
+    if (!g_hash_table_add(printer->path, GSIZE_TO_POINTER(at))) {
+        g_string_append_printf(out, "<cycle to %#" PRIx64 ">", at);
+        return NULL;
+    }
+    g_string_append_printf(out, "<%s>", text_at(row, TYPE));
+    TRY(print_refs(printer, at, depth));
+    g_hash_table_remove(printer->path, GSIZE_TO_POINTER(at));
+    return NULL;
+}
+
+struct error *stored_value_show(struct database *database, int64_t snapshot_id,
+                                struct shown_value *value)
+{
+    g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
+    struct printer printer = {database, value_integer(snapshot_id), value, value->budget, path};
+    g_autoptr(sqlite3_stmt) row = NULL;
+    TRY(find(&printer, value->at, &row));
+    value->at = (address)sqlite3_column_int64(row, ADDRESS);
+    value->type = intern_text(text_at(row, TYPE));
+    value->size = (uint64_t)sqlite3_column_int64(row, SIZE);
+    return print(&printer, value->at, 0);
+}

@@ -1,0 +1,176 @@
+#include "inspector/analysis/analysis.h"
+#include "inspector/commands/heap_source.h"
+#include "inspector/commands/quantities.h"
+
+enum { DEFAULT_PATHS = 3, MOST_STEPS_IN_TEXT = 40 };
+
+static void format_label(GString *out, const json_t *row, const char *key)
+{
+    format_remark(out, row, key);
+    if (row_has(row, "exact") && !row_integer(row, "exact"))
+        g_string_append(out, " (a guess)");
+}
+
+static void format_step(GString *out, const json_t *row, const char *key)
+{
+    format_plain(out, row, key);
+    if (row_integer(row, "count") <= 1)
+        return;
+    g_string_append_printf(out, ", %ld in a chain", row_integer(row, "count"));
+    if (row_has(row, "through"))
+        format_plain(g_string_append(out, " through "), row, "through");
+    format_address(g_string_append(out, ", up to "), row, "last_address");
+}
+
+static const struct column STEP_COLUMNS[] = {
+    {"through", "label", format_label},
+    {"address", "address", format_address},
+    {"retained", "retained_size", format_size, COLUMN_RIGHT},
+    {"type", "type", format_step},
+    {0},
+};
+
+static json_t *label_text(const struct heap *heap, uint32_t label)
+{
+    if (label == LABEL_OF_NO_REF)
+        return json_null();
+    if (label & LABEL_IS_NAME)
+        return json_string(heap->label_names->pdata[label & LABEL_NUMBER]);
+    return json_sprintf("[%u]", label & LABEL_NUMBER);
+}
+
+static json_t *step_row(const struct heap *heap, const struct step *step)
+{
+    g_autoptr(GString) type = g_string_new(NULL);
+    for (size_t i = 0; i < step->period; i++)
+        g_string_append_printf(type, "%s%s", i ? " > " : "", heap_type_of(heap, step->objects[i]));
+    return json_pack("{so sI ss sI sI so sI si}", "label", label_text(heap, step->label), "address",
+                     (json_int_t)heap->addresses[step->objects[0]], "type", type->str,
+                     "retained_size", (json_int_t)heap->retained_sizes[step->objects[0]], "count",
+                     (json_int_t)step->count, "through", label_text(heap, step->inner_label),
+                     "last_address", (json_int_t)heap->addresses[step->last], "exact",
+                     !step->has_guess);
+}
+
+/* Sets the members "root" and "steps". */
+static struct error *add_path(const struct heap *heap, object_id object, json_t *path)
+{
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    size_t root = 0;
+    TRY(steps_to(heap, object, steps, &root));
+    json_t *rows = json_array();
+    for (size_t i = 0; i < steps->len; i++)
+        json_array_append_new(rows, step_row(heap, &g_array_index(steps, struct step, i)));
+    json_object_set_new(path, "root", holder_row(heap_holder(heap, heap->roots[root].holder)));
+    json_object_set_new(path, "steps", rows);
+    return NULL;
+}
+
+static void print_path(struct report *report, const json_t *path)
+{
+    json_t *root = json_object_get(path, "root");
+    const json_t *steps = json_object_get(path, "steps");
+    g_autofree char *kind = formatted(format_plain, root, "kind");
+    g_autofree char *holder = formatted(format_holder, root, "name");
+    report_printf(report, "From %s (%s):\n", holder, kind);
+    g_autoptr(json_t) roots = json_pack("[O]", root);
+    note_uncertain_rows(report, roots);
+
+    size_t count = json_array_size(steps);
+    g_autoptr(json_t) shown = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (i < MOST_STEPS_IN_TEXT / 2 || count - i <= MOST_STEPS_IN_TEXT / 2)
+            json_array_append(shown, json_array_get(steps, i));
+        else if (i == MOST_STEPS_IN_TEXT / 2)
+            json_array_append_new(shown,
+                                  json_pack("{so}", "type",
+                                            json_sprintf("(%zu more steps, which --json has)",
+                                                         count - MOST_STEPS_IN_TEXT)));
+    }
+    report_table(report, NULL, STEP_COLUMNS, shown);
+}
+
+static struct error *explain_object(const struct heap *heap, object_id object,
+                                    struct report *report)
+{
+    show_object(heap, object, "object", report);
+    g_autoptr(json_t) path = json_pack("{sn s[]}", "root", "steps");
+    bool is_reached = heap->flags[object] & OBJECT_IS_REACHED;
+    if (is_reached)
+        TRY(add_path(heap, object, path));
+    report_member(report, "root", json_object_get(path, "root"));
+    report_member(report, "steps", json_object_get(path, "steps"));
+    if (!is_reached) {
+        report_printf(report, "Nothing holds it: it is garbage that has not been collected yet.\n");
+        return NULL;
+    }
+    print_path(report, path);
+    const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
+    if (g_str_equal(holder->kind, HOLDER_SHARED))
+        report_note(report, "That is not its only path: it is held by %s.", holder->name);
+    return NULL;
+}
+
+static struct error *explain_type(struct heap *heap, const bool *is_wanted,
+                                  const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct path_group));
+    TRY(paths_group(heap, is_wanted, groups));
+    size_t limit =
+        invocation->options->limit < 0 ? DEFAULT_PATHS : (size_t)invocation->options->limit;
+    size_t count = MIN(limit ?: groups->len, groups->len);
+    if (count < groups->len)
+        report_note(report, "These are the commonest %zu of %u paths; --limit 0 shows all.", count,
+                    groups->len);
+    if (count == 0)
+        report_printf(report, "No reachable object has that type.\n");
+
+    g_autoptr(json_t) paths = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const struct path_group *group = &g_array_index(groups, struct path_group, i);
+        json_t *path = json_pack("{sI sI}", "count", (json_int_t)group->count, "size",
+                                 (json_int_t)group->size);
+        json_array_append_new(paths, path);
+        TRY(add_path(heap, group->example, path));
+        g_autofree char *size = formatted(format_size, path, "size");
+        report_paragraph(report);
+        report_printf(report, "%lu object%s, %s, on paths like this one.\n", group->count,
+                      plural((int64_t)group->count), size);
+        print_path(report, path);
+    }
+    report_member(report, "paths", paths);
+    return NULL;
+}
+
+static struct error *run_why(const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    if (options->operands->len != (options->type ? 0 : 1))
+        return error_usage("why needs either an address or --type TYPE.");
+    if (!options->type)
+        TRY(address_parse(options->operands->pdata[0], &(address){0}));
+    CLEANUP(source) struct source *source = NULL;
+    struct heap *heap = NULL;
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS, &source));
+    TRY(heap_source_graph(source, &heap));
+
+    g_autofree bool *is_wanted = NULL;
+    object_id object = NO_OBJECT;
+    TRY(options->type
+            ? find_types(heap, options->type, &is_wanted)
+            : find_object(heap, options->operands->pdata[0], invocation->report, &object));
+    show_heap_heading(source, invocation->report);
+    return options->type ? explain_type(heap, is_wanted, invocation)
+                         : explain_object(heap, object, invocation->report);
+}
+
+const struct command why_command = {
+    .name = "why",
+    .operands = "[ADDRESS]",
+    .summary = "Show the path from a root that keeps an object alive",
+    .description = "It is a shortest one, and a chain such as a list is one step of it.\n"
+                   "--type shows the commonest paths to the objects of a type instead.\n",
+    .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_TYPE | OPTIONS_LIMIT,
+    .run = run_why,
+};

@@ -1,0 +1,138 @@
+/* A database is input like any other: each number in it is checked before it is an index. */
+#include "sql/heap_tables.h"
+
+#include "core_reader/heap_builder.h"
+#include "core_reader/progress.h"
+
+struct loader {
+    struct heap *heap;
+    int64_t expected_count;
+    object_id next_source; /* whose references have not begun */
+};
+
+typedef struct error *row_loader(struct loader *loader, sqlite3_stmt *row);
+
+static struct error *damaged(const char *table)
+{
+    return error_advise(
+        error_new("the database's table %s is damaged, or has been changed.", table),
+        "Export it again.");
+}
+
+static uint64_t number_at(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    return (const char *)sqlite3_column_text(row, column) ?: "";
+}
+
+static struct error *load_type(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { ID, NAME };
+    if (number_at(row, ID) != loader->heap->type_names->len)
+        return damaged("heap_types");
+    g_ptr_array_add(loader->heap->type_names, (void *)intern_text(text_at(row, NAME)));
+    return NULL;
+}
+
+static struct error *load_object(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { ADDRESS, TYPE, SIZE, EXTERNAL_SIZE, IS_YOUNG, IS_REACHABLE };
+    struct heap *heap = loader->heap;
+    TRY(progress_step("Loading the objects", heap->count, (uint64_t)loader->expected_count));
+    uint64_t type = number_at(row, TYPE);
+    if (type >= heap->type_names->len)
+        return damaged("heap_objects");
+    uint8_t flags = (number_at(row, IS_YOUNG) ? OBJECT_IS_YOUNG : 0) |
+                    (number_at(row, IS_REACHABLE) ? 0 : OBJECT_IS_DEAD);
+    TRY(heap_add_object(heap, number_at(row, ADDRESS), number_at(row, SIZE) / HEAP_UNIT,
+                        (uint32_t)type, flags));
+    struct external external = {heap->count - 1, .size = number_at(row, EXTERNAL_SIZE)};
+    return external.size ? heap_add_external(heap, external) : NULL;
+}
+
+static void begin_refs_up_to(struct loader *loader, object_id end)
+{
+    while (loader->next_source < end)
+        heap_begin_refs(loader->heap, loader->next_source++);
+}
+
+static struct error *load_ref(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { SOURCE, TARGET, LABEL, IS_EXACT };
+    struct heap *heap = loader->heap;
+    object_id source = heap_find(heap, number_at(row, SOURCE));
+    object_id target = heap_find(heap, number_at(row, TARGET));
+    if (source == NO_OBJECT || target == NO_OBJECT || source + 1 < loader->next_source)
+        return damaged("heap_refs");
+    if (heap->ref_count % UINT16_MAX == 0)
+        TRY(progress_report("Loading the references", source, heap->count));
+    begin_refs_up_to(loader, source + 1);
+    uint32_t label = 0;
+    if (heap->keeps_labels) {
+        label = sqlite3_column_type(row, LABEL) == SQLITE_INTEGER
+                    ? number_at(row, LABEL) & LABEL_NUMBER
+                    : heap_label(heap, text_at(row, LABEL));
+        label |= number_at(row, IS_EXACT) ? 0 : LABEL_IS_GUESS;
+    }
+    return heap_add_ref(heap, target, label);
+}
+
+static struct error *load_root(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { ADDRESS, KIND, NAME, LASTING_NAME, THREAD, IS_EXACT };
+    object_id object = heap_find(loader->heap, number_at(row, ADDRESS));
+    if (object == NO_OBJECT)
+        return damaged("heap_roots");
+    struct holder holder = {text_at(row, KIND), text_at(row, NAME), text_at(row, LASTING_NAME),
+                            (pid_t)number_at(row, THREAD), number_at(row, IS_EXACT)};
+    return heap_add_root(loader->heap, heap_add_holder(loader->heap, holder), object);
+}
+
+static struct error *load_rows(struct database *database, const char *sql, struct values values,
+                               struct loader *loader, row_loader *load)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    TRY(statement_prepare(database, sql, values, &statement));
+    for (int result; (result = sqlite3_step(statement)) != SQLITE_DONE;)
+        TRY(result == SQLITE_ROW ? load(loader, statement) : database_error(database));
+    return NULL;
+}
+
+struct error *heap_tables_load(struct database *database, int64_t snapshot_id, bool keeps_labels,
+                               struct heap **heap)
+{
+    CLEANUP(heap) struct heap *loaded = heap_create(keeps_labels);
+    struct loader loader = {loaded};
+    struct values snapshot = VALUES(value_integer(snapshot_id));
+    TRY(statement_integer(
+        database, "SELECT sum(count + garbage_count) FROM main.heap_by_space WHERE snapshot_id = ?",
+        snapshot, &loader.expected_count));
+    TRY(load_rows(database,
+                  "SELECT id, name FROM main.heap_types WHERE snapshot_id = ? ORDER BY id",
+                  snapshot, &loader, load_type));
+    TRY(load_rows(database,
+                  "SELECT address, type_id, size, external_size, is_young, reachable"
+                  " FROM main.heap_objects WHERE snapshot_id = ? ORDER BY address",
+                  snapshot, &loader, load_object));
+    if (loaded->count != loader.expected_count)
+        return damaged("heap_objects");
+    TRY(heap_end_objects(loaded));
+    TRY(load_rows(database,
+                  "SELECT src, dst, label, exact FROM main.heap_refs WHERE snapshot_id = ?"
+                  " ORDER BY src, position",
+                  snapshot, &loader, load_ref));
+    begin_refs_up_to(&loader, loaded->count);
+    TRY(load_rows(
+        database,
+        "SELECT r.address, kind, name, lasting_name, thread, exact FROM main.heap_roots AS r"
+        " JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"
+        " WHERE r.snapshot_id = ? ORDER BY id",
+        snapshot, &loader, load_root));
+    heap_end_refs(loaded);
+    *heap = g_steal_pointer(&loaded);
+    return NULL;
+}

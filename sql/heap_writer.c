@@ -1,0 +1,195 @@
+#include "sql/heap_tables.h"
+
+#include "core_reader/progress.h"
+#include "core_reader/runtime.h"
+#include "sql/batch.h"
+
+enum { MAX_FAULTS = 1000, MAX_STRING_SIZE = 1024 };
+
+struct writer {
+    struct database *database;
+    struct value snapshot_id;
+    const struct heap *heap;
+};
+
+static const struct value NOTHING = {.type = VALUE_NULL};
+
+static struct value number(uint64_t unsigned_number)
+{
+    return value_integer((int64_t)unsigned_number);
+}
+
+static struct value address_of(const struct heap *heap, object_id object)
+{
+    return object < heap->count ? number(heap->addresses[object]) : NOTHING;
+}
+
+struct error *heap_tables_write_census(struct database *database, const char *table,
+                                       int64_t snapshot_id, const GArray *rows)
+{
+    CLEANUP(batch) struct batch *batch = batch_create(database, table);
+    for (size_t i = 0; i < rows->len; i++) {
+        const struct census_row *row = &g_array_index(rows, struct census_row, i);
+        TRY(batch_add(batch,
+                      VALUES(value_integer(snapshot_id), value_text(row->name),
+                             number(row->certain.count + row->uncertain.count),
+                             number(row->certain.size + row->uncertain.size),
+                             number(row->certain.external_size + row->uncertain.external_size),
+                             number(row->uncertain.count), number(row->uncertain.size),
+                             number(row->garbage.count), number(row->garbage.size),
+                             number(row->garbage.external_size))));
+    }
+    return batch_finish(batch);
+}
+
+static struct error *write_faults(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.faults");
+    for (size_t i = 0; i < MIN(heap->fault_count, MAX_FAULTS); i++) {
+        const struct fault *fault = &heap->faults[i];
+        TRY(batch_add(
+            batch,
+            VALUES(
+                writer->snapshot_id, number(fault->at),
+                value_text(fault->object == NO_OBJECT ? NULL : heap_type_of(heap, fault->object)),
+                value_measured(fault->field), fault->word ? number(fault->word) : NOTHING,
+                value_text(fault->problem))));
+    }
+    TRY(batch_finish(batch));
+    return statement_run(writer->database, "UPDATE main.snapshots SET faults = ? WHERE id = ?",
+                         VALUES(number(heap->fault_count), writer->snapshot_id));
+}
+
+static struct error *write_holders(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.holders");
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        const struct holder *holder = heap_holder(heap, i);
+        TRY(batch_add(batch,
+                      VALUES(writer->snapshot_id, number(i), value_text(holder->kind),
+                             value_text(holder->name), value_text(holder->lasting_name),
+                             value_known(holder->thread), number(holder->is_exact),
+                             number(holder->retained_size), number(holder->retained_external_size),
+                             number(holder->retained_count), address_of(heap, holder->largest))));
+    }
+    return batch_finish(batch);
+}
+
+static struct error *write_types_and_roots(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *types = batch_create(writer->database, "main.heap_types");
+    for (size_t i = 0; i < heap->type_names->len; i++)
+        TRY(batch_add(
+            types, VALUES(writer->snapshot_id, number(i), value_text(heap->type_names->pdata[i]))));
+    TRY(batch_finish(types));
+    CLEANUP(batch) struct batch *roots = batch_create(writer->database, "main.heap_roots");
+    for (size_t i = 0; i < heap->root_count; i++)
+        TRY(batch_add(roots, VALUES(writer->snapshot_id, address_of(heap, heap->roots[i].object),
+                                    number(heap->roots[i].holder))));
+    return batch_finish(roots);
+}
+
+static struct error *write_objects(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.heap_objects");
+    for (object_id object = 0; object < heap->count; object++) {
+        TRY(progress_step("Writing the objects", object, heap->count));
+        uint8_t flags = heap->flags[object];
+        bool is_reached = flags & OBJECT_IS_REACHED;
+        TRY(batch_add(
+            batch, VALUES(writer->snapshot_id, address_of(heap, object),
+                          number(heap->types[object]), number(heap_size_of(heap, object)),
+                          number(heap_external_size(heap, object)), number(flags & OBJECT_IS_YOUNG),
+                          number(is_reached), number(!(flags & OBJECT_IS_UNCERTAIN)),
+                          is_reached ? number(heap->retained_sizes[object]) : NOTHING,
+                          is_reached ? number(heap_retained_external(heap, object)) : NOTHING,
+                          is_reached ? number(heap->retained_counts[object]) : NOTHING,
+                          is_reached ? address_of(heap, heap->dominators[object]) : NOTHING,
+                          is_reached ? number(heap->holder_of[object]) : NOTHING,
+                          is_reached ? address_of(heap, heap->parents[object]) : NOTHING)));
+    }
+    return batch_finish(batch);
+}
+
+static struct value label_value(const struct heap *heap, uint32_t label)
+{
+    return label & LABEL_IS_NAME ? value_text(heap->label_names->pdata[label & LABEL_NUMBER])
+                                 : number(label & LABEL_NUMBER);
+}
+
+static struct error *write_refs(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.heap_refs");
+    for (object_id object = 0; object < heap->count; object++) {
+        for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
+            TRY(progress_step("Writing the references", ref, heap->ref_count));
+            uint32_t label = heap->labels[ref];
+            if (label != LABEL_OF_NO_REF)
+                TRY(batch_add(batch,
+                              VALUES(writer->snapshot_id, address_of(heap, object),
+                                     number(ref - heap->first_ref[object]),
+                                     address_of(heap, heap->refs[ref]), label_value(heap, label),
+                                     number(!(label & LABEL_IS_GUESS)))));
+        }
+    }
+    return batch_finish(batch);
+}
+
+/* Sorting the index anew is many times faster than inserting into it. */
+static struct error *write_graph(const struct writer *writer)
+{
+    TRY(write_types_and_roots(writer));
+    TRY(write_objects(writer));
+    TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
+    TRY(write_refs(writer));
+    TRY(progress_report("Indexing the references", 0, 0));
+    return statement_run_script(writer->database,
+                                "CREATE INDEX main.refs_by_dst ON heap_refs (snapshot_id, dst)");
+}
+
+struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
+                                const struct snapshot *snapshot)
+{
+    struct writer writer = {database, value_integer(snapshot_id), snapshot->heap};
+    TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));
+    TRY(heap_tables_write_census(database, "main.heap_by_space", snapshot_id, snapshot->spaces));
+    TRY(write_faults(&writer));
+    if (snapshot->parts & SNAPSHOT_HOLDERS)
+        TRY(write_holders(&writer));
+    return snapshot->parts & SNAPSHOT_GRAPH ? write_graph(&writer) : NULL;
+}
+
+static struct error *write_strings(const struct writer *writer, struct program *program)
+{
+    const struct heap *heap = writer->heap;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (object_id object = 0; object < heap->count; object++) {
+        TRY(progress_step("Writing the strings", object, heap->count));
+        int64_t length = -1;
+        if (heap->flags[object] & OBJECT_IS_REACHED)
+            TRY(program->runtime->read_string(program->target, heap->addresses[object],
+                                              MAX_STRING_SIZE, text, &length));
+        if (length >= 0)
+            TRY(statement_run(writer->database, "INSERT INTO main.strings VALUES (?, ?, ?, ?)",
+                              VALUES(writer->snapshot_id, address_of(heap, object),
+                                     value_integer(length), value_bytes(text))));
+    }
+    return statement_run(writer->database, "INSERT INTO main.snapshot_parts VALUES (?, 'strings')",
+                         VALUES(writer->snapshot_id));
+}
+
+struct error *heap_tables_write_strings(struct database *database, struct program *program,
+                                        const struct heap *heap)
+{
+    int64_t snapshot_id = 0;
+    TRY(statement_integer(database, "SELECT max(id) FROM main.snapshots", NO_VALUES, &snapshot_id));
+    TRY(statement_run(database, "BEGIN", NO_VALUES));
+    return statement_end_transaction(
+        database,
+        write_strings(&(struct writer){database, value_integer(snapshot_id), heap}, program));
+}

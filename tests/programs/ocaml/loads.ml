@@ -1,0 +1,5 @@
+(* Loads the plugin that its argument names. *)
+let () =
+  Dynlink.loadfile Sys.argv.(1);
+  Store.report "loaded";
+  Probe.wait ()
