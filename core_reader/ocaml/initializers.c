@@ -74,10 +74,10 @@ static void note_call(struct scan *scan, const struct instruction *call)
         scan->next_block = result;
         return;
     }
-    struct symbol callee;
-    if (!descriptor.at && ocaml_callee(scan->ocaml->target, call->end, &callee) &&
-        g_str_equal(callee.name, "caml_initialize")) {
+    /* OCaml 5 stores through caml_initialize, which has no descriptor. */
+    if (!descriptor.at) {
         note_store(scan, scan->registers[RDI].constant, scan->registers[RSI]);
+        scan->registers[RAX] = scan->registers[RDI] = scan->registers[RSI] = result;
         return;
     }
     memset(scan->registers, 0, sizeof scan->registers);

@@ -20,10 +20,10 @@ static struct error *run_verify(const struct invocation *invocation)
                        "SELECT (SELECT sum(count + garbage_count) FROM heap_by_space) AS objects, "
                        "faults FROM snapshots",
                        NO_VALUES, &summary));
-    TRY(rows_query(
-        source->database,
-        "SELECT address, type, field, word, problem FROM faults ORDER BY type IS NOT NULL, address",
-        NO_VALUES, &faults));
+    TRY(rows_query(source->database,
+                   "SELECT address, type, field, word, problem FROM main.faults WHERE snapshot_id "
+                   "IN chosen_snapshots ORDER BY rowid",
+                   NO_VALUES, &faults));
     apply_limit(report, faults, options_row_limit(invocation->options, DEFAULT_HEAP_ROWS));
 
     int64_t count = row_integer(summary, "faults");

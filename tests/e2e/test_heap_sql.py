@@ -59,7 +59,7 @@ def test_each_named_query(leak):
                              if row["address"] == address]
     assert rows("largest_holders")[0]["name"] == holder
     assert rows("largest_objects")[0]["type"] == "custom channel"
-    [referrer] = rows("referrers", address)
+    [referrer] = [row for row in rows("referrers", address) if row["reachable"]]
     assert (referrer["referrer"], referrer["label"]) == ("block tag 0 size 3", "[1]")
     assert [row["address"] for row in rows("references", referrer["address"])] == [address]
     path = rows("path_to_root", leak["address"])

@@ -147,7 +147,8 @@ def test_weak_pointers_and_ephemerons_retain_what_the_runtime_does(compiler):
 
 def test_a_plugins_globals_are_roots(native):
     plugin = native.plugin("plugin", b"let kept = Array.make 1_000_000 0\n")
-    with Process(native.program("loads"), plugin) as process:
+    prefix = {"OCAML_PREFIX": str(native.ocaml.prefix)}  # for conda-forge's 4.14
+    with Process(native.program("loads"), plugin, env=prefix) as process:
         core = process.core()
     [holder, *_] = report("top", core)["holders"]
     assert (holder["name"], holder["retained_size"]) == ("Plugin field 0 (plugin.ml:1)", 8_000_008)

@@ -8,6 +8,8 @@ function(add_unit_test name)
   add_test(NAME unit.${name} COMMAND test_${name})
 endfunction()
 
+add_unit_test(analysis)
+add_unit_test(memory)
 add_unit_test(ring
   ${PROJECT_SOURCE_DIR}/inspector/recorder/ring_writer.c
   ${PROJECT_SOURCE_DIR}/inspector/recorder/clock.c)

@@ -1,14 +1,12 @@
 """Measures what recording costs, against bare runs that alternate with the recorded ones."""
 
-import argparse
 import os
-import statistics
 import subprocess
-import tempfile
 import time
 
+from figures import spread
 from support.gcwhy import GCWHY, scalar
-from support.ocaml import COMPILERS, runtime_parameters
+from support.ocaml import runtime_parameters
 from support.processes import environment, facts_in, run
 from support.runtime_events import pause_ratios
 from support.workloads import menhir_command, ocamlopt_command
@@ -26,10 +24,6 @@ def alternate(measure, launcher, rounds):
         else:
             bare, launched = measure([]), measure(launcher)
         yield bare, launched
-
-
-def spread(values, unit):
-    return f"{statistics.median(values):6.2f}{unit} ({min(values):.2f} to {max(values):.2f})"
 
 
 def collection_cost(compiler, options):
@@ -85,7 +79,6 @@ def pause_agreement(compiler, domains, options):
 
 def benchmark(compilers, options):
     natives = [compiler for compiler in compilers if compiler.is_native]
-    print(f"Medians of {options.rounds} rounds, with the range.")
     print("\nRecording a minor collection with 20 frames (target: 3 µs, native)")
     for compiler in compilers:
         collection_cost(compiler, options)
@@ -100,20 +93,3 @@ def benchmark(compilers, options):
     for compiler in natives:
         for domains in (1, 2) if compiler.ocaml.has_domains else ():
             pause_agreement(compiler, domains, options)
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
-    options = parser.parse_args()
-    for compiler in COMPILERS:
-        if not compiler.ocaml.is_installed:
-            print(f"Skipping {compiler}, which is not installed.")
-    with tempfile.TemporaryDirectory(prefix="gcwhy-bench-") as directory:
-        os.chdir(directory)
-        benchmark([compiler for compiler in COMPILERS if compiler.ocaml.is_installed], options)
-
-
-if __name__ == "__main__":
-    main()

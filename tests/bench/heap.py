@@ -1,0 +1,118 @@
+"""Measures reading a heap: against Obj.reachable_words, against a smaller heap, and against gcore."""
+
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from figures import spread
+from support.gcwhy import GCWHY, gcwhy, report
+from support.ocaml import runtime_parameters
+from support.processes import Process, facts_in, run
+
+SETTINGS = runtime_parameters("s=256k")
+REFERENCES_PER_BLOCK = {"table": 5 / 4, "list": 1}
+
+
+def seconds(*arguments):
+    start = time.monotonic()
+    gcwhy(*arguments)
+    return time.monotonic() - start
+
+
+def private_bytes(*arguments):
+    """The peak of anonymous memory. The core's own pages are the file's, and can be dropped."""
+    peak = 0
+    with subprocess.Popen([GCWHY, *arguments], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = max(peak, 1024 * int(found[1]) if found else 0)
+            time.sleep(0.001)
+    assert process.returncode == 0
+    return peak
+
+
+def take_core(compiler, shape, blocks):
+    with Process(compiler.program("big_heap"), shape, blocks, env=SETTINGS) as process:
+        return process.core().rename(f"{shape}-{blocks}"), process.facts["heap"]["blocks"]
+
+
+def print_memory(core, shape, blocks):
+    allowed = 48 + 8 * REFERENCES_PER_BLOCK[shape]
+    print(f"    memory of top  {private_bytes('top', core) / blocks:6.1f} bytes an object "
+          f"(target: {allowed:.0f} with its references)")
+
+
+def against_reachable_words(compiler, core, blocks, options):
+    ratios = {"top": [], "heap": []}
+    peers = []
+    for _ in range(options.rounds):
+        result = run(compiler.program("big_heap"), "table", blocks, "measure", env=SETTINGS)
+        peers.append(facts_in(result.stdout)["heap"]["reachable_words_ns"] / 1e9)
+        for command in ratios:
+            ratios[command].append(seconds(command, core) / peers[-1])
+    print(f"    Obj.reachable_words {spread(peers, ' s')}")
+    print(f"    top            {spread(ratios['top'], '×')}, target 1.5")
+    print(f"    heap           {spread(ratios['heap'], '×')}, target 0.7")
+
+
+def against_smaller_heap(small, large, options):
+    for command in ("top", "heap"):
+        times = [[seconds(command, core) / blocks for core, blocks in (small, large)]
+                 for _ in range(min(options.rounds, 3))]
+        print(f"    {command:15}{spread([big / little for little, big in times], '×')} the time "
+              f"an object, target 2; {statistics.median(t[1] for t in times) * large[1]:.1f} s")
+
+
+def tables(compiler, options):
+    blocks = int(5_000_000 * options.scale)
+    small = take_core(compiler, "table", blocks)
+    print(f"  {compiler}, {small[1]} blocks")
+    against_reachable_words(compiler, small[0], blocks, options)
+    print_memory(small[0], "table", small[1])
+    print(f"    export         {seconds('export', small[0], '-o', 'heap.db'):6.1f} s, "
+          f"{Path('heap.db').stat().st_size / small[1]:.0f} bytes an object; "
+          f"top from it {seconds('top', 'heap.db'):.1f} s")
+    large = take_core(compiler, "table", 10 * blocks)
+    print(f"  {compiler}, {large[1]} blocks")
+    against_smaller_heap(small, large, options)
+    print_memory(large[0], "table", large[1])
+    for path in (small[0], large[0], Path("heap.db")):
+        path.unlink()
+
+
+def long_list(compiler, options):
+    cells = int(50_000_000 * options.scale)
+    core, blocks = take_core(compiler, "list", cells)
+    assert report("top", core)["holders"][0]["retained_count"] == cells + 1
+    print(f"  {compiler}, a list of {cells} cells\n    top            {seconds('top', core):6.1f} s")
+    print_memory(core, "list", blocks)
+    core.unlink()
+
+
+def stop_time(compiler, options):
+    def stop_during(action):
+        process.advance()
+        action()
+        process.advance()
+        return process.facts["stop"]["ns"] / 1e6
+
+    with Process(compiler.program("heartbeat"), int(1024 * options.scale), env=SETTINGS) as process:
+        pairs = [(stop_during(lambda: gcwhy("top", "-p", process.pid)),
+                  stop_during(lambda: process.gcore().unlink())) for _ in range(options.rounds)]
+    ours, theirs = zip(*pairs)
+    print(f"  {compiler!s:17}{spread([a / b for a, b in pairs], '×')}; "
+          f"{statistics.median(ours):.0f} ms against {statistics.median(theirs):.0f} ms")
+
+
+def benchmark(compilers, options):
+    natives = [compiler for compiler in compilers if compiler.is_native]
+    oldest_and_newest = dict.fromkeys([natives[0], natives[-1]])
+    print("\nA core of a hash table with random cross links")
+    for compiler in oldest_and_newest:
+        tables(compiler, options)
+    long_list(natives[0], options)
+    print("\nThe stop of a process with a heap of 1 GiB, over gcore's (target: 0.25)")
+    for compiler in oldest_and_newest:
+        stop_time(compiler, options)

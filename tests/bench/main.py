@@ -1,0 +1,32 @@
+"""Runs the benchmarks. Each figure is a ratio to a peer in the same run."""
+
+import argparse
+import os
+import tempfile
+
+import heap
+import recording
+from support.ocaml import COMPILERS
+
+BENCHMARKS = {"recording": recording.benchmark, "heap": heap.benchmark}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--only", choices=BENCHMARKS)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the inputs' sizes")
+    options = parser.parse_args()
+    for compiler in COMPILERS:
+        if not compiler.ocaml.is_installed:
+            print(f"Skipping {compiler}, which is not installed.")
+    compilers = [compiler for compiler in COMPILERS if compiler.ocaml.is_installed]
+    print(f"Medians of {options.rounds} rounds, with the range.")
+    with tempfile.TemporaryDirectory(prefix="gcwhy-bench-") as directory:
+        os.chdir(directory)
+        for name in [options.only] if options.only else BENCHMARKS:
+            BENCHMARKS[name](compilers, options)
+
+
+if __name__ == "__main__":
+    main()
