@@ -16,6 +16,12 @@ static const struct cgroup_files {
   VERSION_2 = {
       "sys/fs/cgroup", {"memory.max", "memory.high"}, "memory.current", "\ninactive_file "};
 
+/* GLib's MIN would read a file twice, and may get two answers. */
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return MIN(a, b);
+}
+
 /* The number after `key` in a file; `otherwise` if there is none, as for a limit of "max". */
 static uint64_t read_number(const char *directory, const char *name, const char *key,
                             uint64_t otherwise)
@@ -34,10 +40,10 @@ static uint64_t room_in_cgroup(const char *directory, const struct cgroup_files 
 {
     uint64_t limit = UINT64_MAX;
     for (size_t i = 0; i < G_N_ELEMENTS(files->limits) && files->limits[i]; i++)
-        limit = MIN(limit, read_number(directory, files->limits[i], "", UINT64_MAX));
+        limit = least(limit, read_number(directory, files->limits[i], "", UINT64_MAX));
     uint64_t usage = read_number(directory, files->usage, "", 0);
-    usage -= MIN(usage, read_number(directory, "memory.stat", files->reclaimable, 0));
-    return limit - MIN(limit, usage);
+    usage -= least(usage, read_number(directory, "memory.stat", files->reclaimable, 0));
+    return limit - least(limit, usage);
 }
 
 /* In a container, only the top of the path may exist. */
@@ -47,7 +53,7 @@ static uint64_t room_in_ancestors(const char *root, const struct cgroup_files *f
     for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
         *end = '\0';
         g_autofree char *directory = g_build_filename(root, files->mount, path, NULL);
-        room = MIN(room, room_in_cgroup(directory, files));
+        room = least(room, room_in_cgroup(directory, files));
     }
     return room;
 }
@@ -63,7 +69,8 @@ uint64_t free_memory(const char *root)
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line && (!*controllers || strstr(controllers, "memory")))
-            room = MIN(room, room_in_ancestors(root, *controllers ? &VERSION_1 : &VERSION_2, line));
+            room =
+                least(room, room_in_ancestors(root, *controllers ? &VERSION_1 : &VERSION_2, line));
     }
     return room;
 }

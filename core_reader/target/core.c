@@ -151,7 +151,8 @@ static int64_t resident_size(struct target *target)
     int64_t pages = 0;
     for (off_t start = 0, end = 0;
          (start = lseek(file, end, SEEK_DATA)) >= 0 && (size_t)start < core->size;) {
-        end = MIN(lseek(file, start, SEEK_HOLE), (off_t)core->size);
+        end = lseek(file, start, SEEK_HOLE);
+        end = MIN(end, (off_t)core->size);
         if (end <= start)
             break;
         pages += count_filled_pages(core->bytes + start, (size_t)(end - start));
