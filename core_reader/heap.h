@@ -125,6 +125,9 @@ struct heap {
 
 #define PARENT_IS_ROOT (1U << 31)
 
+/* For a function that only prefetches. GCC takes it to do nothing, and drops calls of it. */
+#define PREFETCHING inline __attribute__((always_inline))
+
 struct heap *heap_create(bool keeps_labels);
 void heap_destroy(struct heap *heap);
 DEFINE_CLEANUP(heap)

@@ -4,11 +4,11 @@
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/progress.h"
+#include "inspector/analysis/bitmap.h"
 
 #define IS_HOLDER (1U << 31)
-#define UNREACHED UINT32_MAX
 
-enum { HAS_OTHER_REFS = OBJECT_MARK }; /* besides those of the depth-first tree */
+enum { LOOK_AHEAD = 8, GROUP = 64, BATCH = 128 };
 
 static const char TASK[] = "Finding the dominators";
 
@@ -31,6 +31,9 @@ struct search {
     };
     uint32_t *sources; /* of references that lead to a lower node, by that node */
     uint32_t source_count;
+    uint64_t *visited;
+    uint64_t *has_other_refs; /* besides those of the depth-first tree */
+    uint32_t *group_refs;     /* first_ref of every GROUP-th object */
 };
 
 static void search_clear(struct search *search)
@@ -41,6 +44,9 @@ static void search_clear(struct search *search)
     scratch_clear(&search->nodes);
     scratch_clear(&search->next_refs);
     scratch_clear(&search->sources);
+    scratch_clear(&search->visited);
+    scratch_clear(&search->has_other_refs);
+    scratch_clear(&search->group_refs);
 }
 
 static inline uint32_t add_node(struct search *search, uint32_t object, uint32_t parent)
@@ -51,11 +57,26 @@ static inline uint32_t add_node(struct search *search, uint32_t object, uint32_t
     return node;
 }
 
+/* A depth-first search does little but wait for memory. So all that a visit reads is fetched at
+ * once: the small table tells about where the references are, without waiting for first_ref. */
+static PREFETCHING void fetch(const struct search *search, object_id object)
+{
+    const struct heap *heap = search->heap;
+    const uint32_t *group = &search->group_refs[object / GROUP];
+    __builtin_prefetch(&heap->first_ref[object]);
+    __builtin_prefetch(
+        &heap->refs[group[0] + (uint64_t)(group[1] - group[0]) * (object % GROUP) / GROUP]);
+}
+
 static inline uint32_t enter(struct search *search, object_id object, uint32_t parent)
 {
     uint32_t node = add_node(search, object, parent);
     search->nodes[object] = node;
-    search->next_refs[node] = search->heap->first_ref[object];
+    bitmap_add(search->visited, object);
+    const struct heap *heap = search->heap;
+    uint32_t first = search->next_refs[node] = heap->first_ref[object];
+    for (uint32_t i = 0; i < MIN(heap->first_ref[object + 1] - first, LOOK_AHEAD); i++)
+        fetch(search, heap->refs[first + i]);
     return node;
 }
 
@@ -66,13 +87,15 @@ static struct error *visit(struct search *search, object_id start, uint32_t hold
         object_id object = search->objects[node];
         uint32_t ref = search->next_refs[node];
         uint32_t end = heap->first_ref[object + 1];
-        for (; ref < end && search->nodes[heap->refs[ref]]; ref++)
-            heap->flags[object] |= HAS_OTHER_REFS;
+        for (; ref < end && bitmap_has(search->visited, heap->refs[ref]); ref++)
+            bitmap_add(search->has_other_refs, object);
         if (ref == end) {
             node = search->parents[node];
             continue;
         }
         search->next_refs[node] = ref + 1;
+        if (end - ref > LOOK_AHEAD)
+            fetch(search, heap->refs[ref + LOOK_AHEAD]);
         node = enter(search, heap->refs[ref], node);
         TRY(progress_step(TASK, node, 2 * (uint64_t)heap->reached_count));
     }
@@ -82,8 +105,14 @@ static struct error *visit(struct search *search, object_id start, uint32_t hold
 static struct error *number_nodes(struct search *search)
 {
     const struct heap *heap = search->heap;
-    for (object_id object = 0; object < heap->count; object++)
-        search->nodes[object] = heap->flags[object] & OBJECT_IS_REACHED ? 0 : UNREACHED;
+    for (object_id object = 0; object < heap->count; object++) {
+        if (!(heap->flags[object] & OBJECT_IS_REACHED))
+            bitmap_add(search->visited, object);
+    }
+    size_t groups = heap->count / GROUP + 2;
+    TRY(SCRATCH_NEW(search->group_refs, groups));
+    for (size_t i = 0; i < groups; i++)
+        search->group_refs[i] = heap->first_ref[MIN(i * GROUP, heap->count)];
     uint32_t holder_node = add_node(search, IS_HOLDER, 0);
     for (size_t i = 0; i < heap->root_count; i++) {
         struct root root = heap->roots[i];
@@ -101,45 +130,64 @@ static struct error *number_nodes(struct search *search)
     return NULL;
 }
 
+/* References are taken in batches, so that their waits for memory overlap. */
+struct batch {
+    bool is_counting;
+    size_t count;
+    uint32_t from[BATCH], to[BATCH]; /* `to` is an object at first */
+};
+
 /* A reference to a higher node is a candidate for its semidominator as it stands. */
-static void take_other_refs(struct search *search, object_id object, bool is_counting)
+static void take_batch(struct search *search, struct batch *batch)
 {
-    const struct heap *heap = search->heap;
-    uint32_t from = search->nodes[object];
-    uint32_t lowest = from < search->first_uncertain ? 0 : search->first_uncertain;
-    for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
-        uint32_t to = search->nodes[heap->refs[ref]];
-        if (to == UNREACHED || to < lowest || to == from)
+    for (size_t i = 0; i < batch->count; i++)
+        batch->to[i] = search->nodes[batch->to[i]];
+    for (size_t i = 0; i < batch->count; i++)
+        __builtin_prefetch(
+            &(batch->to[i] > batch->from[i] ? search->semi : search->first_sources)[batch->to[i]]);
+    for (size_t i = 0; i < batch->count; i++) {
+        uint32_t from = batch->from[i];
+        uint32_t to = batch->to[i];
+        if (to < (from < search->first_uncertain ? 1 : search->first_uncertain))
             continue;
-        if (to > from && is_counting)
+        if (to > from && batch->is_counting)
             search->semi[to] = MIN(search->semi[to], from);
-        else if (to < from && is_counting)
+        else if (to < from && batch->is_counting)
             search->first_sources[to]++;
         else if (to < from)
             search->sources[--search->first_sources[to]] = from;
     }
+    batch->count = 0;
 }
 
-static struct error *take_all_other_refs(struct search *search, bool is_counting)
+static struct error *take_other_refs(struct search *search, bool is_counting)
 {
     const struct heap *heap = search->heap;
+    struct batch batch = {is_counting};
     for (object_id object = 0; object < heap->count; object++) {
-        if (heap->flags[object] & HAS_OTHER_REFS)
-            take_other_refs(search, object, is_counting);
+        if (!bitmap_has(search->has_other_refs, object))
+            continue;
+        for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
+            batch.from[batch.count] = search->nodes[object];
+            batch.to[batch.count++] = heap->refs[ref];
+            if (batch.count == BATCH)
+                take_batch(search, &batch);
+        }
     }
+    take_batch(search, &batch);
     return progress_report(TASK, 1, 2);
 }
 
 static struct error *list_sources(struct search *search)
 {
     memset(search->first_sources, 0, search->count * sizeof *search->first_sources);
-    TRY(take_all_other_refs(search, true));
+    TRY(take_other_refs(search, true));
     for (uint32_t node = 0; node < search->count; node++) {
         search->source_count += search->first_sources[node];
         search->first_sources[node] = search->source_count;
     }
     TRY(SCRATCH_NEW(search->sources, search->source_count));
-    return take_all_other_refs(search, false);
+    return take_other_refs(search, false);
 }
 
 /* Over a node and its ancestors above `limit`. Halves the path on the way. */
@@ -164,6 +212,10 @@ static struct error *find_semidominators(struct search *search)
         TRY(progress_step(TASK, 2 * (uint64_t)search->count - node, 2 * (uint64_t)search->count));
         uint32_t semi = search->semi[node];
         for (uint32_t first = search->first_sources[node]; end > first;) {
+            if (end > LOOK_AHEAD) {
+                __builtin_prefetch(&search->ancestors[search->sources[end - LOOK_AHEAD]]);
+                __builtin_prefetch(&search->least_semi[search->sources[end - LOOK_AHEAD]]);
+            }
             uint32_t candidate = least_semi_above(search, search->sources[--end], node);
             semi = MIN(semi, candidate);
         }
@@ -234,9 +286,10 @@ struct error *dominators_compute(struct heap *heap)
     TRY(SCRATCH_NEW(search.parents, size));
     TRY(SCRATCH_NEW(search.nodes, size));
     TRY(SCRATCH_NEW(search.next_refs, size));
+    TRY(SCRATCH_NEW(search.visited, bitmap_words(heap->count)));
+    TRY(SCRATCH_NEW(search.has_other_refs, bitmap_words(heap->count)));
     TRY(number_nodes(&search));
     TRY(list_sources(&search));
-    heap_clear_flags(heap, HAS_OTHER_REFS);
     TRY(find_semidominators(&search));
     find_dominators(&search);
     publish(&search);

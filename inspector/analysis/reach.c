@@ -1,31 +1,40 @@
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/progress.h"
+#include "inspector/analysis/bitmap.h"
 
-enum { LOOK_AHEAD = 8, IS_AWAITED = OBJECT_SECOND_MARK };
+enum { LOOK_AHEAD = 16, IS_AWAITED = OBJECT_SECOND_MARK };
 
 struct marker {
     struct heap *heap;
     object_id *queue;
+    uint64_t *seen;
     uint32_t head, tail;
     uint8_t flags;        /* to give */
-    uint8_t stopping;     /* the flags of objects not to enter */
     GHashTable *awaiting; /* an object to the GSList of conditions that wait for it */
 };
+
+/* No guess changes what is known of such an object. */
+static inline bool is_settled(uint8_t flags)
+{
+    return flags & (OBJECT_IS_REACHED | OBJECT_IS_DEAD);
+}
 
 static inline void mark(struct marker *marker, object_id object)
 {
     uint8_t *flags = &marker->heap->flags[object];
-    if (!(*flags & marker->stopping)) {
-        *flags |= marker->flags;
-        marker->queue[marker->tail++] = object;
-    }
+    if (bitmap_has(marker->seen, object) ||
+        (marker->flags & OBJECT_IS_UNCERTAIN && is_settled(*flags)))
+        return;
+    bitmap_add(marker->seen, object);
+    *flags |= marker->flags;
+    marker->queue[marker->tail++] = object;
 }
 
 static struct error *add_unknown_root(struct marker *marker, object_id object)
 {
     struct heap *heap = marker->heap;
-    if (heap->flags[object] & marker->stopping)
+    if (is_settled(heap->flags[object]))
         return NULL;
     mark(marker, object);
     struct holder unknown = {HOLDER_UNKNOWN, "a root that gcwhy cannot find, or nothing"};
@@ -88,7 +97,6 @@ static struct error *mark_from_roots(struct marker *marker, bool are_exact)
 {
     const struct heap *heap = marker->heap;
     marker->flags = OBJECT_IS_REACHED | (are_exact ? 0 : OBJECT_IS_UNCERTAIN);
-    marker->stopping = OBJECT_IS_REACHED | (are_exact ? 0 : OBJECT_IS_DEAD);
     for (size_t i = 0; i < heap->root_count; i++) {
         if (heap_holder(heap, heap->roots[i].holder)->is_exact == are_exact)
             mark(marker, heap->roots[i].object);
@@ -129,7 +137,7 @@ static struct error *mark_the_rest(struct marker *marker)
 {
     struct heap *heap = marker->heap;
     for (object_id object = 0; object < heap->count; object++) {
-        if (heap->flags[object] & marker->stopping)
+        if (is_settled(heap->flags[object]))
             continue;
         for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++)
             heap->flags[heap->refs[ref]] |= OBJECT_MARK;
@@ -208,10 +216,12 @@ static void drop_failed_conditions(struct heap *heap)
 struct error *reach_compute(struct heap *heap)
 {
     AUTO_SCRATCH object_id *queue = NULL;
+    AUTO_SCRATCH uint64_t *seen = NULL;
     TRY(SCRATCH_NEW(queue, heap->count));
+    TRY(SCRATCH_NEW(seen, bitmap_words(heap->count)));
     g_autoptr(GHashTable) awaiting =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
-    struct marker marker = {.heap = heap, .queue = queue, .awaiting = awaiting};
+    struct marker marker = {.heap = heap, .queue = queue, .seen = seen, .awaiting = awaiting};
     for (size_t i = 0; i < heap->condition_count; i++)
         TRY(check_condition(&marker, &heap->conditions[i]));
     TRY(mark_from_roots(&marker, true));

@@ -2,6 +2,16 @@
 
 #include "core_reader/progress.h"
 
+enum { LOOK_AHEAD = 16 };
+
+static PREFETCHING void fetch(const struct heap *heap, object_id object)
+{
+    __builtin_prefetch(&heap->dominators[object]);
+    __builtin_prefetch(&heap->retained_sizes[object], 1);
+    __builtin_prefetch(&heap->retained_counts[object], 1);
+    __builtin_prefetch(&heap->flags[object]);
+}
+
 static void add_external(struct heap *heap, object_id object, uint64_t size)
 {
     heap->retained_externals[object] += size;
@@ -24,15 +34,19 @@ struct error *retained_compute(struct heap *heap)
     TRY(SCRATCH_NEW(heap->retained_sizes, heap->count));
     TRY(SCRATCH_NEW(heap->retained_counts, heap->count));
     TRY(SCRATCH_NEW_SPARSE(heap->retained_externals, heap->count));
+    for (object_id object = 0; object < heap->count; object++) {
+        heap->retained_sizes[object] = heap_size_of(heap, object);
+        heap->retained_counts[object] = 1;
+    }
     for (size_t i = 0; i < heap->external_count; i++)
         add_external(heap, heap->externals[i].object, heap->externals[i].size);
     for (uint32_t i = heap->reached_count; i-- > 0;) {
         TRY(progress_step("Summing what is retained", heap->reached_count - i,
                           heap->reached_count));
+        if (i >= LOOK_AHEAD)
+            fetch(heap, heap->dominators_first[i - LOOK_AHEAD]);
         object_id object = heap->dominators_first[i];
         object_id dominator = heap->dominators[object];
-        heap->retained_sizes[object] += heap_size_of(heap, object);
-        heap->retained_counts[object]++;
         if (dominator == NO_OBJECT) {
             add_to_holder(heap, object);
             continue;

@@ -146,17 +146,17 @@ static void assign_holders(struct sharing *sharing)
 {
     struct heap *heap = sharing->heap;
     g_autoptr(GHashTable) known = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (uint32_t i = 0; i < heap->reached_count; i++) {
-        object_id object = heap->dominators_first[i];
-        uint32_t *holder = &heap->holder_of[object];
-        if (*holder == (IS_SHARED | object)) {
-            struct sharers *sharers = &sharing->sharers[object];
-            if (!g_hash_table_contains(known, sharers))
-                g_hash_table_insert(known, sharers, GUINT_TO_POINTER(name_sharers(heap, *sharers)));
-            *holder = GPOINTER_TO_UINT(g_hash_table_lookup(known, sharers));
-        } else if (*holder & IS_SHARED) {
-            *holder = heap->holder_of[*holder & ~IS_SHARED];
-        }
+    for (object_id object = 0; object < heap->count; object++) {
+        if (!(heap->flags[object] & IS_OUTERMOST))
+            continue;
+        struct sharers *sharers = &sharing->sharers[object];
+        if (!g_hash_table_contains(known, sharers))
+            g_hash_table_insert(known, sharers, GUINT_TO_POINTER(name_sharers(heap, *sharers)));
+        heap->holder_of[object] = GPOINTER_TO_UINT(g_hash_table_lookup(known, sharers));
+    }
+    for (object_id object = 0; object < heap->count; object++) {
+        if (heap->flags[object] & OBJECT_IS_REACHED && heap->holder_of[object] & IS_SHARED)
+            heap->holder_of[object] = heap->holder_of[heap->holder_of[object] & ~IS_SHARED];
     }
 }
 
@@ -172,7 +172,7 @@ struct error *sharing_resolve(struct heap *heap)
     }
     TRY(take_refs(&sharing));
     TRY(spread(&sharing));
-    heap_clear_flags(heap, IS_OUTERMOST);
     assign_holders(&sharing);
+    heap_clear_flags(heap, IS_OUTERMOST);
     return NULL;
 }

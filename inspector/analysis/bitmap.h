@@ -1,0 +1,21 @@
+/* A bit for each object. Unlike an array of flags, it fits in the cache of a core. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline size_t bitmap_words(size_t bits)
+{
+    return bits / 64 + 1;
+}
+
+static inline bool bitmap_has(const uint64_t *bitmap, size_t bit)
+{
+    return bitmap[bit / 64] >> bit % 64 & 1;
+}
+
+static inline void bitmap_add(uint64_t *bitmap, size_t bit)
+{
+    bitmap[bit / 64] |= UINT64_C(1) << bit % 64;
+}
