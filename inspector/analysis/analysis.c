@@ -4,11 +4,12 @@
 
 struct error *analyse_heap(struct heap *heap, unsigned parts)
 {
-    TRY(reach_compute(heap));
     if (parts & SNAPSHOT_HOLDERS) {
         TRY(dominators_compute(heap));
         TRY(sharing_resolve(heap));
         TRY(retained_compute(heap));
+    } else {
+        TRY(reach_compute(heap, NULL));
     }
     return parts & SNAPSHOT_PATHS ? paths_compute(heap) : NULL;
 }

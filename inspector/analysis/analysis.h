@@ -12,12 +12,15 @@ struct error *analyse_snapshot(struct snapshot *snapshot);
 
 /* Flags what is reached: from exact roots first, and as uncertain from the others. Settles
  * conditional references, shared buffers and faults. If roots may be missing, all that is left and
- * not dead gets an unknown one. The roots end up grouped by holder, the exact ones first. */
-struct error *reach_compute(struct heap *heap);
+ * not dead gets an unknown one. The roots end up grouped by holder, the exact ones first.
+ * `certain`, unless NULL, is a bitmap of what the exact roots reach, which saves that search. */
+struct error *reach_compute(struct heap *heap, const uint64_t *certain);
 
-/* Immediate dominators (semi-NCA), in time near linear in the references. What is uncertain takes
- * nothing from the dominators of what is certain. Sets holder_of, to IS_SHARED where no one holder
- * dominates. */
+void roots_sort(struct heap *heap);
+
+/* Runs reach_compute, and finds the immediate dominators (semi-NCA), in time near linear in the
+ * references. What is uncertain takes nothing from the dominators of what is certain. Sets
+ * holder_of, to IS_SHARED where no one holder dominates. */
 struct error *dominators_compute(struct heap *heap);
 #define IS_SHARED (1U << 31) /* with the outermost dominator's id */
 

@@ -97,29 +97,21 @@ static struct error *visit(struct search *search, object_id start, uint32_t hold
         if (end - ref > LOOK_AHEAD)
             fetch(search, heap->refs[ref + LOOK_AHEAD]);
         node = enter(search, heap->refs[ref], node);
-        TRY(progress_step(TASK, node, 2 * (uint64_t)heap->reached_count));
+        TRY(progress_step(TASK, node, 2 * (uint64_t)heap->count));
     }
     return NULL;
 }
 
-static struct error *number_nodes(struct search *search)
+static struct error *visit_roots(struct search *search, bool are_exact)
 {
     const struct heap *heap = search->heap;
-    for (object_id object = 0; object < heap->count; object++) {
-        if (!(heap->flags[object] & OBJECT_IS_REACHED))
-            bitmap_add(search->visited, object);
-    }
-    size_t groups = heap->count / GROUP + 2;
-    TRY(SCRATCH_NEW(search->group_refs, groups));
-    for (size_t i = 0; i < groups; i++)
-        search->group_refs[i] = heap->first_ref[MIN(i * GROUP, heap->count)];
-    uint32_t holder_node = add_node(search, IS_HOLDER, 0);
+    uint32_t holder_node = 0;
     for (size_t i = 0; i < heap->root_count; i++) {
         struct root root = heap->roots[i];
-        if (i == 0 || root.holder != heap->roots[i - 1].holder)
+        if (heap_holder(heap, root.holder)->is_exact != are_exact)
+            continue;
+        if (search->objects[holder_node] != (IS_HOLDER | root.holder) || !holder_node)
             holder_node = add_node(search, IS_HOLDER | root.holder, 0);
-        if (!heap_holder(heap, root.holder)->is_exact)
-            search->first_uncertain = MIN(search->first_uncertain, holder_node);
         uint32_t node = search->nodes[root.object];
         /* Nothing leads to a holder's node, so it is its own candidate, or else node 0 is. */
         if (node)
@@ -128,6 +120,26 @@ static struct error *number_nodes(struct search *search)
             TRY(visit(search, root.object, holder_node));
     }
     return NULL;
+}
+
+/* The search from the exact roots finds what is certain too, unless references have conditions. */
+static struct error *number_nodes(struct search *search)
+{
+    struct heap *heap = search->heap;
+    bool has_conditions = heap->condition_count > 0;
+    if (has_conditions)
+        TRY(reach_compute(heap, NULL));
+    roots_sort(heap);
+    add_node(search, IS_HOLDER, 0);
+    TRY(visit_roots(search, true));
+    if (!has_conditions)
+        TRY(reach_compute(heap, search->visited));
+    for (object_id object = 0; object < heap->count; object++) {
+        if (!(heap->flags[object] & OBJECT_IS_REACHED))
+            bitmap_add(search->visited, object);
+    }
+    search->first_uncertain = search->count;
+    return visit_roots(search, false);
 }
 
 /* References are taken in batches, so that their waits for memory overlap. */
@@ -276,18 +288,28 @@ static void publish(struct search *search)
     }
 }
 
+static struct error *allocate(struct search *search)
+{
+    const struct heap *heap = search->heap;
+    size_t size = (size_t)heap->count + heap->holders->len + 2; /* node 0, and the unknown holder */
+    TRY(SCRATCH_NEW(search->objects, size));
+    TRY(SCRATCH_NEW(search->semi, size));
+    TRY(SCRATCH_NEW(search->parents, size));
+    TRY(SCRATCH_NEW(search->nodes, size));
+    TRY(SCRATCH_NEW(search->next_refs, size));
+    TRY(SCRATCH_NEW(search->visited, bitmap_words(heap->count)));
+    TRY(SCRATCH_NEW(search->has_other_refs, bitmap_words(heap->count)));
+    size_t groups = heap->count / GROUP + 2;
+    TRY(SCRATCH_NEW(search->group_refs, groups));
+    for (size_t i = 0; i < groups; i++)
+        search->group_refs[i] = heap->first_ref[MIN(i * GROUP, heap->count)];
+    return NULL;
+}
+
 struct error *dominators_compute(struct heap *heap)
 {
-    __attribute__((cleanup(search_clear))) struct search search = {heap,
-                                                                   .first_uncertain = UINT32_MAX};
-    size_t size = (size_t)heap->count + heap->holders->len + 1;
-    TRY(SCRATCH_NEW(search.objects, size));
-    TRY(SCRATCH_NEW(search.semi, size));
-    TRY(SCRATCH_NEW(search.parents, size));
-    TRY(SCRATCH_NEW(search.nodes, size));
-    TRY(SCRATCH_NEW(search.next_refs, size));
-    TRY(SCRATCH_NEW(search.visited, bitmap_words(heap->count)));
-    TRY(SCRATCH_NEW(search.has_other_refs, bitmap_words(heap->count)));
+    __attribute__((cleanup(search_clear))) struct search search = {heap};
+    TRY(allocate(&search));
     TRY(number_nodes(&search));
     TRY(list_sources(&search));
     TRY(find_semidominators(&search));

@@ -189,11 +189,16 @@ static int compare_roots(const void *one, const void *other, void *heap)
     return exactness ?: (a->holder > b->holder) - (a->holder < b->holder);
 }
 
-/* A guess at an object that is certain says nothing. */
-static void tidy_roots(struct heap *heap)
+void roots_sort(struct heap *heap)
 {
     if (heap->root_count)
         qsort_r(heap->roots, heap->root_count, sizeof *heap->roots, compare_roots, heap);
+}
+
+/* A guess at an object that is certain says nothing. */
+static void tidy_roots(struct heap *heap)
+{
+    roots_sort(heap);
     size_t kept = 0;
     for (size_t i = 0; i < heap->root_count; i++) {
         struct root root = heap->roots[i];
@@ -213,7 +218,15 @@ static void drop_failed_conditions(struct heap *heap)
     }
 }
 
-struct error *reach_compute(struct heap *heap)
+static void take_as_reached(struct heap *heap, const uint64_t *certain)
+{
+    for (object_id object = 0; object < heap->count; object++) {
+        heap->flags[object] |= bitmap_has(certain, object) ? OBJECT_IS_REACHED : 0;
+        heap->reached_count += bitmap_has(certain, object);
+    }
+}
+
+struct error *reach_compute(struct heap *heap, const uint64_t *certain)
 {
     AUTO_SCRATCH object_id *queue = NULL;
     AUTO_SCRATCH uint64_t *seen = NULL;
@@ -224,12 +237,15 @@ struct error *reach_compute(struct heap *heap)
     struct marker marker = {.heap = heap, .queue = queue, .seen = seen, .awaiting = awaiting};
     for (size_t i = 0; i < heap->condition_count; i++)
         TRY(check_condition(&marker, &heap->conditions[i]));
-    TRY(mark_from_roots(&marker, true));
+    if (certain)
+        take_as_reached(heap, certain);
+    else
+        TRY(mark_from_roots(&marker, true));
     TRY(mark_from_roots(&marker, false));
     TRY(settle_faults(heap));
     if (heap->lacks_roots)
         TRY(mark_the_rest(&marker));
-    heap->reached_count = marker.tail;
+    heap->reached_count += marker.tail;
     heap_clear_flags(heap, OBJECT_MARK | IS_AWAITED);
     drop_failed_conditions(heap);
     charge_shared_buffers(heap);
