@@ -15,6 +15,9 @@ enum {
     SMALL = 256 << 10,      /* these come from malloc, where a sanitizer sees them */
     OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
     HUGE_PAGE = 2 << 20,
+    /* A fresh huge page is slow to get in a virtual machine, which a smaller array does not repay.
+     */
+    WORTH_HUGE_PAGES = 64 << 20,
 };
 
 static struct {
@@ -52,6 +55,11 @@ static bool charge(size_t bytes)
 static size_t mapped_size(size_t size)
 {
     return (HEADER + size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+static int advice_for(size_t size)
+{
+    return size < WORTH_HUGE_PAGES ? MADV_NOHUGEPAGE : MADV_HUGEPAGE;
 }
 
 static struct error *no_room(size_t used, const char *directory, const char *reason)
@@ -132,7 +140,7 @@ static struct error *create(void **array, size_t size, size_t used, int page_adv
 
 struct error *scratch_create(void *array, size_t size)
 {
-    return create(array, size, size, MADV_HUGEPAGE);
+    return create(array, size, size, advice_for(size));
 }
 
 struct error *scratch_create_sparse(void *array, size_t size, size_t used)
@@ -154,6 +162,7 @@ static bool grow_in_place(void **array, size_t size)
     header = mremap(header, mapped_size(header->size), mapped_size(size), MREMAP_MAYMOVE);
     if (header == MAP_FAILED)
         return false;
+    madvise(header, mapped_size(size), advice_for(size));
     header->size = size;
     *array = header + 1;
     return true;
