@@ -72,6 +72,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
     struct target *target = program->target;
     bool has_heap = parts & SNAPSHOT_HEAP;
+    target_load_symbols(target); /* before the stop */
     TRY(has_heap ? target_capture(target, is_good_moment, program) : target_stop(target));
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);

@@ -1,13 +1,13 @@
 #include "sql/batch.h"
 
-enum { ROWS = 64 };
+enum { ROWS = 32 };
 
 struct batch {
     struct database *database;
     const char *table;
     size_t columns;
     GArray *values;
-    sqlite3_stmt *whole; /* for ROWS rows */
+    const char *whole_sql; /* for ROWS rows */
 };
 
 struct batch *batch_create(struct database *database, const char *table)
@@ -19,38 +19,41 @@ struct batch *batch_create(struct database *database, const char *table)
 
 void batch_destroy(struct batch *batch)
 {
-    sqlite3_finalize(batch->whole);
     g_array_unref(batch->values);
     g_free(batch);
 }
 
-/* Inserts the rows that are waiting, and prepares a statement for that many if there is none. */
-static struct error *insert(struct batch *batch, sqlite3_stmt **statement)
+/* Interned, so that the database keeps the statement. */
+static const char *sql_for(const struct batch *batch, size_t rows)
 {
-    if (!*statement) {
-        g_autoptr(GString) sql = g_string_new(NULL);
-        g_string_printf(sql, "REPLACE INTO %s VALUES (?", batch->table);
-        for (size_t i = 1; i < batch->values->len; i++)
-            g_string_append(sql, i % batch->columns ? ", ?" : "), (?");
-        TRY(statement_prepare(batch->database, g_string_append_c(sql, ')')->str, NO_VALUES,
-                              statement));
-    }
-    struct error *error =
-        statement_run_prepared(batch->database, *statement,
-                               (struct values){(void *)batch->values->data, batch->values->len});
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "REPLACE INTO %s VALUES (?", batch->table);
+    for (size_t i = 1; i < rows * batch->columns; i++)
+        g_string_append(sql, i % batch->columns ? ", ?" : "), (?");
+    return intern_bytes(g_string_append_c(sql, ')')->str);
+}
+
+static struct error *insert_all(struct batch *batch, const char *sql, size_t rows_at_once)
+{
+    const struct value *values = (const void *)batch->values->data;
+    size_t count = rows_at_once * batch->columns;
+    for (size_t first = 0; first < batch->values->len; first += count)
+        TRY(statement_run(batch->database, sql, (struct values){values + first, count}));
     g_array_set_size(batch->values, 0);
-    return error;
+    return NULL;
 }
 
 struct error *batch_add(struct batch *batch, struct values row)
 {
     batch->columns = row.count;
     g_array_append_vals(batch->values, row.items, (guint)row.count);
-    return batch->values->len == ROWS * row.count ? insert(batch, &batch->whole) : NULL;
+    if (batch->values->len < ROWS * row.count)
+        return NULL;
+    batch->whole_sql = batch->whole_sql ?: sql_for(batch, ROWS);
+    return insert_all(batch, batch->whole_sql, ROWS);
 }
 
 struct error *batch_finish(struct batch *batch)
 {
-    g_autoptr(sqlite3_stmt) rest = NULL;
-    return batch->values->len ? insert(batch, &rest) : NULL;
+    return batch->values->len ? insert_all(batch, sql_for(batch, 1), 1) : NULL;
 }

@@ -36,12 +36,7 @@ struct error *statement_run(struct database *database, const char *sql, struct v
 {
     sqlite3_stmt *statement = NULL;
     TRY(database_cached_statement(database, sql, &statement));
-    return statement_run_prepared(database, statement, values);
-}
 
-struct error *statement_run_prepared(struct database *database, sqlite3_stmt *statement,
-                                     struct values values)
-{
     TRY(bind_values(database, statement, values));
     struct error *error = sqlite3_step(statement) == SQLITE_DONE ? NULL : database_error(database);
     sqlite3_reset(statement);

@@ -54,9 +54,6 @@ struct error *statement_prepare(struct database *database, const char *sql, stru
 /* Runs one statement that yields no rows. `sql` must be static: its address is the cache's key. */
 struct error *statement_run(struct database *database, const char *sql, struct values values);
 
-struct error *statement_run_prepared(struct database *database, sqlite3_stmt *statement,
-                                     struct values values);
-
 /* Commits, or rolls back and passes the error on. */
 struct error *statement_end_transaction(struct database *database, struct error *error);
 

@@ -221,6 +221,12 @@ static const GArray *extents_around(struct target *target, address at)
     return table->by_address;
 }
 
+void target_load_symbols(struct target *target)
+{
+    if (target->executable)
+        extents_around(target, target->executable->start);
+}
+
 bool target_label_at(struct target *target, address at, struct symbol *symbol)
 {
     const GArray *extents = extents_around(target, at);

@@ -129,6 +129,9 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
 /* The symbol whose extent holds an address. Never merely the nearest: stripped files have gaps. */
 bool target_symbol_at(struct target *target, address at, struct symbol *symbol);
 
+/* Does now, for the executable, what the first look-up of an address would. */
+void target_load_symbols(struct target *target);
+
 /* The symbol that starts exactly at an address, even if it has no size. */
 bool target_label_at(struct target *target, address at, struct symbol *symbol);
 

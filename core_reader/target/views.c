@@ -33,7 +33,7 @@ struct error *target_view(struct target *target, address from, size_t size, cons
     char *room = NULL;
     TRY(take_room(target, size, &room));
     for (size_t done = 0; done < size; done += PIECE) {
-        TRY(progress_report("Copying the heap", done, size));
+        TRY(progress_report(size > PIECE ? "Copying the heap" : NULL, done, size));
         TRY(target_read(target, from + done, room + done, MIN(PIECE, size - done)));
     }
     *bytes = room;

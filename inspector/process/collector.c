@@ -15,6 +15,7 @@ enum {
     US_PER_MS = 1000,
     DRAIN_INTERVAL_US = 20 * US_PER_MS,
     IDLE_WRITE_INTERVAL_US = 1000 * US_PER_MS, /* when only the clocks have moved */
+    DRAINS_BEFORE_OPENING = 10,
 };
 
 /* One process, from its start or exec to its end or next exec. */
@@ -23,6 +24,9 @@ struct source {
     int pidfd;       /* -1 if it had ended already, or if the kernel is older than 5.3 */
     int environment; /* /proc/PID/environ, which reads as empty once that memory is gone; or -1 */
     struct history_reader *reader;
+    struct target *target;
+    struct program *program; /* for the counters at exit */
+    int drains;
     const char *command;
     int64_t process_id; /* 0 until it has its row */
     int64_t written_at;
@@ -58,6 +62,8 @@ static void source_destroy(void *argument)
         close(source->pidfd);
     if (source->environment >= 0)
         close(source->environment);
+    g_clear_pointer(&source->program, program_destroy);
+    g_clear_pointer(&source->target, target_destroy);
     history_reader_destroy(source->reader);
     g_free(source);
 }
@@ -113,6 +119,17 @@ static bool is_worth_writing(const struct source *source, const struct history *
            g_get_monotonic_time() - source->written_at >= IDLE_WRITE_INTERVAL_US;
 }
 
+static struct error *open_program(struct source *source)
+{
+    if (source->program)
+        return NULL;
+    g_clear_pointer(&source->target, target_destroy);
+    TRY(target_open_process(source->pid, &(struct file_options){0}, &source->target));
+    TRY(program_open(source->target, &source->program));
+    target_load_symbols(source->target);
+    return NULL;
+}
+
 /* Returns false when the source is of no more use. */
 static bool drain(struct collector *collector, struct source *source, bool is_last_time)
 {
@@ -128,6 +145,9 @@ static bool drain(struct collector *collector, struct source *source, bool is_la
     source->command = history->process.command;
     if (is_last_time || is_worth_writing(source, history))
         check_database(collector, write_history(collector, source, history));
+    /* Loading its symbols now spares it that wait at its exit. */
+    if (history->pauses->len && ++source->drains == DRAINS_BEFORE_OPENING && !is_last_time)
+        succeeded(open_program(source));
     return !collector->has_failed;
 }
 
@@ -160,13 +180,10 @@ static void add_source(struct collector *collector, const struct message *messag
         source_destroy(source);
 }
 
-static struct error *read_counters(pid_t pid, struct snapshot **snapshot)
+static struct error *read_counters(struct source *source, struct snapshot **snapshot)
 {
-    CLEANUP(target) struct target *target = NULL;
-    CLEANUP(program) struct program *program = NULL;
-    TRY(target_open_process(pid, &(struct file_options){0}, &target));
-    TRY(program_open(target, &program));
-    return program_snapshot(program, SNAPSHOT_COUNTERS, snapshot);
+    TRY(open_program(source));
+    return program_snapshot(source->program, SNAPSHOT_COUNTERS, snapshot);
 }
 
 static void add_last_snapshot(struct collector *collector, struct message *message)
@@ -178,7 +195,7 @@ static void add_last_snapshot(struct collector *collector, struct message *messa
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     /* If it stopped waiting for us, its pid may be another process by now. */
     struct error *error = source_is_over(source) ? error_new("the process ended too soon.")
-                                                 : read_counters(source->pid, &snapshot);
+                                                 : read_counters(source, &snapshot);
     message_close(message);
     if (error)
         problems_add(collector->problems, error_context(error, "the counters at exit are missing"));

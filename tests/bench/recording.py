@@ -40,20 +40,20 @@ def collection_cost(compiler, options):
     print(f"  {compiler!s:18}{spread(costs, ' µs')}, on {min(pairs)[0]:.2f} µs bare")
 
 
-def cpu_overhead(command):
+def cpu_overhead(launcher, command):
     """Percent more CPU time, gcwhy's own included. Taking turns on one core, the two runs meet the
     same noise from the machine."""
     core = {min(os.sched_getaffinity(0))}
-    pair = [subprocess.Popen([*launcher, *command], env=environment(DEFAULT_SETTINGS),
+    pair = [subprocess.Popen([*prefix, *command], env=environment(DEFAULT_SETTINGS),
                              stderr=subprocess.DEVNULL,
                              preexec_fn=lambda: os.sched_setaffinity(0, core))
-            for launcher in ([], RECORD)]
+            for prefix in ([], launcher)]
     bare, recorded = (sum(os.wait4(process.pid, 0)[2][:2]) for process in pair)
     return 100 * (recorded / bare - 1)
 
 
 def record_overhead(name, command, options):
-    lost = []
+    lost, outside = [], []
 
     def seconds(launcher):
         start = time.monotonic()
@@ -61,14 +61,19 @@ def record_overhead(name, command, options):
         elapsed = time.monotonic() - start
         if launcher:
             lost.append(scalar("SELECT sum(lost_events + unseen_collections) FROM processes"))
+            outside.append(100 * (elapsed * 1e9 / scalar("SELECT recorded_ns FROM processes") - 1))
         return elapsed
 
     pairs = list(alternate(seconds, RECORD, options.rounds))
     overheads = [100 * (recorded / bare - 1) for bare, recorded in pairs]
-    cpu_overheads = [cpu_overhead(command) for _ in range(options.rounds)]
-    print(f"  {name:18}wall {spread(overheads, '%')}, CPU {spread(cpu_overheads, '%')}; "
-          f"{min(pairs)[0]:.1f} s bare, "
-          f"{scalar('SELECT count(*) FROM collections')} collections, {sum(lost)} events lost")
+    recorder, in_all = ([cpu_overhead(launcher, command) for _ in range(options.rounds)]
+                        for launcher in (RUN, RECORD))
+    print(f"  {name}: {min(pairs)[0]:.1f} s bare, {scalar('SELECT count(*) FROM collections')} "
+          f"collections, {sum(lost)} events lost\n"
+          f"    wall time           {spread(overheads, '%')}\n"
+          f"    before and after it {spread(outside, '%')}\n"
+          f"    the program's CPU   {spread(recorder, '%')}\n"
+          f"    CPU with gcwhy's    {spread(in_all, '%')}")
 
 
 def pause_agreement(compiler, domains, options):
@@ -86,7 +91,7 @@ def benchmark(compilers, options):
     print("\n`gcwhy record` over a bare run (target: 3%, no event lost)")
     record_overhead("menhir", menhir_command(int(400 * options.scale)), options)
     for compiler in natives:
-        command = ocamlopt_command(compiler.ocaml, int(1500 * options.scale))
+        command = ocamlopt_command(compiler.ocaml, int(2000 * options.scale))
         record_overhead(f"ocamlopt.opt {compiler.ocaml.version}", command, options)
 
     print("\nA domain's total pause time over Runtime_events' (target: 0.9 to 1.1)")
