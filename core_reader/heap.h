@@ -47,6 +47,12 @@ struct holder {
 #define HOLDER_UNKNOWN "unknown"
 #define HOLDER_SHARED "shared" /* stands for several, of which none retains the objects alone */
 
+/* Frames come and go, so other holders explain more. */
+static inline bool holder_is_frame(const struct holder *holder)
+{
+    return holder->thread != 0;
+}
+
 struct root {
     uint32_t holder;
     object_id object;

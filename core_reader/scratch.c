@@ -23,18 +23,19 @@ enum {
 static struct {
     int64_t limit;
     uint64_t budget, charged;
-    const char *directory_used;
+    uint64_t promised_on_disk; /* to sparse files */
+    bool has_used_files;
 } scratch = {.limit = -1};
 
 void scratch_set_limit(int64_t bytes)
 {
     scratch.limit = bytes;
-    scratch.directory_used = NULL;
+    scratch.has_used_files = false;
 }
 
-const char *scratch_directory_used(void)
+bool scratch_has_used_files(void)
 {
-    return scratch.directory_used;
+    return scratch.has_used_files;
 }
 
 /* What is promised but not yet written does not show as used, so we measure only when we hold
@@ -70,14 +71,41 @@ static struct error *no_room(size_t used, const char *directory, const char *rea
         "Set TMPDIR to a directory on a disk with room, or read a core on a larger machine.");
 }
 
+static bool is_in_memory(const struct statfs *disk)
+{
+    return disk->f_type == TMPFS_MAGIC || disk->f_type == RAMFS_MAGIC;
+}
+
+/* Not /tmp, which is often in memory. SQLite makes the same choice. */
+const char *scratch_directory(void)
+{
+    return g_getenv("TMPDIR") ?: "/var/tmp";
+}
+
+struct error *scratch_check_file(const char *path, size_t size)
+{
+    struct statfs disk;
+    if (size <= SMALL || statfs(path, &disk) != 0 || !is_in_memory(&disk))
+        return NULL;
+    if (charge(size)) {
+        scratch.charged -= size;
+        return NULL;
+    }
+    g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+    return error_advise(
+        error_new("%s is kept in memory, where about %s more would not fit.", path, text),
+        "Put the output and TMPDIR on a disk.");
+}
+
 static const char *prepare_file(int file, size_t size, size_t used)
 {
     struct statfs disk;
     if (file < 0 || fstatfs(file, &disk) != 0)
         return g_strerror(errno);
-    if (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC)
+    if (is_in_memory(&disk))
         return "its files are in memory too";
-    if (disk.f_bavail * (uint64_t)disk.f_bsize < used)
+    /* The target may need that disk too. */
+    if (disk.f_bavail * (uint64_t)disk.f_bsize / 4 * 3 < scratch.promised_on_disk + used)
         return g_strerror(ENOSPC);
     if (ftruncate(file, (off_t)mapped_size(size)) != 0)
         return g_strerror(errno);
@@ -88,8 +116,7 @@ static const char *prepare_file(int file, size_t size, size_t used)
 
 static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
 {
-    /* Not /tmp, which is often in memory. */
-    const char *directory = g_getenv("TMPDIR") ?: "/var/tmp";
+    const char *directory = scratch_directory();
     g_autofree char *path = g_build_filename(directory, "gcwhy-XXXXXX", NULL);
     int file = mkostemp(path, O_CLOEXEC);
     if (file >= 0)
@@ -103,8 +130,10 @@ static struct error *map_file(size_t size, size_t used, struct scratch_header **
         close(file);
     if (problem)
         return no_room(used, directory, problem);
-    scratch.directory_used = directory;
-    **header = (struct scratch_header){.size = size, .place = IN_FILE};
+    scratch.has_used_files = true;
+    **header =
+        (struct scratch_header){.size = size, .charge = used == size ? 0 : used, .place = IN_FILE};
+    scratch.promised_on_disk += (*header)->charge;
     return NULL;
 }
 
@@ -189,7 +218,10 @@ void scratch_clear(void *array)
     if (!*(void **)array)
         return;
     struct scratch_header *header = header_of(array);
-    scratch.charged -= header->charge;
+    if (header->place == IN_FILE)
+        scratch.promised_on_disk -= header->charge;
+    else
+        scratch.charged -= header->charge;
     if (header->place == IN_MALLOC)
         g_aligned_free(header);
     else

@@ -10,15 +10,19 @@
 /* Lies just before an array. */
 struct scratch_header {
     size_t size;
-    size_t charge; /* to the budget */
+    size_t charge; /* to the budget, or to the disk */
     enum { IN_MALLOC, IN_MEMORY, IN_FILE } place;
 } __attribute__((aligned(64)));
 
 /* Sets the budget to at most this; -1 lifts that. Forgets whether a file was used. */
 void scratch_set_limit(int64_t bytes);
 
-/* The directory of the files, if any was needed. */
-const char *scratch_directory_used(void);
+const char *scratch_directory(void);
+bool scratch_has_used_files(void);
+
+/* Fails if a path's file system is in memory, and that many bytes there would not fit the budget.
+ */
+struct error *scratch_check_file(const char *path, size_t size);
 
 /* `array` is the address of a pointer. Of a sparse array, only `used` bytes will be written to. */
 struct error *scratch_create(void *array, size_t size);

@@ -14,6 +14,7 @@ struct shown_value {
     const char *type;
     uint64_t size;
     GString *text;
+    const char *caveat; /* why the text may be wrong, or NULL */
 };
 
 /* The first `size` bytes of a string of `length`, in quotes, with escapes as in OCaml and C. */

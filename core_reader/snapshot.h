@@ -11,12 +11,15 @@
 enum snapshot_part {
     SNAPSHOT_COUNTERS = 1 << 0, /* and the settings */
     SNAPSHOT_STACKS = 1 << 1,
-    SNAPSHOT_HEAP = 1 << 2,    /* its graph, what is reachable, the census and the faults */
-    SNAPSHOT_HOLDERS = 1 << 3, /* dominators and retained sizes */
-    SNAPSHOT_PATHS = 1 << 4,   /* labels and shortest paths */
-    SNAPSHOT_GRAPH = 1 << 5,   /* a row for each object, reference and root */
+    SNAPSHOT_HEAP = 1 << 2,        /* its graph, what is reachable, the census and the faults */
+    SNAPSHOT_HOLDERS = 1 << 3,     /* dominators and retained sizes */
+    SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
+    SNAPSHOT_OBJECT_ROWS = 1 << 5, /* in a database; and those of the roots */
+    SNAPSHOT_REF_ROWS = 1 << 6,
 
-    SNAPSHOT_WHOLE_HEAP = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_GRAPH,
+    SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
+    SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
+    SNAPSHOT_WHOLE_HEAP = SNAPSHOT_OBJECTS | SNAPSHOT_REFS,
 };
 
 struct counter {

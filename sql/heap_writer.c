@@ -141,10 +141,8 @@ static struct error *write_refs(const struct writer *writer)
 }
 
 /* Sorting the index anew is many times faster than inserting into it. */
-static struct error *write_graph(const struct writer *writer)
+static struct error *write_indexed_refs(const struct writer *writer)
 {
-    TRY(write_types_and_roots(writer));
-    TRY(write_objects(writer));
     TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
     TRY(write_refs(writer));
     TRY(progress_report("Indexing the references", 0, 0));
@@ -152,16 +150,33 @@ static struct error *write_graph(const struct writer *writer)
                                 "CREATE INDEX main.refs_by_dst ON heap_refs (snapshot_id, dst)");
 }
 
+/* The files of SQLite are memory too, where they lie on a tmpfs. */
+static struct error *check_room(struct database *database, const struct heap *heap)
+{
+    enum { BYTES_PER_ROW = 64 };
+    uint64_t size = ((uint64_t)heap->count + heap->ref_count) * BYTES_PER_ROW;
+    const char *path = sqlite3_db_filename(database_connection(database), "main");
+    if (path && *path)
+        TRY(scratch_check_file(path, size));
+    return scratch_check_file(scratch_directory(), size);
+}
+
 struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
                                 const struct snapshot *snapshot)
 {
     struct writer writer = {database, value_integer(snapshot_id), snapshot->heap};
+    if (snapshot->parts & (SNAPSHOT_OBJECT_ROWS | SNAPSHOT_REF_ROWS))
+        TRY(check_room(database, snapshot->heap));
     TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));
     TRY(heap_tables_write_census(database, "main.heap_by_space", snapshot_id, snapshot->spaces));
     TRY(write_faults(&writer));
     if (snapshot->parts & SNAPSHOT_HOLDERS)
         TRY(write_holders(&writer));
-    return snapshot->parts & SNAPSHOT_GRAPH ? write_graph(&writer) : NULL;
+    if (snapshot->parts & SNAPSHOT_OBJECT_ROWS) {
+        TRY(write_types_and_roots(&writer));
+        TRY(write_objects(&writer));
+    }
+    return snapshot->parts & SNAPSHOT_REF_ROWS ? write_indexed_refs(&writer) : NULL;
 }
 
 static struct error *write_strings(const struct writer *writer, struct program *program)

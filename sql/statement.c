@@ -17,9 +17,9 @@ static int bind_value(sqlite3_stmt *statement, int index, const struct value *va
 static struct error *bind_values(struct database *database, sqlite3_stmt *statement,
                                  struct values values)
 {
-    int count = MIN((int)values.count, sqlite3_bind_parameter_count(statement));
-    for (int i = 0; i < count; i++)
-        if (bind_value(statement, i + 1, &values.items[i]) != SQLITE_OK)
+    size_t count = (size_t)sqlite3_bind_parameter_count(statement);
+    for (size_t i = 0; i < values.count && i < count; i++)
+        if (bind_value(statement, (int)i + 1, &values.items[i]) != SQLITE_OK)
             return database_error(database);
     return NULL;
 }

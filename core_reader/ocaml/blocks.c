@@ -99,6 +99,8 @@ static uint64_t young_block_words(const struct graph *graph, const struct region
     if (!header && room > 1 && graph->world->phase == IN_MINOR)
         succeeded(target_read_word(graph->target, region->words[index + 1] - WORD, &header));
     uint64_t fields = header_fields(header);
+    if (header == ABSTRACT_TAG) /* what Obj.truncate left */
+        return 1;
     bool is_sound =
         fields && fields <= MAX_YOUNG_WORDS && fields < room && header_tag(header) != INFIX_TAG;
     return is_sound ? fields + 1 : 0;
@@ -111,9 +113,21 @@ static bool reaches_end(const struct graph *graph, const struct region *region, 
     return index == region_words(region);
 }
 
+static bool may_be_allocating(const struct world *world)
+{
+    for (size_t i = 0; i < world->threads->len; i++) {
+        const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+        if (thread->has_stack && is_between_calls(thread))
+            return true;
+    }
+    return world->phase != NOT_COLLECTING;
+}
+
 /* The newest blocks may have their room, but no headers yet. */
 static uint64_t first_young_block(const struct graph *graph, const struct region *region)
 {
+    if (!may_be_allocating(graph->world))
+        return 0;
     for (uint64_t index = 0; index <= MIN(MAX_YOUNG_WORDS + 1, region_words(region)); index++) {
         if (reaches_end(graph, region, index))
             return index;
@@ -127,7 +141,7 @@ static struct error *walk_young(struct graph *graph, const struct region *region
         uint64_t words = young_block_words(graph, region, index);
         if (!words)
             return add_broken_header(graph, region, index);
-        if (region->words[index])
+        if (region->words[index] && words > 1)
             TRY(add_block(graph, region, index, OBJECT_IS_YOUNG));
         index += words;
     }

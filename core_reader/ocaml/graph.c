@@ -53,11 +53,7 @@ static void drop_overlapping_regions(struct graph *graph)
 struct error *graph_create(const struct world *world, struct snapshot *snapshot,
                            struct graph **graph)
 {
-    if (world->phase == IN_COMPACTION)
-        return error_advise(
-            error_new("the heap was being compacted, so its blocks cannot be told apart."),
-            "The stats and stack commands say what triggered that.");
-    CLEANUP(graph) struct graph *created = g_new0(struct graph, 1);
+    struct graph *created = *graph = g_new0(struct graph, 1);
     created->world = world;
     created->target = world->ocaml->target;
     created->snapshot = snapshot;
@@ -68,11 +64,14 @@ struct error *graph_create(const struct world *world, struct snapshot *snapshot,
     created->buffers = g_hash_table_new(NULL, NULL);
     created->tables = g_hash_table_new(NULL, NULL);
     created->ephemerons = g_hash_table_new(NULL, NULL);
+    if (world->phase == IN_COMPACTION)
+        return error_advise(
+            error_new("the heap was being compacted, so its blocks cannot be told apart."),
+            "The stats and stack commands say what triggered that.");
     TRY(blocks_find_dead_colour(created));
     graph_lack(created, "the heap is incomplete", regions_find(world, created->regions));
     range_sort(created->regions);
     drop_overlapping_regions(created);
-    *graph = g_steal_pointer(&created);
     return NULL;
 }
 

@@ -27,6 +27,7 @@ struct graph {
     GHashTable *ephemerons;
 };
 
+/* *graph is the caller's to destroy even after a failure. */
 struct error *graph_create(const struct world *world, struct snapshot *snapshot,
                            struct graph **graph);
 void graph_destroy(struct graph *graph);

@@ -64,7 +64,7 @@ enum {
     STATE5_EXTERNAL_RESOURCES = 312,
     STATE5_TRAP_OFFSET = 432,
     STATE5_EXTERNAL_RAISE = 456,
-    STATE5_MEMPROF_TRIGGER = 472,
+    STATE5_MEMPROF = 464,
 };
 
 /* The tables of what the next minor collection must visit. One that has passed its threshold has

@@ -49,7 +49,7 @@ enum ocaml_tag {
     DOUBLE_ARRAY_TAG = 254,
     CUSTOM_TAG = 255,
 };
-enum { COLOUR_MASK = 3 << 8, WHITE4 = 0 << 8, BLUE4 = 2 << 8, NOT_MARKABLE5 = 3 << 8 };
+enum { COLOUR_MASK = 3 << 8, WHITE4 = 0 << 8, BLUE4 = 2 << 8, STATIC_COLOUR = 3 << 8 };
 enum { EMPTY_LIST = 1, CLOSURE_INFO = 1 };
 
 static inline unsigned header_tag(uint64_t header)

@@ -46,7 +46,7 @@ static bool is_foreign_block(const struct graph *graph, address at)
     uint64_t header = 0;
     return !graph->world->ocaml->version->has_domains ||
            (succeeded(target_read_word(graph->target, at - WORD, &header)) &&
-            (header & COLOUR_MASK) == NOT_MARKABLE5);
+            (header & COLOUR_MASK) == STATIC_COLOUR);
 }
 
 object_id pointer_resolve_slowly(struct graph *graph, uint64_t word, struct fault *fault)

@@ -74,6 +74,7 @@ static void print_string(struct printer *printer, const struct block *block)
         append_quoted(printer->out, text->str, text->len, (uint64_t)length);
     else
         g_string_append(printer->out, "<unreadable string>");
+    printer->budget -= MIN(printer->budget, text->len / BYTES_PER_ELEMENT);
 }
 
 static void print_float(GString *out, uint64_t bits)
@@ -84,6 +85,8 @@ static void print_float(GString *out, uint64_t bits)
         g_ascii_dtostr(text, sizeof text, as_double(bits));
     g_string_append_printf(out, "%s%s", text, strpbrk(text, ".en") ? "" : ".");
 }
+
+/* NOLINTBEGIN(misc-no-recursion): the depth is limited */
 
 static void print_fields(struct printer *printer, const struct block *block, uint64_t first,
                          const char *separator, size_t depth)
@@ -252,6 +255,8 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
     }
 }
 
+/* NOLINTEND(misc-no-recursion) */
+
 /* Any word looks like a header, so only a walk of its part of the heap tells where a block is. */
 static struct error *find_block(struct graph *graph, address *at)
 {
@@ -260,7 +265,7 @@ static struct error *find_block(struct graph *graph, address *at)
     if (!region) {
         bool is_static =
             *at % WORD == 0 && succeeded(target_read_word(graph->target, *at - WORD, &header)) &&
-            (header & COLOUR_MASK) == NOT_MARKABLE5 && header_fields(header) <= UINT32_MAX &&
+            (header & COLOUR_MASK) == STATIC_COLOUR && header_fields(header) <= UINT32_MAX &&
             target_mapping_at(graph->target, *at) && target_mapping_at(graph->target, *at)->path;
         return is_static ? NULL : no_object_at(*at);
     }
@@ -286,6 +291,9 @@ struct error *print_value(const struct world *world, struct shown_value *value)
     struct block block;
     if (!read_whole_block(graph->target, value->at, &block))
         return no_object_at(value->at);
+    value->caveat = world->phase == IN_MINOR
+                        ? "a minor collection was moving blocks, so parts of this may be wrong."
+                        : NULL;
     value->type = type_of(&printer, &block);
     value->size = (block.count + 1) * WORD;
     print(&printer, value->at, 0);

@@ -203,22 +203,35 @@ static struct error *check_for_foreign_hook(struct target *target)
     return error_new("C code (%s) shows roots of its own to the collector.", name);
 }
 
-/* A profile lays its next sample inside the minor heap. */
-static struct error *check_for_memprof(const struct world *world)
+static struct error *is_profiling4(struct target *target, bool *is_profiling)
 {
-    const struct ocaml_version *version = world->ocaml->version;
+    address started = 0;
+    int32_t flag = 0;
+    TRY(ocaml_static(target, "caml_memprof_stop", X86_LOAD, 0, &started));
+    TRY(target_read(target, started, &flag, sizeof flag));
+    *is_profiling = flag;
+    return NULL;
+}
+
+static struct error *is_profiling5(const struct world *world, bool *is_profiling)
+{
+    enum { ENTRY_COUNT = 4, CONFIGURATION = 8, ORPHANS = 9, NONE = 1 }; /* in memprof_domain_s */
     for (size_t i = 0; i < world->domains->len; i++) {
-        const struct domain *domain = world->domains->pdata[i];
-        address trigger = 0;
-        if (version->has_domains)
-            TRY(target_read_word(world->ocaml->target, domain->at + STATE5_MEMPROF_TRIGGER,
-                                 &trigger));
-        else
-            TRY(ocaml_global(world->ocaml->target, "caml_memprof_young_trigger", &trigger));
-        if (trigger > state_word(domain, version->state.young_start))
-            return error_new("Gc.Memprof is running, and holds what its callbacks returned.");
+        uint64_t words[ORPHANS + 1];
+        TRY(target_read(world->ocaml->target, state_word(world->domains->pdata[i], STATE5_MEMPROF),
+                        words, sizeof words));
+        *is_profiling |= words[ENTRY_COUNT] || words[CONFIGURATION] != NONE || words[ORPHANS];
     }
     return NULL;
+}
+
+static struct error *check_for_memprof(const struct world *world)
+{
+    bool is_profiling = false;
+    TRY(world->ocaml->version->has_domains ? is_profiling5(world, &is_profiling)
+                                           : is_profiling4(world->ocaml->target, &is_profiling));
+    return is_profiling ? error_new("Gc.Memprof is in use, and holds what its callbacks returned.")
+                        : NULL;
 }
 
 void runtime_roots_add(struct graph *graph)

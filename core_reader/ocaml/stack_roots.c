@@ -28,7 +28,7 @@ struct site {
 struct scan {
     struct graph *graph;
     pid_t thread; /* 0 for a continuation */
-    address unsettled_end;
+    struct range unsettled;
     const struct site *innermost, *current, *first_site;
     GArray *waiting; /* of address: slots in library frames, until their site is known */
 };
@@ -63,15 +63,18 @@ static struct holder holder_at(const struct scan *scan, const struct site *site,
 static struct error *add_slot(const struct scan *scan, const struct site *site, address slot)
 {
     struct graph *graph = scan->graph;
+    struct holder holder = holder_at(scan, site, !range_holds(scan->unsettled, slot));
+    /* The interpreter's stack has pointers to code too, which would seem to dangle. */
+    if (scan->thread && graph->world->ocaml->is_native)
+        return graph_add_root_at(graph, &holder, slot);
     uint64_t value = 0;
     TRY(target_read_word(graph->target, slot, &value));
+    if (scan->thread)
+        return graph_add_root(graph, &holder, value);
     object_id object = pointer_resolve(graph, value, NULL);
-    if (object == NO_OBJECT)
-        return NULL;
-    if (!scan->thread)
-        return heap_add_ref(graph->heap, object, heap_label(graph->heap, site->name));
-    struct holder holder = holder_at(scan, site, scan->unsettled_end - slot - 1 >= UNSETTLED_SIZE);
-    return graph_add_root(graph, &holder, value);
+    return object == NO_OBJECT
+               ? NULL
+               : heap_add_ref(graph->heap, object, heap_label(graph->heap, site->name));
 }
 
 static struct error *add_waiting(struct scan *scan, const struct site *site)
@@ -115,9 +118,29 @@ static struct error *scan_stack(struct scan *scan, const struct stack_top *top)
     return error;
 }
 
-static struct error *add_local_roots(struct graph *graph, const struct holder *holder, address at)
+/* The function whose frame has an address. */
+static const char *c_function_at(struct target *target, const struct ocaml_thread *thread,
+                                 address at)
 {
+    const struct native_frame *frames = (const void *)thread->native_frames->data;
+    struct symbol symbol;
+    for (size_t i = 0; i + 1 < thread->native_frames->len; i++) {
+        struct range frame = {frames[i].registers[DWARF_RSP], frames[i + 1].registers[DWARF_RSP]};
+        if (frame.end - frame.start < MAX_GUESSED_FRAME && range_holds(frame, at) &&
+            target_symbol_at(target, frames[i].pc - 1, &symbol))
+            return symbol.name;
+    }
+    return "a C function";
+}
+
+static struct error *add_local_roots(struct graph *graph, const struct ocaml_thread *thread)
+{
+    address at = thread->top.local_roots;
+    /* A C function that is running may be filling a block that it has registered. */
+    bool is_exact = thread->top.running_frame || !is_between_calls(thread);
     for (struct cycle_guard guard = {0}; at;) {
+        struct holder holder = {HOLDER_STACK, c_function_at(graph->target, thread, at),
+                                .thread = thread->thread->id, .is_exact = is_exact};
         struct local_roots block;
         TRY(guard_step(&guard, at));
         TRY(target_read(graph->target, at, &block, sizeof block));
@@ -125,7 +148,7 @@ static struct error *add_local_roots(struct graph *graph, const struct holder *h
             return error_new("the roots of a C function at %#" PRIx64 " make no sense.", at);
         for (size_t i = 0; i < block.table_count * block.item_count; i++)
             TRY(graph_add_root_at(
-                graph, holder, block.tables[i / block.item_count] + i % block.item_count * WORD));
+                graph, &holder, block.tables[i / block.item_count] + i % block.item_count * WORD));
         at = block.next;
     }
     return NULL;
@@ -163,28 +186,19 @@ static struct error *guess_roots(struct graph *graph, const struct holder *holde
     return NULL;
 }
 
-/* A thread in a system call or in the collector has its values where the collector finds them. */
-static bool is_between_calls(const struct ocaml_thread *thread)
-{
-    bool is_in_system_call = (int64_t)thread->thread->registers.orig_rax >= 0;
-    return thread->top.running_frame ||
-           (!is_in_system_call && !thread->phase && !thread->has_joined);
-}
-
 static struct error *add_thread(struct graph *graph, const struct ocaml_thread *thread)
 {
     struct scan scan = {.graph = graph, .thread = thread->thread->id};
     bool is_interpreting = !graph->world->ocaml->is_native && thread->top.running_frame;
-    scan.unsettled_end = is_interpreting ? thread->top.sp + UNSETTLED_SIZE : 0;
-    struct error *error = scan_stack(&scan, &thread->top);
-    struct holder holder = holder_at(&scan, scan.first_site ?: &no_site, !is_between_calls(thread));
-    error_keep_first(&error, add_local_roots(graph, &holder, thread->top.local_roots));
-    if (!holder.is_exact)
-        error_keep_first(&error, guess_roots(graph, &holder, thread));
     if (is_interpreting)
-        error_keep_first(
-            &error, guess_words(graph, &holder,
-                                (struct range){thread->top.sp - UNSETTLED_SIZE, thread->top.sp}));
+        scan.unsettled =
+            (struct range){thread->top.sp - UNSETTLED_SIZE, thread->top.sp + UNSETTLED_SIZE};
+    struct error *error = scan_stack(&scan, &thread->top);
+    struct holder holder = holder_at(&scan, scan.first_site ?: &no_site, false);
+    error_keep_first(&error, add_local_roots(graph, thread));
+    if (is_between_calls(thread))
+        error_keep_first(&error, guess_roots(graph, &holder, thread));
+    error_keep_first(&error, guess_words(graph, &holder, scan.unsettled));
     return error_context(error, "thread %d", thread->thread->id);
 }
 
@@ -215,6 +229,10 @@ void stack_roots_add(struct graph *graph)
         }
         graph_lack(graph, what, add_descriptors(graph, thread->descriptor, descriptors));
     }
+    uint64_t hook = 0;
+    succeeded(ocaml_global(graph->target, "caml_scan_roots_hook", &hook));
+    if (hook && g_hash_table_size(descriptors) == 0 && systhreads_are_linked(world->ocaml))
+        graph_lack(graph, what, error_new("the Thread module's threads cannot be found."));
     if (g_hash_table_size(domains) < world->domains->len)
         graph_lack(graph, what, error_new("no thread has a domain's stack."));
 }

@@ -20,9 +20,8 @@ enum {
     TRAP5 = 15,
 };
 
-/* glibc keeps the values of the first 32 pthread keys here, from the thread pointer, as pairs of a
- * sequence number and a value. */
-enum { KEY_VALUES = 0x310, KEY_COUNT = 32 };
+/* glibc keeps the values of pthread keys in blocks, whose table is here from the thread pointer. */
+enum { KEY_BLOCKS = 0x510, KEY_BLOCK_COUNT = 32, KEYS_PER_BLOCK = 32 };
 
 static bool links_back(struct target *target, address descriptor, size_t there, size_t back)
 {
@@ -33,25 +32,39 @@ static bool links_back(struct target *target, address descriptor, size_t there, 
            returned == descriptor;
 }
 
-/* The ring's head is static, but each thread has its own descriptor under a pthread key. */
-address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
+static address find_in_keys(struct target *target, address block)
 {
-    struct symbol initializer;
     struct {
         uint64_t sequence;
         address value;
-    } keys[KEY_COUNT];
-    if (!succeeded(
-            target_read(ocaml->target, thread->registers.fs_base + KEY_VALUES, keys, sizeof keys)))
+    } keys[KEYS_PER_BLOCK];
+    if (!block || !succeeded(target_read(target, block, keys, sizeof keys)))
         return 0;
-    for (size_t i = 0; i < KEY_COUNT; i++) {
+    for (size_t i = 0; i < KEYS_PER_BLOCK; i++) {
         address value = keys[i].value;
-        if (value && links_back(ocaml->target, value, NEXT, PREVIOUS) &&
-            links_back(ocaml->target, value, PREVIOUS, NEXT) &&
-            target_symbol(ocaml->target, "caml_thread_initialize", &initializer))
+        if (value && links_back(target, value, NEXT, PREVIOUS) &&
+            links_back(target, value, PREVIOUS, NEXT))
             return value;
     }
     return 0;
+}
+
+bool systhreads_are_linked(const struct ocaml *ocaml)
+{
+    return target_symbol(ocaml->target, "caml_thread_initialize", &(struct symbol){0});
+}
+
+/* The ring's head is static, but each thread has its own descriptor under a pthread key. */
+address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
+{
+    address blocks[KEY_BLOCK_COUNT];
+    address found = 0;
+    if (!succeeded(target_read(ocaml->target, thread->registers.fs_base + KEY_BLOCKS, blocks,
+                               sizeof blocks)))
+        return 0;
+    for (size_t i = 0; i < KEY_BLOCK_COUNT && !found; i++)
+        found = find_in_keys(ocaml->target, blocks[i]);
+    return found && systhreads_are_linked(ocaml) ? found : 0;
 }
 
 struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,

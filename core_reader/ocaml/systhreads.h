@@ -3,6 +3,8 @@
 
 #include "core_reader/ocaml/world.h"
 
+bool systhreads_are_linked(const struct ocaml *ocaml);
+
 /* A thread's descriptor, or 0. */
 address systhread_find(const struct ocaml *ocaml, const struct thread *thread);
 

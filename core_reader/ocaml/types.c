@@ -94,10 +94,9 @@ static char *name_closure(const struct ocaml *ocaml, address code)
 
 static char *name_custom(const struct ocaml *ocaml, address operations)
 {
-    static const char *const known[][2] = {{"_i", "int32"},
-                                           {"_j", "int64"},
-                                           {"_n", "nativeint"},
-                                           {"_bigarr02", "bigarray"},
+    static const char *const known[][2] = {{"_i", "int32"},           {"_j", "int64"},
+                                           {"_n", "nativeint"},       {"_bigarr02", "bigarray"},
+                                           {"_bigarray", "bigarray"}, /* a mapped file */
                                            {"_chan", "channel"}};
     address name;
     g_autofree char *identifier = NULL;

@@ -67,3 +67,10 @@ void world_destroy(struct world *world)
     g_array_unref(world->threads);
     g_free(world);
 }
+
+bool is_between_calls(const struct ocaml_thread *thread)
+{
+    bool is_in_system_call = (int64_t)thread->thread->registers.orig_rax >= 0;
+    return thread->top.running_frame ||
+           (!is_in_system_call && !thread->phase && !thread->has_joined);
+}

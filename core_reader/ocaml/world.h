@@ -70,5 +70,9 @@ void find_activity(struct world *world, struct ocaml_thread *thread);
 const struct ocaml_cause *activity_cause(const struct world *world,
                                          const struct ocaml_thread *thread);
 
+/* A thread in a system call or in the collector has its values where the collector finds them. Any
+ * other may have some in registers, and may be filling a block. */
+bool is_between_calls(const struct ocaml_thread *thread);
+
 /* Whether an address is in compiled OCaml code. */
 bool is_ocaml_code(const struct ocaml *ocaml, address pc);

@@ -41,7 +41,8 @@ struct job {
 };
 
 struct crew {
-    pid_t thread; /* 0 only to fault our own pages in */
+    pid_t thread;
+    bool only_prepares; /* faults our own pages in */
     GArray *jobs;
     int next_job;
 };
@@ -75,6 +76,11 @@ void copy_destroy(struct copy *copy)
 
 #define LAST(array, type) (&g_array_index(array, type, (array)->len - 1))
 
+static bool starts_window(const struct mapping *mapping, address last_end)
+{
+    return mapping->start - last_end > MARGIN;
+}
+
 /* The windows that the mappings need, as yet without arrays. */
 static GArray *plan_windows(const GArray *mappings, const GArray *runs)
 {
@@ -82,7 +88,7 @@ static GArray *plan_windows(const GArray *mappings, const GArray *runs)
     size_t next_run = 0;
     for (size_t i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        if (!windows->len || mapping->start - LAST(windows, struct window)->range.end > MARGIN)
+        if (!windows->len || starts_window(mapping, LAST(windows, struct window)->range.end))
             g_array_append_vals(windows, &(struct window){.range.start = mapping->start}, 1);
         struct window *window = LAST(windows, struct window);
         window->range.end = mapping->end;
@@ -130,7 +136,8 @@ static void add_pieces(struct copy *copy, const GArray *mappings)
     for (size_t i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         address last_end = i ? LAST(copy->pieces, struct piece)->range.end : mapping->start;
-        window += mapping->start - last_end > MARGIN;
+        if (starts_window(mapping, last_end))
+            window++;
         struct piece piece = {{mapping->start, mapping->end}, place_in(window, mapping->start)};
         if (i && mapping->start == last_end)
             LAST(copy->pieces, struct piece)->range.end = mapping->end;
@@ -177,24 +184,25 @@ static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
     return jobs;
 }
 
-static void do_job(pid_t thread, const struct job *job)
+static void do_job(const struct crew *crew, const struct job *job)
 {
     size_t size = job->range.end - job->range.start;
     struct iovec local = {bytes_of(job), size};
     struct iovec remote = {GSIZE_TO_POINTER(job->range.start), size};
-    if (thread && process_vm_readv(thread, &local, 1, &remote, 1, 0) != (ssize_t)size)
-        __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
-    if (!thread && size == JOB_SIZE)
-        madvise(local.iov_base, size, MADV_HUGEPAGE);
-    if (!thread)
+    if (crew->only_prepares) {
+        if (size == JOB_SIZE)
+            madvise(local.iov_base, size, MADV_HUGEPAGE);
         madvise(local.iov_base, size, MADV_POPULATE_WRITE);
+    } else if (process_vm_readv(crew->thread, &local, 1, &remote, 1, 0) != (ssize_t)size) {
+        __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
+    }
 }
 
 static bool do_next_job(struct crew *crew)
 {
     guint index = (guint)g_atomic_int_add(&crew->next_job, 1);
     if (index < crew->jobs->len)
-        do_job(crew->thread, &g_array_index(crew->jobs, struct job, index));
+        do_job(crew, &g_array_index(crew->jobs, struct job, index));
     return index < crew->jobs->len;
 }
 
@@ -213,7 +221,7 @@ static struct error *run_crew(struct crew *crew)
         helpers[i] = g_thread_try_new("copier", work, crew, NULL);
     struct error *error = NULL;
     while (!error && do_next_job(crew))
-        error = progress_report(crew->thread ? NULL : "Making room for a copy",
+        error = progress_report(crew->only_prepares ? "Making room for a copy" : NULL,
                                 (uint64_t)g_atomic_int_get(&crew->next_job), crew->jobs->len);
     g_atomic_int_set(&crew->next_job, (int)crew->jobs->len);
     for (size_t i = 0; i < MAX_WORKERS; i++)
@@ -222,22 +230,22 @@ static struct error *run_crew(struct crew *crew)
 }
 
 static struct error *pass_over(struct copy *copy, pid_t thread, const GArray *mappings,
-                               bool is_for_real)
+                               bool only_prepares)
 {
     g_autoptr(GArray) runs = pagemap_touched(thread, mappings);
     TRY(lay_out(copy, mappings, runs));
     g_autoptr(GArray) jobs = plan_jobs(copy, runs);
-    return run_crew(&(struct crew){.thread = is_for_real ? thread : 0, .jobs = jobs});
+    return run_crew(&(struct crew){thread, only_prepares, jobs});
 }
 
 struct error *copy_prepare(struct copy *copy, pid_t thread, const GArray *mappings)
 {
-    return pass_over(copy, thread, mappings, false);
+    return pass_over(copy, thread, mappings, true);
 }
 
 struct error *copy_take(struct copy *copy, pid_t thread, const GArray *mappings)
 {
-    return pass_over(copy, thread, mappings, true);
+    return pass_over(copy, thread, mappings, false);
 }
 
 const void *copy_find(const struct copy *copy, address at, size_t *size)

@@ -207,18 +207,25 @@ static struct error *stop(struct target *target)
     return error;
 }
 
-/* Not files that the program maps as data: they may be of any size, and hold no heap. */
+/* It follows the start of an ELF file, which is in memory even if the file is gone. */
+static bool is_data_of_module(struct target *target, const struct mapping *mapping)
+{
+    const struct module *module = target_module_at(target, mapping->start);
+    char magic[SELFMAG];
+    return module &&
+           (module->image || (module->start < mapping->start &&
+                              succeeded(read_process(target, module->start, magic, sizeof magic)) &&
+                              memcmp(magic, ELFMAG, SELFMAG) == 0));
+}
+
+/* Not files that the program maps as data: they hold no heap, and reading would fault them in. */
 static GArray *mappings_to_copy(struct target *target)
 {
     GArray *chosen = g_array_new(false, false, sizeof(struct mapping));
     for (size_t i = 0; i < target->mappings->len; i++) {
         struct mapping mapping = g_array_index(target->mappings, struct mapping, i);
         mapping.path = mapping_is_huge_pages(&mapping) ? NULL : mapping.path;
-        if (!mapping.is_private_data)
-            continue;
-        const struct module *module = mapping.path ? target_module_at(target, mapping.start) : NULL;
-        /* A library's data follows its code, even if its file is gone. */
-        if (!mapping.path || (module && (module->image || mapping.file_offset)))
+        if (mapping.is_private_data && (!mapping.path || is_data_of_module(target, &mapping)))
             g_array_append_val(chosen, mapping);
     }
     return chosen;

@@ -36,7 +36,7 @@ uint64_t retained_total(const struct heap *heap, object_id object);
 /* Gives OBJECT_MARK to an object and to all that it dominates. */
 void retained_mark(struct heap *heap, object_id object);
 
-/* Shortest paths from the roots. */
+/* Shortest paths from the roots; from a frame only to what no other exact root reaches. */
 struct error *paths_compute(struct heap *heap);
 
 /* Appends a struct census_row for each type and each space, of the objects that have these flags.

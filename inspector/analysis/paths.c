@@ -17,11 +17,21 @@ static inline void enter(struct search *search, object_id object, uint32_t paren
     heap->nearest_first[search->tail++] = object;
 }
 
-static struct error *search_from(struct search *search, bool are_exact)
+/* A path starts from the first of these that has one. */
+enum rank { LASTING, FRAME, UNCERTAIN };
+
+static enum rank rank_of(const struct holder *holder)
+{
+    if (!holder->is_exact)
+        return UNCERTAIN;
+    return holder_is_frame(holder) ? FRAME : LASTING;
+}
+
+static struct error *search_from(struct search *search, enum rank rank)
 {
     const struct heap *heap = search->heap;
     for (size_t i = 0; i < heap->root_count; i++) {
-        if (heap_holder(heap, heap->roots[i].holder)->is_exact == are_exact)
+        if (rank_of(heap_holder(heap, heap->roots[i].holder)) == rank)
             enter(search, heap->roots[i].object, PARENT_IS_ROOT | (uint32_t)i);
     }
     for (; search->head < search->tail; search->head++) {
@@ -38,8 +48,8 @@ struct error *paths_compute(struct heap *heap)
     TRY(SCRATCH_NEW(heap->parents, heap->count));
     TRY(SCRATCH_NEW(heap->nearest_first, heap->reached_count));
     struct search search = {heap};
-    TRY(search_from(&search, true));
-    TRY(search_from(&search, false));
+    for (enum rank rank = LASTING; rank <= UNCERTAIN; rank++)
+        TRY(search_from(&search, rank));
     heap_clear_flags(heap, OBJECT_MARK);
     return NULL;
 }
@@ -119,6 +129,7 @@ static struct error *find_shapes(const struct heap *heap, const bool *is_wanted,
 {
     AUTO_SCRATCH uint32_t *shape_of = NULL;
     TRY(SCRATCH_NEW(shape_of, heap->count));
+    TRY(SCRATCH_NEW(shapes->all, heap->holders->len));
     for (uint32_t holder = 0; holder < heap->holders->len; holder++)
         TRY(add_shape(shapes, NO_SHAPE, 0));
     for (uint32_t i = 0; i < heap->reached_count; i++) {

@@ -9,7 +9,7 @@ enum { IS_OUTERMOST = OBJECT_MARK };
 
 #define HAS_MORE (1U << 31)
 
-/* The nearest two holders, each plus one. The second may have HAS_MORE. */
+/* The nearest two holders, frames last, each plus one. The second may have HAS_MORE. */
 struct sharers {
     uint32_t first, second;
 };
@@ -25,8 +25,9 @@ struct sharing {
     struct sharers *sharers;
     uint32_t *first_links;
     struct link *links;
-    object_id *changed; /* a queue of those that have links, and news for them */
-    size_t link_count, changed_count;
+    object_id *changed;     /* a queue of those that have links, and news for them */
+    struct root *of_frames; /* these wait until the others have spread */
+    size_t link_count, changed_count, frame_count;
 };
 
 static void sharing_clear(struct sharing *sharing)
@@ -35,6 +36,7 @@ static void sharing_clear(struct sharing *sharing)
     scratch_clear(&sharing->first_links);
     scratch_clear(&sharing->links);
     scratch_clear(&sharing->changed);
+    scratch_clear(&sharing->of_frames);
 }
 
 static void add_sharer(struct sharers *sharers, uint32_t holder)
@@ -56,16 +58,25 @@ static struct error *note_change(struct sharing *sharing, object_id object)
     return NULL;
 }
 
+static struct error *take_holder(struct sharing *sharing, struct root root)
+{
+    if (!holder_is_frame(heap_holder(sharing->heap, root.holder))) {
+        add_sharer(&sharing->sharers[root.object], root.holder + 1);
+        return NULL;
+    }
+    TRY(SCRATCH_FIT(sharing->of_frames, sharing->frame_count + 1));
+    sharing->of_frames[sharing->frame_count++] = root;
+    return NULL;
+}
+
 static struct error *take_ref(struct sharing *sharing, object_id from, object_id to)
 {
     const struct heap *heap = sharing->heap;
     uint32_t holder = heap->holder_of[from];
     if (holder == (IS_SHARED | to) || (heap->flags[from] & ~heap->flags[to] & OBJECT_IS_UNCERTAIN))
         return NULL;
-    if (!(holder & IS_SHARED)) {
-        add_sharer(&sharing->sharers[to], holder + 1);
-        return NULL;
-    }
+    if (!(holder & IS_SHARED))
+        return take_holder(sharing, (struct root){holder, to});
     uint32_t *first = &sharing->first_links[holder & ~IS_SHARED];
     TRY(SCRATCH_FIT(sharing->links, sharing->link_count + 1));
     sharing->links[sharing->link_count++] = (struct link){to, *first};
@@ -78,7 +89,7 @@ static struct error *take_refs(struct sharing *sharing)
     const struct heap *heap = sharing->heap;
     for (size_t i = 0; i < heap->root_count; i++) {
         if (heap->flags[heap->roots[i].object] & IS_OUTERMOST)
-            add_sharer(&sharing->sharers[heap->roots[i].object], heap->roots[i].holder + 1);
+            TRY(take_holder(sharing, heap->roots[i]));
     }
     for (object_id from = 0; from < heap->count; from++) {
         TRY(progress_step("Finding what is shared", from, heap->count));
@@ -112,6 +123,7 @@ static struct error *pass_on(struct sharing *sharing, object_id from)
 static struct error *spread(struct sharing *sharing)
 {
     const struct heap *heap = sharing->heap;
+    sharing->changed_count = 0;
     for (object_id object = 0; object < heap->count; object++) {
         if (heap->flags[object] & IS_OUTERMOST && sharing->sharers[object].first)
             TRY(note_change(sharing, object));
@@ -136,9 +148,9 @@ static uint32_t name_sharers(struct heap *heap, struct sharers sharers)
     g_autofree char *lasting_name = join(a->lasting_name, b->lasting_name, has_more);
     struct holder shared = {HOLDER_SHARED, name, lasting_name,
                             .is_exact = a->is_exact && b->is_exact};
-    /* A frame that works on a global's data comes and goes. */
-    if (!has_more && !a->thread != !b->thread)
-        shared.lasting_name = (a->thread ? b : a)->lasting_name;
+    /* Then any others are frames too, which only work on that one holder's data. */
+    if (holder_is_frame(a) != holder_is_frame(b))
+        shared.lasting_name = (holder_is_frame(a) ? b : a)->lasting_name;
     return heap_add_holder(heap, shared);
 }
 
@@ -172,6 +184,10 @@ struct error *sharing_resolve(struct heap *heap)
     }
     TRY(take_refs(&sharing));
     TRY(spread(&sharing));
+    for (size_t i = 0; i < sharing.frame_count; i++)
+        add_sharer(&sharing.sharers[sharing.of_frames[i].object], sharing.of_frames[i].holder + 1);
+    if (sharing.frame_count)
+        TRY(spread(&sharing));
     assign_holders(&sharing);
     heap_clear_flags(heap, IS_OUTERMOST);
     return NULL;

@@ -88,6 +88,17 @@ struct error *require_part(const struct source *source, struct report *report, c
     return warn_of_omissions(source, report, part);
 }
 
+struct error *explain_missing_heap(const struct source *source)
+{
+    g_autoptr(json_t) omission = NULL;
+    TRY(rows_query_one(
+        source->database,
+        "SELECT message FROM main.omissions WHERE part = 'heap' ORDER BY rowid DESC LIMIT 1",
+        NO_VALUES, &omission));
+    const char *message = row_text(omission, "message");
+    return message ? error_new("%s: %s", source->name, message) : NULL;
+}
+
 struct error *note_lost_events(const struct source *source, struct report *report,
                                const char *subject)
 {

@@ -22,6 +22,9 @@ struct error *warn_of_omissions(const struct source *source, struct report *repo
 /* Fails when no snapshot has the part, and else warns of what is missing from it. */
 struct error *require_part(const struct source *source, struct report *report, const char *part);
 
+/* Why the latest snapshot has no heap, if it was meant to; else NULL. */
+struct error *explain_missing_heap(const struct source *source);
+
 /* Says what window single events cover, if some were lost. `subject` is what rests on them, with
  * its verb: "The log covers". */
 struct error *note_lost_events(const struct source *source, struct report *report,

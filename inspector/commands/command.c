@@ -92,11 +92,11 @@ static struct error *execute(const struct command *command, char **arguments,
     struct error *error = command->run(&(struct invocation){options, report, debugger});
     interruption_end_watch();
     TRY(error);
-    if (scratch_directory_used())
+    if (scratch_has_used_files())
         report_note(
             report,
             "Memory was short, so some of the work went through files in %s, which is slower.",
-            scratch_directory_used());
+            scratch_directory());
     report_finish(report);
     *is_in_part = json_array_size(report->warnings) > 0;
     return NULL;

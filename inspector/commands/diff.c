@@ -121,8 +121,9 @@ static void add_number(json_t *row, const char *prefix, const char *figure, cons
                        int64_t number)
 {
     g_autofree char *key = g_strconcat(prefix, figure, suffix, NULL);
-    json_object_set_new(
-        row, key, json_integer((json_int_t)((uint64_t)row_integer(row, key) + (uint64_t)number)));
+    int64_t sum = 0;
+    bool overflows = __builtin_add_overflow(row_integer(row, key), number, &sum);
+    json_object_set_new(row, key, overflows ? json_null() : json_integer(sum));
 }
 
 static void add_rows(json_t *by_name, const struct section *section, const json_t *rows,
@@ -264,6 +265,8 @@ static struct error *run_diff(const struct invocation *invocation)
     TRY(read_side(&of_old, !is_one_source, &before));
     TRY(read_side(&of_new, !is_one_source, &after));
     struct side sides[] = {before, after};
+    if (is_one_source && json_equal(before.totals, after.totals))
+        return error_usage("that would compare snapshot %ld with itself.", old.scope.snapshot);
     if (!both_have(sides, true) && !both_have(sides, false))
         return error_advise(error_new("one source has only a heap, and the other only a history."),
                             "Compare two cores or exports, or two recordings.");

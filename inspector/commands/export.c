@@ -45,6 +45,8 @@ static struct error *check_destination(const char *path, const char *source_path
 /* The file is written under another name, and takes its own only when it is whole. */
 struct draft {
     char *path;
+    char *destination; /* with links followed */
+    unsigned rename_flags;
     int descriptor;
     int earlier; /* the file that is appended to, locked so that no other snapshot is lost */
 };
@@ -54,6 +56,7 @@ static void draft_clear(struct draft *draft)
     if (draft->path && draft->descriptor >= 0)
         unlink(draft->path);
     g_free(draft->path);
+    free(draft->destination);
     if (draft->descriptor >= 0)
         close(draft->descriptor);
     if (draft->earlier >= 0)
@@ -62,16 +65,25 @@ static void draft_clear(struct draft *draft)
 
 static struct error *draft_create(const char *path, struct draft *draft)
 {
-    draft->path = g_strconcat(path, ".XXXXXX", NULL);
+    draft->destination = realpath(path, NULL) ?: strdup(path);
+    draft->path = g_strconcat(draft->destination, ".XXXXXX", NULL);
     draft->descriptor = mkostemp(draft->path, O_CLOEXEC);
     return draft->descriptor < 0 ? error_new("cannot write %s: %s.", path, g_strerror(errno))
                                  : NULL;
 }
 
+static bool draft_rename(const struct draft *draft)
+{
+    /* NFS knows no flags. */
+    return renameat2(AT_FDCWD, draft->path, AT_FDCWD, draft->destination, draft->rename_flags) ==
+               0 ||
+           (errno == EINVAL && rename(draft->path, draft->destination) == 0);
+}
+
 static struct error *draft_publish(struct draft *draft, const char *path)
 {
     TRY(progress_report("Waiting for the disk", 0, 0));
-    if (fsync(draft->descriptor) != 0 || rename(draft->path, path) != 0)
+    if (fsync(draft->descriptor) != 0 || !draft_rename(draft))
         return error_new("cannot write %s: %s.", path, g_strerror(errno));
     g_clear_pointer(&draft->path, g_free);
     return NULL;
@@ -81,12 +93,16 @@ static struct error *copy_earlier(const char *path, struct draft *draft)
 {
     struct stat status;
     draft->earlier = open(path, O_RDONLY | O_CLOEXEC);
-    if (draft->earlier < 0 || fstat(draft->earlier, &status) != 0 || status.st_size == 0)
+    if (draft->earlier < 0 || fstat(draft->earlier, &status) != 0) {
+        draft->rename_flags = RENAME_NOREPLACE; /* another export may create it meanwhile */
         return NULL;
+    }
     if ((flock(draft->earlier, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         !is_same_file(path, &status))
         return error_advise(error_new("another export is appending to %s.", path),
                             "Try again when it has ended.");
+    if (status.st_size == 0)
+        return NULL;
     CLEANUP(database) struct database *earlier = NULL;
     TRY(database_open(path, &earlier));
     return error_context(database_copy(earlier, draft->path), "cannot write %s", path);
@@ -100,6 +116,8 @@ static struct error *write_program(struct source *source, const struct options *
     TRY(database_open_draft(draft->path, options->output, &source->database));
     TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS |
                                                                  SNAPSHOT_WHOLE_HEAP}));
+    if (!source->heap && access(options->output, F_OK) == 0)
+        return error_context(explain_missing_heap(source), "%s stays as it was", options->output);
     if (!options->wants_strings || !source->heap)
         return NULL;
     return heap_tables_write_strings(source->database, source->program, source->heap);

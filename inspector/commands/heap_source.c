@@ -17,11 +17,7 @@ struct error *heap_source_choose(struct source *source, struct report *report)
     TRY(rows_query_one(source->database, sql_heap_snapshot, NO_VALUES, &source->chosen_snapshot));
     if (row_has(source->chosen_snapshot, "id"))
         return warn_of_omissions(source, report, "heap");
-    g_autoptr(json_t) omission = NULL;
-    TRY(rows_query_one(source->database, "SELECT message FROM main.omissions WHERE part = 'heap'",
-                       NO_VALUES, &omission));
-    if (row_text(omission, "message"))
-        return error_new("%s: %s", source->name, row_text(omission, "message"));
+    TRY(explain_missing_heap(source));
     return require_part(source, report, "heap");
 }
 
@@ -39,6 +35,13 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
         TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
                              source->parts & SNAPSHOT_PATHS, &source->heap));
         TRY(analyse_heap(source->heap, source->parts));
+        int64_t stored = 0;
+        TRY(statement_integer(source->database, "SELECT sum(count) FROM heap_by_space", NO_VALUES,
+                              &stored));
+        if (stored != source->heap->reached_count)
+            return error_advise(
+                error_new("the references in %s are damaged, or have been changed.", source->name),
+                "Export it again.");
     }
     *heap = source->heap;
     return NULL;

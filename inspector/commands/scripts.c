@@ -22,17 +22,22 @@ static struct error *read_script(const char *path, char **text)
     FILE *file = fopen(g_str_equal(path, "-") ? "/dev/stdin" : path, "re");
     if (!file)
         return error_new("cannot open %s: %s.", path, g_strerror(errno));
-    *text = g_malloc0(MAX_SCRIPT_SIZE + 2);
-    size_t size = fread(*text, 1, MAX_SCRIPT_SIZE + 1, file);
+    g_autofree char *bytes = g_malloc(MAX_SCRIPT_SIZE + 1);
+    size_t size = fread(bytes, 1, MAX_SCRIPT_SIZE + 1, file);
     int reason = ferror(file) ? errno : 0;
     fclose(file);
     if (reason)
         return error_new("cannot read %s: %s.", path, g_strerror(reason));
     if (size > MAX_SCRIPT_SIZE)
         return error_new("%s is larger than the 16 MiB that a script may have.", path);
-    if (!g_utf8_validate_len(*text, size, NULL))
+    if (!g_utf8_validate_len(bytes, size, NULL))
         return error_advise(error_new("%s is not UTF-8 text.", path),
                             "Save it as UTF-8, or convert it with iconv.");
+    if (size == 0)
+        return error_new("%s is empty.", path);
+    /* SQLite ends a comment only at a line feed. */
+    g_autoptr(GRegex) line_end = g_regex_new("\r\n?", G_REGEX_RAW, 0, NULL);
+    *text = g_regex_replace_literal(line_end, bytes, (gssize)size, 0, "\n", 0, NULL);
     return NULL;
 }
 
@@ -53,6 +58,7 @@ struct error *script_from_options(const struct options *options, struct script *
         g_regex_match_simple("^[a-z]+_[a-z_]+$", operands[0], G_REGEX_RAW, 0))
         return error_advise(error_usage("there is no query named %s.", operands[0]),
                             "The sql command alone lists them.");
+    script->is_named = find_query(operands[0]);
     script->text = g_strdup(find_query(operands[0]) ?: operands[0]);
     script->arguments = g_strdupv(operands + 1);
     if (operands[1] && !strpbrk(script->text, ":?"))
@@ -75,6 +81,8 @@ struct error *script_bind(const struct script *script, sqlite3_stmt *statement)
         if (!argument)
             return error_usage("the query needs an argument for %s.",
                                sqlite3_bind_parameter_name(statement, i) ?: "?");
+        if (g_strcmp0(sqlite3_bind_parameter_name(statement, i), ":address") == 0)
+            TRY(address_parse(argument, &number));
         if (succeeded(address_parse(argument, &number)))
             sqlite3_bind_int64(statement, i, (int64_t)number);
         else

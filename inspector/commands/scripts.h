@@ -5,6 +5,7 @@
 
 struct script {
     char *text;
+    bool is_named;
     GStrv arguments; /* for its parameters */
 };
 

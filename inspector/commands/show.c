@@ -50,6 +50,8 @@ static struct error *run_show(const struct invocation *invocation)
     TRY(source_open(invocation, (struct needs){0}, &source));
     TRY(source->program ? program_show(source->program, &value)
                         : show_stored(source, invocation, &value));
+    if (value.caveat)
+        report_warn(invocation->report, "%s", value.caveat);
     if (value.at != at)
         report_note(invocation->report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
                     value.at);

@@ -16,11 +16,11 @@ static const struct {
     {"heap_by_space", "heap", SNAPSHOT_HEAP},
     {"faults", "heap", SNAPSHOT_HEAP},
     {"holders", "heap", SNAPSHOT_HEAP | SNAPSHOT_HOLDERS},
-    {"heap_types", "heap", SNAPSHOT_WHOLE_HEAP},
-    {"heap_objects", "heap", SNAPSHOT_WHOLE_HEAP},
-    {"heap_refs", "heap", SNAPSHOT_WHOLE_HEAP},
-    {"heap_roots", "heap", SNAPSHOT_WHOLE_HEAP},
-    {"strings", "heap", SNAPSHOT_WHOLE_HEAP},
+    {"heap_types", "heap", SNAPSHOT_OBJECTS},
+    {"heap_objects", "heap", SNAPSHOT_OBJECTS},
+    {"heap_refs", "heap", SNAPSHOT_REFS},
+    {"heap_roots", "heap", SNAPSHOT_OBJECTS},
+    {"strings", "heap", SNAPSHOT_HEAP},
 };
 
 struct tables_read {
@@ -158,14 +158,16 @@ static struct error *add_caveats(const struct source *source, const struct invoc
     int64_t has_strings = 0;
     TRY(statement_integer(source->database, "SELECT 'heap' IN (SELECT part FROM snapshot_parts)",
                           NO_VALUES, &has_heap));
-    TRY(statement_integer(source->database, "SELECT 'strings' IN (SELECT part FROM snapshot_parts)",
+    TRY(statement_integer(source->database,
+                          "SELECT 'strings' IN (SELECT part FROM snapshot_parts WHERE snapshot_id "
+                          "= (SELECT max(id) FROM snapshots))",
                           NO_VALUES, &has_strings));
     if (read->parts & SNAPSHOT_HEAP && !has_heap)
         report_note(invocation->report,
                     "The tables of the heap are empty. A core, a process or an export has them.");
     else if (read->has_strings && !has_strings)
-        report_warn(invocation->report,
-                    "the contents of strings were not exported. `export --strings` keeps them.");
+        report_warn(invocation->report, "the contents of strings were not exported with the latest "
+                                        "snapshot. `export --strings` keeps them.");
     if (read->has_totals || read->has_events)
         TRY(add_history_caveats(source, invocation, read));
     return NULL;
@@ -195,7 +197,11 @@ static struct error *run_sql(const struct invocation *invocation)
     g_clear_pointer(&source->heap, heap_destroy);
     TRY(source_narrow(source, invocation, NULL));
     TRY(add_caveats(source, invocation, &read));
-    return run_script(source->database, &script, invocation->report);
+    TRY(run_script(source->database, &script, invocation->report));
+    if (script.is_named && invocation->report->list_length == 0)
+        report_note(invocation->report, "No rows. An address must be of the latest snapshot, or of "
+                                        "--snapshot N; growth needs two snapshots.");
+    return NULL;
 }
 
 const struct command sql_command = {

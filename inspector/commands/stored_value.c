@@ -38,6 +38,8 @@ static struct error *find(const struct printer *printer, address at, sqlite3_stm
     return is_inside ? NULL : no_object_at(at);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the depth is limited */
+
 static struct error *print_refs(struct printer *printer, address at, size_t depth)
 {
     GString *out = printer->value->text;
@@ -73,6 +75,7 @@ static struct error *print(struct printer *printer, address at, size_t depth)
         const char *bytes = sqlite3_column_blob(row, CONTENT) ?: "";
         size_t size = MIN((size_t)sqlite3_column_bytes(row, CONTENT),
                           printer->value->length * BYTES_PER_ELEMENT);
+        printer->budget -= MIN(printer->budget, size / BYTES_PER_ELEMENT);
         append_quoted(out, bytes, size, (uint64_t)sqlite3_column_int64(row, LENGTH));
         return NULL;
     }
@@ -85,6 +88,8 @@ static struct error *print(struct printer *printer, address at, size_t depth)
     g_hash_table_remove(printer->path, GSIZE_TO_POINTER(at));
     return NULL;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 struct error *stored_value_show(struct database *database, int64_t snapshot_id,
                                 struct shown_value *value)

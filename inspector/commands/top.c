@@ -43,6 +43,12 @@ static struct error *show_holders(const struct source *source, struct report *re
 {
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
+    int64_t count = 0;
+    TRY(statement_integer(source->database, "SELECT count(*) FROM holders WHERE retained_count > 0",
+                          NO_VALUES, &count));
+    if ((size_t)count > json_array_size(rows))
+        report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
+                    count);
     add_shares(rows, whole);
     note_uncertain_rows(report, rows);
     report_member(report, "holders", rows);

@@ -26,6 +26,7 @@ static const struct column STEP_COLUMNS[] = {
     {"through", "label", format_label},
     {"address", "address", format_address},
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
+    {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"type", "type", format_step},
     {0},
 };
@@ -44,12 +45,13 @@ static json_t *step_row(const struct heap *heap, const struct step *step)
     g_autoptr(GString) type = g_string_new(NULL);
     for (size_t i = 0; i < step->period; i++)
         g_string_append_printf(type, "%s%s", i ? " > " : "", heap_type_of(heap, step->objects[i]));
-    return json_pack("{so sI ss sI sI so sI si}", "label", label_text(heap, step->label), "address",
-                     (json_int_t)heap->addresses[step->objects[0]], "type", type->str,
-                     "retained_size", (json_int_t)heap->retained_sizes[step->objects[0]], "count",
-                     (json_int_t)step->count, "through", label_text(heap, step->inner_label),
-                     "last_address", (json_int_t)heap->addresses[step->last], "exact",
-                     !step->has_guess);
+    return json_pack(
+        "{so sI ss sI sI sI so sI si}", "label", label_text(heap, step->label), "address",
+        (json_int_t)heap->addresses[step->objects[0]], "type", type->str, "retained_size",
+        (json_int_t)heap->retained_sizes[step->objects[0]], "retained_external_size",
+        (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
+        (json_int_t)step->count, "through", label_text(heap, step->inner_label), "last_address",
+        (json_int_t)heap->addresses[step->last], "exact", !step->has_guess);
 }
 
 /* Sets the members "root" and "steps". */

@@ -6,6 +6,7 @@ WITH RECURSIVE path(step, snapshot_id, address, type, parent) AS (
     UNION ALL
     SELECT step + 1, o.snapshot_id, o.address, o.type, o.parent
     FROM path JOIN objects AS o ON o.snapshot_id = path.snapshot_id AND o.address = path.parent
+    WHERE step < (SELECT sum(count) FROM heap_by_space)
 )
 SELECT step, printf('0x%x', address) AS address, type,
        (SELECT group_concat(name, '; ') FROM roots

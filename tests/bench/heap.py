@@ -1,4 +1,4 @@
-"""Measures reading a heap: against Obj.reachable_words, against a smaller heap, and against gcore."""
+"""Measures reading a heap: against Obj.reachable_words, a smaller heap, and gcore."""
 
 import re
 import statistics
@@ -86,7 +86,8 @@ def long_list(compiler, options):
     cells = int(50_000_000 * options.scale)
     core, blocks = take_core(compiler, "list", cells)
     assert report("top", core)["holders"][0]["retained_count"] == cells + 1
-    print(f"  {compiler}, a list of {cells} cells\n    top            {seconds('top', core):6.1f} s")
+    print(f"  {compiler}, a list of {cells} cells")
+    print(f"    top            {seconds('top', core):6.1f} s")
     print_memory(core, "list", blocks)
     core.unlink()
 

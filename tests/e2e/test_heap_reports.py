@@ -140,6 +140,7 @@ def test_strings_are_exported_only_on_request(values):
 
 @pytest.mark.parametrize("damage, field, problem", [
     ("header", None, "header is broken"),
+    ("young", None, "header is broken"),
     ("dangling", 2, "points to no block"),
     ("wild", 2, "points to no memory"),
     ("overrun", 0, "does not end a string"),

@@ -50,10 +50,17 @@ def test_a_copy_that_does_not_fit_goes_to_a_file_or_is_refused(debian):
     with Process(debian.program("big_heap"), "table", 200_000) as process:
         expected = report("top", "-p", process.pid)
         answer = report("top", "-p", process.pid, "--memory", "1M", env={"TMPDIR": "/var/tmp"})
-        assert answer["holders"] == expected["holders"] and "/var/tmp" in answer["notes"][0]
+        assert answer["holders"] == expected["holders"] and "/var/tmp" in answer["notes"][-1]
         message = refusal("top", "-p", process.pid, "--memory", "1M", env={"TMPDIR": "/dev/shm"})
         assert "would not fit" in message and "TMPDIR" in message
         assert process.finish() == 0
+
+
+def test_a_mapped_file_is_counted_but_not_read(native):
+    with Process(native.program("mapped")) as process:
+        [holder, *_] = report("top", "-p", process.pid)["holders"]
+        resident_pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    assert holder["retained_external_size"] == 300_000_000 and resident_pages < 10_000
 
 
 def start(*arguments, **options):
@@ -103,6 +110,8 @@ def test_an_export_that_fails_leaves_the_database(exporting):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20 << 20, 20 << 20))
 
     assert "heap.db" in refusal(*exporting, preexec_fn=limit_files)
+    for megabytes in (1, 20, 150, 250):  # no room for the copy, the graph, or SQLite's sorting
+        assert "not fit" in refusal(*exporting, f"--memory={megabytes}M", env={"TMPDIR": "/dev/shm"})
 
 
 @pytest.mark.unsanitized

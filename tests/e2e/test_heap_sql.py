@@ -32,7 +32,7 @@ def test_append_adds_a_snapshot_of_the_same_process(leak):
     [holder, *_] = report("diff", "heap.db")["holders"]
     assert (holder["name"], holder["size_change"]) == ("Store field 0", leak["growth"])
     assert [holder["old_size"], holder["new_size"]] == sizes
-    assert report("diff", "heap.db", "--from", 2)["types"] == []
+    assert "itself" in refusal("diff", "heap.db", "--from", 2, status=2)
 
 
 def test_the_tables_agree_with_a_walk_in_sql(leak):
@@ -72,6 +72,8 @@ def test_each_named_query(leak):
     assert rows("longest_pauses")[0]["duration_ns"] \
         == scalar("SELECT max(duration_ns) FROM pauses", **DATABASE)
     assert not untested
+    assert "not an address" in refusal("sql", "heap.db", "referrers", "table", status=2)
+    assert "No rows" in gcwhy("sql", "heap.db", "referrers", "0x10").stdout
     assert ":address" in refusal("sql", "heap.db", "referrers", status=2)
     assert "no query named" in refusal("sql", "heap.db", "largest_things", status=2)
 
@@ -84,7 +86,8 @@ def test_sql_reads_the_heap_of_a_live_process(debian):
             == [{"retained_size": leak["bytes"]}]
 
 
-@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"),
+                                               ("utf-8", "\r")])
 def test_a_script(leak, encoding, newline):
     script = "-- Two statements.\nSELECT 'é' AS a;\nSELECT count(*) AS b\nFROM snapshots\n"
     Path("a.sql").write_text(script, encoding=encoding, newline=newline)
@@ -95,6 +98,7 @@ def test_a_script(leak, encoding, newline):
 
 @pytest.mark.parametrize("change", [
     "UPDATE heap_objects SET type_id = 1e6", "UPDATE heap_refs SET dst = dst + 1",
+    "DELETE FROM heap_refs",
     "DELETE FROM heap_objects WHERE size = 24", "UPDATE heap_roots SET address = -address"])
 def test_a_changed_graph_is_refused(leak, change):
     with sqlite3.connect("heap.db") as connection:

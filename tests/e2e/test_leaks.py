@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_a_leak_in_a_global(compiler, way, field, through):
 
 @pytest.mark.parametrize("way, kind, name", [
     ("c_root", "C global", "held_by_c"),
-    ("c_frame", "stack", r"(Leaks|Store)\..*"),
+    ("c_frame", "stack", "probe_hold_while"),
     ("callback", "runtime", 'Callback.register "on_request"'),
     ("finaliser", "finaliser", r"Gc.finalise of closure Leaks\..*clean_up"),
 ])
@@ -110,6 +111,27 @@ def test_what_a_hidden_root_holds_is_unknown_and_not_garbage(compiler):
     assert path["root"]["kind"] == "unknown"
     memory = report("heap", core, status=3)["memory"]
     assert memory["uncertain_size"] >= leak["bytes"] and memory["garbage_size"] == 0
+
+
+def test_what_memprof_holds_is_not_garbage(compiler):
+    with Process(compiler.program("leaks"), "memprof") as process:
+        answer = report("heap", process.core(), status=3)
+    assert answer["memory"]["garbage_size"] == 0 and "Memprof" in answer["warnings"][0]
+
+
+def test_frames_that_work_on_a_globals_data_do_not_hide_it(compiler):
+    holder, _, _ = investigate(compiler, "leaks", "in_use")
+    assert holder["name"].startswith(global_named(compiler, 0))
+
+
+def test_threads_are_found_among_many_pthread_keys(debian):
+    Path("keys.c").write_text("""#include <pthread.h>
+        __attribute__((constructor)) static void take_keys(void)
+        { for (pthread_key_t key = 0; key < 40;) pthread_key_create(&key, 0); }""")
+    run("cc", "-shared", "-fPIC", "keys.c", "-o", "keys.so")
+    with Process(debian.program("leaks"), "thread", env={"LD_PRELOAD": "./keys.so"}) as process:
+        [holder, *_] = report("top", "-p", process.pid)["holders"]
+    assert holder["name"].startswith("Leaks.worker")
 
 
 def test_a_stripped_executable_names_its_globals(native):

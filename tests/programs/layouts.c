@@ -35,7 +35,7 @@ static void check_version(const struct ocaml_version *version)
     STATE(STATE5_EPHEMERONS, ephe_info);
     STATE(STATE5_FINALISERS, final_info);
     STATE(STATE5_LOCAL_STORAGE, dls_root);
-    STATE(STATE5_MEMPROF_TRIGGER, memprof_young_trigger);
+    STATE(STATE5_MEMPROF, memprof);
     STATE(STATE5_SHARED_HEAP, shared_heap);
     STATE(STATE5_ID, id);
     STATE(STATE5_UNIQUE_ID, unique_id);

@@ -66,7 +66,7 @@ TEST(an_array_keeps_its_contents_as_it_moves_to_a_file)
         assert_null(SCRATCH_FIT(array, i + 1));
         array[i] += i;
     }
-    assert_string_equal(scratch_directory_used(), "/var/tmp");
+    assert_true(scratch_has_used_files());
     for (uint32_t i = 0; i < COUNT; i++)
         assert_int_equal(array[i], i);
 }

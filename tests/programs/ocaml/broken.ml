@@ -17,4 +17,11 @@ let[@inline never] plant damage =
   | "wild" -> overwrite victim 2 0x1234_5678_9ab0
   | _ -> overwrite victim.(0) 0 0x0141_4141_4141_4141
 
-let () = plant Sys.argv.(1); wait ()
+let[@inline never] in_minor_heap () =
+  let victim = keep (ref (keep 0)) in
+  fact "victim" "address" (address victim);
+  overwrite victim (-1) 0x0dead_beef_0000;
+  wait ();
+  ignore (keep victim)
+
+let () = if Sys.argv.(1) = "young" then in_minor_heap () else (plant Sys.argv.(1); wait ())

@@ -42,6 +42,17 @@ let[@inline never] in_two () =
   Hashtbl.add Store.table 0 leak;
   Store.index := [ leak ]
 
+let[@inline never] use_twice leak =
+  let[@inline never] use leak = Store.serve (); ignore (keep leak) in
+  Hashtbl.add Store.table 0 (Obj.repr leak);
+  use leak;
+  ignore (keep leak)
+
+let[@inline never] in_profile () =
+  let leak = Store.leak () in
+  let tracker = { Gc.Memprof.null_tracker with alloc_major = (fun _ -> Some leak) } in
+  ignore (Gc.Memprof.start ~sampling_rate:1e-9 tracker)
+
 let[@inline never] plant = function
   | "table" -> Hashtbl.add Store.table 0 (Obj.repr (Store.leak ()))
   | "closure" -> in_closure ()
@@ -53,6 +64,8 @@ let[@inline never] plant = function
   | "callback" -> Callback.register "on_request" (Store.leak ())
   | "finaliser" -> in_finaliser ()
   | "two" -> in_two ()
+  | "in_use" -> use_twice (Store.leak ())
+  | "memprof" -> in_profile ()
   | "hook" -> hold_by_hook (Store.leak ())
   | _ -> exit 2
 
