@@ -237,13 +237,16 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
     struct live *live = target->state;
     g_autoptr(GArray) earlier = mappings_to_copy(target);
     TRY(copy_prepare(copy, live->thread, earlier));
+    struct task_status status;
+    /* A process that a signal has stopped will not reach a better moment. */
+    bool is_halted = procfs_status(live->thread, &status) && status.state == 'T';
+    int attempts = is_halted ? 1 : CAPTURE_ATTEMPTS;
     TRY(stop(target));
-    for (int attempt = 1; attempt < CAPTURE_ATTEMPTS && !is_good_moment(context); attempt++) {
+    for (int attempt = 1; attempt < attempts && !is_good_moment(context); attempt++) {
         resume(target);
         g_usleep((gulong)FIRST_WAIT_US << attempt);
         TRY(stop(target));
     }
-    struct task_status status;
     live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
     target->info.taken_at = g_get_real_time() * 1000;
     g_autoptr(GArray) mappings = mappings_to_copy(target);

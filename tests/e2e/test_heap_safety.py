@@ -111,7 +111,8 @@ def test_an_export_that_fails_leaves_the_database(exporting):
 
     assert "heap.db" in refusal(*exporting, preexec_fn=limit_files)
     for megabytes in (1, 20, 150, 250):  # no room for the copy, the graph, or SQLite's sorting
-        assert "not fit" in refusal(*exporting, f"--memory={megabytes}M", env={"TMPDIR": "/dev/shm"})
+        message = refusal(*exporting, f"--memory={megabytes}M", env={"TMPDIR": "/dev/shm"})
+        assert "not fit" in message
 
 
 @pytest.mark.unsanitized
