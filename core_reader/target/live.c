@@ -98,6 +98,12 @@ static struct error *read_live(struct target *target, address from, void *buffer
     return read_process(target, from, buffer, size);
 }
 
+/* read_live would ask for the very module that is being opened. */
+static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+{
+    return succeeded(read_process(target, from, buffer, size));
+}
+
 static struct error *read_proc_file(struct target *target, const char *name, GString **content)
 {
     const struct live *live = target->state;
@@ -325,6 +331,7 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
     static const struct target_operations operations = {
         .read = read_live,
         .destroy = live_destroy,
+        .read_kept = read_kept,
         .locate = locate,
         .stop = stop,
         .resume = resume,
