@@ -3,4 +3,5 @@ target_sources(gcwhy_objects PRIVATE
   ring_reader.c scratch.c shown_value.c snapshot.c stack_names.c x86.c)
 
 add_subdirectory(ocaml)
+add_subdirectory(ruby)
 add_subdirectory(target)

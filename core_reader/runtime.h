@@ -44,7 +44,7 @@ struct runtime {
     struct error *(*name_frame)(void *namer, uint64_t word, GArray *frames);
 };
 
-extern const struct runtime ocaml_runtime;
+extern const struct runtime ocaml_runtime, ruby_runtime;
 
 /* NULL when there is none of that name. */
 const struct runtime *runtime_named(const char *name);

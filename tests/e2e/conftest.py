@@ -1,4 +1,4 @@
-"""Runs each test in an empty directory, once for each compiler that its fixtures ask for."""
+"""Runs each test in an empty directory, once for each runtime that its fixtures ask for."""
 
 import os
 import tempfile
@@ -10,12 +10,18 @@ pytest.register_assert_rewrite("support")
 
 from support.ocaml import COMPILERS, OCAML_4_13, UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
+from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
+
+
+def require_runtime(language, runtime):
+    if not runtime.is_installed:
+        message = f"{language} {runtime.version} is missing; `./dev test` installs it"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    return runtime
 
 
 def require(compiler):
-    if not compiler.ocaml.is_installed:
-        message = f"OCaml {compiler.ocaml.version} is missing; `./dev test` installs it"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    require_runtime("OCaml", compiler.ocaml)
     return compiler
 
 
@@ -42,6 +48,17 @@ def debian():
 @pytest.fixture
 def unsupported():
     return require(Compiler(UNSUPPORTED, "native"))
+
+
+@pytest.fixture(params=RUBIES, ids=str)
+def ruby(request):
+    return require_runtime("Ruby", request.param)
+
+
+@pytest.fixture
+def debian_ruby():
+    """One Ruby, for behaviour that does not depend on its version."""
+    return require_runtime("Ruby", DEBIAN_RUBY)
 
 
 @pytest.fixture(params=["kernel", "gcore"])

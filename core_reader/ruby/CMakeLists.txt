@@ -1,0 +1,2 @@
+target_sources(gcwhy_objects PRIVATE
+  ruby.c)

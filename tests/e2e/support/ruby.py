@@ -1,0 +1,52 @@
+"""The Ruby installations under test, and the commands that run test programs on each."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.ocaml import CACHE
+
+SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ruby"
+
+
+@dataclass(frozen=True)
+class Ruby:
+    version: str
+    prefix: Path
+
+    def __str__(self):
+        return f"ruby-{self.version}"
+
+    @property
+    def series(self):
+        """Such as (3, 4)."""
+        return tuple(map(int, self.version.split(".")[:2]))
+
+    @property
+    def executable(self):
+        return self.prefix / "bin" / "ruby"
+
+    @property
+    def is_installed(self):
+        return self.executable.exists()
+
+    @property
+    def has_yjit(self):
+        """conda-forge builds 3.2 without it."""
+        return self.series != (3, 2)
+
+    def command(self, name, *arguments, options=()):
+        return [self.executable, *options, SOURCES / f"{name}.rb", *arguments]
+
+
+def from_conda(prefix):
+    return Ruby(Path(prefix).name.removeprefix("ruby-"), Path(prefix))
+
+
+DEBIAN_RUBY = Ruby("3.1.2", Path("/usr"))
+RUBIES = [DEBIAN_RUBY, *(from_conda(CACHE / f"ruby-{version}")
+                         for version in ("3.2.2", "3.3.6", "3.4.8", "4.0.6"))]
+
+# Other patch releases to test instead: directories named ruby-VERSION, with colons between them.
+if os.environ.get("GCWHY_RUBIES"):
+    RUBIES = [from_conda(prefix) for prefix in os.environ["GCWHY_RUBIES"].split(":")]

@@ -1,0 +1,14 @@
+# How a test program speaks to its test: facts on standard output, and stops to be looked at.
+module Probe
+  $stdout.sync = true
+
+  def self.fact(subject, name, number)
+    puts "fact #{subject} #{name} #{number}"
+  end
+
+  # Waits until the test lets it go on.
+  def self.ready
+    $stdout.syswrite("ready #{Process.pid}\n")
+    $stdin.gets
+  end
+end
