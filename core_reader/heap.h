@@ -18,7 +18,7 @@ enum object_flag {
     OBJECT_HAS_EXTERNAL = 1 << 2,
     /* From the analyses. */
     OBJECT_IS_REACHED = 1 << 3,
-    OBJECT_IS_UNCERTAIN = 1 << 4, /* reached, but from no exact root */
+    OBJECT_IS_UNCERTAIN = 1 << 4, /* reached, but only through a guess */
     OBJECT_RETAINS_EXTERNAL = 1 << 5,
     OBJECT_MARK = 1 << 6, /* these two are for one analysis, which clears them again */
     OBJECT_SECOND_MARK = 1 << 7,
@@ -29,6 +29,7 @@ enum object_flag {
 #define LABEL_IS_NAME (1U << 30)
 #define LABEL_NUMBER (LABEL_IS_NAME - 1)
 #define LABEL_OF_NO_REF UINT32_MAX /* a weak reference that retains nothing */
+#define LABEL_OF_UNNAMED_KEY "[?]" /* a name; it also stands for one that would quote a string */
 
 /* What holds objects from outside the heap: a global, a frame. */
 struct holder {
@@ -56,6 +57,12 @@ static inline bool holder_is_frame(const struct holder *holder)
 struct root {
     uint32_t holder;
     object_id object;
+};
+
+/* A reference that has a holder of its own, such as a closure's variable. */
+struct variable {
+    uint32_t holder;
+    object_id owner, object;
 };
 
 /* Memory that an object owns outside the heap. */
@@ -97,14 +104,17 @@ struct heap {
     uint32_t *labels; /* NULL unless keeps_labels */
     bool keeps_labels;
     GPtrArray *label_names;
+    uint32_t *guesses; /* the numbers of the references that may be none */
+    size_t guess_count;
 
     GPtrArray *holders; /* of struct holder */
     struct root *roots;
+    struct variable *variables; /* the analyses keep those that hold their object alone */
     struct external *externals; /* by object */
     struct fault *faults;
     struct condition *conditions;
     object_id *keys;
-    size_t root_count, external_count, fault_count, condition_count, key_count;
+    size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
     GArray *shared_buffers; /* of uint64_t: sizes of external memory that several objects own */
     bool lacks_roots;       /* so what is not reached may still be live */
 

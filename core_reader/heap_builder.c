@@ -72,6 +72,20 @@ struct error *heap_end_objects(struct heap *heap)
     return SCRATCH_NEW(heap->first_ref, (size_t)heap->count + 1);
 }
 
+struct error *heap_add_guess(struct heap *heap, object_id to, uint32_t label)
+{
+    TRY(SCRATCH_FIT(heap->guesses, heap->guess_count + 1));
+    heap->guesses[heap->guess_count++] = heap->ref_count;
+    return heap_add_ref(heap, to, label | LABEL_IS_GUESS);
+}
+
+struct error *heap_add_variable(struct heap *heap, struct variable variable)
+{
+    TRY(SCRATCH_FIT(heap->variables, heap->variable_count + 1));
+    heap->variables[heap->variable_count++] = variable;
+    return NULL;
+}
+
 uint32_t heap_label(struct heap *heap, const char *name)
 {
     void *key = (void *)intern_text(name);

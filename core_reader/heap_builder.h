@@ -72,6 +72,12 @@ static inline struct error *heap_add_ref(struct heap *heap, object_id to, uint32
     return NULL;
 }
 
+/* A reference that counts only if fewer guesses do not lead to its object. */
+struct error *heap_add_guess(struct heap *heap, object_id to, uint32_t label);
+
+/* Gives a holder to one of the references. */
+struct error *heap_add_variable(struct heap *heap, struct variable variable);
+
 /* A label for a name, which may be temporary. */
 uint32_t heap_label(struct heap *heap, const char *name);
 

@@ -33,7 +33,8 @@ static struct error *no_runtime(struct target *target)
     const struct target_info *info = target_info(target);
     return error_advise(
         error_new("%s (%s) has no runtime that gcwhy knows.", info->name, info->executable),
-        "gcwhy reads OCaml and Ruby programs. If this one is a wrapper, give the process that it started. "
+        "gcwhy reads OCaml and Ruby programs. If this one is a wrapper, give the process that it "
+        "started. "
         "If it is linked statically, it needs its symbols.");
 }
 

@@ -30,8 +30,8 @@ struct runtime {
     struct error *(*show)(struct program *program, struct shown_value *value);
 
     /* Sets `text` to a string's first `limit` bytes. Leaves *length alone for any other object. */
-    struct error *(*read_string)(struct target *target, address object, size_t limit, GString *text,
-                                 int64_t *length);
+    struct error *(*read_string)(struct program *program, address object, size_t limit,
+                                 GString *text, int64_t *length);
 
     /* A namer turns the words of a recorded stack into frames. Its target may be files only.
      * `script` is what an interpreter ran, or NULL. */

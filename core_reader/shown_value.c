@@ -20,6 +20,17 @@ void append_quoted(GString *out, const char *bytes, size_t size, uint64_t length
         g_string_append_printf(out, "... (%" PRIu64 " bytes)", length);
 }
 
+void append_float(GString *out, double number, const char *point)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(text, sizeof text, "%.15g", number);
+    if (g_ascii_strtod(text, NULL) != number)
+        g_ascii_formatd(text, sizeof text, "%.16g", number);
+    if (g_ascii_strtod(text, NULL) != number)
+        g_ascii_dtostr(text, sizeof text, number);
+    g_string_append_printf(out, "%s%s", text, strpbrk(text, ".en") ? "" : point);
+}
+
 struct error *no_object_at(address at)
 {
     return error_advise(error_new("there is no object at %#" PRIx64 ".", at),

@@ -20,4 +20,7 @@ struct shown_value {
 /* The first `size` bytes of a string of `length`, in quotes, with escapes as in OCaml and C. */
 void append_quoted(GString *out, const char *bytes, size_t size, uint64_t length);
 
+/* With as few digits as give the number back. `point` follows one that has no fraction. */
+void append_float(GString *out, double number, const char *point);
+
 struct error *no_object_at(address at) RETURNS_NONNULL;

@@ -16,6 +16,7 @@ enum snapshot_part {
     SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
     SNAPSHOT_OBJECT_ROWS = 1 << 5, /* in a database; and those of the roots */
     SNAPSHOT_REF_ROWS = 1 << 6,
+    SNAPSHOT_QUOTES = 1 << 7, /* labels may give a string, such as a key, in double quotes */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
@@ -32,6 +33,7 @@ struct counter {
 struct setting {
     const char *name;
     int64_t value;
+    double fraction; /* in place of the value, unless it is 0 */
     const char *unit;
     const char *origin; /* "default", "environment" or "program"; NULL when unknown */
     const char *set_by; /* how to change it: "OCAMLRUNPARAM=s or Gc.set" */

@@ -72,24 +72,45 @@ static struct error *load_ref(struct loader *loader, sqlite3_stmt *row)
         TRY(progress_report("Loading the references", source, heap->count));
     begin_refs_up_to(loader, source + 1);
     uint32_t label = 0;
-    if (heap->keeps_labels) {
+    if (heap->keeps_labels)
         label = sqlite3_column_type(row, LABEL) == SQLITE_INTEGER
                     ? number_at(row, LABEL) & LABEL_NUMBER
                     : heap_label(heap, text_at(row, LABEL));
-        label |= number_at(row, IS_EXACT) ? 0 : LABEL_IS_GUESS;
-    }
-    return heap_add_ref(heap, target, label);
+    return number_at(row, IS_EXACT) ? heap_add_ref(heap, target, label)
+                                    : heap_add_guess(heap, target, label);
+}
+
+/* The rows of roots and of variables begin alike. */
+#define HELD_COLUMNS "r.address, kind, name, lasting_name, thread, exact"
+#define WITH_HOLDERS                                                                               \
+    " AS r JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"             \
+    " WHERE r.snapshot_id = ? ORDER BY id"
+enum { HELD_ADDRESS, HOLDER_KIND, HOLDER_NAME, LASTING_NAME, THREAD, HOLDER_IS_EXACT, OWNER };
+
+static uint32_t load_holder(struct heap *heap, sqlite3_stmt *row)
+{
+    struct holder holder = {text_at(row, HOLDER_KIND), text_at(row, HOLDER_NAME),
+                            text_at(row, LASTING_NAME), (pid_t)number_at(row, THREAD),
+                            number_at(row, HOLDER_IS_EXACT)};
+    return heap_add_holder(heap, holder);
 }
 
 static struct error *load_root(struct loader *loader, sqlite3_stmt *row)
 {
-    enum { ADDRESS, KIND, NAME, LASTING_NAME, THREAD, IS_EXACT };
-    object_id object = heap_find(loader->heap, number_at(row, ADDRESS));
+    object_id object = heap_find(loader->heap, number_at(row, HELD_ADDRESS));
     if (object == NO_OBJECT)
         return damaged("heap_roots");
-    struct holder holder = {text_at(row, KIND), text_at(row, NAME), text_at(row, LASTING_NAME),
-                            (pid_t)number_at(row, THREAD), number_at(row, IS_EXACT)};
-    return heap_add_root(loader->heap, heap_add_holder(loader->heap, holder), object);
+    return heap_add_root(loader->heap, load_holder(loader->heap, row), object);
+}
+
+static struct error *load_variable(struct loader *loader, sqlite3_stmt *row)
+{
+    struct heap *heap = loader->heap;
+    struct variable variable = {load_holder(heap, row), heap_find(heap, number_at(row, OWNER)),
+                                heap_find(heap, number_at(row, HELD_ADDRESS))};
+    if (variable.owner == NO_OBJECT || variable.object == NO_OBJECT)
+        return damaged("heap_variables");
+    return heap_add_variable(heap, variable);
 }
 
 static struct error *load_rows(struct database *database, const char *sql, struct values values,
@@ -126,12 +147,10 @@ struct error *heap_tables_load(struct database *database, int64_t snapshot_id, b
                   " ORDER BY src, position",
                   snapshot, &loader, load_ref));
     begin_refs_up_to(&loader, loaded->count);
-    TRY(load_rows(
-        database,
-        "SELECT r.address, kind, name, lasting_name, thread, exact FROM main.heap_roots AS r"
-        " JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"
-        " WHERE r.snapshot_id = ? ORDER BY id",
-        snapshot, &loader, load_root));
+    TRY(load_rows(database, "SELECT " HELD_COLUMNS " FROM main.heap_roots" WITH_HOLDERS, snapshot,
+                  &loader, load_root));
+    TRY(load_rows(database, "SELECT " HELD_COLUMNS ", owner FROM main.heap_variables" WITH_HOLDERS,
+                  snapshot, &loader, load_variable));
     heap_end_refs(loaded);
     *heap = g_steal_pointer(&loaded);
     return NULL;

@@ -19,3 +19,6 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
 /* The graph alone: the analyses must run again. */
 struct error *heap_tables_load(struct database *database, int64_t snapshot_id, bool keeps_labels,
                                struct heap **heap);
+
+/* Overwrites all that `export --strings` adds. */
+struct error *heap_tables_forget_strings(struct database *database);

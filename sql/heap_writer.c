@@ -92,6 +92,18 @@ static struct error *write_types_and_roots(const struct writer *writer)
     return batch_finish(roots);
 }
 
+static struct error *write_variables(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.heap_variables");
+    for (size_t i = 0; i < heap->variable_count; i++) {
+        const struct variable *variable = &heap->variables[i];
+        TRY(batch_add(batch, VALUES(writer->snapshot_id, address_of(heap, variable->object),
+                                    number(variable->holder), address_of(heap, variable->owner))));
+    }
+    return batch_finish(batch);
+}
+
 static struct error *write_objects(const struct writer *writer)
 {
     const struct heap *heap = writer->heap;
@@ -174,6 +186,7 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
         TRY(write_holders(&writer));
     if (snapshot->parts & SNAPSHOT_OBJECT_ROWS) {
         TRY(write_types_and_roots(&writer));
+        TRY(write_variables(&writer));
         TRY(write_objects(&writer));
     }
     return snapshot->parts & SNAPSHOT_REF_ROWS ? write_indexed_refs(&writer) : NULL;
@@ -187,8 +200,8 @@ static struct error *write_strings(const struct writer *writer, struct program *
         TRY(progress_step("Writing the strings", object, heap->count));
         int64_t length = -1;
         if (heap->flags[object] & OBJECT_IS_REACHED)
-            TRY(program->runtime->read_string(program->target, heap->addresses[object],
-                                              MAX_STRING_SIZE, text, &length));
+            TRY(program->runtime->read_string(program, heap->addresses[object], MAX_STRING_SIZE,
+                                              text, &length));
         if (length >= 0)
             TRY(statement_run(writer->database, "INSERT INTO main.strings VALUES (?, ?, ?, ?)",
                               VALUES(writer->snapshot_id, address_of(heap, object),
@@ -207,4 +220,14 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
     return statement_end_transaction(
         database,
         write_strings(&(struct writer){database, value_integer(snapshot_id), heap}, program));
+}
+
+struct error *heap_tables_forget_strings(struct database *database)
+{
+    return statement_run_script(
+        database,
+        "PRAGMA secure_delete = ON; DELETE FROM strings;"
+        " UPDATE heap_refs SET label = '" LABEL_OF_UNNAMED_KEY "' WHERE instr(label, '\"')"
+        " AND snapshot_id IN (SELECT snapshot_id FROM snapshot_parts WHERE part = 'strings');"
+        " DELETE FROM snapshot_parts WHERE part = 'strings'");
 }

@@ -234,6 +234,15 @@ CREATE TABLE heap_roots (
     PRIMARY KEY (snapshot_id, address, holder_id)
 ) WITHOUT ROWID;
 
+-- Objects that a holder inside the heap, such as a closure's variable, holds alone.
+CREATE TABLE heap_variables (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    holder_id INTEGER NOT NULL,
+    owner INTEGER NOT NULL, -- the object that has the variable
+    PRIMARY KEY (snapshot_id, address)
+) WITHOUT ROWID;
+
 CREATE TABLE strings (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     address INTEGER NOT NULL,

@@ -5,6 +5,8 @@ static int bind_value(sqlite3_stmt *statement, int index, const struct value *va
     switch (value->type) {
     case VALUE_INTEGER:
         return sqlite3_bind_int64(statement, index, value->integer);
+    case VALUE_REAL:
+        return sqlite3_bind_double(statement, index, value->real);
     case VALUE_TEXT:
         return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_STATIC);
     case VALUE_BYTES:

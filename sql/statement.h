@@ -4,14 +4,22 @@
 #include "sql/database.h"
 
 struct value {
-    enum { VALUE_NULL, VALUE_INTEGER, VALUE_TEXT, VALUE_BYTES } type;
-    int64_t integer;
+    enum { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BYTES } type;
+    union {
+        int64_t integer;
+        double real;
+    };
     const char *text; /* borrowed while the statement runs */
 };
 
 static inline struct value value_integer(int64_t integer)
 {
     return (struct value){.type = VALUE_INTEGER, .integer = integer};
+}
+
+static inline struct value value_real(double real)
+{
+    return (struct value){.type = VALUE_REAL, .real = real};
 }
 
 static inline struct value value_text(const char *text)

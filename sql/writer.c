@@ -133,10 +133,11 @@ static struct error *write_counter(const struct writer *writer, const void *elem
 static struct error *write_setting(const struct writer *writer, const void *element)
 {
     const struct setting *setting = element;
-    return WRITE(writer, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
-                 value_integer(writer->snapshot_id), value_text(setting->name),
-                 value_integer(setting->value), value_text(setting->unit),
-                 value_text(setting->origin), value_text(setting->set_by));
+    return WRITE(
+        writer, "INSERT INTO settings VALUES (?, ?, ?, ?, ?, ?)",
+        value_integer(writer->snapshot_id), value_text(setting->name),
+        setting->fraction != 0 ? value_real(setting->fraction) : value_integer(setting->value),
+        value_text(setting->unit), value_text(setting->origin), value_text(setting->set_by));
 }
 
 static struct error *write_thread(const struct writer *writer, const void *element)

@@ -2,10 +2,12 @@
  * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
 #pragma once
 
+#include "core_reader/word.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { WORD = 8, MAX_YOUNG_WORDS = 256 };
+enum { MAX_YOUNG_WORDS = 256 };
 
 /* Fields of caml_domain_state that every version has. */
 struct state_layout {
@@ -126,13 +128,6 @@ static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
 static inline uint64_t ocaml_frame_place(uint64_t frame)
 {
     return frame & ((UINT64_C(1) << OCAML_FRAME_KIND_SHIFT) - 1);
-}
-
-static inline double as_double(uint64_t bits)
-{
-    double value;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
 }
 
 /* Whether the minor heap's fields agree with each other, as they do if the layout is right. */

@@ -119,6 +119,12 @@ static struct error *ocaml_show(struct program *program, struct shown_value *val
     return print_value(world, value);
 }
 
+static struct error *ocaml_read_string(struct program *program, address object, size_t limit,
+                                       GString *text, int64_t *length)
+{
+    return read_string(program->target, object, limit, text, length);
+}
+
 static struct error *ocaml_namer_create(struct target *target, const struct process *process,
                                         const struct recorded_file *script, void **namer)
 {
@@ -148,7 +154,7 @@ const struct runtime ocaml_runtime = {
     .read = ocaml_read,
     .is_settled = ocaml_is_settled,
     .show = ocaml_show,
-    .read_string = read_string,
+    .read_string = ocaml_read_string,
     .namer_create = ocaml_namer_create,
     .namer_destroy = ocaml_namer_destroy,
     .name_frame = ocaml_name_frame,

@@ -79,11 +79,7 @@ static void print_string(struct printer *printer, const struct block *block)
 
 static void print_float(GString *out, uint64_t bits)
 {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(text, sizeof text, "%.15g", as_double(bits));
-    if (g_ascii_strtod(text, NULL) != as_double(bits))
-        g_ascii_dtostr(text, sizeof text, as_double(bits));
-    g_string_append_printf(out, "%s%s", text, strpbrk(text, ".en") ? "" : ".");
+    append_float(out, as_double(bits), ".");
 }
 
 /* NOLINTBEGIN(misc-no-recursion): the depth is limited */

@@ -1,16 +1,35 @@
 #include "core_reader/ruby/conventions.h"
+#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/threads.h"
+#include "core_reader/ruby/values.h"
 #include "core_reader/runtime.h"
+
+struct ruby {
+    struct program program; /* first, so that the two convert */
+    const struct ruby_layout *layout;
+};
 
 static struct error *ruby_open(struct target *target, struct program **program)
 {
-    struct symbol symbol;
-    if (!target_symbol(target, "ruby_version", &symbol))
+    struct symbol series_symbol;
+    struct symbol version_symbol;
+    if (!target_symbol(target, "ruby_api_version", &series_symbol) ||
+        !target_symbol(target, "ruby_version", &version_symbol))
         return NULL;
+    int series[2];
     g_autofree char *version = NULL;
-    TRY(target_read_string(target, symbol.start, symbol.size, &version));
-    *program = g_new0(struct program, 1);
-    (*program)->process.runtime_version = intern_text(version);
-    (*program)->process.mode = RUBY_MODE;
+    TRY(target_read(target, series_symbol.start, series, sizeof series));
+    TRY(target_read_string(target, version_symbol.start, version_symbol.size, &version));
+    const struct ruby_layout *layout = ruby_layout_of(series[0], series[1]);
+    if (!layout)
+        return error_advise(error_new("%s runs Ruby %s, whose layout gcwhy does not know.",
+                                      target_info(target)->name, intern_text(version)),
+                            "Run the program on one of Ruby " RUBY_SUPPORTED_VERSIONS ".");
+    struct ruby *ruby = g_new0(struct ruby, 1);
+    ruby->layout = layout;
+    ruby->program.process.runtime_version = intern_text(version);
+    ruby->program.process.mode = RUBY_MODE;
+    *program = &ruby->program;
     return NULL;
 }
 
@@ -19,21 +38,48 @@ static void ruby_close(struct program *program)
     g_free(program);
 }
 
-static struct error *ruby_read(struct program *program G_GNUC_UNUSED, unsigned parts,
-                               struct snapshot *snapshot)
+static struct error *open_vm(struct program *program, struct vm **vm)
 {
-    snapshot_omit(snapshot, parts, error_new("gcwhy reads only the history of a Ruby program."));
+    return vm_open(program->target, ((struct ruby *)program)->layout, vm);
+}
+
+static struct error *ruby_read(struct program *program, unsigned parts, struct snapshot *snapshot)
+{
+    CLEANUP(vm) struct vm *vm = NULL;
+    TRY(open_vm(program, &vm));
+    if (parts & SNAPSHOT_COUNTERS) {
+        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_counters(vm, snapshot));
+        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_settings(vm, snapshot));
+    }
+    if (parts & SNAPSHOT_STACKS)
+        read_backtraces(vm, snapshot);
+    if (parts & SNAPSHOT_HEAP)
+        snapshot_omit(snapshot, SNAPSHOT_HEAP, ruby_read_heap(vm, snapshot));
     return NULL;
 }
 
-static bool ruby_is_settled(struct program *program G_GNUC_UNUSED)
+static bool ruby_is_settled(struct program *program)
 {
-    return true;
+    CLEANUP(vm) struct vm *vm = NULL;
+    return succeeded(open_vm(program, &vm)) && !space_has(vm, SPACE_IS_COLLECTING);
 }
 
-static struct error *ruby_show(struct program *program G_GNUC_UNUSED, struct shown_value *value)
+static struct error *ruby_show(struct program *program, struct shown_value *value)
 {
-    return no_object_at(value->at);
+    CLEANUP(vm) struct vm *vm = NULL;
+    TRY(open_vm(program, &vm));
+    return ruby_print_value(vm, value);
+}
+
+/* A string needs nothing of the VM but its layout. */
+static struct error *ruby_read_string(struct program *program, address object, size_t limit,
+                                      GString *text, int64_t *length)
+{
+    struct vm vm = {.target = program->target, .layout = ((struct ruby *)program)->layout};
+    struct object string = object_at(&vm, object);
+    if (type_of(&string) == T_STRING)
+        *length = (int64_t)string_read(&vm, &string, limit, text);
+    return vm_take_failure(&vm);
 }
 
 const struct runtime ruby_runtime = {
@@ -43,4 +89,5 @@ const struct runtime ruby_runtime = {
     .read = ruby_read,
     .is_settled = ruby_is_settled,
     .show = ruby_show,
+    .read_string = ruby_read_string,
 };

@@ -83,10 +83,15 @@ static struct error *read_live(struct target *target, address from, void *buffer
     const struct live *live = target->state;
     if (!live->copy)
         return read_process(target, from, buffer, size);
-    const void *bytes = view(target, from, size);
-    if (bytes) {
-        memcpy(buffer, bytes, size);
-        return NULL;
+    /* What malloc gave as one block may lie in two mappings. */
+    size_t available = 0;
+    for (const void *bytes; (bytes = copy_find(live->copy, from, &available));) {
+        size_t count = MIN(size, available);
+        buffer = mempcpy(buffer, bytes, count);
+        from += count;
+        size -= count;
+        if (size == 0)
+            return NULL;
     }
     const struct mapping *mapping = target_mapping_at(target, from);
     if (!mapping || mapping->is_private_data)

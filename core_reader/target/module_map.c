@@ -219,3 +219,20 @@ struct error *target_find_executable(struct target *target, address entry)
                          target->info.name, entry);
     return target_set_executable(target, module);
 }
+
+bool target_data_segment(struct target *target, address inside, struct data_segment *data)
+{
+    const struct module *module = target_module_at(target, inside);
+    const struct image *image = module ? module->image : NULL;
+    for (size_t i = image ? image->segments->len : 0; i-- > 0;) {
+        const Elf64_Phdr *segment = &g_array_index(image->segments, Elf64_Phdr, i);
+        address start = module->bias + segment->p_vaddr;
+        if (segment->p_flags & PF_W) {
+            *data = (struct data_segment){{start, start + segment->p_memsz},
+                                          image->bytes + segment->p_offset,
+                                          segment->p_filesz};
+            return true;
+        }
+    }
+    return false;
+}

@@ -116,6 +116,15 @@ struct error *target_read_string(struct target *target, address from, size_t lim
  * process sees it (its own root and working directory). */
 struct error *target_map_file(struct target *target, const char *path, GMappedFile **file);
 
+/* The variables of the ELF file that holds an address: its last writable segment. */
+struct data_segment {
+    struct range range;
+    const uint8_t *initial; /* as the file has them, not relocated; lives as long as the target */
+    size_t initial_size;    /* the rest begin as zeros */
+};
+
+bool target_data_segment(struct target *target, address inside, struct data_segment *data);
+
 struct symbol {
     const char *name; /* lives as long as the target */
     address start;

@@ -4,12 +4,14 @@
 
 struct error *analyse_heap(struct heap *heap, unsigned parts)
 {
+    AUTO_SCRATCH uint64_t *explained = NULL;
+    TRY(guesses_settle(heap, &explained));
+    TRY(parts & SNAPSHOT_HOLDERS ? dominators_compute(heap) : reach_compute(heap, NULL));
+    guesses_flag(heap, explained);
     if (parts & SNAPSHOT_HOLDERS) {
-        TRY(dominators_compute(heap));
+        variables_assign(heap);
         TRY(sharing_resolve(heap));
         TRY(retained_compute(heap));
-    } else {
-        TRY(reach_compute(heap, NULL));
     }
     return parts & SNAPSHOT_PATHS ? paths_compute(heap) : NULL;
 }

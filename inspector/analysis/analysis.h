@@ -10,6 +10,13 @@ struct error *analyse_heap(struct heap *heap, unsigned parts);
 /* The same for a snapshot's heap. It then fills in the census, and says what faults leave out. */
 struct error *analyse_snapshot(struct snapshot *snapshot);
 
+/* Drops the guessed references that explain nothing; the rest then count like any other. If there
+ * are guesses, *explained becomes a scratch bitmap of the objects that need none. */
+struct error *guesses_settle(struct heap *heap, uint64_t **explained);
+
+/* Flags as uncertain what is reached, and not in that bitmap. */
+void guesses_flag(struct heap *heap, const uint64_t *explained);
+
 /* Flags what is reached: from exact roots first, and as uncertain from the others. Settles
  * conditional references, shared buffers and faults. If roots may be missing, all that is left and
  * not dead gets an unknown one. The roots end up grouped by holder, the exact ones first.
@@ -23,6 +30,9 @@ void roots_sort(struct heap *heap);
  * holder_of, to IS_SHARED where no one holder dominates. */
 struct error *dominators_compute(struct heap *heap);
 #define IS_SHARED (1U << 31) /* with the outermost dominator's id */
+
+/* Changes holder_of for all that a variable dominates. */
+void variables_assign(struct heap *heap);
 
 /* Replaces IS_SHARED with a holder that names those who share the object. */
 struct error *sharing_resolve(struct heap *heap);

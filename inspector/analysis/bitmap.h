@@ -19,3 +19,8 @@ static inline void bitmap_add(uint64_t *bitmap, size_t bit)
 {
     bitmap[bit / 64] |= UINT64_C(1) << bit % 64;
 }
+
+static inline void bitmap_remove(uint64_t *bitmap, size_t bit)
+{
+    bitmap[bit / 64] &= ~(UINT64_C(1) << bit % 64);
+}

@@ -5,12 +5,13 @@
 struct search {
     struct heap *heap;
     uint32_t head, tail;
+    uint8_t barred; /* flags */
 };
 
 static inline void enter(struct search *search, object_id object, uint32_t parent)
 {
     struct heap *heap = search->heap;
-    if ((heap->flags[object] & (OBJECT_IS_REACHED | OBJECT_MARK)) != OBJECT_IS_REACHED)
+    if ((heap->flags[object] & (OBJECT_IS_REACHED | search->barred)) != OBJECT_IS_REACHED)
         return;
     heap->flags[object] |= OBJECT_MARK;
     heap->parents[object] = parent;
@@ -30,6 +31,9 @@ static enum rank rank_of(const struct holder *holder)
 static struct error *search_from(struct search *search, enum rank rank)
 {
     const struct heap *heap = search->heap;
+    search->barred = OBJECT_MARK | (rank == UNCERTAIN ? 0 : OBJECT_IS_UNCERTAIN);
+    if (rank == UNCERTAIN && heap->guess_count)
+        search->head = 0; /* for the guesses that were barred */
     for (size_t i = 0; i < heap->root_count; i++) {
         if (rank_of(heap_holder(heap, heap->roots[i].holder)) == rank)
             enter(search, heap->roots[i].object, PARENT_IS_ROOT | (uint32_t)i);

@@ -29,6 +29,16 @@ static void add_to_holder(struct heap *heap, object_id object)
         holder->largest = object;
 }
 
+/* What a variable holds was summed into the holder of its owner. */
+static void move_to_variable(struct heap *heap, const struct variable *variable)
+{
+    struct holder *outer = heap_holder(heap, heap->holder_of[variable->owner]);
+    outer->retained_size -= heap->retained_sizes[variable->object];
+    outer->retained_external_size -= heap_retained_external(heap, variable->object);
+    outer->retained_count -= heap->retained_counts[variable->object];
+    add_to_holder(heap, variable->object);
+}
+
 struct error *retained_compute(struct heap *heap)
 {
     TRY(SCRATCH_NEW(heap->retained_sizes, heap->count));
@@ -56,6 +66,8 @@ struct error *retained_compute(struct heap *heap)
         if (heap->flags[object] & OBJECT_RETAINS_EXTERNAL)
             add_external(heap, dominator, heap->retained_externals[object]);
     }
+    for (size_t i = 0; i < heap->variable_count; i++)
+        move_to_variable(heap, &heap->variables[i]);
     return NULL;
 }
 

@@ -140,7 +140,9 @@ static char *join(const char *first, const char *second, bool has_more)
 
 static uint32_t name_sharers(struct heap *heap, struct sharers sharers)
 {
-    uint32_t second = (sharers.second & ~HAS_MORE) ?: sharers.first;
+    uint32_t second = sharers.second & ~HAS_MORE;
+    if (!second) /* one variable of several closures, or the others may be garbage */
+        return sharers.first - 1;
     const struct holder *a = heap_holder(heap, MIN(sharers.first, second) - 1);
     const struct holder *b = heap_holder(heap, MAX(sharers.first, second) - 1);
     bool has_more = sharers.second & HAS_MORE;

@@ -114,8 +114,9 @@ static struct error *write_program(struct source *source, const struct options *
     if (options->wants_append)
         TRY(copy_earlier(options->output, draft));
     TRY(database_open_draft(draft->path, options->output, &source->database));
-    TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS |
-                                                                 SNAPSHOT_WHOLE_HEAP}));
+    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP |
+                     (options->wants_strings ? SNAPSHOT_QUOTES : 0);
+    TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, parts}));
     if (!source->heap && access(options->output, F_OK) == 0)
         return error_context(explain_missing_heap(source), "%s stays as it was", options->output);
     if (!options->wants_strings || !source->heap)
@@ -135,11 +136,7 @@ static struct error *write_copy(struct source *source, const struct options *opt
                       options->output));
     g_clear_pointer(&source->database, database_destroy);
     TRY(database_open_draft(draft->path, options->output, &source->database));
-    if (options->wants_strings)
-        return NULL;
-    return statement_run_script(source->database,
-                                "PRAGMA secure_delete = ON; DELETE FROM strings; DELETE FROM "
-                                "snapshot_parts WHERE part = 'strings'");
+    return options->wants_strings ? NULL : heap_tables_forget_strings(source->database);
 }
 
 static struct error *show_contents(const struct source *source, struct report *report,

@@ -149,8 +149,8 @@ void note_uncertain_rows(struct report *report, const json_t *rows)
     if (rows_contain(rows, "exact", 0))
         report_note(report,
                     "What is marked " UNCERTAIN_MARK
-                    " (exact = 0) may be garbage: it hangs only from the "
-                    "registers or frame of a running thread, or from a root that was not found.");
+                    " (exact = 0) may be garbage: it hangs only from a guess, such as "
+                    "a word in a register or in C's memory, or from a root that was not found.");
 }
 
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)

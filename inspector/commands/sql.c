@@ -18,8 +18,9 @@ static const struct {
     {"holders", "heap", SNAPSHOT_HEAP | SNAPSHOT_HOLDERS},
     {"heap_types", "heap", SNAPSHOT_OBJECTS},
     {"heap_objects", "heap", SNAPSHOT_OBJECTS},
-    {"heap_refs", "heap", SNAPSHOT_REFS},
+    {"heap_refs", "heap", SNAPSHOT_REFS | SNAPSHOT_QUOTES},
     {"heap_roots", "heap", SNAPSHOT_OBJECTS},
+    {"heap_variables", "heap", SNAPSHOT_OBJECTS},
     {"strings", "heap", SNAPSHOT_HEAP},
 };
 

@@ -110,6 +110,8 @@ static struct error *explain_object(const struct heap *heap, object_id object,
     const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
     if (g_str_equal(holder->kind, HOLDER_SHARED))
         report_note(report, "That is not its only path: it is held by %s.", holder->name);
+    else if (g_strcmp0(holder->name, row_text(json_object_get(path, "root"), "name")) != 0)
+        report_note(report, "The top command charges it to %s (%s).", holder->name, holder->kind);
     return NULL;
 }
 
@@ -154,7 +156,7 @@ static struct error *run_why(const struct invocation *invocation)
         TRY(address_parse(options->operands->pdata[0], &(address){0}));
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
-    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS, &source));
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_QUOTES, &source));
     TRY(heap_source_graph(source, &heap));
 
     g_autofree bool *is_wanted = NULL;

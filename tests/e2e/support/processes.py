@@ -130,11 +130,11 @@ class Process:
         run("gdb", "-nx", "-batch", "--readnever", "-p", self.pid, "-ex", "gcore gcore.core")
         return Path("gcore.core")
 
-    def crash(self):
-        """Aborts the program, and returns the kernel's core."""
+    def crash(self, signal_number=signal.SIGTRAP):
+        """Ends the program, and returns the kernel's core. No runtime handles the default signal."""
         resource.prlimit(self.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
-        self.send(signal.SIGABRT)
-        assert self.child.wait(TIMEOUT) == -signal.SIGABRT
+        self.send(signal_number)
+        assert self.child.wait(TIMEOUT) == -signal_number
         [core] = Path().glob("core*")
         return core
 

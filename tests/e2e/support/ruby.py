@@ -38,6 +38,9 @@ class Ruby:
     def command(self, name, *arguments, options=()):
         return [self.executable, *options, SOURCES / f"{name}.rb", *arguments]
 
+    def evaluate(self, script, options=()):
+        return [self.executable, *options, "-r", SOURCES / "probe.rb", "-e", script]
+
 
 def from_conda(prefix):
     return Ruby(Path(prefix).name.removeprefix("ruby-"), Path(prefix))

@@ -6,9 +6,13 @@ module Probe
     puts "fact #{subject} #{name} #{number}"
   end
 
+  def self.announce
+    $stdout.syswrite("ready #{Process.pid}\n")
+  end
+
   # Waits until the test lets it go on.
   def self.ready
-    $stdout.syswrite("ready #{Process.pid}\n")
+    announce
     $stdin.gets
   end
 end

@@ -1,0 +1,20 @@
+/* Reads the program's machine code, for what a stripped file no longer says. */
+#pragma once
+
+#include "core_reader/target/target.h"
+#include "core_reader/x86.h"
+
+enum { X86_STORE = 0x89, X86_LOAD = 0x8b, X86_INDIRECT = 0xff, MAX_INSTRUCTION_SIZE = 15 };
+
+struct instruction {
+    address end;
+    address target; /* of a call, a jump or an operand relative to rip; else 0 */
+    int opcode;
+    uint8_t bytes[MAX_INSTRUCTION_SIZE]; /* padded with zeros */
+};
+
+/* Of struct instruction: up to the end of the range, or the first that cannot be decoded. */
+GArray *instructions_in(struct target *target, struct range code);
+
+/* Empty if there is no such function. */
+GArray *instructions_of(struct target *target, const char *function);

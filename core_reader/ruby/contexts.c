@@ -1,0 +1,215 @@
+/* What frames, their variables and a fiber's locals hold. For a running thread these are roots, and
+ * for a suspended fiber or a closure references with holders of their own. */
+#include "core_reader/ruby/graph.h"
+
+#include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/names.h"
+#include "core_reader/ruby/tables.h"
+
+enum scope { IN_CLOSURE, IN_FIBER };
+
+struct local_variable {
+    uint32_t holder, label;
+};
+
+/* "rows in Orders#parse". `name` may be NULL. The caller frees it. */
+static char *describe(struct vm *vm, const char *name, address body, address env)
+{
+    return g_strdup_printf("%s%s%s", name ?: "", name ? " in " : "", code_label(vm, body, env));
+}
+
+/* Adds " (orders.rb:12)". The caller frees it. */
+static char *with_place(struct vm *vm, const char *text, address body, int line)
+{
+    const char *path = body ? code_path(vm, body) : NULL;
+    if (!path)
+        return g_strdup(text);
+    const char *slash = strrchr(path, '/');
+    const char *file = slash ? slash + 1 : path;
+    return line > 0 ? g_strdup_printf("%s (%s:%d)", text, file, line)
+                    : g_strdup_printf("%s (%s)", text, file);
+}
+
+static void add_local(struct graph *graph, enum scope scope, const struct control_frame *frame,
+                      address body, uint64_t index, uint64_t value)
+{
+    struct vm *vm = graph->vm;
+    if (heap_find(graph->heap, value) == NO_OBJECT)
+        return;
+    void *key =
+        GSIZE_TO_POINTER(vm_word(vm, body + vm->layout->code.local_names) + index * WORD + scope);
+    struct local_variable *variable = g_hash_table_lookup(graph->variables, key);
+    if (!variable) {
+        const char *name = local_name(vm, body, index) ?: "(unnamed)";
+        g_autofree char *text = describe(vm, name, body, frame->env);
+        g_autofree char *placed = with_place(vm, text, body, code_first_line(vm, body));
+        struct holder holder = {scope == IN_FIBER ? "fiber" : "closure", placed, text,
+                                .is_exact = true};
+        variable = g_new(struct local_variable, 1);
+        variable->holder = heap_add_holder(graph->heap, holder);
+        variable->label = graph_label(graph, scope == IN_FIBER ? intern_text(text) : name);
+        g_hash_table_insert(graph->variables, key, variable);
+    }
+    link_variable(graph, variable->holder, value, variable->label);
+}
+
+void closure_add_local(struct graph *graph, address body, address env, uint64_t index,
+                       uint64_t value)
+{
+    add_local(graph, IN_CLOSURE, &(struct control_frame){.env = env}, body, index, value);
+}
+
+struct frame_scan {
+    struct graph *graph;
+    const struct control_frame *frame;
+    address body;
+    address start;       /* of its part of the stack */
+    struct range locals;
+    bool has_escaped; /* then the locals are on the heap */
+};
+
+/* `name` is a variable's, or NULL. */
+static void add_to_frame(const struct frame_scan *scan, const char *name, uint64_t word)
+{
+    struct graph *graph = scan->graph;
+    const struct holder *thread = graph->holder;
+    if (!thread || heap_find(graph->heap, word) == NO_OBJECT) {
+        link_word(graph, word, "(stack)");
+        return;
+    }
+    struct vm *vm = graph->vm;
+    int line = scan->body ? code_line(vm, scan->body, scan->frame->pc) : 0;
+    g_autofree char *text = describe(vm, name, scan->body, scan->frame->env);
+    g_autofree char *placed = with_place(vm, text, scan->body, line);
+    graph->holder = &(struct holder){HOLDER_STACK, placed, text, thread->thread, true};
+    link_word(graph, word, NULL);
+    graph->holder = thread;
+}
+
+/* The stack keeps a copy of the locals that have escaped. It explains nothing, unless it is stale. */
+static bool is_copy_of_local(const struct frame_scan *scan, uint64_t word)
+{
+    for (address at = scan->locals.start; scan->has_escaped && at < scan->locals.end; at += WORD) {
+        if (vm_word(scan->graph->vm, at) == word || scan->graph->vm->failure)
+            return true;
+    }
+    return false;
+}
+
+static void take_stack_word(void *context, uint64_t index, uint64_t word)
+{
+    const struct frame_scan *scan = context;
+    struct graph *graph = scan->graph;
+    address at = scan->start + index * WORD;
+    uint64_t local = (at - scan->locals.start) / WORD;
+    if (heap_find(graph->heap, word) == NO_OBJECT || is_copy_of_local(scan, word))
+        return;
+    if (!range_holds(scan->locals, at))
+        add_to_frame(scan, NULL, word);
+    else if (graph->holder)
+        add_to_frame(scan, local_name(graph->vm, scan->body, local), word);
+    else
+        add_local(graph, IN_FIBER, scan->frame, scan->body, local, word);
+}
+
+/* The object of an environment that has moved to the heap, or 0. */
+static address env_object(struct vm *vm, address env)
+{
+    return env && vm_word(vm, env + ENV_FLAGS) & ENV_HAS_ESCAPED ? vm_word(vm, env + ENV_OBJECT)
+                                                                 : 0;
+}
+
+/* Returns where the next frame's part of the stack starts. */
+static address add_frame(struct graph *graph, const struct control_frame *frame, address start)
+{
+    struct vm *vm = graph->vm;
+    struct frame_scan scan = {graph, frame, iseq_body(vm, frame->iseq), start};
+    address end = MAX(frame->sp, start);
+    address env = env_object(vm, frame->env);
+    scan.has_escaped = env;
+    scan.locals.end = frame->env + ENV_METHOD;
+    scan.locals.start = scan.locals.end - (address)local_count(vm, scan.body) * WORD;
+    if (!env)
+        end = MAX(end, frame->env); /* compiled code may not have stored sp yet */
+    vm_each_word(vm, start, (end - start) / WORD, take_stack_word, &scan);
+    add_to_frame(&scan, NULL, frame->self);
+    add_to_frame(&scan, NULL, frame->iseq);
+    add_to_frame(&scan, NULL, frame->block);
+    add_to_frame(&scan, NULL, env);
+    if (!env && !(vm_word(vm, frame->env + ENV_FLAGS) & ENV_IS_LOCAL)) {
+        address outer = vm_word(vm, frame->env + ENV_PREVIOUS) & ~(address)ENV_PREVIOUS_TAG;
+        add_to_frame(&scan, NULL, env_object(vm, outer));
+    }
+    return end;
+}
+
+static void add_frames(struct graph *graph, address context)
+{
+    struct vm *vm = graph->vm;
+    g_autoptr(GArray) frames = context_frames(vm, context);
+    address start = vm_word(vm, context + CONTEXT_STACK);
+    address limit = vm_word(vm, context + CONTEXT_FRAME);
+    for (size_t i = frames->len; i-- > 0 && !vm->failure;) {
+        const struct control_frame *frame = &g_array_index(frames, struct control_frame, i);
+        if (frame->sp > limit || (frame->env > limit && !env_object(vm, frame->env)))
+            vm_fail(vm, error_new("a frame of the stack at %#" PRIx64 " is broken.", start));
+        else
+            start = add_frame(graph, frame, start);
+    }
+}
+
+static void take_fiber_local(void *context, uint64_t serial, uint64_t value)
+{
+    struct graph *graph = context;
+    g_autofree char *name =
+        g_strdup_printf("Thread.current[:%s]", serial_name(graph->vm, serial) ?: "?");
+    struct holder holder = {"thread local", name, .is_exact = true};
+    if (graph->holder) {
+        holder.thread = graph->holder->thread;
+        link_root(graph, holder, value);
+    } else {
+        link_variable(graph, heap_add_holder(graph->heap, holder), value,
+                      graph_label(graph, intern_text(name)));
+    }
+}
+
+/* The collector too takes every word of the C stack for a reference. */
+static void guess_in_machine(struct graph *graph, address context, const struct thread *native)
+{
+    enum { RED_ZONE = 128, SAVED_REGISTERS = 24, SAVED_REGISTERS_SIZE = 64 };
+    struct vm *vm = graph->vm;
+    address machine = context + vm->layout->thread.machine_stack;
+    struct range stack = {vm_word(vm, machine + WORD), vm_word(vm, machine)};
+    const struct mapping *mapping = target_mapping_at(vm->target, stack.end - 1);
+    if (!mapping)
+        return;
+    const struct holder *thread = graph->holder;
+    struct holder holder = {HOLDER_STACK, "C frames", .thread = thread ? thread->thread : 0};
+    graph->holder = thread ? &holder : NULL;
+    if (native && native->registers.rsp >= mapping->start && native->registers.rsp < stack.end) {
+        stack.start = MAX((native->registers.rsp - RED_ZONE) & -(address)WORD, mapping->start);
+        uint64_t registers[sizeof native->registers / WORD];
+        memcpy(registers, &native->registers, sizeof registers);
+        for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
+            link_guess(graph, registers[i], NULL);
+    }
+    if (stack.start >= mapping->start)
+        guess_in_words(graph, stack, "(C stack)");
+    address saved = machine + SAVED_REGISTERS;
+    guess_in_words(graph, (struct range){saved, saved + SAVED_REGISTERS_SIZE}, "(C stack)");
+    graph->holder = thread;
+}
+
+void context_add(struct graph *graph, address context, const struct thread *native)
+{
+    struct vm *vm = graph->vm;
+    const struct thread_layout *layout = &vm->layout->thread;
+    id_table_each(vm, vm_word(vm, context + layout->locals), take_fiber_local, graph);
+    link_words(graph, context + layout->locals, (layout->values_end - layout->locals) / WORD,
+               "(field)");
+    /* One that has ended has given both stacks back. */
+    if (vm_word(vm, context + CONTEXT_STACK)) {
+        add_frames(graph, context);
+        guess_in_machine(graph, context, native);
+    }
+}

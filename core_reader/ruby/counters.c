@@ -1,0 +1,89 @@
+/* The main counters of GC.stat. */
+#include "core_reader/ruby/parts.h"
+
+#include "core_reader/ruby/pages.h"
+
+enum { NS_PER_MS = 1000000 };
+
+struct counting {
+    GArray *counters;
+    const char *caveat;
+};
+
+static void add(const struct counting *counting, const char *name, uint64_t value, const char *unit)
+{
+    struct counter counter = {name, (int64_t)value, unit, counting->caveat};
+    g_array_append_val(counting->counters, counter);
+}
+
+/* A series counts either for all heaps at once, or for each. */
+static uint64_t total(struct vm *vm, unsigned offset, unsigned heap_offset)
+{
+    if (heap_offset)
+        return space_sum(vm, heap_offset);
+    return offset < vm->layout->space.heaps ? vm_word(vm, vm->space + offset)
+                                            : space_word(vm, offset);
+}
+
+static void add_collections(struct vm *vm, const struct counting *counting)
+{
+    const struct space_layout *layout = &vm->layout->space;
+    uint64_t time = space_word(vm, layout->time);
+    uint64_t sweeping = layout->sweeping_time ? space_word(vm, layout->sweeping_time) : 0;
+    add(counting, "count", space_word(vm, layout->count), NULL);
+    add(counting, "minor_gc_count", space_word_before_count(vm, BEFORE_COUNT_MINOR), NULL);
+    add(counting, "major_gc_count", space_word_before_count(vm, BEFORE_COUNT_MAJOR), NULL);
+    add(counting, "compact_count", space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS), NULL);
+    add(counting, "time", (time + sweeping) / NS_PER_MS, "ms");
+    if (layout->sweeping_time) {
+        add(counting, "marking_time", time / NS_PER_MS, "ms");
+        add(counting, "sweeping_time", sweeping / NS_PER_MS, "ms");
+    }
+}
+
+static struct error *add_slots(struct vm *vm, const struct counting *counting)
+{
+    const struct space_layout *layout = &vm->layout->space;
+    uint64_t slots = space_sum(vm, layout->heap_slots) + space_sum(vm, layout->heap_tomb_slots);
+    uint64_t allocated = total(vm, layout->allocated, layout->heap_allocated);
+    uint64_t freed = total(vm, layout->freed, layout->heap_freed);
+    uint64_t zombies = total(vm, layout->zombies, layout->heap_zombies);
+    uint64_t old = space_word(vm, layout->old_objects);
+    uint64_t last_major = space_word(vm, layout->last_major);
+    /* 4.0 counts allocations in batches, so it may have freed more than it has counted. */
+    uint64_t live = MAX(allocated, freed + zombies) - freed - zombies;
+    if (live > slots || old > slots || last_major > space_word(vm, layout->count))
+        return error_new("the counters of objects are not where gcwhy expects.");
+    add(counting, "heap_allocated_pages", page_count(vm), NULL);
+    add(counting, "heap_available_slots", slots, NULL);
+    add(counting, "heap_live_slots", live, NULL);
+    add(counting, "heap_free_slots", slots - live - zombies, NULL);
+    add(counting, "heap_final_slots", zombies, NULL);
+    add(counting, "heap_marked_slots", space_word(vm, layout->pages - WORD), NULL);
+    add(counting, "total_allocated_objects", allocated, NULL);
+    add(counting, "total_freed_objects", freed, NULL);
+    add(counting, "old_objects", old, NULL);
+    add(counting, "old_objects_limit", space_word(vm, layout->old_objects + WORD), NULL);
+    add(counting, "malloc_increase_bytes", total(vm, layout->malloc_increase, 0), "bytes");
+    add(counting, "malloc_increase_bytes_limit", total(vm, layout->malloc_limit, 0), "bytes");
+    add(counting, "oldmalloc_increase_bytes", total(vm, layout->old_malloc_increase, 0), "bytes");
+    add(counting, "oldmalloc_increase_bytes_limit", total(vm, layout->old_malloc_limit, 0),
+        "bytes");
+    return NULL;
+}
+
+struct error *ruby_read_counters(struct vm *vm, struct snapshot *snapshot)
+{
+    g_autoptr(GArray) counters = g_array_new(false, false, sizeof(struct counter));
+    struct counting counting = {counters};
+    if (space_has(vm, SPACE_IS_COLLECTING))
+        counting.caveat = "a collection was in progress";
+    add_collections(vm, &counting);
+    CLEANUP(error) struct error *doubt = add_slots(vm, &counting);
+    uint64_t pages = page_count(vm);
+    TRY(vm_take_failure(vm));
+    g_array_append_vals(snapshot->counters, counters->data, counters->len);
+    if (!doubt)
+        snapshot->heap_size = (int64_t)(pages * vm->layout->space.page_size);
+    return g_steal_pointer(&doubt);
+}

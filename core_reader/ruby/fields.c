@@ -1,0 +1,233 @@
+/* The references and malloc'd sizes of the objects that programs make. */
+#include "core_reader/ruby/graph.h"
+
+#include "core_reader/ruby/ivars.h"
+#include "core_reader/ruby/names.h"
+
+enum { MAX_KEY_SIZE = 40, FILE_VALUES = 25 };
+
+struct fields {
+    struct graph *graph;
+    address members; /* of a Struct */
+    bool are_of_named_module;
+};
+
+static bool needs_label(const struct graph *graph, uint64_t value)
+{
+    return graph->heap->keeps_labels && is_reference(graph->vm, value);
+}
+
+static void take_element(void *graph, uint64_t index, uint64_t value)
+{
+    link_value(graph, value, MIN(index, LABEL_NUMBER));
+}
+
+static void take_ivar(void *context, uint64_t serial, uint64_t value)
+{
+    const struct fields *fields = context;
+    struct graph *graph = fields->graph;
+    if (!is_reference(graph->vm, value))
+        return;
+    bool needs_name = graph->heap->keeps_labels || fields->are_of_named_module;
+    const char *name = needs_name ? serial_name(graph->vm, serial) : NULL;
+    if (!fields->are_of_named_module)
+        link_value(graph, value, graph_label(graph, name));
+    else if (!name || *name != '@') /* the others are roots */
+        link_word(graph, value, name);
+}
+
+/* All top-level code shares the main object, so that no one root explains its ivars. */
+static void take_ivar_of_main(void *context, uint64_t serial, uint64_t value)
+{
+    struct graph *graph = ((struct fields *)context)->graph;
+    const char *name = serial_name(graph->vm, serial);
+    g_autofree char *text = g_strdup_printf("%s of main", name ?: "(unnamed)");
+    struct holder holder = {"instance variable", text, .is_exact = true};
+    if (is_reference(graph->vm, value))
+        link_variable(graph, heap_add_holder(graph->heap, holder), value, graph_label(graph, name));
+}
+
+static void take_member(void *context, uint64_t index, uint64_t value)
+{
+    const struct fields *fields = context;
+    struct graph *graph = fields->graph;
+    const char *name =
+        needs_label(graph, value)
+            ? symbol_name(graph->vm, array_element(graph->vm, fields->members, index))
+            : NULL;
+    link_value(graph, value, name ? graph_label(graph, name) : MIN(index, LABEL_NUMBER));
+}
+
+static address members_of(struct graph *graph, address class)
+{
+    void *members = NULL;
+    if (graph->heap->keeps_labels &&
+        !g_hash_table_lookup_extended(graph->members, GSIZE_TO_POINTER(class), NULL, &members)) {
+        members = GSIZE_TO_POINTER(struct_members(graph->vm, class));
+        g_hash_table_insert(graph->members, GSIZE_TO_POINTER(class), members);
+    }
+    return GPOINTER_TO_SIZE(members);
+}
+
+/* A symbol that no code names was made from a string, and is as secret as that. */
+static bool is_named_in_code(struct vm *vm, const struct object *symbol)
+{
+    enum { SYMBOL_ID = 32, SCOPE_MASK = 0xf };
+    return is_static_symbol(symbol->at) ||
+           (type_of(symbol) == T_SYMBOL && field_of(vm, symbol, SYMBOL_ID) & ~(uint64_t)SCOPE_MASK);
+}
+
+static uint32_t symbol_label(struct graph *graph, uint64_t symbol)
+{
+    void *label = g_hash_table_lookup(graph->key_labels, GSIZE_TO_POINTER(symbol));
+    if (!label) {
+        g_autofree char *text = g_strdup_printf("[:%s]", symbol_name(graph->vm, symbol) ?: "?");
+        label = GUINT_TO_POINTER(heap_label(graph->heap, text));
+        g_hash_table_insert(graph->key_labels, GSIZE_TO_POINTER(symbol), label);
+    }
+    return GPOINTER_TO_UINT(label);
+}
+
+static uint32_t quoted_label(struct graph *graph, const char *opening, uint64_t value)
+{
+    struct object string = object_at(graph->vm, value);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(opening);
+    uint64_t length = string_read(graph->vm, &string, MAX_KEY_SIZE, bytes);
+    append_quoted(text, bytes->str, bytes->len, length);
+    return heap_label(graph->heap, g_string_append_c(text, ']')->str);
+}
+
+static uint32_t label_of_key(struct graph *graph, uint64_t key)
+{
+    if (is_fixnum(key) && (uint64_t)fixnum_of(key) <= LABEL_NUMBER)
+        return (uint32_t)fixnum_of(key);
+    if (is_fixnum(key)) {
+        g_autofree char *text = g_strdup_printf("[%" PRId64 "]", fixnum_of(key));
+        return heap_label(graph->heap, text);
+    }
+    struct object object = object_at(graph->vm, key);
+    bool may_quote = graph->snapshot->parts & SNAPSHOT_QUOTES;
+    if (is_named_in_code(graph->vm, &object))
+        return symbol_label(graph, key);
+    if (may_quote && type_of(&object) == T_STRING)
+        return quoted_label(graph, "[", key);
+    if (may_quote && type_of(&object) == T_SYMBOL)
+        return quoted_label(graph, "[:", field_of(graph->vm, &object, SYMBOL_STRING));
+    return graph_label(graph, LABEL_OF_UNNAMED_KEY);
+}
+
+static void take_pair(void *context, uint64_t key, uint64_t value)
+{
+    struct graph *graph = context;
+    link_value(graph, key, needs_label(graph, key) ? graph_label(graph, "(key)") : 0);
+    link_value(graph, value, needs_label(graph, value) ? label_of_key(graph, key) : 0);
+}
+
+static bool is_named_module(const struct graph *graph, uint64_t value)
+{
+    object_id object = heap_find(graph->heap, value);
+    return object != NO_OBJECT && graph->heap->flags[object] & IS_NAMED_MODULE;
+}
+
+static uint64_t add_ivars(struct graph *graph, const struct object *object)
+{
+    struct vm *vm = graph->vm;
+    address other = ivars_object(vm, object);
+    if (other) {
+        link_word(graph, other, "(instance variables)");
+        return 0;
+    }
+    address owner = type_of(object) == T_IMEMO ? field_of(vm, object, OBJECT_CLASS) : object->at;
+    struct fields fields = {graph, .are_of_named_module = type_of(object) != T_OBJECT &&
+                                                          is_named_module(graph, owner)};
+    return ivars_each(vm, object, object->at == graph->main_object ? take_ivar_of_main : take_ivar,
+                      &fields);
+}
+
+static uint64_t add_span(struct graph *graph, const struct object *object, struct span span)
+{
+    if (span.shared)
+        link_value(graph, span.shared, graph_label(graph, "(shared)"));
+    else if (type_of(object) == T_ARRAY)
+        span_each(graph->vm, object, span, take_element, graph);
+    else if (type_of(object) == T_STRUCT)
+        span_each(graph->vm, object, span, take_member,
+                  &(struct fields){graph, members_of(graph, object->words[OBJECT_CLASS / WORD])});
+    return span.owned_size;
+}
+
+static struct span span_of(struct vm *vm, const struct object *object)
+{
+    switch (type_of(object)) {
+    case T_STRING:
+        return string_span(vm, object);
+    case T_ARRAY:
+        return array_span(vm, object);
+    case T_STRUCT:
+        return struct_span(vm, object);
+    case T_BIGNUM:
+        return bignum_span(vm, object);
+    default:
+        return (struct span){0};
+    }
+}
+
+static uint64_t add_contents(struct graph *graph, const struct object *object)
+{
+    struct vm *vm = graph->vm;
+    switch (type_of(object)) {
+    case T_HASH:
+        link_value(graph, hash_default(vm, object), graph_label(graph, "(default)"));
+        return hash_each(vm, object, take_pair, graph);
+    case T_CLASS:
+    case T_MODULE:
+    case T_ICLASS:
+        class_add_refs(graph, object);
+        return 0;
+    case T_DATA:
+        data_add_refs(graph, object);
+        return 0;
+    case T_FILE:
+        link_words(graph, field_of(vm, object, OBJECT_BODY), FILE_VALUES, "(field)");
+        return 0;
+    case T_SYMBOL:
+    case T_REGEXP:
+        link_word(graph, field_of(vm, object, REGEXP_SOURCE), "(source)");
+        return 0;
+    case T_MATCH:
+    case T_RATIONAL:
+    case T_COMPLEX:
+        link_words(graph, object->at + OBJECT_BODY, type_of(object) == T_MATCH ? 3 : 2, "(field)");
+        return 0;
+    default:
+        return add_span(graph, object, span_of(vm, object));
+    }
+}
+
+/* What a dead object referred to may be gone, but it still owns its memory. */
+static uint64_t size_of_dead(struct vm *vm, const struct object *object)
+{
+    if (type_of(object) == T_HASH)
+        return hash_each(vm, object, NULL, NULL);
+    return type_of(object) == T_OBJECT ? ivars_each(vm, object, NULL, NULL)
+                                       : span_of(vm, object).owned_size;
+}
+
+uint64_t fields_add(struct graph *graph, const struct object *object)
+{
+    struct vm *vm = graph->vm;
+    if (graph->heap->flags[graph->current] & OBJECT_IS_DEAD)
+        return size_of_dead(vm, object);
+    if (imemo_type_of(vm, object) == IMEMO_FIELDS)
+        return add_ivars(graph, object);
+    if (type_of(object) == T_IMEMO) {
+        imemo_add_refs(graph, object);
+        return 0;
+    }
+    address class = field_of(vm, object, OBJECT_CLASS);
+    if (!is_named_module(graph, class))
+        link_value(graph, class, graph_label(graph, "(class)"));
+    uint64_t size = add_contents(graph, object);
+    return size + (may_have_ivars(vm, object) ? add_ivars(graph, object) : 0);
+}

@@ -1,0 +1,89 @@
+#include "core_reader/ruby/graph.h"
+
+#include "core_reader/progress.h"
+#include "core_reader/ruby/pages.h"
+#include "core_reader/ruby/parts.h"
+
+static void graph_clear(struct graph *graph)
+{
+    g_clear_pointer(&graph->heap, heap_destroy);
+    g_clear_pointer(&graph->error, error_destroy);
+    g_array_unref(graph->pages);
+    g_hash_table_unref(graph->unscanned);
+    g_hash_table_unref(graph->labels);
+    g_hash_table_unref(graph->key_labels);
+    g_hash_table_unref(graph->variables);
+    g_hash_table_unref(graph->members);
+    g_hash_table_unref(graph->wrappers);
+}
+
+static struct error *add_refs(struct graph *graph, const struct object *object)
+{
+    struct heap *heap = graph->heap;
+    uint64_t external_size = fields_add(graph, object);
+    if (G_UNLIKELY(!succeeded(vm_take_failure(graph->vm))))
+        TRY(heap_add_fault(heap, (struct fault){.at = object->at,
+                                                .object = graph->current,
+                                                .field = -1,
+                                                .problem = "what it points to cannot be read",
+                                                .hides_objects = true}));
+    else if (external_size)
+        TRY(heap_add_external(heap, (struct external){graph->current, .size = external_size}));
+    return g_steal_pointer(&graph->error);
+}
+
+static struct error *add_all_refs(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    const struct page *page = (void *)graph->pages->data;
+    for (object_id object = 0; object < heap->count; object++) {
+        TRY(progress_step("Finding the references", object, heap->count));
+        address at = heap->addresses[object];
+        while (at >= page->slots.end)
+            page++;
+        const unaligned_word *words = page->words + (at - page->slots.start) / WORD;
+        graph->current = object;
+        heap_begin_refs(heap, object);
+        TRY(add_refs(graph, &(struct object){at, *words, words, page->slot_size}));
+    }
+    return NULL;
+}
+
+static struct error *check_readable(struct vm *vm)
+{
+    if (space_has(vm, SPACE_IS_COMPACTING))
+        return error_advise(error_new("the heap was being compacted, so references lead to where "
+                                      "objects no longer are."),
+                            "The stats command says what triggered that.");
+    vm_static(vm, STATIC_SYMBOLS);
+    if (vm->layout->shape.size)
+        vm_static(vm, STATIC_SHAPES);
+    return error_context(vm_take_failure(vm), "the heap cannot be read");
+}
+
+struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
+{
+    TRY(check_readable(vm));
+    __attribute__((cleanup(graph_clear))) struct graph graph = {
+        .vm = vm,
+        .snapshot = snapshot,
+        .heap = heap_create(snapshot->parts & SNAPSHOT_PATHS),
+        .pages = g_array_new(false, false, sizeof(struct page)),
+        .has_glibc_malloc = malloc_block_size(vm, vm->space) > vm->layout->space.count,
+        .unscanned = g_hash_table_new(NULL, NULL),
+        .labels = g_hash_table_new(NULL, NULL),
+        .key_labels = g_hash_table_new(NULL, NULL),
+        .variables = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .members = g_hash_table_new(NULL, NULL),
+        .wrappers = g_hash_table_new(NULL, NULL),
+    };
+    TRY(census_add_objects(&graph));
+    constant_roots_add(&graph);
+    vm_roots_add(&graph);
+    TRY(g_steal_pointer(&graph.error));
+    TRY(add_all_refs(&graph));
+    heap_end_refs(graph.heap);
+    heap_clear_flags(graph.heap, IS_NAMED_MODULE);
+    snapshot->heap = g_steal_pointer(&graph.heap);
+    return NULL;
+}

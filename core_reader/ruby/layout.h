@@ -1,0 +1,181 @@
+/* Where each series of Ruby keeps things. Offsets are bytes, and those of a series' first release;
+ * what patch releases move is found in the program instead (locate.c). */
+#pragma once
+
+#include "core_reader/word.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* What is the same in every series. */
+
+enum ruby_type {
+    T_NONE,
+    T_OBJECT,
+    T_CLASS,
+    T_MODULE,
+    T_FLOAT,
+    T_STRING,
+    T_REGEXP,
+    T_ARRAY,
+    T_HASH,
+    T_STRUCT,
+    T_BIGNUM,
+    T_FILE,
+    T_DATA,
+    T_MATCH,
+    T_COMPLEX,
+    T_RATIONAL,
+    T_SYMBOL = 0x14,
+    T_IMEMO = 0x1a,
+    T_ICLASS = 0x1c,
+    T_ZOMBIE,
+    T_MOVED,
+    T_MASK,
+};
+
+/* The kinds of T_IMEMO, the VM's own objects. */
+enum imemo_type {
+    IMEMO_ENV,
+    IMEMO_CREF,
+    IMEMO_SVAR,
+    IMEMO_THROW_DATA,
+    IMEMO_IFUNC,
+    IMEMO_MEMO,
+    IMEMO_METHOD_ENTRY,
+    IMEMO_ISEQ,
+    IMEMO_TMPBUF,
+    IMEMO_AST,
+    IMEMO_STRTERM,
+    IMEMO_CALL_INFO,
+    IMEMO_CALL_CACHE,
+    IMEMO_CONSTANT_CACHE,
+    IMEMO_VARIABLE_CACHE,
+    IMEMO_FIELDS,
+    IMEMO_UNKNOWN,
+};
+
+enum {
+    BASE_SLOT_SIZE = 40,
+    OBJECT_CLASS = 8,
+    OBJECT_BODY = 16,
+    USER_FLAG_SHIFT = 12,
+    SHAPE_SHIFT = 32,
+
+    SYMBOL_STRING = 24,
+    DATA_POINTER = 32,
+    REGEXP_SOURCE = 24,
+
+    VM_RACTORS = 8,
+    VM_MAIN_RACTOR = 32,
+    VM_MAIN_THREAD = 40,
+    VM_LOCK_OWNER = 88,
+
+    THREAD_SELF = 16,
+    THREAD_RACTOR = 24,
+    THREAD_VM = 32,
+
+    /* An execution context is a fiber's stack and its locals. */
+    CONTEXT_STACK = 0,
+    CONTEXT_STACK_WORDS = 8,
+    CONTEXT_FRAME = 16,
+    CONTEXT_FIBER = 40,
+    CONTEXT_THREAD = 48,
+
+    FIBER_SELF = 16,
+    FIBER_CONTEXT = 80,
+
+    /* An iseq is the code of a method, a block or a file. */
+    ISEQ_BODY = 16,
+    BODY_TYPE = 0,
+    BODY_CODE_WORDS = 4,
+    BODY_CODE = 8,
+    BODY_KEYWORDS = 56,
+    BODY_PATH = 64,
+    BODY_LABEL = 80,
+    BODY_FIRST_LINE = 88,
+
+    METHOD_DEFINITION = 16,
+    METHOD_OWNER = 32,
+
+    /* An environment's pointer has these around it, and the local variables below them. */
+    ENV_METHOD = -16,
+    ENV_PREVIOUS = -8,
+    ENV_FLAGS = 0,
+    ENV_OBJECT = 8,
+    ENV_IS_LOCAL = 0x2,
+    ENV_HAS_ESCAPED = 0x4,
+    ENV_PREVIOUS_TAG = 0x3,
+};
+
+/* What differs. An offset of 0 means that the series has no such field. */
+
+struct value_layout {
+    uint64_t nil;
+    uint64_t old_flags, generic_ivars_flag, singleton_flag, shared_flag, shared_root_flag;
+    uint64_t array_length_mask, struct_length_mask; /* of what is embedded */
+    uint64_t string_length_mask;                    /* 0 where the length is a field */
+    bool hash_is_embedded;
+    bool data_is_flagged; /* a flag, and not a field, says that a T_DATA is typed */
+    uint8_t imemo_types[16];
+};
+
+struct shape_layout {
+    unsigned size, parent, field_count, capacity, type;
+    uint32_t id_mask, count_mask;
+    /* An object with too many shapes has a table instead; its shape or a flag says so. */
+    uint8_t table_type;
+    uint32_t table_flag;
+    uint64_t embedded_flag, outside_flag; /* of a T_OBJECT's fields; a series has one of them */
+};
+
+/* From the class, or in 3.1 from its extension. */
+struct class_layout {
+    unsigned extension;
+    unsigned super, methods, constants, callable_methods, call_caches, variable_caches;
+    unsigned ivars, fields_object, attached, includer, path;
+};
+
+struct code_layout {
+    unsigned frame_size;
+    unsigned lines, line_count, line_index;
+    unsigned local_names, local_count, catch_table, parent, method;
+    unsigned caches, cache_counts, cache_kinds, calls, call_count;
+    unsigned values_end;
+    unsigned builtin_attributes; /* set where they can hide a frame */
+    bool first_line_is_fixnum;
+    bool call_cache_holds_method;
+    bool hides_rescue_frames, hides_internal_frames; /* in a backtrace */
+};
+
+struct thread_layout {
+    unsigned size, context, native, id;         /* id is in the native thread, if there is one */
+    unsigned locals, values_end, machine_stack; /* of a context */
+    unsigned fiber_block;
+};
+
+struct space_layout {
+    unsigned flags, count, pages;
+    bool pages_have_header;
+    unsigned page_size, page_flags, page_start, page_marks;
+    unsigned malloc_limit, malloc_increase, old_malloc_increase, old_malloc_limit;
+    unsigned time, sweeping_time, last_major, old_objects, allocated, freed, zombies;
+    /* There is a heap for each size of slot. */
+    unsigned heaps, heap_size, heap_count;
+    unsigned heap_slots, heap_tomb_slots, heap_allocated, heap_freed, heap_zombies;
+};
+
+struct ruby_layout {
+    int major, minor;
+    struct value_layout value;
+    struct shape_layout shape; /* 3.1 has no shapes */
+    struct class_layout class;
+    struct code_layout code;
+    struct thread_layout thread;
+    struct space_layout space;
+    unsigned vm_size;
+    bool has_tuning_per_heap;
+};
+
+/* NULL for a series that we do not know. */
+const struct ruby_layout *ruby_layout_of(int major, int minor);

@@ -1,0 +1,138 @@
+/* Finds the VM and its object space. Their offsets move between patch releases, but the exported
+ * rb_gc_count returns vm->objspace->profile.count, so its loads show all three. */
+#include "core_reader/ruby/vm.h"
+
+#include "core_reader/instructions.h"
+#include "core_reader/ruby/conventions.h"
+
+enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024, X86_RETURN = 0xc3 };
+
+/* Follows the one value that the function works on. */
+struct trace {
+    struct vm *vm;
+    uint64_t value;
+    address bases[2]; /* of the last two loads, the last first */
+    int64_t offset;   /* of the last */
+};
+
+/* Whether it is `mov offset(%base), %register`, with a base other than the stack's. */
+static bool is_field_load(const struct instruction *instruction, int64_t *offset)
+{
+    enum { REX_W = 0x48, REX_MASK = 0xf8, STACK_POINTER = 4, FRAME_POINTER = 5 };
+    enum { NO_OFFSET, BYTE_OFFSET, LONG_OFFSET, REGISTER };
+    int mode = instruction->bytes[2] >> 6;
+    int base = instruction->bytes[2] & 7;
+    if (instruction->opcode != X86_LOAD || (instruction->bytes[0] & REX_MASK) != REX_W ||
+        mode == REGISTER || base == STACK_POINTER || base == FRAME_POINTER)
+        return false;
+    int32_t wide;
+    memcpy(&wide, instruction->bytes + 3, sizeof wide);
+    *offset = mode == NO_OFFSET ? 0 : mode == BYTE_OFFSET ? (int8_t)instruction->bytes[3] : wide;
+    return true;
+}
+
+static void take_load(struct trace *trace, address base, int64_t offset)
+{
+    trace->bases[1] = trace->bases[0];
+    trace->bases[0] = base;
+    trace->offset = offset;
+    trace->value = vm_peek_word(trace->vm, base + (address)offset);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
+static void follow(struct trace *trace, address function, int depth)
+{
+    enum { INDIRECT_KIND = 0x38, INDIRECT_CALL = 0x10 };
+    g_autoptr(GArray) code =
+        instructions_in(trace->vm->target, (struct range){function, function + MAX_CODE_SIZE});
+    for (size_t i = 0; i < code->len && depth < MAX_CALL_DEPTH; i++) {
+        const struct instruction *instruction = &g_array_index(code, struct instruction, i);
+        int opcode = instruction->opcode;
+        address target = instruction->target;
+        int64_t offset;
+        if (opcode == X86_RETURN)
+            return;
+        if (target && opcode == X86_LEA) {
+            trace->value = target;
+        } else if (target && opcode == X86_LOAD) {
+            take_load(trace, target, 0);
+        } else if (is_field_load(instruction, &offset)) {
+            take_load(trace, trace->value, offset);
+        } else if (target && (opcode == X86_CALL || opcode == X86_JUMP || opcode == X86_INDIRECT)) {
+            bool is_indirect = opcode == X86_INDIRECT;
+            follow(trace, is_indirect ? vm_peek_word(trace->vm, target) : target, depth + 1);
+            if (is_indirect ? (instruction->bytes[1] & INDIRECT_KIND) != INDIRECT_CALL
+                            : opcode == X86_JUMP)
+                return;
+        }
+    }
+}
+
+static bool is_vm(struct vm *vm)
+{
+    address main_thread = vm_peek_word(vm, vm->at + VM_MAIN_THREAD);
+    return main_thread && vm_peek_word(vm, main_thread + THREAD_VM) == vm->at;
+}
+
+/* A collection is counted as minor or major just after it is counted at all, or the reverse. */
+static bool is_object_space(struct vm *vm)
+{
+    const struct space_layout *layout = &vm->layout->space;
+    for (size_t i = 0; i < layout->heap_count; i++) {
+        uint16_t slot_size = vm_int(vm, vm->space + layout->heaps + i * layout->heap_size);
+        if (slot_size != BASE_SLOT_SIZE << i)
+            return false;
+    }
+    uint64_t difference = space_word(vm, layout->count) -
+                          space_word_before_count(vm, BEFORE_COUNT_MINOR) -
+                          space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    return ABS(vm->shift) <= MAX_SHIFT && difference + 1 <= 2;
+}
+
+static struct error *locate(struct vm *vm)
+{
+    const char *name = target_info(vm->target)->name;
+    struct symbol function;
+    if (!target_symbol(vm->target, "rb_gc_count", &function) ||
+        !target_data_segment(vm->target, function.start, &vm->data))
+        return error_new("the Ruby in %s does not export rb_gc_count, as a stock one does.", name);
+    struct trace trace = {vm};
+    follow(&trace, function.start, 0);
+    vm->at = trace.bases[1];
+    vm->space = trace.bases[0];
+    vm->shift = trace.offset - vm->layout->space.count;
+    if (!vm->at || !vm->space || !is_vm(vm))
+        return error_advise(error_new("the Ruby VM of %s cannot be found.", name),
+                            "It may not have started yet, or have ended; or the core lacks its "
+                            "memory. A Ruby built with --with-modular-gc cannot be read.");
+    bool is_known = is_object_space(vm);
+    TRY(vm_take_failure(vm));
+    if (!is_known)
+        return error_advise(
+            error_new("the collector of %s is not laid out as that of a stock Ruby %d.%d is.", name,
+                      vm->layout->major, vm->layout->minor),
+            "gcwhy reads the default builds of Ruby " RUBY_SUPPORTED_VERSIONS ".");
+    return NULL;
+}
+
+struct error *vm_open(struct target *target, const struct ruby_layout *layout, struct vm **vm)
+{
+    *vm = g_new(struct vm, 1);
+    **vm = (struct vm){.target = target,
+                       .layout = layout,
+                       .names = g_hash_table_new(NULL, NULL),
+                       .class_names = g_hash_table_new(NULL, NULL),
+                       .field_lists = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    return locate(*vm);
+}
+
+void vm_destroy(struct vm *vm)
+{
+    g_clear_pointer(&vm->failure, error_destroy);
+    g_clear_pointer(&vm->pointers, g_array_unref);
+    g_clear_pointer(&vm->generic_ivars, g_hash_table_unref);
+    g_hash_table_unref(vm->names);
+    g_hash_table_unref(vm->class_names);
+    g_hash_table_unref(vm->field_lists);
+    g_free(vm);
+}

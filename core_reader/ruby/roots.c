@@ -1,0 +1,205 @@
+/* The roots of the VM: global variables, threads, and what the runtime and C code have registered.
+ */
+#include "core_reader/ruby/graph.h"
+
+#include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/names.h"
+#include "core_reader/ruby/tables.h"
+#include "core_reader/ruby/threads.h"
+
+enum { MAX_LIST_LENGTH = 1 << 20, VM_HEAD_SIZE = 1400 };
+
+#define KIND_RUNTIME "runtime"
+
+static bool is_object(const struct graph *graph, uint64_t word)
+{
+    return heap_find(graph->heap, word) != NO_OBJECT;
+}
+
+/* A variable's data is its value, or for one that C defines the address of that. */
+static void take_global(void *context, uint64_t serial, uint64_t entry)
+{
+    enum { VARIABLE_DATA = 8 };
+    struct graph *graph = context;
+    struct vm *vm = graph->vm;
+    uint64_t data = vm_word(vm, vm_word(vm, entry) + VARIABLE_DATA);
+    uint64_t value = is_object(graph, data) ? data : vm_peek_word(vm, data);
+    link_root(graph, (struct holder){"global", serial_name(vm, serial) ?: "$?"}, value);
+}
+
+static address find_main_object(struct vm *vm, address context)
+{
+    g_autoptr(GArray) frames = context_frames(vm, context);
+    for (size_t i = frames->len; i-- > 0;) {
+        struct object self = object_at(vm, g_array_index(frames, struct control_frame, i).self);
+        if (type_of(&self) == T_OBJECT)
+            return g_str_equal(type_name_of(vm, &self), "Object") ? self.at : 0;
+    }
+    return 0;
+}
+
+static void add_thread(struct graph *graph, const struct ruby_thread *thread)
+{
+    struct vm *vm = graph->vm;
+    graph_never_scan(graph, thread->at);
+    graph_never_scan(graph, thread->ractor);
+    graph_never_scan(graph, thread->context);
+    graph_never_scan(graph, thread->context - FIBER_CONTEXT);
+    struct holder holder = {"thread", "Thread.current",
+                            .thread = thread->native ? thread->native->id : 0, .is_exact = true};
+    graph->holder = &holder;
+    link_word(graph, vm_word(vm, thread->at + THREAD_SELF), NULL);
+    context_add(graph, thread->context, thread->native);
+    graph->holder = NULL;
+    link_root(graph, (struct holder){KIND_RUNTIME, "Ractors"}, vm_word(vm, thread->ractor));
+}
+
+static void add_threads(struct graph *graph)
+{
+    g_autoptr(GArray) threads = threads_list(graph->vm);
+    graph_take_failure(graph, "some threads are missing");
+    for (size_t i = 0; i < threads->len; i++) {
+        const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
+        if (i == 0)
+            graph->main_object = find_main_object(graph->vm, thread->context);
+        add_thread(graph, thread);
+        graph_take_failure(graph, "some frames are missing");
+    }
+}
+
+/* A list of the addresses given to rb_gc_register_address, in which Ruby's own come last. */
+static bool is_list_of_addresses(struct vm *vm, address node)
+{
+    enum { NEXT = 8, LEAST_OWN = 2 };
+    size_t own = 0;
+    for (size_t i = 0; node && i < MAX_LIST_LENGTH; i++) {
+        address variable = vm_peek_word(vm, node);
+        address next = vm_peek_word(vm, node + NEXT);
+        if (!target_mapping_at(vm->target, variable) || variable == next)
+            return false;
+        own += range_holds(vm->data.range, variable);
+        node = next;
+    }
+    return !node && own >= LEAST_OWN;
+}
+
+static bool add_c_globals(struct graph *graph, struct range words)
+{
+    enum { NEXT = 8 };
+    struct vm *vm = graph->vm;
+    address at = words.start;
+    while (at < words.end && !is_list_of_addresses(vm, vm_peek_word(vm, at)))
+        at += WORD;
+    for (address node = at < words.end ? vm_word(vm, at) : 0; node;
+         node = vm_word(vm, node + NEXT)) {
+        address variable = vm_word(vm, node);
+        struct symbol symbol;
+        g_autofree char *name = target_symbol_at(vm->target, variable, &symbol)
+                                    ? g_strdup(symbol.name)
+                                    : target_describe_address(vm->target, variable);
+        graph->holder = &(struct holder){"C global", name, .is_exact = true};
+        link_word(graph, vm_peek_word(vm, variable), NULL);
+        graph->holder = NULL;
+    }
+    return at < words.end;
+}
+
+/* The list has moved from the object space to the VM. */
+static void add_registered_addresses(struct graph *graph)
+{
+    enum { AFTER_COUNT = 128 };
+    struct vm *vm = graph->vm;
+    address count = vm->space + vm->layout->space.count + (address)vm->shift;
+    if (!add_c_globals(graph, (struct range){count, count + AFTER_COUNT}) &&
+        !add_c_globals(graph, (struct range){vm->at, vm->at + VM_HEAD_SIZE}))
+        vm_fail(vm, error_new("their list cannot be found."));
+    graph_take_failure(graph, "the variables that C code has registered are missing");
+}
+
+static void take_value(void *graph, uint64_t key G_GNUC_UNUSED, uint64_t value)
+{
+    link_word(graph, value, NULL);
+}
+
+/* A table that maps things to themselves only finds them again, and holds none. */
+static void guess_at_value(void *graph, uint64_t key, uint64_t value)
+{
+    if (key != value)
+        link_guess(graph, value, NULL);
+}
+
+/* From 4.0, what `require` knows is in a box, which has the main object and then the load path. */
+static bool is_box(struct vm *vm, address at)
+{
+    enum { MAIN_OBJECT = 16, LOAD_PATH = 24 };
+    struct object main_object = object_at(vm, vm_peek_word(vm, at + MAIN_OBJECT));
+    struct object load_path = object_at(vm, vm_peek_word(vm, at + LOAD_PATH));
+    return vm->layout->class.fields_object && type_of(&main_object) == T_OBJECT &&
+           type_of(&load_path) == T_ARRAY;
+}
+
+static void take_vm_word(void *context, uint64_t index, uint64_t word)
+{
+    enum { BOX_WORDS = 16 };
+    struct graph *graph = context;
+    struct vm *vm = graph->vm;
+    struct st_table table;
+    struct id_table id_table;
+    if (is_object(graph, word) || index * WORD >= VM_HEAD_SIZE)
+        link_word(graph, word, NULL);
+    else if (st_table_peek(vm, word, &table))
+        st_table_visit(vm, &table, guess_at_value, graph);
+    else if (is_box(vm, word))
+        link_words(graph, word, BOX_WORDS, NULL);
+    else if (malloc_block_size(vm, word) == sizeof id_table && id_table_peek(vm, word, &id_table))
+        id_table_visit(vm, &id_table, guess_at_value, graph);
+}
+
+/* A list of at_exit's blocks, each with the runtime's function that calls it. */
+static void add_exit_blocks(struct graph *graph, address node)
+{
+    enum { BLOCK = 8, NEXT = 16 };
+    struct vm *vm = graph->vm;
+    for (size_t i = 0; node && i < MAX_LIST_LENGTH; i++, node = vm_peek_word(vm, node + NEXT)) {
+        const struct mapping *code = target_mapping_at(vm->target, vm_peek_word(vm, node));
+        struct object block = object_at(vm, vm_peek_word(vm, node + BLOCK));
+        if (!code || !code->path || !is_object(graph, block.at) || type_of(&block) != T_DATA ||
+            !g_str_equal(data_type_name(vm, data_unwrap(vm, &block).type), "proc"))
+            return;
+        graph->holder = &(struct holder){KIND_RUNTIME, "at_exit blocks", .is_exact = true};
+        link_word(graph, block.at, NULL);
+        graph->holder = NULL;
+    }
+}
+
+static void add_runtime_roots(struct graph *graph)
+{
+    struct vm *vm = graph->vm;
+    struct holder holder = {KIND_RUNTIME, "finalizers", .is_exact = true};
+    graph->holder = &holder;
+    st_table_each(vm, space_word_before_count(vm, BEFORE_COUNT_FINALIZERS), take_value, graph);
+    holder.name = "the VM";
+    link_word(graph, vm_static(vm, STATIC_SYMBOLS), NULL);
+    vm_each_word(vm, vm->at, vm->layout->vm_size / WORD, take_vm_word, graph);
+
+    const GArray *pointers = vm_static_pointers(vm);
+    holder.name = "the runtime's variables";
+    for (size_t i = 0; i < pointers->len; i++)
+        link_guess(graph, g_array_index(pointers, struct static_pointer, i).to, NULL);
+    graph->holder = NULL;
+    for (size_t i = 0; i < pointers->len; i++)
+        add_exit_blocks(graph, g_array_index(pointers, struct static_pointer, i).to);
+}
+
+void vm_roots_add(struct graph *graph)
+{
+    struct vm *vm = graph->vm;
+    graph_never_scan(graph, vm->at);
+    graph_never_scan(graph, vm->space);
+    id_table_each(vm, vm_static(vm, STATIC_GLOBALS), take_global, graph);
+    graph_take_failure(graph, "some global variables are missing");
+    add_threads(graph);
+    add_registered_addresses(graph);
+    add_runtime_roots(graph);
+    graph_take_failure(graph, "some of the runtime's roots are missing");
+}

@@ -1,0 +1,37 @@
+/* The runtime's hash tables: st_table, which keeps its order, and rb_id_table, whose keys are the
+ * serial numbers of IDs. */
+#pragma once
+
+#include "core_reader/ruby/vm.h"
+
+struct st_table {
+    uint8_t entry_power, bin_power, bin_width;
+    uint32_t rebuilds;
+    address type;
+    uint64_t count;
+    address bins;
+    uint64_t first, end;
+    address entries;
+};
+
+struct id_table {
+    uint32_t capacity, count, used;
+    address items;
+};
+
+/* Whether there is such a table at an address. These leave no error. */
+bool st_table_peek(struct vm *vm, address at, struct st_table *table);
+bool id_table_peek(struct vm *vm, address at, struct id_table *table);
+
+/* Bytes of malloc'd memory, without the table's own header. */
+uint64_t st_table_size(const struct st_table *table);
+
+void st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context);
+void id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context);
+
+/* For a table that must be there, unless its address is 0. */
+void st_table_each(struct vm *vm, address at, visitor *visit, void *context);
+void id_table_each(struct vm *vm, address at, visitor *visit, void *context);
+
+/* The table of a Set, which has only keys. */
+void set_table_each(struct vm *vm, address at, visitor *visit, void *context);

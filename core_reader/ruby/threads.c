@@ -1,0 +1,147 @@
+#include "core_reader/ruby/threads.h"
+
+#include "core_reader/cycle_guard.h"
+#include "core_reader/ruby/conventions.h"
+#include "core_reader/ruby/frames.h"
+
+enum { MAX_RACTOR_SIZE = 1024 };
+
+static const struct thread *native_thread_of(struct vm *vm, address thread)
+{
+    const struct thread_layout *layout = &vm->layout->thread;
+    address native = layout->native ? vm_word(vm, thread + layout->native) : thread;
+    pid_t id = native ? (pid_t)vm_int(vm, native + layout->id) : 0;
+    const GArray *threads = target_threads(vm->target);
+    for (size_t i = 0; i < threads->len; i++) {
+        if (g_array_index(threads, struct thread, i).id == id)
+            return &g_array_index(threads, struct thread, i);
+    }
+    /* The thread that forked may still have its id in the parent. */
+    bool is_main = thread == vm_word(vm, vm->at + VM_MAIN_THREAD);
+    return is_main && threads->len ? &g_array_index(threads, struct thread, 0) : NULL;
+}
+
+/* The offset of the first word in a Ractor with a value, or 0. */
+static size_t find_in_ractor(struct vm *vm, address ractor, size_t from, uint64_t value)
+{
+    for (size_t offset = from; offset < MAX_RACTOR_SIZE; offset += WORD) {
+        if (vm_peek_word(vm, ractor + offset) == value)
+            return offset;
+    }
+    return 0;
+}
+
+/* Takes the next node of one of the runtime's circular lists. False at its head, or on a failure.
+ */
+static bool list_advance(struct vm *vm, struct cycle_guard *guard, address head, address *node)
+{
+    *node = vm_word(vm, *node);
+    if (*node != head && !vm->failure)
+        vm_fail(vm, guard_step(guard, *node));
+    return *node != head && !vm->failure;
+}
+
+/* A thread begins with its node, and the list's head is the one node that lies in the Ractor. */
+static size_t find_thread_list(struct vm *vm, address ractor, address thread)
+{
+    address node = thread;
+    for (struct cycle_guard guard = {0}; list_advance(vm, &guard, thread, &node);) {
+        if (vm_peek_word(vm, node + THREAD_VM) != vm->at && node - ractor < MAX_RACTOR_SIZE)
+            return node - ractor;
+    }
+    vm_fail(vm, error_new("the list of threads is broken."));
+    return 0;
+}
+
+/* Where a Ractor has its place in the VM's list, and its threads. */
+struct ractor_layout {
+    size_t node, threads;
+};
+
+static void add_threads(struct vm *vm, address ractor, struct ractor_layout layout, GArray *threads)
+{
+    address head = ractor + layout.threads;
+    address node = head;
+    for (struct cycle_guard guard = {0}; list_advance(vm, &guard, head, &node);) {
+        struct ruby_thread thread = {node, ractor, vm_word(vm, node + vm->layout->thread.context),
+                                     native_thread_of(vm, node)};
+        if (vm_word(vm, thread.context + CONTEXT_THREAD) != node) {
+            vm_fail(vm, error_new("the thread at %#" PRIx64 " is broken.", node));
+            return;
+        }
+        size_t running = find_in_ractor(vm, ractor, layout.threads, thread.context);
+        thread.is_running = running && running < layout.node;
+        g_array_append_val(threads, thread);
+    }
+}
+
+GArray *threads_list(struct vm *vm)
+{
+    GArray *threads = g_array_new(false, false, sizeof(struct ruby_thread));
+    address main_ractor = vm_word(vm, vm->at + VM_MAIN_RACTOR);
+    address head = vm->at + VM_RACTORS;
+    struct ractor_layout layout = {
+        .node = vm_word(vm, head) - main_ractor,
+        .threads = find_thread_list(vm, main_ractor, vm_word(vm, vm->at + VM_MAIN_THREAD))};
+    if (layout.node >= MAX_RACTOR_SIZE)
+        vm_fail(vm, error_new("the list of Ractors is broken."));
+    address node = head;
+    for (struct cycle_guard guard = {0}; list_advance(vm, &guard, head, &node);)
+        add_threads(vm, node - layout.node, layout, threads);
+    return threads;
+}
+
+/* With several Ractors, the one that collects has the VM's lock. */
+static bool is_collecting(struct vm *vm, const struct ruby_thread *thread)
+{
+    address owner = vm_word(vm, vm->at + VM_LOCK_OWNER) ?: vm_word(vm, vm->at + VM_MAIN_RACTOR);
+    return space_has(vm, SPACE_IS_COLLECTING) && thread->is_running && thread->ractor == owner;
+}
+
+static void describe_collection(struct vm *vm, struct thread_stack *stack)
+{
+    enum { IS_MAJOR = 0xff, SWEEPS_AT_ONCE = 0x2000, MARKS_AT_ONCE = 0x8000 };
+    static const struct {
+        uint32_t flag;
+        const char *gc_by;
+    } reasons[] = {{0x100, "newobj"},
+                   {0x200, "malloc"},
+                   {0x400, "method"},
+                   {0x800, "capi"},
+                   {0x1000, "stress"}};
+    uint32_t reason = (uint32_t)space_word_before_count(vm, BEFORE_COUNT_REASON);
+    stack->gc_phase = space_has(vm, SPACE_IS_COMPACTING) ? "compaction"
+                      : reason & IS_MAJOR                ? "major"
+                                                         : "minor";
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons) && !stack->gc_cause; i++)
+        stack->gc_cause = reason & reasons[i].flag ? ruby_cause(reasons[i].gc_by) : NULL;
+    /* Otherwise this may be a later step of a collection that other code began. */
+    bool marks_at_once = !(reason & IS_MAJOR) || reason & MARKS_AT_ONCE;
+    stack->triggered_gc =
+        marks_at_once && (space_has(vm, SPACE_IS_MARKING) || reason & SWEEPS_AT_ONCE);
+}
+
+void read_backtraces(struct vm *vm, struct snapshot *snapshot)
+{
+    g_autoptr(GArray) threads = threads_list(vm);
+    snapshot_omit(snapshot, SNAPSHOT_STACKS,
+                  error_context(vm_take_failure(vm), "some threads are missing"));
+    for (size_t i = 0; i < threads->len; i++) {
+        const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
+        struct thread_stack stack = {.thread = thread->native ? thread->native->id : 0,
+                                     .domain = -1,
+                                     .frames = frames_create()};
+        if (is_collecting(vm, thread))
+            describe_collection(vm, &stack);
+        /* Frames point to objects that have moved, until the compaction ends. */
+        if (space_has(vm, SPACE_IS_COMPACTING))
+            vm_fail(vm, error_new("the heap was being compacted, and its code with it."));
+        backtrace_append(vm, thread->context, stack.frames);
+        if (vm->failure)
+            frames_append_ellipsis(stack.frames);
+        snapshot_omit(snapshot, SNAPSHOT_STACKS,
+                      error_context(vm_take_failure(vm), "the stack of thread %d is cut short",
+                                    stack.thread));
+        g_array_append_val(snapshot->stacks, stack);
+    }
+}

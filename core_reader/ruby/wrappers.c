@@ -1,0 +1,182 @@
+/* What the C structs in T_DATA objects refer to. Only their mark functions know, so this decodes
+ * the types of Ruby's core that hold much, and guesses at the others. */
+#include "core_reader/ruby/graph.h"
+
+#include "core_reader/ruby/tables.h"
+
+static void add_block(struct graph *graph, address block)
+{
+    enum { SELF = 0, ENV = 8, CODE = 16, TYPE = 24, FIRST_TYPE_WITHOUT_CODE = 2 };
+    struct vm *vm = graph->vm;
+    bool has_code = vm_int(vm, block + TYPE) < FIRST_TYPE_WITHOUT_CODE;
+    link_word(graph, vm_word(vm, block + SELF), has_code ? "self" : "(block)");
+    if (!has_code)
+        return;
+    address env = vm_word(vm, block + ENV);
+    link_word(graph, vm_word(vm, block + CODE), "(code)");
+    link_word(graph, env ? vm_word(vm, env + ENV_OBJECT) : 0, "(scope)");
+}
+
+static void add_binding(struct graph *graph, address binding)
+{
+    enum { PATH = 32 };
+    add_block(graph, binding);
+    link_word(graph, vm_word(graph->vm, binding + PATH), "(path)");
+}
+
+static void take_linked_fiber(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
+{
+    struct graph *graph = context;
+    if (word && vm_peek_word(graph->vm, word + FIBER_CONTEXT + CONTEXT_FIBER) == word)
+        link_word(graph, vm_word(graph->vm, word + FIBER_SELF), "(fiber)");
+}
+
+/* The context that a living thread runs is a root. */
+static bool is_root(const struct graph *graph, address context)
+{
+    return g_hash_table_contains(graph->unscanned, GSIZE_TO_POINTER(context));
+}
+
+static void add_fiber(struct graph *graph, address fiber)
+{
+    enum { VALUE = 24, LINKS = 2 };
+    struct vm *vm = graph->vm;
+    address context = fiber + FIBER_CONTEXT;
+    if (vm_word(vm, context + CONTEXT_FIBER) != fiber) {
+        vm_fail(vm, error_new("the fiber at %#" PRIx64 " is broken.", fiber));
+        return;
+    }
+    address block = fiber + vm->layout->thread.fiber_block;
+    link_word(graph, vm_word(vm, fiber + VALUE), "(passed value)");
+    link_word(graph, vm_word(vm, block), "(block)");
+    vm_each_word(vm, block + WORD, LINKS, take_linked_fiber, graph);
+    link_word(graph, vm_peek_word(vm, vm_word(vm, context + CONTEXT_THREAD) + THREAD_SELF),
+              "(thread)");
+    if (!is_root(graph, context))
+        context_add(graph, context, NULL);
+}
+
+static void add_thread(struct graph *graph, address thread)
+{
+    struct vm *vm = graph->vm;
+    const struct thread_layout *layout = &vm->layout->thread;
+    link_words(graph, thread, layout->size / WORD, "(field)");
+    vm_each_word(vm, thread, layout->size / WORD, take_linked_fiber, graph);
+    address context = vm_word(vm, thread + layout->context);
+    address fiber = context ? vm_word(vm, context + CONTEXT_FIBER) : 0;
+    address fiber_object = fiber ? vm_word(vm, fiber + FIBER_SELF) : 0;
+    link_word(graph, fiber_object, "(fiber)");
+    if (context && !fiber_object && !is_root(graph, context))
+        context_add(graph, context, NULL);
+}
+
+static void add_pinned_list(struct graph *graph, address list)
+{
+    enum { NEXT = 0, COUNT = 8, OBJECTS = 16 };
+    struct vm *vm = graph->vm;
+    link_word(graph, vm_word(vm, list + NEXT), "(next)");
+    link_words(graph, vm_word(vm, list + OBJECTS), vm_word(vm, list + COUNT), "(registered)");
+}
+
+static void take_member(void *graph, uint64_t index, uint64_t value)
+{
+    link_value(graph, value, MIN(index, LABEL_NUMBER));
+}
+
+static void add_set(struct graph *graph, address set)
+{
+    set_table_each(graph->vm, set, take_member, graph);
+}
+
+static void take_value(void *graph, uint64_t key G_GNUC_UNUSED, uint64_t value)
+{
+    link_word(graph, value, LABEL_OF_UNNAMED_KEY);
+}
+
+static void add_weak_key_map(struct graph *graph, address map)
+{
+    st_table_each(graph->vm, vm_word(graph->vm, map), take_value, graph);
+}
+
+static void add_nothing(struct graph *graph G_GNUC_UNUSED, address at G_GNUC_UNUSED)
+{
+}
+
+static const struct wrapper {
+    const char *name;
+    void (*add)(struct graph *graph, address at);
+    unsigned value_words; /* so many at its start are held, and the rest is guessed at */
+} WRAPPERS[] = {
+    {"proc", add_block},
+    {"binding", add_binding},
+    {"fiber", add_fiber},
+    {"VM/thread", add_thread},
+    {"VM/pin_array_list", add_pinned_list},
+    {"VM/cc_table", call_caches_add},
+    {"set", add_set},
+    {"weakkeymap", add_weak_key_map},
+    /* These are roots, or hold nothing of the program's. */
+    {"VM", add_nothing},
+    {"VM/concurrent_set", add_nothing},
+    {"VM/_id2ref_table", add_nothing},
+    {"weakmap", add_nothing},
+    {"mutex", add_nothing},
+    {"ractor", .value_words = 58},
+    {"method", .value_words = 4},
+    {"enumerator", .value_words = 10},
+    {"generator", .value_words = 2},
+    {"producer", .value_words = 2},
+    {"yielder", .value_words = 1},
+    {"queue", .value_words = 4},
+    {"sized_queue", .value_words = 4},
+    {"Thread::Queue", .value_words = 4},
+    {"Thread::SizedQueue", .value_words = 4},
+    {"monitor", .value_words = 3},
+    {"time", .value_words = 5},
+    {"strio", .value_words = 1},
+    {NULL},
+};
+
+static const struct wrapper *wrapper_of(struct graph *graph, address type)
+{
+    const struct wrapper *wrapper = g_hash_table_lookup(graph->wrappers, GSIZE_TO_POINTER(type));
+    if (wrapper)
+        return wrapper;
+    const char *name = data_type_name(graph->vm, type);
+    for (wrapper = WRAPPERS; wrapper->name && !g_str_equal(wrapper->name, name);)
+        wrapper++;
+    g_hash_table_insert(graph->wrappers, GSIZE_TO_POINTER(type), (void *)wrapper);
+    return wrapper;
+}
+
+/* From 3.3 a type may list the offsets of its values in place of a mark function. */
+static bool add_declared(struct graph *graph, const struct wrapped *wrapped)
+{
+    enum { TYPE_FLAGS = 64, IS_DECLARED = 0x4000, MAX_OFFSETS = 1024 };
+    struct vm *vm = graph->vm;
+    if (!wrapped->type || !(vm_word(vm, wrapped->type + TYPE_FLAGS) & IS_DECLARED))
+        return false;
+    for (size_t i = 0; i < MAX_OFFSETS && !vm->failure; i++) {
+        uint64_t offset = vm_word(vm, wrapped->marker + i * WORD);
+        if (offset == UINT64_MAX)
+            break;
+        link_word(graph, vm_word(vm, wrapped->at + offset), "(field)");
+    }
+    return true;
+}
+
+void data_add_refs(struct graph *graph, const struct object *data)
+{
+    struct wrapped wrapped = data_unwrap(graph->vm, data);
+    if (!wrapped.at || !wrapped.marker)
+        return;
+    const struct wrapper *wrapper = wrapper_of(graph, wrapped.type);
+    if (wrapper->add) {
+        wrapper->add(graph, wrapped.at);
+    } else if (heap_find(graph->heap, wrapped.at) != NO_OBJECT) {
+        link_word(graph, wrapped.at, "(wrapped)");
+    } else if (!add_declared(graph, &wrapped)) {
+        link_words(graph, wrapped.at, wrapper->value_words, "(field)");
+        guess_in_struct(graph, wrapped.at, wrapped.is_embedded ? data->size - DATA_POINTER : 0);
+    }
+}

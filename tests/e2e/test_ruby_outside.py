@@ -1,0 +1,105 @@
+"""Ruby's counters, settings and backtraces, read with no recorder in the program."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.gcwhy import gcwhy, report, values_by_name
+from support.processes import Process, wait_until
+
+MAIN_COUNTERS = {"count", "minor_gc_count", "major_gc_count", "compact_count", "time",
+                 "heap_allocated_pages", "heap_available_slots", "heap_live_slots", "old_objects",
+                 "total_allocated_objects", "total_freed_objects", "malloc_increase_bytes_limit"}
+
+
+def without_owner(label):
+    """Before 3.4, Ruby's own labels leave out the class."""
+    return re.sub(r"[A-Z][\w:]*[#.](?=[a-z])", "", label)
+
+
+@pytest.mark.parametrize("options", [[], ["--yjit", "--yjit-call-threshold=2"]], ids=["vm", "yjit"])
+def test_backtraces_equal_the_threads_own(ruby, options):
+    with Process(*ruby.command("backtraces", options=options if ruby.has_yjit else [])) as process:
+        threads = report("stack", process.core())["threads"]
+    expected = json.loads(Path("backtraces.json").read_text())
+    ours = {str(thread["thread"]): thread["frames"] for thread in threads}
+    assert ours.keys() == {*expected, str(process.pid)}
+    label = str if ruby.series >= (3, 4) else without_owner
+    for thread, trace in expected.items():
+        assert [[label(frame["function"]), frame["file"], frame["line"]]
+                for frame in ours[thread]] == trace
+    functions = {frame["function"] for frames in ours.values() for frame in frames}
+    assert functions >= {"Orders#parse", "Orders.load", "block (4 levels) in Orders#parse",
+                         "Helpers#helped", "Helpers.directly", "Kernel#sleep", "alone"}
+
+
+def test_counters_lie_between_two_readings_of_gc_stat(ruby):
+    with Process(*ruby.command("backtraces")) as process:
+        counters = report("stats", "-p", process.pid)["counters"]
+        assert process.finish() == 0
+    before, after = process.facts["before"], process.facts["after"]
+    assert {row["name"] for row in counters} >= MAIN_COUNTERS
+    for row in counters:
+        low, high = sorted([before[row["name"]], after[row["name"]]])
+        assert low <= row["value"] <= high and row["exact"], row
+
+
+def test_settings_say_what_the_environment_set(ruby):
+    slots = "RUBY_GC_HEAP_1_INIT_SLOTS" if ruby.series >= (3, 3) else "RUBY_GC_HEAP_INIT_SLOTS"
+    wanted = {slots: 50_000, "RUBY_GC_HEAP_FREE_SLOTS": 9000, "RUBY_GC_HEAP_GROWTH_FACTOR": 1.25,
+              "RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR": 3.5, "RUBY_GC_OLDMALLOC_LIMIT": 20_000_000,
+              "RUBY_GC_OLDMALLOC_LIMIT_GROWTH_FACTOR": 1.5}
+    environment = {name: str(value) for name, value in wanted.items()}
+    with Process(*ruby.evaluate("GC.disable; Probe.ready"), env=environment) as process:
+        settings = report("stats", process.core())["settings"]
+    assert values_by_name(settings, wanted) == wanted
+    assert {row["name"]: row["origin"] for row in settings if row["origin"] != "default"} == {
+        **dict.fromkeys(wanted, "environment"), "disabled": "program"}
+
+
+def test_the_threads_of_other_ractors_are_read(ruby):
+    script = """def wait_here = sleep
+                ractor = Ractor.new do
+                  kept = Array.new(30_000) { Object.new }
+                  Thread.new(Thread.current) do |other|
+                    Thread.pass until other.stop?
+                    File.write('waiting', '')
+                  end
+                  wait_here
+                  kept
+                end
+                Thread.pass until File.exist?('waiting')
+                Probe.ready"""
+    with Process(*ruby.evaluate(script, options=["-W0"])) as process:
+        core = process.core()
+    assert "Object#wait_here" in gcwhy("stack", core).stdout
+    assert report("top", core)["holders"][0]["name"].startswith("kept in block in <main>")
+
+
+def test_a_collection_in_progress_has_its_site_and_its_heap(ruby):
+    def is_stopped_in_collector():
+        process.send(signal.SIGCONT)
+        process.send(signal.SIGSTOP)
+        wait_until(lambda: process.state == "T")
+        return report("stats", "-p", process.pid)["in_progress"]
+
+    with Process(*ruby.command("busy", "--collect")) as process:
+        wait_until(is_stopped_in_collector)
+        [collection] = report("sites", "-p", process.pid)["in_progress"]
+        types = report("heap", "-p", process.pid)["types"]
+    assert collection["function"] == "Object#tidy" and collection["line"] == 13
+    assert (collection["gc_phase"], collection["gc_cause"]) == ("major", "explicit")
+    assert collection["triggered_gc"] and collection["via"] == "GC.start"
+    assert [row["count"] for row in types if row["type"] == "Kept"] == [20_000]
+
+
+def test_a_forked_child_has_its_own_thread(ruby):
+    script = "Thread.new { sleep }; Thread.new { Process.wait(fork { Probe.ready }) }.join"
+    with Process(*ruby.evaluate(script)) as process:
+        [thread] = report("stack", "-p", process.pid)["threads"]
+        assert report("verify", "-p", process.pid)["faults"] == []
+    assert thread["thread"] == process.pid != process.child.pid
+    assert "Probe.ready" in [frame["function"] for frame in thread["frames"]]
