@@ -13,6 +13,7 @@ struct charge {
     uint32_t offset;
     struct stack_total total;
     struct ring_totals reported;
+    struct ring_allocations reported_allocations;
 };
 
 struct history_reader {
@@ -47,6 +48,7 @@ static struct history_reader *create(struct ring_reader *ring, struct target *ta
         .collections = g_array_new(false, false, sizeof(struct collection)),
         .pauses = g_array_new(false, false, sizeof(struct pause)),
         .totals = g_array_new(false, false, sizeof(struct stack_total)),
+        .allocations = g_array_new(false, false, sizeof(struct allocation_total)),
         .warnings = g_ptr_array_new(),
     };
     return reader;
@@ -83,6 +85,7 @@ void history_reader_destroy(struct history_reader *reader)
     g_array_unref(reader->history.collections);
     g_array_unref(reader->history.pauses);
     g_array_unref(reader->history.totals);
+    g_array_unref(reader->history.allocations);
     g_ptr_array_unref(reader->history.warnings);
     g_free(reader);
 }
@@ -129,7 +132,7 @@ static struct error *read_stack_record(struct history_reader *reader, uint32_t o
     TRY(ring_reader_copy(reader->ring, offset + sizeof stack, words,
                          stack.frame_count * sizeof *words));
     if (!reader->names)
-        TRY(stack_names_create(reader->target, &reader->history.process,
+        TRY(stack_names_create(reader->ring, reader->target, &reader->history.process,
                                reader->script.path ? &reader->script : NULL, &reader->names));
 
     struct charge *charge = g_new0(struct charge, 1);
@@ -143,6 +146,16 @@ static struct error *read_stack_record(struct history_reader *reader, uint32_t o
     return NULL;
 }
 
+static struct error *read_warning_record(struct history_reader *reader, uint32_t offset)
+{
+    struct ring_warning warning;
+    TRY(ring_reader_copy(reader->ring, offset, &warning, sizeof warning));
+    const char *message = ring_reader_intern(reader->ring, warning.message);
+    if (message)
+        warn(reader, error_new("%s", message));
+    return NULL;
+}
+
 static struct error *read_records(struct history_reader *reader)
 {
     const GArray *offsets = reader->ring->records;
@@ -150,8 +163,12 @@ static struct error *read_records(struct history_reader *reader)
         uint32_t offset = g_array_index(offsets, uint32_t, i);
         struct ring_record record;
         TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
-        TRY(record.type == RING_STACK ? read_stack_record(reader, offset)
-                                      : read_file_record(reader, offset));
+        if (record.type == RING_STACK)
+            TRY(read_stack_record(reader, offset));
+        else if (record.type == RING_WARNING)
+            TRY(read_warning_record(reader, offset));
+        else
+            TRY(read_file_record(reader, offset));
     }
     return NULL;
 }
@@ -179,6 +196,29 @@ static struct error *read_totals(struct history_reader *reader)
     return NULL;
 }
 
+static struct error *read_allocations(struct history_reader *reader)
+{
+    const struct ring_header *header = &reader->ring->header;
+    for (size_t i = 0; header->sampling.interval && i < reader->charges->len; i++) {
+        struct charge *charge = reader->charges->pdata[i];
+        struct ring_allocations now;
+        TRY(ring_reader_copy(reader->ring,
+                             charge->offset + offsetof(struct ring_stack, allocations), &now,
+                             sizeof now));
+        if (memcmp(&now, &charge->reported_allocations, sizeof now) == 0)
+            continue;
+        charge->reported_allocations = now;
+        struct allocation_total total = {
+            .id = charge->total.id,
+            .stack_id = charge->total.stack_id,
+            .samples = now.samples,
+            .bytes = now.bytes,
+            .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1};
+        g_array_append_val(reader->history.allocations, total);
+    }
+    return NULL;
+}
+
 /* Unsigned, since a damaged ring may hold any numbers. */
 static int64_t wrapping_sum(int64_t a, int64_t b)
 {
@@ -190,9 +230,15 @@ static int64_t since_start(const struct ring_header *header, int64_t moment_ns)
     return (int64_t)((uint64_t)moment_ns - (uint64_t)header->start_ns);
 }
 
+static int64_t since_epoch(const struct ring_header *header, int64_t moment_ns)
+{
+    return wrapping_sum(header->started_at, since_start(header, moment_ns));
+}
+
 static void add_event(struct history_reader *reader, const struct ring_event *event)
 {
-    static const char *const phases[] = {"other", "minor", "major", "compaction"};
+    static const char *const phases[RING_PHASES] = {"other",      "minor",   "major",
+                                                    "compaction", "marking", "sweeping"};
     const struct ring_header *header = &reader->ring->header;
     const struct charge *charge =
         g_hash_table_lookup(reader->charge_at, GUINT_TO_POINTER(event->stack));
@@ -200,14 +246,16 @@ static void add_event(struct history_reader *reader, const struct ring_event *ev
         reader->ring->lost_events++;
         return;
     }
-    int64_t start_ns = wrapping_sum(header->started_at, since_start(header, event->start_ns));
+    int64_t start_ns = since_epoch(header, event->start_ns);
     if (event->type == RING_COLLECTION) {
+        int64_t end_ns = event->duration_ns < 0 ? 0 : wrapping_sum(start_ns, event->duration_ns);
         struct collection collection = {.id = (int64_t)event->id,
                                         .kind = phases[event->phase],
                                         .cause = charge->total.cause,
-                                        .compactions = (int)event->compactions,
+                                        .reason = ring_reader_intern(reader->ring, event->reason),
+                                        .compactions = event->compactions,
                                         .start_ns = start_ns,
-                                        .end_ns = wrapping_sum(start_ns, event->duration_ns),
+                                        .end_ns = end_ns,
                                         .heap_before = event->heap_before,
                                         .heap_after = event->heap_after,
                                         .thread = event->thread,
@@ -237,6 +285,16 @@ static void read_clock(clockid_t clock, int64_t offset_ns, int64_t *time_ns)
         *time_ns = wrapping_sum(now.tv_sec * INT64_C(1000000000) + now.tv_nsec, offset_ns);
 }
 
+static struct sampling read_sampling(const struct ring_reader *ring)
+{
+    const struct ring_sampling *sampling = &ring->header.sampling;
+    return (struct sampling){
+        .interval = sampling->interval,
+        .coverage = ring_reader_intern(ring, sampling->coverage),
+        .stopped_at = sampling->stopped_ns ? since_epoch(&ring->header, sampling->stopped_ns) : 0,
+        .stop_reason = ring_reader_intern(ring, sampling->stop_reason)};
+}
+
 static void read_summary(struct history_reader *reader)
 {
     const struct ring_header *header = &reader->ring->header;
@@ -251,7 +309,8 @@ static void read_summary(struct history_reader *reader)
         clock_getcpuclockid(info->pid, &cpu_clock) == 0)
         read_clock(cpu_clock, -header->start_cpu_ns, &history->cpu_ns);
 
-    history->lost_events = reader->ring->lost_events;
+    history->sampling = read_sampling(reader->ring);
+    history->overwritten_events = reader->ring->lost_events;
     history->unseen_collections = (int64_t)header->unseen_collections;
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
     if (header->flags & RING_STACKS_WERE_CUT)
@@ -265,11 +324,13 @@ struct error *history_read(struct history_reader *reader, const struct history *
     g_array_set_size(reader->history.collections, 0);
     g_array_set_size(reader->history.pauses, 0);
     g_array_set_size(reader->history.totals, 0);
+    g_array_set_size(reader->history.allocations, 0);
     g_ptr_array_set_size(reader->history.warnings, 0);
 
     TRY(ring_reader_advance(reader->ring));
     TRY(read_records(reader));
     TRY(read_totals(reader));
+    TRY(read_allocations(reader));
     const GArray *events = reader->ring->events;
     for (size_t i = 0; i < events->len; i++)
         add_event(reader, &g_array_index(events, struct ring_event, i));

@@ -14,8 +14,10 @@ struct collection {
     int64_t id;
     const char *kind; /* "minor" or "major" */
     const char *cause;
+    const char *reason; /* the runtime's own, or NULL */
     int compactions;
-    int64_t start_ns, end_ns;
+    int64_t start_ns;
+    int64_t end_ns; /* 0 while it is not finished */
     int64_t heap_before, heap_after;
     pid_t thread;
     int64_t stack_id;
@@ -26,7 +28,7 @@ struct pause {
     int64_t id;
     /* May name a collection that is not finished yet, or one that the ring has dropped. */
     int64_t collection_id;
-    const char *phase; /* "minor", "major", "compaction" or "other" */
+    const char *phase; /* "minor", "major", "marking", "sweeping", "compaction" or "other" */
     const char *cause;
     int64_t start_ns, duration_ns, cpu_ns;
     pid_t thread;
@@ -44,6 +46,20 @@ struct stack_total {
     int64_t pauses, pause_ns, max_pause_ns, cpu_ns;
 };
 
+/* What a stack has allocated since sampling began. Several may share a stack. */
+struct allocation_total {
+    int64_t id;
+    int64_t stack_id;
+    int64_t samples, bytes, live_bytes;
+};
+
+struct sampling {
+    int64_t interval; /* the mean, in bytes; 1 for every allocation, and 0 for none */
+    const char *coverage;
+    int64_t stopped_at; /* 0 unless it stopped early */
+    const char *stop_reason;
+};
+
 /* What is new since the last read. A collection, pause or total with a known id replaces the old
  * one, and the later of two in one array holds. */
 struct history {
@@ -51,14 +67,16 @@ struct history {
     int64_t started_at;
     int64_t recorded_ns;        /* to now, or in a core to the last event */
     int64_t cpu_ns;             /* of the whole process since started_at, as last sampled */
-    int64_t lost_events;        /* overwritten before they were read; the totals still count them */
+    int64_t overwritten_events; /* before they were read; the totals still count them */
     int64_t unseen_collections; /* counted by the runtime, but missing from the totals too */
     bool times_are_lower_bounds;
+    struct sampling sampling;
 
     GArray *stacks;      /* of struct stack */
     GArray *collections; /* of struct collection */
     GArray *pauses;      /* of struct pause */
     GArray *totals;      /* of struct stack_total */
+    GArray *allocations; /* of struct allocation_total */
     GPtrArray *warnings; /* of const char *: what is missing, each given once */
 };
 

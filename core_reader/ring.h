@@ -19,12 +19,25 @@ enum {
     RING_MAX_EVENTS = 1 << 24,
     RING_MAX_ARENA = 1 << 28,
     RING_MAX_FRAMES = 128,
+    RING_MAX_TEXT = 1024, /* bytes, with the NUL */
 };
 
 enum ring_flag {
     RING_TIMES_ARE_LOWER_BOUNDS = 1 << 0,
-    RING_STACKS_WERE_CUT = 1 << 1, /* the arena ran short */
-    RING_HAS_ENDED = 1 << 2,       /* at latest_ns */
+    RING_STACKS_WERE_CUT = 1 << 1,  /* the arena ran short */
+    RING_HAS_ENDED = 1 << 2,        /* at latest_ns */
+    RING_FRAMES_ARE_NAMED = 1 << 3, /* a stack's words are the offsets of ring_frames */
+    RING_MEASURES_LIVE_BYTES = 1 << 4,
+};
+
+/* A text is named by its offset in the arena, where it ends with a NUL; 0 is none. */
+typedef uint32_t ring_text;
+
+struct ring_sampling {
+    int64_t interval;   /* the mean, in bytes; 1 for every allocation, and 0 for none */
+    int64_t stopped_ns; /* or 0 */
+    ring_text coverage; /* what the bytes are, as a sentence */
+    ring_text stop_reason;
 };
 
 struct ring_header {
@@ -45,18 +58,29 @@ struct ring_header {
     uint64_t unseen_collections;
     int64_t cpu_ns;    /* of the process, since start_ns */
     int64_t latest_ns; /* the last sign of life */
+    struct ring_sampling sampling;
     char command[1024];
 };
 
 enum ring_event_type { RING_COLLECTION = 1, RING_PAUSE };
 
 /* A collection's kind, and a pause's phase. */
-enum ring_phase { RING_OTHER, RING_MINOR, RING_MAJOR, RING_COMPACTION };
+enum ring_phase {
+    RING_OTHER,
+    RING_MINOR,
+    RING_MAJOR,
+    RING_COMPACTION,
+    RING_MARKING,
+    RING_SWEEPING,
+};
+
+enum { RING_PHASES = RING_SWEEPING + 1 };
 
 /* A later event of the same type and id replaces the earlier one. */
 struct ring_event {
     uint64_t id;
-    int64_t start_ns, duration_ns;
+    int64_t start_ns;
+    int64_t duration_ns; /* -1 for a collection that is not finished */
     union {
         struct {
             int64_t heap_before, heap_after;
@@ -68,13 +92,16 @@ struct ring_event {
     };
     uint32_t stack; /* a ring_stack, which has the cause */
     int32_t thread;
-    uint32_t compactions;
-    int16_t domain;
+    ring_text reason; /* of a collection, in the runtime's own words */
+    union {
+        uint16_t compactions; /* of a collection */
+        int16_t domain;       /* of a pause */
+    };
     uint8_t type, phase;
     uint64_t check;
 };
 
-enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT };
+enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT, RING_WARNING };
 
 struct ring_record {
     uint32_t type;
@@ -86,16 +113,36 @@ struct ring_totals {
     int64_t pauses, pause_ns, max_pause_ns, cpu_ns;
 };
 
+/* The bytes are estimates of all that was allocated, not only of what was sampled. */
+struct ring_allocations {
+    int64_t samples, bytes, live_bytes;
+};
+
 /* A stack with a cause, and all that was charged to the two. */
 struct ring_stack {
     struct ring_record record;
     struct ring_totals totals;
+    struct ring_allocations allocations;
     char cause[16];
     char primitive[28]; /* the runtime's function that the innermost frame called, or "" */
     uint16_t frame_count;
     uint8_t is_exact;
     uint8_t is_cut;    /* outer frames are missing */
     uint64_t frames[]; /* innermost first; the runtime says what a word means */
+};
+
+/* A frame whose names the recorder copied, since the runtime may free or move its own. Like a text,
+ * it is in no list: it counts once a stack refers to it. */
+struct ring_frame {
+    ring_text function, file;
+    int32_t line;
+    uint32_t is_library;
+};
+
+/* What the history lacks, as a sentence that starts in lower case. */
+struct ring_warning {
+    struct ring_record record;
+    ring_text message;
 };
 
 /* An ELF file with code in it (RING_MODULE; the oldest is the executable), or the file that an
@@ -107,9 +154,9 @@ struct ring_file {
     char path[];
 };
 
-_Static_assert(sizeof(struct ring_header) == 1200, "the header is part of the format");
+_Static_assert(sizeof(struct ring_header) == 1224, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
-_Static_assert(sizeof(struct ring_stack) == 112, "a stack is part of the format");
+_Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");
 
 static inline uint64_t ring_mix(uint64_t hash, uint64_t word)

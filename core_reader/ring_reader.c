@@ -1,5 +1,7 @@
 #include "core_reader/ring_reader.h"
 
+#include "core_reader/frame.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -187,6 +189,12 @@ char *ring_reader_text(const struct ring_reader *reader, uint64_t offset, size_t
     return g_strndup(arena(reader) + offset, MIN(limit, reader->header.arena_used - offset));
 }
 
+const char *ring_reader_intern(const struct ring_reader *reader, ring_text offset)
+{
+    g_autofree char *text = offset ? ring_reader_text(reader, offset, RING_MAX_TEXT) : NULL;
+    return intern_text(text);
+}
+
 /* The order of these reads is the reverse of the writer's, so each covers the one before. */
 static struct error *read_records(struct ring_reader *reader)
 {
@@ -203,7 +211,7 @@ static struct error *read_records(struct ring_reader *reader)
     GArray *records = reader->records;
     for (uint32_t offset = (uint32_t)header->newest_record; offset != reader->newest_record;) {
         struct ring_record record = {0};
-        if (!offset || records->len > header->arena_used / sizeof(struct ring_file))
+        if (!offset || records->len > header->arena_used / sizeof(struct ring_warning))
             return damaged("its records are not a list");
         TRY(ring_reader_copy(reader, offset, &record, sizeof record));
         g_array_append_val(records, offset);

@@ -36,3 +36,6 @@ struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset
 
 /* Text at an offset in the arena, of `limit` bytes at most, which the caller frees. */
 char *ring_reader_text(const struct ring_reader *reader, uint64_t offset, size_t limit);
+
+/* A ring_text, interned. NULL for none. */
+const char *ring_reader_intern(const struct ring_reader *reader, ring_text offset);

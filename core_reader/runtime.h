@@ -15,6 +15,10 @@ struct error *recorded_file_check(const struct recorded_file *file);
 struct runtime {
     const char *name;
 
+    /* Why the recorder cannot sample allocations, or switch the collector off; NULL where it can.
+     */
+    const char *why_no_sampling, *why_gc_stays_on;
+
     /* Leaves *program NULL when the target does not have this runtime, and fails when it has a
      * version that we cannot read. Fills in the runtime's fields of program->process. */
     struct error *(*open)(struct target *target, struct program **program);
@@ -34,7 +38,8 @@ struct runtime {
                                  int64_t *length);
 
     /* A namer turns the words of a recorded stack into frames. Its target may be files only.
-     * `script` is what an interpreter ran, or NULL. */
+     * `script` is what an interpreter ran, or NULL. A runtime whose recorder copies the names
+     * (RING_FRAMES_ARE_NAMED) needs none. */
     struct error *(*namer_create)(struct target *target, const struct process *process,
                                   const struct recorded_file *script, void **namer);
     void (*namer_destroy)(void *namer);

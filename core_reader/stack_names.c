@@ -1,8 +1,9 @@
 #include "core_reader/stack_names.h"
 
 struct stack_names {
+    const struct ring_reader *ring;
     const struct runtime *runtime;
-    void *namer;
+    void *namer;                /* NULL where the ring has the names */
     GHashTable *frames_of_word; /* word → GArray of struct frame */
     GHashTable *id_of_frames;   /* GArray of struct frame → id */
 };
@@ -31,18 +32,22 @@ static gboolean frames_equal(gconstpointer one, gconstpointer other)
     return left->len == right->len;
 }
 
-struct error *stack_names_create(struct target *target, const struct process *process,
-                                 const struct recorded_file *script, struct stack_names **names)
+struct error *stack_names_create(const struct ring_reader *ring, struct target *target,
+                                 const struct process *process, const struct recorded_file *script,
+                                 struct stack_names **names)
 {
     const struct runtime *runtime = runtime_named(process->runtime);
-    if (!runtime)
+    bool needs_namer = !(ring->header.flags & RING_FRAMES_ARE_NAMED);
+    if (!runtime || (needs_namer && !runtime->namer_create))
         return error_advise(error_new("the ring is of a runtime that this gcwhy does not know: %s.",
                                       process->runtime),
                             "Read it with the gcwhy that recorded it, or a later one.");
-    void *namer;
-    TRY(runtime->namer_create(target, process, script, &namer));
+    void *namer = NULL;
+    if (needs_namer)
+        TRY(runtime->namer_create(target, process, script, &namer));
     *names = g_new(struct stack_names, 1);
     **names = (struct stack_names){
+        .ring = ring,
         .runtime = runtime,
         .namer = namer,
         .frames_of_word = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -54,10 +59,24 @@ struct error *stack_names_create(struct target *target, const struct process *pr
 
 void stack_names_destroy(struct stack_names *names)
 {
-    names->runtime->namer_destroy(names->namer);
+    if (names->namer)
+        names->runtime->namer_destroy(names->namer);
     g_hash_table_unref(names->frames_of_word);
     g_hash_table_unref(names->id_of_frames);
     g_free(names);
+}
+
+/* Like a namer, it appends a frame even on an error. */
+static struct error *read_named_frame(const struct ring_reader *ring, uint64_t word, GArray *frames)
+{
+    struct ring_frame frame = {0};
+    struct error *error = word ? ring_reader_copy(ring, word, &frame, sizeof frame) : NULL;
+    frames_append(frames, (struct frame){.function = ring_reader_intern(ring, frame.function)
+                                                         ?: "(frame not kept)",
+                                         .file = ring_reader_intern(ring, frame.file),
+                                         .line = frame.line,
+                                         .is_library = frame.is_library});
+    return error;
 }
 
 static struct error *append_word(struct stack_names *names, uint64_t word, GArray *frames)
@@ -66,7 +85,8 @@ static struct error *append_word(struct stack_names *names, uint64_t word, GArra
     GArray *named = g_hash_table_lookup(names->frames_of_word, GSIZE_TO_POINTER(word));
     if (!named) {
         named = frames_create();
-        error = names->runtime->name_frame(names->namer, word, named);
+        error = names->namer ? names->runtime->name_frame(names->namer, word, named)
+                             : read_named_frame(names->ring, word, named);
         g_hash_table_insert(names->frames_of_word, GSIZE_TO_POINTER(word), named);
     }
     g_array_append_vals(frames, named->data, named->len);

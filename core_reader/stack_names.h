@@ -2,13 +2,15 @@
 #pragma once
 
 #include "core_reader/history.h"
-#include "core_reader/ring.h"
+#include "core_reader/ring_reader.h"
 #include "core_reader/runtime.h"
 
 struct stack_names;
 
-struct error *stack_names_create(struct target *target, const struct process *process,
-                                 const struct recorded_file *script, struct stack_names **names);
+/* The ring is borrowed. */
+struct error *stack_names_create(const struct ring_reader *ring, struct target *target,
+                                 const struct process *process, const struct recorded_file *script,
+                                 struct stack_names **names);
 void stack_names_destroy(struct stack_names *names);
 
 /* Sets *id. A stack that is new is appended to `new_stacks`; its frames stay ours. An error says

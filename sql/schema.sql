@@ -13,7 +13,8 @@ CREATE TABLE processes (
     started_at INTEGER, -- NULL, like the rest, for a process without history
     recorded_ns INTEGER,
     cpu_ns INTEGER,
-    lost_events INTEGER,
+    lost_events INTEGER, -- the sum of the next two
+    overwritten_events INTEGER,
     unseen_collections INTEGER,
     times_are_lower_bounds INTEGER
 );
@@ -56,6 +57,24 @@ CREATE TABLE stack_totals (
     cpu_ns INTEGER
 );
 
+-- A row for each process whose allocations were sampled.
+CREATE TABLE sampling (
+    process_id INTEGER PRIMARY KEY REFERENCES processes,
+    interval_bytes INTEGER NOT NULL, -- the mean; 1 for every allocation
+    coverage TEXT,
+    stopped_at INTEGER, -- NULL unless it stopped early
+    stop_reason TEXT
+);
+
+CREATE TABLE stack_allocations (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES processes,
+    stack_id INTEGER REFERENCES stacks,
+    samples INTEGER,
+    bytes INTEGER,
+    live_bytes INTEGER
+);
+
 CREATE TABLE collections (
     id INTEGER PRIMARY KEY,
     process_id INTEGER NOT NULL REFERENCES processes,
@@ -68,7 +87,8 @@ CREATE TABLE collections (
     heap_after INTEGER,
     thread INTEGER,
     stack_id INTEGER REFERENCES stacks,
-    exact INTEGER NOT NULL
+    exact INTEGER NOT NULL,
+    reason TEXT
 );
 
 -- Here collection_id may name a collection that is unfinished or lost. Query `pauses` instead.

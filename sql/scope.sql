@@ -12,6 +12,13 @@ FROM main.stack_frames;
 CREATE TEMP VIEW stacks_under AS
 SELECT stack_id FROM scope CROSS JOIN main.stack_frames WHERE function = under OR function GLOB under;
 
+CREATE TEMP VIEW sampling AS SELECT * FROM main.sampling WHERE process_id IN chosen_processes;
+
+CREATE TEMP VIEW stack_allocations AS
+SELECT * FROM main.stack_allocations
+WHERE process_id IN chosen_processes
+  AND ((SELECT under FROM scope) IS NULL OR stack_id IN stacks_under);
+
 -- An event belongs to the moment at which it started.
 CREATE TEMP VIEW pause_events AS
 SELECT * FROM main.pause_events
@@ -36,7 +43,7 @@ SELECT process_id, kept_from_ns,
        min(end_ns, coalesce(until, end_ns)) AS to_ns
 FROM scope, (
     SELECT id AS process_id, started_at + recorded_ns AS end_ns,
-           iif(lost_events > 0 AND source <> 'record', coalesce(first_ns, started_at + recorded_ns),
+           iif(overwritten_events > 0 AND source <> 'record', coalesce(first_ns, started_at + recorded_ns),
                started_at) AS kept_from_ns
     FROM (
         SELECT *, (SELECT min(start_ns) FROM main.pause_events WHERE process_id = p.id) AS first_ns

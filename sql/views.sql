@@ -40,6 +40,14 @@ JOIN (SELECT DISTINCT stack_id, function FROM stack_frames WHERE function <> '..
 GROUP BY t.process_id, f.function
 ORDER BY collections DESC, pause_ns DESC, t.process_id, f.function;
 
+CREATE VIEW allocation_sites AS
+SELECT a.process_id, s.function, s.file, s.line,
+       sum(a.samples) AS samples, sum(a.bytes) AS bytes, sum(a.live_bytes) AS live_bytes
+FROM stack_allocations AS a
+LEFT JOIN stack_sites AS s ON s.stack_id = a.stack_id
+GROUP BY a.process_id, s.function, s.file, s.line
+ORDER BY bytes DESC, a.process_id, s.function, s.file, s.line;
+
 CREATE VIEW objects AS
 SELECT o.snapshot_id, o.address, t.name AS type, o.size, o.external_size, o.reachable,
        o.retained_size, o.retained_external_size, o.dominator, o.retained_count,

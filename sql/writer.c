@@ -65,13 +65,14 @@ static struct error *write_collection(const struct writer *writer, const void *e
 {
     const struct collection *collection = element;
     return WRITE(writer,
-                 "REPLACE INTO main.collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 "REPLACE INTO main.collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, collection->id), value_integer(writer->process_id),
                  value_text(collection->kind), value_text(collection->cause),
                  value_measured(collection->compactions), value_known(collection->start_ns),
                  value_known(collection->end_ns), value_measured(collection->heap_before),
                  value_measured(collection->heap_after), value_known(collection->thread),
-                 global_id(writer, collection->stack_id), value_integer(collection->exact));
+                 global_id(writer, collection->stack_id), value_integer(collection->exact),
+                 value_text(collection->reason));
 }
 
 static struct error *write_pause(const struct writer *writer, const void *element)
@@ -99,22 +100,44 @@ static struct error *write_total(const struct writer *writer, const void *elemen
                  value_measured(total->max_pause_ns), value_measured(total->cpu_ns));
 }
 
+static struct error *write_allocations(const struct writer *writer, const void *element)
+{
+    const struct allocation_total *total = element;
+    return WRITE(writer, "REPLACE INTO main.stack_allocations VALUES (?, ?, ?, ?, ?, ?)",
+                 global_id(writer, total->id), value_integer(writer->process_id),
+                 global_id(writer, total->stack_id), value_measured(total->samples),
+                 value_measured(total->bytes), value_measured(total->live_bytes));
+}
+
+static struct error *write_sampling(const struct writer *writer, const struct sampling *sampling)
+{
+    if (sampling->interval <= 0)
+        return NULL;
+    return WRITE(writer, "REPLACE INTO main.sampling VALUES (?, ?, ?, ?, ?)",
+                 value_integer(writer->process_id), value_integer(sampling->interval),
+                 value_text(sampling->coverage), value_known(sampling->stopped_at),
+                 value_text(sampling->stop_reason));
+}
+
 static struct error *write_history(const struct writer *writer, const struct history *history)
 {
     struct value process_id = value_integer(writer->process_id);
     TRY(WRITE(writer,
               "UPDATE main.processes SET parent_pid = coalesce(parent_pid, ?), started_at = ?,"
-              " recorded_ns = ?, cpu_ns = ?, lost_events = ?, unseen_collections = ?,"
-              " times_are_lower_bounds = ? WHERE id = ?",
+              " recorded_ns = ?, cpu_ns = ?, overwritten_events = ?5, unseen_collections = ?6,"
+              " lost_events = ?5 + ?6, times_are_lower_bounds = ? WHERE id = ?",
               value_known(history->process.parent_pid), value_known(history->started_at),
               value_measured(history->recorded_ns), value_measured(history->cpu_ns),
-              value_measured(history->lost_events), value_measured(history->unseen_collections),
+              value_measured(history->overwritten_events),
+              value_measured(history->unseen_collections),
               value_integer(history->times_are_lower_bounds), process_id));
     TRY(write_each(writer, history->stacks, write_stack));
     TRY(batch_finish(writer->frames));
     TRY(write_each(writer, history->collections, write_collection));
     TRY(write_each(writer, history->pauses, write_pause));
     TRY(write_each(writer, history->totals, write_total));
+    TRY(write_sampling(writer, &history->sampling));
+    TRY(write_each(writer, history->allocations, write_allocations));
     for (size_t i = 0; i < history->warnings->len; i++)
         TRY(WRITE(writer, "INSERT OR IGNORE INTO main.warnings VALUES (?, ?)", process_id,
                   value_text(history->warnings->pdata[i])));

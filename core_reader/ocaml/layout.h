@@ -142,6 +142,8 @@ static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t wo
 }
 
 #define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.3"
+#define OCAML_WHY_NO_SAMPLING "OCaml allocates inline, with no hook for the recorder"
+#define OCAML_WHY_GC_STAYS_ON "OCaml cannot allocate without emptying its minor heap"
 
 /* Tells the version from the symbols that a program defines, since one that does not link Sys has
  * no version string. Returns NULL for any other program: if that is OCaml all the same,

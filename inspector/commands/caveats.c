@@ -102,7 +102,7 @@ struct error *explain_missing_heap(const struct source *source)
 struct error *note_lost_events(const struct source *source, struct report *report,
                                const char *subject)
 {
-    int64_t lost = row_integer(source->overview, "lost_events");
+    int64_t lost = row_integer(source->overview, "overwritten_events");
     if (lost <= 0)
         return NULL;
     if (g_strcmp0(row_text(source->overview, "source"), "record") == 0) {

@@ -17,6 +17,7 @@ static const struct column COLUMNS[] = {
     {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
     {"kind", "kind", format_kind},
     {"cause", "cause", format_plain},
+    {"reason", "reason", format_plain, COLUMN_OPTIONAL},
     {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
     {"heap before", "heap_before", format_size, COLUMN_RIGHT},
     {"heap after", "heap_after", format_size, COLUMN_RIGHT},
@@ -73,7 +74,8 @@ static bool has_ended(const struct source *source)
 static struct error *warn_of_gap(const struct source *source, struct report *report, int64_t *lost)
 {
     int64_t before = *lost;
-    TRY(statement_integer(source->database, "SELECT lost_events FROM processes", NO_VALUES, lost));
+    TRY(statement_integer(source->database, "SELECT overwritten_events FROM processes", NO_VALUES,
+                          lost));
     if (*lost <= before)
         return NULL;
     g_autofree char *message =
@@ -86,7 +88,7 @@ static struct error *warn_of_gap(const struct source *source, struct report *rep
 static struct error *follow(struct source *source, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
-    int64_t lost = row_integer(source->overview, "lost_events");
+    int64_t lost = row_integer(source->overview, "overwritten_events");
     TRY(drain_settled(source, report, invocation->options->limit));
     while (!report->console->is_closed) {
         g_usleep(POLL_INTERVAL_NS / NS_PER_US);

@@ -39,7 +39,7 @@ static struct error *add_process(struct source *source, const struct history *hi
         TRY(statement_integer(database, "SELECT recorded_ns FROM processes WHERE id = ?",
                               VALUES(value_integer(source->process_id)), &earlier_ns));
         source->kept_earlier_history =
-            history->lost_events > 0 || history->recorded_ns < earlier_ns;
+            history->overwritten_events > 0 || history->recorded_ns < earlier_ns;
     } else if (!source->process_id) {
         TRY(database_add_process(database, process, &source->process_id));
         TRY(database_set_source(database, source->process_id,

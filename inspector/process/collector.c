@@ -115,7 +115,8 @@ static struct error *write_history(struct collector *collector, struct source *s
 static bool is_worth_writing(const struct source *source, const struct history *history)
 {
     return !source->process_id || history->stacks->len || history->collections->len ||
-           history->pauses->len || history->totals->len || history->warnings->len ||
+           history->pauses->len || history->totals->len || history->allocations->len ||
+           history->warnings->len ||
            g_get_monotonic_time() - source->written_at >= IDLE_WRITE_INTERVAL_US;
 }
 

@@ -1,7 +1,9 @@
 #include "inspector/recorder/announce.h"
 
 #include "inspector/recorder/announcement.h"
+#include "inspector/recorder/clock.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -75,10 +77,20 @@ void announce_refusal(const char *reason)
     hang_up(send_announcement(&announcement, -1));
 }
 
+/* A signal, such as a child's SIGCHLD, must not let the runtime go on while it is being read. */
+static void await_hang_up(int connection)
+{
+    enum { NS_PER_MS = 1000000 };
+    int64_t deadline_ms = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + EXIT_WAIT_MS;
+    struct pollfd event = {.fd = connection, .events = POLLIN};
+    for (int rest = EXIT_WAIT_MS; rest > 0 && poll(&event, 1, rest) < 0 && errno == EINTR;)
+        rest = (int)(deadline_ms - clock_ns(CLOCK_MONOTONIC) / NS_PER_MS);
+}
+
 void announce_exit(void)
 {
     int connection = send_announcement(&(struct announcement){.kind = ANNOUNCE_EXIT}, -1);
     if (connection >= 0)
-        poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, EXIT_WAIT_MS);
+        await_hang_up(connection);
     hang_up(connection);
 }

@@ -9,6 +9,11 @@
 #define COLLECTOR_SOCKET_VARIABLE "GCWHY_SOCKET"
 #define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
 
+/* The options, which reach the recorder with or without a collector: --allocations as a decimal
+ * number of bytes, and --no-gc as 1. */
+#define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS"
+#define NO_GC_VARIABLE "GCWHY_NO_GC"
+
 enum {
     ANNOUNCEMENT_TOKEN_SIZE = 40,
     ANNOUNCEMENT_REASON_SIZE = 256,
@@ -18,7 +23,7 @@ enum {
 enum announcement_kind {
     /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
     ANNOUNCE_RING = 1,
-    /* The process is in exit(). It waits for the connection to close, EXIT_WAIT_MS at most, so
+    /* The process is ending. It waits for the connection to close, EXIT_WAIT_MS at most, so
      * that its counters can be read. */
     ANNOUNCE_EXIT,
     /* The process has a runtime that cannot be recorded, for the reason given. */

@@ -22,7 +22,7 @@ static inline int64_t clock_ns(clockid_t clock)
 struct pause_clock {
     int64_t start_ns;
     int64_t cpu_ns, cpu_read_ns; /* the last reading of the thread's CPU clock, and when */
-    bool was_long[RING_COMPACTION + 1];
+    bool was_long[RING_PHASES];
     enum ring_phase expected;
 };
 

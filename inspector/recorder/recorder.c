@@ -1,14 +1,19 @@
 #include "inspector/recorder/recorder.h"
 
 #include "inspector/recorder/announce.h"
+#include "inspector/recorder/announcement.h"
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/sampler.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder};
+static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby_recorder};
+
+struct recorder_options recorder_options;
 
 static const struct runtime_recorder *runtime;
 static struct ring_identity identity;
@@ -19,6 +24,7 @@ static bool open_ring(void)
     int descriptor = ring_open(&identity, start_ns, start_cpu_ns);
     if (descriptor < 0)
         return false;
+    runtime->begin();
     announce_ring(descriptor);
     close(descriptor);
     return true;
@@ -29,6 +35,7 @@ static void note_fork(void)
 {
     start_ns = clock_ns(CLOCK_MONOTONIC);
     start_cpu_ns = 0;
+    sampler_restart();
 }
 
 bool recorder_restart(void)
@@ -41,10 +48,20 @@ bool recorder_restart(void)
     return is_open;
 }
 
+static int64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    int64_t number = text ? strtoll(text, NULL, 10) : 0;
+    return number > 0 ? number : 0;
+}
+
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
     announce_init();
+    recorder_options =
+        (struct recorder_options){.sampling_interval = number_in(ALLOCATIONS_VARIABLE),
+                                  .wants_no_gc = number_in(NO_GC_VARIABLE)};
     for (size_t i = 0; i < sizeof runtimes / sizeof(void *) && !runtime; i++) {
         if (runtimes[i]->install(&identity))
             runtime = runtimes[i];
@@ -61,11 +78,17 @@ __attribute__((constructor)) static void start(void)
     errno = saved_errno;
 }
 
-__attribute__((destructor)) static void finish(void)
+void recorder_finish(void)
 {
-    if (!ring_is_open())
+    if (!ring_is_open() || ring_has_ended())
         return;
-    runtime->finish();
     ring_tick(clock_ns(CLOCK_MONOTONIC), true);
     announce_exit();
+}
+
+__attribute__((destructor)) static void finish(void)
+{
+    if (ring_is_open() && !ring_has_ended() && runtime->finish)
+        runtime->finish();
+    recorder_finish();
 }

@@ -9,11 +9,23 @@
 struct runtime_recorder {
     /* Before main. Returns false, with the program untouched, unless it has this runtime. */
     bool (*install)(struct ring_identity *identity);
-    /* In exit(). */
+    /* With each new ring: before main, and in a forked child. */
+    void (*begin)(void);
+    /* In exit(), unless recorder_finish was called. May be NULL. */
     void (*finish)(void);
 };
 
-extern const struct runtime_recorder ocaml_recorder;
+extern const struct runtime_recorder ocaml_recorder, ruby_recorder;
+
+/* What the user asked for; see announcement.h. It is set before `install`. */
+extern struct recorder_options {
+    int64_t sampling_interval; /* 0 for no sampling */
+    bool wants_no_gc;
+} recorder_options;
 
 /* Gives a forked child its own ring. True for the one caller that made it. */
 bool recorder_restart(void);
+
+/* Ends the recording, and lets `gcwhy record` read the counters. A runtime that takes itself apart
+ * before exit() calls this while it is whole. */
+void recorder_finish(void);

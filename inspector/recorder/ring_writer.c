@@ -23,6 +23,7 @@ enum {
     ARENA_FOR_FRAMES = ARENA_SIZE - (128 << 10),
     SHORT_STACK = 8,
     INDEX_SLOTS = 1 << 17, /* more than the arena has room for stacks */
+    MAX_VALUES = INDEX_SLOTS / 4 * 3,
     MAX_MODULES = 256,
     CPU_SAMPLE_INTERVAL_NS = 10000000,
 };
@@ -37,6 +38,8 @@ static struct writer {
     int64_t cpu_sampled_ns;
     const void *modules[MAX_MODULES];
     uint32_t stack_index[INDEX_SLOTS];
+    uint32_t value_index[INDEX_SLOTS]; /* of texts and frames */
+    uint32_t value_count;
 } * writer;
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
@@ -268,6 +271,84 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
     return descriptor;
 }
 
+static uint64_t hash_bytes(const char *bytes, size_t size)
+{
+    uint64_t hash = size;
+    uint64_t word;
+    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = ring_mix(hash, word);
+    }
+    word = 0;
+    memcpy(&word, bytes, size);
+    return ring_mix(hash, word);
+}
+
+static void note_shortage(void)
+{
+    __atomic_fetch_or(&writer->header->flags, RING_STACKS_WERE_CUT, __ATOMIC_RELAXED);
+}
+
+/* A NUL follows the copy. The room that is kept for stacks without frames is left alone. */
+static uint32_t add_value(const void *bytes, size_t size)
+{
+    uint32_t offset =
+        LOAD(writer->value_count) < MAX_VALUES ? allocate_record(size + 1, ARENA_FOR_FRAMES) : 0;
+    if (!offset) {
+        note_shortage();
+        return 0;
+    }
+    ADD(writer->value_count, 1);
+    memcpy(record_at(offset), bytes, size);
+    return offset;
+}
+
+static uint32_t intern_value(const void *bytes, size_t size)
+{
+    for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
+        uint32_t *slot = &writer->value_index[hash % INDEX_SLOTS];
+        uint32_t offset = LOAD(*slot);
+        if (!offset) {
+            uint32_t added = add_value(bytes, size);
+            REPLACE(*slot, &offset, added);
+            return added;
+        }
+        const char *known = record_at(offset);
+        if (memcmp(known, bytes, size) == 0 && known[size] == '\0')
+            return offset;
+    }
+}
+
+ring_text ring_add_text(const char *text)
+{
+    return ring_is_open() && text ? intern_value(text, strnlen(text, RING_MAX_TEXT - 1)) : 0;
+}
+
+uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library)
+{
+    struct ring_frame frame = {ring_add_text(function), ring_add_text(file), line, is_library};
+    return frame.function ? intern_value(&frame, sizeof frame) : 0;
+}
+
+/* For what must be said even when the arena has run short. */
+static ring_text add_message(const char *message)
+{
+    size_t length = strnlen(message, RING_MAX_TEXT - 1);
+    uint32_t offset = allocate_record(length + 1, ARENA_SIZE);
+    if (offset)
+        memcpy(record_at(offset), message, length);
+    return offset;
+}
+
+void ring_warn(const char *message)
+{
+    uint32_t offset = ring_is_open() ? allocate_record(sizeof(struct ring_warning), ARENA_SIZE) : 0;
+    if (!offset)
+        return;
+    ((struct ring_warning *)record_at(offset))->message = add_message(message);
+    publish_record(offset, RING_WARNING);
+}
+
 static uint64_t hash_key(const struct stack_key *key)
 {
     /* The multiplications are independent of each other, which makes this the cheap part. */
@@ -330,7 +411,7 @@ uint32_t ring_stack(const struct stack_key *key, bool *is_new)
     if (offset)
         return offset;
 
-    __atomic_fetch_or(&writer->header->flags, RING_STACKS_WERE_CUT, __ATOMIC_RELAXED);
+    note_shortage();
     struct stack_key shorter = *key;
     if (key->frame_count > SHORT_STACK) {
         shorter.frame_count = SHORT_STACK;
@@ -379,6 +460,32 @@ void ring_charge(uint32_t stack, const struct ring_totals *amounts)
     }
 }
 
+void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amounts)
+{
+    if (!ring_is_open() || !stack)
+        return;
+    struct ring_allocations *totals = &((struct ring_stack *)record_at(stack))->allocations;
+    ADD_TOTAL(samples);
+    ADD_TOTAL(bytes);
+    ADD_TOTAL(live_bytes);
+}
+
+void ring_start_sampling(int64_t interval, const char *coverage)
+{
+    if (!ring_is_open())
+        return;
+    STORE(writer->header->sampling.coverage, add_message(coverage));
+    STORE(writer->header->sampling.interval, interval);
+}
+
+void ring_stop_sampling(const char *reason)
+{
+    if (!ring_is_open())
+        return;
+    STORE(writer->header->sampling.stop_reason, add_message(reason));
+    STORE(writer->header->sampling.stopped_ns, clock_ns(CLOCK_MONOTONIC));
+}
+
 void ring_write(struct ring_event *event)
 {
     if (!ring_is_open())
@@ -414,4 +521,9 @@ void ring_tick(int64_t now_ns, bool is_last)
         STORE(writer->cpu_sampled_ns, now_ns);
         STORE(header->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - header->start_cpu_ns);
     }
+}
+
+bool ring_has_ended(void)
+{
+    return ring_is_open() && LOAD(writer->header->flags) & RING_HAS_ENDED;
 }

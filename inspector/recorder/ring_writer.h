@@ -18,6 +18,15 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
 /* While this is false, the functions below do nothing. */
 bool ring_is_open(void);
 
+/* The one copy of a text, cut to RING_MAX_TEXT. 0 for NULL, and when the arena has run short. */
+ring_text ring_add_text(const char *text);
+
+/* The word that stands for a frame under RING_FRAMES_ARE_NAMED. Likewise 0 when there is no room.
+ */
+uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library);
+
+void ring_warn(const char *message);
+
 struct stack_key {
     const char *cause;
     bool is_exact;
@@ -37,6 +46,12 @@ uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact)
 /* Adds to a stack's totals; max_pause_ns is a maximum. */
 void ring_charge(uint32_t stack, const struct ring_totals *amounts);
 
+/* Adds to what a stack has allocated. Freeing is a negative amount of live_bytes. */
+void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amounts);
+
+void ring_start_sampling(int64_t interval, const char *coverage);
+void ring_stop_sampling(const char *reason);
+
 void ring_write(struct ring_event *event);
 
 uint64_t ring_next_pause_id(void);
@@ -44,6 +59,7 @@ void ring_count_unseen(uint64_t collections);
 
 /* Notes that the process is alive, and now and then how much CPU time it has used. */
 void ring_tick(int64_t now_ns, bool is_last);
+bool ring_has_ended(void);
 
 /* Notes the ELF file that holds an address, once. */
 void ring_add_module(const void *inside);

@@ -9,9 +9,12 @@ WITH wanted AS NOT MATERIALIZED (
 SELECT c.*, pid,
        (SELECT sum(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS pause_ns,
        (SELECT max(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS max_pause_ns,
-       -- Its first pauses may have left the ring.
-       times_are_lower_bounds OR (lost_events > 0 AND c.kind = 'major'
-                                  AND (source = 'record' OR c.start_ns < kept_from_ns))
+       -- Some of its pauses may be unseen, or still to come. If it had many, the first may have
+       -- left the ring.
+       times_are_lower_bounds OR unseen_collections > 0 OR c.end_ns IS NULL
+           OR (overwritten_events > 0 AND (source = 'record' OR c.start_ns < kept_from_ns)
+               AND (c.kind = 'major' OR EXISTS (
+                   SELECT 1 FROM main.pause_events WHERE collection_id = c.id AND phase = 'sweeping')))
            AS pause_is_lower_bound,
        function, file, line, via
 FROM in_order

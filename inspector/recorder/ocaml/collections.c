@@ -126,7 +126,7 @@ static void settle(const struct pause_site *site, struct gc_counts counts, bool 
     int64_t heap_after = saw_them ? runtime_heap_size() : -1;
     while (seen.major < counts.major)
         end_cycle(site, saw_them, heap_after);
-    uint32_t compactions = (uint32_t)(counts.compactions - seen.compactions);
+    uint16_t compactions = (uint16_t)(counts.compactions - seen.compactions);
     seen.compactions = counts.compactions;
     if (compactions && last_major.id) {
         last_major.compactions += compactions;

@@ -25,6 +25,15 @@ static bool install(struct ring_identity *identity)
     return true;
 }
 
+/* gcwhy refuses these before it starts the program, unless a wrapper hides the runtime from it. */
+static void begin(void)
+{
+    if (recorder_options.sampling_interval)
+        ring_warn("--allocations was refused: " OCAML_WHY_NO_SAMPLING ".");
+    if (recorder_options.wants_no_gc)
+        ring_warn("--no-gc was refused: " OCAML_WHY_GC_STAYS_ON ".");
+}
+
 static void finish(void)
 {
     bool has_started = ocaml.version->has_domains || runtime_state();
@@ -32,4 +41,4 @@ static void finish(void)
         collections_settle_at_exit();
 }
 
-const struct runtime_recorder ocaml_recorder = {install, finish};
+const struct runtime_recorder ocaml_recorder = {install, begin, finish};

@@ -1,0 +1,98 @@
+#include "inspector/recorder/imports.h"
+
+#include <link.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { PAGE = 4096 };
+
+struct replacement {
+    const char *name;
+    const void *wrapper;
+    size_t count;
+};
+
+struct module {
+    uintptr_t bias;
+    const ElfW(Dyn) * dynamic;
+    uintptr_t protected_start, protected_end; /* the pages that are read-only once relocated */
+};
+
+static uintptr_t page_of(uintptr_t at)
+{
+    return at & -(uintptr_t)PAGE;
+}
+
+static uintptr_t dynamic_value(const struct module *module, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = module->dynamic; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* The dynamic linker has added the bias, except where the section is read-only. */
+static const void *dynamic_table(const struct module *module, ElfW(Sxword) tag)
+{
+    uintptr_t at = dynamic_value(module, tag);
+    return (const void *)(at && at < module->bias ? at + module->bias : at);
+}
+
+static bool write_entry(const struct module *module, uintptr_t entry, const void *wrapper)
+{
+    bool is_protected = entry >= module->protected_start && entry < module->protected_end;
+    if (is_protected && mprotect((void *)page_of(entry), PAGE, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    *(const void **)entry = wrapper;
+    if (is_protected)
+        mprotect((void *)page_of(entry), PAGE, PROT_READ);
+    return true;
+}
+
+static void replace_in_table(const struct module *module, ElfW(Sxword) table_tag,
+                             ElfW(Sxword) size_tag, struct replacement *replacement)
+{
+    const ElfW(Rela) *relocations = dynamic_table(module, table_tag);
+    const ElfW(Sym) *symbols = dynamic_table(module, DT_SYMTAB);
+    const char *names = dynamic_table(module, DT_STRTAB);
+    if (!relocations || !symbols || !names)
+        return;
+    size_t count = dynamic_value(module, size_tag) / sizeof *relocations;
+    for (const ElfW(Rela) *each = relocations; each < relocations + count; each++) {
+        uint32_t type = ELF64_R_TYPE(each->r_info);
+        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+            strcmp(names + symbols[ELF64_R_SYM(each->r_info)].st_name, replacement->name) == 0)
+            replacement->count +=
+                write_entry(module, module->bias + each->r_offset, replacement->wrapper);
+    }
+}
+
+static int replace_in_module(struct dl_phdr_info *info, size_t size, void *replacement)
+{
+    (void)size;
+    struct module module = {.bias = info->dlpi_addr};
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t start = module.bias + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            module.dynamic = (const void *)start;
+        if (segment->p_type == PT_GNU_RELRO) {
+            module.protected_start = page_of(start);
+            module.protected_end = page_of(start + segment->p_memsz);
+        }
+    }
+    if (module.dynamic) {
+        replace_in_table(&module, DT_JMPREL, DT_PLTRELSZ, replacement);
+        replace_in_table(&module, DT_RELA, DT_RELASZ, replacement);
+    }
+    return 0;
+}
+
+size_t imports_replace(const char *name, const void *wrapper)
+{
+    struct replacement replacement = {.name = name, .wrapper = wrapper};
+    dl_iterate_phdr(replace_in_module, &replacement);
+    return replacement.count;
+}

@@ -1,0 +1,9 @@
+/* Points the calls that loaded modules make to a shared library's function at a wrapper, through
+ * their global offset tables. Unlike a function of the same name in the recorder, this leaves other
+ * programs alone, and those that load the library later. No other thread may be running. */
+#pragma once
+
+#include <stddef.h>
+
+/* Returns the number of table entries that it changed. */
+size_t imports_replace(const char *name, const void *wrapper);

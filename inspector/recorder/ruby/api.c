@@ -1,0 +1,259 @@
+#include "inspector/recorder/ruby/api.h"
+
+#include "core_reader/ruby/conventions.h"
+#include "inspector/recorder/announce.h"
+#include "inspector/recorder/announcement.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    OBJECT_FLAGS = 0,
+    OBJECT_CLASS = 8,
+    TYPE_MASK = 0x1f,
+    IMMEDIATE_MASK = 7,
+    USER_FLAG_0 = 1 << 12,
+    USER_FLAG_1 = 1 << 13,
+
+    STRING_IS_NOT_EMBEDDED = USER_FLAG_1,
+    STRING_LENGTH = 16,
+    STRING_CONTENT = 24, /* the bytes, or a pointer to them */
+    /* In 3.1. */
+    SHORT_STRING_LENGTH_SHIFT = 14,
+    SHORT_STRING_LENGTH_MASK = 0x1f,
+    SHORT_STRING_CONTENT = 16,
+    ONLY_SLOT_SIZE = 40,
+
+    HOOK_IS_SAFE = 1,
+    HOOK_TAKES_TRACE_ARG = 4,
+};
+
+static const struct ruby_series SERIES[] = {
+    {3, 1, .nil = 8, .frame_size = 64, .singleton_flag = USER_FLAG_0,
+     .embeds_length_in_flags = true, .hooks_advance_pc = true, .ractors = RACTORS_CRASH_HOOKS},
+    {3, 2, .nil = 4, .frame_size = 64, .singleton_flag = USER_FLAG_0, .hooks_advance_pc = true,
+     .ractors = RACTORS_CRASH_HOOKS},
+    {3, 3, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_0,
+     .ractors = RACTORS_HIDE_EVENTS},
+    {3, 4, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_1,
+     .ractors = RACTORS_HIDE_EVENTS},
+    {4, 0, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_1,
+     .ractors = RACTORS_SHARE_HOOKS},
+};
+
+struct ruby_api ruby;
+
+#define IMPORT(name) #name, &ruby.name
+
+static const struct {
+    const char *name;
+    void *member;
+    bool is_optional;
+} IMPORTS[] = {
+    {IMPORT(rb_cObject)},
+    {IMPORT(rb_mGC)},
+    {IMPORT(ruby_init)},
+    {IMPORT(ruby_setup)},
+    {IMPORT(rb_protect)},
+    {IMPORT(rb_set_errinfo)},
+    {IMPORT(rb_intern)},
+    {IMPORT(rb_id2sym)},
+    {IMPORT(rb_const_get)},
+    {IMPORT(rb_hash_fetch)},
+    {IMPORT(rb_add_event_hook2)},
+    {IMPORT(rb_set_end_proc)},
+    {IMPORT(rb_gc_disable)},
+    {IMPORT(rb_remove_event_hook)},
+    {IMPORT(rb_gc_count)},
+    {IMPORT(rb_gc_stat)},
+    {IMPORT(rb_gc_latest_gc_info)},
+    {IMPORT(rb_tracearg_object)},
+    {IMPORT(rb_profile_frame_path)},
+    {IMPORT(rb_profile_frame_label)},
+    {IMPORT(rb_profile_frame_base_label)},
+    {IMPORT(rb_profile_frame_method_name)},
+    {IMPORT(rb_iseq_line_no)},
+    {IMPORT(rb_mod_name)},
+    {IMPORT(rb_attr_get)},
+    {IMPORT(rb_iseq_event_flags), .is_optional = true},
+    {IMPORT(rb_class_attached_object), .is_optional = true},
+    {IMPORT(rb_gc_obj_slot_size), .is_optional = true},
+};
+
+/* The symbols are static ones, which are never freed or moved. */
+struct symbol {
+    const char *name;
+    VALUE value;
+};
+
+static struct symbol counters[COUNTERS] = {
+    {"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}};
+
+enum { KEY_STATE, KEY_GC_BY, KEY_MAJOR_BY };
+static struct symbol keys[] = {{"state"}, {"gc_by"}, {"major_by"}};
+static struct symbol states[] = {{"none"}, {"marking"}, {"sweeping"}};
+static struct symbol reasons[] = {{"newobj"}, {"malloc"}, {"method"}, {"capi"},  {"stress"},
+                                  {"nofree"}, {"oldgen"}, {"shady"},  {"force"}, {"oldmalloc"}};
+static ID attached_id;
+
+static bool refuse(const char *problem, const char *detail)
+{
+    char reason[ANNOUNCEMENT_REASON_SIZE];
+    (void)snprintf(reason, sizeof reason, "it runs Ruby %.16s, %s%s", ruby.version, problem,
+                   detail);
+    announce_refusal(reason);
+    return false;
+}
+
+bool api_find(void)
+{
+    const int *api_version = dlsym(RTLD_DEFAULT, "ruby_api_version");
+    ruby.version = dlsym(RTLD_DEFAULT, "ruby_version");
+    if (!api_version || !ruby.version)
+        return false;
+    for (size_t i = 0; i < COUNT(SERIES); i++) {
+        if (SERIES[i].major == api_version[0] && SERIES[i].minor == api_version[1])
+            ruby.series = &SERIES[i];
+    }
+    if (!ruby.series)
+        return refuse("and gcwhy knows ", RUBY_SUPPORTED_VERSIONS);
+    for (size_t i = 0; i < COUNT(IMPORTS); i++) {
+        void *found = dlsym(RTLD_DEFAULT, IMPORTS[i].name);
+        if (!found && !IMPORTS[i].is_optional)
+            return refuse("but does not export ", IMPORTS[i].name);
+        memcpy(IMPORTS[i].member, &found, sizeof found);
+    }
+    return true;
+}
+
+static VALUE symbol_named(const char *name)
+{
+    return ruby.rb_id2sym(ruby.rb_intern(name));
+}
+
+static void intern_all(struct symbol *symbols, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        symbols[i].value = symbol_named(symbols[i].name);
+}
+
+/* Raises where the collector is not Ruby's default one, and so lacks these keys. */
+static VALUE warm_up(VALUE unused)
+{
+    intern_all(counters, COUNT(counters));
+    intern_all(keys, COUNT(keys));
+    intern_all(states, COUNT(states));
+    intern_all(reasons, COUNT(reasons));
+    if (!ruby.rb_class_attached_object)
+        attached_id = ruby.rb_intern("__attached__");
+    for (size_t i = 0; i < COUNT(counters); i++)
+        ruby.rb_gc_stat(counters[i].value);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        ruby.rb_gc_latest_gc_info(keys[i].value);
+    VALUE constants = ruby.rb_const_get(*ruby.rb_mGC, ruby.rb_intern("INTERNAL_CONSTANTS"));
+    VALUE fixnum = ruby.rb_hash_fetch(constants, symbol_named("HEAP_PAGE_SIZE"));
+    ruby.page_size = (int64_t)(fixnum >> 1);
+    return unused;
+}
+
+static VALUE layouts_are_sound(VALUE unused)
+{
+    (void)unused;
+    VALUE object = *ruby.rb_cObject;
+    struct bytes name = api_string(ruby.rb_mod_name(object));
+    return name.length == strlen("Object") && memcmp(name.start, "Object", name.length) == 0 &&
+           !api_attached_object(object) &&
+           api_attached_object(api_word(object, OBJECT_CLASS)) == object;
+}
+
+/* False if the function returns 0 or raises. */
+static bool holds(VALUE (*function)(VALUE))
+{
+    int has_raised = 0;
+    VALUE result = ruby.rb_protect(function, true, &has_raised);
+    if (has_raised)
+        ruby.rb_set_errinfo(ruby.series->nil);
+    return !has_raised && result;
+}
+
+bool api_prepare(void)
+{
+    if (!holds(warm_up))
+        return refuse("but not with ", "its default collector");
+    return holds(layouts_are_sound) || refuse("but is not laid out as ", "a stock build is");
+}
+
+void api_add_hook(ruby_hook *hook, uint32_t events)
+{
+    ruby.rb_add_event_hook2(hook, events, ruby.series->nil, HOOK_IS_SAFE | HOOK_TAKES_TRACE_ARG);
+}
+
+uint64_t api_counter(enum gc_counter counter)
+{
+    return ruby.rb_gc_stat(counters[counter].value);
+}
+
+enum gc_state api_gc_state(void)
+{
+    VALUE state = ruby.rb_gc_latest_gc_info(keys[KEY_STATE].value);
+    if (state == states[STATE_NONE].value)
+        return STATE_NONE;
+    return state == states[STATE_MARKING].value ? STATE_MARKING : STATE_SWEEPING;
+}
+
+static const char *reason_under(int key)
+{
+    VALUE reason = ruby.rb_gc_latest_gc_info(keys[key].value);
+    for (size_t i = 0; i < COUNT(reasons); i++) {
+        if (reasons[i].value == reason)
+            return reasons[i].name;
+    }
+    return NULL;
+}
+
+const char *api_gc_by(void)
+{
+    return reason_under(KEY_GC_BY);
+}
+
+const char *api_major_by(void)
+{
+    return reason_under(KEY_MAJOR_BY);
+}
+
+enum ruby_type api_type(VALUE value)
+{
+    if (!value || value & IMMEDIATE_MASK || value == ruby.series->nil)
+        return TYPE_NONE;
+    return api_word(value, OBJECT_FLAGS) & TYPE_MASK;
+}
+
+struct bytes api_string(VALUE string)
+{
+    if (api_type(string) != TYPE_STRING)
+        return (struct bytes){"", 0};
+    VALUE flags = api_word(string, OBJECT_FLAGS);
+    size_t length = api_word(string, STRING_LENGTH);
+    if (flags & STRING_IS_NOT_EMBEDDED)
+        return (struct bytes){(const char *)api_word(string, STRING_CONTENT), length};
+    if (ruby.series->embeds_length_in_flags)
+        return (struct bytes){(const char *)string + SHORT_STRING_CONTENT,
+                              flags >> SHORT_STRING_LENGTH_SHIFT & SHORT_STRING_LENGTH_MASK};
+    return (struct bytes){(const char *)string + STRING_CONTENT, length};
+}
+
+VALUE api_attached_object(VALUE module)
+{
+    if (api_type(module) != TYPE_CLASS ||
+        !(api_word(module, OBJECT_FLAGS) & ruby.series->singleton_flag))
+        return 0;
+    return ruby.rb_class_attached_object ? ruby.rb_class_attached_object(module)
+                                         : ruby.rb_attr_get(module, attached_id);
+}
+
+int64_t api_slot_size(VALUE object)
+{
+    return ruby.rb_gc_obj_slot_size ? (int64_t)ruby.rb_gc_obj_slot_size(object) : ONLY_SLOT_SIZE;
+}

@@ -1,0 +1,123 @@
+/* Ruby as the recorder sees it, without Ruby's headers: the functions that it exports, and the few
+ * layouts that those do not cover. Inside a hook nothing may allocate or raise, so the hooks use
+ * only what is marked safe here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uintptr_t VALUE;
+typedef uintptr_t ID;
+
+/* What a Ractor other than the main one means for the hooks. */
+enum ractor_effect {
+    RACTORS_CRASH_HOOKS, /* an event in one that is just starting follows a NULL frame */
+    RACTORS_HIDE_EVENTS, /* hooks are the main one's, and freeing another switches them off */
+    RACTORS_SHARE_HOOKS,
+};
+
+struct ruby_series {
+    int major, minor;
+    VALUE nil;
+    size_t frame_size;
+    VALUE singleton_flag;
+    bool embeds_length_in_flags; /* of a short string */
+    bool hooks_advance_pc;
+    enum ractor_effect ractors;
+};
+
+enum ruby_event {
+    EVENT_NEWOBJ = 0x100000,
+    EVENT_GC_ENTER = 0x2000000,
+    EVENT_GC_EXIT = 0x4000000,
+};
+
+/* The start of an rb_trace_arg_t. */
+struct trace_arg {
+    uint32_t event;
+    const struct execution_context *context;
+};
+
+typedef void ruby_hook(VALUE data, const struct trace_arg *event);
+
+extern struct ruby_api {
+    const char *version; /* "3.4.8" */
+    const struct ruby_series *series;
+    int64_t page_size;
+
+    const VALUE *rb_cObject, *rb_mGC;
+    void (*ruby_init)(void);
+    int (*ruby_setup)(void);
+    VALUE (*rb_protect)(VALUE (*function)(VALUE), VALUE argument, int *state);
+    void (*rb_set_errinfo)(VALUE error);
+    ID (*rb_intern)(const char *name);
+    VALUE (*rb_id2sym)(ID id);
+    VALUE (*rb_const_get)(VALUE module, ID name);
+    VALUE (*rb_hash_fetch)(VALUE hash, VALUE key);
+    void (*rb_add_event_hook2)(ruby_hook *hook, uint32_t events, VALUE data, int flags);
+    void (*rb_set_end_proc)(void (*function)(VALUE), VALUE data);
+    VALUE (*rb_gc_disable)(void);
+
+    /* Safe in a hook. */
+    int (*rb_remove_event_hook)(ruby_hook *hook);
+    size_t (*rb_gc_count)(void);
+    size_t (*rb_gc_stat)(VALUE key);
+    VALUE (*rb_gc_latest_gc_info)(VALUE key);
+    VALUE (*rb_tracearg_object)(const struct trace_arg *event);
+    VALUE (*rb_profile_frame_path)(VALUE frame);
+    VALUE (*rb_profile_frame_label)(VALUE frame);
+    VALUE (*rb_profile_frame_base_label)(VALUE frame);
+    VALUE (*rb_profile_frame_method_name)(VALUE frame);
+    int (*rb_iseq_line_no)(VALUE iseq, size_t position);
+    VALUE (*rb_mod_name)(VALUE module);
+    VALUE (*rb_attr_get)(VALUE object, ID name);
+
+    /* Likewise, but NULL in some versions. */
+    uint32_t (*rb_iseq_event_flags)(VALUE iseq, size_t position);
+    VALUE (*rb_class_attached_object)(VALUE singleton);
+    size_t (*rb_gc_obj_slot_size)(VALUE object);
+} ruby;
+
+/* Before main. Announces a refusal for a Ruby that it does not know. */
+bool api_find(void);
+
+/* Once the VM runs. Makes the first calls, which allocate, and checks the layouts. */
+bool api_prepare(void);
+
+void api_add_hook(ruby_hook *hook, uint32_t events);
+
+/* The rest is safe in a hook. */
+
+enum gc_counter { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES, COUNTERS };
+uint64_t api_counter(enum gc_counter counter);
+
+enum gc_state { STATE_NONE, STATE_MARKING, STATE_SWEEPING };
+enum gc_state api_gc_state(void);
+
+/* Of the latest collection, as GC.latest_gc_info has them; NULL for nil. */
+const char *api_gc_by(void);
+const char *api_major_by(void);
+
+enum ruby_type { TYPE_NONE, TYPE_CLASS = 2, TYPE_MODULE, TYPE_STRING = 5, TYPE_IMEMO = 0x1a };
+
+/* TYPE_NONE for what is not on the heap. */
+enum ruby_type api_type(VALUE value);
+
+static inline VALUE api_word(VALUE at, size_t offset)
+{
+    return *(const VALUE *)(at + offset);
+}
+
+struct bytes {
+    const char *start;
+    size_t length;
+};
+
+/* Empty for what is not a string. */
+struct bytes api_string(VALUE string);
+
+/* What a singleton class belongs to; 0 for any other class or module. */
+VALUE api_attached_object(VALUE module);
+
+int64_t api_slot_size(VALUE object);

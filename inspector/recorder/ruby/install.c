@@ -1,0 +1,82 @@
+/* Hooks can be added only to a VM that runs, so the recorder wraps the calls that start one. */
+#include "inspector/recorder/recorder.h"
+
+#include "core_reader/ruby/conventions.h"
+#include "inspector/recorder/announce.h"
+#include "inspector/recorder/imports.h"
+#include "inspector/recorder/ruby/allocations.h"
+#include "inspector/recorder/ruby/collections.h"
+#include "inspector/recorder/ruby/stack.h"
+
+#include <errno.h>
+
+/* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. */
+static void at_exit(VALUE data)
+{
+    (void)data;
+    int saved_errno = errno;
+    ruby_collections_settle();
+    recorder_finish();
+    errno = saved_errno;
+}
+
+static void attach(void)
+{
+    static bool was_tried;
+    if (was_tried)
+        return;
+    was_tried = true;
+    if (!api_prepare()) {
+        ring_warn("the recorder could not use this Ruby's hooks, so it saw no collection.");
+        return;
+    }
+    ruby_collections_attach();
+    ruby_allocations_attach();
+    ruby.rb_set_end_proc(at_exit, ruby.series->nil);
+    if (recorder_options.wants_no_gc)
+        ruby.rb_gc_disable();
+}
+
+static int wrap_setup(void)
+{
+    int failure = ruby.ruby_setup();
+    if (!failure)
+        attach();
+    return failure;
+}
+
+/* It calls ruby_setup, but not in every build through the table. */
+static void wrap_init(void)
+{
+    ruby.ruby_init();
+    attach();
+}
+
+static bool install(struct ring_identity *identity)
+{
+    if (!api_find())
+        return false;
+    if (*ruby.rb_cObject) {
+        announce_refusal("a library started Ruby in it before the recorder was ready");
+        return false;
+    }
+    if (imports_replace("ruby_init", wrap_init) + imports_replace("ruby_setup", wrap_setup) == 0) {
+        announce_refusal("its Ruby is linked statically, and the recorder needs libruby.so "
+                         "(configure Ruby with --enable-shared)");
+        return false;
+    }
+    *identity = (struct ring_identity){.runtime = "ruby",
+                                       .runtime_version = ruby.version,
+                                       .mode = RUBY_MODE,
+                                       .flags = RING_FRAMES_ARE_NAMED};
+    return true;
+}
+
+static void begin(void)
+{
+    ruby_stack_forget_frames();
+    ruby_collections_begin();
+    ruby_allocations_begin();
+}
+
+const struct runtime_recorder ruby_recorder = {.install = install, .begin = begin};

@@ -1,0 +1,194 @@
+#include "inspector/recorder/ruby/stack.h"
+
+#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ruby/labels.h"
+
+/* The starts of Ruby's structs, which are the same in all versions that we know. */
+
+struct execution_context {
+    const VALUE *stack;
+    size_t stack_words;
+    const char *top_frame; /* frames grow down from the stack's end */
+};
+
+struct control_frame {
+    const VALUE *pc, *sp;
+    VALUE iseq, self;
+    const VALUE *environment;
+};
+
+struct iseq_body {
+    uint32_t type, word_count;
+    const VALUE *words;
+};
+
+enum {
+    ISEQ_BODY = 16,
+    ISEQ_IS_RESCUE = 4,
+    ISEQ_IS_ENSURE = 5,
+
+    /* Indexes from an environment's pointer. */
+    ENVIRONMENT_FLAGS = 0,
+    ENVIRONMENT_PARENT = -1,
+    ENVIRONMENT_METHOD = -2,
+    PARENT_TAG_MASK = 3,
+    MAX_NESTING = 256,
+
+    FLAGS_TAG = 1,
+    FLAG_IS_LOCAL = 2,
+    FLAG_IS_C = 0x80,
+    FRAME_KIND_MASK = 0x7fff0001,
+    FRAME_OF_C_METHOD = 0x55550001,
+
+    IMEMO_KIND_SHIFT = 12,
+    IMEMO_KIND_MASK = 0xf,
+    IMEMO_SPECIAL_VARIABLES = 2,
+    IMEMO_METHOD_ENTRY = 6,
+    IMEMO_ISEQ = 7,
+    SPECIAL_VARIABLES_METHOD = 8,
+
+    /* The events of the instructions that end a class body, a method or a block. */
+    EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200,
+
+    KNOWN_FRAMES = 4096,
+};
+
+static struct known_frame {
+    const VALUE *pc;
+    VALUE method;
+    uint64_t epoch;
+    uint32_t word;
+} known_frames[KNOWN_FRAMES];
+
+static uint64_t epoch = 1;
+
+void ruby_stack_forget_frames(void)
+{
+    epoch++;
+}
+
+static bool is_imemo(VALUE value, unsigned kind)
+{
+    return api_type(value) == TYPE_IMEMO &&
+           (api_word(value, 0) >> IMEMO_KIND_SHIFT & IMEMO_KIND_MASK) == kind;
+}
+
+/* A block's method is in one of the environments around it. */
+static VALUE method_of(const VALUE *environment)
+{
+    for (int i = 0; i < MAX_NESTING && environment; i++) {
+        VALUE entry = environment[ENVIRONMENT_METHOD];
+        if (is_imemo(entry, IMEMO_SPECIAL_VARIABLES))
+            entry = api_word(entry, SPECIAL_VARIABLES_METHOD);
+        if (is_imemo(entry, IMEMO_METHOD_ENTRY))
+            return entry;
+        if ((environment[ENVIRONMENT_FLAGS] & (FLAGS_TAG | FLAG_IS_LOCAL)) != FLAGS_TAG)
+            break;
+        environment = (const VALUE *)(environment[ENVIRONMENT_PARENT] & ~(VALUE)PARENT_TAG_MASK);
+    }
+    return 0;
+}
+
+static const struct iseq_body *body_of(VALUE iseq)
+{
+    return (const struct iseq_body *)api_word(iseq, ISEQ_BODY);
+}
+
+/* The pc is past the instruction that runs. A JIT may leave the top frame's unset. */
+static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
+{
+    const struct iseq_body *body = body_of(frame->iseq);
+    size_t next = ((uintptr_t)pc - (uintptr_t)body->words) / sizeof *pc;
+    /* Up to 3.2 it is not yet past an instruction that calls nothing, so Ruby adds one for the
+     * hooks. After any other instruction that is too much, and would blame the line of an `end`. */
+    if (is_top && ruby.series->hooks_advance_pc && ruby.rb_iseq_event_flags && next > 1 &&
+        next <= body->word_count &&
+        ruby.rb_iseq_event_flags(frame->iseq, next - 1) & EVENTS_OF_LEAVING)
+        next--;
+    if (next > body->word_count)
+        return;
+    frame->position = next ? next - 1 : 0;
+    frame->pc = body->words + frame->position;
+}
+
+/* False for a frame that backtraces leave out. */
+static bool read_frame(const struct control_frame *control, bool is_top, struct live_frame *frame)
+{
+    VALUE flags = control->environment[ENVIRONMENT_FLAGS];
+    *frame = (struct live_frame){0};
+    if ((flags & FRAME_KIND_MASK) == FRAME_OF_C_METHOD) {
+        frame->method = method_of(control->environment);
+        return frame->method;
+    }
+    if (flags & FLAG_IS_C || !control->pc || !is_imemo(control->iseq, IMEMO_ISEQ))
+        return false;
+    frame->iseq = control->iseq;
+    frame->method = method_of(control->environment);
+    locate(frame, control->pc, is_top);
+    return true;
+}
+
+/* A `rescue` or `ensure` clause has a frame of its own, which stands for its method's too. */
+static bool is_clause(const struct live_frame *frame)
+{
+    uint32_t type = frame->iseq ? body_of(frame->iseq)->type : 0;
+    return type == ISEQ_IS_RESCUE || type == ISEQ_IS_ENSURE;
+}
+
+static uint32_t word_of(const struct live_frame *frame)
+{
+    bool may_change;
+    if (frame->iseq && !frame->pc)
+        return label_frame(frame, &may_change);
+    uint64_t hash = ring_mix((uintptr_t)frame->pc, frame->method << 1);
+    struct known_frame *known = &known_frames[hash % KNOWN_FRAMES];
+    if (known->epoch != epoch || known->pc != frame->pc || known->method != frame->method) {
+        uint32_t word = label_frame(frame, &may_change);
+        *known = (struct known_frame){frame->pc, frame->method, may_change ? 0 : epoch, word};
+    }
+    return known->word;
+}
+
+/* The number of frames, without the dummy at the bottom; -1 if they are not as we know them. */
+static ptrdiff_t count_frames(const struct execution_context *context)
+{
+    if (!context->stack || !context->top_frame)
+        return 0;
+    size_t size =
+        (size_t)((const char *)(context->stack + context->stack_words) - context->top_frame);
+    if (size > context->stack_words * sizeof(VALUE) || size % ruby.series->frame_size)
+        return -1;
+    return size ? (ptrdiff_t)(size / ruby.series->frame_size) - 1 : 0;
+}
+
+static const struct control_frame *frame_at(const struct execution_context *context,
+                                            ptrdiff_t depth)
+{
+    return (const void *)(context->top_frame + (size_t)depth * ruby.series->frame_size);
+}
+
+uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause)
+{
+    uint64_t words[RING_MAX_FRAMES];
+    ptrdiff_t count = count_frames(event->context);
+    struct stack_key key = {.cause = cause, .is_exact = true, .frames = words, .is_cut = count < 0};
+    bool follows_clause = false;
+    for (ptrdiff_t depth = 0; depth < count && !key.is_cut; depth++) {
+        struct live_frame frame;
+        if (!read_frame(frame_at(event->context, depth), depth == 0, &frame))
+            continue;
+        key.is_cut = key.frame_count == RING_MAX_FRAMES;
+        if (!follows_clause && !key.is_cut)
+            words[key.frame_count++] = word_of(&frame);
+        follows_clause = is_clause(&frame);
+    }
+    bool is_new;
+    return ring_stack(&key, &is_new);
+}
+
+bool ruby_stack_is_in_ractor_new(const struct trace_arg *event)
+{
+    struct live_frame frame;
+    return count_frames(event->context) > 0 &&
+           read_frame(frame_at(event->context, 0), true, &frame) && label_is_ractor_new(&frame);
+}

@@ -1,0 +1,60 @@
+#include "inspector/recorder/sampler.h"
+
+#include "inspector/recorder/clock.h"
+#include "inspector/recorder/recorder.h"
+
+#include <math.h>
+#include <unistd.h>
+
+static THREAD_LOCAL struct sampler {
+    uint64_t random; /* 0 until the first allocation */
+    double bytes_to_point;
+} self;
+
+/* Not 0. */
+static uint64_t next_random(void)
+{
+    self.random += 0x9e3779b97f4a7c15;
+    return ring_mix(ring_mix(0, self.random), 0) | 1;
+}
+
+/* -ln(bits / 2^64), to six digits. The recorder has no libm. */
+static double negative_log(uint64_t bits)
+{
+    enum { LAST_POWER = 11 };
+    int halvings = __builtin_clzll(bits);
+    double fraction = (double)(bits << halvings) * 0x1p-64; /* from 1/2 to 1 */
+    /* -ln(fraction) = 2 atanh(ratio), whose series is short for a ratio of 1/3 at most. */
+    double ratio = (1 - fraction) / (1 + fraction);
+    double series = 0;
+    for (int power = LAST_POWER; power > 0; power -= 2)
+        series = series * ratio * ratio + 1.0 / power;
+    return halvings * M_LN2 + 2 * ratio * series;
+}
+
+static double next_gap(int64_t interval)
+{
+    return negative_log(next_random()) * (double)interval;
+}
+
+int64_t sampler_weigh(int64_t size, int64_t interval)
+{
+    if (size >= interval)
+        return size;
+    if (!self.random) {
+        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)gettid());
+        self.bytes_to_point = next_gap(interval);
+    }
+    int64_t weight = 0;
+    self.bytes_to_point -= (double)size;
+    while (self.bytes_to_point < 0) {
+        weight += interval;
+        self.bytes_to_point += next_gap(interval);
+    }
+    return weight;
+}
+
+void sampler_restart(void)
+{
+    self = (struct sampler){0};
+}
