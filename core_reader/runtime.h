@@ -12,6 +12,11 @@ struct recorded_file {
 /* Fails when the file is gone, or is no longer the same. */
 struct error *recorded_file_check(const struct recorded_file *file);
 
+/* The advice that goes with why_no_sampling. */
+#define SITES_FOLLOW_ALLOCATION                                                                    \
+    "`gcwhy sites` ranks the sites by the collections that they trigger, which follows how much "  \
+    "they allocate."
+
 struct runtime {
     const char *name;
 

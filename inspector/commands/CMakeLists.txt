@@ -2,8 +2,8 @@ target_sources(gcwhy_objects PRIVATE
   caveats.c command.c debugger.c heap_source.c interruption.c options.c quantities.c scripts.c
   sections.c shell.c source.c stored_value.c
   # One for each command.
-  diff.c export.c gdb.c heap.c help.c log.c pauses.c record.c run.c show.c sites.c sql.c stack.c
-  stats.c top.c verify.c why.c)
+  allocs.c diff.c export.c gdb.c heap.c help.c log.c pauses.c record.c run.c show.c sites.c sql.c
+  stack.c stats.c top.c verify.c why.c)
 
 # The executable only calls the library, which GDB loads too.
 add_executable(gcwhy main.c)

@@ -5,6 +5,11 @@ bool has_history(const struct source *source)
     return row_integer(source->overview, "histories") > 0;
 }
 
+bool has_samples(const struct source *source)
+{
+    return row_integer(source->overview, "samplings") > 0;
+}
+
 bool filters_events(const struct options *options)
 {
     return options->since || options->until || scope_filters_events(&options->scope);
@@ -43,6 +48,16 @@ struct error *warn_of_history(const struct source *source, struct report *report
                         " ' than the recorder saw, so the figures are too low.'"
                         " FROM processes WHERE unseen_collections > 0",
                         NO_VALUES);
+}
+
+struct error *warn_of_stopped_sampling(const struct source *source, struct report *report)
+{
+    return warn_of_rows(
+        source, report,
+        "SELECT pid, printf('sampling stopped after %.3f s, so later allocations"
+        " are missing: %s.', (stopped_at - started_at) / 1e9, stop_reason) AS message"
+        " FROM sampling JOIN processes ON id = process_id WHERE stopped_at NOTNULL",
+        NO_VALUES);
 }
 
 struct error *warn_of_omissions(const struct source *source, struct report *report,
@@ -129,21 +144,33 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     return NULL;
 }
 
-struct error *warn_of_cut_stacks(const struct source *source, struct report *report)
+/* `amount` counts the things of a table's row. */
+static struct error *warn_of_cut(const struct source *source, struct report *report,
+                                 const char *table, const char *amount, const char *thing)
 {
-    int64_t collections = 0;
-    TRY(statement_integer(
-        source->database,
-        "SELECT sum(minor + major) FROM main.stack_totals"
+    int64_t count = 0;
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT sum(%s) FROM main.%s"
         " WHERE process_id IN chosen_processes AND stack_id NOT IN stacks_under"
         " AND stack_id IN (SELECT stack_id FROM main.stack_frames WHERE function = '...')",
-        NO_VALUES, &collections));
-    if (collections > 0)
+        amount, table);
+    TRY(statement_integer(source->database, sql, NO_VALUES, &count));
+    if (count > 0)
         report_warn(report,
-                    "the stacks of %ld collection%s were too deep to keep whole, so the figures of "
+                    "the stacks of %ld %s%s were too deep to keep whole, so the figures of "
                     "outer functions are lower bounds.",
-                    collections, plural(collections));
+                    count, thing, plural(count));
     return NULL;
+}
+
+struct error *warn_of_cut_stacks(const struct source *source, struct report *report)
+{
+    return warn_of_cut(source, report, "stack_totals", "minor + major", "collection");
+}
+
+struct error *warn_of_cut_samples(const struct source *source, struct report *report)
+{
+    return warn_of_cut(source, report, "stack_allocations", "samples", "sample");
 }
 
 void note_inexact_sites(struct report *report)

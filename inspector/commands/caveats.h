@@ -6,6 +6,8 @@
 
 bool has_history(const struct source *source);
 
+bool has_samples(const struct source *source);
+
 /* How to get history next time, as a full sentence. */
 const char *history_advice(const struct invocation *invocation);
 
@@ -32,6 +34,10 @@ struct error *note_lost_events(const struct source *source, struct report *repor
 
 /* For figures that count all that happened under a function. */
 struct error *warn_of_cut_stacks(const struct source *source, struct report *report);
+struct error *warn_of_cut_samples(const struct source *source, struct report *report);
+
+/* Says when and why the sampling of allocations stopped early. */
+struct error *warn_of_stopped_sampling(const struct source *source, struct report *report);
 
 /* Explains INEXACT_MARK. */
 void note_inexact_sites(struct report *report);

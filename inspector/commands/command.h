@@ -35,8 +35,9 @@ struct command {
 };
 
 extern const struct command record_command, run_command, gdb_command, stats_command, sites_command,
-    pauses_command, log_command, stack_command, heap_command, top_command, why_command,
-    show_command, diff_command, verify_command, export_command, sql_command, help_command;
+    pauses_command, log_command, allocs_command, stack_command, heap_command, top_command,
+    why_command, show_command, diff_command, verify_command, export_command, sql_command,
+    help_command;
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];

@@ -12,6 +12,7 @@ enum option_type {
     TYPE_ADDRESS,  /* likewise */
     TYPE_DURATION, /* int64_t, like the rest */
     TYPE_SIZE,
+    TYPE_INTERVAL, /* a size that may be left out */
     TYPE_COUNT,
     TYPE_ID,
 };
@@ -33,8 +34,10 @@ static const struct definition DEFINITIONS[] = {
      TYPE_TEXT, OPTIONS_SITES},
     {"sort", "KEY", AT(sort), "rank by collections (the default) or pause", TYPE_TEXT,
      OPTIONS_SITES},
+    {"by", "KEY", AT(by), "group by line (the default), function or stack", TYPE_TEXT,
+     OPTIONS_ALLOCS},
     {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",
-     TYPE_TEXT, OPTIONS_SITES},
+     TYPE_TEXT, OPTIONS_SITES | OPTIONS_ALLOCS},
     {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
      TYPE_TEXTS, OPTIONS_SKIP},
     {"type", "TYPE", AT(type), "the objects of this type, or of those that match a glob", TYPE_TEXT,
@@ -48,6 +51,11 @@ static const struct definition DEFINITIONS[] = {
     {"follow", NULL, AT(wants_follow), "go on with a live process's new collections", TYPE_FLAG,
      OPTIONS_FOLLOW, 'f'},
     {"output", "FILE", AT(output), "the file to write", TYPE_TEXT, OPTIONS_OUTPUT, 'o'},
+    {"allocations", "BYTES", AT(recorder.sampling_interval),
+     "sample allocations, every 128K or BYTES on average; 1 takes all", TYPE_INTERVAL,
+     OPTIONS_RECORDER},
+    {"no-gc", NULL, AT(recorder.wants_no_gc), "start the program with its collector switched off",
+     TYPE_FLAG, OPTIONS_RECORDER},
     {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_EXPORT},
     {"append", NULL, AT(wants_append), "add a snapshot to the database, if there is one", TYPE_FLAG,
      OPTIONS_EXPORT},
@@ -78,6 +86,7 @@ enum {
     OPERAND_CODE = 1,
     FIRST_LONG_CODE = 256,
     HELP_INDENT = 20,
+    DEFAULT_INTERVAL = 128 << 10,
 };
 
 static bool is_offered(const struct definition *definition, unsigned groups)
@@ -106,6 +115,15 @@ static struct error *parse_number(const char *text, int64_t least, int64_t *numb
     return error_usage("'%s' is not a whole number from %ld to %d.", text, least, INT32_MAX);
 }
 
+static struct error *parse_interval(const char *text, int64_t *interval)
+{
+    *interval = DEFAULT_INTERVAL;
+    if (text)
+        TRY(size_parse(text, interval));
+    return *interval > 0 ? NULL
+                         : error_usage("'%s' is less than a byte; 1 takes every allocation.", text);
+}
+
 static struct error *store(const struct definition *definition, char *text, void *member)
 {
     int64_t moment = 0;
@@ -127,6 +145,8 @@ static struct error *store(const struct definition *definition, char *text, void
         return address_parse(text, &(uint64_t){0});
     case TYPE_SIZE:
         return size_parse(text, member);
+    case TYPE_INTERVAL:
+        return parse_interval(text, member);
     case TYPE_DURATION:
         return duration_parse(text, member);
     default:
@@ -162,6 +182,8 @@ static struct error *parse_arguments(unsigned groups, char **arguments, struct o
         if (!is_offered(definition, groups))
             continue;
         int has_argument = definition->argument ? required_argument : no_argument;
+        if (definition->type == TYPE_INTERVAL)
+            has_argument = optional_argument;
         *next++ = (struct option){definition->name, has_argument, NULL, code_of(definition)};
         if (definition->letter)
             g_string_append_printf(letters, "%c%s", definition->letter, has_argument ? ":" : "");
@@ -207,7 +229,10 @@ void options_print_help(unsigned groups, struct console *console)
         g_autoptr(GString) form = g_string_new(NULL);
         if (definition->letter)
             g_string_append_printf(form, "-%c, ", definition->letter);
-        g_string_append_printf(form, "--%s %s", definition->name, definition->argument ?: "");
+        g_string_append_printf(form, definition->type == TYPE_INTERVAL ? "--%s[=%s]" : "--%s %s",
+                               definition->name, definition->argument ?: "");
+        if (form->len >= HELP_INDENT)
+            g_string_append_printf(form, "\n  %*s", HELP_INDENT, "");
         console_printf(console, "  %-*s%s\n", HELP_INDENT, form->str, definition->help);
     }
 }

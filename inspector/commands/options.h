@@ -3,6 +3,7 @@
 
 #include "core_reader/target/target.h"
 #include "inspector/output/console.h"
+#include "inspector/recorder/options.h"
 #include "sql/scope.h"
 
 /* A command accepts a set of these. */
@@ -25,10 +26,18 @@ enum option_group {
     OPTIONS_DEPTH = 1 << 15,
     OPTIONS_FROM = 1 << 16,
     OPTIONS_SCRIPT = 1 << 17,
+    OPTIONS_ALLOCS = 1 << 18,
+    OPTIONS_RECORDER = 1 << 19,
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
 };
+
+/* For the description of a command with OPTIONS_RECORDER. */
+#define RECORDER_OPTIONS_HELP                                                                      \
+    "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only\n"      \
+    "grows, but the program can still ask for a collection, or switch the collector on.\n"         \
+    "Either is refused where the runtime cannot do it.\n"
 
 /* The strings are those of the command line, and NULL when not given. */
 struct options {
@@ -41,6 +50,7 @@ struct options {
     const char *type, *inside;
     int64_t limit, memory; /* -1 when not given */
     int64_t depth, from;   /* 0 when not given */
+    struct recorder_options recorder;
     const char *output, *format, *script;
     bool wants_append, wants_strings, wants_json, wants_follow, wants_help;
     GPtrArray *operands; /* of char *, with a NULL after the last */

@@ -1,5 +1,6 @@
 #include "inspector/commands/sections.h"
 #include "inspector/commands/shell.h"
+#include "inspector/process/launch.h"
 #include "inspector/process/recording.h"
 
 #include <signal.h>
@@ -19,11 +20,15 @@ static struct error *summarize(const char *path, struct console *console)
     TRY(require_history(source, &invocation));
     TRY(show_sites(source, &invocation));
     TRY(show_pause_summary(source, &invocation));
+    if (has_samples(source)) {
+        report_paragraph(report);
+        TRY(show_allocations(source, &invocation));
+    }
 
     g_autofree char *quoted = g_shell_quote(path);
     bool needs_quotes = !g_regex_match_simple("^[\\w./][\\w./+-]*$", path, G_REGEX_RAW, 0);
-    report_note(report, "For more, try `gcwhy sites %s`, or pauses, log or stats.",
-                needs_quotes ? quoted : path);
+    report_note(report, "For more, try `gcwhy sites %s`, or %spauses, log or stats.",
+                needs_quotes ? quoted : path, has_samples(source) ? "allocs, " : "");
     report_finish(report);
     return NULL;
 }
@@ -47,6 +52,7 @@ static struct error *run_record(const struct invocation *invocation)
     if (options->operands->len == 0)
         return error_usage("record needs a program to start.");
     const char *path = options->output ?: DEFAULT_DATABASE;
+    TRY(launch_set_options(options->operands->pdata[0], &options->recorder));
     struct recording *recording = NULL;
     TRY(recording_run((char *const *)options->operands->pdata, path, &recording));
     recording_exit_like(finish(recording, path));
@@ -60,7 +66,7 @@ const struct command record_command = {
         "The database is " DEFAULT_DATABASE " unless -o names another; an earlier one becomes "
         "FILE.old.\nThe top sites and a summary of the pauses go to stderr. The program's "
         "streams,\n"
-        "signals and exit status stay as they are.\n",
-    .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT,
+        "signals and exit status stay as they are.\n" RECORDER_OPTIONS_HELP,
+    .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER,
     .run = run_record,
 };

@@ -6,6 +6,7 @@ static struct error *run_program(const struct invocation *invocation)
     const GPtrArray *operands = invocation->options->operands;
     if (operands->len == 0)
         return error_usage("run needs a program to start.");
+    TRY(launch_set_options(operands->pdata[0], &invocation->options->recorder));
     return launch_exec((char *const *)operands->pdata);
 }
 
@@ -14,7 +15,8 @@ const struct command run_command = {
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .summary = "Start a program with the recorder in it, to read later by pid or from its core",
     .description = "gcwhy becomes the program, so the pid, streams and exit status are the "
-                   "program's.\nIts history stays in its own memory, and nothing is written.\n",
-    .option_groups = OPTIONS_PROGRAM,
+                   "program's.\nIts history stays in its own memory, and nothing is "
+                   "written.\n" RECORDER_OPTIONS_HELP,
+    .option_groups = OPTIONS_PROGRAM | OPTIONS_RECORDER,
     .run = run_program,
 };

@@ -62,6 +62,36 @@ void show_in_progress(struct report *report, const json_t *rows)
     }
 }
 
+struct error *note_unknown_function(const struct source *source,
+                                    const struct invocation *invocation)
+{
+    int64_t stacks = 0;
+    TRY(statement_integer(source->database, "SELECT EXISTS (SELECT 1 FROM stacks_under)", NO_VALUES,
+                          &stacks));
+    if (stacks == 0)
+        report_note(invocation->report,
+                    "No recorded stack holds %s; `sites --by caller` lists the names.",
+                    invocation->options->scope.under);
+    return NULL;
+}
+
+struct error *copy_with_shares(const struct source *source, const json_t *rows, const char *key,
+                               int64_t total, json_t **copy)
+{
+    *copy = json_deep_copy(rows);
+    for (size_t i = 0; i < json_array_size(*copy); i++) {
+        json_t *row = json_array_get(*copy, i);
+        int64_t pid = 0;
+        TRY(statement_integer(source->database, "SELECT pid FROM processes WHERE id = ?",
+                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
+        json_object_set_new(row, "pid", json_integer(pid));
+        if (total > 0)
+            json_object_set_new(row, "share",
+                                json_real((double)row_integer(row, key) / (double)total));
+    }
+    return NULL;
+}
+
 void apply_limit(struct report *report, json_t *rows, size_t limit)
 {
     size_t count = json_array_size(rows);

@@ -19,5 +19,17 @@ struct error *show_sites(const struct source *source, const struct invocation *i
 /* The pauses command's first paragraph. */
 struct error *show_pause_summary(const struct source *source, const struct invocation *invocation);
 
+/* The allocs command's table, under a line with the totals. */
+struct error *show_allocations(const struct source *source, const struct invocation *invocation);
+
+/* Says so if no stack holds the function of --under. */
+struct error *note_unknown_function(const struct source *source,
+                                    const struct invocation *invocation);
+
+/* A copy of the rows for people, each with its `pid` and, unless the total is 0, the `share` that
+ * its figure under the key has of that. JSON keeps the rows as the views have them. */
+struct error *copy_with_shares(const struct source *source, const json_t *rows, const char *key,
+                               int64_t total, json_t **copy);
+
 /* Drops the rows beyond a limit, unless that is 0, and notes how many there were. */
 void apply_limit(struct report *report, json_t *rows, size_t limit);

@@ -48,21 +48,11 @@ static struct error *query_ranking(const struct source *source, struct ranking r
     return rows_query(source->database, sql, NO_VALUES, rows);
 }
 
-/* JSON keeps the rows as the views have them; people also want a share and a pid. */
 static struct error *show_table(const struct source *source, struct report *report,
                                 const struct grouping *grouping, const json_t *rows, int64_t total)
 {
-    g_autoptr(json_t) shown = json_deep_copy(rows);
-    for (size_t i = 0; i < json_array_size(shown); i++) {
-        json_t *row = json_array_get(shown, i);
-        int64_t pid = 0;
-        TRY(statement_integer(source->database, "SELECT pid FROM processes WHERE id = ?",
-                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
-        json_object_set_new(row, "pid", json_integer(pid));
-        if (total > 0)
-            json_object_set_new(row, "share",
-                                json_real((double)row_integer(row, "collections") / (double)total));
-    }
+    g_autoptr(json_t) shown = NULL;
+    TRY(copy_with_shares(source, rows, "collections", total, &shown));
     const struct column columns[] = {
         {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
         {"collections", "collections", format_plain, COLUMN_RIGHT},
@@ -131,18 +121,6 @@ static struct error *show_only_in_progress(const struct source *source,
                 "Earlier collections are unknown: the recorder was not in the program. %s",
                 history_advice(invocation));
     return warn_of_omissions(source, invocation->report, "stacks");
-}
-
-static struct error *note_unknown_function(const struct source *source,
-                                           const struct invocation *invocation)
-{
-    int64_t stacks = 0;
-    TRY(statement_integer(source->database, "SELECT EXISTS (SELECT 1 FROM stacks_under)", NO_VALUES,
-                          &stacks));
-    if (stacks == 0)
-        report_note(invocation->report, "No recorded stack holds %s; --by caller lists the names.",
-                    invocation->options->scope.under);
-    return NULL;
 }
 
 static struct error *run_sites(const struct invocation *invocation)

@@ -25,7 +25,7 @@ static const struct {
 
 struct tables_read {
     unsigned parts;
-    bool has_totals, has_events, has_functions, has_strings;
+    bool has_totals, has_events, has_functions, has_strings, has_allocations;
 };
 
 static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
@@ -38,6 +38,7 @@ static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED
         if (sqlite3_stricmp(table, SNAPSHOT_TABLES[i].table) == 0)
             read->parts |= SNAPSHOT_TABLES[i].part;
     read->has_totals |= sqlite3_stricmp(table, "stack_totals") == 0;
+    read->has_allocations |= sqlite3_stricmp(table, "stack_allocations") == 0;
     read->has_functions |= sqlite3_stricmp(table, "gc_functions") == 0;
     read->has_strings |= sqlite3_stricmp(table, "strings") == 0;
     read->has_events |=
@@ -143,6 +144,8 @@ static struct error *add_history_caveats(const struct source *source,
     TRY(require_history(source, invocation));
     if (read->has_functions)
         TRY(warn_of_cut_stacks(source, invocation->report));
+    if (read->has_allocations)
+        TRY(warn_of_stopped_sampling(source, invocation->report));
     if (read->has_events || filters_events(invocation->options))
         TRY(note_lost_events(source, invocation->report, "Single collections and pauses cover"));
     return NULL;

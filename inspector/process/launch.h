@@ -2,12 +2,17 @@
 #pragma once
 
 #include "core_reader/error.h"
+#include "inspector/recorder/options.h"
 
 /* Adds the recorder to an environment, as from g_get_environ, and keeps what it preloads. */
 struct error *launch_add_recorder(char ***environment);
 
 /* Says why the recorder cannot be loaded into a program: it is missing, static or set-id. */
 struct error *launch_check(const char *program);
+
+/* Puts the options in our own environment, for the programs that we start. Refuses those that the
+ * program's runtime cannot follow; behind a wrapper, only its recorder can tell. */
+struct error *launch_set_options(const char *program, const struct recorder_options *options);
 
 /* Replaces this process with the command, with the recorder in it. Returns only when it cannot. */
 struct error *launch_exec(char *const command[]);

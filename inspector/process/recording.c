@@ -46,7 +46,8 @@ static struct error *nothing_started(const char *program)
 {
     return error_advise(
         error_new("nothing was recorded: no supported runtime started under %s.", program),
-        "Check that it runs an OCaml program that is dynamically linked and not set-id, and that "
+        "Check that it runs an OCaml or Ruby program that is dynamically linked and not set-id, "
+        "and that "
         "nothing in between (sudo, env -i, a container) drops LD_PRELOAD or the GCWHY_ variables.");
 }
 

@@ -9,11 +9,6 @@
 #define COLLECTOR_SOCKET_VARIABLE "GCWHY_SOCKET"
 #define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
 
-/* The options, which reach the recorder with or without a collector: --allocations as a decimal
- * number of bytes, and --no-gc as 1. */
-#define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS"
-#define NO_GC_VARIABLE "GCWHY_NO_GC"
-
 enum {
     ANNOUNCEMENT_TOKEN_SIZE = 40,
     ANNOUNCEMENT_REASON_SIZE = 256,

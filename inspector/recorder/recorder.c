@@ -1,7 +1,6 @@
 #include "inspector/recorder/recorder.h"
 
 #include "inspector/recorder/announce.h"
-#include "inspector/recorder/announcement.h"
 #include "inspector/recorder/clock.h"
 #include "inspector/recorder/sampler.h"
 

@@ -1,6 +1,7 @@
 /* The library that is preloaded into a program: what it asks of each runtime, and gives to it. */
 #pragma once
 
+#include "inspector/recorder/options.h"
 #include "inspector/recorder/ring_writer.h"
 
 /* The library is loaded with the program, so it can have the TLS model that never allocates. */
@@ -17,11 +18,8 @@ struct runtime_recorder {
 
 extern const struct runtime_recorder ocaml_recorder, ruby_recorder;
 
-/* What the user asked for; see announcement.h. It is set before `install`. */
-extern struct recorder_options {
-    int64_t sampling_interval; /* 0 for no sampling */
-    bool wants_no_gc;
-} recorder_options;
+/* Set before `install`. */
+extern struct recorder_options recorder_options;
 
 /* Gives a forked child its own ring. True for the one caller that made it. */
 bool recorder_restart(void);

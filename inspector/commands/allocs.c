@@ -1,0 +1,159 @@
+#include "core_reader/runtime.h"
+#include "inspector/commands/sections.h"
+#include "sql/embedded.h"
+
+enum { DEFAULT_ROWS = 20 };
+
+#define ESTIMATE_MARK "~"
+
+static const struct grouping {
+    const char *name;
+    const char *sql;
+    const char *heading;
+    bool shows_frames;
+} GROUPINGS[] = {
+    {"line", "SELECT * FROM allocation_sites", "site"},
+    {"function", sql_allocs_by_function, "function"},
+    {"stack", sql_allocs_by_stack, "site", .shows_frames = true},
+};
+
+static struct error *choose_grouping(const char *by, const struct grouping **grouping)
+{
+    *grouping = GROUPINGS;
+    for (size_t i = 0; i < G_N_ELEMENTS(GROUPINGS); i++)
+        if (!by || g_str_equal(by, GROUPINGS[i].name)) {
+            *grouping = &GROUPINGS[i];
+            return NULL;
+        }
+    return error_usage("--by takes line, function or stack, not '%s'.", by);
+}
+
+static void format_estimate(GString *out, const json_t *row, const char *key)
+{
+    if (row_has(row, key))
+        g_string_append(out, ESTIMATE_MARK);
+    format_size(out, row, key);
+}
+
+static formatter *format_for_bytes(const json_t *summary)
+{
+    return row_integer(summary, "is_estimate") ? format_estimate : format_size;
+}
+
+static void show_summary(struct report *report, const json_t *summary, bool is_selection)
+{
+    int64_t samples = row_integer(summary, "samples");
+    g_autofree char *bytes = formatted(format_for_bytes(summary), summary, "bytes");
+    g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
+    report_member(report, "summary", summary);
+    report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
+    if (!row_integer(summary, "is_estimate")) {
+        report_printf(report, "in %ld allocation%s\n", samples, plural(samples));
+        return;
+    }
+    report_printf(report, "by %ld sample%s\n", samples, plural(samples));
+    report_note(report,
+                "Bytes are estimates (" ESTIMATE_MARK "), from a sample every %s on average. The "
+                "standard error is 10%% for a row with 100 samples, and 1%% with 10,000.",
+                interval);
+}
+
+static struct error *show_table(const struct source *source, struct report *report,
+                                const struct grouping *grouping, const json_t *rows,
+                                const json_t *summary)
+{
+    g_autoptr(json_t) shown = NULL;
+    TRY(copy_with_shares(source, rows, "bytes", row_integer(summary, "bytes"), &shown));
+    const struct column columns[] = {
+        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
+        {"share", "share", format_share, COLUMN_RIGHT},
+        {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
+        {"samples", "samples", format_plain, COLUMN_RIGHT},
+        {grouping->heading, "function", format_site},
+        {0},
+    };
+    report_member(report, "sites", rows);
+    report_table(report, NULL, columns, shown);
+    return NULL;
+}
+
+static struct error *note_coverage(const struct source *source, struct report *report)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database,
+                   "SELECT DISTINCT coverage FROM sampling WHERE coverage NOTNULL", NO_VALUES,
+                   &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        report_note(report, "%s", row_text(json_array_get(rows, i), "coverage") ?: "");
+    return warn_of_stopped_sampling(source, report);
+}
+
+struct error *show_allocations(const struct source *source, const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    struct report *report = invocation->report;
+    const struct grouping *grouping;
+    TRY(choose_grouping(options->by, &grouping));
+    g_autoptr(json_t) summary = NULL;
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    TRY(rows_query(source->database, grouping->sql, NO_VALUES, &rows));
+    apply_limit(report, rows, options_row_limit(options, DEFAULT_ROWS));
+    if (grouping->shows_frames)
+        TRY(rows_add_frames(source->database, rows));
+
+    show_summary(report, summary, options->scope.under);
+    TRY(show_table(source, report, grouping, rows, summary));
+    return note_coverage(source, report);
+}
+
+static struct error *no_samples(const struct source *source, const struct invocation *invocation)
+{
+    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
+    if (runtime && runtime->why_no_sampling)
+        return error_advise(
+            error_new("%s has no allocation sites: %s.", source->name, runtime->why_no_sampling),
+            SITES_FOLLOW_ALLOCATION);
+    return error_advise(
+        error_new("%s has no allocation sites: its allocations were not sampled.", source->name),
+        invocation->debugger
+            ? "Next time, use `gc-record` and `set environment " ALLOCATIONS_VARIABLE
+              " 131072` before `run`."
+            : "Next time, start the program with `gcwhy record --allocations` or `gcwhy run "
+              "--allocations`.");
+}
+
+static struct error *check_selection(const struct source *source,
+                                     const struct invocation *invocation)
+{
+    TRY(note_unknown_function(source, invocation));
+    return warn_of_cut_samples(source, invocation->report);
+}
+
+static struct error *run_allocs(const struct invocation *invocation)
+{
+    const struct grouping *grouping;
+    TRY(choose_grouping(invocation->options->by, &grouping));
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
+    TRY(source_narrow(source, invocation, NULL));
+    if (!has_samples(source))
+        return no_samples(source, invocation);
+    TRY(warn_of_history(source, invocation->report));
+    if (invocation->options->scope.under)
+        TRY(check_selection(source, invocation));
+    show_heading(source, invocation->report);
+    return show_allocations(source, invocation);
+}
+
+const struct command allocs_command = {
+    .name = "allocs",
+    .summary = "Show the call sites that allocated the most",
+    .description =
+        "It needs a program that was started with `record --allocations` or `run\n"
+        "--allocations`. Samples are taken at random, so unlike triggers they are fair to "
+        "every\nline of a loop. Bytes are estimates, except with --allocations=1.\n",
+    .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_SKIP | OPTIONS_LIMIT,
+    .run = run_allocs,
+};

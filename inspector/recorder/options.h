@@ -1,0 +1,13 @@
+/* What the user asks of the recorder. It travels in the environment, through any wrapper. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS" /* the interval, in decimal */
+#define NO_GC_VARIABLE "GCWHY_NO_GC"             /* 1 */
+
+struct recorder_options {
+    int64_t sampling_interval; /* the mean, in bytes; 0 for no sampling */
+    bool wants_no_gc;
+};
