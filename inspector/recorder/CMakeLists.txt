@@ -3,7 +3,8 @@ add_library(gcwhy_recorder SHARED
   announce.c clock.c imports.c recorder.c redirect.c ring_writer.c sampler.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
   ocaml/probe_ocaml4.c ocaml/probe_ocaml5.c ocaml/runtime.c ocaml/stack.c
-  ruby/allocations.c ruby/api.c ruby/collections.c ruby/install.c ruby/labels.c ruby/stack.c
+  ruby/allocations.c ruby/api.c ruby/collections.c ruby/install.c ruby/labels.c ruby/ractors.c
+  ruby/stack.c
   ${PROJECT_SOURCE_DIR}/core_reader/x86.c
   ${PROJECT_SOURCE_DIR}/core_reader/ocaml/cause.c
   ${PROJECT_SOURCE_DIR}/core_reader/ocaml/layout.c)

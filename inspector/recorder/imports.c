@@ -8,6 +8,7 @@
 enum { PAGE = 4096 };
 
 struct replacement {
+    const void *inside;
     const char *name;
     const void *wrapper;
     size_t count;
@@ -69,13 +70,17 @@ static void replace_in_table(const struct module *module, ElfW(Sxword) table_tag
     }
 }
 
-static int replace_in_module(struct dl_phdr_info *info, size_t size, void *replacement)
+static int replace_in_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
+    struct replacement *replacement = data;
+    bool is_wanted = !replacement->inside;
     struct module module = {.bias = info->dlpi_addr};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = module.bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD)
+            is_wanted |= (uintptr_t)replacement->inside - start < segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             module.dynamic = (const void *)start;
         if (segment->p_type == PT_GNU_RELRO) {
@@ -83,16 +88,16 @@ static int replace_in_module(struct dl_phdr_info *info, size_t size, void *repla
             module.protected_end = page_of(start + segment->p_memsz);
         }
     }
-    if (module.dynamic) {
+    if (is_wanted && module.dynamic) {
         replace_in_table(&module, DT_JMPREL, DT_PLTRELSZ, replacement);
         replace_in_table(&module, DT_RELA, DT_RELASZ, replacement);
     }
     return 0;
 }
 
-size_t imports_replace(const char *name, const void *wrapper)
+size_t imports_replace(const void *inside, const char *name, const void *wrapper)
 {
-    struct replacement replacement = {.name = name, .wrapper = wrapper};
+    struct replacement replacement = {.inside = inside, .name = name, .wrapper = wrapper};
     dl_iterate_phdr(replace_in_module, &replacement);
     return replacement.count;
 }

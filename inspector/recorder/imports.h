@@ -5,5 +5,6 @@
 
 #include <stddef.h>
 
-/* Returns the number of table entries that it changed. */
-size_t imports_replace(const char *name, const void *wrapper);
+/* In the module that holds `inside`, or in all if that is NULL. Returns the number of table entries
+ * that it changed. */
+size_t imports_replace(const void *inside, const char *name, const void *wrapper);

@@ -65,11 +65,13 @@ static const struct {
     {IMPORT(rb_add_event_hook2)},
     {IMPORT(rb_set_end_proc)},
     {IMPORT(rb_gc_disable)},
+    {IMPORT(ruby_thread_has_gvl_p)},
     {IMPORT(rb_remove_event_hook)},
     {IMPORT(rb_gc_count)},
     {IMPORT(rb_gc_stat)},
     {IMPORT(rb_gc_latest_gc_info)},
     {IMPORT(rb_tracearg_object)},
+    {IMPORT(rb_profile_frames)},
     {IMPORT(rb_profile_frame_path)},
     {IMPORT(rb_profile_frame_label)},
     {IMPORT(rb_profile_frame_base_label)},
@@ -162,9 +164,7 @@ static VALUE layouts_are_sound(VALUE unused)
 {
     (void)unused;
     VALUE object = *ruby.rb_cObject;
-    struct bytes name = api_string(ruby.rb_mod_name(object));
-    return name.length == strlen("Object") && memcmp(name.start, "Object", name.length) == 0 &&
-           !api_attached_object(object) &&
+    return api_string_is(ruby.rb_mod_name(object), "Object") && !api_attached_object(object) &&
            api_attached_object(api_word(object, OBJECT_CLASS)) == object;
 }
 
@@ -242,6 +242,12 @@ struct bytes api_string(VALUE string)
         return (struct bytes){(const char *)string + SHORT_STRING_CONTENT,
                               flags >> SHORT_STRING_LENGTH_SHIFT & SHORT_STRING_LENGTH_MASK};
     return (struct bytes){(const char *)string + STRING_CONTENT, length};
+}
+
+bool api_string_is(VALUE string, const char *text)
+{
+    struct bytes bytes = api_string(string);
+    return bytes.length == strlen(text) && memcmp(bytes.start, text, bytes.length) == 0;
 }
 
 VALUE api_attached_object(VALUE module)

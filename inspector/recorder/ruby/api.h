@@ -58,6 +58,7 @@ extern struct ruby_api {
     void (*rb_add_event_hook2)(ruby_hook *hook, uint32_t events, VALUE data, int flags);
     void (*rb_set_end_proc)(void (*function)(VALUE), VALUE data);
     VALUE (*rb_gc_disable)(void);
+    int (*ruby_thread_has_gvl_p)(void);
 
     /* Safe in a hook. */
     int (*rb_remove_event_hook)(ruby_hook *hook);
@@ -65,6 +66,7 @@ extern struct ruby_api {
     size_t (*rb_gc_stat)(VALUE key);
     VALUE (*rb_gc_latest_gc_info)(VALUE key);
     VALUE (*rb_tracearg_object)(const struct trace_arg *event);
+    int (*rb_profile_frames)(int start, int limit, VALUE *frames, int *lines);
     VALUE (*rb_profile_frame_path)(VALUE frame);
     VALUE (*rb_profile_frame_label)(VALUE frame);
     VALUE (*rb_profile_frame_base_label)(VALUE frame);
@@ -116,6 +118,7 @@ struct bytes {
 
 /* Empty for what is not a string. */
 struct bytes api_string(VALUE string);
+bool api_string_is(VALUE string, const char *text);
 
 /* What a singleton class belongs to; 0 for any other class or module. */
 VALUE api_attached_object(VALUE module);

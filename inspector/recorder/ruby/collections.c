@@ -3,7 +3,6 @@
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/clock.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/stack.h"
 
 #include <errno.h>
@@ -24,7 +23,7 @@ static bool is_in_pause;
 static struct ring_event current;
 static const char *current_cause = "other";
 
-static bool has_ractors, has_warned_of_enabling;
+static bool has_warned_of_enabling;
 
 /* Grows in a forked child, whose thread has another id and another CPU clock. */
 static unsigned ring_generation;
@@ -166,32 +165,6 @@ static void leave_pause(const struct trace_arg *event)
                 phase_since(&entry), times);
 }
 
-static void warn_of_ractors(void)
-{
-    if (ruby.series->ractors == RACTORS_CRASH_HOOKS)
-        ring_warn("the program started a Ractor, which can crash this Ruby while it has hooks, so "
-                  "later collections were not recorded.");
-    else
-        ring_warn("the program started a Ractor, and from then on this Ruby hides some or all "
-                  "collections and pauses from the recorder.");
-}
-
-static ruby_hook on_collector_event;
-
-/* Up to 3.4, Ractor.new collects before it starts the first Ractor, which is our chance to act. */
-static void watch_for_ractors(const struct trace_arg *event)
-{
-    if (has_ractors || ruby.series->ractors == RACTORS_SHARE_HOOKS ||
-        !ruby_stack_is_in_ractor_new(event))
-        return;
-    has_ractors = true;
-    warn_of_ractors();
-    ruby_allocations_stop("the program started a Ractor, with which this Ruby's allocation hook "
-                          "is not safe or not complete");
-    if (ruby.series->ractors == RACTORS_CRASH_HOOKS)
-        ruby.rb_remove_event_hook(on_collector_event);
-}
-
 static void on_collector_event(VALUE data, const struct trace_arg *event)
 {
     (void)data;
@@ -202,10 +175,6 @@ static void on_collector_event(VALUE data, const struct trace_arg *event)
         enter_pause();
     else if (was_in_pause && event->event == EVENT_GC_EXIT)
         leave_pause(event);
-    /* Even without a ring, and only after the collection that Ractor.new asks for. */
-    if (event->event == EVENT_GC_EXIT && api_gc_state() == STATE_NONE &&
-        strcmp(api_gc_by() ?: "", "capi") == 0)
-        watch_for_ractors(event);
     errno = saved_errno;
 }
 
@@ -215,13 +184,16 @@ void ruby_collections_attach(void)
     api_add_hook(on_collector_event, EVENT_GC_ENTER | EVENT_GC_EXIT);
 }
 
+void ruby_collections_detach(void)
+{
+    ruby.rb_remove_event_hook(on_collector_event);
+}
+
 void ruby_collections_begin(void)
 {
     ring_generation++;
     current.id = 0;
     has_warned_of_enabling = false;
-    if (has_ractors)
-        warn_of_ractors();
 }
 
 void ruby_collections_settle(void)

@@ -5,6 +5,9 @@
 
 void ruby_collections_attach(void);
 
+/* Safe in a hook. */
+void ruby_collections_detach(void);
+
 /* For a new ring. */
 void ruby_collections_begin(void);
 

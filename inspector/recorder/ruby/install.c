@@ -6,6 +6,7 @@
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/collections.h"
+#include "inspector/recorder/ruby/ractors.h"
 #include "inspector/recorder/ruby/stack.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ static void at_exit(VALUE data)
 {
     (void)data;
     int saved_errno = errno;
+    ruby_ractors_detach();
     ruby_collections_settle();
     recorder_finish();
     errno = saved_errno;
@@ -30,6 +32,7 @@ static void attach(void)
         ring_warn("the recorder could not use this Ruby's hooks, so it saw no collection.");
         return;
     }
+    ruby_ractors_attach();
     ruby_collections_attach();
     ruby_allocations_attach();
     ruby.rb_set_end_proc(at_exit, ruby.series->nil);
@@ -60,11 +63,14 @@ static bool install(struct ring_identity *identity)
         announce_refusal("a library started Ruby in it before the recorder was ready");
         return false;
     }
-    if (imports_replace("ruby_init", wrap_init) + imports_replace("ruby_setup", wrap_setup) == 0) {
+    if (imports_replace(NULL, "ruby_init", wrap_init) +
+            imports_replace(NULL, "ruby_setup", wrap_setup) ==
+        0) {
         announce_refusal("its Ruby is linked statically, and the recorder needs libruby.so "
                          "(configure Ruby with --enable-shared)");
         return false;
     }
+    ruby_ractors_install();
     *identity = (struct ring_identity){.runtime = "ruby",
                                        .runtime_version = ruby.version,
                                        .mode = RUBY_MODE,
@@ -77,6 +83,7 @@ static void begin(void)
     ruby_stack_forget_frames();
     ruby_collections_begin();
     ruby_allocations_begin();
+    ruby_ractors_begin();
 }
 
 const struct runtime_recorder ruby_recorder = {.install = install, .begin = begin};

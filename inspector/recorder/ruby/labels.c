@@ -18,11 +18,6 @@ static struct bytes literal(const char *text)
     return (struct bytes){text, strlen(text)};
 }
 
-static bool are_equal(struct bytes one, struct bytes other)
-{
-    return one.length == other.length && memcmp(one.start, other.start, one.length) == 0;
-}
-
 static void append(struct text *text, struct bytes more)
 {
     size_t room = sizeof text->bytes - 1 - text->length;
@@ -87,12 +82,4 @@ uint32_t label_frame(const struct live_frame *frame, bool *may_change)
         return ring_add_frame(function.bytes, NULL, 0, true);
     int line = frame->pc ? ruby.rb_iseq_line_no(frame->iseq, frame->position) : 0;
     return ring_add_frame(function.bytes, file.bytes, line, ruby_file_is_library(file.bytes));
-}
-
-bool label_is_ractor_new(const struct live_frame *frame)
-{
-    return frame->iseq &&
-           are_equal(api_string(ruby.rb_profile_frame_label(frame->iseq)), literal("new")) &&
-           are_equal(api_string(ruby.rb_profile_frame_path(frame->iseq)),
-                     literal("<internal:ractor>"));
 }

@@ -12,5 +12,3 @@ struct live_frame {
 
 /* The frame's word in the ring. *may_change is set if its class may yet get a name. */
 uint32_t label_frame(const struct live_frame *frame, bool *may_change);
-
-bool label_is_ractor_new(const struct live_frame *frame);

@@ -185,10 +185,3 @@ uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause)
     bool is_new;
     return ring_stack(&key, &is_new);
 }
-
-bool ruby_stack_is_in_ractor_new(const struct trace_arg *event)
-{
-    struct live_frame frame;
-    return count_frames(event->context) > 0 &&
-           read_frame(frame_at(event->context, 0), true, &frame) && label_is_ractor_new(&frame);
-}

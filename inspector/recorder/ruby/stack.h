@@ -10,5 +10,3 @@ uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause);
 /* Frames are remembered by address. Call this when the code of one that was seen may have been
  * freed or moved, and for a new ring. */
 void ruby_stack_forget_frames(void);
-
-bool ruby_stack_is_in_ractor_new(const struct trace_arg *event);

@@ -1,0 +1,89 @@
+/* Ractor.new shows itself in two ways. Up to 3.2 it collects, but may then reuse an idle native
+ * thread. From 3.3 it creates a native thread, but does not collect in every release. */
+#include "inspector/recorder/ruby/ractors.h"
+
+#include "inspector/recorder/imports.h"
+#include "inspector/recorder/recorder.h"
+#include "inspector/recorder/ruby/allocations.h"
+#include "inspector/recorder/ruby/api.h"
+#include "inspector/recorder/ruby/collections.h"
+
+#include <pthread.h>
+
+static bool is_watching, has_ractors;
+
+static bool crashes_hooks(void)
+{
+    return ruby.series->ractors == RACTORS_CRASH_HOOKS;
+}
+
+static bool is_in_ractor_new(void)
+{
+    VALUE frame;
+    return ruby.rb_profile_frames(0, 1, &frame, NULL) == 1 &&
+           api_string_is(ruby.rb_profile_frame_label(frame), "new") &&
+           api_string_is(ruby.rb_profile_frame_path(frame), "<internal:ractor>");
+}
+
+static ruby_hook on_pause_end;
+
+static void look_for_ractor(void)
+{
+    if (!is_in_ractor_new())
+        return;
+    if (!ring_is_open())
+        recorder_restart(); /* a forked child may get no later chance */
+    is_watching = false;
+    has_ractors = true;
+    ruby_ractors_begin();
+    ruby_allocations_stop("the program started a Ractor, with which this Ruby's allocation hook "
+                          "is not safe or not complete");
+    if (crashes_hooks()) {
+        ruby_collections_detach();
+        ruby.rb_remove_event_hook(on_pause_end);
+    }
+}
+
+static void on_pause_end(VALUE data, const struct trace_arg *event)
+{
+    (void)data;
+    (void)event;
+    if (is_watching)
+        look_for_ractor();
+}
+
+static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                               void *(*start)(void *), void *argument)
+{
+    if (is_watching && ruby.ruby_thread_has_gvl_p())
+        look_for_ractor();
+    return pthread_create(thread, attributes, start, argument);
+}
+
+void ruby_ractors_install(void)
+{
+    if (ruby.series->ractors != RACTORS_SHARE_HOOKS)
+        imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
+}
+
+void ruby_ractors_attach(void)
+{
+    is_watching = ruby.series->ractors != RACTORS_SHARE_HOOKS;
+    if (crashes_hooks())
+        api_add_hook(on_pause_end, EVENT_GC_EXIT);
+}
+
+void ruby_ractors_detach(void)
+{
+    is_watching = false;
+}
+
+void ruby_ractors_begin(void)
+{
+    if (has_ractors)
+        ring_warn(crashes_hooks()
+                      ? "the program started a Ractor, which can crash this Ruby while it has "
+                        "hooks, so later collections were not recorded."
+                      : "the program started a Ractor, and from then on this Ruby hides some or "
+                        "all collections and pauses from the recorder.");
+}
