@@ -6,9 +6,14 @@ import tempfile
 
 import heap
 import recording
+import ruby_recording
 from support.ocaml import COMPILERS
 
-BENCHMARKS = {"recording": recording.benchmark, "heap": heap.benchmark}
+BENCHMARKS = {
+    "recording": recording.benchmark,
+    "heap": heap.benchmark,
+    "ruby-recording": ruby_recording.benchmark,
+}
 
 
 def main():

@@ -60,7 +60,7 @@ def record_overhead(name, command, options):
         run(*launcher, *command, env=DEFAULT_SETTINGS)
         elapsed = time.monotonic() - start
         if launcher:
-            lost.append(scalar("SELECT sum(lost_events + unseen_collections) FROM processes"))
+            lost.append(scalar("SELECT sum(lost_events) FROM processes"))
             outside.append(100 * (elapsed * 1e9 / scalar("SELECT recorded_ns FROM processes") - 1))
         return elapsed
 
