@@ -87,7 +87,7 @@ void recorder_finish(void)
 
 __attribute__((destructor)) static void finish(void)
 {
-    if (ring_is_open() && !ring_has_ended() && runtime->finish)
+    if (ring_is_open() && !ring_has_ended())
         runtime->finish();
     recorder_finish();
 }

@@ -12,7 +12,7 @@ struct runtime_recorder {
     bool (*install)(struct ring_identity *identity);
     /* With each new ring: before main, and in a forked child. */
     void (*begin)(void);
-    /* In exit(), unless recorder_finish was called. May be NULL. */
+    /* In exit(), unless recorder_finish was called. */
     void (*finish)(void);
 };
 

@@ -16,7 +16,9 @@ CAUSES = {"Orders#parse": "allocation", "Orders.load": "external", "Orders#sweep
 
 
 def jit_options(ruby):
-    return [*NO_GEMS, "--yjit", "--yjit-call-threshold=1"] if ruby.has_yjit else NO_GEMS
+    """With little room for code, which keeps cores small."""
+    jit = ["--yjit", "--yjit-call-threshold=1", "--yjit-exec-mem-size=4"]
+    return NO_GEMS + jit if ruby.has_yjit else NO_GEMS
 
 
 def counts_in(facts):

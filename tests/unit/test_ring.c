@@ -120,6 +120,22 @@ static uint32_t charge_stack(uint64_t innermost)
     return stack;
 }
 
+TEST(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit)
+{
+    g_autofree char *name = g_strnfill(RING_MAX_TEXT + 10, 'x');
+    uint32_t word = ring_add_frame(name, NULL, 7, true);
+    assert_int_equal(word, ring_add_frame(name, NULL, 7, true));
+    assert_int_not_equal(word, ring_add_frame(name, NULL, 8, true));
+    assert_int_not_equal(ring_add_text("parse"), ring_add_text("pars"));
+
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    struct ring_frame frame;
+    assert_null(ring_reader_copy(reader, word, &frame, sizeof frame));
+    name[RING_MAX_TEXT - 1] = '\0';
+    assert_string_equal(ring_reader_intern(reader, frame.function), name);
+    assert_null(ring_reader_intern(reader, frame.file));
+}
+
 TEST(a_damaged_header_is_refused_or_read_within_bounds)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -161,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_wrapped_ring_keeps_the_newest_and_counts_the_rest),
         cmocka_unit_test(a_half_written_event_is_read_once_it_is_whole),
         cmocka_unit_test(every_event_of_racing_writers_is_read_whole_or_counted_as_lost),
+        cmocka_unit_test(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit),
         cmocka_unit_test(a_damaged_header_is_refused_or_read_within_bounds),
         cmocka_unit_test(totals_are_whole_when_the_arena_is_full),
     };

@@ -4,12 +4,15 @@
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/redirect.h"
 #include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/collections.h"
 #include "inspector/recorder/ruby/ractors.h"
 #include "inspector/recorder/ruby/stack.h"
 
 #include <errno.h>
+
+static bool was_tried;
 
 /* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. */
 static void at_exit(VALUE data)
@@ -24,7 +27,6 @@ static void at_exit(VALUE data)
 
 static void attach(void)
 {
-    static bool was_tried;
     if (was_tried)
         return;
     was_tried = true;
@@ -55,6 +57,14 @@ static void wrap_init(void)
     attach();
 }
 
+/* A Ruby that is linked statically calls itself directly. */
+static bool wrap_start(void)
+{
+    size_t imports = imports_replace(NULL, "ruby_init", wrap_init) +
+                     imports_replace(NULL, "ruby_setup", wrap_setup);
+    return imports > 0 || redirect_calls(&(struct redirection){ruby.ruby_setup, wrap_setup}, 1);
+}
+
 static bool install(struct ring_identity *identity)
 {
     if (!api_find())
@@ -63,11 +73,9 @@ static bool install(struct ring_identity *identity)
         announce_refusal("a library started Ruby in it before the recorder was ready");
         return false;
     }
-    if (imports_replace(NULL, "ruby_init", wrap_init) +
-            imports_replace(NULL, "ruby_setup", wrap_setup) ==
-        0) {
-        announce_refusal("its Ruby is linked statically, and the recorder needs libruby.so "
-                         "(configure Ruby with --enable-shared)");
+    if (!wrap_start()) {
+        announce_refusal("its Ruby is linked statically, and the call that starts it could not be "
+                         "patched; a Ruby configured with --enable-shared needs no patch");
         return false;
     }
     ruby_ractors_install();
@@ -86,4 +94,10 @@ static void begin(void)
     ruby_ractors_begin();
 }
 
-const struct runtime_recorder ruby_recorder = {.install = install, .begin = begin};
+static void finish(void)
+{
+    if (!was_tried && *ruby.rb_cObject)
+        ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
+}
+
+const struct runtime_recorder ruby_recorder = {install, begin, finish};
