@@ -17,7 +17,8 @@ void pause_clock_start(struct pause_clock *clock, enum ring_phase expected)
 {
     clock->start_ns = clock_ns(CLOCK_MONOTONIC);
     clock->expected = expected;
-    if (clock->was_long[expected] || clock->start_ns - clock->cpu_read_ns > MAX_READING_AGE_NS)
+    if (clock->reads_at_each_start || clock->was_long[expected] ||
+        clock->start_ns - clock->cpu_read_ns > MAX_READING_AGE_NS)
         read_cpu(clock, clock->start_ns);
 }
 

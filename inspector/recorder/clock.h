@@ -20,6 +20,7 @@ static inline int64_t clock_ns(clockid_t clock)
 
 /* One for each thread; it starts zeroed. */
 struct pause_clock {
+    bool reads_at_each_start; /* where pauses are too few for that to cost much */
     int64_t start_ns;
     int64_t cpu_ns, cpu_read_ns; /* the last reading of the thread's CPU clock, and when */
     bool was_long[RING_PHASES];

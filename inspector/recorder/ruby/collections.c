@@ -65,11 +65,12 @@ static void catch_up(void)
 static void enter_pause(void)
 {
     if (self.ring_generation != ring_generation)
-        self = (struct thread){.ring_generation = ring_generation, .id = gettid()};
+        self = (struct thread){
+            .ring_generation = ring_generation, .id = gettid(), .clock.reads_at_each_start = true};
     catch_up();
     if (seen.state == STATE_NONE)
         heap_at_entry = heap_size();
-    pause_clock_start(&self.clock, seen.state == STATE_SWEEPING ? RING_SWEEPING : RING_MARKING);
+    pause_clock_start(&self.clock, RING_OTHER);
 }
 
 /* "newobj", or with the reason for a major collection "newobj/oldgen". */
