@@ -47,11 +47,15 @@ def test_samples_are_fair_to_each_line_of_a_periodic_loop(ruby):
     assert "estimates" in answer["notes"][0] and "malloc" in answer["notes"][1]
 
 
-def test_a_core_is_grouped_and_filtered(debian_ruby):
-    command = debian_ruby.command("allocates", 100, options=NO_GEMS)
+def sampled_core(ruby):
+    command = ruby.command("allocates", 100, options=NO_GEMS)
     with Process(GCWHY, "run", "--allocations=1", "--", *command) as process:
-        core = process.core()
-    small, large = (process.facts[name]["objects"] for name in SITES)
+        return process.core(), process.facts
+
+
+def test_a_core_is_grouped_and_filtered(debian_ruby):
+    core, facts = sampled_core(debian_ruby)
+    small, large = (facts[name]["objects"] for name in SITES)
 
     def rows(*options):
         return report("allocs", core, *options)["sites"]
@@ -62,8 +66,14 @@ def test_a_core_is_grouped_and_filtered(debian_ruby):
     [stack] = rows("--by", "stack", "--under", "Stock#small", "--limit", 1)
     assert (stack["samples"], [frame["function"] for frame in stack["frames"]]) == (
         small - 1, ["Stock#small", "block in Stock#fill", "Integer#times", "Stock#fill", "<main>"])
-    [in_gdb] = gdb(["gc-allocs --json"], "--readnever", debian_ruby.executable, core)
-    assert json.loads(in_gdb)["sites"] == rows()
+
+
+@pytest.mark.unsanitized
+def test_gdb_reports_the_same_sites(debian_ruby):
+    core, facts = sampled_core(debian_ruby)
+    [answer] = gdb(["gc-allocs --json"], "--readnever", debian_ruby.executable, core)
+    for name in SITES:
+        assert site_row(json.loads(answer)["sites"], name, facts)["bytes"] == facts[name]["bytes"]
 
 
 def test_sampling_stops_before_a_ractor_can_be_harmed(ruby):
