@@ -18,7 +18,7 @@ enum {
 enum announcement_kind {
     /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
     ANNOUNCE_RING = 1,
-    /* The process is in exit(). It waits for the connection to close, EXIT_WAIT_MS at most, so
+    /* The process is ending. It waits for the connection to close, EXIT_WAIT_MS at most, so
      * that its counters can be read. */
     ANNOUNCE_EXIT,
     /* The process has a runtime that cannot be recorded, for the reason given. */
