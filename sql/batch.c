@@ -1,6 +1,6 @@
 #include "sql/batch.h"
 
-enum { ROWS = 32 };
+enum { ROWS = 128 };
 
 struct batch {
     struct database *database;

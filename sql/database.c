@@ -18,9 +18,10 @@ enum {
     PAGES_BETWEEN_POLLS = 4096,
 };
 
+/* A sort works in pieces of the cache's size, and small ones keep the other threads busy. */
 #define BULK_SETTINGS                                                                              \
-    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32768; PRAGMA "     \
-    "threads = 2"
+    "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"               \
+    "PRAGMA cache_size = -4096; PRAGMA threads = 2"
 
 /* The start of every SQLite file. Its numbers are big-endian. */
 struct sqlite_header {
