@@ -6,6 +6,7 @@ import tempfile
 
 import heap
 import recording
+import ruby_heap
 import ruby_recording
 from support.ocaml import COMPILERS
 
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "recording": recording.benchmark,
     "heap": heap.benchmark,
     "ruby-recording": ruby_recording.benchmark,
+    "ruby-heap": ruby_heap.benchmark,
 }
 
 

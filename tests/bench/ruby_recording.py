@@ -9,12 +9,17 @@ from support.ruby import RUBIES
 SAMPLE = [GCWHY, "record", "--allocations", "--"]
 
 
+def installed_rubies():
+    for ruby in RUBIES:
+        if ruby.is_installed:
+            yield ruby
+        else:
+            print(f"  Skipping {ruby}, which is not installed.")
+
+
 def benchmark(_compilers, options):
     print("\n`gcwhy record` over a bare asciidoctor (target: 5% from Ruby 3.3 on, 12% before)")
-    for ruby in RUBIES:
-        if not ruby.is_installed:
-            print(f"  Skipping {ruby}, which is not installed.")
-            continue
+    for ruby in installed_rubies():
         command = asciidoctor_command(ruby, int(2000 * options.scale))
         record_overhead(str(ruby), command, options)
         sampling = [cpu_overhead(SAMPLE, command) for _ in range(options.rounds)]
