@@ -41,3 +41,12 @@ void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct er
     struct omission omission = {.part = part, .message = error_to_text(error)};
     g_array_append_val(snapshot->omissions, omission);
 }
+
+void snapshot_omit_all(struct snapshot *snapshot, struct error *error)
+{
+    struct omission omission = {.message = error_to_text(error)};
+    for (omission.part = SNAPSHOT_COUNTERS; omission.part <= SNAPSHOT_HEAP; omission.part <<= 1) {
+        if (snapshot->parts & omission.part)
+            g_array_append_val(snapshot->omissions, omission);
+    }
+}

@@ -82,3 +82,6 @@ DEFINE_CLEANUP(snapshot)
 
 /* Notes an error, if there is one, as something missing from a part, and drops it. */
 void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error);
+
+/* Likewise, from every part that was asked for. */
+void snapshot_omit_all(struct snapshot *snapshot, struct error *error);

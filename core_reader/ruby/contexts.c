@@ -63,7 +63,7 @@ struct frame_scan {
     struct graph *graph;
     const struct control_frame *frame;
     address body;
-    address start;       /* of its part of the stack */
+    address start; /* of its part of the stack */
     struct range locals;
     bool has_escaped; /* then the locals are on the heap */
 };
@@ -86,7 +86,7 @@ static void add_to_frame(const struct frame_scan *scan, const char *name, uint64
     graph->holder = thread;
 }
 
-/* The stack keeps a copy of the locals that have escaped. It explains nothing, unless it is stale. */
+/* The stack keeps a copy of escaped locals. It explains nothing, unless it is stale. */
 static bool is_copy_of_local(const struct frame_scan *scan, uint64_t word)
 {
     for (address at = scan->locals.start; scan->has_escaped && at < scan->locals.end; at += WORD) {

@@ -10,7 +10,7 @@
     }
 #define IMEMOS_4                                                                                   \
     {                                                                                              \
-        IMEMOS_UP_TO_TMPBUF, IMEMO_VARIABLE_CACHE, IMEMO_CALL_INFO, IMEMO_CALL_CACHE,                     \
+        IMEMOS_UP_TO_TMPBUF, IMEMO_VARIABLE_CACHE, IMEMO_CALL_INFO, IMEMO_CALL_CACHE,              \
             IMEMO_CONSTANT_CACHE, IMEMO_FIELDS, IMEMO_UNKNOWN, IMEMO_UNKNOWN                       \
     }
 

@@ -46,7 +46,12 @@ static struct error *open_vm(struct program *program, struct vm **vm)
 static struct error *ruby_read(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
     CLEANUP(vm) struct vm *vm = NULL;
-    TRY(open_vm(program, &vm));
+    struct error *error = open_vm(program, &vm);
+    if (error) {
+        /* Ruby frees its VM before it exits, and the history is still of use then. */
+        snapshot_omit_all(snapshot, error);
+        return NULL;
+    }
     if (parts & SNAPSHOT_COUNTERS) {
         snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_counters(vm, snapshot));
         snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_settings(vm, snapshot));

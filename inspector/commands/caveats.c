@@ -64,7 +64,7 @@ struct error *warn_of_omissions(const struct source *source, struct report *repo
                                 const char *part)
 {
     return warn_of_rows(source, report,
-                        "SELECT pid, message FROM omissions"
+                        "SELECT DISTINCT pid, message FROM omissions"
                         " JOIN snapshots ON snapshots.id = snapshot_id"
                         " JOIN processes ON processes.id = process_id"
                         " WHERE part = coalesce(?, part)",

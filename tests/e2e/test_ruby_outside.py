@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import gcwhy, report, values_by_name
-from support.processes import Process, wait_until
+from support.gcwhy import DATABASE, gcwhy, gdb, report, total, values_by_name
+from support.processes import Process, facts_in, wait_until
 
 MAIN_COUNTERS = {"count", "minor_gc_count", "major_gc_count", "compact_count", "time",
                  "heap_allocated_pages", "heap_available_slots", "heap_live_slots", "old_objects",
@@ -103,3 +103,33 @@ def test_a_forked_child_has_its_own_thread(ruby):
         assert report("verify", "-p", process.pid)["faults"] == []
     assert thread["thread"] == process.pid != process.child.pid
     assert "Probe.ready" in [frame["function"] for frame in thread["frames"]]
+
+
+@pytest.mark.unsanitized
+def test_gdb_answers_as_the_shell_does(debian_ruby):
+    with Process(*debian_ruby.command("leaks")) as process:
+        core = process.core()
+    reports = {"stats": "counters", "stack": "threads", "top": "holders"}
+    answers = gdb([f"gc-{name} --json" for name in reports], debian_ruby.executable, core)
+    for (name, key), answer in zip(reports.items(), answers, strict=True):
+        assert json.loads(answer)[key] == report(name, core)[key], name
+
+
+@pytest.mark.unsanitized
+def test_gdb_keeps_the_history_of_a_ruby_that_has_freed_its_vm(debian_ruby):
+    command = debian_ruby.command("collects", "plain", options=["--disable-gems"])
+    _, output, answer = gdb(["gc-record", "run", "gc-sites --json"], "--args", *command)
+    counts = facts_in(output)["total"]
+    assert total(json.loads(answer)["sites"], "collections") == counts["minor"] + counts["major"]
+
+
+def test_diff_names_the_holder_that_grew(debian_ruby):
+    script = """class Row < String; end
+                $rows = []
+                2.times { 5000.times { $rows << Row.new }; Probe.ready }"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+        process.advance()
+        answer = report("diff", DATABASE, "-p", process.pid)
+    assert answer["holders"][0]["name"] == "$rows"
+    assert (answer["types"][0]["name"], answer["types"][0]["count_change"]) == ("Row", 5000)

@@ -159,6 +159,66 @@ TEST(random_graphs_agree_with_the_definitions)
     }
 }
 
+enum { UNREACHED = MAX_OBJECTS + 1 };
+
+struct edge {
+    object_id from, to;
+    bool is_guess;
+};
+
+static struct heap *heap_with_guesses(GRand *random, GArray *edges)
+{
+    int count = g_rand_int_range(random, 2, MAX_OBJECTS);
+    struct heap *heap = heap_of((uint32_t)count);
+    for (object_id object = 0; object < heap->count; object++) {
+        heap_begin_refs(heap, object);
+        while (g_rand_double(random) < 0.6) {
+            struct edge edge = {object, g_rand_int_range(random, 0, count), g_rand_boolean(random)};
+            assert_null((edge.is_guess ? heap_add_guess : heap_add_ref)(heap, edge.to, 0));
+            g_array_append_val(edges, edge);
+        }
+    }
+    assert_null(heap_add_root(heap, 0, 0));
+    analyse(heap);
+    return heap;
+}
+
+/* The fewest guesses on a path from object 0 to each object. */
+static void count_guesses(const GArray *edges, unsigned guesses[MAX_OBJECTS])
+{
+    for (size_t i = 0; i < MAX_OBJECTS; i++)
+        guesses[i] = i ? UNREACHED : 0;
+    for (size_t round = 0; round < MAX_OBJECTS; round++) {
+        for (size_t i = 0; i < edges->len; i++) {
+            struct edge edge = g_array_index(edges, struct edge, i);
+            guesses[edge.to] = MIN(guesses[edge.to], guesses[edge.from] + edge.is_guess);
+        }
+    }
+}
+
+TEST(a_guess_counts_only_where_fewer_guesses_do_not_lead)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int graph = 0; graph < GRAPHS; graph++) {
+        g_autoptr(GArray) edges = g_array_new(false, false, sizeof(struct edge));
+        CLEANUP(heap) struct heap *heap = heap_with_guesses(random, edges);
+        unsigned guesses[MAX_OBJECTS];
+        count_guesses(edges, guesses);
+        for (object_id object = 0; object < heap->count; object++) {
+            bool is_reached = guesses[object] < UNREACHED;
+            assert_int_equal(!(heap->flags[object] & OBJECT_IS_REACHED), !is_reached);
+            assert_int_equal(!(heap->flags[object] & OBJECT_IS_UNCERTAIN),
+                             !(is_reached && guesses[object] > 0));
+        }
+        for (size_t ref = 0; ref < edges->len; ref++) {
+            struct edge edge = g_array_index(edges, struct edge, ref);
+            if (edge.is_guess && guesses[edge.from] < UNREACHED)
+                assert_int_equal(heap->labels[ref] != LABEL_OF_NO_REF,
+                                 guesses[edge.to] > guesses[edge.from]);
+        }
+    }
+}
+
 /* Plain semi-NCA would take 10^12 steps on this. */
 TEST(a_long_list_that_leads_to_shared_objects)
 {
@@ -202,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_agree_with_the_definitions),
+        cmocka_unit_test(a_guess_counts_only_where_fewer_guesses_do_not_lead),
         cmocka_unit_test(a_long_list_that_leads_to_shared_objects),
         cmocka_unit_test(a_long_chain_of_conditional_references),
     };

@@ -131,7 +131,7 @@ class Process:
         return Path("gcore.core")
 
     def crash(self, signal_number=signal.SIGTRAP):
-        """Ends the program, and returns the kernel's core. No runtime handles the default signal."""
+        """Ends the program, and returns the kernel's core. No runtime handles SIGTRAP."""
         resource.prlimit(self.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
         self.send(signal_number)
         assert self.child.wait(TIMEOUT) == -signal_number
