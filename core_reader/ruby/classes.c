@@ -94,6 +94,7 @@ struct walk {
         address at;
         const char *name;
     } current;
+    bool has_boxes;
 };
 
 static void enter_module(struct walk *walk, uint64_t value, const char *path)
@@ -120,6 +121,8 @@ static void take_named_constant(void *context, uint64_t serial, uint64_t entry)
     bool is_top_level = walk->current.at == g_array_index(walk->modules, struct named_module, 0).at;
     g_autofree char *path =
         is_top_level ? g_strdup(name) : g_strdup_printf("%s::%s", walk->current.name, name);
+    if (g_str_equal(path, "Ruby::Box::MAIN"))
+        walk->has_boxes = true;
     if (is_module(&value))
         enter_module(walk, value.at, path);
     else
@@ -155,5 +158,8 @@ void constant_roots_add(struct graph *graph)
                       take_named_constant, &walk);
         ivars_each(vm, &module, take_named_variable, &walk);
     }
+    if (walk.has_boxes)
+        vm_fail(vm, error_new("with RUBY_BOX, each box has its own copy of the built-in classes, "
+                              "which gcwhy does not read."));
     graph_take_failure(graph, "some constants are missing");
 }
