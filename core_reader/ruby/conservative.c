@@ -6,22 +6,26 @@
 
 enum {
     MAX_DEPTH = 2,
-    MAX_BLOCKS = 64,         /* for one struct */
+    SHARED_BLOCKS = 64,      /* a struct's further blocks are scanned for their first owner only */
     ASSUMED_SIZE = 128,      /* where malloc does not tell */
-    LARGE_BLOCK_SIZE = 4096, /* one that is larger is scanned for its first owner only */
+    LARGE_BLOCK_SIZE = 4096, /* and so is a block that is larger */
     MAX_SCAN_SIZE = 1 << 30,
 };
 
 #define GUESS_LABEL "(word in C memory)"
 
+struct block {
+    address at;
+    size_t size;
+    int depth;
+    uint64_t link; /* which word of another block led here, from 1; or 0 */
+};
+
 struct scan {
     struct graph *graph;
     size_t count;
-    struct block {
-        address at;
-        size_t size;
-        int depth;
-    } blocks[MAX_BLOCKS], current;
+    struct block blocks[SHARED_BLOCKS], current;
+    GArray *further; /* of struct block; a stack, or NULL */
 };
 
 size_t malloc_block_size(struct vm *vm, address at)
@@ -55,35 +59,94 @@ static size_t size_to_scan(struct graph *graph, address at)
     return graph->has_glibc_malloc ? malloc_block_size(graph->vm, at) : ASSUMED_SIZE;
 }
 
-static void take_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
+static void add_block(struct scan *scan, struct block block)
 {
-    struct scan *scan = context;
-    struct graph *graph = scan->graph;
-    link_guess(graph, word, GUESS_LABEL);
-    size_t size = scan->count < MAX_BLOCKS ? size_to_scan(graph, word) : 0;
-    if (!size)
-        return;
-    /* A block of the same size is likely the next of a list or a tree. */
-    bool is_sibling = graph->has_glibc_malloc && size == scan->current.size;
-    int depth = scan->current.depth + !is_sibling;
     for (size_t i = 0; i < scan->count; i++) {
-        if (scan->blocks[i].at == word)
+        if (scan->blocks[i].at == block.at)
             return;
     }
+    if (scan->count < SHARED_BLOCKS) {
+        scan->blocks[scan->count++] = block;
+        return;
+    }
+    graph_never_scan(scan->graph, block.at);
+    scan->further = scan->further ?: g_array_new(false, false, sizeof block);
+    g_array_append_val(scan->further, block);
+}
+
+static void follow(struct scan *scan, uint64_t word, uint64_t link)
+{
+    struct graph *graph = scan->graph;
+    link_guess(graph, word, GUESS_LABEL);
+    size_t size = size_to_scan(graph, word);
+    if (!size)
+        return;
+    /* A block of the same size, or from the same field, is likely the next of a list. */
+    bool is_sibling = (graph->has_glibc_malloc && size == scan->current.size) ||
+                      (link && link == scan->current.link);
+    int depth = scan->current.depth + !is_sibling;
     if (depth <= MAX_DEPTH)
-        scan->blocks[scan->count++] = (struct block){word, size, depth};
+        add_block(scan, (struct block){word, size, depth, link});
+}
+
+static void take_word(void *scan, uint64_t index, uint64_t word)
+{
+    follow(scan, word, index + 1);
 }
 
 static void take_pair(void *context, uint64_t key, uint64_t value)
 {
-    take_word(context, 0, key);
-    take_word(context, 0, value);
+    follow(context, key, 0);
+    follow(context, value, 0);
 }
 
-static void scan_block(struct scan *scan)
+/* Whether words look like part of an array of values: half are objects, and the rest immediates. */
+static bool is_row_of_values(struct graph *graph, address at)
+{
+    uint64_t words[ASSUMED_SIZE / WORD];
+    size_t objects = 0;
+    if (!vm_peek(graph->vm, at, words, sizeof words))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (heap_find(graph->heap, words[i]) != NO_OBJECT)
+            objects++;
+        else if (is_reference(graph->vm, words[i]))
+            return false;
+    }
+    return objects >= G_N_ELEMENTS(words) / 2;
+}
+
+/* Where malloc does not tell a block's size, an array is taken to go on for as long as it looks
+ * like one. Each further row is scanned once, since neighbours may look alike too. */
+static void scan_rest_of_array(struct graph *graph, address start)
+{
+    if (!is_row_of_values(graph, start))
+        return;
+    address row = start - start % ASSUMED_SIZE;
+    do {
+        row += ASSUMED_SIZE;
+        if (!g_hash_table_add(graph->scanned_rows, GSIZE_TO_POINTER(row)))
+            return;
+        guess_in_words(graph, (struct range){row, row + ASSUMED_SIZE}, GUESS_LABEL);
+    } while (is_row_of_values(graph, row));
+}
+
+static void scan_beyond_assumed_size(struct scan *scan, address at)
+{
+    struct graph *graph = scan->graph;
+    struct id_table table;
+    if (id_table_peek(graph->vm, at, &table) && table.count &&
+        table.capacity <= MAX_SCAN_SIZE / (2 * WORD) &&
+        g_hash_table_add(graph->scanned_rows, GSIZE_TO_POINTER(table.items)))
+        id_table_visit(graph->vm, &table, take_pair, scan);
+    else
+        scan_rest_of_array(graph, at);
+}
+
+static void scan_block(struct scan *scan, struct block block)
 {
     struct vm *vm = scan->graph->vm;
-    struct block block = scan->current;
+    scan->current = block;
     struct st_table table;
     uint64_t size = block.size;
     if (st_table_peek(vm, block.at, &table)) {
@@ -91,6 +154,8 @@ static void scan_block(struct scan *scan)
         size = st_table_size(&table);
     } else {
         vm_each_word(vm, block.at, block.size / WORD, take_word, scan);
+        if (block.depth && !scan->graph->has_glibc_malloc)
+            scan_beyond_assumed_size(scan, block.at);
     }
     if (size > LARGE_BLOCK_SIZE)
         graph_never_scan(scan->graph, block.at);
@@ -102,13 +167,18 @@ void guess_in_struct(struct graph *graph, address at, size_t size)
     struct scan scan;
     scan.graph = graph;
     scan.count = 1;
+    scan.further = NULL;
     scan.blocks[0] = (struct block){at, size ?: malloc_block_size(vm, at) ?: ASSUMED_SIZE};
     /* A guess that leads nowhere is no failure. */
     struct error *earlier = vm_take_failure(vm);
-    for (size_t i = 0; i < scan.count; i++) {
-        scan.current = scan.blocks[i];
-        scan_block(&scan);
+    for (size_t i = 0; i < scan.count; i++)
+        scan_block(&scan, scan.blocks[i]);
+    while (scan.further && scan.further->len) {
+        struct block block = g_array_index(scan.further, struct block, scan.further->len - 1);
+        g_array_set_size(scan.further, scan.further->len - 1);
+        scan_block(&scan, block);
     }
+    g_clear_pointer(&scan.further, g_array_unref);
     succeeded(vm_take_failure(vm));
     vm->failure = earlier;
 }

@@ -9,7 +9,9 @@ static void graph_clear(struct graph *graph)
     g_clear_pointer(&graph->heap, heap_destroy);
     g_clear_pointer(&graph->error, error_destroy);
     g_array_unref(graph->pages);
+    g_hash_table_unref(graph->root_contexts);
     g_hash_table_unref(graph->unscanned);
+    g_hash_table_unref(graph->scanned_rows);
     g_hash_table_unref(graph->labels);
     g_hash_table_unref(graph->key_labels);
     g_hash_table_unref(graph->variables);
@@ -69,8 +71,10 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
         .snapshot = snapshot,
         .heap = heap_create(snapshot->parts & SNAPSHOT_PATHS),
         .pages = g_array_new(false, false, sizeof(struct page)),
+        .root_contexts = g_hash_table_new(NULL, NULL),
         .has_glibc_malloc = malloc_block_size(vm, vm->space) > vm->layout->space.count,
         .unscanned = g_hash_table_new(NULL, NULL),
+        .scanned_rows = g_hash_table_new(NULL, NULL),
         .labels = g_hash_table_new(NULL, NULL),
         .key_labels = g_hash_table_new(NULL, NULL),
         .variables = g_hash_table_new_full(NULL, NULL, NULL, g_free),

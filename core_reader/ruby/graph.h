@@ -20,8 +20,10 @@ struct graph {
     object_id current;
 
     address main_object;
+    GHashTable *root_contexts; /* those that living threads run */
     bool has_glibc_malloc;
     GHashTable *unscanned; /* memory in which to guess nothing: the runtime's, or scanned before */
+    GHashTable *scanned_rows; /* of arrays whose size malloc does not tell */
 
     /* Caches. */
     GHashTable *labels, *key_labels; /* by a text's pointer, and by a symbol */

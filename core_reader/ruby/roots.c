@@ -41,6 +41,7 @@ static address find_main_object(struct vm *vm, address context)
 static void add_thread(struct graph *graph, const struct ruby_thread *thread)
 {
     struct vm *vm = graph->vm;
+    g_hash_table_add(graph->root_contexts, GSIZE_TO_POINTER(thread->context));
     graph_never_scan(graph, thread->at);
     graph_never_scan(graph, thread->ractor);
     graph_never_scan(graph, thread->context);

@@ -34,7 +34,7 @@ static void take_linked_fiber(void *context, uint64_t index G_GNUC_UNUSED, uint6
 /* The context that a living thread runs is a root. */
 static bool is_root(const struct graph *graph, address context)
 {
-    return g_hash_table_contains(graph->unscanned, GSIZE_TO_POINTER(context));
+    return g_hash_table_contains(graph->root_contexts, GSIZE_TO_POINTER(context));
 }
 
 static void add_fiber(struct graph *graph, address fiber)
