@@ -117,7 +117,7 @@ static const struct ruby_layout layouts[] = {
               .call_count = 260, .values_end = 304, .hides_rescue_frames = true,
               .hides_internal_frames = true},
      .thread = {.size = 456, .context = 48, .native = 40, .id = 24, .locals = 72, .values_end = 160,
-                .machine_stack = 176, .fiber_block = 528},
+                .machine_stack = 176, .fiber_block = 528, .has_ports = true},
      .space = {.flags = 28, .count = 1048, .pages = 872, .pages_have_header = true,
                .page_size = 64 << 10, .page_flags = 12, .page_start = 40, .page_marks = 280,
                .malloc_limit = 16, .malloc_increase = 0, .old_malloc_increase = 8,

@@ -152,6 +152,7 @@ struct thread_layout {
     unsigned size, context, native, id;         /* id is in the native thread, if there is one */
     unsigned locals, values_end, machine_stack; /* of a context */
     unsigned fiber_block;
+    bool has_ports; /* of Ractors */
 };
 
 struct space_layout {

@@ -98,6 +98,44 @@ static void add_weak_key_map(struct graph *graph, address map)
     st_table_each(graph->vm, vm_word(graph->vm, map), take_value, graph);
 }
 
+/* From 4.0 a queue of messages is a circular list, whose nodes lie at the end of their structs. */
+static void take_message_queue(void *context, uint64_t key G_GNUC_UNUSED, uint64_t head)
+{
+    enum { PREVIOUS = 8, KIND = -40, MESSAGE = -16, MAX_KIND = 8 };
+    struct graph *graph = context;
+    struct vm *vm = graph->vm;
+    /* Each node must point back to the last, so the head is the only one that can come again. */
+    for (address last = head, node = vm_peek_word(vm, head);
+         node && node != head && vm_peek_word(vm, node + PREVIOUS) == last;
+         last = node, node = vm_peek_word(vm, node)) {
+        uint32_t kind = (uint32_t)vm_peek_word(vm, node + KIND);
+        if (kind == 0 || kind > MAX_KIND)
+            return;
+        link_word(graph, vm_peek_word(vm, node + MESSAGE), "(message)");
+    }
+}
+
+/* A Ractor has one queue for what arrives, and a table with one for each port. */
+static void take_ractor_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
+{
+    struct graph *graph = context;
+    struct st_table ports;
+    if (st_table_peek(graph->vm, word, &ports))
+        st_table_visit(graph->vm, &ports, take_message_queue, graph);
+    else
+        take_message_queue(graph, 0, word);
+}
+
+static void add_ractor(struct graph *graph, address ractor)
+{
+    enum { VALUE_WORDS = 58, ASSUMED_SIZE = 768 };
+    struct vm *vm = graph->vm;
+    link_words(graph, ractor, VALUE_WORDS, "(field)");
+    if (vm->layout->thread.has_ports)
+        vm_each_word(vm, ractor, VALUE_WORDS, take_ractor_word, graph);
+    guess_in_struct(graph, ractor, graph->has_glibc_malloc ? 0 : ASSUMED_SIZE);
+}
+
 static void add_nothing(struct graph *graph G_GNUC_UNUSED, address at G_GNUC_UNUSED)
 {
 }
@@ -113,6 +151,7 @@ static const struct wrapper {
     {"VM/thread", add_thread},
     {"VM/pin_array_list", add_pinned_list},
     {"VM/cc_table", call_caches_add},
+    {"ractor", add_ractor},
     {"set", add_set},
     {"weakkeymap", add_weak_key_map},
     /* These are roots, or hold nothing of the program's. */
@@ -121,7 +160,6 @@ static const struct wrapper {
     {"VM/_id2ref_table", add_nothing},
     {"weakmap", add_nothing},
     {"mutex", add_nothing},
-    {"ractor", .value_words = 58},
     {"method", .value_words = 4},
     {"enumerator", .value_words = 10},
     {"generator", .value_words = 2},

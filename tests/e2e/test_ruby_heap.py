@@ -195,6 +195,21 @@ def test_what_only_c_memory_holds_is_marked_as_a_guess(ruby):
     assert census(core)["Text"]["uncertain_count"] == 1
 
 
+def test_long_lists_in_c_memory_are_no_garbage(ruby):
+    script = """Warning[:experimental] = false
+                class Hooked; end
+                class Message; end
+                def hook(kept) = TracePoint.new(:class) { kept }.enable
+                200.times { hook(Hooked.new) }
+                200.times { Ractor.main.send(Message.new) }
+                GC.start
+                Probe.ready"""
+    with Process(*ruby.evaluate(script)) as process:
+        types = census("-p", process.pid)
+    assert types["Hooked"]["count"] == 200
+    assert types["Message"]["count"] >= 200  # an original may linger beside its copy
+
+
 def test_show_prints_as_inspect_does(ruby):
     with Process(*ruby.command("values"), env={"LANG": "C.UTF-8"}) as process:
         core = process.core()
