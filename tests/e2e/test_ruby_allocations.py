@@ -83,6 +83,20 @@ def test_sampling_stops_before_a_ractor_can_be_harmed(ruby):
     assert any("sampling stopped after" in each for each in answer["warnings"]) == stops
 
 
+def test_sampling_stops_before_the_machine_stack_overflows(ruby):
+    script = r"""Process.setrlimit(:CPU, 10) # a broken VM spins
+                 nested = "\x04\b" + "[\x06" * 100_000 + "0"
+                 GC.start # without this, 3.3.6 crashes even unrecorded
+                 Fiber.new do
+                   Marshal.load(nested)
+                 rescue SystemStackError
+                   TracePoint.new(:c_call) { |call| puts call.method_id }.enable { 1.to_s }
+                 end.resume"""
+    result = sample("--allocations", ruby.executable, *NO_GEMS, "-e", script)
+    assert result.stdout == "to_s\n"
+    assert "stack overflow" in result.stderr
+
+
 def test_a_forked_child_is_sampled(debian_ruby):
     result = sample("--allocations=4K", *debian_ruby.command("collects", "fork", options=NO_GEMS))
     child = facts_in(result.stdout)["child"]["pid"]

@@ -15,6 +15,13 @@ static const char *stop_reason;
 static void on_allocation(VALUE data, const struct trace_arg *event)
 {
     (void)data;
+    /* Ruby turns an overflow into a jump, and one out of a hook leaves the VM broken. Its own calls
+     * on the way here can overflow too, so the hook has to go while there is still room. */
+    if (ruby.ruby_stack_check()) {
+        ruby_allocations_stop("the program came close to a stack overflow, which Ruby does not "
+                              "survive in an allocation hook");
+        return;
+    }
     int64_t size = api_slot_size(ruby.rb_tracearg_object(event));
     int64_t bytes = sampler_weigh(size, recorder_options.sampling_interval);
     if (!bytes)

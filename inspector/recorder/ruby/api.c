@@ -67,6 +67,7 @@ static const struct {
     {IMPORT(rb_gc_disable)},
     {IMPORT(ruby_thread_has_gvl_p)},
     {IMPORT(rb_remove_event_hook)},
+    {IMPORT(ruby_stack_check)},
     {IMPORT(rb_gc_count)},
     {IMPORT(rb_gc_stat)},
     {IMPORT(rb_gc_latest_gc_info)},

@@ -62,6 +62,7 @@ extern struct ruby_api {
 
     /* Safe in a hook. */
     int (*rb_remove_event_hook)(ruby_hook *hook);
+    int (*ruby_stack_check)(void); /* is the machine stack nearly full? */
     size_t (*rb_gc_count)(void);
     size_t (*rb_gc_stat)(VALUE key);
     VALUE (*rb_gc_latest_gc_info)(VALUE key);
