@@ -29,10 +29,11 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0)
+find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 
 # Everything but the recorder. Each folder adds its sources; unit tests link the same objects.
 add_library(gcwhy_objects OBJECT)
-target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES m)
+target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES ${LIBIBERTY} m)
 if(GCWHY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(gcwhy_objects PUBLIC ${sanitizers})
@@ -42,6 +43,8 @@ endif()
 add_library(gcwhy_library SHARED)
 set_target_properties(gcwhy_library PROPERTIES OUTPUT_NAME gcwhy)
 target_link_libraries(gcwhy_library PRIVATE gcwhy_objects)
+# GDB has a libiberty of its own.
+target_link_options(gcwhy_library PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS gcwhy_library LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})
 
 add_subdirectory(core_reader)

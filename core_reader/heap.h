@@ -115,8 +115,9 @@ struct heap {
     struct condition *conditions;
     object_id *keys;
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
-    GArray *shared_buffers; /* of uint64_t: sizes of external memory that several objects own */
-    bool lacks_roots;       /* so what is not reached may still be live */
+    GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
+    bool lacks_roots;          /* so what is not reached may still be live */
+    const char *holder_of_old; /* if set, the unknown root of such objects, unless they are young */
 
     /* From the analysis of dominators. Only objects that are reached have these. */
     uint32_t reached_count;

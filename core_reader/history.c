@@ -20,6 +20,7 @@ struct history_reader {
     struct ring_reader *ring;
     struct target *target;
     bool has_files_only; /* then the target is ours */
+    struct target *plugins;
     struct recorded_file script;
     struct stack_names *names; /* made for the first stack, when the files are known */
     GPtrArray *charges;
@@ -33,6 +34,7 @@ static struct history_reader *create(struct ring_reader *ring, struct target *ta
     struct history_reader *reader = g_new0(struct history_reader, 1);
     reader->ring = ring;
     reader->target = target;
+    reader->plugins = target_create_from_files();
     reader->charges = g_ptr_array_new_with_free_func(g_free);
     reader->charge_at = g_hash_table_new(NULL, NULL);
     reader->given_warnings = g_hash_table_new(NULL, NULL);
@@ -77,6 +79,7 @@ void history_reader_destroy(struct history_reader *reader)
         stack_names_destroy(reader->names);
     if (reader->has_files_only)
         target_destroy(reader->target);
+    target_destroy(reader->plugins);
     ring_reader_destroy(reader->ring);
     g_ptr_array_unref(reader->charges);
     g_hash_table_unref(reader->charge_at);
@@ -101,11 +104,14 @@ static void warn(struct history_reader *reader, struct error *error)
         g_ptr_array_add(reader->history.warnings, (void *)message);
 }
 
-static struct error *add_module(struct history_reader *reader, const struct recorded_file *file,
-                                address bias)
+static struct error *add_module(struct history_reader *reader, struct recorded_file file,
+                                const struct ring_file *record)
 {
-    TRY(recorded_file_check(file));
-    return target_add_file(reader->target, file->path, bias);
+    g_autofree char *path = target_locate(reader->target, file.path);
+    file.path = path;
+    TRY(recorded_file_check(&file));
+    return target_add_file(record->record.type == RING_PLUGIN ? reader->plugins : reader->target,
+                           path, record->bias);
 }
 
 static struct error *read_file_record(struct history_reader *reader, uint32_t offset)
@@ -116,9 +122,8 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
     struct recorded_file file = {intern_bytes(path), record.size, record.modified_ns};
     if (record.record.type == RING_SCRIPT)
         reader->script = file;
-    else if (reader->has_files_only)
-        warn(reader,
-             error_context(add_module(reader, &file, record.bias), "some frames have no names"));
+    else if (reader->has_files_only || record.record.type == RING_PLUGIN)
+        warn(reader, error_context(add_module(reader, file, &record), "some frames have no names"));
     return NULL;
 }
 
@@ -132,7 +137,8 @@ static struct error *read_stack_record(struct history_reader *reader, uint32_t o
     TRY(ring_reader_copy(reader->ring, offset + sizeof stack, words,
                          stack.frame_count * sizeof *words));
     if (!reader->names)
-        TRY(stack_names_create(reader->ring, reader->target, &reader->history.process,
+        TRY(stack_names_create(reader->ring, reader->target, reader->plugins,
+                               &reader->history.process,
                                reader->script.path ? &reader->script : NULL, &reader->names));
 
     struct charge *charge = g_new0(struct charge, 1);
@@ -292,7 +298,9 @@ static struct sampling read_sampling(const struct ring_reader *ring)
         .interval = sampling->interval,
         .coverage = ring_reader_intern(ring, sampling->coverage),
         .stopped_at = sampling->stopped_ns ? since_epoch(&ring->header, sampling->stopped_ns) : 0,
-        .stop_reason = ring_reader_intern(ring, sampling->stop_reason)};
+        .stop_reason = ring_reader_intern(ring, sampling->stop_reason),
+        .untracked_samples = sampling->untracked_samples,
+        .untracked_bytes = sampling->untracked_bytes};
 }
 
 static void read_summary(struct history_reader *reader)

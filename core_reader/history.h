@@ -58,6 +58,7 @@ struct sampling {
     const char *coverage;
     int64_t stopped_at; /* 0 unless it stopped early */
     const char *stop_reason;
+    int64_t untracked_samples, untracked_bytes; /* left out of the live bytes */
 };
 
 /* What is new since the last read. A collection, pause or total with a known id replaces the old

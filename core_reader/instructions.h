@@ -4,13 +4,11 @@
 #include "core_reader/target/target.h"
 #include "core_reader/x86.h"
 
-enum { X86_STORE = 0x89, X86_LOAD = 0x8b, X86_INDIRECT = 0xff, MAX_INSTRUCTION_SIZE = 15 };
-
 struct instruction {
     address end;
     address target; /* of a call, a jump or an operand relative to rip; else 0 */
     int opcode;
-    uint8_t bytes[MAX_INSTRUCTION_SIZE]; /* padded with zeros */
+    uint8_t bytes[X86_MAX_SIZE]; /* padded with zeros */
 };
 
 /* Of struct instruction: up to the end of the range, or the first that cannot be decoded. */

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-static const struct runtime *const runtimes[] = {&ocaml_runtime, &ruby_runtime};
+static const struct runtime *const runtimes[] = {&ocaml_runtime, &ruby_runtime, &boehm_runtime};
 
 const struct runtime *runtime_named(const char *name)
 {
@@ -33,9 +33,9 @@ static struct error *no_runtime(struct target *target)
     const struct target_info *info = target_info(target);
     return error_advise(
         error_new("%s (%s) has no runtime that gcwhy knows.", info->name, info->executable),
-        "gcwhy reads OCaml and Ruby programs. If this one is a wrapper, give the process that it "
-        "started. "
-        "If it is linked statically, it needs its symbols.");
+        "gcwhy reads programs that use OCaml, Ruby or Boehm's libgc. If this one is a wrapper, "
+        "give the process that it started. If OCaml or Ruby is linked statically, it needs its "
+        "symbols.");
 }
 
 struct error *program_open(struct target *target, struct program **program)
@@ -52,6 +52,8 @@ struct error *program_open(struct target *target, struct program **program)
         (*program)->process.parent_pid = info->parent_pid;
         (*program)->process.command = intern_text(info->command);
         (*program)->process.runtime = runtimes[i]->name;
+        if (runtimes[i]->obstacles)
+            (*program)->obstacles = *runtimes[i]->obstacles;
         return NULL;
     }
     return no_runtime(target);

@@ -1,6 +1,7 @@
 /* A target whose runtime is known. */
 #pragma once
 
+#include "core_reader/obstacles.h"
 #include "core_reader/shown_value.h"
 #include "core_reader/snapshot.h"
 #include "core_reader/target/target.h"
@@ -19,6 +20,7 @@ struct program {
     struct target *target; /* borrowed */
     const struct runtime *runtime;
     struct process process;
+    struct obstacles obstacles;
 };
 
 /* Fails with the reason when the target has no runtime that we can read. */

@@ -36,7 +36,8 @@ typedef uint32_t ring_text;
 struct ring_sampling {
     int64_t interval;   /* the mean, in bytes; 1 for every allocation, and 0 for none */
     int64_t stopped_ns; /* or 0 */
-    ring_text coverage; /* what the bytes are, as a sentence */
+    int64_t untracked_samples, untracked_bytes; /* left out of the live bytes, for lack of room */
+    ring_text coverage;                         /* what the bytes are, as a sentence */
     ring_text stop_reason;
 };
 
@@ -101,7 +102,7 @@ struct ring_event {
     uint64_t check;
 };
 
-enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT, RING_WARNING };
+enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT, RING_WARNING, RING_PLUGIN };
 
 struct ring_record {
     uint32_t type;
@@ -154,7 +155,22 @@ struct ring_file {
     char path[];
 };
 
-_Static_assert(sizeof(struct ring_header) == 1224, "the header is part of the format");
+/* Another library may later take the addresses of one from dlopen. So that has a ring_file of type
+ * RING_PLUGIN, and its frames lie at made-up addresses, which tell its record (0 if it has none).
+ */
+#define RING_PLUGINS_START (UINT64_C(1) << 62)
+
+static inline uint64_t ring_plugin_bias(uint32_t record)
+{
+    return RING_PLUGINS_START | (uint64_t)record << 32;
+}
+
+static inline uint32_t ring_plugin_record(uint64_t word)
+{
+    return (uint32_t)((word - RING_PLUGINS_START) >> 32);
+}
+
+_Static_assert(sizeof(struct ring_header) == 1240, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
 _Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");

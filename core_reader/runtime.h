@@ -12,7 +12,7 @@ struct recorded_file {
 /* Fails when the file is gone, or is no longer the same. */
 struct error *recorded_file_check(const struct recorded_file *file);
 
-/* The advice that goes with why_no_sampling. */
+/* The advice that goes with an obstacle to sampling. */
 #define SITES_FOLLOW_ALLOCATION                                                                    \
     "`gcwhy sites` ranks the sites by the collections that they trigger, which follows how much "  \
     "they allocate."
@@ -20,9 +20,7 @@ struct error *recorded_file_check(const struct recorded_file *file);
 struct runtime {
     const char *name;
 
-    /* Why the recorder cannot sample allocations, or switch the collector off; NULL where it can.
-     */
-    const char *why_no_sampling, *why_gc_stays_on;
+    const struct obstacles *obstacles; /* of all its programs; else NULL, and `open` sets them */
 
     /* Leaves *program NULL when the target does not have this runtime, and fails when it has a
      * version that we cannot read. Fills in the runtime's fields of program->process. */
@@ -52,9 +50,15 @@ struct runtime {
     /* Appends a frame, or several where calls were inlined. On an error it still appends the best
      * that it has. */
     struct error *(*name_frame)(void *namer, uint64_t word, GArray *frames);
+
+    /* Optional, for stacks that start in the collector's own frames. Whether a word is one, and
+     * what stands for them all, given the outermost (or 0) and the word that follows it. */
+    bool (*is_collector_frame)(void *namer, uint64_t word);
+    void (*name_entry)(void *namer, uint64_t outermost, void *callers_namer, uint64_t caller,
+                       GArray *frames);
 };
 
-extern const struct runtime ocaml_runtime, ruby_runtime;
+extern const struct runtime ocaml_runtime, ruby_runtime, boehm_runtime;
 
 /* NULL when there is none of that name. */
 const struct runtime *runtime_named(const char *name);

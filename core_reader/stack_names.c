@@ -1,9 +1,13 @@
 #include "core_reader/stack_names.h"
 
+#include <limits.h>
+
 struct stack_names {
     const struct ring_reader *ring;
     const struct runtime *runtime;
+    struct target *plugins;
     void *namer;                /* NULL where the ring has the names */
+    void *plugin_namer;         /* NULL until there is a frame in one */
     GHashTable *frames_of_word; /* word → GArray of struct frame */
     GHashTable *id_of_frames;   /* GArray of struct frame → id */
 };
@@ -33,8 +37,8 @@ static gboolean frames_equal(gconstpointer one, gconstpointer other)
 }
 
 struct error *stack_names_create(const struct ring_reader *ring, struct target *target,
-                                 const struct process *process, const struct recorded_file *script,
-                                 struct stack_names **names)
+                                 struct target *plugins, const struct process *process,
+                                 const struct recorded_file *script, struct stack_names **names)
 {
     const struct runtime *runtime = runtime_named(process->runtime);
     bool needs_namer = !(ring->header.flags & RING_FRAMES_ARE_NAMED);
@@ -49,6 +53,7 @@ struct error *stack_names_create(const struct ring_reader *ring, struct target *
     **names = (struct stack_names){
         .ring = ring,
         .runtime = runtime,
+        .plugins = plugins,
         .namer = namer,
         .frames_of_word = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .id_of_frames =
@@ -61,6 +66,8 @@ void stack_names_destroy(struct stack_names *names)
 {
     if (names->namer)
         names->runtime->namer_destroy(names->namer);
+    if (names->plugin_namer)
+        names->runtime->namer_destroy(names->plugin_namer);
     g_hash_table_unref(names->frames_of_word);
     g_hash_table_unref(names->id_of_frames);
     g_free(names);
@@ -79,14 +86,60 @@ static struct error *read_named_frame(const struct ring_reader *ring, uint64_t w
     return error;
 }
 
+/* Only runtimes with native stacks have plugins, and their namers need no more than a target. */
+static void *namer_for(struct stack_names *names, uint64_t word)
+{
+    if (!names->runtime->name_entry || word < RING_PLUGINS_START)
+        return names->namer;
+    if (!names->plugin_namer)
+        succeeded(names->runtime->namer_create(names->plugins, NULL, NULL, &names->plugin_namer));
+    return names->plugin_namer;
+}
+
+static void name_lost_plugin(const struct ring_reader *ring, uint64_t word, GArray *frames)
+{
+    uint32_t record = ring_plugin_record(word);
+    g_autofree char *path =
+        record ? ring_reader_text(ring, record + sizeof(struct ring_file), PATH_MAX) : NULL;
+    g_autofree char *file = g_path_get_basename(path ?: "(plugin)");
+    g_autofree char *name = g_strdup_printf("%s+0x%x", file, (uint32_t)word);
+    frames_append(frames, (struct frame){name});
+}
+
+static struct error *name_word(struct stack_names *names, uint64_t word, GArray *frames)
+{
+    void *namer = namer_for(names, word);
+    if (!namer)
+        return read_named_frame(names->ring, word, frames);
+    if (namer == names->namer || target_mapping_at(names->plugins, word))
+        return names->runtime->name_frame(namer, word, frames);
+    name_lost_plugin(names->ring, word, frames);
+    return NULL;
+}
+
+/* Names the call into the collector, and returns how many words that stands for. */
+static size_t append_entry(struct stack_names *names, const uint64_t *words, size_t count,
+                           GArray *frames)
+{
+    const struct runtime *runtime = names->runtime;
+    if (!runtime->name_entry || !names->namer)
+        return 0;
+    size_t inner = 0;
+    while (inner < count && runtime->is_collector_frame(names->namer, words[inner]))
+        inner++;
+    uint64_t caller = inner < count ? words[inner] : 0;
+    runtime->name_entry(names->namer, inner ? words[inner - 1] : 0, namer_for(names, caller),
+                        caller, frames);
+    return inner;
+}
+
 static struct error *append_word(struct stack_names *names, uint64_t word, GArray *frames)
 {
     struct error *error = NULL;
     GArray *named = g_hash_table_lookup(names->frames_of_word, GSIZE_TO_POINTER(word));
     if (!named) {
         named = frames_create();
-        error = names->namer ? names->runtime->name_frame(names->namer, word, named)
-                             : read_named_frame(names->ring, word, named);
+        error = name_word(names, word, named);
         g_hash_table_insert(names->frames_of_word, GSIZE_TO_POINTER(word), named);
     }
     g_array_append_vals(frames, named->data, named->len);
@@ -100,7 +153,8 @@ struct error *stack_names_add(struct stack_names *names, const struct ring_stack
     struct error *first_error = NULL;
     if (stack->primitive[0])
         frames_append(frames, (struct frame){.function = stack->primitive, .is_library = true});
-    for (size_t i = 0; i < stack->frame_count; i++)
+    size_t first = append_entry(names, words, stack->frame_count, frames);
+    for (size_t i = first; i < stack->frame_count; i++)
         error_keep_first(&first_error, append_word(names, words[i], frames));
     if (frames->len == 0)
         frames_append(frames,

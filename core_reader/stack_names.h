@@ -7,10 +7,10 @@
 
 struct stack_names;
 
-/* The ring is borrowed. */
+/* The ring and the targets are borrowed. `plugins` has the files of the RING_PLUGIN records. */
 struct error *stack_names_create(const struct ring_reader *ring, struct target *target,
-                                 const struct process *process, const struct recorded_file *script,
-                                 struct stack_names **names);
+                                 struct target *plugins, const struct process *process,
+                                 const struct recorded_file *script, struct stack_names **names);
 void stack_names_destroy(struct stack_names *names);
 
 /* Sets *id. A stack that is new is appended to `new_stacks`; its frames stay ours. An error says

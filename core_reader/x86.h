@@ -6,7 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { X86_LEA = 0x8d, X86_CALL = 0xe8, X86_JUMP = 0xe9, X86_BRANCH_SIZE = 5 };
+enum {
+    X86_STORE = 0x89,
+    X86_LOAD = 0x8b,
+    X86_LEA = 0x8d,
+    X86_RETURN = 0xc3,
+    X86_CALL = 0xe8,
+    X86_JUMP = 0xe9,
+    X86_INDIRECT = 0xff,
+};
+
+enum { X86_BRANCH_SIZE = 5, X86_MAX_SIZE = 15 };
 
 struct x86_instruction {
     size_t length;

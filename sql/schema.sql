@@ -63,7 +63,9 @@ CREATE TABLE sampling (
     interval_bytes INTEGER NOT NULL, -- the mean; 1 for every allocation
     coverage TEXT,
     stopped_at INTEGER, -- NULL unless it stopped early
-    stop_reason TEXT
+    stop_reason TEXT,
+    untracked_samples INTEGER NOT NULL, -- left out of the live bytes, for lack of room
+    untracked_bytes INTEGER NOT NULL
 );
 
 CREATE TABLE stack_allocations (

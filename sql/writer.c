@@ -113,10 +113,11 @@ static struct error *write_sampling(const struct writer *writer, const struct sa
 {
     if (sampling->interval <= 0)
         return NULL;
-    return WRITE(writer, "REPLACE INTO main.sampling VALUES (?, ?, ?, ?, ?)",
+    return WRITE(writer, "REPLACE INTO main.sampling VALUES (?, ?, ?, ?, ?, ?, ?)",
                  value_integer(writer->process_id), value_integer(sampling->interval),
                  value_text(sampling->coverage), value_known(sampling->stopped_at),
-                 value_text(sampling->stop_reason));
+                 value_text(sampling->stop_reason), value_integer(sampling->untracked_samples),
+                 value_integer(sampling->untracked_bytes));
 }
 
 static struct error *write_history(const struct writer *writer, const struct history *history)

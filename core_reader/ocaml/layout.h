@@ -2,6 +2,7 @@
  * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
 #pragma once
 
+#include "core_reader/obstacles.h"
 #include "core_reader/word.h"
 
 #include <stdbool.h>
@@ -137,8 +138,11 @@ static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t wo
 }
 
 #define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.3"
-#define OCAML_WHY_NO_SAMPLING "OCaml allocates inline, with no hook for the recorder"
-#define OCAML_WHY_GC_STAYS_ON "OCaml cannot allocate without emptying its minor heap"
+static const struct obstacles OCAML_OBSTACLES = {
+    .to_sampling = "OCaml allocates inline, with no hook for the recorder",
+    .to_no_gc = "OCaml cannot allocate without emptying its minor heap",
+    .to_max_pause = "OCaml sizes its slices by work, not by time",
+};
 
 /* Tells the version from the symbols that a program defines, since one that does not link Sys has
  * no version string. Returns NULL for any other program: if that is OCaml all the same,

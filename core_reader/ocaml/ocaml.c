@@ -149,8 +149,7 @@ static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames
 
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
-    .why_no_sampling = OCAML_WHY_NO_SAMPLING,
-    .why_gc_stays_on = OCAML_WHY_GC_STAYS_ON,
+    .obstacles = &OCAML_OBSTACLES,
     .open = ocaml_open,
     .close = ocaml_close,
     .read = ocaml_read,

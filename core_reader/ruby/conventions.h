@@ -1,12 +1,18 @@
 /* What the recorder and the reader must say alike of a Ruby program. It needs only libc. */
 #pragma once
 
+#include "core_reader/obstacles.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #define RUBY_SUPPORTED_VERSIONS "3.1, 3.2, 3.3, 3.4 and 4.0"
 #define RUBY_MODE "bytecode"
+
+static const struct obstacles RUBY_OBSTACLES = {
+    .to_max_pause = "Ruby sizes its steps by work, not by time",
+};
 
 /* Whether a source file is built into Ruby, or is of its standard library or RubyGems. Gems lie
  * under ruby/gems/, and are the program's own. */

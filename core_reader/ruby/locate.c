@@ -5,7 +5,7 @@
 #include "core_reader/instructions.h"
 #include "core_reader/ruby/conventions.h"
 
-enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024, X86_RETURN = 0xc3 };
+enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024 };
 
 /* Follows the one value that the function works on. */
 struct trace {

@@ -89,6 +89,7 @@ static struct error *ruby_read_string(struct program *program, address object, s
 
 const struct runtime ruby_runtime = {
     .name = "ruby",
+    .obstacles = &RUBY_OBSTACLES,
     .open = ruby_open,
     .close = ruby_close,
     .read = ruby_read,

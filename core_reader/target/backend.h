@@ -22,6 +22,7 @@ struct target_operations {
     /* NULL unless it has all those bytes in one piece. */
     const void *(*view)(struct target *target, address from, size_t size);
     int64_t (*resident_size)(struct target *target);
+    bool (*leaves_out)(struct target *target, address at);
 };
 
 struct target {
@@ -66,6 +67,9 @@ bool target_open_module(struct target *target, struct module *module);
 
 /* The module that maps an address, whether or not its file could be opened; or NULL. */
 struct module *target_module_at(struct target *target, address at);
+
+/* The symbols and DWARF of a module, which may be NULL; or NULL. */
+Dwfl_Module *debug_info_of(struct target *target, struct module *module);
 
 /* Takes a module for the executable, or says why its file cannot be used. */
 struct error *target_set_executable(struct target *target, struct module *module);

@@ -112,6 +112,11 @@ static struct error *read_core(struct target *target, address from, void *buffer
     return NULL;
 }
 
+static bool leaves_out(struct target *target, address at)
+{
+    return !segment_at(target->state, at);
+}
+
 static const void *view(struct target *target, address from, size_t size)
 {
     const struct core *core = target->state;
@@ -270,6 +275,7 @@ struct error *target_open_core(const char *path, const struct file_options *file
         .destroy = core_destroy,
         .view = view,
         .resident_size = resident_size,
+        .leaves_out = leaves_out,
     };
     struct core *core = g_new0(struct core, 1);
     core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));

@@ -18,6 +18,8 @@ void module_place(struct module *module, struct image *image, address bias)
 void module_destroy(struct module *module)
 {
     g_clear_pointer(&module->symbols, symbol_table_destroy);
+    g_clear_pointer(&module->scopes, scope_index_destroy);
+    g_clear_pointer(&module->imports, g_hash_table_unref);
     g_clear_pointer(&module->debug_session, dwfl_end);
     g_clear_pointer(&module->image, image_destroy);
     g_clear_pointer(&module->problem, error_destroy);

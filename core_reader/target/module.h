@@ -20,6 +20,8 @@ struct module {
     Dwfl *debug_session;
     Dwfl_Module *debug_info;
     struct symbol_table *symbols;
+    struct scope_index *scopes;
+    GHashTable *imports; /* an address in its global offset table to a name */
 };
 
 /* Gives a module its image, which it then owns. */
@@ -37,3 +39,4 @@ Dwfl_Module *module_report(const struct module *module, Dwfl *session);
 Dwfl_Module *module_debug_info(struct module *module, bool may_download);
 
 void symbol_table_destroy(struct symbol_table *table);
+void scope_index_destroy(struct scope_index *index);

@@ -236,3 +236,41 @@ bool target_data_segment(struct target *target, address inside, struct data_segm
     }
     return false;
 }
+
+const char *target_module_path(struct target *target, address at)
+{
+    const struct module *module = target_module_at(target, at);
+    return module ? module->path : NULL;
+}
+
+GArray *target_writable_segments(struct target *target)
+{
+    GArray *ranges = g_array_new(false, false, sizeof(struct range));
+    for (size_t i = 0; i < target->modules->len; i++) {
+        struct module *module = g_ptr_array_index(target->modules, i);
+        size_t count = target_open_module(target, module) ? module->image->segments->len : 0;
+        for (size_t j = 0; j < count; j++) {
+            const Elf64_Phdr *segment = &g_array_index(module->image->segments, Elf64_Phdr, j);
+            address start = module->bias + segment->p_vaddr;
+            if (segment->p_flags & PF_W)
+                g_array_append_val(ranges, ((struct range){start, start + segment->p_memsz}));
+        }
+    }
+    return ranges;
+}
+
+/* A file that is only mapped as data has one mapping. Guile's bytecode is ELF for no machine. */
+struct error *target_check_modules(struct target *target)
+{
+    for (size_t i = 0; i < target->modules->len; i++) {
+        struct module *module = g_ptr_array_index(target->modules, i);
+        const struct mapping *first = target_mapping_at(target, module->start);
+        Elf64_Ehdr header;
+        if (!target_open_module(target, module) && first && first->end < module->end &&
+            read_kept(target, module->start, &header, sizeof header) &&
+            memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64)
+            return error_advise(error_new("%s", module->problem->cause), "%s",
+                                module->problem->advice ?: "");
+    }
+    return NULL;
+}

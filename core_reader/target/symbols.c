@@ -93,7 +93,7 @@ static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
 }
 
 /* A live process may be stopped or waiting for us, so it never waits for a download. */
-static Dwfl_Module *debug_info_of(struct target *target, struct module *module)
+Dwfl_Module *debug_info_of(struct target *target, struct module *module)
 {
     if (!module || !target_open_module(target, module))
         return NULL;

@@ -172,6 +172,17 @@ char *target_locate_file(struct target *target, const char *path, const struct m
     return g_strdup(path);
 }
 
+bool target_is_untouched(struct target *target, address at)
+{
+    return target->operations->leaves_out && target->operations->leaves_out(target, at) &&
+           target_mapping_at(target, at) && target_module_at(target, at);
+}
+
+char *target_locate(struct target *target, const char *path)
+{
+    return target_locate_file(target, path, NULL);
+}
+
 struct error *target_map_file(struct target *target, const char *path, GMappedFile **file)
 {
     /* The executable was found and checked already, and may no longer be at its path. */

@@ -21,7 +21,7 @@ struct mapping {
     address start, end;
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
-    bool is_private_data; /* writable and not shared; known only of a live process */
+    bool is_private_data; /* not shared, and writable or anonymous; known only of a live process */
 };
 
 /* Anonymous memory, though the kernel gives it a name. */
@@ -98,6 +98,9 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
 struct error *target_read(struct target *target, address from, void *buffer, size_t size);
 struct error *target_read_word(struct target *target, address from, uint64_t *word);
 
+/* Whether a core leaves out a page of a module, as it does when that was never written to. */
+bool target_is_untouched(struct target *target, address at);
+
 /* A core's segments need not be aligned in its file. */
 typedef uint64_t unaligned_word __attribute__((aligned(1)));
 
@@ -115,6 +118,18 @@ struct error *target_read_string(struct target *target, address from, size_t lim
 /* Maps a file that the program names, such as its bytecode: through --sysroot, and as a live
  * process sees it (its own root and working directory). */
 struct error *target_map_file(struct target *target, const char *path, GMappedFile **file);
+
+/* Where to open such a file. The caller frees it. */
+char *target_locate(struct target *target, const char *path);
+
+/* The path of the file that is loaded at an address, its zero-filled data included; or NULL. */
+const char *target_module_path(struct target *target, address at);
+
+/* Of struct range: the writable segments of all ELF files that can be opened. */
+GArray *target_writable_segments(struct target *target);
+
+/* Fails, with the reason, if an ELF file is mapped that cannot be opened. */
+struct error *target_check_modules(struct target *target);
 
 /* The variables of the ELF file that holds an address: its last writable segment. */
 struct data_segment {
@@ -149,6 +164,12 @@ bool target_thread_local(struct target *target, const char *name, int64_t *offse
 
 /* The thread-local block of the executable, which ends at fs_base: its size in bytes. */
 uint64_t target_thread_local_size(struct target *target);
+
+/* The name that the dynamic linker looks up for an entry of a global offset table, or NULL. */
+const char *target_import_at(struct target *target, address entry);
+
+/* From the unwinding tables, which stripped files keep. The end may be too far. */
+bool target_function_around(struct target *target, address pc, struct range *function);
 
 /* File and line from DWARF, if there is any. The name lives as long as the target. */
 bool target_source_line(struct target *target, address pc, const char **file, int *line);

@@ -5,13 +5,17 @@
 
 enum { LOOK_AHEAD = 16, IS_AWAITED = OBJECT_SECOND_MARK };
 
+static const char UNKNOWN_ROOT[] = "a root that gcwhy cannot find, or nothing";
+
 struct marker {
     struct heap *heap;
     object_id *queue;
     uint64_t *seen;
     uint32_t head, tail;
-    uint8_t flags;        /* to give */
-    GHashTable *awaiting; /* an object to the GSList of conditions that wait for it */
+    uint8_t flags;            /* to give */
+    GHashTable *awaiting;     /* an object to the GSList of conditions that wait for it */
+    const char *unknown_name; /* that was last used, and its holder */
+    uint32_t unknown_holder;
 };
 
 /* No guess changes what is known of such an object. */
@@ -31,14 +35,16 @@ static inline void mark(struct marker *marker, object_id object)
     marker->queue[marker->tail++] = object;
 }
 
-static struct error *add_unknown_root(struct marker *marker, object_id object)
+static struct error *add_unknown_root(struct marker *marker, object_id object, const char *name)
 {
     struct heap *heap = marker->heap;
     if (is_settled(heap->flags[object]))
         return NULL;
     mark(marker, object);
-    struct holder unknown = {HOLDER_UNKNOWN, "a root that gcwhy cannot find, or nothing"};
-    return heap_add_root(heap, heap_add_holder(heap, unknown), object);
+    if (marker->unknown_name != name)
+        marker->unknown_holder = heap_add_holder(heap, (struct holder){HOLDER_UNKNOWN, name});
+    marker->unknown_name = name;
+    return heap_add_root(heap, marker->unknown_holder, object);
 }
 
 /* Lets the reference hold, or waits for its next key. */
@@ -58,7 +64,7 @@ static struct error *check_condition(struct marker *marker, struct condition *co
         return NULL;
     }
     if (marker->flags & OBJECT_IS_UNCERTAIN)
-        return add_unknown_root(marker, condition->target);
+        return add_unknown_root(marker, condition->target, UNKNOWN_ROOT);
     heap->refs[condition->ref] = condition->target;
     mark(marker, condition->target);
     return NULL;
@@ -133,20 +139,20 @@ static struct error *settle_faults(struct heap *heap)
 }
 
 /* As few roots as may be: first what nothing refers to, and then a member of each cycle. */
-static struct error *mark_the_rest(struct marker *marker)
+static struct error *mark_the_rest(struct marker *marker, const char *name, uint8_t left_out)
 {
     struct heap *heap = marker->heap;
     for (object_id object = 0; object < heap->count; object++) {
-        if (is_settled(heap->flags[object]))
+        if (is_settled(heap->flags[object]) || heap->flags[object] & left_out)
             continue;
         for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++)
             heap->flags[heap->refs[ref]] |= OBJECT_MARK;
     }
     for (int round = 0; round < 2; round++) {
         for (object_id object = 0; object < heap->count; object++) {
-            if (round == 0 && heap->flags[object] & OBJECT_MARK)
+            if (heap->flags[object] & (left_out | (round == 0 ? OBJECT_MARK : 0)))
                 continue;
-            TRY(add_unknown_root(marker, object));
+            TRY(add_unknown_root(marker, object, name));
             TRY(drain(marker));
         }
     }
@@ -243,8 +249,10 @@ struct error *reach_compute(struct heap *heap, const uint64_t *certain)
         TRY(mark_from_roots(&marker, true));
     TRY(mark_from_roots(&marker, false));
     TRY(settle_faults(heap));
+    if (heap->holder_of_old)
+        TRY(mark_the_rest(&marker, heap->holder_of_old, OBJECT_IS_YOUNG));
     if (heap->lacks_roots)
-        TRY(mark_the_rest(&marker));
+        TRY(mark_the_rest(&marker, UNKNOWN_ROOT, 0));
     heap->reached_count += marker.tail;
     heap_clear_flags(heap, OBJECT_MARK | IS_AWAITED);
     drop_failed_conditions(heap);

@@ -17,9 +17,18 @@ static const struct grouping {
     {"stack", sql_allocs_by_stack, "site", .shows_frames = true},
 };
 
-static struct error *choose_grouping(const char *by, const struct grouping **grouping)
+static bool sorts_by_live(const struct options *options)
 {
+    return g_strcmp0(options->sort, "live") == 0;
+}
+
+static struct error *choose_grouping(const struct options *options,
+                                     const struct grouping **grouping)
+{
+    const char *by = options->by;
     *grouping = GROUPINGS;
+    if (options->sort && !sorts_by_live(options) && !g_str_equal(options->sort, "allocated"))
+        return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
     for (size_t i = 0; i < G_N_ELEMENTS(GROUPINGS); i++)
         if (!by || g_str_equal(by, GROUPINGS[i].name)) {
             *grouping = &GROUPINGS[i];
@@ -47,6 +56,9 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
     g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
     report_member(report, "summary", summary);
     report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
+    g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
+    if (row_has(summary, "live_bytes"))
+        report_printf(report, "%s of it live, ", live);
     if (!row_integer(summary, "is_estimate")) {
         report_printf(report, "in %ld allocation%s\n", samples, plural(samples));
         return;
@@ -86,7 +98,7 @@ static struct error *note_coverage(const struct source *source, struct report *r
                    &rows));
     for (size_t i = 0; i < json_array_size(rows); i++)
         report_note(report, "%s", row_text(json_array_get(rows, i), "coverage") ?: "");
-    return warn_of_stopped_sampling(source, report);
+    return warn_of_missing_samples(source, report);
 }
 
 struct error *show_allocations(const struct source *source, const struct invocation *invocation)
@@ -94,11 +106,18 @@ struct error *show_allocations(const struct source *source, const struct invocat
     const struct options *options = invocation->options;
     struct report *report = invocation->report;
     const struct grouping *grouping;
-    TRY(choose_grouping(options->by, &grouping));
+    TRY(choose_grouping(options, &grouping));
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
-    TRY(rows_query(source->database, grouping->sql, NO_VALUES, &rows));
+    if (sorts_by_live(options) && !row_has(summary, "live_bytes") &&
+        row_integer(summary, "samples"))
+        return error_advise(error_new("%s has no live bytes to sort by.", source->name),
+                            "Its runtime does not tell them. The top command says what is live.");
+    g_autofree char *by_live =
+        g_strdup_printf("SELECT * FROM (%s) ORDER BY live_bytes DESC, bytes DESC", grouping->sql);
+    TRY(rows_query(source->database, sorts_by_live(options) ? by_live : grouping->sql, NO_VALUES,
+                   &rows));
     apply_limit(report, rows, options_row_limit(options, DEFAULT_ROWS));
     if (grouping->shows_frames)
         TRY(rows_add_frames(source->database, rows));
@@ -111,10 +130,10 @@ struct error *show_allocations(const struct source *source, const struct invocat
 static struct error *no_samples(const struct source *source, const struct invocation *invocation)
 {
     const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
-    if (runtime && runtime->why_no_sampling)
-        return error_advise(
-            error_new("%s has no allocation sites: %s.", source->name, runtime->why_no_sampling),
-            SITES_FOLLOW_ALLOCATION);
+    if (runtime && runtime->obstacles && runtime->obstacles->to_sampling)
+        return error_advise(error_new("%s has no allocation sites: %s.", source->name,
+                                      runtime->obstacles->to_sampling),
+                            SITES_FOLLOW_ALLOCATION);
     return error_advise(
         error_new("%s has no allocation sites: its allocations were not sampled.", source->name),
         invocation->debugger
@@ -134,7 +153,7 @@ static struct error *check_selection(const struct source *source,
 static struct error *run_allocs(const struct invocation *invocation)
 {
     const struct grouping *grouping;
-    TRY(choose_grouping(invocation->options->by, &grouping));
+    TRY(choose_grouping(invocation->options, &grouping));
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
     TRY(source_narrow(source, invocation, NULL));

@@ -37,7 +37,7 @@ struct error *warn_of_cut_stacks(const struct source *source, struct report *rep
 struct error *warn_of_cut_samples(const struct source *source, struct report *report);
 
 /* Says when and why the sampling of allocations stopped early. */
-struct error *warn_of_stopped_sampling(const struct source *source, struct report *report);
+struct error *warn_of_missing_samples(const struct source *source, struct report *report);
 
 /* Explains INEXACT_MARK. */
 void note_inexact_sites(struct report *report);

@@ -11,6 +11,7 @@ enum option_type {
     TYPE_MOMENT,   /* const char *, checked */
     TYPE_ADDRESS,  /* likewise */
     TYPE_DURATION, /* int64_t, like the rest */
+    TYPE_LIMIT,    /* a duration that suits a pause */
     TYPE_SIZE,
     TYPE_INTERVAL, /* a size that may be left out */
     TYPE_COUNT,
@@ -36,6 +37,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_SITES},
     {"by", "KEY", AT(by), "group by line (the default), function or stack", TYPE_TEXT,
      OPTIONS_ALLOCS},
+    {"sort", "KEY", AT(sort), "rank by the bytes allocated (the default) or live", TYPE_TEXT,
+     OPTIONS_ALLOCS},
     {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",
      TYPE_TEXT, OPTIONS_SITES | OPTIONS_ALLOCS},
     {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
@@ -56,6 +59,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_RECORDER},
     {"no-gc", NULL, AT(recorder.wants_no_gc), "start the program with its collector switched off",
      TYPE_FLAG, OPTIONS_RECORDER},
+    {"max-pause", "TIME", AT(recorder.max_pause_ns), "ask for collection in steps of, say, 1ms",
+     TYPE_LIMIT, OPTIONS_RECORDER},
     {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_EXPORT},
     {"append", NULL, AT(wants_append), "add a snapshot to the database, if there is one", TYPE_FLAG,
      OPTIONS_EXPORT},
@@ -124,6 +129,14 @@ static struct error *parse_interval(const char *text, int64_t *interval)
                          : error_usage("'%s' is less than a byte; 1 takes every allocation.", text);
 }
 
+static struct error *parse_limit(const char *text, int64_t *limit)
+{
+    const int64_t longest = INT64_C(60) * 1000 * 1000 * 1000;
+    TRY(duration_parse(text, limit));
+    return *limit > 0 && *limit <= longest ? NULL
+                                           : error_usage("'%s' is not from 1ns to 1m.", text);
+}
+
 static struct error *store(const struct definition *definition, char *text, void *member)
 {
     int64_t moment = 0;
@@ -149,6 +162,8 @@ static struct error *store(const struct definition *definition, char *text, void
         return parse_interval(text, member);
     case TYPE_DURATION:
         return duration_parse(text, member);
+    case TYPE_LIMIT:
+        return parse_limit(text, member);
     default:
         return parse_number(text, definition->type == TYPE_ID, member);
     }

@@ -146,7 +146,7 @@ static struct error *add_history_caveats(const struct source *source,
     if (read->has_functions)
         TRY(warn_of_cut_stacks(source, invocation->report));
     if (read->has_allocations)
-        TRY(warn_of_stopped_sampling(source, invocation->report));
+        TRY(warn_of_missing_samples(source, invocation->report));
     if (read->has_events || filters_events(invocation->options))
         TRY(note_lost_events(source, invocation->report, "Single collections and pauses cover"));
     return NULL;

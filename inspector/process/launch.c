@@ -1,6 +1,5 @@
 #include "inspector/process/launch.h"
 
-#include "core_reader/runtime.h"
 #include "inspector/process/installation.h"
 
 #include <errno.h>
@@ -154,14 +153,27 @@ static struct error *check_content(const char *path, const struct stat *status)
     return error;
 }
 
-static char *find_program(const char *name)
+char *launch_find_program(const char *name)
 {
     return strchr(name, '/') ? g_strdup(name) : search_path(name);
 }
 
+char *launch_find_interpreter(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    char *interpreter = find_interpreter(elf);
+    elf_end(elf);
+    close(descriptor);
+    return interpreter;
+}
+
 struct error *launch_check(const char *program)
 {
-    g_autofree char *path = find_program(program);
+    g_autofree char *path = launch_find_program(program);
     if (!path)
         return not_in_path(program);
     struct stat status;
@@ -174,43 +186,6 @@ struct error *launch_check(const char *program)
         return error_advise(error_new("cannot run %s: it is not executable.", path),
                             "Check its mode, and that its file system is not mounted noexec.");
     return check_content(path, &status);
-}
-
-/* The runtime that is linked into an executable, or NULL. */
-static const struct runtime *runtime_in(const char *name)
-{
-    g_autofree char *path = find_program(name);
-    CLEANUP(target) struct target *target = target_create_from_files();
-    CLEANUP(program) struct program *program = NULL;
-    bool is_known = path && is_runnable(path) && succeeded(target_add_file(target, path, 0)) &&
-                    succeeded(program_open(target, &program));
-    return is_known ? program->runtime : NULL;
-}
-
-static struct error *check_options(const char *program, const struct recorder_options *options)
-{
-    const struct runtime *runtime = runtime_in(program);
-    if (runtime && options->sampling_interval && runtime->why_no_sampling)
-        return error_advise(
-            error_new("--allocations cannot sample %s: %s.", program, runtime->why_no_sampling),
-            "Leave it out. " SITES_FOLLOW_ALLOCATION);
-    if (runtime && options->wants_no_gc && runtime->why_gc_stays_on)
-        return error_advise(
-            error_new("--no-gc cannot be applied to %s: %s.", program, runtime->why_gc_stays_on),
-            "Leave it out. `gcwhy pauses` shows how much time the collector takes.");
-    return NULL;
-}
-
-struct error *launch_set_options(const char *program, const struct recorder_options *options)
-{
-    if (options->sampling_interval || options->wants_no_gc)
-        TRY(check_options(program, options));
-    g_autofree char *interval = g_strdup_printf("%ld", options->sampling_interval);
-    if (options->sampling_interval)
-        g_setenv(ALLOCATIONS_VARIABLE, interval, true);
-    if (options->wants_no_gc)
-        g_setenv(NO_GC_VARIABLE, "1", true);
-    return NULL;
 }
 
 struct error *launch_exec(char *const command[])

@@ -19,3 +19,7 @@ struct error *launch_exec(char *const command[]);
 
 /* Explains the errno that exec gave for a program. */
 struct error *launch_failure(const char *program, int reason) RETURNS_NONNULL;
+
+/* The file that a name would run, and that file's dynamic linker; or NULL. The caller frees it. */
+char *launch_find_program(const char *name);
+char *launch_find_interpreter(const char *path);

@@ -1,6 +1,8 @@
 # This goes into other people's programs: it needs only libc, and is never sanitized.
 add_library(gcwhy_recorder SHARED
-  announce.c clock.c imports.c recorder.c redirect.c ring_writer.c sampler.c
+  announce.c clock.c imports.c recorder.c redirect.c ring_files.c ring_writer.c sampler.c
+  boehm/allocations.c boehm/api.c boehm/callbacks.c boehm/collections.c boehm/install.c
+  boehm/live.c boehm/stack.c boehm/symbols.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
   ocaml/probe_ocaml4.c ocaml/probe_ocaml5.c ocaml/runtime.c ocaml/stack.c
   ruby/allocations.c ruby/api.c ruby/collections.c ruby/install.c ruby/labels.c ruby/ractors.c

@@ -8,9 +8,11 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby_recorder};
+static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby_recorder,
+                                                          &boehm_recorder};
 
 struct recorder_options recorder_options;
 
@@ -47,6 +49,23 @@ bool recorder_restart(void)
     return is_open;
 }
 
+static void warn_of_refusal(bool was_given, const char *option, const char *obstacle)
+{
+    enum { MAX_LENGTH = 256 };
+    char message[MAX_LENGTH];
+    if (!was_given || !obstacle)
+        return;
+    stpcpy(stpcpy(stpcpy(stpcpy(message, option), " was refused: "), obstacle), ".");
+    ring_warn(message);
+}
+
+void recorder_warn_of(const struct obstacles *obstacles)
+{
+    warn_of_refusal(recorder_options.sampling_interval, "--allocations", obstacles->to_sampling);
+    warn_of_refusal(recorder_options.wants_no_gc, "--no-gc", obstacles->to_no_gc);
+    warn_of_refusal(recorder_options.max_pause_ns, "--max-pause", obstacles->to_max_pause);
+}
+
 static int64_t number_in(const char *variable)
 {
     const char *text = getenv(variable);
@@ -60,6 +79,7 @@ __attribute__((constructor)) static void start(void)
     announce_init();
     recorder_options =
         (struct recorder_options){.sampling_interval = number_in(ALLOCATIONS_VARIABLE),
+                                  .max_pause_ns = number_in(MAX_PAUSE_VARIABLE),
                                   .wants_no_gc = number_in(NO_GC_VARIABLE)};
     for (size_t i = 0; i < sizeof runtimes / sizeof(void *) && !runtime; i++) {
         if (runtimes[i]->install(&identity))

@@ -1,6 +1,7 @@
 /* The library that is preloaded into a program: what it asks of each runtime, and gives to it. */
 #pragma once
 
+#include "core_reader/obstacles.h"
 #include "inspector/recorder/options.h"
 #include "inspector/recorder/ring_writer.h"
 
@@ -16,10 +17,14 @@ struct runtime_recorder {
     void (*finish)(void);
 };
 
-extern const struct runtime_recorder ocaml_recorder, ruby_recorder;
+extern const struct runtime_recorder ocaml_recorder, ruby_recorder, boehm_recorder;
 
 /* Set before `install`. */
 extern struct recorder_options recorder_options;
+
+/* Warns of each option that was given and has an obstacle. gcwhy refuses those before it starts
+ * the program, unless a wrapper hides the runtime from it. */
+void recorder_warn_of(const struct obstacles *obstacles);
 
 /* Gives a forked child its own ring. True for the one caller that made it. */
 bool recorder_restart(void);

@@ -134,7 +134,8 @@ static void *map_page_near(const uint8_t *code)
     return NULL;
 }
 
-static bool patch_sites(const struct sites *sites, const struct thunk *thunks)
+/* Makes each site a branch to its thunk: a call if it was one, unless `are_entries`. */
+static bool patch_sites(const struct sites *sites, const struct thunk *thunks, bool are_entries)
 {
     uint8_t *start = (uint8_t *)((uintptr_t)sites->all[0].branch & -(uintptr_t)PAGE);
     size_t size = (size_t)(sites->all[sites->count - 1].branch + X86_BRANCH_SIZE - start);
@@ -145,9 +146,26 @@ static bool patch_sites(const struct sites *sites, const struct thunk *thunks)
         intptr_t next = (intptr_t)site->branch + X86_BRANCH_SIZE;
         int32_t displacement = (int32_t)((intptr_t)&thunks[site->redirection] - next);
         memcpy(site->branch + 1, &displacement, sizeof displacement);
+        if (are_entries)
+            *site->branch = X86_JUMP;
     }
     mprotect(start, size, PROT_READ | PROT_EXEC);
     return true;
+}
+
+static bool apply(const struct redirection *redirections, size_t count, const struct sites *sites,
+                  bool are_entries)
+{
+    struct thunk *thunks = map_page_near(sites->all[0].branch);
+    if (!thunks)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        thunks[i] = (struct thunk){.jump = {0xff, 0x25}, .target = redirections[i].wrapper};
+    if (mprotect(thunks, PAGE, PROT_READ | PROT_EXEC) == 0 &&
+        patch_sites(sites, thunks, are_entries))
+        return true;
+    munmap(thunks, PAGE);
+    return false;
 }
 
 bool redirect_calls(const struct redirection *redirections, size_t count)
@@ -156,17 +174,19 @@ bool redirect_calls(const struct redirection *redirections, size_t count)
     struct range code = {runtime - RUNTIME_SPAN, runtime + RUNTIME_SPAN};
     struct sites sites = {0};
     struct search search = {.redirections = redirections, .count = count, .sites = &sites};
-    if (count > MAX_REDIRECTIONS || dl_iterate_phdr(clip_to_segment, &code) != 1 ||
-        !find_sites(&search, code))
-        return false;
+    return count <= MAX_REDIRECTIONS && dl_iterate_phdr(clip_to_segment, &code) == 1 &&
+           find_sites(&search, code) && apply(redirections, count, &sites, false);
+}
 
-    struct thunk *thunks = map_page_near(code.start);
-    if (!thunks)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        thunks[i] = (struct thunk){.jump = {0xff, 0x25}, .target = redirections[i].wrapper};
-    if (mprotect(thunks, PAGE, PROT_READ | PROT_EXEC) == 0 && patch_sites(&sites, thunks))
-        return true;
-    munmap(thunks, PAGE);
-    return false;
+bool redirect_function(const void *function, const void *replacement)
+{
+    enum { BREAKPOINT = 0xcc };
+    uint8_t *entry = (uint8_t *)function;
+    struct x86_instruction instruction;
+    for (uint8_t *at = entry; at < entry + X86_BRANCH_SIZE; at += instruction.length) {
+        if (*at == BREAKPOINT || !x86_decode(at, X86_MAX_SIZE, &instruction))
+            return false;
+    }
+    return apply(&(struct redirection){function, replacement}, 1, &(struct sites){1, {{entry}}},
+                 true);
 }

@@ -1,5 +1,5 @@
 /* Points a runtime's own calls of a function at a wrapper, where no hook shows a whole pause.
- * Only the 32-bit operands of those calls change. No other thread may be running that code. */
+ * Only a few bytes of its code change. No other thread may be running that code. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,3 +15,7 @@ struct redirection {
 /* All or nothing. Fails where the system forbids writing to code, and where the calls are not
  * direct, as in a runtime that is a shared library. */
 bool redirect_calls(const struct redirection *redirections, size_t count);
+
+/* Makes a function jump to another instead, whoever calls it. Fails where the system forbids
+ * writing to code, and where a debugger has a breakpoint in the way. */
+bool redirect_function(const void *function, const void *replacement);

@@ -1,72 +1,47 @@
 #include "inspector/recorder/ring_writer.h"
 
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/ring_state.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     EVENTS_OFFSET = 4096,
     DEFAULT_EVENTS = 1 << 16,
     MIN_EVENTS = 64,
-    ARENA_SIZE = 12 << 20,
     /* Past these marks, new stacks are cut short and then have no frames. */
     ARENA_FOR_WHOLE_STACKS = ARENA_SIZE / 4 * 3,
     ARENA_FOR_FRAMES = ARENA_SIZE - (128 << 10),
     SHORT_STACK = 8,
-    INDEX_SLOTS = 1 << 17, /* more than the arena has room for stacks */
     MAX_VALUES = INDEX_SLOTS / 4 * 3,
-    MAX_MODULES = 256,
     CPU_SAMPLE_INTERVAL_NS = 10000000,
 };
 
-/* Lies in a mapping that the kernel wipes in a child, however that was forked. */
-static struct writer {
-    struct ring_header *header; /* NULL until the ring is ready */
-    struct ring_event *events;
-    char *arena;
-    bool was_tried;
-    uint64_t pause_count;
-    int64_t cpu_sampled_ns;
-    const void *modules[MAX_MODULES];
-    uint32_t stack_index[INDEX_SLOTS];
-    uint32_t value_index[INDEX_SLOTS]; /* of texts and frames */
-    uint32_t value_count;
-} * writer;
-
-#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
-#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
-#define ADD(variable, amount) __atomic_fetch_add(&(variable), amount, __ATOMIC_RELAXED)
-#define REPLACE(variable, expected, value)                                                         \
-    __atomic_compare_exchange_n(&(variable), expected, value, false, __ATOMIC_ACQ_REL,             \
-                                __ATOMIC_ACQUIRE)
+struct ring_state *ring_state;
 
 #define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
 
 bool ring_is_open(void)
 {
-    return writer && LOAD(writer->header);
+    return ring_state && LOAD(ring_state->header);
 }
 
-static bool create_writer(void)
+static bool create_state(void)
 {
     void *memory =
-        mmap(NULL, sizeof *writer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, sizeof *ring_state, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return false;
-    if (madvise(memory, sizeof *writer, MADV_WIPEONFORK) != 0) {
-        munmap(memory, sizeof *writer);
+    if (madvise(memory, sizeof *ring_state, MADV_WIPEONFORK) != 0) {
+        munmap(memory, sizeof *ring_state);
         return false;
     }
-    writer = memory;
+    ring_state = memory;
     return true;
 }
 
@@ -133,122 +108,31 @@ static void fill_header(struct ring_header *header, const struct ring_identity *
     read_command(header->command, sizeof header->command);
 }
 
-/* Zeroed, and not yet visible to readers. Returns 0 when the arena would pass `limit`. */
-static uint32_t allocate_record(size_t size, uint64_t limit)
+uint32_t allocate_record(size_t size, uint64_t limit)
 {
     size = (size + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
-    uint64_t offset = LOAD(writer->header->arena_used);
+    uint64_t offset = LOAD(ring_state->header->arena_used);
     do {
         if (offset + size > limit)
             return 0;
-    } while (!REPLACE(writer->header->arena_used, &offset, offset + size));
+    } while (!REPLACE(ring_state->header->arena_used, &offset, offset + size));
     return (uint32_t)offset;
 }
 
-static void *record_at(uint32_t offset)
-{
-    return writer->arena + offset;
-}
-
-static void publish_record(uint32_t offset, enum ring_record_type type)
+void publish_record(uint32_t offset, enum ring_record_type type)
 {
     struct ring_record *record = record_at(offset);
     record->type = type;
-    uint64_t previous = LOAD(writer->header->newest_record);
+    uint64_t previous = LOAD(ring_state->header->newest_record);
     do
         record->previous = (uint32_t)previous;
-    while (!REPLACE(writer->header->newest_record, &previous, offset));
-}
-
-/* A program may be replaced on disk before a child of it first collects. So these are described
- * once, in memory that a child inherits. They are not on the stack, of which we have little. */
-static struct known_file {
-    int64_t size, modified_ns;
-    char path[2 * PATH_MAX];
-} executable, script;
-
-static void stat_file(const char *path, int64_t *size, int64_t *modified_ns)
-{
-    struct stat status;
-    if (stat(path, &status) == 0) {
-        *size = status.st_size;
-        *modified_ns = timespec_ns(status.st_mtim);
-    }
-}
-
-static void add_known_file(enum ring_record_type type, const struct known_file *known,
-                           uint64_t bias)
-{
-    size_t path_size = strlen(known->path) + 1;
-    uint32_t offset = allocate_record(sizeof(struct ring_file) + path_size, ARENA_SIZE);
-    if (!offset)
-        return;
-    struct ring_file *file = record_at(offset);
-    *file =
-        (struct ring_file){.bias = bias, .size = known->size, .modified_ns = known->modified_ns};
-    memcpy(file->path, known->path, path_size);
-    publish_record(offset, type);
-}
-
-/* True for the first to ask about a module. */
-static bool claim_module(const void *module)
-{
-    for (size_t i = 0; i < MAX_MODULES; i++) {
-        const void *known = NULL;
-        if (REPLACE(writer->modules[i], &known, module))
-            return true;
-        if (known == module)
-            break;
-    }
-    return false;
-}
-
-static void add_executable(void)
-{
-    if (!*executable.path && realpath("/proc/self/exe", executable.path))
-        stat_file(executable.path, &executable.size, &executable.modified_ns);
-    claim_module(_r_debug.r_map);
-    add_known_file(RING_MODULE, &executable, _r_debug.r_map->l_addr);
-}
-
-static void add_module(const struct link_map *module)
-{
-    const char *name = module->l_name;
-    size_t directory_room = *name == '/' ? 0 : PATH_MAX;
-    size_t size = sizeof(struct ring_file) + directory_room + strlen(name) + 1;
-    uint32_t offset = claim_module(module) ? allocate_record(size, ARENA_SIZE) : 0;
-    if (!offset)
-        return;
-    struct ring_file *file = record_at(offset);
-    if (directory_room && getcwd(file->path, directory_room - 1))
-        *strchr(file->path, '\0') = '/';
-    stpcpy(strchr(file->path, '\0'), name);
-    stat_file(file->path, &file->size, &file->modified_ns);
-    file->bias = module->l_addr;
-    publish_record(offset, RING_MODULE);
-}
-
-void ring_add_module(const void *inside)
-{
-    struct dl_find_object found;
-    if (ring_is_open() && _dl_find_object((void *)inside, &found) == 0)
-        add_module(found.dlfo_link_map);
-}
-
-void ring_add_script(const char *directory, const char *name)
-{
-    if (!*script.path && strlen(name) < PATH_MAX) {
-        stpcpy(*name == '/' ? script.path : stpcpy(stpcpy(script.path, directory), "/"), name);
-        stat_file(script.path, &script.size, &script.modified_ns);
-    }
-    if (ring_is_open())
-        add_known_file(RING_SCRIPT, &script, 0);
+    while (!REPLACE(ring_state->header->newest_record, &previous, offset));
 }
 
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns)
 {
-    if ((!writer && !create_writer()) ||
-        __atomic_exchange_n(&writer->was_tried, true, __ATOMIC_ACQ_REL))
+    if ((!ring_state && !create_state()) ||
+        __atomic_exchange_n(&ring_state->was_tried, true, __ATOMIC_ACQ_REL))
         return -1;
     uint64_t capacity = event_capacity();
     uint64_t arena_offset = EVENTS_OFFSET + capacity * sizeof(struct ring_event);
@@ -264,14 +148,14 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
     __atomic_thread_fence(__ATOMIC_RELEASE);
     memcpy(header->magic, RING_MAGIC, sizeof header->magic);
 
-    writer->events = (struct ring_event *)((char *)header + EVENTS_OFFSET);
-    writer->arena = (char *)header + arena_offset;
-    STORE(writer->header, header);
-    add_executable();
+    ring_state->events = (struct ring_event *)((char *)header + EVENTS_OFFSET);
+    ring_state->arena = (char *)header + arena_offset;
+    STORE(ring_state->header, header);
+    ring_add_executable();
     return descriptor;
 }
 
-static uint64_t hash_bytes(const char *bytes, size_t size)
+uint64_t hash_bytes(const char *bytes, size_t size)
 {
     uint64_t hash = size;
     uint64_t word;
@@ -284,21 +168,23 @@ static uint64_t hash_bytes(const char *bytes, size_t size)
     return ring_mix(hash, word);
 }
 
-static void note_shortage(void)
+void ring_set_flag(enum ring_flag flag)
 {
-    __atomic_fetch_or(&writer->header->flags, RING_STACKS_WERE_CUT, __ATOMIC_RELAXED);
+    if (ring_is_open())
+        __atomic_fetch_or(&ring_state->header->flags, flag, __ATOMIC_RELEASE);
 }
 
 /* A NUL follows the copy. The room that is kept for stacks without frames is left alone. */
 static uint32_t add_value(const void *bytes, size_t size)
 {
-    uint32_t offset =
-        LOAD(writer->value_count) < MAX_VALUES ? allocate_record(size + 1, ARENA_FOR_FRAMES) : 0;
+    uint32_t offset = LOAD(ring_state->value_count) < MAX_VALUES
+                          ? allocate_record(size + 1, ARENA_FOR_FRAMES)
+                          : 0;
     if (!offset) {
-        note_shortage();
+        ring_set_flag(RING_STACKS_WERE_CUT);
         return 0;
     }
-    ADD(writer->value_count, 1);
+    ADD(ring_state->value_count, 1);
     memcpy(record_at(offset), bytes, size);
     return offset;
 }
@@ -306,7 +192,7 @@ static uint32_t add_value(const void *bytes, size_t size)
 static uint32_t intern_value(const void *bytes, size_t size)
 {
     for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
-        uint32_t *slot = &writer->value_index[hash % INDEX_SLOTS];
+        uint32_t *slot = &ring_state->value_index[hash % INDEX_SLOTS];
         uint32_t offset = LOAD(*slot);
         if (!offset) {
             uint32_t added = add_value(bytes, size);
@@ -389,7 +275,7 @@ static uint32_t add_stack(const struct stack_key *key, uint64_t limit)
 static uint32_t intern_stack(const struct stack_key *key, uint64_t limit, bool *is_new)
 {
     for (uint64_t hash = hash_key(key);; hash++) {
-        uint32_t *slot = &writer->stack_index[hash % INDEX_SLOTS];
+        uint32_t *slot = &ring_state->stack_index[hash % INDEX_SLOTS];
         uint32_t offset = LOAD(*slot);
         if (!offset) {
             uint32_t added = add_stack(key, limit);
@@ -411,7 +297,7 @@ uint32_t ring_stack(const struct stack_key *key, bool *is_new)
     if (offset)
         return offset;
 
-    note_shortage();
+    ring_set_flag(RING_STACKS_WERE_CUT);
     struct stack_key shorter = *key;
     if (key->frame_count > SHORT_STACK) {
         shorter.frame_count = SHORT_STACK;
@@ -474,56 +360,64 @@ void ring_start_sampling(int64_t interval, const char *coverage)
 {
     if (!ring_is_open())
         return;
-    STORE(writer->header->sampling.coverage, add_message(coverage));
-    STORE(writer->header->sampling.interval, interval);
+    STORE(ring_state->header->sampling.coverage, add_message(coverage));
+    STORE(ring_state->header->sampling.interval, interval);
 }
 
 void ring_stop_sampling(const char *reason)
 {
     if (!ring_is_open())
         return;
-    STORE(writer->header->sampling.stop_reason, add_message(reason));
-    STORE(writer->header->sampling.stopped_ns, clock_ns(CLOCK_MONOTONIC));
+    STORE(ring_state->header->sampling.stop_reason, add_message(reason));
+    STORE(ring_state->header->sampling.stopped_ns, clock_ns(CLOCK_MONOTONIC));
+}
+
+void ring_count_untracked(int64_t bytes)
+{
+    if (!ring_is_open())
+        return;
+    ADD(ring_state->header->sampling.untracked_samples, 1);
+    ADD(ring_state->header->sampling.untracked_bytes, bytes);
 }
 
 void ring_write(struct ring_event *event)
 {
     if (!ring_is_open())
         return;
-    uint64_t index = __atomic_fetch_add(&writer->header->event_count, 1, __ATOMIC_ACQ_REL);
+    uint64_t index = __atomic_fetch_add(&ring_state->header->event_count, 1, __ATOMIC_ACQ_REL);
     event->check = ring_event_check(event, index);
-    writer->events[index & (writer->header->event_capacity - 1)] = *event;
+    ring_state->events[index & (ring_state->header->event_capacity - 1)] = *event;
 }
 
 uint64_t ring_next_pause_id(void)
 {
-    return ring_is_open() ? ADD(writer->pause_count, 1) + 1 : 0;
+    return ring_is_open() ? ADD(ring_state->pause_count, 1) + 1 : 0;
 }
 
 void ring_count_unseen(uint64_t collections)
 {
     if (ring_is_open())
-        ADD(writer->header->unseen_collections, collections);
+        ADD(ring_state->header->unseen_collections, collections);
 }
 
 void ring_tick(int64_t now_ns, bool is_last)
 {
     if (!ring_is_open())
         return;
-    struct ring_header *header = writer->header;
+    struct ring_header *header = ring_state->header;
     STORE(header->latest_ns, now_ns);
     if (is_last)
-        __atomic_fetch_or(&header->flags, RING_HAS_ENDED, __ATOMIC_RELEASE);
+        ring_set_flag(RING_HAS_ENDED);
     /* The CPU clock is a system call. A sample may be 1% of the process's age old, at most. */
-    int64_t sample_age = now_ns - LOAD(writer->cpu_sampled_ns);
+    int64_t sample_age = now_ns - LOAD(ring_state->cpu_sampled_ns);
     if (is_last || sample_age > CPU_SAMPLE_INTERVAL_NS ||
         sample_age > (now_ns - header->start_ns) / 100) {
-        STORE(writer->cpu_sampled_ns, now_ns);
+        STORE(ring_state->cpu_sampled_ns, now_ns);
         STORE(header->cpu_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - header->start_cpu_ns);
     }
 }
 
 bool ring_has_ended(void)
 {
-    return ring_is_open() && LOAD(writer->header->flags) & RING_HAS_ENDED;
+    return ring_is_open() && LOAD(ring_state->header->flags) & RING_HAS_ENDED;
 }

@@ -4,6 +4,7 @@
 
 #include "core_reader/ring.h"
 
+#include <dlfcn.h>
 #include <stdbool.h>
 
 struct ring_identity {
@@ -26,6 +27,7 @@ ring_text ring_add_text(const char *text);
 uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library);
 
 void ring_warn(const char *message);
+void ring_set_flag(enum ring_flag flag);
 
 struct stack_key {
     const char *cause;
@@ -52,6 +54,9 @@ void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amou
 void ring_start_sampling(int64_t interval, const char *coverage);
 void ring_stop_sampling(const char *reason);
 
+/* Counts a sample that is left out of the live bytes. */
+void ring_count_untracked(int64_t bytes);
+
 void ring_write(struct ring_event *event);
 
 uint64_t ring_next_pause_id(void);
@@ -63,6 +68,9 @@ bool ring_has_ended(void);
 
 /* Notes the ELF file that holds an address, once. */
 void ring_add_module(const void *inside);
+
+/* Notes a library that may be unloaded again, and returns the bias that its frames take. */
+uint64_t ring_add_plugin(const struct dl_find_object *plugin);
 
 /* `directory`, of at most PATH_MAX bytes, is what a relative name starts from. */
 void ring_add_script(const char *directory, const char *name);

@@ -25,13 +25,9 @@ static bool install(struct ring_identity *identity)
     return true;
 }
 
-/* gcwhy refuses these before it starts the program, unless a wrapper hides the runtime from it. */
 static void begin(void)
 {
-    if (recorder_options.sampling_interval)
-        ring_warn("--allocations was refused: " OCAML_WHY_NO_SAMPLING ".");
-    if (recorder_options.wants_no_gc)
-        ring_warn("--no-gc was refused: " OCAML_WHY_GC_STAYS_ON ".");
+    recorder_warn_of(&OCAML_OBSTACLES);
 }
 
 static void finish(void)

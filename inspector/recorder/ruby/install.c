@@ -88,6 +88,7 @@ static bool install(struct ring_identity *identity)
 
 static void begin(void)
 {
+    recorder_warn_of(&RUBY_OBSTACLES);
     ruby_stack_forget_frames();
     ruby_collections_begin();
     ruby_allocations_begin();

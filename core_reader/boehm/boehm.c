@@ -1,0 +1,150 @@
+#include "core_reader/boehm/gc.h"
+#include "core_reader/boehm/namer.h"
+#include "core_reader/boehm/printer.h"
+#include "core_reader/instructions.h"
+#include "core_reader/native/frames.h"
+#include "core_reader/runtime.h"
+
+struct boehm {
+    struct program program; /* first, so that the two convert */
+    struct gc gc;           /* as last located */
+};
+
+/* GC_get_version returns a constant. 0 without it. */
+static unsigned read_version(struct target *target)
+{
+    enum { MOVE_TO_EAX = 0xb8 };
+    g_autoptr(GArray) code = instructions_of(target, "GC_get_version");
+    uint32_t version = 0;
+    for (size_t i = 0; i < code->len && !version; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        if (each->bytes[0] == MOVE_TO_EAX)
+            memcpy(&version, each->bytes + 1, sizeof version);
+    }
+    return version;
+}
+
+/* Without symbols, the layout tells only the series. */
+static struct error *boehm_open(struct target *target, struct program **program)
+{
+    address top_index = gc_find_top_index(target);
+    unsigned version = read_version(target);
+    struct symbol function = {.start = top_index};
+    if (!top_index && !(version && target_symbol(target, "GC_gcollect", &function)))
+        return NULL;
+    g_autofree char *text =
+        g_strdup_printf("%u.%u.%u", version >> 16, (uint8_t)(version >> 8), (uint8_t)version);
+    if (!version) {
+        struct gc gc;
+        TRY(gc_locate(target, &gc));
+        version = gc.layout->series << 8;
+        g_strlcpy(text, gc.layout->series == BOEHM_8_0 ? "8.0" : "8.2", strlen(text) + 1);
+    }
+    if (!boehm_is_supported(version))
+        return error_advise(error_new("%s has libgc %s, whose layout gcwhy does not know.",
+                                      target_info(target)->name, text),
+                            "Run the program with libgc " BOEHM_SUPPORTED_VERSIONS ".");
+    struct boehm *boehm = g_new0(struct boehm, 1);
+    boehm->program.process.runtime_version = intern_bytes(text);
+    boehm->program.process.mode = BOEHM_MODE;
+    boehm->program.obstacles =
+        boehm_obstacles(version, is_libgc_file(target_module_path(target, function.start) ?: ""));
+    *program = &boehm->program;
+    return NULL;
+}
+
+static void boehm_close(struct program *program)
+{
+    g_free(program);
+}
+
+static struct gc *gc_of(struct program *program)
+{
+    return &((struct boehm *)program)->gc;
+}
+
+static struct error *boehm_read(struct program *program, unsigned parts, struct snapshot *snapshot)
+{
+    struct gc *gc = gc_of(program);
+    struct error *error = gc_locate(program->target, gc);
+    if (error) {
+        snapshot_omit_all(snapshot, error);
+        return NULL;
+    }
+    if (parts & SNAPSHOT_COUNTERS) {
+        boehm_read_counters(gc, snapshot);
+        boehm_read_settings(gc, snapshot);
+    }
+    if (parts & SNAPSHOT_STACKS)
+        boehm_read_stacks(gc, snapshot);
+    if (parts & SNAPSHOT_HEAP)
+        snapshot_omit(snapshot, SNAPSHOT_HEAP, boehm_read_heap(gc, snapshot));
+    return NULL;
+}
+
+/* The heap can be read at any time, but whole marks tell more. */
+static bool boehm_is_settled(struct program *program)
+{
+    struct gc *gc = gc_of(program);
+    return (!gc->valid_offsets && !succeeded(gc_locate(program->target, gc))) || !gc_is_marking(gc);
+}
+
+static struct error *boehm_show(struct program *program, struct shown_value *value)
+{
+    TRY(gc_locate(program->target, gc_of(program)));
+    return boehm_print_value(gc_of(program), value);
+}
+
+/* It is called only after the heap has been read. */
+static struct error *boehm_read_string(struct program *program, address object, size_t limit,
+                                       GString *text, int64_t *length)
+{
+    boehm_read_text(gc_of(program), object, limit, text, length);
+    return NULL;
+}
+
+/* A namer is just its target. */
+static struct error *boehm_namer_create(struct target *target,
+                                        const struct process *process G_GNUC_UNUSED,
+                                        const struct recorded_file *script G_GNUC_UNUSED,
+                                        void **namer)
+{
+    *namer = target;
+    return NULL;
+}
+
+static void boehm_namer_destroy(void *namer G_GNUC_UNUSED)
+{
+}
+
+static struct error *boehm_name_frame(void *namer, uint64_t word, GArray *frames)
+{
+    native_frames_append(namer, word, true, frames);
+    return NULL;
+}
+
+static bool boehm_is_collector_frame(void *namer, uint64_t word)
+{
+    return is_collector_frame(namer, word);
+}
+
+static void boehm_name_entry(void *namer, uint64_t outermost, void *callers_namer, uint64_t caller,
+                             GArray *frames)
+{
+    name_entry(namer, outermost, callers_namer, caller, frames);
+}
+
+const struct runtime boehm_runtime = {
+    .name = "boehm",
+    .open = boehm_open,
+    .close = boehm_close,
+    .read = boehm_read,
+    .is_settled = boehm_is_settled,
+    .show = boehm_show,
+    .read_string = boehm_read_string,
+    .namer_create = boehm_namer_create,
+    .namer_destroy = boehm_namer_destroy,
+    .name_frame = boehm_name_frame,
+    .is_collector_frame = boehm_is_collector_frame,
+    .name_entry = boehm_name_entry,
+};

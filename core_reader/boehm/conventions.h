@@ -1,0 +1,44 @@
+/* What the reader and the recorder must agree on. It needs no library. */
+#pragma once
+
+#include "core_reader/obstacles.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#define BOEHM_MODE "native"
+#define BOEHM_SUPPORTED_VERSIONS "8.0 and 8.2"
+
+/* Versions are as GC_get_version gives them, with a byte for each part. */
+enum { BOEHM_8_0 = 0x0800, BOEHM_8_2 = 0x0802 };
+
+enum { BLOCK_SIZE = 4096 };
+
+static inline unsigned boehm_series(unsigned version)
+{
+    return version >> 8;
+}
+
+static inline bool boehm_is_supported(unsigned version)
+{
+    return boehm_series(version) == BOEHM_8_0 || boehm_series(version) == BOEHM_8_2;
+}
+
+/* Some programs bundle it under a name such as libgc-5f3a.so. */
+static inline bool is_libgc_file(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    size_t length = strlen("libgc");
+    return strncmp(name, "libgc", length) == 0 && (name[length] == '.' || name[length] == '-');
+}
+
+static inline struct obstacles boehm_obstacles(unsigned version, bool is_shared)
+{
+    struct obstacles obstacles = {0};
+    if (!is_shared)
+        obstacles.to_sampling = "libgc is linked statically, so its calls cannot be wrapped";
+    if (boehm_series(version) < BOEHM_8_2)
+        obstacles.to_max_pause = "libgc before 8.2 drops its time limit when it marks in parallel";
+    return obstacles;
+}

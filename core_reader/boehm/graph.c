@@ -1,0 +1,100 @@
+#include "core_reader/boehm/graph.h"
+
+#include "core_reader/boehm/stacks.h"
+
+#define HELD_BY_HOST "the host's own mark procedures or roots, at the last collection"
+
+void graph_clear(struct graph *graph)
+{
+    g_clear_pointer(&graph->heap, heap_destroy);
+    blocks_clear(&graph->blocks);
+    for (size_t i = 0; i < graph->mutators->len; i++)
+        g_array_unref(g_array_index(graph->mutators, struct mutator, i).stack);
+    g_array_unref(graph->mutators);
+    g_hash_table_unref(graph->type_numbers);
+    type_table_destroy(graph->types);
+    g_array_unref(graph->views);
+    scratch_clear(&graph->view_of);
+}
+
+uint32_t graph_type_number(struct graph *graph, const char *interned_name)
+{
+    GPtrArray *names = graph->heap->type_names;
+    void *number = g_hash_table_lookup(graph->type_numbers, interned_name);
+    if (number)
+        return GPOINTER_TO_UINT(number) - 1;
+    g_ptr_array_add(names, (void *)interned_name);
+    g_hash_table_insert(graph->type_numbers, (void *)interned_name, GUINT_TO_POINTER(names->len));
+    return names->len - 1;
+}
+
+void graph_note_missing(struct graph *graph, struct error *error, const char *what)
+{
+    graph->heap->lacks_roots |= error != NULL;
+    snapshot_omit(graph->snapshot, SNAPSHOT_HEAP, error_context(error, "%s", what));
+}
+
+object_id object_around(const struct graph *graph, address at, bool is_from_stack)
+{
+    const struct block *block = block_at(&graph->blocks, at);
+    size_t slot = block ? slot_around(block, at) : 0;
+    if (!block || slot >= block_slots(block))
+        return NO_OBJECT;
+    address start = block->start + slot * block->size;
+    bool is_valid = at - start < BLOCK_SIZE
+                        ? graph->valid_offsets[at - start]
+                        : graph->has_interior_pointers && !block->ignores_far_pointers;
+    return is_valid || is_from_stack ? heap_find(graph->heap, start) : NO_OBJECT;
+}
+
+static bool has_sound_marks(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->mutators->len; i++) {
+        if (phase_of(graph->gc, g_array_index(graph->mutators, struct mutator, i).stack))
+            return false;
+    }
+    return !gc_is_marking(graph->gc);
+}
+
+static bool may_push_other_roots(const struct gc *gc)
+{
+    address function = 0;
+    return !gc_variable(gc, "GC_push_other_roots", &function) ||
+           (function && !is_in_libgc(gc->target, function));
+}
+
+struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct graph *graph)
+{
+    *graph = (struct graph){.gc = gc,
+                            .snapshot = snapshot,
+                            .heap = heap_create(snapshot->parts & SNAPSHOT_PATHS),
+                            .mutators = g_array_new(false, false, sizeof(struct mutator)),
+                            .has_hidden_roots = may_push_other_roots(gc),
+                            .type_numbers = g_hash_table_new(NULL, NULL),
+                            .types = type_table_create(),
+                            .views = g_array_new(false, false, sizeof(struct view))};
+    TRY(target_read(gc->target, gc->valid_offsets, graph->valid_offsets, BLOCK_SIZE));
+    graph->has_interior_pointers = !memchr(graph->valid_offsets, 0, BLOCK_SIZE);
+    TRY(blocks_read(gc, graph->heap, snapshot, &graph->blocks));
+    threads_find(graph);
+    graph->has_sound_marks = has_sound_marks(graph);
+    TRY(free_lists_read(graph));
+    TRY(census_list_objects(graph));
+    TRY(typing_follow_variables(graph));
+    return typing_read_vtables(graph);
+}
+
+struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
+{
+    __attribute__((cleanup(graph_clear))) struct graph graph;
+    TRY(graph_open(gc, snapshot, &graph));
+    TRY(static_roots_scan(&graph));
+    TRY(stack_roots_scan(&graph));
+    TRY(references_scan(&graph));
+    heap_end_refs(graph.heap);
+    graph.heap->lacks_roots |= graph.has_hidden_roots;
+    if (graph.has_hidden_roots && graph.has_sound_marks)
+        graph.heap->holder_of_old = HELD_BY_HOST;
+    snapshot->heap = g_steal_pointer(&graph.heap);
+    return NULL;
+}

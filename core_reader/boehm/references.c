@@ -1,0 +1,107 @@
+/* Scans each object as its descriptor says. */
+#include "core_reader/boehm/graph.h"
+
+#include "core_reader/progress.h"
+
+/* A descriptor's lowest two bits. */
+enum { LENGTH, BITMAP, PROCEDURE, PER_OBJECT, TAG_MASK = 3 };
+
+struct scan {
+    struct graph *graph;
+    object_id object;
+    const unaligned_word *words;
+    uint64_t size;
+    GHashTable *labels; /* a view and a word's number to its label */
+    GString *path;
+    bool was_asked[MARK_PROCEDURES];
+};
+
+/* A member's name, or else the number of the word. */
+static uint32_t label_for(struct scan *scan, size_t index)
+{
+    struct graph *graph = scan->graph;
+    const struct view *view = graph->heap->keeps_labels ? view_of(graph, scan->object) : NULL;
+    uint32_t number = (uint32_t)MIN(index, LABEL_NUMBER);
+    if (!view || view->type->kind != KIND_STRUCT ||
+        index * WORD >= MIN(view->type->size, BLOCK_SIZE))
+        return number;
+    void *key = GSIZE_TO_POINTER((uint64_t)graph->view_of[scan->object] << 32 | number);
+    void *label = NULL;
+    if (!g_hash_table_lookup_extended(scan->labels, key, NULL, &label)) {
+        bool has_name = type_path_to(view->type, index * WORD, g_string_truncate(scan->path, 0));
+        label = GUINT_TO_POINTER(has_name ? heap_label(graph->heap, scan->path->str) : number);
+        g_hash_table_insert(scan->labels, key, label);
+    }
+    return GPOINTER_TO_UINT(label);
+}
+
+static inline struct error *scan_word(struct scan *scan, size_t index, bool is_guess)
+{
+    struct heap *heap = scan->graph->heap;
+    object_id to = object_held_by(scan->graph, scan->words[index], false);
+    if (to == NO_OBJECT || to == scan->object)
+        return NULL;
+    uint32_t label = heap->keeps_labels ? label_for(scan, index) : 0;
+    return is_guess ? heap_add_guess(heap, to, label) : heap_add_ref(heap, to, label);
+}
+
+/* It is in the object, or at a negative offset in what the object's first word points to. */
+static uint64_t descriptor_in_object(const struct scan *scan, uint64_t descriptor)
+{
+    enum { INDIRECT_BIAS = 16 };
+    uint64_t offset = descriptor - PER_OBJECT;
+    if ((int64_t)descriptor >= 0)
+        return offset < scan->size ? scan->words[offset / WORD] : 0;
+    return peek(scan->graph->gc->target, *scan->words - offset - INDIRECT_BIAS);
+}
+
+static void note_procedure(struct scan *scan, uint64_t descriptor)
+{
+    const struct gc *gc = scan->graph->gc;
+    size_t number = (descriptor >> 2) % MARK_PROCEDURES;
+    if (!scan->was_asked[number])
+        scan->graph->has_hidden_roots |=
+            !is_in_libgc(gc->target, peek(gc->target, gc->mark_procedures + number * WORD));
+    scan->was_asked[number] = true;
+}
+
+/* Only its code knows what a mark procedure follows, so there any word is a guess. */
+static struct error *scan_object(struct scan *scan, uint64_t descriptor)
+{
+    if ((descriptor & TAG_MASK) == PER_OBJECT)
+        descriptor = descriptor_in_object(scan, descriptor);
+    size_t count = scan->size / WORD;
+    if ((descriptor & TAG_MASK) == LENGTH) {
+        for (size_t i = 0, end = MIN(count, descriptor / WORD); i < end; i++)
+            TRY(scan_word(scan, i, false));
+    } else if ((descriptor & TAG_MASK) == BITMAP) {
+        for (uint64_t i = 0, bits = descriptor - BITMAP; bits && i < count; i++, bits <<= 1)
+            TRY((int64_t)bits < 0 ? scan_word(scan, i, false) : NULL);
+    } else {
+        note_procedure(scan, descriptor);
+        for (size_t i = 0; i < count; i++)
+            TRY(scan_word(scan, i, true));
+    }
+    return NULL;
+}
+
+struct error *references_scan(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) path = g_string_new(NULL);
+    struct scan scan = {graph, .labels = labels, .path = path};
+    const struct block *block = graph->blocks.all;
+    for (; scan.object < heap->count; scan.object++) {
+        TRY(progress_step("Finding the references", scan.object, heap->count));
+        address at = heap->addresses[scan.object];
+        while (at >= block->start + BLOCK_SIZE)
+            block++;
+        heap_begin_refs(heap, scan.object);
+        scan.words = words_at(block, at);
+        scan.size = block->size;
+        if (scan.words && block->descriptor)
+            TRY(scan_object(&scan, block->descriptor));
+    }
+    return NULL;
+}

@@ -1,0 +1,143 @@
+/* The roots on stacks and in registers, each charged to its frame. The frames of libraries are full
+ * of stale words, so theirs are only guesses. What they have saved of the program's registers is
+ * not lost by that: unwinding gives it back. */
+#include "core_reader/boehm/graph.h"
+
+#include "core_reader/native/frames.h"
+#include "core_reader/progress.h"
+
+enum { RED_ZONE = 128, WORDS_PER_READ = 512 };
+
+#define NO_HOLDER UINT32_MAX
+
+struct scan {
+    struct graph *graph;
+    pid_t thread;
+    const struct native_frame *frame; /* NULL for guesses */
+    uint32_t holder;                  /* found for the frame's first root */
+};
+
+static uint32_t find_holder(const struct scan *scan)
+{
+    g_autoptr(GArray) frames = frames_create();
+    if (scan->frame)
+        native_frames_append(scan->graph->gc->target, scan->frame->pc, !scan->frame->is_interrupted,
+                             frames);
+    for (size_t i = 0; i < frames->len; i++) {
+        const struct frame *frame = &g_array_index(frames, struct frame, i);
+        if (frame->is_library)
+            continue;
+        g_autofree char *file = g_path_get_basename(frame->file ?: "");
+        g_autofree char *placed = g_strdup_printf("%s (%s:%d)", frame->function, file, frame->line);
+        return heap_add_holder(scan->graph->heap,
+                               (struct holder){HOLDER_STACK, frame->file ? placed : frame->function,
+                                               frame->function, scan->thread, true});
+    }
+    return heap_add_holder(
+        scan->graph->heap,
+        (struct holder){HOLDER_STACK, "library frames and registers", .thread = scan->thread});
+}
+
+static void enter(struct scan *scan, const struct native_frame *frame)
+{
+    scan->frame = frame;
+    scan->holder = NO_HOLDER;
+}
+
+static struct error *scan_word(struct scan *scan, uint64_t word)
+{
+    object_id object = object_held_by(scan->graph, word, true);
+    if (object == NO_OBJECT)
+        return NULL;
+    if (scan->holder == NO_HOLDER)
+        scan->holder = find_holder(scan);
+    return heap_add_root(scan->graph->heap, scan->holder, object);
+}
+
+static struct error *scan_words(struct scan *scan, address start, address end)
+{
+    for (address at = start & -(address)WORD; at + WORD <= end;) {
+        uint64_t words[WORDS_PER_READ];
+        size_t count = MIN((end - at) / WORD, WORDS_PER_READ);
+        TRY(target_read(scan->graph->gc->target, at, words, count * WORD));
+        for (size_t i = 0; i < count; i++, at += WORD)
+            TRY(scan_word(scan, words[i]));
+    }
+    return NULL;
+}
+
+static struct error *scan_registers(struct scan *scan, const struct native_frame *frame)
+{
+    enum { DWARF_RBX = 3, DWARF_R12 = 12 };
+    for (unsigned i = 0; i < DWARF_REGISTERS; i++) {
+        bool is_preserved = i == DWARF_RBX || i == DWARF_RBP || i >= DWARF_R12;
+        if (is_preserved && frame->known_registers >> i & 1)
+            TRY(scan_word(scan, frame->registers[i]));
+    }
+    return NULL;
+}
+
+static struct error *guess_in_registers(struct scan *scan, const struct user_regs_struct *registers)
+{
+    uint64_t words[sizeof *registers / WORD];
+    memcpy(words, registers, sizeof words);
+    enter(scan, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        TRY(scan_word(scan, words[i]));
+    const struct mapping *stack = target_mapping_at(scan->graph->gc->target, registers->rsp);
+    return stack ? scan_words(scan, MAX(registers->rsp - RED_ZONE, stack->start), registers->rsp)
+                 : NULL;
+}
+
+/* Above the end that libgc knows are the thread's own variables, which it does not scan. */
+static struct range own_stack(const struct graph *graph, const struct mutator *mutator)
+{
+    struct target *target = graph->gc->target;
+    address end = mutator->stack_end;
+    if (!end && mutator->thread->id == target_info(target)->pid)
+        gc_variable(graph->gc, "GC_stackbottom", &end);
+    const struct mapping *mapping = end ? target_mapping_at(target, end - 1) : NULL;
+    if (mapping)
+        return (struct range){mapping->start, end};
+    const GArray *stack = mutator->stack;
+    mapping = target_mapping_at(
+        target, stack->len
+                    ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
+                    : mutator->thread->registers.rsp);
+    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
+}
+
+/* A signal handler or a coroutine may run on another stack. The last frame that can be unwound
+ * stands for all beyond it. */
+static struct error *scan_thread(struct graph *graph, const struct mutator *mutator)
+{
+    struct target *target = graph->gc->target;
+    struct scan scan = {graph, mutator->thread->id};
+    TRY(guess_in_registers(&scan, &mutator->thread->registers));
+    const struct native_frame *frames = (const void *)mutator->stack->data;
+    address top = mutator->thread->registers.rsp;
+    for (size_t i = 0; i < mutator->stack->len; i++) {
+        TRY(progress_report(NULL, 0, 0));
+        enter(&scan, &frames[i]);
+        TRY(scan_registers(&scan, &frames[i]));
+        address end = i + 1 < mutator->stack->len ? frames[i + 1].registers[DWARF_RSP] : top;
+        if (target_mapping_at(target, top) == target_mapping_at(target, end))
+            TRY(scan_words(&scan, top, end));
+        top = end;
+    }
+    struct range stack = own_stack(graph, mutator);
+    if (top >= stack.start && top <= stack.end + BLOCK_SIZE)
+        return scan_words(&scan, top, stack.end);
+    enter(&scan, NULL);
+    return scan_words(&scan, stack.start, stack.end);
+}
+
+struct error *stack_roots_scan(struct graph *graph)
+{
+    struct error *missing = NULL;
+    for (size_t i = 0; i < graph->mutators->len; i++)
+        error_keep_first(&missing,
+                         scan_thread(graph, &g_array_index(graph->mutators, struct mutator, i)));
+    graph_note_missing(graph, missing, "some stacks are missing");
+    return NULL;
+}

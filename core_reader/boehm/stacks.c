@@ -1,0 +1,111 @@
+#include "core_reader/boehm/stacks.h"
+
+#include "core_reader/boehm/namer.h"
+#include "core_reader/instructions.h"
+#include "core_reader/native/frames.h"
+
+/* The functions that collect are static, so a stripped libgc has no names for them. But each has a
+ * message for the log, which starts like this. */
+static const struct {
+    const char *message, *phase;
+} LANDMARKS[] = {
+    {"\n--> Marking for", "marking"},
+    {"***>Full mark for", "marking"},
+    {"Bytes recovered before", "sweeping"},
+    {"Initiating full", "major"},
+};
+
+static const char *phase_at(struct target *target, address pc)
+{
+    enum { LONGEST_MESSAGE = 24, LONGEST_FUNCTION = 16 << 10 };
+    struct range function;
+    if (!target_function_around(target, pc, &function) ||
+        function.end - function.start > LONGEST_FUNCTION)
+        return NULL;
+    g_autoptr(GArray) code = instructions_in(target, function);
+    size_t first = G_N_ELEMENTS(LANDMARKS);
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        char text[LONGEST_MESSAGE + 1] = "";
+        if (each->opcode == X86_LEA && each->target)
+            succeeded(target_read(target, each->target, text, LONGEST_MESSAGE));
+        for (size_t j = 0; j < first; j++)
+            first = g_str_has_prefix(text, LANDMARKS[j].message) ? j : first;
+    }
+    return first < G_N_ELEMENTS(LANDMARKS) ? LANDMARKS[first].phase : NULL;
+}
+
+/* Sets *depth to that of the outermost such frame. */
+static const char *find_phase(const struct gc *gc, const GArray *stack, size_t *depth)
+{
+    enum { DEEPEST = 32 }; /* with room for a crash handler */
+    const char *own_path = target_module_path(gc->target, gc->top_index);
+    const char *innermost = NULL;
+    for (size_t i = 0; i < MIN(stack->len, DEEPEST); i++) {
+        const struct native_frame *frame = &g_array_index(stack, struct native_frame, i);
+        address pc = frame->pc - !frame->is_interrupted;
+        const char *phase =
+            target_module_path(gc->target, pc) == own_path ? phase_at(gc->target, pc) : NULL;
+        innermost = innermost ?: phase;
+        *depth = phase ? i : *depth;
+    }
+    return innermost;
+}
+
+const char *phase_of(const struct gc *gc, const GArray *stack)
+{
+    return find_phase(gc, stack, &(size_t){0});
+}
+
+static const char *cause_of(const char *entry)
+{
+    static const char *const explicit[] = {
+        "GC_gcollect",         "GC_gcollect_and_unmap",           "GC_try_to_collect",
+        "GC_collect_a_little", "GC_start_incremental_collection", NULL};
+    if (g_strv_contains(explicit, entry))
+        return "explicit";
+    if (g_str_equal(entry, "GC_init") || g_str_equal(entry, "GC_enable_incremental"))
+        return "startup";
+    return strstr(entry, "alloc") || g_str_has_prefix(entry, "GC_str") ? "allocation" : "other";
+}
+
+static address pc_at(const GArray *stack, size_t depth)
+{
+    return depth < stack->len ? g_array_index(stack, struct native_frame, depth).pc : 0;
+}
+
+/* For a thread in the collector, the call into libgc takes the place of its outermost frame. */
+static void name_frames(const struct gc *gc, const GArray *stack, struct thread_stack *named)
+{
+    struct target *target = gc->target;
+    size_t entry = stack->len;
+    named->gc_phase = find_phase(gc, stack, &entry);
+    named->triggered_gc = named->gc_phase != NULL;
+    named->gc_cause = named->gc_phase ? "other" : NULL;
+    while (entry + 1 < stack->len && is_collector_frame(target, pc_at(stack, entry + 1)))
+        entry++;
+    for (size_t i = 0; i < stack->len; i++) {
+        const struct native_frame *frame = &g_array_index(stack, struct native_frame, i);
+        size_t first = named->frames->len;
+        if (i != entry || !is_collector_frame(target, frame->pc)) {
+            native_frames_append(target, frame->pc, !frame->is_interrupted, named->frames);
+            continue;
+        }
+        name_entry(target, frame->pc, target, pc_at(stack, i + 1), named->frames);
+        named->gc_cause = cause_of(g_array_index(named->frames, struct frame, first).function);
+    }
+    if (stack->len == MAX_NATIVE_FRAMES)
+        frames_append_ellipsis(named->frames);
+}
+
+void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot)
+{
+    const GArray *threads = target_threads(gc->target);
+    for (size_t i = 0; i < threads->len; i++) {
+        const struct thread *thread = &g_array_index(threads, struct thread, i);
+        g_autoptr(GArray) stack = target_native_stack(gc->target, thread, MAX_NATIVE_FRAMES);
+        struct thread_stack named = {thread->id, .domain = -1, .frames = frames_create()};
+        name_frames(gc, stack, &named);
+        g_array_append_val(snapshot->stacks, named);
+    }
+}

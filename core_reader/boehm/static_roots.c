@@ -1,0 +1,223 @@
+/* The roots that are not on stacks: static data, ranges that the program has added, libgc's own
+ * tables, and uncollectable objects. */
+#include "core_reader/boehm/graph.h"
+
+#include "core_reader/native/names.h"
+#include "core_reader/progress.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_ROOT_SETS = 8192,
+    WORDS_PER_READ = 512,
+    /* So many roots without a name, with no larger gaps between them, pass for one array. */
+    LEAST_ARRAY = 32,
+    LARGEST_GAP = 256,
+};
+
+#define KIND_GLOBAL "global"
+
+static const struct holder OWN_HOLDER = {"runtime", "libgc's own tables", .is_exact = true};
+
+struct root_set {
+    struct range range;
+    address next;
+    uint32_t is_of_module; /* then libgc lists it anew at each collection */
+};
+
+struct hit {
+    address at;
+    object_id object;
+};
+
+struct scan {
+    struct graph *graph;
+    GArray *nameless;      /* of struct hit: the latest run of them */
+    struct range variable; /* the last with a name, and its holder */
+    uint32_t holder;
+    bool is_exact; /* the collector scans these variables */
+    struct error *missing;
+};
+
+static struct error *add_root(struct graph *graph, struct holder holder, object_id object)
+{
+    return heap_add_root(graph->heap, heap_add_holder(graph->heap, holder), object);
+}
+
+static uint32_t holder_named(const struct scan *scan, const char *name)
+{
+    return heap_add_holder(scan->graph->heap,
+                           (struct holder){KIND_GLOBAL, name, .is_exact = scan->is_exact});
+}
+
+static uint32_t holder_at(const struct scan *scan, address at, const char *suffix)
+{
+    g_autofree char *place = target_describe_address(scan->graph->gc->target, at);
+    g_autofree char *name = g_strconcat(place, suffix, NULL);
+    return holder_named(scan, name);
+}
+
+static struct error *end_run(struct scan *scan)
+{
+    struct graph *graph = scan->graph;
+    const struct hit *hits = (const void *)scan->nameless->data;
+    size_t count = scan->nameless->len;
+    uint32_t array = count >= LEAST_ARRAY ? holder_at(scan, hits[0].at, " and on") : 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(heap_add_root(graph->heap,
+                          count >= LEAST_ARRAY ? array : holder_at(scan, hits[i].at, ""),
+                          hits[i].object));
+    g_array_set_size(scan->nameless, 0);
+    return NULL;
+}
+
+static struct error *add_variable(struct scan *scan, struct hit hit)
+{
+    struct graph *graph = scan->graph;
+    struct target *target = graph->gc->target;
+    struct symbol symbol;
+    if (range_holds(scan->variable, hit.at))
+        return heap_add_root(graph->heap, scan->holder, hit.object);
+    if (is_in_libgc(target, hit.at))
+        return add_root(graph, OWN_HOLDER, hit.object);
+    if (target_symbol_at(target, hit.at, &symbol)) {
+        scan->variable = (struct range){symbol.start, symbol.start + symbol.size};
+        scan->holder = holder_named(scan, native_name(symbol.name));
+        return heap_add_root(graph->heap, scan->holder, hit.object);
+    }
+    GArray *run = scan->nameless;
+    if (run->len && hit.at - g_array_index(run, struct hit, run->len - 1).at > LARGEST_GAP)
+        TRY(end_run(scan));
+    g_array_append_val(run, hit);
+    return NULL;
+}
+
+/* Without a holder, each variable is its own. */
+static struct error *scan_words(struct scan *scan, struct range range, const struct holder *holder)
+{
+    struct graph *graph = scan->graph;
+    uint32_t number = holder ? heap_add_holder(graph->heap, *holder) : 0;
+    for (address at = range.start + -range.start % WORD;
+         at < range.end && range.end - at >= WORD;) {
+        uint64_t words[WORDS_PER_READ];
+        size_t count = MIN((range.end - at) / WORD, WORDS_PER_READ - at / WORD % WORDS_PER_READ);
+        TRY(progress_report(NULL, 0, 0));
+        if (target_is_untouched(graph->gc->target, at)) {
+            at += count * WORD;
+            continue;
+        }
+        struct error *error = target_read(graph->gc->target, at, words, count * WORD);
+        error_keep_first(&scan->missing, error);
+        if (error)
+            break;
+        for (size_t i = 0; i < count; i++, at += WORD) {
+            struct hit hit = {at, object_held_by(graph, words[i], false)};
+            if (hit.object != NO_OBJECT)
+                TRY(holder ? heap_add_root(graph->heap, number, hit.object)
+                           : add_variable(scan, hit));
+        }
+    }
+    return end_run(scan);
+}
+
+/* The exclusions are sorted. */
+static struct error *scan_range(struct scan *scan, struct range range, const struct holder *holder)
+{
+    const struct gc *gc = scan->graph->gc;
+    for (address at = gc->exclusions.start; at < gc->exclusions.end; at += sizeof(struct range)) {
+        struct range excluded = {peek(gc->target, at), peek(gc->target, at + WORD)};
+        if (excluded.end <= range.start || excluded.start >= range.end)
+            continue;
+        TRY(scan_words(scan, (struct range){range.start, excluded.start}, holder));
+        range.start = excluded.end;
+    }
+    return scan_words(scan, range, holder);
+}
+
+/* The table keeps entries that have been removed, but its hash chains do not. */
+static GArray *list_root_sets(const struct gc *gc)
+{
+    GArray *sets = g_array_new(false, false, sizeof(struct root_set));
+    for (size_t i = 0; i < ROOT_BUCKETS; i++) {
+        struct root_set set = {.next = peek(gc->target, gc->root_buckets + i * WORD)};
+        while (range_holds(gc->arrays, set.next) && sets->len < MOST_ROOT_SETS &&
+               succeeded(target_read(gc->target, set.next, &set, sizeof set)))
+            g_array_append_val(sets, set);
+    }
+    return sets;
+}
+
+static struct error *scan_added(struct scan *scan, struct range range)
+{
+    g_autofree char *name = g_strdup_printf("GC_add_roots at %#" PRIx64, range.start);
+    struct holder holder = {"added root", name, "GC_add_roots", .is_exact = true};
+    bool has_names = target_module_path(scan->graph->gc->target, range.start);
+    return scan_range(scan, range, has_names ? NULL : &holder);
+}
+
+/* The modules are taken as they are now, as the next collection would. A host that keeps libgc
+ * from scanning them, as ECL does, marks from some of their variables itself. */
+static struct error *scan_static_data(struct scan *scan)
+{
+    const struct gc *gc = scan->graph->gc;
+    g_autoptr(GArray) sets = list_root_sets(gc);
+    uint64_t ignores_modules = 0;
+    bool has_modules =
+        gc_variable(gc, "GC_no_dls", &ignores_modules) ? !ignores_modules : !sets->len;
+    for (size_t i = 0; i < sets->len; i++) {
+        const struct root_set *set = &g_array_index(sets, struct root_set, i);
+        has_modules |= set->is_of_module && !ignores_modules;
+        if (!set->is_of_module)
+            TRY(scan_added(scan, set->range));
+    }
+    g_autoptr(GArray) segments = target_writable_segments(gc->target);
+    for (size_t i = 0; i < segments->len; i++) {
+        struct range data = g_array_index(segments, struct range, i);
+        scan->is_exact = has_modules || (gc->is_shared && range_holds(data, gc->top_index));
+        scan->variable = (struct range){0};
+        if (scan->is_exact || scan->graph->has_hidden_roots)
+            TRY(scan_range(scan, data, NULL));
+    }
+    return NULL;
+}
+
+/* The free lists of a kind that the host has added are an object. */
+static struct error *add_own_roots(struct scan *scan)
+{
+    enum { MOST_KINDS = 16 };
+    struct graph *graph = scan->graph;
+    for (unsigned kind = 0; kind < MOST_KINDS; kind++) {
+        object_id lists = heap_find(graph->heap, gc_kind(graph->gc, kind).free_lists);
+        if (lists != NO_OBJECT)
+            TRY(add_root(graph, OWN_HOLDER, lists));
+    }
+    return scan_words(scan, graph->gc->tables, &OWN_HOLDER);
+}
+
+/* They have a holder for each type. */
+static struct error *add_uncollectables(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        const struct block *block = &graph->blocks.all[i];
+        for (size_t slot = is_uncollectable(graph, block) ? block_slots(block) : 0; slot-- > 0;) {
+            object_id object = heap_find(heap, block->start + slot * block->size);
+            if (object != NO_OBJECT)
+                TRY(add_root(
+                    graph,
+                    (struct holder){"uncollectable", heap_type_of(heap, object), .is_exact = true},
+                    object));
+        }
+    }
+    return NULL;
+}
+
+struct error *static_roots_scan(struct graph *graph)
+{
+    g_autoptr(GArray) nameless = g_array_new(false, false, sizeof(struct hit));
+    struct scan scan = {graph, nameless, .is_exact = true};
+    struct error *error = scan_static_data(&scan) ?: add_own_roots(&scan);
+    graph_note_missing(graph, scan.missing, "some roots are missing");
+    graph_note_missing(graph, target_check_modules(graph->gc->target), "some roots are missing");
+    return error ?: add_uncollectables(graph);
+}

@@ -1,0 +1,192 @@
+/* Gives objects the types that the program declares: those of the global pointers that lead to
+ * them, directly or through the members of other objects, and those of their vtables. */
+#include "core_reader/boehm/graph.h"
+
+#include "core_reader/native/names.h"
+#include "core_reader/progress.h"
+
+enum { LOOK_AHEAD = 8, RECENT_TARGETS = 64, RECENT_WORDS = 1024 };
+
+struct typing {
+    struct graph *graph;
+    GHashTable *views; /* a type's address, plus one if objects are larger, to an index plus one */
+    struct recent {
+        uintptr_t key;
+        uint32_t view;
+    } recent[RECENT_TARGETS];
+    const unaligned_word *words; /* of the value whose pointers are being followed */
+    object_id *queue;
+    uint32_t tail;
+};
+
+static bool is_scalar(const struct native_type *type)
+{
+    return type->kind != KIND_OPAQUE && type->kind != KIND_STRUCT && type->kind != KIND_ARRAY;
+}
+
+/* A struct in a larger object may be the first of an array or the start of another struct, so only
+ * its own members are known. */
+static uint32_t add_view(struct graph *graph, struct native_type *type, bool is_in_larger)
+{
+    const char *name = type_name(graph->types, type);
+    if (!name)
+        return 0;
+    const char *suffix = is_scalar(type) ? "[]" : is_in_larger ? ", ..." : "";
+    g_autofree char *full_name = g_strconcat(name, suffix, NULL);
+    struct view view = {is_scalar(type) ? type_array_of(type) : type,
+                        graph_type_number(graph, intern_bytes(full_name))};
+    g_array_append_val(graph->views, view);
+    return graph->views->len;
+}
+
+static uint32_t view_for(struct typing *typing, struct native_type *type, uint64_t size)
+{
+    bool is_in_larger = type->size && !type->is_flexible && size > 2 * type->size + GRANULE;
+    uintptr_t key = (uintptr_t)type + is_in_larger;
+    struct recent *recent = &typing->recent[(key / GRANULE + is_in_larger) % RECENT_TARGETS];
+    if (G_LIKELY(recent->key == key))
+        return recent->view;
+    void *view = NULL;
+    if (!g_hash_table_lookup_extended(typing->views, (void *)key, NULL, &view)) {
+        view = GUINT_TO_POINTER(add_view(typing->graph, type, is_in_larger));
+        g_hash_table_insert(typing->views, (void *)key, view);
+    }
+    *recent = (struct recent){key, GPOINTER_TO_UINT(view)};
+    return recent->view;
+}
+
+static void follow(void *context, uint64_t offset, struct native_type *pointer)
+{
+    struct typing *typing = context;
+    struct graph *graph = typing->graph;
+    object_id object = heap_find(graph->heap, typing->words[offset / WORD]);
+    if (object == NO_OBJECT || graph->view_of[object])
+        return;
+    struct native_type *type = type_target(graph->types, pointer);
+    uint64_t size = heap_size_of(graph->heap, object);
+    uint32_t view = type->size <= size ? view_for(typing, type, size) : 0;
+    if (!view)
+        return;
+    graph->view_of[object] = view;
+    graph->heap->types[object] = view_of(graph, object)->name;
+    if (view_of(graph, object)->type->has_pointers)
+        typing->queue[typing->tail++] = object;
+}
+
+static void follow_variable(struct typing *typing, struct static_variable *variable)
+{
+    struct native_type *type = type_of_entry(typing->graph->types, &variable->die);
+    const void *words = NULL;
+    if (!type->has_pointers ||
+        !succeeded(target_view(typing->graph->gc->target, variable->at, type->size, &words)))
+        return;
+    typing->words = words;
+    type_visit_pointers(type, 0, type->size, follow, typing);
+}
+
+static struct error *follow_segment(struct typing *typing, struct range data)
+{
+    struct graph *graph = typing->graph;
+    if (native_is_system_file(target_module_path(graph->gc->target, data.start) ?: ""))
+        return NULL;
+    g_autoptr(GArray) variables = target_static_variables(graph->gc->target, data.start);
+    if (variables->len && !graph->view_of) {
+        TRY(SCRATCH_NEW(graph->view_of, graph->heap->count));
+        TRY(SCRATCH_NEW(typing->queue, graph->heap->count));
+    }
+    for (size_t i = 0; i < variables->len; i++) {
+        struct static_variable *variable = &g_array_index(variables, struct static_variable, i);
+        if (range_holds(data, variable->at) && !range_holds(graph->gc->arrays, variable->at))
+            follow_variable(typing, variable);
+    }
+    return NULL;
+}
+
+static struct error *follow_objects(struct typing *typing)
+{
+    const struct graph *graph = typing->graph;
+    const struct heap *heap = graph->heap;
+    for (uint32_t head = 0; head < typing->tail; head++) {
+        TRY(progress_step("Finding the types", head, heap->count));
+        if (typing->tail - head > 2 * LOOK_AHEAD) {
+            __builtin_prefetch(&heap->addresses[typing->queue[head + 2 * LOOK_AHEAD]]);
+            address next = heap->addresses[typing->queue[head + LOOK_AHEAD]];
+            __builtin_prefetch(words_at(block_at(&graph->blocks, next), next));
+        }
+        object_id object = typing->queue[head];
+        const struct block *block = block_at(&graph->blocks, heap->addresses[object]);
+        typing->words = words_at(block, heap->addresses[object]);
+        if (typing->words && block->descriptor)
+            type_visit_pointers(view_of(graph, object)->type, 0, block->size, follow, typing);
+    }
+    return NULL;
+}
+
+static void typing_clear(struct typing *typing)
+{
+    g_hash_table_unref(typing->views);
+    scratch_clear(&typing->queue);
+}
+
+struct error *typing_follow_variables(struct graph *graph)
+{
+    __attribute__((cleanup(typing_clear))) struct typing typing = {graph,
+                                                                   g_hash_table_new(NULL, NULL)};
+    g_autoptr(GArray) segments = target_writable_segments(graph->gc->target);
+    for (size_t i = 0; i < segments->len; i++)
+        TRY(follow_segment(&typing, g_array_index(segments, struct range, i)));
+    return follow_objects(&typing);
+}
+
+/* An index of type_names plus one, or 0. */
+static uint32_t class_at(struct graph *graph, GHashTable *classes, address table)
+{
+    struct target *target = graph->gc->target;
+    const struct mapping *mapping = target_mapping_at(target, table);
+    void *number = NULL;
+    if (mapping && mapping->path &&
+        !g_hash_table_lookup_extended(classes, GSIZE_TO_POINTER(table), NULL, &number)) {
+        const char *name = native_class_of_vtable(target, table);
+        number = GUINT_TO_POINTER(name ? graph_type_number(graph, name) + 1 : 0);
+        g_hash_table_insert(classes, GSIZE_TO_POINTER(table), number);
+    }
+    return GPOINTER_TO_UINT(number);
+}
+
+/* From the lowest file that is mapped. */
+static struct range files_span(const struct target *target)
+{
+    const GArray *mappings = target_mappings(target);
+    struct range span = {0};
+    for (size_t i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (mapping->path)
+            span = (struct range){span.start ?: mapping->start, mapping->end};
+    }
+    return span;
+}
+
+struct error *typing_read_vtables(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    struct range files = files_span(graph->gc->target);
+    g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
+    struct {
+        address table;
+        uint32_t class;
+    } recent[RECENT_WORDS] = {0};
+    for (object_id object = 0; object < heap->count; object++) {
+        TRY(progress_step("Finding the classes", object, heap->count));
+        address at = heap->addresses[object];
+        const unaligned_word *words = words_at(block_at(&graph->blocks, at), at);
+        address table = words ? *words : 0;
+        if (table % WORD || !range_holds(files, table) || block_at(&graph->blocks, table))
+            continue;
+        size_t slot = table / WORD % RECENT_WORDS;
+        if (recent[slot].table != table)
+            recent[slot] = (typeof(*recent)){table, class_at(graph, classes, table)};
+        if (recent[slot].class)
+            heap->types[object] = recent[slot].class - 1;
+    }
+    return NULL;
+}

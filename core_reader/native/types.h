@@ -1,0 +1,60 @@
+/* The types of C and C++ as DWARF gives them, without typedefs and qualifiers. */
+#pragma once
+
+#include "core_reader/target/scopes.h"
+
+enum type_kind {
+    KIND_OPAQUE, /* void, a union, a bit field, a function, or what is only declared */
+    KIND_SIGNED,
+    KIND_UNSIGNED,
+    KIND_CHAR,
+    KIND_FLOAT,
+    KIND_POINTER,
+    KIND_STRUCT,
+    KIND_ARRAY,
+};
+
+struct native_type {
+    enum type_kind kind;
+    uint64_t size; /* 0 when unknown, as of an array that takes the rest of its object */
+    bool has_pointers, is_flexible;
+    struct native_type *element; /* of an array */
+    GArray *members;             /* of struct member */
+
+    /* Private, and made on first use. */
+    Dwarf_Die die;
+    const char *alias, *name;
+    struct native_type *target, *array;
+};
+
+struct member {
+    const char *name; /* NULL for a base class or an anonymous struct */
+    uint64_t offset;
+    struct native_type *type;
+};
+
+struct type_table;
+
+struct type_table *type_table_create(void);
+void type_table_destroy(struct type_table *table);
+
+/* Of a variable. Never NULL. */
+struct native_type *type_of_entry(struct type_table *table, Dwarf_Die *entry);
+
+/* What a pointer points to. Never NULL. */
+struct native_type *type_target(struct type_table *table, struct native_type *pointer);
+
+/* An array of them that takes the rest of its object. */
+struct native_type *type_array_of(struct native_type *element);
+
+/* Interned, as in "struct node *" or "shop::Cart"; NULL for void and what has no name. */
+const char *type_name(struct type_table *table, struct native_type *type);
+
+typedef void pointer_visitor(void *context, uint64_t offset, struct native_type *pointer);
+
+/* Visits the pointers of a value that lies at `offset`, as far as they lie before `end`. */
+void type_visit_pointers(struct native_type *type, uint64_t offset, uint64_t end,
+                         pointer_visitor *visit, void *context);
+
+/* Appends the way to the pointer at an offset, as in "slots[3].next". False if there is none. */
+bool type_path_to(const struct native_type *type, uint64_t offset, GString *path);

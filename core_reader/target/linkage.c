@@ -1,0 +1,100 @@
+/* What the dynamic linker and the unwinder need of a file, which stripping therefore leaves. */
+#include "core_reader/target/backend.h"
+
+#include <gelf.h>
+
+static Elf *elf_of(struct target *target, struct module *module)
+{
+    Dwfl_Module *debug_info = debug_info_of(target, module);
+    return debug_info ? dwfl_module_getelf(debug_info, &(GElf_Addr){0}) : NULL;
+}
+
+static void add_imports(struct module *module, Elf *elf, Elf_Scn *section, size_t symbols_index)
+{
+    GElf_Shdr header;
+    Elf_Scn *symbols = elf_getscn(elf, symbols_index);
+    Elf_Data *relocations = gelf_getshdr(symbols, &header) ? elf_getdata(section, NULL) : NULL;
+    GElf_Rela relocation;
+    for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+        GElf_Sym symbol;
+        uint32_t type = GELF_R_TYPE(relocation.r_info);
+        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+            gelf_getsym(elf_getdata(symbols, NULL), GELF_R_SYM(relocation.r_info), &symbol))
+            g_hash_table_insert(module->imports,
+                                GSIZE_TO_POINTER(module->bias + relocation.r_offset),
+                                elf_strptr(elf, header.sh_link, symbol.st_name));
+    }
+}
+
+const char *target_import_at(struct target *target, address entry)
+{
+    struct module *module = target_module_at(target, entry);
+    Elf *elf = elf_of(target, module);
+    if (!elf)
+        return NULL;
+    if (!module->imports) {
+        module->imports = g_hash_table_new(NULL, NULL);
+        GElf_Shdr header;
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+            if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA)
+                add_imports(module, elf, section, header.sh_link);
+        }
+    }
+    return g_hash_table_lookup(module->imports, GSIZE_TO_POINTER(entry));
+}
+
+/* .eh_frame_hdr, in the encodings that all linkers use. Offsets count from its start. */
+struct unwinding_index {
+    uint32_t encodings;
+    int32_t rules;
+    uint32_t count;
+    struct {
+        int32_t function, rule;
+    } entries[];
+};
+
+static const struct unwinding_index *unwinding_index_of(const struct module *module, Elf *elf,
+                                                        address *at)
+{
+    enum { USUAL_ENCODINGS = 0x3b031b01 };
+    const struct image *image = module->image;
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type != PT_GNU_EH_FRAME || header.p_offset % sizeof(int32_t) ||
+            !fits(header.p_offset, sizeof(struct unwinding_index), image->size))
+            continue;
+        const struct unwinding_index *index = (const void *)(image->bytes + header.p_offset);
+        *at = module->bias + header.p_vaddr;
+        if (index->encodings == USUAL_ENCODINGS &&
+            fits(header.p_offset + sizeof *index, index->count * sizeof *index->entries,
+                 image->size))
+            return index;
+    }
+    return NULL;
+}
+
+bool target_function_around(struct target *target, address pc, struct range *function)
+{
+    struct symbol symbol;
+    if (target_symbol_at(target, pc, &symbol)) {
+        *function = (struct range){symbol.start, symbol.start + symbol.size};
+        return true;
+    }
+    struct module *module = target_module_at(target, pc);
+    Elf *elf = elf_of(target, module);
+    address base = 0;
+    const struct unwinding_index *index = elf ? unwinding_index_of(module, elf, &base) : NULL;
+    size_t after = 0;
+    for (size_t high = index ? index->count : 0; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (base + (address)index->entries[middle].function <= pc)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    if (after == 0 || after == index->count)
+        return false;
+    *function = (struct range){base + (address)index->entries[after - 1].function,
+                               base + (address)index->entries[after].function};
+    return true;
+}

@@ -1,0 +1,18 @@
+/* The DWARF entries for an address. They live as long as the target. */
+#pragma once
+
+#include "core_reader/target/target.h"
+
+#include <elfutils/libdw.h>
+
+/* Of Dwarf_Die: the function at an address, and then those inlined there, outermost first. Empty
+ * without DWARF. Sets *row to its row in the table of lines, or NULL. */
+GArray *target_functions_at(struct target *target, address pc, Dwarf_Line **row);
+
+struct static_variable {
+    address at;
+    Dwarf_Die die;
+};
+
+/* Of struct static_variable: those that the file at an address has. */
+GArray *target_static_variables(struct target *target, address inside);

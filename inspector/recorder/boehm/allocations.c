@@ -1,0 +1,221 @@
+#include "inspector/recorder/boehm/allocations.h"
+
+#include "inspector/recorder/atomics.h"
+#include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/boehm/live.h"
+#include "inspector/recorder/boehm/stack.h"
+#include "inspector/recorder/imports.h"
+#include "inspector/recorder/recorder.h"
+#include "inspector/recorder/sampler.h"
+
+#include <errno.h>
+
+#define COVERAGE                                                                                   \
+    "The bytes are those of whole objects, as GC_size gives them. What is live has outlived the "  \
+    "last collection, or is newer."
+#define COVERAGE_WITH_BATCHES                                                                      \
+    COVERAGE " A batch from GC_malloc_many is charged to the site that asked for it, which is an " \
+             "estimate: others may use its objects."
+
+enum { GRANULE = 16 };
+
+static bool measures_live_bytes, has_seen_batch;
+
+/* The last object that a wrapper saw, inverted so that it holds nothing. One allocation may pass
+ * through several wrappers. A flag around the call would not do: finalizers allocate inside it, and
+ * a handler for lack of memory may jump out of it. */
+static THREAD_LOCAL uintptr_t last_seen;
+
+static bool was_seen(const void *object)
+{
+    uintptr_t last = last_seen;
+    last_seen = ~(uintptr_t)object;
+    return last && (last == last_seen || ~last == (uintptr_t)libgc.GC_base(object));
+}
+
+/* Sampling goes by a size that is cheap to know, and only a sample asks for the true one. */
+static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
+{
+    if (weight == nominal_size)
+        return (int64_t)size;
+    return (int64_t)((double)weight * (double)size / (double)nominal_size + 0.5);
+}
+
+static uint32_t charge(int64_t samples, int64_t bytes)
+{
+    int saved_errno = errno;
+    uint32_t stack = ring_is_open() || recorder_restart() ? boehm_stack_of_allocation() : 0;
+    ring_charge_allocations(stack, &(struct ring_allocations){.samples = samples, .bytes = bytes});
+    errno = saved_errno;
+    return stack;
+}
+
+static void *note(void *object, size_t request)
+{
+    if (!object || was_seen(object))
+        return object;
+    int64_t nominal_size = (int64_t)(request | (GRANULE - 1)) + 1;
+    int64_t weight = sampler_weigh(nominal_size, recorder_options.sampling_interval);
+    const void *base = weight ? libgc.GC_base(object) : NULL;
+    if (base) {
+        int64_t bytes = scale(weight, libgc.GC_size(base), nominal_size);
+        live_add(base, (struct sample){charge(1, bytes), bytes});
+    }
+    return object;
+}
+
+static void *next_in(const void *list)
+{
+    return *(void *const *)list;
+}
+
+/* One object stands for a sampled batch, unless the interval is so short that each is taken. */
+static void note_batch(void *list)
+{
+    static THREAD_LOCAL size_t turn;
+    if (!list || was_seen(list))
+        return;
+    if (!LOAD(has_seen_batch)) {
+        STORE(has_seen_batch, true);
+        boehm_allocations_begin();
+    }
+    int64_t weight = sampler_weigh(BLOCK_SIZE, recorder_options.sampling_interval);
+    if (!weight)
+        return;
+    size_t count = 0;
+    for (const void *object = list; object; object = next_in(object))
+        count++;
+    size_t taken = recorder_options.sampling_interval <= BLOCK_SIZE ? count : 1;
+    int64_t bytes = scale(weight, count / taken * libgc.GC_size(list), BLOCK_SIZE);
+    struct sample sample = {charge((int64_t)taken, (int64_t)taken * bytes), bytes};
+    for (size_t skipped = ring_mix(0, ++turn) % (count - taken + 1); skipped; skipped--)
+        list = next_in(list);
+    for (; taken; taken--, list = next_in(list))
+        live_add(list, sample);
+}
+
+/* Each returns an object, and takes up to four words, of which `size` gives the request. */
+#define ALLOCATORS(X)                                                                              \
+    X(GC_malloc, a)                                                                                \
+    X(GC_malloc_atomic, a)                                                                         \
+    X(GC_malloc_uncollectable, a)                                                                  \
+    X(GC_malloc_atomic_uncollectable, a)                                                           \
+    X(GC_malloc_ignore_off_page, a)                                                                \
+    X(GC_malloc_atomic_ignore_off_page, a)                                                         \
+    X(GC_malloc_kind, a)                                                                           \
+    X(GC_malloc_kind_global, a)                                                                    \
+    X(GC_generic_malloc, a)                                                                        \
+    X(GC_generic_malloc_ignore_off_page, a)                                                        \
+    X(GC_generic_malloc_uncollectable, a)                                                          \
+    X(GC_generic_or_special_malloc, a)                                                             \
+    X(GC_malloc_explicitly_typed, a)                                                               \
+    X(GC_malloc_explicitly_typed_ignore_off_page, a)                                               \
+    X(GC_calloc_explicitly_typed, (a * b))                                                         \
+    X(GC_gcj_malloc, a)                                                                            \
+    X(GC_gcj_malloc_ignore_off_page, a)                                                            \
+    X(GC_finalized_malloc, a)                                                                      \
+    X(GC_memalign, b)                                                                              \
+    X(GC_strdup, object ? strlen(object) : 0)                                                      \
+    X(GC_strndup, object ? strlen(object) : 0)
+
+#define DEFINE_WRAPPER(name, size)                                                                 \
+    static void *(*real_##name)(size_t a, size_t b, size_t c, size_t d);                           \
+    static void *wrap_##name(size_t a, size_t b, size_t c, size_t d)                               \
+    {                                                                                              \
+        last_seen = 0;                                                                             \
+        void *object = real_##name(a, b, c, d);                                                    \
+        return note(object, size);                                                                 \
+    }
+
+ALLOCATORS(DEFINE_WRAPPER)
+
+static void (*real_GC_free)(void *object);
+static void *(*real_GC_realloc)(void *object, size_t size);
+static void *(*real_GC_malloc_many)(size_t size);
+static void (*real_GC_generic_malloc_many)(size_t size, int kind, void **list);
+
+/* Afterwards, another thread may already have the address. */
+static void wrap_GC_free(void *object)
+{
+    live_remove(object);
+    real_GC_free(object);
+}
+
+static void *wrap_GC_realloc(void *object, size_t size)
+{
+    struct sample sample = live_remove(object);
+    last_seen = 0;
+    void *result = real_GC_realloc(object, size);
+    if (result != object && (result || !size))
+        return note(result, size);
+    live_add(object, sample);
+    return result;
+}
+
+static void *wrap_GC_malloc_many(size_t size)
+{
+    last_seen = 0;
+    void *list = real_GC_malloc_many(size);
+    note_batch(list);
+    return list;
+}
+
+static void wrap_GC_generic_malloc_many(size_t size, int kind, void **list)
+{
+    last_seen = 0;
+    real_GC_generic_malloc_many(size, kind, list);
+    note_batch(*list);
+}
+
+#define ROW(name, ...) {#name, (void **)&real_##name, wrap_##name},
+
+/* clang-format off */
+static const struct wrapper {
+    const char *name;
+    void **real;
+    const void *wrapper;
+} WRAPPERS[] = {
+    ALLOCATORS(ROW)
+    ROW(GC_free) ROW(GC_realloc) ROW(GC_malloc_many) ROW(GC_generic_malloc_many)
+    {NULL},
+};
+/* clang-format on */
+
+/* libgc's own calls of these show most of what plugins and the debugging functions do. Its calls of
+ * the others would only cost time, or take its own batches for allocations. */
+static bool is_wrapped_inside(const struct wrapper *wrapper)
+{
+    const void *each = wrapper->wrapper;
+    return each == wrap_GC_malloc_kind || each == wrap_GC_generic_malloc_uncollectable ||
+           each == wrap_GC_generic_malloc_ignore_off_page || each == wrap_GC_free;
+}
+
+static bool is_sampling(void)
+{
+    return recorder_options.sampling_interval && !libgc.obstacles.to_sampling;
+}
+
+void boehm_allocations_install(void)
+{
+    if (!is_sampling())
+        return;
+    measures_live_bytes = live_prepare(recorder_options.sampling_interval);
+    for (const struct wrapper *wrapper = WRAPPERS; wrapper->name; wrapper++) {
+        *wrapper->real = dlsym(RTLD_NEXT, wrapper->name);
+        if (!*wrapper->real)
+            continue;
+        imports_replace(NULL, wrapper->name, wrapper->wrapper);
+        if (!is_wrapped_inside(wrapper))
+            imports_replace(libgc.GC_init, wrapper->name, *wrapper->real);
+    }
+}
+
+void boehm_allocations_begin(void)
+{
+    if (!is_sampling())
+        return;
+    ring_start_sampling(recorder_options.sampling_interval,
+                        has_seen_batch ? COVERAGE_WITH_BATCHES : COVERAGE);
+    if (measures_live_bytes)
+        ring_set_flag(RING_MEASURES_LIVE_BYTES);
+}

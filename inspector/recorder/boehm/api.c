@@ -1,0 +1,117 @@
+#include "inspector/recorder/boehm/api.h"
+
+#include "core_reader/x86.h"
+#include "inspector/recorder/announce.h"
+#include "inspector/recorder/boehm/symbols.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+struct libgc libgc;
+
+#define FUNCTION(name) #name, offsetof(struct libgc, name)
+
+static const struct function {
+    const char *name;
+    size_t offset;
+    bool is_optional;
+} FUNCTIONS[] = {
+    {FUNCTION(GC_get_version)},
+    {FUNCTION(GC_get_gc_no)},
+    {FUNCTION(GC_get_heap_size)},
+    {FUNCTION(GC_get_free_bytes)},
+    {FUNCTION(GC_get_total_bytes)},
+    {FUNCTION(GC_is_init_called)},
+    {FUNCTION(GC_is_incremental_mode)},
+    {FUNCTION(GC_base)},
+    {FUNCTION(GC_size)},
+    {FUNCTION(GC_is_marked)},
+    {FUNCTION(GC_set_on_collection_event)},
+    {FUNCTION(GC_get_on_collection_event)},
+    {FUNCTION(GC_set_start_callback)},
+    {FUNCTION(GC_get_start_callback)},
+    {FUNCTION(GC_disable)},
+    {FUNCTION(GC_enable_incremental)},
+    {FUNCTION(GC_init)},
+    {FUNCTION(GC_gcollect)},
+    {FUNCTION(GC_try_to_collect)},
+    {FUNCTION(GC_collect_a_little)},
+    {FUNCTION(GC_register_has_static_roots_callback), .is_optional = true},
+    {FUNCTION(GC_get_time_limit_tv), .is_optional = true},
+    {FUNCTION(GC_set_time_limit_tv), .is_optional = true},
+    {FUNCTION(GC_start_incremental_collection), .is_optional = true},
+    {NULL},
+};
+
+static void **member_for(const struct function *function)
+{
+    return (void **)((char *)&libgc + function->offset);
+}
+
+static void take_symbol(const char *name, void *at)
+{
+    for (const struct function *function = FUNCTIONS; function->name; function++) {
+        if (strcmp(function->name, name) == 0)
+            *member_for(function) = at;
+    }
+}
+
+/* Not RTLD_DEFAULT, which may give an executable's stub that leads through a table that we change.
+ */
+static bool find_shared(void)
+{
+    Dl_info module;
+    void *inside = dlsym(RTLD_NEXT, "GC_init");
+    if (!inside || !dladdr(inside, &module))
+        return false;
+    for (const struct function *function = FUNCTIONS; function->name; function++)
+        *member_for(function) = dlsym(RTLD_NEXT, function->name);
+    return is_libgc_file(module.dli_fname);
+}
+
+static const char *first_missing(void)
+{
+    for (const struct function *function = FUNCTIONS; function->name; function++) {
+        if (!function->is_optional && !*member_for(function))
+            return function->name;
+    }
+    return NULL;
+}
+
+bool libgc_find(void)
+{
+    char reason[256];
+    bool is_shared = find_shared();
+    if (!libgc.GC_init)
+        executable_symbols_visit("GC_", take_symbol);
+    if (!libgc.GC_init || !libgc.GC_gcollect)
+        return false;
+    unsigned version = libgc.GC_get_version ? libgc.GC_get_version() : 0;
+    snprintf(libgc.version, sizeof libgc.version, "%u.%u.%u", version >> 16,
+             (uint8_t)(version >> 8), (uint8_t)version);
+    libgc.obstacles = boehm_obstacles(version, is_shared);
+    if (version && !boehm_is_supported(version))
+        snprintf(reason, sizeof reason, "it has libgc %s, and gcwhy records only %s", libgc.version,
+                 BOEHM_SUPPORTED_VERSIONS);
+    else if (first_missing())
+        snprintf(reason, sizeof reason,
+                 "its libgc has no %s; link all of it, or the shared library", first_missing());
+    else
+        return true;
+    announce_refusal(reason);
+    return false;
+}
+
+void *libgc_operand(const void *function, int opcode)
+{
+    enum { MAX_SIZE = 64 };
+    const uint8_t *at = function;
+    struct x86_instruction instruction = {0};
+    while (at < (const uint8_t *)function + MAX_SIZE && instruction.opcode != X86_RETURN &&
+           x86_decode(at, X86_MAX_SIZE, &instruction)) {
+        at += instruction.length;
+        if (instruction.is_relative && instruction.opcode == opcode)
+            return (void *)(at + instruction.displacement);
+    }
+    return NULL;
+}

@@ -1,0 +1,61 @@
+/* The functions of libgc that the recorder uses. */
+#pragma once
+
+#include "core_reader/boehm/conventions.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum gc_event {
+    EVENT_START,
+    EVENT_MARK_START,
+    EVENT_MARK_END,
+    EVENT_RECLAIM_START,
+    EVENT_RECLAIM_END,
+    EVENT_END,
+    EVENT_PRE_STOP_WORLD,
+    EVENT_POST_STOP_WORLD,
+    EVENT_PRE_START_WORLD,
+    EVENT_POST_START_WORLD,
+};
+
+typedef void event_callback(enum gc_event event);
+typedef void start_callback(void);
+typedef int roots_callback(const char *module, void *start, size_t size);
+
+struct time_limit {
+    unsigned long ms, ns;
+};
+
+extern struct libgc {
+    /* These take no lock, so a callback may use them. */
+    unsigned (*GC_get_version)(void);
+    uint64_t (*GC_get_gc_no)(void);
+    size_t (*GC_get_heap_size)(void), (*GC_get_free_bytes)(void), (*GC_get_total_bytes)(void);
+    int (*GC_is_init_called)(void), (*GC_is_incremental_mode)(void);
+    void *(*GC_base)(const void *inside);
+    size_t (*GC_size)(const void *object);
+    int (*GC_is_marked)(const void *object);
+    struct time_limit (*GC_get_time_limit_tv)(void); /* from 8.2 */
+
+    void (*GC_set_on_collection_event)(event_callback *callback);
+    event_callback *(*GC_get_on_collection_event)(void);
+    void (*GC_set_start_callback)(start_callback *callback);
+    start_callback *(*GC_get_start_callback)(void);
+    void (*GC_register_has_static_roots_callback)(roots_callback *callback);
+    void (*GC_disable)(void), (*GC_enable_incremental)(void);
+    void (*GC_set_time_limit_tv)(struct time_limit limit); /* from 8.2 */
+
+    /* Only to know them on a stack. */
+    const void *GC_init, *GC_gcollect, *GC_try_to_collect, *GC_collect_a_little;
+    const void *GC_start_incremental_collection; /* from 8.2 */
+
+    char version[16];
+    struct obstacles obstacles;
+} libgc;
+
+/* False where the program has no libgc, or one that it has told gcwhy it refuses. */
+bool libgc_find(void);
+
+/* What a short function of libgc's first refers to with that opcode, or NULL. */
+void *libgc_operand(const void *function, int opcode);

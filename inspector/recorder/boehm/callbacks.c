@@ -1,0 +1,95 @@
+#include "inspector/recorder/boehm/callbacks.h"
+
+#include "core_reader/x86.h"
+#include "inspector/recorder/atomics.h"
+#include "inspector/recorder/boehm/collections.h"
+#include "inspector/recorder/imports.h"
+#include "inspector/recorder/redirect.h"
+
+static struct {
+    event_callback *on_event;
+    start_callback *on_start;
+    roots_callback *has_roots;
+} host;
+
+/* The program waits for the host's callback too, so it is inside the pause. */
+static void on_event(enum gc_event event)
+{
+    collections_before(event);
+    event_callback *callback = LOAD(host.on_event);
+    if (callback)
+        callback(event);
+    collections_after(event);
+}
+
+static void on_start(void)
+{
+    collections_note_full();
+    start_callback *callback = LOAD(host.on_start);
+    if (callback)
+        callback();
+}
+
+/* The more static data there is to scan, the less often libgc collects. So ours must not count. */
+static int has_roots(const char *module, void *start, size_t size)
+{
+    roots_callback *callback = LOAD(host.has_roots);
+    if ((uintptr_t)&host - (uintptr_t)start < size)
+        return false;
+    return callback ? callback(module, start, size) : true;
+}
+
+static void set_on_event(event_callback *callback)
+{
+    STORE(host.on_event, callback);
+}
+
+static event_callback *get_on_event(void)
+{
+    return LOAD(host.on_event);
+}
+
+static void set_on_start(start_callback *callback)
+{
+    STORE(host.on_start, callback);
+}
+
+static start_callback *get_on_start(void)
+{
+    return LOAD(host.on_start);
+}
+
+static void set_has_roots(roots_callback *callback)
+{
+    STORE(host.has_roots, callback);
+}
+
+/* Where code cannot be changed, plugins are missed. What they then hide is counted as unseen. */
+#define TAKE_OVER(function, replacement)                                                           \
+    (void)(redirect_function(libgc.function, replacement) ||                                       \
+           imports_replace(NULL, #function, replacement))
+
+/* It has no getter, but its setter shows the variable. */
+static void hide_own_data(void)
+{
+    const void *setter = libgc.GC_register_has_static_roots_callback;
+    roots_callback **variable = setter ? libgc_operand(setter, X86_STORE) : NULL;
+    if (!variable)
+        return;
+    host.has_roots = *variable;
+    libgc.GC_register_has_static_roots_callback(has_roots);
+    TAKE_OVER(GC_register_has_static_roots_callback, set_has_roots);
+}
+
+void callbacks_install(void)
+{
+    host.on_event = libgc.GC_get_on_collection_event();
+    host.on_start = libgc.GC_get_start_callback();
+    libgc.GC_set_on_collection_event(on_event);
+    libgc.GC_set_start_callback(on_start);
+    TAKE_OVER(GC_set_on_collection_event, set_on_event);
+    TAKE_OVER(GC_get_on_collection_event, get_on_event);
+    TAKE_OVER(GC_set_start_callback, set_on_start);
+    TAKE_OVER(GC_get_start_callback, get_on_start);
+    hide_own_data();
+}

@@ -1,0 +1,54 @@
+#include "inspector/recorder/recorder.h"
+
+#include "inspector/recorder/boehm/allocations.h"
+#include "inspector/recorder/boehm/callbacks.h"
+#include "inspector/recorder/boehm/collections.h"
+#include "inspector/recorder/boehm/stack.h"
+#include "inspector/recorder/imports.h"
+
+#include <stdlib.h>
+
+static char *(*real_getenv)(const char *name);
+
+static char *getenv_with_increments(const char *name)
+{
+    return strcmp(name, "GC_ENABLE_INCREMENTAL") == 0 ? "1" : real_getenv(name);
+}
+
+/* GC_enable_incremental would start libgc before the host has set it up, and a real variable would
+ * reach the program's children. So only libgc sees one. */
+static void limit_pauses(int64_t limit_ns)
+{
+    enum { NS_PER_MS = 1000000 };
+    libgc.GC_set_time_limit_tv((struct time_limit){limit_ns / NS_PER_MS, limit_ns % NS_PER_MS});
+    real_getenv = getenv;
+    if (libgc.GC_is_init_called())
+        libgc.GC_enable_incremental();
+    else
+        imports_replace(libgc.GC_init, "getenv", getenv_with_increments);
+}
+
+static bool install(struct ring_identity *identity)
+{
+    if (!libgc_find())
+        return false;
+    if (recorder_options.wants_no_gc)
+        libgc.GC_disable();
+    if (recorder_options.max_pause_ns && !libgc.obstacles.to_max_pause)
+        limit_pauses(recorder_options.max_pause_ns);
+    boehm_stack_prepare();
+    collections_prepare();
+    callbacks_install();
+    boehm_allocations_install();
+    *identity = (struct ring_identity){
+        .runtime = "boehm", .runtime_version = libgc.version, .mode = BOEHM_MODE};
+    return true;
+}
+
+static void begin(void)
+{
+    recorder_warn_of(&libgc.obstacles);
+    boehm_allocations_begin();
+}
+
+const struct runtime_recorder boehm_recorder = {install, begin, collections_count_unseen};

@@ -1,0 +1,12 @@
+/* Native stacks. Unwinding takes no lock, but is best not done while other threads are stopped. */
+#pragma once
+
+#include <stdint.h>
+
+/* Before main. */
+void boehm_stack_prepare(void);
+
+/* The ring's record for the calling thread's stack: in a collection, with the cause that the stack
+ * shows, or in an allocation. */
+uint32_t boehm_stack_of_collection(void);
+uint32_t boehm_stack_of_allocation(void);

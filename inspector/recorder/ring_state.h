@@ -1,0 +1,40 @@
+/* What ring_writer.c and ring_files.c share. */
+#pragma once
+
+#include "core_reader/ring.h"
+#include "inspector/recorder/atomics.h"
+
+enum {
+    ARENA_SIZE = 12 << 20,
+    INDEX_SLOTS = 1 << 17, /* more than the arena has room for stacks */
+    MAX_MODULES = 256,
+    MAX_PLUGINS = 1024,
+};
+
+/* Lies in a mapping that the kernel wipes in a child, however that was forked. */
+extern struct ring_state {
+    struct ring_header *header; /* NULL until the ring is ready */
+    struct ring_event *events;
+    char *arena;
+    bool was_tried;
+    uint64_t pause_count;
+    int64_t cpu_sampled_ns;
+    const void *modules[MAX_MODULES];
+    uint64_t plugins[MAX_PLUGINS]; /* the upper half of a hash, and a record */
+    uint32_t stack_index[INDEX_SLOTS];
+    uint32_t value_index[INDEX_SLOTS]; /* of texts and frames */
+    uint32_t value_count;
+} * ring_state;
+
+/* Zeroed, and not yet visible to readers. Returns 0 when the arena would pass `limit`. */
+uint32_t allocate_record(size_t size, uint64_t limit);
+void publish_record(uint32_t offset, enum ring_record_type type);
+
+static inline void *record_at(uint32_t offset)
+{
+    return ring_state->arena + offset;
+}
+
+uint64_t hash_bytes(const char *bytes, size_t size);
+
+void ring_add_executable(void);
