@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 
+import boehm
 import heap
 import recording
 import ruby_heap
@@ -15,6 +16,7 @@ BENCHMARKS = {
     "heap": heap.benchmark,
     "ruby-recording": ruby_recording.benchmark,
     "ruby-heap": ruby_heap.benchmark,
+    "boehm": boehm.benchmark,
 }
 
 

@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
 from support.ocaml import COMPILERS, OCAML_4_13, UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
@@ -59,6 +60,26 @@ def ruby(request):
 def debian_ruby():
     """One Ruby, for behaviour that does not depend on its version."""
     return require_runtime("Ruby", DEBIAN_RUBY)
+
+
+@pytest.fixture(params=LIBGCS, ids=str)
+def libgc(request):
+    return require_runtime("libgc", request.param)
+
+
+@pytest.fixture
+def debian_libgc():
+    return require_runtime("libgc", DEBIAN_LIBGC)
+
+
+@pytest.fixture
+def static_libgc():
+    return require_runtime("libgc", STATIC_LIBGC)
+
+
+@pytest.fixture(params=HOSTS, ids=str)
+def host(request):
+    return require_runtime("the program", request.param)
 
 
 @pytest.fixture(params=["kernel", "gcore"])

@@ -1,16 +1,14 @@
 """The OCaml installations under test, and the test programs as each compiles them."""
 
-import fcntl
-import hashlib
-import os
 import re
 import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.builds import CACHE, cached_build
+
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ocaml"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gcwhy"
 
 # A program is linked with the libraries whose modules it names.
 LIBRARIES = {"unix": r"\b(Unix|Thread)\.", "threads": r"\bThread\.",
@@ -128,19 +126,8 @@ class Compiler:
         return self._cached(files, [], build)
 
     def _cached(self, files, arguments, build):
-        """The directory where `build` ran on these files, once for all test processes."""
         compiler_time = self.ocaml.tool("ocamlopt").stat().st_mtime
-        key = repr((self, compiler_time, files, arguments)).encode()
-        directory = CACHE / "programs" / f"{self}-{hashlib.sha256(key).hexdigest()[:16]}"
-        directory.mkdir(parents=True, exist_ok=True)
-        with open(directory / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (directory / "built").exists():
-                for name, content in files.items():
-                    (directory / name).write_bytes(content)
-                build(directory)
-                (directory / "built").touch()
-        return directory
+        return cached_build(files, [self, compiler_time, arguments], build)
 
 
 COMPILERS = [Compiler(ocaml, mode) for ocaml in SUPPORTED for mode in ("native", "bytecode")]

@@ -20,7 +20,7 @@ SANITIZER_OPTIONS = "exitcode=99"  # their default is gcwhy's own status for "co
 
 def environment(extra=None):
     inherited = {name: value for name, value in os.environ.items()
-                 if not name.startswith(("OCAML", "CAML", "RUBY", "GEM_", "DEBUGINFOD"))}
+                 if not name.startswith(("OCAML", "CAML", "RUBY", "GEM_", "GC_", "DEBUGINFOD"))}
     sanitizers = {"ASAN_OPTIONS": SANITIZER_OPTIONS, "UBSAN_OPTIONS": SANITIZER_OPTIONS}
     return {**inherited, **sanitizers, **runtime_parameters(), **(extra or {})}
 

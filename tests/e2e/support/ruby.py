@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.ocaml import CACHE
+from support.builds import CACHE
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ruby"
 
