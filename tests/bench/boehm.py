@@ -11,7 +11,7 @@ from support.processes import Process
 
 
 def recording(options):
-    command = guile_command(int(2500 * options.scale))
+    command = guile_command(int(600 * options.scale))
     record_overhead("guile", command, options)
     for name, launcher in ("the program's CPU", RUN), ("CPU with gcwhy's", RECORD):
         sampling = [GCWHY, launcher[1], "--allocations", "--"]
@@ -21,10 +21,10 @@ def recording(options):
 
 def pause_limit(libgc, options):
     def summary(*limit):
-        gcwhy("record", *limit, "--", libgc.program("big_heap.c"), objects, 10 * objects)
+        gcwhy("record", *limit, "--", libgc.program("big_heap.c"), objects, 2 * objects)
         return report("pauses", DATABASE)["summary"]
 
-    objects = int(3_000_000 * options.scale)
+    objects = int(1_000_000 * options.scale)
     pairs = [(summary(), summary("--max-pause", "1ms")) for _ in range(options.rounds)]
     print(f"  {libgc}")
     for key in "p50_ns", "p90_ns", "max_pause_ns":
