@@ -25,8 +25,8 @@ struct block {
     address start;
     uint64_t size;       /* of each object */
     uint64_t descriptor; /* of where an object has pointers */
-    address header, next_unswept;
     const unaligned_word *words; /* of a large atomic object only the first; NULL if missing */
+    address header, next_unswept;
     struct slot_set marked, free;
     uint16_t swept_in; /* the number of a collection */
     uint8_t kind;

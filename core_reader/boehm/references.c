@@ -85,6 +85,18 @@ static struct error *scan_object(struct scan *scan, uint64_t descriptor)
     return NULL;
 }
 
+/* Fetches the index for the words a little further on in a block of small objects. */
+static PREFETCHING void fetch_ahead(const struct scan *scan, const struct block *block, address at)
+{
+    enum { DISTANCE = 256 };
+    if (!scan->words || !block->descriptor || at % BLOCK_SIZE + DISTANCE + scan->size > BLOCK_SIZE)
+        return;
+    for (size_t i = DISTANCE / WORD; i < (DISTANCE + scan->size) / WORD; i++) {
+        if (range_holds(scan->graph->blocks.span, scan->words[i]))
+            __builtin_prefetch(heap_index_entry(scan->graph->heap, scan->words[i]));
+    }
+}
+
 struct error *references_scan(struct graph *graph)
 {
     struct heap *heap = graph->heap;
@@ -100,6 +112,7 @@ struct error *references_scan(struct graph *graph)
         heap_begin_refs(heap, scan.object);
         scan.words = words_at(block, at);
         scan.size = block->size;
+        fetch_ahead(&scan, block, at);
         if (scan.words && block->descriptor)
             TRY(scan_object(&scan, block->descriptor));
     }

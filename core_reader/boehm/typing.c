@@ -5,7 +5,20 @@
 #include "core_reader/native/names.h"
 #include "core_reader/progress.h"
 
-enum { LOOK_AHEAD = 8, RECENT_TARGETS = 64, RECENT_WORDS = 1024 };
+enum { LOOK_AHEAD = 16, BATCH = 64, RECENT_TARGETS = 64, RECENT_WORDS = 1024 };
+
+/* A pointer that is yet to be followed. */
+struct lead {
+    address at;
+    struct native_type *pointer;
+    object_id object;
+    const struct block *block;
+};
+
+struct typed_object {
+    const unaligned_word *words;
+    uint32_t view, length;
+};
 
 struct typing {
     struct graph *graph;
@@ -15,7 +28,9 @@ struct typing {
         uint32_t view;
     } recent[RECENT_TARGETS];
     const unaligned_word *words; /* of the value whose pointers are being followed */
-    object_id *queue;
+    struct lead leads[BATCH];
+    size_t lead_count;
+    struct typed_object *queue;
     uint32_t tail;
 };
 
@@ -55,22 +70,47 @@ static uint32_t view_for(struct typing *typing, struct native_type *type, uint64
     return recent->view;
 }
 
-static void follow(void *context, uint64_t offset, struct native_type *pointer)
+static void give_type(struct typing *typing, const struct lead *lead)
+{
+    struct graph *graph = typing->graph;
+    if (lead->object == NO_OBJECT || graph->view_of[lead->object])
+        return;
+    struct native_type *type = type_target(graph->types, lead->pointer);
+    uint64_t size = lead->block->size;
+    graph->view_of[lead->object] = type->size <= size ? view_for(typing, type, size) : 0;
+    const struct view *view = view_of(graph, lead->object);
+    if (view && view->type->has_pointers && lead->block->descriptor && lead->block->words)
+        typing->queue[typing->tail++] = (struct typed_object){
+            words_at(lead->block, lead->at), graph->view_of[lead->object], size / WORD};
+}
+
+/* In passes, each of which fetches what the next needs: nearly every access misses the cache. */
+static void follow_leads(struct typing *typing)
+{
+    const struct graph *graph = typing->graph;
+    for (struct lead *lead = typing->leads; lead < typing->leads + typing->lead_count; lead++) {
+        lead->object = heap_find(graph->heap, lead->at);
+        if (lead->object == NO_OBJECT)
+            continue;
+        lead->block = block_at(&graph->blocks, lead->at);
+        __builtin_prefetch(lead->block);
+        __builtin_prefetch(&graph->view_of[lead->object]);
+    }
+    for (size_t i = 0; i < typing->lead_count; i++)
+        give_type(typing, &typing->leads[i]);
+    typing->lead_count = 0;
+}
+
+static void add_lead(void *context, uint64_t offset, struct native_type *pointer)
 {
     struct typing *typing = context;
-    struct graph *graph = typing->graph;
-    object_id object = heap_find(graph->heap, typing->words[offset / WORD]);
-    if (object == NO_OBJECT || graph->view_of[object])
+    address at = typing->words[offset / WORD];
+    if (!range_holds(typing->graph->blocks.span, at))
         return;
-    struct native_type *type = type_target(graph->types, pointer);
-    uint64_t size = heap_size_of(graph->heap, object);
-    uint32_t view = type->size <= size ? view_for(typing, type, size) : 0;
-    if (!view)
-        return;
-    graph->view_of[object] = view;
-    graph->heap->types[object] = view_of(graph, object)->name;
-    if (view_of(graph, object)->type->has_pointers)
-        typing->queue[typing->tail++] = object;
+    __builtin_prefetch(heap_index_entry(typing->graph->heap, at));
+    typing->leads[typing->lead_count++] = (struct lead){at, pointer};
+    if (typing->lead_count == BATCH)
+        follow_leads(typing);
 }
 
 static void follow_variable(struct typing *typing, struct static_variable *variable)
@@ -81,7 +121,7 @@ static void follow_variable(struct typing *typing, struct static_variable *varia
         !succeeded(target_view(typing->graph->gc->target, variable->at, type->size, &words)))
         return;
     typing->words = words;
-    type_visit_pointers(type, 0, type->size, follow, typing);
+    type_visit_pointers(type, 0, type->size, add_lead, typing);
 }
 
 static struct error *follow_segment(struct typing *typing, struct range data)
@@ -105,21 +145,28 @@ static struct error *follow_segment(struct typing *typing, struct range data)
 static struct error *follow_objects(struct typing *typing)
 {
     const struct graph *graph = typing->graph;
-    const struct heap *heap = graph->heap;
+    follow_leads(typing);
     for (uint32_t head = 0; head < typing->tail; head++) {
-        TRY(progress_step("Finding the types", head, heap->count));
-        if (typing->tail - head > 2 * LOOK_AHEAD) {
-            __builtin_prefetch(&heap->addresses[typing->queue[head + 2 * LOOK_AHEAD]]);
-            address next = heap->addresses[typing->queue[head + LOOK_AHEAD]];
-            __builtin_prefetch(words_at(block_at(&graph->blocks, next), next));
-        }
-        object_id object = typing->queue[head];
-        const struct block *block = block_at(&graph->blocks, heap->addresses[object]);
-        typing->words = words_at(block, heap->addresses[object]);
-        if (typing->words && block->descriptor)
-            type_visit_pointers(view_of(graph, object)->type, 0, block->size, follow, typing);
+        TRY(progress_step("Finding the types", head, graph->heap->count));
+        if (typing->tail - head > LOOK_AHEAD)
+            __builtin_prefetch(typing->queue[head + LOOK_AHEAD].words);
+        struct typed_object object = typing->queue[head];
+        typing->words = object.words;
+        type_visit_pointers(g_array_index(graph->views, struct view, object.view - 1).type, 0,
+                            (uint64_t)object.length * WORD, add_lead, typing);
+        if (head + 1 == typing->tail)
+            follow_leads(typing);
     }
     return NULL;
+}
+
+static void name_objects(const struct graph *graph)
+{
+    for (object_id object = 0; graph->view_of && object < graph->heap->count; object++) {
+        const struct view *view = view_of(graph, object);
+        if (view)
+            graph->heap->types[object] = view->name;
+    }
 }
 
 static void typing_clear(struct typing *typing)
@@ -135,7 +182,9 @@ struct error *typing_follow_variables(struct graph *graph)
     g_autoptr(GArray) segments = target_writable_segments(graph->gc->target);
     for (size_t i = 0; i < segments->len; i++)
         TRY(follow_segment(&typing, g_array_index(segments, struct range, i)));
-    return follow_objects(&typing);
+    TRY(follow_objects(&typing));
+    name_objects(graph);
+    return NULL;
 }
 
 /* An index of type_names plus one, or 0. */

@@ -90,8 +90,8 @@ struct error *require_history(const struct source *source, const struct invocati
     }
     if (report->style.pauses_are_lower_bounds)
         report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
-                            "): the recorder could not patch the runtime's calls, so it saw only a "
-                            "part of some pauses. docs/support.md says when that happens.");
+                            "): some of the collector's work is hidden from the recorder, such as "
+                            "libgc's small steps. docs/support.md says when that happens.");
     return warn_of_history(source, report);
 }
 

@@ -32,11 +32,12 @@ def pause_limit(libgc, options):
         print(f"    {key:14}{plain:7.2f} ms without, {limited:7.2f} ms with it")
 
 
-def against_ocaml(libgc, objects, peer, options):
-    with Process(libgc.program("big_heap.c"), objects) as process:
+def against_ocaml(libgc, is_stripped, objects, peer, options):
+    with Process(libgc.program("big_heap.c", flags=["-s"] * is_stripped), objects) as process:
         core = process.core().rename("big")
     pairs = [(seconds("top", core), seconds("top", peer)) for _ in range(options.rounds)]
-    print(f"  {libgc!s:14}{spread([ours / theirs for ours, theirs in pairs], '×')}; "
+    print(f"  {libgc!s:14}{'stripped' if is_stripped else 'with DWARF':10}"
+          f"{spread([ours / theirs for ours, theirs in pairs], '×')}; "
           f"{statistics.median(ours for ours, _ in pairs):.2f} s")
     core.unlink()
 
@@ -52,5 +53,6 @@ def benchmark(compilers, options):
     peer, blocks = take_core(compilers[0], "table", int(5_000_000 * options.scale))
     print(f"\n`top` on {blocks} objects of libgc, over `top` on as many of OCaml (target: 1)")
     for libgc in libgcs:
-        against_ocaml(libgc, blocks, peer, options)
+        for is_stripped in True, False:
+            against_ocaml(libgc, is_stripped, blocks, peer, options)
     peer.unlink()
