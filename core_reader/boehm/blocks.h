@@ -23,8 +23,8 @@ static inline void slot_set_add(struct slot_set *set, size_t slot)
 
 struct block {
     address start;
-    uint64_t size;       /* of each object */
-    uint64_t descriptor; /* of where an object has pointers */
+    uint64_t size;               /* of each object */
+    uint64_t descriptor;         /* of where an object has pointers */
     const unaligned_word *words; /* of a large atomic object only the first; NULL if missing */
     address header, next_unswept;
     struct slot_set marked, free;

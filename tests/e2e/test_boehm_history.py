@@ -79,7 +79,8 @@ def test_a_stripped_program_has_offsets(debian_libgc):
     facts = record("./stripped")
     [site] = column("SELECT function FROM gc_sites WHERE via = 'GC_malloc_atomic'")
     call = int(re.fullmatch(r"stripped\+(0x\w+)", site)[1], 16) - 1
-    assert f"culprits.c:{facts['load']['line']}" in run("addr2line", "-e", program, hex(call)).stdout
+    place = run("addr2line", "-e", program, hex(call)).stdout
+    assert f"culprits.c:{facts['load']['line']}" in place
 
 
 def test_real_programs_collect_as_often_as_ever(host):

@@ -93,7 +93,7 @@ int main(int argument_count, char **arguments)
     GC_init_gcj_malloc(0, NULL);
     GC_word bitmap = 2;
     descriptor = GC_make_descriptor(&bitmap, 2);
-    count = argument_count > 1 ? strtol(arguments[1], NULL, 10) : 0;
+    count = argument_count > 1 ? strtol(arguments[1], NULL, 10) : 1;
     void (*const sites[])(void) = {normal, atomic, large,  uncollectable, grown,
                                    typed,  gcj,    copied, debugged,      indirect};
     kept = calloc(3 * count, sizeof *kept);

@@ -13,7 +13,7 @@ static long events, starts;
     do {                                                                                           \
         GC_word before = GC_get_gc_no();                                                           \
         while (GC_get_gc_no() < before + ROUNDS)                                                   \
-            statement;                                                                             \
+            (statement);                                                                           \
         fact(__func__, "collections", (long)(GC_get_gc_no() - before));                            \
         fact(__func__, "line", __LINE__);                                                          \
     } while (0)

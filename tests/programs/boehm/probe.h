@@ -8,7 +8,11 @@
 #include <unistd.h>
 
 /* Neither inlined nor copied, so that it keeps its name and its frame. */
+#if __has_attribute(noipa)
 #define KEPT __attribute__((noipa))
+#else
+#define KEPT __attribute__((noinline))
+#endif
 
 static inline void fact(const char *subject, const char *name, long number)
 {

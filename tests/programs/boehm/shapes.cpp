@@ -5,25 +5,33 @@
 #include <gc/gc_cpp.h>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 
 struct Shape : gc {
     virtual int corners() const = 0;
 };
 
-struct Circle : Shape {
+class Circle : public Shape
+{
     double radius = 1;
-    int corners() const override { return 0; }
+    int corners() const override
+    {
+        return 0;
+    }
 };
 
 template <int N> struct Polygon : Shape {
-    int corners() const override { return N; }
+    int corners() const override
+    {
+        return N;
+    }
 };
 
 std::vector<Shape *, gc_allocator<Shape *>> drawn;
 Shape *volatile last;
 
-KEPT void sketch(unsigned rounds)
+KEPT static void sketch(unsigned rounds)
 {
     GC_word before = GC_get_gc_no();
     long bytes = 0;
@@ -35,7 +43,7 @@ KEPT void sketch(unsigned rounds)
     last = nullptr;
 }
 
-KEPT void draw(int count)
+KEPT static void draw(int count)
 {
     for (int i = 0; i < count; i++)
         drawn.push_back(new Polygon<3>);
