@@ -22,18 +22,13 @@ static void append_symbol(GArray *frames, const char *symbol)
     frames_append(frames, (struct frame){name, .is_library = native_is_library_function(name)});
 }
 
-/* The only jump into libgc in the function that is called there. */
+/* The jump into libgc of the function that is called there, if that is its only one. */
 static struct callee only_jump(struct target *target, address caller)
 {
     g_autoptr(GArray) callees = callees_by_jump(target, caller);
-    struct callee found = {0};
-    for (size_t i = 0; i < callees->len; i++) {
-        struct callee callee = g_array_index(callees, struct callee, i);
-        if (is_libgc_function(callee.symbol) && found.symbol)
-            return (struct callee){0};
-        found = is_libgc_function(callee.symbol) ? callee : found;
-    }
-    return found;
+    struct callee jump =
+        callees->len == 1 ? g_array_index(callees, struct callee, 0) : (struct callee){0};
+    return is_libgc_function(jump.symbol) ? jump : (struct callee){0};
 }
 
 void name_entry(struct target *target, address outermost, struct target *callers_target,

@@ -39,6 +39,14 @@ struct callee callee_before(struct target *target, address return_address)
     return (struct callee){decode_call(target, return_address, &(address){0}), return_address};
 }
 
+/* After its prefixes and its opcode, three bits say which instruction it is. */
+static bool is_indirect_jump(const struct instruction *instruction)
+{
+    enum { OPERATION_MASK = 0x38, JUMP = 0x20 };
+    const uint8_t *opcode = memchr(instruction->bytes, X86_INDIRECT, X86_MAX_SIZE - 1);
+    return instruction->opcode == X86_INDIRECT && opcode && (opcode[1] & OPERATION_MASK) == JUMP;
+}
+
 GArray *callees_by_jump(struct target *target, address return_address)
 {
     GArray *callees = g_array_new(false, false, sizeof(struct callee));
@@ -52,9 +60,10 @@ GArray *callees_by_jump(struct target *target, address return_address)
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *jump = &g_array_index(code, struct instruction, i);
         struct callee callee = {.site = jump->end};
-        if (jump->opcode == X86_JUMP && !range_holds(range, jump->target))
+        bool is_direct = jump->opcode == X86_JUMP && !range_holds(range, jump->target);
+        if (is_direct)
             callee.symbol = symbol_behind(target, jump->target);
-        if (callee.symbol)
+        if (is_direct || is_indirect_jump(jump))
             g_array_append_val(callees, callee);
     }
     return callees;

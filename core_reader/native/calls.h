@@ -10,5 +10,5 @@ struct callee {
 
 struct callee callee_before(struct target *target, address return_address);
 
-/* Of struct callee: the functions with names that the one called there jumps to. */
+/* Of struct callee: the jumps by which the function that is called there may leave. */
 GArray *callees_by_jump(struct target *target, address return_address);

@@ -36,8 +36,9 @@ enum option_group {
 /* For the description of a command with OPTIONS_RECORDER. */
 #define RECORDER_OPTIONS_HELP                                                                      \
     "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only\n"      \
-    "grows. Under --max-pause, libgc may write-protect its heap, so that a system call that\n"     \
-    "writes to an object with pointers fails. Each is refused where the runtime cannot do it.\n"
+    "grows. Under --max-pause, libgc may write-protect its heap, which breaks a program\n"         \
+    "that handles SIGSEGV itself, or whose system calls write to objects with pointers.\n"         \
+    "Each is refused where the runtime cannot do it.\n"
 
 /* The strings are those of the command line, and NULL when not given. */
 struct options {

@@ -48,7 +48,8 @@ static struct error *nothing_started(const char *program)
         error_new("nothing was recorded: no supported runtime started under %s.", program),
         "Check that it runs a program with OCaml, Ruby or Boehm's libgc, which is dynamically "
         "linked and not set-id, and that nothing in between (sudo, env -i, a container) drops "
-        "LD_PRELOAD or the GCWHY_ variables. A libgc that is linked into it needs its symbols.");
+        "LD_PRELOAD or the GCWHY_ variables. A libgc that is linked into it needs its symbols, "
+        "and a runtime that is loaded with dlopen is not recorded.");
 }
 
 static struct recording *follow(struct child *child, struct listener *listener, int events,

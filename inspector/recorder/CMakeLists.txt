@@ -1,6 +1,7 @@
 # This goes into other people's programs: it needs only libc, and is never sanitized.
 add_library(gcwhy_recorder SHARED
-  announce.c clock.c imports.c recorder.c redirect.c ring_files.c ring_writer.c sampler.c
+  announce.c clock.c frame_rules.c imports.c recorder.c redirect.c ring_files.c ring_writer.c
+  sampler.c unwind.c
   boehm/allocations.c boehm/api.c boehm/callbacks.c boehm/collections.c boehm/install.c
   boehm/live.c boehm/stack.c boehm/symbols.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c

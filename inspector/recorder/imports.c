@@ -1,5 +1,6 @@
 #include "inspector/recorder/imports.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
 #include <string.h>
@@ -10,13 +11,14 @@ enum { PAGE = 4096 };
 struct replacement {
     const void *inside;
     const char *name;
-    const void *wrapper;
+    const void *wrapper, *original;
     size_t count;
 };
 
 struct module {
     uintptr_t bias;
     const ElfW(Dyn) * dynamic;
+    uintptr_t data_start;
     uintptr_t protected_start, protected_end; /* the pages that are read-only once relocated */
 };
 
@@ -63,10 +65,13 @@ static void replace_in_table(const struct module *module, ElfW(Sxword) table_tag
     size_t count = dynamic_value(module, size_tag) / sizeof *relocations;
     for (const ElfW(Rela) *each = relocations; each < relocations + count; each++) {
         uint32_t type = ELF64_R_TYPE(each->r_info);
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        uintptr_t entry = module->bias + each->r_offset;
+        /* Variables that point to the function must stay equal to its address in the table. */
+        bool is_variable = type == R_X86_64_64 && entry >= module->data_start &&
+                           memcmp((void *)entry, &replacement->original, sizeof(void *)) == 0;
+        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || is_variable) &&
             strcmp(names + symbols[ELF64_R_SYM(each->r_info)].st_name, replacement->name) == 0)
-            replacement->count +=
-                write_entry(module, module->bias + each->r_offset, replacement->wrapper);
+            replacement->count += write_entry(module, entry, replacement->wrapper);
     }
 }
 
@@ -81,6 +86,8 @@ static int replace_in_module(struct dl_phdr_info *info, size_t size, void *data)
         uintptr_t start = module.bias + segment->p_vaddr;
         if (segment->p_type == PT_LOAD)
             is_wanted |= (uintptr_t)replacement->inside - start < segment->p_memsz;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            module.data_start = start + segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             module.dynamic = (const void *)start;
         if (segment->p_type == PT_GNU_RELRO) {
@@ -97,7 +104,7 @@ static int replace_in_module(struct dl_phdr_info *info, size_t size, void *data)
 
 size_t imports_replace(const void *inside, const char *name, const void *wrapper)
 {
-    struct replacement replacement = {.inside = inside, .name = name, .wrapper = wrapper};
+    struct replacement replacement = {inside, name, wrapper, dlsym(RTLD_DEFAULT, name)};
     dl_iterate_phdr(replace_in_module, &replacement);
     return replacement.count;
 }

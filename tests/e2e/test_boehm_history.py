@@ -73,6 +73,17 @@ def test_a_culprit_in_cpp(libgc):
         assert top["via"] == "gc::operator new(unsigned long, GCPlacement)"
 
 
+@pytest.mark.parametrize("junk", ["code", "numbers"])
+def test_odd_frames_do_no_harm(debian_libgc, junk):
+    result = gcwhy("record", "--allocations=1", "--", debian_libgc.program("odd_frames.c"), junk)
+    assert facts_in(result.stdout) == {"hook": {"is_equal": 1}, "fiber": {"has_ended": 1}}
+    stacks = {row["function"]: [frame["function"] for frame in row["frames"]]
+              for row in report("sites", DATABASE, "--by", "stack")["sites"]}
+    assert stacks["in_fiber"][:2] == ["GC_gcollect", "in_fiber"]
+    assert [name for name in stacks["on_signal"] if name in ("aligned", "main", "_start")] \
+        == ["aligned", "main", "_start"]
+
+
 def test_a_stripped_program_has_offsets(debian_libgc):
     program = debian_libgc.program("culprits.c", flags=["-no-pie"])
     run("strip", program, "-o", "stripped")

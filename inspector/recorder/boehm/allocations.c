@@ -21,6 +21,12 @@ enum { GRANULE = 16 };
 
 static bool measures_live_bytes, has_seen_batch;
 
+/* Since this process's ring began. */
+static struct {
+    int64_t total_before, sampled;
+    bool has_warned;
+} balance;
+
 /* The last object that a wrapper saw, inverted so that it holds nothing. One allocation may pass
  * through several wrappers. A flag around the call would not do: finalizers allocate inside it, and
  * a handler for lack of memory may jump out of it. */
@@ -46,6 +52,7 @@ static uint32_t charge(int64_t samples, int64_t bytes)
     int saved_errno = errno;
     uint32_t stack = ring_is_open() || recorder_restart() ? boehm_stack_of_allocation() : 0;
     ring_charge_allocations(stack, &(struct ring_allocations){.samples = samples, .bytes = bytes});
+    ADD(balance.sampled, bytes);
     errno = saved_errno;
     return stack;
 }
@@ -77,7 +84,7 @@ static void note_batch(void *list)
         return;
     if (!LOAD(has_seen_batch)) {
         STORE(has_seen_batch, true);
-        boehm_allocations_begin();
+        ring_start_sampling(recorder_options.sampling_interval, COVERAGE_WITH_BATCHES);
     }
     int64_t weight = sampler_weigh(BLOCK_SIZE, recorder_options.sampling_interval);
     if (!weight)
@@ -144,10 +151,18 @@ static void wrap_GC_free(void *object)
 static void *wrap_GC_realloc(void *object, size_t size)
 {
     struct sample sample = live_remove(object);
+    int64_t old_size = sample.stack ? (int64_t)libgc.GC_size(object) : 0;
     last_seen = 0;
     void *result = real_GC_realloc(object, size);
     if (result != object && (result || !size))
         return note(result, size);
+    /* A large object may grow in its place. */
+    int64_t growth =
+        old_size ? scale(sample.bytes, libgc.GC_size(object), old_size) - sample.bytes : 0;
+    if (growth > 0) {
+        ring_charge_allocations(sample.stack, &(struct ring_allocations){.bytes = growth});
+        sample.bytes += growth;
+    }
     live_add(object, sample);
     return result;
 }
@@ -218,4 +233,22 @@ void boehm_allocations_begin(void)
                         has_seen_batch ? COVERAGE_WITH_BATCHES : COVERAGE);
     if (measures_live_bytes)
         ring_set_flag(RING_MEASURES_LIVE_BYTES);
+    balance = (typeof(balance)){(int64_t)libgc.GC_get_total_bytes()};
+}
+
+/* With so many samples, chance does not explain the lack of a third. */
+void boehm_allocations_check(void)
+{
+    enum { ENOUGH_SAMPLES = 400 };
+    if (!is_sampling() || balance.has_warned)
+        return;
+    int64_t total = (int64_t)libgc.GC_get_total_bytes() - balance.total_before;
+    int64_t interval = recorder_options.sampling_interval;
+    if (total / ENOUGH_SAMPLES < (interval > BLOCK_SIZE ? interval : BLOCK_SIZE) ||
+        LOAD(balance.sampled) > total / 3 * 2)
+        return;
+    balance.has_warned = true;
+    ring_warn(
+        "the allocation sites lack over a third of libgc's own count. Its tables, or libraries "
+        "from dlopen, allocated that.");
 }

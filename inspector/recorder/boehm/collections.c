@@ -3,6 +3,7 @@
 #include "inspector/recorder/boehm/collections.h"
 
 #include "inspector/recorder/atomics.h"
+#include "inspector/recorder/boehm/allocations.h"
 #include "inspector/recorder/boehm/live.h"
 #include "inspector/recorder/boehm/stack.h"
 #include "inspector/recorder/clock.h"
@@ -16,9 +17,10 @@ enum { NS_PER_MS = 1000000 };
 static THREAD_LOCAL struct pause {
     struct pause_clock clock;
     bool is_open;
-    bool lasts_until_end; /* it began with START */
-    bool has_marked;      /* all that is reachable, since the world was last stopped */
-    size_t total_bytes;   /* that the program had allocated at its start */
+    bool lasts_until_end;      /* it began with START */
+    bool has_marked;           /* all that is reachable, since the world was last stopped */
+    size_t total_bytes;        /* that the program had allocated at its start */
+    struct stack_mark starter; /* the frame that sent START */
     uint32_t stack;
     enum ring_phase phase;
     uint64_t collection_id;
@@ -77,10 +79,12 @@ void collections_count_unseen(void)
         count_unseen(libgc.GC_get_gc_no());
 }
 
-/* libgc does not say when it gives a collection up. But then the program has allocated since. */
+/* libgc does not say when it gives a collection up. But then the program has allocated since, or
+ * has left the function that started it. */
 static bool is_in_pause(void)
 {
-    return self.is_open && self.total_bytes == libgc.GC_get_total_bytes();
+    return self.is_open && self.total_bytes == libgc.GC_get_total_bytes() &&
+           (!self.starter.function || boehm_stack_holds(self.starter));
 }
 
 static void begin_pause(void)
@@ -173,6 +177,8 @@ void collections_before(enum gc_event event)
     if (event == EVENT_START) {
         begin_pause();
         self.lasts_until_end = true;
+        if (libgc.GC_is_incremental_mode())
+            self.starter = boehm_stack_mark();
     } else if (event == EVENT_PRE_STOP_WORLD || (event == EVENT_MARK_START && !is_in_pause())) {
         begin_marking(); /* a libgc without threads has no world to stop */
     } else if (event == EVENT_MARK_END) {
@@ -186,6 +192,7 @@ void collections_after(enum gc_event event)
     int saved_errno = errno;
     if (event == EVENT_RECLAIM_END) {
         live_drop_unmarked();
+        boehm_allocations_check();
         end_collection();
     }
     bool ends = event == EVENT_END || (event == EVENT_RECLAIM_END && !self.lasts_until_end) ||

@@ -51,4 +51,10 @@ static void begin(void)
     boehm_allocations_begin();
 }
 
-const struct runtime_recorder boehm_recorder = {install, begin, collections_count_unseen};
+static void finish(void)
+{
+    collections_count_unseen();
+    boehm_allocations_check();
+}
+
+const struct runtime_recorder boehm_recorder = {install, begin, finish};

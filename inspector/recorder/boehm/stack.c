@@ -3,9 +3,9 @@
 #include "core_reader/x86.h"
 #include "inspector/recorder/boehm/api.h"
 #include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/unwind.h"
 
 #include <link.h>
-#include <unwind.h>
 
 enum {
     MODULE_SLOTS = 2048,
@@ -20,7 +20,7 @@ static const void *explicit_collector; /* static in libgc, and reached by tail c
 
 struct capture {
     uint64_t frames[RING_MAX_FRAMES];
-    size_t count;
+    size_t count, steps;
     bool is_cut;
     const char *cause;
 };
@@ -37,8 +37,10 @@ static const char *cause_of(const void *function)
 {
     if (!function)
         return NULL;
-    if (function == libgc.GC_init || function == libgc.GC_enable_incremental)
+    if (function == libgc.GC_init)
         return "startup";
+    if (function == libgc.GC_enable_incremental)
+        return libgc.GC_get_total_bytes() ? "explicit" : "startup";
     bool is_explicit = function == explicit_collector || function == libgc.GC_gcollect ||
                        function == libgc.GC_try_to_collect ||
                        function == libgc.GC_collect_a_little ||
@@ -46,22 +48,24 @@ static const char *cause_of(const void *function)
     return is_explicit ? "explicit" : NULL;
 }
 
-static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *data)
+static bool is_own(const struct native_frame *frame)
+{
+    return frame->pc - own_start < own_size;
+}
+
+static bool visit_frame(const struct native_frame *frame, void *data)
 {
     struct capture *capture = data;
-    int is_interrupted = 0;
-    uintptr_t pc = _Unwind_GetIPInfo(context, &is_interrupted);
-    if (!pc || pc - own_start < own_size)
-        return _URC_NO_REASON;
-    if (capture->count == RING_MAX_FRAMES) {
-        capture->is_cut = true;
-        return _URC_END_OF_STACK;
-    }
+    /* The first condition keeps a walk through garbage from going on for ever. */
+    capture->is_cut = ++capture->steps > 2 * RING_MAX_FRAMES || capture->count == RING_MAX_FRAMES;
+    if (capture->is_cut || is_own(frame))
+        return !capture->is_cut;
     if (!capture->cause && capture->count < CAUSE_DEPTH)
-        capture->cause = cause_of((const void *)_Unwind_GetRegionStart(context));
+        capture->cause = cause_of(frame->function);
     /* A word is a return address, of which the reader names the byte before. */
-    capture->frames[capture->count++] = pc + (is_interrupted != 0);
-    return _URC_NO_REASON;
+    if (frame->pc < RING_PLUGINS_START)
+        capture->frames[capture->count++] = frame->pc + frame->is_interrupted;
+    return true;
 }
 
 static uint64_t word_for(uintptr_t pc)
@@ -79,10 +83,10 @@ static uint64_t word_for(uintptr_t pc)
 static uint32_t record(const char *cause)
 {
     struct capture capture;
-    capture.count = 0;
+    capture.count = capture.steps = 0;
     capture.is_cut = false;
     capture.cause = cause;
-    _Unwind_Backtrace(visit_frame, &capture);
+    unwind(visit_frame, &capture);
     for (size_t i = 0; i < capture.count; i++)
         capture.frames[i] = word_for(capture.frames[i]);
     /* A compiler may split GC_init, which then is on no stack. */
@@ -107,6 +111,39 @@ uint32_t boehm_stack_of_allocation(void)
     return record("");
 }
 
+static bool find_caller(const struct native_frame *frame, void *mark)
+{
+    *(struct stack_mark *)mark = (struct stack_mark){frame->sp, frame->function};
+    return is_own(frame);
+}
+
+struct stack_mark boehm_stack_mark(void)
+{
+    struct stack_mark mark;
+    unwind(find_caller, &mark);
+    return mark;
+}
+
+struct search {
+    struct stack_mark wanted;
+    size_t steps;
+    bool was_found;
+};
+
+static bool find_mark(const struct native_frame *frame, void *data)
+{
+    struct search *search = data;
+    search->was_found = frame->function == search->wanted.function;
+    return !search->was_found && frame->sp < search->wanted.sp && ++search->steps < RING_MAX_FRAMES;
+}
+
+bool boehm_stack_holds(struct stack_mark mark)
+{
+    struct search search = {mark};
+    unwind(find_mark, &search);
+    return search.was_found;
+}
+
 void boehm_stack_prepare(void)
 {
     const struct link_map *module = _r_debug.r_map;
@@ -118,6 +155,4 @@ void boehm_stack_prepare(void)
         own_size = (uintptr_t)own.dlfo_map_end - own_start;
     }
     explicit_collector = libgc_operand(libgc.GC_try_to_collect, X86_JUMP);
-    /* The unwinder sets itself up under a lock, which is better done now. */
-    _Unwind_Backtrace(visit_frame, &(struct capture){.cause = ""});
 }
