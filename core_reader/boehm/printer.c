@@ -83,7 +83,7 @@ static void print_number(struct printer *printer, const struct native_type *type
         g_string_append_printf(printer->out, "%.9g", single);
     else if (type->kind == KIND_FLOAT)
         append_float(printer->out, as_double(bits), "");
-    else if (type->kind == KIND_SIGNED)
+    else if (type->is_signed)
         g_string_append_printf(printer->out, "%" PRId64, (int64_t)(bits << unused) >> unused);
     else
         g_string_append_printf(printer->out, "%" PRIu64, bits);

@@ -37,19 +37,33 @@ static const struct source {
     {"finalize_on_demand", NULL, "GC_set_finalize_on_demand"},
 };
 
-/* The names of its GC_ variables. */
+/* As libgc reads a number, which may end in K, M or G. */
+static uint64_t parse_number(const char *text)
+{
+    enum { UNIT_BITS = 10 };
+    static const char units[] = "KMG";
+    char *end = NULL;
+    uint64_t number = g_ascii_strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, g_ascii_toupper(*end)) : NULL;
+    return unit ? number << UNIT_BITS * (unit - units + 1) : number;
+}
+
+/* The names of its GC_ variables, with their numbers. */
 static GHashTable *read_environment(const struct gc *gc)
 {
-    enum { MAX_VARIABLES = 4096, MAX_NAME_SIZE = 40 };
+    enum { MAX_VARIABLES = 4096, MAX_SIZE = 64 };
     GHashTable *names = g_hash_table_new(NULL, NULL);
     address list = 0;
     gc_variable(gc, "__environ", &list);
     for (size_t i = 0; i < MAX_VARIABLES && peek(gc->target, list + i * WORD); i++) {
-        char text[MAX_NAME_SIZE + 1] = "";
-        succeeded(target_read(gc->target, peek(gc->target, list + i * WORD), text, MAX_NAME_SIZE));
-        text[strcspn(text, "=")] = '\0';
-        if (g_str_has_prefix(text, "GC_"))
-            g_hash_table_add(names, (void *)intern_bytes(text));
+        char text[MAX_SIZE + 1] = "";
+        succeeded(target_read(gc->target, peek(gc->target, list + i * WORD), text, MAX_SIZE));
+        char *equals = strchr(text, '=');
+        if (!equals || !g_str_has_prefix(text, "GC_"))
+            continue;
+        *equals = '\0';
+        g_hash_table_insert(names, (void *)intern_bytes(text),
+                            GSIZE_TO_POINTER(parse_number(equals + 1)));
     }
     return names;
 }
@@ -80,7 +94,11 @@ static void add(struct snapshot *snapshot, const struct source *source, GHashTab
                        ? "(no limit)"
                        : source->unit;
     setting.set_by = intern_bytes(set_by);
-    if (source->variable && g_hash_table_contains(environment, intern_bytes(source->variable)))
+    void *given = NULL;
+    bool is_switched_on = source->standard <= 1 && !source->unit && setting.value == 1;
+    if (g_hash_table_lookup_extended(environment, intern_bytes(source->variable ?: ""), NULL,
+                                     &given) &&
+        (is_switched_on || GPOINTER_TO_SIZE(given) == (uint64_t)setting.value))
         setting.origin = "environment";
     g_array_append_val(snapshot->settings, setting);
 }
@@ -111,7 +129,8 @@ void boehm_read_settings(const struct gc *gc, struct snapshot *snapshot)
 {
     static const struct source requested = {"requested_heapsize", "GC_INITIAL_HEAP_SIZE",
                                             "GC_expand_hp", .unit = "bytes"};
-    static const struct source markers = {"markers", "GC_MARKERS", "GC_set_markers_count"};
+    static const struct source markers = {"markers", "GC_MARKERS", "GC_set_markers_count",
+                                          .standard = UINT64_MAX};
     g_autoptr(GHashTable) environment = read_environment(gc);
     for (size_t i = 0; i < G_N_ELEMENTS(SOURCES); i++)
         add_variable(gc, &SOURCES[i], environment, snapshot);

@@ -107,6 +107,23 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
 }
 
+/* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
+static size_t count_blocked_frames(struct target *target, const GArray *stack)
+{
+    struct symbol blocking = {0};
+    struct symbol active = {0};
+    target_symbol(target, "GC_do_blocking", &blocking);
+    target_symbol(target, "GC_call_with_gc_active", &active);
+    for (size_t i = 0; i < stack->len; i++) {
+        address pc = g_array_index(stack, struct native_frame, i).pc;
+        if (pc - active.start < active.size)
+            break;
+        if (pc - blocking.start < blocking.size)
+            return i;
+    }
+    return 0;
+}
+
 /* A signal handler or a coroutine may run on another stack. The last frame that can be unwound
  * stands for all beyond it. */
 static struct error *scan_thread(struct graph *graph, const struct mutator *mutator)
@@ -116,9 +133,10 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
     TRY(guess_in_registers(&scan, &mutator->thread->registers));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     address top = mutator->thread->registers.rsp;
+    size_t blocked = count_blocked_frames(target, mutator->stack);
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
-        enter(&scan, &frames[i]);
+        enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         address end = i + 1 < mutator->stack->len ? frames[i + 1].registers[DWARF_RSP] : top;
         if (target_mapping_at(target, top) == target_mapping_at(target, end))

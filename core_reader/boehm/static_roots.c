@@ -1,5 +1,5 @@
 /* The roots that are not on stacks: static data, ranges that the program has added, libgc's own
- * tables, and uncollectable objects. */
+ * tables, finalizers, and uncollectable objects. */
 #include "core_reader/boehm/graph.h"
 
 #include "core_reader/native/names.h"
@@ -18,6 +18,9 @@ enum {
 #define KIND_GLOBAL "global"
 
 static const struct holder OWN_HOLDER = {"runtime", "libgc's own tables", .is_exact = true};
+
+static const struct holder HINT_HOLDER = {"runtime", "libgc's own variables"};
+static const struct holder FINALIZER_HOLDER = {"finalizer", "what waits for its finalizer"};
 
 struct root_set {
     struct range range;
@@ -78,9 +81,12 @@ static struct error *add_variable(struct scan *scan, struct hit hit)
     struct symbol symbol;
     if (range_holds(scan->variable, hit.at))
         return heap_add_root(graph->heap, scan->holder, hit.object);
-    if (is_in_libgc(target, hit.at))
-        return add_root(graph, OWN_HOLDER, hit.object);
-    if (target_symbol_at(target, hit.at, &symbol)) {
+    bool has_name = target_symbol_at(target, hit.at, &symbol);
+    /* libgc keeps addresses of the heap's sections, which hold whatever happens to lie there. */
+    if (is_in_libgc(target, hit.at) || (has_name && g_str_has_prefix(symbol.name, "last_addr.")))
+        return add_root(graph, peek(target, hit.at) % BLOCK_SIZE ? OWN_HOLDER : HINT_HOLDER,
+                        hit.object);
+    if (has_name) {
         scan->variable = (struct range){symbol.start, symbol.start + symbol.size};
         scan->holder = holder_named(scan, native_name(symbol.name));
         return heap_add_root(graph->heap, scan->holder, hit.object);
@@ -212,6 +218,40 @@ static struct error *add_uncollectables(struct graph *graph)
     return NULL;
 }
 
+struct finalizer {
+    uint64_t hidden_object, next, function, data, object_size, marker;
+};
+
+/* The object that an entry of the table of finalizers is for, if these words are one. */
+static object_id finalized_by(const struct graph *graph, const unaligned_word *words)
+{
+    struct target *target = graph->gc->target;
+    struct finalizer entry;
+    memcpy(&entry, words, sizeof entry);
+    object_id object = heap_find(graph->heap, ~entry.hidden_object);
+    bool is_entry = object != NO_OBJECT && entry.object_size <= heap_size_of(graph->heap, object) &&
+                    target_module_path(target, entry.marker) ==
+                        target_module_path(target, graph->gc->top_index);
+    return is_entry ? object : NO_OBJECT;
+}
+
+/* Such an object outlives its last reference: for one collection, or in a cycle for ever. */
+static struct error *add_finalizables(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        const struct block *block = &graph->blocks.all[i];
+        if (block->kind != KIND_NORMAL || !block->words || block->size < sizeof(struct finalizer) ||
+            block->size > sizeof(struct finalizer) + GRANULE)
+            continue;
+        for (size_t slot = 0; slot < block_slots(block); slot++) {
+            object_id object = finalized_by(graph, block->words + slot * block->size / WORD);
+            if (object != NO_OBJECT && !slot_set_has(&block->free, slot))
+                TRY(add_root(graph, FINALIZER_HOLDER, object));
+        }
+    }
+    return NULL;
+}
+
 struct error *static_roots_scan(struct graph *graph)
 {
     g_autoptr(GArray) nameless = g_array_new(false, false, sizeof(struct hit));
@@ -219,5 +259,7 @@ struct error *static_roots_scan(struct graph *graph)
     struct error *error = scan_static_data(&scan) ?: add_own_roots(&scan);
     graph_note_missing(graph, scan.missing, "some roots are missing");
     graph_note_missing(graph, target_check_modules(graph->gc->target), "some roots are missing");
-    return error ?: add_uncollectables(graph);
+    TRY(error);
+    TRY(add_finalizables(graph));
+    return add_uncollectables(graph);
 }

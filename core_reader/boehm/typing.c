@@ -54,9 +54,16 @@ static uint32_t add_view(struct graph *graph, struct native_type *type, bool is_
     return graph->views->len;
 }
 
+/* libgc adds a byte, rounds up, and now and then adds a granule. Larger sizes have few classes. */
+static uint64_t largest_slot_for(uint64_t size)
+{
+    enum { FINELY_CLASSED = 384 };
+    return size < FINELY_CLASSED ? size / GRANULE * GRANULE + 2 * GRANULE : 2 * size;
+}
+
 static uint32_t view_for(struct typing *typing, struct native_type *type, uint64_t size)
 {
-    bool is_in_larger = type->size && !type->is_flexible && size > 2 * type->size + GRANULE;
+    bool is_in_larger = type->size && !type->is_flexible && size > largest_slot_for(type->size);
     uintptr_t key = (uintptr_t)type + is_in_larger;
     struct recent *recent = &typing->recent[(key / GRANULE + is_in_larger) % RECENT_TARGETS];
     if (G_LIKELY(recent->key == key))
@@ -73,13 +80,20 @@ static uint32_t view_for(struct typing *typing, struct native_type *type, uint64
 static void give_type(struct typing *typing, const struct lead *lead)
 {
     struct graph *graph = typing->graph;
-    if (lead->object == NO_OBJECT || graph->view_of[lead->object])
+    if (lead->object == NO_OBJECT)
         return;
     struct native_type *type = type_target(graph->types, lead->pointer);
+    /* A pointer to a struct says more than one to its first member, such as a char *. */
+    const struct view *earlier = view_of(graph, lead->object);
+    if (earlier && (earlier->type->has_pointers || !type->has_pointers))
+        return;
     uint64_t size = lead->block->size;
-    graph->view_of[lead->object] = type->size <= size ? view_for(typing, type, size) : 0;
-    const struct view *view = view_of(graph, lead->object);
-    if (view && view->type->has_pointers && lead->block->descriptor && lead->block->words)
+    uint32_t number = type->size <= size ? view_for(typing, type, size) : 0;
+    if (!number)
+        return;
+    graph->view_of[lead->object] = number;
+    if (view_of(graph, lead->object)->type->has_pointers && lead->block->descriptor &&
+        lead->block->words)
         typing->queue[typing->tail++] = (struct typed_object){
             words_at(lead->block, lead->at), graph->view_of[lead->object], size / WORD};
 }

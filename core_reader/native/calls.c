@@ -2,7 +2,7 @@
 
 #include "core_reader/instructions.h"
 
-enum { STUB_SIZE = 11, CALL_THROUGH_TABLE = 0x15, LONGEST_CALL = 6 };
+enum { STUB_SIZE = 11, CALL_THROUGH_TABLE = 0x15, LONGEST_CALL = 6, SHORT_JUMP = 0xeb };
 
 /* The function's own name, or the one that a stub of the procedure linkage table leads to. */
 static const char *symbol_behind(struct target *target, address code)
@@ -60,9 +60,11 @@ GArray *callees_by_jump(struct target *target, address return_address)
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *jump = &g_array_index(code, struct instruction, i);
         struct callee callee = {.site = jump->end};
-        bool is_direct = jump->opcode == X86_JUMP && !range_holds(range, jump->target);
+        bool is_short = jump->opcode == SHORT_JUMP;
+        address to = is_short ? jump->end + (int8_t)jump->bytes[1] : jump->target;
+        bool is_direct = (is_short || jump->opcode == X86_JUMP) && !range_holds(range, to);
         if (is_direct)
-            callee.symbol = symbol_behind(target, jump->target);
+            callee.symbol = symbol_behind(target, to);
         if (is_direct || is_indirect_jump(jump))
             g_array_append_val(callees, callee);
     }

@@ -42,15 +42,16 @@ static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
 
 static struct native_type *convert(struct type_table *table, Dwarf_Die *entry, int depth);
 
-static enum type_kind kind_of_base(Dwarf_Die *die)
+static enum type_kind kind_of_base(struct native_type *type)
 {
     Dwarf_Word encoding = 0;
-    read_number(die, DW_AT_encoding, &encoding);
+    read_number(&type->die, DW_AT_encoding, &encoding);
+    type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
     if (encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char)
         return KIND_CHAR;
     if (encoding == DW_ATE_float)
         return KIND_FLOAT;
-    return encoding == DW_ATE_signed ? KIND_SIGNED : KIND_UNSIGNED;
+    return KIND_INTEGER;
 }
 
 /* A static member has no place, and a virtual base none that is fixed. */
@@ -79,9 +80,10 @@ static enum type_kind fill(struct type_table *table, struct native_type *type, i
     dwarf_aggregate_size(&type->die, &type->size);
     switch (dwarf_tag(&type->die)) {
     case DW_TAG_base_type:
-        return kind_of_base(&type->die);
+        return kind_of_base(type);
     case DW_TAG_enumeration_type:
-        return KIND_SIGNED;
+        type->is_signed = convert(table, &type->die, depth + 1)->is_signed;
+        return KIND_INTEGER;
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type:

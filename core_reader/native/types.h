@@ -5,8 +5,7 @@
 
 enum type_kind {
     KIND_OPAQUE, /* void, a union, a bit field, a function, or what is only declared */
-    KIND_SIGNED,
-    KIND_UNSIGNED,
+    KIND_INTEGER,
     KIND_CHAR,
     KIND_FLOAT,
     KIND_POINTER,
@@ -17,7 +16,7 @@ enum type_kind {
 struct native_type {
     enum type_kind kind;
     uint64_t size; /* 0 when unknown, as of an array that takes the rest of its object */
-    bool has_pointers, is_flexible;
+    bool has_pointers, is_flexible, is_signed;
     struct native_type *element; /* of an array */
     GArray *members;             /* of struct member */
 

@@ -48,6 +48,7 @@ def check_leaks(source):
     holders = holders_in(source)
     assert holders.items() >= HOLDERS.items()
     assert next(iter(holders)) == ("global", "cache")
+    assert holders["finalizer", "what waits for its finalizer"] == pytest.approx(200, abs=10)
     assert [count for (kind, _), count in holders.items() if kind == "added root"] == [1000]
     assert [count for (_, name), count in holders.items() if name.startswith("serve (leaks.c:")] \
         == [3000]
@@ -66,8 +67,8 @@ def test_marks_counters_and_leaks_in_a_core(libgc):
     # Nothing but the planted chains has these sizes, so no free slot passes for an object.
     types = census(core)
     assert [types[name]["count"] + types[name]["garbage_count"]
-            for name in ("struct entry", "normal 64 B", "normal 80 B", "normal 160 B")] \
-        == pytest.approx([20_000, 4000, 3000, 500], abs=STALE_WORDS)
+            for name in ("struct entry", "normal 96 B", "normal 80 B", "normal 160 B")] \
+        == pytest.approx([20_000, 2000, 3000, 500], abs=STALE_WORDS)
 
 
 def test_what_the_collector_does_not_scan_holds_nothing(libgc):

@@ -86,6 +86,22 @@ KEPT static void make_garbage(void)
         GC_free(GC_malloc(191));
 }
 
+static void finalize(void *object, void *data)
+{
+    (void)object;
+    (void)data;
+}
+
+/* libgc never frees a cycle that has a finalizer. */
+KEPT static void make_cycles(void)
+{
+    for (int i = 0; i < 100; i++) {
+        void **cycle = chain(2, 224);
+        *(void *volatile *)*cycle = cycle;
+        GC_register_finalizer(cycle, finalize, NULL, NULL, NULL);
+    }
+}
+
 KEPT static void write_after_free(void)
 {
     long *volatile object = GC_malloc(500);
@@ -99,6 +115,7 @@ void oracle_count(void);
 int main(int count, char **arguments)
 {
     GC_INIT();
+    GC_set_warn_proc(GC_ignore_warn_proc); /* of the cycles */
     GC_expand_hp(8 << 20); /* libgc's variables hold what lies at the start of a new section */
     last = GC_malloc(10000);
     GC_exclude_static_roots(excluded, excluded + 64);
@@ -108,6 +125,7 @@ int main(int count, char **arguments)
     while (sem_wait(&started) != 0) {
     }
     plant();
+    make_cycles();
     clear_stack();
     oracle_count();
     const char *variant = count > 1 ? arguments[1] : "";
