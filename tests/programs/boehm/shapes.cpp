@@ -14,10 +14,10 @@ struct Shape : gc {
 
 class Circle : public Shape
 {
-    double radius = 1;
+    int count = 0;
     int corners() const override
     {
-        return 0;
+        return count;
     }
 };
 
