@@ -94,6 +94,7 @@ def test_a_stripped_program_has_offsets(debian_libgc):
     assert f"culprits.c:{facts['load']['line']}" in place
 
 
+@pytest.mark.unsanitized  # ASan refuses to come after the preloaded oracle
 def test_real_programs_collect_as_often_as_ever(host):
     command = host.command(100)
     bare = [facts_in(run(*command, env=with_oracle()).stdout)["total"]["gc_no"] for _ in range(3)]
