@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
-from support.ocaml import COMPILERS, OCAML_4_13, UNSUPPORTED, Compiler  # noqa: E402
+from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
 
@@ -26,8 +26,14 @@ def require(compiler):
     return compiler
 
 
+def as_parameter(compiler):
+    """4.14 is read by the same code as 4.13, so the slow sanitized run leaves it out."""
+    is_twin = compiler.ocaml == OCAML_4_14
+    return pytest.param(compiler, marks=[pytest.mark.unsanitized] * is_twin, id=str(compiler))
+
+
 def compiler_fixture(wanted):
-    @pytest.fixture(params=[each for each in COMPILERS if wanted(each)], ids=str)
+    @pytest.fixture(params=[as_parameter(each) for each in COMPILERS if wanted(each)])
     def fixture(request):
         return require(request.param)
 
