@@ -26,6 +26,7 @@ struct heap *heap_create(bool keeps_labels)
     heap->shared_buffers = g_array_new(false, true, sizeof(uint64_t));
     heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
     heap->label_numbers = g_hash_table_new(NULL, NULL);
+    heap->type_numbers = g_hash_table_new(NULL, NULL);
     return heap;
 }
 
@@ -61,6 +62,7 @@ void heap_destroy(struct heap *heap)
         scratch_clear(arrays[i]);
     g_hash_table_unref(heap->holder_numbers);
     g_hash_table_unref(heap->label_numbers);
+    g_hash_table_unref(heap->type_numbers);
     g_ptr_array_unref(heap->type_names);
     g_ptr_array_unref(heap->label_names);
     g_ptr_array_unref(heap->holders);

@@ -137,7 +137,7 @@ struct heap {
         uint32_t *spans;
         struct index_entry *entries;
     } index;
-    GHashTable *holder_numbers, *label_numbers;
+    GHashTable *holder_numbers, *label_numbers, *type_numbers;
 };
 
 #define PARENT_IS_ROOT (1U << 31)

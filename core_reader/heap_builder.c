@@ -86,14 +86,24 @@ struct error *heap_add_variable(struct heap *heap, struct variable variable)
     return NULL;
 }
 
+static uint32_t number_in(GPtrArray *names, GHashTable *numbers, const char *interned_name)
+{
+    void *key = (void *)interned_name;
+    if (!g_hash_table_contains(numbers, key)) {
+        g_hash_table_insert(numbers, key, GUINT_TO_POINTER(names->len));
+        g_ptr_array_add(names, key);
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
+}
+
+uint32_t heap_type_number(struct heap *heap, const char *interned_name)
+{
+    return number_in(heap->type_names, heap->type_numbers, interned_name);
+}
+
 uint32_t heap_label(struct heap *heap, const char *name)
 {
-    void *key = (void *)intern_text(name);
-    if (!g_hash_table_contains(heap->label_numbers, key)) {
-        g_hash_table_insert(heap->label_numbers, key, GUINT_TO_POINTER(heap->label_names->len));
-        g_ptr_array_add(heap->label_names, key);
-    }
-    return LABEL_IS_NAME | GPOINTER_TO_UINT(g_hash_table_lookup(heap->label_numbers, key));
+    return LABEL_IS_NAME | number_in(heap->label_names, heap->label_numbers, intern_text(name));
 }
 
 struct error *heap_add_conditional_ref(struct heap *heap, object_id from, object_id to,

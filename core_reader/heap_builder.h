@@ -78,6 +78,9 @@ struct error *heap_add_guess(struct heap *heap, object_id to, uint32_t label);
 /* Gives a holder to one of the references. */
 struct error *heap_add_variable(struct heap *heap, struct variable variable);
 
+/* Its index in type_names, where it is added if it is new. */
+uint32_t heap_type_number(struct heap *heap, const char *interned_name);
+
 /* A label for a name, which may be temporary. */
 uint32_t heap_label(struct heap *heap, const char *name);
 

@@ -42,6 +42,13 @@ void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct er
     g_array_append_val(snapshot->omissions, omission);
 }
 
+void snapshot_omit_roots(struct snapshot *snapshot, struct heap *heap, const char *what,
+                         struct error *error)
+{
+    heap->lacks_roots |= error != NULL;
+    snapshot_omit(snapshot, SNAPSHOT_HEAP, error_context(error, "%s", what));
+}
+
 void snapshot_omit_all(struct snapshot *snapshot, struct error *error)
 {
     struct omission omission = {.message = error_to_text(error)};

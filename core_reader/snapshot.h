@@ -83,5 +83,9 @@ DEFINE_CLEANUP(snapshot)
 /* Notes an error, if there is one, as something missing from a part, and drops it. */
 void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error);
 
+/* Likewise, from a heap that is being built, in which live objects may therefore seem garbage. */
+void snapshot_omit_roots(struct snapshot *snapshot, struct heap *heap, const char *what,
+                         struct error *error);
+
 /* Likewise, from every part that was asked for. */
 void snapshot_omit_all(struct snapshot *snapshot, struct error *error);

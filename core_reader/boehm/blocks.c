@@ -184,8 +184,7 @@ struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapsho
     bool has_bytes = has_mark_bytes(gc, blocks);
     for (size_t i = 0; i < blocks->count; i++)
         error_keep_first(&missing, fill_block(gc, &blocks->all[i], has_bytes));
-    heap->lacks_roots |= missing != NULL;
-    snapshot_omit(snapshot, SNAPSHOT_HEAP, error_context(missing, "the heap is incomplete"));
+    snapshot_omit_roots(snapshot, heap, "the heap is incomplete", missing);
     if (walk.total_size != gc_word(gc, 0) && !heap->fault_count && !heap->lacks_roots)
         return add_fault(&walk, gc->arrays.start, "the blocks do not add up to the heap's size");
     return NULL;

@@ -51,7 +51,7 @@ static uint32_t type_of_block(struct graph *graph, GHashTable *known, const stru
     void *key = GSIZE_TO_POINTER(size_class_of(block) << 8 | block->kind);
     void *number = NULL;
     if (!g_hash_table_lookup_extended(known, key, NULL, &number)) {
-        number = GUINT_TO_POINTER(graph_type_number(graph, name_of(graph, block)));
+        number = GUINT_TO_POINTER(heap_type_number(graph->heap, name_of(graph, block)));
         g_hash_table_insert(known, key, number);
     }
     return GPOINTER_TO_UINT(number);

@@ -12,7 +12,7 @@
 /* Versions are as GC_get_version gives them, with a byte for each part. */
 enum { BOEHM_8_0 = 0x0800, BOEHM_8_2 = 0x0802 };
 
-enum { BLOCK_SIZE = 4096 };
+enum { BLOCK_SIZE = 4096, GRANULE = 16 };
 
 static inline unsigned boehm_series(unsigned version)
 {

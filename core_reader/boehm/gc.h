@@ -8,7 +8,6 @@
 #include "core_reader/word.h"
 
 enum {
-    GRANULE = 16,
     MAX_SMALL_SIZE = BLOCK_SIZE / 2,
     FREE_LISTS = MAX_SMALL_SIZE / GRANULE + 1, /* of a kind: one for each number of granules */
     TOP_INDEX_ENTRIES = 2048,

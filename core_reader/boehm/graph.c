@@ -11,27 +11,9 @@ void graph_clear(struct graph *graph)
     for (size_t i = 0; i < graph->mutators->len; i++)
         g_array_unref(g_array_index(graph->mutators, struct mutator, i).stack);
     g_array_unref(graph->mutators);
-    g_hash_table_unref(graph->type_numbers);
     type_table_destroy(graph->types);
     g_array_unref(graph->views);
     scratch_clear(&graph->view_of);
-}
-
-uint32_t graph_type_number(struct graph *graph, const char *interned_name)
-{
-    GPtrArray *names = graph->heap->type_names;
-    void *number = g_hash_table_lookup(graph->type_numbers, interned_name);
-    if (number)
-        return GPOINTER_TO_UINT(number) - 1;
-    g_ptr_array_add(names, (void *)interned_name);
-    g_hash_table_insert(graph->type_numbers, (void *)interned_name, GUINT_TO_POINTER(names->len));
-    return names->len - 1;
-}
-
-void graph_note_missing(struct graph *graph, struct error *error, const char *what)
-{
-    graph->heap->lacks_roots |= error != NULL;
-    snapshot_omit(graph->snapshot, SNAPSHOT_HEAP, error_context(error, "%s", what));
 }
 
 object_id object_around(const struct graph *graph, address at, bool is_from_stack)
@@ -70,7 +52,6 @@ struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct 
                             .heap = heap_create(snapshot->parts & SNAPSHOT_PATHS),
                             .mutators = g_array_new(false, false, sizeof(struct mutator)),
                             .has_hidden_roots = may_push_other_roots(gc),
-                            .type_numbers = g_hash_table_new(NULL, NULL),
                             .types = type_table_create(),
                             .views = g_array_new(false, false, sizeof(struct view))};
     TRY(target_read(gc->target, gc->valid_offsets, graph->valid_offsets, BLOCK_SIZE));

@@ -30,7 +30,6 @@ struct graph {
     bool has_hidden_roots;             /* the host marks objects itself, or may */
     uint8_t valid_offsets[BLOCK_SIZE]; /* at which a pointer holds an object */
     bool has_interior_pointers;        /* at all of them, and beyond */
-    GHashTable *type_numbers;          /* an interned name to its index, plus one */
 
     struct type_table *types;
     GArray *views;
@@ -40,11 +39,6 @@ struct graph {
 /* Up to the objects and their types. The graph needs clearing even after an error. */
 struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct graph *graph);
 void graph_clear(struct graph *graph);
-
-uint32_t graph_type_number(struct graph *graph, const char *interned_name);
-
-/* Notes an error, if there is one, as a reason why live objects may seem garbage. */
-void graph_note_missing(struct graph *graph, struct error *error, const char *what);
 
 object_id object_around(const struct graph *graph, address at, bool is_from_stack);
 

@@ -156,6 +156,6 @@ struct error *stack_roots_scan(struct graph *graph)
     for (size_t i = 0; i < graph->mutators->len; i++)
         error_keep_first(&missing,
                          scan_thread(graph, &g_array_index(graph->mutators, struct mutator, i)));
-    graph_note_missing(graph, missing, "some stacks are missing");
+    snapshot_omit_roots(graph->snapshot, graph->heap, "some stacks are missing", missing);
     return NULL;
 }

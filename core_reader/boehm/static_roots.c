@@ -257,8 +257,9 @@ struct error *static_roots_scan(struct graph *graph)
     g_autoptr(GArray) nameless = g_array_new(false, false, sizeof(struct hit));
     struct scan scan = {graph, nameless, .is_exact = true};
     struct error *error = scan_static_data(&scan) ?: add_own_roots(&scan);
-    graph_note_missing(graph, scan.missing, "some roots are missing");
-    graph_note_missing(graph, target_check_modules(graph->gc->target), "some roots are missing");
+    snapshot_omit_roots(graph->snapshot, graph->heap, "some roots are missing", scan.missing);
+    snapshot_omit_roots(graph->snapshot, graph->heap, "some roots are missing",
+                        target_check_modules(graph->gc->target));
     TRY(error);
     TRY(add_finalizables(graph));
     return add_uncollectables(graph);

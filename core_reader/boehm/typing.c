@@ -49,7 +49,7 @@ static uint32_t add_view(struct graph *graph, struct native_type *type, bool is_
     const char *suffix = is_scalar(type) ? "[]" : is_in_larger ? ", ..." : "";
     g_autofree char *full_name = g_strconcat(name, suffix, NULL);
     struct view view = {is_scalar(type) ? type_array_of(type) : type,
-                        graph_type_number(graph, intern_bytes(full_name))};
+                        heap_type_number(graph->heap, intern_bytes(full_name))};
     g_array_append_val(graph->views, view);
     return graph->views->len;
 }
@@ -210,7 +210,7 @@ static uint32_t class_at(struct graph *graph, GHashTable *classes, address table
     if (mapping && mapping->path &&
         !g_hash_table_lookup_extended(classes, GSIZE_TO_POINTER(table), NULL, &number)) {
         const char *name = native_class_of_vtable(target, table);
-        number = GUINT_TO_POINTER(name ? graph_type_number(graph, name) + 1 : 0);
+        number = GUINT_TO_POINTER(name ? heap_type_number(graph->heap, name) + 1 : 0);
         g_hash_table_insert(classes, GSIZE_TO_POINTER(table), number);
     }
     return GPOINTER_TO_UINT(number);

@@ -5,8 +5,7 @@
 
 void graph_lack(struct graph *graph, const char *what, struct error *error)
 {
-    graph->heap->lacks_roots |= error != NULL;
-    snapshot_omit(graph->snapshot, SNAPSHOT_HEAP, error_context(error, "%s", what));
+    snapshot_omit_roots(graph->snapshot, graph->heap, what, error);
 }
 
 struct error *graph_add_root(struct graph *graph, const struct holder *holder, uint64_t value)
@@ -58,7 +57,7 @@ struct error *graph_create(const struct world *world, struct snapshot *snapshot,
     created->target = world->ocaml->target;
     created->snapshot = snapshot;
     created->heap = heap_create(snapshot->parts & SNAPSHOT_PATHS);
-    created->types = types_create(world->ocaml, created->heap->type_names);
+    created->types = types_create(world->ocaml, created->heap);
     created->regions = g_array_new(false, false, sizeof(struct region));
     created->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     created->buffers = g_hash_table_new(NULL, NULL);

@@ -12,27 +12,23 @@ enum {
 
 struct types {
     const struct ocaml *ocaml;
-    GPtrArray *names;
+    struct heap *heap;
     /* These hold a number plus one. */
-    GHashTable *of_name;
     GHashTable *of_pointer; /* to a closure's code, or a custom block's operations */
     uint32_t of_shape[TAG_COUNT][MAX_EXACT_FIELDS + 2];
 };
 
-struct types *types_create(const struct ocaml *ocaml, GPtrArray *names)
+struct types *types_create(const struct ocaml *ocaml, struct heap *heap)
 {
     struct types *types = g_new0(struct types, 1);
     types->ocaml = ocaml;
-    types->names = g_ptr_array_ref(names);
-    types->of_name = g_hash_table_new(NULL, NULL);
+    types->heap = heap;
     types->of_pointer = g_hash_table_new(NULL, NULL);
     return types;
 }
 
 void types_destroy(struct types *types)
 {
-    g_ptr_array_unref(types->names);
-    g_hash_table_unref(types->of_name);
     g_hash_table_unref(types->of_pointer);
     g_free(types);
 }
@@ -40,13 +36,9 @@ void types_destroy(struct types *types)
 /* Frees the name, and returns its number plus one. */
 static uint32_t add_name(struct types *types, char *text)
 {
-    void *name = (void *)intern_text(text);
+    const char *name = intern_text(text);
     g_free(text);
-    if (!g_hash_table_contains(types->of_name, name)) {
-        g_ptr_array_add(types->names, name);
-        g_hash_table_insert(types->of_name, name, GUINT_TO_POINTER(types->names->len));
-    }
-    return GPOINTER_TO_UINT(g_hash_table_lookup(types->of_name, name));
+    return heap_type_number(types->heap, name) + 1;
 }
 
 uint32_t type_named(struct types *types, const char *name)

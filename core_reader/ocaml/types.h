@@ -2,12 +2,13 @@
  * block's name. Each name has one small number. */
 #pragma once
 
+#include "core_reader/heap_builder.h"
 #include "core_reader/ocaml/ocaml.h"
 
 struct types;
 
-/* Appends each new name to `names`, so that its number is its index. */
-struct types *types_create(const struct ocaml *ocaml, GPtrArray *names);
+/* The numbers are those of the heap, which is borrowed. */
+struct types *types_create(const struct ocaml *ocaml, struct heap *heap);
 void types_destroy(struct types *types);
 DEFINE_CLEANUP(types)
 

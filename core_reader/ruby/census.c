@@ -9,7 +9,7 @@ enum { RECENT_TYPES = 256 };
 
 struct census {
     struct graph *graph;
-    GHashTable *by_key, *by_name; /* to a type's number plus one */
+    GHashTable *by_key; /* to a type's number plus one */
     struct recent {
         uint64_t key;
         uint32_t type;
@@ -32,14 +32,8 @@ static uint32_t find_type(struct census *census, const struct object *object, ui
     void *number = g_hash_table_lookup(census->by_key, GSIZE_TO_POINTER(key));
     if (number)
         return GPOINTER_TO_UINT(number) - 1;
-    GPtrArray *names = census->graph->heap->type_names;
-    void *name = (void *)type_name_of(census->graph->vm, object);
-    number = g_hash_table_lookup(census->by_name, name);
-    if (!number) {
-        g_ptr_array_add(names, name);
-        number = GUINT_TO_POINTER(names->len);
-        g_hash_table_insert(census->by_name, name, number);
-    }
+    const char *name = type_name_of(census->graph->vm, object);
+    number = GUINT_TO_POINTER(heap_type_number(census->graph->heap, name) + 1);
     g_hash_table_insert(census->by_key, GSIZE_TO_POINTER(key), number);
     return GPOINTER_TO_UINT(number) - 1;
 }
@@ -102,8 +96,7 @@ struct error *census_add_objects(struct graph *graph)
     graph_take_failure(graph, "the heap is incomplete");
 
     g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
-    struct census census = {graph, by_key, by_name};
+    struct census census = {graph, by_key};
     for (size_t i = 0; i < graph->pages->len; i++) {
         TRY(progress_report("Finding the objects", i, graph->pages->len));
         TRY(add_page(&census, &g_array_index(graph->pages, struct page, i)));

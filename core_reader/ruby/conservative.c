@@ -183,20 +183,8 @@ void guess_in_struct(struct graph *graph, address at, size_t size)
     vm->failure = earlier;
 }
 
-struct plain_scan {
-    struct graph *graph;
-    const char *label;
-};
-
-static void take_plain_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
-{
-    const struct plain_scan *scan = context;
-    link_guess(scan->graph, word, scan->label);
-}
-
 void guess_in_words(struct graph *graph, struct range words, const char *label)
 {
-    if (words.start && words.end - words.start <= MAX_SCAN_SIZE)
-        vm_each_word(graph->vm, words.start, (words.end - words.start) / WORD, take_plain_word,
-                     &(struct plain_scan){graph, label});
+    if (words.end - words.start <= MAX_SCAN_SIZE)
+        link_each(graph, words.start, (words.end - words.start) / WORD, link_guess, label);
 }

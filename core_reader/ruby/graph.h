@@ -44,6 +44,11 @@ void link_words(struct graph *graph, address from, uint64_t count, const char *l
 /* For a word that may only look like a reference. */
 void link_guess(struct graph *graph, uint64_t word, const char *label);
 
+/* link_word or link_guess, for each word of a row. There is none at address 0. */
+typedef void word_linker(struct graph *graph, uint64_t word, const char *label);
+void link_each(struct graph *graph, address from, uint64_t count, word_linker *link,
+               const char *label);
+
 void link_root(struct graph *graph, struct holder holder, uint64_t word);
 
 /* Adds a reference, and a holder of its own for what it alone holds. */

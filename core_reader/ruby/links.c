@@ -59,21 +59,28 @@ void link_word(struct graph *graph, uint64_t word, const char *label)
         check(graph, heap_add_ref(graph->heap, object, graph_label(graph, label)));
 }
 
-struct labelled {
+struct row {
     struct graph *graph;
+    word_linker *link;
     const char *label;
 };
 
 static void take_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
 {
-    const struct labelled *labelled = context;
-    link_word(labelled->graph, word, labelled->label);
+    const struct row *row = context;
+    row->link(row->graph, word, row->label);
+}
+
+void link_each(struct graph *graph, address from, uint64_t count, word_linker *link,
+               const char *label)
+{
+    if (from)
+        vm_each_word(graph->vm, from, count, take_word, &(struct row){graph, link, label});
 }
 
 void link_words(struct graph *graph, address from, uint64_t count, const char *label)
 {
-    if (from)
-        vm_each_word(graph->vm, from, count, take_word, &(struct labelled){graph, label});
+    link_each(graph, from, count, link_word, label);
 }
 
 void link_guess(struct graph *graph, uint64_t word, const char *label)
@@ -107,7 +114,5 @@ void link_variable(struct graph *graph, uint32_t holder, uint64_t word, uint32_t
 
 void graph_take_failure(struct graph *graph, const char *what)
 {
-    struct error *failure = vm_take_failure(graph->vm);
-    graph->heap->lacks_roots |= failure != NULL;
-    snapshot_omit(graph->snapshot, SNAPSHOT_HEAP, error_context(failure, "%s", what));
+    snapshot_omit_roots(graph->snapshot, graph->heap, what, vm_take_failure(graph->vm));
 }

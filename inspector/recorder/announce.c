@@ -80,7 +80,6 @@ void announce_refusal(const char *reason)
 /* A signal, such as a child's SIGCHLD, must not let the runtime go on while it is being read. */
 static void await_hang_up(int connection)
 {
-    enum { NS_PER_MS = 1000000 };
     int64_t deadline_ms = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + EXIT_WAIT_MS;
     struct pollfd event = {.fd = connection, .events = POLLIN};
     for (int rest = EXIT_WAIT_MS; rest > 0 && poll(&event, 1, rest) < 0 && errno == EINTR;)

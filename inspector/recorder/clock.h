@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <time.h>
 
+enum { NS_PER_MS = 1000000 };
+
 static inline int64_t timespec_ns(struct timespec time)
 {
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;

@@ -19,6 +19,8 @@ struct runtime_recorder {
 
 extern const struct runtime_recorder ocaml_recorder, ruby_recorder, boehm_recorder;
 
+#define NO_GC_WAS_UNDONE "the program switched the collector on again, so --no-gc did not hold."
+
 /* Set before `install`. */
 extern struct recorder_options recorder_options;
 

@@ -389,6 +389,19 @@ void ring_write(struct ring_event *event)
     ring_state->events[index & (ring_state->header->event_capacity - 1)] = *event;
 }
 
+void ring_add_pause(struct ring_event pause)
+{
+    pause.type = RING_PAUSE;
+    pause.id = ring_next_pause_id();
+    pause.domain = -1;
+    ring_charge(pause.stack, &(struct ring_totals){.pauses = 1,
+                                                   .pause_ns = pause.duration_ns,
+                                                   .max_pause_ns = pause.duration_ns,
+                                                   .cpu_ns = pause.cpu_ns});
+    ring_tick(pause.start_ns + pause.duration_ns, false);
+    ring_write(&pause);
+}
+
 uint64_t ring_next_pause_id(void)
 {
     return ring_is_open() ? ADD(ring_state->pause_count, 1) + 1 : 0;

@@ -59,6 +59,10 @@ void ring_count_untracked(int64_t bytes);
 
 void ring_write(struct ring_event *event);
 
+/* Charges a pause that has ended to its stack, and writes it under a new id. For a runtime without
+ * domains, whose pauses come in one piece. */
+void ring_add_pause(struct ring_event pause);
+
 uint64_t ring_next_pause_id(void);
 void ring_count_unseen(uint64_t collections);
 

@@ -1,5 +1,6 @@
 #include "inspector/recorder/unwind.h"
 
+#include "core_reader/word.h"
 #include "inspector/recorder/frame_rules.h"
 
 #include <errno.h>
@@ -8,7 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, WORD = sizeof(uintptr_t) };
+enum { PAGE = 4096 };
 
 struct walk {
     struct native_frame frame;

@@ -1,15 +1,14 @@
 """The heap, counters and stacks of a program with libgc, against libgc's own account."""
 
 import json
-import signal
 from pathlib import Path
 
 import pytest
 
 from support.boehm import with_oracle
 from support.gcwhy import (DATABASE, column, gcwhy, gdb, query, refusal, report, scalar,
-                           values_by_name)
-from support.processes import Process, wait_until
+                           stop_in_collector, values_by_name)
+from support.processes import Process
 
 LEAKS = ("leaks.c", "oracle.c")
 STALE_WORDS = 4  # on a stack, which make libgc mark a free slot and so turn it into an object
@@ -151,14 +150,8 @@ def test_settings_say_how_they_were_set(libgc):
 
 
 def test_a_collection_in_progress_has_its_site_and_its_heap(libgc):
-    def is_stopped_in_collector():
-        process.send(signal.SIGCONT)
-        process.send(signal.SIGSTOP)
-        wait_until(lambda: process.state == "T")
-        return report("stats", "-p", process.pid)["in_progress"]
-
     with Process(libgc.program(*LEAKS), "busy") as process:
-        wait_until(is_stopped_in_collector)
+        stop_in_collector(process)
         [collection] = report("sites", "-p", process.pid)["in_progress"]
         answer = json.loads(gcwhy("heap", "-p", process.pid, "--json", status=None).stdout)
     assert (collection["function"], collection["via"], collection["gc_cause"]) \

@@ -2,13 +2,12 @@
 
 import json
 import re
-import signal
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import DATABASE, gcwhy, gdb, report, total, values_by_name
-from support.processes import Process, facts_in, wait_until
+from support.gcwhy import DATABASE, gcwhy, gdb, report, stop_in_collector, total, values_by_name
+from support.processes import Process, facts_in
 
 MAIN_COUNTERS = {"count", "minor_gc_count", "major_gc_count", "compact_count", "time",
                  "heap_allocated_pages", "heap_available_slots", "heap_live_slots", "old_objects",
@@ -80,14 +79,8 @@ def test_the_threads_of_other_ractors_are_read(ruby):
 
 
 def test_a_collection_in_progress_has_its_site_and_its_heap(ruby):
-    def is_stopped_in_collector():
-        process.send(signal.SIGCONT)
-        process.send(signal.SIGSTOP)
-        wait_until(lambda: process.state == "T")
-        return report("stats", "-p", process.pid)["in_progress"]
-
     with Process(*ruby.command("busy", "--collect")) as process:
-        wait_until(is_stopped_in_collector)
+        stop_in_collector(process)
         [collection] = report("sites", "-p", process.pid)["in_progress"]
         types = report("heap", "-p", process.pid)["types"]
     assert collection["function"] == "Object#tidy" and collection["line"] == 13

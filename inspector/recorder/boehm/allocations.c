@@ -17,8 +17,6 @@
     COVERAGE " A batch from GC_malloc_many is charged to the site that asked for it, which is an " \
              "estimate: others may use its objects."
 
-enum { GRANULE = 16 };
-
 static bool measures_live_bytes, has_seen_batch;
 
 /* Since this process's ring began. */

@@ -12,8 +12,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { NS_PER_MS = 1000000 };
-
 static THREAD_LOCAL struct pause {
     struct pause_clock clock;
     bool is_open;
@@ -52,7 +50,7 @@ static void warn_once(const char *message)
 static void check_options(void)
 {
     if (recorder_options.wants_no_gc)
-        warn_once("the program switched the collector on again, so --no-gc did not hold.");
+        warn_once(NO_GC_WAS_UNDONE);
     if (!recorder_options.max_pause_ns || libgc.obstacles.to_max_pause)
         return;
     struct time_limit limit = libgc.GC_get_time_limit_tv();
@@ -112,21 +110,13 @@ static void end_pause(void)
 {
     struct pause_times times = pause_clock_stop(&self.clock);
     self.is_open = false;
-    ring_charge(self.stack, &(struct ring_totals){.pauses = 1,
-                                                  .pause_ns = times.duration_ns,
-                                                  .max_pause_ns = times.duration_ns,
-                                                  .cpu_ns = times.cpu_ns});
-    ring_write(&(struct ring_event){.id = ring_next_pause_id(),
-                                    .start_ns = times.start_ns,
-                                    .duration_ns = times.duration_ns,
-                                    .collection_id = self.collection_id,
-                                    .cpu_ns = times.cpu_ns,
-                                    .stack = self.stack,
-                                    .thread = gettid(),
-                                    .domain = -1,
-                                    .type = RING_PAUSE,
-                                    .phase = (uint8_t)self.phase});
-    ring_tick(times.start_ns + times.duration_ns, false);
+    ring_add_pause((struct ring_event){.phase = (uint8_t)self.phase,
+                                       .start_ns = times.start_ns,
+                                       .duration_ns = times.duration_ns,
+                                       .cpu_ns = times.cpu_ns,
+                                       .collection_id = self.collection_id,
+                                       .stack = self.stack,
+                                       .thread = gettid()});
 }
 
 /* One that is given up and started anew, as a full one is, belongs to its last start. */

@@ -4,6 +4,7 @@
 #include "inspector/recorder/boehm/callbacks.h"
 #include "inspector/recorder/boehm/collections.h"
 #include "inspector/recorder/boehm/stack.h"
+#include "inspector/recorder/clock.h"
 #include "inspector/recorder/imports.h"
 
 #include <stdlib.h>
@@ -19,7 +20,6 @@ static char *getenv_with_increments(const char *name)
  * reach the program's children. So only libgc sees one. */
 static void limit_pauses(int64_t limit_ns)
 {
-    enum { NS_PER_MS = 1000000 };
     libgc.GC_set_time_limit_tv((struct time_limit){limit_ns / NS_PER_MS, limit_ns % NS_PER_MS});
     real_getenv = getenv;
     if (libgc.GC_is_init_called())

@@ -101,7 +101,7 @@ static void start_collection(const struct trace_arg *event, bool is_major, int64
     if (recorder_options.wants_no_gc && strcmp(current_cause, "explicit") != 0 &&
         !has_warned_of_enabling) {
         has_warned_of_enabling = true;
-        ring_warn("the program switched the collector on again, so --no-gc did not hold.");
+        ring_warn(NO_GC_WAS_UNDONE);
     }
 }
 
@@ -133,21 +133,13 @@ static enum ring_phase phase_since(const struct progress *entry)
 
 static void write_pause(uint32_t stack, enum ring_phase phase, struct pause_times times)
 {
-    ring_charge(stack, &(struct ring_totals){.pauses = 1,
-                                             .pause_ns = times.duration_ns,
-                                             .max_pause_ns = times.duration_ns,
-                                             .cpu_ns = times.cpu_ns});
-    ring_tick(times.start_ns + times.duration_ns, false);
-    ring_write(&(struct ring_event){.type = RING_PAUSE,
-                                    .id = ring_next_pause_id(),
-                                    .phase = (uint8_t)phase,
-                                    .start_ns = times.start_ns,
-                                    .duration_ns = times.duration_ns,
-                                    .cpu_ns = times.cpu_ns,
-                                    .collection_id = current.id,
-                                    .stack = stack,
-                                    .thread = self.id,
-                                    .domain = -1});
+    ring_add_pause((struct ring_event){.phase = (uint8_t)phase,
+                                       .start_ns = times.start_ns,
+                                       .duration_ns = times.duration_ns,
+                                       .cpu_ns = times.cpu_ns,
+                                       .collection_id = current.id,
+                                       .stack = stack,
+                                       .thread = self.id});
 }
 
 static void leave_pause(const struct trace_arg *event)

@@ -2,11 +2,12 @@
 
 import json
 import os
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from support.processes import Process, facts_in, run
+from support.processes import Process, facts_in, run, wait_until
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("GCWHY_BUILD_DIR", ROOT / "build")).resolve()
@@ -44,6 +45,17 @@ def under_record(*command, **options):
 
 def under_run(*command, **options):
     return Process(GCWHY, "run", "--", *command, **options)
+
+
+def stop_in_collector(process):
+    """Stops a busy program again and again, until that finds a collection in progress."""
+    def is_in_collector():
+        process.send(signal.SIGCONT)
+        process.send(signal.SIGSTOP)
+        wait_until(lambda: process.state == "T")
+        return report("stats", "-p", process.pid)["in_progress"]
+
+    wait_until(is_in_collector)
 
 
 def gdb(commands, *arguments, executable=GCWHY, **options):
