@@ -26,6 +26,7 @@ struct history_reader {
     GPtrArray *charges;
     GHashTable *charge_at;      /* offset → struct charge */
     GHashTable *given_warnings; /* a set of interned text */
+    int64_t oldest_lost_events; /* at the first read, and until then -1 */
     struct history history;
 };
 
@@ -34,6 +35,7 @@ static struct history_reader *create(struct ring_reader *ring, struct target *ta
     struct history_reader *reader = g_new0(struct history_reader, 1);
     reader->ring = ring;
     reader->target = target;
+    reader->oldest_lost_events = -1;
     reader->plugins = target_create_from_files();
     reader->charges = g_ptr_array_new_with_free_func(g_free);
     reader->charge_at = g_hash_table_new(NULL, NULL);
@@ -64,12 +66,13 @@ struct error *history_reader_open(struct program *program, struct history_reader
     return NULL;
 }
 
-struct error *history_reader_open_ring(int descriptor, struct history_reader **reader)
+struct error *history_reader_open_ring(int descriptor, struct target *live,
+                                       struct history_reader **reader)
 {
     struct ring_reader *ring;
     TRY(ring_reader_map(descriptor, &ring));
-    *reader = create(ring, target_create_from_files());
-    (*reader)->has_files_only = true;
+    *reader = create(ring, live ?: target_create_from_files());
+    (*reader)->has_files_only = !live;
     return NULL;
 }
 
@@ -124,6 +127,8 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
         reader->script = file;
     else if (reader->has_files_only || record.record.type == RING_PLUGIN)
         warn(reader, error_context(add_module(reader, file, &record), "some frames have no names"));
+    else if (reader->oldest_lost_events >= 0)
+        succeeded(target_refresh(reader->target)); /* it may have been loaded since */
     return NULL;
 }
 
@@ -319,6 +324,9 @@ static void read_summary(struct history_reader *reader)
 
     history->sampling = read_sampling(reader->ring);
     history->overwritten_events = reader->ring->lost_events;
+    if (reader->oldest_lost_events < 0)
+        reader->oldest_lost_events = history->overwritten_events;
+    history->gap_events = history->overwritten_events - reader->oldest_lost_events;
     history->unseen_collections = (int64_t)header->unseen_collections;
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
     if (header->flags & RING_STACKS_WERE_CUT)
@@ -326,7 +334,13 @@ static void read_summary(struct history_reader *reader)
                                "outer frames, or all."));
 }
 
-struct error *history_read(struct history_reader *reader, const struct history **history)
+bool history_is_empty(const struct history *history)
+{
+    return !history->stacks->len && !history->collections->len && !history->pauses->len &&
+           !history->totals->len && !history->allocations->len && !history->warnings->len;
+}
+
+void history_forget(struct history_reader *reader)
 {
     g_array_set_size(reader->history.stacks, 0);
     g_array_set_size(reader->history.collections, 0);
@@ -334,7 +348,10 @@ struct error *history_read(struct history_reader *reader, const struct history *
     g_array_set_size(reader->history.totals, 0);
     g_array_set_size(reader->history.allocations, 0);
     g_ptr_array_set_size(reader->history.warnings, 0);
+}
 
+struct error *history_read(struct history_reader *reader, const struct history **history)
+{
     TRY(ring_reader_advance(reader->ring));
     TRY(read_records(reader));
     TRY(read_totals(reader));

@@ -61,7 +61,7 @@ struct sampling {
     int64_t untracked_samples, untracked_bytes; /* left out of the live bytes */
 };
 
-/* What is new since the last read. A collection, pause or total with a known id replaces the old
+/* What is new since history_forget. A collection, pause or total with a known id replaces the old
  * one, and the later of two in one array holds. */
 struct history {
     struct process process;
@@ -69,8 +69,10 @@ struct history {
     int64_t recorded_ns;        /* to now, or in a core to the last event */
     int64_t cpu_ns;             /* of the whole process since started_at, as last sampled */
     int64_t overwritten_events; /* before they were read; the totals still count them */
+    int64_t gap_events;         /* those of them that were not the oldest */
     int64_t unseen_collections; /* counted by the runtime, but missing from the totals too */
     bool times_are_lower_bounds;
+    bool times_are_disturbed; /* by breakpoints */
     struct sampling sampling;
 
     GArray *stacks;      /* of struct stack */
@@ -87,11 +89,18 @@ struct history_reader;
  * stop a live process. */
 struct error *history_reader_open(struct program *program, struct history_reader **reader);
 
-/* Reads the ring behind a descriptor, which stays the caller's. The ring outlives its process. */
-struct error *history_reader_open_ring(int descriptor, struct history_reader **reader);
+/* Reads the ring behind a descriptor, which stays the caller's. The ring outlives its process.
+ * Frames are named from the live target, or if that is NULL from the files that the ring lists. */
+struct error *history_reader_open_ring(int descriptor, struct target *live,
+                                       struct history_reader **reader);
 
 void history_reader_destroy(struct history_reader *reader);
 DEFINE_CLEANUP(history_reader)
 
-/* *history is the reader's, and valid until the next read. */
+/* Adds what is new to *history, which is the reader's. */
 struct error *history_read(struct history_reader *reader, const struct history **history);
+
+/* Empties the history's arrays. */
+void history_forget(struct history_reader *reader);
+
+bool history_is_empty(const struct history *history);

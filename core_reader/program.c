@@ -70,13 +70,19 @@ static bool is_good_moment(void *context)
     return program->runtime->is_settled(program);
 }
 
+struct error *program_capture(struct program *program)
+{
+    target_load_symbols(program->target); /* before the stop */
+    return target_capture(program->target, is_good_moment, program);
+}
+
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
     struct target *target = program->target;
     bool has_heap = parts & SNAPSHOT_HEAP;
-    target_load_symbols(target); /* before the stop */
-    TRY(has_heap ? target_capture(target, is_good_moment, program) : target_stop(target));
+    target_load_symbols(target);
+    TRY(has_heap ? program_capture(program) : target_stop(target));
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
     taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
@@ -92,6 +98,6 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
 
 struct error *program_show(struct program *program, struct shown_value *value)
 {
-    TRY(target_capture(program->target, is_good_moment, program));
+    TRY(program_capture(program));
     return program->runtime->show(program, value);
 }

@@ -21,12 +21,16 @@ struct program {
     const struct runtime *runtime;
     struct process process;
     struct obstacles obstacles;
+    int stop_signals[2]; /* by which the collector stops and restarts threads; 0 for none */
 };
 
 /* Fails with the reason when the target has no runtime that we can read. */
 struct error *program_open(struct target *target, struct program **program);
 void program_destroy(struct program *program);
 DEFINE_CLEANUP(program)
+
+/* Copies a live process, for program_snapshot to read its heap later. */
+struct error *program_capture(struct program *program);
 
 /* Reads the given parts, with a live process stopped meanwhile, or for its heap only while it is
  * copied. What cannot be read becomes an omission; it fails only when nothing can be trusted. */

@@ -33,6 +33,14 @@ struct runtime {
     /* Whether the stopped program's heap can be read whole, as it cannot while objects move. */
     bool (*is_settled)(struct program *program);
 
+    /* Optional. Where the free stack ends on which a stopped thread could run foreign code, given
+     * its native frames; 0 if the runtime has it at a place that does not allow that. */
+    address (*spare_stack)(struct program *program, const struct thread *thread,
+                           const GArray *frames);
+
+    /* Optional. Appends the uint64_t that a late recorder needs to know of the stopped program. */
+    struct error *(*activation_words)(struct program *program, GArray *words);
+
     /* Prints a value as the language would. */
     struct error *(*show)(struct program *program, struct shown_value *value);
 

@@ -27,5 +27,5 @@ file(CONFIGURE OUTPUT ${generated}/sql/embedded.c CONTENT "@definitions@" @ONLY)
 target_include_directories(gcwhy_objects PUBLIC ${generated})
 target_sources(gcwhy_objects PRIVATE
   ${generated}/sql/embedded.c aggregates.c batch.c database.c heap_loader.c heap_writer.c scope.c
-  statement.c writer.c)
+  statement.c trim.c writer.c)
 install(DIRECTORY queries DESTINATION ${GCWHY_DATA_DIR})

@@ -116,6 +116,8 @@ static struct error *start_file(struct database *database)
     TRY(open_for_writing(database));
     /* Waiting for the disk would let the ring wrap. A killed writer loses nothing without it. */
     TRY(statement_run_script(database, "PRAGMA synchronous = OFF"));
+    /* So that it can shrink again. */
+    TRY(statement_run_script(database, "PRAGMA auto_vacuum = INCREMENTAL"));
     /* The schema goes into the file itself, whose header then identifies it from the start. */
     TRY(create_schema(database));
     TRY(statement_run_script(database, "PRAGMA journal_mode = WAL"));
@@ -137,6 +139,27 @@ struct error *database_create(const char *path, struct database **database)
         return error;
     }
     *database = g_steal_pointer(&created);
+    return NULL;
+}
+
+void database_set_down(struct database *database)
+{
+    /* Readers take a file without its journal for one that no longer changes. */
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){true});
+    database->writes_journal = false;
+    database_destroy(database);
+}
+
+struct error *database_pick_up(const char *path, struct database **database)
+{
+    CLEANUP(database) struct database *opened = database_new(path);
+    TRY(open_for_writing(opened));
+    /* The query takes the lock that shows the file to be in use. A large transaction leaves a large
+     * journal, which the limit cuts back. */
+    TRY(statement_run_script(opened, "PRAGMA synchronous = OFF; PRAGMA journal_size_limit = 0;"
+                                     "SELECT 1 FROM processes LIMIT 1"));
+    opened->writes_journal = true;
+    *database = g_steal_pointer(&opened);
     return NULL;
 }
 

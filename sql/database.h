@@ -7,6 +7,9 @@
 
 struct database;
 
+/* A history's ids count within its process. The bits above them tell the processes apart. */
+enum { LOCAL_ID_BITS = 40 };
+
 enum database_format {
     FORMAT_OTHER,
     FORMAT_SQLITE, /* of another application */
@@ -22,6 +25,11 @@ struct error *database_create_temporary(struct database **database);
 /* Creates a file of mode 0600, which must not exist. Others can query it while it is written, and
  * it opens with all that was committed if the writer is killed. */
 struct error *database_create(const char *path, struct database **database);
+
+/* A connection cannot cross a fork. So a created database is set down with its journal in place,
+ * and one process at a time picks it up. */
+void database_set_down(struct database *database);
+struct error *database_pick_up(const char *path, struct database **database);
 
 /* Opens an empty file, or a copy of a database, to fill it as fast as can be. After a failure the
  * file is of no use. Messages call it `name`. */
@@ -49,11 +57,17 @@ struct error *database_error(struct database *database) RETURNS_NONNULL;
 struct error *database_cached_statement(struct database *database, const char *sql,
                                         sqlite3_stmt **statement);
 
+struct memory_sample {
+    int64_t taken_at, resident_size;
+};
+
 /* Each of these is one transaction. */
 struct error *database_add_process(struct database *database, const struct process *process,
                                    int64_t *process_id);
 struct error *database_add_history(struct database *database, int64_t process_id,
                                    const struct history *history);
+struct error *database_add_memory_samples(struct database *database, int64_t process_id,
+                                          GArray *samples);
 struct error *database_add_snapshot(struct database *database, int64_t process_id,
                                     const struct snapshot *snapshot);
 

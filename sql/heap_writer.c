@@ -152,15 +152,22 @@ static struct error *write_refs(const struct writer *writer)
     return batch_finish(batch);
 }
 
-/* Sorting the index anew is many times faster than inserting into it. It ends with the table's key,
- * and sorts twice as fast for not beginning with the snapshot, which rarely differs. */
+/* Sorting the index anew is many times faster than inserting into it, until the earlier snapshots
+ * are as many. It ends with the table's key, and sorts twice as fast for not beginning with the
+ * snapshot, which rarely differs. */
 static struct error *write_indexed_refs(const struct writer *writer)
 {
-    TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
+    enum { MOST_TO_SORT = 8 };
+    int64_t snapshots = 0;
+    TRY(statement_integer(writer->database,
+                          "SELECT count(*) FROM main.snapshot_parts WHERE part = 'heap'", NO_VALUES,
+                          &snapshots));
+    if (snapshots <= MOST_TO_SORT)
+        TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
     TRY(write_refs(writer));
     TRY(progress_report("Indexing the references", 0, 0));
     return statement_run_script(writer->database,
-                                "CREATE INDEX main.refs_by_dst ON heap_refs (dst)");
+                                "CREATE INDEX IF NOT EXISTS main.refs_by_dst ON heap_refs (dst)");
 }
 
 /* The files of SQLite are memory too, where they lie on a tmpfs. */

@@ -13,11 +13,22 @@ CREATE TABLE processes (
     started_at INTEGER, -- NULL, like the rest, for a process without history
     recorded_ns INTEGER,
     cpu_ns INTEGER,
-    lost_events INTEGER, -- the sum of the next two
+    lost_events INTEGER, -- the sum of the next three
     overwritten_events INTEGER,
+    dropped_events INTEGER, -- the oldest, for --max-size
     unseen_collections INTEGER,
-    times_are_lower_bounds INTEGER
+    gap_events INTEGER, -- those of the overwritten ones that were not the oldest
+    times_are_lower_bounds INTEGER,
+    times_are_disturbed INTEGER
 );
+
+-- A size holds until the next.
+CREATE TABLE memory_samples (
+    process_id INTEGER NOT NULL REFERENCES processes,
+    taken_at INTEGER NOT NULL,
+    resident_size INTEGER NOT NULL,
+    PRIMARY KEY (process_id, taken_at)
+) WITHOUT ROWID;
 
 CREATE TABLE warnings (
     process_id INTEGER NOT NULL REFERENCES processes,

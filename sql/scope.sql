@@ -14,6 +14,12 @@ SELECT stack_id FROM scope CROSS JOIN main.stack_frames WHERE function = under O
 
 CREATE TEMP VIEW sampling AS SELECT * FROM main.sampling WHERE process_id IN chosen_processes;
 
+CREATE TEMP VIEW memory_samples AS
+SELECT * FROM main.memory_samples
+WHERE process_id IN chosen_processes
+  AND ((SELECT since FROM scope) IS NULL OR taken_at >= (SELECT since FROM scope))
+  AND ((SELECT until FROM scope) IS NULL OR taken_at < (SELECT until FROM scope));
+
 CREATE TEMP VIEW stack_allocations AS
 SELECT * FROM main.stack_allocations
 WHERE process_id IN chosen_processes
@@ -43,7 +49,7 @@ SELECT process_id, kept_from_ns,
        min(end_ns, coalesce(until, end_ns)) AS to_ns
 FROM scope, (
     SELECT id AS process_id, started_at + recorded_ns AS end_ns,
-           iif(overwritten_events > 0 AND source <> 'record', coalesce(first_ns, started_at + recorded_ns),
+           iif(overwritten_events + dropped_events > gap_events, coalesce(first_ns, started_at + recorded_ns),
                started_at) AS kept_from_ns
     FROM (
         SELECT *, (SELECT min(start_ns) FROM main.pause_events WHERE process_id = p.id) AS first_ns

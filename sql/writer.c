@@ -2,9 +2,6 @@
 #include "sql/batch.h"
 #include "sql/heap_tables.h"
 
-/* A history's ids count within its process. The bits above them tell the processes apart. */
-enum { LOCAL_ID_BITS = 40 };
-
 static const struct {
     enum snapshot_part part;
     const char *name;
@@ -126,12 +123,15 @@ static struct error *write_history(const struct writer *writer, const struct his
     TRY(WRITE(writer,
               "UPDATE main.processes SET parent_pid = coalesce(parent_pid, ?), started_at = ?,"
               " recorded_ns = ?, cpu_ns = ?, overwritten_events = ?5, unseen_collections = ?6,"
-              " lost_events = ?5 + ?6, times_are_lower_bounds = ? WHERE id = ?",
+              " lost_events = ?5 + ?6 + coalesce(dropped_events, 0),"
+              " dropped_events = coalesce(dropped_events, 0), gap_events = ?,"
+              " times_are_lower_bounds = ?, times_are_disturbed = ? WHERE id = ?",
               value_known(history->process.parent_pid), value_known(history->started_at),
               value_measured(history->recorded_ns), value_measured(history->cpu_ns),
               value_measured(history->overwritten_events),
-              value_measured(history->unseen_collections),
-              value_integer(history->times_are_lower_bounds), process_id));
+              value_measured(history->unseen_collections), value_measured(history->gap_events),
+              value_integer(history->times_are_lower_bounds),
+              value_integer(history->times_are_disturbed), process_id));
     TRY(write_each(writer, history->stacks, write_stack));
     TRY(batch_finish(writer->frames));
     TRY(write_each(writer, history->collections, write_collection));
@@ -248,6 +248,22 @@ struct error *database_add_history(struct database *database, int64_t process_id
     struct writer writer = {.database = database, .process_id = process_id, .frames = frames};
     TRY(statement_run(database, "BEGIN", NO_VALUES));
     return statement_end_transaction(database, write_history(&writer, history));
+}
+
+static struct error *write_memory_sample(const struct writer *writer, const void *element)
+{
+    const struct memory_sample *sample = element;
+    return WRITE(writer, "REPLACE INTO main.memory_samples VALUES (?, ?, ?)",
+                 value_integer(writer->process_id), value_integer(sample->taken_at),
+                 value_integer(sample->resident_size));
+}
+
+struct error *database_add_memory_samples(struct database *database, int64_t process_id,
+                                          GArray *samples)
+{
+    struct writer writer = {.database = database, .process_id = process_id};
+    TRY(statement_run(database, "BEGIN", NO_VALUES));
+    return statement_end_transaction(database, write_each(&writer, samples, write_memory_sample));
 }
 
 struct error *database_add_snapshot(struct database *database, int64_t process_id,

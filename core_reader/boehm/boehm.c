@@ -1,6 +1,7 @@
 #include "core_reader/boehm/gc.h"
 #include "core_reader/boehm/namer.h"
 #include "core_reader/boehm/printer.h"
+#include "core_reader/boehm/stacks.h"
 #include "core_reader/instructions.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/runtime.h"
@@ -49,6 +50,7 @@ static struct error *boehm_open(struct target *target, struct program **program)
     boehm->program.process.mode = BOEHM_MODE;
     boehm->program.obstacles =
         boehm_obstacles(version, is_libgc_file(target_module_path(target, function.start) ?: ""));
+    boehm_read_stop_signals(target, boehm->program.stop_signals);
     *program = &boehm->program;
     return NULL;
 }
@@ -87,6 +89,12 @@ static bool boehm_is_settled(struct program *program)
 {
     struct gc *gc = gc_of(program);
     return (!gc->valid_offsets && !succeeded(gc_locate(program->target, gc))) || !gc_is_marking(gc);
+}
+
+static address boehm_spare_stack(struct program *program, const struct thread *thread,
+                                 const GArray *frames)
+{
+    return may_hold_lock(program->target, frames) ? 0 : thread->registers.rsp;
 }
 
 static struct error *boehm_show(struct program *program, struct shown_value *value)
@@ -140,6 +148,7 @@ const struct runtime boehm_runtime = {
     .close = boehm_close,
     .read = boehm_read,
     .is_settled = boehm_is_settled,
+    .spare_stack = boehm_spare_stack,
     .show = boehm_show,
     .read_string = boehm_read_string,
     .namer_create = boehm_namer_create,

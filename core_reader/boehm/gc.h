@@ -73,6 +73,10 @@ bool is_in_libgc(struct target *target, address at);
 /* Whether libgc's state says that the marks are incomplete. A thread's stack may say so too. */
 bool gc_is_marking(const struct gc *gc);
 
+/* A static variable, as the first operand of an exported function that reads or sets it. */
+bool gc_read_through(struct target *target, const char *accessor, size_t size, uint64_t *value);
+
+void boehm_read_stop_signals(struct target *target, int signals[2]);
 void boehm_read_counters(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_settings(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot);

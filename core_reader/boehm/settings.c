@@ -4,6 +4,8 @@
 #include "core_reader/frame.h"
 #include "core_reader/instructions.h"
 
+#include <signal.h>
+
 enum { NO_TIME_LIMIT = 999999, NS_PER_MS = 1000000 };
 
 static const struct source {
@@ -69,19 +71,31 @@ static GHashTable *read_environment(const struct gc *gc)
 }
 
 /* The accessor's first operand that is no entry of the offset table, nor an exported variable. */
-static bool read_through(const struct gc *gc, const char *accessor, size_t size, uint64_t *value)
+bool gc_read_through(struct target *target, const char *accessor, size_t size, uint64_t *value)
 {
-    g_autoptr(GArray) code = instructions_of(gc->target, accessor);
+    g_autoptr(GArray) code = instructions_of(target, accessor);
     struct symbol limit = {0};
-    target_symbol(gc->target, "GC_time_limit", &limit);
+    target_symbol(target, "GC_time_limit", &limit);
     *value = 0;
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         if ((each->opcode == X86_LOAD || each->opcode == X86_STORE) && each->target &&
-            each->target != limit.start && !target_import_at(gc->target, each->target))
-            return succeeded(target_read(gc->target, each->target, value, size));
+            each->target != limit.start && !target_import_at(target, each->target))
+            return succeeded(target_read(target, each->target, value, size));
     }
     return false;
+}
+
+/* Until libgc starts, a variable of -1 stands for the default. */
+void boehm_read_stop_signals(struct target *target, int signals[2])
+{
+    static const char *const getters[] = {"GC_get_suspend_signal", "GC_get_thr_restart_signal"};
+    static const int defaults[] = {SIGPWR, SIGXCPU};
+    for (size_t i = 0; i < G_N_ELEMENTS(getters); i++) {
+        uint64_t number = 0;
+        gc_read_through(target, getters[i], sizeof(int), &number);
+        signals[i] = number > 0 && number < NSIG ? (int)number : defaults[i];
+    }
 }
 
 static void add(struct snapshot *snapshot, const struct source *source, GHashTable *environment,
@@ -109,14 +123,14 @@ static void add_variable(const struct gc *gc, const struct source *source, GHash
     enum { TIME_LIMIT_WITHOUT_MARKERS = 50 };
     g_autofree char *symbol = g_strconcat("GC_", source->name, NULL);
     uint64_t value = 0;
-    if (!(source->accessor ? read_through(gc, source->accessor, source->size, &value)
+    if (!(source->accessor ? gc_read_through(gc->target, source->accessor, source->size, &value)
                            : gc_variable(gc, symbol, &value)))
         return;
     struct setting setting = {.value = (int64_t)value};
     bool is_standard = value == source->standard;
     uint64_t ns = 0;
     if (source->standard == NO_TIME_LIMIT && !is_standard) {
-        if (read_through(gc, "GC_get_time_limit_tv", WORD, &ns) && ns)
+        if (gc_read_through(gc->target, "GC_get_time_limit_tv", WORD, &ns) && ns)
             setting.fraction = (double)value + (double)ns / NS_PER_MS;
         is_standard = value == TIME_LIMIT_WITHOUT_MARKERS && !ns;
     }

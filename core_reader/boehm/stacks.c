@@ -2,7 +2,9 @@
 
 #include "core_reader/boehm/namer.h"
 #include "core_reader/instructions.h"
+#include "core_reader/native/calls.h"
 #include "core_reader/native/frames.h"
+#include "core_reader/native/names.h"
 
 /* The functions that collect are static, so a stripped libgc has no names for them. But each has a
  * message for the log, which starts like this. */
@@ -72,6 +74,36 @@ static const char *cause_of(const char *entry)
 static address pc_at(const GArray *stack, size_t depth)
 {
     return depth < stack->len ? g_array_index(stack, struct native_frame, depth).pc : 0;
+}
+
+/* These call the host back without the lock. */
+static bool calls_back_freely(struct target *target, address pc)
+{
+    static const char *const names[] = {"GC_call_with_stack_base", "GC_call_with_gc_active",
+                                        "GC_do_blocking", "GC_invoke_finalizers", NULL};
+    struct symbol symbol;
+    const char *callee = callee_before(target, pc).symbol;
+    return (callee && g_strv_contains(names, callee)) ||
+           (target_symbol_at(target, pc - 1, &symbol) && g_strv_contains(names, symbol.name));
+}
+
+bool may_hold_lock(struct target *target, const GArray *stack)
+{
+    bool has_host_frame = false;
+    for (size_t i = 0; i < stack->len; i++) {
+        if (!is_in_libgc(target, pc_at(stack, i))) {
+            const char *path = target_module_path(target, pc_at(stack, i));
+            has_host_frame |= !path || !native_is_system_file(path);
+            continue;
+        }
+        /* A run of libgc's frames, and their caller. */
+        bool is_free = calls_back_freely(target, pc_at(stack, i));
+        while (is_in_libgc(target, pc_at(stack, i)))
+            is_free |= calls_back_freely(target, pc_at(stack, ++i));
+        if (!is_free || !has_host_frame)
+            return true;
+    }
+    return false;
 }
 
 /* For a thread in the collector, the call into libgc takes the place of its outermost frame. */

@@ -112,6 +112,24 @@ static bool ocaml_is_settled(struct program *program)
     return world->phase == NOT_COLLECTING && !world->lacks_domains;
 }
 
+/* OCaml 5's own code runs on a fiber, which has no room. The C stack is free meanwhile. */
+static address ocaml_spare_stack(struct program *program, const struct thread *thread,
+                                 const GArray *frames G_GNUC_UNUSED)
+{
+    const struct ocaml *ocaml = (struct ocaml *)program;
+    const struct user_regs_struct *registers = &thread->registers;
+    if (range_holds(ocaml->glue, registers->rip))
+        return 0;
+    if (!ocaml->version->has_domains || !is_ocaml_code(ocaml, registers->rip))
+        return registers->rsp;
+    uint64_t c_stack = 0;
+    succeeded(target_read_word(ocaml->target, registers->r14 + STATE5_C_STACK, &c_stack));
+    /* Around a C call that cannot allocate, it is on the C stack already. */
+    const struct mapping *stack = target_mapping_at(ocaml->target, c_stack);
+    return stack == target_mapping_at(ocaml->target, registers->rsp) ? MIN(c_stack, registers->rsp)
+                                                                     : c_stack;
+}
+
 static struct error *ocaml_show(struct program *program, struct shown_value *value)
 {
     CLEANUP(world) struct world *world = NULL;
@@ -154,6 +172,7 @@ const struct runtime ocaml_runtime = {
     .close = ocaml_close,
     .read = ocaml_read,
     .is_settled = ocaml_is_settled,
+    .spare_stack = ocaml_spare_stack,
     .show = ocaml_show,
     .read_string = ocaml_read_string,
     .namer_create = ocaml_namer_create,

@@ -69,6 +69,20 @@ static bool ruby_is_settled(struct program *program)
     return succeeded(open_vm(program, &vm)) && !space_has(vm, SPACE_IS_COLLECTING);
 }
 
+/* The execution contexts of the main Ractor's threads. */
+static struct error *ruby_activation_words(struct program *program, GArray *words)
+{
+    CLEANUP(vm) struct vm *vm = NULL;
+    TRY(open_vm(program, &vm));
+    g_autoptr(GArray) threads = threads_list(vm);
+    for (size_t i = 0; i < threads->len; i++) {
+        const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
+        if (thread->ractor == g_array_index(threads, struct ruby_thread, 0).ractor)
+            g_array_append_val(words, thread->context);
+    }
+    return vm_take_failure(vm);
+}
+
 static struct error *ruby_show(struct program *program, struct shown_value *value)
 {
     CLEANUP(vm) struct vm *vm = NULL;
@@ -94,6 +108,7 @@ const struct runtime ruby_runtime = {
     .close = ruby_close,
     .read = ruby_read,
     .is_settled = ruby_is_settled,
+    .activation_words = ruby_activation_words,
     .show = ruby_show,
     .read_string = ruby_read_string,
 };

@@ -18,6 +18,7 @@ struct target_operations {
     char *(*locate)(struct target *target, const char *path, const struct module *module);
     struct error *(*stop)(struct target *target);
     void (*resume)(struct target *target);
+    struct error *(*refresh)(struct target *target);
     struct error *(*capture)(struct target *target, bool (*is_good_moment)(void *), void *context);
     /* NULL unless it has all those bytes in one piece. */
     const void *(*view)(struct target *target, address from, size_t size);
@@ -30,6 +31,7 @@ struct target {
     void *state; /* the back end's */
     struct target_info info;
     struct file_options files;
+    bool has_files_only;
     GStringChunk *strings;
     GArray *mappings;
     GArray *threads;
@@ -55,6 +57,9 @@ void target_sort_mappings(struct target *target);
 
 /* Adds a thread, in first place if it is the main one. */
 void target_add_thread(struct target *target, const struct thread *thread);
+
+/* What the modules' files hold at an address, not relocated. */
+struct error *target_read_files(struct target *target, address from, void *buffer, size_t size);
 
 /* Where to open a file that the program names. The module may be NULL. The caller frees it. */
 char *target_locate_file(struct target *target, const char *path, const struct module *module);

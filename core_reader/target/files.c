@@ -3,13 +3,14 @@
 
 #include <inttypes.h>
 
-static struct error *read_files(struct target *target, address from, void *buffer, size_t size)
+struct error *target_read_files(struct target *target, address from, void *buffer, size_t size)
 {
     for (size_t done = 0; done < size;) {
         address at = from + done;
         const struct module *module = target_module_at(target, at);
-        size_t count =
-            module ? module_read(module, at, (char *)buffer + done, size - done, false) : 0;
+        size_t count = module && module->image
+                           ? module_read(module, at, (char *)buffer + done, size - done, false)
+                           : 0;
         if (count == 0)
             return error_new("the program's files hold nothing at 0x%" PRIx64 ".", at);
         done += count;
@@ -19,7 +20,7 @@ static struct error *read_files(struct target *target, address from, void *buffe
 
 struct target *target_create_from_files(void)
 {
-    static const struct target_operations operations = {.read = read_files};
+    static const struct target_operations operations = {.read = target_read_files};
     struct target *target = target_create(&operations, NULL, NULL);
     target->info.name = "the program";
     return target;

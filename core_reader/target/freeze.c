@@ -31,6 +31,14 @@ struct tracee {
     int signal; /* that it was about to receive, or 0 */
 };
 
+struct loan {
+    pid_t thread;
+    bool others_wait;
+    thread_task *task;
+    void *context;
+    struct error *error;
+};
+
 struct freeze {
     pid_t pid;
     sigset_t earlier_mask;
@@ -39,6 +47,7 @@ struct freeze {
     bool has_waker;
     GThread *tracer;
     GAsyncQueue *stopped, *released; /* each carries one wake-up, to and from the caller */
+    struct loan *loan;               /* set before the release, or NULL */
 
     /* The tracer's, until it has reported to `stopped`. */
     GArray *tracees; /* of struct tracee */
@@ -176,17 +185,30 @@ static struct error *stop_all(struct freeze *freeze)
     return NULL;
 }
 
+static void release_all_but(struct freeze *freeze, pid_t kept)
+{
+    for (size_t i = 0; i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        if (tracee->state != STOPPED || tracee->thread.id == kept)
+            continue;
+        ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal);
+        tracee->state = GONE;
+    }
+}
+
 static void *trace(void *argument)
 {
     struct freeze *freeze = argument;
     freeze->error = stop_all(freeze);
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
-    for (size_t i = 0; i < freeze->tracees->len; i++) {
-        const struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
-        if (tracee->state == STOPPED)
-            ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal);
-    }
+    struct loan *loan = freeze->loan;
+    if (loan && !loan->others_wait)
+        release_all_but(freeze, loan->thread);
+    if (loan)
+        loan->error = loan->task(loan->thread, loan->context);
+    /* Whatever stop the task left its thread in, the end of this one releases it. */
+    release_all_but(freeze, loan ? loan->thread : 0);
     return NULL;
 }
 
@@ -278,4 +300,13 @@ void freeze_destroy(struct freeze *freeze)
     g_async_queue_unref(freeze->released);
     g_async_queue_unref(freeze->stopped);
     g_free(freeze);
+}
+
+struct error *freeze_lend(struct freeze *freeze, pid_t thread, bool others_wait, thread_task *task,
+                          void *context)
+{
+    struct loan loan = {thread, others_wait, task, context};
+    freeze->loan = &loan;
+    freeze_destroy(freeze);
+    return loan.error;
 }

@@ -10,3 +10,7 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze);
 
 /* Lets the process go on, or stay stopped if a signal had stopped it. */
 void freeze_destroy(struct freeze *freeze);
+
+/* Runs the task for target_lend_thread, and then destroys the freeze. */
+struct error *freeze_lend(struct freeze *freeze, pid_t thread, bool others_wait, thread_task *task,
+                          void *context);

@@ -198,7 +198,7 @@ static void resume(struct target *target)
 static struct error *refresh(struct target *target)
 {
     const struct live *live = target->state;
-    if (target->threads->len == 0 || !choose_thread(target))
+    if (!choose_thread(target))
         return has_ended(target);
     g_autoptr(GString) start_up = NULL;
     TRY(read_proc_file(target, "auxv", &start_up));
@@ -215,9 +215,19 @@ static struct error *stop(struct target *target)
         return NULL;
     /* /proc lists the main thread first, and the order is kept. */
     TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
-    struct error *error = refresh(target);
+    struct error *error = target->threads->len ? refresh(target) : has_ended(target);
     if (error)
         resume(target);
+    return error;
+}
+
+struct error *target_lend_thread(struct target *target, pid_t thread, bool others_wait,
+                                 thread_task *task, void *context)
+{
+    struct live *live = target->state;
+    struct error *error =
+        freeze_lend(g_steal_pointer(&live->freeze), thread, others_wait, task, context);
+    resume(target);
     return error;
 }
 
@@ -271,6 +281,8 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
 static struct error *capture(struct target *target, bool (*is_good_moment)(void *), void *context)
 {
     struct live *live = target->state;
+    if (live->copy)
+        return NULL;
     struct copy *copy = copy_create();
     struct error *error = copy_at_good_moment(target, copy, is_good_moment, context);
     live->copy = error ? NULL : g_steal_pointer(&copy);
@@ -343,6 +355,7 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .locate = locate,
         .stop = stop,
         .resume = resume,
+        .refresh = refresh,
         .capture = capture,
         .view = view,
         .resident_size = resident_size,

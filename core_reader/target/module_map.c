@@ -32,8 +32,8 @@ static struct module *find_or_create(struct target *target, const struct mapping
 
 void target_find_modules(struct target *target)
 {
-    target_forget_unwinder(target);
-    g_ptr_array_set_size(target->modules, 0);
+    g_autoptr(GPtrArray) earlier = target->modules;
+    target->modules = g_ptr_array_new();
     struct module *module = NULL;
     const char *path = NULL;
     for (size_t i = 0; i < target->mappings->len; i++) {
@@ -47,6 +47,9 @@ void target_find_modules(struct target *target)
         }
         module->end = MAX(module->end, mapping->end);
     }
+    if (earlier->len == 0 || earlier->len != target->modules->len ||
+        memcmp(earlier->pdata, target->modules->pdata, earlier->len * sizeof(void *)) != 0)
+        target_forget_unwinder(target);
 }
 
 static bool read_kept(struct target *target, address from, void *buffer, size_t size)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -48,6 +49,10 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
         .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
         .resident_size = strtoll(field(text, "\nVmRSS:\t"), NULL, DECIMAL) * 1024,
+        /* Linux counts them since 5.9, and before that only says whether there are any. */
+        .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
+                                     ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),
+        .has_shadow_stack = g_str_has_prefix(field(text, "\nx86_Thread_features:\t"), "shstk"),
         .has_memory = *field(text, "\nVmSize:\t") != '\0',
     };
     return true;
@@ -69,6 +74,32 @@ GArray *procfs_threads(pid_t pid)
         g_array_append_val(threads, thread);
     }
     return threads;
+}
+
+void procfs_add_children(pid_t pid, GArray *children)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (size_t i = 0; i < threads->len; i++) {
+        g_autofree char *name =
+            g_strdup_printf("task/%d/children", g_array_index(threads, pid_t, i));
+        g_autoptr(GString) list = procfs_read(pid, name);
+        char *rest = list ? list->str : "";
+        for (pid_t child; (child = (pid_t)strtol(rest, &rest, DECIMAL));)
+            g_array_append_val(children, child);
+    }
+}
+
+/* The file belongs to the memory that the process has now, and reads as empty once that is gone. */
+int procfs_watch_memory(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool procfs_has_same_memory(int watch)
+{
+    uint64_t entry = 0;
+    return pread(watch, &entry, sizeof entry, 0) != 0;
 }
 
 static long yama_scope(void)

@@ -1,4 +1,4 @@
-/* What /proc says about a process. Private to this folder. */
+/* What /proc says about a process. */
 #pragma once
 
 #include "core_reader/error.h"
@@ -13,6 +13,8 @@ struct task_status {
     pid_t process, parent, tracer;
     uid_t user; /* the effective one */
     int64_t resident_size;
+    int seccomp_filters;
+    bool has_shadow_stack;
     bool has_memory; /* false for a kernel thread, and for one that is ending */
 };
 
@@ -23,6 +25,15 @@ bool procfs_is_alive(pid_t thread);
 
 /* Of pid_t; empty when the process is gone. */
 GArray *procfs_threads(pid_t pid);
+
+/* Appends the pid_t of each child of any of its threads. */
+void procfs_add_children(pid_t pid, GArray *children);
+
+/* A descriptor for procfs_has_same_memory, or -1. */
+int procfs_watch_memory(pid_t pid);
+
+/* False once the process has ended, or has become another program. */
+bool procfs_has_same_memory(int watch);
 
 /* Names the reason why the kernel does not let us read or trace a thread's process. */
 struct error *procfs_explain_denial(pid_t thread);

@@ -72,6 +72,18 @@ void target_resume(struct target *target)
         target->operations->resume(target);
 }
 
+struct error *target_refresh(struct target *target)
+{
+    return target->operations->refresh && !target->has_files_only
+               ? target->operations->refresh(target)
+               : NULL;
+}
+
+void target_fall_back_on_files(struct target *target)
+{
+    target->has_files_only = true;
+}
+
 struct error *target_capture(struct target *target, bool (*is_good_moment)(void *context),
                              void *context)
 {
@@ -132,6 +144,8 @@ struct error *target_read(struct target *target, address from, void *buffer, siz
         return NULL;
     if (from + size < from)
         return error_new("%s has no memory at 0x%" PRIx64 ".", target->info.name, from);
+    if (target->has_files_only)
+        return target_read_files(target, from, buffer, size);
     return target->operations->read(target, from, buffer, size);
 }
 

@@ -1,5 +1,5 @@
 /* A program's memory, files, symbols and threads, whether it is a core dump, a live process or a
- * debugger's inferior. Nothing here writes to the program, and missing memory is an error. */
+ * debugger's inferior. Reading never writes to the program, and missing memory is an error. */
 #pragma once
 
 #include "core_reader/error.h"
@@ -79,9 +79,22 @@ const struct target_info *target_info(const struct target *target);
 struct error *target_stop(struct target *target);
 void target_resume(struct target *target);
 
+/* Lets a task use ptrace on one thread of a stopped live process, and then resumes the process. The
+ * other threads run meanwhile, unless they are to wait. This is the one way to change a target. */
+typedef struct error *thread_task(pid_t thread, void *context);
+struct error *target_lend_thread(struct target *target, pid_t thread, bool others_wait,
+                                 thread_task *task, void *context);
+
+/* Reads the mappings of a live process or an inferior again. */
+struct error *target_refresh(struct target *target);
+
+/* For a live process that has ended. From then on its memory is what its files hold, which is
+ * enough to name its code. */
+void target_fall_back_on_files(struct target *target);
+
 /* Stops a live process, copies what it can change, and resumes it. From then on the target is that
  * copy. While `is_good_moment` says no, it lets the process run on and tries again, a few times.
- * Does nothing to other targets. */
+ * Does nothing to other targets, nor a second time. */
 struct error *target_capture(struct target *target, bool (*is_good_moment)(void *context),
                              void *context);
 

@@ -5,6 +5,12 @@ bool has_history(const struct source *source)
     return row_integer(source->overview, "histories") > 0;
 }
 
+int64_t count_missing_events(const struct source *source)
+{
+    return row_integer(source->overview, "overwritten_events") +
+           row_integer(source->overview, "dropped_events");
+}
+
 bool has_samples(const struct source *source)
 {
     return row_integer(source->overview, "samplings") > 0;
@@ -19,7 +25,8 @@ const char *history_advice(const struct invocation *invocation)
 {
     if (invocation->debugger)
         return "Next time, use `gc-record` before `run`, or start the program with `gcwhy run`.";
-    return "Next time, start the program with `gcwhy record` or `gcwhy run`.";
+    return "Start the program with `gcwhy record` or `gcwhy run`, or record it from now on with "
+           "`gcwhy record -p PID`.";
 }
 
 /* The query yields `pid` and `message`. */
@@ -103,7 +110,7 @@ struct error *require_part(const struct source *source, struct report *report, c
     if (snapshots == 0)
         return error_advise(error_new("%s holds no %s.", source->name, part),
                             "Read a core or a stopped or live process, or what was exported from "
-                            "one: a recording keeps only history and counters.");
+                            "one. A recording has that only with --heap.");
     return warn_of_omissions(source, report, part);
 }
 
@@ -121,16 +128,15 @@ struct error *explain_missing_heap(const struct source *source)
 struct error *note_lost_events(const struct source *source, struct report *report,
                                const char *subject)
 {
-    int64_t lost = row_integer(source->overview, "overwritten_events");
-    if (lost <= 0)
-        return NULL;
-    if (g_strcmp0(row_text(source->overview, "source"), "record") == 0) {
+    int64_t gaps = row_integer(source->overview, "gap_events");
+    int64_t lost = count_missing_events(source) - gaps;
+    if (gaps > 0)
         report_note(report,
                     "%s only the events that were kept: %ld left the ring before they were read, "
                     "so there are gaps.",
-                    subject, lost);
+                    subject, gaps);
+    if (lost <= 0)
         return NULL;
-    }
     g_autoptr(json_t) window = NULL;
     TRY(rows_query_one(source->database,
                        "SELECT min(kept_from_ns) AS since, ? - min(kept_from_ns) AS length"
@@ -141,10 +147,11 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     g_autofree char *since = formatted(format_clock, window, "since");
     g_autofree char *whole = formatted(format_duration, source->overview, "recorded_ns");
     (row_integer(window, "misses_some") ? report_warn : report_note)(
-        report,
-        "%s only the last %s of %s, from %s: the ring has wrapped, and %ld earlier "
-        "event%s lost.",
-        subject, length, whole, since, lost, lost == 1 ? " is" : "s are");
+        report, "%s only the last %s of %s, from %s: %s, and %ld earlier event%s lost.", subject,
+        length, whole, since,
+        row_integer(source->overview, "dropped_events") ? "the database reached its --max-size"
+                                                        : "the ring has wrapped",
+        lost, lost == 1 ? " is" : "s are");
     return NULL;
 }
 

@@ -6,6 +6,9 @@
 
 bool has_history(const struct source *source);
 
+/* Those that only the totals have. */
+int64_t count_missing_events(const struct source *source);
+
 bool has_samples(const struct source *source);
 
 /* How to get history next time, as a full sentence. */

@@ -21,6 +21,7 @@ static const struct column COLUMNS[] = {
     {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
     {"heap before", "heap_before", format_size, COLUMN_RIGHT},
     {"heap after", "heap_after", format_size, COLUMN_RIGHT},
+    {"resident", "resident_size", format_size, COLUMN_RIGHT | COLUMN_OPTIONAL},
     {"site", "function", format_site},
     {0},
 };

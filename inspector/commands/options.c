@@ -1,6 +1,7 @@
 #include "inspector/commands/options.h"
 
 #include "inspector/commands/quantities.h"
+#include "inspector/output/format.h"
 
 #include <getopt.h>
 
@@ -12,7 +13,9 @@ enum option_type {
     TYPE_ADDRESS,  /* likewise */
     TYPE_DURATION, /* int64_t, like the rest */
     TYPE_LIMIT,    /* a duration that suits a pause */
+    TYPE_PERIOD,   /* one that may be in plain seconds, and is not 0 */
     TYPE_SIZE,
+    TYPE_AMOUNT,   /* a size that is not 0 */
     TYPE_INTERVAL, /* a size that may be left out */
     TYPE_COUNT,
     TYPE_ID,
@@ -54,6 +57,20 @@ static const struct definition DEFINITIONS[] = {
     {"follow", NULL, AT(wants_follow), "go on with a live process's new collections", TYPE_FLAG,
      OPTIONS_FOLLOW, 'f'},
     {"output", "FILE", AT(output), "the file to write", TYPE_TEXT, OPTIONS_OUTPUT, 'o'},
+    {"pid", "PID", AT(pid), "record a process that is running already", TYPE_ID, OPTIONS_RECORDING,
+     'p'},
+    {"duration", "S", AT(recording.duration_ns), "with -p, stop after S seconds or, say, 5m",
+     TYPE_PERIOD, OPTIONS_RECORDING},
+    {"force", NULL, AT(recording.defies_seccomp), "with -p, even if it has a seccomp filter",
+     TYPE_FLAG, OPTIONS_RECORDING},
+    {"heap", NULL, AT(recording.collector.wants_last_heap), "add a heap snapshot at the end",
+     TYPE_FLAG, OPTIONS_RECORDING},
+    {"heap-every", "S", AT(recording.collector.heap_interval_ns), "add one every S seconds",
+     TYPE_PERIOD, OPTIONS_RECORDING},
+    {"heap-at", "SIZE", AT(recording.collector.heap_threshold),
+     "add one when resident memory passes, say, 2G", TYPE_AMOUNT, OPTIONS_RECORDING},
+    {"max-size", "SIZE", AT(recording.collector.max_size),
+     "drop the oldest single events to stay within SIZE", TYPE_AMOUNT, OPTIONS_RECORDING},
     {"allocations", "BYTES", AT(recorder.sampling_interval),
      "sample allocations, every 128K or BYTES on average; 1 takes all", TYPE_INTERVAL,
      OPTIONS_RECORDER},
@@ -137,6 +154,20 @@ static struct error *parse_limit(const char *text, int64_t *limit)
                                            : error_usage("'%s' is not from 1ns to 1m.", text);
 }
 
+static struct error *parse_period(const char *text, int64_t *period)
+{
+    bool is_plain = *text && !text[strspn(text, "0123456789.")];
+    g_autofree char *with_unit = g_strconcat(text, is_plain ? "s" : "", NULL);
+    TRY(duration_parse(with_unit, period));
+    return *period >= NS_PER_MS ? NULL : error_usage("'%s' is less than 1ms.", text);
+}
+
+static struct error *parse_amount(const char *text, int64_t *size)
+{
+    TRY(size_parse(text, size));
+    return *size > 0 ? NULL : error_usage("'%s' is less than a byte.", text);
+}
+
 static struct error *store(const struct definition *definition, char *text, void *member)
 {
     int64_t moment = 0;
@@ -158,6 +189,10 @@ static struct error *store(const struct definition *definition, char *text, void
         return address_parse(text, &(uint64_t){0});
     case TYPE_SIZE:
         return size_parse(text, member);
+    case TYPE_AMOUNT:
+        return parse_amount(text, member);
+    case TYPE_PERIOD:
+        return parse_period(text, member);
     case TYPE_INTERVAL:
         return parse_interval(text, member);
     case TYPE_DURATION:

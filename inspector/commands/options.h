@@ -3,6 +3,7 @@
 
 #include "core_reader/target/target.h"
 #include "inspector/output/console.h"
+#include "inspector/process/recording.h"
 #include "inspector/recorder/options.h"
 #include "sql/scope.h"
 
@@ -28,6 +29,7 @@ enum option_group {
     OPTIONS_SCRIPT = 1 << 17,
     OPTIONS_ALLOCS = 1 << 18,
     OPTIONS_RECORDER = 1 << 19,
+    OPTIONS_RECORDING = 1 << 20,
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
@@ -52,6 +54,7 @@ struct options {
     int64_t limit, memory; /* -1 when not given */
     int64_t depth, from;   /* 0 when not given */
     struct recorder_options recorder;
+    struct recording_options recording;
     const char *output, *format, *script;
     bool wants_append, wants_strings, wants_json, wants_follow, wants_help;
     GPtrArray *operands; /* of char *, with a NULL after the last */

@@ -62,7 +62,7 @@ static bool is_from(const struct source *source, const char *kind)
 static json_t *cpu_share(const struct source *source, const struct options *options,
                          const json_t *summary)
 {
-    bool has_lost_events = row_integer(source->overview, "overwritten_events") > 0;
+    bool has_lost_events = count_missing_events(source) > 0;
     bool covers_all =
         !options->since && !options->until && !(filters_events(options) && has_lost_events);
     int64_t paused = row_integer(summary, "cpu_ns");
@@ -82,8 +82,7 @@ static struct error *query_summary(const struct source *source, const struct opt
     json_object_set_new(*summary, "cpu_share", cpu_share(source, options, *summary));
 
     bool are_lower_bounds = row_integer(source->overview, "times_are_lower_bounds");
-    bool has_gaps =
-        is_from(source, "record") && row_integer(source->overview, "overwritten_events") > 0;
+    bool has_gaps = row_integer(source->overview, "gap_events") > 0;
     json_object_set_new(*summary, "times_are_lower_bounds", json_integer(are_lower_bounds));
     json_object_set_new(*summary, "wall_share_is_lower_bound",
                         json_integer(are_lower_bounds || has_gaps));

@@ -1,9 +1,10 @@
 #include "inspector/commands/sections.h"
 #include "inspector/commands/shell.h"
 #include "inspector/process/launch.h"
-#include "inspector/process/recording.h"
+#include "sql/trim.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 
 #define DEFAULT_DATABASE "gcwhy.db"
 
@@ -33,40 +34,75 @@ static struct error *summarize(const char *path, struct console *console)
     return NULL;
 }
 
-/* Whatever goes wrong here, the exit status stays the program's. */
-static int finish(struct recording *finished, const char *path)
+/* Whatever goes wrong here, a program's exit status stays its own. */
+static void conclude(const struct recording *recording, const char *path)
 {
-    CLEANUP(recording) struct recording *recording = finished;
     CLEANUP(console) struct console *console = console_create(shell_write_to_stderr);
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
         command_conclude(console, summarize(path, console));
     for (size_t i = 0; i < recording->problems->len; i++)
         console_error(console, recording->problems->pdata[i]);
-    return recording->wait_status;
+}
+
+static struct error *check_options(const struct options *options)
+{
+    const struct recorder_options *recorder = &options->recorder;
+    int64_t max_size = options->recording.collector.max_size;
+    if (!options->pid == !options->operands->len)
+        return error_usage("record needs either a program to start, or -p PID.");
+    if (max_size && max_size < LEAST_MAX_SIZE)
+        return error_usage("--max-size takes %dK at least.", LEAST_MAX_SIZE >> 10);
+    if (!options->pid && (options->recording.duration_ns || options->recording.defies_seccomp))
+        return error_usage("--duration and --force need -p PID.");
+    if (options->pid &&
+        (recorder->sampling_interval || recorder->wants_no_gc || recorder->max_pause_ns))
+        return error_advise(
+            error_usage("--allocations, --no-gc and --max-pause cannot be applied "
+                        "to a running process, where they would stay in force."),
+            "Start it with `gcwhy run` and the option; `record -p` then drains it.");
+    return NULL;
+}
+
+/* As from waitpid. */
+static int status_of(const struct recording *recording, const struct options *options)
+{
+    if (!options->pid)
+        return recording->wait_status;
+    if (!recording->has_database)
+        return W_EXITCODE(STATUS_FAILED, 0);
+    return W_EXITCODE(recording->problems->len ? STATUS_IN_PART : STATUS_ANSWERED, 0);
 }
 
 static struct error *run_record(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    if (options->operands->len == 0)
-        return error_usage("record needs a program to start.");
-    const char *path = options->output ?: DEFAULT_DATABASE;
-    TRY(launch_set_options(options->operands->pdata[0], &options->recorder));
+    TRY(check_options(options));
+    struct recording_options wanted = options->recording;
+    wanted.path = options->output ?: DEFAULT_DATABASE;
+    wanted.pid = (pid_t)options->pid;
+    wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
+    if (wanted.command)
+        TRY(launch_set_options(wanted.command[0], &options->recorder));
     struct recording *recording = NULL;
-    TRY(recording_run((char *const *)options->operands->pdata, path, &recording));
-    recording_exit_like(finish(recording, path));
+    TRY(recording_run(&wanted, &recording));
+    conclude(recording, wanted.path);
+    int status = status_of(recording, options);
+    recording_destroy(recording);
+    recording_exit_like(status);
 }
 
 const struct command record_command = {
     .name = "record",
-    .operands = "[--] PROGRAM [ARGUMENT...]",
-    .summary = "Run a program, and record its collections into a database",
+    .operands = "[--] PROGRAM [ARGUMENT...] | -p PID",
+    .summary = "Record the collections of a program, or of a running process, into a database",
     .description =
         "The database is " DEFAULT_DATABASE " unless -o names another; an earlier one becomes "
         "FILE.old.\nThe top sites and a summary of the pauses go to stderr. The program's "
         "streams,\n"
-        "signals and exit status stay as they are.\n" RECORDER_OPTIONS_HELP,
-    .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER,
+        "signals and exit status stay as they are. Its children are recorded too.\n"
+        "-p loads the recorder into the process unless it is there, and it stays there. The\n"
+        "recording ends with the process, after --duration, or at Ctrl-C.\n" RECORDER_OPTIONS_HELP,
+    .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING,
     .run = run_record,
 };

@@ -10,6 +10,7 @@
 struct error *source_read_history(struct source *source)
 {
     const struct history *history = NULL;
+    history_forget(source->reader);
     TRY(history_read(source->reader, &history));
     return database_add_history(source->database, source->process_id, history);
 }

@@ -1,3 +1,7 @@
 target_sources(gcwhy_objects PRIVATE
-  child.c collector.c database_file.c installation.c launch.c launch_options.c listener.c
-  problems.c recording.c witness.c)
+  collector.c database_file.c installation.c listener.c problems.c recorded.c recording.c
+  snapshot_job.c
+  # A program that we start.
+  child.c launch.c launch_options.c witness.c
+  # One that is running already.
+  attach.c call.c family.c safe_point.c)

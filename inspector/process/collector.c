@@ -2,217 +2,262 @@
 
 #include "inspector/process/database_file.h"
 #include "inspector/process/problems.h"
+#include "inspector/process/recorded.h"
+#include "inspector/process/snapshot_job.h"
+#include "sql/trim.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-enum {
-    US_PER_MS = 1000,
-    DRAIN_INTERVAL_US = 20 * US_PER_MS,
-    IDLE_WRITE_INTERVAL_US = 1000 * US_PER_MS, /* when only the clocks have moved */
-    DRAINS_BEFORE_OPENING = 10,
-};
-
-/* One process, from its start or exec to its end or next exec. */
-struct source {
-    pid_t pid;
-    int pidfd;       /* -1 if it had ended already, or if the kernel is older than 5.3 */
-    int environment; /* /proc/PID/environ, which reads as empty once that memory is gone; or -1 */
-    struct history_reader *reader;
-    struct target *target;
-    struct program *program; /* for the counters at exit */
-    int drains;
-    const char *command;
-    int64_t process_id; /* 0 until it has its row */
-    int64_t written_at;
-};
+enum { US_PER_MS = 1000, NS_PER_US = 1000, DRAIN_INTERVAL_US = 20 * US_PER_MS };
 
 struct collector {
     const char *path;
+    struct collector_options options;
+    bool is_guest;
     int events;
     GPtrArray *problems;
-    struct database *database; /* made at the first ring */
-    bool has_failed;           /* the database; nothing more is written */
-    GHashTable *sources;       /* by pid */
+    GPtrArray *processes; /* of struct recorded */
     int64_t next_drain;
+
+    /* It is made at the first ring. While a job has it, what is read waits in memory. */
+    struct database *database;
+    bool has_database;
+    bool has_failed; /* the database; nothing more is written */
+    struct snapshot_job *job;
+    int64_t size_before_job, size_of_snapshots;
 };
 
-static struct source *source_create(pid_t pid, struct history_reader *reader, int events)
+static struct recorded *process_at(const struct collector *collector, size_t index)
 {
-    struct source *source = g_new0(struct source, 1);
-    source->pid = pid;
-    source->reader = reader;
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-    source->environment = open(path, O_RDONLY | O_CLOEXEC);
-    source->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (source->pidfd >= 0)
-        epoll_ctl(events, EPOLL_CTL_ADD, source->pidfd, &(struct epoll_event){.events = EPOLLIN});
-    return source;
+    return collector->processes->pdata[index];
 }
 
-static void source_destroy(void *argument)
+static struct recorded *find_running(const struct collector *collector, pid_t pid)
 {
-    struct source *source = argument;
-    if (source->pidfd >= 0)
-        close(source->pidfd);
-    if (source->environment >= 0)
-        close(source->environment);
-    g_clear_pointer(&source->program, program_destroy);
-    g_clear_pointer(&source->target, target_destroy);
-    history_reader_destroy(source->reader);
-    g_free(source);
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        if (process_at(collector, i)->pid == pid && !process_at(collector, i)->is_over)
+            return process_at(collector, i);
+    }
+    return NULL;
 }
 
-/* Whether the process has ended, or has become another program. */
-static bool source_is_over(const struct source *source)
+struct collector *collector_create(const char *path, struct collector_options options,
+                                   bool is_guest, int events, GPtrArray *problems)
 {
-    char byte = 0;
-    if (source->environment >= 0 && pread(source->environment, &byte, sizeof byte, 0) == 0)
+    GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)recorded_destroy);
+    return g_memdup2(&(struct collector){path, options, is_guest, events, problems, processes},
+                     sizeof(struct collector));
+}
+
+static void miss_snapshot(struct collector *collector, struct error *reason)
+{
+    problems_add(collector->problems, error_context(reason, "a heap snapshot is missing"));
+}
+
+static void capture(struct collector *collector, struct recorded *process)
+{
+    struct program *program = NULL;
+    struct error *error = live_program_open(process->pid, &program);
+    error = error ?: program_capture(program);
+    process->next_snapshot = 0;
+    if (!error) {
+        g_clear_pointer(&process->capture, live_program_close);
+        process->capture = g_steal_pointer(&program);
+    }
+    g_clear_pointer(&program, live_program_close);
+    miss_snapshot(collector, error);
+}
+
+static bool has_capture(const struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        if (process_at(collector, i)->capture)
+            return true;
+    }
+    return collector->job;
+}
+
+/* An interval starts when the snapshots before it are written, so that they cannot pile up. */
+static bool is_interval_over(struct collector *collector, struct recorded *process)
+{
+    const struct collector_options *options = &collector->options;
+    int64_t now = g_get_monotonic_time();
+    if (!options->heap_interval_ns || has_capture(collector))
+        return false;
+    if (!process->next_snapshot)
+        process->next_snapshot = now + options->heap_interval_ns / NS_PER_US;
+    if (now < process->next_snapshot)
+        return false;
+    if (!options->max_size || collector->size_of_snapshots < options->max_size)
         return true;
-    if (source->pidfd < 0)
-        return kill(source->pid, 0) != 0 && errno == ESRCH;
-    return poll(&(struct pollfd){.fd = source->pidfd, .events = POLLIN}, 1, 0) > 0;
+    problems_add(collector->problems,
+                 error_new("--heap-every stopped, since its snapshots had reached --max-size."));
+    return false;
 }
 
-struct collector *collector_create(const char *path, int events, GPtrArray *problems)
+static void drain(struct collector *collector, struct recorded *process)
 {
-    struct collector *collector = g_new0(struct collector, 1);
-    collector->path = path;
-    collector->events = events;
-    collector->problems = problems;
-    collector->sources = g_hash_table_new_full(NULL, NULL, NULL, source_destroy);
-    return collector;
+    problems_add(collector->problems,
+                 error_context(recorded_read(process), "the recording of process %d ends early",
+                               process->pid));
+    if (process->is_over && !process->has_announced_exit && collector->options.wants_last_heap)
+        miss_snapshot(collector,
+                      error_advise(error_new("a process ended without calling exit."),
+                                   "--heap-every and --heap-at take one while it runs."));
 }
 
-/* This problem goes first, and in even if the list is full. */
-static void check_database(struct collector *collector, struct error *error)
+static void capture_if_due(struct collector *collector, struct recorded *process)
 {
+    int64_t threshold = collector->options.heap_threshold;
+    if (process->is_over || process->has_announced_exit || process->capture)
+        return;
+    bool passes = threshold && !process->has_passed_size && process->resident_size > threshold;
+    process->has_passed_size |= passes;
+    if (passes || is_interval_over(collector, process))
+        capture(collector, process);
+}
+
+static struct error *end_job(struct collector *collector)
+{
+    struct error *problem = NULL;
+    int64_t size = 0;
+    if (!snapshot_job_has_ended(collector->job, &problem))
+        return NULL;
+    collector->job = NULL;
+    miss_snapshot(collector, problem);
+    TRY(database_pick_up(collector->path, &collector->database));
+    TRY(trim_measure(collector->database, &size));
+    collector->size_of_snapshots += size - collector->size_before_job;
+    return NULL;
+}
+
+static struct error *start_job(struct collector *collector, struct recorded *process)
+{
+    TRY(trim_measure(collector->database, &collector->size_before_job));
+    g_clear_pointer(&collector->database, database_set_down);
+    miss_snapshot(collector, snapshot_job_start(process->capture, collector->path,
+                                                process->process_id, &collector->job));
+    g_clear_pointer(&process->capture, live_program_close);
+    return collector->job ? NULL : database_pick_up(collector->path, &collector->database);
+}
+
+static struct error *keep_within_size(struct collector *collector)
+{
+    bool fits = true;
+    if (collector->options.max_size)
+        TRY(trim_to(collector->database, collector->options.max_size, collector->size_of_snapshots,
+                    &fits));
+    if (!fits)
+        problems_add(collector->problems,
+                     error_advise(error_new("the totals alone take more room than --max-size, so "
+                                            "no single event was kept."),
+                                  "Give a larger size."));
+    return NULL;
+}
+
+static struct error *write_all(struct collector *collector)
+{
+    if (collector->job)
+        TRY(end_job(collector));
+    if (collector->job || collector->processes->len == 0)
+        return NULL;
+    if (!collector->database)
+        TRY(database_file_replace(collector->path, &collector->database));
+    collector->has_database = true;
+    struct recorded *captured = NULL;
+    for (size_t i = 0; i < collector->processes->len;) {
+        struct recorded *process = process_at(collector, i);
+        TRY(recorded_write(process, collector->database));
+        captured = captured || !process->capture ? captured : process;
+        if (process->is_over && !process->capture)
+            g_ptr_array_remove_index(collector->processes, i);
+        else
+            i++;
+    }
+    TRY(keep_within_size(collector));
+    return captured ? start_job(collector, captured) : NULL;
+}
+
+/* A failure goes first among the problems, and in even if the list is full. */
+static void write_or_give_up(struct collector *collector)
+{
+    struct error *error = collector->has_failed ? NULL : write_all(collector);
     if (!error)
         return;
     collector->has_failed = true;
+    g_ptr_array_set_size(collector->processes, 0);
     error = error_context(error, "recording stopped early");
     if (!error->advice)
         error_advise(error, "The program was not affected. Check the room on that disk.");
     g_ptr_array_insert(collector->problems, 0, error);
 }
 
-static struct error *write_history(struct collector *collector, struct source *source,
-                                   const struct history *history)
+static struct error *add_process(struct collector *collector, pid_t pid, int ring)
 {
-    if (!collector->database)
-        TRY(database_file_replace(collector->path, &collector->database));
-    if (!source->process_id)
-        TRY(database_add_process(collector->database, &history->process, &source->process_id));
-    source->written_at = g_get_monotonic_time();
-    return database_add_history(collector->database, source->process_id, history);
-}
-
-static bool is_worth_writing(const struct source *source, const struct history *history)
-{
-    return !source->process_id || history->stacks->len || history->collections->len ||
-           history->pauses->len || history->totals->len || history->allocations->len ||
-           history->warnings->len ||
-           g_get_monotonic_time() - source->written_at >= IDLE_WRITE_INTERVAL_US;
-}
-
-static struct error *open_program(struct source *source)
-{
-    if (source->program)
+    CLEANUP(recorded) struct recorded *process = NULL;
+    if (collector->has_failed)
         return NULL;
-    g_clear_pointer(&source->target, target_destroy);
-    TRY(target_open_process(source->pid, &(struct file_options){0}, &source->target));
-    TRY(program_open(source->target, &source->program));
-    target_load_symbols(source->target);
+    TRY(recorded_create(pid, ring, collector->is_guest, collector->events, &process));
+    /* A ring may be both found and announced, and a child of vfork shows its parent's. */
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        const struct history *known = process_at(collector, i)->history;
+        if (known->started_at == process->history->started_at &&
+            known->process.pid == process->history->process.pid)
+            return NULL;
+    }
+    struct recorded *before_exec = find_running(collector, pid);
+    if (before_exec) {
+        drain(collector, before_exec);
+        before_exec->is_over = true;
+    }
+    g_ptr_array_add(collector->processes, g_steal_pointer(&process));
     return NULL;
 }
 
-/* Returns false when the source is of no more use. */
-static bool drain(struct collector *collector, struct source *source, bool is_last_time)
+bool collector_has(const struct collector *collector, pid_t pid)
 {
-    if (collector->has_failed)
-        return false;
-    const struct history *history = NULL;
-    struct error *error = history_read(source->reader, &history);
-    if (error) {
-        problems_add(collector->problems,
-                     error_context(error, "the recording of process %d ends early", source->pid));
-        return false;
-    }
-    source->command = history->process.command;
-    if (is_last_time || is_worth_writing(source, history))
-        check_database(collector, write_history(collector, source, history));
-    /* Loading its symbols now spares it that wait at its exit. */
-    if (history->pauses->len && ++source->drains == DRAINS_BEFORE_OPENING && !is_last_time)
-        succeeded(open_program(source));
-    return !collector->has_failed;
+    const struct recorded *process = find_running(collector, pid);
+    return process && !recorded_has_gone(process);
 }
 
-static struct error *open_ring(const struct message *message, struct history_reader **reader)
+struct error *collector_add(struct collector *collector, pid_t pid)
+{
+    return add_process(collector, pid, -1);
+}
+
+static struct error *take_ring(struct collector *collector, const struct message *message)
 {
     if (message->attachment < 0)
         return error_advise(error_new("gcwhy has too many files open to take its ring."),
                             "Raise the hard limit with `ulimit -Hn`.");
-    return history_reader_open_ring(message->attachment, reader);
+    return add_process(collector, message->sender, message->attachment);
 }
 
-static void add_source(struct collector *collector, const struct message *message)
+/* A late recorder in Ruby announces twice: while the runtime is whole, and at the very end. */
+static void see_off(struct collector *collector, const struct message *message)
 {
-    void *key = GINT_TO_POINTER(message->sender);
-    struct source *before_exec = g_hash_table_lookup(collector->sources, key);
-    if (before_exec) {
-        drain(collector, before_exec, true);
-        g_hash_table_remove(collector->sources, key);
-    }
-    struct history_reader *reader = NULL;
-    struct error *error = open_ring(message, &reader);
-    if (error) {
-        problems_add(collector->problems, error_context(error, "a process was not recorded"));
+    struct recorded *process = find_running(collector, message->sender);
+    if (!process)
         return;
+    bool is_first = !process->has_announced_exit;
+    process->has_announced_exit = true;
+    drain(collector, process);
+    if (is_first && collector->options.wants_last_heap) {
+        message_hold(message);
+        capture(collector, process);
     }
-    struct source *source = source_create(message->sender, reader, collector->events);
-    if (drain(collector, source, false))
-        g_hash_table_insert(collector->sources, key, source);
-    else
-        source_destroy(source);
+    if (is_first && !(collector->options.wants_last_heap && process->capture))
+        problems_add(collector->problems, error_context(recorded_read_counters(process),
+                                                        "the counters at exit are missing"));
 }
 
-static struct error *read_counters(struct source *source, struct snapshot **snapshot)
-{
-    TRY(open_program(source));
-    return program_snapshot(source->program, SNAPSHOT_COUNTERS, snapshot);
-}
-
-static void add_last_snapshot(struct collector *collector, struct message *message)
-{
-    struct source *source =
-        g_hash_table_lookup(collector->sources, GINT_TO_POINTER(message->sender));
-    if (!source || collector->has_failed)
-        return;
-    CLEANUP(snapshot) struct snapshot *snapshot = NULL;
-    /* If it stopped waiting for us, its pid may be another process by now. */
-    struct error *error = source_is_over(source) ? error_new("the process ended too soon.")
-                                                 : read_counters(source, &snapshot);
-    message_close(message);
-    if (error)
-        problems_add(collector->problems, error_context(error, "the counters at exit are missing"));
-    else
-        check_database(collector,
-                       database_add_snapshot(collector->database, source->process_id, snapshot));
-}
-
-void collector_handle(struct collector *collector, struct message *message)
+static void handle(struct collector *collector, const struct message *message)
 {
     switch (message->kind) {
     case ANNOUNCE_RING:
-        add_source(collector, message);
+        problems_add(collector->problems,
+                     error_context(take_ring(collector, message), "a process was not recorded"));
         break;
     case ANNOUNCE_EXIT:
-        add_last_snapshot(collector, message);
+        see_off(collector, message);
         break;
     case ANNOUNCE_REFUSAL:
         problems_add(
@@ -223,47 +268,86 @@ void collector_handle(struct collector *collector, struct message *message)
     }
 }
 
+void collector_serve(struct collector *collector, struct listener *listener, int most_messages)
+{
+    struct message message;
+    for (int i = 0; i < most_messages && listener_receive(listener, &message); i++) {
+        handle(collector, &message);
+        message_close(&message);
+        write_or_give_up(collector);
+        collector_poll(collector);
+    }
+}
+
 int collector_poll(struct collector *collector)
 {
     int64_t now = g_get_monotonic_time();
     bool is_due = now >= collector->next_drain;
     if (is_due)
         collector->next_drain = now + DRAIN_INTERVAL_US;
-
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, collector->sources);
-    for (void *source = NULL; g_hash_table_iter_next(&each, NULL, &source);) {
-        bool is_over = source_is_over(source);
-        if ((is_due || is_over) && (!drain(collector, source, is_over) || is_over))
-            g_hash_table_iter_remove(&each);
+    bool has_news = is_due;
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        struct recorded *process = process_at(collector, i);
+        if (process->is_over || (!is_due && !recorded_has_gone(process)))
+            continue;
+        drain(collector, process);
+        capture_if_due(collector, process);
+        has_news = true;
     }
-    if (g_hash_table_size(collector->sources) == 0)
+    if (has_news)
+        write_or_give_up(collector);
+    if (collector->processes->len == 0 && !collector->job)
         return -1;
     int64_t rest = MAX(collector->next_drain - g_get_monotonic_time(), 0);
     return (int)((rest + US_PER_MS - 1) / US_PER_MS);
 }
 
-static struct error *still_running(const struct source *source)
+static struct error *still_running(const struct recorded *process)
 {
     return error_advise(error_new("process %d (%s) outlived the command, and is recorded only up "
                                   "to here.",
-                                  source->pid, source->command),
-                        "It still keeps its history: read it with `gcwhy sites -p %d`.",
-                        source->pid);
+                                  process->pid, process->history->process.command),
+                        "It still keeps its history: go on with `gcwhy record -p %d`.",
+                        process->pid);
+}
+
+static void await_snapshots(struct collector *collector)
+{
+    for (write_or_give_up(collector); !collector->has_failed && has_capture(collector);
+         write_or_give_up(collector))
+        g_usleep(DRAIN_INTERVAL_US);
+}
+
+/* One at a time, since each is a copy of a heap. */
+static void take_last_snapshots(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes->len;) {
+        struct recorded *process = process_at(collector, i++);
+        if (process->is_over || process->has_announced_exit)
+            continue;
+        capture(collector, process);
+        process->is_over = true;
+        await_snapshots(collector);
+        i = 0;
+    }
 }
 
 bool collector_finish(struct collector *collector)
 {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, collector->sources);
-    for (void *source = NULL; g_hash_table_iter_next(&each, NULL, &source);) {
-        bool is_over = source_is_over(source);
-        if (drain(collector, source, true) && !is_over)
-            problems_add(collector->problems, still_running(source));
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        struct recorded *process = process_at(collector, i);
+        if (!process->is_over)
+            drain(collector, process);
+        if (!process->is_over && !collector->is_guest)
+            problems_add(collector->problems, still_running(process));
+        process->written_at = 0;
     }
-    bool has_database = collector->database != NULL;
+    if (collector->options.wants_last_heap)
+        take_last_snapshots(collector);
+    await_snapshots(collector);
+    bool has_database = collector->has_database;
     g_clear_pointer(&collector->database, database_destroy);
-    g_hash_table_unref(collector->sources);
+    g_ptr_array_unref(collector->processes);
     g_free(collector);
     return has_database;
 }

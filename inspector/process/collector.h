@@ -1,16 +1,32 @@
-/* Copies the rings of running processes into a database. Nothing here fails: the program must run
- * on whatever happens, so what goes wrong is added to the problems. */
+/* Copies the rings of running processes into a database, with snapshots of their heaps. The
+ * programs must run on whatever happens, so what goes wrong is added to the problems. */
 #pragma once
 
 #include "inspector/process/listener.h"
 
+/* A figure of 0 asks for nothing. */
+struct collector_options {
+    bool wants_last_heap;
+    int64_t heap_interval_ns;
+    int64_t heap_threshold; /* of the resident size */
+    int64_t max_size;
+};
+
 struct collector;
 
 /* `events` is an epoll descriptor, which becomes ready when a recorded process ends. The path and
- * the problems are borrowed. */
-struct collector *collector_create(const char *path, int events, GPtrArray *problems);
+ * the problems are borrowed. `is_guest`: we did not start the processes, and they go on after us.
+ */
+struct collector *collector_create(const char *path, struct collector_options options,
+                                   bool is_guest, int events, GPtrArray *problems);
 
-void collector_handle(struct collector *collector, struct message *message);
+/* Handles the messages that are waiting, up to a number. */
+void collector_serve(struct collector *collector, struct listener *listener, int most_messages);
+
+bool collector_has(const struct collector *collector, pid_t pid);
+
+/* For a process whose ring has not been announced to us. */
+struct error *collector_add(struct collector *collector, pid_t pid);
 
 /* Drains the rings that are due, and lets go of processes that have ended. Returns the
  * milliseconds until it must be called again, or -1 while there is no ring. */

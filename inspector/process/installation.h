@@ -4,6 +4,7 @@
 #include "core_reader/error.h"
 
 #define RECORDER_FILE "lib/gcwhy/libgcwhy-recorder.so"
+#define LATE_RECORDER_FILE "lib/gcwhy/libgcwhy-recorder-late.so"
 
 /* The absolute path of a file under the installation's prefix. The caller frees it. */
 struct error *installation_find(const char *relative_path, char **path);

@@ -13,8 +13,7 @@ enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24 };
 struct listener {
     int socket;
     int events;
-    char *name;
-    char token[ANNOUNCEMENT_TOKEN_SIZE];
+    struct collector_address address;
     GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
 };
 
@@ -38,11 +37,12 @@ static bool start_listening(struct listener *listener)
     g_autofree char *token = random_text();
     if (!suffix || !token)
         return false;
-    listener->name = g_strconcat("gcwhy-", suffix, NULL);
-    g_strlcpy(listener->token, token, sizeof listener->token);
+    struct collector_address *own = &listener->address;
+    g_snprintf(own->name, sizeof own->name, "gcwhy-%s", suffix);
+    g_strlcpy(own->token, token, sizeof own->token);
 
     struct sockaddr_un place = {.sun_family = AF_UNIX};
-    size_t length = g_strlcpy(place.sun_path + 1, listener->name, sizeof place.sun_path - 1);
+    size_t length = g_strlcpy(place.sun_path + 1, own->name, sizeof place.sun_path - 1);
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
     listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return listener->socket >= 0 && bind(listener->socket, (struct sockaddr *)&place, size) == 0 &&
@@ -70,22 +70,28 @@ void listener_destroy(struct listener *listener)
     if (listener->socket >= 0)
         close(listener->socket);
     g_array_unref(listener->connections);
-    g_free(listener->name);
     g_free(listener);
+}
+
+const struct collector_address *listener_address(const struct listener *listener)
+{
+    return &listener->address;
 }
 
 void listener_advertise(const struct listener *listener, char ***environment)
 {
-    *environment = g_environ_setenv(*environment, COLLECTOR_SOCKET_VARIABLE, listener->name, true);
-    *environment = g_environ_setenv(*environment, COLLECTOR_TOKEN_VARIABLE, listener->token, true);
+    *environment =
+        g_environ_setenv(*environment, COLLECTOR_SOCKET_VARIABLE, listener->address.name, true);
+    *environment =
+        g_environ_setenv(*environment, COLLECTOR_TOKEN_VARIABLE, listener->address.token, true);
 }
 
 /* Takes the same time wherever the first difference is. */
 static bool has_token(const struct listener *listener, const struct announcement *announcement)
 {
     int difference = 0;
-    for (size_t i = 0; i < sizeof listener->token; i++)
-        difference |= listener->token[i] ^ announcement->token[i];
+    for (size_t i = 0; i < sizeof listener->address.token; i++)
+        difference |= listener->address.token[i] ^ announcement->token[i];
     return difference == 0;
 }
 
@@ -155,6 +161,11 @@ bool listener_receive(struct listener *listener, struct message *message)
         g_array_remove_index(connections, 0);
     }
     return false;
+}
+
+void message_hold(const struct message *message)
+{
+    send(message->connection, "", 1, MSG_NOSIGNAL);
 }
 
 void message_close(struct message *message)

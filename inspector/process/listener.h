@@ -22,11 +22,16 @@ struct error *listener_create(int events, struct listener **listener);
 void listener_destroy(struct listener *listener);
 DEFINE_CLEANUP(listener)
 
+const struct collector_address *listener_address(const struct listener *listener);
+
 /* Tells the recorders that start in an environment where we are. */
 void listener_advertise(const struct listener *listener, char ***environment);
 
 /* Takes the next message, in the order that each process sent them. False when none is waiting. */
 bool listener_receive(struct listener *listener, struct message *message);
+
+/* Asks a sender that waits at its exit to wait longer. */
+void message_hold(const struct message *message);
 
 /* Closes the message's descriptors, which releases a sender that waits. May be repeated. */
 void message_close(struct message *message);

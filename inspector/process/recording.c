@@ -1,8 +1,8 @@
 #include "inspector/process/recording.h"
 
 #include "inspector/process/child.h"
-#include "inspector/process/collector.h"
 #include "inspector/process/database_file.h"
+#include "inspector/process/family.h"
 #include "inspector/process/launch.h"
 #include "inspector/process/problems.h"
 
@@ -20,6 +20,8 @@
 enum {
     MESSAGES_PER_ROUND = 16, /* so that a burst of new processes does not starve the rings */
     SHELL_SIGNAL_STATUS = 128,
+    NS_PER_US = 1000,
+    US_PER_MS = 1000,
 };
 
 /* Each recorded process costs us several descriptors. The command keeps the limit that it had. */
@@ -32,16 +34,6 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static void serve(struct listener *listener, struct collector *collector, int most_messages)
-{
-    struct message message;
-    for (int i = 0; i < most_messages && listener_receive(listener, &message); i++) {
-        collector_handle(collector, &message);
-        message_close(&message);
-        collector_poll(collector);
-    }
-}
-
 static struct error *nothing_started(const char *program)
 {
     return error_advise(
@@ -52,51 +44,111 @@ static struct error *nothing_started(const char *program)
         "and a runtime that is loaded with dlopen is not recorded.");
 }
 
-static struct recording *follow(struct child *child, struct listener *listener, int events,
-                                const char *path)
+/* What both kinds of recording have. */
+struct run {
+    const struct recording_options *options;
+    int events;
+    struct listener *listener;
+    struct collector *collector;
+    struct recording *recording;
+};
+
+static void finish(struct run *run)
 {
-    struct recording *recording = g_new0(struct recording, 1);
-    recording->problems = problems_create();
-    struct collector *collector = collector_create(path, events, recording->problems);
-    struct epoll_event event = {.events = EPOLLIN};
-    epoll_ctl(events, EPOLL_CTL_ADD, child_descriptor(child), &event);
-    while (!child_poll(child, &recording->wait_status)) {
-        serve(listener, collector, MESSAGES_PER_ROUND);
-        epoll_wait(events, &event, 1, collector_poll(collector));
-    }
     /* Rings may still be queued, even of processes that have ended. */
-    serve(listener, collector, SOMAXCONN);
-    recording->has_database = collector_finish(collector);
-    return recording;
+    collector_serve(run->collector, run->listener, SOMAXCONN);
+    g_clear_pointer(&run->listener, listener_destroy);
+    run->recording->has_database = collector_finish(g_steal_pointer(&run->collector));
 }
 
-static struct error *run(char *const command[], const char *path, int events,
-                         struct recording **recording)
+static struct error *follow_command(struct run *run)
 {
+    char *const *command = run->options->command;
     g_auto(GStrv) environment = g_get_environ();
-    CLEANUP(listener) struct listener *listener = NULL;
     CLEANUP(child) struct child *child = NULL;
     TRY(launch_add_recorder(&environment));
-    TRY(listener_create(events, &listener));
-    listener_advertise(listener, &environment);
+    listener_advertise(run->listener, &environment);
     TRY(child_start(command, environment, &child));
     raise_descriptor_limit();
 
-    *recording = follow(child, listener, events, path);
-    if (!(*recording)->has_database && (*recording)->problems->len == 0)
-        problems_add((*recording)->problems, nothing_started(command[0]));
+    struct epoll_event event = {.events = EPOLLIN};
+    epoll_ctl(run->events, EPOLL_CTL_ADD, child_descriptor(child), &event);
+    while (!child_poll(child, &run->recording->wait_status)) {
+        collector_serve(run->collector, run->listener, MESSAGES_PER_ROUND);
+        epoll_wait(run->events, &event, 1, collector_poll(run->collector));
+    }
+    finish(run);
+    if (!run->recording->has_database && run->recording->problems->len == 0)
+        problems_add(run->recording->problems, nothing_started(command[0]));
     return NULL;
 }
 
-struct error *recording_run(char *const command[], const char *path, struct recording **recording)
+static void await_end(struct run *run, struct family *family, const sigset_t *ending)
 {
-    TRY(launch_check(command[0]));
-    TRY(database_file_check(path));
-    int events = epoll_create1(EPOLL_CLOEXEC);
-    if (events < 0)
+    int64_t duration_us = run->options->duration_ns / NS_PER_US;
+    int64_t end = duration_us ? g_get_monotonic_time() + duration_us : INT64_MAX;
+    while (sigtimedwait(ending, NULL, &(struct timespec){0}) < 0) {
+        collector_serve(run->collector, run->listener, MESSAGES_PER_ROUND);
+        int next_look_ms = family_poll(family);
+        int next_drain_ms = collector_poll(run->collector);
+        int64_t rest_ms = (end - g_get_monotonic_time()) / US_PER_MS;
+        if (next_look_ms < 0 || rest_ms <= 0)
+            return;
+        int wait_ms = next_drain_ms < 0 ? next_look_ms : MIN(next_look_ms, next_drain_ms);
+        epoll_wait(run->events, &(struct epoll_event){0}, 1, (int)MIN(wait_ms, rest_ms));
+    }
+}
+
+/* The signals stay blocked: one that comes twice must not cut the database short. */
+static struct error *follow_process(struct run *run)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* as under nohup */
+        signal(SIGHUP, SIG_DFL);
+        sigaddset(&ending, SIGHUP);
+    }
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+    raise_descriptor_limit();
+
+    struct family *family = NULL;
+    TRY(family_create(run->options->pid, run->options->defies_seccomp, run->collector,
+                      run->listener, run->recording->problems, &family));
+    await_end(run, family, &ending);
+    family_destroy(family);
+    finish(run);
+    return NULL;
+}
+
+static struct error *follow(struct run *run)
+{
+    const struct recording_options *options = run->options;
+    TRY(listener_create(run->events, &run->listener));
+    run->collector = collector_create(options->path, options->collector, !options->command,
+                                      run->events, run->recording->problems);
+    struct error *error = options->command ? follow_command(run) : follow_process(run);
+    g_clear_pointer(&run->listener, listener_destroy);
+    g_clear_pointer(&run->collector, collector_finish);
+    return error;
+}
+
+struct error *recording_run(const struct recording_options *options, struct recording **recording)
+{
+    if (options->command)
+        TRY(launch_check(options->command[0]));
+    TRY(database_file_check(options->path));
+    CLEANUP(recording) struct recording *made = g_new0(struct recording, 1);
+    made->problems = problems_create();
+    struct run run = {options, epoll_create1(EPOLL_CLOEXEC), .recording = made};
+    if (run.events < 0)
         return error_new("cannot wait for events: %s.", g_strerror(errno));
-    struct error *error = run(command, path, events, recording);
-    close(events);
+    struct error *error = follow(&run);
+    close(run.events);
+    *recording = error ? NULL : g_steal_pointer(&made);
     return error;
 }
 

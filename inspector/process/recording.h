@@ -1,16 +1,26 @@
-/* Runs a command, and drains the ring of each process under it into a database. */
+/* Drains the rings of a command or a running process, and of all under it, into a database. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "inspector/process/collector.h"
+
+struct recording_options {
+    const char *path; /* an earlier database becomes PATH.old */
+    struct collector_options collector;
+
+    char *const *command; /* or NULL, and then: */
+    pid_t pid;
+    int64_t duration_ns; /* or 0, for as long as it runs or until Ctrl-C */
+    bool defies_seccomp;
+};
 
 struct recording {
-    int wait_status;     /* the command's, as from waitpid */
+    int wait_status;     /* a command's, as from waitpid */
     bool has_database;   /* false when no process was recorded: no file was touched then */
     GPtrArray *problems; /* of struct error *: what was not recorded, and why */
 };
 
-/* Fails only before the command has started. An earlier database becomes PATH.old. */
-struct error *recording_run(char *const command[], const char *path, struct recording **recording);
+/* Fails only before the command has started, or before the process is being recorded. */
+struct error *recording_run(const struct recording_options *options, struct recording **recording);
 
 void recording_destroy(struct recording *recording);
 DEFINE_CLEANUP(recording)

@@ -1,7 +1,7 @@
 # This goes into other people's programs: it needs only libc, and is never sanitized.
-add_library(gcwhy_recorder SHARED
-  announce.c clock.c frame_rules.c imports.c recorder.c redirect.c ring_files.c ring_writer.c
-  sampler.c unwind.c
+add_library(gcwhy_recorder_objects OBJECT
+  announce.c clock.c frame_rules.c imports.c memory_file.c recorder.c redirect.c ring_files.c
+  ring_writer.c sampler.c unwind.c
   boehm/allocations.c boehm/api.c boehm/callbacks.c boehm/collections.c boehm/install.c
   boehm/live.c boehm/stack.c boehm/symbols.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
@@ -11,7 +11,14 @@ add_library(gcwhy_recorder SHARED
   ${PROJECT_SOURCE_DIR}/core_reader/x86.c
   ${PROJECT_SOURCE_DIR}/core_reader/ocaml/cause.c
   ${PROJECT_SOURCE_DIR}/core_reader/ocaml/layout.c)
-set_target_properties(gcwhy_recorder PROPERTIES OUTPUT_NAME gcwhy-recorder)
-# Binding at load keeps the dynamic linker, and its lock, out of the collector.
-target_link_options(gcwhy_recorder PRIVATE -static-libgcc LINKER:-z,now LINKER:--no-undefined)
-install(TARGETS gcwhy_recorder LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})
+
+function(add_recorder name entry)
+  add_library(${name} SHARED ${entry})
+  target_link_libraries(${name} PRIVATE gcwhy_recorder_objects)
+  # Binding at load keeps the dynamic linker, and its lock, out of the collector.
+  target_link_options(${name} PRIVATE -static-libgcc LINKER:-z,now LINKER:--no-undefined)
+  install(TARGETS ${name} LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})
+endfunction()
+
+add_recorder(gcwhy-recorder preload.c)
+add_recorder(gcwhy-recorder-late late_load.c)

@@ -6,90 +6,118 @@
 #include <errno.h>
 #include <poll.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-static struct sockaddr_un collector = {.sun_family = AF_UNIX};
-static socklen_t collector_size;
-static char token[ANNOUNCEMENT_TOKEN_SIZE];
+enum { COLLECTORS = 2 };
+
+static struct collector_address launcher;
+static struct control *control;
 
 void announce_init(void)
 {
     const char *name = getenv(COLLECTOR_SOCKET_VARIABLE);
-    const char *secret = getenv(COLLECTOR_TOKEN_VARIABLE);
-    if (!name || !secret)
+    const char *token = getenv(COLLECTOR_TOKEN_VARIABLE);
+    if (!name || !token)
         return;
-    size_t length = strnlen(name, sizeof collector.sun_path - 1);
-    memcpy(collector.sun_path + 1, name, length);
-    collector_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
-    memcpy(token, secret, strnlen(secret, sizeof token));
+    memcpy(launcher.name, name, strnlen(name, sizeof launcher.name));
+    memcpy(launcher.token, token, strnlen(token, sizeof launcher.token));
 }
 
-/* Returns the connection, or -1. A collector that is gone or busy never holds the program up. */
-static int send_announcement(struct announcement *announcement, int descriptor)
+void announce_through(struct control *page)
 {
-    if (!collector_size)
-        return -1;
-    memcpy(announcement->token, token, sizeof token);
+    control = page;
+}
+
+/* Once a collector has ended, anybody can take its socket's name. */
+static bool is_trusted(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == getuid() || peer.uid == geteuid());
+}
+
+static int connect_to(const struct collector_address *collector)
+{
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    size_t length = strnlen(collector->name, sizeof collector->name);
+    memcpy(place.sun_path + 1, collector->name, length);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    int connection =
+        length ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
+    if (connection < 0 ||
+        (connect(connection, (struct sockaddr *)&place, size) == 0 && is_trusted(connection)))
+        return connection;
+    close(connection);
+    return -1;
+}
+
+static bool send_announcement(int connection, struct announcement *announcement, int descriptor)
+{
     struct iovec content = {announcement, sizeof *announcement};
     struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof descriptor)];
-    } control = {.space = {0}};
+    } rights = {.space = {0}};
     if (descriptor >= 0) {
-        control.header = (struct cmsghdr){CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
+        rights.header = (struct cmsghdr){CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), &descriptor, sizeof descriptor);
+        message.msg_control = &rights;
+        message.msg_controllen = sizeof rights;
     }
-
-    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connection < 0)
-        return -1;
-    if (connect(connection, (struct sockaddr *)&collector, collector_size) != 0 ||
-        sendmsg(connection, &message, MSG_NOSIGNAL) < 0) {
-        close(connection);
-        return -1;
-    }
-    return connection;
+    return sendmsg(connection, &message, MSG_NOSIGNAL) >= 0;
 }
 
-static void hang_up(int connection)
+/* A signal, such as a child's SIGCHLD, must not let the runtime go on while it is being read. */
+static bool await_reply(int connection, int limit_ms)
 {
-    if (connection >= 0)
+    int64_t deadline_ms = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + limit_ms;
+    struct pollfd event = {.fd = connection, .events = POLLIN};
+    for (int rest = limit_ms; rest > 0 && poll(&event, 1, rest) < 0 && errno == EINTR;)
+        rest = (int)(deadline_ms - clock_ns(CLOCK_MONOTONIC) / NS_PER_MS);
+    char byte;
+    return recv(connection, &byte, sizeof byte, 0) > 0;
+}
+
+/* A collector that is gone or busy holds the program up only at its exit. */
+static void announce(struct announcement announcement, int descriptor)
+{
+    const struct collector_address *collectors[COLLECTORS] = {&launcher,
+                                                              control ? &control->guest : NULL};
+    for (size_t i = 0; i < COLLECTORS && collectors[i]; i++) {
+        int connection = connect_to(collectors[i]);
+        if (connection < 0)
+            continue;
+        memcpy(announcement.token, collectors[i]->token, sizeof announcement.token);
+        if (send_announcement(connection, &announcement, descriptor) &&
+            announcement.kind == ANNOUNCE_EXIT && await_reply(connection, EXIT_WAIT_MS))
+            await_reply(connection, EXTENDED_EXIT_WAIT_MS);
         close(connection);
+    }
 }
 
 void announce_ring(int descriptor)
 {
-    hang_up(send_announcement(&(struct announcement){.kind = ANNOUNCE_RING}, descriptor));
+    announce((struct announcement){.kind = ANNOUNCE_RING}, descriptor);
 }
 
 void announce_refusal(const char *reason)
 {
     struct announcement announcement = {.kind = ANNOUNCE_REFUSAL};
-    (void)snprintf(announcement.reason, sizeof announcement.reason, "%s", reason);
-    hang_up(send_announcement(&announcement, -1));
-}
-
-/* A signal, such as a child's SIGCHLD, must not let the runtime go on while it is being read. */
-static void await_hang_up(int connection)
-{
-    int64_t deadline_ms = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + EXIT_WAIT_MS;
-    struct pollfd event = {.fd = connection, .events = POLLIN};
-    for (int rest = EXIT_WAIT_MS; rest > 0 && poll(&event, 1, rest) < 0 && errno == EINTR;)
-        rest = (int)(deadline_ms - clock_ns(CLOCK_MONOTONIC) / NS_PER_MS);
+    memcpy(announcement.reason, reason, strnlen(reason, sizeof announcement.reason - 1));
+    if (control) {
+        memcpy(control->refusal, announcement.reason, sizeof control->refusal);
+        control->state = CONTROL_REFUSED;
+    }
+    announce(announcement, -1);
 }
 
 void announce_exit(void)
 {
-    int connection = send_announcement(&(struct announcement){.kind = ANNOUNCE_EXIT}, -1);
-    if (connection >= 0)
-        await_hang_up(connection);
-    hang_up(connection);
+    announce((struct announcement){.kind = ANNOUNCE_EXIT}, -1);
 }

@@ -10,16 +10,24 @@
 #define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
 
 enum {
+    ANNOUNCEMENT_NAME_SIZE = 48,
     ANNOUNCEMENT_TOKEN_SIZE = 40,
     ANNOUNCEMENT_REASON_SIZE = 256,
     EXIT_WAIT_MS = 2000,
+    EXTENDED_EXIT_WAIT_MS = 60000,
+};
+
+/* Both are padded with NULs. Without a name there is no collector. */
+struct collector_address {
+    char name[ANNOUNCEMENT_NAME_SIZE];
+    char token[ANNOUNCEMENT_TOKEN_SIZE];
 };
 
 enum announcement_kind {
     /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
     ANNOUNCE_RING = 1,
     /* The process is ending. It waits for the connection to close, EXIT_WAIT_MS at most, so
-     * that its counters can be read. */
+     * that its counters can be read. A byte in reply extends that, to copy its heap. */
     ANNOUNCE_EXIT,
     /* The process has a runtime that cannot be recorded, for the reason given. */
     ANNOUNCE_REFUSAL,

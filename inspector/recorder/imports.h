@@ -1,6 +1,6 @@
 /* Points the calls that loaded modules make to a shared library's function at a wrapper, through
  * their global offset tables. Unlike a function of the same name in the recorder, this leaves other
- * programs alone, and those that load the library later. No other thread may be running. */
+ * programs alone, and those that load the library later. No other thread may be loading one. */
 #pragma once
 
 #include <stddef.h>

@@ -1,17 +1,20 @@
-/* The library that is preloaded into a program: what it asks of each runtime, and gives to it. */
+/* The library that is loaded into a program: what it asks of each runtime, and gives to it. */
 #pragma once
 
 #include "core_reader/obstacles.h"
 #include "inspector/recorder/options.h"
 #include "inspector/recorder/ring_writer.h"
 
-/* The library is loaded with the program, so it can have the TLS model that never allocates. */
+/* The TLS model that never allocates. glibc keeps room for that even in a library from dlopen. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 struct runtime_recorder {
-    /* Before main. Returns false, with the program untouched, unless it has this runtime. */
-    bool (*install)(struct ring_identity *identity);
-    /* With each new ring: before main, and in a forked child. */
+    /* Returns false, with the program untouched, unless it has this runtime. It may take locks. If
+     * the recorder is late, other threads are running. */
+    bool (*prepare)(struct ring_identity *identity);
+    /* Counts from here on. If the recorder is late, see control.h. */
+    bool (*activate)(struct ring_identity *identity, const uint64_t *words, size_t count);
+    /* With each new ring: after `activate`, and in a forked child. */
     void (*begin)(void);
     /* In exit(), unless recorder_finish was called. */
     void (*finish)(void);
@@ -21,14 +24,21 @@ extern const struct runtime_recorder ocaml_recorder, ruby_recorder, boehm_record
 
 #define NO_GC_WAS_UNDONE "the program switched the collector on again, so --no-gc did not hold."
 
-/* Set before `install`. */
+/* Set before `prepare`. A late recorder is loaded into a running program, and has no options. */
 extern struct recorder_options recorder_options;
+extern bool recorder_is_late;
+
+/* From the library's constructor. */
+void recorder_start(bool is_late);
+
+bool recorder_is_active(void);
 
 /* Warns of each option that was given and has an obstacle. gcwhy refuses those before it starts
  * the program, unless a wrapper hides the runtime from it. */
 void recorder_warn_of(const struct obstacles *obstacles);
 
-/* Gives a forked child its own ring. True for the one caller that made it. */
+/* Gives a forked child its own ring. True for the one caller that made it, and never before
+ * `activate`. */
 bool recorder_restart(void);
 
 /* Ends the recording, and lets `gcwhy record` read the counters. A runtime that takes itself apart

@@ -168,14 +168,34 @@ static bool apply(const struct redirection *redirections, size_t count, const st
     return false;
 }
 
-bool redirect_calls(const struct redirection *redirections, size_t count)
+static struct {
+    struct redirection redirections[MAX_REDIRECTIONS];
+    size_t count;
+    struct sites sites;
+} plan;
+
+bool redirect_plan(const struct redirection *redirections, size_t count)
 {
     uint8_t *runtime = (uint8_t *)redirections[0].function;
     struct range code = {runtime - RUNTIME_SPAN, runtime + RUNTIME_SPAN};
-    struct sites sites = {0};
-    struct search search = {.redirections = redirections, .count = count, .sites = &sites};
-    return count <= MAX_REDIRECTIONS && dl_iterate_phdr(clip_to_segment, &code) == 1 &&
-           find_sites(&search, code) && apply(redirections, count, &sites, false);
+    struct search search = {.redirections = redirections, .count = count, .sites = &plan.sites};
+    plan.count = plan.sites.count = 0;
+    if (count > MAX_REDIRECTIONS || dl_iterate_phdr(clip_to_segment, &code) != 1 ||
+        !find_sites(&search, code))
+        return false;
+    memcpy(plan.redirections, redirections, count * sizeof *redirections);
+    plan.count = count;
+    return true;
+}
+
+bool redirect_as_planned(void)
+{
+    return plan.count && apply(plan.redirections, plan.count, &plan.sites, false);
+}
+
+bool redirect_calls(const struct redirection *redirections, size_t count)
+{
+    return redirect_plan(redirections, count) && redirect_as_planned();
 }
 
 bool redirect_function(const void *function, const void *replacement)

@@ -16,6 +16,10 @@ struct redirection {
  * direct, as in a runtime that is a shared library. */
 bool redirect_calls(const struct redirection *redirections, size_t count);
 
+/* The same in two steps, of which the first changes nothing and the second takes no lock. */
+bool redirect_plan(const struct redirection *redirections, size_t count);
+bool redirect_as_planned(void);
+
 /* Makes a function jump to another instead, whoever calls it. Fails where the system forbids
  * writing to code, and where a debugger has a breakpoint in the way. */
 bool redirect_function(const void *function, const void *replacement);

@@ -36,5 +36,3 @@ static inline void *record_at(uint32_t offset)
 }
 
 uint64_t hash_bytes(const char *bytes, size_t size);
-
-void ring_add_executable(void);

@@ -1,13 +1,13 @@
 #include "inspector/recorder/ring_writer.h"
 
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/memory_file.h"
 #include "inspector/recorder/ring_state.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -59,22 +59,9 @@ static uint64_t event_capacity(void)
 /* Shared, so that it outlives a SIGKILL; and a memfd, since cores leave out shared files. */
 static void *map_ring(size_t size, int *descriptor)
 {
-    /* Growing a file past this limit would kill the program with SIGXFSZ. */
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < size)
-        return NULL;
-    *descriptor = memfd_create(RING_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (*descriptor < 0)
-        return NULL;
-    void *ring = MAP_FAILED;
-    if (ftruncate(*descriptor, (off_t)size) == 0 &&
-        fcntl(*descriptor, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *descriptor, 0);
-    if (ring == MAP_FAILED) {
-        close(*descriptor);
-        return NULL;
-    }
-    madvise(ring, size, MADV_DONTFORK);
+    void *ring = memory_file_map(RING_NAME, size, MAP_SHARED, descriptor);
+    if (ring)
+        madvise(ring, size, MADV_DONTFORK);
     return ring;
 }
 
@@ -151,7 +138,6 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
     ring_state->events = (struct ring_event *)((char *)header + EVENTS_OFFSET);
     ring_state->arena = (char *)header + arena_offset;
     STORE(ring_state->header, header);
-    ring_add_executable();
     return descriptor;
 }
 

@@ -70,6 +70,9 @@ void ring_count_unseen(uint64_t collections);
 void ring_tick(int64_t now_ns, bool is_last);
 bool ring_has_ended(void);
 
+/* The first file of each ring. */
+void ring_add_executable(void);
+
 /* Notes the ELF file that holds an address, once. */
 void ring_add_module(const void *inside);
 

@@ -12,10 +12,14 @@ SELECT c.*, pid,
        -- Some of its pauses may be unseen, or still to come. If it had many, the first may have
        -- left the ring.
        times_are_lower_bounds OR unseen_collections > 0 OR c.end_ns IS NULL
-           OR (overwritten_events > 0 AND (source = 'record' OR c.start_ns < kept_from_ns)
+           OR (overwritten_events + dropped_events > 0 AND (gap_events > 0 OR c.start_ns < kept_from_ns)
                AND (c.kind = 'major' OR EXISTS (
                    SELECT 1 FROM main.pause_events WHERE collection_id = c.id AND phase = 'sweeping')))
            AS pause_is_lower_bound,
+       -- As the first reading after it had it. They are 20 ms apart.
+       (SELECT resident_size FROM main.memory_samples
+        WHERE process_id = c.process_id AND taken_at <= coalesce(c.end_ns, c.start_ns) + 20000000
+        ORDER BY taken_at DESC LIMIT 1) AS resident_size,
        function, file, line, via
 FROM in_order
 CROSS JOIN main.collections AS c ON c.id = in_order.id

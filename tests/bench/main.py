@@ -9,6 +9,7 @@ import heap
 import recording
 import ruby_heap
 import ruby_recording
+import soak
 from support.ocaml import COMPILERS
 
 BENCHMARKS = {
@@ -17,6 +18,7 @@ BENCHMARKS = {
     "ruby-recording": ruby_recording.benchmark,
     "ruby-heap": ruby_heap.benchmark,
     "boehm": boehm.benchmark,
+    "soak": soak.benchmark,
 }
 
 

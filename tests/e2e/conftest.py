@@ -12,6 +12,7 @@ from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E40
 from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
+from support.services import SERVICES, Service  # noqa: E402
 
 
 def require_runtime(language, runtime):
@@ -86,6 +87,22 @@ def static_libgc():
 @pytest.fixture(params=HOSTS, ids=str)
 def host(request):
     return require_runtime("the program", request.param)
+
+
+def service_fixture(services):
+    @pytest.fixture(params=services, ids=str)
+    def fixture(request):
+        require_runtime(request.param.language, request.param.installation)
+        return request.param
+
+    return fixture
+
+
+DEBIAN_SERVICES = [Service("OCaml", Compiler(OCAML_4_13, "native")), Service("Ruby", DEBIAN_RUBY),
+                   Service("libgc", DEBIAN_LIBGC)]
+service = service_fixture(SERVICES)
+debian_service = service_fixture(DEBIAN_SERVICES)
+c_service = service_fixture(DEBIAN_SERVICES[-1:])
 
 
 @pytest.fixture(params=["kernel", "gcore"])

@@ -3,8 +3,10 @@
 #include "core_reader/x86.h"
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/boehm/symbols.h"
+#include "inspector/recorder/recorder.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 
 struct libgc libgc;
@@ -56,16 +58,28 @@ static void take_symbol(const char *name, void *at)
     }
 }
 
-/* Not RTLD_DEFAULT, which may give an executable's stub that leads through a table that we change.
- */
+/* RTLD_DEFAULT may give an executable's stub, which leads through a table that we change. For a
+ * library from dlopen, RTLD_NEXT searches only its own dependencies. */
+static void *search_scope(void)
+{
+    if (!recorder_is_late)
+        return RTLD_NEXT;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (is_libgc_file(module->l_name))
+            return dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    }
+    return RTLD_DEFAULT;
+}
+
 static bool find_shared(void)
 {
     Dl_info module;
-    void *inside = dlsym(RTLD_NEXT, "GC_init");
+    void *scope = search_scope();
+    void *inside = dlsym(scope, "GC_init");
     if (!inside || !dladdr(inside, &module))
         return false;
     for (const struct function *function = FUNCTIONS; function->name; function++)
-        *member_for(function) = dlsym(RTLD_NEXT, function->name);
+        *member_for(function) = dlsym(scope, function->name);
     return is_libgc_file(module.dli_fname);
 }
 

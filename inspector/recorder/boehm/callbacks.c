@@ -4,6 +4,7 @@
 #include "inspector/recorder/atomics.h"
 #include "inspector/recorder/boehm/collections.h"
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/recorder.h"
 #include "inspector/recorder/redirect.h"
 
 static struct {
@@ -64,9 +65,10 @@ static void set_has_roots(roots_callback *callback)
     STORE(host.has_roots, callback);
 }
 
-/* Where code cannot be changed, plugins are missed. What they then hide is counted as unseen. */
+/* Where code cannot be changed, or may be running, plugins are missed. What they then hide is
+ * counted as unseen. */
 #define TAKE_OVER(function, replacement)                                                           \
-    (void)(redirect_function(libgc.function, replacement) ||                                       \
+    (void)((!recorder_is_late && redirect_function(libgc.function, replacement)) ||                \
            imports_replace(NULL, #function, replacement))
 
 /* It has no getter, but its setter shows the variable. */

@@ -30,9 +30,24 @@ static bool is_full, has_warned;
 static uint64_t counted; /* libgc's number of the last collection that is accounted for */
 static pid_t owner;      /* of `current`, whose stack is in that process's ring */
 
+/* A late recorder may come in the middle of a collection, and waits for the next to start. */
+static bool is_in_step;
+
 void collections_prepare(void)
 {
     counted = libgc.GC_get_gc_no();
+    is_in_step = !recorder_is_late;
+}
+
+static bool falls_in_step(enum gc_event event)
+{
+    bool marks = event == EVENT_PRE_STOP_WORLD || event == EVENT_MARK_START;
+    if (!is_in_step && recorder_is_active() &&
+        (event == EVENT_START || (marks && libgc.GC_is_incremental_mode()))) {
+        is_in_step = true;
+        STORE(counted, libgc.GC_get_gc_no());
+    }
+    return is_in_step;
 }
 
 static int64_t bytes_in_use(void)
@@ -73,7 +88,7 @@ static void count_unseen(uint64_t number)
 void collections_count_unseen(void)
 {
     /* Another thread may be in the middle of one. */
-    if (!LOAD(current.stack))
+    if (is_in_step && !LOAD(current.stack))
         count_unseen(libgc.GC_get_gc_no());
 }
 
@@ -154,6 +169,8 @@ static void begin_marking(void)
 
 void collections_note_full(void)
 {
+    if (!falls_in_step(EVENT_MARK_START))
+        return;
     int saved_errno = errno;
     current.stack = 0;
     begin_marking();
@@ -163,6 +180,8 @@ void collections_note_full(void)
 
 void collections_before(enum gc_event event)
 {
+    if (!falls_in_step(event))
+        return;
     int saved_errno = errno;
     if (event == EVENT_START) {
         begin_pause();
@@ -179,6 +198,8 @@ void collections_before(enum gc_event event)
 
 void collections_after(enum gc_event event)
 {
+    if (!is_in_step)
+        return;
     int saved_errno = errno;
     if (event == EVENT_RECLAIM_END) {
         live_drop_unmarked();

@@ -3,7 +3,7 @@
 
 #include "inspector/recorder/boehm/api.h"
 
-/* Before main. */
+/* Counts from here on. */
 void collections_prepare(void);
 
 /* Around the host's callback. */

@@ -28,7 +28,7 @@ static void limit_pauses(int64_t limit_ns)
         imports_replace(libgc.GC_init, "getenv", getenv_with_increments);
 }
 
-static bool install(struct ring_identity *identity)
+static bool prepare(struct ring_identity *identity)
 {
     if (!libgc_find())
         return false;
@@ -37,11 +37,19 @@ static bool install(struct ring_identity *identity)
     if (recorder_options.max_pause_ns && !libgc.obstacles.to_max_pause)
         limit_pauses(recorder_options.max_pause_ns);
     boehm_stack_prepare();
-    collections_prepare();
     callbacks_install();
     boehm_allocations_install();
     *identity = (struct ring_identity){
         .runtime = "boehm", .runtime_version = libgc.version, .mode = BOEHM_MODE};
+    return true;
+}
+
+static bool activate(struct ring_identity *identity, const uint64_t *words, size_t count)
+{
+    (void)identity;
+    (void)words;
+    (void)count;
+    collections_prepare();
     return true;
 }
 
@@ -57,4 +65,4 @@ static void finish(void)
     boehm_allocations_check();
 }
 
-const struct runtime_recorder boehm_recorder = {install, begin, finish};
+const struct runtime_recorder boehm_recorder = {prepare, activate, begin, finish};

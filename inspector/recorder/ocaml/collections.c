@@ -12,7 +12,7 @@ static struct gc_counts seen;
 static struct cycle {
     bool has_start, has_trigger;
     struct ring_event event;
-} cycle = {.event.id = 1};
+} cycle;
 
 /* A compaction follows a cycle, and amends its event. */
 static struct ring_event last_major;
@@ -23,6 +23,12 @@ static THREAD_LOCAL struct ring_event minor;
 static uint64_t collection_id(uint64_t minor_count)
 {
     return minor_count + seen.major + 1;
+}
+
+void collections_count_from_now(void)
+{
+    seen = runtime_has_counts() ? runtime_counts() : (struct gc_counts){0};
+    cycle = (struct cycle){.event.id = collection_id(seen.minor)};
 }
 
 static int64_t moment_in_pause(void)

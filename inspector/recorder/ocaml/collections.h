@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* What the runtime has counted so far is not part of the history. */
+void collections_count_from_now(void);
+
 /* Around a minor collection. Of the domains that take part, one is its leader and is charged. */
 void collections_begin_minor(bool is_leader, bool is_for_cycle);
 void collections_end_minor(bool is_leader);

@@ -2,39 +2,50 @@
 
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/ocaml/collections.h"
+#include "inspector/recorder/ocaml/pause.h"
 #include "inspector/recorder/ocaml/primitive.h"
 #include "inspector/recorder/ocaml/probes.h"
 #include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/redirect.h"
 
 static bool uses_hooks;
 
-static bool install(struct ring_identity *identity)
+static bool prepare(struct ring_identity *identity)
 {
     if (!runtime_find() || !stack_init())
         return false;
     primitive_init();
-    uses_hooks = !(ocaml.version->has_domains ? wrap_ocaml5_spans() : wrap_ocaml4_collector());
-    if (uses_hooks && !chain_timing_hooks()) {
-        announce_refusal("its runtime has no hooks, and its code cannot be written to");
-        return false;
-    }
+    (ocaml.version->has_domains ? plan_ocaml5_wrappers : plan_ocaml4_wrappers)();
+    find_timing_hooks();
     *identity = (struct ring_identity){.runtime = "ocaml",
                                        .runtime_version = ocaml.version->name,
-                                       .mode = ocaml.is_native ? "native" : "bytecode",
-                                       .flags = uses_hooks ? RING_TIMES_ARE_LOWER_BOUNDS : 0};
+                                       .mode = ocaml.is_native ? "native" : "bytecode"};
     return true;
+}
+
+static bool activate(struct ring_identity *identity, const uint64_t *words, size_t count)
+{
+    (void)words;
+    (void)count;
+    collections_count_from_now();
+    uses_hooks = !redirect_as_planned();
+    identity->flags = uses_hooks ? RING_TIMES_ARE_LOWER_BOUNDS : 0;
+    if (!uses_hooks || chain_timing_hooks())
+        return true;
+    announce_refusal("its runtime has no hooks, and its code cannot be written to");
+    return false;
 }
 
 static void begin(void)
 {
     recorder_warn_of(&OCAML_OBSTACLES);
+    pause_restart();
 }
 
 static void finish(void)
 {
-    bool has_started = ocaml.version->has_domains || runtime_state();
-    if (uses_hooks && has_started && runtime_has_one_domain())
+    if (uses_hooks && runtime_has_counts() && runtime_has_one_domain())
         collections_settle_at_exit();
 }
 
-const struct runtime_recorder ocaml_recorder = {install, begin, finish};
+const struct runtime_recorder ocaml_recorder = {prepare, activate, begin, finish};

@@ -25,8 +25,8 @@ static THREAD_LOCAL struct thread {
     struct ring_event call; /* the explicit call's pause so far */
 } self;
 
-/* Grows in a forked child, where all that refers to the parent's ring is void. */
-static unsigned ring_generation = 1;
+/* Grows with each ring. In a forked child, all that refers to the parent's is void. */
+static unsigned ring_generation;
 
 static enum { UNCHECKED, SOUND, UNSOUND } layout;
 
@@ -40,17 +40,17 @@ static void check_layout(void)
         announce_refusal("its runtime is not laid out as a stock OCaml of that version is");
 }
 
+void pause_restart(void)
+{
+    ring_generation++;
+    layout = UNCHECKED;
+    collections_restart();
+}
+
 static bool prepare(void)
 {
-    if (layout == UNSOUND || !runtime_state())
+    if (layout == UNSOUND || !runtime_state() || !(ring_is_open() || recorder_restart()))
         return false;
-    if (!ring_is_open()) {
-        if (!recorder_restart())
-            return false;
-        ring_generation++;
-        layout = UNCHECKED;
-        collections_restart();
-    }
     if (layout == UNCHECKED)
         check_layout();
     if (self.ring_generation != ring_generation)

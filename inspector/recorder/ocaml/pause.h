@@ -12,6 +12,9 @@ struct pause_site {
     int32_t thread;
 };
 
+/* With each new ring. */
+void pause_restart(void);
+
 /* Returns false when nothing is being recorded; pause_leave must follow all the same. */
 bool pause_enter(enum ring_phase expected);
 void pause_leave(void);

@@ -1,4 +1,4 @@
-/* The hooks are set before the program starts, so its own replace ours unless they chain to them,
+/* Hooks that the program sets later replace ours unless they chain to them,
  * as caml/misc.h asks. What is missed then is counted as unseen. */
 #include "inspector/recorder/ocaml/probes.h"
 
@@ -71,26 +71,32 @@ static void end_slice(void)
     call_earlier(SLICE_END);
 }
 
+static struct {
+    const char *symbol;
+    hook ours;
+    hook *variable;
+} hooks[HOOK_COUNT] = {
+    [MINOR_BEGIN] = {"caml_minor_gc_begin_hook", begin_minor},
+    [MINOR_END] = {"caml_minor_gc_end_hook", end_minor},
+    [SLICE_BEGIN] = {"caml_major_slice_begin_hook", begin_slice},
+    [SLICE_END] = {"caml_major_slice_end_hook", end_slice},
+};
+
+void find_timing_hooks(void)
+{
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        hooks[i].variable = dlsym(RTLD_DEFAULT, hooks[i].symbol);
+}
+
 bool chain_timing_hooks(void)
 {
-    static const struct {
-        const char *symbol;
-        hook ours;
-    } hooks[HOOK_COUNT] = {
-        [MINOR_BEGIN] = {"caml_minor_gc_begin_hook", begin_minor},
-        [MINOR_END] = {"caml_minor_gc_end_hook", end_minor},
-        [SLICE_BEGIN] = {"caml_major_slice_begin_hook", begin_slice},
-        [SLICE_END] = {"caml_major_slice_end_hook", end_slice},
-    };
-    hook *variables[HOOK_COUNT];
     for (size_t i = 0; i < HOOK_COUNT; i++) {
-        variables[i] = dlsym(RTLD_DEFAULT, hooks[i].symbol);
-        if (!variables[i])
+        if (!hooks[i].variable)
             return false;
     }
     for (size_t i = 0; i < HOOK_COUNT; i++) {
-        earlier[i] = *variables[i];
-        *variables[i] = hooks[i].ours;
+        earlier[i] = *hooks[i].variable;
+        *hooks[i].variable = hooks[i].ours;
     }
     return true;
 }

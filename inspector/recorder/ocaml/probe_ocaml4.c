@@ -105,7 +105,7 @@ static void *find(const char *symbol, bool *found_all)
     return address;
 }
 
-bool wrap_ocaml4_collector(void)
+void plan_ocaml4_wrappers(void)
 {
     bool found = true;
     real_minor = find("caml_empty_minor_heap", &found);
@@ -129,5 +129,6 @@ bool wrap_ocaml4_collector(void)
         {real_request_slice, explicit_slice_request, find("caml_gc_major_slice", &found)},
         {real_slice, explicit_major_slice, find("caml_gc_major_slice", &found)},
     };
-    return found && redirect_calls(redirections, sizeof redirections / sizeof *redirections);
+    if (found)
+        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
 }

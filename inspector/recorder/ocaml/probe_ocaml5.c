@@ -126,11 +126,11 @@ static void end_span(int span)
     }
 }
 
-bool wrap_ocaml5_spans(void)
+void plan_ocaml5_wrappers(void)
 {
     real_begin = dlsym(RTLD_DEFAULT, "caml_ev_begin");
     real_end = dlsym(RTLD_DEFAULT, "caml_ev_end");
     const struct redirection redirections[] = {{real_begin, begin_span}, {real_end, end_span}};
-    return real_begin && real_end &&
-           redirect_calls(redirections, sizeof redirections / sizeof *redirections);
+    if (real_begin && real_end)
+        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
 }

@@ -1,7 +1,7 @@
 #include "inspector/recorder/ocaml/runtime.h"
 
 #include "inspector/recorder/announce.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/recorder.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -93,6 +93,11 @@ bool runtime_is_sound(void)
     return young_heap_is_sound(load_word(state, layout->young_start),
                                load_word(state, layout->young_end),
                                load_word(state, layout->minor_heap_words));
+}
+
+bool runtime_has_counts(void)
+{
+    return ocaml.version->has_domains || runtime_state();
 }
 
 struct gc_counts runtime_counts(void)
@@ -199,7 +204,8 @@ void runtime_major_evidence(struct gc_evidence *evidence)
 
 void runtime_add_script(void)
 {
-    if (ocaml.is_native)
+    /* By the time that a late recorder comes, that name may be another file's. */
+    if (ocaml.is_native || recorder_is_late)
         return;
     const char *const *name = ocaml.version->has_domains ? *ocaml5.parameters : ocaml4.script;
     if (!name || !*name)

@@ -24,6 +24,8 @@ const char *runtime_state(void);
 /* Whether the state looks as our layout says. */
 bool runtime_is_sound(void);
 
+/* OCaml 4 has no counters until it has started. */
+bool runtime_has_counts(void);
 struct gc_counts runtime_counts(void);
 bool runtime_has_one_domain(void);
 

@@ -26,6 +26,9 @@ enum {
     SHORT_STRING_CONTENT = 16,
     ONLY_SLOT_SIZE = 40,
 
+    CONTEXT_INTERRUPTS = 32,
+    INTERRUPT_FOR_JOBS = 4,
+
     HOOK_IS_SAFE = 1,
     HOOK_TAKES_TRACE_ARG = 4,
 };
@@ -80,6 +83,8 @@ static const struct {
     {IMPORT(rb_iseq_line_no)},
     {IMPORT(rb_mod_name)},
     {IMPORT(rb_attr_get)},
+    {IMPORT(rb_postponed_job_register_one), .is_optional = true},
+    {IMPORT(ruby_single_main_ractor), .is_optional = true},
     {IMPORT(rb_iseq_event_flags), .is_optional = true},
     {IMPORT(rb_class_attached_object), .is_optional = true},
     {IMPORT(rb_gc_obj_slot_size), .is_optional = true},
@@ -184,6 +189,12 @@ bool api_prepare(void)
     if (!holds(warm_up))
         return refuse("but not with ", "its default collector");
     return holds(layouts_are_sound) || refuse("but is not laid out as ", "a stock build is");
+}
+
+void api_flag_postponed_jobs(uint64_t context)
+{
+    __atomic_fetch_or((uint32_t *)(context + CONTEXT_INTERRUPTS), INTERRUPT_FOR_JOBS,
+                      __ATOMIC_SEQ_CST);
 }
 
 void api_add_hook(ruby_hook *hook, uint32_t events)

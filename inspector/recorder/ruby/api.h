@@ -59,6 +59,8 @@ extern struct ruby_api {
     void (*rb_set_end_proc)(void (*function)(VALUE), VALUE data);
     VALUE (*rb_gc_disable)(void);
     int (*ruby_thread_has_gvl_p)(void);
+    int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
+    const void *const *ruby_single_main_ractor; /* exported up to 3.2 */
 
     /* Safe in a hook. */
     int (*rb_remove_event_hook)(ruby_hook *hook);
@@ -82,11 +84,14 @@ extern struct ruby_api {
     size_t (*rb_gc_obj_slot_size)(VALUE object);
 } ruby;
 
-/* Before main. Announces a refusal for a Ruby that it does not know. */
+/* Announces a refusal for a Ruby that it does not know. */
 bool api_find(void);
 
 /* Once the VM runs. Makes the first calls, which allocate, and checks the layouts. */
 bool api_prepare(void);
+
+/* Makes the thread with that execution context run the postponed jobs when it next can. */
+void api_flag_postponed_jobs(uint64_t context);
 
 void api_add_hook(ruby_hook *hook, uint32_t events);
 

@@ -171,6 +171,11 @@ static void on_collector_event(VALUE data, const struct trace_arg *event)
     errno = saved_errno;
 }
 
+void ruby_collections_count_from_now(void)
+{
+    seen.count = ruby.rb_gc_count();
+}
+
 void ruby_collections_attach(void)
 {
     catch_up();

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+void ruby_collections_count_from_now(void);
 void ruby_collections_attach(void);
 
 /* Safe in a hook. */

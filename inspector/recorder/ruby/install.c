@@ -1,4 +1,5 @@
-/* Hooks can be added only to a VM that runs, so the recorder wraps the calls that start one. */
+/* Hooks can be added only to a VM that runs, and only by the thread that holds its lock. So the
+ * recorder wraps the calls that start one, or if it is late leaves the VM a job. */
 #include "inspector/recorder/recorder.h"
 
 #include "core_reader/ruby/conventions.h"
@@ -14,14 +15,19 @@
 
 static bool was_tried;
 
-/* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. */
+/* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. A
+ * late recorder's runs before most of the program's, which may yet do all of its work. */
 static void at_exit(VALUE data)
 {
     (void)data;
     int saved_errno = errno;
-    ruby_ractors_detach();
     ruby_collections_settle();
-    recorder_finish();
+    if (recorder_is_late) {
+        announce_exit();
+    } else {
+        ruby_ractors_detach();
+        recorder_finish();
+    }
     errno = saved_errno;
 }
 
@@ -30,6 +36,10 @@ static void attach(void)
     if (was_tried)
         return;
     was_tried = true;
+    if (!ruby_ractors_allow_hooks()) {
+        announce_refusal("it has started a Ractor, which can crash this Ruby while it has hooks");
+        return;
+    }
     if (!api_prepare()) {
         ring_warn("the recorder could not use this Ruby's hooks, so it saw no collection.");
         return;
@@ -65,10 +75,8 @@ static bool wrap_start(void)
     return imports > 0 || redirect_calls(&(struct redirection){ruby.ruby_setup, wrap_setup}, 1);
 }
 
-static bool install(struct ring_identity *identity)
+static bool prepare_early(void)
 {
-    if (!api_find())
-        return false;
     if (*ruby.rb_cObject) {
         announce_refusal("a library started Ruby in it before the recorder was ready");
         return false;
@@ -78,11 +86,46 @@ static bool install(struct ring_identity *identity)
                          "patched; a Ruby configured with --enable-shared needs no patch");
         return false;
     }
+    return true;
+}
+
+static void attach_as_job(void *data)
+{
+    (void)data;
+    int saved_errno = errno;
+    attach();
+    errno = saved_errno;
+}
+
+static bool prepare_late(void)
+{
+    if (ruby.rb_postponed_job_register_one &&
+        ruby.rb_postponed_job_register_one(0, attach_as_job, NULL))
+        return true;
+    announce_refusal("its Ruby did not take the job that adds the hooks");
+    return false;
+}
+
+static bool prepare(struct ring_identity *identity)
+{
+    if (!api_find() || !(recorder_is_late ? prepare_late() : prepare_early()))
+        return false;
     ruby_ractors_install();
     *identity = (struct ring_identity){.runtime = "ruby",
                                        .runtime_version = ruby.version,
                                        .mode = RUBY_MODE,
                                        .flags = RING_FRAMES_ARE_NAMED};
+    return true;
+}
+
+/* Ruby told only one thread of the job, which may sleep for good. */
+static bool activate(struct ring_identity *identity, const uint64_t *contexts, size_t count)
+{
+    (void)identity;
+    if (recorder_is_late)
+        ruby_collections_count_from_now();
+    for (size_t i = 0; i < count && !was_tried; i++)
+        api_flag_postponed_jobs(contexts[i]);
     return true;
 }
 
@@ -97,8 +140,8 @@ static void begin(void)
 
 static void finish(void)
 {
-    if (!was_tried && *ruby.rb_cObject)
+    if (!was_tried && !recorder_is_late && *ruby.rb_cObject)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 
-const struct runtime_recorder ruby_recorder = {install, begin, finish};
+const struct runtime_recorder ruby_recorder = {prepare, activate, begin, finish};

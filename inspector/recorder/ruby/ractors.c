@@ -66,6 +66,12 @@ void ruby_ractors_install(void)
         imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
 }
 
+bool ruby_ractors_allow_hooks(void)
+{
+    return !crashes_hooks() || !recorder_is_late ||
+           (ruby.ruby_single_main_ractor && *ruby.ruby_single_main_ractor);
+}
+
 void ruby_ractors_attach(void)
 {
     is_watching = ruby.series->ractors != RACTORS_SHARE_HOOKS;

@@ -116,9 +116,9 @@ class Process:
     def send(self, signal_number):
         os.kill(self.pid, signal_number)
 
-    def advance(self):
+    def advance(self, request=b"\n"):
         """Lets the program run on to its next "ready"."""
-        self.child.stdin.write(b"\n")
+        self.child.stdin.write(request)
         self._await_ready()
 
     def finish(self):

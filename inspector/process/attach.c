@@ -1,0 +1,247 @@
+/* It takes two calls in the process. dlopen needs the other threads to run, since they may hold its
+ * locks. Activation changes the runtime's code, and needs them stopped outside the collector. */
+#include "inspector/process/attach.h"
+
+#include "core_reader/ring_reader.h"
+#include "core_reader/runtime.h"
+#include "core_reader/target/procfs.h"
+#include "inspector/process/call.h"
+#include "inspector/process/installation.h"
+#include "inspector/process/safe_point.h"
+#include "inspector/recorder/control.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define START_UNDER_GCWHY "start it with `gcwhy record` or `gcwhy run`"
+#define IN_GDB "In GDB, `gc-record` needs no recorder."
+
+enum { SHORTEST_WAIT_US = 200, MAX_WORDS = 4096 };
+
+/* 0 if there is no recorder. */
+static address find_control(struct target *target)
+{
+    const GArray *mappings = target_mappings(target);
+    for (size_t i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (mapping->path && g_str_has_prefix(mapping->path, "/memfd:" CONTROL_NAME))
+            return mapping->start;
+    }
+    return 0;
+}
+
+static struct error *read_control(struct target *target, struct control *control)
+{
+    TRY(target_read(target, find_control(target), control, sizeof *control));
+    control->refusal[sizeof control->refusal - 1] = '\0';
+    if (control->version > CONTROL_VERSION)
+        return error_advise(error_new("it has the recorder of a later gcwhy."), "Use that one.");
+    if (control->state == CONTROL_REFUSED)
+        return error_advise(error_new("%s.", intern_text(control->refusal)),
+                            "It runs on. docs/support.md lists what can be recorded.");
+    if (control->state == CONTROL_PREPARING)
+        return error_advise(error_new("it is still loading a recorder."), "Try again.");
+    return NULL;
+}
+
+static void write_guest(struct target *target, const struct collector_address *collector)
+{
+    address at = find_control(target) + offsetof(struct control, guest);
+    process_vm_writev(target_info(target)->pid,
+                      &(struct iovec){(void *)collector, sizeof *collector}, 1,
+                      &(struct iovec){GSIZE_TO_POINTER(at), sizeof *collector}, 1, 0);
+}
+
+static struct error *check_process(struct target *target, const struct attach_options *options)
+{
+    struct task_status status = {0};
+    struct task_status own = {0};
+    procfs_status(target_info(target)->pid, &status);
+    procfs_status(getpid(), &own);
+    if (status.state == 'T')
+        return error_advise(error_new("it is stopped."), "Let it go on with `kill -CONT %d`.",
+                            status.process);
+    if (status.has_shadow_stack)
+        return error_advise(error_new("it has a shadow stack, which allows no call from outside."),
+                            "Next time, " START_UNDER_GCWHY ".");
+    /* As many as we have are those of a container that we share. */
+    if (status.seccomp_filters > own.seccomp_filters && !options->defies_seccomp)
+        return error_advise(
+            error_new("it has a seccomp filter, which might kill it for the recorder's calls."),
+            "Add --force if the filter allows openat, mmap, mprotect, memfd_create and socket, or "
+            "only makes them fail, as those of Docker and most systemd services do.");
+    return NULL;
+}
+
+static struct error *find_dlopen(struct target *target, address *function)
+{
+    struct symbol symbol;
+    if (!target_symbol(target, "_dl_find_object", &symbol) ||
+        !target_symbol(target, "_dl_debug_state", &symbol) ||
+        !target_symbol(target, "dlopen", &symbol) ||
+        target_module_path(target, symbol.start) == target_info(target)->executable) {
+        TRY(target_check_modules(target));
+        return error_advise(error_new("the recorder needs a program that is dynamically linked "
+                                      "with glibc 2.35 or later."),
+                            IN_GDB);
+    }
+    *function = symbol.start;
+    return NULL;
+}
+
+static struct error *check_visible(struct target *target, const char *path)
+{
+    g_autofree char *inside = target_locate(target, path);
+    struct stat ours;
+    struct stat theirs;
+    if (stat(path, &ours) == 0 && stat(inside, &theirs) == 0 && ours.st_size == theirs.st_size)
+        return NULL;
+    return error_advise(error_new("it has files of its own, and %s is not among them.", path),
+                        "Copy the file to that path in its container, or run gcwhy there.");
+}
+
+/* Leaves the process stopped if it finds one. */
+static struct error *await_safe_point(struct program *program, bool must_be_settled,
+                                      int64_t deadline, struct safe_point *point)
+{
+    for (;;) {
+        int64_t start = g_get_monotonic_time();
+        TRY(target_stop(program->target));
+        *point = safe_point_find(program);
+        if (point->thread && (!must_be_settled || program->runtime->is_settled(program)))
+            return NULL;
+        target_resume(program->target);
+        int64_t now = g_get_monotonic_time();
+        if (now > deadline)
+            return error_advise(
+                error_new("no thread came to a point where that is safe, outside the C library, "
+                          "the collector and signal handlers."),
+                "It runs on %s. Try again, or " START_UNDER_GCWHY ".",
+                find_control(program->target) ? "with the recorder idle in it" : "untouched");
+        /* The process gets at least half of the time, and no rhythm to fall in step with. */
+        g_usleep(
+            (gulong)(now - start + g_random_int_range(SHORTEST_WAIT_US, 5 * SHORTEST_WAIT_US)));
+    }
+}
+
+static struct error *call_at(struct program *program, struct safe_point point, bool others_wait,
+                             struct call call)
+{
+    struct error *error = call_find_signal_return(program->target, &call.signal_return);
+    call.stack = point.stack;
+    call.open_signals = program->stop_signals;
+    if (!error)
+        error =
+            target_lend_thread(program->target, point.thread, others_wait, call_in_thread, &call);
+    target_resume(program->target);
+    return error ?: target_refresh(program->target);
+}
+
+/* A failed dlopen leaves a message, which the program could take for its own. */
+static void clear_dlerror(struct program *program, int64_t deadline)
+{
+    struct symbol function;
+    struct safe_point point;
+    if (target_symbol(program->target, "dlerror", &function) &&
+        succeeded(await_safe_point(program, false, deadline, &point)))
+        succeeded(call_at(program, point, false, (struct call){function.start}));
+}
+
+static struct error *load(struct program *program, const struct attach_options *options)
+{
+    enum { ATTEMPTS = 3 }; /* a thread that was about to take a signal makes no call */
+    struct target *target = program->target;
+    g_autofree char *path = NULL;
+    address function = 0;
+    TRY(installation_find(LATE_RECORDER_FILE, &path));
+    TRY(find_dlopen(target, &function));
+    TRY(check_visible(target, path));
+    int64_t deadline = g_get_monotonic_time() + options->patience_us;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        struct safe_point point;
+        TRY(await_safe_point(program, false, deadline, &point));
+        TRY(call_at(program, point, false,
+                    (struct call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE}));
+        if (find_control(target))
+            return NULL;
+    }
+    clear_dlerror(program, deadline);
+    return error_advise(error_new("it could not load %s.", path),
+                        "It runs on. Check that its user may read that file, and that it is not at "
+                        "a limit on memory or open files.");
+}
+
+static bool has_ring(struct target *target)
+{
+    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
+    return !succeeded(ring_reader_find(target, &ring)) || ring;
+}
+
+static struct error *activate(struct program *program, address function, int64_t deadline)
+{
+    struct safe_point point;
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    TRY(await_safe_point(program, true, deadline, &point));
+    struct error *error = program->runtime->activation_words
+                              ? program->runtime->activation_words(program, words)
+                              : NULL;
+    if (error) {
+        target_resume(program->target);
+        return error;
+    }
+    size_t count = MIN(words->len, MAX_WORDS);
+    return call_at(program, point, true,
+                   (struct call){function, words->data, count * sizeof(uint64_t), count});
+}
+
+/* Does before the first stop what would prolong it, and finds out whether the runtime runs. */
+static struct error *warm_up(struct program *program)
+{
+    CLEANUP(snapshot) struct snapshot *snapshot = NULL;
+    struct thread nobody = {target_info(program->target)->pid};
+    g_array_unref(target_native_stack(program->target, &nobody, 1));
+    TRY(program_snapshot(program, SNAPSHOT_COUNTERS, &snapshot));
+    if (snapshot->counters->len > 0 || snapshot->omissions->len == 0)
+        return NULL;
+    return error_new("%s", g_array_index(snapshot->omissions, struct omission, 0).message);
+}
+
+static struct error *attach(struct program *program, const struct attach_options *options)
+{
+    struct target *target = program->target;
+    if (!has_ring(target)) {
+        TRY(check_process(target, options));
+        TRY(warm_up(program));
+    }
+    if (!find_control(target) && !has_ring(target))
+        TRY(load(program, options));
+    int64_t deadline = g_get_monotonic_time() + options->patience_us;
+    while (find_control(target)) {
+        struct control control;
+        TRY(read_control(target, &control));
+        write_guest(target, options->collector);
+        if (has_ring(target))
+            break;
+        if (g_get_monotonic_time() > deadline)
+            return error_new("its recorder could not map a ring.");
+        TRY(activate(program, (address)control.activate, deadline));
+    }
+    return NULL;
+}
+
+struct error *attach_recorder(struct program *program, const struct attach_options *options)
+{
+    return error_context(attach(program, options), "cannot record %s",
+                         target_info(program->target)->name);
+}
+
+void attach_take_leave(struct target *target, const struct collector_address *collector)
+{
+    struct control control;
+    if (succeeded(target_refresh(target)) && find_control(target) &&
+        succeeded(target_read(target, find_control(target), &control, sizeof control)) &&
+        memcmp(&control.guest, collector, sizeof *collector) == 0)
+        write_guest(target, &(struct collector_address){0});
+}

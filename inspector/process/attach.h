@@ -1,0 +1,18 @@
+/* Gets a recorder going in a process that is running already. */
+#pragma once
+
+#include "core_reader/program.h"
+#include "inspector/recorder/announcement.h"
+
+struct attach_options {
+    const struct collector_address *collector;
+    int64_t patience_us; /* for each safe point */
+    bool defies_seccomp;
+};
+
+/* Loads the recorder unless it is there, and has it report to the collector. The process then has
+ * a ring, which it has announced if that is new. */
+struct error *attach_recorder(struct program *program, const struct attach_options *options);
+
+/* Has the recorder, if there is one, no longer report to this collector. */
+void attach_take_leave(struct target *target, const struct collector_address *collector);

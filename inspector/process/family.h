@@ -1,0 +1,20 @@
+/* A running process and its descendants, each of which gets the recorder if it has a runtime.
+ * A forked child inherits it. But nothing tells of an exec, so those are found by looking. */
+#pragma once
+
+#include "inspector/process/attach.h"
+#include "inspector/process/collector.h"
+
+struct family;
+
+/* Fails if the first process cannot be recorded. What concerns the others goes to the problems. All
+ * that is given is borrowed. */
+struct error *family_create(pid_t pid, bool defies_seccomp, struct collector *collector,
+                            struct listener *listener, GPtrArray *problems, struct family **family);
+
+/* Also takes our address out of their recorders. */
+void family_destroy(struct family *family);
+
+/* Looks for new programs, if that is due. Returns the milliseconds until it is again, or -1 once
+ * the first process and all that were recorded have ended. */
+int family_poll(struct family *family);

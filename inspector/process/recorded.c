@@ -1,0 +1,157 @@
+#include "inspector/process/recorded.h"
+
+#include "core_reader/target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    IDLE_WRITE_INTERVAL_US = 1000000, /* when only the clocks have moved */
+    DRAINS_BEFORE_OPENING = 10,
+    LEAST_CHANGE_SHARE = 512, /* of the resident size, for a new sample */
+};
+
+struct error *live_program_open(pid_t pid, struct program **program)
+{
+    CLEANUP(target) struct target *target = NULL;
+    TRY(target_open_process(pid, &(struct file_options){0}, &target));
+    TRY(program_open(target, program));
+    target_load_symbols(g_steal_pointer(&target));
+    return NULL;
+}
+
+void live_program_close(struct program *program)
+{
+    struct target *target = program->target;
+    program_destroy(program);
+    target_destroy(target);
+}
+
+static struct error *open_reader(struct recorded *recorded, int ring, bool is_foreign)
+{
+    recorded->ring_outlives_it = ring >= 0;
+    if (ring >= 0) {
+        if (is_foreign)
+            succeeded(live_program_open(recorded->pid, &recorded->namer));
+        return history_reader_open_ring(ring, recorded->namer ? recorded->namer->target : NULL,
+                                        &recorded->reader);
+    }
+    TRY(live_program_open(recorded->pid, &recorded->namer));
+    TRY(history_reader_open(recorded->namer, &recorded->reader));
+    return recorded->reader ? NULL : error_new("process %d has no ring.", recorded->pid);
+}
+
+struct error *recorded_create(pid_t pid, int ring, bool is_foreign, int events,
+                              struct recorded **recorded)
+{
+    CLEANUP(recorded) struct recorded *created = g_new0(struct recorded, 1);
+    g_autofree char *sizes = g_strdup_printf("/proc/%d/statm", pid);
+    created->pid = pid;
+    created->samples = g_array_new(false, false, sizeof(struct memory_sample));
+    created->memory_watch = procfs_watch_memory(pid);
+    created->memory_sizes = open(sizes, O_RDONLY | O_CLOEXEC);
+    created->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (created->pidfd >= 0)
+        epoll_ctl(events, EPOLL_CTL_ADD, created->pidfd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
+    TRY(open_reader(created, ring, is_foreign));
+    TRY(recorded_read(created));
+    *recorded = g_steal_pointer(&created);
+    return NULL;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+    const int descriptors[] = {recorded->pidfd, recorded->memory_watch, recorded->memory_sizes};
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++) {
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    }
+    g_clear_pointer(&recorded->reader, history_reader_destroy);
+    g_clear_pointer(&recorded->namer, live_program_close);
+    g_clear_pointer(&recorded->program, live_program_close);
+    g_clear_pointer(&recorded->capture, live_program_close);
+    g_clear_pointer(&recorded->counters, snapshot_destroy);
+    g_array_unref(recorded->samples);
+    g_free(recorded);
+}
+
+bool recorded_has_gone(const struct recorded *recorded)
+{
+    if (recorded->memory_watch >= 0 && !procfs_has_same_memory(recorded->memory_watch))
+        return true;
+    if (recorded->pidfd < 0)
+        return kill(recorded->pid, 0) != 0 && errno == ESRCH;
+    return poll(&(struct pollfd){.fd = recorded->pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static void sample_memory(struct recorded *recorded)
+{
+    char text[64] = ""; /* "size resident ...", in pages */
+    if (pread(recorded->memory_sizes, text, sizeof text - 1, 0) <= 0)
+        return;
+    int64_t size = g_ascii_strtoll(strchrnul(text, ' '), NULL, 10) * getpagesize();
+    if (size == 0 || ABS(size - recorded->resident_size) <= size / LEAST_CHANGE_SHARE)
+        return;
+    recorded->resident_size = size;
+    struct memory_sample sample = {g_get_real_time() * 1000, size};
+    g_array_append_val(recorded->samples, sample);
+}
+
+struct error *recorded_read(struct recorded *recorded)
+{
+    bool has_gone = recorded_has_gone(recorded);
+    recorded->is_over |= has_gone;
+    if (!has_gone)
+        sample_memory(recorded);
+    else if (!recorded->ring_outlives_it && recorded->history)
+        return NULL;
+    else if (recorded->namer)
+        target_fall_back_on_files(recorded->namer->target);
+
+    CLEANUP(error) struct error *error = history_read(recorded->reader, &recorded->history);
+    recorded->is_over |= error != NULL;
+    if (error && !recorded->ring_outlives_it && recorded->history && recorded_has_gone(recorded))
+        return NULL;
+    TRY(g_steal_pointer(&error));
+    /* Loading its symbols now spares it that wait at its exit. */
+    if (recorded->history->pauses->len && ++recorded->drains == DRAINS_BEFORE_OPENING &&
+        !has_gone && !recorded->program)
+        succeeded(live_program_open(recorded->pid, &recorded->program));
+    return NULL;
+}
+
+struct error *recorded_read_counters(struct recorded *recorded)
+{
+    /* If it stopped waiting for us, its pid may be another process by now. */
+    if (recorded_has_gone(recorded))
+        return error_new("the process ended too soon.");
+    if (!recorded->program)
+        TRY(live_program_open(recorded->pid, &recorded->program));
+    g_clear_pointer(&recorded->counters, snapshot_destroy);
+    return program_snapshot(recorded->program, SNAPSHOT_COUNTERS, &recorded->counters);
+}
+
+struct error *recorded_write(struct recorded *recorded, struct database *database)
+{
+    int64_t now = g_get_monotonic_time();
+    bool is_new = !recorded->process_id;
+    if (is_new)
+        TRY(database_add_process(database, &recorded->history->process, &recorded->process_id));
+    if (is_new || recorded->is_over || !history_is_empty(recorded->history) ||
+        now - recorded->written_at >= IDLE_WRITE_INTERVAL_US) {
+        TRY(database_add_history(database, recorded->process_id, recorded->history));
+        history_forget(recorded->reader);
+        recorded->written_at = now;
+    }
+    if (recorded->samples->len > 0)
+        TRY(database_add_memory_samples(database, recorded->process_id, recorded->samples));
+    g_array_set_size(recorded->samples, 0);
+    CLEANUP(snapshot) struct snapshot *counters = g_steal_pointer(&recorded->counters);
+    return counters ? database_add_snapshot(database, recorded->process_id, counters) : NULL;
+}

@@ -1,0 +1,12 @@
+/* Finds a thread of a stopped process that can run dlopen: one that holds no lock of the C library,
+ * the allocator or the collector, and has room on its stack. */
+#pragma once
+
+#include "core_reader/program.h"
+
+struct safe_point {
+    pid_t thread; /* 0 when there is none */
+    address stack;
+};
+
+struct safe_point safe_point_find(struct program *program);

@@ -1,0 +1,100 @@
+#include "inspector/process/snapshot_job.h"
+
+#include "inspector/analysis/analysis.h"
+#include "sql/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct snapshot_job {
+    pid_t pid;
+    int complaint; /* a pipe */
+};
+
+/* A program that waits at its exit would otherwise wait for us too. */
+static void close_sockets(void)
+{
+    g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        int descriptor = (int)g_ascii_strtoll(name, NULL, 10);
+        struct stat status;
+        if (descriptor > STDERR_FILENO && fstat(descriptor, &status) == 0 &&
+            S_ISSOCK(status.st_mode))
+            close(descriptor);
+    }
+}
+
+static struct error *write_heap(struct program *program, struct database *database,
+                                int64_t process_id)
+{
+    CLEANUP(snapshot) struct snapshot *snapshot = NULL;
+    TRY(program_snapshot(program, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP,
+                         &snapshot));
+    if (!snapshot->heap && snapshot->omissions->len > 0)
+        return error_new(
+            "%s", g_array_index(snapshot->omissions, struct omission, snapshot->omissions->len - 1)
+                      .message);
+    if (snapshot->heap)
+        TRY(analyse_snapshot(snapshot));
+    return database_add_snapshot(database, process_id, snapshot);
+}
+
+static _Noreturn void work(struct program *program, const char *path, int64_t process_id,
+                           int complaint)
+{
+    enum { FIRST_TO_BE_KILLED = 1000 };
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close_sockets();
+    /* If memory runs out, it must be this process that goes, and not the program. */
+    dprintf(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "%d", FIRST_TO_BE_KILLED);
+    struct database *database = NULL;
+    struct error *error = database_pick_up(path, &database);
+    error = error ?: write_heap(program, database, process_id);
+    g_clear_pointer(&database, database_set_down);
+    if (error)
+        dprintf(complaint, "%.*s", PIPE_BUF - 1, error_to_text(error));
+    _exit(EXIT_SUCCESS);
+}
+
+struct error *snapshot_job_start(struct program *captured, const char *path, int64_t process_id,
+                                 struct snapshot_job **job)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return error_new("cannot open a pipe: %s.", g_strerror(errno));
+    pid_t pid = fork();
+    if (pid == 0)
+        work(captured, path, process_id, ends[1]);
+    struct error *error =
+        pid < 0 ? error_new("cannot start a process: %s.", g_strerror(errno)) : NULL;
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    else
+        *job = g_memdup2(&(struct snapshot_job){pid, ends[0]}, sizeof **job);
+    return error;
+}
+
+bool snapshot_job_has_ended(struct snapshot_job *job, struct error **problem)
+{
+    int status = 0;
+    if (waitpid(job->pid, &status, WNOHANG) == 0)
+        return false;
+    char text[PIPE_BUF] = "";
+    *problem = NULL;
+    if (read(job->complaint, text, sizeof text - 1) > 0)
+        *problem = error_new("%s", text);
+    else if (status != 0)
+        *problem = error_advise(error_new("the process that wrote it was killed."),
+                                "Memory may have run out.");
+    close(job->complaint);
+    g_free(job);
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Analyses a copied heap and adds it to the database, in a child process. Meanwhile we can go on
+ * draining rings and passing on signals, and afterwards all of that memory is free again. */
+#pragma once
+
+#include "core_reader/program.h"
+
+struct snapshot_job;
+
+/* The database must have been set down. The program stays the caller's, to close at once. */
+struct error *snapshot_job_start(struct program *captured, const char *path, int64_t process_id,
+                                 struct snapshot_job **job);
+
+/* Once this is true, the job is freed and *problem is what went wrong, or NULL. */
+bool snapshot_job_has_ended(struct snapshot_job *job, struct error **problem);

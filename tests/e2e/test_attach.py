@@ -1,0 +1,167 @@
+"""`record -p` on a process that is running already."""
+
+import os
+import random
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scalar, under_run
+from support.processes import Process, wait_until
+from support.services import (MODES, assert_unharmed, recorded_pids, recording, soak,
+                              soak_with_kills)
+
+
+def collections_under(function, pid):
+    rows = report("sites", DATABASE, "--process", pid, "--under", function)["sites"]
+    return sum(row["collections"] for row in rows)
+
+
+def serve(process):
+    process.advance()
+    return process.facts["serve"]["collections"]
+
+
+def test_an_idle_process_is_recorded_from_the_attach_on(service):
+    with Process(*service.command("sleep")) as process:
+        serve(process)
+        with recording(process.pid) as recorder:
+            expected = serve(process)
+            assert process.finish() == 0
+            recorder.wait()
+    assert collections_under(service.site, process.pid) == expected
+    assert query("SELECT pid, lost_events, times_are_lower_bounds FROM processes") == [
+        {"pid": process.pid, "lost_events": 0, "times_are_lower_bounds": 0}]
+    assert report("stats", DATABASE)["counters"]
+    assert service.site in recorder.said
+
+
+def test_it_can_be_repeated_and_loads_one_recorder(debian_service):
+    with Process(*debian_service.command("sleep")) as process:
+        expected = 0
+        for _ in range(2):
+            with recording(process.pid):
+                expected += serve(process)
+            expected += serve(process)
+        gcwhy("record", "-p", process.pid, "--duration", "0.01")
+        assert collections_under(debian_service.site, process.pid) == expected
+        assert Path(f"/proc/{process.pid}/maps").read_text().count("gcwhy-ring") == 1
+        assert_unharmed(process)
+
+
+def test_a_recorder_that_is_there_is_drained_with_its_history(debian_service):
+    with under_run(*debian_service.command("sleep")) as process:
+        expected = serve(process)
+        with recording(process.pid) as recorder:
+            expected += serve(process)
+            assert "recorder-late" not in Path(f"/proc/{process.pid}/maps").read_text()
+            assert process.finish() == 0
+            recorder.wait()
+    assert collections_under(debian_service.site, process.pid) == expected
+
+
+def test_a_forked_child_has_only_its_own_history(debian_service):
+    with Process(*debian_service.command("sleep")) as process, recording(process.pid):
+        in_parent = serve(process)
+        process.advance(b"f")
+    child = process.facts["child"]["pid"]
+    assert query("SELECT pid FROM processes WHERE parent_pid = ?", process.pid) == [{"pid": child}]
+    assert collections_under(debian_service.site, process.pid) == in_parent
+    assert collections_under(debian_service.site, child) == process.facts["serve"]["collections"]
+
+
+@pytest.mark.parametrize("request_", [b"x", b"s"], ids=["exec", "spawn"])
+def test_a_new_program_is_followed(c_service, request_):
+    with Process(*c_service.command("sleep")) as process, recording(process.pid):
+        first = process.pid
+        process.advance(request_)
+        wait_until(lambda: len(recorded_pids()) == 2)
+        expected = serve(process)
+    assert column("SELECT pid FROM processes ORDER BY id") == [first, process.pid]
+    assert column("SELECT collections FROM gc_sites WHERE process_id = 2") == [expected]
+
+
+def test_children_that_are_there_already_are_recorded(c_service):
+    with Process(*c_service.command("sleep")) as process:
+        parent = process.pid
+        process.advance(b"s")
+        gcwhy("record", "-p", parent, "--duration", "1ms")
+    assert column("SELECT pid FROM processes ORDER BY id") == [parent, process.pid]
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_busy_process_is_unharmed(service, mode):
+    soak(service, mode)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("mode", MODES)
+def test_killing_gcwhy_at_any_moment_leaves_the_program_running(debian_service, mode):
+    random.seed(mode)
+    seconds = soak(debian_service, mode)
+    for _ in range(3):
+        soak_with_kills(debian_service, mode, seconds)
+
+
+def test_without_a_safe_point_it_is_left_untouched(debian_libgc):
+    with Process(debian_libgc.program("in_handler.c")) as process:
+        maps = Path(f"/proc/{process.pid}/maps")
+        before = maps.read_text()
+        assert "untouched" in refusal("record", "-p", process.pid)
+        assert maps.read_text() == before and not Path(DATABASE).exists()
+        assert process.finish() == 0
+
+
+def test_a_seccomp_filter_needs_force(debian_libgc):
+    with Process(debian_libgc.program("filtered.c")) as process:
+        assert "--force" in refusal("record", "-p", process.pid)
+        gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
+        assert process.finish() == 0
+
+
+def test_a_stopped_process_stays_stopped(c_service):
+    with Process(*c_service.command("sleep")) as process:
+        process.send(signal.SIGSTOP)
+        wait_until(lambda: process.state == "T")
+        assert "kill -CONT" in refusal("record", "-p", process.pid)
+        assert process.state == "T"
+
+
+def test_frames_are_named_though_the_executable_was_replaced(debian):
+    shutil.copy(debian.program("service"), "service")
+    with Process("./service", "sleep") as process:
+        os.unlink("service")
+        shutil.copy(debian.program("culprits"), "service")
+        with recording(process.pid) as recorder:
+            expected = serve(process)
+            process.send(signal.SIGKILL)
+            recorder.wait()
+    assert scalar("SELECT sum(collections) FROM gc_sites WHERE function = 'Service.serve'") \
+        == expected
+
+
+def test_a_ruby_with_a_ractor_is_unharmed(ruby):
+    script = """Warning[:experimental] = false
+        Ractor.new { loop { Array.new(1000) { Object.new } } }
+        Probe.ready
+        10.times { Ractor.new { Array.new(50_000) { Object.new } }; GC.start }"""
+    with Process(*ruby.evaluate(script)) as process:
+        result = gcwhy("record", "-p", process.pid, "--duration", "1ms", status=None)
+        assert result.returncode == 0 or "Ractor" in result.stderr
+        assert process.finish() == 0
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["-p", "1", "true"], "either"), (["--duration", "1", "true"], "-p PID"),
+    (["-p", "1", "--allocations"], "gcwhy run"), (["--heap-every", "0", "true"], "1ms"),
+    (["--max-size", "1K", "true"], "512K")])
+def test_wrong_usage(arguments, cause):
+    assert cause in refusal("record", *arguments, status=2)
+
+
+def test_a_static_program_is_pointed_to_gdb(static_libgc):
+    with Process(static_libgc.program("service.c", flags=["-static"]), "sleep") as process:
+        assert "gc-record" in refusal("record", "-p", process.pid)
+        assert_unharmed(process)
