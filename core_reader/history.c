@@ -184,6 +184,11 @@ static struct error *read_records(struct history_reader *reader)
     return NULL;
 }
 
+static int64_t cpu_time(const struct history_reader *reader, int64_t recorded_ns)
+{
+    return reader->ring->header.flags & RING_TIMES_ARE_DISTURBED ? -1 : recorded_ns;
+}
+
 static struct error *read_totals(struct history_reader *reader)
 {
     for (size_t i = 0; i < reader->charges->len; i++) {
@@ -201,7 +206,7 @@ static struct error *read_totals(struct history_reader *reader)
         total.pauses = now.pauses;
         total.pause_ns = now.pause_ns;
         total.max_pause_ns = now.max_pause_ns;
-        total.cpu_ns = now.cpu_ns;
+        total.cpu_ns = cpu_time(reader, now.cpu_ns);
         g_array_append_val(reader->history.totals, total);
     }
     return NULL;
@@ -280,7 +285,7 @@ static void add_event(struct history_reader *reader, const struct ring_event *ev
                               .cause = charge->total.cause,
                               .start_ns = start_ns,
                               .duration_ns = event->duration_ns,
-                              .cpu_ns = event->cpu_ns,
+                              .cpu_ns = cpu_time(reader, event->cpu_ns),
                               .thread = event->thread,
                               .domain = event->domain,
                               .stack_id = charge->total.stack_id};
@@ -314,7 +319,7 @@ static void read_summary(struct history_reader *reader)
     struct history *history = &reader->history;
     const struct target_info *info = target_info(reader->target);
     history->recorded_ns = since_start(header, header->latest_ns);
-    history->cpu_ns = header->cpu_ns ? header->cpu_ns : -1;
+    history->cpu_ns = cpu_time(reader, header->cpu_ns ?: -1);
     if ((reader->has_files_only || info->is_running) && !(header->flags & RING_HAS_ENDED))
         read_clock(CLOCK_MONOTONIC, since_start(header, 0), &history->recorded_ns);
     clockid_t cpu_clock;
@@ -329,6 +334,7 @@ static void read_summary(struct history_reader *reader)
     history->gap_events = history->overwritten_events - reader->oldest_lost_events;
     history->unseen_collections = (int64_t)header->unseen_collections;
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
+    history->times_are_disturbed = header->flags & RING_TIMES_ARE_DISTURBED;
     if (header->flags & RING_STACKS_WERE_CUT)
         warn(reader, error_new("the recorder ran out of room for stacks, so later ones lack their "
                                "outer frames, or all."));

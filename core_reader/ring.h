@@ -28,6 +28,7 @@ enum ring_flag {
     RING_HAS_ENDED = 1 << 2,        /* at latest_ns */
     RING_FRAMES_ARE_NAMED = 1 << 3, /* a stack's words are the offsets of ring_frames */
     RING_MEASURES_LIVE_BYTES = 1 << 4,
+    RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; and there are no CPU times */
 };
 
 /* A text is named by its offset in the arena, where it ends with a NUL; 0 is none. */
@@ -57,6 +58,7 @@ struct ring_header {
     uint64_t arena_used;
     uint64_t newest_record; /* records are named by their offset in the arena; 0 is none */
     uint64_t unseen_collections;
+    int64_t pause_ns;  /* of all stacks */
     int64_t cpu_ns;    /* of the process, since start_ns */
     int64_t latest_ns; /* the last sign of life */
     struct ring_sampling sampling;
@@ -170,7 +172,7 @@ static inline uint32_t ring_plugin_record(uint64_t word)
     return (uint32_t)((word - RING_PLUGINS_START) >> 32);
 }
 
-_Static_assert(sizeof(struct ring_header) == 1240, "the header is part of the format");
+_Static_assert(sizeof(struct ring_header) == 1248, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
 _Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");

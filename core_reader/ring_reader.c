@@ -75,18 +75,13 @@ static struct error *start(struct ring_reader source, struct ring_reader **reade
 
 struct error *ring_reader_find(struct target *target, struct ring_reader **reader)
 {
+    const struct mapping *mapping = target_mapping_named(target, "/memfd:" RING_NAME);
     *reader = NULL;
-    const GArray *mappings = target_mappings(target);
-    for (size_t i = 0; i < mappings->len; i++) {
-        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        if (mapping->path && g_str_has_prefix(mapping->path, "/memfd:" RING_NAME) &&
-            mapping->file_offset == 0)
-            return start((struct ring_reader){.target = target,
-                                              .base = mapping->start,
-                                              .size = mapping->end - mapping->start},
-                         reader);
-    }
-    return NULL;
+    return mapping ? start((struct ring_reader){.target = target,
+                                                .base = mapping->start,
+                                                .size = mapping->end - mapping->start},
+                           reader)
+                   : NULL;
 }
 
 struct error *ring_reader_map(int descriptor, struct ring_reader **reader)

@@ -22,6 +22,8 @@ struct runtime {
 
     const struct obstacles *obstacles; /* of all its programs; else NULL, and `open` sets them */
 
+    const struct runtime_stops *stops;
+
     /* Leaves *program NULL when the target does not have this runtime, and fails when it has a
      * version that we cannot read. Fills in the runtime's fields of program->process. */
     struct error *(*open)(struct target *target, struct program **program);

@@ -8,6 +8,7 @@ enum { BYTES_PER_ELEMENT = 10 }; /* a string may be this much longer than a sequ
 
 struct shown_value {
     address at;           /* inside the object; moves to its start */
+    bool is_value;        /* `at` is one, so it may be a number or another that has no object */
     size_t depth, length; /* of nesting, and of each sequence */
     size_t budget;        /* of values in all */
 

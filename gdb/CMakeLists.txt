@@ -1,6 +1,4 @@
-set(python_files
-  gcwhy-gdb.py gcwhy/__init__.py gcwhy/commands.py gcwhy/inferior.py gcwhy/library.py
-  gcwhy/recording.py)
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gcwhy-gdb.py gcwhy/*.py)
 
 foreach(file IN LISTS python_files)
   configure_file(${file} ${PROJECT_BINARY_DIR}/${GCWHY_DATA_DIR}/${file} COPYONLY)

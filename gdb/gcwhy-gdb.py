@@ -7,12 +7,12 @@ def _load_gcwhy(script: str) -> None:
     import os
     import sys
 
-    if "gcwhy.commands" in sys.modules:
+    if "gcwhy.extension" in sys.modules:
         return
     directory = os.path.dirname(os.path.realpath(script))
     sys.path.insert(0, directory)
     try:
-        importlib.import_module("gcwhy.commands").register()
+        importlib.import_module("gcwhy.extension").register()
     finally:
         sys.path.remove(directory)
 

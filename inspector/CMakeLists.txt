@@ -1,4 +1,5 @@
 add_subdirectory(analysis)
+add_subdirectory(breakpoints)
 add_subdirectory(commands)
 add_subdirectory(output)
 add_subdirectory(process)

@@ -10,6 +10,7 @@ struct writer {
     struct database *database;
     struct value snapshot_id;
     const struct heap *heap;
+    bool may_quote;
 };
 
 static const struct value NOTHING = {.type = VALUE_NULL};
@@ -127,10 +128,12 @@ static struct error *write_objects(const struct writer *writer)
     return batch_finish(batch);
 }
 
-static struct value label_value(const struct heap *heap, uint32_t label)
+static struct value label_value(const struct writer *writer, uint32_t label)
 {
-    return label & LABEL_IS_NAME ? value_text(heap->label_names->pdata[label & LABEL_NUMBER])
-                                 : number(label & LABEL_NUMBER);
+    if (!(label & LABEL_IS_NAME))
+        return number(label & LABEL_NUMBER);
+    const char *name = writer->heap->label_names->pdata[label & LABEL_NUMBER];
+    return value_text(writer->may_quote || !strchr(name, '"') ? name : LABEL_OF_UNNAMED_KEY);
 }
 
 static struct error *write_refs(const struct writer *writer)
@@ -145,7 +148,7 @@ static struct error *write_refs(const struct writer *writer)
                 TRY(batch_add(batch,
                               VALUES(writer->snapshot_id, address_of(heap, object),
                                      number(ref - heap->first_ref[object]),
-                                     address_of(heap, heap->refs[ref]), label_value(heap, label),
+                                     address_of(heap, heap->refs[ref]), label_value(writer, label),
                                      number(!(label & LABEL_IS_GUESS)))));
         }
     }
@@ -184,7 +187,8 @@ static struct error *check_room(struct database *database, const struct heap *he
 struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
                                 const struct snapshot *snapshot)
 {
-    struct writer writer = {database, value_integer(snapshot_id), snapshot->heap};
+    struct writer writer = {database, value_integer(snapshot_id), snapshot->heap,
+                            snapshot->parts & SNAPSHOT_QUOTES};
     if (snapshot->parts & (SNAPSHOT_OBJECT_ROWS | SNAPSHOT_REF_ROWS))
         TRY(check_room(database, snapshot->heap));
     TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));

@@ -189,11 +189,16 @@ static struct error *write_omission(const struct writer *writer, const void *ele
     return NULL;
 }
 
+/* Only the parts that it says it has, since a debugger keeps one with more. */
 static struct error *write_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
+    g_autoptr(GArray) omissions = g_array_new(false, false, sizeof(struct omission));
+    for (size_t i = 0; i < snapshot->omissions->len; i++)
+        if (g_array_index(snapshot->omissions, struct omission, i).part & snapshot->parts)
+            g_array_append_val(omissions, g_array_index(snapshot->omissions, struct omission, i));
     TRY(WRITE(writer, "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
               value_integer(writer->process_id), value_known(snapshot->taken_at),
-              value_integer(snapshot->omissions->len == 0), value_measured(snapshot->heap_size),
+              value_integer(omissions->len == 0), value_measured(snapshot->heap_size),
               value_measured(snapshot->resident_size)));
     writer->snapshot_id = sqlite3_last_insert_rowid(database_connection(writer->database));
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
@@ -202,11 +207,12 @@ static struct error *write_snapshot(struct writer *writer, const struct snapshot
                       value_integer(writer->snapshot_id), value_text(PARTS[i].name)));
     TRY(write_each(writer, snapshot->counters, write_counter));
     TRY(write_each(writer, snapshot->settings, write_setting));
-    TRY(write_each(writer, snapshot->stacks, write_thread));
+    if (snapshot->parts & SNAPSHOT_STACKS)
+        TRY(write_each(writer, snapshot->stacks, write_thread));
     TRY(batch_finish(writer->frames));
     if (snapshot->heap)
         TRY(heap_tables_write(writer->database, writer->snapshot_id, snapshot));
-    return write_each(writer, snapshot->omissions, write_omission);
+    return write_each(writer, omissions, write_omission);
 }
 
 struct error *database_add_process(struct database *database, const struct process *process,

@@ -2,6 +2,7 @@
 #include "core_reader/boehm/namer.h"
 #include "core_reader/boehm/printer.h"
 #include "core_reader/boehm/stacks.h"
+#include "core_reader/boehm/stops.h"
 #include "core_reader/instructions.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/runtime.h"
@@ -84,6 +85,15 @@ static struct error *boehm_read(struct program *program, unsigned parts, struct 
     return NULL;
 }
 
+struct error *boehm_gc_at_stop(struct program *program, const struct gc **gc)
+{
+    *gc = gc_of(program);
+    if ((*gc)->valid_offsets)
+        return NULL;
+    TRY(target_refresh(program->target));
+    return gc_locate(program->target, gc_of(program));
+}
+
 /* The heap can be read at any time, but whole marks tell more. */
 static bool boehm_is_settled(struct program *program)
 {
@@ -144,6 +154,7 @@ static void boehm_name_entry(void *namer, uint64_t outermost, void *callers_name
 
 const struct runtime boehm_runtime = {
     .name = "boehm",
+    .stops = &boehm_stops,
     .open = boehm_open,
     .close = boehm_close,
     .read = boehm_read,

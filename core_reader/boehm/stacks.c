@@ -11,9 +11,9 @@
 static const struct {
     const char *message, *phase;
 } LANDMARKS[] = {
-    {"\n--> Marking for", "marking"},
+    {MARKING_MESSAGE, "marking"},
     {"***>Full mark for", "marking"},
-    {"Bytes recovered before", "sweeping"},
+    {FINISHING_MESSAGE, "sweeping"},
     {"Initiating full", "major"},
 };
 
@@ -59,12 +59,17 @@ const char *phase_of(const struct gc *gc, const GArray *stack)
     return find_phase(gc, stack, &(size_t){0});
 }
 
-static const char *cause_of(const char *entry)
+bool is_explicit_entry(const char *function)
 {
     static const char *const explicit[] = {
         "GC_gcollect",         "GC_gcollect_and_unmap",           "GC_try_to_collect",
         "GC_collect_a_little", "GC_start_incremental_collection", NULL};
-    if (g_strv_contains(explicit, entry))
+    return g_strv_contains(explicit, function);
+}
+
+static const char *cause_of(const char *entry)
+{
+    if (is_explicit_entry(entry))
         return "explicit";
     if (g_str_equal(entry, "GC_init") || g_str_equal(entry, "GC_enable_incremental"))
         return "startup";
@@ -74,6 +79,23 @@ static const char *cause_of(const char *entry)
 static address pc_at(const GArray *stack, size_t depth)
 {
     return depth < stack->len ? g_array_index(stack, struct native_frame, depth).pc : 0;
+}
+
+bool is_in_whole_collection(const struct gc *gc, const GArray *stack)
+{
+    return g_strcmp0(phase_at(gc->target, pc_at(stack, 1) - 1), "major") == 0;
+}
+
+void name_callers_of_collector(const struct gc *gc, const GArray *stack, GArray *frames)
+{
+    size_t inner = 1;
+    while (is_collector_frame(gc->target, pc_at(stack, inner)))
+        inner++;
+    name_entry(gc->target, inner > 1 ? pc_at(stack, inner - 1) : 0, gc->target, pc_at(stack, inner),
+               frames);
+    for (size_t i = inner; i < stack->len; i++)
+        native_frames_append(gc->target, pc_at(stack, i),
+                             !g_array_index(stack, struct native_frame, i).is_interrupted, frames);
 }
 
 /* These call the host back without the lock. */

@@ -39,14 +39,6 @@ struct callee callee_before(struct target *target, address return_address)
     return (struct callee){decode_call(target, return_address, &(address){0}), return_address};
 }
 
-/* After its prefixes and its opcode, three bits say which instruction it is. */
-static bool is_indirect_jump(const struct instruction *instruction)
-{
-    enum { OPERATION_MASK = 0x38, JUMP = 0x20 };
-    const uint8_t *opcode = memchr(instruction->bytes, X86_INDIRECT, X86_MAX_SIZE - 1);
-    return instruction->opcode == X86_INDIRECT && opcode && (opcode[1] & OPERATION_MASK) == JUMP;
-}
-
 GArray *callees_by_jump(struct target *target, address return_address)
 {
     GArray *callees = g_array_new(false, false, sizeof(struct callee));
@@ -65,7 +57,7 @@ GArray *callees_by_jump(struct target *target, address return_address)
         bool is_direct = (is_short || jump->opcode == X86_JUMP) && !range_holds(range, to);
         if (is_direct)
             callee.symbol = symbol_behind(target, to);
-        if (is_direct || is_indirect_jump(jump))
+        if (is_direct || instruction_is_indirect_jump(jump))
             g_array_append_val(callees, callee);
     }
     return callees;

@@ -21,8 +21,10 @@ static const struct {
 static void note_function(struct ocaml_thread *thread, const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(collectors); i++) {
-        if (g_str_equal(name, collectors[i].function))
-            thread->phase = MAX(thread->phase, collectors[i].phase);
+        if (!g_str_equal(name, collectors[i].function))
+            continue;
+        thread->phase = MAX(thread->phase, collectors[i].phase);
+        thread->is_in_cycle |= collectors[i].phase != IN_MINOR;
     }
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
         if (g_str_equal(name, ocaml_primitives[i].symbol))
@@ -90,6 +92,9 @@ const struct ocaml_cause *activity_cause(const struct world *world,
         return &cause_remote;
     struct gc_evidence evidence = {.primitive = thread->primitive,
                                    .has_domains = ocaml->version->has_domains};
+    if (thread->phase == IN_MINOR && thread->is_in_cycle &&
+        !primitive_is_explicit(thread->primitive))
+        return &cause_cycle;
     if (thread->phase == IN_MINOR)
         return minor_cause(ocaml, thread, &evidence);
     uint64_t bits = state_word(thread->domain, STATE5_EXTERNAL_RESOURCES);

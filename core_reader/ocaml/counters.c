@@ -18,12 +18,12 @@ static uint64_t words_in_double(uint64_t bits)
     return words >= 0 && words < 0x1p63 ? (uint64_t)words : 0;
 }
 
-static struct error *count_ocaml4(const struct world *world, struct counts *counts)
+static struct error *count_ocaml4(const struct ocaml *ocaml, const struct domain *domain,
+                                  struct counts *counts)
 {
-    const struct domain *domain = world->domains->pdata[0];
-    const struct state_layout *layout = &world->ocaml->version->state;
+    const struct state_layout *layout = &ocaml->version->state;
     uint64_t allocated_words;
-    TRY(ocaml_global(world->ocaml->target, "caml_allocated_words", &allocated_words));
+    TRY(ocaml_global(ocaml->target, "caml_allocated_words", &allocated_words));
     *counts = (struct counts){
         .minor_words = words_in_double(state_word(domain, layout->minor_words)),
         .promoted_words = words_in_double(state_word(domain, layout->promoted_words)),
@@ -38,31 +38,40 @@ static struct error *count_ocaml4(const struct world *world, struct counts *coun
     return NULL;
 }
 
+static void add_domain5(const struct ocaml *ocaml, const struct domain *domain,
+                        struct counts *counts)
+{
+    const struct state_layout *layout = &ocaml->version->state;
+    counts->minor_words += state_word(domain, layout->minor_words);
+    counts->promoted_words += state_word(domain, layout->promoted_words);
+    counts->major_words +=
+        state_word(domain, layout->major_words) + state_word(domain, STATE5_ALLOCATED_WORDS);
+    counts->forced_major_collections += state_word(domain, layout->forced_major_collections);
+}
+
+static struct error *count_collections5(struct target *target, struct counts *counts)
+{
+    TRY(ocaml_global(target, "caml_minor_collections_count", &counts->minor_collections));
+    TRY(ocaml_global(target, "caml_major_cycles_completed", &counts->major_collections));
+    return ocaml_global(target, "caml_compactions_count", &counts->compactions);
+}
+
 static struct error *count_ocaml5(const struct world *world, struct counts *counts)
 {
     struct target *target = world->ocaml->target;
-    const struct state_layout *layout = &world->ocaml->version->state;
     address of_ended_domains;
     TRY(ocaml_static(target, "caml_accum_orphan_alloc_stats", X86_LEA, 1, &of_ended_domains));
     TRY(target_read(target, of_ended_domains, counts, ALLOC_STATS_SIZE));
     if (counts->promoted_words > counts->major_words + counts->minor_words ||
         counts->minor_words > INT64_MAX)
         return error_new("the counters of domains that have ended are not where gcwhy expects.");
-    for (size_t i = 0; i < world->domains->len; i++) {
-        const struct domain *domain = world->domains->pdata[i];
-        counts->minor_words += state_word(domain, layout->minor_words);
-        counts->promoted_words += state_word(domain, layout->promoted_words);
-        counts->major_words +=
-            state_word(domain, layout->major_words) + state_word(domain, STATE5_ALLOCATED_WORDS);
-        counts->forced_major_collections += state_word(domain, layout->forced_major_collections);
-    }
+    for (size_t i = 0; i < world->domains->len; i++)
+        add_domain5(world->ocaml, world->domains->pdata[i], counts);
     struct heap_stats stats;
     TRY(shared_heap_stats(world, &stats));
     counts->heap_words = stats.pool_words + stats.large_words;
     counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
-    TRY(ocaml_global(target, "caml_minor_collections_count", &counts->minor_collections));
-    TRY(ocaml_global(target, "caml_major_cycles_completed", &counts->major_collections));
-    return ocaml_global(target, "caml_compactions_count", &counts->compactions);
+    return count_collections5(target, counts);
 }
 
 static void add(struct snapshot *snapshot, const char *name, uint64_t value, const char *caveat)
@@ -78,7 +87,8 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
 {
     const struct ocaml_version *version = world->ocaml->version;
     struct counts counts = {0};
-    TRY(version->has_domains ? count_ocaml5(world, &counts) : count_ocaml4(world, &counts));
+    TRY(version->has_domains ? count_ocaml5(world, &counts)
+                             : count_ocaml4(world->ocaml, world->domains->pdata[0], &counts));
 
     const char *sum_doubt = world->lacks_domains ? "a domain was starting or ending" : NULL;
     const char *promotion_doubt =
@@ -106,5 +116,41 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
     if (!version->has_domains)
         add(snapshot, "heap_chunks", state_word(world->domains->pdata[0], STATE4_HEAP_CHUNKS),
             NULL);
+    return NULL;
+}
+
+struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
+                                     struct meter *meter)
+{
+    struct counts counts = {0};
+    if (ocaml->version->has_domains)
+        TRY(count_collections5(ocaml->target, &counts));
+    else if (domain)
+        TRY(count_ocaml4(ocaml, domain, &counts));
+    meter->minor = (int64_t)counts.minor_collections;
+    meter->major = (int64_t)counts.major_collections;
+    meter->compactions = (int64_t)counts.compactions;
+    meter->collections = meter->minor + meter->major;
+    return NULL;
+}
+
+/* As Gc.allocated_bytes. */
+struct error *read_allocation_counts(const struct ocaml *ocaml, const struct domain *domain,
+                                     struct meter *meter)
+{
+    struct counts counts = {0};
+    if (ocaml->version->has_domains) {
+        struct heap_stats stats;
+        TRY(target_read(ocaml->target, state_word(domain, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS,
+                        &stats, sizeof stats));
+        counts.heap_words = stats.pool_words + stats.large_words;
+        add_domain5(ocaml, domain, &counts);
+    } else {
+        TRY(count_ocaml4(ocaml, domain, &counts));
+    }
+    uint64_t young_bytes = state_word(domain, ocaml->version->state.young_end) - domain->young_ptr;
+    uint64_t words = counts.minor_words + counts.major_words - counts.promoted_words;
+    meter->allocated_bytes = (int64_t)(words * WORD + young_bytes);
+    meter->heap_size = (int64_t)(counts.heap_words * WORD);
     return NULL;
 }

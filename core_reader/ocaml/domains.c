@@ -17,6 +17,16 @@ static bool is_sound(const struct ocaml_version *version, const struct domain *d
            (!version->has_domains || state_word(domain, STATE5_SHARED_HEAP));
 }
 
+struct error *domain_read(const struct ocaml *ocaml, struct domain *domain)
+{
+    const struct ocaml_version *version = ocaml->version;
+    size_t size = version->has_domains ? sizeof domain->state : STATE4_HEAP_CHUNKS + WORD;
+    TRY(target_read(ocaml->target, domain->at, domain->state, size));
+    domain->number = version->has_domains ? (int)state_word(domain, STATE5_UNIQUE_ID) : -1;
+    domain->young_ptr = state_word(domain, version->state.young_ptr);
+    return NULL;
+}
+
 /* NULL when no running domain's state is there. */
 static struct domain *add_domain(struct world *world, address at)
 {
@@ -25,14 +35,9 @@ static struct domain *add_domain(struct world *world, address at)
         if (known->at == at)
             return known;
     }
-    const struct ocaml_version *version = world->ocaml->version;
     struct domain domain = {.at = at};
-    size_t size = version->has_domains ? sizeof domain.state : STATE4_HEAP_CHUNKS + WORD;
-    if (!succeeded(target_read(world->ocaml->target, at, domain.state, size)) ||
-        !is_sound(version, &domain))
+    if (!succeeded(domain_read(world->ocaml, &domain)) || !is_sound(world->ocaml->version, &domain))
         return NULL;
-    domain.number = version->has_domains ? (int)state_word(&domain, STATE5_UNIQUE_ID) : -1;
-    domain.young_ptr = state_word(&domain, version->state.young_ptr);
     g_ptr_array_add(world->domains, g_memdup2(&domain, sizeof domain));
     return world->domains->pdata[world->domains->len - 1];
 }

@@ -20,6 +20,7 @@ static struct error *find_native_code(struct ocaml *ocaml)
     TRY(ocaml_symbol(target, "caml_system__code_end", &ocaml->glue.end));
     address table;
     TRY(ocaml_symbol(target, "caml_code_segments", &table));
+    g_array_set_size(ocaml->code, 0);
     for (size_t i = 0; i < MAX_CODE_SEGMENTS; i++) {
         struct range segment;
         TRY(target_read(target, table + i * sizeof segment, &segment, sizeof segment));
@@ -50,6 +51,16 @@ static struct error *find_bytecode(struct ocaml *ocaml)
     return NULL;
 }
 
+struct error *ocaml_find_code(struct ocaml *ocaml)
+{
+    if (!ocaml->is_native)
+        return find_bytecode(ocaml);
+    bool is_known =
+        ocaml->code->len > 0 &&
+        target_mapping_at(ocaml->target, g_array_index(ocaml->code, struct range, 0).start);
+    return is_known ? NULL : find_native_code(ocaml);
+}
+
 static void ocaml_close(struct program *program)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
@@ -77,7 +88,7 @@ static struct error *ocaml_open(struct target *target, struct program **program)
     ocaml->code = g_array_new(false, false, sizeof(struct range));
     ocaml->program.process.runtime_version = version->name;
     ocaml->program.process.mode = ocaml->is_native ? "native" : "bytecode";
-    struct error *error = ocaml->is_native ? find_native_code(ocaml) : find_bytecode(ocaml);
+    struct error *error = ocaml->is_native ? find_native_code(ocaml) : NULL;
     if (error)
         ocaml_close(&ocaml->program);
     else
@@ -168,6 +179,7 @@ static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
     .obstacles = &OCAML_OBSTACLES,
+    .stops = &ocaml_stops,
     .open = ocaml_open,
     .close = ocaml_close,
     .read = ocaml_read,

@@ -30,6 +30,9 @@ struct ocaml {
     struct range interpreter, bytecode;
 };
 
+/* At each stop, since a debugger may open the program before its code is loaded or relocated. */
+struct error *ocaml_find_code(struct ocaml *ocaml);
+
 /* The address of one of the runtime's symbols, and the word that is there. */
 struct error *ocaml_symbol(struct target *target, const char *name, address *at);
 struct error *ocaml_global(struct target *target, const char *name, uint64_t *word);

@@ -276,10 +276,18 @@ static struct error *find_block(struct graph *graph, address *at)
 
 struct error *print_value(const struct world *world, struct shown_value *value)
 {
+    if (value->is_value && value->at & 1) {
+        value->type = "int";
+        print(&(struct printer){.value = value, .out = value->text}, value->at, 0);
+        return NULL;
+    }
     CLEANUP(snapshot) struct snapshot *unused = snapshot_create();
     CLEANUP(graph) struct graph *graph = NULL;
     TRY(graph_create(world, unused, &graph));
-    TRY(find_block(graph, &value->at));
+    CLEANUP(error) struct error *doubt = find_block(graph, &value->at);
+    /* It may be in the heap of a domain whose thread was not given. */
+    if (doubt && !(value->is_value && world->lacks_domains))
+        return g_steal_pointer(&doubt);
     g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
     struct printer printer = {
         graph->target, graph->types, graph->heap->type_names, world->ocaml->version->has_domains,

@@ -19,7 +19,7 @@ static bool knows(const struct native_frame *frame, unsigned dwarf_register)
     return frame && frame->known_registers & 1U << dwarf_register;
 }
 
-static struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
+struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
 {
     struct stack_top top = {.local_roots = state_word(domain, ocaml->version->state.local_roots)};
     if (ocaml->version->has_domains) {

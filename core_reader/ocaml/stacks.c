@@ -41,8 +41,8 @@ static struct error *collect_frame(void *context, uint64_t word)
     return NULL;
 }
 
-static GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread,
-                           struct snapshot *snapshot)
+GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread,
+                    struct snapshot *snapshot)
 {
     struct collector collector = {.namer = ocaml->namer, .frames = frames_create()};
     if (thread->primitive)

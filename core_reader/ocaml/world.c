@@ -52,6 +52,7 @@ struct error *world_read(struct ocaml *ocaml, struct world **world)
     read->domains = g_ptr_array_new_with_free_func(g_free);
     read->threads = g_array_new(false, false, sizeof(struct ocaml_thread));
     g_array_set_clear_func(read->threads, ocaml_thread_clear);
+    TRY(ocaml_find_code(ocaml));
     if (ocaml->is_native)
         TRY(descriptor_table_find(ocaml, &ocaml->descriptors));
     add_threads(read);

@@ -20,6 +20,9 @@ static inline uint64_t state_word(const struct domain *domain, unsigned offset)
     return domain->state[offset / WORD];
 }
 
+/* Fills it in from its `at`. */
+struct error *domain_read(const struct ocaml *ocaml, struct domain *domain);
+
 /* Where a walk of a stack starts. */
 struct stack_top {
     /* Code that was stopped between calls, and so has no descriptor: a frame word, or 0. */
@@ -31,6 +34,9 @@ struct stack_top {
     bool is_suspended; /* a continuation's */
     bool is_lost;      /* nothing is known beyond running_frame */
 };
+
+/* As the thread that runs in the domain left it when it called C. */
+struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain);
 
 enum gc_phase { NOT_COLLECTING, IN_MAJOR, IN_MINOR, IN_COMPACTION };
 
@@ -44,7 +50,8 @@ struct ocaml_thread {
     struct stack_top top;
 
     enum gc_phase phase;
-    bool has_joined; /* another domain's collection */
+    bool is_in_cycle; /* the major one, which may have started a minor collection */
+    bool has_joined;  /* another domain's collection */
     const struct ocaml_primitive *primitive;
     bool is_allocating;
 };

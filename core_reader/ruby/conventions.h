@@ -10,6 +10,9 @@
 #define RUBY_SUPPORTED_VERSIONS "3.1, 3.2, 3.3, 3.4 and 4.0"
 #define RUBY_MODE "bytecode"
 
+/* The events of the instructions that end a class body, a method or a block. */
+enum { RUBY_EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200 };
+
 static const struct obstacles RUBY_OBSTACLES = {
     .to_max_pause = "Ruby sizes its steps by work, not by time",
 };

@@ -87,3 +87,73 @@ struct error *ruby_read_counters(struct vm *vm, struct snapshot *snapshot)
         snapshot->heap_size = (int64_t)(pages * vm->layout->space.page_size);
     return g_steal_pointer(&doubt);
 }
+
+/* A Ractor's cache has a free list, a page and a count for each heap. */
+enum {
+    CACHE_HEAPS = 8,
+    CACHE_HEAP_SIZE = 24,
+    CACHE_PAGE = 8,
+    CACHE_COUNT = 16,
+    LARGEST_BATCH = 1024
+};
+
+static bool is_allocation_cache(struct vm *vm, address at)
+{
+    const struct space_layout *layout = &vm->layout->space;
+    bool has_page = false;
+    for (size_t i = 0; i < layout->heap_count; i++) {
+        address heap = at + CACHE_HEAPS + i * CACHE_HEAP_SIZE;
+        address page = vm_peek_word(vm, heap + CACHE_PAGE);
+        has_page |= page != 0;
+        if ((page && (uint16_t)vm_peek_word(vm, page) != BASE_SLOT_SIZE << i) ||
+            vm_peek_word(vm, heap + CACHE_COUNT) > LARGEST_BATCH)
+            return false;
+    }
+    return has_page;
+}
+
+/* The main Ractor's, as GC.stat adds it. Just after a collection it has no page to be told by. */
+static address find_allocation_cache(struct vm *vm)
+{
+    enum { RACTOR_SIZE = 1024 };
+    address ractor = vm_word(vm, vm->at + VM_MAIN_RACTOR);
+    succeeded(target_refresh(vm->target));
+    for (size_t offset = 0; offset < RACTOR_SIZE; offset += WORD) {
+        address cache = vm_peek_word(vm, ractor + offset);
+        if (is_allocation_cache(vm, cache))
+            return cache;
+    }
+    return 0;
+}
+
+static void count_allocations(struct vm *vm, address *cache, struct meter *meter)
+{
+    const struct space_layout *layout = &vm->layout->space;
+    if (!layout->heap_allocated) {
+        meter->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
+        meter->allocated_bytes =
+            layout->heap_count == 1 ? meter->allocated_objects * BASE_SLOT_SIZE : -1;
+        return;
+    }
+    if (layout->counts_in_batches && !*cache && !(*cache = find_allocation_cache(vm)))
+        return;
+    meter->allocated_objects = meter->allocated_bytes = 0;
+    for (size_t i = 0; i < layout->heap_count; i++) {
+        uint64_t count =
+            vm_word(vm, vm->space + layout->heaps + i * layout->heap_size + layout->heap_allocated);
+        count += *cache ? vm_word(vm, *cache + CACHE_HEAPS + i * CACHE_HEAP_SIZE + CACHE_COUNT) : 0;
+        meter->allocated_objects += (int64_t)count;
+        meter->allocated_bytes += (int64_t)(count * BASE_SLOT_SIZE << i);
+    }
+}
+
+struct error *ruby_read_meter(struct vm *vm, address *cache, struct meter *meter)
+{
+    meter->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
+    meter->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    meter->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
+    meter->collections = meter->minor + meter->major;
+    meter->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
+    count_allocations(vm, cache, meter);
+    return vm_take_failure(vm);
+}

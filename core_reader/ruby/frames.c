@@ -53,7 +53,8 @@ static uint64_t rank_of(struct vm *vm, address index, uint64_t position)
     return block.base + before + __builtin_popcountll(block.bits[part] << (63 - position % 64));
 }
 
-int code_line(struct vm *vm, address body, address pc)
+/* The line table's entry for the instruction before pc, or 0. */
+static address line_entry(struct vm *vm, address body, address pc)
 {
     enum { ENTRY_SIZE = 12 };
     const struct code_layout *layout = &vm->layout->code;
@@ -67,7 +68,13 @@ int code_line(struct vm *vm, address body, address pc)
                    : rank_of(vm, vm_word(vm, body + layout->line_index), position - (position > 0));
     if (rank == 0 || rank > count)
         return 0;
-    return (int)vm_int(vm, vm_word(vm, body + layout->lines) + (rank - 1) * ENTRY_SIZE);
+    return vm_word(vm, body + layout->lines) + (rank - 1) * ENTRY_SIZE;
+}
+
+int code_line(struct vm *vm, address body, address pc)
+{
+    address entry = line_entry(vm, body, pc);
+    return entry ? (int)vm_int(vm, entry) : 0;
 }
 
 int code_first_line(struct vm *vm, address body)
@@ -236,5 +243,37 @@ void backtrace_append(struct vm *vm, address context, GArray *frames)
             backtrace.skips_next =
                 vm->layout->code.hides_rescue_frames && is_handler(code_type_of(vm, body));
         }
+    }
+}
+
+/* Where the pc lags, the next instruction is the better guess, unless that is an `end`. */
+static address running_pc(struct vm *vm, address body, address pc)
+{
+    enum { ENTRY_EVENTS = 8 };
+    address next = vm->layout->code.pc_lags ? line_entry(vm, body, pc + WORD) : 0;
+    return next && !(vm_int(vm, next + ENTRY_EVENTS) & RUBY_EVENTS_OF_LEAVING) ? pc + WORD : pc;
+}
+
+void recorded_frames_append(struct vm *vm, address context, GArray *frames)
+{
+    g_autoptr(GArray) controls = context ? context_frames(vm, context) : NULL;
+    bool follows_clause = false;
+    for (size_t i = 0; controls && i + 1 < controls->len && !vm->failure; i++) {
+        const struct control_frame *control = &g_array_index(controls, struct control_frame, i);
+        address body = control->pc ? iseq_body(vm, control->iseq) : 0;
+        if (control->iseq && !body)
+            continue;
+        struct frame frame = {code_label(vm, body, control->env), .is_library = true};
+        bool is_clause = body && is_handler(code_type_of(vm, body));
+        if (is_clause && !vm->layout->code.hides_rescue_frames)
+            frame.function += strlen("rescue in "); /* or "ensure in " */
+        if (body) {
+            frame.file = code_path(vm, body) ?: "";
+            frame.line = code_line(vm, body, i ? control->pc : running_pc(vm, body, control->pc));
+            frame.is_library = ruby_file_is_library(frame.file);
+        }
+        if (!follows_clause)
+            frames_append(frames, frame);
+        follows_clause = is_clause;
     }
 }

@@ -32,3 +32,6 @@ uint32_t local_count(struct vm *vm, address body);
 
 /* Appends to an array of struct frame what Thread#backtrace would give. */
 void backtrace_append(struct vm *vm, address context, GArray *frames);
+
+/* Likewise, as the recorder has them, which is the same in every series. */
+void recorded_frames_append(struct vm *vm, address context, GArray *frames);

@@ -42,7 +42,7 @@ static const struct ruby_layout layouts[] = {
               .local_names = 152, .catch_table = 160, .parent = 168, .method = 176, .caches = 184,
               .calls = 192, .local_count = 240, .cache_counts = 244, .cache_kinds = 1,
               .call_count = 248, .values_end = 280, .first_line_is_fixnum = true,
-              .call_cache_holds_method = true},
+              .call_cache_holds_method = true, .pc_lags = true},
      .thread = {.size = 360, .context = 40, .id = 88, .locals = 56, .values_end = 144,
                 .machine_stack = 144, .fiber_block = 504},
      .space = {.flags = 16, .count = 440, .pages = 256, .page_size = 16 << 10, .page_flags = 12,
@@ -57,7 +57,8 @@ static const struct ruby_layout layouts[] = {
                .struct_length_mask = 0x6000, .imemo_types = IMEMOS_3},
      .shape = SHAPES_3(32, 6),
      .class = {CLASSES_FROM_3_2},
-     .code = {CODE_FROM_3_2, .frame_size = 64, .values_end = 288, .call_cache_holds_method = true},
+     .code = {CODE_FROM_3_2, .frame_size = 64, .values_end = 288, .call_cache_holds_method = true,
+              .pc_lags = true},
      .thread = {.size = 312, .context = 48, .native = 40, .id = 16, .locals = 56, .values_end = 152,
                 .machine_stack = 152, .fiber_block = 512},
      .space = {.flags = 16, .count = 1280, .pages = 1096, .page_size = 64 << 10, .page_flags = 8,
@@ -123,7 +124,8 @@ static const struct ruby_layout layouts[] = {
                .malloc_limit = 16, .malloc_increase = 0, .old_malloc_increase = 8,
                .old_malloc_limit = 1192, .time = 1056, .sweeping_time = 1080, .last_major = 1152,
                .old_objects = 1176, .heaps = 40, .heap_size = 152, .heap_count = 5,
-               .heap_slots = 144, .heap_allocated = 40, .heap_freed = 48, .heap_zombies = 56}},
+               .heap_slots = 144, .heap_allocated = 40, .heap_freed = 48, .heap_zombies = 56,
+               .counts_in_batches = true}},
 };
 /* clang-format on */
 

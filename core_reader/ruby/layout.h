@@ -145,6 +145,7 @@ struct code_layout {
     unsigned builtin_attributes; /* set where they can hide a frame */
     bool first_line_is_fixnum;
     bool call_cache_holds_method;
+    bool pc_lags; /* in an instruction that calls nothing, it is not yet past that */
     bool hides_rescue_frames, hides_internal_frames; /* in a backtrace */
 };
 
@@ -163,6 +164,7 @@ struct space_layout {
     unsigned time, sweeping_time, last_major, old_objects, allocated, freed, zombies;
     /* There is a heap for each size of slot. */
     unsigned heaps, heap_size, heap_count;
+    bool counts_in_batches; /* each Ractor adds to heap_allocated now and then */
     unsigned heap_slots, heap_tomb_slots, heap_allocated, heap_freed, heap_zombies;
 };
 

@@ -266,6 +266,9 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
 
 struct error *ruby_print_value(struct vm *vm, struct shown_value *value)
 {
+    value->type = "immediate";
+    if (value->is_value && print_immediate(&(struct printer){vm, value, value->text}, value->at))
+        return vm_take_failure(vm);
     g_autoptr(GArray) pages = g_array_new(false, false, sizeof(struct page));
     CLEANUP(error) struct error *doubt = pages_list(vm, pages);
     const struct page *page = range_find(pages, value->at);

@@ -4,11 +4,6 @@
 #include "core_reader/ruby/values.h"
 #include "core_reader/runtime.h"
 
-struct ruby {
-    struct program program; /* first, so that the two convert */
-    const struct ruby_layout *layout;
-};
-
 static struct error *ruby_open(struct target *target, struct program **program)
 {
     struct symbol series_symbol;
@@ -25,7 +20,7 @@ static struct error *ruby_open(struct target *target, struct program **program)
         return error_advise(error_new("%s runs Ruby %s, whose layout gcwhy does not know.",
                                       target_info(target)->name, intern_text(version)),
                             "Run the program on one of Ruby " RUBY_SUPPORTED_VERSIONS ".");
-    struct ruby *ruby = g_new0(struct ruby, 1);
+    struct ruby_program *ruby = g_new0(struct ruby_program, 1);
     ruby->layout = layout;
     ruby->program.process.runtime_version = intern_text(version);
     ruby->program.process.mode = RUBY_MODE;
@@ -38,15 +33,15 @@ static void ruby_close(struct program *program)
     g_free(program);
 }
 
-static struct error *open_vm(struct program *program, struct vm **vm)
+struct error *ruby_open_vm(struct program *program, struct vm **vm)
 {
-    return vm_open(program->target, ((struct ruby *)program)->layout, vm);
+    return vm_open(program->target, ((struct ruby_program *)program)->layout, vm);
 }
 
 static struct error *ruby_read(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
     CLEANUP(vm) struct vm *vm = NULL;
-    struct error *error = open_vm(program, &vm);
+    struct error *error = ruby_open_vm(program, &vm);
     if (error) {
         /* Ruby frees its VM before it exits, and the history is still of use then. */
         snapshot_omit_all(snapshot, error);
@@ -66,14 +61,14 @@ static struct error *ruby_read(struct program *program, unsigned parts, struct s
 static bool ruby_is_settled(struct program *program)
 {
     CLEANUP(vm) struct vm *vm = NULL;
-    return succeeded(open_vm(program, &vm)) && !space_has(vm, SPACE_IS_COLLECTING);
+    return succeeded(ruby_open_vm(program, &vm)) && !space_has(vm, SPACE_IS_COLLECTING);
 }
 
 /* The execution contexts of the main Ractor's threads. */
 static struct error *ruby_activation_words(struct program *program, GArray *words)
 {
     CLEANUP(vm) struct vm *vm = NULL;
-    TRY(open_vm(program, &vm));
+    TRY(ruby_open_vm(program, &vm));
     g_autoptr(GArray) threads = threads_list(vm);
     for (size_t i = 0; i < threads->len; i++) {
         const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
@@ -86,7 +81,7 @@ static struct error *ruby_activation_words(struct program *program, GArray *word
 static struct error *ruby_show(struct program *program, struct shown_value *value)
 {
     CLEANUP(vm) struct vm *vm = NULL;
-    TRY(open_vm(program, &vm));
+    TRY(ruby_open_vm(program, &vm));
     return ruby_print_value(vm, value);
 }
 
@@ -94,7 +89,7 @@ static struct error *ruby_show(struct program *program, struct shown_value *valu
 static struct error *ruby_read_string(struct program *program, address object, size_t limit,
                                       GString *text, int64_t *length)
 {
-    struct vm vm = {.target = program->target, .layout = ((struct ruby *)program)->layout};
+    struct vm vm = {.target = program->target, .layout = ((struct ruby_program *)program)->layout};
     struct object string = object_at(&vm, object);
     if (type_of(&string) == T_STRING)
         *length = (int64_t)string_read(&vm, &string, limit, text);
@@ -104,6 +99,7 @@ static struct error *ruby_read_string(struct program *program, address object, s
 const struct runtime ruby_runtime = {
     .name = "ruby",
     .obstacles = &RUBY_OBSTACLES,
+    .stops = &ruby_stops,
     .open = ruby_open,
     .close = ruby_close,
     .read = ruby_read,

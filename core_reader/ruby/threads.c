@@ -91,6 +91,18 @@ GArray *threads_list(struct vm *vm)
     return threads;
 }
 
+/* The main thread passes for ours when its own is not among the target's, so it comes last. */
+address running_context(struct vm *vm)
+{
+    g_autoptr(GArray) threads = threads_list(vm);
+    for (size_t i = threads->len; i-- > 0;) {
+        const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
+        if (thread->is_running && thread->native)
+            return thread->context;
+    }
+    return 0;
+}
+
 /* With several Ractors, the one that collects has the VM's lock. */
 static bool is_collecting(struct vm *vm, const struct ruby_thread *thread)
 {
@@ -101,20 +113,11 @@ static bool is_collecting(struct vm *vm, const struct ruby_thread *thread)
 static void describe_collection(struct vm *vm, struct thread_stack *stack)
 {
     enum { IS_MAJOR = 0xff, SWEEPS_AT_ONCE = 0x2000, MARKS_AT_ONCE = 0x8000 };
-    static const struct {
-        uint32_t flag;
-        const char *gc_by;
-    } reasons[] = {{0x100, "newobj"},
-                   {0x200, "malloc"},
-                   {0x400, "method"},
-                   {0x800, "capi"},
-                   {0x1000, "stress"}};
     uint32_t reason = (uint32_t)space_word_before_count(vm, BEFORE_COUNT_REASON);
     stack->gc_phase = space_has(vm, SPACE_IS_COMPACTING) ? "compaction"
                       : reason & IS_MAJOR                ? "major"
                                                          : "minor";
-    for (size_t i = 0; i < G_N_ELEMENTS(reasons) && !stack->gc_cause; i++)
-        stack->gc_cause = reason & reasons[i].flag ? ruby_cause(reasons[i].gc_by) : NULL;
+    stack->gc_cause = space_gc_by(vm) ? ruby_cause(space_gc_by(vm)) : NULL;
     /* Otherwise this may be a later step of a collection that other code began. */
     bool marks_at_once = !(reason & IS_MAJOR) || reason & MARKS_AT_ONCE;
     stack->triggered_gc =

@@ -13,5 +13,8 @@ struct ruby_thread {
 /* Of struct ruby_thread, the main one first. */
 GArray *threads_list(struct vm *vm);
 
+/* Of the target's only thread, if that has its Ractor's lock; else 0. */
+address running_context(struct vm *vm);
+
 /* Adds each thread's backtrace, and what it does in the collector. */
 void read_backtraces(struct vm *vm, struct snapshot *snapshot);

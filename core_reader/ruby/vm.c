@@ -70,3 +70,31 @@ uint64_t space_sum(struct vm *vm, unsigned heap_offset)
         sum += vm_word(vm, vm->space + layout->heaps + i * layout->heap_size + heap_offset);
     return sum;
 }
+
+struct reason {
+    uint32_t flag;
+    const char *name;
+};
+
+static const char *first_reason(struct vm *vm, const struct reason *reasons)
+{
+    uint32_t flags = (uint32_t)space_word_before_count(vm, BEFORE_COUNT_REASON);
+    while (reasons->flag && !(flags & reasons->flag))
+        reasons++;
+    return reasons->name;
+}
+
+const char *space_gc_by(struct vm *vm)
+{
+    static const struct reason reasons[] = {{0x100, "newobj"},  {0x200, "malloc"},
+                                            {0x400, "method"},  {0x800, "capi"},
+                                            {0x1000, "stress"}, {0}};
+    return first_reason(vm, reasons);
+}
+
+const char *space_major_by(struct vm *vm)
+{
+    static const struct reason reasons[] = {{0x1, "nofree"}, {0x2, "oldgen"},     {0x4, "shady"},
+                                            {0x8, "force"},  {0x20, "oldmalloc"}, {0}};
+    return first_reason(vm, reasons);
+}

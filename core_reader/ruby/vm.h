@@ -77,6 +77,7 @@ static inline uint64_t space_word(struct vm *vm, unsigned offset)
 
 enum space_flag {
     SPACE_IS_MARKING = 1 << 0,
+    SPACE_IS_SWEEPING = 1 << 1,
     SPACE_IS_DISABLED = 1 << 3,
     SPACE_IS_COLLECTING = 1 << 5,
     SPACE_IS_COMPACTING = 1 << 6,
@@ -100,6 +101,10 @@ static inline uint64_t space_word_before_count(struct vm *vm, unsigned distance)
 {
     return space_word(vm, vm->layout->space.count - distance);
 }
+
+/* Of the latest collection, as GC.latest_gc_info has them; NULL for nil. */
+const char *space_gc_by(struct vm *vm);
+const char *space_major_by(struct vm *vm);
 
 /* The sum of a field over the heaps; 0 where the series has no such field. */
 uint64_t space_sum(struct vm *vm, unsigned heap_offset);

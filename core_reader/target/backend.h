@@ -41,6 +41,7 @@ struct target {
     struct module *executable;
     struct unwinder *unwinder; /* made on first use */
     GArray *buffers;           /* of scratch arrays, which hold the views that are copies */
+    GHashTable *views;         /* of struct view, by start: those copies */
     char *room;                /* what is left of the last */
     size_t room_left;
 };
@@ -87,3 +88,6 @@ uint64_t auxiliary_value(const void *vector, size_t size, uint64_t type);
 
 /* Drops the unwinder, which knows the modules as they were when it was made. */
 void target_forget_unwinder(struct target *target);
+
+/* Frees the views that are copies, for a target that has changed. */
+void target_forget_views(struct target *target);

@@ -11,6 +11,7 @@ enum { VERSION_HIDDEN = 0x8000 };
 struct entry {
     struct symbol symbol; /* a thread-local one starts at its offset in the module's block */
     bool is_global;
+    bool is_function;
     bool is_thread_local;
     bool is_ambiguous; /* static, and not the only one of its name */
 };
@@ -44,6 +45,7 @@ static void add_entry(GArray *entries, const char *name, const GElf_Sym *symbol,
     struct entry entry = {
         .symbol = {name, type == STT_TLS ? symbol->st_value : start, symbol->st_size},
         .is_global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
+        .is_function = type == STT_FUNC,
         .is_thread_local = type == STT_TLS,
     };
     g_array_append_val(entries, entry);
@@ -163,6 +165,18 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
     if (entry)
         *symbol = entry->symbol;
     return entry != NULL;
+}
+
+void target_each_function(struct target *target,
+                          void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    for (size_t i = 0; i < target->modules->len; i++) {
+        const GArray *entries = table_of(target, g_ptr_array_index(target->modules, i))->entries;
+        for (size_t j = 0; j < entries->len; j++) {
+            if (g_array_index(entries, struct entry, j).is_function)
+                visit(context, &g_array_index(entries, struct entry, j).symbol);
+        }
+    }
 }
 
 /* Of aliases the best name comes last: a global one, and then the shortest. */

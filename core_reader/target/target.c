@@ -28,6 +28,7 @@ struct target *target_create(const struct target_operations *operations, void *s
     target->modules_by_start = g_hash_table_new(g_int64_hash, g_int64_equal);
     target->buffers = g_array_new(false, false, sizeof(void *));
     g_array_set_clear_func(target->buffers, scratch_clear);
+    target->views = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if (files) {
         target->files.executable = target_keep_string(target, files->executable);
         target->files.sysroot = target_keep_string(target, files->sysroot);
@@ -45,6 +46,7 @@ void target_destroy(struct target *target)
     g_ptr_array_unref(target->all_modules);
     g_ptr_array_unref(target->modules);
     g_array_unref(target->buffers);
+    g_hash_table_unref(target->views);
     g_array_unref(target->threads);
     g_array_unref(target->mappings);
     g_string_chunk_free(target->strings);
@@ -136,6 +138,16 @@ const GArray *target_mappings(const struct target *target)
 const struct mapping *target_mapping_at(const struct target *target, address at)
 {
     return range_find(target->mappings, at);
+}
+
+const struct mapping *target_mapping_named(const struct target *target, const char *prefix)
+{
+    for (size_t i = 0; i < target->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
+        if (mapping->path && g_str_has_prefix(mapping->path, prefix) && mapping->file_offset == 0)
+            return mapping;
+    }
+    return NULL;
 }
 
 struct error *target_read(struct target *target, address from, void *buffer, size_t size)

@@ -32,15 +32,15 @@ struct thread {
     struct user_regs_struct registers;
 };
 
-/* An inferior, as its debugger describes it while it is stopped. All but `read` is copied. */
+/* An inferior, as its debugger describes it while it is stopped. The functions must last as long as
+ * the target; the rest is copied. */
 struct debugger {
     pid_t pid;
     const char *executable; /* a path that we can open */
-    const struct mapping *mappings;
-    size_t mapping_count;
     const struct thread *threads;
     size_t thread_count;
     bool (*read)(address from, void *buffer, size_t size);
+    bool (*list_mappings)(const struct mapping **mappings, size_t *count);
 };
 
 struct error *target_open_core(const char *path, const struct file_options *files,
@@ -49,6 +49,10 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
                                   struct target **target);
 struct error *target_open_debugger(const struct debugger *debugger,
                                    const struct file_options *files, struct target **target);
+
+/* For an inferior that has run since: takes its threads, and forgets what was read of its memory.
+ * Its mappings stay as they were until target_refresh, since listing them is slow. */
+void target_follow_debugger(struct target *target, const struct debugger *debugger);
 
 /* A target without a process or threads. Its memory is what target_add_file's files hold on disk,
  * not relocated, which is enough to name the code of a program that has ended. */
@@ -106,6 +110,9 @@ const GArray *target_mappings(const struct target *target);
 
 /* The mapping that holds an address, or NULL. */
 const struct mapping *target_mapping_at(const struct target *target, address at);
+
+/* The mapping of the start of a file whose name begins so, or NULL. */
+const struct mapping *target_mapping_named(const struct target *target, const char *prefix);
 
 /* What a core leaves out, such as code, comes from the mapped file. */
 struct error *target_read(struct target *target, address from, void *buffer, size_t size);
@@ -165,6 +172,10 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
 
 /* The symbol whose extent holds an address. Never merely the nearest: stripped files have gaps. */
 bool target_symbol_at(struct target *target, address at, struct symbol *symbol);
+
+/* Visits the functions of all modules. */
+void target_each_function(struct target *target,
+                          void (*visit)(void *context, const struct symbol *symbol), void *context);
 
 /* Does now, for the executable, what the first look-up of an address would. */
 void target_load_symbols(struct target *target);

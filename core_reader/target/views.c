@@ -7,6 +7,18 @@
 
 enum { LEAST_BUFFER = 16 << 20, PIECE = 1 << 20 };
 
+struct view {
+    size_t size;
+    const void *bytes;
+};
+
+void target_forget_views(struct target *target)
+{
+    g_hash_table_remove_all(target->views);
+    g_array_set_size(target->buffers, 0);
+    target->room_left = 0;
+}
+
 static struct error *take_room(struct target *target, size_t size, char **room)
 {
     if (size > target->room_left) {
@@ -27,6 +39,10 @@ struct error *target_view(struct target *target, address from, size_t size, cons
     *bytes = target->operations->view ? target->operations->view(target, from, size) : NULL;
     if (*bytes || size == 0)
         return NULL;
+    const struct view *earlier = g_hash_table_lookup(target->views, GSIZE_TO_POINTER(from));
+    *bytes = earlier && earlier->size >= size ? earlier->bytes : NULL;
+    if (*bytes)
+        return NULL;
     /* A damaged size must not make us find room for it. */
     char last = 0;
     TRY(target_read(target, from + size - 1, &last, sizeof last));
@@ -37,5 +53,8 @@ struct error *target_view(struct target *target, address from, size_t size, cons
         TRY(target_read(target, from + done, room + done, MIN(PIECE, size - done)));
     }
     *bytes = room;
+    if (!target->info.is_running)
+        g_hash_table_insert(target->views, GSIZE_TO_POINTER(from),
+                            g_memdup2(&(struct view){size, room}, sizeof(struct view)));
     return NULL;
 }

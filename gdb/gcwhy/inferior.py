@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import re
-from ctypes import memmove, pointer
+from ctypes import POINTER, c_int64, cast, memmove, pointer
+from functools import lru_cache
+from typing import Any
 
 import gdb
 
-from .library import REGISTERS, Call, Debugger, Mapping, Reader, Session, Thread, encode
+from .library import (REGISTERS, Debugger, Evaluator, Mapping, MappingLister, Reader, Session,
+                      Thread, encode, guarded)
 
 WORD_MASK = 2**64 - 1
 REMOTE_PREFIX = "target:"
+RUNTIME_OF_TYPE = {"value": "ocaml", "VALUE": "ruby"}
 
 # Start, end, size, offset, permissions (since GDB 12) and path.
 MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0)(?: +[-rwxps]{4}(?!\S))? *(.*?) *$",
                      re.MULTILINE)
 
 
+def _describe_files() -> str:
+    return gdb.execute("info target", to_string=True)
+
+
 def _loaded_file(kind: str) -> str | None:
-    listing = gdb.execute("info target", to_string=True)
     pattern = rf"^Local {kind} file:\s*`(?:{REMOTE_PREFIX})?(.*)',\s+file type"
-    match = re.search(pattern, listing, re.MULTILINE)
+    match = re.search(pattern, _describe_files(), re.MULTILINE)
     return match[1] if match else None
 
 
@@ -28,35 +35,57 @@ def executable() -> str | None:
     return _loaded_file("exec")
 
 
+def entry_point() -> int:
+    match = re.search(r"^\s*Entry point: (0x\w+)", _describe_files(), re.MULTILINE)
+    if not match:
+        raise gdb.GdbError("gcwhy: there is no program.\n       Name one with `file`.")
+    return int(match[1], 16)
+
+
 def _sysroot() -> str | None:
     root = str(gdb.parameter("sysroot") or "")
     return None if root in ("", "/") or root.startswith(REMOTE_PREFIX) else root
 
 
+def _connection() -> str | None:
+    connection = gdb.selected_inferior().connection
+    return str(connection.type) if connection else None
+
+
 def has_process() -> bool:
-    return bool(gdb.selected_inferior().pid) and not _loaded_file("core dump")
+    return bool(gdb.selected_inferior().pid) and _connection() != "core"
 
 
-def _mappings() -> list[Mapping]:
-    listing = gdb.execute("info proc mappings", to_string=True)
-    return [Mapping(int(start, 16), int(end, 16), int(offset, 16), encode(path or None))
-            for start, end, offset, path in MAPPING.findall(listing)]
+def is_remote() -> bool:
+    return _connection() in ("remote", "extended-remote")
+
+
+def is_running() -> bool:
+    """True also while GDB asks a breakpoint whether to stop."""
+    return any(thread.is_running() for thread in gdb.selected_inferior().threads())
 
 
 def current_thread() -> Thread:
     frame = gdb.newest_frame()
     pid, kernel_id, _ = gdb.selected_thread().ptid
     thread = Thread(kernel_id or pid)
-    for index, name in enumerate(REGISTERS):
-        thread.registers[index] = int(frame.read_register(name)) & WORD_MASK
+    thread.registers[:] = [int(frame.read_register(name)) & WORD_MASK for name in REGISTERS]
     return thread
 
 
-def _all_threads() -> list[Thread]:
+def return_address() -> int:
+    """At a function's first instruction."""
+    top = int(gdb.newest_frame().read_register("rsp"))
+    return int.from_bytes(bytes(gdb.selected_inferior().read_memory(top, 8)), "little")
+
+
+def all_threads() -> list[Thread]:
     threads = sorted(gdb.selected_inferior().threads(), key=lambda thread: int(thread.num))
-    if any(thread.is_running() for thread in threads):
-        raise gdb.GdbError("gcwhy: the program is running.\n"
-                           "       Stop all its threads with `interrupt -a`.")
+    if len(threads) == 1:
+        return [current_thread()]
+    if is_running():
+        raise gdb.GdbError("gcwhy: other threads of the program are running.\n"
+                           "       Ask at a stop, or stop them with `interrupt -a`.")
     selected_thread, selected_frame = gdb.selected_thread(), gdb.selected_frame()
     described = []
     try:
@@ -69,6 +98,32 @@ def _all_threads() -> list[Thread]:
     return described
 
 
+def runtime_of(value: Any) -> str | None:
+    """The runtime whose values have this one's type."""
+    kind = value.type.unqualified()
+    while kind.code == gdb.TYPE_CODE_TYPEDEF and kind.name not in RUNTIME_OF_TYPE:
+        kind = kind.target().unqualified()
+    is_word = kind.strip_typedefs().code == gdb.TYPE_CODE_INT and kind.sizeof == 8
+    return RUNTIME_OF_TYPE.get(kind.name) if is_word else None
+
+
+def address_of(value: Any) -> int:
+    """As a signed number. What is no number or pointer stands for its own place."""
+    code = value.type.strip_typedefs().code
+    if code == gdb.TYPE_CODE_REF:
+        return address_of(value.referenced_value())
+    number = value if code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR) else value.address
+    if number is None:
+        raise gdb.GdbError(f"gcwhy: {value} is not an address.")
+    return c_int64(int(number)).value
+
+
+def _evaluate(expression: bytes, address: Any, is_value: Any) -> bool:
+    value = gdb.parse_and_eval(expression.decode())
+    address[0], is_value[0] = address_of(value), bool(runtime_of(value))
+    return True
+
+
 def _read(address: int, buffer: int, size: int) -> bool:
     try:
         memmove(buffer, bytes(gdb.selected_inferior().read_memory(address, size)), size)
@@ -77,21 +132,38 @@ def _read(address: int, buffer: int, size: int) -> bool:
     return True
 
 
-def describe_process(call: Call, threads: list[Thread]) -> Session:
+@lru_cache(maxsize=1)  # which also keeps them while the library reads them
+def _parse_mappings(listing: str) -> Any:
+    mappings = [Mapping(int(start, 16), int(end, 16), int(offset, 16), encode(path or None))
+                for start, end, offset, path in MAPPING.findall(listing)]
+    return (Mapping * len(mappings))(*mappings)
+
+
+def _list_mappings(mappings: Any, count: Any) -> bool:
+    parsed = _parse_mappings(gdb.execute("info proc mappings", to_string=True))
+    mappings[0], count[0] = cast(parsed, POINTER(Mapping)), len(parsed)
+    return True
+
+
+_reader = Reader(guarded(_read))
+_mapping_lister = MappingLister(guarded(_list_mappings))
+_evaluator = Evaluator(guarded(_evaluate))
+
+
+def describe_process(path: str | None, threads: list[Thread]) -> Session:
+    debugger = Debugger(gdb.selected_inferior().pid, encode(path),
+                        (Thread * len(threads))(*threads), len(threads), _reader, _mapping_lister)
+    return Session(inferior=pointer(debugger), executable=encode(path), sysroot=encode(_sysroot()),
+                   evaluate=_evaluator)
+
+
+def describe_files() -> Session:
+    """The core. Without one, the session has no source."""
+    return Session(core_path=encode(_loaded_file("core dump")), executable=encode(executable()),
+                   sysroot=encode(_sysroot()), evaluate=_evaluator)
+
+
+def check_architecture() -> None:
     architecture = gdb.selected_inferior().architecture().name()
     if architecture != "i386:x86-64":
         raise gdb.GdbError(f"gcwhy: the program is for {architecture}, and not for x86-64.")
-    mappings = _mappings()
-    debugger = Debugger(gdb.selected_inferior().pid, encode(executable()),
-                        (Mapping * len(mappings))(*mappings), len(mappings),
-                        (Thread * len(threads))(*threads), len(threads),
-                        Reader(call.guard(_read)))
-    return Session(inferior=pointer(debugger), sysroot=encode(_sysroot()))
-
-
-def describe(call: Call) -> Session:
-    """The stopped process or the core. With neither, the session has no source."""
-    if has_process():
-        return describe_process(call, _all_threads())
-    return Session(core_path=encode(_loaded_file("core dump")), executable=encode(executable()),
-                   sysroot=encode(_sysroot()))

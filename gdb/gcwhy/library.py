@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from ctypes import (CDLL, CFUNCTYPE, POINTER, Structure, byref, c_bool, c_char_p, c_int, c_size_t,
@@ -19,10 +20,6 @@ STREAM_REPORT, STREAM_WARNING, STREAM_ERROR = range(3)
 REGISTERS = ("r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax rip cs eflags rsp "
              "ss fs_base gs_base ds es fs gs").split()
 
-Reader = CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t)
-Sink = CFUNCTYPE(c_bool, c_int, c_char_p)
-Setter = CFUNCTYPE(None, c_char_p)
-
 
 class Mapping(Structure):
     _fields_ = [("start", c_uint64), ("end", c_uint64), ("file_offset", c_uint64),
@@ -33,26 +30,47 @@ class Thread(Structure):
     _fields_ = [("id", c_int), ("registers", c_uint64 * len(REGISTERS))]
 
 
+Reader = CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t)
+MappingLister = CFUNCTYPE(c_bool, POINTER(POINTER(Mapping)), POINTER(c_size_t))
+Evaluator = CFUNCTYPE(c_bool, c_char_p, POINTER(c_uint64), POINTER(c_bool))
+TrapSwitch = CFUNCTYPE(None, c_uint64, c_size_t, c_bool)
+Sink = CFUNCTYPE(c_bool, c_int, c_char_p)
+Receiver = CFUNCTYPE(None, c_char_p)
+
+
 class Debugger(Structure):
     _fields_ = [("pid", c_int), ("executable", c_char_p),
-                ("mappings", POINTER(Mapping)), ("mapping_count", c_size_t),
                 ("threads", POINTER(Thread)), ("thread_count", c_size_t),
-                ("read", Reader)]
+                ("read", Reader), ("list_mappings", MappingLister)]
 
 
 class Session(Structure):
     _fields_ = [("core_path", c_char_p), ("inferior", POINTER(Debugger)), ("saved", c_void_p),
-                ("executable", c_char_p), ("sysroot", c_char_p)]
+                ("executable", c_char_p), ("sysroot", c_char_p), ("debuggee", c_void_p),
+                ("tracker", c_void_p), ("stop", c_uint64), ("evaluate", Evaluator)]
 
 
 _library = CDLL(str(PREFIX / "lib/gcwhy/libgcwhy.so"))
-_library.gcwhy_debugger_command.argtypes = [c_size_t]
-_library.gcwhy_debugger_command.restype = c_char_p
-_library.gcwhy_debugger_run.argtypes = [c_char_p, c_char_p, POINTER(Session), Sink]
-_library.gcwhy_debugger_save.argtypes = [POINTER(Session), Sink, POINTER(c_void_p)]
-_library.gcwhy_debugger_discard.argtypes = [c_void_p]
-_library.gcwhy_debugger_discard.restype = None
-_library.gcwhy_debugger_add_recorder.argtypes = [c_char_p, POINTER(c_char_p), Setter, Sink]
+
+
+def _declare(name: str, result: Any, *parameters: Any) -> Any:
+    function = getattr(_library, f"gcwhy_{name}")
+    function.restype, function.argtypes = result, parameters
+    return function
+
+
+_command = _declare("debugger_command", c_char_p, c_size_t)
+_run = _declare("debugger_run", c_int, c_char_p, c_char_p, POINTER(Session), Sink)
+_ask = _declare("debugger_ask", None, c_char_p, POINTER(Session), Sink, Receiver)
+_save = _declare("debugger_save", c_int, POINTER(Session), Sink, POINTER(c_void_p))
+_add_recorder = _declare("debugger_add_recorder", c_int, c_char_p, POINTER(c_char_p), Receiver,
+                         Sink)
+discard = _declare("debugger_discard", None, c_void_p)
+create_debuggee = _declare("debuggee_create", c_void_p)
+clear_debuggee = _declare("debuggee_clear", None, c_void_p)
+create_tracker = _declare("tracker_create", c_void_p, TrapSwitch)
+retire_tracker = _declare("tracker_retire", None, c_void_p)
+destroy_tracker = _declare("tracker_destroy", None, c_void_p)
 
 
 def encode(text: str | None) -> bytes | None:
@@ -66,79 +84,100 @@ class Call:
     makes that and all later callbacks fail, and is raised when the library has returned.
     """
 
-    def __init__(self, write: Callable[[str], object] = gdb.write) -> None:
-        self._write = write
-        self._error = ""
-        self._exception: BaseException | None = None
-        self.sink = Sink(self.guard(self._receive))
+    open_calls: list[Call] = []
 
-    def guard(self, callback: Callable[..., bool]) -> Callable[..., bool]:
-        def guarded(*arguments: Any) -> bool:
-            try:
-                return self._exception is None and callback(*arguments)
-            except BaseException as exception:
-                self._exception = exception
-                return False
-        return guarded
-
-    def _receive(self, stream: int, text: bytes) -> bool:
-        if stream == STREAM_ERROR:
-            self._error += text.decode()
-        elif stream == STREAM_WARNING:
-            gdb.write(text.decode(), gdb.STDERR)
-        elif text:
-            self._write(text.decode())
-        return True
+    def __init__(self, write: Callable[[str], object] | None = None) -> None:
+        self.write = write or gdb.write
+        self.error = ""
+        self.exception: BaseException | None = None
+        self.reply = b""
 
     def _keep_exception(self, unraisable: Any) -> None:
-        self._exception = unraisable.exc_value
+        self.exception = unraisable.exc_value
 
     def __enter__(self) -> Call:
         # Python delivers a pending Ctrl-C on entering a callback, before any `try` in it.
         self._outer_hook = sys.unraisablehook
         sys.unraisablehook = self._keep_exception
+        self.open_calls.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.open_calls.pop()
         sys.unraisablehook = self._outer_hook
-        if self._exception:
-            raise self._exception
-        if self._error:
-            raise gdb.GdbError(self._error.rstrip())
+        if self.exception:
+            raise self.exception
+        if self.error:
+            raise gdb.GdbError(self.error.rstrip())
+
+
+def guarded(callback: Callable[..., Any]) -> Callable[..., bool]:
+    """A function that the library can call, during whichever Call is innermost."""
+    def call_guarded(*arguments: Any) -> bool:
+        call = Call.open_calls[-1]
+        try:
+            return call.exception is None and bool(callback(*arguments))
+        except BaseException as exception:
+            call.exception = exception
+            return False
+    return call_guarded
+
+
+def _receive(stream: int, text: bytes) -> bool:
+    call = Call.open_calls[-1]
+    if stream == STREAM_ERROR:
+        call.error += text.decode()
+    elif stream == STREAM_WARNING:
+        gdb.write(text.decode(), gdb.STDERR)
+    elif text:
+        call.write(text.decode())
+    return True
+
+
+def _keep_reply(text: bytes) -> None:
+    Call.open_calls[-1].reply = text
+
+
+_sink = Sink(guarded(_receive))
+_reply = Receiver(_keep_reply)
 
 
 def command_names() -> list[str]:
-    names = (_library.gcwhy_debugger_command(index) for index in count())
-    return [name.decode() for name in takewhile(bool, names)]
+    return [name.decode() for name in takewhile(bool, map(_command, count()))]
 
 
-def run(call: Call, name: str, arguments: str, session: Session) -> None:
-    _library.gcwhy_debugger_run(encode(name), encode(arguments), byref(session), call.sink)
+def run(name: str, arguments: str, session: Session,
+        write: Callable[[str], object] | None = None) -> None:
+    with Call(write):
+        _run(encode(name), encode(arguments), byref(session), _sink)
 
 
 def help_text(name: str) -> str:
     pieces: list[str] = []
-    with Call(pieces.append) as call:
-        run(call, name, "--help", Session())
+    run(name, "--help", Session(), pieces.append)
     return "".join(pieces).rstrip()
 
 
-def save(call: Call, session: Session) -> int | None:
+def ask(topic: str, session: Session, write: Callable[[str], object] | None = None,
+        **arguments: object) -> Any:
+    """The topics are in inspector/commands/questions.c."""
+    with Call(write) as call:
+        _ask(json.dumps({"topic": topic, **arguments}).encode(), byref(session), _sink, _reply)
+    return json.loads(call.reply)
+
+
+def save(session: Session) -> int | None:
     """Returns a handle for Session.saved, to be given to `discard` in the end."""
     saved = c_void_p()
-    _library.gcwhy_debugger_save(byref(session), call.sink, byref(saved))
+    with Call():
+        _save(byref(session), _sink, byref(saved))
     return saved.value
-
-
-def discard(saved: int) -> None:
-    _library.gcwhy_debugger_discard(saved)
 
 
 def recorder_assignments(executable: str | None, environment: list[str]) -> list[str]:
     """The NAME=VALUE changes that put the recorder into an environment."""
     entries = (c_char_p * (len(environment) + 1))(*map(encode, environment))
     assignments: list[bytes] = []
-    with Call() as call:
-        _library.gcwhy_debugger_add_recorder(encode(executable), entries,
-                                             Setter(assignments.append), call.sink)
+    with Call():
+        _add_recorder(encode(executable), entries, Receiver(assignments.append), _sink)
     return [os.fsdecode(assignment) for assignment in assignments]

@@ -1,36 +1,38 @@
-"""Puts the recorder into the inferior, and keeps its history for after it has ended."""
+"""gc-record: the recorder where it can be preloaded, and breakpoints elsewhere."""
 
 from __future__ import annotations
 
-import os
+from contextlib import suppress
 from typing import Any
 
 import gdb
 
-from . import inferior, library
+from . import inferior, library, places, runs, runtime, settings
+from .command import Command, Parser
+from .errors import FAILURES, stopping_on_error
 
-# A library handle, or why there is none. Both are by the inferior's number.
-_exiting: dict[int, int | str] = {}
-_ended: dict[int, int | str] = {}
+NOT_SAVED = ("gcwhy: the program ended without calling exit, so its history was not saved.\n"
+             "       Next time, ask when GDB stops at the signal.")
+BY_BREAKPOINTS = ("Collections are recorded through breakpoints, since the recorder is not in this "
+                  "process. That is slower, and marks the times as disturbed.\n")
+
+_is_wanted = False
+_preloads = False
+_entry_breakpoint: EntryBreakpoint | None = None
 _exit_breakpoint: ExitBreakpoint | None = None
-_is_watching = False
+_saved: int | str | None = None  # a library handle, or why there is none
+_saved_run: runs.Run | None = None
 
 
-def _store(runs: dict[int, int | str], number: int, run: int | str | None) -> None:
-    earlier = runs.pop(number, None)
-    if isinstance(earlier, int):
-        library.discard(earlier)
-    if run is not None:
-        runs[number] = run
-
-
-def _save() -> int | str | None:
+def _save(run: runs.Run, session: library.Session) -> None:
+    global _saved, _saved_run
+    if isinstance(_saved, int):
+        library.discard(_saved)
+    _saved, _saved_run = None, run
     try:
-        with library.Call() as call:
-            # GDB has stopped no other thread while it asks a breakpoint whether to stop.
-            return library.save(call, inferior.describe_process(call, [inferior.current_thread()]))
-    except (gdb.error, gdb.GdbError) as error:
-        return str(error)
+        _saved = library.save(session)
+    except FAILURES as error:
+        _saved = str(error)
 
 
 class ExitBreakpoint(gdb.Breakpoint):
@@ -39,41 +41,164 @@ class ExitBreakpoint(gdb.Breakpoint):
     def __init__(self) -> None:
         super().__init__("_exit", internal=True, qualified=True)
 
+    @stopping_on_error
     def stop(self) -> bool:
-        _store(_exiting, gdb.selected_inferior().num, _save())
+        _save(runs.current(), runs.thread_session())
         return False
 
 
-def _on_new_objfile(event: Any) -> None:
-    # Before libc is loaded, GDB would complain that there is no _exit.
-    global _exit_breakpoint
-    is_libc = os.path.basename(event.new_objfile.filename or "").startswith(("libc.so", "libc-"))
-    if is_libc and not (_exit_breakpoint and _exit_breakpoint.is_valid()):
-        _exit_breakpoint = ExitBreakpoint()
-
-
-def _on_exit(event: Any) -> None:
-    number = event.inferior.num
-    _store(_ended, number, _exiting.pop(number, "gcwhy: the program ended without calling exit, so "
-                                        "its history was not saved.\n"
-                                        "       Next time, ask when GDB stops at the signal."))
+def _on_end(run: runs.Run) -> None:
+    if run is not _saved_run and run.memory.get("method") == "breakpoints":
+        _save(run, library.Session(tracker=run.tracker))
 
 
 def last_run() -> int | None:
-    """The library's handle of what was saved at the selected inferior's last exit."""
-    run = _ended.get(gdb.selected_inferior().num)
-    if isinstance(run, str):
-        raise gdb.GdbError(run)
-    return run
+    """The library's handle of what was saved when the selected inferior last ended."""
+    run = runs.latest()
+    if not run or not run.memory.get("method"):
+        return None
+    if run is not _saved_run or isinstance(_saved, str):
+        raise gdb.GdbError(_saved if run is _saved_run else NOT_SAVED)
+    return _saved
 
 
-def enable() -> None:
-    """Takes effect at the next `run`."""
-    global _is_watching
+def _watch_exit() -> None:
+    global _exit_breakpoint
+    if _exit_breakpoint and _exit_breakpoint.is_valid():
+        return
+    with suppress(gdb.error):
+        gdb.execute("info address _exit", to_string=True)  # or GDB would complain of it
+        _exit_breakpoint = ExitBreakpoint()
+
+
+def _begin() -> None:
+    """Records the process in one way or the other. Fails until it has its runtime."""
+    run = runs.current()
+    if run.memory.get("method"):
+        return
+    facts = runtime.prepare()
+    if not facts["has_recorder"]:
+        runtime.check_watchpoints(facts)
+        library.ask("record", runs.thread_session())
+        gdb.write(BY_BREAKPOINTS)
+    run.memory["method"] = "recorder" if facts["has_recorder"] else "breakpoints"
+
+
+def _awaits_recorder() -> bool:
+    return (_preloads and not inferior.is_remote() and not gdb.selected_inferior().was_attached
+            and not runs.current().memory.get("has_started"))
+
+
+def _try_to_begin(_: object = None) -> None:
+    with suppress(*FAILURES):
+        if inferior.has_process() and not _awaits_recorder():
+            _watch_exit()
+            _begin()
+
+
+class EntryBreakpoint(places.Breakpoint):
+    """By then the libraries are loaded, and the recorder has started if it is going to."""
+
+    @stopping_on_error
+    def stop(self) -> bool:
+        runs.current().memory["has_started"] = True
+        _try_to_begin()
+        return False
+
+
+def _watch_entry() -> None:
+    global _entry_breakpoint
+    if not (_entry_breakpoint and _entry_breakpoint.is_valid()) and inferior.executable():
+        _entry_breakpoint = EntryBreakpoint(internal=True)
+
+
+def _on_new_objfile(_: Any) -> None:
+    with suppress(*FAILURES):
+        _watch_entry()
+    run = runs.latest()
+    if run and not run.has_ended and run.memory.get("has_started"):
+        _try_to_begin()  # its runtime may come from dlopen
+
+
+def _on_stop(_: Any) -> None:
+    with suppress(*FAILURES):
+        if inferior.has_process() and gdb.selected_inferior().was_attached:
+            runs.current().memory["has_started"] = True
+    _try_to_begin()
+
+
+def preload() -> str | None:
+    """Puts the recorder into the next run. Returns why that cannot be, or None."""
+    global _preloads
+    if not settings.preload.value:
+        return "`set gcwhy preload` is off."
+    if inferior.is_remote():
+        return "the program runs behind gdbserver."
     environment = gdb.execute("show environment", to_string=True).splitlines()
-    for assignment in library.recorder_assignments(inferior.executable(), environment):
+    try:
+        assignments = library.recorder_assignments(inferior.executable(), environment)
+    except gdb.GdbError as error:
+        return str(error).splitlines()[0].removeprefix("gcwhy: ")
+    for assignment in assignments:
         gdb.execute(f"set environment {assignment}")
-    if not _is_watching:
+    _preloads = True
+    return None
+
+
+def _want() -> None:
+    global _is_wanted
+    if not _is_wanted:
         gdb.events.new_objfile.connect(_on_new_objfile)
-        gdb.events.exited.connect(_on_exit)
-        _is_watching = True
+        gdb.events.stop.connect(_on_stop)
+    _is_wanted = True
+    _watch_entry()
+
+
+def _record_process() -> None:
+    run = runs.current()
+    if _awaits_recorder() and not runtime.prepare()["has_recorder"] and _is_wanted:
+        gdb.write("Collections will be recorded once the program has started.\n")
+        return
+    run.memory["has_started"] = True
+    had_begun = bool(run.memory.get("method"))
+    if not runtime.prepare()["is_live"]:
+        gdb.write("Collections will be recorded through breakpoints once the runtime is loaded, "
+                  "with times that are marked as disturbed.\n")
+        return
+    _begin()
+    _watch_exit()
+    if had_begun or run.memory["method"] == "recorder":
+        gdb.write("Collections are being recorded already.\n")
+
+
+class RecordCommand(Command):
+    """Record the program's collections.
+
+Usage: gc-record
+
+gc-sites, gc-pauses and gc-log then work at any stop, and after the program has exited.
+Before `run`, it adds gcwhy's recorder to LD_PRELOAD in the program's environment. A program
+that is running already, static or behind gdbserver is recorded through breakpoints instead.
+That gives the same events, but is slower and disturbs the times.
+
+Example: gc-record"""
+
+    def run(self, arguments: str) -> None:
+        Parser(self.name).parse_line(arguments)
+        if inferior.has_process():
+            _record_process()
+            _want()
+            preload()
+            return
+        _want()
+        obstacle = preload()
+        with suppress(*FAILURES):  # it may be a wrapper
+            runtime.prepare()
+        gdb.write("Collections will be recorded from the next `run`"
+                  + (f", through breakpoints and with disturbed times: {obstacle}\n" if obstacle
+                     else ".\n"))
+
+
+def register() -> None:
+    RecordCommand("gc-record", gdb.COMMAND_RUNNING)
+    runs.end_listeners.append(_on_end)

@@ -1,6 +1,8 @@
 target_sources(gcwhy_objects PRIVATE
-  caveats.c command.c debugger.c heap_source.c interruption.c options.c quantities.c scripts.c
-  sections.c shell.c source.c stored_value.c
+  caveats.c command.c heap_source.c interruption.c options.c quantities.c scripts.c sections.c
+  shell.c source.c stored_value.c
+  # For GDB.
+  debuggee.c debugger.c measure.c questions.c tracker.c
   # One for each command.
   allocs.c diff.c export.c gdb.c heap.c help.c log.c pauses.c record.c run.c show.c sites.c sql.c
   stack.c stats.c top.c verify.c why.c)

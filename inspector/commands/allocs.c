@@ -173,6 +173,7 @@ const struct command allocs_command = {
         "It needs a program that was started with `record --allocations` or `run\n"
         "--allocations`. Samples are taken at random, so unlike triggers they are fair to "
         "every\nline of a loop. Bytes are estimates, except with --allocations=1.\n",
+    .example = "--by function --limit 5",
     .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_allocs,
 };

@@ -24,7 +24,7 @@ bool filters_events(const struct options *options)
 const char *history_advice(const struct invocation *invocation)
 {
     if (invocation->debugger)
-        return "Next time, use `gc-record` before `run`, or start the program with `gcwhy run`.";
+        return "`gc-record` records from then on. It costs least before `run`.";
     return "Start the program with `gcwhy record` or `gcwhy run`, or record it from now on with "
            "`gcwhy record -p PID`.";
 }
@@ -99,6 +99,8 @@ struct error *require_history(const struct source *source, const struct invocati
         report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
                             "): some of the collector's work is hidden from the recorder, such as "
                             "libgc's small steps. docs/support.md says when that happens.");
+    if (row_integer(source->overview, "times_are_disturbed"))
+        report_note(report, DISTURBED_TIMES_NOTE);
     return warn_of_history(source, report);
 }
 

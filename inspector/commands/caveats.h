@@ -4,6 +4,10 @@
 
 #include "inspector/commands/source.h"
 
+#define DISTURBED_TIMES_NOTE                                                                       \
+    "Times are disturbed: they were taken with breakpoints, which add about a millisecond to "     \
+    "each pause, and more to the wall time. The counts are exact."
+
 bool has_history(const struct source *source);
 
 /* Those that only the totals have. */

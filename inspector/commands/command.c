@@ -1,6 +1,7 @@
 #include "inspector/commands/command.h"
 
 #include "core_reader/scratch.h"
+#include "inspector/commands/debugger.h"
 #include "inspector/commands/interruption.h"
 
 const struct command *const COMMANDS[] = {
@@ -38,7 +39,8 @@ struct error *command_find(const char *name, const struct command **command)
 
 static unsigned offered_groups(const struct command *command, bool is_in_debugger)
 {
-    return command->option_groups & ~(is_in_debugger ? OPTIONS_SHELL_ONLY : 0U);
+    return is_in_debugger ? (command->option_groups & ~OPTIONS_SHELL_ONLY) | OPTIONS_EXPRESSIONS
+                          : command->option_groups;
 }
 
 void command_print_help(const struct command *command, bool is_in_debugger, struct console *console)
@@ -51,8 +53,14 @@ void command_print_help(const struct command *command, bool is_in_debugger, stru
                    command->operands ?: "", command->description);
     if (groups & OPTIONS_SOURCE)
         console_write(console, "SOURCE is a core file, a gcwhy database, or -p PID.\n");
+    if (is_in_debugger && (command->takes_address || groups & OPTIONS_INSIDE))
+        console_write(console, "ADDRESS is an expression.\n");
     console_write(console, "\n");
     options_print_help(groups, console);
+    if (command->example)
+        console_printf(console, "\nExample: %s%s%s%s%s\n", is_in_debugger ? "gc-" : "gcwhy ",
+                       command->name, groups & OPTIONS_SOURCE ? " core" : "",
+                       *command->example ? " " : "", command->example);
 }
 
 static struct error *parse(const struct command *command, unsigned groups, char **arguments,
@@ -79,6 +87,33 @@ static struct error *check_operands(const struct command *command, unsigned grou
     return NULL;
 }
 
+/* Gives an address as text, which is never freed. */
+static struct error *evaluate(const struct debugger_session *debugger, const char **text,
+                              bool *is_value)
+{
+    address at = 0;
+    if (!debugger->evaluate(*text, &at, is_value))
+        return error_new("%s has no value.", *text);
+    g_autofree char *number = g_strdup_printf("0x%lx", at);
+    *text = intern_bytes(number);
+    return NULL;
+}
+
+static struct error *evaluate_addresses(const struct command *command, struct options *options,
+                                        const struct debugger_session *debugger)
+{
+    if (options->inside)
+        TRY(evaluate(debugger, &options->inside, &(bool){false}));
+    if (!command->takes_address || options->operands->len == 0)
+        return NULL;
+    g_autofree char *joined = g_strjoinv(" ", (char **)options->operands->pdata);
+    const char *text = joined;
+    TRY(evaluate(debugger, &text, &options->is_value));
+    g_ptr_array_set_size(options->operands, 0);
+    g_ptr_array_add(options->operands, (char *)text);
+    return NULL;
+}
+
 static enum rendering rendering_for(const struct options *options)
 {
     if (!options->wants_json)
@@ -98,6 +133,8 @@ static struct error *execute(const struct command *command, char **arguments,
         return NULL;
     }
     TRY(check_operands(command, groups, options));
+    if (debugger)
+        TRY(evaluate_addresses(command, options, debugger));
 
     CLEANUP(report) struct report *report = report_create(console, rendering_for(options));
     scratch_set_limit(options->memory);

@@ -27,8 +27,10 @@ struct command {
     const char *operands;    /* for the usage line, without SOURCE; NULL if it takes none */
     const char *summary;     /* one line */
     const char *description; /* lines, each with its newline */
+    const char *example;     /* its arguments, after any SOURCE */
     unsigned option_groups;  /* those with OPTIONS_SOURCE exist in GDB too */
     bool takes_query;        /* in GDB its operand needs no quotes */
+    bool takes_address;      /* in GDB its operands are one expression */
     bool may_lack_source;
     bool passes_options_on; /* all its arguments are operands */
     struct error *(*run)(const struct invocation *invocation);

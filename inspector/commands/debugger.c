@@ -1,6 +1,7 @@
 #include "inspector/commands/debugger.h"
 
 #include "inspector/commands/source.h"
+#include "inspector/commands/tracker.h"
 #include "inspector/process/launch.h"
 
 /* Options, then a query that does not start with a quote, then perhaps --json. */
@@ -52,8 +53,20 @@ int gcwhy_debugger_run(const char *name, const char *line, const struct debugger
     return command_execute(arguments, console, session);
 }
 
+static struct error *save_history(const struct history *history, struct database **saved)
+{
+    int64_t process_id = 0;
+    TRY(database_create_temporary(saved));
+    TRY(database_add_process(*saved, &history->process, &process_id));
+    TRY(database_set_source(*saved, process_id, "debugger"));
+    return database_add_history(*saved, process_id, history);
+}
+
 static struct error *save(const struct debugger_session *session, struct database **saved)
 {
+    const struct history *history = tracker_history(session->tracker);
+    if (!session->inferior && history)
+        return save_history(history, saved);
     struct options options = {.scope = SCOPE_EVERYTHING};
     struct invocation invocation = {.options = &options, .debugger = session};
     struct needs needs = {.history = HISTORY_REQUIRED, .parts = SNAPSHOT_COUNTERS};

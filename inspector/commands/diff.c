@@ -282,6 +282,7 @@ const struct command diff_command = {
         "Objects move, so it compares by holder and by type; sizes include external memory.\n"
         "One database gives its first snapshot against its last. With -p, and in GDB, the\n"
         "operand is the older source.\n",
+    .example = "before.db",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_FROM | OPTIONS_LIMIT,
     .run = run_diff,
 };

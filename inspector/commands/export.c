@@ -213,6 +213,7 @@ const struct command export_command = {
     .description =
         "Every report then works on that file, without the core or the program's files, so a live\n"
         "process is stopped only once. It replaces an earlier gcwhy database, but no other file.\n",
+    .example = "-o heap.db",
     .option_groups = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_MEMORY |
                      OPTIONS_OUTPUT | OPTIONS_EXPORT,
     .run = run_export,

@@ -29,6 +29,7 @@ const struct command gdb_command = {
     .description =
         "Each report is there as gc-stats, gc-sites and so on. `gc-record` before `run`\n"
         "records the program's history.\n",
+    .example = "./server core",
     .passes_options_on = true,
     .run = run_gdb,
 };

@@ -147,6 +147,7 @@ const struct command heap_command = {
     .name = "heap",
     .summary = "Split memory into reachable, garbage and free, and count the objects by type",
     .description = "Sizes include headers. --type lists the largest objects of a type instead.\n",
+    .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_TYPE | OPTIONS_INSIDE,
     .run = run_heap,
 };

@@ -138,6 +138,7 @@ const struct command log_command = {
     .summary = "Print a line for each collection",
     .description = "The pause of a collection is the sum of all its pauses, on all threads.\n"
                    "--limit keeps the last lines.\n",
+    .example = "--longer-than 10ms",
     .option_groups =
         OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT | OPTIONS_FOLLOW,
     .run = run_log,

@@ -214,6 +214,10 @@ static struct error *handle_code(unsigned groups, int code, char **arguments,
     if (code == ':')
         return error_usage("%s needs a value.", arguments[optind - 1]);
     const struct definition *definition = definition_for(groups, code);
+    if (definition && definition->type == TYPE_ADDRESS && groups & OPTIONS_EXPRESSIONS) {
+        options->inside = optarg;
+        return NULL;
+    }
     if (definition)
         return error_context(store(definition, optarg, (char *)options + definition->offset),
                              "--%s", definition->name);

@@ -30,6 +30,7 @@ enum option_group {
     OPTIONS_ALLOCS = 1 << 18,
     OPTIONS_RECORDER = 1 << 19,
     OPTIONS_RECORDING = 1 << 20,
+    OPTIONS_EXPRESSIONS = 1 << 21, /* stand for addresses, and are checked later */
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
@@ -57,6 +58,7 @@ struct options {
     struct recording_options recording;
     const char *output, *format, *script;
     bool wants_append, wants_strings, wants_json, wants_follow, wants_help;
+    bool is_value;       /* the operand had the type of the runtime's values, in a debugger */
     GPtrArray *operands; /* of char *, with a NULL after the last */
 };
 

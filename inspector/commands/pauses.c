@@ -84,6 +84,8 @@ static struct error *query_summary(const struct source *source, const struct opt
     bool are_lower_bounds = row_integer(source->overview, "times_are_lower_bounds");
     bool has_gaps = row_integer(source->overview, "gap_events") > 0;
     json_object_set_new(*summary, "times_are_lower_bounds", json_integer(are_lower_bounds));
+    json_object_set_new(*summary, "times_are_disturbed",
+                        json_integer(row_integer(source->overview, "times_are_disturbed")));
     json_object_set_new(*summary, "wall_share_is_lower_bound",
                         json_integer(are_lower_bounds || has_gaps));
     return NULL;
@@ -193,6 +195,7 @@ const struct command pauses_command = {
     .description = "A pause is a stretch that a thread spent in the collector. The share of wall "
                    "time counts\nthreads that paused together once. --limit is the number of worst "
                    "pauses.\n",
+    .example = "--since -60s",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_pauses,
 };

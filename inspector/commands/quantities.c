@@ -102,7 +102,7 @@ struct error *address_parse(const char *text, uint64_t *at)
 {
     bool is_hexadecimal = g_ascii_strncasecmp(text, "0x", 2) == 0;
     if (g_ascii_string_to_unsigned(text + (is_hexadecimal ? 2 : 0), is_hexadecimal ? 16 : 10, 0,
-                                   INT64_MAX, at, NULL))
+                                   UINT64_MAX, at, NULL))
         return NULL;
     return error_usage("'%s' is not an address, such as 0x7f3a5c0012a8.", text);
 }

@@ -103,6 +103,7 @@ const struct command record_command = {
         "signals and exit status stay as they are. Its children are recorded too.\n"
         "-p loads the recorder into the process unless it is there, and it stays there. The\n"
         "recording ends with the process, after --duration, or at Ctrl-C.\n" RECORDER_OPTIONS_HELP,
+    .example = "-p 4121 --duration 30 --heap",
     .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING,
     .run = run_record,
 };

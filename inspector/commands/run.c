@@ -17,6 +17,7 @@ const struct command run_command = {
     .description = "gcwhy becomes the program, so the pid, streams and exit status are the "
                    "program's.\nIts history stays in its own memory, and nothing is "
                    "written.\n" RECORDER_OPTIONS_HELP,
+    .example = "-- ./server --port 8080",
     .option_groups = OPTIONS_PROGRAM | OPTIONS_RECORDER,
     .run = run_program,
 };

@@ -1,3 +1,5 @@
+#include "inspector/commands/show.h"
+
 #include "inspector/commands/heap_source.h"
 #include "inspector/commands/quantities.h"
 #include "inspector/commands/stored_value.h"
@@ -11,6 +13,16 @@ enum {
     MAX_DEPTH = 200,
     MAX_BUDGET = 1000000,
 };
+
+struct shown_value shown_value_within(int64_t depth, int64_t limit, GString *text)
+{
+    return (struct shown_value){
+        .depth = depth ? (size_t)MIN(depth, MAX_DEPTH) : DEFAULT_DEPTH,
+        .length = limit < 0 ? DEFAULT_LENGTH : (size_t)MIN(limit ?: MAX_BUDGET, MAX_BUDGET),
+        .budget = limit < 0 && !depth ? DEFAULT_BUDGET : MAX_BUDGET,
+        .text = text,
+    };
+}
 
 static struct error *show_stored(struct source *source, const struct invocation *invocation,
                                  struct shown_value *value)
@@ -38,14 +50,9 @@ static struct error *run_show(const struct invocation *invocation)
         return error_usage("--depth takes %d at most.", MAX_DEPTH);
     TRY(address_parse(options->operands->pdata[0], &at));
     g_autoptr(GString) text = g_string_new(NULL);
-    struct shown_value value = {
-        .at = at,
-        .depth = options->depth ? (size_t)options->depth : DEFAULT_DEPTH,
-        .length = options->limit < 0 ? DEFAULT_LENGTH
-                                     : (size_t)MIN(options->limit ?: MAX_BUDGET, MAX_BUDGET),
-        .budget = options->limit < 0 && !options->depth ? DEFAULT_BUDGET : MAX_BUDGET,
-        .text = text,
-    };
+    struct shown_value value = shown_value_within(options->depth, options->limit, text);
+    value.at = at;
+    value.is_value = options->is_value;
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){0}, &source));
     TRY(source->program ? program_show(source->program, &value)
@@ -72,6 +79,8 @@ const struct command show_command = {
     .description =
         "--limit is the number of elements in each list or array, and a tenth of a string's\n"
         "bytes. What is left out is given by its address, to show next.\n",
+    .example = "0x7f3a5c0012a8 --depth 2",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_DEPTH | OPTIONS_LIMIT,
+    .takes_address = true,
     .run = run_show,
 };

@@ -152,6 +152,7 @@ const struct command sites_command = {
         "charged the collections that it started and the pauses that it paid for. A trigger is\n"
         "only the last straw: a periodic loop can put all of them on one of its lines.\n"
         "--by caller charges every function on the stack, so its rows overlap.\n",
+    .example = "--by function --sort pause",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_sites,
 };

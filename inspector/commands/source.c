@@ -1,8 +1,9 @@
 #include "inspector/commands/source.h"
 
 #include "inspector/analysis/analysis.h"
-#include "inspector/commands/debugger.h"
+#include "inspector/commands/debuggee.h"
 #include "inspector/commands/quantities.h"
+#include "inspector/commands/tracker.h"
 #include "sql/embedded.h"
 
 #include <unistd.h>
@@ -17,6 +18,9 @@ struct error *source_read_history(struct source *source)
 
 static struct error *open_history(struct source *source, const struct history **history)
 {
+    *history = source->debugger ? tracker_history(source->debugger->tracker) : NULL;
+    if (*history)
+        return NULL;
     TRY(history_reader_open(source->program, &source->reader));
     return source->reader ? history_read(source->reader, history) : NULL;
 }
@@ -51,13 +55,14 @@ static struct error *add_process(struct source *source, const struct history *hi
                : NULL;
 }
 
-static struct error *load_process(struct source *source, struct needs needs)
+static struct error *load_process(struct source *source, struct needs needs, bool *has_history)
 {
     const struct history *history = NULL;
     CLEANUP(error)
     struct error *error = needs.history == HISTORY_UNUSED ? NULL : open_history(source, &history);
     if (error && needs.history == HISTORY_REQUIRED)
         return g_steal_pointer(&error);
+    *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
     if (!error)
         return NULL;
@@ -67,8 +72,20 @@ static struct error *load_process(struct source *source, struct needs needs)
         VALUES(value_integer(source->process_id), value_text(error->cause)));
 }
 
+static struct error *load_kept_snapshot(struct source *source, unsigned parts)
+{
+    const struct snapshot *whole = NULL;
+    TRY(debuggee_snapshot(source->debugger, &whole));
+    struct snapshot wanted = *whole;
+    wanted.parts = parts | SNAPSHOT_COUNTERS;
+    source->heap = whole->heap;
+    return database_add_snapshot(source->database, source->process_id, &wanted);
+}
+
 static struct error *load_snapshot(struct source *source, unsigned parts)
 {
+    if (source->is_borrowed && parts & SNAPSHOT_HEAP)
+        return load_kept_snapshot(source, parts);
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     TRY(program_snapshot(source->program, parts, &snapshot));
     if (snapshot->heap)
@@ -85,8 +102,9 @@ struct error *source_load(struct source *source, struct needs needs)
         return NULL;
     if (!source->database)
         TRY(database_create_temporary(&source->database));
-    TRY(load_process(source, needs));
-    unsigned parts = needs.parts | (source->reader ? 0 : needs.parts_without_history);
+    bool has_history = false;
+    TRY(load_process(source, needs, &has_history));
+    unsigned parts = needs.parts | (has_history ? 0 : needs.parts_without_history);
     return parts ? load_snapshot(source, parts) : NULL;
 }
 
@@ -122,17 +140,17 @@ static struct error *open_operand(struct source *source, const struct options *o
 static struct error *open_debugged(struct source *source, const struct debugger_session *session,
                                    struct file_options files)
 {
-    files.sysroot = files.sysroot ?: session->sysroot;
-    if (session->inferior)
-        return target_open_debugger(session->inferior, &files, &source->target);
-    files.executable = files.executable ?: session->executable;
-    if (session->core_path)
-        return target_open_core(session->core_path, &files, &source->target);
-    if (!session->saved)
-        return error_advise(error_new("there is no process or core to read."),
-                            "Use `gc-record` and then `run`, or `attach` or `core-file`.");
-    source->name = g_strdup("the last run");
-    return database_clone(session->saved, &source->database);
+    if (session->saved) {
+        source->name = g_strdup("the last run");
+        return database_clone(session->saved, &source->database);
+    }
+    source->debugger = session;
+    if (files.executable || files.sysroot)
+        return debuggee_open_target(session, files, &source->target);
+    TRY(debuggee_program(session, &source->program));
+    source->is_borrowed = true;
+    source->target = source->program->target;
+    return NULL;
 }
 
 struct error *source_connect(const struct invocation *invocation, struct source **source)
@@ -142,10 +160,10 @@ struct error *source_connect(const struct invocation *invocation, struct source 
         TRY(open_debugged(opened, invocation->debugger, invocation->options->files));
     else
         TRY(open_operand(opened, invocation->options));
-    if (opened->target) {
+    if (opened->target)
         opened->name = g_strdup(target_info(opened->target)->name);
+    if (opened->target && !opened->program)
         TRY(program_open(opened->target, &opened->program));
-    }
     *source = g_steal_pointer(&opened);
     return NULL;
 }
@@ -157,13 +175,22 @@ struct error *source_open(const struct invocation *invocation, struct needs need
     return source_load(*source, needs);
 }
 
+void source_drop_heap(struct source *source)
+{
+    if (source->heap && !source->is_borrowed)
+        heap_destroy(source->heap);
+    source->heap = NULL;
+}
+
 void source_destroy(struct source *source)
 {
     g_clear_pointer(&source->reader, history_reader_destroy);
-    g_clear_pointer(&source->program, program_destroy);
-    g_clear_pointer(&source->target, target_destroy);
+    if (!source->is_borrowed) {
+        g_clear_pointer(&source->program, program_destroy);
+        g_clear_pointer(&source->target, target_destroy);
+    }
     g_clear_pointer(&source->database, database_destroy);
-    g_clear_pointer(&source->heap, heap_destroy);
+    source_drop_heap(source);
     json_decref(source->chosen_snapshot);
     json_decref(source->overview);
     g_free(source->name);

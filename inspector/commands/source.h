@@ -25,7 +25,9 @@ struct source {
     /* For a program only. */
     struct target *target;
     struct program *program;
-    struct history_reader *reader; /* NULL without history */
+    const struct debugger_session *debugger; /* if it is read through one */
+    bool is_borrowed;                        /* the heap, target and program are its debuggee's */
+    struct history_reader *reader;           /* NULL without a ring */
     int64_t process_id;
     bool kept_earlier_history; /* the database had one of this process, and the ring less */
 };
@@ -40,6 +42,9 @@ struct error *source_load(struct source *source, struct needs needs);
 
 void source_destroy(struct source *source);
 DEFINE_CLEANUP(source)
+
+/* Frees the heap early. */
+void source_drop_heap(struct source *source);
 
 /* Applies the options that choose and filter. Snapshots are each process's latest with the part,
  * or all if that is NULL. */

@@ -198,7 +198,7 @@ static struct error *run_sql(const struct invocation *invocation)
                     &source));
     if (read.has_strings && source->heap)
         TRY(heap_tables_write_strings(source->database, source->program, source->heap));
-    g_clear_pointer(&source->heap, heap_destroy);
+    source_drop_heap(source);
     TRY(source_narrow(source, invocation, NULL));
     TRY(add_caveats(source, invocation, &read));
     TRY(run_script(source->database, &script, invocation->report));
@@ -218,6 +218,7 @@ const struct command sql_command = {
         "roots\n"
         "and holders. Only what the query needs is read. Arguments fill its parameters, in "
         "order.\n",
+    .example = "'SELECT function, collections FROM gc_sites LIMIT 5'",
     .option_groups =
         OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_MEMORY | OPTIONS_SCRIPT,
     .takes_query = true,

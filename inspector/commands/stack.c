@@ -44,6 +44,7 @@ const struct command stack_command = {
     .name = "stack",
     .summary = "Show each thread's stack in the program's own language",
     .description = "It needs no recorder. A live process is stopped for a moment.\n",
+    .example = "",
     .option_groups = OPTIONS_REPORT,
     .run = run_stack,
 };

@@ -133,6 +133,7 @@ const struct command stats_command = {
     .summary = "Show the runtime, its counters and settings, and any collection in progress",
     .description = "It needs no recorder. A counter that is not exact says why.\n"
                    "A live process is stopped for a moment.\n",
+    .example = "--json",
     .option_groups = OPTIONS_REPORT | OPTIONS_SKIP,
     .run = run_stats,
 };

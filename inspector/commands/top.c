@@ -91,6 +91,7 @@ const struct command top_command = {
     .description =
         "To retain an object is to be its only way to stay alive. The holders' rows add up to\n"
         "the heap. The objects' rows nest, and the head of a list or tree stands for all of it.\n",
+    .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_INSIDE,
     .run = run_top,
 };

@@ -51,6 +51,7 @@ const struct command verify_command = {
     .summary = "Check the heap's structure, and name what is broken",
     .description = "It checks every header, and the pointers of all that is reachable.\n"
                    "The exit status is 3 if anything is broken, or could not be checked.\n",
+    .example = "",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT,
     .run = run_verify,
 };

@@ -2,7 +2,7 @@
  * locks. Activation changes the runtime's code, and needs them stopped outside the collector. */
 #include "inspector/process/attach.h"
 
-#include "core_reader/ring_reader.h"
+#include "core_reader/ring.h"
 #include "core_reader/runtime.h"
 #include "core_reader/target/procfs.h"
 #include "inspector/process/call.h"
@@ -23,13 +23,8 @@ enum { SHORTEST_WAIT_US = 200, MAX_WORDS = 4096 };
 /* 0 if there is no recorder. */
 static address find_control(struct target *target)
 {
-    const GArray *mappings = target_mappings(target);
-    for (size_t i = 0; i < mappings->len; i++) {
-        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        if (mapping->path && g_str_has_prefix(mapping->path, "/memfd:" CONTROL_NAME))
-            return mapping->start;
-    }
-    return 0;
+    const struct mapping *mapping = target_mapping_named(target, "/memfd:" CONTROL_NAME);
+    return mapping ? mapping->start : 0;
 }
 
 static struct error *read_control(struct target *target, struct control *control)
@@ -175,8 +170,7 @@ static struct error *load(struct program *program, const struct attach_options *
 
 static bool has_ring(struct target *target)
 {
-    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
-    return !succeeded(ring_reader_find(target, &ring)) || ring;
+    return target_mapping_named(target, "/memfd:" RING_NAME);
 }
 
 static struct error *activate(struct program *program, address function, int64_t deadline)

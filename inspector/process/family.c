@@ -10,7 +10,7 @@
 enum {
     US_PER_MS = 1000,
     LOOK_INTERVAL_US = 100 * US_PER_MS,
-    FIRST_PATIENCE_US = 3000 * US_PER_MS,
+    FIRST_PATIENCE_US = 5000 * US_PER_MS,
     LATER_PATIENCE_US = 200 * US_PER_MS, /* no ring is drained meanwhile */
     /* A runtime takes time to start, so the waits between them double, to 6 s in all. */
     ATTEMPTS = 6,

@@ -1,7 +1,7 @@
 /* Starts programs with the recorder in them. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/target/target.h"
 #include "inspector/recorder/options.h"
 
 /* Adds the recorder to an environment, as from g_get_environ, and keeps what it preloads. */
@@ -23,3 +23,7 @@ struct error *launch_failure(const char *program, int reason) RETURNS_NONNULL;
 /* The file that a name would run, and that file's dynamic linker; or NULL. The caller frees it. */
 char *launch_find_program(const char *name);
 char *launch_find_interpreter(const char *path);
+
+/* An executable and the libraries that it would load, as files. *target is the caller's to destroy
+ * even after a failure. */
+struct error *launch_open_files(const char *path, struct target **target);

@@ -7,7 +7,7 @@
 enum { FILE_SPACING_BITS = 32 };
 
 /* The dynamic linker lists them as "name => path (address)", and runs none of their code. */
-static void add_libraries(struct target *target, char *path)
+static void add_libraries(struct target *target, const char *path)
 {
     g_autofree char *interpreter = launch_find_interpreter(path);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
@@ -25,14 +25,21 @@ static void add_libraries(struct target *target, char *path)
     }
 }
 
+struct error *launch_open_files(const char *path, struct target **target)
+{
+    *target = target_create_from_files();
+    TRY(target_add_file(*target, path, 0));
+    add_libraries(*target, path);
+    return NULL;
+}
+
 /* There are none for a wrapper, such as a script. The recorder then warns of them. */
 static struct obstacles obstacles_in(const char *name)
 {
     g_autofree char *path = launch_find_program(name);
-    CLEANUP(target) struct target *target = target_create_from_files();
-    if (!succeeded(launch_check(name)) || !succeeded(target_add_file(target, path, 0)))
+    CLEANUP(target) struct target *target = NULL;
+    if (!succeeded(launch_check(name)) || !succeeded(launch_open_files(path, &target)))
         return (struct obstacles){0};
-    add_libraries(target, path);
     CLEANUP(program) struct program *program = NULL;
     return succeeded(program_open(target, &program)) ? program->obstacles : (struct obstacles){0};
 }

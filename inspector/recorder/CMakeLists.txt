@@ -5,7 +5,8 @@ add_library(gcwhy_recorder_objects OBJECT
   boehm/allocations.c boehm/api.c boehm/callbacks.c boehm/collections.c boehm/install.c
   boehm/live.c boehm/stack.c boehm/symbols.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
-  ocaml/probe_ocaml4.c ocaml/probe_ocaml5.c ocaml/runtime.c ocaml/stack.c
+  ocaml/probe_ocaml4.c ocaml/probe_ocaml5.c ocaml/runtime.c ocaml/spans.c ocaml/stack.c
+  ocaml/stretches.c
   ruby/allocations.c ruby/api.c ruby/collections.c ruby/install.c ruby/labels.c ruby/ractors.c
   ruby/stack.c
   ${PROJECT_SOURCE_DIR}/core_reader/x86.c

@@ -4,9 +4,7 @@
 #include "core_reader/obstacles.h"
 #include "inspector/recorder/options.h"
 #include "inspector/recorder/ring_writer.h"
-
-/* The TLS model that never allocates. glibc keeps room for that even in a library from dlopen. */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#include "inspector/recorder/self.h"
 
 struct runtime_recorder {
     /* Returns false, with the program untouched, unless it has this runtime. It may take locks. If

@@ -9,6 +9,7 @@
 
 enum {
     PAGE = 4096,
+    BREAKPOINT = 0xcc,
     MAX_SITES = 512,
     MAX_REDIRECTIONS = 16,
     /* A runtime is linked in one piece that is smaller than this, so the rest of a large program
@@ -63,12 +64,14 @@ static const uint8_t *branch_target(const uint8_t *branch)
 }
 
 /* The bytes of a call could also be the middle of other instructions. Decoding from the start of
- * the function tells. */
+ * the function tells. A debugger's breakpoint there hides a push or a prefix, which can be spared.
+ */
 static bool is_instruction(const uint8_t *function, const uint8_t *branch)
 {
     const uint8_t *end = branch + X86_BRANCH_SIZE;
     struct x86_instruction instruction = {0};
-    for (const uint8_t *at = function; at < end; at += instruction.length) {
+    for (const uint8_t *at = function + (*function == BREAKPOINT); at < end;
+         at += instruction.length) {
         if (!x86_decode(at, (size_t)(end - at), &instruction))
             return false;
     }
@@ -200,7 +203,6 @@ bool redirect_calls(const struct redirection *redirections, size_t count)
 
 bool redirect_function(const void *function, const void *replacement)
 {
-    enum { BREAKPOINT = 0xcc };
     uint8_t *entry = (uint8_t *)function;
     struct x86_instruction instruction;
     for (uint8_t *at = entry; at < entry + X86_BRANCH_SIZE; at += instruction.length) {

@@ -141,6 +141,15 @@ int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t st
     return descriptor;
 }
 
+void ring_close(void)
+{
+    if (ring_is_open())
+        munmap(ring_state->header, ring_state->header->arena_offset + ARENA_SIZE);
+    if (ring_state)
+        munmap(ring_state, sizeof *ring_state);
+    ring_state = NULL;
+}
+
 uint64_t hash_bytes(const char *bytes, size_t size)
 {
     uint64_t hash = size;
@@ -326,6 +335,8 @@ void ring_charge(uint32_t stack, const struct ring_totals *amounts)
     ADD_TOTAL(pauses);
     ADD_TOTAL(pause_ns);
     ADD_TOTAL(cpu_ns);
+    if (amounts->pause_ns)
+        ADD(ring_state->header->pause_ns, amounts->pause_ns);
     int64_t longest = LOAD(totals->max_pause_ns);
     while (longest < amounts->max_pause_ns &&
            !REPLACE(totals->max_pause_ns, &longest, amounts->max_pause_ns)) {
@@ -419,4 +430,9 @@ void ring_tick(int64_t now_ns, bool is_last)
 bool ring_has_ended(void)
 {
     return ring_is_open() && LOAD(ring_state->header->flags) & RING_HAS_ENDED;
+}
+
+int64_t ring_pause_ns(void)
+{
+    return ring_is_open() ? LOAD(ring_state->header->pause_ns) : 0;
 }

@@ -16,6 +16,9 @@ struct ring_identity {
  * close. Returns -1 on failure, and on any later call in the same process. */
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns);
 
+/* For a debugger, which records one program after another. */
+void ring_close(void);
+
 /* While this is false, the functions below do nothing. */
 bool ring_is_open(void);
 
@@ -69,6 +72,9 @@ void ring_count_unseen(uint64_t collections);
 /* Notes that the process is alive, and now and then how much CPU time it has used. */
 void ring_tick(int64_t now_ns, bool is_last);
 bool ring_has_ended(void);
+
+/* Of all pauses so far. */
+int64_t ring_pause_ns(void);
 
 /* The first file of each ring. */
 void ring_add_executable(void);

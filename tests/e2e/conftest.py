@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
+from support.debuggers import DEBIAN_GDB, NEWEST_GDB  # noqa: E402
 from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
@@ -87,6 +88,20 @@ def static_libgc():
 @pytest.fixture(params=HOSTS, ids=str)
 def host(request):
     return require_runtime("the program", request.param)
+
+
+@pytest.fixture(params=[DEBIAN_GDB, NEWEST_GDB], ids=str)
+def debugger(request, monkeypatch):
+    prefix = require_runtime("GDB", request.param).prefix
+    monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
+
+
+def pytest_collection_modifyitems(items):
+    """To save time, the newest GDB meets only some of the runtimes unless GCWHY_ALL_PAIRS is set."""
+    others = ("4.14", "bytecode", "ruby-3.2", "ruby-3.3", "ruby-3.4", "libgc-8.0", "libgc-8.2.12")
+    if not os.environ.get("GCWHY_ALL_PAIRS"):
+        items[:] = [item for item in items if str(NEWEST_GDB) not in item.name
+                    or not any(other in item.name for other in others)]
 
 
 def service_fixture(services):

@@ -10,9 +10,5 @@ endfunction()
 
 add_unit_test(analysis)
 add_unit_test(memory)
-add_unit_test(ring
-  ${PROJECT_SOURCE_DIR}/inspector/recorder/memory_file.c
-  ${PROJECT_SOURCE_DIR}/inspector/recorder/ring_files.c
-  ${PROJECT_SOURCE_DIR}/inspector/recorder/ring_writer.c
-  ${PROJECT_SOURCE_DIR}/inspector/recorder/clock.c)
+add_unit_test(ring)
 add_unit_test(x86)

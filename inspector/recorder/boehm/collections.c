@@ -25,7 +25,7 @@ static THREAD_LOCAL struct pause {
 } self;
 
 /* The collection that is under way or comes next. */
-static struct ring_event current = {.id = 1, .type = RING_COLLECTION};
+static struct ring_event current;
 static bool is_full, has_warned;
 static uint64_t counted; /* libgc's number of the last collection that is accounted for */
 static pid_t owner;      /* of `current`, whose stack is in that process's ring */
@@ -36,6 +36,8 @@ static bool is_in_step;
 void collections_prepare(void)
 {
     counted = libgc.GC_get_gc_no();
+    current = (struct ring_event){.id = 1, .type = RING_COLLECTION};
+    is_full = has_warned = false;
     is_in_step = !recorder_is_late;
 }
 
@@ -131,14 +133,14 @@ static void end_pause(void)
                                        .cpu_ns = times.cpu_ns,
                                        .collection_id = self.collection_id,
                                        .stack = self.stack,
-                                       .thread = gettid()});
+                                       .thread = self_thread_id()});
 }
 
 /* One that is given up and started anew, as a full one is, belongs to its last start. */
 static void begin_collection(void)
 {
     current.stack = self.stack;
-    current.thread = gettid();
+    current.thread = self_thread_id();
     current.heap_before = bytes_in_use();
     current.start_ns = self.phase == RING_MARKING ? self.clock.start_ns : clock_ns(CLOCK_MONOTONIC);
 }

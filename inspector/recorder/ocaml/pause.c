@@ -8,7 +8,6 @@
 #include "inspector/recorder/recorder.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 static THREAD_LOCAL unsigned depth;
 
@@ -54,7 +53,7 @@ static bool prepare(void)
     if (layout == UNCHECKED)
         check_layout();
     if (self.ring_generation != ring_generation)
-        self = (struct thread){.ring_generation = ring_generation, .site.thread = gettid()};
+        self = (struct thread){.ring_generation = ring_generation, .site.thread = self_thread_id()};
     return layout == SOUND;
 }
 

@@ -1,8 +1,7 @@
 #include "inspector/recorder/ocaml/probes.h"
 
-#include "inspector/recorder/ocaml/collections.h"
 #include "inspector/recorder/ocaml/pause.h"
-#include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/ocaml/stretches.h"
 #include "inspector/recorder/redirect.h"
 
 #include <dlfcn.h>
@@ -13,57 +12,31 @@ static void (*real_slice)(intptr_t), (*real_compact)(intptr_t), (*real_resize)(i
 
 static void minor_collection(void)
 {
-    /* The runtime does not count a collection of an empty heap. */
-    if (!runtime_young_bytes()) {
-        real_minor();
-        return;
-    }
-    bool is_recorded = pause_enter(RING_MINOR);
-    if (is_recorded) {
-        collections_settle(pause_is_nested());
-        collections_begin_minor(true, pause_is_nested());
-    }
+    bool has_begun = stretch_begin(RING_MINOR);
     real_minor();
-    if (is_recorded)
-        collections_end_minor(true);
-    pause_leave();
-}
-
-static void begin_major_work(enum ring_phase phase)
-{
-    if (!pause_enter(phase))
-        return;
-    collections_settle(pause_is_nested());
-    if (phase == RING_MAJOR)
-        collections_advance_major(false);
-}
-
-static void end_major_work(void)
-{
-    if (pause_is_recorded())
-        collections_settle(true);
-    pause_leave();
+    if (has_begun)
+        stretch_end(RING_MINOR);
 }
 
 static void major_slice(intptr_t amount)
 {
-    begin_major_work(RING_MAJOR);
+    stretch_begin(RING_MAJOR);
     real_slice(amount);
-    end_major_work();
+    stretch_end(RING_MAJOR);
 }
 
 static void finish_cycle(void)
 {
-    begin_major_work(RING_MAJOR);
+    stretch_begin(RING_MAJOR);
     real_finish_cycle();
-    end_major_work();
+    stretch_end(RING_MAJOR);
 }
 
 static void compact(intptr_t policy)
 {
-    begin_major_work(RING_COMPACTION);
+    stretch_begin(RING_COMPACTION);
     real_compact(policy);
-    end_major_work();
+    stretch_end(RING_COMPACTION);
 }
 
 /* The first call that each explicit primitive makes also says that a new one has begun. */

@@ -3,7 +3,6 @@
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/recorder.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -12,18 +11,15 @@ enum { MAX_DOMAINS = 4096 };
 
 struct local_runtime ocaml;
 
+/* The addresses of variables. */
 static struct {
-    const char *const *state;
-    const int *phase;
-    const uint64_t *free_words;
-    const double *external_resources;
-    const char *const *script;
+    const void *state, *phase, *free_words, *external_resources, *script;
 } ocaml4;
 
 static struct {
     ptrdiff_t state_offset; /* from the thread pointer */
-    const uint64_t *minor_count, *major_count, *compaction_count, *domain_count;
-    const char *const *const *parameters; /* which begin with the script */
+    const void *minor_count, *major_count, *compaction_count, *domain_count;
+    const void *parameters; /* which begin with the script */
 } ocaml5;
 
 /* Each domain's share of the major heap, with the minor collection at which it was current. */
@@ -37,10 +33,11 @@ static char first_directory[PATH_MAX];
 
 static bool defines(void *program, const char *symbol)
 {
-    return dlsym(program, symbol);
+    (void)program;
+    return self_symbol(symbol);
 }
 
-#define FIND(variable, symbol) ((variable) = dlsym(RTLD_DEFAULT, symbol))
+#define FIND(variable, symbol) ((variable) = self_symbol(symbol))
 
 static bool find_ocaml4(void)
 {
@@ -52,8 +49,7 @@ static bool find_ocaml4(void)
 
 static bool find_ocaml5(void)
 {
-    ocaml5.state_offset =
-        (char *)dlsym(RTLD_DEFAULT, "caml_state") - (char *)__builtin_thread_pointer();
+    ocaml5.state_offset = (char *)self_symbol("caml_state") - self_thread_pointer();
     return FIND(ocaml5.minor_count, "caml_minor_collections_count") &&
            FIND(ocaml5.major_count, "caml_major_cycles_completed") &&
            FIND(ocaml5.compaction_count, "caml_compactions_count") &&
@@ -64,7 +60,7 @@ static bool find_ocaml5(void)
 bool runtime_find(void)
 {
     const char *unsupported;
-    ocaml.version = ocaml_detect(defines, RTLD_DEFAULT, &unsupported);
+    ocaml.version = ocaml_detect(defines, NULL, &unsupported);
     if (unsupported) {
         char reason[128];
         (void)snprintf(reason, sizeof reason,
@@ -73,7 +69,7 @@ bool runtime_find(void)
     }
     if (!ocaml.version)
         return false;
-    ocaml.is_native = defines(RTLD_DEFAULT, "caml_frametable");
+    ocaml.is_native = defines(NULL, "caml_frametable");
     if (!ocaml.is_native && !getcwd(first_directory, sizeof first_directory))
         first_directory[0] = '\0';
     return ocaml.version->has_domains ? find_ocaml5() : find_ocaml4();
@@ -82,8 +78,8 @@ bool runtime_find(void)
 const char *runtime_state(void)
 {
     if (!ocaml.version->has_domains)
-        return *ocaml4.state;
-    return *(const char **)((char *)__builtin_thread_pointer() + ocaml5.state_offset);
+        return load_pointer(ocaml4.state, 0);
+    return load_pointer(self_thread_pointer() + ocaml5.state_offset, 0);
 }
 
 bool runtime_is_sound(void)
@@ -103,9 +99,9 @@ bool runtime_has_counts(void)
 struct gc_counts runtime_counts(void)
 {
     if (ocaml.version->has_domains)
-        return (struct gc_counts){__atomic_load_n(ocaml5.minor_count, __ATOMIC_RELAXED),
-                                  __atomic_load_n(ocaml5.major_count, __ATOMIC_RELAXED),
-                                  __atomic_load_n(ocaml5.compaction_count, __ATOMIC_RELAXED)};
+        return (struct gc_counts){load_word(ocaml5.minor_count, 0),
+                                  load_word(ocaml5.major_count, 0),
+                                  load_word(ocaml5.compaction_count, 0)};
     const char *state = runtime_state();
     return (struct gc_counts){load_word(state, STATE4_MINOR_COLLECTIONS),
                               load_word(state, STATE4_MAJOR_COLLECTIONS),
@@ -114,8 +110,7 @@ struct gc_counts runtime_counts(void)
 
 bool runtime_has_one_domain(void)
 {
-    return !ocaml.version->has_domains ||
-           __atomic_load_n(ocaml5.domain_count, __ATOMIC_RELAXED) <= 1;
+    return !ocaml.version->has_domains || load_word(ocaml5.domain_count, 0) <= 1;
 }
 
 int runtime_domain(void)
@@ -134,9 +129,9 @@ uint64_t runtime_young_bytes(void)
  * that has ended, and the others adopt its blocks. */
 static int64_t major_words_of_all_domains(const char *state)
 {
-    struct heap_stats stats;
-    memcpy(&stats, load_pointer(state, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS, sizeof stats);
-    int64_t words = (int64_t)(stats.pool_live_words + stats.large_words);
+    const char *stats = load_pointer(state, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS;
+    int64_t words = (int64_t)(load_word(stats, offsetof(struct heap_stats, pool_live_words)) +
+                              load_word(stats, offsetof(struct heap_stats, large_words)));
     int id = (int)(load_word(state, STATE5_ID) % MAX_DOMAINS);
     uint64_t minor_count = runtime_counts().minor;
     __atomic_store_n(&shares[id].words, words, __ATOMIC_RELAXED);
@@ -156,9 +151,10 @@ static int64_t major_words_of_all_domains(const char *state)
 int64_t runtime_heap_size(void)
 {
     const char *state = runtime_state();
-    int64_t words = ocaml.version->has_domains
-                        ? major_words_of_all_domains(state)
-                        : (int64_t)(load_word(state, STATE4_HEAP_WORDS) - *ocaml4.free_words);
+    int64_t words =
+        ocaml.version->has_domains
+            ? major_words_of_all_domains(state)
+            : (int64_t)(load_word(state, STATE4_HEAP_WORDS) - load_word(ocaml4.free_words, 0));
     return words * WORD + (int64_t)runtime_young_bytes();
 }
 
@@ -191,14 +187,15 @@ void runtime_minor_evidence(struct gc_evidence *evidence)
     evidence->custom_blocks_overflowed = table_overflowed(state, CUSTOM_TABLE);
     evidence->minor_external_resources =
         as_double(load_word(state, layout->minor_external_resources));
-    evidence->cycle_needs_it = !ocaml.version->has_domains && *ocaml4.phase == PHASE4_IDLE;
+    evidence->cycle_needs_it =
+        !ocaml.version->has_domains && (int)load_word(ocaml4.phase, 0) == PHASE4_IDLE;
 }
 
 void runtime_major_evidence(struct gc_evidence *evidence)
 {
     double used = ocaml.version->has_domains
                       ? as_double(load_word(runtime_state(), STATE5_EXTERNAL_RESOURCES))
-                      : *ocaml4.external_resources;
+                      : as_double(load_word(ocaml4.external_resources, 0));
     evidence->external_resources_ran_out = used >= ocaml.version->external_slice_threshold;
 }
 
@@ -207,8 +204,8 @@ void runtime_add_script(void)
     /* By the time that a late recorder comes, that name may be another file's. */
     if (ocaml.is_native || recorder_is_late)
         return;
-    const char *const *name = ocaml.version->has_domains ? *ocaml5.parameters : ocaml4.script;
-    if (!name || !*name)
-        return;
-    ring_add_script(first_directory, *name);
+    const void *name =
+        ocaml.version->has_domains ? load_pointer(ocaml5.parameters, 0) : ocaml4.script;
+    if (name && load_pointer(name, 0))
+        ring_add_script(first_directory, load_pointer(name, 0));
 }

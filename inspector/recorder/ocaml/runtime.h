@@ -3,8 +3,7 @@
 
 #include "core_reader/ocaml/cause.h"
 #include "core_reader/ocaml/layout.h"
-
-#include <string.h>
+#include "inspector/recorder/self.h"
 
 struct gc_counts {
     uint64_t minor, major, compactions;
@@ -47,15 +46,3 @@ void runtime_major_evidence(struct gc_evidence *evidence);
 
 /* Notes the bytecode file in the ring, as it was when this or a parent process first asked. */
 void runtime_add_script(void);
-
-static inline uint64_t load_word(const void *base, size_t offset)
-{
-    uint64_t word;
-    memcpy(&word, (const char *)base + offset, sizeof word);
-    return word;
-}
-
-static inline const char *load_pointer(const void *base, size_t offset)
-{
-    return (const char *)load_word(base, offset);
-}

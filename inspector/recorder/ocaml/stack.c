@@ -57,17 +57,6 @@ bool stack_init(void)
     return true;
 }
 
-/* Returns false when the stack is full. */
-static bool push(struct captured_stack *stack, uint64_t frame)
-{
-    if (stack->count && stack->frames[stack->count - 1] == frame)
-        return true;
-    stack->is_cut = stack->count == RING_MAX_FRAMES;
-    if (!stack->is_cut)
-        stack->frames[stack->count++] = frame;
-    return !stack->is_cut;
-}
-
 static const struct descriptor *find_descriptor(struct descriptor_table table, uint64_t pc)
 {
     for (uint64_t slot = pc >> 3;; slot++) {
@@ -94,7 +83,7 @@ static const char *walk_native(struct captured_stack *stack, struct descriptor_t
         if (stack->count == 0)
             stack->is_at_safe_point = descriptor->frame_size & FRAME_ALLOCATES;
         size_t size = descriptor->frame_size & FRAME_SIZE_MASK;
-        if (!size || !push(stack, frame))
+        if (!size || !captured_stack_push(stack, frame))
             return NULL;
         do {
             sp += size;
@@ -171,7 +160,7 @@ static bool walk_bytecode(struct captured_stack *stack, const int64_t *sp, const
             continue;
         }
         uint64_t frame = bytecode_frame((uint64_t)*sp);
-        if (frame && !push(stack, frame))
+        if (frame && !captured_stack_push(stack, frame))
             return false;
     }
     return true;

@@ -235,7 +235,7 @@ const char *api_major_by(void)
     return reason_under(KEY_MAJOR_BY);
 }
 
-enum ruby_type api_type(VALUE value)
+enum api_type api_type(VALUE value)
 {
     if (!value || value & IMMEDIATE_MASK || value == ruby.series->nil)
         return TYPE_NONE;

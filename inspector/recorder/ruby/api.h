@@ -107,10 +107,10 @@ enum gc_state api_gc_state(void);
 const char *api_gc_by(void);
 const char *api_major_by(void);
 
-enum ruby_type { TYPE_NONE, TYPE_CLASS = 2, TYPE_MODULE, TYPE_STRING = 5, TYPE_IMEMO = 0x1a };
+enum api_type { TYPE_NONE, TYPE_CLASS = 2, TYPE_MODULE, TYPE_STRING = 5, TYPE_IMEMO = 0x1a };
 
 /* TYPE_NONE for what is not on the heap. */
-enum ruby_type api_type(VALUE value);
+enum api_type api_type(VALUE value);
 
 static inline VALUE api_word(VALUE at, size_t offset)
 {

@@ -6,7 +6,6 @@
 #include "inspector/recorder/ruby/stack.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 enum { REASON_SIZE = 32 };
 
@@ -65,8 +64,9 @@ static void catch_up(void)
 static void enter_pause(void)
 {
     if (self.ring_generation != ring_generation)
-        self = (struct thread){
-            .ring_generation = ring_generation, .id = gettid(), .clock.reads_at_each_start = true};
+        self = (struct thread){.ring_generation = ring_generation,
+                               .id = self_thread_id(),
+                               .clock.reads_at_each_start = true};
     catch_up();
     if (seen.state == STATE_NONE)
         heap_at_entry = heap_size();

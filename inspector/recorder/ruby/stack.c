@@ -1,5 +1,6 @@
 #include "inspector/recorder/ruby/stack.h"
 
+#include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/ring_writer.h"
 #include "inspector/recorder/ruby/labels.h"
 
@@ -46,9 +47,6 @@ enum {
     IMEMO_METHOD_ENTRY = 6,
     IMEMO_ISEQ = 7,
     SPECIAL_VARIABLES_METHOD = 8,
-
-    /* The events of the instructions that end a class body, a method or a block. */
-    EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200,
 
     KNOWN_FRAMES = 4096,
 };
@@ -103,7 +101,7 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
      * hooks. After any other instruction that is too much, and would blame the line of an `end`. */
     if (is_top && ruby.series->hooks_advance_pc && ruby.rb_iseq_event_flags && next > 1 &&
         next <= body->word_count &&
-        ruby.rb_iseq_event_flags(frame->iseq, next - 1) & EVENTS_OF_LEAVING)
+        ruby.rb_iseq_event_flags(frame->iseq, next - 1) & RUBY_EVENTS_OF_LEAVING)
         next--;
     if (next > body->word_count)
         return;

@@ -1,0 +1,105 @@
+"""gc-measure."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Any, Iterable
+
+import gdb
+
+from . import functions, inferior, library, places, recording, runs, runtime
+from .command import Command
+from .errors import FAILURES, stopping_on_error
+
+
+class FunctionBreakpoint(places.Breakpoint):
+    """At the very first instruction, where the return address is on top of the stack."""
+
+    def __init__(self, name: str, index: int, label: str) -> None:
+        self._name, self._index, self.label = name, index, label
+        super().__init__()
+
+    def find(self) -> int | None:
+        return functions.address(self._name, self._index)
+
+    @stopping_on_error
+    def stop(self) -> bool:
+        is_real = False
+        with suppress(*FAILURES):
+            is_real = self.is_in_place()
+        if is_real:
+            runs.pass_trap(function=self.label)
+        return False
+
+
+def _not_found(name: str, facts: Any) -> gdb.GdbError:
+    if facts["mode"] == "bytecode":
+        return gdb.GdbError(
+            f"gcwhy: {name} is no native function, and only those have a place to stop at.\n"
+            f"       Use `gc-record`, and later `gc-sites --under '{name}'`.")
+    return gdb.GdbError(
+        f"gcwhy: the program has no function {name}.\n"
+        "       It may be inlined, stripped or not loaded yet. After `gc-record`, "
+        f"`gc-sites --under '{name}'` finds inlined calls too.")
+
+
+def _measure(name: str) -> None:
+    facts = runtime.prepare()
+    found = functions.named(name)
+    if not found:
+        raise _not_found(name, facts)
+    if not inferior.has_process() and not recording.preload():
+        gdb.write("The recorder is added to LD_PRELOAD, to time the collections.\n")
+    elif not facts["has_recorder"]:
+        runtime.check_watchpoints(facts)
+    names = [function["name"] for function in found]
+    measured = {each.label for each in gdb.breakpoints() if isinstance(each, FunctionBreakpoint)}
+    for index, function in enumerate(found):
+        label = function["name"]
+        if names.count(label) > 1:
+            label += f" [{function['symbol'] if function['symbol'] != label else index + 1}]"
+        if label not in measured:
+            FunctionBreakpoint(name, index, label)
+        gdb.write(f"Measuring {label}.\n")
+
+
+def _show_totals(as_json: bool) -> None:
+    run = runs.latest()
+    if not run:
+        raise gdb.GdbError("gcwhy: nothing has been measured.\n"
+                           "       Use `gc-measure FUNCTION`, and then `run` or `continue`.")
+    library.ask("totals", library.Session(tracker=run.tracker), json=int(as_json))
+
+
+class MeasureCommand(Command):
+    """Print what each call of a function allocates, and the collections in it.
+
+Usage: gc-measure FUNCTION
+       gc-measure [--totals] [--json]
+
+FUNCTION is an OCaml function by its own name, or a native one. The program does not stop.
+Each call that ends prints the bytes allocated, the heap's growth, the minor, major and
+compacting collections, and their time. Without a function it prints the totals of the run.
+`delete` or `disable` its breakpoint to end it, and see `set gcwhy measure-lines`.
+For a Ruby method or bytecode, use `gc-sites --under FUNCTION`.
+
+Example: gc-measure Report.render"""
+
+    def run(self, arguments: str) -> None:
+        # A name may have any character but a leading dash, so no parser is of use.
+        words = arguments.split()
+        if set(words) <= {"--totals", "--json"}:
+            _show_totals("--json" in words)
+        elif any(word.startswith("--") for word in words):
+            raise gdb.GdbError("gcwhy: gc-measure takes a function, or --totals and --json.\n"
+                               "       `help gc-measure` shows the usage.")
+        else:
+            _measure(re.sub(r"""^(['"])(.*)\1$""", r"\2", arguments.strip()))
+
+    def expects(self, previous: str, typed: str) -> int | Iterable[str]:
+        return functions.complete(typed)
+
+
+def register() -> None:
+    MeasureCommand("gc-measure", gdb.COMMAND_BREAKPOINTS)

@@ -1,0 +1,46 @@
+"""The library's reports, as gc- commands."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable
+
+import gdb
+
+from . import functions, library, recording, runs
+from .command import Command
+
+
+class ReportCommand(Command):
+    def __init__(self, report: str) -> None:
+        self.__doc__ = library.help_text(report)
+        self._report = report
+        super().__init__(f"gc-{report}", gdb.COMMAND_DATA)
+
+    def run(self, arguments: str) -> None:
+        session = runs.whole_session()
+        if not session.inferior and not session.core_path:
+            session.saved = recording.last_run()
+        try:
+            library.run(self._report, arguments, session)
+        except KeyboardInterrupt:
+            runs.forget_stop()  # reads have failed that would not have
+            raise
+
+    def expects(self, previous: str, typed: str) -> int | Iterable[str]:
+        usage = self.__doc__ or ""
+        option = re.search(rf"^ +(?:-\w, )?{re.escape(previous)}(?:, \S+)? ([A-Z]+) +(.*)$", usage,
+                           re.MULTILINE) if previous.startswith("-") else None
+        kind = option[1] if option else "ADDRESS" if "ADDRESS" in usage.split("\n")[2] else "FILE"
+        if option and kind == "KEY":
+            return set(re.findall(r"\w+", option[2])) - {"group", "rank", "by", "the", "default",
+                                                         "or", "bytes"}
+        if kind == "FUNCTION":
+            return functions.complete(typed)
+        return int({"ADDRESS": gdb.COMPLETE_EXPRESSION, "FILE": gdb.COMPLETE_FILENAME,
+                    "DIR": gdb.COMPLETE_FILENAME}.get(kind, gdb.COMPLETE_NONE))
+
+
+def register() -> None:
+    for name in library.command_names():
+        ReportCommand(name)

@@ -1,0 +1,22 @@
+"""The program's runtime, for the commands that let it run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gdb
+
+from . import library, runs, signals
+
+
+def prepare() -> Any:
+    """Lets the collector's signals through, and returns what the library knows of the runtime."""
+    facts = library.ask("runtime", runs.thread_session())
+    signals.pass_quietly(facts["stop_signals"])
+    return facts
+
+
+def check_watchpoints(facts: Any) -> None:
+    if facts["watched_size"] and not gdb.parameter("can-use-hw-watchpoints"):
+        raise gdb.GdbError(f"gcwhy: for {facts['runtime']} that takes a hardware watchpoint.\n"
+                           "       Allow them with `set can-use-hw-watchpoints 1`.")

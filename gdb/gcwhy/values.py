@@ -1,0 +1,107 @@
+"""The runtimes' values in GDB's expressions: `print`, and the $gc_ functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gdb
+
+from . import inferior, library, runs, settings
+from .errors import FAILURES, without_traceback
+
+
+def _describe(value: Any, depth: int, limit: int) -> Any:
+    return library.ask("value", runs.thread_session(), address=inferior.address_of(value),
+                       runtime=inferior.runtime_of(value), depth=depth, limit=limit)
+
+
+class Printer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def to_string(self) -> str:
+        return self._text
+
+
+def _find_printer(value: Any) -> Printer | None:
+    """What cannot be read, such as a variable that has no value yet, stays a number."""
+    try:
+        if not (settings.print_values.value and inferior.runtime_of(value)):
+            return None
+        if gdb.print_options().get("format") or not gdb.selected_inferior().pid:
+            return None
+        return Printer(_describe(value, settings.print_depth.value,
+                                 settings.print_limit.value or -1)["text"])
+    except FAILURES:
+        return None
+
+
+class Function(gdb.Function):
+    def __init__(self, name: str, least_arguments: int) -> None:
+        self._name, self._least_arguments = name, least_arguments
+        super().__init__(name)
+
+    def invoke(self, *arguments: Any) -> int:
+        if not self._least_arguments <= len(arguments) <= 1:
+            raise gdb.GdbError(f"gcwhy: ${self._name} takes one argument.\n"
+                               f"       `help function {self._name}` shows the usage.")
+        with without_traceback():
+            return self.compute(*arguments)
+
+    def compute(self, value: Any) -> int:
+        raise NotImplementedError
+
+
+class Size(Function):
+    """The bytes that an object takes in the collected heap, with its header.
+
+Usage: $gc_size(ADDRESS)
+
+It is 0 for a value that has no object, such as an integer.
+
+Example: break caml_output_value if $gc_size(v) > 4096"""
+
+    def compute(self, value: Any) -> int:
+        return int(_describe(value, 1, 1)["size"])
+
+
+class Retained(Function):
+    """The bytes of the collected heap that only this object keeps alive, with its own.
+
+Usage: $gc_retained(ADDRESS)
+
+It is 0 for garbage. The first use at each stop reads the whole heap.
+
+Example: print $gc_retained(cache) / 1024"""
+
+    def compute(self, value: Any) -> int:
+        if inferior.runtime_of(value) and not _describe(value, 1, 1)["size"]:
+            return 0
+        return int(library.ask("retained", runs.whole_session(),
+                               address=inferior.address_of(value))["size"])
+
+
+class Count(Function):
+    """The number of collections so far, as the runtime counts them.
+
+Usage: $gc_count(["minor"|"major"|"compaction"])
+
+Without an argument it adds up the minor and the major ones.
+
+Example: condition 1 $gc_count() > 100"""
+
+    def compute(self, value: Any = None) -> int:
+        counts = library.ask("count", runs.thread_session())
+        count = counts.get("all" if value is None else value.string())
+        if count is None:
+            raise gdb.GdbError('gcwhy: $gc_count takes "minor", "major", "compaction" or nothing.')
+        if count < 0:
+            raise gdb.GdbError("gcwhy: this program does not show that count.")
+        return int(count)
+
+
+def register() -> None:
+    gdb.pretty_printers.append(_find_printer)
+    Size("gc_size", 1)
+    Retained("gc_retained", 1)
+    Count("gc_count", 0)
