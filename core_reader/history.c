@@ -2,6 +2,7 @@
 
 #include "core_reader/ring_reader.h"
 #include "core_reader/stack_names.h"
+#include "core_reader/stops.h"
 
 #include <limits.h>
 #include <time.h>
@@ -18,8 +19,8 @@ struct charge {
 
 struct history_reader {
     struct ring_reader *ring;
+    struct program *program; /* or NULL, and then the target is ours and has files only */
     struct target *target;
-    bool has_files_only; /* then the target is ours */
     struct target *plugins;
     struct recorded_file script;
     struct stack_names *names; /* made for the first stack, when the files are known */
@@ -30,11 +31,12 @@ struct history_reader {
     struct history history;
 };
 
-static struct history_reader *create(struct ring_reader *ring, struct target *target)
+static struct history_reader *create(struct ring_reader *ring, struct program *program)
 {
     struct history_reader *reader = g_new0(struct history_reader, 1);
     reader->ring = ring;
-    reader->target = target;
+    reader->program = program;
+    reader->target = program ? program->target : target_create_from_files();
     reader->oldest_lost_events = -1;
     reader->plugins = target_create_from_files();
     reader->charges = g_ptr_array_new_with_free_func(g_free);
@@ -62,17 +64,16 @@ struct error *history_reader_open(struct program *program, struct history_reader
 {
     struct ring_reader *ring;
     TRY(ring_reader_find(program->target, &ring));
-    *reader = ring ? create(ring, program->target) : NULL;
+    *reader = ring ? create(ring, program) : NULL;
     return NULL;
 }
 
-struct error *history_reader_open_ring(int descriptor, struct target *live,
+struct error *history_reader_open_ring(int descriptor, struct program *live,
                                        struct history_reader **reader)
 {
     struct ring_reader *ring;
     TRY(ring_reader_map(descriptor, &ring));
-    *reader = create(ring, live ?: target_create_from_files());
-    (*reader)->has_files_only = !live;
+    *reader = create(ring, live);
     return NULL;
 }
 
@@ -80,7 +81,7 @@ void history_reader_destroy(struct history_reader *reader)
 {
     if (reader->names)
         stack_names_destroy(reader->names);
-    if (reader->has_files_only)
+    if (!reader->program)
         target_destroy(reader->target);
     target_destroy(reader->plugins);
     ring_reader_destroy(reader->ring);
@@ -125,7 +126,7 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
     struct recorded_file file = {intern_bytes(path), record.size, record.modified_ns};
     if (record.record.type == RING_SCRIPT)
         reader->script = file;
-    else if (reader->has_files_only || record.record.type == RING_PLUGIN)
+    else if (!reader->program || record.record.type == RING_PLUGIN)
         warn(reader, error_context(add_module(reader, file, &record), "some frames have no names"));
     else if (reader->oldest_lost_events >= 0)
         succeeded(target_refresh(reader->target)); /* it may have been loaded since */
@@ -313,6 +314,22 @@ static struct sampling read_sampling(const struct ring_reader *ring)
         .untracked_bytes = sampling->untracked_bytes};
 }
 
+/* Ruby adds the hooks between two calls of its C functions, and one may take long. */
+static int64_t count_before_hooks(struct history_reader *reader)
+{
+    int64_t awaited = (int64_t)reader->ring->header.awaited_collection;
+    struct meter meter = UNKNOWN_METER;
+    if (awaited <= 0 || !reader->program)
+        return 0;
+    if (!succeeded(reader->program->runtime->stops->read_meter(reader->program, 0, &meter)))
+        return reader->history.unseen_collections;
+    if (meter.collections < awaited)
+        return 0;
+    warn(reader, error_new("the recorder had to wait for a long call of a C function to end, and "
+                           "did not see the collections in it."));
+    return meter.collections - awaited + 1;
+}
+
 static void read_summary(struct history_reader *reader)
 {
     const struct ring_header *header = &reader->ring->header;
@@ -320,7 +337,7 @@ static void read_summary(struct history_reader *reader)
     const struct target_info *info = target_info(reader->target);
     history->recorded_ns = since_start(header, header->latest_ns);
     history->cpu_ns = cpu_time(reader, header->cpu_ns ?: -1);
-    if ((reader->has_files_only || info->is_running) && !(header->flags & RING_HAS_ENDED))
+    if ((!reader->program || info->is_running) && !(header->flags & RING_HAS_ENDED))
         read_clock(CLOCK_MONOTONIC, since_start(header, 0), &history->recorded_ns);
     clockid_t cpu_clock;
     if (info->is_running && header->start_cpu_ns >= 0 &&
@@ -332,7 +349,7 @@ static void read_summary(struct history_reader *reader)
     if (reader->oldest_lost_events < 0)
         reader->oldest_lost_events = history->overwritten_events;
     history->gap_events = history->overwritten_events - reader->oldest_lost_events;
-    history->unseen_collections = (int64_t)header->unseen_collections;
+    history->unseen_collections = count_before_hooks(reader) ?: (int64_t)header->unseen_collections;
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
     history->times_are_disturbed = header->flags & RING_TIMES_ARE_DISTURBED;
     if (header->flags & RING_STACKS_WERE_CUT)

@@ -90,8 +90,8 @@ struct history_reader;
 struct error *history_reader_open(struct program *program, struct history_reader **reader);
 
 /* Reads the ring behind a descriptor, which stays the caller's. The ring outlives its process.
- * Frames are named from the live target, or if that is NULL from the files that the ring lists. */
-struct error *history_reader_open_ring(int descriptor, struct target *live,
+ * Frames are named from the live program, or if that is NULL from the files that the ring lists. */
+struct error *history_reader_open_ring(int descriptor, struct program *live,
                                        struct history_reader **reader);
 
 void history_reader_destroy(struct history_reader *reader);

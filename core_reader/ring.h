@@ -58,6 +58,8 @@ struct ring_header {
     uint64_t arena_used;
     uint64_t newest_record; /* records are named by their offset in the arena; 0 is none */
     uint64_t unseen_collections;
+    /* While a late recorder waits for its hooks, one more than the runtime's count; else 0. */
+    uint64_t awaited_collection;
     int64_t pause_ns;  /* of all stacks */
     int64_t cpu_ns;    /* of the process, since start_ns */
     int64_t latest_ns; /* the last sign of life */
@@ -172,7 +174,7 @@ static inline uint32_t ring_plugin_record(uint64_t word)
     return (uint32_t)((word - RING_PLUGINS_START) >> 32);
 }
 
-_Static_assert(sizeof(struct ring_header) == 1248, "the header is part of the format");
+_Static_assert(sizeof(struct ring_header) == 1256, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
 _Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");

@@ -40,6 +40,9 @@ struct runtime {
     address (*spare_stack)(struct program *program, const struct thread *thread,
                            const GArray *frames);
 
+    /* Optional. Whether a late recorder could start in the stopped program just now. */
+    bool (*can_activate)(struct program *program);
+
     /* Optional. Appends the uint64_t that a late recorder needs to know of the stopped program. */
     struct error *(*activation_words)(struct program *program, GArray *words);
 

@@ -19,6 +19,7 @@ struct meter {
     int64_t allocated_bytes, allocated_objects;
     int64_t heap_size;
     int64_t collections, minor, major, compactions;
+    address domain; /* if the first three are only its own; else 0 */
 };
 
 #define UNKNOWN_METER ((struct meter){-1, -1, -1, -1, -1, -1, -1})

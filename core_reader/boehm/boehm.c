@@ -160,6 +160,7 @@ const struct runtime boehm_runtime = {
     .read = boehm_read,
     .is_settled = boehm_is_settled,
     .spare_stack = boehm_spare_stack,
+    .can_activate = boehm_is_settled,
     .show = boehm_show,
     .read_string = boehm_read_string,
     .namer_create = boehm_namer_create,

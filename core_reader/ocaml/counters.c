@@ -152,5 +152,6 @@ struct error *read_allocation_counts(const struct ocaml *ocaml, const struct dom
     uint64_t words = counts.minor_words + counts.major_words - counts.promoted_words;
     meter->allocated_bytes = (int64_t)(words * WORD + young_bytes);
     meter->heap_size = (int64_t)(counts.heap_words * WORD);
+    meter->domain = ocaml->version->has_domains ? domain->at : 0;
     return NULL;
 }

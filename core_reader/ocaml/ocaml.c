@@ -123,6 +123,12 @@ static bool ocaml_is_settled(struct program *program)
     return world->phase == NOT_COLLECTING && !world->lacks_domains;
 }
 
+/* Busy domains are hardly ever all outside the collector, so there the recorder waits itself. */
+static bool ocaml_can_activate(struct program *program)
+{
+    return ((struct ocaml *)program)->version->has_domains || ocaml_is_settled(program);
+}
+
 /* OCaml 5's own code runs on a fiber, which has no room. The C stack is free meanwhile. */
 static address ocaml_spare_stack(struct program *program, const struct thread *thread,
                                  const GArray *frames G_GNUC_UNUSED)
@@ -185,6 +191,7 @@ const struct runtime ocaml_runtime = {
     .read = ocaml_read,
     .is_settled = ocaml_is_settled,
     .spare_stack = ocaml_spare_stack,
+    .can_activate = ocaml_can_activate,
     .show = ocaml_show,
     .read_string = ocaml_read_string,
     .namer_create = ocaml_namer_create,

@@ -163,9 +163,22 @@ static struct error *take_interpreter_registers(const struct ocaml *ocaml,
     return NULL;
 }
 
+/* As the program exits. Its descriptor then still has the stack of its last wait. */
+static bool has_left_main(const struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    return ocaml->is_native && !ocaml->version->has_domains &&
+           thread->thread->id == target_info(ocaml->target)->pid &&
+           !frame_at(thread, thread->c_frame_count) &&
+           !state_word(thread->domain, STATE4_BOTTOM_OF_STACK);
+}
+
 static struct error *find_stack_top(const struct ocaml *ocaml, struct ocaml_thread *thread)
 {
     thread->descriptor = systhread_find(ocaml, thread->thread);
+    if (has_left_main(ocaml, thread)) {
+        thread->has_stack = true; /* an empty one */
+        return NULL;
+    }
     bool is_running = ocaml->is_native && is_running_native(ocaml, thread);
     if (!is_running && !owns_state(ocaml, thread)) {
         thread->has_stack = thread->descriptor;

@@ -37,10 +37,9 @@ static address start_place(struct program *program, unsigned kinds)
     return target_symbol(program->target, function, &symbol) ? symbol.start : 0;
 }
 
-static unsigned announced_kind(const struct ocaml *ocaml)
+static unsigned announced_kind(const struct ocaml *ocaml, const struct user_regs_struct *registers)
 {
     enum { LONGEST_MESSAGE = 256 };
-    const struct user_regs_struct *registers = stopped_registers(ocaml->target);
     int topic = (int)registers->rdi;
     if (ocaml->version->has_domains)
         return topic == SPAN_MINOR ? STARTS_MINOR : topic == SPAN_CYCLE ? STARTS_MAJOR : 0;
@@ -53,10 +52,20 @@ static unsigned announced_kind(const struct ocaml *ocaml)
     return g_str_has_prefix(message, "Starting new major") ? STARTS_MAJOR : 0;
 }
 
+bool is_about_to_move_blocks(struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    const struct user_regs_struct *registers = &thread->thread->registers;
+    if (registers->rip == start_place(&ocaml->program, STARTS_MINOR | STARTS_MAJOR))
+        return announced_kind(ocaml, registers) == STARTS_MINOR;
+    return registers->rip == start_place(&ocaml->program, STARTS_MINOR) ||
+           registers->rip == start_place(&ocaml->program, STARTS_COMPACTION);
+}
+
 static struct error *describe_start(struct program *program, unsigned kinds, struct start *start)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
-    unsigned kind = kinds & (kinds - 1) ? announced_kind(ocaml) : kinds;
+    unsigned kind =
+        kinds & (kinds - 1) ? announced_kind(ocaml, stopped_registers(ocaml->target)) : kinds;
     if (!kind)
         return NULL;
     CLEANUP(world) struct world *world = NULL;

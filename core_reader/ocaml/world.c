@@ -58,6 +58,11 @@ struct error *world_read(struct ocaml *ocaml, struct world **world)
     add_threads(read);
     TRY(find_domains(read));
     find_stack_tops(read);
+    for (size_t i = 0; read->phase && read->domains->len == 1 && i < read->threads->len; i++) {
+        const struct ocaml_thread *thread = &g_array_index(read->threads, struct ocaml_thread, i);
+        if (!read->lacks_domains && is_about_to_move_blocks(ocaml, thread))
+            read->phase = thread->is_in_cycle ? IN_MAJOR : NOT_COLLECTING;
+    }
     *world = g_steal_pointer(&read);
     return NULL;
 }

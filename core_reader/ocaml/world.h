@@ -73,6 +73,9 @@ struct error *find_domains(struct world *world);
 void find_stack_tops(struct world *world);
 void find_activity(struct world *world, struct ocaml_thread *thread);
 
+/* Whether it is where gc-break stops, with the heap still as it was. */
+bool is_about_to_move_blocks(struct ocaml *ocaml, const struct ocaml_thread *thread);
+
 /* Why a thread is collecting. */
 const struct ocaml_cause *activity_cause(const struct world *world,
                                          const struct ocaml_thread *thread);

@@ -19,6 +19,7 @@ struct live {
     struct freeze *freeze; /* while it is stopped */
     struct copy *copy;     /* once it is captured */
     int64_t resident_size; /* likewise */
+    char *directory;       /* likewise: its working one */
 };
 
 static void live_destroy(void *state)
@@ -27,6 +28,7 @@ static void live_destroy(void *state)
     if (live->start_up)
         g_string_free(live->start_up, true);
     g_clear_pointer(&live->copy, copy_destroy);
+    g_free(live->directory);
     g_free(live);
 }
 
@@ -176,6 +178,9 @@ static char *locate(struct target *target, const char *path, const struct module
     const struct live *live = target->state;
     if (module && module == target->executable)
         return g_strdup_printf("/proc/%d/exe", live->thread);
+    /* A copy may be read after its process has ended. */
+    if (live->copy && !procfs_is_alive(live->thread))
+        return g_canonicalize_filename(path, live->directory);
     if (!g_path_is_absolute(path))
         return g_strdup_printf("/proc/%d/cwd/%s", live->thread, path);
     g_autofree char *link =
@@ -242,6 +247,15 @@ static bool is_data_of_module(struct target *target, const struct mapping *mappi
                               memcmp(magic, ELFMAG, SELFMAG) == 0));
 }
 
+/* Read-only by now, but the dynamic linker has written to it. */
+static bool is_relocated(struct target *target, const struct mapping *mapping)
+{
+    const struct module *module = mapping->path ? target_module_at(target, mapping->start) : NULL;
+    char byte = 0;
+    return module && module->image && module_read(module, mapping->end - 1, &byte, 1, false) &&
+           !module_read(module, mapping->end - 1, &byte, 1, true);
+}
+
 /* Not files that the program maps as data: they hold no heap, and reading would fault them in. */
 static GArray *mappings_to_copy(struct target *target)
 {
@@ -249,7 +263,8 @@ static GArray *mappings_to_copy(struct target *target)
     for (size_t i = 0; i < target->mappings->len; i++) {
         struct mapping mapping = g_array_index(target->mappings, struct mapping, i);
         mapping.path = mapping_is_huge_pages(&mapping) ? NULL : mapping.path;
-        if (mapping.is_private_data && (!mapping.path || is_data_of_module(target, &mapping)))
+        if (mapping.is_private_data ? !mapping.path || is_data_of_module(target, &mapping)
+                                    : is_relocated(target, &mapping))
             g_array_append_val(chosen, mapping);
     }
     return chosen;
@@ -272,6 +287,9 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
         TRY(stop(target));
     }
     live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
+    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->thread);
+    g_free(live->directory);
+    live->directory = g_file_read_link(directory, NULL);
     target->info.taken_at = g_get_real_time() * 1000;
     g_autoptr(GArray) mappings = mappings_to_copy(target);
     TRY(copy_take(copy, live->thread, mappings));

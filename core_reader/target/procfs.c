@@ -5,7 +5,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { DECIMAL = 10, READ_SIZE = 16384 };
@@ -87,6 +89,31 @@ void procfs_add_children(pid_t pid, GArray *children)
         for (pid_t child; (child = (pid_t)strtol(rest, &rest, DECIMAL));)
             g_array_append_val(children, child);
     }
+}
+
+static bool is_in_transfer(pid_t thread)
+{
+    enum { ARGUMENTS = 4 };
+    g_autoptr(GString) text =
+        procfs_read(thread, "syscall"); /* "running", or "NUMBER ARGUMENT..." */
+    char *rest = text ? text->str : "";
+    long call = strtol(rest, &rest, DECIMAL);
+    uint64_t arguments[ARGUMENTS];
+    for (size_t i = 0; i < ARGUMENTS; i++)
+        arguments[i] = strtoull(rest, &rest, 0);
+    return call == SYS_write || call == SYS_writev || call == SYS_sendto || call == SYS_sendmsg ||
+           call == SYS_sendfile || (call == SYS_recvfrom && arguments[3] & MSG_WAITALL) ||
+           (call == SYS_recvmsg && arguments[2] & MSG_WAITALL);
+}
+
+pid_t procfs_find_transfer(pid_t pid)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    for (size_t i = 0; i < threads->len; i++) {
+        if (is_in_transfer(g_array_index(threads, pid_t, i)))
+            return g_array_index(threads, pid_t, i);
+    }
+    return 0;
 }
 
 /* The file belongs to the memory that the process has now, and reads as empty once that is gone. */

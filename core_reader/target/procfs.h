@@ -29,6 +29,10 @@ GArray *procfs_threads(pid_t pid);
 /* Appends the pid_t of each child of any of its threads. */
 void procfs_add_children(pid_t pid, GArray *children);
 
+/* A thread that is blocked in a call which any stop would end with only a part of its bytes, such
+ * as a write; or 0. */
+pid_t procfs_find_transfer(pid_t pid);
+
 /* A descriptor for procfs_has_same_memory, or -1. */
 int procfs_watch_memory(pid_t pid);
 

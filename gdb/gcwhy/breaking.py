@@ -52,6 +52,8 @@ class CollectionBreakpoint(places.Breakpoint):
     def __init__(self, options: Namespace, watched_size: int) -> None:
         self.kinds = KINDS.get(options.kind, KINDS["minor"] | KINDS["major"])
         self._options = options
+        words = (options.kind, options.cause, options.under and f"under {options.under}")
+        self._label = re.sub(r"[^\w .:#*-]", "?", " ".join(filter(None, words)), flags=re.ASCII)
         self.description = ""
         super().__init__(watched_size)
         self.sign_of_life = SignOfLife(self) if watched_size else None
@@ -61,7 +63,7 @@ class CollectionBreakpoint(places.Breakpoint):
 
     def keep_filter(self) -> None:
         """Puts it back in front of what `condition` has set."""
-        test, condition = f"$_gc_starts({self.key})", self.condition
+        test, condition = f'$_gc_starts({self.key}, "{self._label}")', self.condition
         if not condition:
             self.condition = test
         elif not condition.startswith(test):
@@ -86,7 +88,7 @@ class CollectionBreakpoint(places.Breakpoint):
 class StartsFunction(gdb.Function):
     """Whether a collection is starting that a gc-break asks for. For gcwhy's own use."""
 
-    def invoke(self, key: Any) -> int:
+    def invoke(self, key: Any, label_for_the_user: Any) -> int:
         return int(places.with_key(key).is_wanted())
 
 
@@ -144,14 +146,23 @@ def _watchpoints() -> list[Any]:
             if isinstance(each, CollectionBreakpoint) and each.sign_of_life]
 
 
+def _is_silent(breakpoint: Any) -> bool:
+    return bool(breakpoint.is_valid()
+                and (breakpoint.silent or (breakpoint.commands or "").startswith("silent\n")))
+
+
 def _on_stop(event: Any) -> None:
     for watchpoint in _watchpoints():
         watchpoint.aim()  # as after `attach`
-    for breakpoint in getattr(event, "breakpoints", []):
-        if isinstance(breakpoint, CollectionBreakpoint) and not (
-                breakpoint.is_valid()
-                and (breakpoint.silent or (breakpoint.commands or "").startswith("silent\n"))):
-            gdb.write(breakpoint.description)
+    descriptions = {each.description for each in getattr(event, "breakpoints", [])
+                    if isinstance(each, CollectionBreakpoint) and not _is_silent(each)}
+    gdb.write("".join(descriptions))
+
+
+def _on_new_inferior(event: Any) -> None:
+    for watchpoint in _watchpoints():
+        gdb.write(f"gcwhy: warning: watchpoint {watchpoint.number} does not apply to inferior "
+                  f"{event.inferior.num}. Use gc-break again there.\n", gdb.STDERR)
 
 
 def _on_end(_: runs.Run) -> None:
@@ -166,5 +177,6 @@ def register() -> None:
     StartsFunction("_gc_starts")
     gdb.events.breakpoint_modified.connect(_on_modified)
     gdb.events.breakpoint_deleted.connect(_on_deleted)
+    gdb.events.new_inferior.connect(_on_new_inferior)
     gdb.events.stop.connect(_on_stop)
     runs.end_listeners.append(_on_end)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any, Callable, Iterator
 import gdb
 
 FAILURES = (gdb.error, gdb.GdbError)
+INTERRUPT = {signal.SIGINT}
 
 
 @contextmanager
@@ -19,16 +21,40 @@ def without_traceback() -> Iterator[None]:
         raise gdb.GdbError(f"gcwhy: {error}") from None
 
 
-def stopping_on_error(decide: Callable[..., bool]) -> Callable[..., bool]:
-    """For what tells GDB whether to stop, where an exception would be printed as Python's."""
+def _decide_or_stop(decide: Callable[[], bool]) -> bool:
+    try:
+        with without_traceback():
+            return decide()
+    except gdb.GdbError as error:
+        gdb.write(f"{error}\n", gdb.STDERR)
+    except KeyboardInterrupt:  # from the pager
+        pass
+    return True
+
+
+def stopping_on_error(decide: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    """For what tells GDB whether to stop, where an exception would be printed as Python's.
+
+    Ctrl-C stops the program too, but waits: a trap that is half handled gives wrong figures.
+    """
     @wraps(decide)
-    def decide_or_stop(*arguments: Any) -> bool:
+    def guarded(breakpoint: Any) -> bool:
+        is_interrupted = False
+        while True:
+            try:
+                signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPT)
+                break
+            except KeyboardInterrupt:
+                is_interrupted = True
         try:
-            with without_traceback():
-                return decide(*arguments)
-        except gdb.GdbError as error:
-            gdb.write(f"{error}\n", gdb.STDERR)
+            must_stop = _decide_or_stop(lambda: decide(breakpoint))
+            is_interrupted |= signal.sigtimedwait(INTERRUPT, 0) is not None
+            if is_interrupted:
+                gdb.write("Interrupted.\n")
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPT)
+            return must_stop or is_interrupted
         except KeyboardInterrupt:
-            pass
-        return True
-    return decide_or_stop
+            return True
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPT)
+    return guarded

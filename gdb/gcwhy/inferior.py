@@ -21,6 +21,8 @@ MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0)(?: +[-rwxps]{4}(?!\
                      re.MULTILINE)
 
 
+# In GDB 13, a command that fails while a breakpoint is asked whether to stop returns to the prompt
+# with the program running. So only commands that cannot fail are run there.
 def _describe_files() -> str:
     return gdb.execute("info target", to_string=True)
 

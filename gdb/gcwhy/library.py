@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from ctypes import (CDLL, CFUNCTYPE, POINTER, Structure, byref, c_bool, c_char_p, c_int, c_size_t,
-                    c_uint64, c_void_p)
+from ctypes import (CDLL, CFUNCTYPE, POINTER, Structure, byref, c_bool, c_char_p, c_int, c_int64,
+                    c_size_t, c_uint64, c_void_p)
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Callable
@@ -47,7 +47,8 @@ class Debugger(Structure):
 class Session(Structure):
     _fields_ = [("core_path", c_char_p), ("inferior", POINTER(Debugger)), ("saved", c_void_p),
                 ("executable", c_char_p), ("sysroot", c_char_p), ("debuggee", c_void_p),
-                ("tracker", c_void_p), ("stop", c_uint64), ("evaluate", Evaluator)]
+                ("tracker", c_void_p), ("stop", c_uint64), ("held_ns", c_int64),
+                ("evaluate", Evaluator)]
 
 
 _library = CDLL(str(PREFIX / "lib/gcwhy/libgcwhy.so"))

@@ -49,8 +49,9 @@ def _measure(name: str) -> None:
     found = functions.named(name)
     if not found:
         raise _not_found(name, facts)
+    had_recorder = recording.is_preloading()
     if not inferior.has_process() and not recording.preload():
-        gdb.write("The recorder is added to LD_PRELOAD, to time the collections.\n")
+        gdb.write("" if had_recorder else "The recorder is added to LD_PRELOAD, to time the GC.\n")
     elif not facts["has_recorder"]:
         runtime.check_watchpoints(facts)
     names = [function["name"] for function in found]
@@ -80,7 +81,8 @@ Usage: gc-measure FUNCTION
 
 FUNCTION is an OCaml function by its own name, or a native one. The program does not stop.
 Each call that ends prints the bytes allocated, the heap's growth, the minor, major and
-compacting collections, and their time. Without a function it prints the totals of the run.
+compacting collections, and their time; that includes what other threads or fibers did
+meanwhile. Without a function it prints the totals since the last `run` or exec.
 `delete` or `disable` its breakpoint to end it, and see `set gcwhy measure-lines`.
 For a Ruby method or bytecode, use `gc-sites --under FUNCTION`.
 

@@ -31,6 +31,8 @@ class Breakpoint(gdb.Breakpoint):
             super().__init__(f"*({kind})$_gc_watch{self.key}", gdb.BP_WATCHPOINT, internal=internal)
         else:
             super().__init__(f"*$_gc_place({self.key})", internal=internal)
+        if internal:
+            self.silent = True
 
     def find(self) -> int | None:
         """The address in the selected inferior. Until there is one, it waits at the entry point."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import gdb
 
-from . import inferior, library, places, runs, runtime, settings
+from . import functions, inferior, library, places, runs, runtime, settings
 from .command import Command, Parser
 from .errors import FAILURES, stopping_on_error
 
@@ -15,6 +15,8 @@ NOT_SAVED = ("gcwhy: the program ended without calling exit, so its history was 
              "       Next time, ask when GDB stops at the signal.")
 BY_BREAKPOINTS = ("Collections are recorded through breakpoints, since the recorder is not in this "
                   "process. That is slower, and marks the times as disturbed.\n")
+NO_RUNTIME = ("gcwhy: warning: the program's files show no runtime. That is fine for a wrapper. A "
+              "stripped, static libgc is found only at a stop after it has started.\n")
 
 _is_wanted = False
 _preloads = False
@@ -35,15 +37,17 @@ def _save(run: runs.Run, session: library.Session) -> None:
         _saved = str(error)
 
 
-class ExitBreakpoint(gdb.Breakpoint):
+class ExitBreakpoint(places.Breakpoint):
     """The last moment at which the program's memory can be read."""
 
-    def __init__(self) -> None:
-        super().__init__("_exit", internal=True, qualified=True)
+    def find(self) -> int | None:
+        return functions.address("_exit")
 
     @stopping_on_error
     def stop(self) -> bool:
-        _save(runs.current(), runs.thread_session())
+        with suppress(*FAILURES):
+            if self.is_in_place():
+                _save(runs.current(), runs.thread_session())
         return False
 
 
@@ -62,17 +66,9 @@ def last_run() -> int | None:
     return _saved
 
 
-def _watch_exit() -> None:
-    global _exit_breakpoint
-    if _exit_breakpoint and _exit_breakpoint.is_valid():
-        return
-    with suppress(gdb.error):
-        gdb.execute("info address _exit", to_string=True)  # or GDB would complain of it
-        _exit_breakpoint = ExitBreakpoint()
-
-
 def _begin() -> None:
     """Records the process in one way or the other. Fails until it has its runtime."""
+    global _exit_breakpoint
     run = runs.current()
     if run.memory.get("method"):
         return
@@ -82,6 +78,7 @@ def _begin() -> None:
         library.ask("record", runs.thread_session())
         gdb.write(BY_BREAKPOINTS)
     run.memory["method"] = "recorder" if facts["has_recorder"] else "breakpoints"
+    _exit_breakpoint = _exit_breakpoint or ExitBreakpoint(internal=True)
 
 
 def _awaits_recorder() -> bool:
@@ -90,10 +87,18 @@ def _awaits_recorder() -> bool:
 
 
 def _try_to_begin(_: object = None) -> None:
-    with suppress(*FAILURES):
-        if inferior.has_process() and not _awaits_recorder():
-            _watch_exit()
-            _begin()
+    try:
+        if (not inferior.has_process() or runs.current().memory.get("method")
+                or _awaits_recorder() or not runtime.prepare()["is_live"]):
+            return
+    except FAILURES:
+        return  # no runtime yet
+    try:
+        _begin()
+    except FAILURES as error:
+        if runs.current().memory.get("obstacle") != str(error):
+            gdb.write(f"{error}\n       Collections are not being recorded.\n", gdb.STDERR)
+        runs.current().memory["obstacle"] = str(error)
 
 
 class EntryBreakpoint(places.Breakpoint):
@@ -125,6 +130,10 @@ def _on_stop(_: Any) -> None:
         if inferior.has_process() and gdb.selected_inferior().was_attached:
             runs.current().memory["has_started"] = True
     _try_to_begin()
+
+
+def is_preloading() -> bool:
+    return _preloads
 
 
 def preload() -> str | None:
@@ -166,7 +175,6 @@ def _record_process() -> None:
                   "with times that are marked as disturbed.\n")
         return
     _begin()
-    _watch_exit()
     if had_begun or run.memory["method"] == "recorder":
         gdb.write("Collections are being recorded already.\n")
 
@@ -192,8 +200,11 @@ Example: gc-record"""
             return
         _want()
         obstacle = preload()
-        with suppress(*FAILURES):  # it may be a wrapper
+        try:
             runtime.prepare()
+        except gdb.GdbError:
+            if inferior.executable():
+                gdb.write(NO_RUNTIME, gdb.STDERR)
         gdb.write("Collections will be recorded from the next `run`"
                   + (f", through breakpoints and with disturbed times: {obstacle}\n" if obstacle
                      else ".\n"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from itertools import count
 from typing import Any, Callable
 
@@ -26,9 +27,11 @@ class Run:
         self.space = gdb.current_progspace()
         self.executable = inferior.executable()
         self.has_ended = False
+        self.held_ns = 0  # at the prompt
+        self.held_since: int | None = None
         self.tracker = library.create_tracker(_trap_switch)
         self.traps: dict[int, Trap] = {}
-        self.memory: dict[object, Any] = {}  # for other modules, whose places and states it has
+        self.memory: dict[object, Any] = {}  # what other modules know of it
 
     def turn(self, address: int, size: int, is_on: bool) -> None:
         """GDB is asking a breakpoint whether to stop, so none may be deleted."""
@@ -111,7 +114,7 @@ def _complete(session: library.Session, subject: object) -> library.Session:
 def _process_session(threads: list[library.Thread]) -> library.Session:
     run = current()
     session = inferior.describe_process(run.executable, threads)
-    session.tracker = run.tracker
+    session.tracker, session.held_ns = run.tracker, run.held_ns
     # GDB has no event for the stops that only a breakpoint sees.
     return _complete(session, object() if inferior.is_running() else (run, session.sysroot))
 
@@ -134,14 +137,14 @@ def thread_session() -> library.Session:
     return _process_session([inferior.current_thread()])
 
 
-def pass_trap(**which: object) -> None:
+def pass_trap(**which: Any) -> None:
     style = settings.measure_lines.value
     library.ask("trap", thread_session(), prints=int(style != "off"), json=int(style == "json"),
                 **which)
 
 
 def _on_new_objfile(event: Any) -> None:
-    """The executable comes again after an exec. Another library may take an unloaded one's place."""
+    """The executable comes again after an exec. A library may take an unloaded one's place."""
     forget_stop()
     run = latest()
     if run and event.new_objfile.filename == gdb.current_progspace().filename:
@@ -150,8 +153,23 @@ def _on_new_objfile(event: Any) -> None:
         run.drop_traps(only_idle=True)
 
 
+def _on_stop(_: Any) -> None:
+    run = latest()
+    if run:
+        run.held_since = time.monotonic_ns()
+
+
+def _on_continue(_: Any) -> None:
+    run = latest()
+    if run and run.held_since:
+        run.held_ns += time.monotonic_ns() - run.held_since
+        run.held_since = None
+
+
 def register() -> None:
     for change in ("cont", "memory_changed", "register_changed", "inferior_call"):
         getattr(gdb.events, change).connect(forget_stop)
+    gdb.events.stop.connect(_on_stop)
+    gdb.events.cont.connect(_on_continue)
     gdb.events.new_objfile.connect(_on_new_objfile)
     gdb.events.exited.connect(lambda event: _end(_runs.get(event.inferior.num)))

@@ -92,7 +92,8 @@ Example: condition 1 $gc_count() > 100"""
 
     def compute(self, value: Any = None) -> int:
         counts = library.ask("count", runs.thread_session())
-        count = counts.get("all" if value is None else value.string())
+        is_text = value is not None and value.type.code == gdb.TYPE_CODE_ARRAY
+        count = counts.get("all" if value is None else is_text and value.string())
         if count is None:
             raise gdb.GdbError('gcwhy: $gc_count takes "minor", "major", "compaction" or nothing.')
         if count < 0:

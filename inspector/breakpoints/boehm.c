@@ -132,7 +132,9 @@ static struct error *start(void)
     address marking = boehm_marking_function(stand_in.program->target);
     address finishing = boehm_finishing_function(stand_in.program->target);
     if (!marking || !finishing)
-        return error_new("the functions in which its libgc collects cannot be found.");
+        return error_advise(
+            error_new("the functions in which its libgc collects cannot be found."),
+            "A fully static program needs its symbols, or `-Wl,--eh-frame-hdr` when it is linked.");
     collections_prepare();
     follow_at(marking, 0, enter_marking, 0);
     follow_at(finishing, 0, enter_finishing, 0);

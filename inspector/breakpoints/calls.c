@@ -15,12 +15,27 @@
 static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
 enum { JUMP_COUNT = G_N_ELEMENTS(JUMPS), CATCH = JUMP_COUNT - 1 };
 
+struct reading {
+    address domain;
+    int64_t figures[FIGURES];
+};
+
+/* A stretch of the run in which outermost calls of one function are open, without a break. */
+struct window {
+    address entry, domain; /* 0 for the one of the process's figures */
+    int open;
+    uint64_t openings;
+    struct reading accounted;
+};
+
 struct call {
     address place;
     uint64_t serial;
     address entry, return_address, handler;
-    const GArray *exits;           /* if these are trapped, and not the return address */
-    struct measured_call measured; /* with the figures at its start */
+    const GArray *exits; /* if these are trapped, and not the return address */
+    struct reading start;
+    uint64_t openings; /* of its window, with its own */
+    struct measured_call measured;
 };
 
 struct calls {
@@ -29,8 +44,9 @@ struct calls {
     struct traps *traps;
     GTree *open; /* of struct call, the innermost first */
     uint64_t entered;
-    GHashTable *handlers;      /* a set of all that there have been */
-    GHashTable *exits;         /* by function */
+    GHashTable *handlers; /* a set of all that there have been */
+    GHashTable *exits;    /* by function */
+    GArray *windows;
     address jumps[JUMP_COUNT]; /* trapped while there are open calls */
 };
 
@@ -49,7 +65,8 @@ struct calls *calls_create(struct program *program, struct traps *traps)
                                      g_tree_new_full(compare_calls, NULL, g_free, NULL),
                                      .handlers = g_hash_table_new(NULL, NULL),
                                      .exits = g_hash_table_new_full(NULL, NULL, NULL,
-                                                                    (GDestroyNotify)g_array_unref)},
+                                                                    (GDestroyNotify)g_array_unref),
+                                     .windows = g_array_new(false, false, sizeof(struct window))},
                      sizeof(struct calls));
 }
 
@@ -58,6 +75,7 @@ void calls_destroy(struct calls *calls)
     g_tree_destroy(calls->open);
     g_hash_table_unref(calls->handlers);
     g_hash_table_unref(calls->exits);
+    g_array_unref(calls->windows);
     g_free(calls);
 }
 
@@ -89,16 +107,62 @@ static size_t find_places(const struct calls *calls, struct stack_place places[2
     return 1 + is_on_fiber;
 }
 
-static struct meter read_meter(const struct calls *calls, address function)
+static struct reading take_reading(const struct calls *calls, address function, int64_t pause_ns)
 {
-    struct meter meter = UNKNOWN_METER;
-    return succeeded(calls->stops->read_meter(calls->program, function, &meter)) ? meter
-                                                                                 : UNKNOWN_METER;
+    struct meter now = UNKNOWN_METER;
+    if (!succeeded(calls->stops->read_meter(calls->program, function, &now)))
+        now = UNKNOWN_METER;
+    return (struct reading){now.domain,
+                            {now.allocated_bytes, now.allocated_objects, now.heap_size,
+                             now.collections, now.minor, now.major, now.compactions, pause_ns}};
 }
 
-static int64_t growth(int64_t before, int64_t after)
+/* A fiber may go on in another domain. */
+static int64_t growth(const struct reading *before, const struct reading *after, enum figure which)
 {
-    return before < 0 || after < before ? -1 : after - before;
+    int64_t from = before->figures[which];
+    int64_t to = after->figures[which];
+    if (from < 0 || to < 0 || (which < FIGURE_COLLECTIONS && before->domain != after->domain))
+        return NOT_MEASURED;
+    return to < from && which != FIGURE_HEAP ? NOT_MEASURED : to - from;
+}
+
+static struct window *window_of(struct calls *calls, address entry, address domain)
+{
+    for (size_t i = 0; i < calls->windows->len; i++) {
+        struct window *window = &g_array_index(calls->windows, struct window, i);
+        if (window->entry == entry && window->domain == domain)
+            return window;
+    }
+    g_array_append_val(calls->windows, ((struct window){entry, domain}));
+    return &g_array_index(calls->windows, struct window, calls->windows->len - 1);
+}
+
+static void open_windows(struct calls *calls, struct call *call)
+{
+    for (int is_own = call->start.domain != 0; is_own >= 0; is_own--) {
+        struct window *window = window_of(calls, call->entry, is_own ? call->start.domain : 0);
+        call->measured.overlaps = window->open > 0;
+        call->openings = ++window->openings;
+        if (window->open++ == 0)
+            window->accounted = call->start;
+    }
+}
+
+/* The process's window comes last, and has all the figures that a domain's has not. */
+static void close_windows(struct calls *calls, struct call *call, const struct reading *now)
+{
+    bool has_domain = call->start.domain != 0;
+    for (int is_own = has_domain; is_own >= 0; is_own--) {
+        struct window *window = window_of(calls, call->entry, is_own ? call->start.domain : 0);
+        window->open--;
+        call->measured.overlaps |= !is_own && window->openings != call->openings;
+        if (!now)
+            continue;
+        for (int i = has_domain && !is_own ? FIGURE_COLLECTIONS : 0; i < FIGURES; i++)
+            call->measured.share[i] = growth(&window->accounted, now, i);
+        window->accounted = *now;
+    }
 }
 
 static void trap_jumps(struct calls *calls, bool is_on)
@@ -140,23 +204,13 @@ static const GArray *exits_to_trap(struct calls *calls, const struct call *call)
 static void end_call(struct calls *calls, struct call *call, enum call_ending ending,
                      int64_t pause_ns, GArray *ended)
 {
-    struct measured_call measured = call->measured;
-    struct meter before = measured.cost;
-    struct meter now = ending == CALL_LOST
-                           ? UNKNOWN_METER
-                           : read_meter(calls, ending == CALL_RETURNED ? call->entry : 0);
-    measured.ending = ending;
-    measured.cost = (struct meter){growth(before.allocated_bytes, now.allocated_bytes),
-                                   growth(before.allocated_objects, now.allocated_objects),
-                                   -1,
-                                   growth(before.collections, now.collections),
-                                   growth(before.minor, now.minor),
-                                   growth(before.major, now.major),
-                                   growth(before.compactions, now.compactions)};
-    measured.has_heap_growth = before.heap_size >= 0 && now.heap_size >= 0;
-    measured.heap_growth = now.heap_size - before.heap_size;
-    measured.pause_ns = ending == CALL_LOST ? -1 : growth(measured.pause_ns, pause_ns);
-    g_array_append_val(ended, measured);
+    struct reading now = take_reading(calls, ending == CALL_RETURNED ? call->entry : 0, pause_ns);
+    call->measured.ending = ending;
+    for (int i = 0; i < FIGURES; i++)
+        call->measured.cost[i] = ending == CALL_LOST ? NOT_MEASURED : growth(&call->start, &now, i);
+    if (call->measured.depth == 1)
+        close_windows(calls, call, ending == CALL_LOST ? NULL : &now);
+    g_array_append_val(ended, call->measured);
     trap_end(calls, call, false);
     traps_remove(calls->traps, call->handler, 0);
     g_tree_remove(calls->open, call);
@@ -210,12 +264,12 @@ struct error *calls_enter(struct calls *calls, const char *function, int64_t pau
     if (outer && outer->place == call.place)
         return NULL;
 
-    call.measured = (struct measured_call){function,
-                                           thread->id,
-                                           thread->id == target_info(target)->pid,
-                                           outer ? outer->measured.depth + 1 : 1,
-                                           .cost = read_meter(calls, call.entry),
-                                           .pause_ns = pause_ns};
+    call.start = take_reading(calls, call.entry, pause_ns);
+    call.measured =
+        (struct measured_call){function, thread->id, thread->id == target_info(target)->pid,
+                               outer ? outer->measured.depth + 1 : 1};
+    if (!outer)
+        open_windows(calls, &call);
     if (calls->stops->exception_handler)
         call.handler = calls->stops->exception_handler(calls->program);
     g_hash_table_add(calls->handlers, GSIZE_TO_POINTER(call.handler));

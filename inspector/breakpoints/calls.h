@@ -10,16 +10,32 @@ enum call_ending {
     CALL_LOST,   /* its frame is gone, and its end was not seen; it has no figures */
 };
 
+/* What is not known is NOT_MEASURED, since the heap may shrink. */
+enum figure {
+    /* A domain may have these to itself. */
+    FIGURE_BYTES,
+    FIGURE_OBJECTS,
+    FIGURE_HEAP,
+    /* These are the process's. */
+    FIGURE_COLLECTIONS,
+    FIGURE_MINOR,
+    FIGURE_MAJOR,
+    FIGURE_COMPACTIONS,
+    FIGURE_PAUSE_NS,
+    FIGURES,
+};
+#define NOT_MEASURED INT64_MIN
+
 struct measured_call {
     const char *function; /* interned */
     pid_t thread;
     bool is_in_main_thread;
     int depth; /* 1 unless it is inside another call of the same function */
     enum call_ending ending;
-    struct meter cost; /* but heap_size, which may shrink: */
-    int64_t heap_growth;
-    bool has_heap_growth;
-    int64_t pause_ns; /* or -1 */
+    bool overlaps; /* a call of the same function in another thread or fiber */
+    int64_t cost[FIGURES];
+    /* What it adds to the function's totals, in which any stretch of the run counts once. */
+    int64_t share[FIGURES];
 };
 
 struct calls;

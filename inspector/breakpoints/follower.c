@@ -100,9 +100,8 @@ static struct error *start(struct follower *follower, const struct runtime_follo
     if (descriptor < 0)
         return error_new("cannot map a ring, under the debugger's limits on memory and file size.");
     struct error *error =
-        keeps_history
-            ? history_reader_open_ring(descriptor, stand_in.program->target, &follower->reader)
-            : NULL;
+        keeps_history ? history_reader_open_ring(descriptor, stand_in.program, &follower->reader)
+                      : NULL;
     close(descriptor);
     TRY(error);
     stand_in_enter();
@@ -165,12 +164,13 @@ void follower_turn(struct follower *follower, bool is_on)
     g_hash_table_remove_all(stand_in.thread_states);
 }
 
-struct error *follower_hit(struct follower *follower, address at)
+struct error *follower_hit(struct follower *follower, address at, int64_t held_ns)
 {
     const struct trap *found = g_hash_table_lookup(follower->own_traps, GSIZE_TO_POINTER(at));
     if (!found || !follower->is_on)
         return NULL;
     struct trap trap = *found;
+    stand_in.held_ns = held_ns;
     stand_in_enter();
     end_calls(follower, at);
     if (trap.handler)

@@ -20,8 +20,9 @@ void follower_destroy(struct follower *follower);
 /* Switches its traps. What passes while they are off is not seen. */
 void follower_turn(struct follower *follower, bool is_on);
 
-/* For any trap, in the target's first thread. */
-struct error *follower_hit(struct follower *follower, address at);
+/* For any trap, in the target's first thread. `held_ns` is all the time that the user has had the
+ * program stopped, which is no part of any pause. */
+struct error *follower_hit(struct follower *follower, address at, int64_t held_ns);
 
 /* NULL unless it keeps one. */
 const struct history *follower_history(const struct follower *follower);

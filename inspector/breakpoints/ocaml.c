@@ -158,6 +158,7 @@ static struct error *start(void)
     pause_restart();
     if (!ocaml.version->has_domains)
         return follow_ocaml4(target);
+    spans_await_leader();
     TRY(follow_spans(target, "caml_ev_begin", false));
     return follow_spans(target, "caml_ev_end", true);
 }

@@ -9,7 +9,7 @@
 #include "inspector/recorder/ruby/stack.h"
 
 static struct vm *vm; /* during a trap */
-static ruby_hook *hook;
+static ruby_hook *added_hook;
 static bool was_collecting;
 
 /* api.h */
@@ -21,9 +21,9 @@ static size_t count_collections(void)
 
 struct ruby_api ruby = {.rb_gc_count = count_collections};
 
-void api_add_hook(ruby_hook *added, G_GNUC_UNUSED uint32_t events)
+void api_add_hook(ruby_hook *hook, G_GNUC_UNUSED uint32_t events)
 {
-    hook = added;
+    added_hook = hook;
 }
 
 uint64_t api_counter(enum gc_counter counter)
@@ -92,7 +92,7 @@ static void note_flags(G_GNUC_UNUSED uint64_t argument)
         return;
     if (space_has(vm, SPACE_IS_COLLECTING) != was_collecting) {
         was_collecting = !was_collecting;
-        hook(0, &(struct trace_arg){was_collecting ? EVENT_GC_ENTER : EVENT_GC_EXIT});
+        added_hook(0, &(struct trace_arg){was_collecting ? EVENT_GC_ENTER : EVENT_GC_EXIT});
     }
     g_clear_pointer(&vm, vm_destroy);
 }

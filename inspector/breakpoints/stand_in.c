@@ -86,17 +86,17 @@ uint64_t load_word(const void *base, size_t offset)
     return word;
 }
 
-/* clock.h, which has no use for its CPU times here. */
+/* clock.h. In place of the CPU clock it has the time that is left out. */
 
 void pause_clock_start(struct pause_clock *clock, G_GNUC_UNUSED enum ring_phase expected)
 {
     clock->start_ns = stand_in.entered_ns;
-    clock->cpu_ns = stand_in.own_ns;
+    clock->cpu_ns = stand_in.own_ns + stand_in.held_ns;
 }
 
 struct pause_times pause_clock_stop(struct pause_clock *clock)
 {
-    int64_t own_ns = stand_in.own_ns - clock->cpu_ns;
+    int64_t own_ns = stand_in.own_ns + stand_in.held_ns - clock->cpu_ns;
     return (struct pause_times){clock->start_ns, stand_in.entered_ns - clock->start_ns - own_ns};
 }
 

@@ -9,6 +9,7 @@
 extern struct stand_in {
     struct program *program;
     bool takes_stacks;
+    int64_t held_ns;
     struct error *failure; /* the first, since the logic expects none */
 
     /* Private. */

@@ -141,9 +141,10 @@ struct error *note_lost_events(const struct source *source, struct report *repor
         return NULL;
     g_autoptr(json_t) window = NULL;
     TRY(rows_query_one(source->database,
-                       "SELECT min(kept_from_ns) AS since, ? - min(kept_from_ns) AS length"
+                       "SELECT max(kept_from_ns) AS since, ? - max(kept_from_ns) AS length"
                        ", max(coalesce(since, iif(until, 0, NULL)) < kept_from_ns) AS misses_some "
-                       "FROM windows, scope",
+                       "FROM windows JOIN processes ON id = process_id, scope"
+                       " WHERE overwritten_events + dropped_events > gap_events",
                        VALUES(value_integer(row_integer(source->overview, "ended_at"))), &window));
     g_autofree char *length = formatted(format_duration, window, "length");
     g_autofree char *since = formatted(format_clock, window, "since");

@@ -5,8 +5,9 @@
 #include "inspector/commands/source.h"
 
 #define DISTURBED_TIMES_NOTE                                                                       \
-    "Times are disturbed: they were taken with breakpoints, which add about a millisecond to "     \
-    "each pause, and more to the wall time. The counts are exact."
+    "Times are disturbed, and too long: breakpoints in the collector add a millisecond or more "   \
+    "to "                                                                                          \
+    "a pause, and a stop at gc-break may add all its length."
 
 bool has_history(const struct source *source);
 

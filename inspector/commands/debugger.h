@@ -17,6 +17,8 @@ struct debugger_session {
     struct tracker *tracker; /* of the inferior's run, or of its last one; or NULL */
     uint64_t stop; /* changes whenever the inferior, or the thread given of it, may have */
 
+    int64_t held_ns; /* for how long in all the user has had this run stopped */
+
     /* The address that an expression gives, and whether its type is that of the runtime's values.
      */
     bool (*evaluate)(const char *expression, address *at, bool *is_value);

@@ -3,7 +3,7 @@
 #include "core_reader/ring.h"
 #include "inspector/commands/caveats.h"
 
-static const char *const FIGURES[] = {
+static const char *const KEYS[FIGURES] = {
     "allocated_bytes", "allocated_objects", "heap_growth", "collections", "minor",
     "major",           "compactions",       "pause_ns"};
 
@@ -21,24 +21,19 @@ static const struct column COLUMNS[] = {
     {0},
 };
 
-static json_t *measured(int64_t figure)
-{
-    return figure < 0 ? json_null() : json_integer(figure);
-}
-
 static json_t *call_row(const struct measured_call *call, uint32_t time_flags)
 {
     static const char *const endings[] = {"returned", "raised", "lost"};
-    const struct meter *cost = &call->cost;
-    return json_pack(
-        "{ss si si ss so so so so so so so so si si}", "function", call->function, "thread",
-        call->thread, "depth", call->depth, "ending", endings[call->ending], "allocated_bytes",
-        measured(cost->allocated_bytes), "allocated_objects", measured(cost->allocated_objects),
-        "heap_growth", call->has_heap_growth ? json_integer(call->heap_growth) : json_null(),
-        "collections", measured(cost->collections), "minor", measured(cost->minor), "major",
-        measured(cost->major), "compactions", measured(cost->compactions), "pause_ns",
-        measured(call->pause_ns), "times_are_disturbed", !!(time_flags & RING_TIMES_ARE_DISTURBED),
-        "times_are_lower_bounds", !!(time_flags & RING_TIMES_ARE_LOWER_BOUNDS));
+    json_t *row =
+        json_pack("{ss si si ss si si si}", "function", call->function, "thread", call->thread,
+                  "depth", call->depth, "ending", endings[call->ending], "overlaps", call->overlaps,
+                  "times_are_disturbed", !!(time_flags & RING_TIMES_ARE_DISTURBED),
+                  "times_are_lower_bounds", !!(time_flags & RING_TIMES_ARE_LOWER_BOUNDS));
+    for (size_t i = 0; i < FIGURES; i++)
+        json_object_set_new(row, KEYS[i],
+                            call->cost[i] == NOT_MEASURED ? json_null()
+                                                          : json_integer(call->cost[i]));
+    return row;
 }
 
 static void increase(json_t *row, const char *key, int64_t amount)
@@ -46,27 +41,26 @@ static void increase(json_t *row, const char *key, int64_t amount)
     json_object_set_new(row, key, json_integer(row_integer(row, key) + amount));
 }
 
-/* What a recursive call cost is in its caller's figures. A figure that one call lacks has no sum.
- */
-static void add_to_totals(json_t *totals, const struct measured_call *call, const json_t *row)
+/* A figure that one call lacks has no sum. */
+static void add_to_totals(json_t *totals, const struct measured_call *call)
 {
     json_t *total = json_object_get(totals, call->function);
     if (!total) {
         total = json_pack("{ss si si si}", "function", call->function, "calls", 0, "inner_calls", 0,
                           "lost_calls", 0);
-        for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
-            increase(total, FIGURES[i], 0);
+        for (size_t i = 0; i < FIGURES; i++)
+            increase(total, KEYS[i], 0);
         json_object_set_new(totals, call->function, total);
     }
     increase(total, "calls", 1);
     increase(total, "inner_calls", call->depth > 1);
     increase(total, "lost_calls", call->depth == 1 && call->ending == CALL_LOST);
-    for (size_t i = 0; call->depth == 1 && call->ending != CALL_LOST && i < G_N_ELEMENTS(FIGURES);
-         i++) {
-        if (row_has(row, FIGURES[i]) && row_has(total, FIGURES[i]))
-            increase(total, FIGURES[i], row_integer(row, FIGURES[i]));
+    increase(total, "overlapping_calls", call->overlaps);
+    for (size_t i = 0; i < FIGURES; i++) {
+        if (call->share[i] != NOT_MEASURED && row_has(total, KEYS[i]))
+            increase(total, KEYS[i], call->share[i]);
         else
-            json_object_set_new(total, FIGURES[i], json_null());
+            json_object_set_new(total, KEYS[i], json_null());
     }
 }
 
@@ -108,6 +102,7 @@ static void print_call(const struct measured_call *call, const json_t *row, stru
     if (call->ending == CALL_LOST)
         g_string_append(line, " not measured, since it was left by a jump that was not seen");
     append_cost(line, row);
+    g_string_append(line, call->overlaps ? " [overlaps]" : "");
     report_printf(report, "%s\n", line->str);
 }
 
@@ -116,7 +111,7 @@ void measure_add_calls(struct tracker *tracker, const GArray *calls, struct repo
     for (size_t i = 0; i < calls->len; i++) {
         const struct measured_call *call = &g_array_index(calls, struct measured_call, i);
         g_autoptr(json_t) row = call_row(call, tracker_time_flags(tracker));
-        add_to_totals(tracker_totals(tracker), call, row);
+        add_to_totals(tracker_totals(tracker), call);
         g_autofree char *json = json_dumps(row, JSON_COMPACT | JSON_ENSURE_ASCII);
         if (report && report->rendering != RENDER_TEXT)
             console_printf(report->console, "%s\n", json);
@@ -136,6 +131,9 @@ void measure_show_totals(struct tracker *tracker, struct report *report)
         json_array_append(rows, row);
         if (row_integer(row, "inner_calls"))
             report_note(report, "What a recursive call cost is counted once, in the outermost.");
+        if (row_integer(row, "overlapping_calls"))
+            report_note(report, "Calls marked [overlaps] ran at the same time, so each may include "
+                                "the others' work. The totals count it once.");
         if (row_integer(row, "lost_calls"))
             report_warn(report, "%ld calls of %s were not measured, so its totals are too low.",
                         row_integer(row, "lost_calls"), function);

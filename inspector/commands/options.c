@@ -61,7 +61,7 @@ static const struct definition DEFINITIONS[] = {
      'p'},
     {"duration", "S", AT(recording.duration_ns), "with -p, stop after S seconds or, say, 5m",
      TYPE_PERIOD, OPTIONS_RECORDING},
-    {"force", NULL, AT(recording.defies_seccomp), "with -p, even if it has a seccomp filter",
+    {"force", NULL, AT(recording.is_forced), "with -p, despite a seccomp filter or a blocked write",
      TYPE_FLAG, OPTIONS_RECORDING},
     {"heap", NULL, AT(recording.collector.wants_last_heap), "add a heap snapshot at the end",
      TYPE_FLAG, OPTIONS_RECORDING},

@@ -111,6 +111,7 @@ static struct error *test_start(struct question *question)
     unsigned kinds = number_in(question, "kinds");
     g_autoptr(GArray) frames = frames_create();
     struct start start = {.frames = frames};
+    tracker_note_disturbance(question->session->tracker);
     TRY(question->program->runtime->stops->describe_start(question->program, kinds, &start));
     answer_number(question, "number", start.number);
     if (start.kinds & kinds && (!start.number || start.number != number_in(question, "number")) &&
@@ -198,7 +199,8 @@ static struct error *find_retained(struct question *question)
     const struct heap *heap = snapshot->heap;
     object_id object = heap ? heap_find_around(heap, number_in(question, "address")) : NO_OBJECT;
     if (object == NO_OBJECT)
-        return no_object_at(number_in(question, "address"));
+        return error_new("%#lx is not in an object of the collected heap.",
+                         number_in(question, "address"));
     answer_number(question, "size",
                   heap->flags[object] & OBJECT_IS_REACHED ? heap->retained_sizes[object] : 0);
     return NULL;

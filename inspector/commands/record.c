@@ -41,6 +41,10 @@ static void conclude(const struct recording *recording, const char *path)
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
         command_conclude(console, summarize(path, console));
+    if (recording->has_strangers)
+        console_write(console, "note: It started other programs. Under -p, one that ends within "
+                               "about 0.2 s is not recorded.\n");
+    console_flush(console);
     for (size_t i = 0; i < recording->problems->len; i++)
         console_error(console, recording->problems->pdata[i]);
 }
@@ -53,7 +57,7 @@ static struct error *check_options(const struct options *options)
         return error_usage("record needs either a program to start, or -p PID.");
     if (max_size && max_size < LEAST_MAX_SIZE)
         return error_usage("--max-size takes %dK at least.", LEAST_MAX_SIZE >> 10);
-    if (!options->pid && (options->recording.duration_ns || options->recording.defies_seccomp))
+    if (!options->pid && (options->recording.duration_ns || options->recording.is_forced))
         return error_usage("--duration and --force need -p PID.");
     if (options->pid &&
         (recorder->sampling_interval || recorder->wants_no_gc || recorder->max_pause_ns))

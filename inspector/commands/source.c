@@ -1,5 +1,6 @@
 #include "inspector/commands/source.h"
 
+#include "core_reader/ring.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/commands/debuggee.h"
 #include "inspector/commands/quantities.h"
@@ -64,6 +65,12 @@ static struct error *load_process(struct source *source, struct needs needs, boo
         return g_steal_pointer(&error);
     *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
+    if (source->debugger &&
+        tracker_time_flags(source->debugger->tracker) & RING_TIMES_ARE_DISTURBED)
+        TRY(statement_run(source->database,
+                          "UPDATE processes SET times_are_disturbed = 1"
+                          " WHERE id = ? AND started_at NOTNULL",
+                          VALUES(value_integer(source->process_id))));
     if (!error)
         return NULL;
     return statement_run(

@@ -10,6 +10,7 @@ struct tracker {
     struct target *target;
     struct program *program;
     uint64_t stop;
+    int64_t held_ns;
     struct calls *calls;
     json_t *totals; /* by function */
 
@@ -55,6 +56,7 @@ struct error *tracker_program(const struct debugger_session *session, struct pro
         target_follow_debugger(tracker->target, session->inferior);
     }
     tracker->stop = session->stop;
+    tracker->held_ns = session->held_ns;
     *program = tracker->program;
     return NULL;
 }
@@ -126,7 +128,8 @@ struct error *tracker_enter(struct tracker *tracker, const char *function, GArra
 
 struct error *tracker_hit(struct tracker *tracker, address at, GArray *ended)
 {
-    struct error *error = tracker->follower ? follower_hit(tracker->follower, at) : NULL;
+    struct error *error =
+        tracker->follower ? follower_hit(tracker->follower, at, tracker->held_ns) : NULL;
     error_keep_first(&error, calls_hit(tracker->calls, at, pause_ns(tracker), ended));
     turn_timer(tracker);
     return error;
@@ -142,7 +145,12 @@ size_t tracker_count_open_calls(const struct tracker *tracker)
     return tracker->calls ? calls_count_open(tracker->calls) : 0;
 }
 
+void tracker_note_disturbance(struct tracker *tracker)
+{
+    tracker->time_flags |= RING_TIMES_ARE_DISTURBED;
+}
+
 uint32_t tracker_time_flags(const struct tracker *tracker)
 {
-    return tracker->time_flags;
+    return tracker ? tracker->time_flags : 0;
 }

@@ -12,6 +12,9 @@ struct error *tracker_program(const struct debugger_session *session, struct pro
 
 bool tracker_finds_recorder(struct tracker *tracker);
 
+/* A breakpoint has been hit inside the collector, so even the recorder's times are too long. */
+void tracker_note_disturbance(struct tracker *tracker);
+
 /* Records through breakpoints from now on. */
 struct error *tracker_record(struct tracker *tracker);
 
@@ -20,7 +23,7 @@ struct error *tracker_record(struct tracker *tracker);
 struct error *tracker_enter(struct tracker *tracker, const char *function, GArray *ended);
 struct error *tracker_hit(struct tracker *tracker, address at, GArray *ended);
 
-/* These also work after the run. The tracker may be NULL for the first. */
+/* These also work after the run. The tracker may be NULL for the first and the last. */
 
 const struct history *tracker_history(const struct tracker *tracker);
 

@@ -1,5 +1,5 @@
 /* It takes two calls in the process. dlopen needs the other threads to run, since they may hold its
- * locks. Activation changes the runtime's code, and needs them stopped outside the collector. */
+ * locks. Activation changes the runtime's code, and needs them stopped. */
 #include "inspector/process/attach.h"
 
 #include "core_reader/ring.h"
@@ -62,7 +62,7 @@ static struct error *check_process(struct target *target, const struct attach_op
         return error_advise(error_new("it has a shadow stack, which allows no call from outside."),
                             "Next time, " START_UNDER_GCWHY ".");
     /* As many as we have are those of a container that we share. */
-    if (status.seccomp_filters > own.seccomp_filters && !options->defies_seccomp)
+    if (status.seccomp_filters > own.seccomp_filters && !options->is_forced)
         return error_advise(
             error_new("it has a seccomp filter, which might kill it for the recorder's calls."),
             "Add --force if the filter allows openat, mmap, mprotect, memfd_create and socket, or "
@@ -97,24 +97,60 @@ static struct error *check_visible(struct target *target, const char *path)
                         "Copy the file to that path in its container, or run gcwhy there.");
 }
 
-/* Leaves the process stopped if it finds one. */
-static struct error *await_safe_point(struct program *program, bool must_be_settled,
-                                      int64_t deadline, struct safe_point *point)
+/* One attach. */
+struct attempt {
+    struct program *program;
+    const struct attach_options *options;
+    int64_t deadline;
+};
+
+static void renew_patience(struct attempt *attempt)
 {
+    attempt->deadline = g_get_monotonic_time() + attempt->options->patience_us;
+}
+
+static const char *state_of(struct target *target)
+{
+    return find_control(target) ? "with the recorder idle in it" : "untouched";
+}
+
+static struct error *await_transfers(const struct attempt *attempt)
+{
+    struct target *target = attempt->program->target;
+    for (pid_t thread;
+         !attempt->options->is_forced && (thread = procfs_find_transfer(target_info(target)->pid));
+         g_usleep(SHORTEST_WAIT_US)) {
+        if (g_get_monotonic_time() > attempt->deadline)
+            return error_advise(
+                error_new("its thread %d is blocked in a write or the like, which a stop would end "
+                          "with only a part of the bytes.",
+                          thread),
+                "It runs on %s. Add --force if the program copes with that, as the standard "
+                "libraries do.",
+                state_of(target));
+    }
+    return NULL;
+}
+
+/* Leaves the process stopped if it finds one. */
+static struct error *await_safe_point(const struct attempt *attempt,
+                                      bool (*suits)(struct program *), struct safe_point *point)
+{
+    struct program *program = attempt->program;
     for (;;) {
+        TRY(await_transfers(attempt));
         int64_t start = g_get_monotonic_time();
         TRY(target_stop(program->target));
         *point = safe_point_find(program);
-        if (point->thread && (!must_be_settled || program->runtime->is_settled(program)))
+        if (point->thread && (!suits || suits(program)))
             return NULL;
         target_resume(program->target);
         int64_t now = g_get_monotonic_time();
-        if (now > deadline)
+        if (now > attempt->deadline)
             return error_advise(
                 error_new("no thread came to a point where that is safe, outside the C library, "
                           "the collector and signal handlers."),
-                "It runs on %s. Try again, or " START_UNDER_GCWHY ".",
-                find_control(program->target) ? "with the recorder idle in it" : "untouched");
+                "It runs on %s. Try again, or " START_UNDER_GCWHY ".", state_of(program->target));
         /* The process gets at least half of the time, and no rhythm to fall in step with. */
         g_usleep(
             (gulong)(now - start + g_random_int_range(SHORTEST_WAIT_US, 5 * SHORTEST_WAIT_US)));
@@ -135,34 +171,35 @@ static struct error *call_at(struct program *program, struct safe_point point, b
 }
 
 /* A failed dlopen leaves a message, which the program could take for its own. */
-static void clear_dlerror(struct program *program, int64_t deadline)
+static void clear_dlerror(const struct attempt *attempt)
 {
+    struct program *program = attempt->program;
     struct symbol function;
     struct safe_point point;
     if (target_symbol(program->target, "dlerror", &function) &&
-        succeeded(await_safe_point(program, false, deadline, &point)))
+        succeeded(await_safe_point(attempt, NULL, &point)))
         succeeded(call_at(program, point, false, (struct call){function.start}));
 }
 
-static struct error *load(struct program *program, const struct attach_options *options)
+static struct error *load(const struct attempt *attempt)
 {
-    enum { ATTEMPTS = 3 }; /* a thread that was about to take a signal makes no call */
+    struct program *program = attempt->program;
+    enum { CALLS = 3 }; /* a thread that was about to take a signal makes no call */
     struct target *target = program->target;
     g_autofree char *path = NULL;
     address function = 0;
     TRY(installation_find(LATE_RECORDER_FILE, &path));
     TRY(find_dlopen(target, &function));
     TRY(check_visible(target, path));
-    int64_t deadline = g_get_monotonic_time() + options->patience_us;
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    for (int i = 0; i < CALLS; i++) {
         struct safe_point point;
-        TRY(await_safe_point(program, false, deadline, &point));
+        TRY(await_safe_point(attempt, NULL, &point));
         TRY(call_at(program, point, false,
                     (struct call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE}));
         if (find_control(target))
             return NULL;
     }
-    clear_dlerror(program, deadline);
+    clear_dlerror(attempt);
     return error_advise(error_new("it could not load %s.", path),
                         "It runs on. Check that its user may read that file, and that it is not at "
                         "a limit on memory or open files.");
@@ -173,11 +210,12 @@ static bool has_ring(struct target *target)
     return target_mapping_named(target, "/memfd:" RING_NAME);
 }
 
-static struct error *activate(struct program *program, address function, int64_t deadline)
+static struct error *activate(const struct attempt *attempt, address function)
 {
+    struct program *program = attempt->program;
     struct safe_point point;
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
-    TRY(await_safe_point(program, true, deadline, &point));
+    TRY(await_safe_point(attempt, program->runtime->can_activate, &point));
     struct error *error = program->runtime->activation_words
                               ? program->runtime->activation_words(program, words)
                               : NULL;
@@ -205,30 +243,38 @@ static struct error *warm_up(struct program *program)
 static struct error *attach(struct program *program, const struct attach_options *options)
 {
     struct target *target = program->target;
+    struct attempt attempt = {program, options};
+    renew_patience(&attempt);
     if (!has_ring(target)) {
         TRY(check_process(target, options));
+        TRY(await_transfers(&attempt));
         TRY(warm_up(program));
     }
     if (!find_control(target) && !has_ring(target))
-        TRY(load(program, options));
-    int64_t deadline = g_get_monotonic_time() + options->patience_us;
+        TRY(load(&attempt));
+    renew_patience(&attempt);
     while (find_control(target)) {
         struct control control;
         TRY(read_control(target, &control));
         write_guest(target, options->collector);
         if (has_ring(target))
             break;
-        if (g_get_monotonic_time() > deadline)
+        if (g_get_monotonic_time() > attempt.deadline)
             return error_new("its recorder could not map a ring.");
-        TRY(activate(program, (address)control.activate, deadline));
+        TRY(activate(&attempt, (address)control.activate));
     }
     return NULL;
 }
 
 struct error *attach_recorder(struct program *program, const struct attach_options *options)
 {
-    return error_context(attach(program, options), "cannot record %s",
-                         target_info(program->target)->name);
+    const struct target_info *info = target_info(program->target);
+    struct error *error = attach(program, options);
+    if (error && !procfs_is_alive(info->pid)) {
+        error_destroy(error);
+        error = error_new("it has ended.");
+    }
+    return error_context(error, "cannot record %s", info->name);
 }
 
 void attach_take_leave(struct target *target, const struct collector_address *collector)

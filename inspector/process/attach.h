@@ -7,7 +7,7 @@
 struct attach_options {
     const struct collector_address *collector;
     int64_t patience_us; /* for each safe point */
-    bool defies_seccomp;
+    bool is_forced;
 };
 
 /* Loads the recorder unless it is there, and has it report to the collector. The process then has

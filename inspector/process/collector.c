@@ -1,12 +1,21 @@
 #include "inspector/process/collector.h"
 
+#include "core_reader/target/procfs.h"
 #include "inspector/process/database_file.h"
 #include "inspector/process/problems.h"
 #include "inspector/process/recorded.h"
 #include "inspector/process/snapshot_job.h"
 #include "sql/trim.h"
 
-enum { US_PER_MS = 1000, NS_PER_US = 1000, DRAIN_INTERVAL_US = 20 * US_PER_MS };
+#include <sys/socket.h>
+
+enum {
+    US_PER_MS = 1000,
+    NS_PER_US = 1000,
+    DRAIN_INTERVAL_US = 20 * US_PER_MS,
+    LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* for which a snapshot is put off */
+    AT_ONCE = 1,                            /* a moment before any other */
+};
 
 struct collector {
     const char *path;
@@ -16,12 +25,14 @@ struct collector {
     GPtrArray *problems;
     GPtrArray *processes; /* of struct recorded */
     int64_t next_drain;
+    pid_t awaited; /* by collector_add, until it has come */
 
     /* It is made at the first ring. While a job has it, what is read waits in memory. */
     struct database *database;
     bool has_database;
     bool has_failed; /* the database; nothing more is written */
     struct snapshot_job *job;
+    pid_t job_subject;
     int64_t size_before_job, size_of_snapshots;
 };
 
@@ -66,31 +77,52 @@ static void capture(struct collector *collector, struct recorded *process)
     miss_snapshot(collector, error);
 }
 
-static bool has_capture(const struct collector *collector)
+static struct recorded *find_capture(const struct collector *collector)
 {
     for (size_t i = 0; i < collector->processes->len; i++) {
         if (process_at(collector, i)->capture)
-            return true;
+            return process_at(collector, i);
     }
-    return collector->job;
+    return NULL;
 }
 
-/* An interval starts when the snapshots before it are written, so that they cannot pile up. */
-static bool is_interval_over(struct collector *collector, struct recorded *process)
+/* A process's interval starts when its last snapshot is written, so that they cannot pile up. */
+static void schedule_snapshot(struct collector *collector, struct recorded *process)
 {
     const struct collector_options *options = &collector->options;
-    int64_t now = g_get_monotonic_time();
-    if (!options->heap_interval_ns || has_capture(collector))
-        return false;
-    if (!process->next_snapshot)
-        process->next_snapshot = now + options->heap_interval_ns / NS_PER_US;
-    if (now < process->next_snapshot)
-        return false;
+    bool is_pending =
+        process->capture || (collector->job && collector->job_subject == process->pid);
+    if (options->heap_threshold && !process->has_passed_size &&
+        process->resident_size > options->heap_threshold) {
+        process->has_passed_size = true;
+        process->next_snapshot = AT_ONCE;
+    }
+    if (process->next_snapshot || !options->heap_interval_ns || is_pending)
+        return;
     if (!options->max_size || collector->size_of_snapshots < options->max_size)
-        return true;
-    problems_add(collector->problems,
-                 error_new("--heap-every stopped, since its snapshots had reached --max-size."));
-    return false;
+        process->next_snapshot = g_get_monotonic_time() + options->heap_interval_ns / NS_PER_US;
+    else
+        problems_add(
+            collector->problems,
+            error_new("--heap-every stopped, since its snapshots had reached --max-size."));
+}
+
+/* Each is a copy of a heap. So only one that is urgent is taken while another is written. */
+static void capture_most_overdue(struct collector *collector)
+{
+    int64_t now = g_get_monotonic_time();
+    struct recorded *chosen = NULL;
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        struct recorded *process = process_at(collector, i);
+        if (!process->is_over && !process->has_announced_exit && process->next_snapshot &&
+            process->next_snapshot <= (chosen ? chosen->next_snapshot - 1 : now))
+            chosen = process;
+    }
+    if (!chosen || find_capture(collector) || (collector->job && chosen->next_snapshot != AT_ONCE))
+        return;
+    if (chosen->next_snapshot == AT_ONCE || now - chosen->next_snapshot > LONGEST_TRANSFER_US ||
+        !procfs_find_transfer(chosen->pid))
+        capture(collector, chosen);
 }
 
 static void drain(struct collector *collector, struct recorded *process)
@@ -98,21 +130,13 @@ static void drain(struct collector *collector, struct recorded *process)
     problems_add(collector->problems,
                  error_context(recorded_read(process), "the recording of process %d ends early",
                                process->pid));
+    if (process->is_over && process->next_snapshot == AT_ONCE)
+        miss_snapshot(collector,
+                      error_new("a process passed --heap-at, and ended before its turn."));
     if (process->is_over && !process->has_announced_exit && collector->options.wants_last_heap)
         miss_snapshot(collector,
                       error_advise(error_new("a process ended without calling exit."),
                                    "--heap-every and --heap-at take one while it runs."));
-}
-
-static void capture_if_due(struct collector *collector, struct recorded *process)
-{
-    int64_t threshold = collector->options.heap_threshold;
-    if (process->is_over || process->has_announced_exit || process->capture)
-        return;
-    bool passes = threshold && !process->has_passed_size && process->resident_size > threshold;
-    process->has_passed_size |= passes;
-    if (passes || is_interval_over(collector, process))
-        capture(collector, process);
 }
 
 static struct error *end_job(struct collector *collector)
@@ -136,6 +160,7 @@ static struct error *start_job(struct collector *collector, struct recorded *pro
     miss_snapshot(collector, snapshot_job_start(process->capture, collector->path,
                                                 process->process_id, &collector->job));
     g_clear_pointer(&process->capture, live_program_close);
+    collector->job_subject = process->pid;
     return collector->job ? NULL : database_pick_up(collector->path, &collector->database);
 }
 
@@ -162,18 +187,16 @@ static struct error *write_all(struct collector *collector)
     if (!collector->database)
         TRY(database_file_replace(collector->path, &collector->database));
     collector->has_database = true;
-    struct recorded *captured = NULL;
     for (size_t i = 0; i < collector->processes->len;) {
         struct recorded *process = process_at(collector, i);
         TRY(recorded_write(process, collector->database));
-        captured = captured || !process->capture ? captured : process;
         if (process->is_over && !process->capture)
             g_ptr_array_remove_index(collector->processes, i);
         else
             i++;
     }
     TRY(keep_within_size(collector));
-    return captured ? start_job(collector, captured) : NULL;
+    return find_capture(collector) ? start_job(collector, find_capture(collector)) : NULL;
 }
 
 /* A failure goes first among the problems, and in even if the list is full. */
@@ -196,6 +219,7 @@ static struct error *add_process(struct collector *collector, pid_t pid, int rin
     if (collector->has_failed)
         return NULL;
     TRY(recorded_create(pid, ring, collector->is_guest, collector->events, &process));
+    collector->awaited = collector->awaited == pid ? 0 : collector->awaited;
     /* A ring may be both found and announced, and a child of vfork shows its parent's. */
     for (size_t i = 0; i < collector->processes->len; i++) {
         const struct history *known = process_at(collector, i)->history;
@@ -218,9 +242,11 @@ bool collector_has(const struct collector *collector, pid_t pid)
     return process && !recorded_has_gone(process);
 }
 
-struct error *collector_add(struct collector *collector, pid_t pid)
+void collector_warn(struct collector *collector, pid_t pid, const char *message)
 {
-    return add_process(collector, pid, -1);
+    struct recorded *process = find_running(collector, pid);
+    if (process)
+        process->warning = intern_text(message);
 }
 
 static struct error *take_ring(struct collector *collector, const struct message *message)
@@ -279,6 +305,13 @@ void collector_serve(struct collector *collector, struct listener *listener, int
     }
 }
 
+struct error *collector_add(struct collector *collector, struct listener *listener, pid_t pid)
+{
+    collector->awaited = pid;
+    collector_serve(collector, listener, SOMAXCONN);
+    return collector->awaited ? add_process(collector, pid, -1) : NULL;
+}
+
 int collector_poll(struct collector *collector)
 {
     int64_t now = g_get_monotonic_time();
@@ -291,11 +324,13 @@ int collector_poll(struct collector *collector)
         if (process->is_over || (!is_due && !recorded_has_gone(process)))
             continue;
         drain(collector, process);
-        capture_if_due(collector, process);
+        schedule_snapshot(collector, process);
         has_news = true;
     }
-    if (has_news)
+    if (has_news) {
+        capture_most_overdue(collector);
         write_or_give_up(collector);
+    }
     if (collector->processes->len == 0 && !collector->job)
         return -1;
     int64_t rest = MAX(collector->next_drain - g_get_monotonic_time(), 0);
@@ -313,7 +348,8 @@ static struct error *still_running(const struct recorded *process)
 
 static void await_snapshots(struct collector *collector)
 {
-    for (write_or_give_up(collector); !collector->has_failed && has_capture(collector);
+    for (write_or_give_up(collector);
+         !collector->has_failed && (collector->job || find_capture(collector));
          write_or_give_up(collector))
         g_usleep(DRAIN_INTERVAL_US);
 }
@@ -323,7 +359,8 @@ static void take_last_snapshots(struct collector *collector)
 {
     for (size_t i = 0; i < collector->processes->len;) {
         struct recorded *process = process_at(collector, i++);
-        if (process->is_over || process->has_announced_exit)
+        if (process->is_over || process->has_announced_exit ||
+            !(collector->options.wants_last_heap || process->next_snapshot == AT_ONCE))
             continue;
         capture(collector, process);
         process->is_over = true;
@@ -342,8 +379,7 @@ bool collector_finish(struct collector *collector)
             problems_add(collector->problems, still_running(process));
         process->written_at = 0;
     }
-    if (collector->options.wants_last_heap)
-        take_last_snapshots(collector);
+    take_last_snapshots(collector);
     await_snapshots(collector);
     bool has_database = collector->has_database;
     g_clear_pointer(&collector->database, database_destroy);

@@ -25,8 +25,11 @@ void collector_serve(struct collector *collector, struct listener *listener, int
 
 bool collector_has(const struct collector *collector, pid_t pid);
 
-/* For a process whose ring has not been announced to us. */
-struct error *collector_add(struct collector *collector, pid_t pid);
+/* For a process that has a ring: takes its announcement, or else reads the ring in its memory. */
+struct error *collector_add(struct collector *collector, struct listener *listener, pid_t pid);
+
+/* Says in the database what a running process's history lacks. */
+void collector_warn(struct collector *collector, pid_t pid, const char *message);
 
 /* Drains the rings that are due, and lets go of processes that have ended. Returns the
  * milliseconds until it must be called again, or -1 while there is no ring. */

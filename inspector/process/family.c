@@ -1,10 +1,12 @@
 #include "inspector/process/family.h"
 
+#include "core_reader/runtime.h"
+#include "core_reader/stops.h"
 #include "core_reader/target/procfs.h"
 #include "inspector/process/problems.h"
 #include "inspector/process/recorded.h"
+#include "inspector/recorder/control.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +21,8 @@ enum {
 /* One program of a process. */
 struct member {
     int memory_watch;
+    bool is_new; /* it started during the recording */
+    bool is_recorded;
     int attempts;
     int64_t next_attempt;
 };
@@ -31,6 +35,7 @@ struct family {
     GPtrArray *problems;
     GHashTable *members; /* by pid */
     int64_t next_look;
+    size_t unrecorded; /* of the new members */
 };
 
 static void member_destroy(void *argument)
@@ -45,8 +50,16 @@ static struct error *record(struct family *family, struct program *program)
 {
     pid_t pid = target_info(program->target)->pid;
     TRY(attach_recorder(program, &family->options));
-    collector_serve(family->collector, family->listener, SOMAXCONN);
-    return collector_has(family->collector, pid) ? NULL : collector_add(family->collector, pid);
+    return collector_add(family->collector, family->listener, pid);
+}
+
+/* Those of a program that has not had a recorder from its start. */
+static int64_t count_missed(struct program *program)
+{
+    struct meter meter = UNKNOWN_METER;
+    if (!target_mapping_named(program->target, "/memfd:" CONTROL_NAME))
+        succeeded(program->runtime->stops->read_meter(program, 0, &meter));
+    return meter.collections;
 }
 
 static void attempt(struct family *family, pid_t pid, struct member *member)
@@ -55,8 +68,14 @@ static void attempt(struct family *family, pid_t pid, struct member *member)
     struct program *program = NULL;
     if (!succeeded(live_program_open(pid, &program)))
         return; /* most have no runtime */
+    int64_t missed = member->is_new ? count_missed(program) : 0;
     CLEANUP(error) struct error *error = record(family, program);
     live_program_close(program);
+    g_autofree char *warning = g_strdup_printf(
+        "it was found only after its exec, so its first collections are missing: %ld or more.",
+        missed);
+    if (!error && missed > 0)
+        collector_warn(family->collector, pid, warning);
     /* The first failure may be that of a runtime which is only starting. */
     if (member->attempts == 3 && procfs_is_alive(pid))
         problems_add(family->problems, g_steal_pointer(&error));
@@ -67,14 +86,18 @@ static void visit(struct family *family, pid_t pid, int64_t delay_us)
     struct member *member = g_hash_table_lookup(family->members, GINT_TO_POINTER(pid));
     if (!member || !procfs_has_same_memory(member->memory_watch)) {
         member = g_new(struct member, 1);
-        *member = (struct member){procfs_watch_memory(pid),
+        *member = (struct member){procfs_watch_memory(pid), family->next_look != 0,
                                   .next_attempt = g_get_monotonic_time() + delay_us};
         g_hash_table_insert(family->members, GINT_TO_POINTER(pid), member);
+        family->unrecorded += member->is_new;
     }
-    if (collector_has(family->collector, pid))
-        member->attempts = ATTEMPTS;
-    if (member->attempts < ATTEMPTS && g_get_monotonic_time() >= member->next_attempt)
+    if (!member->is_recorded && !collector_has(family->collector, pid) &&
+        member->attempts < ATTEMPTS && g_get_monotonic_time() >= member->next_attempt)
         attempt(family, pid, member);
+    if (!member->is_recorded && collector_has(family->collector, pid)) {
+        member->is_recorded = true;
+        family->unrecorded -= member->is_new;
+    }
 }
 
 static gboolean has_ended(void *pid, void *member, G_GNUC_UNUSED void *data)
@@ -104,14 +127,14 @@ static void look(struct family *family, int64_t delay_us)
     family->next_look = g_get_monotonic_time() + LOOK_INTERVAL_US;
 }
 
-struct error *family_create(pid_t pid, bool defies_seccomp, struct collector *collector,
+struct error *family_create(pid_t pid, bool is_forced, struct collector *collector,
                             struct listener *listener, GPtrArray *problems, struct family **family)
 {
     struct program *program = NULL;
     TRY(live_program_open(pid, &program));
     *family = g_new(struct family, 1);
     **family = (struct family){target_info(program->target)->pid,
-                               {listener_address(listener), FIRST_PATIENCE_US, defies_seccomp},
+                               {listener_address(listener), FIRST_PATIENCE_US, is_forced},
                                collector,
                                listener,
                                problems,
@@ -125,6 +148,11 @@ struct error *family_create(pid_t pid, bool defies_seccomp, struct collector *co
     else
         look(*family, 0);
     return error;
+}
+
+bool family_has_strangers(const struct family *family)
+{
+    return family->unrecorded > 0;
 }
 
 void family_destroy(struct family *family)

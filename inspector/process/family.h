@@ -9,8 +9,11 @@ struct family;
 
 /* Fails if the first process cannot be recorded. What concerns the others goes to the problems. All
  * that is given is borrowed. */
-struct error *family_create(pid_t pid, bool defies_seccomp, struct collector *collector,
+struct error *family_create(pid_t pid, bool is_forced, struct collector *collector,
                             struct listener *listener, GPtrArray *problems, struct family **family);
+
+/* Whether it has started programs that were not recorded, which may have had no runtime. */
+bool family_has_strangers(const struct family *family);
 
 /* Also takes our address out of their recorders. */
 void family_destroy(struct family *family);

@@ -1,6 +1,7 @@
 #include "inspector/process/recorded.h"
 
 #include "core_reader/target/procfs.h"
+#include "sql/statement.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,8 +39,7 @@ static struct error *open_reader(struct recorded *recorded, int ring, bool is_fo
     if (ring >= 0) {
         if (is_foreign)
             succeeded(live_program_open(recorded->pid, &recorded->namer));
-        return history_reader_open_ring(ring, recorded->namer ? recorded->namer->target : NULL,
-                                        &recorded->reader);
+        return history_reader_open_ring(ring, recorded->namer, &recorded->reader);
     }
     TRY(live_program_open(recorded->pid, &recorded->namer));
     TRY(history_reader_open(recorded->namer, &recorded->reader));
@@ -149,6 +149,11 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
         history_forget(recorded->reader);
         recorded->written_at = now;
     }
+    if (recorded->warning)
+        TRY(statement_run(
+            database, "INSERT OR IGNORE INTO warnings VALUES (?, ?)",
+            VALUES(value_integer(recorded->process_id), value_text(recorded->warning))));
+    recorded->warning = NULL;
     if (recorded->samples->len > 0)
         TRY(database_add_memory_samples(database, recorded->process_id, recorded->samples));
     g_array_set_size(recorded->samples, 0);

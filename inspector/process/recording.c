@@ -5,6 +5,7 @@
 #include "inspector/process/family.h"
 #include "inspector/process/launch.h"
 #include "inspector/process/problems.h"
+#include "inspector/process/snapshot_job.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -114,11 +115,13 @@ static struct error *follow_process(struct run *run)
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
+    offer_self_to_oom_killer();
 
     struct family *family = NULL;
-    TRY(family_create(run->options->pid, run->options->defies_seccomp, run->collector,
-                      run->listener, run->recording->problems, &family));
+    TRY(family_create(run->options->pid, run->options->is_forced, run->collector, run->listener,
+                      run->recording->problems, &family));
     await_end(run, family, &ending);
+    run->recording->has_strangers = family_has_strangers(family);
     family_destroy(family);
     finish(run);
     return NULL;

@@ -10,12 +10,13 @@ struct recording_options {
     char *const *command; /* or NULL, and then: */
     pid_t pid;
     int64_t duration_ns; /* or 0, for as long as it runs or until Ctrl-C */
-    bool defies_seccomp;
+    bool is_forced;
 };
 
 struct recording {
     int wait_status;     /* a command's, as from waitpid */
     bool has_database;   /* false when no process was recorded: no file was touched then */
+    bool has_strangers;  /* see family.h */
     GPtrArray *problems; /* of struct error *: what was not recorded, and why */
 };
 

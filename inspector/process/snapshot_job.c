@@ -31,6 +31,14 @@ static void close_sockets(void)
     }
 }
 
+void offer_self_to_oom_killer(void)
+{
+    enum { FIRST_TO_BE_KILLED = 1000 };
+    int setting = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    dprintf(setting, "%d", FIRST_TO_BE_KILLED);
+    close(setting);
+}
+
 static struct error *write_heap(struct program *program, struct database *database,
                                 int64_t process_id)
 {
@@ -49,11 +57,9 @@ static struct error *write_heap(struct program *program, struct database *databa
 static _Noreturn void work(struct program *program, const char *path, int64_t process_id,
                            int complaint)
 {
-    enum { FIRST_TO_BE_KILLED = 1000 };
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close_sockets();
-    /* If memory runs out, it must be this process that goes, and not the program. */
-    dprintf(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "%d", FIRST_TO_BE_KILLED);
+    offer_self_to_oom_killer();
     struct database *database = NULL;
     struct error *error = database_pick_up(path, &database);
     error = error ?: write_heap(program, database, process_id);

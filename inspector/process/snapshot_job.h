@@ -6,6 +6,9 @@
 
 struct snapshot_job;
 
+/* If memory runs out, it must be this process that goes, and not the program. */
+void offer_self_to_oom_killer(void);
+
 /* The database must have been set down. The program stays the caller's, to close at once. */
 struct error *snapshot_job_start(struct program *captured, const char *path, int64_t process_id,
                                  struct snapshot_job **job);

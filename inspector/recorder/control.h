@@ -22,7 +22,7 @@ struct control {
     uint32_t version;
     uint32_t state;
     /* Starts recording, or gives a forked child its ring. It takes no lock, and expects all other
-     * threads to be stopped outside the collector. The words are runtime.h's `activation_words`. */
+     * threads to be stopped. The words are runtime.h's `activation_words`. */
     void (*activate)(const uint64_t *words, size_t count);
     char refusal[ANNOUNCEMENT_REASON_SIZE];
     struct collector_address guest; /* all that gcwhy writes here */

@@ -410,6 +410,12 @@ void ring_count_unseen(uint64_t collections)
         ADD(ring_state->header->unseen_collections, collections);
 }
 
+void ring_await_collection(uint64_t number)
+{
+    if (ring_is_open())
+        STORE(ring_state->header->awaited_collection, number);
+}
+
 void ring_tick(int64_t now_ns, bool is_last)
 {
     if (!ring_is_open())

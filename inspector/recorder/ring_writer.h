@@ -69,6 +69,9 @@ void ring_add_pause(struct ring_event pause);
 uint64_t ring_next_pause_id(void);
 void ring_count_unseen(uint64_t collections);
 
+/* Until it is given 0, the reader counts the collections from that one on as unseen. */
+void ring_await_collection(uint64_t number);
+
 /* Notes that the process is alive, and now and then how much CPU time it has used. */
 void ring_tick(int64_t now_ns, bool is_last);
 bool ring_has_ended(void);

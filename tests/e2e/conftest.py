@@ -97,7 +97,7 @@ def debugger(request, monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """To save time, the newest GDB meets only some of the runtimes unless GCWHY_ALL_PAIRS is set."""
+    """To save time, the newest GDB meets only some runtimes unless GCWHY_ALL_PAIRS is set."""
     others = ("4.14", "bytecode", "ruby-3.2", "ruby-3.3", "ruby-3.4", "libgc-8.0", "libgc-8.2.12")
     if not os.environ.get("GCWHY_ALL_PAIRS"):
         items[:] = [item for item in items if str(NEWEST_GDB) not in item.name

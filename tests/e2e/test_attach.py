@@ -4,14 +4,15 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scalar, under_run
-from support.processes import Process, wait_until
+from support.processes import Process, run, wait_until
 from support.services import (MODES, assert_unharmed, recorded_pids, recording, soak,
-                              soak_with_kills)
+                              soak_with_kills, start_recording)
 
 
 def collections_under(function, pid):
@@ -79,6 +80,7 @@ def test_a_new_program_is_followed(c_service, request_):
         process.advance(request_)
         wait_until(lambda: len(recorded_pids()) == 2)
         expected = serve(process)
+    assert "1 or more" in gcwhy("sites", DATABASE, status=3).stderr  # libgc's at its start
     assert column("SELECT pid FROM processes ORDER BY id") == [first, process.pid]
     assert column("SELECT collections FROM gc_sites WHERE process_id = 2") == [expected]
 
@@ -112,6 +114,53 @@ def test_without_a_safe_point_it_is_left_untouched(debian_libgc):
         assert "untouched" in refusal("record", "-p", process.pid)
         assert maps.read_text() == before and not Path(DATABASE).exists()
         assert process.finish() == 0
+
+
+def test_a_blocked_write_is_not_cut_short(debian_ruby):
+    script = """require "io/nonblock"
+        reader, writer = IO.pipe
+        writer.nonblock = false
+        write = Thread.new { writer.syswrite("x" * 1_000_000) }
+        reader.wait_readable
+        Probe.ready
+        Thread.new { reader.read }
+        Probe.fact("write", "bytes", write.value)"""
+    with Process(*debian_ruby.evaluate(script, options=["-rio/wait"])) as process:
+        with start_recording(process.pid, "--duration", "1ms") as recorder:
+            with pytest.raises(subprocess.TimeoutExpired):
+                recorder.wait(0.5)
+            recorder.kill()
+        assert process.finish() == 0
+    assert process.facts["write"]["bytes"] == 1_000_000
+
+
+def test_collections_in_a_long_c_call_of_ruby_are_counted_as_unseen(debian_ruby):
+    Path("spin.c").write_text(r"""#include <stdio.h>
+        #include <unistd.h>
+        void rb_gc(void);
+        void Init_spin(void) {
+            for (char byte; dprintf(1, "ready %d\n", getpid()) && read(0, &byte, 1) > 0;)
+                rb_gc();
+        }""")
+    run("cc", "-shared", "-fPIC", "spin.c", "-o", "spin.so")
+    with Process(debian_ruby.executable, "-r./spin.so", "-e", "") as process:
+        with recording(process.pid) as recorder:
+            for _ in range(3):
+                process.advance()
+    assert scalar("SELECT unseen_collections FROM processes") == 3
+    assert "long call" in recorder.said
+
+
+def test_domains_that_are_nearly_always_collecting(multicore):
+    program = multicore.compile("domains", b"""let is_ending = Atomic.make false
+        let work () = while not (Atomic.get is_ending) do ignore (Probe.keep (ref 0)) done
+        let () = let domains = List.init 3 (fun _ -> Domain.spawn work) in
+          Probe.wait (); Atomic.set is_ending true; List.iter Domain.join domains""")
+    with Process(program) as process:
+        with recording(process.pid):
+            wait_until(lambda: scalar("SELECT count(*) FROM collections") > 10)
+        assert process.finish() == 0
+    assert scalar("SELECT unseen_collections FROM processes") == 0
 
 
 def test_a_seccomp_filter_needs_force(debian_libgc):

@@ -60,7 +60,8 @@ def test_completion(debian):
               "gc-break ma": "gc-break major", "gc-break --cause ex": "gc-break --cause explicit",
               "gc-measure Culprits.sub": "gc-measure Culprits.substrings",
               "gc-measure caml_gc_compa": "gc-measure caml_gc_compaction",
-              "gc-show &camlCulprit": "gc-show &camlCulprits", "set gcwhy prel": "set gcwhy preload"}
+              "gc-show &camlCulprit": "gc-show &camlCulprits",
+              "set gcwhy prel": "set gcwhy preload"}
     answers = gdb([f"complete {text}" for text in wanted], debian.program("culprits"))
     for (text, completion), answer in zip(wanted.items(), answers, strict=True):
         assert completion in answer.splitlines(), text
@@ -107,8 +108,8 @@ def test_ruby_values_and_counts(debian_ruby):
     with Process(*debian_ruby.evaluate(script)) as process:
         address = process.facts["hash"]["address"]
         answers = gdb(["add-symbol-file type.o", f"output (VALUE){address}", "output (VALUE)8",
-                       "output $gc_count()", f"gc-why *(long*){address + 8}", "gc-export -o out.db"],
-                      "-p", process.pid)
+                       "output $gc_count()", f"gc-why *(long*){address + 8}",
+                       "gc-export -o out.db"], "-p", process.pid)
     assert answers[1:4] == ['{"secret" => [1, :two]}', "nil", str(process.facts["total"]["count"])]
     assert "Class" in answers[4]
     assert not query("SELECT 1 FROM refs WHERE label LIKE '%secret%'", database="out.db")
@@ -122,8 +123,8 @@ def read(*arguments):
     return inferior._read(*arguments)
 inferior._reader = library.Reader(read)""")
     count = "python print(len(reads)); reads.clear()"
-    answers = gdb(["source count.py", "break fflush", "run", "gc-top", count, "gc-heap", "gc-verify",
-                   "gc-sql select count(*) from refs", count, "stepi", "gc-heap", count],
-                  debian_libgc.program("culprits.c"))
+    answers = gdb(["source count.py", "break fflush", "run", "gc-top", count, "gc-heap",
+                   "gc-verify", "gc-sql select count(*) from refs", count, "stepi", "gc-heap",
+                   count], debian_libgc.program("culprits.c"))
     first, later, after_step = (int(answers[index]) for index in (4, 8, 11))
     assert first > 10 and later == 0 and after_step > 10

@@ -61,6 +61,7 @@ def test_a_fiber_that_is_suspended_in_a_call(multicore):
     if multicore.is_native:
         calls, _, _ = measure(["Effects.work"], program)
         assert endings(calls, "Effects.work") == [(1, "returned")] * 3
+        assert all(call["overlaps"] for call in calls)
     else:
         result = run(GCWHY, "gdb", "-nx", "-batch", "-ex", "gc-measure Effects.work",
                      multicore.ocaml.tool("ocamlrun"), status=1)
@@ -73,6 +74,12 @@ def test_native_functions_under_libgc(libgc):
     assert len(totals) == len(names) and totals["shop::grows()"]["major"]
     assert_totals_are_the_facts(totals, facts)
     assert endings(calls, "shop::throws()") == endings(calls, "shop::jumps()") == [(1, "raised")]
+
+
+def test_calls_that_overlap_count_once_in_the_totals(debian_libgc):
+    calls, totals, facts = measure(["churn"], debian_libgc.program("culprits.c"), "threads")
+    during = facts["total"]["gc_no"] - 38  # the others are of the start and of four functions
+    assert len(calls) == 3 and totals["churn"]["collections"] == during
 
 
 def test_a_c_function_of_ruby(ruby):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.debuggers import facts, gdbserver, run_with_facts
-from support.gcwhy import gdb, query, record
+from support.gcwhy import gcwhy, gdb, query, record
 from support.processes import Process
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.usefixtures("debugger")]
@@ -136,13 +136,47 @@ def test_break_stops_at_each_collection_of_ruby(ruby):
 
 @pytest.mark.parametrize("mode", ["threads", "incremental"])
 def test_break_and_breakpoints_count_each_collection_of_libgc(debian_libgc, mode):
-    *_, listing, answer = gdb(["handle SIGSEGV nostop noprint", "set gcwhy preload off", "gc-record",
-                               "gc-break", "ignore 1 9999", f"run {mode} > facts",
+    *_, listing, answer = gdb(["handle SIGSEGV nostop noprint", "set gcwhy preload off",
+                               "gc-record", "gc-break", "ignore 1 9999", f"run {mode} > facts",
                                "info breakpoints", "gc-pauses --json"],
                               debian_libgc.program("culprits.c"))
     summary = json.loads(answer)["summary"]
     assert hits(listing) == [summary["collections"]] == [facts()["total"]["gc_no"]]
     assert summary["major"] == facts()["callbacks"]["starts"]
+
+
+@pytest.mark.parametrize("preload", ["on", "off"])
+def test_a_stop_in_a_pause_is_marked_or_left_out(debian_libgc, preload):
+    *_, answer = gdb([f"set gcwhy preload {preload}", "gc-record", "gc-break --cause explicit",
+                      "run > facts", "python import time; time.sleep(0.5)", "continue",
+                      "gc-pauses --json"], debian_libgc.program("culprits.c"))
+    summary = json.loads(answer)["summary"]
+    assert summary["times_are_disturbed"]
+    assert (summary["max_pause_ns"] > 500_000_000) == (preload == "on")
+
+
+@pytest.mark.parametrize("kind", ["", "minor", "compaction"])
+def test_the_heap_is_whole_at_the_stop(native, kind):
+    under = "Gc.compact" if kind == "compaction" else "String.sub"
+    *_, answer = gdb([f"gc-break {kind} --under {under}", "run > facts", "gc-verify --json"],
+                     native.program("culprits"), env={"OCAMLRUNPARAM": "s=1M,d=4"})
+    assert json.loads(answer)["warnings"] == []
+
+
+STOP_AND_GO_ON = ["handle SIGSEGV nostop", "gc-record", "tcatch syscall 1", "run > facts",
+                  "continue"]
+
+
+def test_a_stripped_static_program_is_recorded_from_a_stop(static_libgc):
+    program = static_libgc.program("culprits.c", flags=["-static", "-s", "-Wl,--eh-frame-hdr"])
+    *_, output, answer = gdb([*STOP_AND_GO_ON, "gc-pauses --json"], program)
+    assert "exited normally" in output and json.loads(answer)["summary"]["times_are_disturbed"]
+
+
+def test_a_program_that_cannot_be_recorded_says_so_and_runs_on(static_libgc):
+    program = static_libgc.program("culprits.c", flags=["-static", "-s"])
+    result = gcwhy("gdb", "-nx", "-batch", *(f"-ex={line}" for line in STOP_AND_GO_ON), program)
+    assert result.stderr.count("not being recorded") == 1 and "exited normally" in result.stdout
 
 
 def test_it_is_an_ordinary_breakpoint(debian):
@@ -162,7 +196,8 @@ def test_breakpoints_follow_new_runs_at_other_addresses_and_an_exec(c_service):
     Path("requests").write_text("\nx\n")
     *_, first, _, second = gdb(["set disable-randomization off", "set gcwhy preload off",
                                 "gc-record", "gc-break --under serve", "ignore 1 99",
-                                "run malloc < requests", "info breakpoints", "run malloc < requests",
-                                "gc-sites --json"], c_service.command("malloc")[0])
+                                "run malloc < requests", "info breakpoints",
+                                "run malloc < requests", "gc-sites --json"],
+                               c_service.command("malloc")[0])
     assert hits(first) == [10]
     assert json.loads(second)["sites"][0]["collections"] == 5

@@ -28,10 +28,10 @@ def leaks_in_snapshots():
     return column("SELECT count FROM heap_by_type WHERE type = 'Leak' ORDER BY snapshot_id")
 
 
-def test_heap_adds_a_snapshot_at_the_exit(debian_service):
-    gcwhy("record", "--heap", "--", *debian_service.command("sleep"), input="\n")
-    assert scalar(HEAPS) == 1
-    assert report("top", DATABASE, status=None)["holders"]
+def test_heap_adds_a_snapshot_at_the_exit(service):
+    gcwhy("record", "--heap", "--", *service.command("sleep"), input="\n")
+    assert scalar(HEAPS) == 1 and query("SELECT * FROM omissions") == []
+    assert report("top", DATABASE)["holders"]
     assert report("stats", DATABASE)["counters"] and report("sites", DATABASE)["sites"]
     assert not Path(f"{DATABASE}-wal").exists()
 
@@ -57,8 +57,16 @@ def test_heap_every_shows_growth_while_it_is_queried(debian_ruby):
             process.advance()
             wait_until(lambda: count in leaks_in_snapshots())
         assert process.finish() == 0
-    assert "Leak" in gcwhy("diff", DATABASE, status=None).stdout
+    assert "Leak" in gcwhy("diff", DATABASE, "--limit", "0", status=None).stdout
     assert scalar("SELECT lost_events FROM processes") == 0
+
+
+def test_processes_take_turns_at_snapshots(debian_ruby):
+    script = "3.times { fork { GC.start; sleep } }; Probe.ready"
+    with Process(GCWHY, "record", "--heap-every", "1ms", *debian_ruby.evaluate(script)):
+        wait_until(lambda: len(recorded_pids()) == 4 and scalar(
+            "SELECT count(DISTINCT process_id) FROM snapshots") == 4)
+        assert max(column("SELECT count(*) FROM snapshots GROUP BY process_id")) <= 3
 
 
 def test_heap_at_takes_one_snapshot_that_outlives_a_kill(debian_ruby):

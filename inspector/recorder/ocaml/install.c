@@ -6,6 +6,7 @@
 #include "inspector/recorder/ocaml/primitive.h"
 #include "inspector/recorder/ocaml/probes.h"
 #include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/ocaml/spans.h"
 #include "inspector/recorder/redirect.h"
 
 static bool uses_hooks;
@@ -28,6 +29,8 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
     (void)words;
     (void)count;
     collections_count_from_now();
+    if (recorder_is_late)
+        spans_await_leader();
     uses_hooks = !redirect_as_planned();
     identity->flags = uses_hooks ? RING_TIMES_ARE_LOWER_BOUNDS : 0;
     if (!uses_hooks || chain_timing_hooks())

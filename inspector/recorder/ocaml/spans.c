@@ -1,5 +1,6 @@
 #include "inspector/recorder/ocaml/spans.h"
 
+#include "inspector/recorder/atomics.h"
 #include "inspector/recorder/ocaml/collections.h"
 #include "inspector/recorder/ocaml/pause.h"
 #include "inspector/recorder/ocaml/runtime.h"
@@ -59,8 +60,28 @@ static void begin_work(enum span span)
         collections_advance_major(role == FOLLOWER);
 }
 
+static bool awaits_leader;
+
+void spans_await_leader(void)
+{
+    STORE(awaits_leader, true);
+}
+
+/* The leader is alone here: the last section has ended, and it has not yet called the others. Ends
+ * whose beginnings were passed over do nothing. */
+static bool falls_in_step(int span)
+{
+    if (span == STW_LEADER && LOAD(awaits_leader)) {
+        collections_count_from_now();
+        STORE(awaits_leader, false);
+    }
+    return !LOAD(awaits_leader);
+}
+
 void spans_begin(int span)
 {
+    if (!falls_in_step(span))
+        return;
     switch (span) {
     case EXPLICIT_SET:
     case EXPLICIT_MINOR:

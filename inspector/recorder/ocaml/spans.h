@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* For a late start, which may come in the middle of a collection: counts from the next on. */
+void spans_await_leader(void);
+
 void spans_begin(int span);
 void spans_end(int span);
 

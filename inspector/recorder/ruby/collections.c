@@ -16,7 +16,7 @@ struct progress {
 
 static struct progress seen; /* when a hook last ran */
 static int64_t heap_at_entry;
-static bool is_in_pause;
+static bool is_in_pause, has_hooks;
 
 /* The collection in progress. Its id is GC.count, or 0 if this ring has not seen it start. */
 static struct ring_event current;
@@ -178,6 +178,8 @@ void ruby_collections_count_from_now(void)
 
 void ruby_collections_attach(void)
 {
+    ring_await_collection(0);
+    has_hooks = true;
     catch_up();
     api_add_hook(on_collector_event, EVENT_GC_ENTER | EVENT_GC_EXIT);
 }
@@ -192,6 +194,8 @@ void ruby_collections_begin(void)
     ring_generation++;
     current.id = 0;
     has_warned_of_enabling = false;
+    if (recorder_is_late && !has_hooks)
+        ring_await_collection(seen.count + 1);
 }
 
 void ruby_collections_settle(void)

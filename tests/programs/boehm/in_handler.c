@@ -6,12 +6,12 @@
 static void wait_for_test(int number)
 {
     (void)number;
-    ready(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it interrupts only raise */
+    ready();
 }
 
 int main(void)
 {
     GC_INIT();
-    signal(SIGUSR1, wait_for_test);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wait_for_test}, NULL);
     return raise(SIGUSR1);
 }

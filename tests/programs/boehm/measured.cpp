@@ -15,25 +15,25 @@ KEPT static void churn(int count)
 
 namespace shop
 {
-KEPT void grows()
+KEPT static void grows()
 {
     last = GC_malloc(3000000);
     churn(1000);
 }
 
-KEPT void throws()
+KEPT static void throws()
 {
     churn(3);
     throw 1;
 }
 
-KEPT void jumps()
+KEPT static void jumps()
 {
     churn(4);
     std::longjmp(landing, 1); // NOLINT(cert-err52-cpp)
 }
 
-KEPT void recurses(int depth) // NOLINT(misc-no-recursion)
+KEPT static void recurses(int depth) // NOLINT(misc-no-recursion)
 {
     if (depth > 0)
         recurses(depth - 1);
@@ -41,7 +41,7 @@ KEPT void recurses(int depth) // NOLINT(misc-no-recursion)
     last = nullptr;
 }
 
-KEPT void in_thread()
+KEPT static void in_thread()
 {
     churn(500);
 }
