@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(gcwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GCWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GCWHY_FUZZ "With GCWHY_TESTS, build the fuzzers instead, which need clang" OFF)
 option(GCWHY_TESTS "Build the tests, which need cmocka and pytest" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -28,7 +29,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GCWHY_LIBRARY_DIR})
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0
+  libarchive)
 find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 
 # Everything but the recorder. Each folder adds its sources; unit tests link the same objects.

@@ -62,9 +62,13 @@ static struct history_reader *create(struct ring_reader *ring, struct program *p
 
 struct error *history_reader_open(struct program *program, struct history_reader **reader)
 {
-    struct ring_reader *ring;
+    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
     TRY(ring_reader_find(program->target, &ring));
-    *reader = ring ? create(ring, program) : NULL;
+    if (ring && !g_str_equal(ring->header.runtime, program->runtime->name))
+        return error_advise(error_new("the recorder saw the collections of %s, and not of %s.",
+                                      ring->header.runtime, program->runtime->name),
+                            "Record the program with --runtime %s.", program->runtime->name);
+    *reader = ring ? create(g_steal_pointer(&ring), program) : NULL;
     return NULL;
 }
 

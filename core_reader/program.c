@@ -1,6 +1,7 @@
 #include "core_reader/program.h"
 
 #include "core_reader/progress.h"
+#include "core_reader/ring_reader.h"
 #include "core_reader/runtime.h"
 
 #include <errno.h>
@@ -38,25 +39,66 @@ static struct error *no_runtime(struct target *target)
         "symbols.");
 }
 
-struct error *program_open(struct target *target, struct program **program)
+/* Leaves *program NULL if the target lacks that runtime. */
+static struct error *open_runtime(struct target *target, const struct runtime *runtime,
+                                  struct program **program)
+{
+    TRY(runtime->open(target, program));
+    if (!*program)
+        return NULL;
+    const struct target_info *info = target_info(target);
+    (*program)->target = target;
+    (*program)->runtime = runtime;
+    (*program)->process.pid = info->pid;
+    (*program)->process.parent_pid = info->parent_pid;
+    (*program)->process.command = intern_text(info->command);
+    (*program)->process.runtime = runtime->name;
+    if (runtime->obstacles)
+        (*program)->obstacles = *runtime->obstacles;
+    return NULL;
+}
+
+static struct error *open_any(struct target *target, struct program **program)
+{
+    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
+    succeeded(ring_reader_find(target, &ring));
+    const struct runtime *recorded = ring ? runtime_named(ring->header.runtime) : NULL;
+    if (recorded)
+        TRY(open_runtime(target, recorded, program));
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes) && !*program; i++)
+        TRY(open_runtime(target, runtimes[i], program));
+    return *program ? NULL : no_runtime(target);
+}
+
+static struct error *open_named(struct target *target, const char *name, struct program **program)
+{
+    TRY(open_runtime(target, runtime_named(name), program));
+    if (*program)
+        return NULL;
+    return error_advise(error_new("%s has no %s runtime.", target_info(target)->name, name),
+                        "Leave --runtime out to read the one that it has.");
+}
+
+struct error *program_open_as(struct target *target, const char *runtime, struct program **program)
 {
     *program = NULL;
+    return target_explain(target, runtime ? open_named(target, runtime, program)
+                                          : open_any(target, program));
+}
+
+struct error *program_open(struct target *target, struct program **program)
+{
+    return program_open_as(target, NULL, program);
+}
+
+const char *program_other_runtime(const struct program *program)
+{
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
-        TRY(runtimes[i]->open(target, program));
-        if (!*program)
-            continue;
-        const struct target_info *info = target_info(target);
-        (*program)->target = target;
-        (*program)->runtime = runtimes[i];
-        (*program)->process.pid = info->pid;
-        (*program)->process.parent_pid = info->parent_pid;
-        (*program)->process.command = intern_text(info->command);
-        (*program)->process.runtime = runtimes[i]->name;
-        if (runtimes[i]->obstacles)
-            (*program)->obstacles = *runtimes[i]->obstacles;
-        return NULL;
+        if (runtimes[i] != program->runtime &&
+            target_symbol(program->target, runtimes[i]->marker, &(struct symbol){0}))
+            return runtimes[i]->name;
     }
-    return no_runtime(target);
+    return NULL;
 }
 
 void program_destroy(struct program *program)
@@ -76,19 +118,28 @@ struct error *program_capture(struct program *program)
     return target_capture(program->target, is_good_moment, program);
 }
 
+static void omit_doubts(struct target *target, struct snapshot *snapshot)
+{
+    g_autoptr(GPtrArray) doubts = target_doubts(target);
+    while (doubts->len > 0)
+        snapshot_omit_all(snapshot, g_ptr_array_steal_index(doubts, 0));
+}
+
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
     struct target *target = program->target;
     bool has_heap = parts & SNAPSHOT_HEAP;
     target_load_symbols(target);
+    succeeded(target_check_modules(target)); /* opens them before the stop */
     TRY(has_heap ? program_capture(program) : target_stop(target));
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
     taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
     struct error *error = program->runtime->read(program, taken->parts, taken);
+    omit_doubts(target, taken);
     target_resume(target);
-    TRY(error);
+    TRY(target_explain(target, error));
     /* An interruption may have passed for an omission. */
     TRY(progress_report(NULL, 0, 0));
     taken->resident_size = has_heap ? target_resident_size(target) : -1;
@@ -99,5 +150,5 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
 struct error *program_show(struct program *program, struct shown_value *value)
 {
     TRY(program_capture(program));
-    return program->runtime->show(program, value);
+    return target_explain(program->target, program->runtime->show(program, value));
 }

@@ -21,11 +21,20 @@ struct program {
     const struct runtime *runtime;
     struct process process;
     struct obstacles obstacles;
+    const char *note;    /* on how far to trust what is read, or NULL */
     int stop_signals[2]; /* by which the collector stops and restarts threads; 0 for none */
 };
 
 /* Fails with the reason when the target has no runtime that we can read. */
 struct error *program_open(struct target *target, struct program **program);
+
+/* Of several runtimes, it takes the one named; or if that is NULL the one recorded, or the first.
+ */
+struct error *program_open_as(struct target *target, const char *runtime, struct program **program);
+
+/* The name of another runtime in the same process, or NULL. */
+const char *program_other_runtime(const struct program *program);
+
 void program_destroy(struct program *program);
 DEFINE_CLEANUP(program)
 

@@ -19,6 +19,7 @@ struct error *recorded_file_check(const struct recorded_file *file);
 
 struct runtime {
     const char *name;
+    const char *marker; /* a symbol that it exports */
 
     const struct obstacles *obstacles; /* of all its programs; else NULL, and `open` sets them */
 

@@ -114,13 +114,19 @@ static const char *prepare_file(int file, size_t size, size_t used)
     return reason ? g_strerror(reason) : NULL;
 }
 
-static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
+int scratch_open_file(void)
 {
-    const char *directory = scratch_directory();
-    g_autofree char *path = g_build_filename(directory, "gcwhy-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(scratch_directory(), "gcwhy-XXXXXX", NULL);
     int file = mkostemp(path, O_CLOEXEC);
     if (file >= 0)
         unlink(path);
+    return file;
+}
+
+static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
+{
+    const char *directory = scratch_directory();
+    int file = scratch_open_file();
     const char *problem = prepare_file(file, size, used);
     if (!problem)
         *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

@@ -20,6 +20,9 @@ void scratch_set_limit(int64_t bytes);
 const char *scratch_directory(void);
 bool scratch_has_used_files(void);
 
+/* A private file without a name in that directory; or -1, with errno set. */
+int scratch_open_file(void);
+
 /* Fails if a path's file system is in memory, and that many bytes there would not fit the budget.
  */
 struct error *scratch_check_file(const char *path, size_t size);

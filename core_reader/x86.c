@@ -141,3 +141,19 @@ bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instru
     instruction->length = decoder.at;
     return is_known && decoder.at <= size;
 }
+
+uint64_t x86_find_variable(const uint8_t opening[X86_OPENING_SIZE], uint64_t function,
+                           enum x86_variable which)
+{
+    uint64_t found = 0;
+    struct x86_instruction next;
+    for (size_t at = 0; x86_decode(opening + at, X86_OPENING_SIZE - at, &next) &&
+                        next.opcode != X86_CALL && next.opcode != X86_RETURN;) {
+        at += next.length;
+        uint64_t variable = function + at + (uint64_t)(int64_t)next.displacement;
+        bool is_wanted = which == X86_FIRST_VARIABLE ? !found && next.opcode == X86_LOAD
+                                                     : !found || variable < found;
+        found = next.is_relative && is_wanted ? variable : found;
+    }
+    return found;
+}

@@ -25,5 +25,15 @@ struct x86_instruction {
     int32_t displacement; /* from the end of the instruction */
 };
 
+enum x86_variable {
+    X86_FIRST_VARIABLE,  /* that it loads */
+    X86_LOWEST_VARIABLE, /* the start of a struct that it copies */
+};
+enum { X86_OPENING_SIZE = 96 };
+
+/* The address of a variable that a function uses before its first call or return; or 0. */
+uint64_t x86_find_variable(const uint8_t opening[X86_OPENING_SIZE], uint64_t function,
+                           enum x86_variable which);
+
 /* Fails on an instruction that it does not know, or that does not fit in `size` bytes. */
 bool x86_decode(const uint8_t *code, size_t size, struct x86_instruction *instruction);

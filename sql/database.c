@@ -216,6 +216,31 @@ static struct error *open_for_reading(struct database *database, const struct sq
     return statement_run_script(database, "PRAGMA cell_size_check = ON");
 }
 
+static struct error *damaged(const struct database *database, const char *how)
+{
+    return error_advise(error_new("%s is damaged: %s.", database->path, how),
+                        "Copy it again, with its -wal file if it has one, or export it anew.");
+}
+
+/* Or a report would blame its own query. */
+static struct error *check_has_all_of(struct database *database, const char *script)
+{
+    g_autoptr(GRegex) regex =
+        g_regex_new("^CREATE (?:TABLE|VIEW) (\\w+)", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(regex, script, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *name = g_match_info_fetch(match, 1);
+        int64_t count = 0;
+        TRY(statement_integer(database, "SELECT count(*) FROM sqlite_schema WHERE name = ?",
+                              VALUES(value_text(name)), &count));
+        g_autofree char *how = count ? NULL : g_strconcat("it lacks the table ", name, NULL);
+        if (how)
+            return damaged(database, how);
+    }
+    return NULL;
+}
+
 struct error *database_open(const char *path, struct database **database)
 {
     struct sqlite_header header = {0};
@@ -233,6 +258,8 @@ struct error *database_open(const char *path, struct database **database)
             error_new("%s has database version %ld, and this gcwhy reads version %d.", path,
                       version, SCHEMA_VERSION),
             "Read it with the release that wrote it, or a later one.");
+    TRY(check_has_all_of(opened, sql_schema));
+    TRY(check_has_all_of(opened, sql_views));
     *database = g_steal_pointer(&opened);
     return NULL;
 }
@@ -293,9 +320,14 @@ sqlite3 *database_connection(struct database *database)
 
 struct error *database_error(struct database *database)
 {
+    int code = sqlite3_errcode(database->connection);
+    if (database->path && (code == SQLITE_CORRUPT || code == SQLITE_NOTADB))
+        return damaged(database, sqlite3_errmsg(database->connection));
     struct error *error = error_new("%s.", sqlite3_errmsg(database->connection));
     if (database->path)
         error_context(error, "%s", database->path);
+    if (code == SQLITE_FULL)
+        error_advise(error, "Make room, or put the output and TMPDIR on another disk.");
     return error;
 }
 

@@ -1,3 +1,7 @@
+if(GCWHY_FUZZ)
+  add_subdirectory(fuzz)
+  return()
+endif()
 add_subdirectory(unit)
 
 # Debian's modules are not visible to a pyenv or conda Python that comes first on the PATH.

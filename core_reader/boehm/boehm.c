@@ -154,6 +154,7 @@ static void boehm_name_entry(void *namer, uint64_t outermost, void *callers_name
 
 const struct runtime boehm_runtime = {
     .name = "boehm",
+    .marker = "GC_gcollect",
     .stops = &boehm_stops,
     .open = boehm_open,
     .close = boehm_close,

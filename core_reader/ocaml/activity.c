@@ -55,7 +55,7 @@ void find_activity(struct world *world, struct ocaml_thread *thread)
 static bool table_overflowed(const struct ocaml *ocaml, const struct domain *domain, unsigned which)
 {
     address at = ocaml->version->has_domains
-                     ? state_word(domain, STATE5_MINOR_TABLES) + (address)which * TABLE_SIZE
+                     ? STATE_FIELD(domain, minor_tables) + (address)which * TABLE_SIZE
                      : state_word(domain, STATE4_MINOR_TABLES + which * WORD);
     uint64_t table[TABLE_SIZE / WORD];
     return succeeded(target_read(ocaml->target, at, table, sizeof table)) &&
@@ -97,7 +97,7 @@ const struct ocaml_cause *activity_cause(const struct world *world,
         return &cause_cycle;
     if (thread->phase == IN_MINOR)
         return minor_cause(ocaml, thread, &evidence);
-    uint64_t bits = state_word(thread->domain, STATE5_EXTERNAL_RESOURCES);
+    uint64_t bits = STATE_FIELD(thread->domain, external_resources);
     if (!ocaml->version->has_domains &&
         !succeeded(ocaml_global(ocaml->target, "caml_extra_heap_resources", &bits)))
         return &cause_other;

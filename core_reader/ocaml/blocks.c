@@ -143,6 +143,9 @@ static struct error *walk_young(struct graph *graph, const struct region *region
             return add_broken_header(graph, region, index);
         if (region->words[index] && words > 1)
             TRY(add_block(graph, region, index, OBJECT_IS_YOUNG));
+        else if (words > 2)
+            g_hash_table_insert(graph->originals, GSIZE_TO_POINTER(region->words[index + 1]),
+                                (void *)(region->words + index + 1));
         index += words;
     }
     return NULL;

@@ -5,12 +5,12 @@
 #include "core_reader/ocaml/regions.h"
 
 struct counts {
-    uint64_t minor_words, promoted_words, major_words, forced_major_collections; /* alloc_stats */
+    uint64_t minor_words, promoted_words, major_words, forced_major_collections;
     uint64_t minor_collections, major_collections, compactions;
     uint64_t heap_words, top_heap_words;
 };
 
-enum { ALLOC_STATS_SIZE = 4 * WORD };
+enum { WORD_COUNTS_SIZE = 3 * WORD }; /* alloc_stats begins as struct counts does */
 
 static uint64_t words_in_double(uint64_t bits)
 {
@@ -45,23 +45,32 @@ static void add_domain5(const struct ocaml *ocaml, const struct domain *domain,
     counts->minor_words += state_word(domain, layout->minor_words);
     counts->promoted_words += state_word(domain, layout->promoted_words);
     counts->major_words +=
-        state_word(domain, layout->major_words) + state_word(domain, STATE5_ALLOCATED_WORDS);
+        state_word(domain, layout->major_words) + STATE_FIELD(domain, allocated_words);
     counts->forced_major_collections += state_word(domain, layout->forced_major_collections);
 }
 
-static struct error *count_collections5(struct target *target, struct counts *counts)
+static struct error *count_collections5(const struct ocaml *ocaml, struct counts *counts)
 {
-    TRY(ocaml_global(target, "caml_minor_collections_count", &counts->minor_collections));
+    struct target *target = ocaml->target;
+    address minor_count = 0;
+    TRY(ocaml->version->hides_minor_count
+            ? ocaml_variable_of(target, MINOR_COUNT_USER, X86_FIRST_VARIABLE, &minor_count)
+            : ocaml_symbol(target, "caml_minor_collections_count", &minor_count));
+    TRY(target_read_word(target, minor_count, &counts->minor_collections));
     TRY(ocaml_global(target, "caml_major_cycles_completed", &counts->major_collections));
-    return ocaml_global(target, "caml_compactions_count", &counts->compactions);
+    return ocaml->version->compacts
+               ? ocaml_global(target, "caml_compactions_count", &counts->compactions)
+               : NULL;
 }
 
 static struct error *count_ocaml5(const struct world *world, struct counts *counts)
 {
     struct target *target = world->ocaml->target;
     address of_ended_domains;
-    TRY(ocaml_static(target, "caml_accum_orphan_alloc_stats", X86_LEA, 1, &of_ended_domains));
-    TRY(target_read(target, of_ended_domains, counts, ALLOC_STATS_SIZE));
+    TRY(ocaml_locked_static(target, "caml_accum_orphan_alloc_stats", &of_ended_domains));
+    TRY(target_read(target, of_ended_domains, counts, WORD_COUNTS_SIZE));
+    TRY(target_read_word(target, of_ended_domains + world->ocaml->version->forced_in_stats,
+                         &counts->forced_major_collections));
     if (counts->promoted_words > counts->major_words + counts->minor_words ||
         counts->minor_words > INT64_MAX)
         return error_new("the counters of domains that have ended are not where gcwhy expects.");
@@ -71,7 +80,7 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
     TRY(shared_heap_stats(world, &stats));
     counts->heap_words = stats.pool_words + stats.large_words;
     counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
-    return count_collections5(target, counts);
+    return count_collections5(world->ocaml, counts);
 }
 
 static void add(struct snapshot *snapshot, const char *name, uint64_t value, const char *caveat)
@@ -124,7 +133,7 @@ struct error *read_collection_counts(const struct ocaml *ocaml, const struct dom
 {
     struct counts counts = {0};
     if (ocaml->version->has_domains)
-        TRY(count_collections5(ocaml->target, &counts));
+        TRY(count_collections5(ocaml, &counts));
     else if (domain)
         TRY(count_ocaml4(ocaml, domain, &counts));
     meter->minor = (int64_t)counts.minor_collections;
@@ -141,8 +150,8 @@ struct error *read_allocation_counts(const struct ocaml *ocaml, const struct dom
     struct counts counts = {0};
     if (ocaml->version->has_domains) {
         struct heap_stats stats;
-        TRY(target_read(ocaml->target, state_word(domain, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS,
-                        &stats, sizeof stats));
+        TRY(target_read(ocaml->target, STATE_FIELD(domain, shared_heap) + SHARED_HEAP_STATS, &stats,
+                        sizeof stats));
         counts.heap_words = stats.pool_words + stats.large_words;
         add_domain5(ocaml, domain, &counts);
     } else {

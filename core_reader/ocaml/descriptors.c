@@ -22,12 +22,20 @@ struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor
         TRY(ocaml_global(target, "caml_frame_descriptors", &table->slots));
         return ocaml_global(target, "caml_frame_descriptors_mask", &table->mask);
     }
+    const struct ocaml_version *version = ocaml->version;
     address at;
     uint32_t mask;
-    TRY(ocaml_static(target, "caml_get_frame_descrs", X86_LEA, 0, &at));
-    TRY(target_read(target, at + DESCRIPTORS5_MASK, &mask, sizeof mask));
+    TRY(ocaml_variable_of(
+        target, DESCRIPTORS_USER,
+        version->has_descriptor_versions ? X86_FIRST_VARIABLE : X86_LOWEST_VARIABLE, &at));
+    if (version->has_descriptor_versions)
+        TRY(target_read_word(target, at, &at));
+    *table = (struct descriptor_table){0};
+    if (!at) /* the runtime has not started */
+        return NULL;
+    TRY(target_read(target, at + version->descriptors_mask, &mask, sizeof mask));
     table->mask = mask;
-    return target_read_word(target, at + DESCRIPTORS5_TABLE, &table->slots);
+    return target_read_word(target, at + version->descriptors_table, &table->slots);
 }
 
 struct error *descriptor_find(const struct ocaml *ocaml, address pc, struct descriptor *descriptor)
@@ -84,13 +92,15 @@ static struct error *find_debug_info(struct target *target, const struct descrip
     return NULL;
 }
 
-/* OCaml 5 has a long form, with columns before the name, for places that do not fit in the words.
+/* OCaml 5.2 added a long form, with columns before the name, for places that do not fit in the
+ * words.
  */
-static struct error *read_place(struct target *target, bool is_ocaml5, address info,
+static struct error *read_place(struct target *target, bool has_long_form, address info,
                                 const uint32_t words[2], struct source_place *place)
 {
-    bool is_long = is_ocaml5 && words[1] >> 31;
-    place->line = (int)(is_long ? (words[1] >> 12) & 0x7ffff : words[1] >> (is_ocaml5 ? 19 : 12));
+    bool is_long = has_long_form && words[1] >> 31;
+    place->line =
+        (int)(is_long ? (words[1] >> 12) & 0x7ffff : words[1] >> (has_long_form ? 19 : 12));
     address names = info + (words[0] & NAME_OFFSET_MASK);
     int32_t file_offset;
     TRY(target_read(target, names, &file_offset, sizeof file_offset));
@@ -110,7 +120,7 @@ struct error *descriptor_places(struct target *target, const struct ocaml_versio
         uint32_t words[2];
         TRY(target_read(target, info, words, sizeof words));
         g_array_set_size(places, places->len + 1);
-        TRY(read_place(target, version->has_domains, info, words,
+        TRY(read_place(target, version->has_long_places, info, words,
                        &g_array_index(places, struct source_place, places->len - 1)));
         info = words[0] & HAS_NEXT ? info + sizeof words : 0;
     }

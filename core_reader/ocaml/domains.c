@@ -14,7 +14,7 @@ static bool is_sound(const struct ocaml_version *version, const struct domain *d
     address lowest = start - (address)(MAX_YOUNG_WORDS + 1) * WORD;
     return young_heap_is_sound(start, end, state_word(domain, layout->minor_heap_words)) &&
            young_ptr >= lowest && young_ptr <= end &&
-           (!version->has_domains || state_word(domain, STATE5_SHARED_HEAP));
+           (!version->has_domains || STATE_FIELD(domain, shared_heap));
 }
 
 struct error *domain_read(const struct ocaml *ocaml, struct domain *domain)
@@ -22,7 +22,8 @@ struct error *domain_read(const struct ocaml *ocaml, struct domain *domain)
     const struct ocaml_version *version = ocaml->version;
     size_t size = version->has_domains ? sizeof domain->state : STATE4_HEAP_CHUNKS + WORD;
     TRY(target_read(ocaml->target, domain->at, domain->state, size));
-    domain->number = version->has_domains ? (int)state_word(domain, STATE5_UNIQUE_ID) : -1;
+    domain->layout = &version->state;
+    domain->number = version->has_domains ? (int)STATE_FIELD(domain, unique_id) : -1;
     domain->young_ptr = state_word(domain, version->state.young_ptr);
     return NULL;
 }

@@ -34,7 +34,7 @@ struct error *ephemerons_find(struct graph *graph)
         return add_list(graph, first);
     }
     for (size_t i = 0; i < world->domains->len; i++) {
-        address info = state_word(world->domains->pdata[i], STATE5_EPHEMERONS);
+        address info = STATE_FIELD((struct domain *)world->domains->pdata[i], ephemerons);
         TRY(add_list_at(graph, info + INFO_TO_DO));
         TRY(add_list_at(graph, info + INFO_LIVE));
     }

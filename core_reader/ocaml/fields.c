@@ -87,15 +87,36 @@ static struct error *add_special(struct graph *graph, object_id object,
     }
 }
 
+/* A minor collection copies a block's first field at once and the rest later, so only the original
+ * is sure to have those. This is where OCaml runs out of memory. */
+static const unaligned_word *complete(const struct graph *graph, address block,
+                                      const unaligned_word *fields,
+                                      uint64_t room[MAX_YOUNG_WORDS + 1])
+{
+    const unaligned_word *original = g_hash_table_lookup(graph->originals, GSIZE_TO_POINTER(block));
+    uint64_t count = header_fields(fields[-1]);
+    if (!original || count > MAX_YOUNG_WORDS || header_tag(fields[-1]) >= ABSTRACT_TAG ||
+        header_tag(fields[-1]) == CONTINUATION_TAG)
+        return fields;
+    room[0] = fields[-1];
+    room[1] = fields[0];
+    memcpy(room + 2, original + 1, (count - 1) * WORD);
+    return room + 1;
+}
+
 static struct error *add_region(struct graph *graph, const struct region *region)
 {
     struct heap *heap = graph->heap;
     bool has_tables = g_hash_table_size(graph->tables) > 0;
+    bool has_originals = g_hash_table_size(graph->originals) > 0;
+    uint64_t room[MAX_YOUNG_WORDS + 1];
     for (object_id object = region->first_object; object < region->end_object; object++) {
         TRY(progress_step("Following the references", object, heap->count));
         heap_begin_refs(heap, object);
         const unaligned_word *fields =
             region->words + (heap->addresses[object] - region->range.start) / WORD;
+        if (G_UNLIKELY(has_originals))
+            fields = complete(graph, heap->addresses[object], fields, room);
         unsigned tag = header_tag(fields[-1]);
         /* What a dead block pointed to may be gone, but what it owns is not yet. */
         if ((heap->flags[object] & OBJECT_IS_DEAD && tag != CUSTOM_TAG) ||

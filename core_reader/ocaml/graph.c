@@ -32,8 +32,9 @@ struct error *graph_add_root_at(struct graph *graph, const struct holder *holder
 struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address *first)
 {
     address orphaned = 0;
-    TRY(ocaml_static(graph->target, "caml_orphan_ephemerons", X86_LOAD, 0, &orphaned));
-    return target_read_word(graph->target, orphaned + offset, first);
+    const struct ocaml_version *version = graph->world->ocaml->version;
+    TRY(ocaml_static(graph->target, version->orphan_user, X86_LOAD, 0, &orphaned));
+    return target_read_word(graph->target, orphaned - version->orphan_field + offset, first);
 }
 
 static void drop_overlapping_regions(struct graph *graph)
@@ -63,6 +64,7 @@ struct error *graph_create(const struct world *world, struct snapshot *snapshot,
     created->buffers = g_hash_table_new(NULL, NULL);
     created->tables = g_hash_table_new(NULL, NULL);
     created->ephemerons = g_hash_table_new(NULL, NULL);
+    created->originals = g_hash_table_new(NULL, NULL);
     if (world->phase == IN_COMPACTION)
         return error_advise(
             error_new("the heap was being compacted, so its blocks cannot be told apart."),
@@ -83,6 +85,7 @@ void graph_destroy(struct graph *graph)
     g_hash_table_unref(graph->buffers);
     g_hash_table_unref(graph->tables);
     g_hash_table_unref(graph->ephemerons);
+    g_hash_table_unref(graph->originals);
     g_free(graph);
 }
 
@@ -122,6 +125,8 @@ static struct error *add_objects(struct graph *graph)
         TRY(blocks_add(graph, &g_array_index(graph->regions, struct region, i)));
     if (!graph->heap->lacks_roots)
         graph_lack(graph, "the heap is incomplete", check_against_runtime(graph));
+    if (graph->heap->lacks_roots && graph->world->ocaml->version->is_untested)
+        return error_new("this untested version's heap is not laid out as gcwhy expects.");
     return heap_end_objects(graph->heap);
 }
 

@@ -25,6 +25,7 @@ struct graph {
     GHashTable *buffers; /* a Bigarray's proxy to its external.buffer */
     GHashTable *tables;  /* bytecode's blocks whose fields are roots, and so not references */
     GHashTable *ephemerons;
+    GHashTable *originals; /* a block that a minor collection has just copied, to its old fields */
 };
 
 /* *graph is the caller's to destroy even after a failure. */
@@ -77,5 +78,4 @@ struct error *graph_add_root(struct graph *graph, const struct holder *holder, u
 struct error *graph_add_root_at(struct graph *graph, const struct holder *holder, address slot);
 
 /* The state that OCaml 5's domains left when they ended (orph_structs). */
-enum { ORPHANED_EPHEMERONS = 0, ORPHANED_FINALISERS = 8 };
 struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address *first);

@@ -123,9 +123,10 @@ static void note_move(struct scan *scan, const struct instruction *instruction, 
 GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *module)
 {
     struct scan scan = {ocaml, .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    g_autofree char *entry =
-        g_strconcat(module->name, ocaml->version->has_domains ? ".entry" : "__entry", NULL);
-    g_autoptr(GArray) code = instructions_of(ocaml->target, entry);
+    g_autofree char *entry = g_strconcat(module->name, ".entry", NULL);
+    g_autofree char *entry_before_5_1 = g_strconcat(module->name, "__entry", NULL);
+    bool is_dotted = target_symbol(ocaml->target, entry, &(struct symbol){0});
+    g_autoptr(GArray) code = instructions_of(ocaml->target, is_dotted ? entry : entry_before_5_1);
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
         struct operands operands;

@@ -1,18 +1,61 @@
 #include "core_reader/ocaml/instructions.h"
 
+static struct error *unexpected_code(const char *function)
+{
+    return error_new("%s is not compiled as gcwhy expects.", function);
+}
+
+/* The instructions that use a variable, and not a constant or a function. */
+static struct error *find_uses(struct target *target, const char *function, GArray *uses)
+{
+    address start = 0;
+    struct data_segment data = {0};
+    TRY(ocaml_symbol(target, function, &start));
+    target_data_segment(target, start, &data);
+    g_autoptr(GArray) code = instructions_of(target, function);
+    for (size_t i = 0; i < code->len; i++) {
+        if (range_holds(data.range, g_array_index(code, struct instruction, i).target))
+            g_array_append_val(uses, g_array_index(code, struct instruction, i));
+    }
+    return NULL;
+}
+
 struct error *ocaml_static(struct target *target, const char *function, int opcode, unsigned nth,
                            address *at)
 {
-    TRY(ocaml_symbol(target, function, at));
-    g_autoptr(GArray) instructions = instructions_of(target, function);
-    for (size_t i = 0; i < instructions->len; i++) {
-        const struct instruction *instruction = &g_array_index(instructions, struct instruction, i);
-        if (instruction->opcode == opcode && instruction->target && nth-- == 0) {
-            *at = instruction->target;
+    g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct instruction));
+    TRY(find_uses(target, function, uses));
+    for (size_t i = 0; i < uses->len; i++) {
+        const struct instruction *use = &g_array_index(uses, struct instruction, i);
+        if (use->opcode == opcode && nth-- == 0) {
+            *at = use->target;
             return NULL;
         }
     }
-    return error_new("%s is not compiled as gcwhy expects.", function);
+    return unexpected_code(function);
+}
+
+struct error *ocaml_locked_static(struct target *target, const char *function, address *at)
+{
+    g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct instruction));
+    TRY(find_uses(target, function, uses));
+    *at = UINT64_MAX;
+    for (size_t i = 1; i < uses->len; i++) {
+        address used = g_array_index(uses, struct instruction, i).target;
+        if (used != g_array_index(uses, struct instruction, 0).target)
+            *at = MIN(*at, used);
+    }
+    return *at == UINT64_MAX ? unexpected_code(function) : NULL;
+}
+
+struct error *ocaml_variable_of(struct target *target, const char *function,
+                                enum x86_variable which, address *at)
+{
+    uint8_t opening[X86_OPENING_SIZE];
+    TRY(ocaml_symbol(target, function, at));
+    TRY(target_read(target, *at, opening, sizeof opening));
+    *at = x86_find_variable(opening, *at, which);
+    return *at ? NULL : unexpected_code(function);
 }
 
 bool ocaml_callee(struct target *target, address return_address, struct symbol *callee)

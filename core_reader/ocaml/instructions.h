@@ -4,6 +4,13 @@
 #include "core_reader/instructions.h"
 #include "core_reader/ocaml/ocaml.h"
 
+/* The one struct that an exported function uses after its lock, whole or field by field. */
+struct error *ocaml_locked_static(struct target *target, const char *function, address *at);
+
+/* As x86_find_variable, of an exported function. */
+struct error *ocaml_variable_of(struct target *target, const char *function,
+                                enum x86_variable which, address *at);
+
 /* The address of a static variable: what an exported function uses in its `nth` instruction with
  * an opcode, counting from 0. Check what is there. */
 struct error *ocaml_static(struct target *target, const char *function, int opcode, unsigned nth,

@@ -2,42 +2,103 @@
 
 #include <string.h>
 
-#define STATE_OF_OCAML_4                                                                           \
-    {                                                                                              \
-        .young_ptr = 8, .young_start = 48, .young_end = 56, .minor_heap_words = 80,                \
-        .minor_external_resources = 96, .local_roots = 288, .last_exception = 256,                 \
-        .minor_words = 296, .promoted_words = 304, .major_words = 312,                             \
-        .forced_major_collections = 360                                                            \
-    }
+#define OCAML_4                                                                                    \
+    .interpreter = "caml_interprete", .plugin_registrar = "caml_register_dyn_global",              \
+    .external_slice_threshold = 1.0, .default_custom_minor_max_size = 8192,                        \
+    .state = {.young_ptr = 8,                                                                      \
+              .young_start = 48,                                                                   \
+              .young_end = 56,                                                                     \
+              .minor_heap_words = 80,                                                              \
+              .minor_external_resources = 96,                                                      \
+              .local_roots = 288,                                                                  \
+              .last_exception = 256,                                                               \
+              .exception_handler = 16,                                                             \
+              .external_raise = 184,                                                               \
+              .minor_words = 296,                                                                  \
+              .promoted_words = 304,                                                               \
+              .major_words = 312,                                                                  \
+              .forced_major_collections = 360}
 
-enum { OCAML_4_13, OCAML_4_14, OCAML_5_3, VERSION_COUNT };
+/* clang-format off */
+#define STATE_OF_5_0                                                                               \
+    {.young_ptr = 8, .young_start = 16, .young_end = 24, .current_stack = 32,                      \
+     .exception_handler = 40, .c_stack = 56, .gc_regs = 80, .minor_tables = 88,                    \
+     .allocated_words = 120, .local_roots = 160, .ephemerons = 168, .finalisers = 176,             \
+     .last_exception = 208, .minor_heap_words = 264, .shared_heap = 272, .id = 280,                \
+     .unique_id = 288, .local_storage = 320, .external_resources = 328,                            \
+     .minor_external_resources = 336, .minor_words = 376, .promoted_words = 384,                   \
+     .major_words = 392, .forced_major_collections = 408, .trap_offset = 432,                      \
+     .external_raise = 456}
+
+#define STATE_OF_5_1                                                                               \
+    {.young_ptr = 8, .young_start = 16, .young_end = 24, .current_stack = 40,                      \
+     .exception_handler = 48, .c_stack = 64, .gc_regs = 88, .minor_tables = 96,                    \
+     .allocated_words = 128, .local_roots = 152, .ephemerons = 160, .finalisers = 168,             \
+     .last_exception = 200, .minor_heap_words = 264, .shared_heap = 272, .id = 280,                \
+     .unique_id = 288, .local_storage = 296, .external_resources = 304,                            \
+     .minor_external_resources = 312, .minor_words = 376, .promoted_words = 384,                   \
+     .major_words = 392, .forced_major_collections = 400, .trap_offset = 424,                      \
+     .external_raise = 448}
+
+#define STATE_OF_5_3                                                                               \
+    {.young_ptr = 8, .young_start = 16, .young_end = 24, .current_stack = 40,                      \
+     .exception_handler = 48, .c_stack = 64, .gc_regs = 88, .minor_tables = 96,                    \
+     .allocated_words = 128, .local_roots = 160, .ephemerons = 168, .finalisers = 176,             \
+     .last_exception = 208, .minor_heap_words = 272, .shared_heap = 280, .id = 288,                \
+     .unique_id = 296, .local_storage = 304, .external_resources = 312,                            \
+     .minor_external_resources = 320, .minor_words = 384, .promoted_words = 392,                   \
+     .major_words = 400, .forced_major_collections = 408, .trap_offset = 432,                      \
+     .external_raise = 456, .memprof = 464}
+
+/* Gc.set, minor, major, full_major and compact; and MAJOR. */
+#define FIRST_SPANS [0] = SPAN_EXPLICIT, [2 ... 5] = SPAN_EXPLICIT, [6] = SPAN_WORK
+
+/* The rest of SPAN_WORK are MAJOR_FINISH_MARKING, MAJOR_SLICE and MAJOR_FINISH_SWEEPING. */
+static const uint8_t spans_of_5_0[SPAN_NUMBERS] = {
+    FIRST_SPANS, [10] = SPAN_MINOR, [13] = SPAN_EXPLICIT, [19] = SPAN_WORK, [20] = SPAN_CYCLE_END,
+    [21] = SPAN_PHASE_CHANGE, [24] = SPAN_WORK, [26] = SPAN_MINOR_CLEAR, [31] = SPAN_FOLLOWER,
+    [32] = SPAN_LEADER, [33] = SPAN_WORK};
+static const uint8_t spans_of_5_3[SPAN_NUMBERS] = {
+    FIRST_SPANS, [11] = SPAN_MINOR, [16] = SPAN_EXPLICIT, [22] = SPAN_WORK, [23] = SPAN_CYCLE_END,
+    [24] = SPAN_PHASE_CHANGE, [27] = SPAN_WORK, [29] = SPAN_MINOR_CLEAR, [34] = SPAN_FOLLOWER,
+    [35] = SPAN_LEADER, [36] = SPAN_WORK};
+
+static const uint8_t slots_of_5_0[SIZE_CLASSES] = {
+    1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23, 26, 29, 33, 37, 42, 47, 53, 59, 65, 73,
+    81, 89, 99, 108, 118, 128};
+static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
+    1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 17, 19, 22, 25, 28, 32, 33, 37, 42, 47, 53, 59, 65, 73,
+    81, 89, 99, 108, 118, 128};
+
+#define BEFORE_5_2                                                                                 \
+    .has_domains = true, .slot_words = slots_of_5_0, .thread_trap = 104,                           \
+    .orphan_user = "caml_add_orphaned_finalisers", .orphan_field = ORPHANED_FINALISERS
+#define SINCE_5_1                                                                                  \
+    .plugin_registrar = "caml_register_dyn_globals", .external_slice_threshold = 0.2,              \
+    .default_custom_minor_max_size = 70000, .descriptors_mask = 4, .descriptors_table = 8,         \
+    .forced_in_stats = 24
+#define SINCE_5_2                                                                                  \
+    .has_domains = true, .slot_words = slots_of_5_2, .thread_trap = 120,                           \
+    .orphan_user = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,                  \
+    .slots_end_with_pool = true, .compacts = true, .has_long_places = true
+/* clang-format on */
+
+enum { OCAML_4_13, OCAML_4_14, OCAML_5_0, OCAML_5_1, OCAML_5_2, OCAML_5_3, VERSION_COUNT };
 
 static const struct ocaml_version versions[VERSION_COUNT] = {
-    [OCAML_4_13] = {.name = "4.13",
-                    .state = STATE_OF_OCAML_4,
-                    .chunk_header_size = 48,
-                    .external_slice_threshold = 1.0,
-                    .interpreter = "caml_interprete"},
-    [OCAML_4_14] = {.name = "4.14",
-                    .state = STATE_OF_OCAML_4,
-                    .chunk_header_size = 56,
-                    .external_slice_threshold = 1.0,
-                    .interpreter = "caml_interprete"},
-    [OCAML_5_3] = {.name = "5.3",
-                   .has_domains = true,
-                   .state = {.young_ptr = 8,
-                             .young_start = 16,
-                             .young_end = 24,
-                             .minor_heap_words = 272,
-                             .minor_external_resources = 320,
-                             .local_roots = 160,
-                             .last_exception = 208,
-                             .minor_words = 384,
-                             .promoted_words = 392,
-                             .major_words = 400,
-                             .forced_major_collections = 408},
-                   .external_slice_threshold = 0.2,
-                   .interpreter = "caml_bytecode_interpreter"},
+    [OCAML_4_13] = {"4.13", OCAML_4, .chunk_header_size = 48},
+    [OCAML_4_14] = {"4.14", OCAML_4, .chunk_header_size = 56},
+    [OCAML_5_0] = {"5.0", "caml_interprete", "caml_register_dyn_global", STATE_OF_5_0, BEFORE_5_2,
+                   .spans = spans_of_5_0, .external_slice_threshold = 1.0,
+                   .default_custom_minor_max_size = 8192, .hides_minor_count = true,
+                   .has_descriptor_versions = true, .descriptors_mask = 8, .descriptors_table = 0,
+                   .forced_in_stats = 32},
+    [OCAML_5_1] = {"5.1", "caml_interprete", SINCE_5_1, BEFORE_5_2, .state = STATE_OF_5_1,
+                   .spans = spans_of_5_0},
+    [OCAML_5_2] = {"5.2", "caml_interprete", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_1,
+                   .spans = spans_of_5_0},
+    [OCAML_5_3] = {"5.3", "caml_bytecode_interpreter", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_3,
+                   .spans = spans_of_5_3},
 };
 
 /* The first row that matches holds. Each symbol came with the version in its row. */
@@ -46,9 +107,11 @@ static const struct {
     const struct ocaml_version *version;
     const char *unsupported;
 } markers[] = {
-    {"caml_state", "caml_ml_gc_ramp_up", NULL, "5.4 or later"},
+    {"caml_state", "caml_ml_gc_ramp_up", NULL, OCAML_NEWER},
     {"caml_state", "caml_process_pending_actions_res", &versions[OCAML_5_3], NULL},
-    {"caml_state", "caml_minor_collection", NULL, "5.0 to 5.2"},
+    {"caml_state", "caml_compactions_count", &versions[OCAML_5_2], NULL},
+    {"caml_state", "caml_minor_collections_count", &versions[OCAML_5_1], NULL},
+    {"caml_state", "caml_minor_collection", &versions[OCAML_5_0], NULL},
     {"Caml_state", "caml_ephe_list_pure", &versions[OCAML_4_14], NULL},
     {"Caml_state", "caml_do_exit", &versions[OCAML_4_13], NULL},
     {"Caml_state", "caml_minor_collection", NULL, "4.10 to 4.12"},

@@ -10,23 +10,71 @@
 
 enum { MAX_YOUNG_WORDS = 256 };
 
-/* Fields of caml_domain_state that every version has. */
+/* Fields of caml_domain_state. One that a version lacks is 0. */
 struct state_layout {
     unsigned young_ptr, young_start, young_end, minor_heap_words;
     unsigned minor_external_resources; /* a double */
-    unsigned local_roots, last_exception;
+    unsigned local_roots, last_exception, exception_handler, external_raise;
     unsigned minor_words, promoted_words, major_words; /* doubles before OCaml 5 */
     unsigned forced_major_collections;
+
+    /* OCaml 5. */
+    unsigned current_stack, c_stack, gc_regs, trap_offset;
+    unsigned minor_tables; /* a pointer to all three */
+    unsigned allocated_words, external_resources, shared_heap;
+    unsigned ephemerons, finalisers, local_storage, memprof;
+    unsigned id, unique_id;
 };
+
+/* What OCaml 5 marks with caml_ev_begin and caml_ev_end (ev_runtime_phase). */
+enum span {
+    SPAN_OTHER,
+    SPAN_EXPLICIT, /* a call of Gc that collects */
+    SPAN_WORK,     /* on the major heap */
+    SPAN_LEADER,   /* these two stop the world */
+    SPAN_FOLLOWER,
+    SPAN_MINOR,
+    SPAN_MINOR_CLEAR,
+    SPAN_CYCLE_END,
+    SPAN_PHASE_CHANGE,
+};
+enum { SPAN_NUMBERS = 64 };
+
+enum { SIZE_CLASSES = 32 };
 
 struct ocaml_version {
     const char *name;
-    bool has_domains; /* OCaml 5 */
-    struct state_layout state;
-    unsigned chunk_header_size;
-    double external_slice_threshold; /* of extra_heap_resources, which then asks for a slice */
     const char *interpreter;
+    const char *plugin_registrar;
+    struct state_layout state;
+    double external_slice_threshold; /* of extra_heap_resources, which then asks for a slice */
+    unsigned default_custom_minor_max_size;
+    bool has_domains;     /* OCaml 5 */
+    bool has_long_places; /* in debug information */
+    bool is_untested;     /* taken from DWARF, and unlike any table */
+    unsigned chunk_header_size;
+
+    /* OCaml 5. */
+    const uint8_t *spans;      /* of enum span, by the runtime's number */
+    const uint8_t *slot_words; /* by size class */
+    bool slots_end_with_pool;  /* rather than start after its header */
+    bool compacts;
+    bool hides_minor_count;                       /* in a static variable of MINOR_COUNT_USER */
+    bool has_descriptor_versions;                 /* a pointer leads to the current table */
+    unsigned descriptors_mask, descriptors_table; /* in caml_frame_descrs */
+    unsigned forced_in_stats;                     /* in alloc_stats */
+    unsigned thread_trap;                         /* trap_sp_off in caml_thread_struct */
+    const char *orphan_user;                      /* its first load is of a field of orph_structs */
+    unsigned orphan_field;
 };
+
+#define MINOR_COUNT_USER "caml_empty_minor_heaps_once"
+#define DESCRIPTORS_USER "caml_get_frame_descrs"
+
+static inline enum span span_of(const struct ocaml_version *version, int number)
+{
+    return (unsigned)number < SPAN_NUMBERS ? version->spans[number] : SPAN_OTHER;
+}
 
 /* caml_domain_state before OCaml 5. */
 enum {
@@ -36,7 +84,6 @@ enum {
     STATE4_STACK_HIGH = 144,
     STATE4_EXTERN_SP = 160,
     STATE4_TRAP_SP = 168,
-    STATE4_EXTERNAL_RAISE = 184,
     STATE4_BOTTOM_OF_STACK = 208,
     STATE4_LAST_RETURN_ADDRESS = 216,
     STATE4_GC_REGS = 224,
@@ -51,36 +98,24 @@ enum {
 /* caml_gc_phase before OCaml 5. */
 enum { PHASE4_MARK, PHASE4_CLEAN, PHASE4_SWEEP, PHASE4_IDLE };
 
-/* caml_domain_state in OCaml 5. */
-enum {
-    STATE5_CURRENT_STACK = 40,
-    STATE5_C_STACK = 64,
-    STATE5_GC_REGS = 88,
-    STATE5_MINOR_TABLES = 96, /* a pointer to all three */
-    STATE5_ALLOCATED_WORDS = 128,
-    STATE5_EPHEMERONS = 168,
-    STATE5_FINALISERS = 176,
-    STATE5_SHARED_HEAP = 280,
-    STATE5_ID = 288,
-    STATE5_UNIQUE_ID = 296,
-    STATE5_LOCAL_STORAGE = 304,
-    STATE5_EXTERNAL_RESOURCES = 312,
-    STATE5_TRAP_OFFSET = 432,
-    STATE5_EXTERNAL_RAISE = 456,
-    STATE5_MEMPROF = 464,
-};
-
 /* The tables of what the next minor collection must visit. One that has passed its threshold has
  * asked for that collection, and has moved its limit. */
 enum minor_table { REF_TABLE, EPHEMERON_TABLE, CUSTOM_TABLE };
 enum { TABLE_THRESHOLD = 16, TABLE_LIMIT = 32, TABLE_SIZE = 56 };
 
 /* A domain's share of the major heap (caml_heap_state), and its heap_stats. */
-enum { SHARED_HEAP_STATS = 1056 };
+enum { SHARED_HEAP_POOLS = 0, SHARED_HEAP_LARGE = 1024, SHARED_HEAP_STATS = 1056 };
 struct heap_stats {
     uint64_t pool_words, pool_max_words, pool_live_words, pool_live_blocks, pool_fragment_words;
     uint64_t large_words, large_max_words, large_blocks;
 };
+
+/* The headers of a pool and of a large block (large_alloc). */
+enum { POOL_NEXT = 0, POOL_SIZE_CLASS = 24, LARGE_NEXT = 8, LARGE_HEADER_SIZE = 16 };
+
+/* caml_final_info, and orph_structs, which has what domains left as they ended. */
+enum { FINALISERS_FIRST = 0, FINALISERS_LAST = 40, FINALISERS_TO_DO = 80, FINALISERS_NEXT = 104 };
+enum { ORPHANED_EPHEMERONS = 0, ORPHANED_FINALISERS = 8 };
 
 /* A fiber (stack_info), and the handler at the high end of its stack. */
 enum { FIBER_SP = 0, FIBER_HANDLER = 16, HANDLER_PARENT = 24, FIBER_HEADER_SIZE = 32 };
@@ -98,8 +133,6 @@ enum {
     CALLBACK_LINK_SP = 16,
     CALLBACK_LINK_PC = 24,
     CALLBACK_LINK_GC_REGS = 32,
-    DESCRIPTORS5_MASK = 4, /* in caml_frame_descrs */
-    DESCRIPTORS5_TABLE = 8,
 };
 
 /* caml_c_call begins with `push %rbp` in a runtime built with frame pointers, where each OCaml
@@ -137,7 +170,9 @@ static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t wo
     return start && start < end && end - start == words * WORD;
 }
 
-#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.3"
+#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.3"
+#define OCAML_LATEST "5.3"
+#define OCAML_NEWER "5.4 or later"
 static const struct obstacles OCAML_OBSTACLES = {
     .to_sampling = "OCaml allocates inline, with no hook for the recorder",
     .to_no_gc = "OCaml cannot allocate without emptying its minor heap",
@@ -146,7 +181,7 @@ static const struct obstacles OCAML_OBSTACLES = {
 
 /* Tells the version from the symbols that a program defines, since one that does not link Sys has
  * no version string. Returns NULL for any other program: if that is OCaml all the same,
- * *unsupported says which, such as "5.0 to 5.2". */
+ * *unsupported says which, such as OCAML_NEWER. */
 const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const char *symbol),
                                          void *program, const char **unsupported);
 

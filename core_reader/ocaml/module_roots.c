@@ -70,8 +70,7 @@ static struct error *add_native_unit(struct graph *graph, address blocks)
 
 static struct error *add_plugins(struct graph *graph)
 {
-    const char *function = graph->world->ocaml->version->has_domains ? "caml_register_dyn_globals"
-                                                                     : "caml_register_dyn_global";
+    const char *function = graph->world->ocaml->version->plugin_registrar;
     address link = 0;
     TRY(ocaml_static(graph->target, function, X86_STORE, 0, &link));
     TRY(target_read_word(graph->target, link, &link));

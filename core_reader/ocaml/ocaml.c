@@ -1,5 +1,6 @@
 #include "core_reader/ocaml/ocaml.h"
 
+#include "core_reader/ocaml/dwarf_layout.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/parts.h"
 #include "core_reader/ocaml/printer.h"
@@ -69,20 +70,51 @@ static void ocaml_close(struct program *program)
     g_free(ocaml);
 }
 
-static struct error *ocaml_open(struct target *target, struct program **program)
+static struct error *unknown_layout(struct target *target, const char *name, struct error *reason)
+{
+    return error_advise(error_context(reason, "%s runs OCaml %s, whose layout gcwhy does not know",
+                                      target_info(target)->name, name),
+                        "Build the program with one of OCaml " OCAML_SUPPORTED_VERSIONS ".");
+}
+
+/* DWARF has the last word, where there is any: a runtime may be patched, or between releases.
+ * Leaves the name NULL if the target has no OCaml. */
+static struct error *find_version(struct target *target, struct ocaml_version *version)
 {
     const char *unsupported;
-    const struct ocaml_version *version = ocaml_detect(defines, target, &unsupported);
-    if (unsupported)
-        return error_advise(error_new("%s runs OCaml %s, whose layout gcwhy does not know.",
-                                      target_info(target)->name, unsupported),
-                            "Build the program with one of OCaml " OCAML_SUPPORTED_VERSIONS ".");
-    if (!version)
+    const struct ocaml_version *known = ocaml_detect(defines, target, &unsupported);
+    bool is_newer = g_strcmp0(unsupported, OCAML_NEWER) == 0;
+    if (unsupported && !is_newer)
+        return unknown_layout(target, unsupported, error_new("it is too old."));
+    if (!known && !is_newer)
+        return NULL;
+    *version = known ? *known : *ocaml_version_named(OCAML_LATEST);
+    if (known && !(known->has_domains && has_dwarf_layout(target)))
+        return NULL;
+    const char *name = known ? known->name : OCAML_NEWER;
+    struct error *error = dwarf_layout_read(target, version);
+    if (error)
+        return unknown_layout(target, name, error);
+    version->is_untested = !known || memcmp(&known->state, &version->state, sizeof known->state);
+    g_autofree char *marked = g_strconcat(name, version->is_untested ? ", untested" : "", NULL);
+    version->name = intern_bytes(marked);
+    return NULL;
+}
+
+static struct error *ocaml_open(struct target *target, struct program **program)
+{
+    struct ocaml_version found = {0};
+    TRY(find_version(target, &found));
+    if (!found.name)
         return NULL;
 
     struct ocaml *ocaml = g_new0(struct ocaml, 1);
     ocaml->target = target;
-    ocaml->version = version;
+    ocaml->own_version = found;
+    const struct ocaml_version *version = ocaml->version = &ocaml->own_version;
+    if (version->is_untested)
+        ocaml->program.note = "gcwhy is untested on this OCaml. It took the layout from the "
+                              "runtime's DWARF, and checks the heap against the runtime's counts.";
     ocaml->is_native = defines(target, "caml_frametable");
     ocaml->namer = namer_create(target, version, NULL);
     ocaml->code = g_array_new(false, false, sizeof(struct range));
@@ -140,7 +172,8 @@ static address ocaml_spare_stack(struct program *program, const struct thread *t
     if (!ocaml->version->has_domains || !is_ocaml_code(ocaml, registers->rip))
         return registers->rsp;
     uint64_t c_stack = 0;
-    succeeded(target_read_word(ocaml->target, registers->r14 + STATE5_C_STACK, &c_stack));
+    succeeded(
+        target_read_word(ocaml->target, registers->r14 + ocaml->version->state.c_stack, &c_stack));
     /* Around a C call that cannot allocate, it is on the C stack already. */
     const struct mapping *stack = target_mapping_at(ocaml->target, c_stack);
     return stack == target_mapping_at(ocaml->target, registers->rsp) ? MIN(c_stack, registers->rsp)
@@ -184,6 +217,7 @@ static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames
 
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
+    .marker = "caml_minor_collection",
     .obstacles = &OCAML_OBSTACLES,
     .stops = &ocaml_stops,
     .open = ocaml_open,

@@ -16,7 +16,8 @@ struct descriptor_table {
 struct ocaml {
     struct program program; /* first, so that the two convert */
     struct target *target;
-    const struct ocaml_version *version;
+    const struct ocaml_version *version; /* the next */
+    struct ocaml_version own_version;
     bool is_native;
     struct namer *namer;
 

@@ -5,24 +5,12 @@
 /* heap_chunk_head, before each chunk. */
 enum { CHUNK_SIZE = 16, CHUNK_NEXT = 24 };
 
-/* A pool, and the header of a large block (large_alloc). */
-enum {
-    POOL_WORDS = 4096,
-    POOL_HEADER_WORDS = 4,
-    POOL_NEXT = 0,
-    POOL_SIZE_CLASS = 3,
-    SIZE_CLASSES = 32
-};
-enum { LARGE_NEXT = 8, LARGE_HEADER_SIZE = 16 };
+enum { POOL_WORDS = 4096, POOL_HEADER_WORDS = 4 };
 
 /* Lists of pools, one for each size class, and of large blocks: in a domain's caml_heap_state, and
  * in pool_freelist, which has those of domains that ended. */
-enum { HEAP_POOLS = 0, HEAP_POOL_KINDS = 4, HEAP_LARGE = 1024, HEAP_LARGE_KINDS = 2 };
+enum { HEAP_POOL_KINDS = 4, HEAP_LARGE_KINDS = 2 };
 enum { ORPHAN_STATS = 48, ORPHAN_POOLS = 112, ORPHAN_POOL_KINDS = 2, ORPHAN_LARGE = 624 };
-
-static const uint8_t slot_words[SIZE_CLASSES] = {1,  2,  3,  4,  5,  6,  7,  8,   10,  12, 14,
-                                                 16, 17, 19, 22, 25, 28, 32, 33,  37,  42, 47,
-                                                 53, 59, 65, 73, 81, 89, 99, 108, 118, 128};
 
 static struct error *add_region(GArray *regions, enum region_kind kind, address start,
                                 uint64_t words, uint64_t slot)
@@ -53,22 +41,25 @@ static struct error *find_chunks(const struct world *world, GArray *regions)
     return NULL;
 }
 
-static struct error *find_pools(struct target *target, address pool, size_t size_class,
+static struct error *find_pools(const struct ocaml *ocaml, address pool, size_t size_class,
                                 GArray *regions)
 {
+    struct target *target = ocaml->target;
+    const uint8_t *slot_words = ocaml->version->slot_words;
     for (struct cycle_guard guard = {0}; pool;) {
         uint64_t header[POOL_HEADER_WORDS];
         TRY(guard_step(&guard, pool));
         TRY(target_read(target, pool, header, sizeof header));
-        if ((uint32_t)header[POOL_SIZE_CLASS] != size_class)
+        if ((uint32_t)header[POOL_SIZE_CLASS / WORD] != size_class)
             return error_new("the pool at %#" PRIx64 " is in the list of another size.", pool);
-        /* The slots end with the pool, and what is left over comes first. */
         uint64_t slot = slot_words[size_class];
         uint64_t words = (POOL_WORDS - POOL_HEADER_WORDS) / slot * slot;
-        TRY(add_region(regions, REGION_SLOTS, pool + (POOL_WORDS - words) * WORD, words, slot));
+        uint64_t first =
+            ocaml->version->slots_end_with_pool ? POOL_WORDS - words : POOL_HEADER_WORDS;
+        TRY(add_region(regions, REGION_SLOTS, pool + first * WORD, words, slot));
         g_array_index(regions, struct region, regions->len - 1).least_words =
             size_class ? slot_words[size_class - 1] + 1U : 1;
-        pool = header[POOL_NEXT];
+        pool = header[POOL_NEXT / WORD];
     }
     return NULL;
 }
@@ -86,13 +77,14 @@ static struct error *find_large_blocks(struct target *target, address large, GAr
     return NULL;
 }
 
-static struct error *find_in_lists(struct target *target, address pools, size_t pool_kinds,
+static struct error *find_in_lists(const struct ocaml *ocaml, address pools, size_t pool_kinds,
                                    address large, size_t large_kinds, GArray *regions)
 {
+    struct target *target = ocaml->target;
     address first;
     for (size_t i = 0; i < pool_kinds * SIZE_CLASSES; i++) {
         TRY(target_read_word(target, pools + i * WORD, &first));
-        TRY(find_pools(target, first, i % SIZE_CLASSES, regions));
+        TRY(find_pools(ocaml, first, i % SIZE_CLASSES, regions));
     }
     for (size_t i = 0; i < large_kinds; i++) {
         TRY(target_read_word(target, large + i * WORD, &first));
@@ -106,7 +98,7 @@ static struct error *find_orphans(struct target *target, address *orphans)
 {
     address stats;
     TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", X86_LEA, 0, orphans));
-    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", X86_LEA, 1, &stats));
+    TRY(ocaml_locked_static(target, "caml_accum_orphan_heap_stats", &stats));
     if (stats != *orphans + ORPHAN_STATS)
         return error_new("the pools of domains that have ended are not where gcwhy expects.");
     return NULL;
@@ -116,14 +108,14 @@ static struct error *find_shared_heap(const struct world *world, GArray *regions
 {
     struct target *target = world->ocaml->target;
     for (size_t i = 0; i < world->domains->len; i++) {
-        address heap = state_word(world->domains->pdata[i], STATE5_SHARED_HEAP);
-        TRY(find_in_lists(target, heap + HEAP_POOLS, HEAP_POOL_KINDS, heap + HEAP_LARGE,
-                          HEAP_LARGE_KINDS, regions));
+        address heap = STATE_FIELD((struct domain *)world->domains->pdata[i], shared_heap);
+        TRY(find_in_lists(world->ocaml, heap + SHARED_HEAP_POOLS, HEAP_POOL_KINDS,
+                          heap + SHARED_HEAP_LARGE, HEAP_LARGE_KINDS, regions));
     }
     address orphans;
     TRY(find_orphans(target, &orphans));
-    return find_in_lists(target, orphans + ORPHAN_POOLS, ORPHAN_POOL_KINDS, orphans + ORPHAN_LARGE,
-                         1, regions);
+    return find_in_lists(world->ocaml, orphans + ORPHAN_POOLS, ORPHAN_POOL_KINDS,
+                         orphans + ORPHAN_LARGE, 1, regions);
 }
 
 struct error *regions_find(const struct world *world, GArray *regions)
@@ -165,7 +157,8 @@ struct error *shared_heap_stats(const struct world *world, struct heap_stats *su
     *sum = (struct heap_stats){0};
     for (size_t i = 0; i < world->domains->len; i++)
         TRY(add_stats(target,
-                      state_word(world->domains->pdata[i], STATE5_SHARED_HEAP) + SHARED_HEAP_STATS,
+                      STATE_FIELD((struct domain *)world->domains->pdata[i], shared_heap) +
+                          SHARED_HEAP_STATS,
                       sum));
     address orphans;
     TRY(find_orphans(target, &orphans));

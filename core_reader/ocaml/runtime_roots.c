@@ -5,10 +5,9 @@
 enum { CELL_KEY = 0, CELL_NEXT = 16 }; /* of a skip list, at its lowest level */
 enum { NAMED_BUCKETS = 13, NAMED_NEXT = 8, NAMED_NAME = 16, MAX_NAME = 256 };
 
-/* struct final, struct final_todo, and OCaml 5's caml_final_info. */
+/* struct final and struct final_todo. */
 enum { FINAL_FUNCTION = 0, FINAL_VALUE = 8, FINAL_SIZE = 24 };
 enum { TO_DO_COUNT = 8, TO_DO_ITEMS = 16 };
-enum { INFO_FIRST = 0, INFO_LAST = 40, INFO_TO_DO = 80, INFO_NEXT = 104 };
 
 struct finalisable {
     address table;
@@ -50,7 +49,7 @@ static GHashTable *name_known_roots(const struct graph *graph)
         name_root(names, domain->at + version->state.last_exception,
                   g_strdup("the last exception"));
         if (version->has_domains)
-            name_root(names, domain->at + STATE5_LOCAL_STORAGE,
+            name_root(names, domain->at + version->state.local_storage,
                       g_strdup_printf("Domain.DLS of domain %d", domain->number));
     }
     return names;
@@ -133,20 +132,21 @@ static struct error *add_finaliser_set(struct graph *graph, address first, addre
 
 static struct error *add_finaliser_info(struct graph *graph, address info)
 {
-    return add_finaliser_set(graph, info + INFO_FIRST, info + INFO_LAST, info + INFO_TO_DO);
+    return add_finaliser_set(graph, info + FINALISERS_FIRST, info + FINALISERS_LAST,
+                             info + FINALISERS_TO_DO);
 }
 
 static struct error *add_finalisers5(struct graph *graph)
 {
     for (size_t i = 0; i < graph->world->domains->len; i++)
-        TRY(add_finaliser_info(graph,
-                               state_word(graph->world->domains->pdata[i], STATE5_FINALISERS)));
+        TRY(add_finaliser_info(
+            graph, STATE_FIELD((struct domain *)graph->world->domains->pdata[i], finalisers)));
     address info = 0;
     TRY(graph_read_orphaned(graph, ORPHANED_FINALISERS, &info));
     for (struct cycle_guard guard = {0}; info;) {
         TRY(guard_step(&guard, info));
         TRY(add_finaliser_info(graph, info));
-        TRY(target_read_word(graph->target, info + INFO_NEXT, &info));
+        TRY(target_read_word(graph->target, info + FINALISERS_NEXT, &info));
     }
     return NULL;
 }
@@ -216,10 +216,11 @@ static struct error *is_profiling4(struct target *target, bool *is_profiling)
 static struct error *is_profiling5(const struct world *world, bool *is_profiling)
 {
     enum { ENTRY_COUNT = 4, CONFIGURATION = 8, ORPHANS = 9, NONE = 1 }; /* in memprof_domain_s */
-    for (size_t i = 0; i < world->domains->len; i++) {
+    for (size_t i = 0; world->ocaml->version->state.memprof && i < world->domains->len; i++) {
         uint64_t words[ORPHANS + 1];
-        TRY(target_read(world->ocaml->target, state_word(world->domains->pdata[i], STATE5_MEMPROF),
-                        words, sizeof words));
+        TRY(target_read(world->ocaml->target,
+                        STATE_FIELD((struct domain *)world->domains->pdata[i], memprof), words,
+                        sizeof words));
         *is_profiling |= words[ENTRY_COUNT] || words[CONFIGURATION] != NONE || words[ORPHANS];
     }
     return NULL;

@@ -2,7 +2,7 @@
  * set it. */
 #include "core_reader/ocaml/parts.h"
 
-enum { PAGE_WORDS = 512, MIN_MINOR_HEAP_WORDS = 4096 };
+enum { PAGE_WORDS = 512, MIN_MINOR_HEAP_WORDS = 4096, OF_VERSION = 0 };
 
 struct setting_source {
     const char *name;
@@ -25,7 +25,7 @@ static const struct setting_source ocaml4_settings[] = {
     {"custom_major_ratio", 'M', "%", 44, "caml_custom_major_ratio", "caml_init_custom_major_ratio"},
     {"custom_minor_ratio", 'm', "%", 100, "caml_custom_minor_ratio",
      "caml_init_custom_minor_ratio"},
-    {"custom_minor_max_size", 'n', "bytes", 8192, "caml_custom_minor_max_bsz",
+    {"custom_minor_max_size", 'n', "bytes", OF_VERSION, "caml_custom_minor_max_bsz",
      "caml_init_custom_minor_max_bsz"},
     {"stack_limit", 'l', "words", 1 << 20, "caml_max_stack_size", "caml_init_max_stack_wsz"},
     {NULL},
@@ -36,7 +36,8 @@ static const struct setting_source ocaml5_settings[] = {
     {"space_overhead", 'o', "%", 120, "caml_percent_free", .initial5 = 80},
     {"custom_major_ratio", 'M', "%", 44, "caml_custom_major_ratio", .initial5 = 96},
     {"custom_minor_ratio", 'm', "%", 100, "caml_custom_minor_ratio", .initial5 = 104},
-    {"custom_minor_max_size", 'n', "bytes", 70000, "caml_custom_minor_max_bsz", .initial5 = 112},
+    {"custom_minor_max_size", 'n', "bytes", OF_VERSION, "caml_custom_minor_max_bsz",
+     .initial5 = 112},
     {"stack_limit", 'l', "words", 1 << 27, "caml_max_stack_wsize", .initial5 = 120},
     {NULL},
 };
@@ -51,17 +52,20 @@ static struct error *read_initial(struct target *target, const struct setting_so
     return target_read_word(target, parameters + source->initial5, initial);
 }
 
-static const char *find_origin(struct target *target, const struct setting_source *source,
+static const char *find_origin(const struct ocaml *ocaml, const struct setting_source *source,
                                uint64_t value)
 {
+    uint64_t standard = source->standard ?: ocaml->version->default_custom_minor_max_size;
     uint64_t initial;
-    if (!succeeded(read_initial(target, source, &initial)))
-        return value == source->standard ? "default" : NULL;
+    if (ocaml->version->is_untested)
+        return NULL;
+    if (!succeeded(read_initial(ocaml->target, source, &initial)))
+        return value == standard ? "default" : NULL;
     bool was_rounded = !source->variable && value > initial &&
                        value <= MAX(initial + PAGE_WORDS - 1, MIN_MINOR_HEAP_WORDS);
     if (value != initial && !was_rounded)
         return "program";
-    return initial == source->standard ? "default" : "environment";
+    return initial == standard ? "default" : "environment";
 }
 
 struct error *read_settings(const struct world *world, struct snapshot *snapshot)
@@ -83,7 +87,7 @@ struct error *read_settings(const struct world *world, struct snapshot *snapshot
         struct setting setting = {.name = source->name,
                                   .value = (int64_t)value,
                                   .unit = source->unit,
-                                  .origin = find_origin(ocaml->target, source, value),
+                                  .origin = find_origin(ocaml, source, value),
                                   .set_by = intern_bytes(set_by)};
         g_array_append_val(snapshot->settings, setting);
     }

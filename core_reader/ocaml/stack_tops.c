@@ -23,9 +23,9 @@ struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domai
 {
     struct stack_top top = {.local_roots = state_word(domain, ocaml->version->state.local_roots)};
     if (ocaml->version->has_domains) {
-        top.fiber = state_word(domain, STATE5_CURRENT_STACK);
-        top.gc_regs = state_word(domain, STATE5_GC_REGS);
-        top.trap = state_word(domain, STATE5_TRAP_OFFSET);
+        top.fiber = STATE_FIELD(domain, current_stack);
+        top.gc_regs = STATE_FIELD(domain, gc_regs);
+        top.trap = STATE_FIELD(domain, trap_offset);
     } else if (ocaml->is_native) {
         top.sp = state_word(domain, STATE4_BOTTOM_OF_STACK);
         top.pc = state_word(domain, STATE4_LAST_RETURN_ADDRESS);
@@ -41,10 +41,10 @@ struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domai
 /* Whether the thread is the last that ran in its domain: the state points into its C stack. */
 static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thread)
 {
-    static const unsigned anchors[2][2] = {{STATE4_EXTERNAL_RAISE, STATE4_BOTTOM_OF_STACK},
-                                           {STATE5_EXTERNAL_RAISE, STATE5_C_STACK}};
+    const struct state_layout *layout = &ocaml->version->state;
+    unsigned native_anchor = ocaml->version->has_domains ? layout->c_stack : STATE4_BOTTOM_OF_STACK;
     address anchor =
-        state_word(thread->domain, anchors[ocaml->version->has_domains][ocaml->is_native]);
+        state_word(thread->domain, ocaml->is_native ? native_anchor : layout->external_raise);
     const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
     for (size_t i = 0; stack && frame_at(thread, i); i++) {
         const struct native_frame *frame = frame_at(thread, i);

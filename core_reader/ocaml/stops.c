@@ -4,12 +4,8 @@
 #include "core_reader/ocaml/parts.h"
 
 enum {
-    STATE4_EXCEPTION_HANDLER = 16,
-    STATE5_EXCEPTION_HANDLER = 48,
     TRAP_CODE = 8,
     FIBER_ID = 48,
-    SPAN_MINOR = 11,
-    SPAN_CYCLE = 23,
     MESSAGE_OF_CYCLE = 1,
     MESSAGE_OF_MINOR = 2,
 };
@@ -29,7 +25,10 @@ static const struct {
 /* For several kinds, the function by which the collector announces all that it does. */
 static address start_place(struct program *program, unsigned kinds)
 {
-    bool has_domains = ((struct ocaml *)program)->version->has_domains;
+    const struct ocaml_version *version = ((struct ocaml *)program)->version;
+    bool has_domains = version->has_domains;
+    if (version->is_untested)
+        return 0;
     const char *function = has_domains ? "caml_ev_begin" : "caml_gc_message";
     for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
         function = STARTS[i].kind == kinds ? STARTS[i].function[has_domains] : function;
@@ -41,8 +40,10 @@ static unsigned announced_kind(const struct ocaml *ocaml, const struct user_regs
 {
     enum { LONGEST_MESSAGE = 256 };
     int topic = (int)registers->rdi;
-    if (ocaml->version->has_domains)
-        return topic == SPAN_MINOR ? STARTS_MINOR : topic == SPAN_CYCLE ? STARTS_MAJOR : 0;
+    if (ocaml->version->has_domains) {
+        enum span span = span_of(ocaml->version, topic);
+        return span == SPAN_MINOR ? STARTS_MINOR : span == SPAN_CYCLE_END ? STARTS_MAJOR : 0;
+    }
     g_autofree char *message = NULL;
     if ((topic != MESSAGE_OF_CYCLE && topic != MESSAGE_OF_MINOR) ||
         !succeeded(target_read_string(ocaml->target, registers->rsi, LONGEST_MESSAGE, &message)))
@@ -126,7 +127,7 @@ static struct error *read_meter(struct program *program, address function, struc
 static address exception_handler(struct program *program)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
-    size_t trap = ocaml->version->has_domains ? STATE5_EXCEPTION_HANDLER : STATE4_EXCEPTION_HANDLER;
+    size_t trap = ocaml->version->state.exception_handler;
     return ocaml->is_native ? word_at(ocaml, word_at(ocaml, running_state(ocaml), trap), TRAP_CODE)
                             : 0;
 }
@@ -137,7 +138,7 @@ static bool is_on_fiber(struct program *program, struct stack_place *place, addr
     enum { FIBER_BITS = 32 };
     const struct ocaml *ocaml = (struct ocaml *)program;
     address state = ocaml->is_native && ocaml->version->has_domains ? running_state(ocaml) : 0;
-    address fiber = word_at(ocaml, state, STATE5_CURRENT_STACK);
+    address fiber = word_at(ocaml, state, ocaml->version->state.current_stack);
     address end = word_at(ocaml, fiber, FIBER_HANDLER);
     address rsp = stopped_registers(ocaml->target)->rsp;
     if (rsp < fiber || rsp > end)
@@ -145,7 +146,7 @@ static bool is_on_fiber(struct program *program, struct stack_place *place, addr
     place->stack.start = UINT64_C(1) << 63 | word_at(ocaml, fiber, FIBER_ID) << FIBER_BITS;
     place->stack.end = place->stack.start + UINT32_MAX;
     place->pointer = place->stack.end - (end - rsp);
-    *sp = word_at(ocaml, state, STATE5_C_STACK);
+    *sp = word_at(ocaml, state, ocaml->version->state.c_stack);
     return true;
 }
 

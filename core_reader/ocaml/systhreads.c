@@ -17,7 +17,7 @@ enum {
     LOCAL_ROOTS5 = 6,
     LAST_EXCEPTION5 = 9,
     GC_REGS5 = 10,
-    TRAP5 = 15,
+    MOST_WORDS = 16,
 };
 
 /* glibc keeps the values of pthread keys in blocks, whose table is here from the thread pointer. */
@@ -70,12 +70,13 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,
                                   struct stack_top *top)
 {
-    uint64_t words[TRAP5 + 1] = {0};
-    size_t last = !ocaml->version->has_domains ? LOCAL_ROOTS4 : ocaml->is_native ? GC_REGS5 : TRAP5;
+    uint64_t words[MOST_WORDS] = {0};
+    size_t trap5 = ocaml->version->thread_trap / WORD;
+    size_t last = !ocaml->version->has_domains ? LOCAL_ROOTS4 : ocaml->is_native ? GC_REGS5 : trap5;
     TRY(target_read(ocaml->target, descriptor, words, (last + 1) * WORD));
     if (ocaml->version->has_domains)
         *top = (struct stack_top){.fiber = words[FIBER5],
-                                  .trap = words[TRAP5],
+                                  .trap = words[trap5],
                                   .gc_regs = words[GC_REGS5],
                                   .local_roots = words[LOCAL_ROOTS5]};
     else if (ocaml->is_native)

@@ -5,10 +5,11 @@
 #include "core_reader/ocaml/cause.h"
 #include "core_reader/ocaml/ocaml.h"
 
-enum { STATE_WORDS = 60 };
+enum { STATE_WORDS = 96 };
 
 struct domain {
     address at;
+    const struct state_layout *layout;
     uint64_t state[STATE_WORDS]; /* a copy of its caml_domain_state */
     int number;                  /* as Domain.self gives it; -1 before OCaml 5 */
     address young_ptr;           /* the true one: native code keeps it in a register */
@@ -19,6 +20,8 @@ static inline uint64_t state_word(const struct domain *domain, unsigned offset)
 {
     return domain->state[offset / WORD];
 }
+
+#define STATE_FIELD(domain, field) state_word(domain, (domain)->layout->field)
 
 /* Fills it in from its `at`. */
 struct error *domain_read(const struct ocaml *ocaml, struct domain *domain);

@@ -98,6 +98,7 @@ static struct error *ruby_read_string(struct program *program, address object, s
 
 const struct runtime ruby_runtime = {
     .name = "ruby",
+    .marker = "ruby_api_version",
     .obstacles = &RUBY_OBSTACLES,
     .stops = &ruby_stops,
     .open = ruby_open,

@@ -6,6 +6,8 @@
 /* The kernel's name for the library that it maps into every process. */
 #define VDSO_PATH "[vdso]"
 
+#define CHECK_FILTER "Check that /proc/PID/coredump_filter is at least 0x33, its default."
+
 struct target_operations {
     struct error *(*read)(struct target *target, address from, void *buffer, size_t size);
     void (*destroy)(void *state);
@@ -24,6 +26,8 @@ struct target_operations {
     const void *(*view)(struct target *target, address from, size_t size);
     int64_t (*resident_size)(struct target *target);
     bool (*leaves_out)(struct target *target, address at);
+    /* Fails with what is missing. */
+    struct error *(*check_whole)(struct target *target);
 };
 
 struct target {
@@ -31,6 +35,8 @@ struct target {
     void *state; /* the back end's */
     struct target_info info;
     struct file_options files;
+    char *debug_path; /* where libdw looks for separate debug files */
+    Dwfl_Callbacks debug_search;
     bool has_files_only;
     GStringChunk *strings;
     GArray *mappings;
@@ -70,6 +76,9 @@ void target_find_modules(struct target *target);
 
 /* Opens a module's file and checks it against the target, once. If false, see module->problem. */
 bool target_open_module(struct target *target, struct module *module);
+
+/* Whether it is code, as far as can be told without its file. */
+bool target_module_is_library(struct target *target, const struct module *module);
 
 /* The module that maps an address, whether or not its file could be opened; or NULL. */
 struct module *target_module_at(struct target *target, address at);

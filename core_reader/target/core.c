@@ -1,14 +1,10 @@
 /* The target that is a core dump, the kernel's or gcore's. */
 #include "core_reader/target/core.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static const int64_t NS_PER_SECOND = 1000000000;
 
 /* Memory that was dumped. The file holds less than all of it if it is cut short. */
 struct segment {
@@ -18,9 +14,11 @@ struct segment {
 };
 
 struct core {
-    GMappedFile *file;
+    struct core_file file;
     const uint8_t *bytes;
     size_t size;
+    uint64_t whole_size;     /* as its headers give it */
+    address first_stack;     /* a place on the main thread's */
     GArray *headers;         /* of Elf64_Phdr */
     GArray *segments;        /* of struct segment, by address */
     struct segment last_hit; /* reads come in runs */
@@ -29,7 +27,7 @@ struct core {
 static void core_destroy(void *state)
 {
     struct core *core = state;
-    g_clear_pointer(&core->file, g_mapped_file_unref);
+    core_file_close(&core->file);
     g_array_unref(core->headers);
     g_array_unref(core->segments);
     g_free(core);
@@ -68,29 +66,66 @@ static bool read_kept(struct target *target, address from, void *buffer, size_t 
     return read_piece(target->state, from, buffer, size) == size;
 }
 
+static struct error *cut_short(const struct target *target)
+{
+    const struct core *core = target->state;
+    g_autofree char *missing =
+        g_format_size_full(core->whole_size - core->size, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *whole = g_format_size_full(core->whole_size, G_FORMAT_SIZE_IEC_UNITS);
+    return error_advise(error_new("%s is cut short: the last %s of %s are missing.",
+                                  target->info.name, missing, whole),
+                        WHY_CORES_ARE_SHORT);
+}
+
+/* The kernel lists what it leaves out, and gcore does not. */
+static struct error *narrowed(const struct target *target)
+{
+    const struct core *core = target->state;
+    uint64_t size = 0;
+    for (size_t i = 0; i < core->headers->len; i++) {
+        const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
+        size += header->p_type == PT_LOAD && header->p_flags & PF_W && !header->p_filesz
+                    ? header->p_memsz
+                    : 0;
+    }
+    g_autofree char *amount =
+        size ? g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS) : g_strdup("all");
+    return error_advise(
+        error_new("%s leaves out %s of the program's own memory.", target->info.name, amount),
+        CHECK_FILTER);
+}
+
+static struct error *check_whole(struct target *target)
+{
+    const struct core *core = target->state;
+    if (core->whole_size > core->size)
+        return cut_short(target);
+    return segment_at(core, core->first_stack) ? NULL : narrowed(target);
+}
+
 /* Only a segment that the program could not write is sure to equal its file. One that it made
  * writable and changed is in the core. */
 static struct error *read_left_out(struct target *target, address from, void *buffer, size_t size,
                                    size_t *count)
 {
     const char *name = target->info.name;
-    if (segment_at(target->state, from)) {
-        g_autofree char *missing = g_strdup_printf("the memory at 0x%" PRIx64, from);
-        return core_cut_short(name, missing);
-    }
+    if (segment_at(target->state, from))
+        return cut_short(target);
     const struct mapping *mapping = target_mapping_at(target, from);
     if (!mapping)
         return error_new("%s has no memory at 0x%" PRIx64 ".", name, from);
     const struct module *module = mapping->path ? target_module_at(target, from) : NULL;
-    if (module && module->problem) {
+    if (module && module->problem && target_module_is_library(target, module)) {
         struct error *error = error_new("%s", module->problem->cause);
         error->advice = g_strdup(module->problem->advice);
         return error;
     }
-    *count = module ? module_read(module, from, buffer, MIN(size, mapping->end - from), true) : 0;
+    *count = module && module->image
+                 ? module_read(module, from, buffer, MIN(size, mapping->end - from), true)
+                 : 0;
     if (*count == 0)
         return error_advise(error_new("%s leaves out the memory at 0x%" PRIx64 ".", name, from),
-                            "Check that /proc/PID/coredump_filter is at least 0x33, its default.");
+                            CHECK_FILTER);
     return NULL;
 }
 
@@ -139,10 +174,9 @@ static const void *view(struct target *target, address from, size_t size)
 
 static int64_t count_filled_pages(const uint8_t *bytes, size_t size)
 {
-    static const uint8_t zeros[TARGET_PAGE_SIZE];
     int64_t count = 0;
-    for (size_t at = 0; at + sizeof zeros <= size; at += sizeof zeros)
-        count += memcmp(bytes + at, zeros, sizeof zeros) != 0;
+    for (size_t at = 0; at + TARGET_PAGE_SIZE <= size; at += TARGET_PAGE_SIZE)
+        count += !is_all_zeros(bytes + at, TARGET_PAGE_SIZE);
     return count;
 }
 
@@ -150,9 +184,7 @@ static int64_t count_filled_pages(const uint8_t *bytes, size_t size)
 static int64_t resident_size(struct target *target)
 {
     const struct core *core = target->state;
-    int file = open(target->info.name, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -1;
+    int file = core->file.descriptor;
     int64_t pages = 0;
     for (off_t start = 0, end = 0;
          (start = lseek(file, end, SEEK_DATA)) >= 0 && (size_t)start < core->size;) {
@@ -162,7 +194,6 @@ static int64_t resident_size(struct target *target)
             break;
         pages += count_filled_pages(core->bytes + start, (size_t)(end - start));
     }
-    close(file);
     return pages * TARGET_PAGE_SIZE;
 }
 
@@ -182,6 +213,13 @@ static struct error *read_program_headers(struct core *core, const char *path)
     if (!fits(header->e_phoff, count * sizeof(Elf64_Phdr), core->size))
         return core_cut_short(path, "the end of its list of segments");
     g_array_append_vals(core->headers, core->bytes + header->e_phoff, count);
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Phdr *segment = &g_array_index(core->headers, Elf64_Phdr, i);
+        if (!fits(segment->p_offset, segment->p_filesz, INT64_MAX) ||
+            !fits(segment->p_vaddr, segment->p_memsz, UINT64_MAX))
+            return core_damaged(path, "a segment has an impossible size");
+        core->whole_size = MAX(core->whole_size, segment_end_in_file(segment));
+    }
     return NULL;
 }
 
@@ -191,10 +229,10 @@ static struct error *read_all_notes(struct target *target, struct note *auxiliar
     const char *name = target->info.name;
     for (size_t i = 0; i < core->headers->len; i++) {
         const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
-        if (header->p_type != PT_NOTE)
+        if (header->p_type != PT_NOTE || !header->p_filesz)
             continue;
         if (!fits(header->p_offset, header->p_filesz, core->size))
-            return core_cut_short(name, "the notes that list its threads and files");
+            return error_context(cut_short(target), "no threads or files are listed");
         struct notes notes = {core->bytes + header->p_offset, header->p_filesz};
         TRY(core_read_notes(target, notes, auxiliary_vector));
     }
@@ -251,14 +289,16 @@ static void add_anonymous_mappings(struct target *target, address vdso)
 static struct error *load(struct target *target, const char *path)
 {
     struct core *core = target->state;
-    TRY(core_map(path, &core->file));
-    core->bytes = (const uint8_t *)g_mapped_file_get_contents(core->file);
-    core->size = g_mapped_file_get_length(core->file);
-    TRY(read_program_headers(core, path));
+    TRY(core_file_open(path, target->info.name, &core->file));
+    target->info.taken_at = core->file.modified_at;
+    core->bytes = (const uint8_t *)g_mapped_file_get_contents(core->file.mapped);
+    core->size = g_mapped_file_get_length(core->file.mapped);
+    TRY(read_program_headers(core, target->info.name));
 
     struct note vector = {0};
     TRY(read_all_notes(target, &vector));
     add_segments(core);
+    core->first_stack = auxiliary_value(vector.bytes, vector.size, AT_RANDOM);
     add_anonymous_mappings(target, auxiliary_value(vector.bytes, vector.size, AT_SYSINFO_EHDR));
     target_find_modules(target);
     TRY(target_find_executable(target, auxiliary_value(vector.bytes, vector.size, AT_ENTRY)));
@@ -276,16 +316,15 @@ struct error *target_open_core(const char *path, const struct file_options *file
         .view = view,
         .resident_size = resident_size,
         .leaves_out = leaves_out,
+        .check_whole = check_whole,
     };
     struct core *core = g_new0(struct core, 1);
     core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));
     core->segments = g_array_new(false, false, sizeof(struct segment));
     CLEANUP(target) struct target *opened = target_create(&operations, core, files);
-    opened->info.name = target_keep_string(opened, path);
+    opened->info.name =
+        target_keep_string(opened, g_str_equal(path, "-") ? "standard input" : path);
     opened->info.is_core = true;
-    struct stat status;
-    if (stat(path, &status) == 0)
-        opened->info.taken_at = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
     TRY(load(opened, path));
     *target = g_steal_pointer(&opened);
     return NULL;

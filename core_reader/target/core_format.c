@@ -1,25 +1,22 @@
-/* Tells a core from the files that are given in its place by mistake. */
+/* Opens a core, and tells it from the files that are given in its place by mistake. */
 #include "core_reader/target/core.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define HOW_TO_GET_A_CORE                                                                          \
     "Give a core file (from a crash under `ulimit -c unlimited`, or from `gcore PID`), a gcwhy "   \
     "database, or -p PID."
-#define WHY_CORES_ARE_SHORT                                                                        \
-    "Copy it again, or take another with `ulimit -c unlimited` and enough room on the disk."
 
 static const struct {
-    const char *magic;
-    const char *program;
-} compressors[] = {
-    {"\x1f\x8b", "gzip"},
-    {"\x28\xb5\x2f\xfd", "zstd"},
-    {"\xfd\x37\x7a\x58\x5a", "xz"},
-    {"\x04\x22\x4d\x18", "lz4"},
-    {"BZh", "bzip2"},
+    uint16_t machine;
+    const char *name;
+} architectures[] = {
+    {EM_386, "32-bit x86"}, {EM_ARM, "32-bit Arm"}, {EM_AARCH64, "AArch64"}, {EM_PPC64, "PowerPC"},
+    {EM_RISCV, "RISC-V"},   {EM_S390, "s390"},      {EM_MIPS, "MIPS"},       {EM_X86_64, "x32"},
 };
 
 struct error *core_cut_short(const char *path, const char *missing)
@@ -34,57 +31,117 @@ struct error *core_damaged(const char *path, const char *what)
                         "Copy it again, or take another core.");
 }
 
-static bool starts_with(GMappedFile *file, const char *magic)
+static bool starts_with(const uint8_t *bytes, size_t size, const char *magic)
 {
-    return g_mapped_file_get_length(file) >= strlen(magic) &&
-           memcmp(g_mapped_file_get_contents(file), magic, strlen(magic)) == 0;
+    return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
 }
 
-static struct error *explain_not_elf(const char *path, GMappedFile *file)
+static struct error *explain_not_elf(const char *name, const uint8_t *bytes, size_t size)
 {
-    g_autofree char *quoted = g_shell_quote(path);
-    if (g_mapped_file_get_length(file) == 0)
-        return error_advise(error_new("%s is empty.", path), WHY_CORES_ARE_SHORT);
-    for (size_t i = 0; i < G_N_ELEMENTS(compressors); i++)
-        if (starts_with(file, compressors[i].magic))
-            return error_advise(
-                error_new("%s is compressed with %s.", path, compressors[i].program),
-                "Decompress it first: %s -dc %s > core.plain", compressors[i].program, quoted);
-    if (starts_with(file, "ProblemType:"))
-        return error_advise(error_new("%s is an Apport crash report, not a core file.", path),
+    g_autofree char *quoted = g_shell_quote(name);
+    if (size == 0)
+        return error_advise(error_new("%s is empty.", name), WHY_CORES_ARE_SHORT);
+    if (starts_with(bytes, size, "ProblemType:"))
+        return error_advise(error_new("%s is an Apport crash report, not a core file.", name),
                             "Run `apport-unpack %s DIR`, and give DIR/CoreDump.", quoted);
-    return error_advise(error_new("%s is not a core file.", path), HOW_TO_GET_A_CORE);
+    if (starts_with(bytes, size, "SQLite format 3"))
+        return error_advise(error_new("%s holds a database, and not a core file.", name),
+                            "Unpack it or save it as a plain file, and give that.");
+    return error_advise(error_new("%s is not a core file.", name), HOW_TO_GET_A_CORE);
 }
 
-static struct error *check_header(const char *path, GMappedFile *file)
+static struct error *other_architecture(const char *name, uint16_t machine)
 {
-    if (!starts_with(file, ELFMAG))
-        return explain_not_elf(path, file);
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)g_mapped_file_get_contents(file);
-    if (g_mapped_file_get_length(file) < sizeof *header)
-        return core_cut_short(path, "the end of its header");
+    const char *architecture = "another architecture";
+    for (size_t i = 0; i < G_N_ELEMENTS(architectures); i++)
+        architecture = architectures[i].machine == machine ? architectures[i].name : architecture;
+    return error_advise(error_new("%s is from %s, and not from x86-64.", name, architecture),
+                        "Use a debugger for that architecture; gcwhy reads x86-64 only.");
+}
+
+struct error *core_check_header(const char *name, const uint8_t *bytes, size_t size)
+{
+    if (!starts_with(bytes, size, ELFMAG))
+        return explain_not_elf(name, bytes, size);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes;
+    if (size < sizeof *header)
+        return core_cut_short(name, "the end of its header");
+    if (header->e_ident[EI_DATA] == ELFDATA2MSB)
+        return other_architecture(name, GUINT16_FROM_BE(header->e_machine));
     if (header->e_type == ET_EXEC || header->e_type == ET_DYN)
-        return error_advise(error_new("%s is an executable or a library, not a core file.", path),
+        return error_advise(error_new("%s is an executable or a library, not a core file.", name),
                             "To record a run of it, use `gcwhy record -- %s%s`.",
-                            strchr(path, '/') ? "" : "./", path);
+                            strchr(name, '/') ? "" : "./", name);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
-        return error_advise(error_new("%s is from another architecture than x86-64.", path),
-                            "Use a debugger for that architecture; gcwhy reads x86-64 only.");
+        return other_architecture(name, header->e_machine);
     if (header->e_type != ET_CORE)
-        return error_advise(error_new("%s is an ELF file, but not a core file.", path),
+        return error_advise(error_new("%s is an ELF file, but not a core file.", name),
                             HOW_TO_GET_A_CORE);
     return NULL;
 }
 
-struct error *core_map(const char *path, GMappedFile **file)
+uint64_t core_least_size(const uint8_t *bytes, size_t size)
 {
-    g_autoptr(GMappedFile) mapped = NULL;
-    struct error *error = map_regular_file(path, &mapped);
-    if (error && access(path, R_OK) != 0 && errno == EACCES)
+    const Elf64_Ehdr *file = (const Elf64_Ehdr *)bytes;
+    uint64_t least = 0;
+    Elf64_Phdr header;
+    for (uint64_t i = 0, at = file->e_phoff; i < file->e_phnum && fits(at, sizeof header, size);
+         i++, at += sizeof header) {
+        memcpy(&header, bytes + at, sizeof header);
+        least = MAX(least, segment_end_in_file(&header));
+    }
+    return least;
+}
+
+/* Opening a device can have effects. */
+static struct error *open_input(const char *path, int *descriptor)
+{
+    bool is_standard = g_str_equal(path, "-");
+    if (is_standard && isatty(STDIN_FILENO))
+        return error_advise(error_new("standard input is a terminal."),
+                            "Pipe a core into gcwhy, or name its file.");
+    if (!is_standard && !is_core_stream(path))
+        return open_regular_file(path, descriptor);
+    *descriptor =
+        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    return *descriptor >= 0 ? NULL : error_new("cannot open %s: %s.", path, g_strerror(errno));
+}
+
+bool is_core_stream(const char *path)
+{
+    struct stat status;
+    return g_str_equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+struct error *core_file_open(const char *path, const char *name, struct core_file *file)
+{
+    *file = (struct core_file){.descriptor = -1};
+    struct error *error = open_input(path, &file->descriptor);
+    if (error && !error->advice && access(path, R_OK) != 0 && errno == EACCES)
         return error_advise(error, "Run gcwhy as the file's owner, or as root.");
     if (error)
-        return error_advise(error, HOW_TO_GET_A_CORE);
-    TRY(check_header(path, mapped));
-    *file = g_steal_pointer(&mapped);
-    return NULL;
+        return error->advice ? error : error_advise(error, HOW_TO_GET_A_CORE);
+    struct stat status;
+    if (fstat(file->descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        file->modified_at = modification_time(&status);
+
+    char magic[SELFMAG];
+    if (pread(file->descriptor, magic, SELFMAG, 0) != SELFMAG ||
+        memcmp(magic, ELFMAG, SELFMAG) != 0) {
+        int packed = file->descriptor;
+        file->descriptor = -1;
+        error = core_unpack(packed, name, &file->descriptor);
+        close(packed);
+        TRY(error);
+    }
+    TRY(map_descriptor(name, file->descriptor, &file->mapped));
+    return core_check_header(name, (const uint8_t *)g_mapped_file_get_contents(file->mapped),
+                             g_mapped_file_get_length(file->mapped));
+}
+
+void core_file_close(struct core_file *file)
+{
+    g_clear_pointer(&file->mapped, g_mapped_file_unref);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
 }

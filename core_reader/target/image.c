@@ -22,7 +22,7 @@ struct error *open_regular_file(const char *path, int *descriptor)
     return NULL;
 }
 
-static struct error *map_descriptor(const char *path, int descriptor, GMappedFile **file)
+struct error *map_descriptor(const char *path, int descriptor, GMappedFile **file)
 {
     g_autoptr(GError) failure = NULL;
     *file = g_mapped_file_new_from_fd(descriptor, false, &failure);
@@ -138,6 +138,8 @@ struct error *image_open(const char *path, struct image **image)
     TRY(map_descriptor(path, opened->descriptor, &opened->file));
     opened->bytes = (const uint8_t *)g_mapped_file_get_contents(opened->file);
     opened->size = g_mapped_file_get_length(opened->file);
+    struct stat status;
+    opened->modified_at = fstat(opened->descriptor, &status) == 0 ? modification_time(&status) : 0;
     TRY(read_headers(opened));
     *image = g_steal_pointer(&opened);
     return NULL;

@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 enum { TARGET_PAGE_SIZE = 4096 };
 
@@ -18,10 +19,18 @@ struct image {
     GArray *segments; /* of Elf64_Phdr: those of type PT_LOAD; never empty */
     Elf64_Phdr tls;   /* zeros if there is none */
     char *build_id;   /* in hex, or NULL */
+    int64_t modified_at;
 };
+
+/* In nanoseconds since the epoch. */
+static inline int64_t modification_time(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
 
 /* Opens a file to read it. Refuses devices and pipes, where opening can block or have effects. */
 struct error *open_regular_file(const char *path, int *descriptor);
+struct error *map_descriptor(const char *path, int descriptor, GMappedFile **file);
 struct error *map_regular_file(const char *path, GMappedFile **file);
 
 struct error *image_open(const char *path, struct image **image);

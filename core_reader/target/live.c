@@ -34,7 +34,8 @@ static void live_destroy(void *state)
 
 static struct error *has_ended(const struct target *target)
 {
-    return error_new("%s has ended.", target->info.name);
+    return error_advise(error_new("%s has ended.", target->info.name),
+                        "If it left a core file, give that instead.");
 }
 
 static bool choose_thread(struct target *target)
@@ -315,6 +316,13 @@ static int64_t resident_size(struct target *target)
     return live->copy ? live->resident_size : -1;
 }
 
+/* Its files may have become unreadable at any step. */
+static struct error *check_whole(struct target *target)
+{
+    const struct live *live = target->state;
+    return live->copy || choose_thread(target) ? NULL : has_ended(target);
+}
+
 static struct error *read_command(struct target *target)
 {
     g_autoptr(GString) command = NULL;
@@ -377,11 +385,17 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .capture = capture,
         .view = view,
         .resident_size = resident_size,
+        .check_whole = check_whole,
     };
     CLEANUP(target)
     struct target *opened = target_create(&operations, g_new0(struct live, 1), files);
     TRY(identify(opened, pid));
-    TRY(load(opened));
+    struct error *error = load(opened);
+    if (error && !choose_thread(opened)) {
+        error_destroy(error);
+        return has_ended(opened);
+    }
+    TRY(error);
     *target = g_steal_pointer(&opened);
     return NULL;
 }

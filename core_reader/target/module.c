@@ -68,15 +68,11 @@ Dwfl_Module *module_report(const struct module *module, Dwfl *session)
     return reported;
 }
 
-Dwfl_Module *module_debug_info(struct module *module, bool may_download)
+Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *search)
 {
-    /* The standard search ends by asking the servers in DEBUGINFOD_URLS, if there are any. */
-    static const Dwfl_Callbacks standard = {.find_debuginfo = dwfl_standard_find_debuginfo};
-    static const Dwfl_Callbacks local = {.find_debuginfo = dwfl_build_id_find_debuginfo};
     if (module->debug_session)
         return module->debug_info;
-    const char *servers = g_getenv("DEBUGINFOD_URLS");
-    module->debug_session = dwfl_begin(servers && *servers && !may_download ? &local : &standard);
+    module->debug_session = dwfl_begin(search);
     module->debug_info = module_report(module, module->debug_session);
     dwfl_report_end(module->debug_session, NULL, NULL);
     return module->debug_info;

@@ -15,6 +15,11 @@ struct module {
     /* Both are NULL until somebody needs the file; then one is set. */
     struct image *image;
     struct error *problem;
+    enum {
+        IDENTITY_CHECKED,
+        IDENTITY_UNSURE, /* its first page matches, but it has no build id and is newer */
+        IDENTITY_UNSEEN, /* a core lacks that page */
+    } identity;
 
     /* Made on first use. */
     Dwfl *debug_session;
@@ -36,7 +41,7 @@ size_t module_read(const struct module *module, address from, void *buffer, size
 Dwfl_Module *module_report(const struct module *module, Dwfl *session);
 
 /* An open module's symbols and DWARF, perhaps from a separate debug file. May be NULL. */
-Dwfl_Module *module_debug_info(struct module *module, bool may_download);
+Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *search);
 
 void symbol_table_destroy(struct symbol_table *table);
 void scope_index_destroy(struct scope_index *index);

@@ -118,6 +118,18 @@ static struct error *unusable_file(const struct target *target, const struct mod
     return error_new("%s, %s %s", use, link, owned->cause);
 }
 
+/* Of a live process, a link in /proc leads to the very file that is mapped. */
+static bool may_be_rebuilt(const struct target *target, const struct module *module,
+                           const struct image *image)
+{
+    if (image->build_id)
+        return false;
+    if (target->info.is_core)
+        return image->modified_at > target->info.taken_at;
+    return module->is_deleted && module != target->executable &&
+           !strstr(image->path, "/map_files/");
+}
+
 static struct error *open_file(struct target *target, struct module *module)
 {
     uint8_t page[TARGET_PAGE_SIZE];
@@ -142,6 +154,10 @@ static struct error *open_file(struct target *target, struct module *module)
     address bias = 0;
     if (!find_bias(target, module, image, &bias))
         return changed_file(target, module, path, "its segments are not those mapped");
+    if (!has_page && target->info.is_core)
+        module->identity = IDENTITY_UNSEEN;
+    else if (may_be_rebuilt(target, module, image))
+        module->identity = IDENTITY_UNSURE;
     module_place(module, g_steal_pointer(&image), bias);
     return NULL;
 }
@@ -263,15 +279,22 @@ GArray *target_writable_segments(struct target *target)
 }
 
 /* A file that is only mapped as data has one mapping. Guile's bytecode is ELF for no machine. */
+bool target_module_is_library(struct target *target, const struct module *module)
+{
+    const struct mapping *first = target_mapping_at(target, module->start);
+    Elf64_Ehdr header;
+    if (!first || first->end >= module->end)
+        return false;
+    if (!read_kept(target, module->start, &header, sizeof header))
+        return target->info.is_core && strstr(module->path, ".so");
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64;
+}
+
 struct error *target_check_modules(struct target *target)
 {
     for (size_t i = 0; i < target->modules->len; i++) {
         struct module *module = g_ptr_array_index(target->modules, i);
-        const struct mapping *first = target_mapping_at(target, module->start);
-        Elf64_Ehdr header;
-        if (!target_open_module(target, module) && first && first->end < module->end &&
-            read_kept(target, module->start, &header, sizeof header) &&
-            memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64)
+        if (!target_open_module(target, module) && target_module_is_library(target, module))
             return error_advise(error_new("%s", module->problem->cause), "%s",
                                 module->problem->advice ?: "");
     }

@@ -69,6 +69,15 @@ static struct scope *unit_at(struct scope_index *index, address pc)
     return range_find(index->units, pc);
 }
 
+bool target_unit_at(struct target *target, address pc, Dwarf_Die *unit)
+{
+    struct scope_index *index = index_at(target, pc);
+    const struct scope *found = index ? unit_at(index, pc - index->bias) : NULL;
+    if (found)
+        *unit = found->die;
+    return found;
+}
+
 static struct scope *function_at(struct scope_index *index, Dwarf_Die *unit, address pc)
 {
     GArray *functions = g_hash_table_lookup(index->functions, unit->addr);

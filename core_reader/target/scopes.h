@@ -9,6 +9,9 @@
  * without DWARF. Sets *row to its row in the table of lines, or NULL. */
 GArray *target_functions_at(struct target *target, address pc, Dwarf_Line **row);
 
+/* The compilation unit that has the code at an address. */
+bool target_unit_at(struct target *target, address pc, Dwarf_Die *unit);
+
 struct static_variable {
     address at;
     Dwarf_Die die;

@@ -50,6 +50,7 @@ void target_destroy(struct target *target)
     g_array_unref(target->threads);
     g_array_unref(target->mappings);
     g_string_chunk_free(target->strings);
+    g_free(target->debug_path);
     g_free(target);
 }
 

@@ -43,6 +43,10 @@ struct debugger {
     bool (*list_mappings)(const struct mapping **mappings, size_t *count);
 };
 
+/* Whether a path is a pipe or "-", for standard input. Only target_open_core may read that. */
+bool is_core_stream(const char *path);
+
+/* The core may be compressed. */
 struct error *target_open_core(const char *path, const struct file_options *files,
                                struct target **target);
 struct error *target_open_process(pid_t pid, const struct file_options *files,
@@ -71,7 +75,7 @@ struct target_info {
     const char *command;
     pid_t pid;
     pid_t parent_pid; /* 0 when unknown */
-    int64_t taken_at; /* since the epoch: a core's modification time, else when it was opened */
+    int64_t taken_at; /* a core's modification time or, if piped, 0; else when it was opened */
     bool is_running;  /* a live process, whose memory changes unless it is stopped */
     bool is_core;
 };
@@ -150,6 +154,12 @@ GArray *target_writable_segments(struct target *target);
 
 /* Fails, with the reason, if an ELF file is mapped that cannot be opened. */
 struct error *target_check_modules(struct target *target);
+
+/* Of struct error *: reasons why any answer may be incomplete, such as a core that is cut short. */
+GPtrArray *target_doubts(struct target *target);
+
+/* Puts the first of those before an error, which may be NULL, as its likely cause. */
+struct error *target_explain(struct target *target, struct error *error);
 
 /* The variables of the ELF file that holds an address: its last writable segment. */
 struct data_segment {

@@ -121,7 +121,9 @@ struct error *explain_missing_heap(const struct source *source)
     g_autoptr(json_t) omission = NULL;
     TRY(rows_query_one(
         source->database,
-        "SELECT message FROM main.omissions WHERE part = 'heap' ORDER BY rowid DESC LIMIT 1",
+        "SELECT group_concat(message, ' Also, ') AS message FROM (SELECT DISTINCT message"
+        " FROM main.omissions WHERE part = 'heap'"
+        " AND snapshot_id = (SELECT max(snapshot_id) FROM main.omissions WHERE part = 'heap'))",
         NO_VALUES, &omission));
     const char *message = row_text(omission, "message");
     return message ? error_new("%s: %s", source->name, message) : NULL;

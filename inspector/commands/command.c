@@ -52,7 +52,8 @@ void command_print_help(const struct command *command, bool is_in_debugger, stru
                    groups & OPTIONS_SOURCE ? " SOURCE" : "", command->operands ? " " : "",
                    command->operands ?: "", command->description);
     if (groups & OPTIONS_SOURCE)
-        console_write(console, "SOURCE is a core file, a gcwhy database, or -p PID.\n");
+        console_write(console, "SOURCE is a core file, which may be compressed; - for a piped one; "
+                               "a gcwhy\ndatabase; or -p PID.\n");
     if (is_in_debugger && (command->takes_address || groups & OPTIONS_INSIDE))
         console_write(console, "ADDRESS is an expression.\n");
     console_write(console, "\n");

@@ -1,5 +1,6 @@
 #include "inspector/commands/options.h"
 
+#include "core_reader/runtime.h"
 #include "inspector/commands/quantities.h"
 #include "inspector/output/format.h"
 
@@ -11,6 +12,7 @@ enum option_type {
     TYPE_TEXTS,    /* GPtrArray * */
     TYPE_MOMENT,   /* const char *, checked */
     TYPE_ADDRESS,  /* likewise */
+    TYPE_RUNTIME,  /* likewise */
     TYPE_DURATION, /* int64_t, like the rest */
     TYPE_LIMIT,    /* a duration that suits a pause */
     TYPE_PERIOD,   /* one that may be in plain seconds, and is not 0 */
@@ -93,6 +95,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_FILES},
     {"sysroot", "DIR", AT(files.sysroot), "the root directory that the program ran in", TYPE_TEXT,
      OPTIONS_FILES},
+    {"runtime", "NAME", AT(recorder.runtime), "ocaml, ruby or boehm, if the process has several",
+     TYPE_RUNTIME, OPTIONS_FILES | OPTIONS_RECORDER},
     {"process", "PID", AT(scope.process), "only this one of a database's processes", TYPE_ID,
      OPTIONS_CHOICE},
     {"snapshot", "N", AT(scope.snapshot), "this snapshot of a database instead of the latest",
@@ -187,6 +191,9 @@ static struct error *store(const struct definition *definition, char *text, void
     case TYPE_ADDRESS:
         *(const char **)member = text;
         return address_parse(text, &(uint64_t){0});
+    case TYPE_RUNTIME:
+        *(const char **)member = text;
+        return runtime_named(text) ? NULL : error_usage("'%s' is not ocaml, ruby or boehm.", text);
     case TYPE_SIZE:
         return size_parse(text, member);
     case TYPE_AMOUNT:

@@ -59,6 +59,9 @@ static struct error *check_options(const struct options *options)
         return error_usage("--max-size takes %dK at least.", LEAST_MAX_SIZE >> 10);
     if (!options->pid && (options->recording.duration_ns || options->recording.is_forced))
         return error_usage("--duration and --force need -p PID.");
+    if (options->pid && recorder->runtime)
+        return error_advise(error_usage("--runtime cannot be applied to a running process."),
+                            "Start it with `gcwhy run --runtime`; `record -p` then drains it.");
     if (options->pid &&
         (recorder->sampling_interval || recorder->wants_no_gc || recorder->max_pause_ns))
         return error_advise(

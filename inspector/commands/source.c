@@ -56,13 +56,24 @@ static struct error *add_process(struct source *source, const struct history *hi
                : NULL;
 }
 
+/* So that an export says what its source would. */
+static struct error *store_doubts(struct source *source)
+{
+    g_autoptr(GPtrArray) doubts = target_doubts(source->target);
+    while (doubts->len > 0)
+        TRY(statement_run(source->database, "INSERT OR IGNORE INTO warnings VALUES (?, ?)",
+                          VALUES(value_integer(source->process_id),
+                                 value_text(error_to_text(g_ptr_array_steal_index(doubts, 0))))));
+    return NULL;
+}
+
 static struct error *load_process(struct source *source, struct needs needs, bool *has_history)
 {
     const struct history *history = NULL;
     CLEANUP(error)
     struct error *error = needs.history == HISTORY_UNUSED ? NULL : open_history(source, &history);
     if (error && needs.history == HISTORY_REQUIRED)
-        return g_steal_pointer(&error);
+        return target_explain(source->target, g_steal_pointer(&error));
     *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
     if (source->debugger &&
@@ -71,12 +82,15 @@ static struct error *load_process(struct source *source, struct needs needs, boo
                           "UPDATE processes SET times_are_disturbed = 1"
                           " WHERE id = ? AND started_at NOTNULL",
                           VALUES(value_integer(source->process_id))));
+    if (history)
+        TRY(store_doubts(source));
     if (!error)
         return NULL;
     return statement_run(
         source->database,
         "INSERT OR IGNORE INTO warnings VALUES (?, 'the history cannot be read: ' || ?)",
-        VALUES(value_integer(source->process_id), value_text(error->cause)));
+        VALUES(value_integer(source->process_id),
+               value_text(error_to_text(g_steal_pointer(&error)))));
 }
 
 static struct error *load_kept_snapshot(struct source *source, unsigned parts)
@@ -133,6 +147,8 @@ static struct error *open_operand(struct source *source, const struct options *o
 {
     if (options->pid)
         return target_open_process((pid_t)options->pid, &options->files, &source->target);
+    if (is_core_stream(options->path))
+        return target_open_core(options->path, &options->files, &source->target);
     enum database_format format = FORMAT_OTHER;
     struct error *error = database_identify(options->path, &format);
     if (error && looks_like_pid(options->path))
@@ -145,14 +161,15 @@ static struct error *open_operand(struct source *source, const struct options *o
 }
 
 static struct error *open_debugged(struct source *source, const struct debugger_session *session,
-                                   struct file_options files)
+                                   const struct options *options)
 {
+    struct file_options files = options->files;
     if (session->saved) {
         source->name = g_strdup("the last run");
         return database_clone(session->saved, &source->database);
     }
     source->debugger = session;
-    if (files.executable || files.sysroot)
+    if (files.executable || files.sysroot || options->recorder.runtime)
         return debuggee_open_target(session, files, &source->target);
     TRY(debuggee_program(session, &source->program));
     source->is_borrowed = true;
@@ -160,17 +177,35 @@ static struct error *open_debugged(struct source *source, const struct debugger_
     return NULL;
 }
 
+static void add_remarks(const struct program *program, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    const char *other =
+        invocation->options->recorder.runtime ? NULL : program_other_runtime(program);
+    if (other)
+        report_note(report, "This is about %s. The process has %s too, which --runtime %s reads.",
+                    program->process.runtime, other, other);
+    if (program->note)
+        report_note(report, "%s", program->note);
+    g_autoptr(GPtrArray) doubts = target_doubts(program->target);
+    while (doubts->len > 0)
+        report_warn(report, "%s", error_to_text(g_ptr_array_steal_index(doubts, 0)));
+}
+
 struct error *source_connect(const struct invocation *invocation, struct source **source)
 {
     CLEANUP(source) struct source *opened = g_new0(struct source, 1);
     if (invocation->debugger)
-        TRY(open_debugged(opened, invocation->debugger, invocation->options->files));
+        TRY(open_debugged(opened, invocation->debugger, invocation->options));
     else
         TRY(open_operand(opened, invocation->options));
     if (opened->target)
         opened->name = g_strdup(target_info(opened->target)->name);
     if (opened->target && !opened->program)
-        TRY(program_open(opened->target, &opened->program));
+        TRY(program_open_as(opened->target, invocation->options->recorder.runtime,
+                            &opened->program));
+    if (opened->program && invocation->report)
+        add_remarks(opened->program, invocation);
     *source = g_steal_pointer(&opened);
     return NULL;
 }

@@ -34,19 +34,20 @@ struct error *launch_open_files(const char *path, struct target **target)
 }
 
 /* There are none for a wrapper, such as a script. The recorder then warns of them. */
-static struct obstacles obstacles_in(const char *name)
+static struct obstacles obstacles_in(const char *name, const char *runtime)
 {
     g_autofree char *path = launch_find_program(name);
     CLEANUP(target) struct target *target = NULL;
     if (!succeeded(launch_check(name)) || !succeeded(launch_open_files(path, &target)))
         return (struct obstacles){0};
     CLEANUP(program) struct program *program = NULL;
-    return succeeded(program_open(target, &program)) ? program->obstacles : (struct obstacles){0};
+    return succeeded(program_open_as(target, runtime, &program)) ? program->obstacles
+                                                                 : (struct obstacles){0};
 }
 
 static struct error *check_options(const char *program, const struct recorder_options *options)
 {
-    struct obstacles obstacles = obstacles_in(program);
+    struct obstacles obstacles = obstacles_in(program, options->runtime);
     if (options->sampling_interval && obstacles.to_sampling)
         return error_advise(
             error_new("--allocations cannot sample %s: %s.", program, obstacles.to_sampling),
@@ -73,6 +74,8 @@ struct error *launch_set_options(const char *program, const struct recorder_opti
 {
     if (options->sampling_interval || options->wants_no_gc || options->max_pause_ns)
         TRY(check_options(program, options));
+    if (options->runtime)
+        g_setenv(RUNTIME_VARIABLE, options->runtime, true);
     set_number(ALLOCATIONS_VARIABLE, options->sampling_interval);
     set_number(NO_GC_VARIABLE, options->wants_no_gc);
     set_number(MAX_PAUSE_VARIABLE, options->max_pause_ns);

@@ -125,7 +125,8 @@ static bool open_control(void)
 static bool prepare(void)
 {
     for (size_t i = 0; i < sizeof runtimes / sizeof(void *) && !runtime; i++) {
-        if (runtimes[i]->prepare(&identity))
+        const char *wanted = recorder_options.runtime;
+        if ((!wanted || strcmp(wanted, runtimes[i]->name) == 0) && runtimes[i]->prepare(&identity))
             runtime = runtimes[i];
     }
     if (runtime)
@@ -137,7 +138,8 @@ static void start_early(void)
 {
     announce_init();
     recorder_options =
-        (struct recorder_options){.sampling_interval = number_in(ALLOCATIONS_VARIABLE),
+        (struct recorder_options){.runtime = getenv(RUNTIME_VARIABLE),
+                                  .sampling_interval = number_in(ALLOCATIONS_VARIABLE),
                                   .max_pause_ns = number_in(MAX_PAUSE_VARIABLE),
                                   .wants_no_gc = number_in(NO_GC_VARIABLE)};
     if (!prepare())

@@ -7,6 +7,8 @@
 #include "inspector/recorder/self.h"
 
 struct runtime_recorder {
+    const char *name;
+
     /* Returns false, with the program untouched, unless it has this runtime. It may take locks. If
      * the recorder is late, other threads are running. */
     bool (*prepare)(struct ring_identity *identity);

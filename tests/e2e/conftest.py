@@ -10,10 +10,12 @@ pytest.register_assert_rewrite("support")
 
 from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
 from support.debuggers import DEBIAN_GDB, NEWEST_GDB  # noqa: E402
-from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, UNSUPPORTED, Compiler  # noqa: E402
+from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, OCAML_5_3  # noqa: E402
+from support.ocaml import UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
 from support.services import SERVICES, Service  # noqa: E402
+from support.subjects import Subject  # noqa: E402
 
 
 def require_runtime(language, runtime):
@@ -52,6 +54,11 @@ multicore = compiler_fixture(lambda each: each.ocaml.has_domains)
 def debian():
     """One compiler, for behaviour that does not depend on the runtime."""
     return require(Compiler(OCAML_4_13, "native"))
+
+
+@pytest.fixture
+def latest_ocaml():
+    return require(Compiler(OCAML_5_3, "native"))
 
 
 @pytest.fixture
@@ -120,12 +127,38 @@ debian_service = service_fixture(DEBIAN_SERVICES)
 c_service = service_fixture(DEBIAN_SERVICES[-1:])
 
 
+SUBJECTS = [Subject(each.language, each.runtime) for each in DEBIAN_SERVICES]
+subject = service_fixture(SUBJECTS)
+ocaml_subject, ruby_subject, c_subject = (service_fixture([each]) for each in SUBJECTS)
+
+
+@pytest.fixture
+def chosen(request):
+    require_runtime(request.param.language, request.param.installation)
+    return request.param
+
+
+@pytest.fixture
+def core(request):
+    """Of the test's subject, which is deployed and has the recorder."""
+    [name] = [name for name in request.fixturenames if name.endswith("subject")]
+    deployed = request.getfixturevalue(name)
+    deployed.deploy()
+    with deployed.start() as process:
+        return process.core()
+
+
+@pytest.fixture
+def kernel_cores():
+    if not kernel_writes_cores():
+        pytest.skip("core_pattern or the core size limit keeps the kernel's cores from us")
+
+
 @pytest.fixture(params=["kernel", "gcore"])
 def take_core(request):
     if request.param == "gcore":
         return Process.gcore
-    if not kernel_writes_cores():
-        pytest.skip("core_pattern or the core size limit keeps the kernel's cores from us")
+    request.getfixturevalue("kernel_cores")
     return Process.crash
 
 

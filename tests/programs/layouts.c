@@ -11,6 +11,8 @@
 #if OCAML_VERSION_MAJOR >= 5
 #include <caml/fiber.h>
 #include <caml/gc_stats.h>
+#include <caml/runtime_events.h>
+#include <caml/sizeclasses.h>
 #endif
 
 #define heap_stats our_heap_stats
@@ -21,25 +23,45 @@
 
 #define CHECK(ours, theirs) printf("%s\t%zu\t%zu\n", #ours, (size_t)(ours), (size_t)(theirs))
 #define STATE(ours, field) CHECK(ours, offsetof(caml_domain_state, field))
+#define SPAN(ours, theirs) CHECK(span_of(version, theirs), ours)
 
 #if OCAML_VERSION_MAJOR >= 5
 static void check_version(const struct ocaml_version *version)
 {
     STATE(version->state.young_start, young_start);
     STATE(version->state.young_end, young_end);
-    STATE(STATE5_CURRENT_STACK, current_stack);
-    STATE(STATE5_C_STACK, c_stack);
-    STATE(STATE5_GC_REGS, gc_regs);
-    STATE(STATE5_MINOR_TABLES, minor_tables);
-    STATE(STATE5_ALLOCATED_WORDS, allocated_words);
-    STATE(STATE5_EPHEMERONS, ephe_info);
-    STATE(STATE5_FINALISERS, final_info);
-    STATE(STATE5_LOCAL_STORAGE, dls_root);
-    STATE(STATE5_MEMPROF, memprof);
-    STATE(STATE5_SHARED_HEAP, shared_heap);
-    STATE(STATE5_ID, id);
-    STATE(STATE5_UNIQUE_ID, unique_id);
-    STATE(STATE5_EXTERNAL_RESOURCES, extra_heap_resources);
+    STATE(version->state.current_stack, current_stack);
+    STATE(version->state.c_stack, c_stack);
+    STATE(version->state.gc_regs, gc_regs);
+    STATE(version->state.minor_tables, minor_tables);
+    STATE(version->state.allocated_words, allocated_words);
+    STATE(version->state.ephemerons, ephe_info);
+    STATE(version->state.finalisers, final_info);
+    STATE(version->state.local_storage, dls_root);
+#if OCAML_VERSION >= 50300
+    STATE(version->state.memprof, memprof);
+#endif
+    STATE(version->state.exception_handler, exn_handler);
+    STATE(version->state.trap_offset, trap_sp_off);
+    CHECK(version->forced_in_stats, offsetof(struct alloc_stats, forced_major_collections));
+    SPAN(SPAN_EXPLICIT, EV_EXPLICIT_GC_COMPACT);
+    SPAN(SPAN_EXPLICIT, EV_EXPLICIT_GC_MAJOR_SLICE);
+    SPAN(SPAN_WORK, EV_MAJOR);
+    SPAN(SPAN_WORK, EV_MAJOR_SLICE);
+    SPAN(SPAN_WORK, EV_MAJOR_FINISH_MARKING);
+    SPAN(SPAN_WORK, EV_MAJOR_FINISH_SWEEPING);
+    SPAN(SPAN_LEADER, EV_STW_LEADER);
+    SPAN(SPAN_FOLLOWER, EV_STW_HANDLER);
+    SPAN(SPAN_MINOR, EV_MINOR);
+    SPAN(SPAN_MINOR_CLEAR, EV_MINOR_CLEAR);
+    SPAN(SPAN_CYCLE_END, EV_MAJOR_GC_CYCLE_DOMAINS);
+    SPAN(SPAN_PHASE_CHANGE, EV_MAJOR_GC_PHASE_CHANGE);
+    for (size_t i = 0; i < NUM_SIZECLASSES; i++)
+        CHECK(version->slot_words[i], wsize_sizeclass[i]);
+    STATE(version->state.shared_heap, shared_heap);
+    STATE(version->state.id, id);
+    STATE(version->state.unique_id, unique_id);
+    STATE(version->state.external_resources, extra_heap_resources);
     CHECK(FIBER_SP, offsetof(struct stack_info, sp));
     CHECK(FIBER_HANDLER, offsetof(struct stack_info, handler));
     CHECK(HANDLER_PARENT, offsetof(struct stack_handler, parent));
@@ -56,7 +78,7 @@ static void check_version(const struct ocaml_version *version)
     STATE(STATE4_STACK_HIGH, stack_high);
     STATE(STATE4_EXTERN_SP, extern_sp);
     STATE(STATE4_TRAP_SP, trapsp);
-    STATE(STATE4_EXTERNAL_RAISE, external_raise);
+    STATE(version->state.exception_handler, exception_pointer);
     STATE(STATE4_BOTTOM_OF_STACK, bottom_of_stack);
     STATE(STATE4_LAST_RETURN_ADDRESS, last_return_address);
     STATE(STATE4_GC_REGS, gc_regs);
@@ -77,6 +99,7 @@ int main(int count, char **arguments)
     STATE(state->young_ptr, young_ptr);
     STATE(state->minor_heap_words, minor_heap_wsz);
     STATE(state->minor_external_resources, extra_heap_resources_minor);
+    STATE(state->external_raise, external_raise);
     STATE(state->local_roots, local_roots);
     STATE(state->last_exception, backtrace_last_exn);
     STATE(state->minor_words, stat_minor_words);

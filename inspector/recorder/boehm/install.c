@@ -65,4 +65,4 @@ static void finish(void)
     boehm_allocations_check();
 }
 
-const struct runtime_recorder boehm_recorder = {prepare, activate, begin, finish};
+const struct runtime_recorder boehm_recorder = {"boehm", prepare, activate, begin, finish};

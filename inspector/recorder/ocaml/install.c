@@ -51,4 +51,4 @@ static void finish(void)
         collections_settle_at_exit();
 }
 
-const struct runtime_recorder ocaml_recorder = {prepare, activate, begin, finish};
+const struct runtime_recorder ocaml_recorder = {"ocaml", prepare, activate, begin, finish};

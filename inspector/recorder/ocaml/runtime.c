@@ -47,12 +47,25 @@ static bool find_ocaml4(void)
            FIND(ocaml4.external_resources, "caml_extra_heap_resources");
 }
 
+const void *runtime_variable_of(const char *function, enum x86_variable which)
+{
+    uint64_t opening[X86_OPENING_SIZE / WORD];
+    const void *code = self_symbol(function);
+    if (!code)
+        return NULL;
+    for (size_t i = 0; i < X86_OPENING_SIZE / WORD; i++)
+        opening[i] = load_word(code, i * WORD);
+    return (const void *)x86_find_variable((const uint8_t *)opening, (uintptr_t)code, which);
+}
+
 static bool find_ocaml5(void)
 {
     ocaml5.state_offset = (char *)self_symbol("caml_state") - self_thread_pointer();
-    return FIND(ocaml5.minor_count, "caml_minor_collections_count") &&
-           FIND(ocaml5.major_count, "caml_major_cycles_completed") &&
-           FIND(ocaml5.compaction_count, "caml_compactions_count") &&
+    ocaml5.minor_count = ocaml.version->hides_minor_count
+                             ? runtime_variable_of(MINOR_COUNT_USER, X86_FIRST_VARIABLE)
+                             : self_symbol("caml_minor_collections_count");
+    return ocaml5.minor_count && FIND(ocaml5.major_count, "caml_major_cycles_completed") &&
+           (FIND(ocaml5.compaction_count, "caml_compactions_count") || !ocaml.version->compacts) &&
            FIND(ocaml5.domain_count, "caml_num_domains_running") &&
            FIND(ocaml5.parameters, "caml_params");
 }
@@ -99,9 +112,9 @@ bool runtime_has_counts(void)
 struct gc_counts runtime_counts(void)
 {
     if (ocaml.version->has_domains)
-        return (struct gc_counts){load_word(ocaml5.minor_count, 0),
-                                  load_word(ocaml5.major_count, 0),
-                                  load_word(ocaml5.compaction_count, 0)};
+        return (struct gc_counts){
+            load_word(ocaml5.minor_count, 0), load_word(ocaml5.major_count, 0),
+            ocaml5.compaction_count ? load_word(ocaml5.compaction_count, 0) : 0};
     const char *state = runtime_state();
     return (struct gc_counts){load_word(state, STATE4_MINOR_COLLECTIONS),
                               load_word(state, STATE4_MAJOR_COLLECTIONS),
@@ -115,7 +128,9 @@ bool runtime_has_one_domain(void)
 
 int runtime_domain(void)
 {
-    return ocaml.version->has_domains ? (int)load_word(runtime_state(), STATE5_UNIQUE_ID) : -1;
+    return ocaml.version->has_domains
+               ? (int)load_word(runtime_state(), ocaml.version->state.unique_id)
+               : -1;
 }
 
 uint64_t runtime_young_bytes(void)
@@ -129,10 +144,10 @@ uint64_t runtime_young_bytes(void)
  * that has ended, and the others adopt its blocks. */
 static int64_t major_words_of_all_domains(const char *state)
 {
-    const char *stats = load_pointer(state, STATE5_SHARED_HEAP) + SHARED_HEAP_STATS;
+    const char *stats = load_pointer(state, ocaml.version->state.shared_heap) + SHARED_HEAP_STATS;
     int64_t words = (int64_t)(load_word(stats, offsetof(struct heap_stats, pool_live_words)) +
                               load_word(stats, offsetof(struct heap_stats, large_words)));
-    int id = (int)(load_word(state, STATE5_ID) % MAX_DOMAINS);
+    int id = (int)(load_word(state, ocaml.version->state.id) % MAX_DOMAINS);
     uint64_t minor_count = runtime_counts().minor;
     __atomic_store_n(&shares[id].words, words, __ATOMIC_RELAXED);
     __atomic_store_n(&shares[id].minor_count, minor_count, __ATOMIC_RELAXED);
@@ -160,9 +175,10 @@ int64_t runtime_heap_size(void)
 
 static bool table_overflowed(const char *state, size_t which)
 {
-    const char *table = ocaml.version->has_domains
-                            ? load_pointer(state, STATE5_MINOR_TABLES) + which * TABLE_SIZE
-                            : load_pointer(state, STATE4_MINOR_TABLES + which * WORD);
+    const char *table =
+        ocaml.version->has_domains
+            ? load_pointer(state, ocaml.version->state.minor_tables) + which * TABLE_SIZE
+            : load_pointer(state, STATE4_MINOR_TABLES + which * WORD);
     return load_word(table, TABLE_LIMIT) != load_word(table, TABLE_THRESHOLD);
 }
 
@@ -193,9 +209,10 @@ void runtime_minor_evidence(struct gc_evidence *evidence)
 
 void runtime_major_evidence(struct gc_evidence *evidence)
 {
-    double used = ocaml.version->has_domains
-                      ? as_double(load_word(runtime_state(), STATE5_EXTERNAL_RESOURCES))
-                      : as_double(load_word(ocaml4.external_resources, 0));
+    double used =
+        ocaml.version->has_domains
+            ? as_double(load_word(runtime_state(), ocaml.version->state.external_resources))
+            : as_double(load_word(ocaml4.external_resources, 0));
     evidence->external_resources_ran_out = used >= ocaml.version->external_slice_threshold;
 }
 

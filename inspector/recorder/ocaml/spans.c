@@ -5,26 +5,6 @@
 #include "inspector/recorder/ocaml/pause.h"
 #include "inspector/recorder/ocaml/runtime.h"
 
-/* From ev_runtime_phase in caml/runtime_events.h. */
-enum span {
-    EXPLICIT_SET = 0,
-    EXPLICIT_MINOR = 2,
-    EXPLICIT_MAJOR = 3,
-    EXPLICIT_FULL_MAJOR = 4,
-    EXPLICIT_COMPACT = 5,
-    MAJOR = 6,
-    MINOR = 11,
-    EXPLICIT_MAJOR_SLICE = 16,
-    FINISH_MARKING = 22,
-    CYCLE_DOMAINS = 23,
-    PHASE_CHANGE = 24,
-    MAJOR_SLICE = 27,
-    MINOR_CLEAR = 29,
-    STW_HANDLER = 34,
-    STW_LEADER = 35,
-    FINISH_SWEEPING = 36,
-};
-
 /* This thread's part in the stop-the-world section that it is in. */
 static THREAD_LOCAL enum { OUTSIDE, LEADER, FOLLOWER } role;
 static THREAD_LOCAL bool is_ending_cycle;
@@ -50,11 +30,11 @@ static void end_cycle_end(void)
 
 static void begin_work(enum span span)
 {
-    if (span == MINOR)
+    if (span == SPAN_MINOR)
         collections_begin_minor(role == LEADER, is_ending_cycle);
-    else if (span == MINOR_CLEAR)
+    else if (span == SPAN_MINOR_CLEAR)
         collections_end_minor(role == LEADER);
-    else if (span == CYCLE_DOMAINS)
+    else if (span == SPAN_CYCLE_END)
         begin_cycle_end();
     else
         collections_advance_major(role == FOLLOWER);
@@ -69,84 +49,49 @@ void spans_await_leader(void)
 
 /* The leader is alone here: the last section has ended, and it has not yet called the others. Ends
  * whose beginnings were passed over do nothing. */
-static bool falls_in_step(int span)
+static bool falls_in_step(enum span span)
 {
-    if (span == STW_LEADER && LOAD(awaits_leader)) {
+    if (span == SPAN_LEADER && LOAD(awaits_leader)) {
         collections_count_from_now();
         STORE(awaits_leader, false);
     }
     return !LOAD(awaits_leader);
 }
 
-void spans_begin(int span)
+void spans_begin(int number)
 {
-    if (!falls_in_step(span))
+    enum span span = span_of(ocaml.version, number);
+    if (span == SPAN_OTHER || !falls_in_step(span))
         return;
-    switch (span) {
-    case EXPLICIT_SET:
-    case EXPLICIT_MINOR:
-    case EXPLICIT_MAJOR:
-    case EXPLICIT_FULL_MAJOR:
-    case EXPLICIT_COMPACT:
-    case EXPLICIT_MAJOR_SLICE:
+    if (span == SPAN_EXPLICIT) {
         pause_begin_explicit_call();
-        break;
-    case STW_LEADER:
-    case STW_HANDLER:
+    } else if (span == SPAN_LEADER || span == SPAN_FOLLOWER) {
         /* The stack is left for later: the world also stops to rebuild the table of frames. */
-        role = span == STW_LEADER ? LEADER : FOLLOWER;
+        role = span == SPAN_LEADER ? LEADER : FOLLOWER;
         pause_enter(RING_MINOR);
-        break;
-    case MAJOR:
-    case MAJOR_SLICE:
-    case FINISH_MARKING:
-    case FINISH_SWEEPING:
-        if (pause_enter(RING_MAJOR))
-            begin_work(span);
-        break;
-    case MINOR:
-    case MINOR_CLEAR:
-    case CYCLE_DOMAINS:
-    case PHASE_CHANGE:
-        if (pause_is_recorded())
-            begin_work(span);
-        break;
-    default:
-        break;
+    } else if (span == SPAN_WORK ? pause_enter(RING_MAJOR) : pause_is_recorded()) {
+        begin_work(span);
     }
 }
 
-void spans_end(int span)
+static bool is_pause(enum span span)
 {
-    switch (span) {
-    case STW_LEADER:
-    case STW_HANDLER:
+    return span == SPAN_LEADER || span == SPAN_FOLLOWER || span == SPAN_WORK;
+}
+
+void spans_end(int number)
+{
+    enum span span = span_of(ocaml.version, number);
+    if (span == SPAN_LEADER || span == SPAN_FOLLOWER)
         role = OUTSIDE;
+    if (is_pause(span))
         pause_leave();
-        break;
-    case MAJOR:
-    case MAJOR_SLICE:
-    case FINISH_MARKING:
-    case FINISH_SWEEPING:
-        pause_leave();
-        break;
-    case CYCLE_DOMAINS:
-        if (pause_is_recorded())
-            end_cycle_end();
-        break;
-    default:
-        break;
-    }
+    else if (span == SPAN_CYCLE_END && pause_is_recorded())
+        end_cycle_end();
 }
 
-bool spans_matter(int span, bool is_end)
+bool spans_matter(int number, bool is_end)
 {
-    static const uint64_t pauses = 1 << MAJOR | 1 << MAJOR_SLICE | 1 << FINISH_MARKING |
-                                   1 << CYCLE_DOMAINS | UINT64_C(1) << FINISH_SWEEPING |
-                                   UINT64_C(1) << STW_LEADER | UINT64_C(1) << STW_HANDLER;
-    static const uint64_t moments = 1 << EXPLICIT_SET | 1 << EXPLICIT_MINOR | 1 << EXPLICIT_MAJOR |
-                                    1 << EXPLICIT_FULL_MAJOR | 1 << EXPLICIT_COMPACT |
-                                    1 << EXPLICIT_MAJOR_SLICE | 1 << MINOR | 1 << MINOR_CLEAR |
-                                    1 << PHASE_CHANGE;
-    return span >= 0 && span < 64 && (pauses | (is_end ? 0 : moments)) >> span & 1;
+    enum span span = span_of(ocaml.version, number);
+    return is_end ? is_pause(span) || span == SPAN_CYCLE_END : span != SPAN_OTHER;
 }

@@ -6,8 +6,8 @@
 /* For a late start, which may come in the middle of a collection: counts from the next on. */
 void spans_await_leader(void);
 
-void spans_begin(int span);
-void spans_end(int span);
+void spans_begin(int number);
+void spans_end(int number);
 
 /* Whether that call would do anything. */
-bool spans_matter(int span, bool is_end);
+bool spans_matter(int number, bool is_end);

@@ -41,12 +41,13 @@ bool stack_init(void)
         descriptor_mask4 = dlsym(RTLD_DEFAULT, "caml_frame_descriptors_mask");
         return descriptors4 && descriptor_mask4;
     }
-    const void *(*get_descriptors)(void) = dlsym(RTLD_DEFAULT, "caml_get_frame_descrs");
+    descriptors5 = runtime_variable_of(DESCRIPTORS_USER, ocaml.version->has_descriptor_versions
+                                                             ? X86_FIRST_VARIABLE
+                                                             : X86_LOWEST_VARIABLE);
     void (*get_first_frame)(const void *fiber, const char **sp, uint64_t *pc) =
         dlsym(RTLD_DEFAULT, "caml_get_stack_sp_pc");
-    if (!get_descriptors || !get_first_frame)
+    if (!descriptors5 || !get_first_frame)
         return false;
-    descriptors5 = get_descriptors();
     /* The offset depends on frame pointers. Ask the runtime, with a fiber of our own. */
     uint64_t words[4] = {0};
     const char *fiber[] = {(const char *)words};
@@ -119,9 +120,13 @@ static const char *fiber_parent(const char *fiber)
 
 static void capture_native5(struct captured_stack *stack, const char *state)
 {
-    struct descriptor_table table = {(const void *)load_pointer(descriptors5, DESCRIPTORS5_TABLE),
-                                     (uint32_t)load_word(descriptors5, DESCRIPTORS5_MASK)};
-    const char *fiber = load_pointer(state, STATE5_CURRENT_STACK);
+    const struct ocaml_version *version = ocaml.version;
+    const void *current =
+        version->has_descriptor_versions ? load_pointer(descriptors5, 0) : descriptors5;
+    struct descriptor_table table = {
+        (const void *)load_pointer(current, version->descriptors_table),
+        (uint32_t)load_word(current, version->descriptors_mask)};
+    const char *fiber = load_pointer(state, ocaml.version->state.current_stack);
     for (; fiber && table.slots; fiber = fiber_parent(fiber)) {
         for (const char *sp = load_pointer(fiber, FIBER_SP); sp < fiber_end(fiber);
              sp += FIBER_HEADER_SIZE) {
@@ -175,12 +180,13 @@ static void capture_bytecode4(struct captured_stack *stack, const char *state)
 
 static void capture_bytecode5(struct captured_stack *stack, const char *state)
 {
-    const char *current = load_pointer(state, STATE5_CURRENT_STACK);
+    const char *current = load_pointer(state, ocaml.version->state.current_stack);
     for (const char *fiber = current; fiber; fiber = fiber_parent(fiber)) {
         const int64_t *sp = (const void *)load_pointer(fiber, FIBER_SP);
         const int64_t *end = (const void *)fiber_end(fiber);
-        int64_t trap_offset =
-            fiber == current ? (int64_t)load_word(state, STATE5_TRAP_OFFSET) : *sp >> 1;
+        int64_t trap_offset = fiber == current
+                                  ? (int64_t)load_word(state, ocaml.version->state.trap_offset)
+                                  : *sp >> 1;
         if (!walk_bytecode(stack, sp, end, end + trap_offset))
             return;
     }

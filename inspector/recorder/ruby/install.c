@@ -144,4 +144,4 @@ static void finish(void)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 
-const struct runtime_recorder ruby_recorder = {prepare, activate, begin, finish};
+const struct runtime_recorder ruby_recorder = {"ruby", prepare, activate, begin, finish};

@@ -1,5 +1,6 @@
 """The OCaml installations under test, and the test programs as each compiles them."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -25,12 +26,20 @@ class OCaml:
         return self.prefix == Path("/usr")
 
     @property
+    def is_from_conda(self):
+        return (self.prefix / "conda-meta").exists()
+
+    @property
+    def compacts(self):
+        return self.version not in ("5.0", "5.1")
+
+    @property
     def has_domains(self):
         return self.version.startswith("5.")
 
     @property
     def is_installed(self):
-        has_launcher = self.is_debian or shutil.which("micromamba")
+        has_launcher = not self.is_from_conda or shutil.which("micromamba")
         return bool(has_launcher) and self.tool("ocamlopt").exists()
 
     @property
@@ -41,7 +50,7 @@ class OCaml:
         return self.prefix / "bin" / name
 
     def run_tool(self, name, *arguments, cwd):
-        launcher = [] if self.is_debian else ["micromamba", "run", "-p", self.prefix]
+        launcher = ["micromamba", "run", "-p", self.prefix] if self.is_from_conda else []
         subprocess.run([*launcher, self.tool(name), *arguments], cwd=cwd, check=True)
 
 
@@ -50,6 +59,11 @@ OCAML_4_14 = OCaml("4.14", CACHE / "ocaml-4.14.2")
 OCAML_5_3 = OCaml("5.3", CACHE / "ocaml-5.3.0")
 SUPPORTED = [OCAML_4_13, OCAML_4_14, OCAML_5_3]
 UNSUPPORTED = OCaml("4.11", CACHE / "ocaml-4.11.2")
+
+# Others to test instead: directories named ocaml-VERSION, with colons between them.
+if os.environ.get("GCWHY_OCAMLS"):
+    SUPPORTED = [OCaml(re.search(r"\d+\.\d+", Path(prefix).name)[0], Path(prefix))
+                 for prefix in os.environ["GCWHY_OCAMLS"].split(":")]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ let allocate () =
 let work () =
   while not (Atomic.get started) do Domain.cpu_relax () done;
   measure "allocate" allocate;
-  fact "allocate" "domain" (Domain.self_index ());
+  fact "allocate" "domain" (Domain.self () :> int);
   wait ();
   Atomic.set finished true
 

@@ -11,8 +11,10 @@ let[@inline never] task () =
   1 + leaf ()
 
 let[@inline never] schedule () =
-  match task () with
-  | result -> result
-  | effect Yield, continuation -> 1 + Effect.Deep.continue continuation ()
+  let effc : type a. a Effect.t -> ((a, int) Effect.Deep.continuation -> int) option = function
+    | Yield -> Some (fun continuation -> 1 + Effect.Deep.continue continuation ())
+    | _ -> None
+  in
+  keep (Effect.Deep.try_with task () { effc })
 
 let () = ignore (1 + schedule ())

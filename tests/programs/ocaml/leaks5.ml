@@ -20,11 +20,12 @@ let[@inline never] task () =
 (* The fiber that holds the leak is the parent of the one that is suspended. *)
 let[@inline never] outer_task () =
   let leak = Store.leak () in
-  (try Effect.perform Yield with effect Yield, _ when keep false -> ());
+  Effect.Deep.try_with Effect.perform Yield { effc = (fun _ -> None) };
   ignore (keep leak)
 
 let[@inline never] suspend task =
-  try task () with effect Yield, continuation -> Store.index := [ Obj.repr continuation ]
+  let park continuation = Store.index := [ Obj.repr continuation ] in
+  Effect.Deep.try_with task () { effc = (fun _ -> Some park) }
 
 let key = Domain.DLS.new_key (fun () -> ref [])
 

@@ -74,3 +74,6 @@ external hold_by_hook : 'a -> unit = "probe_hold_by_hook"
 
 (* Holds its first argument in a C frame while it calls the second. *)
 external hold_while : 'a -> (unit -> unit) -> unit = "probe_hold_while"
+
+(* Holds a value in one of two static blocks, which the runtime knows as those of one module. *)
+external hold_in_static_block : int -> 'a -> unit = "probe_hold_in_static_block"

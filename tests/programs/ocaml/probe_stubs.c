@@ -19,14 +19,24 @@
 #include <time.h>
 #include <unistd.h>
 
-#if OCAML_VERSION_MAJOR >= 5
+#if OCAML_VERSION >= 50100
 #define MINOR_COLLECTIONS caml_minor_collections_count
-#define MAJOR_COLLECTIONS caml_major_cycles_completed
-#define COMPACTIONS caml_compactions_count
-extern atomic_uintnat caml_compactions_count;
 #else
 #define MINOR_COLLECTIONS Caml_state_field(stat_minor_collections)
+#endif
+
+#if OCAML_VERSION_MAJOR >= 5
+#define MAJOR_COLLECTIONS caml_major_cycles_completed
+#else
 #define MAJOR_COLLECTIONS Caml_state_field(stat_major_collections)
+#endif
+
+#if OCAML_VERSION >= 50200
+#define COMPACTIONS caml_compactions_count
+extern atomic_uintnat caml_compactions_count;
+#elif OCAML_VERSION_MAJOR >= 5
+#define COMPACTIONS 0
+#else
 #define COMPACTIONS Caml_state_field(stat_compactions)
 #endif
 
@@ -211,4 +221,24 @@ value probe_hold_while(value block, value function)
 {
     CAMLparam2(block, function);
     CAMLreturn(caml_callback(function, Val_unit));
+}
+
+/* Only native code has it. */
+#if OCAML_VERSION >= 50100
+void caml_register_dyn_globals(void **modules, int count) __attribute__((weak));
+#define REGISTER_MODULE(blocks) caml_register_dyn_globals((void *[]){blocks}, 1)
+#else
+void caml_register_dyn_global(void *module) __attribute__((weak));
+#define REGISTER_MODULE(blocks) caml_register_dyn_global(blocks)
+#endif
+
+CAMLprim value probe_hold_in_static_block(value slot, value held)
+{
+    enum { STATIC_HEADER = 1 << 10 | 3 << 8 }; /* of one field, and never marked */
+    static value blocks[2][2] = {{STATIC_HEADER, Val_unit}, {STATIC_HEADER, Val_unit}};
+    static value *module[] = {&blocks[0][1], &blocks[1][1], NULL};
+    if (Int_val(slot) == 0)
+        REGISTER_MODULE(module);
+    *module[Int_val(slot)] = held;
+    return Val_unit;
 }
