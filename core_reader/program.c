@@ -150,5 +150,5 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
 struct error *program_show(struct program *program, struct shown_value *value)
 {
     TRY(program_capture(program));
-    return target_explain(program->target, program->runtime->show(program, value));
+    return program->runtime->show(program, value);
 }

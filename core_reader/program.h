@@ -21,8 +21,8 @@ struct program {
     const struct runtime *runtime;
     struct process process;
     struct obstacles obstacles;
-    const char *note;    /* on how far to trust what is read, or NULL */
-    int stop_signals[2]; /* by which the collector stops and restarts threads; 0 for none */
+    const char *untested_note; /* if the recorder does not know its layout; else NULL */
+    int stop_signals[2];       /* by which the collector stops and restarts threads; 0 for none */
 };
 
 /* Fails with the reason when the target has no runtime that we can read. */

@@ -8,6 +8,8 @@
 /* A type is looked for in the unit that has such a function. */
 #define IN_SHARED_HEAP "caml_accum_orphan_heap_stats"
 
+enum { MOST_IMPORTS = 4 }; /* within each other */
+
 #define AT(member) offsetof(struct state_layout, member)
 
 static const struct {
@@ -61,12 +63,20 @@ static const struct fixed_field fixed_fields[] = {
     {"caml_final_do_roots", "caml_final_info", "next", FINALISERS_NEXT},
 };
 
-/* Enters the child of that name, unless it is only declared. */
-static bool enter(Dwarf_Die *die, const char *name)
+/* Enters the child of that name, unless it is only declared. dwz moves types to imported units. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
+static bool enter(Dwarf_Die *die, const char *name, int imports)
 {
     for (int end = dwarf_child(die, die); end == 0; end = dwarf_siblingof(die, die)) {
+        Dwarf_Die unit;
         if (g_strcmp0(dwarf_diename(die), name) == 0 && !dwarf_hasattr(die, DW_AT_declaration))
             return true;
+        if (imports > 0 &&
+            dwarf_formref_die(dwarf_attr(die, DW_AT_import, &(Dwarf_Attribute){0}), &unit) &&
+            enter(&unit, name, imports - 1)) {
+            *die = unit;
+            return true;
+        }
     }
     return false;
 }
@@ -76,12 +86,12 @@ static bool find_type(struct target *target, const char *function, const char *n
 {
     struct symbol symbol;
     return target_symbol(target, function, &symbol) && target_unit_at(target, symbol.start, type) &&
-           enter(type, name) && dwarf_peel_type(type, type) == 0;
+           enter(type, name, MOST_IMPORTS) && dwarf_peel_type(type, type) == 0;
 }
 
 static bool find_offset(Dwarf_Die type, const char *member, Dwarf_Word *offset)
 {
-    return enter(&type, member) &&
+    return enter(&type, member, 0) &&
            dwarf_formudata(dwarf_attr(&type, DW_AT_data_member_location, &(Dwarf_Attribute){0}),
                            offset) == 0;
 }
@@ -91,12 +101,15 @@ bool has_dwarf_layout(struct target *target)
     return find_type(target, IN_SHARED_HEAP, "caml_domain_state", &(Dwarf_Die){0});
 }
 
-static struct error *check_field(struct target *target, const struct fixed_field *field)
+/* A known version needs no DWARF, so there only a contradiction counts. */
+static struct error *check_field(struct target *target, const struct ocaml_version *version,
+                                 const struct fixed_field *field)
 {
     Dwarf_Die type;
     Dwarf_Word offset = 0;
-    if (find_type(target, field->function, field->type, &type) &&
-        find_offset(type, field->name, &offset) && offset == field->offset)
+    if (!find_type(target, field->function, field->type, &type)
+            ? !version->is_untested
+            : find_offset(type, field->name, &offset) && offset == field->offset)
         return NULL;
     return error_new("its DWARF does not have %s.%s at offset %zu.", field->type, field->name,
                      field->offset);
@@ -118,8 +131,8 @@ struct error *dwarf_layout_read(struct target *target, struct ocaml_version *ver
         *field = (unsigned)offset;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_fields); i++)
-        TRY(check_field(target, &fixed_fields[i]));
-    return check_field(target,
+        TRY(check_field(target, version, &fixed_fields[i]));
+    return check_field(target, version,
                        &(struct fixed_field){"caml_accum_orphan_alloc_stats", "alloc_stats",
                                              "forced_major_collections", version->forced_in_stats});
 }

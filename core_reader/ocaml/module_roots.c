@@ -25,7 +25,8 @@ static struct error *read_field_count(struct target *target, address block, uint
                                : NULL;
 }
 
-static struct error *add_static_block(struct graph *graph, address block)
+/* `held` maps the values that the module's blocks hold to the first of those. */
+static struct error *add_static_block(struct graph *graph, address block, GHashTable *held)
 {
     uint64_t count = 0;
     TRY(read_field_count(graph->target, block, &count));
@@ -40,6 +41,10 @@ static struct error *add_static_block(struct graph *graph, address block)
         TRY(target_read_word(graph->target, block + field * WORD, &value));
         if (pointer_resolve(graph, value, &fault) == NO_OBJECT && !fault.problem)
             continue;
+        void *first = g_hash_table_lookup(held, GSIZE_TO_POINTER(value));
+        if (first && first != GSIZE_TO_POINTER(block))
+            continue;
+        g_hash_table_insert(held, GSIZE_TO_POINTER(value), GSIZE_TO_POINTER(block));
         if (!places && is_named)
             places = initializers_find(graph->world->ocaml, &symbol);
         const char *place =
@@ -49,23 +54,49 @@ static struct error *add_static_block(struct graph *graph, address block)
     return NULL;
 }
 
-/* Calls `add` on each word of a table that ends with 0. */
-static struct error *add_each(struct graph *graph, address table, size_t limit,
-                              struct error *(*add)(struct graph *graph, address entry))
+/* Of address: a table that ends with 0. */
+static struct error *read_table(struct target *target, address table, size_t limit, GArray *entries)
 {
     for (size_t i = 0; i < limit; i++) {
         address entry = 0;
-        TRY(target_read_word(graph->target, table + i * WORD, &entry));
+        TRY(target_read_word(target, table + i * WORD, &entry));
         if (!entry)
             return NULL;
-        TRY(add(graph, entry));
+        g_array_append_val(entries, entry);
     }
     return error_new("the table at %#" PRIx64 " does not end.", table);
 }
 
-static struct error *add_native_unit(struct graph *graph, address blocks)
+enum naming { BY_MODULE, BY_VARIABLE, BY_COMPILER, NAMINGS };
+
+/* As in camlStore, camlStore.table_12 and camlStore.Pmakeblock_34. */
+static enum naming naming_of(struct target *target, address block)
 {
-    return add_each(graph, blocks, MAX_BLOCKS, add_static_block);
+    struct symbol symbol;
+    if (!target_label_at(target, block, &symbol))
+        return BY_COMPILER;
+    const char *stamp = strrchr(symbol.name, '_');
+    if (!stamp || !g_ascii_isdigit(stamp[1]))
+        return BY_MODULE;
+    g_autofree char *name = name_of_symbol(symbol.name);
+    const char *dot = strrchr(name, '.');
+    return dot && g_ascii_islower(dot[1]) ? BY_VARIABLE : BY_COMPILER;
+}
+
+/* Flambda keeps a value in several blocks of its module. It is a root once, by its best name. */
+static struct error *add_native_unit(struct graph *graph, address table)
+{
+    g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(address));
+    g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
+    TRY(read_table(graph->target, table, MAX_BLOCKS, blocks));
+    for (enum naming naming = 0; naming < NAMINGS; naming++) {
+        for (size_t i = 0; i < blocks->len; i++) {
+            address block = g_array_index(blocks, address, i);
+            if (naming_of(graph->target, block) == naming)
+                TRY(add_static_block(graph, block, held));
+        }
+    }
+    return NULL;
 }
 
 static struct error *add_plugins(struct graph *graph)
@@ -86,9 +117,12 @@ static struct error *add_plugins(struct graph *graph)
 
 static struct error *add_native(struct graph *graph)
 {
-    address units = 0;
-    TRY(ocaml_symbol(graph->target, "caml_globals", &units));
-    TRY(add_each(graph, units, MAX_UNITS, add_native_unit));
+    address table = 0;
+    g_autoptr(GArray) units = g_array_new(false, false, sizeof(address));
+    TRY(ocaml_symbol(graph->target, "caml_globals", &table));
+    TRY(read_table(graph->target, table, MAX_UNITS, units));
+    for (size_t i = 0; i < units->len; i++)
+        TRY(add_native_unit(graph, g_array_index(units, address, i)));
     return add_plugins(graph);
 }
 

@@ -36,8 +36,9 @@ static bool is_library(const char *function)
     static const char *const prefixes[] = {
         "Stdlib.", "Stdlib__", "Camlinternal", "Std_exit", "Unix.",      "UnixLabels.", "Str.",
         "Thread.", "Mutex.",   "Condition.",   "Event.",   "Semaphore.", "caml_"};
+    g_autofree char *dotted = g_strconcat(function, ".", NULL); /* it may be a module alone */
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(function, prefixes[i]))
+        if (g_str_has_prefix(dotted, prefixes[i]))
             return true;
     }
     return false;

@@ -85,17 +85,19 @@ static struct error *find_version(struct target *target, struct ocaml_version *v
     const struct ocaml_version *known = ocaml_detect(defines, target, &unsupported);
     bool is_newer = g_strcmp0(unsupported, OCAML_NEWER) == 0;
     if (unsupported && !is_newer)
-        return unknown_layout(target, unsupported, error_new("it is too old."));
+        return unknown_layout(target, unsupported, error_new("it is older than 4.13."));
     if (!known && !is_newer)
         return NULL;
     *version = known ? *known : *ocaml_version_named(OCAML_LATEST);
     if (known && !(known->has_domains && has_dwarf_layout(target)))
         return NULL;
     const char *name = known ? known->name : OCAML_NEWER;
+    version->is_untested = is_newer;
     struct error *error = dwarf_layout_read(target, version);
     if (error)
         return unknown_layout(target, name, error);
-    version->is_untested = !known || memcmp(&known->state, &version->state, sizeof known->state);
+    version->is_untested =
+        !known || memcmp(&known->state, &version->state, sizeof known->state) != 0;
     g_autofree char *marked = g_strconcat(name, version->is_untested ? ", untested" : "", NULL);
     version->name = intern_bytes(marked);
     return NULL;
@@ -113,8 +115,9 @@ static struct error *ocaml_open(struct target *target, struct program **program)
     ocaml->own_version = found;
     const struct ocaml_version *version = ocaml->version = &ocaml->own_version;
     if (version->is_untested)
-        ocaml->program.note = "gcwhy is untested on this OCaml. It took the layout from the "
-                              "runtime's DWARF, and checks the heap against the runtime's counts.";
+        ocaml->program.untested_note =
+            "gcwhy is untested on this OCaml. It took the layout from the "
+            "runtime's DWARF, and checks the heap against the runtime's counts.";
     ocaml->is_native = defines(target, "caml_frametable");
     ocaml->namer = namer_create(target, version, NULL);
     ocaml->code = g_array_new(false, false, sizeof(struct range));

@@ -77,6 +77,9 @@ void target_find_modules(struct target *target);
 /* Opens a module's file and checks it against the target, once. If false, see module->problem. */
 bool target_open_module(struct target *target, struct module *module);
 
+/* What the target itself holds, never a file. */
+bool target_read_kept(struct target *target, address from, void *buffer, size_t size);
+
 /* Whether it is code, as far as can be told without its file. */
 bool target_module_is_library(struct target *target, const struct module *module);
 

@@ -2,6 +2,54 @@
  * they cannot read, so every answer from such a target is marked, whatever it needed. */
 #include "core_reader/target/backend.h"
 
+enum { MOST_NAMES = 12 };
+
+/* A file that is only mapped as data is mapped whole. Guile's bytecode is ELF for no machine. */
+bool target_module_is_library(struct target *target, const struct module *module)
+{
+    const struct mapping *last = target_mapping_at(target, module->end - 1);
+    Elf64_Ehdr header;
+    if (!last || last->start <= module->start || last->file_offset == 0)
+        return false;
+    if (!target_read_kept(target, module->start, &header, sizeof header))
+        return target->info.is_core &&
+               g_regex_match_simple("\\.so[.0-9]*$", module->path, G_REGEX_RAW, 0);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64;
+}
+
+/* From the highest address down, which is the order of loading. */
+struct error *target_check_modules(struct target *target)
+{
+    const struct error *first = NULL;
+    g_autoptr(GString) others = g_string_new(NULL);
+    size_t count = 0;
+    for (size_t i = target->modules->len; i-- > 0;) {
+        struct module *module = g_ptr_array_index(target->modules, i);
+        if (target_open_module(target, module) || !target_module_is_library(target, module))
+            continue;
+        g_autofree char *name = g_path_get_basename(module->path);
+        if (!first)
+            first = module->problem;
+        else if (++count <= MOST_NAMES)
+            g_string_append_printf(others, "%s %s", count > 1 ? "," : " Nor can it use", name);
+    }
+    if (count > MOST_NAMES)
+        g_string_append_printf(others, " or %zu more", count - MOST_NAMES);
+    return first ? error_advise(error_new("%s%s%s", first->cause, others->str, count ? "." : ""),
+                                "%s", first->advice ?: "")
+                 : NULL;
+}
+
+const char *target_file_without_id(const struct target *target)
+{
+    for (size_t i = 0; i < target->modules->len; i++) {
+        const struct module *module = g_ptr_array_index(target->modules, i);
+        if (module->identity == IDENTITY_LIKELY)
+            return module->path;
+    }
+    return NULL;
+}
+
 static struct error *check_identity(const struct target *target, const struct module *module)
 {
     if (module->identity == IDENTITY_UNSEEN && module == target->executable)
@@ -50,5 +98,7 @@ struct error *target_explain(struct target *target, struct error *error)
     bool is_said = strstr(symptom->cause, doubt->cause);
     struct error *both = is_said ? error_new("%s", symptom->cause)
                                  : error_new("%s That may be why %s", doubt->cause, symptom->cause);
-    return error_advise(both, "%s", doubt->advice);
+    return !is_said && symptom->advice
+               ? error_advise(both, "%s If that is not it: %s", doubt->advice, symptom->advice)
+               : error_advise(both, "%s", doubt->advice);
 }

@@ -17,7 +17,8 @@ struct module {
     struct error *problem;
     enum {
         IDENTITY_CHECKED,
-        IDENTITY_UNSURE, /* its first page matches, but it has no build id and is newer */
+        IDENTITY_LIKELY, /* it has no build id, but its first page matches a core's */
+        IDENTITY_UNSURE, /* likewise, but it is newer than that, or than a live process's file */
         IDENTITY_UNSEEN, /* a core lacks that page */
     } identity;
 

@@ -52,7 +52,7 @@ void target_find_modules(struct target *target)
         target_forget_unwinder(target);
 }
 
-static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+bool target_read_kept(struct target *target, address from, void *buffer, size_t size)
 {
     if (target->operations->read_kept)
         return target->operations->read_kept(target, from, buffer, size);
@@ -125,7 +125,7 @@ static bool may_be_rebuilt(const struct target *target, const struct module *mod
     if (image->build_id)
         return false;
     if (target->info.is_core)
-        return image->modified_at > target->info.taken_at;
+        return target->info.taken_at && image->modified_at > target->info.taken_at;
     return module->is_deleted && module != target->executable &&
            !strstr(image->path, "/map_files/");
 }
@@ -135,8 +135,8 @@ static struct error *open_file(struct target *target, struct module *module)
     uint8_t page[TARGET_PAGE_SIZE];
     const struct mapping *first = target_mapping_at(target, module->start);
     /* A core's filter may have left the page out; then only the layout can be compared. */
-    bool has_page =
-        first && first->file_offset == 0 && read_kept(target, module->start, page, sizeof page);
+    bool has_page = first && first->file_offset == 0 &&
+                    target_read_kept(target, module->start, page, sizeof page);
     if (!has_page && target->info.is_running)
         return error_new("cannot read the start of %s in %s.", module->path, target->info.name);
 
@@ -158,6 +158,8 @@ static struct error *open_file(struct target *target, struct module *module)
         module->identity = IDENTITY_UNSEEN;
     else if (may_be_rebuilt(target, module, image))
         module->identity = IDENTITY_UNSURE;
+    else if (!image->build_id && target->info.is_core)
+        module->identity = IDENTITY_LIKELY;
     module_place(module, g_steal_pointer(&image), bias);
     return NULL;
 }
@@ -167,7 +169,7 @@ static struct error *open_vdso(struct target *target, struct module *module)
 {
     size_t size = MIN(module->end - module->start, LARGEST_VDSO);
     g_autofree void *bytes = g_malloc(size);
-    if (!read_kept(target, module->start, bytes, size))
+    if (!target_read_kept(target, module->start, bytes, size))
         return error_new("cannot read the vDSO of %s.", target->info.name);
     int copy = memfd_create("vdso", MFD_CLOEXEC);
     if (copy < 0)
@@ -276,27 +278,4 @@ GArray *target_writable_segments(struct target *target)
         }
     }
     return ranges;
-}
-
-/* A file that is only mapped as data has one mapping. Guile's bytecode is ELF for no machine. */
-bool target_module_is_library(struct target *target, const struct module *module)
-{
-    const struct mapping *first = target_mapping_at(target, module->start);
-    Elf64_Ehdr header;
-    if (!first || first->end >= module->end)
-        return false;
-    if (!read_kept(target, module->start, &header, sizeof header))
-        return target->info.is_core && strstr(module->path, ".so");
-    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64;
-}
-
-struct error *target_check_modules(struct target *target)
-{
-    for (size_t i = 0; i < target->modules->len; i++) {
-        struct module *module = g_ptr_array_index(target->modules, i);
-        if (!target_open_module(target, module) && target_module_is_library(target, module))
-            return error_advise(error_new("%s", module->problem->cause), "%s",
-                                module->problem->advice ?: "");
-    }
-    return NULL;
 }

@@ -155,6 +155,9 @@ GArray *target_writable_segments(struct target *target);
 /* Fails, with the reason, if an ELF file is mapped that cannot be opened. */
 struct error *target_check_modules(struct target *target);
 
+/* The first of a core's open files that could be checked only by its first page; or NULL. */
+const char *target_file_without_id(const struct target *target);
+
 /* Of struct error *: reasons why any answer may be incomplete, such as a core that is cut short. */
 GPtrArray *target_doubts(struct target *target);
 

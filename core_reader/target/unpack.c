@@ -7,9 +7,11 @@
 
 #include <archive.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <zlib.h>
 
 enum { PIECE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 20 };
 
@@ -18,6 +20,33 @@ static const uint64_t MAX_UNPACKED_SIZE = UINT64_C(1) << 40;
 
 typedef struct archive archive;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(archive, archive_read_free)
+
+/* libarchive does not check gzip's sum, so zlib comes first. It passes any other format on. */
+struct gzip_stage {
+    gzFile file;
+    char piece[PIECE / 16];
+};
+
+static la_ssize_t read_stage(archive *input, void *context, const void **bytes)
+{
+    struct gzip_stage *stage = context;
+    int count = gzread(stage->file, stage->piece, sizeof stage->piece);
+    if (count < 0) {
+        const char *message = gzerror(stage->file, &(int){0});
+        archive_set_error(input, EILSEQ, "%s",
+                          strrchr(message, ':') ? strrchr(message, ':') + 2 : message);
+    }
+    *bytes = stage->piece;
+    return count;
+}
+
+static int close_stage(G_GNUC_UNUSED archive *input, void *context)
+{
+    struct gzip_stage *stage = context;
+    gzclose(stage->file);
+    g_free(stage);
+    return ARCHIVE_OK;
+}
 
 struct output {
     const char *name; /* of the core */
@@ -87,8 +116,10 @@ static struct error *check_end(archive *input, const char *name)
     g_autofree char *reason = g_ascii_strdown(archive_error_string(input) ?: "", -1);
     if (strstr(reason, "truncated") || strstr(reason, "no progress is possible"))
         return NULL;
-    g_autofree char *what = g_strdup_printf("it cannot be unpacked (%s)", g_strchomp(reason));
-    return core_damaged(name, what);
+    return error_advise(
+        error_new("%s is damaged, or packed in a rare way (%s).", name, g_strchomp(reason)),
+        "Copy it again. If its own packer can unpack it, pipe that into gcwhy with - as the "
+        "source.");
 }
 
 /* Fills the piece, unless the input ends. libarchive drops all of a read that fails. */
@@ -133,14 +164,15 @@ static struct error *copy_all(archive *input, struct output *output)
 static struct error *open_input(archive *input, int descriptor, const char *name)
 {
     archive_read_support_filter_bzip2(input);
-    archive_read_support_filter_gzip(input);
     archive_read_support_filter_lz4(input);
     archive_read_support_filter_xz(input);
     archive_read_support_filter_zstd(input);
     archive_read_support_format_raw(input);
     archive_read_support_format_empty(input);
     struct archive_entry *entry = NULL;
-    int result = archive_read_open_fd(input, descriptor, PIECE);
+    struct gzip_stage *stage = g_new(struct gzip_stage, 1);
+    stage->file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "r");
+    int result = archive_read_open(input, stage, NULL, read_stage, close_stage);
     if (result == ARCHIVE_OK)
         result = archive_read_next_header(input, &entry);
     if (result == ARCHIVE_OK)
@@ -148,7 +180,7 @@ static struct error *open_input(archive *input, int descriptor, const char *name
     if (result == ARCHIVE_EOF)
         return core_check_header(name, NULL, 0);
     TRY(check_end(input, name));
-    return core_cut_short(name, "the end of its header");
+    return core_cut_short(name, "the end of its first compressed block");
 }
 
 struct error *core_unpack(int descriptor, const char *name, int *plain)

@@ -121,9 +121,14 @@ struct error *explain_missing_heap(const struct source *source)
     g_autoptr(json_t) omission = NULL;
     TRY(rows_query_one(
         source->database,
-        "SELECT group_concat(message, ' Also, ') AS message FROM (SELECT DISTINCT message"
-        " FROM main.omissions WHERE part = 'heap'"
-        " AND snapshot_id = (SELECT max(snapshot_id) FROM main.omissions WHERE part = 'heap'))",
+        /* The target's doubts were added last, and explain the rest. */
+        "WITH latest AS (SELECT message, max(rowid) AS place FROM main.omissions WHERE part = "
+        "'heap'"
+        "  AND snapshot_id = (SELECT max(snapshot_id) FROM main.omissions WHERE part = 'heap')"
+        "  GROUP BY message)"
+        " SELECT group_concat(message, ' Also, ') AS message FROM (SELECT message FROM latest AS a"
+        "  WHERE NOT EXISTS (SELECT 1 FROM latest AS b"
+        "   WHERE b.place != a.place AND instr(a.message, b.message)) ORDER BY place DESC)",
         NO_VALUES, &omission));
     const char *message = row_text(omission, "message");
     return message ? error_new("%s: %s", source->name, message) : NULL;

@@ -193,10 +193,10 @@ static struct error *run_export(const struct invocation *invocation)
     if (error)
         return error_advise(error, "Give another name with -o.");
 
-    interruption_defer_signals();
     __attribute__((cleanup(draft_clear))) struct draft draft = {.descriptor = -1, .earlier = -1};
     CLEANUP(source) struct source *source = NULL;
     TRY(source_connect(invocation, &source));
+    interruption_defer_signals(); /* only now, since a pipe may stall */
     TRY(draft_create(options->output, &draft));
     TRY(source->program ? write_program(source, options, &draft)
                         : write_copy(source, options, &draft));

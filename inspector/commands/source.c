@@ -157,6 +157,11 @@ static struct error *open_operand(struct source *source, const struct options *o
         return error_advise(error, "Give a core file, a gcwhy database, or -p PID.");
     if (format == FORMAT_OTHER)
         return target_open_core(options->path, &options->files, &source->target);
+    if (options->recorder.runtime)
+        return error_advise(
+            error_usage("--runtime applies to cores and processes, and %s is a database.",
+                        options->path),
+            "Choose among its processes with --process PID.");
     return open_database(source, options->path);
 }
 
@@ -185,11 +190,17 @@ static void add_remarks(const struct program *program, const struct invocation *
     if (other)
         report_note(report, "This is about %s. The process has %s too, which --runtime %s reads.",
                     program->process.runtime, other, other);
-    if (program->note)
-        report_note(report, "%s", program->note);
+    if (program->untested_note)
+        report_note(report, "%s", program->untested_note);
     g_autoptr(GPtrArray) doubts = target_doubts(program->target);
     while (doubts->len > 0)
         report_warn(report, "%s", error_to_text(g_ptr_array_steal_index(doubts, 0)));
+    const char *file = target_file_without_id(program->target);
+    if (file)
+        report_note(report,
+                    "%s has no build id, so only its first page shows that it is the "
+                    "file that made the core.",
+                    file);
 }
 
 struct error *source_connect(const struct invocation *invocation, struct source **source)

@@ -188,6 +188,9 @@ static struct error *load(const struct attempt *attempt)
     struct target *target = program->target;
     g_autofree char *path = NULL;
     address function = 0;
+    if (program->untested_note)
+        return error_advise(error_new("the recorder does not know this runtime's layout."),
+                            "Its counters and heap can be read without it: try `gcwhy top -p`.");
     TRY(installation_find(LATE_RECORDER_FILE, &path));
     TRY(find_dlopen(target, &function));
     TRY(check_visible(target, path));

@@ -6,6 +6,7 @@
 #include "inspector/process/launch.h"
 #include "inspector/process/problems.h"
 #include "inspector/process/snapshot_job.h"
+#include "inspector/recorder/options.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,6 +38,11 @@ static void raise_descriptor_limit(void)
 
 static struct error *nothing_started(const char *program)
 {
+    const char *wanted = g_getenv(RUNTIME_VARIABLE);
+    if (wanted)
+        return error_advise(
+            error_new("nothing was recorded: no %s runtime started under %s.", wanted, program),
+            "Leave --runtime out to record the one that it has.");
     return error_advise(
         error_new("nothing was recorded: no supported runtime started under %s.", program),
         "Check that it runs a program with OCaml, Ruby or Boehm's libgc, which is dynamically "

@@ -41,13 +41,13 @@ def test_other_linkings(subject, flags):
 
 
 def test_a_module_in_many_static_blocks(native):
-    """Flambda gives each value at the top level a block of its own."""
+    """Flambda gives each value at the top level a block of its own, or several."""
     with Process(native.program("scattered")) as process:
         core = process.core()
     holders = report("top", core)["holders"]
     assert [row["retained_size"] for row in holders[:2]] == \
         [process.facts[name]["bytes"] for name in ("larger", "smaller")]
-    assert report("verify", core)["faults"] == []
+    assert holders[1]["kind"] == "global" and report("verify", core)["faults"] == []
 
 
 @pytest.mark.parametrize("language", ["OCaml", "Ruby"])

@@ -77,6 +77,7 @@ def test_a_rebuild_that_only_its_time_gives_away(c_subject):
     with c_subject.start() as process:
         core = process.core()
     expected = answers(core)
+    assert "no build id" in " ".join(report("top", core)["notes"])
     os.utime("app", (core.stat().st_mtime + 1,) * 2)
     assert set(assert_right_or_marked(expected, "no build id", core).values()) == {3}
 

@@ -1,7 +1,9 @@
 """A compressed or piped core gives the plain one's answers, and leaves nothing behind."""
 
 import os
+import re
 import resource
+import signal
 import stat
 import subprocess
 from pathlib import Path
@@ -68,13 +70,22 @@ def test_a_download_that_broke_off(c_subject, core, packer):
         assert_right_or_marked(expected, "cut short", packed)
 
 
-@pytest.mark.parametrize("packer", ["zstd", "lz4", "xz"])
-def test_a_flipped_bit_is_refused(c_subject, core, packer):
-    """libarchive does not check gzip's sum."""
-    content = bytearray(pack(core, packer).read_bytes())
-    content[len(content) // 2] ^= 1
-    Path("packed").write_bytes(content)
-    assert "damaged" in refusal("top", "packed")
+@pytest.mark.parametrize("packer", PACKERS)
+def test_a_flipped_bit_gives_no_wrong_answer(c_subject, core, packer):
+    expected = gcwhy("heap", core).stdout
+    whole = pack(core, packer).read_bytes()
+    for at in range(len(whole) // 4, len(whole), len(whole) // 4):
+        Path("packed").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1:])
+        result = gcwhy("heap", "packed", status=None)
+        assert re.search("damaged|cut short", result.stderr) or result.stdout == expected
+
+
+def test_a_pipe_that_stalls_can_be_interrupted():
+    with subprocess.Popen([GCWHY, "export", "-", "-o", "heap.db"], env=environment(),
+                          stdin=subprocess.PIPE) as reader:
+        wait_until(lambda: Path(f"/proc/{reader.pid}/syscall").read_text().startswith("0 "))
+        reader.terminate()
+        assert reader.wait(TIMEOUT) == -signal.SIGTERM and os.listdir() == []
 
 
 def test_what_is_no_core_is_refused_without_being_unpacked(debian):

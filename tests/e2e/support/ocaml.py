@@ -30,10 +30,6 @@ class OCaml:
         return (self.prefix / "conda-meta").exists()
 
     @property
-    def compacts(self):
-        return self.version not in ("5.0", "5.1")
-
-    @property
     def has_domains(self):
         return self.version.startswith("5.")
 

@@ -75,5 +75,5 @@ external hold_by_hook : 'a -> unit = "probe_hold_by_hook"
 (* Holds its first argument in a C frame while it calls the second. *)
 external hold_while : 'a -> (unit -> unit) -> unit = "probe_hold_while"
 
-(* Holds a value in one of two static blocks, which the runtime knows as those of one module. *)
+(* Holds a value in slot 0 or 1 of some static blocks, which the runtime knows as those of one module. *)
 external hold_in_static_block : int -> 'a -> unit = "probe_hold_in_static_block"

@@ -235,10 +235,11 @@ void caml_register_dyn_global(void *module) __attribute__((weak));
 CAMLprim value probe_hold_in_static_block(value slot, value held)
 {
     enum { STATIC_HEADER = 1 << 10 | 3 << 8 }; /* of one field, and never marked */
-    static value blocks[2][2] = {{STATIC_HEADER, Val_unit}, {STATIC_HEADER, Val_unit}};
-    static value *module[] = {&blocks[0][1], &blocks[1][1], NULL};
+    static value blocks[3][2] = {
+        {STATIC_HEADER, Val_unit}, {STATIC_HEADER, Val_unit}, {STATIC_HEADER, Val_unit}};
+    static value *module[] = {&blocks[0][1], &blocks[1][1], &blocks[2][1], NULL};
     if (Int_val(slot) == 0)
         REGISTER_MODULE(module);
-    *module[Int_val(slot)] = held;
+    *module[Int_val(slot)] = *module[2] = held; /* the latest is in two blocks */
     return Val_unit;
 }
