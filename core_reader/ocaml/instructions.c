@@ -39,10 +39,14 @@ struct error *ocaml_locked_static(struct target *target, const char *function, a
 {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct instruction));
     TRY(find_uses(target, function, uses));
+    /* It begins as zeros, unlike the table through which some builds call. */
+    struct data_segment data = {0};
+    address lock = uses->len ? g_array_index(uses, struct instruction, 0).target : 0;
+    target_data_segment(target, lock, &data);
     *at = UINT64_MAX;
     for (size_t i = 1; i < uses->len; i++) {
         address used = g_array_index(uses, struct instruction, i).target;
-        if (used != g_array_index(uses, struct instruction, 0).target)
+        if (used != lock && used >= data.range.start + data.initial_size)
             *at = MIN(*at, used);
     }
     return *at == UINT64_MAX ? unexpected_code(function) : NULL;

@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
 from support.debuggers import DEBIAN_GDB, NEWEST_GDB  # noqa: E402
-from support.ocaml import COMPILERS, OCAML_4_13, OCAML_4_14, OCAML_5_3  # noqa: E402
+from support.ocaml import COMPILERS, OCAML_4_13, OCAML_5_3  # noqa: E402
 from support.ocaml import UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
@@ -30,14 +30,8 @@ def require(compiler):
     return compiler
 
 
-def as_parameter(compiler):
-    """4.14 is read by the same code as 4.13, so the slow sanitized run leaves it out."""
-    is_twin = compiler.ocaml == OCAML_4_14
-    return pytest.param(compiler, marks=[pytest.mark.unsanitized] * is_twin, id=str(compiler))
-
-
 def compiler_fixture(wanted):
-    @pytest.fixture(params=[as_parameter(each) for each in COMPILERS if wanted(each)])
+    @pytest.fixture(params=[each for each in COMPILERS if wanted(each)], ids=str)
     def fixture(request):
         return require(request.param)
 
@@ -103,8 +97,14 @@ def debugger(request, monkeypatch):
     monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """To save time, the newest GDB meets only some runtimes unless GCWHY_ALL_PAIRS is set."""
+    """To save time, the sanitized run leaves out runtimes that are read by the same code as others,
+    and the newest GDB meets only some unless GCWHY_ALL_PAIRS is set."""
+    twins = ("4.14", "5.3-bytecode", "ruby-3.2", "ruby-3.3", "libgc-8.2.12", "-gcore")
+    for item in items:
+        if any(twin in item.name for twin in twins):
+            item.add_marker(pytest.mark.unsanitized)
     others = ("4.14", "bytecode", "ruby-3.2", "ruby-3.3", "ruby-3.4", "libgc-8.0", "libgc-8.2.12")
     if not os.environ.get("GCWHY_ALL_PAIRS"):
         items[:] = [item for item in items if str(NEWEST_GDB) not in item.name

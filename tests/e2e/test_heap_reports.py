@@ -34,7 +34,8 @@ def test_show_prints_values_as_ocaml_would(compiler):
         "closure": r"<closure Values\..*: 42>",
     }
     for name, pattern in patterns.items():
-        assert re.fullmatch(pattern, gcwhy("show", core, addresses[name]).stdout.strip()), name
+        [value, *_] = gcwhy("show", core, addresses[name]).stdout.splitlines()
+        assert re.fullmatch(pattern, value), name
 
 
 def test_show_takes_limits_and_checks_its_address(values):

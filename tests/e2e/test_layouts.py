@@ -31,7 +31,8 @@ def test_offsets_match_the_dwarf(multicore):
 
 def as_newer(compiler):
     """With a symbol that came with OCaml 5.4."""
-    return replace(compiler, flags=("-g", "-ccopt", "-Wl,--defsym=caml_ml_gc_ramp_up=caml_gc_minor"))
+    alias = "-Wl,--defsym=caml_ml_gc_ramp_up=caml_gc_minor"
+    return replace(compiler, flags=("-g", "-ccopt", alias))
 
 
 def test_a_newer_ocaml_is_read_from_its_dwarf_with_a_note(latest_ocaml):

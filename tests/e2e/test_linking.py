@@ -18,8 +18,7 @@ LINKINGS = {"non-PIE": ["-no-pie"], "static": ["-static", "-w"], "lld": ["-fuse-
 def link_ruby(flags):
     if "-static" in flags:
         pytest.skip("neither Debian nor conda-forge has a static libruby")
-    headers = run("pkg-config", "--cflags", "ruby-3.1").stdout.split()
-    run("cc", *flags, *headers, RUBY_SOURCES / "main.c", "-lruby-3.1", "-o", "app")
+    run("cc", *flags, RUBY_SOURCES / "main.c", "-lruby-3.1", "-o", "app")
 
 
 @pytest.mark.parametrize("flags", LINKINGS.values(), ids=LINKINGS)

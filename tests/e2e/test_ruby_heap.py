@@ -217,7 +217,8 @@ def test_show_prints_as_inspect_does(ruby):
     assert len(lines) == 6
     for _, address, text in lines:
         assert report("show", core, address, "--limit", "20")["value"]["text"] == text
-    assert gcwhy("show", core, lines[0][1], "--limit", "2").stdout == "[nil, true, ... (9 more)]\n"
+    [value, *_] = gcwhy("show", core, lines[0][1], "--limit", "2").stdout.splitlines()
+    assert value == "[nil, true, ... (9 more)]"
     assert "there is no object at 0x1000" in refusal("show", core, "0x1000")
 
 

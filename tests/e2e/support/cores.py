@@ -14,7 +14,7 @@ from support.gcwhy import GCWHY
 from support.processes import environment, run
 
 PT_LOAD, PT_NOTE, PF_W, PN_XNUM, PAGE, WORD = 1, 4, 2, 0xffff, 4096, 8
-E_MACHINE, E_PHOFF, E_SHOFF, E_PHNUM, E_SHENTSIZE, SH_INFO, SECTION_SIZE = 18, 32, 40, 56, 58, 44, 64
+E_MACHINE, E_PHOFF, E_PHNUM, E_SHENTSIZE, SH_INFO, SECTION_SIZE = 18, 32, 56, 58, 44, 64
 HEADER = struct.Struct("<IIQQQQQQ")
 Segment = namedtuple("Segment", "type flags offset address physical file_size size alignment")
 
