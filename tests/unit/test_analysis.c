@@ -258,6 +258,15 @@ TEST(a_long_chain_of_conditional_references)
     assert_int_equal(heap->reached_count, LENGTH + 1);
 }
 
+TEST(an_object_past_the_limit_is_refused_before_any_memory_is_taken)
+{
+    CLEANUP(heap) struct heap *heap = heap_create(false);
+    heap->count = heap->object_capacity = HEAP_MAX_OBJECTS;
+    CLEANUP(error) struct error *error = heap_add_object(heap, SPACING, 1, 0, 0);
+    assert_non_null(strstr(error->cause, "2^31 objects"));
+    assert_null(heap->addresses);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -265,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_guess_counts_only_where_fewer_guesses_do_not_lead),
         cmocka_unit_test(a_long_list_that_leads_to_shared_objects),
         cmocka_unit_test(a_long_chain_of_conditional_references),
+        cmocka_unit_test(an_object_past_the_limit_is_refused_before_any_memory_is_taken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
