@@ -30,7 +30,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0
-  libarchive zlib)
+  libarchive zlib libprotobuf-c)
 find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 
 # Everything but the recorder. Each folder adds its sources; unit tests link the same objects.
@@ -48,6 +48,16 @@ target_link_libraries(gcwhy_library PRIVATE gcwhy_objects)
 # GDB has a libiberty of its own.
 target_link_options(gcwhy_library PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS gcwhy_library LIBRARY DESTINATION ${GCWHY_LIBRARY_DIR})
+
+set(GCWHY_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(gcwhy_objects PUBLIC ${GCWHY_GENERATED_DIR})
+
+function(gcwhy_read_as_c_string path result)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(${result} "\"${escaped}\"" PARENT_SCOPE)
+endfunction()
 
 add_subdirectory(core_reader)
 add_subdirectory(sql)

@@ -1,6 +1,8 @@
 add_subdirectory(analysis)
 add_subdirectory(breakpoints)
 add_subdirectory(commands)
+add_subdirectory(exports)
 add_subdirectory(output)
+add_subdirectory(package)
 add_subdirectory(process)
 add_subdirectory(recorder)

@@ -67,3 +67,11 @@ WHERE s.process_id IN chosen_processes
 GROUP BY iif(part IS NULL, s.id, s.process_id);
 
 CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE id IN chosen_snapshots;
+
+CREATE TEMP VIEW memory_over_time AS
+SELECT process_id, 'heap' AS series, start_ns AS at_ns, heap_before AS size
+FROM collections WHERE heap_before NOTNULL
+UNION ALL
+SELECT process_id, 'heap', end_ns, heap_after FROM collections WHERE heap_after NOTNULL AND end_ns NOTNULL
+UNION ALL
+SELECT process_id, 'resident', taken_at, resident_size FROM memory_samples;

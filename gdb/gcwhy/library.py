@@ -48,7 +48,7 @@ class Session(Structure):
     _fields_ = [("core_path", c_char_p), ("inferior", POINTER(Debugger)), ("saved", c_void_p),
                 ("executable", c_char_p), ("sysroot", c_char_p), ("debuggee", c_void_p),
                 ("tracker", c_void_p), ("stop", c_uint64), ("held_ns", c_int64),
-                ("evaluate", Evaluator)]
+                ("width", c_size_t), ("evaluate", Evaluator)]
 
 
 _library = CDLL(str(PREFIX / "lib/gcwhy/libgcwhy.so"))

@@ -21,6 +21,7 @@ class ReportCommand(Command):
         session = runs.whole_session()
         if not session.inferior and not session.core_path:
             session.saved = recording.last_run()
+        session.width = (gdb.parameter("width") or 1) - 1  # GDB breaks a line that is full
         try:
             library.run(self._report, arguments, session)
         except KeyboardInterrupt:
@@ -32,9 +33,9 @@ class ReportCommand(Command):
         option = re.search(rf"^ +(?:-\w, )?{re.escape(previous)}(?:, \S+)? ([A-Z]+) +(.*)$", usage,
                            re.MULTILINE) if previous.startswith("-") else None
         kind = option[1] if option else "ADDRESS" if "ADDRESS" in usage.split("\n")[2] else "FILE"
-        if option and kind == "KEY":
-            return set(re.findall(r"\w+", option[2])) - {"group", "rank", "by", "the", "default",
-                                                         "or", "bytes"}
+        if option and kind in ("KEY", "NAME"):
+            choices = re.search(r"(\w+, )*\w+ or \w+", re.sub(r" \(.*?\)", "", option[2]))
+            return re.split(", | or ", choices[0]) if choices else []
         if kind == "FUNCTION":
             return functions.complete(typed)
         return int({"ADDRESS": gdb.COMPLETE_EXPRESSION, "FILE": gdb.COMPLETE_FILENAME,

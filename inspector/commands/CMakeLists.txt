@@ -1,6 +1,8 @@
 target_sources(gcwhy_objects PRIVATE
   caveats.c command.c heap_source.c interruption.c options.c quantities.c scripts.c sections.c
   shell.c source.c stored_value.c
+  # For export.
+  draft.c export_database.c export_page.c export_profile.c findings.c
   # For GDB.
   debuggee.c debugger.c measure.c questions.c tracker.c
   # One for each command.

@@ -4,8 +4,6 @@
 
 enum { DEFAULT_ROWS = 20 };
 
-#define ESTIMATE_MARK "~"
-
 static const struct grouping {
     const char *name;
     const char *sql;
@@ -53,21 +51,13 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
 {
     int64_t samples = row_integer(summary, "samples");
     g_autofree char *bytes = formatted(format_for_bytes(summary), summary, "bytes");
-    g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
     report_member(report, "summary", summary);
     report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
     g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
     if (row_has(summary, "live_bytes"))
         report_printf(report, "%s of it live, ", live);
-    if (!row_integer(summary, "is_estimate")) {
-        report_printf(report, "in %ld allocation%s\n", samples, plural(samples));
-        return;
-    }
-    report_printf(report, "by %ld sample%s\n", samples, plural(samples));
-    report_note(report,
-                "Bytes are estimates (" ESTIMATE_MARK "), from a sample every %s on average. The "
-                "standard error is 10%% for a row with 100 samples, and 1%% with 10,000.",
-                interval);
+    report_printf(report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
+                  samples, plural(samples));
 }
 
 static struct error *show_table(const struct source *source, struct report *report,
@@ -90,8 +80,16 @@ static struct error *show_table(const struct source *source, struct report *repo
     return NULL;
 }
 
-static struct error *note_coverage(const struct source *source, struct report *report)
+struct error *note_sampling(const struct source *source, struct report *report)
 {
+    g_autoptr(json_t) summary = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
+    if (row_integer(summary, "is_estimate"))
+        report_note(report,
+                    "Bytes are estimates (" ESTIMATE_MARK "), from a sample every %s on average. The "
+                    "standard error is 10%% for a row with 100 samples, and 1%% with 10,000.",
+                    interval);
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(source->database,
                    "SELECT DISTINCT coverage FROM sampling WHERE coverage NOTNULL", NO_VALUES,
@@ -110,10 +108,6 @@ struct error *show_allocations(const struct source *source, const struct invocat
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
-    if (sorts_by_live(options) && !row_has(summary, "live_bytes") &&
-        row_integer(summary, "samples"))
-        return error_advise(error_new("%s has no live bytes to sort by.", source->name),
-                            "Its runtime does not tell them. The top command says what is live.");
     g_autofree char *by_live =
         g_strdup_printf("SELECT * FROM (%s) ORDER BY live_bytes DESC, bytes DESC", grouping->sql);
     TRY(rows_query(source->database, sorts_by_live(options) ? by_live : grouping->sql, NO_VALUES,
@@ -124,7 +118,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
 
     show_summary(report, summary, options->scope.under);
     TRY(show_table(source, report, grouping, rows, summary));
-    return note_coverage(source, report);
+    return note_sampling(source, report);
 }
 
 static struct error *no_samples(const struct source *source, const struct invocation *invocation)
@@ -143,6 +137,19 @@ static struct error *no_samples(const struct source *source, const struct invoca
               "--allocations`.");
 }
 
+struct error *require_samples(const struct source *source, const struct invocation *invocation,
+                              bool needs_live_bytes)
+{
+    if (!has_samples(source))
+        return no_samples(source, invocation);
+    g_autoptr(json_t) summary = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    if (needs_live_bytes && !row_has(summary, "live_bytes") && row_integer(summary, "samples"))
+        return error_advise(error_new("%s has no live bytes.", source->name),
+                            "Its runtime does not tell them. The top command says what is live.");
+    return warn_of_history(source, invocation->report);
+}
+
 static struct error *check_selection(const struct source *source,
                                      const struct invocation *invocation)
 {
@@ -157,9 +164,7 @@ static struct error *run_allocs(const struct invocation *invocation)
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
     TRY(source_narrow(source, invocation, NULL));
-    if (!has_samples(source))
-        return no_samples(source, invocation);
-    TRY(warn_of_history(source, invocation->report));
+    TRY(require_samples(source, invocation, sorts_by_live(invocation->options)));
     if (invocation->options->scope.under)
         TRY(check_selection(source, invocation));
     show_heading(source, invocation->report);
@@ -169,10 +174,7 @@ static struct error *run_allocs(const struct invocation *invocation)
 const struct command allocs_command = {
     .name = "allocs",
     .summary = "Show the call sites that allocated the most",
-    .description =
-        "It needs a program that was started with `record --allocations` or `run\n"
-        "--allocations`. Samples are taken at random, so unlike triggers they are fair to "
-        "every\nline of a loop. Bytes are estimates, except with --allocations=1.\n",
+    .description = "It needs a program that was started with `record --allocations` or `run --allocations`. Samples are taken at random, so unlike triggers they are fair to every line of a loop. Bytes are estimates, except with --allocations=1.",
     .example = "--by function --limit 5",
     .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_allocs,

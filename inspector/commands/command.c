@@ -37,31 +37,10 @@ struct error *command_find(const char *name, const struct command **command)
                         "`gcwhy help` lists the commands.");
 }
 
-static unsigned offered_groups(const struct command *command, bool is_in_debugger)
+unsigned command_option_groups(const struct command *command, bool is_in_debugger)
 {
     return is_in_debugger ? (command->option_groups & ~OPTIONS_SHELL_ONLY) | OPTIONS_EXPRESSIONS
                           : command->option_groups;
-}
-
-void command_print_help(const struct command *command, bool is_in_debugger, struct console *console)
-{
-    unsigned groups = offered_groups(command, is_in_debugger);
-    console_printf(console, "%s.\n\nUsage: %s%s%s%s%s%s\n\n%s", command->summary,
-                   is_in_debugger ? "gc-" : "gcwhy ", command->name,
-                   groups & ~OPTIONS_PROGRAM ? " [OPTION...]" : "",
-                   groups & OPTIONS_SOURCE ? " SOURCE" : "", command->operands ? " " : "",
-                   command->operands ?: "", command->description);
-    if (groups & OPTIONS_SOURCE)
-        console_write(console, "SOURCE is a core file, which may be compressed; - for a piped one; "
-                               "a gcwhy\ndatabase; or -p PID.\n");
-    if (is_in_debugger && (command->takes_address || groups & OPTIONS_INSIDE))
-        console_write(console, "ADDRESS is an expression.\n");
-    console_write(console, "\n");
-    options_print_help(groups, console);
-    if (command->example)
-        console_printf(console, "\nExample: %s%s%s%s%s\n", is_in_debugger ? "gc-" : "gcwhy ",
-                       command->name, groups & OPTIONS_SOURCE ? " core" : "",
-                       *command->example ? " " : "", command->example);
 }
 
 static struct error *parse(const struct command *command, unsigned groups, char **arguments,
@@ -82,6 +61,8 @@ static struct error *check_operands(const struct command *command, unsigned grou
     if (groups & OPTIONS_SOURCE && !command->may_lack_source && !options->path && !options->pid)
         return error_usage("%s needs a source: a core file, a gcwhy database, or -p PID.",
                            command->name);
+    if (options->wants_csv && options->wants_json)
+        return error_usage("--csv and --json do not go together.");
     if (!command->operands && options->operands->len > 0)
         return error_usage("%s did not expect the argument '%s'.", command->name,
                            (const char *)options->operands->pdata[0]);
@@ -117,6 +98,8 @@ static struct error *evaluate_addresses(const struct command *command, struct op
 
 static enum rendering rendering_for(const struct options *options)
 {
+    if (options->wants_csv)
+        return RENDER_DATA;
     if (!options->wants_json)
         return RENDER_TEXT;
     return options->wants_follow ? RENDER_JSON_LINES : RENDER_JSON;
@@ -126,7 +109,7 @@ static struct error *execute(const struct command *command, char **arguments,
                              struct console *console, const struct debugger_session *debugger,
                              bool *is_in_part)
 {
-    unsigned groups = offered_groups(command, debugger);
+    unsigned groups = command_option_groups(command, debugger);
     CLEANUP(options) struct options *options = NULL;
     TRY(parse(command, groups, arguments, &options));
     if (options->wants_help) {

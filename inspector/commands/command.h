@@ -26,7 +26,7 @@ struct command {
     const char *name;
     const char *operands;    /* for the usage line, without SOURCE; NULL if it takes none */
     const char *summary;     /* one line */
-    const char *description; /* lines, each with its newline */
+    const char *description; /* one paragraph */
     const char *example;     /* its arguments, after any SOURCE */
     unsigned option_groups;  /* those with OPTIONS_SOURCE exist in GDB too */
     bool takes_query;        /* in GDB its operand needs no quotes */
@@ -52,6 +52,13 @@ enum exit_status command_execute(char **arguments, struct console *console,
 
 /* Prints an error, if there is one, and drops it. */
 enum exit_status command_conclude(struct console *console, struct error *error);
+
+/* The groups of options that the shell offers for it, or a debugger. */
+unsigned command_option_groups(const struct command *command, bool is_in_debugger);
+
+/* Each is one line, which the caller frees. */
+char *command_usage(const struct command *command, bool is_in_debugger);
+char *command_example(const struct command *command, bool is_in_debugger);
 
 void command_print_help(const struct command *command, bool is_in_debugger,
                         struct console *console);

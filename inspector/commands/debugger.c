@@ -4,10 +4,10 @@
 #include "inspector/commands/tracker.h"
 #include "inspector/process/launch.h"
 
-/* Options, then a query that does not start with a quote, then perhaps --json. */
+/* Options, then a query that does not start with a quote, then perhaps --json or --csv. */
 #define UNQUOTED_QUERY                                                                             \
-    "^((?:\\s*(?:--json|--help|-h|--[a-z-]+[=\\s]\\s*\\S+)(?!\\S))*+)"                             \
-    "\\s*([^-'\"\\s].*?)(\\s--json)?\\s*$"
+    "^((?:\\s*(?:--json|--csv|--help|-h|--[a-z-]+[=\\s]\\s*\\S+)(?!\\S))*+)"                             \
+    "\\s*([^-'\"\\s].*?)(\\s--(?:json|csv))?\\s*$"
 
 const char *gcwhy_debugger_command(size_t index)
 {
@@ -46,6 +46,7 @@ int gcwhy_debugger_run(const char *name, const char *line, const struct debugger
                        console_sink *sink)
 {
     CLEANUP(console) struct console *console = console_create(sink);
+    console->terminal.width = session->width;
     g_auto(GStrv) arguments = NULL;
     struct error *error = split_arguments(name, line, &arguments);
     if (error)

@@ -18,6 +18,7 @@ struct debugger_session {
     uint64_t stop; /* changes whenever the inferior, or the thread given of it, may have */
 
     int64_t held_ns; /* for how long in all the user has had this run stopped */
+    size_t width;    /* of its terminal; 0 for no limit */
 
     /* The address that an expression gives, and whether its type is that of the runtime's values.
      */

@@ -82,6 +82,12 @@ static struct error *show_types(const struct source *source, const struct invoca
     return NULL;
 }
 
+struct error *show_census(const struct source *source, const struct invocation *invocation)
+{
+    TRY(show_memory(source, invocation->report));
+    return show_types(source, invocation);
+}
+
 /* Puts the census of the marked objects in place of the whole heap's. */
 static struct error *narrow_census(const struct source *source, const struct heap *heap)
 {
@@ -139,14 +145,13 @@ static struct error *run_heap(const struct invocation *invocation)
     if (is_selection)
         return show_selection(source, invocation);
     show_heap_heading(source, invocation->report);
-    TRY(show_memory(source, invocation->report));
-    return show_types(source, invocation);
+    return show_census(source, invocation);
 }
 
 const struct command heap_command = {
     .name = "heap",
     .summary = "Split memory into reachable, garbage and free, and count the objects by type",
-    .description = "Sizes include headers. --type lists the largest objects of a type instead.\n",
+    .description = "Sizes include headers. --type lists the largest objects of a type instead.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_TYPE | OPTIONS_INSIDE,
     .run = run_heap,

@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-#define UNCERTAIN_MARK "[uncertain]"
-
 struct error *heap_source_choose(struct source *source, struct report *report)
 {
     TRY(statement_run_script(
@@ -144,13 +142,17 @@ void format_holder(GString *out, const json_t *row, const char *key)
         g_string_append(out, " " UNCERTAIN_MARK);
 }
 
+void note_uncertain(struct report *report)
+{
+    report_note(report, "What is marked " UNCERTAIN_MARK
+                        " (exact = 0) may be garbage: it hangs only from a guess, such as "
+                        "a word in a register or in C's memory, or from a root that was not found.");
+}
+
 void note_uncertain_rows(struct report *report, const json_t *rows)
 {
     if (rows_contain(rows, "exact", 0))
-        report_note(report,
-                    "What is marked " UNCERTAIN_MARK
-                    " (exact = 0) may be garbage: it hangs only from a guess, such as "
-                    "a word in a register or in C's memory, or from a root that was not found.");
+        note_uncertain(report);
 }
 
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)

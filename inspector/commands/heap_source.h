@@ -42,8 +42,15 @@ json_t *object_rows(const struct heap *heap, const GArray *objects);
 /* "Cache field 0 (cache.ml:3)", with the row's thread and a mark if it is not exact. */
 formatter format_holder;
 
-/* Explains that mark, if any of the rows has it. */
+/* Explains that mark; the second only if any of the rows has it. */
+void note_uncertain(struct report *report);
 void note_uncertain_rows(struct report *report, const json_t *rows);
 
 /* A line about one object and what it retains, and in JSON its row under a key. */
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report);
+
+/* The top command's first table. The source must have its graph. */
+struct error *show_holders(const struct source *source, const struct invocation *invocation);
+
+/* The heap command's tables. */
+struct error *show_census(const struct source *source, const struct invocation *invocation);

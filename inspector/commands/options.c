@@ -80,7 +80,9 @@ static const struct definition DEFINITIONS[] = {
      TYPE_FLAG, OPTIONS_RECORDER},
     {"max-pause", "TIME", AT(recorder.max_pause_ns), "ask for collection in steps of, say, 1ms",
      TYPE_LIMIT, OPTIONS_RECORDER},
-    {"format", "NAME", AT(format), "sqlite (the default)", TYPE_TEXT, OPTIONS_EXPORT},
+    {"format", "NAME", AT(format), "sqlite, html, folded, trace or pprof", TYPE_TEXT, OPTIONS_EXPORT},
+    {"profile", "NAME", AT(profile), "triggers, pauses, allocations, live or retained (for folded and pprof)",
+     TYPE_TEXT, OPTIONS_EXPORT},
     {"append", NULL, AT(wants_append), "add a snapshot to the database, if there is one", TYPE_FLAG,
      OPTIONS_EXPORT},
     {"strings", NULL, AT(wants_strings), "keep each string's first 1024 bytes, secrets included",
@@ -104,6 +106,7 @@ static const struct definition DEFINITIONS[] = {
     {"memory", "SIZE", AT(memory), "use files for what does not fit in this much memory", TYPE_SIZE,
      OPTIONS_MEMORY},
     {"json", NULL, AT(wants_json), "print JSON", TYPE_FLAG, OPTIONS_JSON},
+    {"csv", NULL, AT(wants_csv), "print CSV, with a line of headings", TYPE_FLAG, OPTIONS_SCRIPT},
     {"help", NULL, AT(wants_help), "print this help", TYPE_FLAG, 0, 'h'},
 };
 
@@ -111,7 +114,6 @@ enum {
     DEFINITION_COUNT = G_N_ELEMENTS(DEFINITIONS),
     OPERAND_CODE = 1,
     FIRST_LONG_CODE = 256,
-    HELP_INDENT = 20,
     DEFAULT_INTERVAL = 128 << 10,
 };
 
@@ -281,7 +283,7 @@ void options_destroy(struct options *options)
     g_free(options);
 }
 
-void options_print_help(unsigned groups, struct console *console)
+void options_describe(unsigned groups, option_visitor *visit, void *context)
 {
     for (size_t i = 0; i < DEFINITION_COUNT; i++) {
         const struct definition *definition = &DEFINITIONS[i];
@@ -290,11 +292,11 @@ void options_print_help(unsigned groups, struct console *console)
         g_autoptr(GString) form = g_string_new(NULL);
         if (definition->letter)
             g_string_append_printf(form, "-%c, ", definition->letter);
-        g_string_append_printf(form, definition->type == TYPE_INTERVAL ? "--%s[=%s]" : "--%s %s",
-                               definition->name, definition->argument ?: "");
-        if (form->len >= HELP_INDENT)
-            g_string_append_printf(form, "\n  %*s", HELP_INDENT, "");
-        console_printf(console, "  %-*s%s\n", HELP_INDENT, form->str, definition->help);
+        g_string_append_printf(form, "--%s", definition->name);
+        if (definition->argument)
+            g_string_append_printf(form, definition->type == TYPE_INTERVAL ? "[=%s]" : " %s",
+                                   definition->argument);
+        visit(context, form->str, definition->help);
     }
 }
 

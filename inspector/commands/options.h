@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core_reader/target/target.h"
-#include "inspector/output/console.h"
 #include "inspector/process/recording.h"
 #include "inspector/recorder/options.h"
 #include "sql/scope.h"
@@ -36,12 +35,15 @@ enum option_group {
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
 };
 
+#define SOURCE_HELP \
+    "SOURCE is a core file, which may be compressed; - for a piped one; a gcwhy database; or -p PID."
+
 /* For the description of a command with OPTIONS_RECORDER. */
-#define RECORDER_OPTIONS_HELP                                                                      \
-    "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only\n"      \
-    "grows. Under --max-pause, libgc may write-protect its heap, which breaks a program\n"         \
-    "that handles SIGSEGV itself, or whose system calls write to objects with pointers.\n"         \
-    "Each is refused where the runtime cannot do it.\n"
+#define RECORDER_OPTIONS_HELP \
+    "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only grows. " \
+    "Under --max-pause, libgc may write-protect its heap, which breaks a program that handles " \
+    "SIGSEGV itself, or whose system calls write to objects with pointers. Each is refused where " \
+    "the runtime cannot do it."
 
 /* The strings are those of the command line, and NULL when not given. */
 struct options {
@@ -56,8 +58,8 @@ struct options {
     int64_t depth, from;   /* 0 when not given */
     struct recorder_options recorder;
     struct recording_options recording;
-    const char *output, *format, *script;
-    bool wants_append, wants_strings, wants_json, wants_follow, wants_help;
+    const char *output, *format, *profile, *script;
+    bool wants_append, wants_strings, wants_json, wants_csv, wants_follow, wants_help;
     bool is_value;       /* the operand had the type of the runtime's values, in a debugger */
     GPtrArray *operands; /* of char *, with a NULL after the last */
 };
@@ -67,7 +69,9 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
 void options_destroy(struct options *options);
 DEFINE_CLEANUP(options)
 
-void options_print_help(unsigned groups, struct console *console);
+/* Gives each option's form, such as "-o, --output FILE", and what it does. */
+typedef void option_visitor(void *context, const char *form, const char *help);
+void options_describe(unsigned groups, option_visitor *visit, void *context);
 
 /* The number of rows to show. Text has a default, and 0 means all. */
 size_t options_row_limit(const struct options *options, size_t text_default);

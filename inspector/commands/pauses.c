@@ -1,16 +1,7 @@
 #include "inspector/commands/sections.h"
 #include "sql/embedded.h"
 
-#include <math.h>
-
-enum { DEFAULT_WORST = 3, FULL_BAR = 40 };
-
-static void format_bar(GString *out, const json_t *row, const char *key)
-{
-    double share = json_number_value(json_object_get(row, key));
-    for (int i = 0; i < ceil(MIN(share, 1) * FULL_BAR); i++)
-        g_string_append_c(out, '#');
-}
+enum { DEFAULT_WORST = 3 };
 
 #define PAUSE_COLUMNS                                                                              \
     {"pauses", "pauses", format_plain, COLUMN_RIGHT},                                              \
@@ -22,7 +13,7 @@ static const struct column HISTOGRAM_COLUMNS[] = {
     {"from", "from_ns", format_duration, COLUMN_RIGHT},
     {"below", "to_ns", format_duration, COLUMN_RIGHT},
     PAUSE_COLUMNS,
-    {"", "share", format_bar},
+    {"", "share", .flags = COLUMN_BAR},
     {0},
 };
 
@@ -72,7 +63,7 @@ static json_t *cpu_share(const struct source *source, const struct options *opti
     return json_real((double)paused / (double)whole);
 }
 
-static struct error *query_summary(const struct source *source, const struct options *options,
+struct error *query_pause_summary(const struct source *source, const struct options *options,
                                    json_t **summary)
 {
     g_autoptr(json_t) from_events = NULL;
@@ -133,7 +124,7 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
 {
     struct report *report = invocation->report;
     g_autoptr(json_t) summary = NULL;
-    TRY(query_summary(source, invocation->options, &summary));
+    TRY(query_pause_summary(source, invocation->options, &summary));
     report_member(report, "summary", summary);
     print_summary(report, summary);
 
@@ -161,7 +152,14 @@ static struct error *show_breakdown(const struct source *source, struct report *
     return NULL;
 }
 
-static struct error *show_worst(const struct source *source, const struct invocation *invocation)
+struct error *show_pause_histogram(const struct source *source, struct report *report)
+{
+    TRY(statement_run_script(source->database, sql_pauses_groups));
+    TRY(show_breakdown(source, report, "histogram", sql_pauses_histogram, HISTOGRAM_COLUMNS));
+    return show_breakdown(source, report, "phases", sql_pauses_by_phase, PHASE_COLUMNS);
+}
+
+struct error *show_worst_pauses(const struct source *source, const struct invocation *invocation)
 {
     int64_t limit = invocation->options->limit < 0 ? DEFAULT_WORST : invocation->options->limit;
     g_autoptr(json_t) rows = NULL;
@@ -182,19 +180,15 @@ static struct error *run_pauses(const struct invocation *invocation)
 
     show_heading(source, report);
     TRY(show_pause_summary(source, invocation));
-    TRY(statement_run_script(source->database, sql_pauses_groups));
-    TRY(show_breakdown(source, report, "histogram", sql_pauses_histogram, HISTOGRAM_COLUMNS));
-    TRY(show_breakdown(source, report, "phases", sql_pauses_by_phase, PHASE_COLUMNS));
+    TRY(show_pause_histogram(source, report));
     TRY(show_breakdown(source, report, "threads", sql_pauses_by_thread, THREAD_COLUMNS));
-    return show_worst(source, invocation);
+    return show_worst_pauses(source, invocation);
 }
 
 const struct command pauses_command = {
     .name = "pauses",
     .summary = "Show how long the collector paused the program, and the worst pauses",
-    .description = "A pause is a stretch that a thread spent in the collector. The share of wall "
-                   "time counts\nthreads that paused together once. --limit is the number of worst "
-                   "pauses.\n",
+    .description = "A pause is a stretch that a thread spent in the collector. The share of wall time counts threads that paused together once. --limit is the number of worst pauses.",
     .example = "--since -60s",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_pauses,

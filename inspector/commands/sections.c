@@ -16,21 +16,23 @@ char *describe_process(const json_t *process)
             separator = " ";
         }
     g_autofree char *command = formatted(format_plain, process, "command");
-    g_autofree char *start =
-        g_utf8_substring(command, 0, MIN(LONGEST_COMMAND, g_utf8_strlen(command, -1)));
-    g_string_append_printf(text, "): %s%s", start, g_str_equal(start, command) ? "" : "...");
+    g_autofree char *start = shortened(command, LONGEST_COMMAND);
+    g_string_append_printf(text, "): %s", start);
     return g_string_free(text, false);
+}
+
+char *describe_source(const struct source *source)
+{
+    int64_t processes = row_integer(source->overview, "processes");
+    return processes > 1 ? g_strdup_printf("%ld processes", processes)
+                         : describe_process(source->overview);
 }
 
 void show_heading(const struct source *source, struct report *report)
 {
+    g_autofree char *subject = describe_source(source);
     report_paragraph(report);
-    if (report->style.has_several_processes) {
-        report_printf(report, "%ld processes\n", row_integer(source->overview, "processes"));
-        return;
-    }
-    g_autofree char *process = describe_process(source->overview);
-    report_printf(report, "%s\n", process);
+    report_printf(report, "%s\n", subject);
 }
 
 struct error *query_in_progress(const struct source *source, json_t **rows)

@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static int output_errno;
 
-bool shell_write_to_stderr(G_GNUC_UNUSED enum stream stream, const char *text)
+static bool write_to_stderr(G_GNUC_UNUSED enum stream stream, const char *text)
 {
     return fputs(text, stderr) >= 0;
 }
@@ -13,18 +14,32 @@ bool shell_write_to_stderr(G_GNUC_UNUSED enum stream stream, const char *text)
 static bool write_to_terminal(enum stream stream, const char *text)
 {
     if (stream != STREAM_REPORT)
-        return shell_write_to_stderr(stream, text);
+        return write_to_stderr(stream, text);
     if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
         return true;
     output_errno = errno;
     return false;
 }
 
+static struct console *open_console(console_sink *sink, int report_descriptor)
+{
+    struct console *console = console_create(sink);
+    console->terminal = terminal_of(report_descriptor);
+    console->message_terminal = terminal_of(STDERR_FILENO);
+    console->is_redirected = !isatty(report_descriptor);
+    return console;
+}
+
+struct console *shell_error_console(void)
+{
+    return open_console(write_to_stderr, STDERR_FILENO);
+}
+
 static enum exit_status dispatch(char **arguments, struct console *console)
 {
     const char *first = arguments[0];
     if (!first) {
-        CLEANUP(console) struct console *errors = console_create(shell_write_to_stderr);
+        CLEANUP(console) struct console *errors = shell_error_console();
         command_execute((char *[]){"help", NULL}, errors, NULL);
         return STATUS_USAGE;
     }
@@ -39,7 +54,7 @@ static enum exit_status dispatch(char **arguments, struct console *console)
 
 int gcwhy_main(int count, char **arguments)
 {
-    CLEANUP(console) struct console *console = console_create(write_to_terminal);
+    CLEANUP(console) struct console *console = open_console(write_to_terminal, STDOUT_FILENO);
     enum exit_status status = dispatch(arguments + MIN(count, 1), console);
     console_flush(console);
     if (output_errno && output_errno != EPIPE)

@@ -7,4 +7,4 @@
 EXPORTED int gcwhy_main(int count, char **arguments);
 
 /* Sends every stream to stderr, for commands whose stdout is their program's. */
-console_sink shell_write_to_stderr;
+struct console *shell_error_console(void);

@@ -68,7 +68,7 @@ static struct error *run_show(const struct invocation *invocation)
                   (json_int_t)value.size, "text", json_from_text(text->str));
     g_autofree char *line = formatted(format_plain, row, "text");
     report_member(invocation->report, "value", row);
-    report_printf(invocation->report, "%s\n", line);
+    report_verbatim(invocation->report, line);
     return NULL;
 }
 
@@ -76,9 +76,7 @@ const struct command show_command = {
     .name = "show",
     .operands = "ADDRESS",
     .summary = "Print a value as its language would",
-    .description =
-        "--limit is the number of elements in each list or array, and a tenth of a string's\n"
-        "bytes. What is left out is given by its address, to show next.\n",
+    .description = "--limit is the number of elements in each list or array, and a tenth of a string's bytes. What is left out is given by its address, to show next.",
     .example = "0x7f3a5c0012a8 --depth 2",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_DEPTH | OPTIONS_LIMIT,
     .takes_address = true,

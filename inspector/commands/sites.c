@@ -75,7 +75,6 @@ static void show_totals(const struct source *source, const struct invocation *in
     int64_t collections = row_integer(totals, "collections");
     int64_t compactions = row_integer(totals, "compactions");
     g_autofree char *length = formatted(format_duration, source->overview, "recorded_ns");
-    show_heading(source, invocation->report);
     report_printf(invocation->report, "%ld collection%s (%ld minor, %ld major", collections,
                   plural(collections), row_integer(totals, "minor"), row_integer(totals, "major"));
     if (compactions > 0)
@@ -141,17 +140,14 @@ static struct error *run_sites(const struct invocation *invocation)
         TRY(note_unknown_function(source, invocation));
     if (invocation->options->scope.under || g_str_equal(ranking.grouping->name, "caller"))
         TRY(warn_of_cut_stacks(source, invocation->report));
+    show_heading(source, invocation->report);
     return show_sites(source, invocation);
 }
 
 const struct command sites_command = {
     .name = "sites",
     .summary = "Show the call sites that triggered collections",
-    .description =
-        "A site is the innermost frame outside the runtime and the standard library. It is\n"
-        "charged the collections that it started and the pauses that it paid for. A trigger is\n"
-        "only the last straw: a periodic loop can put all of them on one of its lines.\n"
-        "--by caller charges every function on the stack, so its rows overlap.\n",
+    .description = "A site is the innermost frame outside the runtime and the standard library. It is charged the collections that it started and the pauses that it paid for. A trigger is only the last straw: a periodic loop can put all of them on one of its lines. --by caller charges every function on the stack, so its rows overlap.",
     .example = "--by function --sort pause",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_sites,

@@ -1,5 +1,6 @@
 #include "inspector/commands/caveats.h"
 #include "inspector/commands/scripts.h"
+#include "inspector/output/csv.h"
 #include "sql/heap_tables.h"
 
 /* The tables that need a snapshot, or single events. The rest come with any history. */
@@ -111,24 +112,53 @@ static struct error *print_table(struct database *database, sqlite3_stmt *statem
     return error;
 }
 
+/* In CSV too, with a blank line between them. */
+static struct error *print_csv(struct database *database, sqlite3_stmt *statement,
+                               struct report *report)
+{
+    g_auto(GStrv) names = rows_column_names(statement);
+    g_autoptr(GString) text = g_string_new(report->has_output && names[0] ? "\n" : "");
+    report->has_output |= names[0] != NULL;
+    append_csv_heading(text, names);
+    for (bool has_row = true; has_row && !report->console->is_closed;) {
+        g_autoptr(json_t) row = NULL;
+        TRY(rows_next(database, statement, names, &row));
+        has_row = row;
+        if (has_row)
+            append_csv_row(text, names, row);
+        report->list_length += has_row;
+        console_write_data(report->console, text->str);
+        g_string_truncate(text, 0);
+    }
+    return NULL;
+}
+
+static struct error *print_rows(struct database *database, sqlite3_stmt *statement,
+                                struct report *report)
+{
+    if (report->rendering == RENDER_TEXT)
+        return print_table(database, statement, report);
+    if (report->rendering == RENDER_DATA)
+        return print_csv(database, statement, report);
+    return report_add_rows(report, database, statement);
+}
+
 static struct error *run_script(struct database *database, const struct script *script,
                                 struct report *report)
 {
-    bool is_text = report->rendering == RENDER_TEXT;
+    bool is_one_list = report->rendering == RENDER_JSON;
     sqlite3_set_authorizer(database_connection(database), deny_attaching, NULL);
-    if (!is_text)
+    if (is_one_list)
         report_begin_list(report, "rows", NULL);
     for (const char *rest = script->text; *rest && !report->console->is_closed;) {
         g_autoptr(sqlite3_stmt) statement = NULL;
         TRY(prepare_next(database, &rest, &statement));
-        if (statement)
-            TRY(script_bind(script, statement));
-        if (statement && is_text)
-            TRY(print_table(database, statement, report));
-        else if (statement)
-            TRY(report_add_rows(report, database, statement));
+        if (!statement)
+            continue;
+        TRY(script_bind(script, statement));
+        TRY(print_rows(database, statement, report));
     }
-    if (!is_text)
+    if (is_one_list)
         report_end_list(report);
     return NULL;
 }
@@ -186,6 +216,8 @@ static struct error *run_sql(const struct invocation *invocation)
     bool has_source = script.text ? options->path || options->pid : is_file || !options->path;
     if (!has_source && !invocation->debugger)
         return error_usage("sql needs a source first: a core file, a gcwhy database, or -p PID.");
+    if (!script.text && options->wants_csv)
+        return error_usage("--csv needs a query.");
     if (!script.text) {
         scripts_list(invocation->report);
         return NULL;
@@ -212,12 +244,7 @@ const struct command sql_command = {
     .name = "sql",
     .operands = "[QUERY [ARGUMENT...]]",
     .summary = "Run read-only SQL, or a named query",
-    .description =
-        "Without a query it lists the named ones. The main tables are gc_sites, gc_functions,\n"
-        "collections, pauses, stack_frames, processes, counters, heap_by_type, objects, refs, "
-        "roots\n"
-        "and holders. Only what the query needs is read. Arguments fill its parameters, in "
-        "order.\n",
+    .description = "Without a query it lists the named ones. The main tables are gc_sites, gc_functions, collections, pauses, stack_frames, processes, counters, heap_by_type, objects, refs, roots and holders. Only what the query needs is read. Arguments fill its parameters, in order.",
     .example = "'SELECT function, collections FROM gc_sites LIMIT 5'",
     .option_groups =
         OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_MEMORY | OPTIONS_SCRIPT,

@@ -43,7 +43,7 @@ static struct error *run_stack(const struct invocation *invocation)
 const struct command stack_command = {
     .name = "stack",
     .summary = "Show each thread's stack in the program's own language",
-    .description = "It needs no recorder. A live process is stopped for a moment.\n",
+    .description = "It needs no recorder. A live process is stopped for a moment.",
     .example = "",
     .option_groups = OPTIONS_REPORT,
     .run = run_stack,

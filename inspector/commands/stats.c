@@ -68,7 +68,7 @@ static void print_process(struct report *report, const json_t *process)
     }
 }
 
-static struct error *show_processes(const struct source *source, struct report *report)
+struct error *show_processes(const struct source *source, struct report *report)
 {
     g_autoptr(json_t) processes = NULL;
     g_autoptr(json_t) counters = NULL;
@@ -131,8 +131,7 @@ static struct error *run_stats(const struct invocation *invocation)
 const struct command stats_command = {
     .name = "stats",
     .summary = "Show the runtime, its counters and settings, and any collection in progress",
-    .description = "It needs no recorder. A counter that is not exact says why.\n"
-                   "A live process is stopped for a moment.\n",
+    .description = "It needs no recorder. A counter that is not exact says why. A live process is stopped for a moment.",
     .example = "--json",
     .option_groups = OPTIONS_REPORT | OPTIONS_SKIP,
     .run = run_stats,

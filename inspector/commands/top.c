@@ -38,9 +38,15 @@ static void add_shares(json_t *rows, uint64_t whole)
     }
 }
 
-static struct error *show_holders(const struct source *source, struct report *report, size_t limit,
-                                  uint64_t whole)
+static size_t row_limit(const struct options *options)
 {
+    return options->limit < 0 ? DEFAULT_ROWS : (size_t)options->limit;
+}
+
+struct error *show_holders(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    size_t limit = row_limit(invocation->options);
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
     int64_t count = 0;
@@ -49,7 +55,7 @@ static struct error *show_holders(const struct source *source, struct report *re
     if ((size_t)count > json_array_size(rows))
         report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
                     count);
-    add_shares(rows, whole);
+    add_shares(rows, retained_total(source->heap, NO_OBJECT));
     note_uncertain_rows(report, rows);
     report_member(report, "holders", rows);
     report_table(report, NULL, HOLDER_COLUMNS, rows);
@@ -68,17 +74,15 @@ static struct error *run_top(const struct invocation *invocation)
     if (options->inside)
         TRY(find_reached_object(heap, options->inside, report, &under));
 
-    size_t limit = options->limit < 0 ? DEFAULT_ROWS : (size_t)options->limit;
-    uint64_t whole = retained_total(heap, under);
     show_heap_heading(source, report);
     if (options->inside)
         show_object(heap, under, "under", report);
     else
-        TRY(show_holders(source, report, limit, whole));
+        TRY(show_holders(source, invocation));
 
-    g_autoptr(GArray) objects = largest_retainers(heap, under, limit);
+    g_autoptr(GArray) objects = largest_retainers(heap, under, row_limit(options));
     g_autoptr(json_t) rows = object_rows(heap, objects);
-    add_shares(rows, whole);
+    add_shares(rows, retained_total(heap, under));
     note_uncertain_rows(report, rows);
     report_member(report, "objects", rows);
     report_table(report, NULL, OBJECT_COLUMNS, rows);
@@ -88,9 +92,7 @@ static struct error *run_top(const struct invocation *invocation)
 const struct command top_command = {
     .name = "top",
     .summary = "Show the holders and the objects that retain the most memory",
-    .description =
-        "To retain an object is to be its only way to stay alive. The holders' rows add up to\n"
-        "the heap. The objects' rows nest, and the head of a list or tree stands for all of it.\n",
+    .description = "To retain an object is to be its only way to stay alive. The holders' rows add up to the heap. The objects' rows nest, and the head of a list or tree stands for all of it.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_INSIDE,
     .run = run_top,

@@ -1,1 +1,2 @@
-target_sources(gcwhy_objects PRIVATE console.c format.c report.c rows.c table.c)
+target_sources(gcwhy_objects PRIVATE
+  console.c csv.c format.c html.c layout.c report.c rows.c table.c terminal.c)

@@ -1,6 +1,7 @@
 #include "inspector/output/console.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -87,11 +88,32 @@ bool console_poll_closed(struct console *console)
     return console->is_closed;
 }
 
+static void flush_if_full(struct console *console)
+{
+    if (console->pending->len >= FLUSH_SIZE)
+        console_flush(console);
+}
+
 void console_write(struct console *console, const char *text)
 {
     append_escaped(console->pending, text, true);
-    if (console->pending->len >= FLUSH_SIZE)
-        console_flush(console);
+    flush_if_full(console);
+}
+
+void console_write_inked(struct console *console, enum ink ink, const char *text)
+{
+    g_string_append(console->pending, ink_start(console->terminal, ink));
+    append_escaped(console->pending, text, true);
+    g_string_append(console->pending, ink_end(console->terminal, ink));
+}
+
+void console_write_data(struct console *console, const char *text)
+{
+    if (console->is_redirected)
+        g_string_append(console->pending, text);
+    else
+        append_escaped(console->pending, text, true);
+    flush_if_full(console);
 }
 
 void console_printf(struct console *console, const char *format, ...)
@@ -103,17 +125,41 @@ void console_printf(struct console *console, const char *format, ...)
     console_write(console, text);
 }
 
-static void append_line(GString *out, const char *prefix, const char *text)
+static void append_line(GString *out, struct terminal terminal, enum ink ink, const char *lead,
+                        const char *text)
 {
-    g_string_append(out, prefix);
-    append_printable(out, text);
+    g_autoptr(GString) printable = g_string_new(NULL);
+    append_printable(printable, text);
+    g_string_append_printf(out, "%s%s%s", ink_start(terminal, ink), lead, ink_end(terminal, ink));
+    size_t indent = strlen(lead);
+    size_t width = terminal.width > indent ? terminal.width - indent : SIZE_MAX;
+    for (const char *rest = printable->str; *rest;) {
+        g_autofree char *line = take_line(&rest, width, KEEP_LONG_WORDS);
+        g_string_append(out, line);
+        if (*rest)
+            g_string_append_printf(out, "\n%*s", (int)indent, "");
+    }
     g_string_append_c(out, '\n');
+}
+
+void console_write_line(struct console *console, enum ink ink, const char *lead, const char *text)
+{
+    append_line(console->pending, console->terminal, ink, lead, text);
+    flush_if_full(console);
 }
 
 void console_warn(struct console *console, const char *message)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    append_line(text, "gcwhy: warning: ", message);
+    append_line(text, console->message_terminal, INK_WARNING, "gcwhy: warning: ", message);
+    console_flush(console);
+    console->sink(STREAM_WARNING, text->str);
+}
+
+void console_note_aside(struct console *console, const char *message)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_line(text, console->message_terminal, INK_NOTE, "note: ", message);
     console_flush(console);
     console->sink(STREAM_WARNING, text->str);
 }
@@ -121,9 +167,9 @@ void console_warn(struct console *console, const char *message)
 void console_error(struct console *console, const struct error *error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    append_line(text, "gcwhy: ", error->cause);
+    append_line(text, console->message_terminal, INK_ERROR, "gcwhy: ", error->cause);
     if (error->advice)
-        append_line(text, "       ", error->advice);
+        append_line(text, console->message_terminal, INK_PLAIN, "       ", error->advice);
     console_flush(console);
     console->sink(STREAM_ERROR, text->str);
 }

@@ -132,16 +132,20 @@ void format_date(GString *out, const json_t *row, const char *key)
     append_local_time(out, row, key, true);
 }
 
+void append_frame(GString *out, const char *function, const char *file, int64_t line)
+{
+    append_printable(out, function);
+    if (!file)
+        return;
+    append_printable(g_string_append(out, " ("), file);
+    if (line)
+        g_string_append_printf(out, ":%ld", line);
+    g_string_append_c(out, ')');
+}
+
 void format_site(GString *out, const json_t *row, const char *key)
 {
-    append_printable(out, row_text(row, key) ?: "(no stack)");
-    if (row_text(row, "file")) {
-        g_string_append(out, " (");
-        append_printable(out, row_text(row, "file"));
-        if (row_has(row, "line"))
-            g_string_append_printf(out, ":%ld", row_integer(row, "line"));
-        g_string_append_c(out, ')');
-    }
+    append_frame(out, row_text(row, key) ?: NO_STACK, row_text(row, "file"), row_integer(row, "line"));
     if (row_text(row, "via")) {
         g_string_append(out, " via ");
         append_printable(out, row_text(row, "via"));
@@ -158,6 +162,14 @@ char *formatted(formatter *format, const json_t *row, const char *key)
     GString *text = g_string_new(NULL);
     format(text, row, key);
     return g_string_free(text, false);
+}
+
+char *shortened(const char *text, long most)
+{
+    if (g_utf8_strlen(text, -1) <= most)
+        return g_strdup(text);
+    g_autofree char *start = g_utf8_substring(text, 0, most);
+    return g_strconcat(start, "...", NULL);
 }
 
 const char *plural(int64_t count)

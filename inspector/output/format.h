@@ -27,14 +27,21 @@ formatter format_date;        /* "2024-05-01 14:03:22" */
  * file, line, via and exact the row has. */
 formatter format_site;
 
-/* What format_site puts after a site whose `exact` is 0. */
-#define INEXACT_MARK "[inexact]"
+#define NO_STACK "(no stack)"
+#define INEXACT_MARK "[inexact]"     /* of a site whose `exact` is 0 */
+#define UNCERTAIN_MARK "[uncertain]" /* likewise of a holder or an object */
+#define ESTIMATE_MARK "~"
 
+/* The file may be NULL, and the line 0. */
+void append_frame(GString *out, const char *function, const char *file, int64_t line);
 void append_duration(GString *out, int64_t nanoseconds);
 void append_size(GString *out, double bytes);
 
 /* A formatter's text by itself. The caller frees it. */
 char *formatted(formatter *format, const json_t *row, const char *key);
+
+/* Of valid UTF-8, that many characters, and "..." if there were more. The caller frees it. */
+char *shortened(const char *text, long most);
 
 /* "s" unless the count is 1. */
 const char *plural(int64_t count);

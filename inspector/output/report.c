@@ -1,5 +1,7 @@
 #include "inspector/output/report.h"
 
+#include "inspector/output/html.h"
+
 #include <stdarg.h>
 
 /* In ASCII, the console finds nothing to escape in its own way but DEL. */
@@ -12,6 +14,8 @@ struct report *report_create(struct console *console, enum rendering rendering)
     report->rendering = rendering;
     report->notes = json_array();
     report->warnings = json_array();
+    report->line = g_string_new(NULL);
+    report->html = g_string_new(NULL);
     return report;
 }
 
@@ -20,7 +24,14 @@ void report_destroy(struct report *report)
     g_clear_pointer(&report->table, table_destroy);
     json_decref(report->notes);
     json_decref(report->warnings);
+    g_string_free(report->line, true);
+    g_string_free(report->html, true);
     g_free(report);
+}
+
+static bool is_json(const struct report *report)
+{
+    return report->rendering == RENDER_JSON || report->rendering == RENDER_JSON_LINES;
 }
 
 static void print_json(struct report *report, const json_t *value)
@@ -40,13 +51,29 @@ static void print_key(struct report *report, const char *key)
 
 void report_printf(struct report *report, const char *format, ...)
 {
-    if (report->rendering != RENDER_TEXT)
+    if (report->rendering != RENDER_TEXT && report->rendering != RENDER_HTML)
         return;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_string_append_vprintf(report->line, format, arguments);
     va_end(arguments);
-    console_write(report->console, text);
+    char *start = report->line->str;
+    for (char *end; (end = strchr(start, '\n')); start = end + 1) {
+        *end = '\0';
+        if (report->rendering == RENDER_TEXT)
+            console_write_line(report->console, INK_PLAIN, "", start);
+        else if (*start)
+            html_append_element(report->html, "p", start);
+    }
+    g_string_erase(report->line, 0, start - report->line->str);
+    report->has_output = true;
+}
+
+void report_verbatim(struct report *report, const char *line)
+{
+    if (report->rendering != RENDER_TEXT)
+        return;
+    console_printf(report->console, "%s\n", line);
     report->has_output = true;
 }
 
@@ -58,6 +85,8 @@ void report_paragraph(struct report *report)
 void report_table(struct report *report, const char *title, const struct column *columns,
                   const json_t *rows)
 {
+    if (report->rendering == RENDER_HTML && json_array_size(rows) > 0)
+        html_append_table(report->html, title, columns, report->style, rows);
     if (report->rendering != RENDER_TEXT || json_array_size(rows) == 0)
         return;
     report_paragraph(report);
@@ -72,11 +101,13 @@ void report_frames(struct report *report, const json_t *frames)
 {
     if (report->rendering == RENDER_TEXT)
         print_frames(report->console, frames);
+    else if (report->rendering == RENDER_HTML)
+        html_append_frames(report->html, frames);
 }
 
 void report_member(struct report *report, const char *key, const json_t *value)
 {
-    if (report->rendering == RENDER_TEXT)
+    if (!is_json(report))
         return;
     if (report->rendering == RENDER_JSON_LINES || !json_is_array(value)) {
         print_key(report, key);
@@ -122,6 +153,9 @@ void report_add_row(struct report *report, json_t *row)
     case RENDER_JSON_LINES:
         print_json(report, row);
         console_write(report->console, "\n");
+        break;
+    case RENDER_HTML:
+    case RENDER_DATA:
         break;
     }
 }
@@ -189,9 +223,11 @@ static void print_messages(struct report *report)
     if (json_array_size(report->notes) > 0)
         report_paragraph(report);
     for (size_t i = 0; i < json_array_size(report->notes); i++) {
-        g_autoptr(GString) note = g_string_new(NULL);
-        append_printable(note, json_string_value(json_array_get(report->notes, i)));
-        report_printf(report, "note: %s\n", note->str);
+        const char *note = json_string_value(json_array_get(report->notes, i));
+        if (report->rendering == RENDER_DATA)
+            console_note_aside(report->console, note);
+        else
+            console_write_line(report->console, INK_NOTE, "note: ", note);
     }
     for (size_t i = 0; i < json_array_size(report->warnings); i++)
         console_warn(report->console, json_string_value(json_array_get(report->warnings, i)));
@@ -199,7 +235,7 @@ static void print_messages(struct report *report)
 
 void report_finish(struct report *report)
 {
-    if (report->rendering == RENDER_TEXT) {
+    if (!is_json(report)) {
         print_messages(report);
     } else {
         report_member(report, "notes", report->notes);

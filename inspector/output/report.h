@@ -8,6 +8,8 @@ enum rendering {
     RENDER_TEXT,
     RENDER_JSON,
     RENDER_JSON_LINES, /* each row of a list by itself, and last the notes and warnings */
+    RENDER_HTML, /* what text would show, but for lists, in `html`; it is never finished */
+    RENDER_DATA,       /* the command writes the stream itself; notes and warnings go aside */
 };
 
 struct report {
@@ -17,6 +19,8 @@ struct report {
     json_t *notes, *warnings;
 
     bool has_output;
+    GString *line; /* of text, until its newline comes */
+    GString *html;
     const char *list_key; /* of the open list, or NULL */
     size_t list_length;
     struct table *table; /* of the open list, in text */
@@ -26,17 +30,20 @@ struct report *report_create(struct console *console, enum rendering rendering);
 void report_destroy(struct report *report);
 DEFINE_CLEANUP(report)
 
-/* Text only. */
+/* For people. Its lines wrap on a terminal. */
 void report_printf(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Text only: a blank line, unless nothing has been printed yet. */
+/* Text only: a line whose every space counts, and so is not wrapped. */
+void report_verbatim(struct report *report, const char *line);
+
+/* For people: a blank line, unless nothing has been printed yet. */
 void report_paragraph(struct report *report);
 
-/* Text only: a paragraph with a table, and with a title unless that is NULL. Nothing if empty. */
+/* For people: a paragraph with a table, and with a title unless that is NULL. Nothing if empty. */
 void report_table(struct report *report, const char *title, const struct column *columns,
                   const json_t *rows);
 
-/* Text only: a numbered line for each frame. */
+/* For people: a numbered line for each frame. */
 void report_frames(struct report *report, const json_t *frames);
 
 /* JSON only. */

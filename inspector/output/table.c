@@ -1,15 +1,16 @@
 #include "inspector/output/table.h"
 
+#include "inspector/output/layout.h"
+
+#include <math.h>
+
 enum {
     MEASURED_ROWS = 1000,
-    GAP = 2,
-    /* A longer cell pushes its neighbours aside rather than widening every row. */
+    /* Without a width to fit, a longer cell pushes its neighbours aside. */
     WIDEST_COLUMN = 80,
-};
-
-struct layout {
-    const struct column *column;
-    size_t width;
+    NARROWEST_TEXT = 26, /* what wraps in less is hard to read */
+    FULL_BAR = 40,
+    NARROWEST_BAR = 10,
 };
 
 struct table {
@@ -17,47 +18,23 @@ struct table {
     const struct column *columns;
     struct table_style style;
     json_t *held_rows;
-    GArray *layouts; /* of struct layout, for the columns shown; NULL until the heading is out */
-    GString *cell, *line;
+
+    /* For each column that is shown. NULL until the heading is out. */
+    const struct column **shown;
+    struct place *places;
+    GString **cells;
+    const char **rests; /* of the cells, still to be printed */
+    size_t count;
 };
 
-static size_t display_width(const char *text)
-{
-    size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-        if (g_ascii_isprint(*text))
-            width++;
-        else if (!g_unichar_iszerowidth(character))
-            width += g_unichar_iswide(character) ? 2 : 1;
-    }
-    return width;
-}
-
-/* Without a row, the heading. Valid until the next call. */
-static const char *cell_text(struct table *table, const struct column *column, const json_t *row)
-{
-    g_string_truncate(table->cell, 0);
-    if (!row) {
-        append_printable(table->cell, column->heading);
-        return table->cell->str;
-    }
-    bool is_lower_bound =
-        table->style.pauses_are_lower_bounds || row_integer(row, "pause_is_lower_bound");
-    if (is_lower_bound && column->flags & COLUMN_PAUSE && row_has(row, column->key))
-        g_string_append(table->cell, LOWER_BOUND_MARK);
-    column->format(table->cell, row, column->key);
-    return table->cell->str;
-}
-
-static bool is_shown(const struct table *table, const struct column *column)
+bool column_is_shown(const struct column *column, struct table_style style, const json_t *rows)
 {
     if (column->flags & COLUMN_PER_PROCESS)
-        return table->style.has_several_processes;
+        return style.has_several_processes;
     if (!(column->flags & (COLUMN_OPTIONAL | COLUMN_IF_ANY)))
         return true;
-    for (size_t i = 0; i < json_array_size(table->held_rows); i++) {
-        const json_t *row = json_array_get(table->held_rows, i);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
         if (column->flags & COLUMN_IF_ANY ? row_integer(row, column->key) != 0
                                           : row_has(row, column->key))
             return true;
@@ -65,45 +42,142 @@ static bool is_shown(const struct table *table, const struct column *column)
     return false;
 }
 
-static void widen(struct layout *layout, size_t width)
+void append_cell(GString *out, const struct column *column, struct table_style style,
+                 const json_t *row)
 {
-    if (width > layout->width && width <= WIDEST_COLUMN)
-        layout->width = width;
+    bool is_lower_bound = style.pauses_are_lower_bounds || row_integer(row, "pause_is_lower_bound");
+    if (is_lower_bound && column->flags & COLUMN_PAUSE && row_has(row, column->key))
+        g_string_append(out, LOWER_BOUND_MARK);
+    column->format(out, row, column->key);
+}
+
+double bar_length(const struct column *column, const json_t *rows, const json_t *row)
+{
+    double own = json_number_value(json_object_get(row, column->key));
+    double largest = own;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        largest = MAX(largest, json_number_value(json_object_get(json_array_get(rows, i), column->key)));
+    return own > 0 ? own / largest : 0;
+}
+
+static void append_bar(GString *out, double length, size_t width)
+{
+    for (int i = 0; i < ceil(length * (double)width); i++)
+        g_string_append_c(out, '#');
+}
+
+/* Without a row, the heading. */
+static const char *fill_cell(struct table *table, size_t index, const json_t *row)
+{
+    const struct column *column = table->shown[index];
+    GString *cell = g_string_truncate(table->cells[index], 0);
+    if (!row)
+        append_printable(cell, column->heading);
+    else if (column->flags & COLUMN_BAR)
+        append_bar(cell, bar_length(column, table->held_rows, row),
+                   table->places[index].width);
+    else
+        append_cell(cell, column, table->style, row);
+    return cell->str;
+}
+
+/* A later row can do that too, with the room that is left. */
+static void widen(const struct table *table, struct place *place, size_t width)
+{
+    if (width <= place->width)
+        return;
+    if (!table->console->terminal.width) {
+        place->width = width <= WIDEST_COLUMN ? width : place->width;
+        return;
+    }
+    struct place *last = place;
+    while (last + 1 < table->places + table->count && !last[1].starts_line)
+        last++;
+    size_t added = MIN(width - place->width, last->room);
+    place->width += added;
+    last->room -= added;
+}
+
+static struct place measure(struct table *table, size_t index)
+{
+    unsigned flags = table->shown[index]->flags;
+    if (flags & COLUMN_BAR)
+        return (struct place){FULL_BAR, NARROWEST_BAR};
+    size_t most = table->console->terminal.width ? SIZE_MAX : WIDEST_COLUMN;
+    size_t width = MIN(display_width(fill_cell(table, index, NULL)), most);
+    for (size_t i = 0; i < json_array_size(table->held_rows); i++) {
+        size_t cell = display_width(fill_cell(table, index, json_array_get(table->held_rows, i)));
+        width = cell <= most ? MAX(width, cell) : width;
+    }
+    return (struct place){width, MIN(width, NARROWEST_TEXT)};
 }
 
 static void lay_out(struct table *table)
 {
-    table->layouts = g_array_new(false, false, sizeof(struct layout));
+    size_t most = 1;
+    while (table->columns[most - 1].heading)
+        most++;
+    table->shown = g_new(const struct column *, most);
+    table->places = g_new0(struct place, most);
+    table->cells = g_new(GString *, most);
+    table->rests = g_new(const char *, most);
     for (const struct column *column = table->columns; column->heading; column++) {
-        if (!is_shown(table, column))
+        if (!column_is_shown(column, table->style, table->held_rows))
             continue;
-        struct layout layout = {.column = column};
-        widen(&layout, display_width(cell_text(table, column, NULL)));
-        for (size_t i = 0; i < json_array_size(table->held_rows); i++)
-            widen(&layout,
-                  display_width(cell_text(table, column, json_array_get(table->held_rows, i))));
-        g_array_append_val(table->layouts, layout);
+        size_t index = table->count++;
+        table->shown[index] = column;
+        table->cells[index] = g_string_new(NULL);
+        table->places[index] = measure(table, index);
     }
+    if (table->console->terminal.width)
+        layout_fit(table->places, table->count, table->console->terminal.width);
+}
+
+/* A figure stays whole even if it has outgrown its column. */
+static char *take_piece(struct table *table, size_t index)
+{
+    const struct place *place = &table->places[index];
+    bool is_figure = table->shown[index]->flags & COLUMN_RIGHT &&
+                     table->cells[index]->len <= NARROWEST_TEXT;
+    bool wraps = table->console->terminal.width && !is_figure;
+    return take_line(&table->rests[index], wraps ? place->width : SIZE_MAX, BREAK_LONG_WORDS);
+}
+
+/* Prints a piece of each cell from `first` up to `end`, and returns whether any has more. */
+static bool print_line(struct table *table, size_t first, size_t end, bool is_heading)
+{
+    bool has_more = false;
+    size_t spaces = first ? FURTHER_LINE_INDENT : 0; /* owed, so that no line ends in them */
+    for (size_t i = first; i < end; i++) {
+        g_autofree char *piece = take_piece(table, i);
+        size_t padding = table->places[i].width - MIN(display_width(piece), table->places[i].width);
+        unsigned flags = table->shown[i]->flags;
+        spaces += flags & COLUMN_RIGHT ? padding : 0;
+        if (*piece) {
+            enum ink ink = is_heading ? INK_HEADING : flags & COLUMN_BAR ? INK_BAR : INK_PLAIN;
+            for (; spaces > 0; spaces--)
+                console_write(table->console, " ");
+            console_write_inked(table->console, ink, piece);
+        }
+        spaces += COLUMN_GAP + (flags & COLUMN_RIGHT ? 0 : padding);
+        has_more |= *table->rests[i] != '\0';
+    }
+    console_write(table->console, "\n");
+    return has_more;
 }
 
 static void print_row(struct table *table, const json_t *row)
 {
-    g_string_truncate(table->line, 0);
-    size_t spaces = 0; /* owed before the next text, so that no line ends in them */
-    for (size_t i = 0; i < table->layouts->len; i++) {
-        struct layout *layout = &g_array_index(table->layouts, struct layout, i);
-        const char *text = cell_text(table, layout->column, row);
-        size_t width = display_width(text);
-        widen(layout, width);
-        size_t padding = layout->width - MIN(width, layout->width);
-        bool is_right = layout->column->flags & COLUMN_RIGHT;
-        spaces += is_right ? padding : 0;
-        for (; *text && spaces > 0; spaces--)
-            g_string_append_c(table->line, ' ');
-        g_string_append(table->line, text);
-        spaces += GAP + (is_right ? 0 : padding);
+    for (size_t first = 0, end = 0; first < table->count; first = end) {
+        bool has_text = first == 0;
+        do {
+            table->rests[end] = fill_cell(table, end, row);
+            widen(table, &table->places[end], display_width(table->rests[end]));
+            has_text |= *table->rests[end] != '\0';
+        } while (++end < table->count && !table->places[end].starts_line);
+        while (has_text)
+            has_text = print_line(table, first, end, !row);
     }
-    console_write(table->console, g_string_append_c(table->line, '\n')->str);
     print_frames(table->console, json_object_get(row, "frames"));
 }
 
@@ -111,7 +185,8 @@ void print_frames(struct console *console, const json_t *frames)
 {
     for (size_t depth = 0; depth < json_array_size(frames); depth++) {
         g_autofree char *frame = formatted(format_site, json_array_get(frames, depth), "function");
-        console_printf(console, "    #%-2zu %s\n", depth, frame);
+        g_autofree char *number = g_strdup_printf("    #%-2zu ", depth);
+        console_write_line(console, INK_PLAIN, number, frame);
     }
 }
 
@@ -123,8 +198,6 @@ struct table *table_create(struct console *console, const struct column *columns
     table->columns = columns;
     table->style = style;
     table->held_rows = json_array();
-    table->cell = g_string_new(NULL);
-    table->line = g_string_new(NULL);
     return table;
 }
 
@@ -141,7 +214,7 @@ void table_flush(struct table *table)
 
 void table_add(struct table *table, json_t *row)
 {
-    if (table->layouts) {
+    if (table->places) {
         print_row(table, row);
         return;
     }
@@ -154,8 +227,11 @@ void table_destroy(struct table *table)
 {
     table_flush(table);
     json_decref(table->held_rows);
-    g_clear_pointer(&table->layouts, g_array_unref);
-    g_string_free(table->cell, true);
-    g_string_free(table->line, true);
+    for (size_t i = 0; i < table->count; i++)
+        g_string_free(table->cells[i], true);
+    g_free(table->shown);
+    g_free(table->places);
+    g_free(table->cells);
+    g_free(table->rests);
     g_free(table);
 }

@@ -1,4 +1,5 @@
-/* Rows as aligned text. The first rows fix the widths, and the rest stream through. */
+/* Rows as aligned text that fits the terminal. The first rows fix the widths, and the rest stream
+ * through. */
 #pragma once
 
 #include "inspector/output/console.h"
@@ -10,6 +11,7 @@ enum column_flag {
     COLUMN_IF_ANY = 1 << 2,      /* likewise when it is 0 */
     COLUMN_PAUSE = 1 << 3,       /* a time that may be a lower bound */
     COLUMN_PER_PROCESS = 1 << 4, /* shown only where there are several processes */
+    COLUMN_BAR = 1 << 5,         /* drawn as a bar, the largest in full; it needs no formatter */
 };
 
 /* A list of these ends with one whose heading is NULL. */
@@ -26,6 +28,14 @@ struct table_style {
 };
 
 #define LOWER_BOUND_MARK ">="
+
+/* Whether the rows need a column, and the text of a cell that is not a bar. */
+bool column_is_shown(const struct column *column, struct table_style style, const json_t *rows);
+void append_cell(GString *out, const struct column *column, struct table_style style,
+                 const json_t *row);
+
+/* The length of a row's bar, from 0 to 1. */
+double bar_length(const struct column *column, const json_t *rows, const json_t *row);
 
 struct table;
 

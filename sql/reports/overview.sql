@@ -8,5 +8,6 @@ SELECT count(*) AS processes, count(started_at) AS histories,
        sum(dropped_events) AS dropped_events, sum(gap_events) AS gap_events,
        max(times_are_lower_bounds) AS times_are_lower_bounds,
        max(times_are_disturbed) AS times_are_disturbed,
-       sum(id IN (SELECT process_id FROM main.sampling)) AS samplings
+       sum(id IN (SELECT process_id FROM main.sampling)) AS samplings,
+       max(id IN (SELECT process_id FROM main.sampling WHERE interval_bytes > 1)) AS samples_are_estimates
 FROM processes

@@ -1,6 +1,7 @@
 """Runs each test in an empty directory, once for each runtime that its fixtures ask for."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -23,6 +24,18 @@ def require_runtime(language, runtime):
         message = f"{language} {runtime.version} is missing; `./dev test` installs it"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
     return runtime
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Gives the path of a program that only some tests need."""
+    def find(name):
+        if not shutil.which(name):
+            message = f"{name} is missing; `./dev test` installs it"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+        return shutil.which(name)
+
+    return find
 
 
 def require(compiler):

@@ -53,6 +53,15 @@ class Subject:
         return Process(*wrapper, GCWHY, "run", "--", "env", setting, "./app", *self.arguments,
                        env={**SMALL_RING, **(env or {})}, **options)
 
+    def record(self):
+        """Into DATABASE, all that the runtime can give."""
+        sampling = [] if self.language == "OCaml" else ["--allocations=4K"]
+        if self.language == "Ruby":
+            program = self.runtime.command("culprits")
+        else:
+            program = [self.runtime.program("culprits" + ".c" * (self.language == "libgc"))]
+        gcwhy("record", "--heap", *sampling, "--", *program)
+
     def kept(self, answer):
         """What top says of the data that the program keeps."""
         return [(row["retained_size"], row["retained_count"]) for row in answer["holders"]

@@ -1,4 +1,4 @@
-(* The tutorial's server: it handles made-up requests for ever, and leaks. *)
+(* A server that handles made-up requests for a second, and leaks. *)
 
 type session = { user : string; mutable history : string list }
 
@@ -17,7 +17,7 @@ let handle i =
   if Queue.length recent > 1000 then ignore (Queue.pop recent)
 
 let () =
-  for i = 1 to max_int do
+  for i = 1 to 100_000 do
     handle i;
-    if i mod 10_000 = 0 then Unix.sleepf 0.05
+    if i mod 1000 = 0 then Unix.sleepf 0.01
   done

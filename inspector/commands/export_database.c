@@ -1,0 +1,128 @@
+#include "inspector/commands/draft.h"
+#include "inspector/commands/export.h"
+#include "sql/heap_tables.h"
+
+#include <unistd.h>
+
+static struct error *check_destination(const char *path, const char *source_path)
+{
+    bool is_taken = false;
+    TRY(draft_check(path, source_path, &is_taken));
+    enum database_format format = FORMAT_GCWHY;
+    if (is_taken)
+        TRY(database_identify(path, &format));
+    if (format != FORMAT_GCWHY)
+        return error_new("%s exists, and is not a gcwhy database.", path);
+
+    /* SQLite would apply that journal to the new file. */
+    g_autofree char *journal = g_strconcat(path, "-wal", NULL);
+    if (access(journal, F_OK) == 0)
+        return error_new("%s is being recorded into, or its recording was cut short: %s exists.",
+                         path, journal);
+    return NULL;
+}
+
+static struct error *copy_earlier(const char *path, struct draft *draft)
+{
+    bool has_content = false;
+    TRY(draft_lock_earlier(draft, &has_content));
+    if (!has_content)
+        return NULL;
+    CLEANUP(database) struct database *earlier = NULL;
+    TRY(database_open(path, &earlier));
+    return error_context(database_copy(earlier, draft->path), "cannot write %s", path);
+}
+
+static struct error *write_program(struct source *source, const struct options *options,
+                                   struct draft *draft)
+{
+    if (options->wants_append)
+        TRY(copy_earlier(options->output, draft));
+    TRY(database_open_draft(draft->path, options->output, &source->database));
+    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP |
+                     (options->wants_strings ? SNAPSHOT_QUOTES : 0);
+    TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, parts}));
+    if (!source->heap && access(options->output, F_OK) == 0)
+        return error_context(explain_missing_heap(source), "%s stays as it was", options->output);
+    if (!options->wants_strings || !source->heap)
+        return NULL;
+    return heap_tables_write_strings(source->database, source->program, source->heap);
+}
+
+/* A copy of a database holds no strings either, unless they are asked for. */
+static struct error *write_copy(struct source *source, const struct options *options,
+                                const struct draft *draft)
+{
+    if (options->wants_append)
+        return error_advise(
+            error_usage("--append takes a core or a process, and %s is a database.", source->name),
+            "The diff command compares two databases as they are.");
+    TRY(error_context(database_copy(source->database, draft->path), "cannot write %s",
+                      options->output));
+    g_clear_pointer(&source->database, database_destroy);
+    TRY(database_open_draft(draft->path, options->output, &source->database));
+    return options->wants_strings ? NULL : heap_tables_forget_strings(source->database);
+}
+
+static struct error *show_contents(const struct source *source, struct report *report,
+                                   const char *path)
+{
+    g_autoptr(json_t) contents = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT ? AS file, 'sqlite' AS format, (SELECT count(*) FROM snapshots) AS snapshots,"
+                       " (SELECT sum(count + garbage_count) FROM heap_by_space WHERE snapshot_id = "
+                       "(SELECT max(id) FROM snapshots)) AS objects,"
+                       " (SELECT count(*) FROM collections) AS collections,"
+                       " (SELECT count(*) FROM pause_events) AS pauses,"
+                       " (SELECT count(started_at) FROM processes) AS histories",
+                       VALUES(value_text(path)), &contents));
+    report_member(report, "export", contents);
+
+    g_autofree char *name = formatted(format_plain, contents, "file");
+    int64_t snapshots = row_integer(contents, "snapshots");
+    int64_t collections = row_integer(contents, "collections");
+    report_printf(report, "Wrote %s: %ld snapshot%s, ", name, snapshots, plural(snapshots));
+    if (row_has(contents, "objects"))
+        report_printf(report, "%ld objects%s, ", row_integer(contents, "objects"),
+                      snapshots > 1 ? " in the last" : "");
+    if (row_integer(contents, "histories") > 0)
+        report_printf(report, "%ld collection%s.\n", collections, plural(collections));
+    else
+        report_printf(report, "no history.\n");
+    return NULL;
+}
+
+static struct error *add_caveats(const struct source *source, struct report *report)
+{
+    if (source->kept_earlier_history)
+        report_note(
+            report,
+            "The history stays as it was: the ring no longer has all that the database has.");
+    /* What earlier snapshots lack was said when they were written. */
+    if (source->program)
+        TRY(statement_run_script(
+            source->database,
+            "CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots ORDER BY id DESC LIMIT 1"));
+    TRY(warn_of_history(source, report));
+    return warn_of_omissions(source, report, NULL);
+}
+
+struct error *export_database(const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    struct error *error = check_destination(options->output, options->path);
+    if (error)
+        return error_advise(error, "Give another name with -o.");
+
+    CLEANUP(draft) struct draft *draft = NULL;
+    CLEANUP(source) struct source *source = NULL;
+    TRY(source_connect(invocation, &source));
+    TRY(draft_create(options->output, &draft)); /* only now, since a pipe may stall */
+    TRY(source->program ? write_program(source, options, draft)
+                        : write_copy(source, options, draft));
+    g_clear_pointer(&source->database, database_destroy);
+    TRY(draft_publish(draft));
+    TRY(database_open(options->output, &source->database));
+    TRY(show_contents(source, invocation->report, options->output));
+    return add_caveats(source, invocation->report);
+}

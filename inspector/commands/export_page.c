@@ -1,0 +1,212 @@
+/* The page: the findings, and then the reports' own tables with charts between them. */
+#include "inspector/commands/export.h"
+
+#include "inspector/commands/findings.h"
+#include "inspector/exports/page.h"
+#include "inspector/output/html.h"
+
+enum { MOST_LISTED_PROCESSES = 8 };
+
+struct page {
+    struct source *source;
+    const struct invocation *invocation; /* whose report is in HTML */
+    GString *body, *links;
+    GPtrArray *names; /* of the sections */
+    size_t notes_shown;
+};
+
+static struct error *add_flame_graph(const struct page *page, const struct profile_kind *kind)
+{
+    CLEANUP(profile) struct profile *profile = NULL;
+    TRY(build_profile(page->source, page->invocation, kind, &profile));
+    if (profile->total > 0)
+        page_add_flame_graph(page->body, profile, profile_mark(page->source, kind));
+    return NULL;
+}
+
+static struct error *add_stacks(const struct page *page)
+{
+    return add_flame_graph(page, &PAUSES_PROFILE);
+}
+
+static struct error *add_timeline(const struct page *page)
+{
+    struct report *report = page->invocation->report;
+    if (row_integer(page->source->overview, "histories") > TIMELINE_PROCESSES)
+        report_note(report, "Memory is drawn for the %d processes that paused most.",
+                    TIMELINE_PROCESSES);
+    TRY(note_lost_events(page->source, report, "The charts cover"));
+    return page_add_timeline(page->body, page->source->database,
+                             profile_mark(page->source, &PAUSES_PROFILE));
+}
+
+static struct error *add_pauses(const struct page *page)
+{
+    TRY(show_pause_summary(page->source, page->invocation));
+    TRY(show_pause_histogram(page->source, page->invocation->report));
+    return show_worst_pauses(page->source, page->invocation);
+}
+
+static struct error *add_sites(const struct page *page)
+{
+    return show_sites(page->source, page->invocation);
+}
+
+static struct error *add_allocations(const struct page *page)
+{
+    if (filters_events(page->invocation->options))
+        report_note(page->invocation->report,
+                    "Samples have no times, so these are of the whole recording.");
+    TRY(add_flame_graph(page, &ALLOCATIONS_PROFILE));
+    return show_allocations(page->source, page->invocation);
+}
+
+static struct error *add_heap(const struct page *page)
+{
+    show_heap_heading(page->source, page->invocation->report);
+    TRY(add_flame_graph(page, &RETAINED_PROFILE));
+    TRY(show_holders(page->source, page->invocation));
+    return show_census(page->source, page->invocation);
+}
+
+static struct error *add_counters(const struct page *page)
+{
+    g_autoptr(json_t) in_progress = NULL;
+    TRY(query_in_progress(page->source, &in_progress));
+    show_in_progress(page->invocation->report, in_progress);
+    return show_processes(page->source, page->invocation->report);
+}
+
+enum content { HAS_HISTORY = 1, HAS_PAUSES = 2, HAS_SAMPLES = 4, HAS_HEAP = 8, HAS_COUNTERS = 16 };
+
+static const struct section {
+    const char *name, *title;
+    enum content needs;
+    struct error *(*add)(const struct page *page);
+} SECTIONS[] = {
+    {"stacks", "GC time by stack", HAS_PAUSES, add_stacks},
+    {"timeline", "Over time", HAS_PAUSES, add_timeline},
+    {"pauses", "Pauses", HAS_PAUSES, add_pauses},
+    {"sites", "Sites", HAS_HISTORY, add_sites},
+    {"allocations", "Allocations", HAS_SAMPLES, add_allocations},
+    {"heap", "What retains memory", HAS_HEAP, add_heap},
+    {"counters", "Counters and settings", HAS_COUNTERS, add_counters},
+};
+
+/* Each stands where it first applies. */
+static void add_new_notes(struct page *page)
+{
+    const json_t *notes = page->invocation->report->notes;
+    for (; page->notes_shown < json_array_size(notes); page->notes_shown++)
+        html_append_element(page->body, "aside",
+                            json_string_value(json_array_get(notes, page->notes_shown)));
+}
+
+static struct error *add_section(struct page *page, const struct section *section)
+{
+    g_ptr_array_add(page->names, (char *)section->name);
+    g_string_append_printf(page->links, "<a href=\"#%s\">%s</a> ", section->name, section->title);
+    g_string_append_printf(page->body, "<section id=\"%s\">\n<h2>%s</h2>\n", section->name,
+                           section->title);
+    TRY(section->add(page));
+    add_new_notes(page);
+    g_string_append(page->body, "</section>\n");
+    return NULL;
+}
+
+/* Narrows the source, to the snapshots with a heap if there are any. */
+static struct error *survey(struct source *source, const struct invocation *invocation,
+                            unsigned *content)
+{
+    const struct scope *scope = &invocation->options->scope;
+    int64_t heaps = 0;
+    TRY(statement_integer(source->database,
+                          "SELECT count(*) FROM snapshot_parts JOIN snapshots AS s ON s.id = snapshot_id"
+                          " JOIN processes AS p ON p.id = process_id WHERE part = 'heap'"
+                          " AND s.id = coalesce(?, s.id) AND coalesce(?, p.id) IN (pid, p.id)",
+                          VALUES(value_known(scope->snapshot), value_known(scope->process)), &heaps));
+    TRY(source_narrow(source, invocation, heaps ? "heap" : "counters"));
+    TRY(has_history(source) ? require_history(source, invocation)
+                            : warn_of_history(source, invocation->report));
+    TRY(warn_of_omissions(source, invocation->report, NULL));
+    if (heaps)
+        TRY(heap_source_choose(source, invocation->report));
+
+    g_autoptr(json_t) has = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT EXISTS (SELECT 1 FROM stack_totals WHERE pauses > 0) AS pauses,"
+                       " EXISTS (SELECT 1 FROM counters) AS counters",
+                       NO_VALUES, &has));
+    bool are_few = row_integer(source->overview, "processes") <= MOST_LISTED_PROCESSES;
+    *content = (has_history(source) ? HAS_HISTORY : 0) | (has_samples(source) ? HAS_SAMPLES : 0) |
+               (row_integer(has, "pauses") ? HAS_PAUSES : 0) | (heaps ? HAS_HEAP : 0) |
+               (row_integer(has, "counters") && are_few ? HAS_COUNTERS : 0);
+    return NULL;
+}
+
+static struct error *fill_page(struct page *page)
+{
+    unsigned content = 0;
+    TRY(survey(page->source, page->invocation, &content));
+    g_string_append(page->body, "<section id=\"findings\">\n<h2>Findings</h2>\n<ul>\n");
+    TRY(append_findings(page->body, page->source, page->invocation->options));
+    g_string_append(page->body, "</ul>\n");
+    add_new_notes(page);
+    g_string_append(page->body, "</section>\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
+        if (content & SECTIONS[i].needs)
+            TRY(add_section(page, &SECTIONS[i]));
+    return NULL;
+}
+
+static void write_page(const struct page *page, gzFile file)
+{
+    enum { MOST_WARNINGS = 50 };
+    const struct report *report = page->invocation->report;
+    g_autofree char *subject = describe_source(page->source);
+    g_autoptr(GString) whole = g_string_new("<header>\n<h1>Garbage collection report</h1>\n");
+    html_append_element(whole, "p", subject);
+    g_string_append_printf(whole, "<nav>%s</nav>\n</header>\n<div role=\"alert\">\n",
+                           page->links->str);
+    size_t warnings = json_array_size(report->warnings);
+    for (size_t i = 0; i < MIN(warnings, MOST_WARNINGS); i++) {
+        g_autofree char *text =
+            g_strconcat("Warning: ", json_string_value(json_array_get(report->warnings, i)), NULL);
+        html_append_element(whole, "p", text);
+    }
+    if (warnings > MOST_WARNINGS)
+        g_string_append_printf(whole, "<p>And %zu more.</p>\n", warnings - MOST_WARNINGS);
+    g_string_append_printf(whole, "</div>\n%s", page->body->str);
+    g_autofree char *title = g_strconcat("gcwhy: ", subject, NULL);
+    page_write(file, title, whole->str);
+}
+
+struct error *export_page(const struct export *export)
+{
+    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS;
+    TRY(source_load(export->source, (struct needs){HISTORY_OPTIONAL, parts}));
+
+    struct report *outer = export->invocation->report;
+    CLEANUP(report) struct report *report = report_create(outer->console, RENDER_HTML);
+    json_array_extend(report->notes, outer->notes);
+    json_array_extend(report->warnings, outer->warnings);
+    struct options options = *export->invocation->options;
+    options.wants_json = false; /* which would lift the limits on rows */
+    struct invocation invocation = {&options, report, export->invocation->debugger};
+    g_autoptr(GString) links = g_string_new(NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, true);
+    struct page page = {export->source, &invocation, report->html, links, names};
+    g_ptr_array_add(names, "findings");
+    TRY(fill_page(&page));
+    write_page(&page, export->file);
+
+    json_array_clear(outer->warnings);
+    json_array_extend(outer->warnings, report->warnings);
+    json_t *sections = json_array();
+    for (size_t i = 0; i < names->len; i++)
+        json_array_append_new(sections, json_string(names->pdata[i]));
+    json_object_set_new(export->contents, "sections", sections);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    g_string_append_printf(export->summary, "a page with %s", list);
+    return NULL;
+}

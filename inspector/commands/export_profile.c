@@ -1,0 +1,151 @@
+/* The exports that other tools read: folded stacks and pprof of one profile, and the trace. */
+#include "inspector/commands/export.h"
+
+#include "inspector/exports/formats.h"
+
+static const struct profile_kind *const KINDS[] = {
+    &TRIGGERS_PROFILE, &PAUSES_PROFILE, &ALLOCATIONS_PROFILE, &LIVE_PROFILE, &RETAINED_PROFILE};
+
+enum { RETAINED_PARTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS };
+
+struct error *choose_profile(const struct options *options, const struct profile_kind **kind)
+{
+    *kind = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+        if (g_strcmp0(options->profile, KINDS[i]->name) == 0)
+            *kind = KINDS[i];
+    if (*kind || !options->profile)
+        return NULL;
+    return error_usage("--profile takes triggers, pauses, allocations, live or retained, not '%s'.",
+                       options->profile);
+}
+
+const char *profile_mark(const struct source *source, const struct profile_kind *kind)
+{
+    if (kind == &PAUSES_PROFILE && row_integer(source->overview, "times_are_lower_bounds"))
+        return LOWER_BOUND_MARK;
+    return kind->origin == FROM_SAMPLES && row_integer(source->overview, "samples_are_estimates")
+               ? ESTIMATE_MARK
+               : "";
+}
+
+static struct error *add_heap(struct source *source, struct report *report, struct profile *profile)
+{
+    struct heap *heap = NULL;
+    source->parts |= RETAINED_PARTS;
+    TRY(heap_source_graph(source, &heap));
+    TRY(profile_add_heap(profile, heap));
+    if (profile->has_marks)
+        note_uncertain(report);
+    return NULL;
+}
+
+struct error *build_profile(struct source *source, const struct invocation *invocation,
+                            const struct profile_kind *kind, struct profile **profile)
+{
+    struct report *report = invocation->report;
+    *profile = profile_create(kind);
+    if (kind->origin == FROM_HEAP)
+        return add_heap(source, report, *profile);
+    TRY(profile_add_stacks(*profile, source->database));
+    if ((*profile)->has_marks)
+        note_inexact_sites(report);
+    if (report->style.has_several_processes)
+        report_note(report, "The processes' stacks are added up; --process PID takes one.");
+    if (kind->origin == FROM_SAMPLES)
+        return note_sampling(source, report);
+    return filters_events(invocation->options)
+               ? note_lost_events(source, report, "With a filter, the figures cover")
+               : NULL;
+}
+
+static struct error *require_origin(struct source *source, const struct invocation *invocation,
+                                    const struct profile_kind *kind)
+{
+    if (kind->origin == FROM_TOTALS)
+        return require_history(source, invocation);
+    if (filters_events(invocation->options))
+        return error_usage("--since, --until and --longer-than do not apply to %s.", kind->meaning);
+    if (kind->origin == FROM_SAMPLES)
+        return require_samples(source, invocation, kind == &LIVE_PROFILE);
+    TRY(heap_source_choose(source, invocation->report));
+    if (invocation->report->style.has_several_processes)
+        report_note(invocation->report, "This is the heap of process %ld; --process PID takes another.",
+                    row_integer(source->chosen_snapshot, "pid"));
+    return NULL;
+}
+
+/* Without a choice: the pauses if there is a history, and else what is retained. */
+static struct error *read_profile(const struct export *export, struct profile **profile)
+{
+    struct source *source = export->source;
+    const struct profile_kind *kind = NULL;
+    TRY(choose_profile(export->invocation->options, &kind));
+    struct needs needs = {HISTORY_REQUIRED, .parts_without_history = kind ? 0 : RETAINED_PARTS};
+    TRY(source_load(source, kind == &RETAINED_PROFILE ? (struct needs){.parts = RETAINED_PARTS}
+                                                      : needs));
+    TRY(source_narrow(source, export->invocation, "heap"));
+    kind = kind ?: has_history(source) ? &PAUSES_PROFILE : &RETAINED_PROFILE;
+    TRY(require_origin(source, export->invocation, kind));
+    TRY(build_profile(source, export->invocation, kind, profile));
+
+    json_object_update_new(export->contents,
+                           json_pack("{ss ss sI}", "profile", kind->name, "unit", kind->unit,
+                                     "total", (json_int_t)(*profile)->total));
+    formatter *format = kind == &PAUSES_PROFILE     ? format_duration
+                        : kind == &TRIGGERS_PROFILE ? format_plain
+                                                    : format_size;
+    g_string_append_printf(export->summary, "%s, %s", kind->meaning, profile_mark(source, kind));
+    format(export->summary, export->contents, "total");
+    g_string_append(export->summary, " in all");
+    return NULL;
+}
+
+/* A file that is passed on takes its caveats along. */
+static json_t *comments_of(const struct report *report)
+{
+    json_t *comments = json_copy(report->warnings);
+    json_array_extend(comments, report->notes);
+    return comments;
+}
+
+struct error *export_folded(const struct export *export)
+{
+    CLEANUP(profile) struct profile *profile = NULL;
+    TRY(read_profile(export, &profile));
+    folded_write(export->file, profile);
+    return NULL;
+}
+
+struct error *export_pprof(const struct export *export)
+{
+    CLEANUP(profile) struct profile *profile = NULL;
+    TRY(read_profile(export, &profile));
+    g_autoptr(json_t) comments = comments_of(export->invocation->report);
+    pprof_write(export->file, profile, export->source->overview, comments);
+    return NULL;
+}
+
+struct error *export_trace(const struct export *export)
+{
+    struct source *source = export->source;
+    struct report *report = export->invocation->report;
+    TRY(source_load(source, (struct needs){.history = HISTORY_REQUIRED}));
+    TRY(source_narrow(source, export->invocation, NULL));
+    TRY(require_history(source, export->invocation));
+    TRY(note_lost_events(source, report, "The trace covers"));
+    g_autoptr(json_t) comments = comments_of(report);
+    TRY(trace_write(export->file, source->database, source->overview, comments));
+
+    g_autoptr(json_t) counts = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT (SELECT count(*) FROM collections) AS collections,"
+                       " (SELECT count(*) FROM pause_events) AS pauses",
+                       NO_VALUES, &counts));
+    json_object_update(export->contents, counts);
+    int64_t collections = row_integer(counts, "collections");
+    int64_t pauses = row_integer(counts, "pauses");
+    g_string_append_printf(export->summary, "a trace of %ld collection%s and %ld pause%s",
+                           collections, plural(collections), pauses, plural(pauses));
+    return NULL;
+}

@@ -1,0 +1,18 @@
+/* A report's text and tables as HTML. Whatever bytes they hold, they stay text. */
+#pragma once
+
+#include "inspector/output/table.h"
+
+/* Characters. What is longer is cut, which bounds a page's size. */
+enum { LONGEST_HTML_TEXT = 1000 };
+
+void html_append_text(GString *out, const char *text);
+
+/* The tag is a plain name. */
+void html_append_element(GString *out, const char *tag, const char *text);
+
+/* The title may be NULL. A row's member "frames" unfolds from its last cell. */
+void html_append_table(GString *out, const char *title, const struct column *columns,
+                       struct table_style style, const json_t *rows);
+
+void html_append_frames(GString *out, const json_t *frames);
