@@ -1,6 +1,7 @@
 #include "sql/database.h"
 
 #include "core_reader/progress.h"
+#include "core_reader/target/image.h"
 #include "sql/embedded.h"
 #include "sql/statement.h"
 
@@ -166,15 +167,8 @@ struct error *database_pick_up(const char *path, struct database **database)
 /* What a short file lacks stays zero. */
 static struct error *read_header(const char *path, struct sqlite_header *header)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return error_new("cannot open %s: %s.", path, g_strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        return error_new("%s is %s.", path,
-                         S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return error_new("cannot open %s: %s.", path, g_strerror(errno));
+    int descriptor = -1;
+    TRY(open_regular_file(path, &descriptor));
     struct error *error = NULL;
     if (read(descriptor, header, sizeof *header) < 0)
         error = error_new("cannot read %s: %s.", path, g_strerror(errno));

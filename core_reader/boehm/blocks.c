@@ -48,13 +48,14 @@ static int compare_regions(const void *one, const void *other)
 static struct error *list_regions(const struct gc *gc, struct blocks *blocks)
 {
     for (size_t i = 0; i < TOP_INDEX_ENTRIES; i++) {
-        for (address index = peek(gc->target, gc->top_index + i * WORD); index != gc->all_nils;
-             index = peek(gc->target, index + BOTTOM_INDEX_NEXT)) {
+        for (address index = target_peek_word(gc->target, gc->top_index + i * WORD);
+             index != gc->all_nils;
+             index = target_peek_word(gc->target, index + BOTTOM_INDEX_NEXT)) {
             if (blocks->region_count == MOST_REGIONS)
                 return heap_too_large("4 TiB or more");
             TRY(SCRATCH_FIT(blocks->regions, blocks->region_count + 1));
             struct region *region = &blocks->regions[blocks->region_count++];
-            region->key = peek(gc->target, index + BOTTOM_INDEX_KEY);
+            region->key = target_peek_word(gc->target, index + BOTTOM_INDEX_KEY);
             region->index = index;
         }
     }
@@ -156,7 +157,7 @@ static struct error *fill_block(const struct gc *gc, struct block *block, bool h
 {
     struct marks marks = {0};
     read_marks(gc, block, has_bytes ? sizeof marks : MOST_SLOTS / 8, &marks);
-    block->is_cleared = peek(gc->target, count_of_marks(gc, block)) == 0;
+    block->is_cleared = target_peek_word(gc->target, count_of_marks(gc, block)) == 0;
     size_t step = mark_step(gc, block);
     for (size_t slot = 0, count = block_slots(block); slot < count; slot++) {
         size_t mark = slot * step;
@@ -199,10 +200,11 @@ void blocks_clear(struct blocks *blocks)
 bool is_atomic_object(const struct gc *gc, address at, uint64_t *size)
 {
     uint64_t key = at >> REGION_BITS;
-    address index = peek(gc->target, gc->top_index + key % TOP_INDEX_ENTRIES * WORD);
-    while (index != gc->all_nils && peek(gc->target, index + BOTTOM_INDEX_KEY) != key)
-        index = peek(gc->target, index + BOTTOM_INDEX_NEXT);
-    address entry = peek(gc->target, index + at / BLOCK_SIZE % BOTTOM_INDEX_ENTRIES * WORD);
+    address index = target_peek_word(gc->target, gc->top_index + key % TOP_INDEX_ENTRIES * WORD);
+    while (index != gc->all_nils && target_peek_word(gc->target, index + BOTTOM_INDEX_KEY) != key)
+        index = target_peek_word(gc->target, index + BOTTOM_INDEX_NEXT);
+    address entry =
+        target_peek_word(gc->target, index + at / BLOCK_SIZE % BOTTOM_INDEX_ENTRIES * WORD);
     struct header header;
     if (entry <= LONGEST_JUMP || !succeeded(target_read(gc->target, entry, &header, sizeof header)))
         return false;

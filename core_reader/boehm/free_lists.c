@@ -25,7 +25,7 @@ static struct block *block_of_slot(const struct graph *graph, address at, size_t
 
 static struct error *follow_list(struct graph *graph, address link, size_t granules)
 {
-    for (address at = peek(graph->gc->target, link); at > BLOCK_SIZE;) {
+    for (address at = target_peek_word(graph->gc->target, link); at > BLOCK_SIZE;) {
         struct block *block = block_of_slot(graph, at, granules);
         if (!block)
             return add_fault(
@@ -67,7 +67,7 @@ address thread_free_lists(const struct graph *graph, address record)
         address lists = record + offsets[i];
         /* Hardly any program allocates nothing, so the list for that is still a count. */
         if (is_row_of_lists(graph, lists) && is_row_of_lists(graph, lists + THREAD_LISTS * WORD) &&
-            (!found || peek(graph->gc->target, lists)))
+            (!found || target_peek_word(graph->gc->target, lists)))
             found = lists;
     }
     return found;
@@ -79,7 +79,7 @@ static struct error *follow_thread_lists(struct graph *graph, address record)
     address row = thread_free_lists(graph, record);
     bool is_last = !row;
     for (size_t i = 0; i < MOST_ROWS && !is_last && is_row_of_lists(graph, row); i++) {
-        is_last = peek(graph->gc->target, row) == UINT64_MAX;
+        is_last = target_peek_word(graph->gc->target, row) == UINT64_MAX;
         for (size_t granules = is_last; granules < THREAD_LISTS; granules++)
             TRY(follow_list(graph, row + granules * WORD, granules));
         row += THREAD_LISTS * WORD;
@@ -104,7 +104,8 @@ static struct error *read_kind(struct graph *graph, unsigned number)
     for (size_t granules = 1; granules < FREE_LISTS; granules++) {
         TRY(follow_list(graph, kind.free_lists + granules * WORD, granules));
         if (kind.unswept_lists)
-            note_unswept(graph, peek(graph->gc->target, kind.unswept_lists + granules * WORD));
+            note_unswept(graph,
+                         target_peek_word(graph->gc->target, kind.unswept_lists + granules * WORD));
     }
     return progress_report(NULL, 0, 0);
 }

@@ -49,12 +49,9 @@ address gc_find_top_index(struct target *target);
 
 struct error *gc_locate(struct target *target, struct gc *gc);
 
-/* 0 where there is no memory. */
-uint64_t peek(struct target *target, address at);
-
 static inline uint64_t gc_word(const struct gc *gc, unsigned number)
 {
-    return peek(gc->target, gc->arrays.start + number * WORD);
+    return target_peek_word(gc->target, gc->arrays.start + number * WORD);
 }
 
 struct kind {

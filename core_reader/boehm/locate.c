@@ -13,14 +13,6 @@ static const struct arrays_layout LAYOUTS[] = {
      .composite_in_use = 21, .atomic_in_use = 22, .unmapped = 23},
 };
 
-uint64_t peek(struct target *target, address at)
-{
-    uint64_t word = 0;
-    /* Most words are no address, and an error takes long to phrase. */
-    return target_mapping_at(target, at) && succeeded(target_read_word(target, at, &word)) ? word
-                                                                                           : 0;
-}
-
 /* Each entry leads to the bottom indices whose keys hash to it, and then to all_nils, whose key is
  * 0. Returns that, or 0 if it is no top index. */
 static address all_nils_of(struct target *target, address top_index)
@@ -33,11 +25,11 @@ static address all_nils_of(struct target *target, address top_index)
     for (size_t i = 0; i < TOP_INDEX_ENTRIES; i++) {
         address index = entries[i];
         for (size_t length = 0; index != all_nils && length < LONGEST_CHAIN; length++) {
-            uint64_t key = peek(target, index + BOTTOM_INDEX_KEY);
+            uint64_t key = target_peek_word(target, index + BOTTOM_INDEX_KEY);
             if (!key && !all_nils)
                 all_nils = index;
             else if (key && key % TOP_INDEX_ENTRIES == i)
-                index = peek(target, index + BOTTOM_INDEX_NEXT);
+                index = target_peek_word(target, index + BOTTOM_INDEX_NEXT);
             else
                 return 0;
         }
@@ -50,21 +42,21 @@ static address all_nils_of(struct target *target, address top_index)
 /* If the word at an address is an entry that is in use, its key says where the table starts. */
 static address top_index_around(struct target *target, address entry)
 {
-    uint64_t key = peek(target, peek(target, entry) + BOTTOM_INDEX_KEY);
+    uint64_t key = target_peek_word(target, target_peek_word(target, entry) + BOTTOM_INDEX_KEY);
     address start = entry - key % TOP_INDEX_ENTRIES * WORD;
-    return key && peek(target, start) && all_nils_of(target, start) ? start : 0;
+    return key && target_peek_word(target, start) && all_nils_of(target, start) ? start : 0;
 }
 
 static address top_index_near(struct target *target, address at)
 {
-    uint64_t word = peek(target, at);
+    uint64_t word = target_peek_word(target, at);
     if (!target_mapping_at(target, word))
         return 0;
     address after = at;
     address before = at;
-    while (after - at < TOP_INDEX_SIZE && peek(target, after) == word)
+    while (after - at < TOP_INDEX_SIZE && target_peek_word(target, after) == word)
         after += WORD;
-    while (at - before < TOP_INDEX_SIZE && peek(target, before) == word)
+    while (at - before < TOP_INDEX_SIZE && target_peek_word(target, before) == word)
         before -= WORD;
     return top_index_around(target, after) ?: top_index_around(target, before);
 }
@@ -92,8 +84,9 @@ static bool find_exclusions(struct gc *gc)
     for (size_t i = 0; i < G_N_ELEMENTS(capacities) && !gc->arrays.start; i++) {
         address at = gc->top_index - capacities[i] * sizeof(struct range);
         gc->exclusions.start = at;
-        for (; at < gc->top_index && peek(gc->target, at); at += sizeof(struct range)) {
-            struct range excluded = {peek(gc->target, at), peek(gc->target, at + WORD)};
+        for (; at < gc->top_index && target_peek_word(gc->target, at); at += sizeof(struct range)) {
+            struct range excluded = {target_peek_word(gc->target, at),
+                                     target_peek_word(gc->target, at + WORD)};
             if (range_holds(excluded, gc->top_index))
                 gc->arrays = (struct range){excluded.start, gc->top_index + TOP_INDEX_SIZE};
         }
@@ -137,7 +130,7 @@ static bool find_kinds(struct gc *gc)
         return false;
     for (gc->kinds = data.range.start & -(address)WORD;
          gc->kinds < data.range.start + data.initial_size; gc->kinds += WORD) {
-        address atomic = peek(gc->target, gc->kinds);
+        address atomic = target_peek_word(gc->target, gc->kinds);
         for (gc->kind_size = LEAST_KIND_SIZE;
              range_holds(gc->arrays, atomic) && gc->kind_size <= MOST_KIND_SIZE;
              gc->kind_size += WORD) {
@@ -158,9 +151,9 @@ static bool find_tables(struct gc *gc)
     address next = gc_kind(gc, KIND_UNCOLLECTABLE).free_lists + FREE_LISTS_SIZE;
     gc->has_atomic_uncollectable = gc_kind(gc, KIND_ATOMIC_UNCOLLECTABLE).free_lists == next;
     next += (gc->has_atomic_uncollectable ? FREE_LISTS_SIZE : 0) + SIZE_MAP_SIZE;
-    gc->marks_granules = (uint8_t)peek(gc->target, next) != 1;
+    gc->marks_granules = (uint8_t)target_peek_word(gc->target, next) != 1;
     gc->valid_offsets = next + (gc->marks_granules ? FREE_LISTS_SIZE : 0);
-    return (uint8_t)peek(gc->target, gc->valid_offsets) == 1;
+    return (uint8_t)target_peek_word(gc->target, gc->valid_offsets) == 1;
 }
 
 /* From 8.2 it follows the size of the mark stack, which comes soon after all_nils. */
@@ -223,5 +216,5 @@ bool is_in_libgc(struct target *target, address at)
 bool gc_is_marking(const struct gc *gc)
 {
     return gc_word(gc, gc->layout->mark_stack_top) >= gc_word(gc, gc->layout->mark_stack) ||
-           (gc->mark_state && (uint32_t)peek(gc->target, gc->mark_state));
+           (gc->mark_state && (uint32_t)target_peek_word(gc->target, gc->mark_state));
 }

@@ -52,7 +52,7 @@ static uint64_t descriptor_in_object(const struct scan *scan, uint64_t descripto
     uint64_t offset = descriptor - PER_OBJECT;
     if ((int64_t)descriptor >= 0)
         return offset < scan->size ? scan->words[offset / WORD] : 0;
-    return peek(scan->graph->gc->target, *scan->words - offset - INDIRECT_BIAS);
+    return target_peek_word(scan->graph->gc->target, *scan->words - offset - INDIRECT_BIAS);
 }
 
 static void note_procedure(struct scan *scan, uint64_t descriptor)
@@ -60,8 +60,8 @@ static void note_procedure(struct scan *scan, uint64_t descriptor)
     const struct gc *gc = scan->graph->gc;
     size_t number = (descriptor >> 2) % MARK_PROCEDURES;
     if (!scan->was_asked[number])
-        scan->graph->has_hidden_roots |=
-            !is_in_libgc(gc->target, peek(gc->target, gc->mark_procedures + number * WORD));
+        scan->graph->has_hidden_roots |= !is_in_libgc(
+            gc->target, target_peek_word(gc->target, gc->mark_procedures + number * WORD));
     scan->was_asked[number] = true;
 }
 

@@ -57,9 +57,10 @@ static GHashTable *read_environment(const struct gc *gc)
     GHashTable *names = g_hash_table_new(NULL, NULL);
     address list = 0;
     gc_variable(gc, "__environ", &list);
-    for (size_t i = 0; i < MAX_VARIABLES && peek(gc->target, list + i * WORD); i++) {
+    for (size_t i = 0; i < MAX_VARIABLES && target_peek_word(gc->target, list + i * WORD); i++) {
         char text[MAX_SIZE + 1] = "";
-        succeeded(target_read(gc->target, peek(gc->target, list + i * WORD), text, MAX_SIZE));
+        succeeded(
+            target_read(gc->target, target_peek_word(gc->target, list + i * WORD), text, MAX_SIZE));
         char *equals = strchr(text, '=');
         if (!equals || !g_str_has_prefix(text, "GC_"))
             continue;

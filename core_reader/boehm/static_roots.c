@@ -84,7 +84,8 @@ static struct error *add_variable(struct scan *scan, struct hit hit)
     bool has_name = target_symbol_at(target, hit.at, &symbol);
     /* libgc keeps addresses of the heap's sections, which hold whatever happens to lie there. */
     if (is_in_libgc(target, hit.at) || (has_name && g_str_has_prefix(symbol.name, "last_addr.")))
-        return add_root(graph, peek(target, hit.at) % BLOCK_SIZE ? OWN_HOLDER : HINT_HOLDER,
+        return add_root(graph,
+                        target_peek_word(target, hit.at) % BLOCK_SIZE ? OWN_HOLDER : HINT_HOLDER,
                         hit.object);
     if (has_name) {
         scan->variable = (struct range){symbol.start, symbol.start + symbol.size};
@@ -131,7 +132,8 @@ static struct error *scan_range(struct scan *scan, struct range range, const str
 {
     const struct gc *gc = scan->graph->gc;
     for (address at = gc->exclusions.start; at < gc->exclusions.end; at += sizeof(struct range)) {
-        struct range excluded = {peek(gc->target, at), peek(gc->target, at + WORD)};
+        struct range excluded = {target_peek_word(gc->target, at),
+                                 target_peek_word(gc->target, at + WORD)};
         if (excluded.end <= range.start || excluded.start >= range.end)
             continue;
         TRY(scan_words(scan, (struct range){range.start, excluded.start}, holder));
@@ -145,7 +147,7 @@ static GArray *list_root_sets(const struct gc *gc)
 {
     GArray *sets = g_array_new(false, false, sizeof(struct root_set));
     for (size_t i = 0; i < ROOT_BUCKETS; i++) {
-        struct root_set set = {.next = peek(gc->target, gc->root_buckets + i * WORD)};
+        struct root_set set = {.next = target_peek_word(gc->target, gc->root_buckets + i * WORD)};
         while (range_holds(gc->arrays, set.next) && sets->len < MOST_ROOT_SETS &&
                succeeded(target_read(gc->target, set.next, &set, sizeof set)))
             g_array_append_val(sets, set);

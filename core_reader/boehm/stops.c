@@ -58,7 +58,8 @@ bool gc_starts_full(const struct gc *gc, const GArray *stack)
 {
     enum { MARKS_ARE_INVALID = 5 };
     return !gc_is_incremental(gc) || is_in_whole_collection(gc, stack) ||
-           (gc->mark_state && (uint32_t)peek(gc->target, gc->mark_state) == MARKS_ARE_INVALID);
+           (gc->mark_state &&
+            (uint32_t)target_peek_word(gc->target, gc->mark_state) == MARKS_ARE_INVALID);
 }
 
 /* The static function behind GC_gcollect and its kin, which they reach by tail calls. */
@@ -122,7 +123,7 @@ static struct error *read_meter(struct program *program, G_GNUC_UNUSED address f
     const struct gc *gc = NULL;
     CLEANUP(error) struct error *error = boehm_gc_at_stop(program, &gc);
     /* Until it starts, it has done nothing. */
-    if (error && !peek(program->target, gc->top_index)) {
+    if (error && !target_peek_word(program->target, gc->top_index)) {
         *meter = (struct meter){.allocated_objects = -1};
         return NULL;
     }

@@ -16,7 +16,7 @@ static void add_mutator(struct graph *graph, const struct thread *thread, addres
     struct target *target = graph->gc->target;
     address lists = record ? thread_free_lists(graph, record) : 0;
     struct mutator mutator = {thread, record,
-                              lists ? peek(target, lists - STACK_END_BEFORE_LISTS) : 0,
+                              lists ? target_peek_word(target, lists - STACK_END_BEFORE_LISTS) : 0,
                               target_native_stack(target, thread, MAX_NATIVE_FRAMES)};
     g_array_append_val(graph->mutators, mutator);
 }
@@ -39,8 +39,8 @@ static void consider_bucket(struct search *search, address record)
         const struct block *block = block_at(&graph->blocks, record);
         if (!block || block->size < LEAST_RECORD_SIZE || block->size > MOST_RECORD_SIZE)
             return;
-        consider(search, record, peek(graph->gc->target, record + RECORD_ID));
-        record = peek(graph->gc->target, record);
+        consider(search, record, target_peek_word(graph->gc->target, record + RECORD_ID));
+        record = target_peek_word(graph->gc->target, record);
     }
 }
 

@@ -105,7 +105,7 @@ static bool is_row_of_values(struct graph *graph, address at)
 {
     uint64_t words[ASSUMED_SIZE / WORD];
     size_t objects = 0;
-    if (!vm_peek(graph->vm, at, words, sizeof words))
+    if (!target_peek(graph->vm->target, at, words, sizeof words))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         if (heap_find(graph->heap, words[i]) != NO_OBJECT)

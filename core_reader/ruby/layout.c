@@ -30,7 +30,7 @@
     .cache_counts = 236, .cache_kinds = 4, .call_count = 252
 
 static const struct ruby_layout layouts[] = {
-    {3, 1, .vm_size = 9344,
+    {3, 1, .vm_size = 9344, .ractors = RACTORS_CRASH_HOOKS,
      .value = {.nil = 8, .old_flags = 0x60, .generic_ivars_flag = 0x400, .singleton_flag = 0x1000,
                .shared_flag = 0x4000, .shared_root_flag = 0x20000, .array_length_mask = 0x18000,
                .struct_length_mask = 0x6000, .string_length_mask = 0x7c000,
@@ -51,7 +51,7 @@ static const struct ruby_layout layouts[] = {
                .old_objects = 552, .allocated = 24, .freed = 448, .zombies = 312, .heaps = 40,
                .heap_size = 160, .heap_count = 1, .heap_slots = 80, .heap_tomb_slots = 152}},
 
-    {3, 2, .vm_size = 9376,
+    {3, 2, .vm_size = 9376, .ractors = RACTORS_CRASH_HOOKS,
      .value = {.nil = 4, .old_flags = 0x60, .generic_ivars_flag = 0x400, .singleton_flag = 0x1000,
                .shared_flag = 0x4000, .shared_root_flag = 0x1000000, .array_length_mask = 0x3f8000,
                .struct_length_mask = 0x6000, .imemo_types = IMEMOS_3},
@@ -68,7 +68,7 @@ static const struct ruby_layout layouts[] = {
                .zombies = 1152, .heaps = 40, .heap_size = 200, .heap_count = 5, .heap_slots = 120,
                .heap_tomb_slots = 192}},
 
-    {3, 3, .vm_size = 9552, .has_tuning_per_heap = true,
+    {3, 3, .vm_size = 9552, .has_tuning_per_heap = true, .ractors = RACTORS_HIDE_EVENTS,
      .value = {.nil = 4, .old_flags = 0x20, .generic_ivars_flag = 0x400, .singleton_flag = 0x1000,
                .shared_flag = 0x4000, .shared_root_flag = 0x1000000, .array_length_mask = 0x3f8000,
                .struct_length_mask = 0xfe000, .hash_is_embedded = true, .imemo_types = IMEMOS_3},
@@ -84,7 +84,7 @@ static const struct ruby_layout layouts[] = {
                .heaps = 32, .heap_size = 224, .heap_count = 5, .heap_slots = 144,
                .heap_tomb_slots = 216, .heap_allocated = 48, .heap_freed = 56}},
 
-    {3, 4, .vm_size = 9568, .has_tuning_per_heap = true,
+    {3, 4, .vm_size = 9568, .has_tuning_per_heap = true, .ractors = RACTORS_HIDE_EVENTS,
      .value = {.nil = 4, .old_flags = 0x20, .generic_ivars_flag = 0x400, .singleton_flag = 0x2000,
                .shared_flag = 0x1000, .shared_root_flag = 0x1000000, .array_length_mask = 0x3f8000,
                .struct_length_mask = 0xfe000, .hash_is_embedded = true, .imemo_types = IMEMOS_3},
@@ -101,7 +101,7 @@ static const struct ruby_layout layouts[] = {
                .old_objects = 1128, .heaps = 40, .heap_size = 144, .heap_count = 5,
                .heap_slots = 136, .heap_allocated = 32, .heap_freed = 40, .heap_zombies = 48}},
 
-    {4, 0, .vm_size = 9520, .has_tuning_per_heap = true,
+    {4, 0, .vm_size = 9520, .has_tuning_per_heap = true, .ractors = RACTORS_SHARE_HOOKS,
      .value = {.nil = 4, .old_flags = 0x20, .singleton_flag = 0x2000, .shared_flag = 0x1000,
                .shared_root_flag = 0x1000000, .array_length_mask = 0x3f8000,
                .struct_length_mask = 0xfe000, .hash_is_embedded = true, .data_is_flagged = true,

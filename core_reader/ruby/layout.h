@@ -1,5 +1,6 @@
 /* Where each series of Ruby keeps things. Offsets are bytes, and those of a series' first release;
- * what patch releases move is found in the program instead (locate.c). */
+ * what patch releases move is found in the program instead (locate.c).
+ * It needs only libc, since the recorder uses it too. */
 #pragma once
 
 #include "core_reader/word.h"
@@ -168,6 +169,13 @@ struct space_layout {
     unsigned heap_slots, heap_tomb_slots, heap_allocated, heap_freed, heap_zombies;
 };
 
+/* What a Ractor other than the main one means for the recorder's hooks. */
+enum ractor_effect {
+    RACTORS_CRASH_HOOKS, /* an event in one that is just starting follows a NULL frame */
+    RACTORS_HIDE_EVENTS, /* hooks are the main one's, and freeing another switches them off */
+    RACTORS_SHARE_HOOKS,
+};
+
 struct ruby_layout {
     int major, minor;
     struct value_layout value;
@@ -178,6 +186,7 @@ struct ruby_layout {
     struct space_layout space;
     unsigned vm_size;
     bool has_tuning_per_heap;
+    enum ractor_effect ractors;
 };
 
 /* NULL for a series that we do not know. */

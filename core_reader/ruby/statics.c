@@ -13,7 +13,9 @@ const GArray *vm_static_pointers(struct vm *vm)
     data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
     for (address page = data.start - data.start % PAGE_SIZE; page < data.end; page += PAGE_SIZE) {
         uint64_t words[PAGE_SIZE / WORD];
-        for (size_t i = vm_peek(vm, page, words, sizeof words) ? G_N_ELEMENTS(words) : 0; i--;) {
+        for (size_t i = target_peek(vm->target, page, words, sizeof words) ? G_N_ELEMENTS(words)
+                                                                           : 0;
+             i--;) {
             const struct mapping *mapping =
                 words[i] % WORD ? NULL : target_mapping_at(vm->target, words[i]);
             struct static_pointer pointer = {page + i * WORD, words[i]};
@@ -88,7 +90,7 @@ static void vote_on_generic_ivars(void *context, uint64_t key, uint64_t ivars)
     struct object owner = object_at(vm, key);
     struct object fields = object_at(vm, ivars);
     bool fits = flag ? owner.flags & flag && type_of(&owner) != T_NONE &&
-                           vm_peek(vm, ivars, &(uint64_t){0}, WORD) && ivars != key
+                           target_peek(vm->target, ivars, &(uint64_t){0}, WORD) && ivars != key
                      : imemo_type_of(vm, &fields) == IMEMO_FIELDS &&
                            vm_peek_word(vm, ivars + OBJECT_CLASS) == key;
     ++*(fits ? &vote->ayes : &vote->noes);

@@ -30,12 +30,12 @@ static bool is_id_table(const struct id_table *table)
 
 bool st_table_peek(struct vm *vm, address at, struct st_table *table)
 {
-    return vm_peek(vm, at, table, sizeof *table) && is_st_table(table);
+    return target_peek(vm->target, at, table, sizeof *table) && is_st_table(table);
 }
 
 bool id_table_peek(struct vm *vm, address at, struct id_table *table)
 {
-    return vm_peek(vm, at, table, sizeof *table) && is_id_table(table);
+    return target_peek(vm->target, at, table, sizeof *table) && is_id_table(table);
 }
 
 uint64_t st_table_size(const struct st_table *table)

@@ -1,6 +1,6 @@
 #include "core_reader/ruby/vm.h"
 
-enum { WORDS_PER_READ = 512, FIRST_PAGE_END = 4096, ADDRESS_BITS = 47 };
+enum { WORDS_PER_READ = 512 };
 
 void vm_fail(struct vm *vm, struct error *error)
 {
@@ -36,18 +36,9 @@ uint32_t vm_int(struct vm *vm, address at)
     return number;
 }
 
-bool vm_peek(struct vm *vm, address from, void *buffer, size_t size)
-{
-    /* Most words are no address, and an error takes long to phrase. */
-    return from >= FIRST_PAGE_END && !(from >> ADDRESS_BITS) &&
-           target_mapping_at(vm->target, from) &&
-           succeeded(target_read(vm->target, from, buffer, size));
-}
-
 uint64_t vm_peek_word(struct vm *vm, address at)
 {
-    uint64_t word;
-    return at % WORD == 0 && vm_peek(vm, at, &word, sizeof word) ? word : 0;
+    return at % WORD == 0 ? target_peek_word(vm->target, at) : 0;
 }
 
 void vm_each_word(struct vm *vm, address from, uint64_t count, visitor *visit, void *context)

@@ -65,8 +65,7 @@ static inline struct error *vm_take_failure(struct vm *vm)
     return g_steal_pointer(&vm->failure);
 }
 
-/* For an address that may be none: these leave no error. */
-bool vm_peek(struct vm *vm, address from, void *buffer, size_t size);
+/* For an address that may be none: it leaves no error. */
 uint64_t vm_peek_word(struct vm *vm, address at);
 
 /* A field of the object space that follows its heaps. */

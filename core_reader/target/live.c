@@ -1,7 +1,5 @@
-/* The target that is a running process. */
-#include "core_reader/target/backend.h"
-#include "core_reader/target/copy.h"
-#include "core_reader/target/freeze.h"
+#include "core_reader/target/live.h"
+
 #include "core_reader/target/procfs.h"
 
 #include <errno.h>
@@ -11,16 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { HEXADECIMAL = 16, CAPTURE_ATTEMPTS = 12, FIRST_WAIT_US = 200 };
-
-struct live {
-    pid_t thread;          /* through which we read: a main thread that has ended has no memory */
-    GString *start_up;     /* the auxiliary vector, which every exec replaces */
-    struct freeze *freeze; /* while it is stopped */
-    struct copy *copy;     /* once it is captured */
-    int64_t resident_size; /* likewise */
-    char *directory;       /* likewise: its working one */
-};
+enum { HEXADECIMAL = 16 };
 
 static void live_destroy(void *state)
 {
@@ -32,7 +21,7 @@ static void live_destroy(void *state)
     g_free(live);
 }
 
-static struct error *has_ended(const struct target *target)
+struct error *live_has_ended(const struct target *target)
 {
     return error_advise(error_new("%s has ended.", target->info.name),
                         "If it left a core file, give that instead.");
@@ -50,7 +39,7 @@ static bool choose_thread(struct target *target)
     return false;
 }
 
-static struct error *read_process(struct target *target, address from, void *buffer, size_t size)
+struct error *live_read_process(struct target *target, address from, void *buffer, size_t size)
 {
     const struct live *live = target->state;
     for (size_t done = 0; done < size;) {
@@ -68,7 +57,7 @@ static struct error *read_process(struct target *target, address from, void *buf
         else if (errno != ESRCH)
             return error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
         else if (!choose_thread(target) || live->thread == thread)
-            return has_ended(target);
+            return live_has_ended(target);
     }
     return NULL;
 }
@@ -85,7 +74,7 @@ static struct error *read_live(struct target *target, address from, void *buffer
 {
     const struct live *live = target->state;
     if (!live->copy)
-        return read_process(target, from, buffer, size);
+        return live_read_process(target, from, buffer, size);
     /* What malloc gave as one block may lie in two mappings. */
     size_t available = 0;
     for (const void *bytes; (bytes = copy_find(live->copy, from, &available));) {
@@ -103,13 +92,13 @@ static struct error *read_live(struct target *target, address from, void *buffer
     const struct module *module = mapping->path ? target_module_at(target, from) : NULL;
     if (module && module->image && module_read(module, from, buffer, size, true) == size)
         return NULL;
-    return read_process(target, from, buffer, size);
+    return live_read_process(target, from, buffer, size);
 }
 
 /* read_live would ask for the very module that is being opened. */
 static bool read_kept(struct target *target, address from, void *buffer, size_t size)
 {
-    return succeeded(read_process(target, from, buffer, size));
+    return succeeded(live_read_process(target, from, buffer, size));
 }
 
 static struct error *read_proc_file(struct target *target, const char *name, GString **content)
@@ -120,7 +109,7 @@ static struct error *read_proc_file(struct target *target, const char *name, GSt
         return NULL;
     int reason = errno;
     if (!procfs_is_alive(live->thread))
-        return has_ended(target);
+        return live_has_ended(target);
     if (reason == EACCES || reason == EPERM)
         return procfs_explain_denial(live->thread);
     return error_new("cannot read /proc/%d/%s: %s.", live->thread, name, g_strerror(reason));
@@ -155,7 +144,7 @@ static struct error *read_mappings(struct target *target)
     g_autoptr(GString) text = NULL;
     TRY(read_proc_file(target, "maps", &text));
     if (text->len == 0)
-        return has_ended(target);
+        return live_has_ended(target);
     g_array_set_size(target->mappings, 0);
     for (char *rest = text->str; rest;)
         target_add_mapping(target, parse_mapping(strsep(&rest, "\n")));
@@ -193,7 +182,7 @@ static char *locate(struct target *target, const char *path, const struct module
     return !module || access(inside, F_OK) == 0 ? g_steal_pointer(&inside) : g_strdup(path);
 }
 
-static void resume(struct target *target)
+void live_resume(struct target *target)
 {
     struct live *live = target->state;
     g_clear_pointer(&live->freeze, freeze_destroy);
@@ -205,7 +194,7 @@ static struct error *refresh(struct target *target)
 {
     const struct live *live = target->state;
     if (!choose_thread(target))
-        return has_ended(target);
+        return live_has_ended(target);
     g_autoptr(GString) start_up = NULL;
     TRY(read_proc_file(target, "auxv", &start_up));
     if (!g_string_equal(start_up, live->start_up))
@@ -214,16 +203,16 @@ static struct error *refresh(struct target *target)
     return read_mappings(target);
 }
 
-static struct error *stop(struct target *target)
+struct error *live_stop(struct target *target)
 {
     struct live *live = target->state;
     if (live->freeze || live->copy)
         return NULL;
     /* /proc lists the main thread first, and the order is kept. */
     TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
-    struct error *error = target->threads->len ? refresh(target) : has_ended(target);
+    struct error *error = target->threads->len ? refresh(target) : live_has_ended(target);
     if (error)
-        resume(target);
+        live_resume(target);
     return error;
 }
 
@@ -233,80 +222,7 @@ struct error *target_lend_thread(struct target *target, pid_t thread, bool other
     struct live *live = target->state;
     struct error *error =
         freeze_lend(g_steal_pointer(&live->freeze), thread, others_wait, task, context);
-    resume(target);
-    return error;
-}
-
-/* It follows the start of an ELF file, which is in memory even if the file is gone. */
-static bool is_data_of_module(struct target *target, const struct mapping *mapping)
-{
-    const struct module *module = target_module_at(target, mapping->start);
-    char magic[SELFMAG];
-    return module &&
-           (module->image || (module->start < mapping->start &&
-                              succeeded(read_process(target, module->start, magic, sizeof magic)) &&
-                              memcmp(magic, ELFMAG, SELFMAG) == 0));
-}
-
-/* Read-only by now, but the dynamic linker has written to it. */
-static bool is_relocated(struct target *target, const struct mapping *mapping)
-{
-    const struct module *module = mapping->path ? target_module_at(target, mapping->start) : NULL;
-    char byte = 0;
-    return module && module->image && module_read(module, mapping->end - 1, &byte, 1, false) &&
-           !module_read(module, mapping->end - 1, &byte, 1, true);
-}
-
-/* Not files that the program maps as data: they hold no heap, and reading would fault them in. */
-static GArray *mappings_to_copy(struct target *target)
-{
-    GArray *chosen = g_array_new(false, false, sizeof(struct mapping));
-    for (size_t i = 0; i < target->mappings->len; i++) {
-        struct mapping mapping = g_array_index(target->mappings, struct mapping, i);
-        mapping.path = mapping_is_huge_pages(&mapping) ? NULL : mapping.path;
-        if (mapping.is_private_data ? !mapping.path || is_data_of_module(target, &mapping)
-                                    : is_relocated(target, &mapping))
-            g_array_append_val(chosen, mapping);
-    }
-    return chosen;
-}
-
-static struct error *copy_at_good_moment(struct target *target, struct copy *copy,
-                                         bool (*is_good_moment)(void *), void *context)
-{
-    struct live *live = target->state;
-    g_autoptr(GArray) earlier = mappings_to_copy(target);
-    TRY(copy_prepare(copy, live->thread, earlier));
-    struct task_status status;
-    /* A process that a signal has stopped will not reach a better moment. */
-    bool is_halted = procfs_status(live->thread, &status) && status.state == 'T';
-    int attempts = is_halted ? 1 : CAPTURE_ATTEMPTS;
-    TRY(stop(target));
-    for (int attempt = 1; attempt < attempts && !is_good_moment(context); attempt++) {
-        resume(target);
-        g_usleep((gulong)FIRST_WAIT_US << attempt);
-        TRY(stop(target));
-    }
-    live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
-    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->thread);
-    g_free(live->directory);
-    live->directory = g_file_read_link(directory, NULL);
-    target->info.taken_at = g_get_real_time() * 1000;
-    g_autoptr(GArray) mappings = mappings_to_copy(target);
-    TRY(copy_take(copy, live->thread, mappings));
-    return procfs_is_alive(live->thread) ? NULL : has_ended(target);
-}
-
-static struct error *capture(struct target *target, bool (*is_good_moment)(void *), void *context)
-{
-    struct live *live = target->state;
-    if (live->copy)
-        return NULL;
-    struct copy *copy = copy_create();
-    struct error *error = copy_at_good_moment(target, copy, is_good_moment, context);
-    live->copy = error ? NULL : g_steal_pointer(&copy);
-    resume(target);
-    g_clear_pointer(&copy, copy_destroy);
+    live_resume(target);
     return error;
 }
 
@@ -320,7 +236,7 @@ static int64_t resident_size(struct target *target)
 static struct error *check_whole(struct target *target)
 {
     const struct live *live = target->state;
-    return live->copy || choose_thread(target) ? NULL : has_ended(target);
+    return live->copy || choose_thread(target) ? NULL : live_has_ended(target);
 }
 
 static struct error *read_command(struct target *target)
@@ -379,10 +295,10 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .destroy = live_destroy,
         .read_kept = read_kept,
         .locate = locate,
-        .stop = stop,
-        .resume = resume,
+        .stop = live_stop,
+        .resume = live_resume,
         .refresh = refresh,
-        .capture = capture,
+        .capture = live_capture,
         .view = view,
         .resident_size = resident_size,
         .check_whole = check_whole,
@@ -393,7 +309,7 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
     struct error *error = load(opened);
     if (error && !choose_thread(opened)) {
         error_destroy(error);
-        return has_ended(opened);
+        return live_has_ended(opened);
     }
     TRY(error);
     *target = g_steal_pointer(&opened);

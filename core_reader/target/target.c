@@ -167,6 +167,20 @@ struct error *target_read_word(struct target *target, address from, uint64_t *wo
     return target_read(target, from, word, sizeof *word);
 }
 
+bool target_peek(struct target *target, address from, void *buffer, size_t size)
+{
+    enum { FIRST_PAGE_END = 4096, ADDRESS_BITS = 47 };
+    /* Most words are no address, and an error takes long to phrase. */
+    return from >= FIRST_PAGE_END && !(from >> ADDRESS_BITS) && target_mapping_at(target, from) &&
+           succeeded(target_read(target, from, buffer, size));
+}
+
+uint64_t target_peek_word(struct target *target, address from)
+{
+    uint64_t word = 0;
+    return target_peek(target, from, &word, sizeof word) ? word : 0;
+}
+
 struct error *target_read_string(struct target *target, address from, size_t limit, char **text)
 {
     g_autoptr(GString) read = g_string_new(NULL);

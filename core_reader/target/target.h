@@ -122,6 +122,10 @@ const struct mapping *target_mapping_named(const struct target *target, const ch
 struct error *target_read(struct target *target, address from, void *buffer, size_t size);
 struct error *target_read_word(struct target *target, address from, uint64_t *word);
 
+/* For an address that may well be none. The word is 0 where there is no memory. */
+bool target_peek(struct target *target, address from, void *buffer, size_t size);
+uint64_t target_peek_word(struct target *target, address from);
+
 /* Whether a core leaves out a page of a module, as it does when that was never written to. */
 bool target_is_untouched(struct target *target, address at);
 

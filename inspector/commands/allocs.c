@@ -56,8 +56,9 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
     g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
     if (row_has(summary, "live_bytes"))
         report_printf(report, "%s of it live, ", live);
-    report_printf(report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
-                  samples, plural(samples));
+    report_printf(
+        report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
+        samples, plural(samples));
 }
 
 static struct error *show_table(const struct source *source, struct report *report,
@@ -87,7 +88,8 @@ struct error *note_sampling(const struct source *source, struct report *report)
     g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
     if (row_integer(summary, "is_estimate"))
         report_note(report,
-                    "Bytes are estimates (" ESTIMATE_MARK "), from a sample every %s on average. The "
+                    "Bytes are estimates (" ESTIMATE_MARK
+                    "), from a sample every %s on average. The "
                     "standard error is 10%% for a row with 100 samples, and 1%% with 10,000.",
                     interval);
     g_autoptr(json_t) rows = NULL;
@@ -174,7 +176,9 @@ static struct error *run_allocs(const struct invocation *invocation)
 const struct command allocs_command = {
     .name = "allocs",
     .summary = "Show the call sites that allocated the most",
-    .description = "It needs a program that was started with `record --allocations` or `run --allocations`. Samples are taken at random, so unlike triggers they are fair to every line of a loop. Bytes are estimates, except with --allocations=1.",
+    .description = "It needs a program that was started with `record --allocations` or `run "
+                   "--allocations`. Samples are taken at random, so unlike triggers they are fair "
+                   "to every line of a loop. Bytes are estimates, except with --allocations=1.",
     .example = "--by function --limit 5",
     .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_allocs,

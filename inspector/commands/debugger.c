@@ -6,7 +6,7 @@
 
 /* Options, then a query that does not start with a quote, then perhaps --json or --csv. */
 #define UNQUOTED_QUERY                                                                             \
-    "^((?:\\s*(?:--json|--csv|--help|-h|--[a-z-]+[=\\s]\\s*\\S+)(?!\\S))*+)"                             \
+    "^((?:\\s*(?:--json|--csv|--help|-h|--[a-z-]+[=\\s]\\s*\\S+)(?!\\S))*+)"                       \
     "\\s*([^-'\"\\s].*?)(\\s--(?:json|csv))?\\s*$"
 
 const char *gcwhy_debugger_command(size_t index)

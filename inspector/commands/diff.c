@@ -278,7 +278,9 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "[NEWER]",
     .summary = "Show what grew between two heaps, and how collections and pauses changed",
-    .description = "Objects move, so it compares by holder and by type; sizes include external memory. One database gives its first snapshot against its last. With -p, and in GDB, the operand is the older source.",
+    .description = "Objects move, so it compares by holder and by type; sizes include external "
+                   "memory. One database gives its first snapshot against its last. With -p, and "
+                   "in GDB, the operand is the older source.",
     .example = "before.db",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_FROM | OPTIONS_LIMIT,
     .run = run_diff,

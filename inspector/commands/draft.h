@@ -14,7 +14,8 @@ struct draft {
     int earlier; /* the file that is appended to, locked so that no other snapshot is lost */
 };
 
-/* Fails if the name is the source's, or cannot be written. Tells whether something would be lost. */
+/* Fails if the name is the source's, or cannot be written. Tells whether something would be lost.
+ */
 struct error *draft_check(const char *name, const char *source_path, bool *is_taken);
 
 /* Its mode is 0600. From here on, a signal leaves time to remove it. */

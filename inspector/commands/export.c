@@ -45,8 +45,9 @@ static struct error *choose_format(const struct options *options, const struct f
     if (options->format)
         return error_usage("--format takes " FORMAT_NAMES ", not '%s'.", options->format);
     if (has_extension(options->output, "svg|png|pdf|csv|txt"))
-        return error_advise(error_usage("%s would be a database, despite its name.", options->output),
-                            "Choose with --format: " FORMAT_NAMES ".");
+        return error_advise(
+            error_usage("%s would be a database, despite its name.", options->output),
+            "Choose with --format: " FORMAT_NAMES ".");
     return NULL;
 }
 
@@ -155,8 +156,11 @@ static struct error *run_export(const struct invocation *invocation)
 const struct command export_command = {
     .name = "export",
     .summary = "Save a database, a page with charts, or a file for another tool",
-    .description =
-        "Without --format, FILE's extension chooses: .html for a page that works offline, .folded for flame graph tools, .json for a trace that Perfetto opens, .pprof or .pb.gz for pprof, and else a database. Every report works on the database, without the core or the program's files. An earlier export in the same format is replaced, but no other file. -o - writes to a pipe.",
+    .description = "Without --format, FILE's extension chooses: .html for a page that works "
+                   "offline, .folded for flame graph tools, .json for a trace that Perfetto opens, "
+                   ".pprof or .pb.gz for pprof, and else a database. Every report works on the "
+                   "database, without the core or the program's files. An earlier export in the "
+                   "same format is replaced, but no other file. -o - writes to a pipe.",
     .example = "-o report.html",
     .option_groups = OPTIONS_REPORT | OPTIONS_MEMORY | OPTIONS_OUTPUT | OPTIONS_EXPORT |
                      OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,

@@ -9,7 +9,8 @@
 struct error *export_database(const struct invocation *invocation);
 
 /* An export in any other format. */
-struct export {
+struct export
+{
     const struct invocation *invocation;
     struct source *source; /* connected, and not loaded yet */
     gzFile file;

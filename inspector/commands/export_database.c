@@ -68,14 +68,15 @@ static struct error *show_contents(const struct source *source, struct report *r
                                    const char *path)
 {
     g_autoptr(json_t) contents = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT ? AS file, 'sqlite' AS format, (SELECT count(*) FROM snapshots) AS snapshots,"
-                       " (SELECT sum(count + garbage_count) FROM heap_by_space WHERE snapshot_id = "
-                       "(SELECT max(id) FROM snapshots)) AS objects,"
-                       " (SELECT count(*) FROM collections) AS collections,"
-                       " (SELECT count(*) FROM pause_events) AS pauses,"
-                       " (SELECT count(started_at) FROM processes) AS histories",
-                       VALUES(value_text(path)), &contents));
+    TRY(rows_query_one(
+        source->database,
+        "SELECT ? AS file, 'sqlite' AS format, (SELECT count(*) FROM snapshots) AS snapshots,"
+        " (SELECT sum(count + garbage_count) FROM heap_by_space WHERE snapshot_id = "
+        "(SELECT max(id) FROM snapshots)) AS objects,"
+        " (SELECT count(*) FROM collections) AS collections,"
+        " (SELECT count(*) FROM pause_events) AS pauses,"
+        " (SELECT count(started_at) FROM processes) AS histories",
+        VALUES(value_text(path)), &contents));
     report_member(report, "export", contents);
 
     g_autofree char *name = formatted(format_plain, contents, "file");

@@ -120,11 +120,12 @@ static struct error *survey(struct source *source, const struct invocation *invo
 {
     const struct scope *scope = &invocation->options->scope;
     int64_t heaps = 0;
-    TRY(statement_integer(source->database,
-                          "SELECT count(*) FROM snapshot_parts JOIN snapshots AS s ON s.id = snapshot_id"
-                          " JOIN processes AS p ON p.id = process_id WHERE part = 'heap'"
-                          " AND s.id = coalesce(?, s.id) AND coalesce(?, p.id) IN (pid, p.id)",
-                          VALUES(value_known(scope->snapshot), value_known(scope->process)), &heaps));
+    TRY(statement_integer(
+        source->database,
+        "SELECT count(*) FROM snapshot_parts JOIN snapshots AS s ON s.id = snapshot_id"
+        " JOIN processes AS p ON p.id = process_id WHERE part = 'heap'"
+        " AND s.id = coalesce(?, s.id) AND coalesce(?, p.id) IN (pid, p.id)",
+        VALUES(value_known(scope->snapshot), value_known(scope->process)), &heaps));
     TRY(source_narrow(source, invocation, heaps ? "heap" : "counters"));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, invocation->report));

@@ -70,7 +70,8 @@ static struct error *require_origin(struct source *source, const struct invocati
         return require_samples(source, invocation, kind == &LIVE_PROFILE);
     TRY(heap_source_choose(source, invocation->report));
     if (invocation->report->style.has_several_processes)
-        report_note(invocation->report, "This is the heap of process %ld; --process PID takes another.",
+        report_note(invocation->report,
+                    "This is the heap of process %ld; --process PID takes another.",
                     row_integer(source->chosen_snapshot, "pid"));
     return NULL;
 }
@@ -82,8 +83,8 @@ static struct error *read_profile(const struct export *export, struct profile **
     const struct profile_kind *kind = NULL;
     TRY(choose_profile(export->invocation->options, &kind));
     struct needs needs = {HISTORY_REQUIRED, .parts_without_history = kind ? 0 : RETAINED_PARTS};
-    TRY(source_load(source, kind == &RETAINED_PROFILE ? (struct needs){.parts = RETAINED_PARTS}
-                                                      : needs));
+    TRY(source_load(source,
+                    kind == &RETAINED_PROFILE ? (struct needs){.parts = RETAINED_PARTS} : needs));
     TRY(source_narrow(source, export->invocation, "heap"));
     kind = kind ?: has_history(source) ? &PAUSES_PROFILE : &RETAINED_PROFILE;
     TRY(require_origin(source, export->invocation, kind));

@@ -32,7 +32,8 @@ static void say(GString *html, const json_t *row, const char *sentence)
 
 static void add_qualifiers(json_t *row, const struct source *source)
 {
-    bool are_bounds = row_integer(source->overview, "times_are_lower_bounds");
+    bool are_bounds = row_integer(source->overview, "times_are_lower_bounds") ||
+                      row_integer(source->overview, "unseen_collections") > 0;
     bool are_estimates = row_integer(source->overview, "samples_are_estimates");
     json_object_set_new(row, "at_least", json_string(are_bounds ? "at least " : ""));
     json_object_set_new(row, "about", json_string(are_estimates ? "about " : ""));
@@ -70,19 +71,29 @@ static struct error *say_pause_time(GString *html, const struct source *source,
     g_autoptr(json_t) summary = NULL;
     TRY(query_pause_summary(source, options, &summary));
     add_qualifiers(summary, source);
+    bool is_empty = row_integer(summary, "pauses") == 0 && row_integer(summary, "collections") == 0;
+    bool has_unseen = row_integer(source->overview, "unseen_collections") > 0;
     if (filters_events(options))
-        say(html, summary, "These findings cover only the events that the filters select.");
-    if (row_integer(summary, "pauses") == 0 && row_integer(summary, "collections") == 0) {
-        say(html, summary, "The collector did not run in {t:window_ns}.");
+        say(html, summary,
+            is_empty ? "No event matches the filters."
+                     : "These findings cover only the events that the filters select.");
+    else if (is_empty)
+        say(html, summary,
+            has_unseen ? "The recorder saw none of the collections."
+                       : "The collector did not run in {t:window_ns}.");
+    if (is_empty)
         return NULL;
-    }
-    bool has_share = row_has(summary, "wall_share") && count_missing_events(source) == 0;
-    g_autofree char *sentence = g_strdup_printf(
-        "The collector ran {n:collections} collection%s, and paused the program for "
-        "{w:at_least}{t:pause_ns} in all.%s",
-        plural(row_integer(summary, "collections")),
-        has_share ? " Pauses took {w:at_least}{p:wall_share} of {t:window_ns} wall time." : "");
-    say(html, summary, sentence);
+
+    g_autoptr(GString) sentence = g_string_new(NULL);
+    g_string_printf(sentence,
+                    "The collector ran %s{n:collections} collection%s, and paused the program for "
+                    "{w:at_least}{t:pause_ns} in all.",
+                    has_unseen ? "at least " : "", plural(row_integer(summary, "collections")));
+    if (row_has(summary, "wall_share") && count_missing_events(source) == 0)
+        g_string_append_printf(
+            sentence, " Pauses took {w:at_least}{p:wall_share} of {t:window_ns} wall time%s.",
+            row_integer(source->overview, "histories") > 1 ? ", added up over the processes" : "");
+    say(html, summary, sentence->str);
     return NULL;
 }
 
@@ -90,8 +101,9 @@ static struct error *say_history(GString *html, const struct source *source,
                                  const struct options *options)
 {
     TRY(say_pause_time(html, source, options));
-    TRY(say_top_site(html, source, "pause_ns",
-                     "{s:function} paid for the most pause time: {w:at_least}{t:amount}, or {p:share}."));
+    TRY(say_top_site(
+        html, source, "pause_ns",
+        "{s:function} paid for the most pause time: {w:at_least}{t:amount}, or {p:share}."));
     TRY(say_top_site(html, source, "collections",
                      "{s:function} triggered the most collections: {n:amount}, or {p:share}."));
     TRY(say_first(html, source, sql_findings_longest,
@@ -105,9 +117,10 @@ static struct error *say_history(GString *html, const struct source *source,
 
 static struct error *say_heap(GString *html, const struct source *source)
 {
-    TRY(say_first(html, source, sql_findings_heap,
-                  "The heap of process {w:pid} has {n:count} reachable objects, which take {z:size} "
-                  "with their external memory, and {z:garbage_size} of garbage."));
+    TRY(say_first(
+        html, source, sql_findings_heap,
+        "The heap of process {w:pid} has {n:count} reachable objects, which take {z:size} "
+        "with their external memory, and {z:garbage_size} of garbage."));
     TRY(say_first(html, source,
                   "SELECT * FROM (SELECT 1.0 * sum(uncertain_size) / sum(size) AS share"
                   " FROM heap_by_space) WHERE share >= 0.01",
@@ -129,9 +142,11 @@ struct error *append_findings(GString *html, const struct source *source,
         TRY(say_heap(html, source));
     g_autofree char *trigger =
         g_strdup_printf("SELECT * FROM (%s) WHERE triggered_gc LIMIT 1", sql_in_progress);
-    TRY(say_first(html, source, trigger, "A collection was in progress, triggered by {s:function}."));
+    TRY(say_first(html, source, trigger,
+                  "A collection was in progress, triggered by {s:function}."));
     if (!has_history(source))
-        say(html, NULL, "There is no history of collections, so their sites and pauses are unknown. "
-                        "<code>gcwhy record</code> and <code>gcwhy run</code> keep one.");
+        say(html, NULL,
+            "There is no history of collections, so their sites and pauses are unknown. "
+            "<code>gcwhy record</code> and <code>gcwhy run</code> keep one.");
     return NULL;
 }

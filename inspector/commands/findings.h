@@ -3,6 +3,7 @@
 
 #include "inspector/commands/source.h"
 
-/* Appends each as an item of an HTML list. The source is narrowed, and its heap chosen if it has one. */
+/* Appends each as an item of an HTML list. The source is narrowed, and its heap chosen if it has
+ * one. */
 struct error *append_findings(GString *html, const struct source *source,
                               const struct options *options);

@@ -144,9 +144,10 @@ void format_holder(GString *out, const json_t *row, const char *key)
 
 void note_uncertain(struct report *report)
 {
-    report_note(report, "What is marked " UNCERTAIN_MARK
-                        " (exact = 0) may be garbage: it hangs only from a guess, such as "
-                        "a word in a register or in C's memory, or from a root that was not found.");
+    report_note(report,
+                "What is marked " UNCERTAIN_MARK
+                " (exact = 0) may be garbage: it hangs only from a guess, such as "
+                "a word in a register or in C's memory, or from a root that was not found.");
 }
 
 void note_uncertain_rows(struct report *report, const json_t *rows)

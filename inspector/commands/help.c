@@ -28,7 +28,8 @@ char *command_usage(const struct command *command, bool is_in_debugger)
     unsigned groups = command_option_groups(command, is_in_debugger);
     return command_line(command, is_in_debugger,
                         (const char *[]){groups & ~OPTIONS_PROGRAM ? "[OPTION...]" : "",
-                                         groups & OPTIONS_SOURCE ? "SOURCE" : "", command->operands, NULL});
+                                         groups & OPTIONS_SOURCE ? "SOURCE" : "", command->operands,
+                                         NULL});
 }
 
 char *command_example(const struct command *command, bool is_in_debugger)
@@ -71,8 +72,8 @@ void command_print_help(const struct command *command, bool is_in_debugger, stru
 
 static void list_commands(struct console *console)
 {
-    print_paragraph(console,
-                    "gcwhy tells why a program's garbage collector ran, and what it could not free.");
+    print_paragraph(
+        console, "gcwhy tells why a program's garbage collector ran, and what it could not free.");
     console_write(console, "\n");
     console_write_line(console, INK_HEADING, "Usage: ", "gcwhy COMMAND [OPTION...] [ARGUMENT...]");
     console_write(console, "\n");
@@ -88,8 +89,9 @@ static void list_commands(struct console *console)
                            "  gcwhy sites gcwhy.db\n"
                            "  gcwhy top core\n"
                            "  gcwhy export gcwhy.db -o report.html\n\n");
-    print_paragraph(console, "`gcwhy help COMMAND` gives a command's options, and `gcwhy --version` "
-                             "the version.");
+    print_paragraph(console,
+                    "`gcwhy help COMMAND` gives a command's options, and `gcwhy --version` "
+                    "the version.");
     print_paragraph(console,
                     "Exit status: 0 answered, 1 could not, 2 wrong usage, 3 answered in part.");
 }

@@ -136,7 +136,8 @@ static struct error *run_log(const struct invocation *invocation)
 const struct command log_command = {
     .name = "log",
     .summary = "Print a line for each collection",
-    .description = "The pause of a collection is the sum of all its pauses, on all threads. --limit keeps the last lines.",
+    .description = "The pause of a collection is the sum of all its pauses, on all threads. "
+                   "--limit keeps the last lines.",
     .example = "--longer-than 10ms",
     .option_groups =
         OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT | OPTIONS_FOLLOW,

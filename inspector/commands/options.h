@@ -35,13 +35,15 @@ enum option_group {
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
 };
 
-#define SOURCE_HELP \
-    "SOURCE is a core file, which may be compressed; - for a piped one; a gcwhy database; or -p PID."
+#define SOURCE_HELP                                                                                \
+    "SOURCE is a core file, which may be compressed; - for a piped one; a gcwhy database; or -p "  \
+    "PID."
 
 /* For the description of a command with OPTIONS_RECORDER. */
-#define RECORDER_OPTIONS_HELP \
-    "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only grows. " \
-    "Under --max-pause, libgc may write-protect its heap, which breaks a program that handles " \
+#define RECORDER_OPTIONS_HELP                                                                      \
+    "--allocations keeps the stacks that `gcwhy allocs` reports. Under --no-gc memory only "       \
+    "grows. "                                                                                      \
+    "Under --max-pause, libgc may write-protect its heap, which breaks a program that handles "    \
     "SIGSEGV itself, or whose system calls write to objects with pointers. Each is refused where " \
     "the runtime cannot do it."
 

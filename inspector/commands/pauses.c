@@ -64,7 +64,7 @@ static json_t *cpu_share(const struct source *source, const struct options *opti
 }
 
 struct error *query_pause_summary(const struct source *source, const struct options *options,
-                                   json_t **summary)
+                                  json_t **summary)
 {
     g_autoptr(json_t) from_events = NULL;
     TRY(rows_query_one(source->database, sql_totals, NO_VALUES, summary));
@@ -188,7 +188,9 @@ static struct error *run_pauses(const struct invocation *invocation)
 const struct command pauses_command = {
     .name = "pauses",
     .summary = "Show how long the collector paused the program, and the worst pauses",
-    .description = "A pause is a stretch that a thread spent in the collector. The share of wall time counts threads that paused together once. --limit is the number of worst pauses.",
+    .description =
+        "A pause is a stretch that a thread spent in the collector. The share of wall time counts "
+        "threads that paused together once. --limit is the number of worst pauses.",
     .example = "--since -60s",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_pauses,

@@ -29,7 +29,9 @@ static struct error *summarize(const char *path, struct console *console)
 
     g_autofree char *quoted = g_shell_quote(path);
     bool needs_quotes = !g_regex_match_simple("^[\\w./][\\w./+-]*$", path, G_REGEX_RAW, 0);
-    report_note(report, "For more, try `gcwhy sites %s`, or %spauses, log or stats. `gcwhy export` with -o report.html draws it.",
+    report_note(report,
+                "For more, try `gcwhy sites %s`, or %spauses, log or stats. `gcwhy export` with -o "
+                "report.html draws it.",
                 needs_quotes ? quoted : path, has_samples(source) ? "allocs, " : "");
     report_finish(report);
     return NULL;
@@ -44,7 +46,7 @@ static void conclude(const struct recording *recording, const char *path)
         command_conclude(console, summarize(path, console));
     if (recording->has_strangers)
         console_note_aside(console, "It started other programs. Under -p, one that ends within "
-                               "about 0.2 s is not recorded.");
+                                    "about 0.2 s is not recorded.");
     console_flush(console);
     for (size_t i = 0; i < recording->problems->len; i++)
         console_error(console, recording->problems->pdata[i]);
@@ -104,7 +106,12 @@ const struct command record_command = {
     .name = "record",
     .operands = "[--] PROGRAM [ARGUMENT...] | -p PID",
     .summary = "Record the collections of a program, or of a running process, into a database",
-    .description = "The database is " DEFAULT_DATABASE " unless -o names another; an earlier one becomes FILE.old. The top sites and a summary of the pauses go to stderr. The program's streams, signals and exit status stay as they are. Its children are recorded too. -p loads the recorder into the process unless it is there, and it stays there. The recording ends with the process, after --duration, or at Ctrl-C. " RECORDER_OPTIONS_HELP,
+    .description = "The database is " DEFAULT_DATABASE
+                   " unless -o names another; an earlier one becomes FILE.old. The top sites and a "
+                   "summary of the pauses go to stderr. The program's streams, signals and exit "
+                   "status stay as they are. Its children are recorded too. -p loads the recorder "
+                   "into the process unless it is there, and it stays there. The recording ends "
+                   "with the process, after --duration, or at Ctrl-C. " RECORDER_OPTIONS_HELP,
     .example = "-p 4121 --duration 30 --heap",
     .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING,
     .run = run_record,

@@ -14,7 +14,9 @@ const struct command run_command = {
     .name = "run",
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .summary = "Start a program with the recorder in it, to read later by pid or from its core",
-    .description = "gcwhy becomes the program, so the pid, streams and exit status are the program's. Its history stays in its own memory, and nothing is written. " RECORDER_OPTIONS_HELP,
+    .description =
+        "gcwhy becomes the program, so the pid, streams and exit status are the program's. Its "
+        "history stays in its own memory, and nothing is written. " RECORDER_OPTIONS_HELP,
     .example = "-- ./server --port 8080",
     .option_groups = OPTIONS_PROGRAM | OPTIONS_RECORDER,
     .run = run_program,

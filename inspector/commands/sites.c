@@ -147,7 +147,11 @@ static struct error *run_sites(const struct invocation *invocation)
 const struct command sites_command = {
     .name = "sites",
     .summary = "Show the call sites that triggered collections",
-    .description = "A site is the innermost frame outside the runtime and the standard library. It is charged the collections that it started and the pauses that it paid for. A trigger is only the last straw: a periodic loop can put all of them on one of its lines. --by caller charges every function on the stack, so its rows overlap.",
+    .description =
+        "A site is the innermost frame outside the runtime and the standard library. It is charged "
+        "the collections that it started and the pauses that it paid for. A trigger is only the "
+        "last straw: a periodic loop can put all of them on one of its lines. --by caller charges "
+        "every function on the stack, so its rows overlap.",
     .example = "--by function --sort pause",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_SKIP | OPTIONS_LIMIT,
     .run = run_sites,

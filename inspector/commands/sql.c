@@ -244,7 +244,10 @@ const struct command sql_command = {
     .name = "sql",
     .operands = "[QUERY [ARGUMENT...]]",
     .summary = "Run read-only SQL, or a named query",
-    .description = "Without a query it lists the named ones. The main tables are gc_sites, gc_functions, collections, pauses, stack_frames, processes, counters, heap_by_type, objects, refs, roots and holders. Only what the query needs is read. Arguments fill its parameters, in order.",
+    .description = "Without a query it lists the named ones. The main tables are gc_sites, "
+                   "gc_functions, collections, pauses, stack_frames, processes, counters, "
+                   "heap_by_type, objects, refs, roots and holders. Only what the query needs is "
+                   "read. Arguments fill its parameters, in order.",
     .example = "'SELECT function, collections FROM gc_sites LIMIT 5'",
     .option_groups =
         OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_MEMORY | OPTIONS_SCRIPT,

@@ -131,7 +131,8 @@ static struct error *run_stats(const struct invocation *invocation)
 const struct command stats_command = {
     .name = "stats",
     .summary = "Show the runtime, its counters and settings, and any collection in progress",
-    .description = "It needs no recorder. A counter that is not exact says why. A live process is stopped for a moment.",
+    .description = "It needs no recorder. A counter that is not exact says why. A live process is "
+                   "stopped for a moment.",
     .example = "--json",
     .option_groups = OPTIONS_REPORT | OPTIONS_SKIP,
     .run = run_stats,

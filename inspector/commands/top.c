@@ -92,7 +92,9 @@ static struct error *run_top(const struct invocation *invocation)
 const struct command top_command = {
     .name = "top",
     .summary = "Show the holders and the objects that retain the most memory",
-    .description = "To retain an object is to be its only way to stay alive. The holders' rows add up to the heap. The objects' rows nest, and the head of a list or tree stands for all of it.",
+    .description =
+        "To retain an object is to be its only way to stay alive. The holders' rows add up to the "
+        "heap. The objects' rows nest, and the head of a list or tree stands for all of it.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_INSIDE,
     .run = run_top,

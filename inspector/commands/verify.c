@@ -49,7 +49,8 @@ static struct error *run_verify(const struct invocation *invocation)
 const struct command verify_command = {
     .name = "verify",
     .summary = "Check the heap's structure, and name what is broken",
-    .description = "It checks every header, and the pointers of all that is reachable. The exit status is 3 if anything is broken, or could not be checked.",
+    .description = "It checks every header, and the pointers of all that is reachable. The exit "
+                   "status is 3 if anything is broken, or could not be checked.",
     .example = "",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT,
     .run = run_verify,

@@ -173,7 +173,8 @@ const struct command why_command = {
     .name = "why",
     .operands = "[ADDRESS]",
     .summary = "Show the path from a root that keeps an object alive",
-    .description = "It is a shortest one, and a chain such as a list is one step of it. --type shows the commonest paths to the objects of a type instead.",
+    .description = "It is a shortest one, and a chain such as a list is one step of it. --type "
+                   "shows the commonest paths to the objects of a type instead.",
     .example = "0x7f3a5c0012a8",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_TYPE | OPTIONS_LIMIT,
     .takes_address = true,

@@ -82,13 +82,13 @@ void page_add_flame_graph(GString *body, const struct profile *profile, const ch
         node_places[order[kept]] = kept;
         kept++;
     }
-    const char *legend = profile->kind->origin == FROM_HEAP
-                             ? "Holders are orange, and the types that they retain blue."
-                             : "Callers are above. The program's code is orange, and libraries blue.";
-    g_autoptr(json_t) data =
-        json_pack("{ss ss ss ss si so so}", "meaning", profile->kind->meaning, "legend", legend, "unit",
-                  profile->kind->unit, "mark", mark, "leftOut", count - kept, "frames", frames,
-                  "nodes", nodes);
+    const char *legend =
+        profile->kind->origin == FROM_HEAP
+            ? "Holders are orange, and the types that they retain blue."
+            : "Callers are above. The program's code is orange, and libraries blue.";
+    g_autoptr(json_t) data = json_pack("{ss ss ss ss si so so}", "meaning", profile->kind->meaning,
+                                       "legend", legend, "unit", profile->kind->unit, "mark", mark,
+                                       "leftOut", count - kept, "frames", frames, "nodes", nodes);
     append_chart(body, "flame", data);
 }
 
@@ -119,8 +119,8 @@ static struct error *query_memory(struct database *database, int64_t from, int64
 {
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(database, sql_timeline_memory,
-                   VALUES(value_integer(from), value_integer(step),
-                          value_integer(STRETCHES), value_integer(TIMELINE_PROCESSES)),
+                   VALUES(value_integer(from), value_integer(step), value_integer(STRETCHES),
+                          value_integer(TIMELINE_PROCESSES)),
                    &rows));
     json_t *points = NULL;
     for (size_t i = 0; i < json_array_size(rows); i++) {

@@ -25,7 +25,8 @@ struct builder {
 static uint32_t find_repeat(const struct profile *profile, uint32_t parent, uint32_t frame)
 {
     uint32_t above[2 * MAX_PERIOD + 1] = {0};
-    for (size_t distance = 1; distance < G_N_ELEMENTS(above) && parent != PROFILE_ROOT; distance++) {
+    for (size_t distance = 1; distance < G_N_ELEMENTS(above) && parent != PROFILE_ROOT;
+         distance++) {
         const struct profile_node *node = profile_node(profile, parent);
         above[distance] = node->frame == frame ? parent : PROFILE_ROOT;
         if (above[distance] && (distance == 1 || (distance % 2 == 0 && above[distance / 2])))
@@ -41,7 +42,8 @@ static uint32_t node_under(const struct builder *builder, uint32_t parent, objec
     uint32_t frame = builder->type_frames[builder->heap->types[object]];
     if (profile_node(profile, parent)->frame == builder->rest_frame)
         return parent;
-    uint32_t known = profile_find_child(profile, parent, frame) ?: find_repeat(profile, parent, frame);
+    uint32_t known =
+        profile_find_child(profile, parent, frame) ?: find_repeat(profile, parent, frame);
     if (known != PROFILE_ROOT)
         return known;
     bool has_room = profile_node(profile, parent)->depth < DEEPEST &&
@@ -57,9 +59,9 @@ static uint32_t parent_of(const struct builder *builder, const uint32_t *nodes, 
     uint32_t holder = heap->holder_of[object];
     /* A closure's variable is a holder inside the heap. */
     bool is_first = dominator == NO_OBJECT || heap->holder_of[dominator] != holder;
-    uint32_t parent = is_first ? profile_child(builder->profile, PROFILE_ROOT,
-                                               builder->holder_frames[holder])
-                               : nodes[dominator];
+    uint32_t parent =
+        is_first ? profile_child(builder->profile, PROFILE_ROOT, builder->holder_frames[holder])
+                 : nodes[dominator];
     if (!(heap->flags[object] & OBJECT_IS_UNCERTAIN) ||
         (!is_first && heap->flags[dominator] & OBJECT_IS_UNCERTAIN))
         return parent;

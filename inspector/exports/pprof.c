@@ -35,7 +35,8 @@ static void write_measure(struct writer *writer, const struct profile_kind *kind
     Pprof__Measure measure = PPROF__MEASURE__INIT;
     measure.name = MEASURE_TEXT;
     measure.unit = UNIT_TEXT;
-    write_piece(writer, (Pprof__Profile){.n_measures = 1, .measures = &(Pprof__Measure *){&measure}});
+    write_piece(writer,
+                (Pprof__Profile){.n_measures = 1, .measures = &(Pprof__Measure *){&measure}});
     write_string(writer, "");
     write_string(writer, kind->name);
     write_string(writer, kind->unit);
@@ -50,7 +51,8 @@ static void write_mapping(struct writer *writer, const json_t *overview)
     mapping.id = MAPPING_ID;
     mapping.file = write_string(writer, program);
     mapping.has_functions = mapping.has_files = mapping.has_lines = true;
-    write_piece(writer, (Pprof__Profile){.n_mappings = 1, .mappings = &(Pprof__Mapping *){&mapping}});
+    write_piece(writer,
+                (Pprof__Profile){.n_mappings = 1, .mappings = &(Pprof__Mapping *){&mapping}});
 }
 
 static void write_frame(struct writer *writer, const struct profile_frame *frame, uint64_t id)

@@ -15,7 +15,8 @@ static gboolean are_equal_frames(const void *one, const void *other)
 {
     const struct profile_frame *a = one;
     const struct profile_frame *b = other;
-    return a->function == b->function && a->file == b->file && a->line == b->line && a->is_library == b->is_library;
+    return a->function == b->function && a->file == b->file && a->line == b->line &&
+           a->is_library == b->is_library;
 }
 
 static void *child_key(uint32_t parent, uint32_t frame)

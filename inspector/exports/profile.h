@@ -1,4 +1,5 @@
-/* An amount, such as pause time or bytes, spread over a tree of frames: what a flame graph shows. */
+/* An amount, such as pause time or bytes, spread over a tree of frames: what a flame graph shows.
+ */
 #pragma once
 
 #include "core_reader/heap.h"

@@ -2,7 +2,8 @@
 
 #include "inspector/output/format.h"
 
-/* A spreadsheet would run it. Signed numbers and Ruby's @names are harmless, and stay as they are. */
+/* A spreadsheet would run it. Signed numbers and Ruby's @names are harmless, and stay as they are.
+ */
 static bool is_formula(const char *text)
 {
     text += strspn(text, " \t\r\n");

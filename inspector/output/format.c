@@ -145,7 +145,8 @@ void append_frame(GString *out, const char *function, const char *file, int64_t 
 
 void format_site(GString *out, const json_t *row, const char *key)
 {
-    append_frame(out, row_text(row, key) ?: NO_STACK, row_text(row, "file"), row_integer(row, "line"));
+    append_frame(out, row_text(row, key) ?: NO_STACK, row_text(row, "file"),
+                 row_integer(row, "line"));
     if (row_text(row, "via")) {
         g_string_append(out, " via ");
         append_printable(out, row_text(row, "via"));

@@ -8,7 +8,7 @@ enum rendering {
     RENDER_TEXT,
     RENDER_JSON,
     RENDER_JSON_LINES, /* each row of a list by itself, and last the notes and warnings */
-    RENDER_HTML, /* what text would show, but for lists, in `html`; it is never finished */
+    RENDER_HTML,       /* what text would show, but for lists, in `html`; it is never finished */
     RENDER_DATA,       /* the command writes the stream itself; notes and warnings go aside */
 };
 

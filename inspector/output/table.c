@@ -56,7 +56,8 @@ double bar_length(const struct column *column, const json_t *rows, const json_t 
     double own = json_number_value(json_object_get(row, column->key));
     double largest = own;
     for (size_t i = 0; i < json_array_size(rows); i++)
-        largest = MAX(largest, json_number_value(json_object_get(json_array_get(rows, i), column->key)));
+        largest =
+            MAX(largest, json_number_value(json_object_get(json_array_get(rows, i), column->key)));
     return own > 0 ? own / largest : 0;
 }
 
@@ -74,8 +75,7 @@ static const char *fill_cell(struct table *table, size_t index, const json_t *ro
     if (!row)
         append_printable(cell, column->heading);
     else if (column->flags & COLUMN_BAR)
-        append_bar(cell, bar_length(column, table->held_rows, row),
-                   table->places[index].width);
+        append_bar(cell, bar_length(column, table->held_rows, row), table->places[index].width);
     else
         append_cell(cell, column, table->style, row);
     return cell->str;
@@ -137,8 +137,8 @@ static void lay_out(struct table *table)
 static char *take_piece(struct table *table, size_t index)
 {
     const struct place *place = &table->places[index];
-    bool is_figure = table->shown[index]->flags & COLUMN_RIGHT &&
-                     table->cells[index]->len <= NARROWEST_TEXT;
+    bool is_figure =
+        table->shown[index]->flags & COLUMN_RIGHT && table->cells[index]->len <= NARROWEST_TEXT;
     bool wraps = table->console->terminal.width && !is_figure;
     return take_line(&table->rests[index], wraps ? place->width : SIZE_MAX, BREAK_LONG_WORDS);
 }

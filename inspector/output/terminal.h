@@ -23,5 +23,6 @@ size_t display_width(const char *text);
 
 enum long_words { KEEP_LONG_WORDS, BREAK_LONG_WORDS };
 
-/* Takes from *text as much as fits the width, up to a space if there is one. The caller frees it. */
+/* Takes from *text as much as fits the width, up to a space if there is one. The caller frees it.
+ */
 char *take_line(const char **text, size_t width, enum long_words long_words);

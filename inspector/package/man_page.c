@@ -14,7 +14,8 @@ static const char *const OPENING =
     ".SH DESCRIPTION\n"
     "gcwhy shows which call sites triggered the collections of an OCaml, Ruby or Boehm GC program, "
     "how long the pauses were, and what retains its heap. The program needs no rebuild, and may be "
-    "stripped. History starts with \\fBrecord\\fR or \\fBrun\\fR. Counters, stacks and the heap can be "
+    "stripped. History starts with \\fBrecord\\fR or \\fBrun\\fR. Counters, stacks and the heap "
+    "can be "
     "read from any process or core.\n"
     ".PP\n"
     "In GDB, each report is there as \\fBgc\\-\\fINAME\\fR, beside \\fBgc\\-record\\fR, "
@@ -32,7 +33,8 @@ static const char *const CLOSING =
     ".TP\n.B DEBUGINFOD_URLS\nServers of debug files. Without it, nothing uses the network.\n"
     ".SH SEE ALSO\n"
     ".BR gdb (1),\n.BR core (5),\n.BR sqlite3 (1).\n"
-    "The manual starts at share/doc/gcwhy/README.md under the installation's prefix, such as /usr.\n";
+    "The manual starts at share/doc/gcwhy/README.md under the installation's prefix, such as "
+    "/usr.\n";
 
 /* Hyphens and quotes stay ASCII, so that they can be copied. */
 static void print_line(const char *lead, const char *text)

@@ -1,45 +1,13 @@
 #include "inspector/process/collector.h"
 
-#include "core_reader/target/procfs.h"
+#include "inspector/process/collector_state.h"
 #include "inspector/process/database_file.h"
 #include "inspector/process/problems.h"
-#include "inspector/process/recorded.h"
-#include "inspector/process/snapshot_job.h"
 #include "sql/trim.h"
 
 #include <sys/socket.h>
 
-enum {
-    US_PER_MS = 1000,
-    NS_PER_US = 1000,
-    DRAIN_INTERVAL_US = 20 * US_PER_MS,
-    LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* for which a snapshot is put off */
-    AT_ONCE = 1,                            /* a moment before any other */
-};
-
-struct collector {
-    const char *path;
-    struct collector_options options;
-    bool is_guest;
-    int events;
-    GPtrArray *problems;
-    GPtrArray *processes; /* of struct recorded */
-    int64_t next_drain;
-    pid_t awaited; /* by collector_add, until it has come */
-
-    /* It is made at the first ring. While a job has it, what is read waits in memory. */
-    struct database *database;
-    bool has_database;
-    bool has_failed; /* the database; nothing more is written */
-    struct snapshot_job *job;
-    pid_t job_subject;
-    int64_t size_before_job, size_of_snapshots;
-};
-
-static struct recorded *process_at(const struct collector *collector, size_t index)
-{
-    return collector->processes->pdata[index];
-}
+enum { DRAIN_INTERVAL_US = 20 * US_PER_MS };
 
 static struct recorded *find_running(const struct collector *collector, pid_t pid)
 {
@@ -58,110 +26,16 @@ struct collector *collector_create(const char *path, struct collector_options op
                      sizeof(struct collector));
 }
 
-static void miss_snapshot(struct collector *collector, struct error *reason)
-{
-    problems_add(collector->problems, error_context(reason, "a heap snapshot is missing"));
-}
-
-static void capture(struct collector *collector, struct recorded *process)
-{
-    struct program *program = NULL;
-    struct error *error = live_program_open(process->pid, &program);
-    error = error ?: program_capture(program);
-    process->next_snapshot = 0;
-    if (!error) {
-        g_clear_pointer(&process->capture, live_program_close);
-        process->capture = g_steal_pointer(&program);
-    }
-    g_clear_pointer(&program, live_program_close);
-    miss_snapshot(collector, error);
-}
-
-static struct recorded *find_capture(const struct collector *collector)
-{
-    for (size_t i = 0; i < collector->processes->len; i++) {
-        if (process_at(collector, i)->capture)
-            return process_at(collector, i);
-    }
-    return NULL;
-}
-
-/* A process's interval starts when its last snapshot is written, so that they cannot pile up. */
-static void schedule_snapshot(struct collector *collector, struct recorded *process)
-{
-    const struct collector_options *options = &collector->options;
-    bool is_pending =
-        process->capture || (collector->job && collector->job_subject == process->pid);
-    if (options->heap_threshold && !process->has_passed_size &&
-        process->resident_size > options->heap_threshold) {
-        process->has_passed_size = true;
-        process->next_snapshot = AT_ONCE;
-    }
-    if (process->next_snapshot || !options->heap_interval_ns || is_pending)
-        return;
-    if (!options->max_size || collector->size_of_snapshots < options->max_size)
-        process->next_snapshot = g_get_monotonic_time() + options->heap_interval_ns / NS_PER_US;
-    else
-        problems_add(
-            collector->problems,
-            error_new("--heap-every stopped, since its snapshots had reached --max-size."));
-}
-
-/* Each is a copy of a heap. So only one that is urgent is taken while another is written. */
-static void capture_most_overdue(struct collector *collector)
-{
-    int64_t now = g_get_monotonic_time();
-    struct recorded *chosen = NULL;
-    for (size_t i = 0; i < collector->processes->len; i++) {
-        struct recorded *process = process_at(collector, i);
-        if (!process->is_over && !process->has_announced_exit && process->next_snapshot &&
-            process->next_snapshot <= (chosen ? chosen->next_snapshot - 1 : now))
-            chosen = process;
-    }
-    if (!chosen || find_capture(collector) || (collector->job && chosen->next_snapshot != AT_ONCE))
-        return;
-    if (chosen->next_snapshot == AT_ONCE || now - chosen->next_snapshot > LONGEST_TRANSFER_US ||
-        !procfs_find_transfer(chosen->pid))
-        capture(collector, chosen);
-}
-
 static void drain(struct collector *collector, struct recorded *process)
 {
     problems_add(collector->problems,
                  error_context(recorded_read(process), "the recording of process %d ends early",
                                process->pid));
     if (process->is_over && process->next_snapshot == AT_ONCE)
-        miss_snapshot(collector,
-                      error_new("a process passed --heap-at, and ended before its turn."));
+        heaps_miss(collector, error_new("a process passed --heap-at, and ended before its turn."));
     if (process->is_over && !process->has_announced_exit && collector->options.wants_last_heap)
-        miss_snapshot(collector,
-                      error_advise(error_new("a process ended without calling exit."),
-                                   "--heap-every and --heap-at take one while it runs."));
-}
-
-static struct error *end_job(struct collector *collector)
-{
-    struct error *problem = NULL;
-    int64_t size = 0;
-    if (!snapshot_job_has_ended(collector->job, &problem))
-        return NULL;
-    collector->job = NULL;
-    miss_snapshot(collector, problem);
-    TRY(database_pick_up(collector->path, &collector->database));
-    TRY(trim_measure(collector->database, &size));
-    collector->size_of_snapshots += size - collector->size_before_job;
-    return NULL;
-}
-
-static struct error *start_job(struct collector *collector, struct recorded *process)
-{
-    TRY(trim_measure(collector->database, &collector->size_before_job));
-    g_clear_pointer(&collector->database, database_set_down);
-    miss_snapshot(collector, snapshot_job_start(process->capture, collector->path,
-                                                process->process_id, &collector->job));
-    g_clear_pointer(&process->capture, live_program_close);
-    collector->job_subject = process->pid;
-    return collector->job ? NULL : database_pick_up(collector->path, &collector->database);
+        heaps_miss(collector, error_advise(error_new("a process ended without calling exit."),
+                                           "--heap-every and --heap-at take one while it runs."));
 }
 
 static struct error *keep_within_size(struct collector *collector)
@@ -181,7 +55,7 @@ static struct error *keep_within_size(struct collector *collector)
 static struct error *write_all(struct collector *collector)
 {
     if (collector->job)
-        TRY(end_job(collector));
+        TRY(heaps_end_job(collector));
     if (collector->job || collector->processes->len == 0)
         return NULL;
     if (!collector->database)
@@ -196,7 +70,8 @@ static struct error *write_all(struct collector *collector)
             i++;
     }
     TRY(keep_within_size(collector));
-    return find_capture(collector) ? start_job(collector, find_capture(collector)) : NULL;
+    return heaps_find_capture(collector) ? heaps_start_job(collector, heaps_find_capture(collector))
+                                         : NULL;
 }
 
 /* A failure goes first among the problems, and in even if the list is full. */
@@ -268,7 +143,7 @@ static void see_off(struct collector *collector, const struct message *message)
     drain(collector, process);
     if (is_first && collector->options.wants_last_heap) {
         message_hold(message);
-        capture(collector, process);
+        heaps_capture(collector, process);
     }
     if (is_first && !(collector->options.wants_last_heap && process->capture))
         problems_add(collector->problems, error_context(recorded_read_counters(process),
@@ -324,11 +199,11 @@ int collector_poll(struct collector *collector)
         if (process->is_over || (!is_due && !recorded_has_gone(process)))
             continue;
         drain(collector, process);
-        schedule_snapshot(collector, process);
+        heaps_schedule(collector, process);
         has_news = true;
     }
     if (has_news) {
-        capture_most_overdue(collector);
+        heaps_capture_most_overdue(collector);
         write_or_give_up(collector);
     }
     if (collector->processes->len == 0 && !collector->job)
@@ -349,7 +224,7 @@ static struct error *still_running(const struct recorded *process)
 static void await_snapshots(struct collector *collector)
 {
     for (write_or_give_up(collector);
-         !collector->has_failed && (collector->job || find_capture(collector));
+         !collector->has_failed && (collector->job || heaps_find_capture(collector));
          write_or_give_up(collector))
         g_usleep(DRAIN_INTERVAL_US);
 }
@@ -362,7 +237,7 @@ static void take_last_snapshots(struct collector *collector)
         if (process->is_over || process->has_announced_exit ||
             !(collector->options.wants_last_heap || process->next_snapshot == AT_ONCE))
             continue;
-        capture(collector, process);
+        heaps_capture(collector, process);
         process->is_over = true;
         await_snapshots(collector);
         i = 0;

@@ -1,7 +1,7 @@
 # This goes into other people's programs: it needs only libc, and is never sanitized.
 add_library(gcwhy_recorder_objects OBJECT
   announce.c clock.c frame_rules.c imports.c memory_file.c recorder.c redirect.c ring_files.c
-  ring_writer.c sampler.c unwind.c
+  ring_stacks.c ring_writer.c sampler.c unwind.c
   boehm/allocations.c boehm/api.c boehm/callbacks.c boehm/collections.c boehm/install.c
   boehm/live.c boehm/stack.c boehm/symbols.c
   ocaml/collections.c ocaml/install.c ocaml/pause.c ocaml/primitive.c ocaml/probe_hooks.c
@@ -11,7 +11,8 @@ add_library(gcwhy_recorder_objects OBJECT
   ruby/stack.c
   ${PROJECT_SOURCE_DIR}/core_reader/x86.c
   ${PROJECT_SOURCE_DIR}/core_reader/ocaml/cause.c
-  ${PROJECT_SOURCE_DIR}/core_reader/ocaml/layout.c)
+  ${PROJECT_SOURCE_DIR}/core_reader/ocaml/layout.c
+  ${PROJECT_SOURCE_DIR}/core_reader/ruby/layout.c)
 
 function(add_recorder name entry)
   add_library(${name} SHARED ${entry})

@@ -1,4 +1,4 @@
-/* What ring_writer.c and ring_files.c share. */
+/* What ring_writer.c, ring_stacks.c and ring_files.c share. */
 #pragma once
 
 #include "core_reader/ring.h"
@@ -10,6 +10,8 @@ enum {
     MAX_MODULES = 256,
     MAX_PLUGINS = 1024,
 };
+
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
 
 /* Lies in a mapping that the kernel wipes in a child, however that was forked. */
 extern struct ring_state {

@@ -191,8 +191,8 @@ def test_files_say_what_a_wrapped_ring_lacks(debian, tool):
 def test_names_cannot_break_a_format(debian, tool):
     record(debian.program("culprits"))
     with closing(sqlite3.connect(DATABASE)) as database, database:
-        database.execute("UPDATE stack_frames SET function = CAST(? AS TEXT), file = NULL",
-                         [b'a;b\n"\\\x1b\xff<c>(d) 12'])
+        database.execute("UPDATE stack_frames SET function = CAST(? AS TEXT), file = NULL,"
+                         " line = NULL", [b'a;b\n"\\\x1b\xff<c>(d) 12'])
     whole = scalar("SELECT sum(pause_ns) FROM gc_sites")
     stacks = folded(DATABASE)
     assert stacks.total() == whole

@@ -126,7 +126,8 @@ def test_warnings_and_lower_bounds_are_on_the_page(debian, export):
     change_database("UPDATE processes SET times_are_lower_bounds = 1, unseen_collections = 3")
     page = export(DATABASE, status=3)
     assert "too low" in page.texts("[role=alert] p")[0]
-    assert "for at least" in page.texts("#findings li")[0]
+    assert re.search("ran at least.* for at least.* over the processes",
+                     page.texts("#findings li")[0])
     assert page.texts("#stacks .readout")[0].startswith("all: >=")
     assert len(page.find("#timeline path.heap")) == scalar("SELECT count(*) FROM processes") > 1
 

@@ -3,9 +3,9 @@
 #include "inspector/recorder/ocaml/primitive.h"
 
 #include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/unwind.h"
 
 #include <dlfcn.h>
-#include <unwind.h>
 
 enum { MAX_C_FRAMES = 32, CACHE_SLOTS = 4096, ANSWER_SHIFT = 60 };
 _Static_assert(OCAML_PRIMITIVE_COUNT < 1 << (64 - ANSWER_SHIFT), "an answer must fit");
@@ -23,14 +23,14 @@ struct search {
     bool is_outermost;
 };
 
-static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *data)
+static bool visit_frame(const struct native_frame *frame, void *context)
 {
-    struct search *search = data;
-    uintptr_t pc = _Unwind_GetIP(context);
-    uintptr_t function = _Unwind_GetRegionStart(context);
-    if (pc == search->ocaml_pc || function == interpreter || (pc >= glue_start && pc < glue_end) ||
-        ++search->depth > MAX_C_FRAMES)
-        return _URC_END_OF_STACK;
+    struct search *search = context;
+    uintptr_t pc = frame->pc;
+    uintptr_t function = (uintptr_t)frame->function;
+    if (pc == search->ocaml_pc || (function && function == interpreter) ||
+        (pc >= glue_start && pc < glue_end) || ++search->depth > MAX_C_FRAMES)
+        return false;
     search->is_outermost = false;
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
         if (function && function == addresses[i]) {
@@ -38,7 +38,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
             search->is_outermost = true;
         }
     }
-    return _URC_NO_REASON;
+    return true;
 }
 
 void primitive_init(void)
@@ -50,8 +50,6 @@ void primitive_init(void)
     interpreter = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml.version->interpreter);
     glue_start = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_begin");
     glue_end = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_end");
-    /* The unwinder sets itself up under a lock, which is better done now. */
-    _Unwind_Backtrace(visit_frame, &(struct search){.depth = MAX_C_FRAMES});
 }
 
 /* Before OCaml 5, a primitive returns straight to OCaml code, with no glue between. */
@@ -72,7 +70,7 @@ const struct ocaml_primitive *primitive_in_progress(const struct captured_stack 
     uint64_t answer = entry >> ANSWER_SHIFT;
     if (!is_one_site || (entry ^ answer << ANSWER_SHIFT) != site || (look_again && !answer)) {
         struct search search = {.ocaml_pc = ocaml_return_address()};
-        _Unwind_Backtrace(visit_frame, &search);
+        unwind(visit_frame, &search);
         answer = search.answer;
         /* A C stub that called a primitive this time may do something else the next. */
         bool is_lasting = is_one_site && (!answer || search.is_outermost);

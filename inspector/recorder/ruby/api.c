@@ -11,39 +11,20 @@
 
 enum {
     OBJECT_FLAGS = 0,
-    OBJECT_CLASS = 8,
-    TYPE_MASK = 0x1f,
     IMMEDIATE_MASK = 7,
-    USER_FLAG_0 = 1 << 12,
-    USER_FLAG_1 = 1 << 13,
 
-    STRING_IS_NOT_EMBEDDED = USER_FLAG_1,
+    STRING_IS_NOT_EMBEDDED = 2 << USER_FLAG_SHIFT,
     STRING_LENGTH = 16,
     STRING_CONTENT = 24, /* the bytes, or a pointer to them */
     /* In 3.1. */
     SHORT_STRING_LENGTH_SHIFT = 14,
-    SHORT_STRING_LENGTH_MASK = 0x1f,
     SHORT_STRING_CONTENT = 16,
-    ONLY_SLOT_SIZE = 40,
 
     CONTEXT_INTERRUPTS = 32,
     INTERRUPT_FOR_JOBS = 4,
 
     HOOK_IS_SAFE = 1,
     HOOK_TAKES_TRACE_ARG = 4,
-};
-
-static const struct ruby_series SERIES[] = {
-    {3, 1, .nil = 8, .frame_size = 64, .singleton_flag = USER_FLAG_0,
-     .embeds_length_in_flags = true, .hooks_advance_pc = true, .ractors = RACTORS_CRASH_HOOKS},
-    {3, 2, .nil = 4, .frame_size = 64, .singleton_flag = USER_FLAG_0, .hooks_advance_pc = true,
-     .ractors = RACTORS_CRASH_HOOKS},
-    {3, 3, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_0,
-     .ractors = RACTORS_HIDE_EVENTS},
-    {3, 4, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_1,
-     .ractors = RACTORS_HIDE_EVENTS},
-    {4, 0, .nil = 4, .frame_size = 56, .singleton_flag = USER_FLAG_1,
-     .ractors = RACTORS_SHARE_HOOKS},
 };
 
 struct ruby_api ruby;
@@ -121,11 +102,8 @@ bool api_find(void)
     ruby.version = dlsym(RTLD_DEFAULT, "ruby_version");
     if (!api_version || !ruby.version)
         return false;
-    for (size_t i = 0; i < COUNT(SERIES); i++) {
-        if (SERIES[i].major == api_version[0] && SERIES[i].minor == api_version[1])
-            ruby.series = &SERIES[i];
-    }
-    if (!ruby.series)
+    ruby.layout = ruby_layout_of(api_version[0], api_version[1]);
+    if (!ruby.layout)
         return refuse("and gcwhy knows ", RUBY_SUPPORTED_VERSIONS);
     for (size_t i = 0; i < COUNT(IMPORTS); i++) {
         void *found = dlsym(RTLD_DEFAULT, IMPORTS[i].name);
@@ -180,7 +158,7 @@ static bool holds(VALUE (*function)(VALUE))
     int has_raised = 0;
     VALUE result = ruby.rb_protect(function, true, &has_raised);
     if (has_raised)
-        ruby.rb_set_errinfo(ruby.series->nil);
+        ruby.rb_set_errinfo(ruby.layout->value.nil);
     return !has_raised && result;
 }
 
@@ -199,7 +177,8 @@ void api_flag_postponed_jobs(uint64_t context)
 
 void api_add_hook(ruby_hook *hook, uint32_t events)
 {
-    ruby.rb_add_event_hook2(hook, events, ruby.series->nil, HOOK_IS_SAFE | HOOK_TAKES_TRACE_ARG);
+    ruby.rb_add_event_hook2(hook, events, ruby.layout->value.nil,
+                            HOOK_IS_SAFE | HOOK_TAKES_TRACE_ARG);
 }
 
 uint64_t api_counter(enum gc_counter counter)
@@ -235,24 +214,25 @@ const char *api_major_by(void)
     return reason_under(KEY_MAJOR_BY);
 }
 
-enum api_type api_type(VALUE value)
+enum ruby_type api_type(VALUE value)
 {
-    if (!value || value & IMMEDIATE_MASK || value == ruby.series->nil)
-        return TYPE_NONE;
-    return api_word(value, OBJECT_FLAGS) & TYPE_MASK;
+    if (!value || value & IMMEDIATE_MASK || value == ruby.layout->value.nil)
+        return T_NONE;
+    return api_word(value, OBJECT_FLAGS) & T_MASK;
 }
 
 struct bytes api_string(VALUE string)
 {
-    if (api_type(string) != TYPE_STRING)
+    if (api_type(string) != T_STRING)
         return (struct bytes){"", 0};
     VALUE flags = api_word(string, OBJECT_FLAGS);
     size_t length = api_word(string, STRING_LENGTH);
     if (flags & STRING_IS_NOT_EMBEDDED)
         return (struct bytes){(const char *)api_word(string, STRING_CONTENT), length};
-    if (ruby.series->embeds_length_in_flags)
+    uint64_t length_mask = ruby.layout->value.string_length_mask;
+    if (length_mask)
         return (struct bytes){(const char *)string + SHORT_STRING_CONTENT,
-                              flags >> SHORT_STRING_LENGTH_SHIFT & SHORT_STRING_LENGTH_MASK};
+                              (flags & length_mask) >> SHORT_STRING_LENGTH_SHIFT};
     return (struct bytes){(const char *)string + STRING_CONTENT, length};
 }
 
@@ -264,8 +244,8 @@ bool api_string_is(VALUE string, const char *text)
 
 VALUE api_attached_object(VALUE module)
 {
-    if (api_type(module) != TYPE_CLASS ||
-        !(api_word(module, OBJECT_FLAGS) & ruby.series->singleton_flag))
+    if (api_type(module) != T_CLASS ||
+        !(api_word(module, OBJECT_FLAGS) & ruby.layout->value.singleton_flag))
         return 0;
     return ruby.rb_class_attached_object ? ruby.rb_class_attached_object(module)
                                          : ruby.rb_attr_get(module, attached_id);
@@ -273,5 +253,5 @@ VALUE api_attached_object(VALUE module)
 
 int64_t api_slot_size(VALUE object)
 {
-    return ruby.rb_gc_obj_slot_size ? (int64_t)ruby.rb_gc_obj_slot_size(object) : ONLY_SLOT_SIZE;
+    return ruby.rb_gc_obj_slot_size ? (int64_t)ruby.rb_gc_obj_slot_size(object) : BASE_SLOT_SIZE;
 }

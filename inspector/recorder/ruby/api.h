@@ -1,31 +1,12 @@
-/* Ruby as the recorder sees it, without Ruby's headers: the functions that it exports, and the few
- * layouts that those do not cover. Inside a hook nothing may allocate or raise, so the hooks use
- * only what is marked safe here. */
+/* Ruby as the recorder sees it, without Ruby's headers: the functions that it exports, and the
+ * reader's layouts for what those do not cover. Inside a hook nothing may allocate or raise, so the
+ * hooks use only what is marked safe here. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "core_reader/ruby/layout.h"
 
 typedef uintptr_t VALUE;
 typedef uintptr_t ID;
-
-/* What a Ractor other than the main one means for the hooks. */
-enum ractor_effect {
-    RACTORS_CRASH_HOOKS, /* an event in one that is just starting follows a NULL frame */
-    RACTORS_HIDE_EVENTS, /* hooks are the main one's, and freeing another switches them off */
-    RACTORS_SHARE_HOOKS,
-};
-
-struct ruby_series {
-    int major, minor;
-    VALUE nil;
-    size_t frame_size;
-    VALUE singleton_flag;
-    bool embeds_length_in_flags; /* of a short string */
-    bool hooks_advance_pc;
-    enum ractor_effect ractors;
-};
 
 enum ruby_event {
     EVENT_NEWOBJ = 0x100000,
@@ -43,7 +24,7 @@ typedef void ruby_hook(VALUE data, const struct trace_arg *event);
 
 extern struct ruby_api {
     const char *version; /* "3.4.8" */
-    const struct ruby_series *series;
+    const struct ruby_layout *layout;
     int64_t page_size;
 
     const VALUE *rb_cObject, *rb_mGC;
@@ -107,10 +88,8 @@ enum gc_state api_gc_state(void);
 const char *api_gc_by(void);
 const char *api_major_by(void);
 
-enum api_type { TYPE_NONE, TYPE_CLASS = 2, TYPE_MODULE, TYPE_STRING = 5, TYPE_IMEMO = 0x1a };
-
-/* TYPE_NONE for what is not on the heap. */
-enum api_type api_type(VALUE value);
+/* T_NONE for what is not on the heap. */
+enum ruby_type api_type(VALUE value);
 
 static inline VALUE api_word(VALUE at, size_t offset)
 {

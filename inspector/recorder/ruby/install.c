@@ -47,7 +47,7 @@ static void attach(void)
     ruby_ractors_attach();
     ruby_collections_attach();
     ruby_allocations_attach();
-    ruby.rb_set_end_proc(at_exit, ruby.series->nil);
+    ruby.rb_set_end_proc(at_exit, ruby.layout->value.nil);
     if (recorder_options.wants_no_gc)
         ruby.rb_gc_disable();
 }

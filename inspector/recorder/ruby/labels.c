@@ -3,8 +3,6 @@
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/ring_writer.h"
 
-enum { METHOD_ENTRY_OWNER = 32 };
-
 struct text {
     size_t length;
     char bytes[RING_MAX_TEXT];
@@ -44,10 +42,10 @@ static bool is_permanent(struct bytes name)
 /* Appends "Orders#" or "Orders.". Returns false for a class or module that has no name yet. */
 static bool append_owner(VALUE method)
 {
-    VALUE owner = api_word(method, METHOD_ENTRY_OWNER);
+    VALUE owner = api_word(method, METHOD_OWNER);
     VALUE attached = api_attached_object(owner);
     VALUE module = attached ?: owner;
-    if (api_type(module) != TYPE_CLASS && api_type(module) != TYPE_MODULE)
+    if (api_type(module) != T_CLASS && api_type(module) != T_MODULE)
         return true;
     struct bytes name = api_string(ruby.rb_mod_name(module));
     if (!is_permanent(name))

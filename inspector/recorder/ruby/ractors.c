@@ -14,7 +14,7 @@ static bool is_watching, has_ractors;
 
 static bool crashes_hooks(void)
 {
-    return ruby.series->ractors == RACTORS_CRASH_HOOKS;
+    return ruby.layout->ractors == RACTORS_CRASH_HOOKS;
 }
 
 static bool is_in_ractor_new(void)
@@ -62,7 +62,7 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 
 void ruby_ractors_install(void)
 {
-    if (ruby.series->ractors != RACTORS_SHARE_HOOKS)
+    if (ruby.layout->ractors != RACTORS_SHARE_HOOKS)
         imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
 }
 
@@ -74,7 +74,7 @@ bool ruby_ractors_allow_hooks(void)
 
 void ruby_ractors_attach(void)
 {
-    is_watching = ruby.series->ractors != RACTORS_SHARE_HOOKS;
+    is_watching = ruby.layout->ractors != RACTORS_SHARE_HOOKS;
     if (crashes_hooks())
         api_add_hook(on_pause_end, EVENT_GC_EXIT);
 }

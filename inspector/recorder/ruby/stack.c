@@ -24,29 +24,17 @@ struct iseq_body {
 };
 
 enum {
-    ISEQ_BODY = 16,
     ISEQ_IS_RESCUE = 4,
     ISEQ_IS_ENSURE = 5,
-
-    /* Indexes from an environment's pointer. */
-    ENVIRONMENT_FLAGS = 0,
-    ENVIRONMENT_PARENT = -1,
-    ENVIRONMENT_METHOD = -2,
-    PARENT_TAG_MASK = 3,
     MAX_NESTING = 256,
 
     FLAGS_TAG = 1,
-    FLAG_IS_LOCAL = 2,
     FLAG_IS_C = 0x80,
     FRAME_KIND_MASK = 0x7fff0001,
     FRAME_OF_C_METHOD = 0x55550001,
 
-    IMEMO_KIND_SHIFT = 12,
     IMEMO_KIND_MASK = 0xf,
-    IMEMO_SPECIAL_VARIABLES = 2,
-    IMEMO_METHOD_ENTRY = 6,
-    IMEMO_ISEQ = 7,
-    SPECIAL_VARIABLES_METHOD = 8,
+    SVAR_METHOD = 8,
 
     KNOWN_FRAMES = 4096,
 };
@@ -65,24 +53,24 @@ void ruby_stack_forget_frames(void)
     epoch++;
 }
 
-static bool is_imemo(VALUE value, unsigned kind)
+static bool is_imemo(VALUE value, enum imemo_type kind)
 {
-    return api_type(value) == TYPE_IMEMO &&
-           (api_word(value, 0) >> IMEMO_KIND_SHIFT & IMEMO_KIND_MASK) == kind;
+    return api_type(value) == T_IMEMO &&
+           (api_word(value, 0) >> USER_FLAG_SHIFT & IMEMO_KIND_MASK) == kind;
 }
 
 /* A block's method is in one of the environments around it. */
 static VALUE method_of(const VALUE *environment)
 {
     for (int i = 0; i < MAX_NESTING && environment; i++) {
-        VALUE entry = environment[ENVIRONMENT_METHOD];
-        if (is_imemo(entry, IMEMO_SPECIAL_VARIABLES))
-            entry = api_word(entry, SPECIAL_VARIABLES_METHOD);
+        VALUE entry = environment[ENV_METHOD / WORD];
+        if (is_imemo(entry, IMEMO_SVAR))
+            entry = api_word(entry, SVAR_METHOD);
         if (is_imemo(entry, IMEMO_METHOD_ENTRY))
             return entry;
-        if ((environment[ENVIRONMENT_FLAGS] & (FLAGS_TAG | FLAG_IS_LOCAL)) != FLAGS_TAG)
+        if ((environment[ENV_FLAGS / WORD] & (FLAGS_TAG | ENV_IS_LOCAL)) != FLAGS_TAG)
             break;
-        environment = (const VALUE *)(environment[ENVIRONMENT_PARENT] & ~(VALUE)PARENT_TAG_MASK);
+        environment = (const VALUE *)(environment[ENV_PREVIOUS / WORD] & ~(VALUE)ENV_PREVIOUS_TAG);
     }
     return 0;
 }
@@ -99,7 +87,7 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
     size_t next = ((uintptr_t)pc - (uintptr_t)body->words) / sizeof *pc;
     /* Up to 3.2 it is not yet past an instruction that calls nothing, so Ruby adds one for the
      * hooks. After any other instruction that is too much, and would blame the line of an `end`. */
-    if (is_top && ruby.series->hooks_advance_pc && ruby.rb_iseq_event_flags && next > 1 &&
+    if (is_top && ruby.layout->code.pc_lags && ruby.rb_iseq_event_flags && next > 1 &&
         next <= body->word_count &&
         ruby.rb_iseq_event_flags(frame->iseq, next - 1) & RUBY_EVENTS_OF_LEAVING)
         next--;
@@ -112,7 +100,7 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
 /* False for a frame that backtraces leave out. */
 static bool read_frame(const struct control_frame *control, bool is_top, struct live_frame *frame)
 {
-    VALUE flags = control->environment[ENVIRONMENT_FLAGS];
+    VALUE flags = control->environment[ENV_FLAGS / WORD];
     *frame = (struct live_frame){0};
     if ((flags & FRAME_KIND_MASK) == FRAME_OF_C_METHOD) {
         frame->method = method_of(control->environment);
@@ -154,15 +142,15 @@ static ptrdiff_t count_frames(const struct execution_context *context)
         return 0;
     size_t size =
         (size_t)((const char *)(context->stack + context->stack_words) - context->top_frame);
-    if (size > context->stack_words * sizeof(VALUE) || size % ruby.series->frame_size)
+    if (size > context->stack_words * sizeof(VALUE) || size % ruby.layout->code.frame_size)
         return -1;
-    return size ? (ptrdiff_t)(size / ruby.series->frame_size) - 1 : 0;
+    return size ? (ptrdiff_t)(size / ruby.layout->code.frame_size) - 1 : 0;
 }
 
 static const struct control_frame *frame_at(const struct execution_context *context,
                                             ptrdiff_t depth)
 {
-    return (const void *)(context->top_frame + (size_t)depth * ruby.series->frame_size);
+    return (const void *)(context->top_frame + (size_t)depth * ruby.layout->code.frame_size);
 }
 
 uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause)

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from support.boehm import LIBGCS, STATIC_LIBGC
@@ -13,22 +12,12 @@ from support.gcwhy import DATABASE, GCWHY, column, gcwhy
 from support.ocaml import COMPILERS
 from support.processes import TIMEOUT, Process, environment, wait_until
 from support.ruby import RUBIES
+from support.subjects import OnRuntime
 
 MODES = ["malloc", "threads", "sleep"]
 
 
-@dataclass(frozen=True)
-class Service:
-    language: str
-    runtime: object
-
-    def __str__(self):
-        return str(self.runtime)
-
-    @property
-    def installation(self):
-        return self.runtime.ocaml if self.language == "OCaml" else self.runtime
-
+class Service(OnRuntime):
     @property
     def site(self):
         """The function that serves a request."""

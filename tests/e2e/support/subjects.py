@@ -15,7 +15,7 @@ KEPT = {"OCaml": "Doomed field 0", "Ruby": "$kept", "libgc": "kept"}
 
 
 @dataclass(frozen=True)
-class Subject:
+class OnRuntime:
     language: str
     runtime: object
 
@@ -26,6 +26,8 @@ class Subject:
     def installation(self):
         return self.runtime.ocaml if self.language == "OCaml" else self.runtime
 
+
+class Subject(OnRuntime):
     @property
     def executable(self):
         if self.language == "Ruby":

@@ -1,4 +1,4 @@
-(* The example of `./dev demo`: summarises a web server's log, with a few common GC mistakes. *)
+(* Summarises a web server's log, with a few common GC mistakes. *)
 
 type request = { path : string; status : int; bytes : int }
 

@@ -1,0 +1,80 @@
+/* Chooses the moment and the mappings for a copy of a running process. */
+#include "core_reader/target/live.h"
+#include "core_reader/target/procfs.h"
+
+#include <string.h>
+
+enum { CAPTURE_ATTEMPTS = 12, FIRST_WAIT_US = 200 };
+
+/* It follows the start of an ELF file, which is in memory even if the file is gone. */
+static bool is_data_of_module(struct target *target, const struct mapping *mapping)
+{
+    const struct module *module = target_module_at(target, mapping->start);
+    char magic[SELFMAG];
+    return module && (module->image ||
+                      (module->start < mapping->start &&
+                       succeeded(live_read_process(target, module->start, magic, sizeof magic)) &&
+                       memcmp(magic, ELFMAG, SELFMAG) == 0));
+}
+
+/* Read-only by now, but the dynamic linker has written to it. */
+static bool is_relocated(struct target *target, const struct mapping *mapping)
+{
+    const struct module *module = mapping->path ? target_module_at(target, mapping->start) : NULL;
+    char byte = 0;
+    return module && module->image && module_read(module, mapping->end - 1, &byte, 1, false) &&
+           !module_read(module, mapping->end - 1, &byte, 1, true);
+}
+
+/* Not files that the program maps as data: they hold no heap, and reading would fault them in. */
+static GArray *mappings_to_copy(struct target *target)
+{
+    GArray *chosen = g_array_new(false, false, sizeof(struct mapping));
+    for (size_t i = 0; i < target->mappings->len; i++) {
+        struct mapping mapping = g_array_index(target->mappings, struct mapping, i);
+        mapping.path = mapping_is_huge_pages(&mapping) ? NULL : mapping.path;
+        if (mapping.is_private_data ? !mapping.path || is_data_of_module(target, &mapping)
+                                    : is_relocated(target, &mapping))
+            g_array_append_val(chosen, mapping);
+    }
+    return chosen;
+}
+
+static struct error *copy_at_good_moment(struct target *target, struct copy *copy,
+                                         bool (*is_good_moment)(void *), void *context)
+{
+    struct live *live = target->state;
+    g_autoptr(GArray) earlier = mappings_to_copy(target);
+    TRY(copy_prepare(copy, live->thread, earlier));
+    struct task_status status;
+    /* A process that a signal has stopped will not reach a better moment. */
+    bool is_halted = procfs_status(live->thread, &status) && status.state == 'T';
+    int attempts = is_halted ? 1 : CAPTURE_ATTEMPTS;
+    TRY(live_stop(target));
+    for (int attempt = 1; attempt < attempts && !is_good_moment(context); attempt++) {
+        live_resume(target);
+        g_usleep((gulong)FIRST_WAIT_US << attempt);
+        TRY(live_stop(target));
+    }
+    live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
+    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->thread);
+    g_free(live->directory);
+    live->directory = g_file_read_link(directory, NULL);
+    target->info.taken_at = g_get_real_time() * 1000;
+    g_autoptr(GArray) mappings = mappings_to_copy(target);
+    TRY(copy_take(copy, live->thread, mappings));
+    return procfs_is_alive(live->thread) ? NULL : live_has_ended(target);
+}
+
+struct error *live_capture(struct target *target, bool (*is_good_moment)(void *), void *context)
+{
+    struct live *live = target->state;
+    if (live->copy)
+        return NULL;
+    struct copy *copy = copy_create();
+    struct error *error = copy_at_good_moment(target, copy, is_good_moment, context);
+    live->copy = error ? NULL : g_steal_pointer(&copy);
+    live_resume(target);
+    g_clear_pointer(&copy, copy_destroy);
+    return error;
+}

@@ -1,0 +1,103 @@
+/* When a recording copies which heap, and hands the copy to a job. */
+#include "core_reader/target/procfs.h"
+#include "inspector/process/collector_state.h"
+#include "inspector/process/problems.h"
+#include "sql/trim.h"
+
+enum {
+    NS_PER_US = 1000,
+    LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* for which a snapshot is put off */
+};
+
+void heaps_miss(struct collector *collector, struct error *reason)
+{
+    problems_add(collector->problems, error_context(reason, "a heap snapshot is missing"));
+}
+
+void heaps_capture(struct collector *collector, struct recorded *process)
+{
+    struct program *program = NULL;
+    struct error *error = live_program_open(process->pid, &program);
+    error = error ?: program_capture(program);
+    process->next_snapshot = 0;
+    if (!error) {
+        g_clear_pointer(&process->capture, live_program_close);
+        process->capture = g_steal_pointer(&program);
+    }
+    g_clear_pointer(&program, live_program_close);
+    heaps_miss(collector, error);
+}
+
+struct recorded *heaps_find_capture(const struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        if (process_at(collector, i)->capture)
+            return process_at(collector, i);
+    }
+    return NULL;
+}
+
+/* A process's interval starts when its last snapshot is written, so that they cannot pile up. */
+void heaps_schedule(struct collector *collector, struct recorded *process)
+{
+    const struct collector_options *options = &collector->options;
+    bool is_pending =
+        process->capture || (collector->job && collector->job_subject == process->pid);
+    if (options->heap_threshold && !process->has_passed_size &&
+        process->resident_size > options->heap_threshold) {
+        process->has_passed_size = true;
+        process->next_snapshot = AT_ONCE;
+    }
+    if (process->next_snapshot || !options->heap_interval_ns || is_pending)
+        return;
+    if (!options->max_size || collector->size_of_snapshots < options->max_size)
+        process->next_snapshot = g_get_monotonic_time() + options->heap_interval_ns / NS_PER_US;
+    else
+        problems_add(
+            collector->problems,
+            error_new("--heap-every stopped, since its snapshots had reached --max-size."));
+}
+
+/* Each is a copy of a heap. So only one that is urgent is taken while another is written. */
+void heaps_capture_most_overdue(struct collector *collector)
+{
+    int64_t now = g_get_monotonic_time();
+    struct recorded *chosen = NULL;
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        struct recorded *process = process_at(collector, i);
+        if (!process->is_over && !process->has_announced_exit && process->next_snapshot &&
+            process->next_snapshot <= (chosen ? chosen->next_snapshot - 1 : now))
+            chosen = process;
+    }
+    if (!chosen || heaps_find_capture(collector) ||
+        (collector->job && chosen->next_snapshot != AT_ONCE))
+        return;
+    if (chosen->next_snapshot == AT_ONCE || now - chosen->next_snapshot > LONGEST_TRANSFER_US ||
+        !procfs_find_transfer(chosen->pid))
+        heaps_capture(collector, chosen);
+}
+
+struct error *heaps_end_job(struct collector *collector)
+{
+    struct error *problem = NULL;
+    int64_t size = 0;
+    if (!snapshot_job_has_ended(collector->job, &problem))
+        return NULL;
+    collector->job = NULL;
+    heaps_miss(collector, problem);
+    TRY(database_pick_up(collector->path, &collector->database));
+    TRY(trim_measure(collector->database, &size));
+    collector->size_of_snapshots += size - collector->size_before_job;
+    return NULL;
+}
+
+struct error *heaps_start_job(struct collector *collector, struct recorded *process)
+{
+    TRY(trim_measure(collector->database, &collector->size_before_job));
+    g_clear_pointer(&collector->database, database_set_down);
+    heaps_miss(collector, snapshot_job_start(process->capture, collector->path, process->process_id,
+                                             &collector->job));
+    g_clear_pointer(&process->capture, live_program_close);
+    collector->job_subject = process->pid;
+    return collector->job ? NULL : database_pick_up(collector->path, &collector->database);
+}

@@ -1,0 +1,49 @@
+/* What collector.c and collector_heaps.c share. */
+#pragma once
+
+#include "inspector/process/collector.h"
+#include "inspector/process/recorded.h"
+#include "inspector/process/snapshot_job.h"
+
+enum {
+    US_PER_MS = 1000,
+    AT_ONCE = 1, /* for a snapshot: a moment before any other */
+};
+
+struct collector {
+    const char *path;
+    struct collector_options options;
+    bool is_guest;
+    int events;
+    GPtrArray *problems;
+    GPtrArray *processes; /* of struct recorded */
+    int64_t next_drain;
+    pid_t awaited; /* by collector_add, until it has come */
+
+    /* It is made at the first ring. While a job has it, what is read waits in memory. */
+    struct database *database;
+    bool has_database;
+    bool has_failed; /* the database; nothing more is written */
+    struct snapshot_job *job;
+    pid_t job_subject;
+    int64_t size_before_job, size_of_snapshots;
+};
+
+static inline struct recorded *process_at(const struct collector *collector, size_t index)
+{
+    return collector->processes->pdata[index];
+}
+
+/* Takes the reason, if there is one. */
+void heaps_miss(struct collector *collector, struct error *reason);
+
+void heaps_schedule(struct collector *collector, struct recorded *process);
+void heaps_capture(struct collector *collector, struct recorded *process);
+void heaps_capture_most_overdue(struct collector *collector);
+
+/* A process whose copy waits for a job, or NULL. */
+struct recorded *heaps_find_capture(const struct collector *collector);
+
+/* The job has the database until heaps_end_job finds it ended. */
+struct error *heaps_start_job(struct collector *collector, struct recorded *process);
+struct error *heaps_end_job(struct collector *collector);
