@@ -1,0 +1,31 @@
+"""Reads the examples out of the manual's pages."""
+
+import re
+import shlex
+
+from support.gcwhy import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIGURE = re.compile(r"0x[0-9a-f]+|(?<![\w:.$])[<+-]?\d+(\.\d+)?( ([num]?s|[KMG]iB|B)\b)?")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def transcript(page):
+    """Each shell command, with the lines shown after it. What is typed into GDB becomes options."""
+    steps = []
+    for line in "".join(blocks(page, "console")).splitlines():
+        if line.startswith("$ "):
+            steps.append([line[2:], []])
+        elif line.startswith("(gdb) "):
+            steps[-1][0] += " -batch -ex " + shlex.quote(line.removeprefix("(gdb) "))
+        elif line:
+            steps[-1][1].append(line)
+    return steps
+
+
+def masked(line):
+    """Without what differs from run to run. The lines of source files stay."""
+    return " ".join(FIGURE.sub("N", line).split())
