@@ -7,7 +7,7 @@ _gcwhy_offer() {
 
 # The words of "a (the default), b or c".
 _gcwhy_choices() {
-    sed 's/ ([^)]*)//g' <<<"$1" | grep -oE '(\w+, )*\w+ or \w+' | sed 's/,\| or / /g'
+    echo "${1// (the default)/}" | grep -oE '(\w+, )*\w+ or \w+' | sed 's/,\| or / /g'
 }
 
 # Fails unless the option takes a value.

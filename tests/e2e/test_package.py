@@ -22,7 +22,8 @@ SESSION = """
     gcwhy sites gcwhy.db --json > sites.json
     gcwhy export gcwhy.db -o page.html
     gdb -nx -batch -ex 'break caml_sys_exit' -ex 'break exit' -ex run -ex 'gcore core' \\
-        -iex 'set breakpoint pending on' -iex 'set exec-wrapper gcwhy run --' ./culprits < /dev/null > ran
+        -iex 'set breakpoint pending on' -iex 'set exec-wrapper gcwhy run --' \\
+        ./culprits < /dev/null > ran
     $GDB -batch -ex 'pipe gc-sites --json | cat > core.json' -ex gc-stats ./culprits core > stats
     man gcwhy > man
 """

@@ -55,7 +55,7 @@ class Page:
 
 @pytest.fixture
 def export(browser, request):
-    """Opens a source's page. It may load nothing, raise nothing, and not be wider than the window."""
+    """Opens a source's page. It must load nothing, raise nothing, and fit the window."""
     pages = []
 
     def open_page(*arguments, **options):
@@ -176,7 +176,8 @@ def test_a_million_pauses_of_many_stacks_stay_small(debian, export):
     change_database("UPDATE processes SET recorded_ns = 3600 * 1000000000")
     change_database(numbers + "INSERT INTO stacks SELECT i, 1 FROM n", 20_000)
     change_database(numbers + """INSERT INTO stack_frames
-        SELECT id, i - 1, printf('%.200c%d', '<', id >> (i - 1) * 2), 'a.ml', i, 0 FROM stacks, n""", 8)
+        SELECT id, i - 1, printf('%.200c%d', '<', id >> (i - 1) * 2), 'a.ml', i, 0
+        FROM stacks, n""", 8)
     change_database(numbers + """
         INSERT INTO pause_events (process_id, phase, start_ns, duration_ns, thread, stack_id)
         SELECT 1, 'minor', started_at + i * 3599000, 1000 + i * 7919 % 100003 * (i % 97), pid,

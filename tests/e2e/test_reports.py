@@ -1,7 +1,10 @@
 """The reports on history, their groupings and their filters, against the events themselves."""
 
 import json
+import random
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -68,6 +71,28 @@ def test_pause_summary(facts):
     summary = report("pauses", DATABASE)["summary"]
     assert (summary["pauses"], summary["pause_ns"], summary["max_pause_ns"]) == \
         (len(durations), sum(durations), max(durations))
+
+
+@pytest.mark.parametrize("count", [1, 2, 10, 1000, 1001])
+def test_percentiles_and_wall_share_equal_a_naive_count(debian, count):
+    record(debian.program("culprits"))
+    generator, window = random.Random(count), 100_000
+    pauses = [(generator.randrange(window - 300), generator.randrange(1, 300), i % 4)
+              for i in range(count)]
+    with closing(sqlite3.connect(DATABASE)) as database, database:
+        database.execute("UPDATE processes SET recorded_ns = ?", [window])
+        database.execute("DELETE FROM pause_events")
+        database.executemany("""
+            INSERT INTO pause_events (process_id, phase, start_ns, duration_ns, thread)
+            SELECT id, 'minor', started_at + ?, ?, ? FROM processes""", pauses)
+    summary = report("pauses", DATABASE)["summary"]
+    paused = {moment for start, length, _ in pauses for moment in range(start, start + length)}
+    assert summary["wall_share"] == pytest.approx(len(paused) / window)
+    lengths = [length for _, length, _ in pauses]
+    for key, per_mille in ("p50_ns", 500), ("p90_ns", 900), ("p99_ns", 990), ("p999_ns", 999):
+        assert summary[key] == min(
+            length for length in set(lengths)
+            if 1000 * sum(other <= length for other in lengths) >= per_mille * count)
 
 
 def test_longer_than(facts):
