@@ -17,5 +17,6 @@ def _load_gcwhy(script: str) -> None:
         sys.path.remove(directory)
 
 
-_load_gcwhy(__file__)
+# If another script sources this one, __file__ is still that script.
+_load_gcwhy(_load_gcwhy.__code__.co_filename)
 del _load_gcwhy

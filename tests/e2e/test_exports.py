@@ -4,14 +4,13 @@ import gzip
 import json
 import os
 import re
-import sqlite3
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import DATABASE, GCWHY, gcwhy, query, record, refusal, report, scalar, under_run
+from support.gcwhy import DATABASE, GCWHY, change_database, gcwhy, query, record, refusal, report
+from support.gcwhy import scalar, under_run
 from support.processes import Process, run
 
 AMOUNTS = {"triggers": "SELECT stack_id, minor + major AS amount, exact FROM stack_totals",
@@ -190,9 +189,8 @@ def test_files_say_what_a_wrapped_ring_lacks(debian, tool):
 
 def test_names_cannot_break_a_format(debian, tool):
     record(debian.program("culprits"))
-    with closing(sqlite3.connect(DATABASE)) as database, database:
-        database.execute("UPDATE stack_frames SET function = CAST(? AS TEXT), file = NULL,"
-                         " line = NULL", [b'a;b\n"\\\x1b\xff<c>(d) 12'])
+    change_database("UPDATE stack_frames SET function = CAST(? AS TEXT), file = NULL, line = NULL",
+                    b'a;b\n"\\\x1b\xff<c>(d) 12')
     whole = scalar("SELECT sum(pause_ns) FROM gc_sites")
     stacks = folded(DATABASE)
     assert stacks.total() == whole

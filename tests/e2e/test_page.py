@@ -2,14 +2,12 @@
 
 import os
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from support.browser import chromium
-from support.gcwhy import DATABASE, gcwhy, query, record, report, scalar
+from support.gcwhy import DATABASE, change_database, gcwhy, query, record, report, scalar
 from support.processes import Process
 
 PAGE = "page.html"
@@ -69,11 +67,6 @@ def export(browser, request):
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     if pages and os.environ.get("GCWHY_SCREENSHOTS"):
         pages[-1].save_screenshot(request.node.name)
-
-
-def change_database(script, *parameters):
-    with closing(sqlite3.connect(DATABASE)) as database, database:
-        database.execute(script, parameters)
 
 
 def test_every_part_has_the_databases_totals(subject, export):

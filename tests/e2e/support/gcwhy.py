@@ -77,6 +77,11 @@ def query(sql, *parameters, database=DATABASE):
         return [dict(row) for row in connection.execute(sql, parameters)]
 
 
+def change_database(statement, *parameters):
+    with closing(sqlite3.connect(DATABASE)) as database, database:
+        database.execute(statement, parameters)
+
+
 def column(sql, *parameters, **options):
     return [next(iter(row.values())) for row in query(sql, *parameters, **options)]
 
