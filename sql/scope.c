@@ -23,11 +23,11 @@ struct error *scope_select_processes(struct database *database, int64_t process)
 static struct error *store_scope(struct database *database, const struct scope *scope)
 {
     TRY(statement_run(database,
-                      "CREATE TEMP TABLE scope AS SELECT ? AS snapshot, ? AS part, ? AS since,"
+                      "CREATE TEMP TABLE scope AS SELECT ? AS snapshot, ? AS since,"
                       " ? AS until, ? AS longer_than, ? AS under",
-                      VALUES(value_known(scope->snapshot), value_text(scope->part),
-                             value_known(scope->since), value_known(scope->until),
-                             value_measured(scope->longer_than), value_text(scope->under))));
+                      VALUES(value_known(scope->snapshot), value_known(scope->since),
+                             value_known(scope->until), value_measured(scope->longer_than),
+                             value_text(scope->under))));
     TRY(statement_run_script(database, "CREATE TEMP TABLE skips (pattern TEXT)"));
     for (size_t i = 0; scope->skips && i < scope->skips->len; i++)
         TRY(statement_run(database, "INSERT INTO skips VALUES (?)",
@@ -50,11 +50,18 @@ static struct error *shadow_snapshot_tables(struct database *database)
     return statement_run_script(database, script->str);
 }
 
+struct error *scope_choose_snapshots(struct database *database, const char *part)
+{
+    TRY(statement_run_script(database, "DELETE FROM chosen_snapshots"));
+    return statement_run(database, sql_scope_snapshots, VALUES(value_text(part)));
+}
+
 struct error *scope_apply(struct database *database, const struct scope *scope)
 {
     TRY(aggregates_register(database));
     TRY(store_scope(database, scope));
     TRY(statement_run_script(database, sql_scope));
+    TRY(scope_choose_snapshots(database, scope->part));
     TRY(shadow_snapshot_tables(database));
     TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals
                                                                    : sql_scope_stored_totals));

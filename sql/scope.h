@@ -26,3 +26,6 @@ struct error *scope_select_processes(struct database *database, int64_t process)
 
 /* The second. Each can be taken once per connection. */
 struct error *scope_apply(struct database *database, const struct scope *scope);
+
+/* After those, chooses as if the scope had that part. */
+struct error *scope_choose_snapshots(struct database *database, const char *part);

@@ -58,13 +58,7 @@ FROM scope, (
     )
 );
 
-CREATE TEMP TABLE chosen_snapshots AS
-SELECT max(s.id) AS id
-FROM main.snapshots AS s, scope
-WHERE s.process_id IN chosen_processes
-  AND (snapshot IS NULL OR s.id = snapshot)
-  AND (part IS NULL OR (s.id, part) IN (SELECT p.snapshot_id, p.part FROM main.snapshot_parts AS p))
-GROUP BY iif(part IS NULL, s.id, s.process_id);
+CREATE TEMP TABLE chosen_snapshots (id INTEGER); -- scope_snapshots.sql fills it
 
 CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE id IN chosen_snapshots;
 

@@ -101,7 +101,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
     side->has_heap = heaps > 0;
     side->totals = json_pack("{so}", "source", json_from_text(source->name));
     if (side->has_heap || source->program || !side->has_history) {
-        TRY(heap_source_choose(source, invocation->report));
+        TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
         TRY(add_totals(source, sql_heap_memory, side->totals));
     }
     if (side->has_history) {

@@ -16,13 +16,13 @@ enum { SAMPLE_SIZE = 1 << 18 }; /* of an earlier file, to tell its format */
 static const struct format {
     const char *name;
     const char *extensions;
-    exporter *write; /* NULL for a database */
-    const char *pattern;
+    exporter *write;     /* NULL for a database */
+    const char *pattern; /* NULL if ours cannot be told from another tool's */
     bool takes_profile, is_compressed;
 } FORMATS[] = {
-    {"sqlite", "db|sqlite3?"},
+    {"sqlite", "(db|sqlite3?)$"}, /* never compressed */
     {"html", "html?", export_page, PAGE_PATTERN},
-    {"folded", "folded|collapsed", export_folded, FOLDED_PATTERN, .takes_profile = true},
+    {"folded", "folded|collapsed", export_folded, .takes_profile = true},
     {"trace", "json|trace", export_trace, TRACE_PATTERN},
     {"pprof", "pprof|prof|pb", export_pprof, PPROF_PATTERN, .takes_profile = true,
      .is_compressed = true},
@@ -44,9 +44,9 @@ static struct error *choose_format(const struct options *options, const struct f
     *format = FORMATS;
     if (options->format)
         return error_usage("--format takes " FORMAT_NAMES ", not '%s'.", options->format);
-    if (has_extension(options->output, "svg|png|pdf|csv|txt"))
+    if (has_extension(options->output, "svg|png|pdf|csv|txt|gz"))
         return error_advise(
-            error_usage("%s would be a database, despite its name.", options->output),
+            error_usage("%s would be a plain database, despite its name.", options->output),
             "Choose with --format: " FORMAT_NAMES ".");
     return NULL;
 }
@@ -60,6 +60,8 @@ static struct error *check_options(const struct invocation *invocation, const st
     TRY(choose_profile(options, &(const struct profile_kind *){NULL}));
     if (options->profile && !format->takes_profile)
         return error_usage("--profile applies to folded and pprof, not to %s.", format->name);
+    if (options->scope.skips->len > 0 && format->takes_profile)
+        return error_usage("--skip changes sites, and %s has whole stacks.", format->name);
     if (options->limit >= 0 && format->write != export_page)
         return error_usage("--limit applies to html, not to %s.", format->name);
     if (!is_database && (options->wants_append || options->wants_strings))
@@ -71,8 +73,12 @@ static struct error *check_options(const struct invocation *invocation, const st
         return NULL;
     if (is_database)
         return error_usage("-o - needs --format html, folded, trace or pprof.");
-    if (!invocation->report->console->is_redirected || options->wants_json)
-        return error_usage("-o - needs a pipe or a redirection of its own, so no --json either.");
+    if (invocation->debugger)
+        return error_usage("-o - works only in the shell; give a file.");
+    if (!invocation->report->console->is_redirected)
+        return error_usage("-o - needs a pipe or a redirection.");
+    if (options->wants_json)
+        return error_usage("-o - takes standard output, so --json cannot.");
     return NULL;
 }
 
@@ -92,6 +98,8 @@ static struct error *check_destination(const struct options *options, const stru
 {
     bool is_taken = false;
     struct error *error = draft_check(options->output, options->path, &is_taken);
+    if (!error && is_taken && !format->pattern)
+        error = error_new("%s exists, and may be another tool's.", options->output);
     if (!error && is_taken && !is_in_format(options->output, format))
         error = error_new("%s exists, and is not an earlier export as %s.", options->output,
                           format->name);
@@ -111,7 +119,7 @@ static struct error *write_file(struct export *export, const struct format *form
     gzflush(export->file, Z_FINISH);
     const char *message = gzerror(export->file, &code);
     if (!error && code != Z_OK) /* the message starts with the descriptor */
-        error = error_new("cannot write %s%s.", name, strchr(message, ':') ?: "");
+        error = error_new("cannot write %s%s.", name, strstr(message, ": ") ?: "");
     gzclose(export->file);
     return error;
 }
@@ -156,11 +164,12 @@ static struct error *run_export(const struct invocation *invocation)
 const struct command export_command = {
     .name = "export",
     .summary = "Save a database, a page with charts, or a file for another tool",
-    .description = "Without --format, FILE's extension chooses: .html for a page that works "
-                   "offline, .folded for flame graph tools, .json for a trace that Perfetto opens, "
-                   ".pprof or .pb.gz for pprof, and else a database. Every report works on the "
-                   "database, without the core or the program's files. An earlier export in the "
-                   "same format is replaced, but no other file. -o - writes to a pipe.",
+    .description =
+        "Without --format, FILE's extension chooses: .html for a page that works "
+        "offline, .folded for flame graph tools, .json for a trace that Perfetto opens, "
+        ".pprof or .pb.gz for pprof, and else a database. Every report works on the "
+        "database, without the core or the program's files. An earlier export in the "
+        "same format is replaced, unless that is folded, but no other file. -o - writes to a pipe.",
     .example = "-o report.html",
     .option_groups = OPTIONS_REPORT | OPTIONS_MEMORY | OPTIONS_OUTPUT | OPTIONS_EXPORT |
                      OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,

@@ -4,10 +4,22 @@
 
 #include <unistd.h>
 
-static struct error *check_destination(const char *path, const char *source_path)
+static bool holds_recording(const char *path)
 {
+    CLEANUP(database) struct database *database = NULL;
+    int64_t count = 0;
+    return succeeded(database_open(path, &database)) &&
+           succeeded(statement_integer(database,
+                                       "SELECT count(*) FROM processes WHERE source = 'record'",
+                                       NO_VALUES, &count)) &&
+           count > 0;
+}
+
+static struct error *check_destination(const struct options *options)
+{
+    const char *path = options->output;
     bool is_taken = false;
-    TRY(draft_check(path, source_path, &is_taken));
+    TRY(draft_check(path, options->path, &is_taken));
     enum database_format format = FORMAT_GCWHY;
     if (is_taken)
         TRY(database_identify(path, &format));
@@ -19,6 +31,8 @@ static struct error *check_destination(const char *path, const char *source_path
     if (access(journal, F_OK) == 0)
         return error_new("%s is being recorded into, or its recording was cut short: %s exists.",
                          path, journal);
+    if (is_taken && !options->wants_append && holds_recording(path))
+        return error_new("%s holds a recording, which could not be made again.", path);
     return NULL;
 }
 
@@ -111,7 +125,7 @@ static struct error *add_caveats(const struct source *source, struct report *rep
 struct error *export_database(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    struct error *error = check_destination(options->output, options->path);
+    struct error *error = check_destination(options);
     if (error)
         return error_advise(error, "Give another name with -o.");
 

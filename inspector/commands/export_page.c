@@ -69,9 +69,11 @@ static struct error *add_heap(const struct page *page)
     return show_census(page->source, page->invocation);
 }
 
+/* It comes last, since it takes every process's latest snapshot in place of the heap's. */
 static struct error *add_counters(const struct page *page)
 {
     g_autoptr(json_t) in_progress = NULL;
+    TRY(scope_choose_snapshots(page->source->database, "counters"));
     TRY(query_in_progress(page->source, &in_progress));
     show_in_progress(page->invocation->report, in_progress);
     return show_processes(page->source, page->invocation->report);
@@ -114,30 +116,25 @@ static struct error *add_section(struct page *page, const struct section *sectio
     return NULL;
 }
 
-/* Narrows the source, to the snapshots with a heap if there are any. */
+/* Narrows the source, to one snapshot with a heap if there is any. */
 static struct error *survey(struct source *source, const struct invocation *invocation,
                             unsigned *content)
 {
-    const struct scope *scope = &invocation->options->scope;
-    int64_t heaps = 0;
-    TRY(statement_integer(
-        source->database,
-        "SELECT count(*) FROM snapshot_parts JOIN snapshots AS s ON s.id = snapshot_id"
-        " JOIN processes AS p ON p.id = process_id WHERE part = 'heap'"
-        " AND s.id = coalesce(?, s.id) AND coalesce(?, p.id) IN (pid, p.id)",
-        VALUES(value_known(scope->snapshot), value_known(scope->process)), &heaps));
-    TRY(source_narrow(source, invocation, heaps ? "heap" : "counters"));
+    TRY(source_narrow(source, invocation, "counters"));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, invocation->report));
     TRY(warn_of_omissions(source, invocation->report, NULL));
-    if (heaps)
-        TRY(heap_source_choose(source, invocation->report));
-
     g_autoptr(json_t) has = NULL;
     TRY(rows_query_one(source->database,
                        "SELECT EXISTS (SELECT 1 FROM stack_totals WHERE pauses > 0) AS pauses,"
                        " EXISTS (SELECT 1 FROM counters) AS counters",
                        NO_VALUES, &has));
+
+    int64_t heaps = 0;
+    TRY(scope_choose_snapshots(source->database, "heap"));
+    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES, &heaps));
+    TRY(heaps ? heap_source_choose(source, LARGEST_HEAP, invocation->report)
+              : scope_choose_snapshots(source->database, "counters"));
     bool are_few = row_integer(source->overview, "processes") <= MOST_LISTED_PROCESSES;
     *content = (has_history(source) ? HAS_HISTORY : 0) | (has_samples(source) ? HAS_SAMPLES : 0) |
                (row_integer(has, "pauses") ? HAS_PAUSES : 0) | (heaps ? HAS_HEAP : 0) |

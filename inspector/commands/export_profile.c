@@ -54,6 +54,8 @@ struct error *build_profile(struct source *source, const struct invocation *invo
         report_note(report, "The processes' stacks are added up; --process PID takes one.");
     if (kind->origin == FROM_SAMPLES)
         return note_sampling(source, report);
+    if ((*profile)->total == 0 && filters_events(invocation->options))
+        report_note(report, "No event matches the filters.");
     return filters_events(invocation->options)
                ? note_lost_events(source, report, "With a filter, the figures cover")
                : NULL;
@@ -68,12 +70,7 @@ static struct error *require_origin(struct source *source, const struct invocati
         return error_usage("--since, --until and --longer-than do not apply to %s.", kind->meaning);
     if (kind->origin == FROM_SAMPLES)
         return require_samples(source, invocation, kind == &LIVE_PROFILE);
-    TRY(heap_source_choose(source, invocation->report));
-    if (invocation->report->style.has_several_processes)
-        report_note(invocation->report,
-                    "This is the heap of process %ld; --process PID takes another.",
-                    row_integer(source->chosen_snapshot, "pid"));
-    return NULL;
+    return heap_source_choose(source, LARGEST_HEAP, invocation->report);
 }
 
 /* Without a choice: the pauses if there is a history, and else what is retained. */
@@ -123,7 +120,17 @@ struct error *export_pprof(const struct export *export)
     CLEANUP(profile) struct profile *profile = NULL;
     TRY(read_profile(export, &profile));
     g_autoptr(json_t) comments = comments_of(export->invocation->report);
-    pprof_write(export->file, profile, export->source->overview, comments);
+    g_autoptr(json_t) overview = json_copy(export->source->overview);
+    if (filters_events(export->invocation->options)) { /* pprof gives shares of that time */
+        g_autoptr(json_t) window = NULL;
+        TRY(rows_query_one(
+            export->source->database,
+            "SELECT min(from_ns) AS started_at, max(to_ns) - min(from_ns) AS recorded_ns"
+            " FROM windows WHERE from_ns < to_ns",
+            NO_VALUES, &window));
+        json_object_update(overview, window);
+    }
+    pprof_write(export->file, profile, overview, comments);
     return NULL;
 }
 

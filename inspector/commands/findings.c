@@ -5,7 +5,7 @@
 #include "sql/embedded.h"
 
 /* Fills a sentence from a row: "{t:pause_ns}" is that member as a time. The other letters are for a
- * number, size, percentage, site, holder, piece of code and word. */
+ * number, size, percentage, date, site, holder, piece of code and word. */
 static void say(GString *html, const json_t *row, const char *sentence)
 {
     static const struct {
@@ -16,6 +16,7 @@ static void say(GString *html, const json_t *row, const char *sentence)
         ['z'] = {format_size, "b"},     ['p'] = {format_share, "b"},
         ['s'] = {format_site, "code"},  ['h'] = {format_holder, "code"},
         ['c'] = {format_plain, "code"}, ['w'] = {format_remark, "span"},
+        ['d'] = {format_date, "span"},
     };
     g_string_append(html, "<li>");
     for (const char *open; (open = strchr(sentence, '{')); sentence = strchr(open, '}') + 1) {
@@ -76,7 +77,8 @@ static struct error *say_pause_time(GString *html, const struct source *source,
     if (filters_events(options))
         say(html, summary,
             is_empty ? "No event matches the filters."
-                     : "These findings cover only the events that the filters select.");
+                     : "What follows of collections and pauses covers only those that the filters "
+                       "select.");
     else if (is_empty)
         say(html, summary,
             has_unseen ? "The recorder saw none of the collections."
@@ -117,14 +119,14 @@ static struct error *say_history(GString *html, const struct source *source,
 
 static struct error *say_heap(GString *html, const struct source *source)
 {
-    TRY(say_first(
-        html, source, sql_findings_heap,
-        "The heap of process {w:pid} has {n:count} reachable objects, which take {z:size} "
-        "with their external memory, and {z:garbage_size} of garbage."));
-    TRY(say_first(html, source,
-                  "SELECT * FROM (SELECT 1.0 * sum(uncertain_size) / sum(size) AS share"
-                  " FROM heap_by_space) WHERE share >= 0.01",
-                  "Of what is reachable, {p:share} hangs only from a guess, and may be garbage."));
+    g_autofree char *size =
+        g_strconcat(row_has(source->chosen_snapshot, "taken_at") ? "On {d:taken_at}, the" : "The",
+                    " heap of process {w:pid} had {n:count} reachable objects, which took {z:size} "
+                    "with their external memory, and {z:garbage_size} of garbage.",
+                    NULL);
+    TRY(say_first(html, source, sql_findings_heap, size));
+    TRY(say_first(html, source, sql_findings_uncertain,
+                  "Guesses alone hold {n:count} of those objects, which may be garbage."));
     TRY(say_first(html, source, sql_findings_holder,
                   "{h:name} retains the most: {z:size}, or {p:share}."));
     g_autofree char *largest_type =

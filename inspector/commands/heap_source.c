@@ -7,12 +7,29 @@
 
 #include <inttypes.h>
 
-struct error *heap_source_choose(struct source *source, struct report *report)
+static void note_other_heaps(const json_t *chosen, const json_t *largest, struct report *report)
 {
-    TRY(statement_run_script(
+    g_autofree char *size = formatted(format_size, largest, "size");
+    if (row_integer(largest, "heaps") > 1)
+        report_note(report,
+                    "%ld processes have a heap, and this is that of %ld. The largest, with %s, is "
+                    "that of %ld. --process PID chooses.",
+                    row_integer(largest, "heaps"), row_integer(chosen, "pid"), size,
+                    row_integer(largest, "pid"));
+}
+
+struct error *heap_source_choose(struct source *source, enum heap_choice choice,
+                                 struct report *report)
+{
+    g_autoptr(json_t) largest = NULL;
+    TRY(rows_query_one(source->database, sql_heap_largest, NO_VALUES, &largest));
+    TRY(statement_run(
         source->database,
-        "DELETE FROM chosen_snapshots WHERE id < (SELECT max(id) FROM chosen_snapshots)"));
+        "DELETE FROM chosen_snapshots WHERE id != coalesce(?, (SELECT max(id) FROM "
+        "chosen_snapshots))",
+        VALUES(value_known(choice == LARGEST_HEAP ? row_integer(largest, "id") : 0))));
     TRY(rows_query_one(source->database, sql_heap_snapshot, NO_VALUES, &source->chosen_snapshot));
+    note_other_heaps(source->chosen_snapshot, largest, report);
     if (row_has(source->chosen_snapshot, "id"))
         return warn_of_omissions(source, report, "heap");
     TRY(explain_missing_heap(source));
@@ -24,7 +41,7 @@ struct error *heap_source_open(const struct invocation *invocation, unsigned par
 {
     TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_HEAP | parts}, source));
     TRY(source_narrow(*source, invocation, "heap"));
-    return heap_source_choose(*source, invocation->report);
+    return heap_source_choose(*source, LATEST_HEAP, invocation->report);
 }
 
 struct error *heap_source_graph(struct source *source, struct heap **heap)
@@ -51,7 +68,8 @@ void show_heap_heading(const struct source *source, struct report *report)
     g_autofree char *process = describe_process(snapshot);
     g_autofree char *date = formatted(format_date, snapshot, "taken_at");
     report_printf(report, "%s\n", process);
-    if (row_integer(snapshot, "snapshots") > 1)
+    if (row_integer(snapshot, "snapshots") > 1 ||
+        !g_strcmp0(row_text(snapshot, "source"), "record"))
         report_printf(report, "snapshot %ld, taken at %s\n", row_integer(snapshot, "id"), date);
 }
 

@@ -12,8 +12,11 @@ enum { DEFAULT_HEAP_ROWS = 20 };
 struct error *heap_source_open(const struct invocation *invocation, unsigned parts,
                                struct source **source);
 
+enum heap_choice { LATEST_HEAP, LARGEST_HEAP }; /* among several processes */
+
 /* The choosing and warning alone. */
-struct error *heap_source_choose(struct source *source, struct report *report);
+struct error *heap_source_choose(struct source *source, enum heap_choice choice,
+                                 struct report *report);
 
 /* The graph, analysed as the parts that the source was opened with say. It stays the source's. */
 struct error *heap_source_graph(struct source *source, struct heap **heap);

@@ -28,7 +28,7 @@ static struct error *show_stored(struct source *source, const struct invocation 
                                  struct shown_value *value)
 {
     TRY(source_narrow(source, invocation, "heap"));
-    TRY(heap_source_choose(source, invocation->report));
+    TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
     TRY(stored_value_show(source->database, row_integer(source->chosen_snapshot, "id"), value));
     if (row_integer(source->chosen_snapshot, "has_strings"))
         report_warn(invocation->report, "numbers were not exported, so this has only types, "

@@ -7,8 +7,8 @@
 #include <zlib.h>
 
 /* Of a file's start, these match what the writers write, and little else. */
-#define FOLDED_PATTERN "\\A(?:[^\\n\\0]+ \\d+\\n)++[^\\n\\0]*\\z"
-#define PPROF_PATTERN "\\A\\x0a\\x04\\x08\\x01\\x10\\x02"
+#define PPROF_PATTERN                                                                              \
+    "\\A\\x0a\\x04\\x08\\x01\\x10\\x02\\x32\\x00" /* our strings come before the samples */
 #define TRACE_PATTERN "\\A\\{\"traceEvents\":\\[\\n\\{\"name\":\"process_name\""
 
 /* A line for each stack: its frames from the outermost, with semicolons between, and its amount. */

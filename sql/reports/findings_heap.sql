@@ -1,4 +1,4 @@
-SELECT pid, sum(count) AS count, sum(size + external_size) AS size,
+SELECT pid, taken_at, sum(count) AS count, sum(size + external_size) AS size,
        sum(garbage_size + garbage_external_size) AS garbage_size
 FROM heap_by_space
 JOIN snapshots ON snapshots.id = snapshot_id

@@ -203,23 +203,33 @@ def test_names_cannot_break_a_format(debian, tool):
         {'a;b\n"\\\x1b\ufffd<c>(d) 12'}
 
 
-def test_the_extension_chooses_and_only_the_same_format_is_replaced(debian):
-    record(debian.program("culprits"))
+def test_the_extension_chooses_and_only_the_same_format_is_replaced(debian, tool):
+    with under_run(debian.program("culprits")) as process:
+        core = process.core()
     formats = {"a.db": "sqlite", "plain": "sqlite", "a.HTML": "html", "a.folded": "folded",
                "a.json": "trace", "a.json.gz": "trace", "a.pb.gz": "pprof", "a.pprof": "pprof"}
     for name, wanted in formats.items():
-        for _ in range(2):
-            assert report("export", DATABASE, "-o", name)["export"]["format"] == wanted
+        for _ in range(1 if wanted == "folded" else 2):
+            assert report("export", core, "-o", name)["export"]["format"] == wanted
         assert os.stat(name).st_mode & 0o777 == 0o600
     assert gzip.decompress(Path("a.json.gz").read_bytes()) == Path("a.json").read_bytes()
 
-    Path("notes").write_text("Chapter 1\nIt was a dark night.\n")
+    record(debian.program("culprits"))
+    Path("notes").write_text("port 8080\nworkers 4\n")
     Path("core.gz").write_bytes(gzip.compress(Path("/bin/true").read_bytes()))
+    run(tool("go"), "tool", "pprof", "-proto", "-output", "merged.pb.gz", "a.pprof", "a.pprof")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    for wanted in "html", "folded", "trace", "pprof":
-        for name in "notes", "core.gz", "a.db", ".", DATABASE:
-            assert name in refusal("export", DATABASE, "-o", name, "--format", wanted)
+    for wanted in "sqlite", "html", "folded", "trace", "pprof":
+        for name in "notes", "core.gz", "a.folded", "merged.pb.gz", "a.db", ".", DATABASE:
+            assert name in refusal("export", "a.db", "-o", name, "--format", wanted)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_filtered_pprof_lasts_as_long_as_its_window(debian, tool):
+    record(debian.program("report"))
+    gcwhy("export", DATABASE, "-o", "a.pprof", "--since=10ms", "--until=60ms")
+    assert "Duration: 50ms," in run(tool("go"), "tool", "pprof", "-top", "a.pprof").stdout
+    assert "No event" in gcwhy("export", DATABASE, "-o", "a.folded", "--longer-than=1h").stdout
 
 
 def test_a_failed_write_is_an_error(debian):
@@ -227,7 +237,7 @@ def test_a_failed_write_is_an_error(debian):
     for wanted in "html", "folded", "trace", "pprof":
         result = run("sh", "-c", '"$@" > /dev/full', "-", GCWHY, "export", DATABASE, "-o-",
                      "--format", wanted, status=1)
-        assert "No space left" in result.stderr
+        assert "cannot write -: No space left" in result.stderr
 
 
 def test_what_the_source_lacks_is_refused(debian):
@@ -242,6 +252,7 @@ def test_what_the_source_lacks_is_refused(debian):
 @pytest.mark.parametrize("arguments, culprit", [
     ("-o a.svg", "--format"), ("-o a --format svg", "svg"), ("-o a.pprof --profile cpu", "cpu"),
     ("-o a.json --profile pauses", "--profile"), ("-o a.html --strings", "--strings"),
-    ("-o a.db --since 1s", "whole"), ("-o -", "--format"), ("-o a.folded --limit 1", "--limit")])
+    ("-o a.db --since 1s", "whole"), ("-o -", "--format"), ("-o a.folded --limit 1", "--limit"),
+    ("-o a.pprof --skip x", "--skip"), ("-o a.db.gz", "plain")])
 def test_wrong_usage(arguments, culprit):
     assert culprit in refusal("export", DATABASE, *arguments.split(), status=2)

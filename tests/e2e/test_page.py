@@ -94,9 +94,10 @@ def test_every_part_has_the_databases_totals(subject, export):
 
     findings = page.texts("#findings li")
     assert f"ran {collections} collections" in findings[0]
-    [top] = query("SELECT function, collections FROM gc_sites LIMIT 1")
+    tops = query("""SELECT function, collections FROM gc_sites
+                    WHERE collections = (SELECT max(collections) FROM gc_sites)""")
     assert any(re.match(rf"{re.escape(top['function'])}.* the most collections: "
-                        rf"{top['collections']},", each) for each in findings)
+                        rf"{top['collections']},", each) for each in findings for top in tops)
     holder = report("top", DATABASE)["holders"][0]["name"]
     assert any(each.startswith(holder) and "retains the most" in each for each in findings)
 
@@ -123,6 +124,16 @@ def test_warnings_and_lower_bounds_are_on_the_page(debian, export):
                      page.texts("#findings li")[0])
     assert page.texts("#stacks .readout")[0].startswith("all: >=")
     assert len(page.find("#timeline path.heap")) == scalar("SELECT count(*) FROM processes") > 1
+
+
+def test_the_largest_heap_and_everyones_counters(debian_ruby, export):
+    script = "fork { LEAK = Array.new(100_000) { Object.new } }; Process.wait"
+    gcwhy("record", "--heap", "--", *debian_ruby.evaluate(script))
+    page = export(DATABASE)
+    assert any(each.startswith("LEAK retains the most") for each in page.texts("#findings li"))
+    assert page.texts("#counters td").count("minor_gc_count") == 2
+    child = scalar("SELECT pid FROM processes WHERE id = 2")
+    assert f"is that of {child}. --process" in report("top", DATABASE)["notes"][0]
 
 
 def test_a_click_zooms_and_pointing_reads(debian, export):
