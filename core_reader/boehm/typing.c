@@ -5,19 +5,14 @@
 #include "core_reader/native/names.h"
 #include "core_reader/progress.h"
 
-enum { LOOK_AHEAD = 16, BATCH = 64, RECENT_TARGETS = 64, RECENT_WORDS = 1024 };
+enum { LOOK_AHEAD = 16, BATCH = 64, RECENT_TARGETS = 64, RECENT_WORDS = 1024, WORD_BITS = 64 };
+enum { SORTED_SHARE = 1024 }; /* of the heap; a smaller round is not worth a pass over the bitmap */
 
 /* A pointer that is yet to be followed. */
 struct lead {
     address at;
     struct native_type *pointer;
     object_id object;
-    const struct block *block;
-};
-
-struct typed_object {
-    const unaligned_word *words;
-    uint32_t view, length;
 };
 
 struct typing {
@@ -30,8 +25,9 @@ struct typing {
     const unaligned_word *words; /* of the value whose pointers are being followed */
     struct lead leads[BATCH];
     size_t lead_count;
-    struct typed_object *queue;
+    object_id *queue; /* of typed objects that have pointers */
     uint32_t tail;
+    uint64_t *in_round; /* a bit for each object; all clear between rounds */
 };
 
 static bool is_scalar(const struct native_type *type)
@@ -87,15 +83,13 @@ static void give_type(struct typing *typing, const struct lead *lead)
     const struct view *earlier = view_of(graph, lead->object);
     if (earlier && (earlier->type->has_pointers || !type->has_pointers))
         return;
-    uint64_t size = lead->block->size;
+    uint64_t size = heap_size_of(graph->heap, lead->object);
     uint32_t number = type->size <= size ? view_for(typing, type, size) : 0;
     if (!number)
         return;
     graph->view_of[lead->object] = number;
-    if (view_of(graph, lead->object)->type->has_pointers && lead->block->descriptor &&
-        lead->block->words)
-        typing->queue[typing->tail++] = (struct typed_object){
-            words_at(lead->block, lead->at), graph->view_of[lead->object], size / WORD};
+    if (view_of(graph, lead->object)->type->has_pointers)
+        typing->queue[typing->tail++] = lead->object;
 }
 
 /* In passes, each of which fetches what the next needs: nearly every access misses the cache. */
@@ -106,8 +100,7 @@ static void follow_leads(struct typing *typing)
         lead->object = heap_find(graph->heap, lead->at);
         if (lead->object == NO_OBJECT)
             continue;
-        lead->block = block_at(&graph->blocks, lead->at);
-        __builtin_prefetch(lead->block);
+        __builtin_prefetch(&graph->heap->units[lead->object]);
         __builtin_prefetch(&graph->view_of[lead->object]);
     }
     for (size_t i = 0; i < typing->lead_count; i++)
@@ -147,6 +140,7 @@ static struct error *follow_segment(struct typing *typing, struct range data)
     if (variables->len && !graph->view_of) {
         TRY(SCRATCH_NEW(graph->view_of, graph->heap->count));
         TRY(SCRATCH_NEW(typing->queue, graph->heap->count));
+        TRY(SCRATCH_NEW(typing->in_round, graph->heap->count / WORD_BITS + 1));
     }
     for (size_t i = 0; i < variables->len; i++) {
         struct static_variable *variable = &g_array_index(variables, struct static_variable, i);
@@ -156,20 +150,46 @@ static struct error *follow_segment(struct typing *typing, struct range data)
     return NULL;
 }
 
+/* Objects are read several times as fast in the order of their addresses. */
+static void sort_round(struct typing *typing, uint32_t head)
+{
+    for (uint32_t i = head; i < typing->tail; i++)
+        typing->in_round[typing->queue[i] / WORD_BITS] |= 1UL << typing->queue[i] % WORD_BITS;
+    for (size_t word = 0; head < typing->tail; word++)
+        for (uint64_t *bits = &typing->in_round[word]; *bits; *bits &= *bits - 1)
+            typing->queue[head++] = (object_id)(word * WORD_BITS + (size_t)__builtin_ctzl(*bits));
+}
+
+static const unaligned_word *words_of(const struct graph *graph, object_id object)
+{
+    address at = graph->heap->addresses[object];
+    return words_at(block_at(&graph->blocks, at), at);
+}
+
+static void follow_object(struct typing *typing, object_id object)
+{
+    const struct graph *graph = typing->graph;
+    address at = graph->heap->addresses[object];
+    const struct block *block = block_at(&graph->blocks, at);
+    typing->words = words_at(block, at);
+    if (typing->words && block->descriptor)
+        type_visit_pointers(view_of(graph, object)->type, 0, block->size, add_lead, typing);
+}
+
+/* Breadth first, in rounds. */
 static struct error *follow_objects(struct typing *typing)
 {
     const struct graph *graph = typing->graph;
     follow_leads(typing);
-    for (uint32_t head = 0; head < typing->tail; head++) {
-        TRY(progress_step("Finding the types", head, graph->heap->count));
-        if (typing->tail - head > LOOK_AHEAD)
-            __builtin_prefetch(typing->queue[head + LOOK_AHEAD].words);
-        struct typed_object object = typing->queue[head];
-        typing->words = object.words;
-        type_visit_pointers(g_array_index(graph->views, struct view, object.view - 1).type, 0,
-                            (uint64_t)object.length * WORD, add_lead, typing);
-        if (head + 1 == typing->tail)
-            follow_leads(typing);
+    for (uint32_t head = 0; head < typing->tail; follow_leads(typing)) {
+        if (typing->tail - head > graph->heap->count / SORTED_SHARE)
+            sort_round(typing, head);
+        for (uint32_t end = typing->tail; head < end; head++) {
+            TRY(progress_step("Finding the types", head, graph->heap->count));
+            if (end - head > LOOK_AHEAD)
+                __builtin_prefetch(words_of(graph, typing->queue[head + LOOK_AHEAD]));
+            follow_object(typing, typing->queue[head]);
+        }
     }
     return NULL;
 }
@@ -187,6 +207,7 @@ static void typing_clear(struct typing *typing)
 {
     g_hash_table_unref(typing->views);
     scratch_clear(&typing->queue);
+    scratch_clear(&typing->in_round);
 }
 
 struct error *typing_follow_variables(struct graph *graph)
@@ -240,8 +261,7 @@ struct error *typing_read_vtables(struct graph *graph)
     } recent[RECENT_WORDS] = {0};
     for (object_id object = 0; object < heap->count; object++) {
         TRY(progress_step("Finding the classes", object, heap->count));
-        address at = heap->addresses[object];
-        const unaligned_word *words = words_at(block_at(&graph->blocks, at), at);
+        const unaligned_word *words = words_of(graph, object);
         address table = words ? *words : 0;
         if (table % WORD || !range_holds(files, table) || block_at(&graph->blocks, table))
             continue;

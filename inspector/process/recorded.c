@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum {
+    WRITE_INTERVAL_US = 200000, /* a commit rewrites a page of each table, however little is new */
     IDLE_WRITE_INTERVAL_US = 1000000, /* when only the clocks have moved */
     DRAINS_BEFORE_OPENING = 10,
     LEAST_CHANGE_SHARE = 512, /* of the resident size, for a new sample */
@@ -137,18 +138,24 @@ struct error *recorded_read_counters(struct recorded *recorded)
     return program_snapshot(recorded->program, SNAPSHOT_COUNTERS, &recorded->counters);
 }
 
+static bool is_due(const struct recorded *recorded, int64_t now)
+{
+    bool is_idle = history_is_empty(recorded->history) && recorded->samples->len == 0;
+    return !recorded->process_id || recorded->is_over || recorded->counters || recorded->capture ||
+           recorded->warning ||
+           now - recorded->written_at >= (is_idle ? IDLE_WRITE_INTERVAL_US : WRITE_INTERVAL_US);
+}
+
 struct error *recorded_write(struct recorded *recorded, struct database *database)
 {
     int64_t now = g_get_monotonic_time();
-    bool is_new = !recorded->process_id;
-    if (is_new)
+    if (!is_due(recorded, now))
+        return NULL;
+    recorded->written_at = now;
+    if (!recorded->process_id)
         TRY(database_add_process(database, &recorded->history->process, &recorded->process_id));
-    if (is_new || recorded->is_over || !history_is_empty(recorded->history) ||
-        now - recorded->written_at >= IDLE_WRITE_INTERVAL_US) {
-        TRY(database_add_history(database, recorded->process_id, recorded->history));
-        history_forget(recorded->reader);
-        recorded->written_at = now;
-    }
+    TRY(database_add_history(database, recorded->process_id, recorded->history));
+    history_forget(recorded->reader);
     if (recorded->warning)
         TRY(statement_run(
             database, "INSERT OR IGNORE INTO warnings VALUES (?, ?)",
