@@ -80,10 +80,11 @@ static struct error *load_ref(struct loader *loader, sqlite3_stmt *row)
                                     : heap_add_guess(heap, target, label);
 }
 
-/* The rows of roots and of variables begin alike. */
+/* The rows of roots and of variables begin alike. Without CROSS, SQLite saves itself the sort by
+ * scanning all of them for each holder. */
 #define HELD_COLUMNS "r.address, kind, name, lasting_name, thread, exact"
 #define WITH_HOLDERS                                                                               \
-    " AS r JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"             \
+    " AS r CROSS JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"       \
     " WHERE r.snapshot_id = ? ORDER BY id"
 enum { HELD_ADDRESS, HOLDER_KIND, HOLDER_NAME, LASTING_NAME, THREAD, HOLDER_IS_EXACT, OWNER };
 
