@@ -15,6 +15,7 @@ from support.ocaml import COMPILERS, OCAML_4_13, OCAML_5_3  # noqa: E402
 from support.ocaml import UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
+from support.selection import BUILDS, share_of  # noqa: E402
 from support.services import SERVICES, Service  # noqa: E402
 from support.subjects import Subject  # noqa: E402
 
@@ -110,18 +111,16 @@ def debugger(request, monkeypatch):
     monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """To save time, the sanitized run leaves out runtimes that are read by the same code as others,
-    and the newest GDB meets only some unless GCWHY_ALL_PAIRS is set."""
-    twins = ("4.14", "5.3-bytecode", "ruby-3.2", "ruby-3.3", "libgc-8.2.12", "-gcore")
-    for item in items:
-        if any(twin in item.name for twin in twins):
-            item.add_marker(pytest.mark.unsanitized)
-    others = ("4.14", "bytecode", "ruby-3.2", "ruby-3.3", "ruby-3.4", "libgc-8.0", "libgc-8.2.12")
-    if not os.environ.get("GCWHY_ALL_PAIRS"):
-        items[:] = [item for item in items if str(NEWEST_GDB) not in item.name
-                    or not any(other in item.name for other in others)]
+def pytest_addoption(parser):
+    parser.addoption("--build", choices=BUILDS, default="plain", help="the kind under test")
+
+
+def pytest_collection_modifyitems(config, items):
+    build = config.getoption("build")
+    if os.environ.get("GCWHY_DIVIDE_CASES"):
+        items[:] = share_of(build, items)
+    elif build == "sanitized":
+        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
 
 
 def service_fixture(services):

@@ -11,6 +11,7 @@ import pytest
 from support.gcwhy import DATABASE, gcwhy, record, refusal
 from support.processes import Process, prctl, run
 
+pytestmark = pytest.mark.damaged_input
 PR_CAPBSET_DROP, CAP_SYS_PTRACE = 24, 19
 SHELL_THAT_WAITS = ["sh", "-c", "echo ready $$; read line"]
 

@@ -14,6 +14,7 @@ from support.cores import try_corruptions
 from support.gcwhy import GCWHY, gcwhy, refusal, report
 from support.processes import Process, run
 
+pytestmark = pytest.mark.damaged_input
 CONTROL_OR_INVALID = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 CHUNK_HEAD, CHUNK_SIZE, CHUNK_NEXT = 48, 16, 24  # of OCaml 4.13
 

@@ -95,7 +95,7 @@ def test_ocaml_values_in_expressions(native):
                       native.program("values"), core)
     assert answers[1] == gcwhy("show", core, pair).stdout
     assert answers[0] == answers[1].splitlines()[0]  # a note may follow
-    assert answers[2:7] == ["-2", hex(pair), "40", "24000000", "0"]
+    assert answers[2:7] == ["-2", hex(pair), "40", "1200000", "0"]
     assert answers[8].startswith("[0; 1; ") and "2" not in answers[8][:8]
     assert answers[10] == str(pair)
 

@@ -9,8 +9,8 @@ from support.gcwhy import gcwhy, gdb, query, refusal, report, total
 from support.processes import Process
 
 
-def core_of_values(compiler):
-    with Process(compiler.program("values")) as process:
+def core_of_values(compiler, **options):
+    with Process(compiler.program("values"), **options) as process:
         return process.core(), process.facts["address"]
 
 
@@ -50,7 +50,7 @@ def test_show_takes_limits_and_checks_its_address(values):
 
 
 def test_a_long_list_is_one_line_of_top_and_one_step_of_why(compiler):
-    core, addresses = core_of_values(compiler)
+    core, addresses = core_of_values(compiler, env={"LEAK_SIZE": "100000"})
     objects = report("top", core, "--limit", 0)["objects"]
     for name, cells in (("long", 1_000_000), ("lazies", 20_000)):
         assert [row["address"] for row in objects if cells // 3 < row["retained_count"] <= cells] \
@@ -139,6 +139,7 @@ def test_strings_are_exported_only_on_request(values):
     assert "cycle" in gcwhy("show", "plain.db", addresses["cycle"], status=3).stdout
 
 
+@pytest.mark.damaged_input
 @pytest.mark.parametrize("damage, field, problem", [
     ("header", None, "header is broken"),
     ("young", None, "header is broken"),

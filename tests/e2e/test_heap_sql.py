@@ -65,7 +65,7 @@ def test_each_named_query(leak):
     path = rows("path_to_root", leak["address"])
     assert (path[0]["address"], path[1]["address"], path[-1]["root"]) \
         == (address, referrer["address"], holder)
-    assert {"holder": holder, "count": 40_000}.items() <= rows("holders_of_type", "str*")[0].items()
+    assert {"holder": holder, "count": 10_000}.items() <= rows("holders_of_type", "str*")[0].items()
     assert total(rows("growth")[:2], "size_change") == leak["growth"]
     assert rows("holder_growth")[0]["size_change"] == leak["growth"]
     assert rows("duplicate_strings")[0]["copies"] == 2

@@ -18,6 +18,7 @@ from support.ruby import RUBIES
 from support.subjects import Subject, answers, assert_marked, assert_right_or_marked
 
 
+@pytest.mark.damaged_input
 def test_cut_at_any_offset(subject, take_core):
     subject.deploy()
     with subject.start() as process:

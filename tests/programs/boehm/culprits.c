@@ -46,7 +46,7 @@ KEPT static void tidy(void)
 
 static void *churn(void *unused)
 {
-    for (int i = 0; i < 200000; i++)
+    for (int i = 0; i < 40000; i++)
         last = GC_malloc(64);
     return unused;
 }

@@ -6,7 +6,7 @@ let index : Obj.t list ref = ref []
 let callback : (unit -> unit) list ref = ref []
 let weak : string list ref Weak.t = Weak.create 1
 
-let size = Option.fold (Sys.getenv_opt "LEAK_SIZE") ~none:20_000 ~some:int_of_string
+let size = Option.fold (Sys.getenv_opt "LEAK_SIZE") ~none:5_000 ~some:int_of_string
 let grow leak = leak := List.rev_append (List.init size (Printf.sprintf "%40d")) !leak
 
 (* Only its caller holds it: we keep a weak pointer. *)

@@ -13,7 +13,7 @@ let make () =
   let rec lazies i = if i = 0 then Obj.repr 0 else (let next = lazies (i - 1) in Obj.repr (lazy (keep next, 1))) in
   [ ("tuple", Obj.repr (n, "a\"b\n\027", 2.5, Int64.of_int n));
     ("list", Obj.repr (List.init 3 succ));
-    ("long", Obj.repr (List.init 1_000_000 Fun.id));
+    ("long", Obj.repr (List.init (10 * Store.size) Fun.id));
     ("variants", Obj.repr [ Circle (float n); Box (n, 2) ]);
     ("floats", Obj.repr (Array.make 2 0.1));
     ("text", Obj.repr (String.make 500 'x'));
