@@ -13,6 +13,7 @@ enum {
 };
 
 #define GUESS_LABEL "(word in C memory)"
+#define SHARER_LABEL "(shares C memory with)"
 
 struct block {
     address at;
@@ -49,6 +50,13 @@ void graph_never_scan(struct graph *graph, address at)
     g_hash_table_add(graph->unscanned, GSIZE_TO_POINTER(at));
 }
 
+/* Others that point to the block will refer to its owner, which may itself be garbage. */
+static void claim(struct graph *graph, address at)
+{
+    g_hash_table_insert(graph->owners, GSIZE_TO_POINTER(at),
+                        GSIZE_TO_POINTER(graph->heap->addresses[graph->current]));
+}
+
 /* 0 for what is not worth a scan. */
 static size_t size_to_scan(struct graph *graph, address at)
 {
@@ -69,7 +77,7 @@ static void add_block(struct scan *scan, struct block block)
         scan->blocks[scan->count++] = block;
         return;
     }
-    graph_never_scan(scan->graph, block.at);
+    claim(scan->graph, block.at);
     scan->further = scan->further ?: g_array_new(false, false, sizeof block);
     g_array_append_val(scan->further, block);
 }
@@ -85,7 +93,12 @@ static void follow(struct scan *scan, uint64_t word, uint64_t link)
     bool is_sibling = (graph->has_glibc_malloc && size == scan->current.size) ||
                       (link && link == scan->current.link);
     int depth = scan->current.depth + !is_sibling;
-    if (depth <= MAX_DEPTH)
+    if (depth > MAX_DEPTH)
+        return;
+    address owner = GPOINTER_TO_SIZE(g_hash_table_lookup(graph->owners, GSIZE_TO_POINTER(word)));
+    if (owner)
+        link_guess(graph, owner, SHARER_LABEL);
+    else
         add_block(scan, (struct block){word, size, depth, link});
 }
 
@@ -158,7 +171,7 @@ static void scan_block(struct scan *scan, struct block block)
             scan_beyond_assumed_size(scan, block.at);
     }
     if (size > LARGE_BLOCK_SIZE)
-        graph_never_scan(scan->graph, block.at);
+        claim(scan->graph, block.at);
 }
 
 void guess_in_struct(struct graph *graph, address at, size_t size)

@@ -11,6 +11,7 @@ static void graph_clear(struct graph *graph)
     g_array_unref(graph->pages);
     g_hash_table_unref(graph->root_contexts);
     g_hash_table_unref(graph->unscanned);
+    g_hash_table_unref(graph->owners);
     g_hash_table_unref(graph->scanned_rows);
     g_hash_table_unref(graph->labels);
     g_hash_table_unref(graph->key_labels);
@@ -74,6 +75,7 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
         .root_contexts = g_hash_table_new(NULL, NULL),
         .has_glibc_malloc = malloc_block_size(vm, vm->space) > vm->layout->space.count,
         .unscanned = g_hash_table_new(NULL, NULL),
+        .owners = g_hash_table_new(NULL, NULL),
         .scanned_rows = g_hash_table_new(NULL, NULL),
         .labels = g_hash_table_new(NULL, NULL),
         .key_labels = g_hash_table_new(NULL, NULL),

@@ -22,7 +22,8 @@ struct graph {
     address main_object;
     GHashTable *root_contexts; /* those that living threads run */
     bool has_glibc_malloc;
-    GHashTable *unscanned; /* memory in which to guess nothing: the runtime's, or scanned before */
+    GHashTable *unscanned;    /* the runtime's memory, in which to guess nothing */
+    GHashTable *owners;       /* a block that is scanned only once, to the object that led to it */
     GHashTable *scanned_rows; /* of arrays whose size malloc does not tell */
 
     /* Caches. */

@@ -13,6 +13,7 @@ from support.asciidoctor import load_options, write_document
 from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scalar
 from support.heap_dump import HeapDump
 from support.processes import Process, kernel_writes_cores, run
+from support.ruby import SOURCES
 
 PLAIN_TYPES = ("OBJECT", "ARRAY", "HASH", "STRUCT", "STRING")
 SECTIONS = int(os.environ.get("GCWHY_SECTIONS", 100))  # of the document for asciidoctor
@@ -208,6 +209,21 @@ def test_long_lists_in_c_memory_are_no_garbage(ruby):
         types = census("-p", process.pid)
     assert types["Hooked"]["count"] == 200
     assert types["Message"]["count"] >= 200  # an original may linger beside its copy
+
+
+def test_garbage_takes_no_c_memory_from_a_living_owner(debian_ruby):
+    run("cc", "-shared", "-fPIC", SOURCES / "shared_list.c", "-o", "shared_list.so")
+    script = """require './shared_list'
+                class Listed; end
+                GC.disable
+                Thread.new do
+                  500.times { push Listed.new }
+                  $handle = Array.new(101) { new_handle }[50]
+                  nil
+                end.join
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        assert census("-p", process.pid)["Listed"]["count"] == 500
 
 
 def test_show_prints_as_inspect_does(ruby):
