@@ -3,7 +3,7 @@ project(gcwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GCWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GCWHY_FUZZ "With GCWHY_TESTS, build the fuzzers instead, which need clang" OFF)
-set(GCWHY_SANITIZE_LEVEL -Og CACHE STRING "How far to optimize what is sanitized")
+set(GCWHY_SANITIZE_FLAGS -Og CACHE STRING "Further compiler options for what is sanitized")
 option(GCWHY_TESTS "Build the tests, which need cmocka and pytest" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -39,7 +39,7 @@ add_library(gcwhy_objects OBJECT)
 target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES ${LIBIBERTY} m)
 if(GCWHY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_compile_options(gcwhy_objects PUBLIC ${sanitizers} ${GCWHY_SANITIZE_LEVEL} -g1)
+  target_compile_options(gcwhy_objects PUBLIC ${sanitizers} ${GCWHY_SANITIZE_FLAGS} -g1)
   target_link_options(gcwhy_objects PUBLIC ${sanitizers})
 endif()
 

@@ -56,8 +56,7 @@ def test_the_samples_of_real_programs_add_up_to_libgcs_total(host):
 @pytest.mark.unsanitized
 def test_samples_past_the_capacity_are_counted(debian_libgc):
     objects = 4_200_000
-    gcwhy("record", "--allocations=1", "--", debian_libgc.program("big_heap.c"), objects,
-          env={"GC_INITIAL_HEAP_SIZE": "400M"})  # each collection would look at every sample
+    gcwhy("record", "--allocations=1", "--", debian_libgc.program("big_heap.c"), objects)
     answer = report("allocs", DATABASE, status=3)
     [sampling] = query("SELECT * FROM sampling")
     assert sampling["untracked_samples"] == objects + 1 - 2**22

@@ -73,12 +73,12 @@ def test_the_deb(home, tool):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
     [deb] = Path().glob("gcwhy_*_amd64.deb")
     in_private_system(f"""
-        dpkg -i {deb}
+        dpkg --force-unsafe-io --no-triggers -i {deb}
         {AS_NOBODY} GDB=gdb sh -e session
         gdb -batch -ex 'help gc-stats'
         test -f /usr/share/bash-completion/completions/gcwhy
         readelf -d /usr/bin/gcwhy /usr/lib/gcwhy/*.so > dynamic
-        dpkg -r gcwhy
+        dpkg --force-unsafe-io --no-triggers -r gcwhy
         test ! -e /usr/share/gcwhy
         gdb -batch -ex 'print 1' > after 2>&1""")
     assert_session_worked(home)
