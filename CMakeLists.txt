@@ -37,6 +37,7 @@ find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 # Everything but the recorder. Each folder adds its sources; unit tests link the same objects.
 add_library(gcwhy_objects OBJECT)
 target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES ${LIBIBERTY} m)
+target_precompile_headers(gcwhy_objects PRIVATE <glib.h> <jansson.h> <sqlite3.h>)
 if(GCWHY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(gcwhy_objects PUBLIC ${sanitizers} ${GCWHY_SANITIZE_FLAGS} -g1)
