@@ -84,9 +84,8 @@ static struct error *guess_in_registers(struct scan *scan, const struct user_reg
     enter(scan, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         TRY(scan_word(scan, words[i]));
-    const struct mapping *stack = target_mapping_at(scan->graph->gc->target, registers->rsp);
-    return stack ? scan_words(scan, MAX(registers->rsp - RED_ZONE, stack->start), registers->rsp)
-                 : NULL;
+    address lowest = target_stack_floor(scan->graph->gc->target, registers->rsp);
+    return lowest ? scan_words(scan, MAX(registers->rsp - RED_ZONE, lowest), registers->rsp) : NULL;
 }
 
 /* Above the end that libgc knows are the thread's own variables, which it does not scan. */
@@ -96,15 +95,21 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     address end = mutator->stack_end;
     if (!end && mutator->thread->id == target_info(target)->pid)
         gc_variable(graph->gc, "GC_stackbottom", &end);
-    const struct mapping *mapping = end ? target_mapping_at(target, end - 1) : NULL;
-    if (mapping)
-        return (struct range){mapping->start, end};
+    if (end && target_mapping_at(target, end - 1))
+        return (struct range){target_stack_floor(target, end - 1), end};
     const GArray *stack = mutator->stack;
-    mapping = target_mapping_at(
+    const struct mapping *mapping = target_mapping_at(
         target, stack->len
                     ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
                     : mutator->thread->registers.rsp);
-    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
+    return mapping ? (struct range){target_stack_floor(target, mapping->start), mapping->end}
+                   : (struct range){0};
+}
+
+static bool share_stack(const struct target *target, address one, address other)
+{
+    return target_mapping_at(target, one) == target_mapping_at(target, other) ||
+           target_stack_floor(target, one) == target_stack_floor(target, other);
 }
 
 /* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
@@ -139,7 +144,7 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         address end = i + 1 < mutator->stack->len ? frames[i + 1].registers[DWARF_RSP] : top;
-        if (target_mapping_at(target, top) == target_mapping_at(target, end))
+        if (share_stack(target, top, end))
             TRY(scan_words(&scan, top, end));
         top = end;
     }

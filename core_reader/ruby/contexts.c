@@ -180,20 +180,20 @@ static void guess_in_machine(struct graph *graph, address context, const struct 
     struct vm *vm = graph->vm;
     address machine = context + vm->layout->thread.machine_stack;
     struct range stack = {vm_word(vm, machine + WORD), vm_word(vm, machine)};
-    const struct mapping *mapping = target_mapping_at(vm->target, stack.end - 1);
-    if (!mapping)
+    address lowest = target_stack_floor(vm->target, stack.end - 1);
+    if (!lowest)
         return;
     const struct holder *thread = graph->holder;
     struct holder holder = {HOLDER_STACK, "C frames", .thread = thread ? thread->thread : 0};
     graph->holder = thread ? &holder : NULL;
-    if (native && native->registers.rsp >= mapping->start && native->registers.rsp < stack.end) {
-        stack.start = MAX((native->registers.rsp - RED_ZONE) & -(address)WORD, mapping->start);
+    if (native && native->registers.rsp >= lowest && native->registers.rsp < stack.end) {
+        stack.start = MAX((native->registers.rsp - RED_ZONE) & -(address)WORD, lowest);
         uint64_t registers[sizeof native->registers / WORD];
         memcpy(registers, &native->registers, sizeof registers);
         for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
             link_guess(graph, registers[i], NULL);
     }
-    if (stack.start >= mapping->start)
+    if (stack.start >= lowest)
         guess_in_words(graph, stack, "(C stack)");
     address saved = machine + SAVED_REGISTERS;
     guess_in_words(graph, (struct range){saved, saved + SAVED_REGISTERS_SIZE}, "(C stack)");

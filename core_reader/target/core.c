@@ -278,6 +278,7 @@ static void add_anonymous_mappings(struct target *target, address vdso)
         const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
         struct mapping mapping = {header->p_vaddr, header->p_vaddr + header->p_memsz};
         mapping.path = vdso && mapping.start == vdso ? VDSO_PATH : NULL;
+        mapping.is_writable = header->p_flags & PF_W;
         if (header->p_type == PT_LOAD && !target_mapping_at(target, mapping.start))
             g_array_append_val(anonymous, mapping);
     }

@@ -141,6 +141,19 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
     return range_find(target->mappings, at);
 }
 
+/* A stack ends at a gap, or at a guard page, which cannot be written. */
+address target_stack_floor(const struct target *target, address at)
+{
+    const struct mapping *first = (const void *)target->mappings->data;
+    const struct mapping *lowest = target_mapping_at(target, at);
+    if (!lowest)
+        return 0;
+    while (lowest > first && lowest[-1].end == lowest->start && lowest[-1].is_writable &&
+           !lowest[-1].path)
+        lowest--;
+    return lowest->start;
+}
+
 const struct mapping *target_mapping_named(const struct target *target, const char *prefix)
 {
     for (size_t i = 0; i < target->mappings->len; i++) {

@@ -22,6 +22,7 @@ struct mapping {
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
     bool is_private_data; /* not shared, and writable or anonymous; known only of a live process */
+    bool is_writable;     /* in a core, known only of anonymous memory */
 };
 
 /* Anonymous memory, though the kernel gives it a name. */
@@ -114,6 +115,10 @@ const GArray *target_mappings(const struct target *target);
 
 /* The mapping that holds an address, or NULL. */
 const struct mapping *target_mapping_at(const struct target *target, address at);
+
+/* The lowest address of the stack that holds an address, or 0 if it is not mapped. A stack is
+ * several mappings once mlock or madvise has been called on a part of it. */
+address target_stack_floor(const struct target *target, address at);
 
 /* The mapping of the start of a file whose name begins so, or NULL. */
 const struct mapping *target_mapping_named(const struct target *target, const char *prefix);
