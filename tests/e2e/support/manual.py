@@ -27,5 +27,9 @@ def transcript(page):
 
 
 def masked(line):
-    """Without what differs from run to run. The lines of source files stay."""
-    return " ".join(FIGURE.sub("N", line).split())
+    """Without what differs from run to run. The lines of source files stay.
+
+    A table has a column for garbage only if there is some, so a row of figures counts as one.
+    """
+    words = " ".join(FIGURE.sub("N", line).split())
+    return re.sub(r"\b(N )+", "N ", words).replace("objects garbage", "objects")
