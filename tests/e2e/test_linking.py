@@ -97,6 +97,7 @@ def answers_from_each_source(process, command, take_core):
     yield report(command, take_core(process), "--limit", 0)
 
 
+@pytest.mark.unsanitized
 def test_a_c_stack_in_several_mappings(debian_libgc, take_core):
     with Process(debian_libgc.program("locked_stack.c")) as process:
         for answer in answers_from_each_source(process, "top", take_core):
@@ -104,6 +105,7 @@ def test_a_c_stack_in_several_mappings(debian_libgc, take_core):
                 [("stack", process.facts["held"]["bytes"])]
 
 
+@pytest.mark.unsanitized
 def test_rubys_c_stack_in_several_mappings(debian_ruby, take_core):
     """While map runs, only its C frame has the results so far."""
     script = """class Held; end
