@@ -2,6 +2,7 @@
  */
 #include "core_reader/ruby/graph.h"
 
+#include "core_reader/cycle_guard.h"
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/tables.h"
@@ -73,10 +74,12 @@ static bool is_list_of_addresses(struct vm *vm, address node)
 {
     enum { NEXT = 8, LEAST_OWN = 2 };
     size_t own = 0;
+    struct cycle_guard guard = {0}; /* among the candidates are the VM's circular lists */
     for (size_t i = 0; node && i < MAX_LIST_LENGTH; i++) {
         address variable = vm_peek_word(vm, node);
         address next = vm_peek_word(vm, node + NEXT);
-        if (!target_mapping_at(vm->target, variable) || variable == next)
+        if (!target_mapping_at(vm->target, variable) || variable == next ||
+            !succeeded(guard_step(&guard, node)))
             return false;
         own += range_holds(vm->data.range, variable);
         node = next;
