@@ -204,7 +204,7 @@ def test_names_cannot_break_a_format(debian, tool):
 
 
 def test_the_extension_chooses_and_only_the_same_format_is_replaced(debian, tool):
-    with under_run(debian.program("culprits")) as process:
+    with under_run(debian.program("doomed")) as process:
         core = process.core()
     formats = {"a.db": "sqlite", "plain": "sqlite", "a.HTML": "html", "a.folded": "folded",
                "a.json": "trace", "a.json.gz": "trace", "a.pb.gz": "pprof", "a.pprof": "pprof"}

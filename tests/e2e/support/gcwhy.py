@@ -63,8 +63,9 @@ def gdb(commands, *arguments, executable=GCWHY, **options):
     separator = "<next command>"
     script = [word for command in commands
               for word in ("-ex", f"echo {separator}\\n", "-ex", command)]
-    result = run(executable, "gdb", "-nx", "-batch", *script, "-ex", f"echo {separator}\\n",
-                 *arguments, **options)
+    no_system_dwarf = "-iex=set debug-file-directory"  # glibc's takes long to unpack
+    result = run(executable, "gdb", "-nx", "-batch", no_system_dwarf, *script,
+                 "-ex", f"echo {separator}\\n", *arguments, **options)
     assert "Traceback" not in result.stderr and "Python Exception" not in result.stderr
     print(result.stderr)  # pytest shows it on failure
     return result.stdout.split(separator + "\n")[1:-1]
