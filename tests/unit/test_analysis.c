@@ -3,7 +3,12 @@
 #include "inspector/analysis/analysis.h"
 #include "tests/unit/unit.h"
 
-enum { GRAPHS = 3000, MAX_OBJECTS = 60, HOLDERS = 4, SPACING = 64 };
+#ifdef __SANITIZE_ADDRESS__
+enum { GRAPHS = 500 }; /* the naive algorithms are slow there */
+#else
+enum { GRAPHS = 3000 };
+#endif
+enum { MAX_OBJECTS = 60, HOLDERS = 4, SPACING = 64 };
 enum { GUESSER = HOLDERS - 1 };
 
 static const char *const HOLDER_NAMES[] = {"A", "B", "C", "D"};
