@@ -15,6 +15,7 @@ struct scan {
     pid_t thread;
     const struct native_frame *frame; /* NULL for guesses */
     uint32_t holder;                  /* found for the frame's first root */
+    struct error **missing;
 };
 
 static uint32_t find_holder(const struct scan *scan)
@@ -66,6 +67,16 @@ static struct error *scan_words(struct scan *scan, address start, address end)
     return NULL;
 }
 
+/* A piece that is missing costs only its own words. */
+static void scan_stack(struct scan *scan, struct range stack)
+{
+    while (stack.start < stack.end) {
+        struct range piece = target_first_piece(scan->graph->gc->target, stack);
+        error_keep_first(scan->missing, scan_words(scan, piece.start, piece.end));
+        stack.start = piece.end;
+    }
+}
+
 static struct error *scan_registers(struct scan *scan, const struct native_frame *frame)
 {
     enum { DWARF_RBX = 3, DWARF_R12 = 12 };
@@ -84,8 +95,9 @@ static struct error *guess_in_registers(struct scan *scan, const struct user_reg
     enter(scan, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         TRY(scan_word(scan, words[i]));
-    address lowest = target_stack_floor(scan->graph->gc->target, registers->rsp);
-    return lowest ? scan_words(scan, MAX(registers->rsp - RED_ZONE, lowest), registers->rsp) : NULL;
+    const struct mapping *stack = target_mapping_at(scan->graph->gc->target, registers->rsp);
+    return stack ? scan_words(scan, MAX(registers->rsp - RED_ZONE, stack->start), registers->rsp)
+                 : NULL;
 }
 
 /* Above the end that libgc knows are the thread's own variables, which it does not scan. */
@@ -95,21 +107,15 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     address end = mutator->stack_end;
     if (!end && mutator->thread->id == target_info(target)->pid)
         gc_variable(graph->gc, "GC_stackbottom", &end);
-    if (end && target_mapping_at(target, end - 1))
-        return (struct range){target_stack_floor(target, end - 1), end};
+    const struct mapping *mapping = end ? target_mapping_at(target, end - 1) : NULL;
+    if (mapping)
+        return (struct range){mapping->start, end};
     const GArray *stack = mutator->stack;
-    const struct mapping *mapping = target_mapping_at(
+    mapping = target_mapping_at(
         target, stack->len
                     ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
                     : mutator->thread->registers.rsp);
-    return mapping ? (struct range){target_stack_floor(target, mapping->start), mapping->end}
-                   : (struct range){0};
-}
-
-static bool share_stack(const struct target *target, address one, address other)
-{
-    return target_mapping_at(target, one) == target_mapping_at(target, other) ||
-           target_stack_floor(target, one) == target_stack_floor(target, other);
+    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
 }
 
 /* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
@@ -131,10 +137,11 @@ static size_t count_blocked_frames(struct target *target, const GArray *stack)
 
 /* A signal handler or a coroutine may run on another stack. The last frame that can be unwound
  * stands for all beyond it. */
-static struct error *scan_thread(struct graph *graph, const struct mutator *mutator)
+static struct error *scan_thread(struct graph *graph, const struct mutator *mutator,
+                                 struct error **missing)
 {
     struct target *target = graph->gc->target;
-    struct scan scan = {graph, mutator->thread->id};
+    struct scan scan = {graph, mutator->thread->id, .missing = missing};
     TRY(guess_in_registers(&scan, &mutator->thread->registers));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     address top = mutator->thread->registers.rsp;
@@ -144,23 +151,27 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         address end = i + 1 < mutator->stack->len ? frames[i + 1].registers[DWARF_RSP] : top;
-        if (share_stack(target, top, end))
-            TRY(scan_words(&scan, top, end));
+        if (target_is_one_stack(target, (struct range){top, end}))
+            scan_stack(&scan, (struct range){top, end});
         top = end;
     }
     struct range stack = own_stack(graph, mutator);
-    if (top >= stack.start && top <= stack.end + BLOCK_SIZE)
-        return scan_words(&scan, top, stack.end);
-    enter(&scan, NULL);
-    return scan_words(&scan, stack.start, stack.end);
+    struct range rest = {top, stack.end};
+    bool is_on_own_stack =
+        (top >= stack.start && top <= stack.end + BLOCK_SIZE) || target_is_one_stack(target, rest);
+    if (!is_on_own_stack)
+        enter(&scan, NULL);
+    scan_stack(&scan, is_on_own_stack ? rest : stack);
+    return NULL;
 }
 
 struct error *stack_roots_scan(struct graph *graph)
 {
     struct error *missing = NULL;
-    for (size_t i = 0; i < graph->mutators->len; i++)
-        error_keep_first(&missing,
-                         scan_thread(graph, &g_array_index(graph->mutators, struct mutator, i)));
+    for (size_t i = 0; i < graph->mutators->len; i++) {
+        const struct mutator *mutator = &g_array_index(graph->mutators, struct mutator, i);
+        error_keep_first(&missing, scan_thread(graph, mutator, &missing));
+    }
     snapshot_omit_roots(graph->snapshot, graph->heap, "some stacks are missing", missing);
     return NULL;
 }

@@ -173,6 +173,16 @@ static void take_fiber_local(void *context, uint64_t serial, uint64_t value)
     }
 }
 
+/* A piece that is missing costs only its own words. */
+static void guess_in_stack(struct graph *graph, struct range stack)
+{
+    while (stack.start < stack.end) {
+        struct range piece = target_first_piece(graph->vm->target, stack);
+        guess_in_words(graph, piece, "(C stack)");
+        stack.start = piece.end;
+    }
+}
+
 /* The collector too takes every word of the C stack for a reference. */
 static void guess_in_machine(struct graph *graph, address context, const struct thread *native)
 {
@@ -180,21 +190,22 @@ static void guess_in_machine(struct graph *graph, address context, const struct 
     struct vm *vm = graph->vm;
     address machine = context + vm->layout->thread.machine_stack;
     struct range stack = {vm_word(vm, machine + WORD), vm_word(vm, machine)};
-    address lowest = target_stack_floor(vm->target, stack.end - 1);
-    if (!lowest)
+    if (!target_mapping_at(vm->target, stack.end - 1))
         return;
     const struct holder *thread = graph->holder;
     struct holder holder = {HOLDER_STACK, "C frames", .thread = thread ? thread->thread : 0};
     graph->holder = thread ? &holder : NULL;
-    if (native && native->registers.rsp >= lowest && native->registers.rsp < stack.end) {
-        stack.start = MAX((native->registers.rsp - RED_ZONE) & -(address)WORD, lowest);
+    if (native &&
+        target_is_one_stack(vm->target, (struct range){native->registers.rsp, stack.end})) {
+        const struct mapping *mapping = target_mapping_at(vm->target, native->registers.rsp);
+        stack.start = MAX((native->registers.rsp - RED_ZONE) & -(address)WORD, mapping->start);
         uint64_t registers[sizeof native->registers / WORD];
         memcpy(registers, &native->registers, sizeof registers);
         for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
             link_guess(graph, registers[i], NULL);
     }
-    if (stack.start >= lowest)
-        guess_in_words(graph, stack, "(C stack)");
+    if (target_is_one_stack(vm->target, stack))
+        guess_in_stack(graph, stack);
     address saved = machine + SAVED_REGISTERS;
     guess_in_words(graph, (struct range){saved, saved + SAVED_REGISTERS_SIZE}, "(C stack)");
     graph->holder = thread;

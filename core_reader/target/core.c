@@ -125,7 +125,8 @@ static struct error *read_left_out(struct target *target, address from, void *bu
                  : 0;
     if (*count == 0)
         return error_advise(error_new("%s leaves out the memory at 0x%" PRIx64 ".", name, from),
-                            CHECK_FILTER);
+                            CHECK_FILTER " What the program marks with MADV_DONTDUMP can only be "
+                                         "read from the live process.");
     return NULL;
 }
 

@@ -141,17 +141,28 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
     return range_find(target->mappings, at);
 }
 
-/* A stack ends at a gap, or at a guard page, which cannot be written. */
-address target_stack_floor(const struct target *target, address at)
+/* Two stacks have a guard page between them, which cannot be written, or else are far apart. */
+bool target_is_one_stack(const struct target *target, struct range range)
 {
-    const struct mapping *first = (const void *)target->mappings->data;
-    const struct mapping *lowest = target_mapping_at(target, at);
-    if (!lowest)
-        return 0;
-    while (lowest > first && lowest[-1].end == lowest->start && lowest[-1].is_writable &&
-           !lowest[-1].path)
-        lowest--;
-    return lowest->start;
+    enum { MAX_SPLIT_SIZE = 8 << 20 }; /* the usual limit of a stack */
+    const struct mapping *first = target_mapping_at(target, range.start);
+    const struct mapping *last = target_mapping_at(target, range.end - 1);
+    if (!first || !last || range.start >= range.end)
+        return false;
+    if (first == last)
+        return true;
+    bool is_one = range.end - range.start <= MAX_SPLIT_SIZE;
+    for (const struct mapping *each = first; is_one && each <= last; each++)
+        is_one = each->is_writable && !each->path;
+    return is_one;
+}
+
+struct range target_first_piece(const struct target *target, struct range range)
+{
+    const struct mapping *mapping = target_mapping_at(target, range.start);
+    uint64_t size =
+        mapping ? mapping->end - range.start : TARGET_PAGE_SIZE - range.start % TARGET_PAGE_SIZE;
+    return (struct range){range.start, range.start + MIN(size, range.end - range.start)};
 }
 
 const struct mapping *target_mapping_named(const struct target *target, const char *prefix)

@@ -116,9 +116,12 @@ const GArray *target_mappings(const struct target *target);
 /* The mapping that holds an address, or NULL. */
 const struct mapping *target_mapping_at(const struct target *target, address at);
 
-/* The lowest address of the stack that holds an address, or 0 if it is not mapped. A stack is
- * several mappings once mlock or madvise has been called on a part of it. */
-address target_stack_floor(const struct target *target, address at);
+/* Whether the memory from a stack pointer up to an older one can be of one stack. mlock or madvise
+ * on a buffer splits a stack into several mappings, and a core may leave one of those out. */
+bool target_is_one_stack(const struct target *target, struct range range);
+
+/* The start of a range, as far as it is in one mapping or in one unmapped page. */
+struct range target_first_piece(const struct target *target, struct range range);
 
 /* The mapping of the start of a file whose name begins so, or NULL. */
 const struct mapping *target_mapping_named(const struct target *target, const char *prefix);

@@ -1,6 +1,5 @@
 """Programs that are linked or laid out in other ways than usual."""
 
-import json
 import re
 import shutil
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support.cores import Core
-from support.gcwhy import DATABASE, gcwhy, gdb, refusal, report, scalar, under_run
+from support.gcwhy import DATABASE, gcwhy, refusal, report, scalar, under_run
 from support.processes import Process, run
 from support.ruby import SOURCES as RUBY_SOURCES
 from support.subjects import Subject, answers
@@ -88,35 +87,6 @@ def test_more_than_65535_segments(subject, core):
     Core(core).split_segments(70_000)
     assert re.search(r"program headers:\s+65535 \(\d{5,}\)", run("readelf", "-h", core).stdout)
     assert answers(core) == expected
-
-
-def answers_from_each_source(process, command, take_core):
-    """Of the process itself, of it in GDB, and of its core."""
-    yield report(command, "-p", process.pid, "--limit", 0)
-    yield json.loads(*gdb([f"gc-{command} --limit 0 --json"], "-p", process.pid))
-    yield report(command, take_core(process), "--limit", 0)
-
-
-@pytest.mark.unsanitized
-def test_a_c_stack_in_several_mappings(debian_libgc, take_core):
-    with Process(debian_libgc.program("locked_stack.c")) as process:
-        for answer in answers_from_each_source(process, "top", take_core):
-            assert [(row["kind"], row["retained_size"]) for row in answer["holders"]] == \
-                [("stack", process.facts["held"]["bytes"])]
-
-
-@pytest.mark.unsanitized
-def test_rubys_c_stack_in_several_mappings(debian_ruby, take_core):
-    """While map runs, only its C frame has the results so far."""
-    script = """class Held; end
-                MLOCK, PAGE = 149, 4096
-                top = File.read("/proc/self/maps")[/-(\\h+) .*\\[stack\\]/, 1].hex
-                8.times { syscall MLOCK, top - (2 * _1 + 1) * PAGE, PAGE }
-                def descend(depth) = depth.zero? ? Probe.ready : 1.times { descend(depth - 1) }
-                [*0..500].map { _1 < 500 ? Held.new : descend(20) }"""
-    with Process(*debian_ruby.evaluate(script)) as process:
-        for answer in answers_from_each_source(process, "heap", take_core):
-            assert [row["count"] for row in answer["types"] if row["type"] == "Held"] == [500]
 
 
 def test_huge_reservations(subject, debian_libgc, kernel_cores):

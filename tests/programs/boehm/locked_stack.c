@@ -1,25 +1,31 @@
-/* Locks a page of its stack, as one does for a key. That splits the stack into three mappings. */
+/* Locks a page of its stack, as one does for a key. That splits the stack into three mappings.
+ * With an argument, it also keeps that page out of cores. */
 #include "probe.h"
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/mman.h>
 
 enum { PAGE = 4096, HELD_SIZE = 100000 };
 
-KEPT static int hold(void)
+KEPT static int hold(bool is_secret)
 {
-    void *volatile room[3 * (PAGE / sizeof(void *))] = {0};
-    void *volatile *middle = &room[sizeof room / sizeof *room / 2];
-    if (mlock((void *)middle, 1) != 0)
+    struct {
+        char key[2 * PAGE];
+        void *volatile held;
+    } frame = {0};
+    char *page = frame.key + -(uintptr_t)frame.key % PAGE;
+    if (mlock(page, PAGE) != 0 || (is_secret && madvise(page, PAGE, MADV_DONTDUMP) != 0))
         return 1;
-    *middle = GC_malloc_atomic(HELD_SIZE);
-    fact("held", "bytes", (long)GC_size(*middle));
+    frame.held = GC_malloc_atomic(HELD_SIZE);
+    fact("held", "bytes", (long)GC_size(frame.held));
     clear_stack();
     ready();
     return 0;
 }
 
-int main(void)
+int main(int count, __attribute__((unused)) char **arguments)
 {
     GC_INIT();
-    return hold();
+    return hold(count > 1);
 }
