@@ -6,7 +6,10 @@
 #include "core_reader/native/frames.h"
 #include "core_reader/progress.h"
 
-enum { RED_ZONE = 128, WORDS_PER_READ = 512 };
+enum {
+    WORDS_PER_READ = 512,
+    SMALL_FRAME = 1 << 16, /* a larger one may be the distance between two stacks */
+};
 
 #define NO_HOLDER UINT32_MAX
 
@@ -88,16 +91,15 @@ static struct error *scan_registers(struct scan *scan, const struct native_frame
     return NULL;
 }
 
-static struct error *guess_in_registers(struct scan *scan, const struct user_regs_struct *registers)
+static struct error *guess_in_registers(struct scan *scan, const struct thread *thread)
 {
-    uint64_t words[sizeof *registers / WORD];
-    memcpy(words, registers, sizeof words);
+    uint64_t words[sizeof thread->registers / WORD];
+    memcpy(words, &thread->registers, sizeof words);
     enter(scan, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         TRY(scan_word(scan, words[i]));
-    const struct mapping *stack = target_mapping_at(scan->graph->gc->target, registers->rsp);
-    return stack ? scan_words(scan, MAX(registers->rsp - RED_ZONE, stack->start), registers->rsp)
-                 : NULL;
+    scan_stack(scan, target_red_zone(scan->graph->gc->target, thread));
+    return NULL;
 }
 
 /* Above the end that libgc knows are the thread's own variables, which it does not scan. */
@@ -107,15 +109,33 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     address end = mutator->stack_end;
     if (!end && mutator->thread->id == target_info(target)->pid)
         gc_variable(graph->gc, "GC_stackbottom", &end);
-    const struct mapping *mapping = end ? target_mapping_at(target, end - 1) : NULL;
-    if (mapping)
-        return (struct range){mapping->start, end};
+    struct range known = target_stack_at(target, mutator->thread, end - 1);
+    if (end && known.end)
+        return (struct range){known.start, end};
     const GArray *stack = mutator->stack;
-    mapping = target_mapping_at(
-        target, stack->len
-                    ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
-                    : mutator->thread->registers.rsp);
-    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
+    return target_stack_at(
+        target, mutator->thread,
+        stack->len ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
+                   : mutator->thread->registers.rsp);
+}
+
+/* The words from a stack pointer up to its caller's; none if they are on different stacks. */
+static struct range frame_words(struct target *target, struct range own, address start,
+                                const struct native_frame *caller)
+{
+    struct range words = {start, caller->registers[DWARF_RSP]};
+    bool is_small = words.end - words.start <= SMALL_FRAME;
+    if (range_holds(own, words.end - 1)) {
+        if (start >= own.start)
+            return words;
+        bool overflows = is_small && !caller->is_interrupted;
+        return overflows ? (struct range){own.start, words.end} : (struct range){0};
+    }
+    /* Of other stacks only the mapping is known, and two of them may share one. */
+    const struct mapping *mapping = target_mapping_at(target, start);
+    bool is_in_mapping = mapping && words.end <= mapping->end;
+    bool is_frame = caller->is_interrupted ? is_small && is_in_mapping : is_small || is_in_mapping;
+    return is_frame ? words : (struct range){0};
 }
 
 /* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
@@ -142,27 +162,28 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
 {
     struct target *target = graph->gc->target;
     struct scan scan = {graph, mutator->thread->id, .missing = missing};
-    TRY(guess_in_registers(&scan, &mutator->thread->registers));
+    TRY(guess_in_registers(&scan, mutator->thread));
     const struct native_frame *frames = (const void *)mutator->stack->data;
+    struct range own = own_stack(graph, mutator);
     address top = mutator->thread->registers.rsp;
     size_t blocked = count_blocked_frames(target, mutator->stack);
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
-        address end = i + 1 < mutator->stack->len ? frames[i + 1].registers[DWARF_RSP] : top;
-        if (target_is_one_stack(target, (struct range){top, end}))
-            scan_stack(&scan, (struct range){top, end});
-        top = end;
+        if (i + 1 < mutator->stack->len) {
+            scan_stack(&scan, frame_words(target, own, top, &frames[i + 1]));
+            top = frames[i + 1].registers[DWARF_RSP];
+        }
     }
-    struct range stack = own_stack(graph, mutator);
-    struct range rest = {top, stack.end};
-    bool is_on_own_stack =
-        (top >= stack.start && top <= stack.end + BLOCK_SIZE) || target_is_one_stack(target, rest);
-    if (!is_on_own_stack)
-        enter(&scan, NULL);
-    scan_stack(&scan, is_on_own_stack ? rest : stack);
-    return NULL;
+    if (top >= own.start && top <= own.end + BLOCK_SIZE) {
+        scan_stack(&scan, (struct range){top, own.end});
+        return NULL;
+    }
+    enter(&scan, NULL);
+    scan_stack(&scan, own);
+    /* If nothing could be unwound, that may be for want of the stack's tip. */
+    return mutator->stack->len > 1 ? NULL : scan_words(&scan, top, top + WORD);
 }
 
 struct error *stack_roots_scan(struct graph *graph)

@@ -41,6 +41,7 @@ struct target {
     GStringChunk *strings;
     GArray *mappings;
     GArray *threads;
+    address first_stack;    /* a place near the end of the stack that the kernel made */
     GPtrArray *modules;     /* those now mapped, by address */
     GPtrArray *all_modules; /* owns them, and those since unmapped, whose names may be in use */
     GHashTable *modules_by_start;

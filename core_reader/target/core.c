@@ -18,7 +18,6 @@ struct core {
     const uint8_t *bytes;
     size_t size;
     uint64_t whole_size;     /* as its headers give it */
-    address first_stack;     /* a place on the main thread's */
     GArray *headers;         /* of Elf64_Phdr */
     GArray *segments;        /* of struct segment, by address */
     struct segment last_hit; /* reads come in runs */
@@ -100,7 +99,7 @@ static struct error *check_whole(struct target *target)
     const struct core *core = target->state;
     if (core->whole_size > core->size)
         return cut_short(target);
-    return segment_at(core, core->first_stack) ? NULL : narrowed(target);
+    return segment_at(core, target->first_stack) ? NULL : narrowed(target);
 }
 
 /* Only a segment that the program could not write is sure to equal its file. One that it made
@@ -279,7 +278,6 @@ static void add_anonymous_mappings(struct target *target, address vdso)
         const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
         struct mapping mapping = {header->p_vaddr, header->p_vaddr + header->p_memsz};
         mapping.path = vdso && mapping.start == vdso ? VDSO_PATH : NULL;
-        mapping.is_writable = header->p_flags & PF_W;
         if (header->p_type == PT_LOAD && !target_mapping_at(target, mapping.start))
             g_array_append_val(anonymous, mapping);
     }
@@ -300,7 +298,7 @@ static struct error *load(struct target *target, const char *path)
     struct note vector = {0};
     TRY(read_all_notes(target, &vector));
     add_segments(core);
-    core->first_stack = auxiliary_value(vector.bytes, vector.size, AT_RANDOM);
+    target->first_stack = auxiliary_value(vector.bytes, vector.size, AT_RANDOM);
     add_anonymous_mappings(target, auxiliary_value(vector.bytes, vector.size, AT_SYSINFO_EHDR));
     target_find_modules(target);
     TRY(target_find_executable(target, auxiliary_value(vector.bytes, vector.size, AT_ENTRY)));

@@ -131,11 +131,10 @@ static struct mapping parse_mapping(char *line)
     mapping.end = *dash == '-' ? strtoull(dash + 1, NULL, HEXADECIMAL) : 0;
     mapping.file_offset = strtoull(offset, NULL, HEXADECIMAL);
     mapping.path = next_field(next_field(next_field(offset)));
-    mapping.is_writable = permissions[0] && permissions[1] == 'w';
     /* A collector may write-protect its heap, to see which pages change. */
     bool may_change =
         permissions[0] == 'r' && permissions[1] &&
-        (mapping.is_writable || !*mapping.path || g_str_equal(mapping.path, "[heap]"));
+        (permissions[1] == 'w' || !*mapping.path || g_str_equal(mapping.path, "[heap]"));
     mapping.is_private_data = may_change && permissions[2] && permissions[3] == 'p';
     return mapping;
 }

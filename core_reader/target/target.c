@@ -120,6 +120,8 @@ void target_add_mapping(struct target *target, struct mapping mapping)
 {
     /* Labels such as "[heap]" name no file, and cores do not have them. */
     const char *path = mapping.path;
+    if (path && g_str_equal(path, "[stack]"))
+        target->first_stack = mapping.start;
     bool is_anonymous = !path || !*path || (*path == '[' && !g_str_equal(path, VDSO_PATH));
     mapping.path = is_anonymous ? NULL : target_keep_string(target, path);
     if (mapping.start < mapping.end)
@@ -139,30 +141,6 @@ const GArray *target_mappings(const struct target *target)
 const struct mapping *target_mapping_at(const struct target *target, address at)
 {
     return range_find(target->mappings, at);
-}
-
-/* Two stacks have a guard page between them, which cannot be written, or else are far apart. */
-bool target_is_one_stack(const struct target *target, struct range range)
-{
-    enum { MAX_SPLIT_SIZE = 8 << 20 }; /* the usual limit of a stack */
-    const struct mapping *first = target_mapping_at(target, range.start);
-    const struct mapping *last = target_mapping_at(target, range.end - 1);
-    if (!first || !last || range.start >= range.end)
-        return false;
-    if (first == last)
-        return true;
-    bool is_one = range.end - range.start <= MAX_SPLIT_SIZE;
-    for (const struct mapping *each = first; is_one && each <= last; each++)
-        is_one = each->is_writable && !each->path;
-    return is_one;
-}
-
-struct range target_first_piece(const struct target *target, struct range range)
-{
-    const struct mapping *mapping = target_mapping_at(target, range.start);
-    uint64_t size =
-        mapping ? mapping->end - range.start : TARGET_PAGE_SIZE - range.start % TARGET_PAGE_SIZE;
-    return (struct range){range.start, range.start + MIN(size, range.end - range.start)};
 }
 
 const struct mapping *target_mapping_named(const struct target *target, const char *prefix)

@@ -22,7 +22,6 @@ struct mapping {
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
     bool is_private_data; /* not shared, and writable or anonymous; known only of a live process */
-    bool is_writable;     /* in a core, known only of anonymous memory */
 };
 
 /* Anonymous memory, though the kernel gives it a name. */
@@ -116,9 +115,13 @@ const GArray *target_mappings(const struct target *target);
 /* The mapping that holds an address, or NULL. */
 const struct mapping *target_mapping_at(const struct target *target, address at);
 
-/* Whether the memory from a stack pointer up to an older one can be of one stack. mlock or madvise
- * on a buffer splits a stack into several mappings, and a core may leave one of those out. */
-bool target_is_one_stack(const struct target *target, struct range range);
+/* The stack that holds an address, which may span several mappings and holes. For one that is
+ * neither the kernel's nor that of `thread`, which may be NULL, it is just the mapping, or empty.
+ */
+struct range target_stack_at(struct target *target, const struct thread *thread, address at);
+
+/* What can be read of the words below a stack pointer, which a leaf function may use. */
+struct range target_red_zone(struct target *target, const struct thread *thread);
 
 /* The start of a range, as far as it is in one mapping or in one unmapped page. */
 struct range target_first_piece(const struct target *target, struct range range);

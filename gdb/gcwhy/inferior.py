@@ -17,7 +17,7 @@ REMOTE_PREFIX = "target:"
 RUNTIME_OF_TYPE = {"value": "ocaml", "VALUE": "ruby"}
 
 # Start, end, size, offset, permissions (since GDB 12) and path.
-MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0)( +[-rwxps]{4}(?!\S))? *(.*?) *$",
+MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0)(?: +[-rwxps]{4}(?!\S))? *(.*?) *$",
                      re.MULTILINE)
 
 
@@ -136,9 +136,8 @@ def _read(address: int, buffer: int, size: int) -> bool:
 
 @lru_cache(maxsize=1)  # which also keeps them while the library reads them
 def _parse_mappings(listing: str) -> Any:
-    mappings = [Mapping(int(start, 16), int(end, 16), int(offset, 16), encode(path or None),
-                        is_writable="w" in permissions)
-                for start, end, offset, permissions, path in MAPPING.findall(listing)]
+    mappings = [Mapping(int(start, 16), int(end, 16), int(offset, 16), encode(path or None))
+                for start, end, offset, path in MAPPING.findall(listing)]
     return (Mapping * len(mappings))(*mappings)
 
 

@@ -23,7 +23,7 @@ REGISTERS = ("r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax
 
 class Mapping(Structure):
     _fields_ = [("start", c_uint64), ("end", c_uint64), ("file_offset", c_uint64),
-                ("path", c_char_p), ("is_private_data", c_bool), ("is_writable", c_bool)]
+                ("path", c_char_p), ("is_private_data", c_bool)]
 
 
 class Thread(Structure):

@@ -1,0 +1,73 @@
+/* Where stacks lie. Mappings do not tell: mlock, madvise or mprotect on a buffer splits a stack
+ * into several, a core may leave one of those out, and one without a guard page merges with what is
+ * below it. */
+#include "core_reader/target/backend.h"
+
+enum {
+    RED_ZONE = 128,
+    GUARD_GAP = 1 << 20,    /* the kernel maps nothing so near below the stack that it made */
+    DESCRIPTOR_WORDS = 256, /* fewer than glibc's struct pthread has */
+    LARGEST_THREAD_STACK = 1 << 30,
+};
+
+static struct range kernel_stack(const struct target *target)
+{
+    const struct mapping *lowest = (const void *)target->mappings->data;
+    const struct mapping *top = target_mapping_at(target, target->first_stack);
+    if (!top)
+        return (struct range){0};
+    const struct mapping *piece = top;
+    while (piece > lowest && !piece[-1].path && piece->start - piece[-1].end < GUARD_GAP)
+        piece--;
+    return (struct range){piece->start, top->end};
+}
+
+/* glibc puts a thread's descriptor at the end of its stack. Three words of it in a row are the
+ * stack's address, its size and the size of the guard at its start. */
+static struct range glibc_stack(struct target *target, const struct thread *thread)
+{
+    address descriptor = thread->registers.fs_base;
+    struct range near = {descriptor + DESCRIPTOR_WORDS * sizeof(uint64_t),
+                         descriptor + 2 * (address)TARGET_PAGE_SIZE};
+    uint64_t words[DESCRIPTOR_WORDS];
+    if (!target_peek(target, descriptor, words, sizeof words))
+        return (struct range){0};
+    for (size_t i = 0; i + 2 < DESCRIPTOR_WORDS; i++) {
+        address start = words[i];
+        uint64_t size = words[i + 1];
+        uint64_t guard = words[i + 2];
+        if (start && start < descriptor && size <= LARGEST_THREAD_STACK && guard < size &&
+            range_holds(near, start + size))
+            return (struct range){start + guard, start + size};
+    }
+    return (struct range){0};
+}
+
+struct range target_stack_at(struct target *target, const struct thread *thread, address at)
+{
+    struct range stack = kernel_stack(target);
+    if (thread && !range_holds(stack, at))
+        stack = glibc_stack(target, thread);
+    if (range_holds(stack, at))
+        return stack;
+    const struct mapping *mapping = target_mapping_at(target, at);
+    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
+}
+
+struct range target_red_zone(struct target *target, const struct thread *thread)
+{
+    address pointer = thread->registers.rsp & -sizeof(uint64_t);
+    struct range zone = {pointer - RED_ZONE, pointer};
+    uint64_t word = 0;
+    while (zone.start < zone.end && !target_peek(target, zone.start, &word, sizeof word))
+        zone.start = target_first_piece(target, zone).end;
+    return zone;
+}
+
+struct range target_first_piece(const struct target *target, struct range range)
+{
+    const struct mapping *mapping = target_mapping_at(target, range.start);
+    uint64_t size =
+        mapping ? mapping->end - range.start : TARGET_PAGE_SIZE - range.start % TARGET_PAGE_SIZE;
+    return (struct range){range.start, range.start + MIN(size, range.end - range.start)};
+}
