@@ -36,7 +36,8 @@ static address as_symbols(struct vm *vm, struct static_pointer pointer)
     return g_strcmp0(string_text(vm, name), "+") == 0 ? pointer.to : 0;
 }
 
-/* The list of shapes is next to a pointer to the root shape, which is its first. */
+/* The list of shapes is next to a pointer to the root shape, which is its first. Two counters may
+ * be equal too; reading where they point must not fail the search. */
 static address shapes_at(struct vm *vm, address at)
 {
     const struct shape_layout *layout = &vm->layout->shape;
@@ -45,7 +46,7 @@ static address shapes_at(struct vm *vm, address at)
                    vm_int(vm, list + layout->parent) == UINT32_MAX &&
                    (vm_int(vm, list + layout->field_count) & layout->count_mask) == 0 &&
                    vm_word(vm, list + SHAPE_NAME) == 0;
-    return is_list ? list : 0;
+    return succeeded(vm_take_failure(vm)) && is_list ? list : 0;
 }
 
 static address as_shapes(struct vm *vm, struct static_pointer pointer)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from support.cores import Core, evaluate
 from support.gcwhy import DATABASE, gcwhy, gdb, report, stop_in_collector, total, values_by_name
 from support.processes import Process, facts_in
+from support.ruby import RUBIES
 
 MAIN_COUNTERS = {"count", "minor_gc_count", "major_gc_count", "compact_count", "time",
                  "heap_allocated_pages", "heap_available_slots", "heap_live_slots", "old_objects",
@@ -76,6 +78,21 @@ def test_the_threads_of_other_ractors_are_read(ruby):
         core = process.core()
     assert "Object#wait_here" in gcwhy("stack", core).stdout
     assert report("top", core)["holders"][0]["name"].startswith("kept in block in <main>")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("ruby", [each for each in RUBIES if each.series == (3, 2)], indirect=True,
+                         ids=str)
+def test_equal_counters_in_the_vm_do_not_hide_the_shapes(ruby):
+    """3.2 keeps its shapes in the VM, where Ractors leave such a pair now and then."""
+    counters = (104, 112)  # the barrier's, and its condition variable's
+    with Process(*ruby.command("backtraces")) as process:
+        core = process.core()
+    clean = report("stack", core)
+    vm = evaluate("*(long *)&ruby_current_vm_ptr", ruby.executable, core)
+    for offset in counters:
+        Core(core)[vm + offset] = 3
+    assert report("stack", core) == clean
 
 
 def test_a_collection_in_progress_has_its_site_and_its_heap(ruby):
