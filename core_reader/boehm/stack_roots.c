@@ -3,6 +3,7 @@
  * not lost by that: unwinding gives it back. */
 #include "core_reader/boehm/graph.h"
 
+#include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/progress.h"
 
@@ -98,7 +99,7 @@ static struct error *guess_in_registers(struct scan *scan, const struct thread *
     enter(scan, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         TRY(scan_word(scan, words[i]));
-    scan_stack(scan, target_red_zone(scan->graph->gc->target, thread));
+    scan_stack(scan, target_red_zone(scan->graph->gc->target, thread->registers.rsp));
     return NULL;
 }
 
@@ -119,23 +120,56 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
                    : mutator->thread->registers.rsp);
 }
 
-/* The words from a stack pointer up to its caller's; none if they are on different stacks. */
-static struct range frame_words(struct target *target, struct range own, address start,
-                                const struct native_frame *caller)
+static void miss_stack(struct scan *scan, const char *why)
 {
-    struct range words = {start, caller->registers[DWARF_RSP]};
+    error_keep_first(scan->missing, error_new("thread %d %s.", scan->thread, why));
+}
+
+static bool is_readable(struct target *target, address at)
+{
+    return target_peek(target, at, &(uint64_t){0}, WORD);
+}
+
+/* Whether the words from a stack pointer up to its caller's are known to be on one stack. */
+static bool is_one_frame(struct target *target, struct range own, struct range words,
+                         bool is_handler)
+{
     bool is_small = words.end - words.start <= SMALL_FRAME;
-    if (range_holds(own, words.end - 1)) {
-        if (start >= own.start)
-            return words;
-        bool overflows = is_small && !caller->is_interrupted;
-        return overflows ? (struct range){own.start, words.end} : (struct range){0};
-    }
+    if (range_holds(own, words.end - 1))
+        return words.start >= own.start ||
+               (is_small && !is_handler && is_readable(target, words.start));
     /* Of other stacks only the mapping is known, and two of them may share one. */
-    const struct mapping *mapping = target_mapping_at(target, start);
+    const struct mapping *mapping = target_mapping_at(target, words.start);
     bool is_in_mapping = mapping && words.end <= mapping->end;
-    bool is_frame = caller->is_interrupted ? is_small && is_in_mapping : is_small || is_in_mapping;
-    return is_frame ? words : (struct range){0};
+    return is_handler ? is_small && is_in_mapping : is_small || is_in_mapping;
+}
+
+static void scan_frame(struct scan *scan, struct range own, address start,
+                       const struct native_frame *caller)
+{
+    struct target *target = scan->graph->gc->target;
+    struct range words = {start, caller->registers[DWARF_RSP]};
+    if (is_one_frame(target, own, words, caller->is_interrupted)) {
+        scan_stack(scan, words);
+        return;
+    }
+    if (caller->is_interrupted)
+        return;
+    if (range_holds(own, words.end - 1))
+        scan_stack(scan, (struct range){own.start, words.end});
+    /* A frame that overflows its stack has nothing below that. */
+    if (is_readable(target, start))
+        miss_stack(scan, "has a large frame that spans several mappings");
+}
+
+/* What a signal has interrupted may use all registers, and the words below its stack pointer. */
+static struct error *guess_in_interrupted(struct scan *scan, const struct native_frame *frame)
+{
+    enter(scan, NULL);
+    for (size_t i = 0; i < DWARF_REGISTERS; i++)
+        TRY(scan_word(scan, frame->registers[i]));
+    scan_stack(scan, target_red_zone(scan->graph->gc->target, frame->registers[DWARF_RSP]));
+    return NULL;
 }
 
 /* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
@@ -169,10 +203,12 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
     size_t blocked = count_blocked_frames(target, mutator->stack);
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
+        if (i > 0 && frames[i].is_interrupted)
+            TRY(guess_in_interrupted(&scan, &frames[i]));
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         if (i + 1 < mutator->stack->len) {
-            scan_stack(&scan, frame_words(target, own, top, &frames[i + 1]));
+            scan_frame(&scan, own, top, &frames[i + 1]);
             top = frames[i + 1].registers[DWARF_RSP];
         }
     }
@@ -180,6 +216,8 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
         scan_stack(&scan, (struct range){top, own.end});
         return NULL;
     }
+    if (mutator->stack->len == MAX_NATIVE_FRAMES)
+        miss_stack(&scan, "has too many frames on a stack that libgc does not know");
     enter(&scan, NULL);
     scan_stack(&scan, own);
     /* If nothing could be unwound, that may be for want of the stack's tip. */

@@ -173,64 +173,6 @@ static void take_fiber_local(void *context, uint64_t serial, uint64_t value)
     }
 }
 
-/* What a context knows of its C stack. The top is as of its last pause. */
-enum {
-    MACHINE_END = 0,
-    MACHINE_TOP = 8,
-    MACHINE_SIZE = 16,
-    MACHINE_REGISTERS = 24,
-    MACHINE_REGISTERS_SIZE = 64,
-};
-
-/* A piece that is missing costs only its own words. */
-static void guess_in_stack(struct graph *graph, struct range stack)
-{
-    while (stack.start < stack.end) {
-        struct range piece = target_first_piece(graph->vm->target, stack);
-        guess_in_words(graph, piece, "(C stack)");
-        stack.start = piece.end;
-    }
-}
-
-/* Where a C stack may reach. Only the VM knows that of a fiber's. */
-static struct range room_of_stack(struct vm *vm, address machine, const struct thread *native)
-{
-    enum { LARGEST_FIBER_STACK = 16 << 20 };
-    address end = vm_word(vm, machine + MACHINE_END);
-    uint64_t size = vm_word(vm, machine + MACHINE_SIZE);
-    struct range stack = target_stack_at(vm->target, native, end - 1);
-    if (!stack.end)
-        return stack;
-    return (struct range){size <= LARGEST_FIBER_STACK ? MIN(stack.start, end - size) : stack.start,
-                          end};
-}
-
-/* The collector too takes every word of the C stack for a reference. */
-static void guess_in_machine(struct graph *graph, address context, const struct thread *native)
-{
-    struct vm *vm = graph->vm;
-    address machine = context + vm->layout->thread.machine_stack;
-    struct range room = room_of_stack(vm, machine, native);
-    if (!room.end)
-        return;
-    const struct holder *thread = graph->holder;
-    struct holder holder = {HOLDER_STACK, "C frames", .thread = thread ? thread->thread : 0};
-    graph->holder = thread ? &holder : NULL;
-    address top = vm_word(vm, machine + MACHINE_TOP);
-    if (native && range_holds(room, native->registers.rsp)) {
-        top = MAX(target_red_zone(vm->target, native).start, room.start);
-        uint64_t registers[sizeof native->registers / WORD];
-        memcpy(registers, &native->registers, sizeof registers);
-        for (size_t i = 0; i < G_N_ELEMENTS(registers); i++)
-            link_guess(graph, registers[i], NULL);
-    }
-    if (range_holds(room, top))
-        guess_in_stack(graph, (struct range){top, room.end});
-    address saved = machine + MACHINE_REGISTERS;
-    guess_in_words(graph, (struct range){saved, saved + MACHINE_REGISTERS_SIZE}, "(C stack)");
-    graph->holder = thread;
-}
-
 void context_add(struct graph *graph, address context, const struct thread *native)
 {
     struct vm *vm = graph->vm;
@@ -241,6 +183,6 @@ void context_add(struct graph *graph, address context, const struct thread *nati
     /* One that has ended has given both stacks back. */
     if (vm_word(vm, context + CONTEXT_STACK)) {
         add_frames(graph, context);
-        guess_in_machine(graph, context, native);
+        guess_in_c_stack(graph, context, native);
     }
 }

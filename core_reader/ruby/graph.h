@@ -77,6 +77,9 @@ void call_caches_add(struct graph *graph, address table);
  */
 void context_add(struct graph *graph, address context, const struct thread *native);
 
+/* c_stacks.c: likewise for its C stack. */
+void guess_in_c_stack(struct graph *graph, address context, const struct thread *native);
+
 /* contexts.c: a local variable of an environment on the heap. */
 void closure_add_local(struct graph *graph, address body, address env, uint64_t index,
                        uint64_t value);

@@ -84,6 +84,7 @@ enum {
     CONTEXT_THREAD = 48,
 
     FIBER_SELF = 16,
+    FIBER_MACHINE_TOP = 56,
     FIBER_CONTEXT = 80,
 
     /* An iseq is the code of a method, a block or a file. */

@@ -54,9 +54,9 @@ struct range target_stack_at(struct target *target, const struct thread *thread,
     return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
 }
 
-struct range target_red_zone(struct target *target, const struct thread *thread)
+struct range target_red_zone(struct target *target, address stack_pointer)
 {
-    address pointer = thread->registers.rsp & -sizeof(uint64_t);
+    address pointer = stack_pointer & -sizeof(uint64_t);
     struct range zone = {pointer - RED_ZONE, pointer};
     uint64_t word = 0;
     while (zone.start < zone.end && !target_peek(target, zone.start, &word, sizeof word))

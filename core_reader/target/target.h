@@ -121,7 +121,7 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
 struct range target_stack_at(struct target *target, const struct thread *thread, address at);
 
 /* What can be read of the words below a stack pointer, which a leaf function may use. */
-struct range target_red_zone(struct target *target, const struct thread *thread);
+struct range target_red_zone(struct target *target, address stack_pointer);
 
 /* The start of a range, as far as it is in one mapping or in one unmapped page. */
 struct range target_first_piece(const struct target *target, struct range range);

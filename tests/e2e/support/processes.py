@@ -132,9 +132,21 @@ class Process:
 
     def crash(self, signal_number=signal.SIGTRAP):
         """Ends the program, and returns the kernel's core. No runtime handles SIGTRAP."""
-        resource.prlimit(self.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
+        self._allow_core()
         self.send(signal_number)
         assert self.child.wait(TIMEOUT) == -signal_number
+        return self._kernel_core()
+
+    def run_to_crash(self):
+        """Lets a program go on that crashes by itself, and returns the kernel's core."""
+        self._allow_core()
+        assert self.finish() < 0
+        return self._kernel_core()
+
+    def _allow_core(self):
+        resource.prlimit(self.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
+
+    def _kernel_core(self):
         [core] = Path().glob("core*")
         return core
 
