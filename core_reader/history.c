@@ -327,7 +327,8 @@ static int64_t count_before_hooks(struct history_reader *reader)
         return 0;
     if (!succeeded(reader->program->runtime->stops->read_meter(reader->program, 0, &meter)))
         return reader->history.unseen_collections;
-    if (meter.collections < awaited)
+    /* Since the ring was read, the program may have got its hooks, and then collected. */
+    if (meter.collections < awaited || !ring_reader_still_awaits(reader->ring))
         return 0;
     warn(reader, error_new("the recorder had to wait for a long call of a C function to end, and "
                            "did not see the collections in it."));

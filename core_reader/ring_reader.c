@@ -168,6 +168,11 @@ static const char *arena(const struct ring_reader *reader)
                           : (const char *)reader->arena_copy->data;
 }
 
+bool ring_reader_still_awaits(struct ring_reader *reader)
+{
+    return succeeded(READ_FIELD(reader, awaited_collection)) && reader->header.awaited_collection;
+}
+
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size)
 {

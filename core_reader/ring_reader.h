@@ -30,6 +30,9 @@ DEFINE_CLEANUP(ring_reader)
 /* Every stack that a new event names is among the records so far. */
 struct error *ring_reader_advance(struct ring_reader *reader);
 
+/* Whether a late recorder is waiting for its hooks now, which is after the last read. */
+bool ring_reader_still_awaits(struct ring_reader *reader);
+
 /* Copies bytes of the arena, as of the last read or later. */
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size);
