@@ -138,9 +138,16 @@ def test_the_largest_heap_and_everyones_counters(debian_ruby, export):
 
 def test_a_click_zooms_and_pointing_reads(debian, export):
     record(debian.program("report"))
+    # Measured times would decide which boxes are wide enough for their names.
+    change_database("UPDATE stack_totals SET pause_ns = 0")
+    for place in "report.ml:34", "report.ml:28":
+        change_database("""
+            UPDATE stack_totals SET pause_ns = 1000000 WHERE id = (
+                SELECT min(id) FROM stack_totals JOIN stack_frames USING (stack_id)
+                WHERE pauses > 0 AND file || ':' || line GLOB '*' || ?)""", place)
     page = export(DATABASE)
     whole = page.box("stacks", "all").rect["width"]
-    name = max(page.texts("#stacks g")[1:], key=lambda name: ("report.ml:36" in name, name))
+    [name] = [name for name in page.texts("#stacks g") if "report.ml:38" in name]
     assert page.box("stacks", name).rect["width"] < 0.9 * whole
     page.box("stacks", name).click()
     assert page.box("stacks", name).rect["width"] == whole
