@@ -8,7 +8,7 @@ import pytest
 
 from support.browser import chromium
 from support.gcwhy import DATABASE, change_database, gcwhy, query, record, report, scalar
-from support.processes import Process
+from support.processes import Process, wait_until
 
 PAGE = "page.html"
 
@@ -23,6 +23,7 @@ class Page:
     def __init__(self, browser):
         self.browser = browser
         browser.get(Path(PAGE).resolve().as_uri())
+        wait_until(lambda: browser.execute_script("return document.readyState") == "complete")
 
     def find(self, selector):
         return self.browser.find_elements("css selector", selector)
