@@ -92,15 +92,22 @@ static struct error *scan_registers(struct scan *scan, const struct native_frame
     return NULL;
 }
 
-static struct error *guess_in_registers(struct scan *scan, const struct thread *thread)
+/* Code that was interrupted may use all registers, and the words below its stack pointer. */
+static struct error *guess_in_interrupted(struct scan *scan, const uint64_t *registers,
+                                          size_t count, address stack_pointer)
 {
-    uint64_t words[sizeof thread->registers / WORD];
-    memcpy(words, &thread->registers, sizeof words);
     enter(scan, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        TRY(scan_word(scan, words[i]));
-    scan_stack(scan, target_red_zone(scan->graph->gc->target, thread->registers.rsp));
+    for (size_t i = 0; i < count; i++)
+        TRY(scan_word(scan, registers[i]));
+    scan_stack(scan, target_red_zone(scan->graph->gc->target, stack_pointer));
     return NULL;
+}
+
+static struct error *guess_in_registers(struct scan *scan, const struct user_regs_struct *registers)
+{
+    uint64_t words[sizeof *registers / WORD];
+    memcpy(words, registers, sizeof words);
+    return guess_in_interrupted(scan, words, G_N_ELEMENTS(words), registers->rsp);
 }
 
 /* Above the end that libgc knows are the thread's own variables, which it does not scan. */
@@ -125,11 +132,6 @@ static void miss_stack(struct scan *scan, const char *why)
     error_keep_first(scan->missing, error_new("thread %d %s.", scan->thread, why));
 }
 
-static bool is_readable(struct target *target, address at)
-{
-    return target_peek(target, at, &(uint64_t){0}, WORD);
-}
-
 /* Whether the words from a stack pointer up to its caller's are known to be on one stack. */
 static bool is_one_frame(struct target *target, struct range own, struct range words,
                          bool is_handler)
@@ -137,7 +139,7 @@ static bool is_one_frame(struct target *target, struct range own, struct range w
     bool is_small = words.end - words.start <= SMALL_FRAME;
     if (range_holds(own, words.end - 1))
         return words.start >= own.start ||
-               (is_small && !is_handler && is_readable(target, words.start));
+               (is_small && !is_handler && target_has_word(target, words.start));
     /* Of other stacks only the mapping is known, and two of them may share one. */
     const struct mapping *mapping = target_mapping_at(target, words.start);
     bool is_in_mapping = mapping && words.end <= mapping->end;
@@ -158,18 +160,8 @@ static void scan_frame(struct scan *scan, struct range own, address start,
     if (range_holds(own, words.end - 1))
         scan_stack(scan, (struct range){own.start, words.end});
     /* A frame that overflows its stack has nothing below that. */
-    if (is_readable(target, start))
+    if (target_has_word(target, start))
         miss_stack(scan, "has a large frame that spans several mappings");
-}
-
-/* What a signal has interrupted may use all registers, and the words below its stack pointer. */
-static struct error *guess_in_interrupted(struct scan *scan, const struct native_frame *frame)
-{
-    enter(scan, NULL);
-    for (size_t i = 0; i < DWARF_REGISTERS; i++)
-        TRY(scan_word(scan, frame->registers[i]));
-    scan_stack(scan, target_red_zone(scan->graph->gc->target, frame->registers[DWARF_RSP]));
-    return NULL;
 }
 
 /* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
@@ -196,7 +188,7 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
 {
     struct target *target = graph->gc->target;
     struct scan scan = {graph, mutator->thread->id, .missing = missing};
-    TRY(guess_in_registers(&scan, mutator->thread));
+    TRY(guess_in_registers(&scan, &mutator->thread->registers));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     struct range own = own_stack(graph, mutator);
     address top = mutator->thread->registers.rsp;
@@ -204,7 +196,8 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
         if (i > 0 && frames[i].is_interrupted)
-            TRY(guess_in_interrupted(&scan, &frames[i]));
+            TRY(guess_in_interrupted(&scan, frames[i].registers, DWARF_REGISTERS,
+                                     frames[i].registers[DWARF_RSP]));
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         if (i + 1 < mutator->stack->len) {

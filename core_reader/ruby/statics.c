@@ -91,7 +91,7 @@ static void vote_on_generic_ivars(void *context, uint64_t key, uint64_t ivars)
     struct object owner = object_at(vm, key);
     struct object fields = object_at(vm, ivars);
     bool fits = flag ? owner.flags & flag && type_of(&owner) != T_NONE &&
-                           target_peek(vm->target, ivars, &(uint64_t){0}, WORD) && ivars != key
+                           target_has_word(vm->target, ivars) && ivars != key
                      : imemo_type_of(vm, &fields) == IMEMO_FIELDS &&
                            vm_peek_word(vm, ivars + OBJECT_CLASS) == key;
     ++*(fits ? &vote->ayes : &vote->noes);

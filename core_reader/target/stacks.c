@@ -58,8 +58,7 @@ struct range target_red_zone(struct target *target, address stack_pointer)
 {
     address pointer = stack_pointer & -sizeof(uint64_t);
     struct range zone = {pointer - RED_ZONE, pointer};
-    uint64_t word = 0;
-    while (zone.start < zone.end && !target_peek(target, zone.start, &word, sizeof word))
+    while (zone.start < zone.end && !target_has_word(target, zone.start))
         zone.start = target_first_piece(target, zone).end;
     return zone;
 }

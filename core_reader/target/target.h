@@ -137,6 +137,12 @@ struct error *target_read_word(struct target *target, address from, uint64_t *wo
 bool target_peek(struct target *target, address from, void *buffer, size_t size);
 uint64_t target_peek_word(struct target *target, address from);
 
+static inline bool target_has_word(struct target *target, address at)
+{
+    uint64_t word = 0;
+    return target_peek(target, at, &word, sizeof word);
+}
+
 /* Whether a core leaves out a page of a module, as it does when that was never written to. */
 bool target_is_untouched(struct target *target, address at);
 

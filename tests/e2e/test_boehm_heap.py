@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.boehm import with_oracle
-from support.gcwhy import (DATABASE, column, gcwhy, gdb, query, refusal, report, scalar,
+from support.gcwhy import (DATABASE, census, column, gcwhy, gdb, query, refusal, report, scalar,
                            stop_in_collector, values_by_name)
 from support.processes import Process
 
@@ -16,10 +16,6 @@ STALE_WORDS = 4  # on a stack, which make libgc mark a free slot and so turn it 
 # A holder's kind and name, and the objects that it retains.
 HOLDERS = {("global", "cache"): 40_000, ("global", "cursor"): 4001, ("global", "typed"): 501,
            ("uncollectable", "uncollectable 208 B"): 2001}
-
-
-def census(*source):
-    return {row["type"]: row for row in report("heap", *source)["types"]}
 
 
 def check_marks(source, facts):

@@ -10,7 +10,7 @@ from subprocess import DEVNULL
 import pytest
 
 from support.asciidoctor import load_options, write_document
-from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scalar
+from support.gcwhy import DATABASE, census, column, gcwhy, query, refusal, report, scalar
 from support.heap_dump import HeapDump
 from support.processes import Process, kernel_writes_cores, run
 from support.ruby import SOURCES
@@ -34,10 +34,6 @@ LEAKS = {
     "MainLeak": (11_000, "instance variable", "@scratch of main", "@scratch"),
     "QueuedLeak": (10_000, "global", "$jobs", "[0]"),
 }
-
-
-def census(*source):
-    return {row["type"]: row for row in report("heap", *source)["types"]}
 
 
 def export_with_dump(command):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.gcwhy import gdb, report
+from support.gcwhy import census, gdb, report
 from support.processes import Process, run
 from support.ruby import SOURCES
 
@@ -19,11 +19,6 @@ def check_ruby(process, answer):
     path = answer["paths"][0]
     assert path["root"]["name"] == "C frames"
     assert path["count"] == pytest.approx(process.facts["held"]["objects"], rel=0.01)
-
-
-def count_held(*source, **expected):
-    types = report("heap", *source, "--limit", 0, **expected)["types"]
-    return sum(row["count"] for row in types if row["type"] == "Held")
 
 
 def report_with_hole(*arguments):
@@ -87,7 +82,8 @@ def test_the_c_frames_of_a_fiber_that_does_not_run(ruby, waiter):
                  end
                  {waiter}"""
     with Process(*ruby.evaluate(script, options=["--disable-gems"])) as process:
-        assert count_held("-p", process.pid) == process.facts["held"]["objects"] == 500
+        types = census("-p", process.pid, "--limit", 0)
+    assert types["Held"]["count"] == process.facts["held"]["objects"] == 500
 
 
 def test_the_c_frames_of_a_ruby_that_reports_a_crash(ruby, kernel_cores):
@@ -96,7 +92,8 @@ def test_the_c_frames_of_a_ruby_that_reports_a_crash(ruby, kernel_cores):
     script = """require './crashing'; class Held; end; Probe.ready
                 Thread.new { crash_holding(500, Held) }.join"""
     with Process(*ruby.evaluate(script, options=["--disable-gems"])) as process:
-        assert count_held(process.run_to_crash(), status=None) == 500
+        types = census(process.run_to_crash(), "--limit", 0, status=None)
+    assert types["Held"]["count"] == 500
 
 
 def test_a_secret_page_in_ruby(debian_ruby, take_core):

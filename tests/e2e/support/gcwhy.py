@@ -25,6 +25,10 @@ def report(*arguments, **options):
     return json.loads(gcwhy(*arguments, "--json", **options).stdout)
 
 
+def census(*arguments, **options):
+    return {row["type"]: row for row in report("heap", *arguments, **options)["types"]}
+
+
 def refusal(*arguments, status=1, **options):
     """The one message with which gcwhy declines."""
     result = gcwhy(*arguments, status=status, **options)
