@@ -6,29 +6,30 @@
 
 enum { MAX_RACTOR_SIZE = 1024 };
 
-static const struct thread *native_thread_of(struct vm *vm, address thread)
+/* Maps an id to its struct thread. */
+static GHashTable *index_native_threads(const struct target *target)
+{
+    GHashTable *by_id = g_hash_table_new(NULL, NULL);
+    const GArray *threads = target_threads(target);
+    for (size_t i = 0; i < threads->len; i++) {
+        struct thread *thread = &g_array_index(threads, struct thread, i);
+        g_hash_table_insert(by_id, GINT_TO_POINTER(thread->id), thread);
+    }
+    return by_id;
+}
+
+static const struct thread *native_thread_of(struct vm *vm, address thread, GHashTable *by_id)
 {
     const struct thread_layout *layout = &vm->layout->thread;
     address native = layout->native ? vm_word(vm, thread + layout->native) : thread;
     pid_t id = native ? (pid_t)vm_int(vm, native + layout->id) : 0;
+    const struct thread *found = g_hash_table_lookup(by_id, GINT_TO_POINTER(id));
+    if (found)
+        return found;
     const GArray *threads = target_threads(vm->target);
-    for (size_t i = 0; i < threads->len; i++) {
-        if (g_array_index(threads, struct thread, i).id == id)
-            return &g_array_index(threads, struct thread, i);
-    }
     /* The thread that forked may still have its id in the parent. */
     bool is_main = thread == vm_word(vm, vm->at + VM_MAIN_THREAD);
     return is_main && threads->len ? &g_array_index(threads, struct thread, 0) : NULL;
-}
-
-/* The offset of the first word in a Ractor with a value, or 0. */
-static size_t find_in_ractor(struct vm *vm, address ractor, size_t from, uint64_t value)
-{
-    for (size_t offset = from; offset < MAX_RACTOR_SIZE; offset += WORD) {
-        if (vm_peek_word(vm, ractor + offset) == value)
-            return offset;
-    }
-    return 0;
 }
 
 /* Takes the next node of one of the runtime's circular lists. False at its head, or on a failure.
@@ -58,19 +59,31 @@ struct ractor_layout {
     size_t node, threads;
 };
 
-static void add_threads(struct vm *vm, address ractor, struct ractor_layout layout, GArray *threads)
+/* Between its list of threads and its node, a Ractor points to the context that is running. */
+static bool is_running_in(const uint64_t *ractor, struct ractor_layout layout, address context)
 {
+    for (size_t i = layout.threads / WORD; i < MIN(layout.node, MAX_RACTOR_SIZE) / WORD; i++) {
+        if (ractor[i] == context)
+            return true;
+    }
+    return false;
+}
+
+static void add_threads(struct vm *vm, address ractor, struct ractor_layout layout,
+                        GHashTable *native_threads, GArray *threads)
+{
+    uint64_t words[MAX_RACTOR_SIZE / WORD] = {0};
+    target_peek(vm->target, ractor, words, MIN(layout.node, sizeof words));
     address head = ractor + layout.threads;
     address node = head;
     for (struct cycle_guard guard = {0}; list_advance(vm, &guard, head, &node);) {
         struct ruby_thread thread = {node, ractor, vm_word(vm, node + vm->layout->thread.context),
-                                     native_thread_of(vm, node)};
+                                     native_thread_of(vm, node, native_threads)};
         if (vm_word(vm, thread.context + CONTEXT_THREAD) != node) {
             vm_fail(vm, error_new("the thread at %#" PRIx64 " is broken.", node));
             return;
         }
-        size_t running = find_in_ractor(vm, ractor, layout.threads, thread.context);
-        thread.is_running = running && running < layout.node;
+        thread.is_running = is_running_in(words, layout, thread.context);
         g_array_append_val(threads, thread);
     }
 }
@@ -85,9 +98,10 @@ GArray *threads_list(struct vm *vm)
         .threads = find_thread_list(vm, main_ractor, vm_word(vm, vm->at + VM_MAIN_THREAD))};
     if (layout.node >= MAX_RACTOR_SIZE)
         vm_fail(vm, error_new("the list of Ractors is broken."));
+    g_autoptr(GHashTable) native_threads = index_native_threads(vm->target);
     address node = head;
     for (struct cycle_guard guard = {0}; list_advance(vm, &guard, head, &node);)
-        add_threads(vm, node - layout.node, layout, threads);
+        add_threads(vm, node - layout.node, layout, native_threads, threads);
     return threads;
 }
 

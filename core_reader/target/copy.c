@@ -2,10 +2,8 @@
 
 #include "core_reader/progress.h"
 #include "core_reader/scratch.h"
-#include "core_reader/target/pagemap.h"
 
 #include <sys/mman.h>
-#include <sys/uio.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
@@ -36,12 +34,12 @@ struct copy {
 };
 
 struct job {
-    struct range range;
+    struct page_run run;
     struct piece *piece;
 };
 
 struct crew {
-    pid_t thread;
+    const struct process_memory *memory;
     bool only_prepares; /* faults our own pages in */
     GArray *jobs;
     int next_job;
@@ -93,7 +91,7 @@ static GArray *plan_windows(const GArray *mappings, const GArray *runs)
         struct window *window = LAST(windows, struct window);
         window->range.end = mapping->end;
         for (; next_run < runs->len; next_run++) {
-            struct range run = g_array_index(runs, struct range, next_run);
+            struct range run = g_array_index(runs, struct page_run, next_run).range;
             if (run.start >= mapping->end)
                 break;
             window->room += run.end - run.start;
@@ -164,7 +162,7 @@ static struct error *lay_out(struct copy *copy, const GArray *mappings, const GA
 
 static char *bytes_of(const struct job *job)
 {
-    return job->piece->bytes + (job->range.start - job->piece->range.start);
+    return job->piece->bytes + (job->run.range.start - job->piece->range.start);
 }
 
 static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
@@ -172,12 +170,12 @@ static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
     GArray *jobs = g_array_new(false, false, sizeof(struct job));
     struct piece *piece = (void *)copy->pieces->data;
     for (size_t i = 0; i < runs->len; i++) {
-        struct range run = g_array_index(runs, struct range, i);
-        while (run.start >= piece->range.end)
+        struct page_run run = g_array_index(runs, struct page_run, i);
+        while (run.range.start >= piece->range.end)
             piece++;
-        for (struct job job = {{0, run.start}, piece}; job.range.end < run.end;) {
-            job.range.start = job.range.end;
-            job.range.end = MIN(run.end, (job.range.start + JOB_SIZE) & -JOB_SIZE);
+        struct job job = {run, piece};
+        for (address at = run.range.start; at < run.range.end; at = job.run.range.end) {
+            job.run.range = (struct range){at, MIN(run.range.end, (at + JOB_SIZE) & -JOB_SIZE)};
             g_array_append_val(jobs, job);
         }
     }
@@ -186,14 +184,13 @@ static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
 
 static void do_job(const struct crew *crew, const struct job *job)
 {
-    size_t size = job->range.end - job->range.start;
-    struct iovec local = {bytes_of(job), size};
-    struct iovec remote = {GSIZE_TO_POINTER(job->range.start), size};
+    size_t size = job->run.range.end - job->run.range.start;
+    char *bytes = bytes_of(job);
     if (crew->only_prepares) {
         if (size == JOB_SIZE)
-            madvise(local.iov_base, size, MADV_HUGEPAGE);
-        madvise(local.iov_base, size, MADV_POPULATE_WRITE);
-    } else if (process_vm_readv(crew->thread, &local, 1, &remote, 1, 0) != (ssize_t)size) {
+            madvise(bytes, size, MADV_HUGEPAGE);
+        madvise(bytes, size, MADV_POPULATE_WRITE);
+    } else if (process_memory_read_run(crew->memory, job->run, bytes) != (ssize_t)size) {
         __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
     }
 }
@@ -229,23 +226,25 @@ static struct error *run_crew(struct crew *crew)
     return error;
 }
 
-static struct error *pass_over(struct copy *copy, pid_t thread, const GArray *mappings,
-                               bool only_prepares)
+static struct error *pass_over(struct copy *copy, const struct process_memory *memory,
+                               const GArray *mappings, bool only_prepares)
 {
-    g_autoptr(GArray) runs = pagemap_touched(thread, mappings);
+    g_autoptr(GArray) runs = process_memory_touched(memory, mappings);
     TRY(lay_out(copy, mappings, runs));
     g_autoptr(GArray) jobs = plan_jobs(copy, runs);
-    return run_crew(&(struct crew){thread, only_prepares, jobs});
+    return run_crew(&(struct crew){memory, only_prepares, jobs});
 }
 
-struct error *copy_prepare(struct copy *copy, pid_t thread, const GArray *mappings)
+struct error *copy_prepare(struct copy *copy, const struct process_memory *memory,
+                           const GArray *mappings)
 {
-    return pass_over(copy, thread, mappings, true);
+    return pass_over(copy, memory, mappings, true);
 }
 
-struct error *copy_take(struct copy *copy, pid_t thread, const GArray *mappings)
+struct error *copy_take(struct copy *copy, const struct process_memory *memory,
+                        const GArray *mappings)
 {
-    return pass_over(copy, thread, mappings, false);
+    return pass_over(copy, memory, mappings, false);
 }
 
 const void *copy_find(const struct copy *copy, address at, size_t *size)

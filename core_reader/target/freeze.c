@@ -32,8 +32,8 @@ struct tracee {
 };
 
 struct loan {
+    struct freeze *freeze;
     pid_t thread;
-    bool others_wait;
     thread_task *task;
     void *context;
     struct error *error;
@@ -48,6 +48,7 @@ struct freeze {
     GThread *tracer;
     GAsyncQueue *stopped, *released; /* each carries one wake-up, to and from the caller */
     struct loan *loan;               /* set before the release, or NULL */
+    int seized_count;                /* atomic: it grows unless the tracer is blocked */
 
     /* The tracer's, until it has reported to `stopped`. */
     GArray *tracees; /* of struct tracee */
@@ -91,6 +92,7 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
             continue;
         }
         ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
+        g_atomic_int_inc(&freeze->seized_count);
         struct tracee tracee = {.thread.id = id, .state = STOPPING};
         g_array_append_val(freeze->tracees, tracee);
     }
@@ -196,6 +198,11 @@ static void release_all_but(struct freeze *freeze, pid_t kept)
     }
 }
 
+void loan_release_other_threads(struct loan *loan)
+{
+    release_all_but(loan->freeze, loan->thread);
+}
+
 static void *trace(void *argument)
 {
     struct freeze *freeze = argument;
@@ -203,10 +210,8 @@ static void *trace(void *argument)
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
     struct loan *loan = freeze->loan;
-    if (loan && !loan->others_wait)
-        release_all_but(freeze, loan->thread);
     if (loan)
-        loan->error = loan->task(loan->thread, loan->context);
+        loan->error = loan->task(loan->thread, loan, loan->context);
     /* Whatever stop the task left its thread in, the end of this one releases it. */
     release_all_but(freeze, loan ? loan->thread : 0);
     return NULL;
@@ -272,8 +277,12 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
     created->seen_ids = g_hash_table_new(NULL, NULL);
     start_waker(created);
     start_tracer(created);
-    while (!g_async_queue_timeout_pop(created->stopped, REAP_INTERVAL_US))
-        collect_dead_threads(pid);
+    for (int earlier = 0; !g_async_queue_timeout_pop(created->stopped, REAP_INTERVAL_US);) {
+        int seized = g_atomic_int_get(&created->seized_count);
+        if (seized == earlier)
+            collect_dead_threads(pid);
+        earlier = seized;
+    }
 
     struct error *error = created->error;
     if (error) {
@@ -302,10 +311,9 @@ void freeze_destroy(struct freeze *freeze)
     g_free(freeze);
 }
 
-struct error *freeze_lend(struct freeze *freeze, pid_t thread, bool others_wait, thread_task *task,
-                          void *context)
+struct error *freeze_lend(struct freeze *freeze, pid_t thread, thread_task *task, void *context)
 {
-    struct loan loan = {thread, others_wait, task, context};
+    struct loan loan = {freeze, thread, task, context};
     freeze->loan = &loan;
     freeze_destroy(freeze);
     return loan.error;

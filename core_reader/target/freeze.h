@@ -12,5 +12,4 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze);
 void freeze_destroy(struct freeze *freeze);
 
 /* Runs the task for target_lend_thread, and then destroys the freeze. */
-struct error *freeze_lend(struct freeze *freeze, pid_t thread, bool others_wait, thread_task *task,
-                          void *context);
+struct error *freeze_lend(struct freeze *freeze, pid_t thread, thread_task *task, void *context);

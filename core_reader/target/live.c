@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { HEXADECIMAL = 16 };
@@ -17,6 +16,7 @@ static void live_destroy(void *state)
     if (live->start_up)
         g_string_free(live->start_up, true);
     g_clear_pointer(&live->copy, copy_destroy);
+    process_memory_close(&live->memory);
     g_free(live->directory);
     g_free(live);
 }
@@ -32,8 +32,8 @@ static bool choose_thread(struct target *target)
     struct live *live = target->state;
     g_autoptr(GArray) threads = procfs_threads(target->info.pid);
     for (size_t i = 0; i < threads->len; i++) {
-        live->thread = g_array_index(threads, pid_t, i);
-        if (procfs_is_alive(live->thread))
+        live->memory.thread = g_array_index(threads, pid_t, i);
+        if (procfs_is_alive(live->memory.thread))
             return true;
     }
     return false;
@@ -44,10 +44,8 @@ struct error *live_read_process(struct target *target, address from, void *buffe
     const struct live *live = target->state;
     for (size_t done = 0; done < size;) {
         address at = from + done;
-        struct iovec local = {(char *)buffer + done, size - done};
-        struct iovec remote = {GSIZE_TO_POINTER(at), size - done};
-        pid_t thread = live->thread;
-        ssize_t count = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+        pid_t thread = live->memory.thread;
+        ssize_t count = process_memory_read(&live->memory, at, (char *)buffer + done, size - done);
         if (count > 0)
             done += count;
         else if (count == 0 || errno == EFAULT)
@@ -56,7 +54,7 @@ struct error *live_read_process(struct target *target, address from, void *buffe
             return procfs_explain_denial(thread);
         else if (errno != ESRCH)
             return error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
-        else if (!choose_thread(target) || live->thread == thread)
+        else if (!choose_thread(target) || live->memory.thread == thread)
             return live_has_ended(target);
     }
     return NULL;
@@ -70,9 +68,28 @@ static const void *view(struct target *target, address from, size_t size)
     return available >= size ? bytes : NULL;
 }
 
+static bool read_from_cache(struct target *target, address from, void *buffer, size_t size)
+{
+    struct page_cache *cache = ((const struct live *)target->state)->cache;
+    address start = from & -(address)TARGET_PAGE_SIZE;
+    size_t slot = start / TARGET_PAGE_SIZE % CACHED_PAGES;
+    if (!cache || !start || from - start + size > TARGET_PAGE_SIZE)
+        return false;
+    if (cache->starts[slot] != start) {
+        cache->starts[slot] = 0;
+        if (!succeeded(live_read_process(target, start, cache->pages[slot], TARGET_PAGE_SIZE)))
+            return false;
+        cache->starts[slot] = start;
+    }
+    memcpy(buffer, cache->pages[slot] + (from - start), size);
+    return true;
+}
+
 static struct error *read_live(struct target *target, address from, void *buffer, size_t size)
 {
     const struct live *live = target->state;
+    if (read_from_cache(target, from, buffer, size))
+        return NULL;
     if (!live->copy)
         return live_read_process(target, from, buffer, size);
     /* What malloc gave as one block may lie in two mappings. */
@@ -104,15 +121,15 @@ static bool read_kept(struct target *target, address from, void *buffer, size_t 
 static struct error *read_proc_file(struct target *target, const char *name, GString **content)
 {
     const struct live *live = target->state;
-    *content = procfs_read(live->thread, name);
+    *content = procfs_read(live->memory.thread, name);
     if (*content)
         return NULL;
     int reason = errno;
-    if (!procfs_is_alive(live->thread))
+    if (!procfs_is_alive(live->memory.thread))
         return live_has_ended(target);
     if (reason == EACCES || reason == EPERM)
-        return procfs_explain_denial(live->thread);
-    return error_new("cannot read /proc/%d/%s: %s.", live->thread, name, g_strerror(reason));
+        return procfs_explain_denial(live->memory.thread);
+    return error_new("cannot read /proc/%d/%s: %s.", live->memory.thread, name, g_strerror(reason));
 }
 
 static char *next_field(char *text)
@@ -158,7 +175,7 @@ static char *link_to_mapped_file(const struct target *target, const struct modul
 {
     const struct live *live = target->state;
     const struct mapping *first = target_mapping_at(target, module->start);
-    return first ? g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->thread,
+    return first ? g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->memory.thread,
                                    first->start, first->end)
                  : NULL;
 }
@@ -167,18 +184,18 @@ static char *locate(struct target *target, const char *path, const struct module
 {
     const struct live *live = target->state;
     if (module && module == target->executable)
-        return g_strdup_printf("/proc/%d/exe", live->thread);
+        return g_strdup_printf("/proc/%d/exe", live->memory.thread);
     /* A copy may be read after its process has ended. */
-    if (live->copy && !procfs_is_alive(live->thread))
+    if (live->copy && !procfs_is_alive(live->memory.thread))
         return g_canonicalize_filename(path, live->directory);
     if (!g_path_is_absolute(path))
-        return g_strdup_printf("/proc/%d/cwd/%s", live->thread, path);
+        return g_strdup_printf("/proc/%d/cwd/%s", live->memory.thread, path);
     g_autofree char *link =
         module && module->is_deleted ? link_to_mapped_file(target, module) : NULL;
     if (link && access(link, R_OK) == 0)
         return g_steal_pointer(&link);
     /* The mappings of a process in a chroot are named from our root, not from its own. */
-    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", live->thread, path);
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", live->memory.thread, path);
     return !module || access(inside, F_OK) == 0 ? g_steal_pointer(&inside) : g_strdup(path);
 }
 
@@ -186,6 +203,7 @@ void live_resume(struct target *target)
 {
     struct live *live = target->state;
     g_clear_pointer(&live->freeze, freeze_destroy);
+    g_clear_pointer(&live->cache, g_free);
     if (!live->copy)
         g_array_set_size(target->threads, 0);
 }
@@ -210,18 +228,19 @@ struct error *live_stop(struct target *target)
         return NULL;
     /* /proc lists the main thread first, and the order is kept. */
     TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
+    live->cache = g_new0(struct page_cache, 1);
     struct error *error = target->threads->len ? refresh(target) : live_has_ended(target);
     if (error)
         live_resume(target);
     return error;
 }
 
-struct error *target_lend_thread(struct target *target, pid_t thread, bool others_wait,
-                                 thread_task *task, void *context)
+struct error *target_lend_thread(struct target *target, pid_t thread, thread_task *task,
+                                 void *context)
 {
     struct live *live = target->state;
-    struct error *error =
-        freeze_lend(g_steal_pointer(&live->freeze), thread, others_wait, task, context);
+    g_clear_pointer(&live->cache, g_free);
+    struct error *error = freeze_lend(g_steal_pointer(&live->freeze), thread, task, context);
     live_resume(target);
     return error;
 }
@@ -274,6 +293,10 @@ static struct error *load(struct target *target)
 {
     struct live *live = target->state;
     TRY(read_proc_file(target, "auxv", &live->start_up));
+    if (!process_memory_open(&live->memory))
+        return errno == EACCES || errno == EPERM
+                   ? procfs_explain_denial(live->memory.thread)
+                   : error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
     TRY(read_mappings(target));
     TRY(read_command(target));
     address entry = auxiliary_value(live->start_up->str, live->start_up->len, AT_ENTRY);
@@ -281,7 +304,7 @@ static struct error *load(struct target *target)
         return error_advise(
             error_new("%s is not an x86-64 program, or is just starting.", target->info.name),
             "Try again, or check it with `file -L /proc/%d/exe`.", target->info.pid);
-    /* Yama lets us read /proc but not the memory; say so before a file gets the blame. */
+    /* A security policy may refuse the read alone; say so before a file gets the blame. */
     char byte = 0;
     TRY(target_read(target, entry, &byte, sizeof byte));
     return target_find_executable(target, entry);
@@ -303,8 +326,9 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .resident_size = resident_size,
         .check_whole = check_whole,
     };
-    CLEANUP(target)
-    struct target *opened = target_create(&operations, g_new0(struct live, 1), files);
+    struct live *live = g_new(struct live, 1);
+    *live = (struct live){.memory = {.pagemap = -1, .mem = -1}};
+    CLEANUP(target) struct target *opened = target_create(&operations, live, files);
     TRY(identify(opened, pid));
     struct error *error = load(opened);
     if (error && !choose_thread(opened)) {

@@ -5,13 +5,22 @@
 #include "core_reader/target/copy.h"
 #include "core_reader/target/freeze.h"
 
+/* While the process is stopped, each small read fetches a whole page and keeps it here. Walking
+ * the stacks of many threads would otherwise spend the stop in system calls. */
+enum { CACHED_PAGES = 509 }; /* a prime, since stacks lie at multiples of a power of two */
+struct page_cache {
+    address starts[CACHED_PAGES];
+    char pages[CACHED_PAGES][TARGET_PAGE_SIZE];
+};
+
 struct live {
-    pid_t thread;          /* through which we read: a main thread that has ended has no memory */
-    GString *start_up;     /* the auxiliary vector, which every exec replaces */
-    struct freeze *freeze; /* while it is stopped */
-    struct copy *copy;     /* once it is captured */
-    int64_t resident_size; /* likewise */
-    char *directory;       /* likewise: its working one */
+    struct process_memory memory;
+    GString *start_up;        /* the auxiliary vector, which every exec replaces */
+    struct freeze *freeze;    /* while it is stopped */
+    struct page_cache *cache; /* likewise */
+    struct copy *copy;        /* once it is captured */
+    int64_t resident_size;    /* likewise */
+    char *directory;          /* likewise: its working one */
 };
 
 struct error *live_has_ended(const struct target *target);

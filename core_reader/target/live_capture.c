@@ -45,10 +45,10 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
 {
     struct live *live = target->state;
     g_autoptr(GArray) earlier = mappings_to_copy(target);
-    TRY(copy_prepare(copy, live->thread, earlier));
+    TRY(copy_prepare(copy, &live->memory, earlier));
     struct task_status status;
     /* A process that a signal has stopped will not reach a better moment. */
-    bool is_halted = procfs_status(live->thread, &status) && status.state == 'T';
+    bool is_halted = procfs_status(live->memory.thread, &status) && status.state == 'T';
     int attempts = is_halted ? 1 : CAPTURE_ATTEMPTS;
     TRY(live_stop(target));
     for (int attempt = 1; attempt < attempts && !is_good_moment(context); attempt++) {
@@ -56,14 +56,14 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
         g_usleep((gulong)FIRST_WAIT_US << attempt);
         TRY(live_stop(target));
     }
-    live->resident_size = procfs_status(live->thread, &status) ? status.resident_size : -1;
-    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->thread);
+    live->resident_size = procfs_status(live->memory.thread, &status) ? status.resident_size : -1;
+    g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->memory.thread);
     g_free(live->directory);
     live->directory = g_file_read_link(directory, NULL);
     target->info.taken_at = g_get_real_time() * 1000;
     g_autoptr(GArray) mappings = mappings_to_copy(target);
-    TRY(copy_take(copy, live->thread, mappings));
-    return procfs_is_alive(live->thread) ? NULL : live_has_ended(target);
+    TRY(copy_take(copy, &live->memory, mappings));
+    return procfs_is_alive(live->memory.thread) ? NULL : live_has_ended(target);
 }
 
 struct error *live_capture(struct target *target, bool (*is_good_moment)(void *), void *context)

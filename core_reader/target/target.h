@@ -88,10 +88,13 @@ struct error *target_stop(struct target *target);
 void target_resume(struct target *target);
 
 /* Lets a task use ptrace on one thread of a stopped live process, and then resumes the process. The
- * other threads run meanwhile, unless they are to wait. This is the one way to change a target. */
-typedef struct error *thread_task(pid_t thread, void *context);
-struct error *target_lend_thread(struct target *target, pid_t thread, bool others_wait,
-                                 thread_task *task, void *context);
+ * other threads stay stopped unless the task releases them. This is the one way to change a target.
+ */
+struct loan;
+typedef struct error *thread_task(pid_t thread, struct loan *loan, void *context);
+struct error *target_lend_thread(struct target *target, pid_t thread, thread_task *task,
+                                 void *context);
+void loan_release_other_threads(struct loan *loan);
 
 /* Reads the mappings of a live process or an inferior again. */
 struct error *target_refresh(struct target *target);

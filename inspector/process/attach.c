@@ -1,5 +1,6 @@
-/* It takes two calls in the process. dlopen needs the other threads to run, since they may hold its
- * locks. Activation changes the runtime's code, and needs them stopped. */
+/* Attaching takes two calls in the process: dlopen, and the recorder's `activate`, which changes
+ * the runtime's code. The other threads stay stopped during both, so that none forks a child with a
+ * half-loaded library or runs half-written code. They resume early only if dlopen needs a lock. */
 #include "inspector/process/attach.h"
 
 #include "core_reader/ring.h"
@@ -102,6 +103,7 @@ struct attempt {
     struct program *program;
     const struct attach_options *options;
     int64_t deadline;
+    struct c_library c_library;
 };
 
 static void renew_patience(struct attempt *attempt)
@@ -133,16 +135,16 @@ static struct error *await_transfers(const struct attempt *attempt)
 }
 
 /* Leaves the process stopped if it finds one. */
-static struct error *await_safe_point(const struct attempt *attempt,
-                                      bool (*suits)(struct program *), struct safe_point *point)
+static struct error *await_safe_point(const struct attempt *attempt, enum call_purpose purpose,
+                                      struct safe_point *point)
 {
     struct program *program = attempt->program;
     for (;;) {
         TRY(await_transfers(attempt));
         int64_t start = g_get_monotonic_time();
         TRY(target_stop(program->target));
-        *point = safe_point_find(program);
-        if (point->thread && (!suits || suits(program)))
+        *point = safe_point_find(program, purpose);
+        if (point->thread)
             return NULL;
         target_resume(program->target);
         int64_t now = g_get_monotonic_time();
@@ -157,31 +159,19 @@ static struct error *await_safe_point(const struct attempt *attempt,
     }
 }
 
-static struct error *call_at(struct program *program, struct safe_point point, bool others_wait,
+static struct error *call_at(const struct attempt *attempt, struct safe_point point,
                              struct call call)
 {
-    struct error *error = call_find_signal_return(program->target, &call.signal_return);
+    struct target *target = attempt->program->target;
     call.stack = point.stack;
-    call.open_signals = program->stop_signals;
-    if (!error)
-        error =
-            target_lend_thread(program->target, point.thread, others_wait, call_in_thread, &call);
-    target_resume(program->target);
-    return error ?: target_refresh(program->target);
+    call.system_call = point.system_call;
+    call.open_signals = attempt->program->stop_signals;
+    call.c_library = attempt->c_library;
+    TRY(target_lend_thread(target, point.thread, call_in_thread, &call));
+    return target_refresh(target);
 }
 
-/* A failed dlopen leaves a message, which the program could take for its own. */
-static void clear_dlerror(const struct attempt *attempt)
-{
-    struct program *program = attempt->program;
-    struct symbol function;
-    struct safe_point point;
-    if (target_symbol(program->target, "dlerror", &function) &&
-        succeeded(await_safe_point(attempt, NULL, &point)))
-        succeeded(call_at(program, point, false, (struct call){function.start}));
-}
-
-static struct error *load(const struct attempt *attempt)
+static struct error *load(struct attempt *attempt)
 {
     struct program *program = attempt->program;
     enum { CALLS = 3 }; /* a thread that was about to take a signal makes no call */
@@ -194,15 +184,16 @@ static struct error *load(const struct attempt *attempt)
     TRY(installation_find(LATE_RECORDER_FILE, &path));
     TRY(find_dlopen(target, &function));
     TRY(check_visible(target, path));
+    TRY(call_inspect_c_library(target, &attempt->c_library));
     for (int i = 0; i < CALLS; i++) {
         struct safe_point point;
-        TRY(await_safe_point(attempt, NULL, &point));
-        TRY(call_at(program, point, false,
-                    (struct call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE}));
+        TRY(await_safe_point(attempt, TO_LOAD, &point));
+        TRY(call_at(attempt, point,
+                    (struct call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE,
+                                  .takes_locks = true}));
         if (find_control(target))
             return NULL;
     }
-    clear_dlerror(attempt);
     return error_advise(error_new("it could not load %s.", path),
                         "It runs on. Check that its user may read that file, and that it is not at "
                         "a limit on memory or open files.");
@@ -213,12 +204,13 @@ static bool has_ring(struct target *target)
     return target_mapping_named(target, "/memfd:" RING_NAME);
 }
 
-static struct error *activate(const struct attempt *attempt, address function)
+static struct error *activate(struct attempt *attempt, address function)
 {
     struct program *program = attempt->program;
     struct safe_point point;
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
-    TRY(await_safe_point(attempt, program->runtime->can_activate, &point));
+    TRY(call_inspect_c_library(program->target, &attempt->c_library));
+    TRY(await_safe_point(attempt, TO_ACTIVATE, &point));
     struct error *error = program->runtime->activation_words
                               ? program->runtime->activation_words(program, words)
                               : NULL;
@@ -227,7 +219,7 @@ static struct error *activate(const struct attempt *attempt, address function)
         return error;
     }
     size_t count = MIN(words->len, MAX_WORDS);
-    return call_at(program, point, true,
+    return call_at(attempt, point,
                    (struct call){function, words->data, count * sizeof(uint64_t), count});
 }
 

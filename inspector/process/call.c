@@ -5,6 +5,8 @@
  * a signal that came meanwhile. So while we live, we restore the registers in its place. */
 #include "inspector/process/call.h"
 
+#include "core_reader/instructions.h"
+
 #include <cpuid.h>
 #include <elf.h>
 #include <errno.h>
@@ -19,6 +21,8 @@
 
 enum {
     TIME_LIMIT_US = 5000000,
+    /* A thread that spins on a lock makes no system call, so only the time shows that it waits. */
+    LONGEST_HOLD_US = 100000,
     POLL_US = 20,
     RED_ZONE = 128,
     SYSCALL_SIZE = 2,
@@ -54,14 +58,18 @@ static const int DEFERRED_SIGNALS[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGUSR1, SIG
 
 struct borrowed {
     pid_t id;
-    int64_t deadline;
+    int memory; /* /proc/PID/mem, which unlike process_vm_writev makes a stack grow */
+    int64_t start_time;
+    struct loan *held_threads; /* the others, if they are to be released when this one waits */
     struct user_regs_struct registers;
     uint64_t signal_mask;
+    int saved_errno;
+    address saved_dlerror;
     struct iovec extended;
     uint8_t extended_bytes[XSAVE_MOST_SIZE];
 };
 
-struct error *call_find_signal_return(struct target *target, address *at)
+static address find_signal_return(struct target *target)
 {
     enum { DISTANCE = 1024 }; /* it is defined just before this function */
     struct symbol neighbour;
@@ -70,17 +78,63 @@ struct error *call_find_signal_return(struct target *target, address *at)
     if (target_symbol(target, "__libc_sigaction", &neighbour) &&
         succeeded(target_read(target, neighbour.start - DISTANCE, code, sizeof code)))
         found = memmem(code, sizeof code, SIGNAL_RETURN, sizeof SIGNAL_RETURN);
-    if (!found)
+    return found ? neighbour.start - DISTANCE + (address)(found - code) : 0;
+}
+
+/* The offset of the first thread-local variable that a function uses, or 0. The function loads it
+ * from the global offset table, where it is the only kind of entry that is negative. */
+static int64_t find_thread_local(struct target *target, const char *function)
+{
+    g_autoptr(GArray) code = instructions_of(target, function);
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        int64_t offset = (int64_t)target_peek_word(target, each->target);
+        if (each->opcode == X86_LOAD && offset < 0)
+            return offset;
+    }
+    return 0;
+}
+
+struct error *call_inspect_c_library(struct target *target, struct c_library *c_library)
+{
+    *c_library = (struct c_library){find_signal_return(target),
+                                    find_thread_local(target, "__errno_location"),
+                                    find_thread_local(target, "dlerror")};
+    if (!c_library->signal_return || !c_library->errno_offset)
         return error_new("its C library is not built as gcwhy expects.");
-    *at = neighbour.start - DISTANCE + (address)(found - code);
     return NULL;
 }
 
-bool is_in_interrupted_call(const struct user_regs_struct *registers)
+static bool will_restart(const struct user_regs_struct *registers)
 {
     int64_t code = -(int64_t)registers->rax;
-    return (int64_t)registers->orig_rax >= 0 &&
-           (code == EINTR || (code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE));
+    return (int64_t)registers->orig_rax >= 0 && code >= FIRST_RESTART_CODE &&
+           code <= LAST_RESTART_CODE;
+}
+
+/* After an earlier stop, a sleep is in restart_syscall. Its arguments are still in place, and the C
+ * library loads the number of the original call just before making it. */
+static int64_t restarted_system_call(struct target *target, address pc)
+{
+    enum { MOVE_TO_EAX = 0xb8 };
+    struct __attribute__((packed)) {
+        uint8_t opcode;
+        uint32_t number;
+    } move = {0};
+    target_peek(target, pc - SYSCALL_SIZE - sizeof move, &move, sizeof move);
+    bool is_sleep = move.number == SYS_clock_nanosleep || move.number == SYS_nanosleep ||
+                    move.number == SYS_poll || move.number == SYS_futex;
+    return move.opcode == MOVE_TO_EAX && is_sleep ? move.number : SYS_restart_syscall;
+}
+
+int64_t interrupted_system_call(struct target *target, const struct thread *thread)
+{
+    const struct user_regs_struct *registers = &thread->registers;
+    if (!will_restart(registers) && (int64_t)registers->rax != -EINTR)
+        return -1;
+    return registers->orig_rax == SYS_restart_syscall
+               ? restarted_system_call(target, registers->rip)
+               : (int64_t)registers->orig_rax;
 }
 
 static struct error *lost_thread(const struct borrowed *thread)
@@ -88,7 +142,12 @@ static struct error *lost_thread(const struct borrowed *thread)
     return error_new("its thread %d ended meanwhile.", thread->id);
 }
 
-static struct error *await_stop(const struct borrowed *thread, int *status)
+static void release_held_threads(struct borrowed *thread)
+{
+    g_clear_pointer(&thread->held_threads, loan_release_other_threads);
+}
+
+static struct error *await_stop(struct borrowed *thread, int *status)
 {
     for (siginfo_t event = {0};; g_usleep(POLL_US)) {
         if (waitid(P_PID, thread->id, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
@@ -96,7 +155,10 @@ static struct error *await_stop(const struct borrowed *thread, int *status)
         *status = event.si_status;
         if (event.si_pid)
             return event.si_code == CLD_TRAPPED ? NULL : lost_thread(thread);
-        if (g_get_monotonic_time() > thread->deadline)
+        int64_t elapsed = g_get_monotonic_time() - thread->start_time;
+        if (elapsed > LONGEST_HOLD_US)
+            release_held_threads(thread);
+        if (elapsed > TIME_LIMIT_US)
             return error_advise(
                 error_new("its thread %d is taking over %d s to load the recorder.", thread->id,
                           TIME_LIMIT_US / 1000000),
@@ -104,17 +166,38 @@ static struct error *await_stop(const struct borrowed *thread, int *status)
     }
 }
 
-static bool save(struct borrowed *thread)
+/* An offset of 0 stands for a variable that was not found. */
+static bool read_thread_local(const struct borrowed *thread, int64_t offset, void *value,
+                              size_t size)
+{
+    off_t at = (off_t)thread->registers.fs_base + offset;
+    return !offset || pread(thread->memory, value, size, at) == (ssize_t)size;
+}
+
+static bool write_thread_local(const struct borrowed *thread, int64_t offset, const void *value,
+                               size_t size)
+{
+    off_t at = (off_t)thread->registers.fs_base + offset;
+    return !offset || pwrite(thread->memory, value, size, at) == (ssize_t)size;
+}
+
+static bool save(struct borrowed *thread, const struct c_library *c_library)
 {
     thread->extended = (struct iovec){thread->extended_bytes, sizeof thread->extended_bytes};
     return ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) == 0 &&
            ptrace(PTRACE_GETSIGMASK, thread->id, sizeof(uint64_t), &thread->signal_mask) == 0 &&
-           ptrace(PTRACE_GETREGSET, thread->id, NT_X86_XSTATE, &thread->extended) == 0;
+           ptrace(PTRACE_GETREGSET, thread->id, NT_X86_XSTATE, &thread->extended) == 0 &&
+           read_thread_local(thread, c_library->errno_offset, &thread->saved_errno, sizeof(int)) &&
+           read_thread_local(thread, c_library->dlerror_offset, &thread->saved_dlerror,
+                             sizeof(address));
 }
 
-static bool restore(struct borrowed *thread)
+static bool restore(struct borrowed *thread, const struct c_library *c_library)
 {
-    return ptrace(PTRACE_SETREGSET, thread->id, NT_X86_XSTATE, &thread->extended) == 0 &&
+    return write_thread_local(thread, c_library->errno_offset, &thread->saved_errno, sizeof(int)) &&
+           write_thread_local(thread, c_library->dlerror_offset, &thread->saved_dlerror,
+                              sizeof(address)) &&
+           ptrace(PTRACE_SETREGSET, thread->id, NT_X86_XSTATE, &thread->extended) == 0 &&
            ptrace(PTRACE_SETSIGMASK, thread->id, sizeof(uint64_t), &thread->signal_mask) == 0 &&
            ptrace(PTRACE_SETREGS, thread->id, NULL, &thread->registers) == 0;
 }
@@ -139,31 +222,15 @@ static GByteArray *frame_extended_state(const struct borrowed *thread)
     return g_byte_array_append(state, (uint8_t *)&(uint32_t){FP_XSTATE_MAGIC2}, sizeof(uint32_t));
 }
 
-/* After an earlier stop, a sleep is in restart_syscall, which fails after a signal frame. Its
- * arguments are still in place, and the C library loads its number just before the call. */
-static uint64_t call_to_repeat(const struct user_regs_struct *registers, int memory)
-{
-    enum { MOVE_TO_EAX = 0xb8 };
-    struct __attribute__((packed)) {
-        uint8_t opcode;
-        uint32_t number;
-    } move = {0};
-    if (registers->orig_rax != SYS_restart_syscall ||
-        pread(memory, &move, sizeof move, (off_t)(registers->rip - sizeof move)) != sizeof move)
-        return registers->orig_rax;
-    bool is_sleep = move.number == SYS_clock_nanosleep || move.number == SYS_nanosleep ||
-                    move.number == SYS_poll || move.number == SYS_futex;
-    return move.opcode == MOVE_TO_EAX && is_sleep ? move.number : registers->orig_rax;
-}
-
 /* Its alternate signal stack is invalid, so the kernel keeps the thread's own. */
-static ucontext_t frame_context(const struct borrowed *thread, int memory, address extended_state)
+static ucontext_t frame_context(const struct borrowed *thread, const struct call *call,
+                                address extended_state)
 {
     enum { SS_SHIFT = 48 };
     struct user_regs_struct from = thread->registers;
-    if (is_in_interrupted_call(&from) && (int64_t)from.rax != -EINTR) {
+    if (will_restart(&from)) {
         from.rip -= SYSCALL_SIZE;
-        from.rax = call_to_repeat(&from, memory);
+        from.rax = (uint64_t)call->system_call; /* restart_syscall fails after a signal frame */
     }
     const uint64_t in_order[] = {from.r8,  from.r9,  from.r10, from.r11, from.r12, from.r13,
                                  from.r14, from.r15, from.rdi, from.rsi, from.rbp, from.rbx,
@@ -177,7 +244,7 @@ static ucontext_t frame_context(const struct borrowed *thread, int memory, addre
 }
 
 struct stack {
-    int memory; /* unlike process_vm_writev, this file makes a stack grow */
+    int memory;
     address top;
     bool has_failed;
 };
@@ -193,22 +260,18 @@ static address push(struct stack *stack, const void *bytes, size_t size, size_t 
 static struct error *write_frame(const struct borrowed *thread, const struct call *call,
                                  struct user_regs_struct *entry)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread->id);
-    struct stack stack = {open(path, O_RDWR | O_CLOEXEC), call->stack - RED_ZONE};
-    if (stack.memory < 0)
-        return error_new("cannot open %s: %s.", path, g_strerror(errno));
+    struct stack stack = {thread->memory, call->stack - RED_ZONE};
     g_autoptr(GByteArray) state = frame_extended_state(thread);
     ucontext_t context =
-        frame_context(thread, stack.memory, push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
+        frame_context(thread, call, push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
     *entry = thread->registers;
     entry->rdi = push(&stack, call->data, call->size, sizeof(uint64_t));
     entry->rsi = call->number;
     push(&stack, &context, sizeof context, 2 * sizeof(uint64_t));
-    entry->rsp = push(&stack, &call->signal_return, sizeof(address), sizeof(address));
+    entry->rsp = push(&stack, &call->c_library.signal_return, sizeof(address), sizeof(address));
     entry->rip = call->function;
     entry->orig_rax = UINT64_MAX; /* so that the kernel restarts nothing */
     entry->eflags &= ~(uint64_t)DIRECTION_FLAG;
-    close(stack.memory);
     return stack.has_failed ? error_new("cannot write to the stack of its thread %d.", thread->id)
                             : NULL;
 }
@@ -218,6 +281,7 @@ static uint64_t signal_bit(int number)
     return number ? UINT64_C(1) << (number - 1) : 0;
 }
 
+/* A message that the program has yet to fetch with dlerror is hidden, or dlopen would free it. */
 static bool enter(const struct borrowed *thread, const struct call *call,
                   const struct user_regs_struct *entry)
 {
@@ -228,27 +292,39 @@ static bool enter(const struct borrowed *thread, const struct call *call,
     uint64_t mask = thread->signal_mask | deferred;
     return ptrace(PTRACE_SETOPTIONS, thread->id, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
            ptrace(PTRACE_SETREGS, thread->id, NULL, entry) == 0 &&
-           ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &mask) == 0;
+           ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &mask) == 0 &&
+           write_thread_local(thread, call->c_library.dlerror_offset, &(address){0},
+                              sizeof(address));
+}
+
+/* How a lock of the C library or of an allocator waits for its holder. */
+static bool is_wait_for_lock(uint64_t system_call)
+{
+    return system_call == SYS_futex || system_call == SYS_sched_yield ||
+           system_call == SYS_nanosleep || system_call == SYS_clock_nanosleep;
 }
 
 /* Runs the thread until it is about to return through our frame. */
-static struct error *await_return(const struct borrowed *thread, address frame,
+static struct error *await_return(struct borrowed *thread, address frame,
                                   struct user_regs_struct *registers)
 {
     for (int status = SYSCALL_STOP;;) {
         bool is_signal = status != SYSCALL_STOP && status >> EVENT_SHIFT == 0;
         ptrace(PTRACE_SYSCALL, thread->id, NULL, (long)(is_signal ? status : 0));
         TRY(await_stop(thread, &status));
-        if (status == SYSCALL_STOP && ptrace(PTRACE_GETREGS, thread->id, NULL, registers) == 0 &&
-            registers->orig_rax == SYS_rt_sigreturn && registers->rsp == frame)
+        if (status != SYSCALL_STOP || ptrace(PTRACE_GETREGS, thread->id, NULL, registers) != 0)
+            continue;
+        if (registers->orig_rax == SYS_rt_sigreturn && registers->rsp == frame)
             return NULL;
+        if (is_wait_for_lock(registers->orig_rax) ||
+            g_get_monotonic_time() - thread->start_time > LONGEST_HOLD_US)
+            release_held_threads(thread);
     }
 }
 
 /* Gets it to the kind of stop that it was in, with its return through the frame still ahead. A
  * seccomp filter may kill for a call that is skipped, so a harmless one takes its place. */
-static struct error *put_off_return(const struct borrowed *thread,
-                                    struct user_regs_struct *registers)
+static struct error *put_off_return(struct borrowed *thread, struct user_regs_struct *registers)
 {
     registers->orig_rax = SYS_getpid;
     registers->rip -= sizeof SIGNAL_RETURN;
@@ -259,24 +335,36 @@ static struct error *put_off_return(const struct borrowed *thread,
     return await_stop(thread, &(int){0});
 }
 
-struct error *call_in_thread(pid_t thread, void *context)
+static struct error *make_call(struct borrowed *thread, const struct call *call)
 {
-    const struct call *call = context;
-    g_autofree struct borrowed *borrowed = g_new0(struct borrowed, 1);
-    borrowed->id = thread;
-    borrowed->deadline = g_get_monotonic_time() + TIME_LIMIT_US;
     int status = 0;
-    TRY(await_stop(borrowed, &status));
+    TRY(await_stop(thread, &status));
     if (status != INTERRUPT_STOP)
         return NULL;
-    if (!save(borrowed))
-        return error_new("cannot read the registers of its thread %d: %s.", thread,
+    if (!save(thread, &call->c_library))
+        return error_new("cannot read the state of its thread %d: %s.", thread->id,
                          g_strerror(errno));
     struct user_regs_struct registers = {0};
-    TRY(write_frame(borrowed, call, &registers));
-    if (!enter(borrowed, call, &registers))
-        return lost_thread(borrowed);
-    TRY(await_return(borrowed, registers.rsp + sizeof(address), &registers));
-    TRY(put_off_return(borrowed, &registers));
-    return restore(borrowed) ? NULL : lost_thread(borrowed);
+    TRY(write_frame(thread, call, &registers));
+    if (!enter(thread, call, &registers))
+        return lost_thread(thread);
+    TRY(await_return(thread, registers.rsp + sizeof(address), &registers));
+    TRY(put_off_return(thread, &registers));
+    return restore(thread, &call->c_library) ? NULL : lost_thread(thread);
+}
+
+struct error *call_in_thread(pid_t thread, struct loan *loan, void *context)
+{
+    const struct call *call = context;
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread);
+    g_autofree struct borrowed *borrowed = g_new(struct borrowed, 1);
+    *borrowed = (struct borrowed){.id = thread,
+                                  .memory = open(path, O_RDWR | O_CLOEXEC),
+                                  .start_time = g_get_monotonic_time(),
+                                  .held_threads = call->takes_locks ? loan : NULL};
+    if (borrowed->memory < 0)
+        return error_new("cannot open %s: %s.", path, g_strerror(errno));
+    struct error *error = make_call(borrowed, call);
+    close(borrowed->memory);
+    return error;
 }

@@ -4,22 +4,30 @@
 
 #include "core_reader/target/target.h"
 
+/* Where things are in the process's C library. */
+struct c_library {
+    address signal_return; /* the code through which a signal handler returns */
+    /* Thread-local variables that a call could change, as offsets from the thread pointer. */
+    int64_t errno_offset, dlerror_offset;
+};
+
+struct error *call_inspect_c_library(struct target *target, struct c_library *c_library);
+
 struct call {
     address function; /* it gets the address of a copy of `data`, and `number` */
     const void *data;
     size_t size;
     uint64_t number;
+    bool takes_locks; /* the other threads then resume as soon as it has to wait */
 
     address stack;           /* what lies below is free, but for the red zone */
-    address signal_return;   /* from call_find_signal_return */
+    int64_t system_call;     /* from interrupted_system_call */
     const int *open_signals; /* two that it must be able to take, or 0s */
+    struct c_library c_library;
 };
 
 /* A thread_task for a struct call. It calls nothing if the thread was about to take a signal. */
 thread_task call_in_thread;
 
-/* The C library's code through which a signal handler returns. */
-struct error *call_find_signal_return(struct target *target, address *at);
-
-/* Whether the kernel will repeat the system call that the stopped thread is in. */
-bool is_in_interrupted_call(const struct user_regs_struct *registers);
+/* The number of the system call in which a stopped thread was waiting, or -1. */
+int64_t interrupted_system_call(struct target *target, const struct thread *thread);

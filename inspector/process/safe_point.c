@@ -3,10 +3,28 @@
 #include "core_reader/runtime.h"
 #include "inspector/process/call.h"
 
+#include <linux/futex.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum { MAX_FRAMES = 512, STACK_ROOM = 96 << 10 };
+
+/* System calls that wait for an event. Neither the C library nor an allocator makes them while it
+ * holds a lock that dlopen needs. Any other call is unsafe: fork has all of malloc's locks while it
+ * is in clone, and malloc_stats has one while it is in write. */
+static const int WAITS_FOR_EVENTS[] = {
+    SYS_read,           SYS_readv,       SYS_recvfrom,      SYS_recvmsg,
+    SYS_recvmmsg,       SYS_accept,      SYS_accept4,       SYS_connect,
+    SYS_poll,           SYS_ppoll,       SYS_select,        SYS_pselect6,
+    SYS_epoll_wait,     SYS_epoll_pwait, SYS_epoll_pwait2,  SYS_io_getevents,
+    SYS_io_uring_enter, SYS_pause,       SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
+    SYS_wait4,          SYS_waitid,      SYS_flock,         SYS_fcntl,
+    SYS_msgrcv,         SYS_semop,       SYS_semtimedop,    SYS_mq_timedreceive};
+
+/* Functions of the C library that take no lock of its own, whatever system call they wait in. */
+static const char *const PLAIN_FUNCTIONS[] = {
+    "write", "writev", "send",  "sendto",  "sendmsg",           "sendfile",
+    "open",  "open64", "ioctl", "syscall", "pthread_mutex_lock"};
 
 enum owner { PROGRAM, C_LIBRARY, DYNAMIC_LINKER, ALLOCATOR };
 
@@ -56,43 +74,92 @@ static size_t skip_frames_of(enum owner owner, const struct modules *modules, co
     return depth;
 }
 
-/* Whether it sleeps in a call that the program made. malloc waits on a futex too, so for that only
- * the function that was called tells. */
-static bool is_idle(struct target *target, const struct thread *thread, address outermost_c_frame)
+/* With its debug symbols, the C library also calls `write` __libc_write or __GI___libc_write. */
+static bool is_in_function(struct target *target, address pc, const char *name)
 {
-    static const char *const sleeping[] = {"pthread_cond_", "sem_", "syscall", "cnd_"};
-    if (!is_in_interrupted_call(&thread->registers))
-        return false;
-    uint64_t call = thread->registers.orig_rax;
-    if (call != SYS_futex && call != SYS_restart_syscall)
-        return true;
     struct symbol function;
-    if (!target_symbol_at(target, outermost_c_frame, &function))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(sleeping); i++) {
-        if (strstr(function.name, sleeping[i]))
-            return true;
-    }
-    return call == SYS_restart_syscall;
+    g_autofree char *alias_end = g_strconcat("_", name, NULL);
+    return target_symbol_at(target, pc, &function) &&
+           (g_str_equal(function.name, name) || g_str_has_suffix(function.name, alias_end));
 }
 
-/* From the inside: perhaps a sleep in the C library, then the program, then only what starts a
- * thread. That leaves out signal handlers, and callbacks from such as dl_iterate_phdr. */
+/* glibc's own locks wait with FUTEX_WAIT. FUTEX_WAIT_BITSET is how its condition variables,
+ * semaphores and pthread_join wait. */
+static bool waits_for_event(struct target *target, const struct thread *thread, int64_t call)
+{
+    if (call == SYS_futex)
+        return (thread->registers.rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+               !is_in_function(target, thread->registers.rip, "syscall");
+    for (size_t i = 0; i < G_N_ELEMENTS(WAITS_FOR_EVENTS); i++) {
+        if (call == WAITS_FOR_EVENTS[i])
+            return true;
+    }
+    return false;
+}
+
+/* Sleeps, and waits in a plain function, are safe as far as the C library goes. */
+static bool waits_plainly(struct target *target, int64_t call, address called_function)
+{
+    if (call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_restart_syscall)
+        return true;
+    for (size_t i = 0; call >= 0 && i < G_N_ELEMENTS(PLAIN_FUNCTIONS); i++) {
+        if (is_in_function(target, called_function, PLAIN_FUNCTIONS[i]))
+            return true;
+    }
+    return false;
+}
+
+/* An allocator in the executable waits plainly for one lock while it holds another. That takes a
+ * second thread. */
+static bool waits_safely(const struct modules *modules, const struct thread *thread,
+                         address called_function)
+{
+    struct target *target = modules->target;
+    int64_t call = interrupted_system_call(target, thread);
+    bool may_be_allocator = modules->executable_allocates && target_threads(target)->len > 1;
+    return waits_for_event(target, thread, call) ||
+           (!may_be_allocator && waits_plainly(target, call, called_function));
+}
+
+static bool is_in_signal_handler(const GArray *frames)
+{
+    for (size_t depth = 1; depth < frames->len; depth++) {
+        if (frame_at(frames, depth)->is_interrupted)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the frames from `depth` on are those that start a thread: the C library's, and for the
+ * main thread __libc_start_main and the program's entry point. */
+static bool is_thread_start(const struct modules *modules, const struct thread *thread,
+                            const GArray *frames, size_t depth)
+{
+    size_t rest = frames->len - skip_frames_of(C_LIBRARY, modules, frames, depth);
+    if (rest != 1 || thread->id != target_info(modules->target)->pid)
+        return rest == 0;
+    address outermost = frame_at(frames, frames->len - 2)->pc - 1;
+    return is_in_function(modules->target, outermost, "libc_start_main") ||
+           is_in_function(modules->target, outermost, "libc_start_main_impl");
+}
+
+/* The frames must be, from the inside: perhaps a safe wait in the C library, then the program's,
+ * then those that start a thread. That leaves out callbacks, as from fork or dl_iterate_phdr. */
 static bool holds_no_lock(const struct modules *modules, const struct thread *thread,
                           const GArray *frames)
 {
     size_t program = skip_frames_of(C_LIBRARY, modules, frames, 0);
-    size_t start_up = skip_frames_of(PROGRAM, modules, frames, program);
-    size_t entry = skip_frames_of(C_LIBRARY, modules, frames, start_up);
-    bool is_main = thread->id == target_info(modules->target)->pid;
-    if (program == start_up || frames->len == MAX_FRAMES || frames->len - entry > is_main)
+    size_t start = skip_frames_of(PROGRAM, modules, frames, program);
+    if (program == start || frames->len == MAX_FRAMES || is_in_signal_handler(frames) ||
+        !is_thread_start(modules, thread, frames, start))
         return false;
-    for (size_t depth = 1; depth < frames->len; depth++) {
-        if (frame_at(frames, depth)->is_interrupted)
-            return false;
-    }
-    return program ? is_idle(modules->target, thread, frame_at(frames, program - 1)->pc)
-                   : !modules->executable_allocates;
+    if (program > 0)
+        return waits_safely(modules, thread, frame_at(frames, program - 1)->pc - 1);
+    /* Where unwinding stops early, a callback could be hidden. Code that a JIT compiler made never
+     * has unwinding tables, and is no callback of the C library. */
+    bool is_whole = start < frames->len ||
+                    !target_module_path(modules->target, frame_at(frames, start - 1)->pc);
+    return is_whole && !modules->executable_allocates;
 }
 
 /* Only on the thread's own stack, since nothing tells where a coroutine's ends. */
@@ -125,25 +192,37 @@ static bool is_in_dynamic_linker(const struct modules *modules, const GArray *fr
     return false;
 }
 
-struct safe_point safe_point_find(struct program *program)
+static struct safe_point try_thread(struct program *program, const struct modules *modules,
+                                    const struct thread *thread, const GArray *frames)
+{
+    if (!holds_no_lock(modules, thread, frames))
+        return (struct safe_point){0};
+    address stack = program->runtime->spare_stack
+                        ? program->runtime->spare_stack(program, thread, frames)
+                        : thread->registers.rsp;
+    if (!has_room(program->target, thread, stack))
+        return (struct safe_point){0};
+    return (struct safe_point){thread->id, stack, interrupted_system_call(program->target, thread)};
+}
+
+struct safe_point safe_point_find(struct program *program, enum call_purpose purpose)
 {
     struct target *target = program->target;
     struct modules modules = find_modules(target);
     const GArray *threads = target_threads(target);
     struct safe_point found = {0};
-    for (size_t i = 0; i < threads->len; i++) {
+    for (size_t i = 0; i < threads->len && !(found.thread && purpose == TO_ACTIVATE); i++) {
         const struct thread *thread = &g_array_index(threads, struct thread, i);
         g_autoptr(GArray) frames = target_native_stack(target, thread, MAX_FRAMES);
-        /* Its constructors may want a lock that our thread has, which would wait for dlopen's. */
-        if (is_in_dynamic_linker(&modules, frames))
+        /* A constructor that it runs may want a lock of the borrowed thread, whose dlopen would
+         * wait for the constructor. */
+        if (purpose == TO_LOAD && is_in_dynamic_linker(&modules, frames))
             return (struct safe_point){0};
-        if (found.thread || !holds_no_lock(&modules, thread, frames))
-            continue;
-        address stack = program->runtime->spare_stack
-                            ? program->runtime->spare_stack(program, thread, frames)
-                            : thread->registers.rsp;
-        if (has_room(target, thread, stack))
-            found = (struct safe_point){thread->id, stack};
+        if (!found.thread)
+            found = try_thread(program, &modules, thread, frames);
     }
+    bool (*can_activate)(struct program *) = program->runtime->can_activate;
+    if (found.thread && purpose == TO_ACTIVATE && can_activate && !can_activate(program))
+        return (struct safe_point){0};
     return found;
 }

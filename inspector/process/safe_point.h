@@ -7,6 +7,9 @@
 struct safe_point {
     pid_t thread; /* 0 when there is none */
     address stack;
+    int64_t system_call; /* in which the thread waits, or -1 */
 };
 
-struct safe_point safe_point_find(struct program *program);
+enum call_purpose { TO_LOAD, TO_ACTIVATE };
+
+struct safe_point safe_point_find(struct program *program, enum call_purpose purpose);

@@ -15,6 +15,8 @@ from support.ruby import RUBIES
 from support.subjects import OnRuntime
 
 MODES = ["malloc", "threads", "sleep"]
+LOCKING_MODES = ["fork", "system", "dlopen"]  # of the service in C
+JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 
 
 class Service(OnRuntime):
@@ -68,9 +70,9 @@ def assert_unharmed(process, may_be_interrupted=False):
     assert may_be_interrupted or not process.facts["total"].get("interruptions")
 
 
-def soak(service, mode):
+def soak(service, mode, env=None):
     """One attach to a new process. Returns the seconds that it took."""
-    with Process(*service.command(mode)) as process:
+    with Process(*service.command(mode), env=env) as process:
         start = time.monotonic()
         gcwhy("record", "-p", process.pid, "--duration", "1ms")
         seconds = time.monotonic() - start

@@ -1,7 +1,9 @@
 /* A service to attach to, which checks its own results and system calls. Its argument says what it
- * does between requests: "malloc", "threads" or "sleep". A request is a line on stdin. */
+ * does between requests: "malloc", "threads" or "sleep"; or, beside other threads, "fork", "system"
+ * or "dlopen", in which the C library holds locks. A request is a line on stdin. */
 #include "probe.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -99,11 +101,33 @@ static int sleep_until_request(int epoll)
     return count > 0;
 }
 
+static void fork_and_wait(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    check(waitpid(child, NULL, 0) == child);
+}
+
+static void load_and_unload(void)
+{
+    void *library = dlopen("libresolv.so.2", RTLD_NOW);
+    check(library && dlclose(library) == 0);
+    usleep(100);
+}
+
 static int has_request(const char *mode, int epoll)
 {
     if (strcmp(mode, "sleep") == 0)
         return sleep_until_request(epoll);
-    churn();
+    if (strcmp(mode, "fork") == 0)
+        fork_and_wait();
+    else if (strcmp(mode, "system") == 0)
+        check(system("true") == 0); /* NOLINT(cert-env33-c) */
+    else if (strcmp(mode, "dlopen") == 0)
+        load_and_unload();
+    else
+        churn();
     return poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) > 0;
 }
 
@@ -120,7 +144,7 @@ int main(int count, char **arguments)
 {
     static char room[1 << 16];
     const char *mode = arguments[count - 1];
-    int thread_count = strcmp(mode, "threads") == 0 ? THREADS : 0;
+    int thread_count = strcmp(mode, "malloc") == 0 || strcmp(mode, "sleep") == 0 ? 0 : THREADS;
     pthread_t threads[THREADS];
     stack_t alternate = {.ss_sp = room, .ss_size = sizeof room};
     sigset_t blocked;
