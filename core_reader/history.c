@@ -28,6 +28,7 @@ struct history_reader {
     GHashTable *charge_at;      /* offset → struct charge */
     GHashTable *given_warnings; /* a set of interned text */
     int64_t oldest_lost_events; /* at the first read, and until then -1 */
+    struct snapshot *at_exit;
     struct history history;
 };
 
@@ -81,8 +82,14 @@ struct error *history_reader_open_ring(int descriptor, struct program *live,
     return NULL;
 }
 
+struct error *history_reader_continue_in(struct history_reader *reader, int copy)
+{
+    return ring_reader_continue_in(reader->ring, copy);
+}
+
 void history_reader_destroy(struct history_reader *reader)
 {
+    g_clear_pointer(&reader->at_exit, snapshot_destroy);
     if (reader->names)
         stack_names_destroy(reader->names);
     if (!reader->program)
@@ -172,6 +179,54 @@ static struct error *read_warning_record(struct history_reader *reader, uint32_t
     return NULL;
 }
 
+/* Unsigned, since a damaged ring may hold any numbers. */
+static int64_t wrapping_sum(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static int64_t since_start(const struct ring_header *header, int64_t moment_ns)
+{
+    return (int64_t)((uint64_t)moment_ns - (uint64_t)header->start_ns);
+}
+
+static int64_t since_epoch(const struct ring_header *header, int64_t moment_ns)
+{
+    return wrapping_sum(header->started_at, since_start(header, moment_ns));
+}
+
+static void add_figure(const struct ring_reader *ring, const struct ring_figure *figure,
+                       bool is_counter, struct figures *figures)
+{
+    const char *name = ring_reader_intern(ring, figure->name);
+    const char *unit = ring_reader_intern(ring, figure->unit);
+    const char *note = ring_reader_intern(ring, figure->note);
+    const char *set_by = ring_reader_intern(ring, figure->set_by);
+    if (name && is_counter)
+        figures_add_counter(figures, (struct counter){name, figure->value, unit, note});
+    else if (name && set_by)
+        figures_add_setting(
+            figures, (struct setting){name, figure->value, figure->fraction, unit, note, set_by});
+}
+
+static struct error *read_figures_record(struct history_reader *reader, uint32_t offset)
+{
+    struct ring_figures record;
+    struct ring_figure all[MAX_COUNTERS + MAX_SETTINGS];
+    TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
+    size_t count = MIN((size_t)record.counter_count + record.setting_count, G_N_ELEMENTS(all));
+    TRY(ring_reader_copy(reader->ring, offset + sizeof record, all, count * sizeof *all));
+    struct figures figures = {record.heap_size};
+    for (size_t i = 0; i < count; i++)
+        add_figure(reader->ring, &all[i], i < record.counter_count, &figures);
+    g_clear_pointer(&reader->at_exit, snapshot_destroy);
+    reader->history.at_exit = reader->at_exit = snapshot_create();
+    reader->at_exit->parts = SNAPSHOT_COUNTERS;
+    reader->at_exit->taken_at = since_epoch(&reader->ring->header, record.taken_ns);
+    snapshot_add_figures(reader->at_exit, &figures);
+    return NULL;
+}
+
 static struct error *read_records(struct history_reader *reader)
 {
     const GArray *offsets = reader->ring->records;
@@ -183,6 +238,8 @@ static struct error *read_records(struct history_reader *reader)
             TRY(read_stack_record(reader, offset));
         else if (record.type == RING_WARNING)
             TRY(read_warning_record(reader, offset));
+        else if (record.type == RING_FIGURES)
+            TRY(read_figures_record(reader, offset));
         else
             TRY(read_file_record(reader, offset));
     }
@@ -238,22 +295,6 @@ static struct error *read_allocations(struct history_reader *reader)
         g_array_append_val(reader->history.allocations, total);
     }
     return NULL;
-}
-
-/* Unsigned, since a damaged ring may hold any numbers. */
-static int64_t wrapping_sum(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-static int64_t since_start(const struct ring_header *header, int64_t moment_ns)
-{
-    return (int64_t)((uint64_t)moment_ns - (uint64_t)header->start_ns);
-}
-
-static int64_t since_epoch(const struct ring_header *header, int64_t moment_ns)
-{
-    return wrapping_sum(header->started_at, since_start(header, moment_ns));
 }
 
 static void add_event(struct history_reader *reader, const struct ring_event *event)

@@ -74,6 +74,7 @@ struct history {
     bool times_are_lower_bounds;
     bool times_are_disturbed; /* by breakpoints */
     struct sampling sampling;
+    const struct snapshot *at_exit; /* the counters and settings, once the program has left them */
 
     GArray *stacks;      /* of struct stack */
     GArray *collections; /* of struct collection */
@@ -93,6 +94,9 @@ struct error *history_reader_open(struct program *program, struct history_reader
  * Frames are named from the live program, or if that is NULL from the files that the ring lists. */
 struct error *history_reader_open_ring(int descriptor, struct program *live,
                                        struct history_reader **reader);
+
+/* For the ring in a process's memory, once the process has handed over a copy at its exit. */
+struct error *history_reader_continue_in(struct history_reader *reader, int copy);
 
 void history_reader_destroy(struct history_reader *reader);
 DEFINE_CLEANUP(history_reader)

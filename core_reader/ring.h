@@ -15,7 +15,8 @@
 #define RING_MAGIC "gcwhyrng"
 
 enum {
-    RING_VERSION = 1,
+    RING_VERSION = 2, /* 1 is the same without RING_FIGURES */
+    RING_OLDEST_VERSION = 1,
     RING_MAX_EVENTS = 1 << 24,
     RING_MAX_ARENA = 1 << 28,
     RING_MAX_FRAMES = 128,
@@ -106,7 +107,14 @@ struct ring_event {
     uint64_t check;
 };
 
-enum ring_record_type { RING_STACK = 1, RING_MODULE, RING_SCRIPT, RING_WARNING, RING_PLUGIN };
+enum ring_record_type {
+    RING_STACK = 1,
+    RING_MODULE,
+    RING_SCRIPT,
+    RING_WARNING,
+    RING_PLUGIN,
+    RING_FIGURES,
+};
 
 struct ring_record {
     uint32_t type;
@@ -148,6 +156,23 @@ struct ring_frame {
 struct ring_warning {
     struct ring_record record;
     ring_text message;
+};
+
+/* A counter or a setting, as figures.h has them. */
+struct ring_figure {
+    int64_t value;
+    double fraction;
+    ring_text name, unit;
+    ring_text note; /* a counter's caveat, or a setting's origin */
+    ring_text set_by;
+};
+
+/* The runtime's counters and settings at the program's exit. */
+struct ring_figures {
+    struct ring_record record;
+    int64_t taken_ns, heap_size;
+    uint32_t counter_count, setting_count;
+    struct ring_figure all[]; /* the counters come first */
 };
 
 /* An ELF file with code in it (RING_MODULE; the oldest is the executable), or the file that an

@@ -44,9 +44,9 @@ static struct error *read_header(struct ring_reader *reader)
     TRY(read_bytes(reader, 0, header, sizeof *header));
     if (memcmp(header->magic, RING_MAGIC, sizeof header->magic) != 0)
         return damaged("its header is missing");
-    if (header->version != RING_VERSION)
+    if (header->version < RING_OLDEST_VERSION || header->version > RING_VERSION)
         return error_advise(
-            error_new("the recorder's ring has format %u, and this gcwhy reads format %d.",
+            error_new("the recorder's ring has format %u, and this gcwhy reads formats up to %d.",
                       header->version, RING_VERSION),
             "Read it with the gcwhy that recorded it, or a later one.");
     if (header->event_capacity == 0 || header->event_capacity > RING_MAX_EVENTS ||
@@ -84,7 +84,7 @@ struct error *ring_reader_find(struct target *target, struct ring_reader **reade
                    : NULL;
 }
 
-struct error *ring_reader_map(int descriptor, struct ring_reader **reader)
+static struct error *map_file(int descriptor, const char **bytes, uint64_t *size)
 {
     struct stat status;
     void *mapped = MAP_FAILED;
@@ -92,7 +92,21 @@ struct error *ring_reader_map(int descriptor, struct ring_reader **reader)
         mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (mapped == MAP_FAILED)
         return error_new("cannot map the recorder's ring: %s.", g_strerror(errno));
-    return start((struct ring_reader){.mapped = mapped, .size = (uint64_t)status.st_size}, reader);
+    *bytes = mapped;
+    *size = (uint64_t)status.st_size;
+    return NULL;
+}
+
+struct error *ring_reader_map(int descriptor, struct ring_reader **reader)
+{
+    struct ring_reader source = {0};
+    TRY(map_file(descriptor, &source.mapped, &source.size));
+    return start(source, reader);
+}
+
+struct error *ring_reader_continue_in(struct ring_reader *reader, int copy)
+{
+    return reader->mapped ? NULL : map_file(copy, &reader->mapped, &reader->size);
 }
 
 void ring_reader_destroy(struct ring_reader *reader)

@@ -27,6 +27,9 @@ struct error *ring_reader_map(int descriptor, struct ring_reader **reader);
 void ring_reader_destroy(struct ring_reader *reader);
 DEFINE_CLEANUP(ring_reader)
 
+/* Has a reader of a process's memory read a later copy of the same ring from now on. */
+struct error *ring_reader_continue_in(struct ring_reader *reader, int copy);
+
 /* Every stack that a new event names is among the records so far. */
 struct error *ring_reader_advance(struct ring_reader *reader);
 

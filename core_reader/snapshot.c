@@ -34,6 +34,13 @@ void snapshot_destroy(struct snapshot *snapshot)
     g_free(snapshot);
 }
 
+void snapshot_add_figures(struct snapshot *snapshot, const struct figures *figures)
+{
+    snapshot->heap_size = figures->heap_size ?: snapshot->heap_size;
+    g_array_append_vals(snapshot->counters, figures->counters, figures->counter_count);
+    g_array_append_vals(snapshot->settings, figures->settings, figures->setting_count);
+}
+
 void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error)
 {
     if (!error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core_reader/error.h"
+#include "core_reader/figures.h"
 #include "core_reader/frame.h"
 
 #include <stdint.h>
@@ -21,22 +22,6 @@ enum snapshot_part {
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
     SNAPSHOT_WHOLE_HEAP = SNAPSHOT_OBJECTS | SNAPSHOT_REFS,
-};
-
-struct counter {
-    const char *name; /* the runtime's own */
-    int64_t value;
-    const char *unit;   /* "words", or NULL for a plain count */
-    const char *caveat; /* NULL when the value is exact; else why it is not */
-};
-
-struct setting {
-    const char *name;
-    int64_t value;
-    double fraction; /* in place of the value, unless it is 0 */
-    const char *unit;
-    const char *origin; /* "default", "environment" or "program"; NULL when unknown */
-    const char *set_by; /* how to change it: "OCAMLRUNPARAM=s or Gc.set" */
 };
 
 struct thread_stack {
@@ -79,6 +64,8 @@ struct omission {
 struct snapshot *snapshot_create(void);
 void snapshot_destroy(struct snapshot *snapshot);
 DEFINE_CLEANUP(snapshot)
+
+void snapshot_add_figures(struct snapshot *snapshot, const struct figures *figures);
 
 /* Notes an error, if there is one, as something missing from a part, and drops it. */
 void snapshot_omit(struct snapshot *snapshot, enum snapshot_part part, struct error *error);

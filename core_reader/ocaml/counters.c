@@ -1,52 +1,17 @@
-/* The counters of Gc.quick_stat, summed over the domains, running or ended. */
+/* Reads the counters, summed over the domains that are running or have ended, and the settings. */
 #include "core_reader/ocaml/parts.h"
 
+#include "core_reader/ocaml/figures.h"
 #include "core_reader/ocaml/instructions.h"
 #include "core_reader/ocaml/regions.h"
-
-struct counts {
-    uint64_t minor_words, promoted_words, major_words, forced_major_collections;
-    uint64_t minor_collections, major_collections, compactions;
-    uint64_t heap_words, top_heap_words;
-};
-
-enum { WORD_COUNTS_SIZE = 3 * WORD }; /* alloc_stats begins as struct counts does */
-
-static uint64_t words_in_double(uint64_t bits)
-{
-    double words = as_double(bits);
-    return words >= 0 && words < 0x1p63 ? (uint64_t)words : 0;
-}
 
 static struct error *count_ocaml4(const struct ocaml *ocaml, const struct domain *domain,
                                   struct counts *counts)
 {
-    const struct state_layout *layout = &ocaml->version->state;
     uint64_t allocated_words;
     TRY(ocaml_global(ocaml->target, "caml_allocated_words", &allocated_words));
-    *counts = (struct counts){
-        .minor_words = words_in_double(state_word(domain, layout->minor_words)),
-        .promoted_words = words_in_double(state_word(domain, layout->promoted_words)),
-        .major_words = words_in_double(state_word(domain, layout->major_words)) + allocated_words,
-        .forced_major_collections = state_word(domain, layout->forced_major_collections),
-        .minor_collections = state_word(domain, STATE4_MINOR_COLLECTIONS),
-        .major_collections = state_word(domain, STATE4_MAJOR_COLLECTIONS),
-        .compactions = state_word(domain, STATE4_COMPACTIONS),
-        .heap_words = state_word(domain, STATE4_HEAP_WORDS),
-        .top_heap_words = state_word(domain, STATE4_TOP_HEAP_WORDS),
-    };
+    *counts = counts_of_ocaml4(ocaml->version, domain->state, allocated_words);
     return NULL;
-}
-
-static void add_domain5(const struct ocaml *ocaml, const struct domain *domain,
-                        struct counts *counts)
-{
-    const struct state_layout *layout = &ocaml->version->state;
-    counts->minor_words += state_word(domain, layout->minor_words);
-    counts->promoted_words += state_word(domain, layout->promoted_words);
-    counts->major_words +=
-        state_word(domain, layout->major_words) + STATE_FIELD(domain, allocated_words);
-    counts->forced_major_collections += state_word(domain, layout->forced_major_collections);
 }
 
 static struct error *count_collections5(const struct ocaml *ocaml, struct counts *counts)
@@ -68,28 +33,19 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
     struct target *target = world->ocaml->target;
     address of_ended_domains;
     TRY(ocaml_locked_static(target, "caml_accum_orphan_alloc_stats", &of_ended_domains));
-    TRY(target_read(target, of_ended_domains, counts, WORD_COUNTS_SIZE));
+    TRY(target_read(target, of_ended_domains, counts, offsetof(struct counts, forced_major_collections)));
     TRY(target_read_word(target, of_ended_domains + world->ocaml->version->forced_in_stats,
                          &counts->forced_major_collections));
     if (counts->promoted_words > counts->major_words + counts->minor_words ||
         counts->minor_words > INT64_MAX)
         return error_new("the counters of domains that have ended are not where gcwhy expects.");
     for (size_t i = 0; i < world->domains->len; i++)
-        add_domain5(world->ocaml, world->domains->pdata[i], counts);
+        counts_add_domain(counts, world->ocaml->version, ((struct domain *)world->domains->pdata[i])->state);
     struct heap_stats stats;
     TRY(shared_heap_stats(world, &stats));
     counts->heap_words = stats.pool_words + stats.large_words;
     counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
     return count_collections5(world->ocaml, counts);
-}
-
-static void add(struct snapshot *snapshot, const char *name, uint64_t value, const char *caveat)
-{
-    struct counter counter = {.name = name,
-                              .value = (int64_t)value,
-                              .unit = g_str_has_suffix(name, "_words") ? "words" : NULL,
-                              .caveat = caveat};
-    g_array_append_val(snapshot->counters, counter);
 }
 
 struct error *read_counters(const struct world *world, struct snapshot *snapshot)
@@ -99,33 +55,42 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
     TRY(version->has_domains ? count_ocaml5(world, &counts)
                              : count_ocaml4(world->ocaml, world->domains->pdata[0], &counts));
 
-    const char *sum_doubt = world->lacks_domains ? "a domain was starting or ending" : NULL;
-    const char *promotion_doubt =
-        world->phase == IN_MINOR ? "a minor collection was in progress" : sum_doubt;
-    const char *young_doubt = promotion_doubt;
-    uint64_t heap_words = counts.heap_words;
+    struct count_caveats caveats = {
+        .of_sums = world->lacks_domains ? "a domain was starting or ending" : NULL,
+        .of_promotions = world->phase == IN_MINOR ? "a minor collection was in progress" : NULL};
     for (size_t i = 0; i < world->domains->len; i++) {
         const struct domain *domain = world->domains->pdata[i];
-        counts.minor_words +=
-            (state_word(domain, version->state.young_end) - domain->young_ptr) / WORD;
-        heap_words += state_word(domain, version->state.minor_heap_words);
-        young_doubt = young_doubt ? young_doubt : domain->young_doubt;
+        counts_add_minor_heap(&counts, version, domain->state, domain->young_ptr);
+        caveats.of_minor_words = caveats.of_minor_words ?: domain->young_doubt;
     }
-    snapshot->heap_size = (int64_t)(heap_words * WORD);
-
-    add(snapshot, "minor_collections", counts.minor_collections, NULL);
-    add(snapshot, "major_collections", counts.major_collections, NULL);
-    add(snapshot, "forced_major_collections", counts.forced_major_collections, sum_doubt);
-    add(snapshot, "compactions", counts.compactions, NULL);
-    add(snapshot, "minor_words", counts.minor_words, young_doubt);
-    add(snapshot, "promoted_words", counts.promoted_words, promotion_doubt);
-    add(snapshot, "major_words", counts.major_words, promotion_doubt);
-    add(snapshot, "heap_words", counts.heap_words, sum_doubt);
-    add(snapshot, "top_heap_words", counts.top_heap_words, sum_doubt);
-    if (!version->has_domains)
-        add(snapshot, "heap_chunks", state_word(world->domains->pdata[0], STATE4_HEAP_CHUNKS),
-            NULL);
+    struct figures figures = {0};
+    ocaml_add_counters(&figures, version, &counts, caveats);
+    snapshot_add_figures(snapshot, &figures);
     return NULL;
+}
+
+static bool find_variable(void *target, const char *name, uint64_t *at)
+{
+    struct symbol symbol = {0};
+    bool is_found = target_symbol(target, name, &symbol);
+    *at = symbol.start;
+    return is_found;
+}
+
+static bool read_variable(void *target, uint64_t at, uint64_t *word)
+{
+    return succeeded(target_read_word(target, at, word));
+}
+
+struct error *read_settings(const struct world *world, struct snapshot *snapshot)
+{
+    const struct domain *main_domain = world->domains->pdata[0];
+    struct ocaml_variables variables = {world->ocaml->target, find_variable, read_variable};
+    struct figures figures = {0};
+    bool is_whole =
+        ocaml_add_settings(&figures, world->ocaml->version, main_domain->state, &variables);
+    snapshot_add_figures(snapshot, &figures);
+    return is_whole ? NULL : error_new("the variables of some settings cannot be read.");
 }
 
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
@@ -153,7 +118,7 @@ struct error *read_allocation_counts(const struct ocaml *ocaml, const struct dom
         TRY(target_read(ocaml->target, STATE_FIELD(domain, shared_heap) + SHARED_HEAP_STATS, &stats,
                         sizeof stats));
         counts.heap_words = stats.pool_words + stats.large_words;
-        add_domain5(ocaml, domain, &counts);
+        counts_add_domain(&counts, ocaml->version, domain->state);
     } else {
         TRY(count_ocaml4(ocaml, domain, &counts));
     }

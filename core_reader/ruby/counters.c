@@ -1,6 +1,7 @@
-/* The main counters of GC.stat. */
+/* The main counters of GC.stat, and the settings. */
 #include "core_reader/ruby/parts.h"
 
+#include "core_reader/ruby/figures.h"
 #include "core_reader/ruby/pages.h"
 
 enum { NS_PER_MS = 1000000 };
@@ -86,6 +87,21 @@ struct error *ruby_read_counters(struct vm *vm, struct snapshot *snapshot)
     if (!doubt)
         snapshot->heap_size = (int64_t)(pages * vm->layout->space.page_size);
     return g_steal_pointer(&doubt);
+}
+
+struct error *ruby_read_settings(struct vm *vm, struct snapshot *snapshot)
+{
+    uint64_t defaults[RUBY_PARAMETERS];
+    size_t offset = ruby_find_parameters(vm->data.initial, vm->data.initial_size, defaults);
+    if (!offset)
+        return error_new("the RUBY_GC_ settings cannot be found, as this Ruby has other defaults.");
+    struct ruby_parameters values;
+    address at = vm->data.range.start + offset - offsetof(struct ruby_parameters, others);
+    TRY(target_read(vm->target, at, &values, sizeof values));
+    struct figures figures = {0};
+    ruby_add_settings(&figures, vm->layout, &values, defaults, space_has(vm, SPACE_IS_DISABLED));
+    snapshot_add_figures(snapshot, &figures);
+    return vm_take_failure(vm);
 }
 
 /* A Ractor's cache has a free list, a page and a count for each heap. */

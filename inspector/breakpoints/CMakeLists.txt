@@ -1,7 +1,8 @@
 target_sources(gcwhy_objects PRIVATE
   boehm.c calls.c exits.c follower.c ocaml.c ruby.c stand_in.c traps.c
   # The recorder's own logic: see its self.h.
-  ../recorder/memory_file.c ../recorder/ring_files.c ../recorder/ring_stacks.c
+  ../recorder/files.c ../recorder/loader.c ../recorder/memory_file.c
+  ../recorder/resource_limits.c ../recorder/ring_files.c ../recorder/ring_stacks.c
   ../recorder/ring_writer.c
   ../recorder/boehm/collections.c ../recorder/ruby/collections.c
   ../recorder/ocaml/collections.c ../recorder/ocaml/pause.c ../recorder/ocaml/runtime.c

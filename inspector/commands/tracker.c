@@ -105,7 +105,7 @@ static int64_t pause_ns(struct tracker *tracker)
     struct ring_header header;
     if (!tracker->ring ||
         !succeeded(target_read(tracker->target, tracker->ring, &header, sizeof header)) ||
-        header.version != RING_VERSION)
+        header.version < RING_OLDEST_VERSION || header.version > RING_VERSION)
         return -1;
     tracker->time_flags |= header.flags & RING_TIMES_ARE_LOWER_BOUNDS;
     return header.pause_ns;

@@ -2,10 +2,13 @@
 
 #include "inspector/recorder/announcement.h"
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/environment.h"
+#include "inspector/recorder/ring_writer.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,8 +17,9 @@
 
 enum { COLLECTORS = 2 };
 
-static struct collector_address launcher;
+static struct guest launcher;
 static struct control *control;
+static struct collector_address guest_with_ring; /* the one that has its descriptor, if any */
 
 void announce_init(void)
 {
@@ -23,13 +27,26 @@ void announce_init(void)
     const char *token = getenv(COLLECTOR_TOKEN_VARIABLE);
     if (!name || !token)
         return;
-    memcpy(launcher.name, name, strnlen(name, sizeof launcher.name));
-    memcpy(launcher.token, token, strnlen(token, sizeof launcher.token));
+    memcpy(launcher.address.name, name, strnlen(name, ANNOUNCEMENT_NAME_SIZE));
+    memcpy(launcher.address.token, token, strnlen(token, ANNOUNCEMENT_TOKEN_SIZE));
+    launcher.wants_exit = (uint64_t)environment_number(COLLECTOR_WAIT_VARIABLE);
 }
 
 void announce_through(struct control *page)
 {
     control = page;
+}
+
+/* The one that started the program is number 0, and the guest 1. NULL for one that is not there. */
+static const struct guest *collector_at(size_t index)
+{
+    const struct guest *collector = index == 0 ? &launcher : control ? &control->guest : NULL;
+    return collector && *collector->address.name ? collector : NULL;
+}
+
+bool announce_has_collector(void)
+{
+    return collector_at(0) || collector_at(1);
 }
 
 /* Once a collector has ended, anybody can take its socket's name. */
@@ -47,8 +64,7 @@ static int connect_to(const struct collector_address *collector)
     size_t length = strnlen(collector->name, sizeof collector->name);
     memcpy(place.sun_path + 1, collector->name, length);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
-    int connection =
-        length ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0 ||
         (connect(connection, (struct sockaddr *)&place, size) == 0 && is_trusted(connection)))
         return connection;
@@ -56,9 +72,11 @@ static int connect_to(const struct collector_address *collector)
     return -1;
 }
 
-static bool send_announcement(int connection, struct announcement *announcement, int descriptor)
+static bool send_announcement(int connection, const struct collector_address *collector,
+                              struct announcement announcement, int descriptor)
 {
-    struct iovec content = {announcement, sizeof *announcement};
+    memcpy(announcement.token, collector->token, sizeof announcement.token);
+    struct iovec content = {&announcement, sizeof announcement};
     struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
     union {
         struct cmsghdr header;
@@ -84,40 +102,103 @@ static bool await_reply(int connection, int limit_ms)
     return recv(connection, &byte, sizeof byte, 0) > 0;
 }
 
-/* A collector that is gone or busy holds the program up only at its exit. */
-static void announce(struct announcement announcement, int descriptor)
+/* Returns 0 or an errno. It never waits, even for a collector that is stopped. */
+static int deliver(const struct collector_address *collector, struct announcement announcement,
+                   int descriptor)
 {
-    const struct collector_address *collectors[COLLECTORS] = {&launcher,
-                                                              control ? &control->guest : NULL};
-    for (size_t i = 0; i < COLLECTORS && collectors[i]; i++) {
-        int connection = connect_to(collectors[i]);
-        if (connection < 0)
-            continue;
-        memcpy(announcement.token, collectors[i]->token, sizeof announcement.token);
-        if (send_announcement(connection, &announcement, descriptor) &&
-            announcement.kind == ANNOUNCE_EXIT && await_reply(connection, EXIT_WAIT_MS))
-            await_reply(connection, EXTENDED_EXIT_WAIT_MS);
-        close(connection);
+    errno = EACCES; /* stays if the collector is not trusted */
+    int connection = connect_to(collector);
+    if (connection < 0)
+        return errno;
+    int failure = send_announcement(connection, collector, announcement, descriptor) ? 0 : errno;
+    close(connection);
+    return failure;
+}
+
+/* The directory is gone once its collector has ended. */
+static void leave_note(const struct collector_address *collector, const char *reason)
+{
+    char path[sizeof NOTES_PARENT + sizeof *collector + 16];
+    (void)snprintf(path, sizeof path, NOTES_PARENT "%.*s/%.*s.%d", ANNOUNCEMENT_NAME_SIZE,
+                   collector->name, ANNOUNCEMENT_TOKEN_SIZE, collector->token, getpid());
+    (void)!symlink(reason, path);
+}
+
+static void refuse(const struct collector_address *collector, const char *reason)
+{
+    struct announcement announcement = {.kind = ANNOUNCE_REFUSAL};
+    memcpy(announcement.reason, reason, strnlen(reason, sizeof announcement.reason - 1));
+    if (deliver(collector, announcement, -1) != 0)
+        leave_note(collector, announcement.reason);
+}
+
+static const char *explain_lost_ring(int failure)
+{
+    switch (failure) {
+    case EMFILE:
+    case ENFILE:
+        return "it had too many files open to pass its ring to gcwhy";
+    case EAGAIN:
+    case ETOOMANYREFS:
+        return "gcwhy was stopped or busy, and too many processes were waiting for it already";
+    case ECONNREFUSED:
+        return "it could not reach gcwhy's socket from its network namespace";
+    default:
+        return "a sandbox or a change of user kept it from reaching gcwhy's socket";
     }
 }
 
 void announce_ring(int descriptor)
 {
-    announce((struct announcement){.kind = ANNOUNCE_RING}, descriptor);
+    int failures[COLLECTORS] = {0};
+    for (size_t i = 0; i < COLLECTORS; i++) {
+        if (collector_at(i))
+            failures[i] = deliver(&collector_at(i)->address,
+                                  (struct announcement){.kind = ANNOUNCE_RING}, descriptor);
+    }
+    close(descriptor); /* a refusal may need its place */
+    bool guest_has_ring = collector_at(1) && !failures[1];
+    guest_with_ring = guest_has_ring ? collector_at(1)->address : (struct collector_address){0};
+    /* A guest looks for processes by itself, and can read the ring in our memory. */
+    if (failures[0])
+        refuse(&launcher.address, explain_lost_ring(failures[0]));
 }
 
 void announce_refusal(const char *reason)
 {
-    struct announcement announcement = {.kind = ANNOUNCE_REFUSAL};
-    memcpy(announcement.reason, reason, strnlen(reason, sizeof announcement.reason - 1));
     if (control) {
-        memcpy(control->refusal, announcement.reason, sizeof control->refusal);
+        memcpy(control->refusal, reason, strnlen(reason, sizeof control->refusal - 1));
         control->state = CONTROL_REFUSED;
     }
-    announce(announcement, -1);
+    for (size_t i = 0; i < COLLECTORS; i++) {
+        if (collector_at(i))
+            refuse(&collector_at(i)->address, reason);
+    }
 }
 
 void announce_exit(void)
 {
-    announce((struct announcement){.kind = ANNOUNCE_EXIT}, -1);
+    for (size_t i = 0; i < COLLECTORS; i++) {
+        const struct guest *collector = collector_at(i);
+        int connection = collector && collector->wants_exit ? connect_to(&collector->address) : -1;
+        if (connection < 0)
+            continue;
+        if (send_announcement(connection, &collector->address,
+                              (struct announcement){.kind = ANNOUNCE_EXIT}, -1) &&
+            await_reply(connection, EXIT_WAIT_MS))
+            await_reply(connection, EXTENDED_EXIT_WAIT_MS);
+        close(connection);
+    }
+}
+
+void announce_last_copy(void)
+{
+    const struct guest *guest = collector_at(1);
+    if (!guest || memcmp(&guest->address, &guest_with_ring, sizeof guest_with_ring) == 0)
+        return;
+    int copy = ring_copy();
+    if (copy < 0)
+        return;
+    deliver(&guest->address, (struct announcement){.kind = ANNOUNCE_LAST_COPY}, copy);
+    close(copy);
 }

@@ -8,6 +8,11 @@
  * message. */
 #define COLLECTOR_SOCKET_VARIABLE "GCWHY_SOCKET"
 #define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
+#define COLLECTOR_WAIT_VARIABLE "GCWHY_WAIT_AT_EXIT" /* 1 asks for ANNOUNCE_EXIT */
+
+/* A process that cannot reach the socket leaves the reason why it is not recorded as the text of a
+ * symbolic link, which takes no descriptor: NOTES_PARENT/NAME/TOKEN.PID. */
+#define NOTES_PARENT "/dev/shm/"
 
 enum {
     ANNOUNCEMENT_NAME_SIZE = 48,
@@ -26,11 +31,14 @@ struct collector_address {
 enum announcement_kind {
     /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
     ANNOUNCE_RING = 1,
-    /* The process is ending. It waits for the connection to close, EXIT_WAIT_MS at most, so
-     * that its counters can be read. A byte in reply extends that, to copy its heap. */
+    /* The process is ending, and waits for the connection to close, EXIT_WAIT_MS at most. A byte in
+     * reply extends that, to copy its heap. It is sent only to a collector that asks for it, except
+     * by a recorder with CONTROL_VERSION 1, whose counters must be read meanwhile. */
     ANNOUNCE_EXIT,
     /* The process has a runtime that cannot be recorded, for the reason given. */
     ANNOUNCE_REFUSAL,
+    /* Carries a copy of the ring at the exit, for a collector that never had its descriptor. */
+    ANNOUNCE_LAST_COPY,
 };
 
 struct announcement {

@@ -9,13 +9,19 @@
 
 #define CONTROL_NAME "gcwhy-control"
 
-enum { CONTROL_VERSION = 1 };
+enum { CONTROL_VERSION = 2 }; /* 1 lacks guest.wants_exit */
 
 enum control_state {
     CONTROL_PREPARING,
     CONTROL_PREPARED, /* it waits for `activate` */
     CONTROL_ACTIVE,
     CONTROL_REFUSED,
+};
+
+/* The `gcwhy record -p` that is attached, if there is one. */
+struct guest {
+    struct collector_address address;
+    uint64_t wants_exit; /* 1 asks for ANNOUNCE_EXIT */
 };
 
 struct control {
@@ -25,5 +31,5 @@ struct control {
      * threads to be stopped. The words are runtime.h's `activation_words`. */
     void (*activate)(const uint64_t *words, size_t count);
     char refusal[ANNOUNCEMENT_REASON_SIZE];
-    struct collector_address guest; /* all that gcwhy writes here */
+    struct guest guest; /* all that gcwhy writes here */
 };

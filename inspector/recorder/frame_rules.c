@@ -2,6 +2,8 @@
  * the linker's, and so trusted. */
 #include "inspector/recorder/frame_rules.h"
 
+#include "inspector/recorder/loader.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -14,11 +16,15 @@ enum {
     MOST_REMEMBERED = 4,
 };
 
-struct bases {
-    void *text, *data, *function;
+/* .eh_frame_hdr, which lists the entries of .eh_frame by address. Offsets are from its start. */
+struct search_table {
+    uint8_t version, pointer_encoding, count_encoding, row_encoding;
+    int32_t pointer;
+    uint32_t count;
+    struct {
+        int32_t function, entry;
+    } rows[];
 };
-
-const void *_Unwind_Find_FDE(const void *pc, struct bases *bases); /* libgcc's */
 
 struct machine {
     const uint8_t *at;
@@ -197,14 +203,54 @@ static bool run_common_entry(struct machine *machine, const uint8_t *entry)
            run_to_end_of(machine, entry);
 }
 
+/* Every linker writes the table in this one encoding. */
+static const struct search_table *search_table_for(const uint8_t *pc)
+{
+    struct dl_find_object module;
+    const struct search_table *table =
+        loader.find_object(pc, &module) == 0 ? module.dlfo_eh_frame : NULL;
+    bool is_usual = table && table->pointer_encoding == USUAL_ENCODING &&
+                    table->count_encoding == DW_EH_PE_udata4 &&
+                    table->row_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
+    return is_usual ? table : NULL;
+}
+
+/* The entry of .eh_frame that covers an address, or NULL; and the start of its function. */
+static const uint8_t *find_entry(const uint8_t *pc, const uint8_t **function)
+{
+    const struct search_table *table = search_table_for(pc);
+    const uint8_t *base = (const uint8_t *)table;
+    size_t low = 0;
+    for (size_t high = table ? table->count : 0; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (base + table->rows[middle].function <= pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+    const uint8_t *entry = base + table->rows[low - 1].entry;
+    uint32_t function_size;
+    memcpy(&function_size, entry + ENTRY_HEADER + sizeof(int32_t), sizeof function_size);
+    *function = base + table->rows[low - 1].function;
+    return pc < *function + function_size ? entry : NULL;
+}
+
+const void *function_around(const void *pc)
+{
+    const uint8_t *function = NULL;
+    return find_entry(pc, &function) ? function : NULL;
+}
+
 const void *frame_rules_at(uintptr_t pc, struct frame_rules *rules)
 {
-    struct bases bases;
-    const uint8_t *entry = _Unwind_Find_FDE((const void *)pc, &bases);
+    const uint8_t *function = NULL;
+    const uint8_t *entry = find_entry((const uint8_t *)pc, &function);
     *rules = (struct frame_rules){CFA_UNKNOWN};
     if (!entry)
         return NULL;
-    struct machine machine = {entry + sizeof(uint32_t), .goal = pc - (uintptr_t)bases.function};
+    struct machine machine = {entry + sizeof(uint32_t), .goal = pc - (uintptr_t)function};
     const uint8_t *common = machine.at;
     common -= take_fixed(&machine, sizeof(uint32_t));
     if (run_common_entry(&machine, common)) {
@@ -217,5 +263,5 @@ const void *frame_rules_at(uintptr_t pc, struct frame_rules *rules)
     } else if (machine.now.cfa == CFA_SIGNAL) {
         rules->cfa = CFA_SIGNAL;
     }
-    return bases.function;
+    return function;
 }

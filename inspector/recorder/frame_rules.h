@@ -20,5 +20,6 @@ struct frame_rules {
     bool has_no_caller; /* or its return address is not just below the CFA */
 };
 
-/* Returns the start of the function around `pc`, or NULL if no table has it. */
+/* Both return the start of the function around `pc`, or NULL if no table has it. */
+const void *function_around(const void *pc);
 const void *frame_rules_at(uintptr_t pc, struct frame_rules *rules);

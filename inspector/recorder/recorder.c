@@ -3,19 +3,21 @@
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/atomics.h"
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/environment.h"
+#include "inspector/recorder/loader.h"
 #include "inspector/recorder/memory_file.h"
 #include "inspector/recorder/sampler.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby_recorder,
                                                           &boehm_recorder};
+
+enum { RUNTIME_COUNT = sizeof runtimes / sizeof(void *) };
 
 struct recorder_options recorder_options;
 bool recorder_is_late;
@@ -26,15 +28,31 @@ static struct control *control;
 static bool is_active;
 static int64_t start_ns, start_cpu_ns;
 
+static const char *explain_missing_ring(int failure)
+{
+    switch (failure) {
+    case ENOMEM:
+        return "its limit on memory (ulimit -v or -d) leaves too little room for the ring";
+    case EFBIG:
+        return "its limit on file size (ulimit -f) is too low for the ring";
+    case EMFILE:
+    case ENFILE:
+        return "it had too many files open to create the ring";
+    default:
+        return "a sandbox or an old kernel kept it from creating the ring with memfd_create";
+    }
+}
+
 static bool open_ring(void)
 {
     int descriptor = ring_open(&identity, start_ns, start_cpu_ns);
+    if (descriptor < 0 && errno != EALREADY)
+        announce_refusal(explain_missing_ring(errno));
     if (descriptor < 0)
         return false;
     ring_add_executable();
     runtime->begin();
     announce_ring(descriptor);
-    close(descriptor);
     return true;
 }
 
@@ -44,6 +62,8 @@ static void note_fork(void)
     start_ns = clock_ns(CLOCK_MONOTONIC);
     start_cpu_ns = 0;
     sampler_restart();
+    if (recorder_options.wants_no_children)
+        ring_forgo();
 }
 
 bool recorder_is_active(void)
@@ -57,9 +77,11 @@ bool recorder_restart(void)
         return false;
     /* These are cancellation points, and we are in the middle of the collector. */
     int cancel_state;
+    int saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool is_open = open_ring();
     pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
     return is_open;
 }
 
@@ -80,13 +102,6 @@ void recorder_warn_of(const struct obstacles *obstacles)
     warn_of_refusal(recorder_options.max_pause_ns, "--max-pause", obstacles->to_max_pause);
 }
 
-static int64_t number_in(const char *variable)
-{
-    const char *text = getenv(variable);
-    int64_t number = text ? strtoll(text, NULL, 10) : 0;
-    return number > 0 ? number : 0;
-}
-
 static void set_state(enum control_state state)
 {
     if (control && control->state != CONTROL_REFUSED)
@@ -101,12 +116,9 @@ static void activate(const uint64_t *words, size_t count)
         start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         STORE(is_active, true);
         set_state(CONTROL_ACTIVE);
-        if (!recorder_restart())
-            announce_refusal("its ring could not be mapped, under the limits that it has on memory "
-                             "and file size");
-    } else if (!ring_is_open()) {
-        recorder_restart();
     }
+    if (!ring_is_open())
+        recorder_restart();
     errno = saved_errno;
 }
 
@@ -122,30 +134,46 @@ static bool open_control(void)
     return true;
 }
 
+static bool is_wanted(const struct runtime_recorder *candidate)
+{
+    return !recorder_options.runtime || strcmp(recorder_options.runtime, candidate->name) == 0;
+}
+
+static void refuse_c_library(void)
+{
+    for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+        if (is_wanted(runtimes[i]) && self_symbol(runtimes[i]->marker)) {
+            announce_refusal("its C library is musl or a glibc before 2.35");
+            return;
+        }
+    }
+}
+
 static bool prepare(void)
 {
-    for (size_t i = 0; i < sizeof runtimes / sizeof(void *) && !runtime; i++) {
-        const char *wanted = recorder_options.runtime;
-        if ((!wanted || strcmp(wanted, runtimes[i]->name) == 0) && runtimes[i]->prepare(&identity))
+    if (!loader_find()) {
+        refuse_c_library();
+        return false;
+    }
+    for (size_t i = 0; i < RUNTIME_COUNT && !runtime; i++) {
+        if (is_wanted(runtimes[i]) && runtimes[i]->prepare(&identity))
             runtime = runtimes[i];
     }
     if (runtime)
-        pthread_atfork(NULL, NULL, note_fork);
+        loader.register_atfork(NULL, NULL, note_fork, NULL);
     return runtime;
 }
 
 static void start_early(void)
 {
     announce_init();
-    recorder_options =
-        (struct recorder_options){.runtime = getenv(RUNTIME_VARIABLE),
-                                  .sampling_interval = number_in(ALLOCATIONS_VARIABLE),
-                                  .max_pause_ns = number_in(MAX_PAUSE_VARIABLE),
-                                  .wants_no_gc = number_in(NO_GC_VARIABLE)};
+    recorder_options = environment_read_options();
     if (!prepare())
         return;
     open_control();
     activate(NULL, 0);
+    if (recorder_options.wants_no_children)
+        environment_remove_recorder();
 }
 
 static void start_late(void)
@@ -160,6 +188,8 @@ static void start_late(void)
 
 void recorder_start(bool is_late)
 {
+    if (!dlsym) /* see old_libc.h */
+        return;
     int saved_errno = errno;
     recorder_is_late = is_late;
     if (is_late)
@@ -170,11 +200,22 @@ void recorder_start(bool is_late)
     errno = saved_errno;
 }
 
+void recorder_leave_figures(void (*gather)(struct figures *figures))
+{
+    if (!ring_is_open() || !announce_has_collector())
+        return;
+    struct figures figures = {0};
+    gather(&figures);
+    if (figures.counter_count > 0)
+        ring_add_figures(&figures);
+}
+
 void recorder_finish(void)
 {
     if (!ring_is_open() || ring_has_ended())
         return;
     ring_tick(clock_ns(CLOCK_MONOTONIC), true);
+    announce_last_copy();
     announce_exit();
 }
 

@@ -8,6 +8,7 @@
 
 struct runtime_recorder {
     const char *name;
+    const char *marker; /* a symbol that the runtime exports */
 
     /* Returns false, with the program untouched, unless it has this runtime. It may take locks. If
      * the recorder is late, other threads are running. */
@@ -41,6 +42,10 @@ void recorder_warn_of(const struct obstacles *obstacles);
  * `activate`. */
 bool recorder_restart(void);
 
-/* Ends the recording, and lets `gcwhy record` read the counters. A runtime that takes itself apart
- * before exit() calls this while it is whole. */
+/* Puts the runtime's counters and settings into the ring, if `gcwhy record` is reading it. The
+ * program can then exit without waiting for gcwhy to read them from its memory. */
+void recorder_leave_figures(void (*gather)(struct figures *figures));
+
+/* Ends the recording, and waits if `gcwhy record --heap` wants to copy the heap. A runtime that
+ * takes itself apart before exit() calls this while it is whole. */
 void recorder_finish(void);

@@ -1,11 +1,11 @@
 #include "inspector/recorder/redirect.h"
 
 #include "core_reader/x86.h"
+#include "inspector/recorder/frame_rules.h"
 
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unwind.h>
 
 enum {
     PAGE = 4096,
@@ -95,7 +95,7 @@ static bool consider_branch(struct search *search, uint8_t *branch)
         const struct redirection *redirection = &search->redirections[i];
         if (redirection->function != target)
             continue;
-        caller = _Unwind_FindEnclosingFunction(branch + 1);
+        caller = function_around(branch);
         if (!redirection->caller || (redirection->caller == caller && !search->is_used[i]))
             chosen = i;
     }

@@ -2,13 +2,13 @@
 #include "inspector/recorder/ring_writer.h"
 
 #include "inspector/recorder/clock.h"
+#include "inspector/recorder/files.h"
+#include "inspector/recorder/loader.h"
 #include "inspector/recorder/ring_state.h"
 
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A program may be replaced on disk before a child of it first collects. So these are described
@@ -21,7 +21,7 @@ static struct known_file {
 static void stat_file(const char *path, int64_t *size, int64_t *modified_ns)
 {
     struct stat status;
-    if (stat(path, &status) == 0) {
+    if (file_status(path, &status)) {
         *size = status.st_size;
         *modified_ns = timespec_ns(status.st_mtim);
     }
@@ -31,7 +31,7 @@ static void add_known_file(enum ring_record_type type, const struct known_file *
                            uint64_t bias)
 {
     size_t path_size = strlen(known->path) + 1;
-    uint32_t offset = allocate_record(sizeof(struct ring_file) + path_size, ARENA_SIZE);
+    uint32_t offset = allocate_record(sizeof(struct ring_file) + path_size);
     if (!offset)
         return;
     struct ring_file *file = record_at(offset);
@@ -58,8 +58,8 @@ void ring_add_executable(void)
 {
     if (!*executable.path && realpath("/proc/self/exe", executable.path))
         stat_file(executable.path, &executable.size, &executable.modified_ns);
-    claim_module(_r_debug.r_map);
-    add_known_file(RING_MODULE, &executable, _r_debug.r_map->l_addr);
+    claim_module(loader.executable);
+    add_known_file(RING_MODULE, &executable, loader.executable->l_addr);
 }
 
 /* Returns its record, or 0. */
@@ -68,7 +68,7 @@ static uint32_t add_library(const struct link_map *module, enum ring_record_type
     const char *name = module->l_name;
     size_t directory_room = *name == '/' ? 0 : PATH_MAX;
     uint32_t offset =
-        allocate_record(sizeof(struct ring_file) + directory_room + strlen(name) + 1, ARENA_SIZE);
+        allocate_record(sizeof(struct ring_file) + directory_room + strlen(name) + 1);
     if (!offset)
         return 0;
     struct ring_file *file = record_at(offset);
@@ -84,7 +84,7 @@ static uint32_t add_library(const struct link_map *module, enum ring_record_type
 void ring_add_module(const void *inside)
 {
     struct dl_find_object found;
-    if (ring_is_open() && _dl_find_object((void *)inside, &found) == 0 &&
+    if (ring_is_open() && loader.find_object(inside, &found) == 0 &&
         claim_module(found.dlfo_link_map))
         add_library(found.dlfo_link_map, RING_MODULE);
 }

@@ -4,13 +4,26 @@
 
 #include <string.h>
 
-enum {
-    /* Past these marks, new stacks are cut short and then have no frames. */
-    ARENA_FOR_WHOLE_STACKS = ARENA_SIZE / 4 * 3,
-    ARENA_FOR_FRAMES = ARENA_SIZE - (128 << 10),
-    SHORT_STACK = 8,
-    MAX_VALUES = INDEX_SLOTS / 4 * 3,
-};
+enum { SHORT_STACK = 8, ARENA_RESERVE = 64 << 10 };
+enum index { STACK_INDEX, VALUE_INDEX };
+
+/* Past this mark in the arena, new stacks are cut short. */
+static uint64_t limit_for_whole_stacks(void)
+{
+    return ring_state->arena_size / 4 * 3;
+}
+
+/* Past this mark they have no frames. The rest is for their totals, and for messages. */
+static uint64_t limit_for_frames(void)
+{
+    return ring_state->arena_size - ARENA_RESERVE;
+}
+
+static uint32_t *slot_in(enum index index, uint64_t hash)
+{
+    size_t slots = ring_state->index_slots;
+    return &ring_state->indexes[index * slots + (hash & (slots - 1))];
+}
 
 uint64_t hash_bytes(const char *bytes, size_t size)
 {
@@ -28,8 +41,8 @@ uint64_t hash_bytes(const char *bytes, size_t size)
 /* A NUL follows the copy. The room that is kept for stacks without frames is left alone. */
 static uint32_t add_value(const void *bytes, size_t size)
 {
-    uint32_t offset = LOAD(ring_state->value_count) < MAX_VALUES
-                          ? allocate_record(size + 1, ARENA_FOR_FRAMES)
+    uint32_t offset = LOAD(ring_state->value_count) < ring_state->index_slots / 4 * 3
+                          ? allocate_record_below(size + 1, limit_for_frames())
                           : 0;
     if (!offset) {
         ring_set_flag(RING_STACKS_WERE_CUT);
@@ -43,7 +56,7 @@ static uint32_t add_value(const void *bytes, size_t size)
 static uint32_t intern_value(const void *bytes, size_t size)
 {
     for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
-        uint32_t *slot = &ring_state->value_index[hash % INDEX_SLOTS];
+        uint32_t *slot = slot_in(VALUE_INDEX, hash);
         uint32_t offset = LOAD(*slot);
         if (!offset) {
             uint32_t added = add_value(bytes, size);
@@ -88,7 +101,7 @@ static bool stack_matches(const struct ring_stack *stack, const struct stack_key
 static uint32_t add_stack(const struct stack_key *key, uint64_t limit)
 {
     size_t frames_size = key->frame_count * sizeof *key->frames;
-    uint32_t offset = allocate_record(sizeof(struct ring_stack) + frames_size, limit);
+    uint32_t offset = allocate_record_below(sizeof(struct ring_stack) + frames_size, limit);
     if (!offset)
         return 0;
     struct ring_stack *stack = record_at(offset);
@@ -107,7 +120,7 @@ static uint32_t add_stack(const struct stack_key *key, uint64_t limit)
 static uint32_t intern_stack(const struct stack_key *key, uint64_t limit, bool *is_new)
 {
     for (uint64_t hash = hash_key(key);; hash++) {
-        uint32_t *slot = &ring_state->stack_index[hash % INDEX_SLOTS];
+        uint32_t *slot = slot_in(STACK_INDEX, hash);
         uint32_t offset = LOAD(*slot);
         if (!offset) {
             uint32_t added = add_stack(key, limit);
@@ -125,7 +138,7 @@ uint32_t ring_stack(const struct stack_key *key, bool *is_new)
     *is_new = false;
     if (!ring_is_open())
         return 0;
-    uint32_t offset = intern_stack(key, ARENA_FOR_WHOLE_STACKS, is_new);
+    uint32_t offset = intern_stack(key, limit_for_whole_stacks(), is_new);
     if (offset)
         return offset;
 
@@ -135,10 +148,10 @@ uint32_t ring_stack(const struct stack_key *key, bool *is_new)
         shorter.frame_count = SHORT_STACK;
         shorter.is_cut = true;
     }
-    offset = intern_stack(&shorter, ARENA_FOR_FRAMES, is_new);
+    offset = intern_stack(&shorter, limit_for_frames(), is_new);
     shorter.frame_count = 0;
     shorter.is_cut = true;
-    return offset ? offset : intern_stack(&shorter, ARENA_SIZE, is_new);
+    return offset ? offset : intern_stack(&shorter, ring_state->arena_size, is_new);
 }
 
 uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact)

@@ -2,6 +2,7 @@
  * A forked child starts with no ring: it can neither see nor write its parent's. */
 #pragma once
 
+#include "core_reader/figures.h"
 #include "core_reader/ring.h"
 
 #include <dlfcn.h>
@@ -13,8 +14,11 @@ struct ring_identity {
 };
 
 /* Creates a ring that counts from the given moment, and returns its descriptor for the caller to
- * close. Returns -1 on failure, and on any later call in the same process. */
+ * close. Returns -1 with errno set on failure, and with EALREADY on any later call in the process. */
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns);
+
+/* In a forked child that is not to be recorded: ring_open then gives it no ring. */
+void ring_forgo(void);
 
 /* For a debugger, which records one program after another. */
 void ring_close(void);
@@ -28,6 +32,12 @@ ring_text ring_add_text(const char *text);
 /* The word that stands for a frame under RING_FRAMES_ARE_NAMED. Likewise 0 when there is no room.
  */
 uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library);
+
+/* For an open ring: a new memfd with a copy of it, or -1. */
+int ring_copy(void);
+
+/* For an open ring. */
+void ring_add_figures(const struct figures *figures);
 
 void ring_warn(const char *message);
 void ring_set_flag(enum ring_flag flag);

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef RECORDS_FROM_OUTSIDE
@@ -34,7 +35,7 @@ static inline const char *self_thread_pointer(void)
 
 static inline int32_t self_thread_id(void)
 {
-    return gettid();
+    return (int32_t)syscall(SYS_gettid);
 }
 
 static inline uint64_t load_word(const void *base, size_t offset)

@@ -18,7 +18,7 @@ struct walk {
 
 /* The kernel copies the signal set before it refuses the command. Unlike the calls that are meant
  * for this, no sandbox forbids it. */
-static bool is_readable(uintptr_t at)
+bool memory_is_readable(uintptr_t at)
 {
     enum { NO_COMMAND = -1 };
     return syscall(SYS_rt_sigprocmask, NO_COMMAND, at, NULL, WORD) != 0 && errno == EINVAL;
@@ -26,7 +26,7 @@ static bool is_readable(uintptr_t at)
 
 static bool read_word(struct walk *walk, uintptr_t at, uintptr_t *word)
 {
-    if (at % WORD || at < PAGE || (at / PAGE != walk->readable_page && !is_readable(at)))
+    if (at % WORD || at < PAGE || (at / PAGE != walk->readable_page && !memory_is_readable(at)))
         return false;
     walk->readable_page = at / PAGE;
     *word = *(const uintptr_t *)at;

@@ -14,3 +14,6 @@ struct native_frame {
 
 /* From its own frame outwards, for as long as `visit` returns true. It keeps errno. */
 void unwind(bool (*visit)(const struct native_frame *frame, void *context), void *context);
+
+/* Whether the word at an address can be read without a fault. Changes errno. */
+bool memory_is_readable(uintptr_t at);

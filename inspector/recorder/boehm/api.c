@@ -3,10 +3,9 @@
 #include "core_reader/x86.h"
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/boehm/symbols.h"
+#include "inspector/recorder/loader.h"
 #include "inspector/recorder/recorder.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 
 struct libgc libgc;
@@ -39,6 +38,8 @@ static const struct function {
     {FUNCTION(GC_try_to_collect)},
     {FUNCTION(GC_collect_a_little)},
     {FUNCTION(GC_register_has_static_roots_callback), .is_optional = true},
+    {FUNCTION(GC_get_prof_stats), .is_optional = true},
+    {FUNCTION(GC_get_prof_stats_unsafe), .is_optional = true},
     {FUNCTION(GC_get_time_limit_tv), .is_optional = true},
     {FUNCTION(GC_set_time_limit_tv), .is_optional = true},
     {FUNCTION(GC_start_incremental_collection), .is_optional = true},
@@ -56,6 +57,10 @@ static void take_symbol(const char *name, void *at)
         if (strcmp(function->name, name) == 0)
             *member_for(function) = at;
     }
+    for (size_t i = 0; i < BOEHM_SETTING_COUNT; i++) {
+        if (strcmp(BOEHM_SETTINGS[i].symbol, name) == 0)
+            libgc.setting_symbols[i] = at;
+    }
 }
 
 /* RTLD_DEFAULT may give an executable's stub, which leads through a table that we change. For a
@@ -64,13 +69,19 @@ static void *search_scope(void)
 {
     if (!recorder_is_late)
         return RTLD_NEXT;
-    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+    for (const struct link_map *module = loader.executable; module; module = module->l_next) {
         if (is_libgc_file(module->l_name))
             return dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
     }
     return RTLD_DEFAULT;
 }
 
+void *libgc_shared_symbol(const char *name)
+{
+    return dlsym(search_scope(), name);
+}
+
+/* A variable that the executable uses has been moved there by a copy relocation. */
 static bool find_shared(void)
 {
     Dl_info module;
@@ -80,6 +91,11 @@ static bool find_shared(void)
         return false;
     for (const struct function *function = FUNCTIONS; function->name; function++)
         *member_for(function) = dlsym(scope, function->name);
+    for (size_t i = 0; i < BOEHM_SETTING_COUNT; i++) {
+        const struct boehm_setting *setting = &BOEHM_SETTINGS[i];
+        void *in_executable = setting->access == BY_VARIABLE ? libgc.setting_symbols[i] : NULL;
+        libgc.setting_symbols[i] = in_executable ?: dlsym(scope, setting->symbol);
+    }
     return is_libgc_file(module.dli_fname);
 }
 
@@ -95,9 +111,10 @@ static const char *first_missing(void)
 bool libgc_find(void)
 {
     char reason[256];
-    bool is_shared = find_shared();
-    if (!libgc.GC_init)
-        executable_symbols_visit("GC_", take_symbol);
+    /* A program calls the copy in its executable, even if a library brings a shared one along. */
+    executable_symbols_visit("GC_", take_symbol);
+    libgc.is_in_executable = libgc.GC_init && libgc.GC_gcollect;
+    bool is_shared = !libgc.is_in_executable && find_shared();
     if (!libgc.GC_init || !libgc.GC_gcollect)
         return false;
     unsigned version = libgc.GC_get_version ? libgc.GC_get_version() : 0;

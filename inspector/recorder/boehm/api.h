@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core_reader/boehm/conventions.h"
+#include "core_reader/boehm/figures.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -37,7 +38,9 @@ extern struct libgc {
     size_t (*GC_size)(const void *object);
     int (*GC_is_marked)(const void *object);
     struct time_limit (*GC_get_time_limit_tv)(void); /* from 8.2 */
+    size_t (*GC_get_prof_stats_unsafe)(struct boehm_stats *stats, size_t size); /* with threads */
 
+    size_t (*GC_get_prof_stats)(struct boehm_stats *stats, size_t size);
     void (*GC_set_on_collection_event)(event_callback *callback);
     event_callback *(*GC_get_on_collection_event)(void);
     void (*GC_set_start_callback)(start_callback *callback);
@@ -50,12 +53,17 @@ extern struct libgc {
     const void *GC_init, *GC_gcollect, *GC_try_to_collect, *GC_collect_a_little;
     const void *GC_start_incremental_collection; /* from 8.2 */
 
+    const void *setting_symbols[BOEHM_SETTING_COUNT]; /* NULL for one that it lacks */
+    bool is_in_executable;
     char version[16];
     struct obstacles obstacles;
 } libgc;
 
 /* False where the program has no libgc, or one that it has told gcwhy it refuses. */
 bool libgc_find(void);
+
+/* A function of a libgc that is not in the executable, or NULL. */
+void *libgc_shared_symbol(const char *name);
 
 /* What a short function of libgc's first refers to with that opcode, or NULL. */
 void *libgc_operand(const void *function, int opcode);

@@ -3,6 +3,8 @@
 #include "inspector/recorder/boehm/allocations.h"
 #include "inspector/recorder/boehm/callbacks.h"
 #include "inspector/recorder/boehm/collections.h"
+#include "inspector/recorder/boehm/exit_figures.h"
+#include "inspector/recorder/boehm/second_copy.h"
 #include "inspector/recorder/boehm/stack.h"
 #include "inspector/recorder/clock.h"
 #include "inspector/recorder/imports.h"
@@ -37,6 +39,7 @@ static bool prepare(struct ring_identity *identity)
     if (recorder_options.max_pause_ns && !libgc.obstacles.to_max_pause)
         limit_pauses(recorder_options.max_pause_ns);
     boehm_stack_prepare();
+    second_copy_watch();
     callbacks_install();
     boehm_allocations_install();
     *identity = (struct ring_identity){
@@ -56,6 +59,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
 static void begin(void)
 {
     recorder_warn_of(&libgc.obstacles);
+    second_copy_begin();
     boehm_allocations_begin();
 }
 
@@ -63,6 +67,7 @@ static void finish(void)
 {
     collections_count_unseen();
     boehm_allocations_check();
+    recorder_leave_figures(boehm_gather_figures);
 }
 
-const struct runtime_recorder boehm_recorder = {"boehm", prepare, activate, begin, finish};
+const struct runtime_recorder boehm_recorder = {"boehm", "GC_gcollect", prepare, activate, begin, finish};

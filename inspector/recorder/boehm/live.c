@@ -4,6 +4,7 @@
 
 #include "inspector/recorder/atomics.h"
 #include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/resource_limits.h"
 #include "inspector/recorder/ring_writer.h"
 
 #include <sys/mman.h>
@@ -34,6 +35,9 @@ bool live_prepare(int64_t interval)
     capacity = FEWEST_SAMPLES;
     while (capacity < MOST_SAMPLES && capacity < (INT64_C(1) << COVERED_BITS) / interval)
         capacity *= 2;
+    uint64_t budget = limits_free_memory() / SHARE_OF_FREE_MEMORY;
+    while (capacity > GROUP && 2 * (uint64_t)capacity * sizeof *table->slots > budget)
+        capacity /= 2;
     slot_count = 2 * (size_t)capacity;
     size_t size = sizeof *table + slot_count * sizeof *table->slots;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,

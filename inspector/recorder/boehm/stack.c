@@ -1,5 +1,6 @@
 #include "inspector/recorder/boehm/stack.h"
 
+#include "inspector/recorder/loader.h"
 #include "core_reader/x86.h"
 #include "inspector/recorder/boehm/api.h"
 #include "inspector/recorder/ring_writer.h"
@@ -71,7 +72,7 @@ static bool visit_frame(const struct native_frame *frame, void *data)
 static uint64_t word_for(uintptr_t pc)
 {
     struct dl_find_object found;
-    if (_dl_find_object((void *)pc, &found) != 0)
+    if (loader.find_object((void *)pc, &found) != 0)
         return pc; /* a JIT's */
     if (!*slot_for(found.dlfo_link_map))
         return ring_add_plugin(&found) + (pc - found.dlfo_link_map->l_addr);
@@ -146,11 +147,11 @@ bool boehm_stack_holds(struct stack_mark mark)
 
 void boehm_stack_prepare(void)
 {
-    const struct link_map *module = _r_debug.r_map;
+    const struct link_map *module = loader.executable;
     for (size_t count = 0; module && count < MODULE_SLOTS / 2; count++, module = module->l_next)
         *slot_for(module) = module;
     struct dl_find_object own;
-    if (_dl_find_object(&own_start, &own) == 0) {
+    if (loader.find_object(&own_start, &own) == 0) {
         own_start = (uintptr_t)own.dlfo_map_start;
         own_size = (uintptr_t)own.dlfo_map_end - own_start;
     }

@@ -1,67 +1,69 @@
 #include "inspector/recorder/boehm/symbols.h"
 
-#include <fcntl.h>
-#include <link.h>
-#include <stdbool.h>
+#include "inspector/recorder/files.h"
+#include "inspector/recorder/loader.h"
+
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-struct file {
-    const char *bytes;
-    size_t size;
+/* Nothing checks the sections of a file that runs, so each is checked to lie within the file. */
+struct executable {
+    struct mapped_file file;
+    const Elf64_Shdr *sections;
+    size_t section_count;
 };
 
-/* NULL unless the file has all of it. Nothing checks the sections of a file that runs. */
-static const void *part_of(struct file file, uint64_t offset, uint64_t size)
+static struct executable map_executable(void)
 {
-    return offset <= file.size && size <= file.size - offset ? file.bytes + offset : NULL;
+    struct executable executable = {file_map("/proc/self/exe")};
+    const Elf64_Ehdr *header = file_part(executable.file, 0, sizeof *header);
+    /* Under `ld.so PROGRAM`, the file is not the program's. */
+    if (!header || loader.executable->l_addr + header->e_entry != getauxval(AT_ENTRY))
+        return executable;
+    executable.sections =
+        file_part(executable.file, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr));
+    executable.section_count = executable.sections ? header->e_shnum : 0;
+    return executable;
 }
 
-static void visit_table(struct file file, const Elf64_Shdr *table, const Elf64_Shdr *texts,
+static void visit_table(struct mapped_file file, const Elf64_Shdr *table, const Elf64_Shdr *texts,
                         const char *prefix, void (*visit)(const char *name, void *at))
 {
-    const Elf64_Sym *symbols = part_of(file, table->sh_offset, table->sh_size);
-    const char *names = part_of(file, texts->sh_offset, texts->sh_size);
+    const Elf64_Sym *symbols = file_part(file, table->sh_offset, table->sh_size);
+    const char *names = file_part(file, texts->sh_offset, texts->sh_size);
     if (!symbols || !names || !texts->sh_size || names[texts->sh_size - 1])
         return;
     size_t length = strlen(prefix);
     for (const Elf64_Sym *each = symbols; each < symbols + table->sh_size / sizeof *each; each++) {
         if (ELF64_ST_BIND(each->st_info) != STB_WEAK && each->st_shndx != SHN_UNDEF &&
             each->st_name < texts->sh_size && strncmp(names + each->st_name, prefix, length) == 0)
-            visit(names + each->st_name, (void *)(_r_debug.r_map->l_addr + each->st_value));
-    }
-}
-
-static void visit_file(struct file file, const char *prefix,
-                       void (*visit)(const char *name, void *at))
-{
-    const Elf64_Ehdr *header = part_of(file, 0, sizeof *header);
-    /* Under `ld.so PROGRAM`, the file is not the program's. */
-    if (!header || _r_debug.r_map->l_addr + header->e_entry != getauxval(AT_ENTRY))
-        return;
-    const Elf64_Shdr *sections = part_of(file, header->e_shoff, header->e_shnum * sizeof *sections);
-    for (size_t i = 0; sections && i < header->e_shnum; i++) {
-        bool has_symbols = sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM;
-        if (has_symbols && sections[i].sh_link < header->e_shnum)
-            visit_table(file, &sections[i], &sections[sections[i].sh_link], prefix, visit);
+            visit(names + each->st_name, (void *)(loader.executable->l_addr + each->st_value));
     }
 }
 
 void executable_symbols_visit(const char *prefix, void (*visit)(const char *name, void *at))
 {
-    int descriptor = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    struct stat status;
-    void *bytes = fstat(descriptor, &status) == 0
-                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
-                      : MAP_FAILED;
-    close(descriptor);
-    if (bytes == MAP_FAILED)
-        return;
-    visit_file((struct file){bytes, (size_t)status.st_size}, prefix, visit);
-    munmap(bytes, (size_t)status.st_size);
+    struct executable executable = map_executable();
+    for (size_t i = 0; i < executable.section_count; i++) {
+        const Elf64_Shdr *section = &executable.sections[i];
+        bool has_symbols = section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM;
+        if (has_symbols && section->sh_link < executable.section_count)
+            visit_table(executable.file, section, &executable.sections[section->sh_link], prefix,
+                        visit);
+    }
+    file_unmap(executable.file);
+}
+
+bool executable_has_text(const char *text)
+{
+    struct executable executable = map_executable();
+    bool is_found = false;
+    for (size_t i = 0; i < executable.section_count && !is_found; i++) {
+        const Elf64_Shdr *section = &executable.sections[i];
+        const void *bytes = file_part(executable.file, section->sh_offset, section->sh_size);
+        bool is_constant = (section->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC;
+        is_found = bytes && is_constant && memmem(bytes, section->sh_size, text, strlen(text));
+    }
+    file_unmap(executable.file);
+    return is_found;
 }

@@ -2,6 +2,7 @@
 
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/ocaml/collections.h"
+#include "inspector/recorder/ocaml/exit_figures.h"
 #include "inspector/recorder/ocaml/pause.h"
 #include "inspector/recorder/ocaml/primitive.h"
 #include "inspector/recorder/ocaml/probes.h"
@@ -13,8 +14,12 @@ static bool uses_hooks;
 
 static bool prepare(struct ring_identity *identity)
 {
-    if (!runtime_find() || !stack_init())
+    if (!runtime_find() || !stack_init()) {
+        if (ocaml.version)
+            announce_refusal("its OCaml runtime lacks symbols that the recorder needs, or is not "
+                             "compiled as gcwhy expects");
         return false;
+    }
     primitive_init();
     (ocaml.version->has_domains ? plan_ocaml5_wrappers : plan_ocaml4_wrappers)();
     find_timing_hooks();
@@ -49,6 +54,7 @@ static void finish(void)
 {
     if (uses_hooks && runtime_has_counts() && runtime_has_one_domain())
         collections_settle_at_exit();
+    recorder_leave_figures(ocaml_gather_figures);
 }
 
-const struct runtime_recorder ocaml_recorder = {"ocaml", prepare, activate, begin, finish};
+const struct runtime_recorder ocaml_recorder = {"ocaml", "caml_alloc_shr", prepare, activate, begin, finish};

@@ -49,6 +49,7 @@ static const struct {
     {IMPORT(rb_add_event_hook2)},
     {IMPORT(rb_set_end_proc)},
     {IMPORT(rb_gc_disable)},
+    {IMPORT(rb_gc_enable)},
     {IMPORT(ruby_thread_has_gvl_p)},
     {IMPORT(rb_remove_event_hook)},
     {IMPORT(ruby_stack_check)},

@@ -8,6 +8,8 @@
 typedef uintptr_t VALUE;
 typedef uintptr_t ID;
 
+enum { RUBY_FALSE = 0 };
+
 enum ruby_event {
     EVENT_NEWOBJ = 0x100000,
     EVENT_GC_ENTER = 0x2000000,
@@ -38,7 +40,7 @@ extern struct ruby_api {
     VALUE (*rb_hash_fetch)(VALUE hash, VALUE key);
     void (*rb_add_event_hook2)(ruby_hook *hook, uint32_t events, VALUE data, int flags);
     void (*rb_set_end_proc)(void (*function)(VALUE), VALUE data);
-    VALUE (*rb_gc_disable)(void);
+    VALUE (*rb_gc_disable)(void), (*rb_gc_enable)(void);
     int (*ruby_thread_has_gvl_p)(void);
     int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
     const void *const *ruby_single_main_ractor; /* exported up to 3.2 */

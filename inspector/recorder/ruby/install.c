@@ -8,6 +8,7 @@
 #include "inspector/recorder/redirect.h"
 #include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/collections.h"
+#include "inspector/recorder/ruby/exit_figures.h"
 #include "inspector/recorder/ruby/ractors.h"
 #include "inspector/recorder/ruby/stack.h"
 
@@ -22,6 +23,7 @@ static void at_exit(VALUE data)
     (void)data;
     int saved_errno = errno;
     ruby_collections_settle();
+    recorder_leave_figures(ruby_gather_figures);
     if (recorder_is_late) {
         announce_exit();
     } else {
@@ -144,4 +146,4 @@ static void finish(void)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 
-const struct runtime_recorder ruby_recorder = {"ruby", prepare, activate, begin, finish};
+const struct runtime_recorder ruby_recorder = {"ruby", "ruby_api_version", prepare, activate, begin, finish};

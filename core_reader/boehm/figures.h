@@ -1,0 +1,39 @@
+/* libgc's counters and settings, for the reader and the recorder. */
+#pragma once
+
+#include "core_reader/figures.h"
+
+#define BOEHM_UNKNOWN UINT64_MAX /* a figure that this libgc does not have */
+
+/* libgc's struct GC_prof_stats_s. */
+struct boehm_stats {
+    uint64_t heapsize_full, free_bytes_full, unmapped_bytes;
+    uint64_t bytes_allocd_since_gc, allocd_bytes_before_gc, non_gc_bytes, gc_no;
+    uint64_t unused[3];
+    uint64_t expl_freed_bytes_since_gc, obtained_from_os_bytes;
+};
+
+void boehm_add_counters(struct figures *figures, const struct boehm_stats *stats);
+
+/* libgc does not export every setting's variable, so some are found through a function. */
+enum setting_access { BY_VARIABLE, BY_GETTER, BY_SETTER, IN_ARRAYS };
+
+struct boehm_setting {
+    const char *name;
+    const char *symbol;
+    enum setting_access access;
+    size_t size;
+    const char *variable; /* of the environment, or NULL */
+    const char *set_by;
+    uint64_t standard; /* BOEHM_UNKNOWN where it depends on the machine or the build */
+    const char *unit;
+    uint64_t addend; /* to the variable's value */
+};
+
+enum { BOEHM_SETTING_COUNT = 17 };
+extern const struct boehm_setting BOEHM_SETTINGS[BOEHM_SETTING_COUNT];
+
+/* `time_limit_ns` is the part of GC_get_time_limit_tv below a millisecond. `given` is what the
+ * setting's variable of the environment holds, or NULL. */
+void boehm_add_setting(struct figures *figures, const struct boehm_setting *source, uint64_t value,
+                       uint64_t time_limit_ns, const char *given);

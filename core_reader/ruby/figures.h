@@ -1,0 +1,22 @@
+/* The RUBY_GC_ settings, for the reader and the recorder. Their struct has no symbol, but libruby's
+ * file has its default values. Those tell where it is, and which the environment has changed. */
+#pragma once
+
+#include "core_reader/figures.h"
+#include "core_reader/ruby/layout.h"
+
+enum { MOST_INITIAL_SIZES = 5, RUBY_PARAMETERS = 14 };
+
+/* The struct ends as this one does, but may begin with fewer initial sizes. */
+struct ruby_parameters {
+    uint64_t initial_sizes[MOST_INITIAL_SIZES];
+    uint64_t others[RUBY_PARAMETERS];
+};
+
+/* Finds the struct in a file's initialized data, and copies its defaults. Returns the offset of
+ * `others`, or 0. */
+size_t ruby_find_parameters(const uint8_t *data, size_t size, uint64_t defaults[RUBY_PARAMETERS]);
+
+void ruby_add_settings(struct figures *figures, const struct ruby_layout *layout,
+                       const struct ruby_parameters *values,
+                       const uint64_t defaults[RUBY_PARAMETERS], bool is_disabled);

@@ -1,0 +1,24 @@
+/* Reads files without stdio or malloc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+bool file_status(const char *path, struct stat *status);
+
+/* Reads the start of a file of /proc, and ends it with a NUL. Returns its length, or 0. */
+size_t file_read_start(const char *path, char *text, size_t size);
+
+struct mapped_file {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* The file is empty if it cannot be mapped. */
+struct mapped_file file_map(const char *path);
+void file_unmap(struct mapped_file file);
+
+/* NULL unless the file has all of that part. */
+const void *file_part(struct mapped_file file, uint64_t offset, uint64_t size);

@@ -1,0 +1,18 @@
+/* What the recorder needs of glibc's dynamic linker. It is looked up at run time: see old_libc.h. */
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdbool.h>
+
+extern struct loader {
+    /* _dl_find_object, which takes no lock. It returns 0 if a module holds the address. */
+    int (*find_object)(const void *inside, struct dl_find_object *found);
+    const struct link_map *executable; /* the first of the list of modules */
+    /* What pthread_atfork calls. */
+    int (*register_atfork)(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                           void *owner);
+} loader;
+
+/* False under musl, and under glibc before 2.35. */
+bool loader_find(void);
