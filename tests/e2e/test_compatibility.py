@@ -1,0 +1,254 @@
+"""What was written for an earlier release, or stored by it, works with this build.
+
+Each release is its own oracle here: `old` runs it, and `gcwhy` runs the build under test.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.debuggers import json_lines, run_with_facts
+from support.gcwhy import (ALL_SITES, DATABASE, GCWHY, RECORDER, column, gcwhy, gdb, query, report,
+                           scalar, sites_of, total)
+from support.processes import Process, run
+from support.releases import RELEASES
+from support.services import assert_unharmed, recording
+
+pytestmark = pytest.mark.unsanitized
+
+REPORTS = ["stats", "sites", "pauses", "log", "allocs", "stack", "heap", "top", "verify",
+           "why ADDRESS", "show ADDRESS"]
+VARIANTS = [*(f"sites --by {key}" for key in ("function", "caller", "stack", "cause")),
+            "allocs --by function", "allocs --by stack", "heap --type * --limit 5", "why --type *",
+            "heap --under ADDRESS", "top --under ADDRESS", "diff SOURCE", "sql",
+            *(f"export -o out.{extension}" for extension in ("db", "html", "json", "pb")),
+            "sites --by nothing", "sites --process 999999999"]
+
+
+@pytest.fixture(params=RELEASES, ids=str)
+def release(request):
+    """The path of the release's gcwhy."""
+    if not request.param.is_in_checkout:
+        pytest.skip(f"this checkout lacks release {request.param}; `git fetch --unshallow` gets it")
+    return request.param.executable
+
+
+@pytest.fixture
+def old(release):
+    return lambda *arguments, **options: run(release, *arguments, **options)
+
+
+def record_with(command, service):
+    """A recording of one request, with all that the runtime can give."""
+    sampling = [] if service.language == "OCaml" else ["--allocations=4K"]
+    command("record", "--heap", *sampling, "--", *service.command("sleep"), input="\n")
+
+
+def serve(process, request=b"\n"):
+    process.advance(request)
+    return process.facts["serve"]["collections"]
+
+
+def collections_of(service, *source):
+    return total(report("sites", *source, "--under", service.site)["sites"], "collections")
+
+
+def json_keys(value, path=""):
+    """The path and the type of each member, such as (".sites[].line", int). Null has any type."""
+    if isinstance(value, dict):
+        members = [(f"{path}.{key}", member) for key, member in value.items()]
+    else:
+        members = [(f"{path}[]", item) for item in value] if isinstance(value, list) else []
+    own = {(path, object), (path, object if value is None else type(value))}
+    return own.union(*(json_keys(member, name) for name, member in members))
+
+
+def assert_keeps_keys(before, now, context):
+    remarks = {(f".{name}[]", kind) for name in ("notes", "warnings") for kind in (object, str)}
+    assert json_keys(before) - remarks - json_keys(now) == set(), context
+
+
+def answer(command, *arguments):
+    """The exit status and the JSON. An export is removed, since the next would find it."""
+    result = command(*arguments, "--json", status=None)
+    for path in Path().glob("out.*"):
+        path.unlink()
+    return result.returncode, json.loads(result.stdout or "{}")
+
+
+def assert_same_interface(old, source, lines):
+    address = answer(old, "top", source)[1]["objects"][0]["address"]
+    for line in lines:
+        name, *options = [{"ADDRESS": address, "SOURCE": source}.get(word, word)
+                          for word in line.split()]
+        old_status, before = answer(old, name, source, *options)
+        status, now = answer(gcwhy, name, source, *options)
+        assert status == old_status, line
+        assert_keeps_keys(before, now, line)
+
+
+def columns_by_table(database):
+    names = column("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')",
+                   database=database)
+    return {name: column("SELECT name FROM pragma_table_info(?)", name, database=database)
+            for name in names}
+
+
+def assert_has_all_rows(database, original, condition=lambda columns: "true"):
+    """What `gcwhy sql` reads from a database, against what SQLite reads from the original.
+
+    The heap's graph is large, so its tables are compared by their sizes and first rows.
+    """
+    statements = []
+    for table, columns in columns_by_table(original).items():
+        rows = f"FROM {table} WHERE {condition(columns)}"
+        quoted = ", ".join(f"quote({name}) AS {name}" for name in columns)
+        statements += [f"SELECT '{table}' AS name, count(*) AS rows {rows}",
+                       f"SELECT {quoted} {rows} ORDER BY {', '.join(columns)} LIMIT 300"]
+    expected = [row for statement in statements for row in query(statement, database=original)]
+    assert answer(gcwhy, "sql", database, ";".join(statements))[1]["rows"] == expected
+
+
+def test_every_command_and_option_is_still_there(old):
+    def listed(command, pattern, *topic):
+        return set(re.findall(pattern, command("help", *topic).stdout, re.M))
+
+    commands = listed(old, r"^  (\w+)  ")
+    assert {"record", "sites"} <= commands <= listed(gcwhy, r"^  (\w+)  ")
+    for name in commands:
+        for pattern in r"^  (-\w), ", r"^  (?:-\w, )?(--[\w-]+)":
+            assert listed(old, pattern, name) <= listed(gcwhy, pattern, name), name
+
+
+def test_reports_on_a_recording_keep_their_keys_and_exit_statuses(old, debian_service):
+    record_with(old, debian_service)
+    assert_same_interface(old, DATABASE, REPORTS + VARIANTS)
+
+
+def test_reports_on_a_core_keep_their_keys_and_exit_statuses(old, release, debian_service):
+    with Process(release, "run", "--", *debian_service.command("sleep")) as process:
+        serve(process)
+        assert_same_interface(old, process.core(), REPORTS)
+
+
+def test_every_sql_name_and_named_query_works_on_a_new_recording(old, debian_service):
+    record_with(old, debian_service)
+    Path(DATABASE).rename("old.db")
+    record_with(gcwhy, debian_service)
+    script = ";".join(f"SELECT {', '.join(columns)} FROM {table} LIMIT 1"
+                      for table, columns in columns_by_table("old.db").items())
+    run("sqlite3", "-bail", DATABASE, script)
+    assert answer(gcwhy, "sql", DATABASE, script)[1]["rows"]
+
+    address = scalar("SELECT min(dst) FROM refs", database="old.db")
+    for named in answer(old, "sql")[1]["queries"]:
+        arguments = {None: [], "TYPE": ["*"], "ADDRESS": [address]}[named["parameter"]]
+        old_status, before = answer(old, "sql", "old.db", named["name"], *arguments)
+        status, now = answer(gcwhy, "sql", "old.db", named["name"], *arguments)
+        assert status == old_status, named
+        assert_keeps_keys(before, now, named)
+
+
+def test_a_recording_opens_whole_and_survives_an_export(old, debian_service):
+    record_with(old, debian_service)
+    shutil.copy(DATABASE, "original.db")
+    assert_has_all_rows(DATABASE, "original.db")
+    gcwhy("export", DATABASE, "-o", "copy.db")
+    assert_has_all_rows("copy.db", "original.db")
+    assert Path(DATABASE).read_bytes() == Path("original.db").read_bytes()
+
+
+def test_a_snapshot_is_appended_to_an_export(old, release, debian_service):
+    with Process(release, "run", "--", *debian_service.command("sleep")) as process:
+        expected = serve(process)
+        old("export", "-p", process.pid, "-o", DATABASE, "--strings")
+        shutil.copy(DATABASE, "original.db")
+        expected += serve(process)
+        gcwhy("export", "-p", process.pid, "-o", DATABASE, "--append")
+    assert column("SELECT pid FROM processes") == [process.pid]
+    assert collections_of(debian_service, DATABASE) == expected
+    assert_has_all_rows(DATABASE, "original.db",
+                        lambda columns: "snapshot_id = 1" if "snapshot_id" in columns else "false")
+    assert column("SELECT DISTINCT snapshot_id FROM heap_by_type") == [1, 2]
+    assert report("diff", DATABASE)["new"]["reachable_size"] > 0
+
+
+def test_a_ring_is_read_from_a_process_and_from_its_core(old, release, debian_service, take_core):
+    with Process(release, "run", "--", *debian_service.command("sleep")) as process:
+        expected = serve(process)
+        sites = answer(old, "sql", "-p", process.pid, ALL_SITES)[1]["rows"]
+        assert sites_of("-p", process.pid) == sites
+        core = take_core(process)
+    assert sites_of(core) == sites
+    assert collections_of(debian_service, core) == expected
+    for table in "collections", "pauses":
+        events = f"SELECT start_ns, cause, thread FROM {table} ORDER BY start_ns, cause"
+        assert report("sql", core, events)["rows"] == answer(old, "sql", core, events)[1]["rows"]
+
+
+@pytest.mark.parametrize("loaded_by", ["run", "attach"])
+def test_record_drains_a_recorder_that_forks_and_exits(old, release, debian_service, loaded_by):
+    wrapper = [release, "run", "--"] if loaded_by == "run" else []
+    with Process(*wrapper, *debian_service.command("sleep")) as process:
+        if loaded_by == "attach":
+            old("record", "-p", process.pid, "--duration", "1ms", "-o", "old.db")
+        in_parent = serve(process)
+        with recording(process.pid) as recorder:
+            in_parent += serve(process)
+            in_child = serve(process, b"f")
+            assert str(RECORDER.parent) not in Path(f"/proc/{process.pid}/maps").read_text()
+            assert_unharmed(process)
+            in_parent += process.facts["serve"]["collections"]
+            recorder.wait()
+    child = process.facts["child"]["pid"]
+    assert collections_of(debian_service, DATABASE, "--process", process.pid) == in_parent
+    assert collections_of(debian_service, DATABASE, "--process", child) == in_child
+    assert report("stats", DATABASE, "--process", process.pid)["counters"]
+
+
+@pytest.mark.parametrize("setting, requests, question", [
+    ("GCWHY_RING_EVENTS=64", 10, "SELECT overwritten_events > 0 FROM processes"),
+    ("GCWHY_ALLOCATIONS=4096", 0, "SELECT interval_bytes FROM sampling"),
+    ("GCWHY_NO_GC=1", 0, "SELECT count(*) FROM collections"),
+    ("GCWHY_MAX_PAUSE=2000000", 0, "SELECT value FROM settings WHERE name = 'time_limit'"),
+], ids=["ring", "allocations", "no-gc", "max-pause"])
+def test_environment_variables_keep_their_effect(release, debian_libgc, setting, requests,
+                                                 question):
+    def effect(executable, *settings):
+        preload = f"LD_PRELOAD={executable.parents[1] / 'lib/gcwhy' / RECORDER.name}"
+        with Process("env", preload, *settings, debian_libgc.program("service.c"),
+                     "sleep") as process:
+            for _ in range(requests):
+                serve(process)
+            return report("sql", "-p", process.pid, question)["rows"]
+
+    assert effect(GCWHY, setting) == effect(release, setting) != effect(GCWHY)
+
+
+def test_gdbs_commands_settings_and_functions(release, debian):
+    program = debian.program("measured")
+    completions = ["complete gc-", "complete set gcwhy ", "complete help function gc_"]
+    session = ["set gcwhy measure-lines json", "gc-measure Measured.grows",
+               run_with_facts([program]), "gc-measure --json"]
+    before, now = (gdb([*completions, *session], program, executable=executable)
+                   for executable in (release, GCWHY))
+    for old_names, names in zip(before[:len(completions)], now):
+        assert set() < set(old_names.splitlines()) <= set(names.splitlines())
+    assert_keeps_keys(json_lines(before[-2])[0], json_lines(now[-2])[0], "a measured call")
+    assert_keeps_keys(json.loads(before[-1]), json.loads(now[-1]), "the totals")
+
+
+def test_gdbs_functions_keep_their_values(old, release, debian_service):
+    command = debian_service.command("sleep")
+    with Process(release, "run", "--", *command) as process:
+        serve(process)
+        core = process.core()
+    address = answer(old, "top", core)[1]["objects"][0]["address"]
+    calls = ["print $gc_count()", 'print $gc_count("major")', f"print $gc_size({address})",
+             f"print $gc_retained({address}) >= $gc_size({address})"]
+    before, now = (gdb(calls, command[0], core, executable=executable)
+                   for executable in (release, GCWHY))
+    assert now == before and all(re.fullmatch(r"\$\d = \d+\n", value) for value in now)
