@@ -117,10 +117,10 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     build = config.getoption("build")
+    if build == "sanitized":
+        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
     if os.environ.get("GCWHY_DIVIDE_CASES"):
         items[:] = share_of(build, items)
-    elif build == "sanitized":
-        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
 
 
 def service_fixture(services):

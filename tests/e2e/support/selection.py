@@ -1,14 +1,18 @@
-"""Divides the cases of each test between the two builds, so that `./dev test` is quick.
+"""Chooses the cases that each build runs, so that `./dev test` is quick.
 
 Of a test's cases, it takes the few in which each value of each parameter occurs: every runtime
-and every GDB, but not every pair of them. The sanitized build runs one of those, or all if their
-input is damaged, and the plain build the rest. The choice is seeded by the test's name.
+and every GDB, but not every pair of them. The choice is seeded by the test's name.
+
+The plain build is the one that ships, and it runs every test. The sanitized build is slower, and
+runs one case of every third test. Where the input is damaged, a wrong read is the likely bug, so
+there the sanitized build runs all of the cases and the plain build one.
 """
 
 import random
 from itertools import groupby
 
 BUILDS = ("plain", "sanitized")
+TESTS_PER_SANITIZED_TEST = 3
 
 
 def values_of(case):
@@ -30,18 +34,21 @@ def covering(cases):
         yield best
 
 
-def divide(cases):
-    """Returns those for each of BUILDS."""
-    chosen = list(covering(cases))
-    sanitized = [case for case in chosen if not case.get_closest_marker("unsanitized")]
-    if not chosen[0].get_closest_marker("damaged_input"):
-        del sanitized[1:]
-    return [case for case in chosen if case not in sanitized], sanitized
+def name_of(case):
+    return case.nodeid.partition("[")[0]
 
 
 def share_of(build, cases):
-    def name_of(case):
-        return case.nodeid.partition("[")[0]
-
-    return [case for _, group in groupby(sorted(cases, key=name_of), name_of)
-            for case in divide(group)[BUILDS.index(build)]]
+    """`cases` has none that the build cannot run."""
+    share = []
+    for index, (_, group) in enumerate(groupby(sorted(cases, key=name_of), name_of)):
+        chosen = list(covering(group))
+        is_damaged = chosen[0].get_closest_marker("damaged_input")
+        if build == "plain":
+            is_left_to_sanitizers = is_damaged and not chosen[0].get_closest_marker("unsanitized")
+            share += chosen[:1] if is_left_to_sanitizers else chosen
+        elif is_damaged:
+            share += chosen
+        elif index % TESTS_PER_SANITIZED_TEST == 0:
+            share += chosen[:1]
+    return share
