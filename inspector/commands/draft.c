@@ -2,6 +2,7 @@
 
 #include "core_reader/progress.h"
 #include "inspector/commands/interruption.h"
+#include "inspector/process/database_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,7 +59,7 @@ struct error *draft_lock_earlier(struct draft *draft, bool *has_content)
     }
     if ((flock(draft->earlier, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         !is_same_file(draft->name, &status))
-        return error_advise(error_new("another export is appending to %s.", draft->name),
+        return error_advise(error_new("another export is writing %s.", draft->name),
                             "Try again when it has ended.");
     *has_content = status.st_size > 0;
     return NULL;
@@ -74,7 +75,16 @@ static bool take_name(const struct draft *draft)
 struct error *draft_publish(struct draft *draft)
 {
     TRY(progress_report("Waiting for the disk", 0, 0));
-    if (fsync(draft->descriptor) != 0 || !take_name(draft))
+    if (fsync(draft->descriptor) != 0)
+        return cannot_write(draft->name);
+    struct stat earlier;
+    if (draft->earlier >= 0 && fstat(draft->earlier, &earlier) == 0 &&
+        access(draft->name, F_OK) == 0 && !is_same_file(draft->name, &earlier))
+        return error_advise(error_new("another program has replaced %s meanwhile.", draft->name),
+                            "Give another name with -o.");
+    if (draft->keeps_earlier)
+        TRY(database_file_set_aside(draft->destination, &draft->deletion_note));
+    if (!take_name(draft))
         return cannot_write(draft->name);
     g_clear_pointer(&draft->path, g_free);
     return NULL;
@@ -89,6 +99,7 @@ void draft_destroy(struct draft *draft)
     if (draft->earlier >= 0)
         close(draft->earlier);
     g_free(draft->path);
+    g_free(draft->deletion_note);
     free(draft->destination);
     g_free(draft);
 }

@@ -11,7 +11,9 @@ struct draft {
     char *path;
     int descriptor;
     unsigned rename_flags;
-    int earlier; /* the file that is appended to, locked so that no other snapshot is lost */
+    int earlier;         /* the file that has the name now, locked against other exports */
+    bool keeps_earlier;  /* whether publishing renames that file to NAME.old */
+    char *deletion_note; /* set if that deleted the oldest of the earlier files */
 };
 
 /* Fails if the name is the source's, or cannot be written. Tells whether something would be lost.
@@ -21,9 +23,10 @@ struct error *draft_check(const char *name, const char *source_path, bool *is_ta
 /* Its mode is 0600. From here on, a signal leaves time to remove it. */
 struct error *draft_create(const char *name, struct draft **draft);
 
-/* Keeps other appenders away until the end, and tells whether there is anything to append to. */
+/* Keeps other exports away from the name until the end, and tells whether its file has content. */
 struct error *draft_lock_earlier(struct draft *draft, bool *has_content);
 
+/* Fails if another file has taken the name since draft_lock_earlier. */
 struct error *draft_publish(struct draft *draft);
 
 /* Removes one that was not published. */

@@ -169,7 +169,8 @@ const struct command export_command = {
         "offline, .folded for flame graph tools, .json for a trace that Perfetto opens, "
         ".pprof or .pb.gz for pprof, and else a database. Every report works on the "
         "database, without the core or the program's files. An earlier export in the "
-        "same format is replaced, unless that is folded, but no other file. -o - writes to a pipe.",
+        "same format is replaced, unless that is folded, but no other file. A database with live "
+        "snapshots becomes FILE.old. -o - writes to a pipe.",
     .example = "-o report.html",
     .option_groups = OPTIONS_REPORT | OPTIONS_MEMORY | OPTIONS_OUTPUT | OPTIONS_EXPORT |
                      OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,

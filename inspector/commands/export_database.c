@@ -4,15 +4,20 @@
 
 #include <unistd.h>
 
-static bool holds_recording(const char *path)
+#define HOLDS_RECORDING "SELECT count(*) FROM processes WHERE source = 'record'"
+
+/* Only the export of a single core can be made again. */
+#define IS_REPEATABLE                                                                              \
+    "SELECT count(*) <= 1 AND NOT EXISTS (SELECT 1 FROM processes WHERE source != 'core')"         \
+    " FROM snapshots"
+
+/* False too if the database cannot be read. */
+static bool is_true_of(const char *path, const char *query)
 {
     CLEANUP(database) struct database *database = NULL;
-    int64_t count = 0;
+    int64_t result = 0;
     return succeeded(database_open(path, &database)) &&
-           succeeded(statement_integer(database,
-                                       "SELECT count(*) FROM processes WHERE source = 'record'",
-                                       NO_VALUES, &count)) &&
-           count > 0;
+           succeeded(statement_integer(database, query, NO_VALUES, &result)) && result > 0;
 }
 
 static struct error *check_destination(const struct options *options)
@@ -26,32 +31,38 @@ static struct error *check_destination(const struct options *options)
     if (format != FORMAT_GCWHY)
         return error_new("%s exists, and is not a gcwhy database.", path);
 
-    /* SQLite would apply that journal to the new file. */
-    g_autofree char *journal = g_strconcat(path, "-wal", NULL);
+    /* SQLite would apply that journal to the new file. It lies beside the target of a link. */
+    g_autofree char *target =
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
+    g_autofree char *journal = g_strconcat(target ?: path, "-wal", NULL);
     if (access(journal, F_OK) == 0)
         return error_new("%s is being recorded into, or its recording was cut short: %s exists.",
                          path, journal);
-    if (is_taken && !options->wants_append && holds_recording(path))
+    if (is_taken && !options->wants_append && is_true_of(path, HOLDS_RECORDING))
         return error_new("%s holds a recording, which could not be made again.", path);
     return NULL;
 }
 
-static struct error *copy_earlier(const char *path, struct draft *draft)
+/* An earlier database is appended to, kept as FILE.old, or replaced if it can be made again. */
+static struct error *take_over_earlier(const struct options *options, struct draft *draft)
 {
+    const char *path = options->output;
     bool has_content = false;
     TRY(draft_lock_earlier(draft, &has_content));
     if (!has_content)
         return NULL;
+    if (!options->wants_append) {
+        draft->keeps_earlier = !is_true_of(path, IS_REPEATABLE);
+        return NULL;
+    }
     CLEANUP(database) struct database *earlier = NULL;
     TRY(database_open(path, &earlier));
     return error_context(database_copy(earlier, draft->path), "cannot write %s", path);
 }
 
 static struct error *write_program(struct source *source, const struct options *options,
-                                   struct draft *draft)
+                                   const struct draft *draft)
 {
-    if (options->wants_append)
-        TRY(copy_earlier(options->output, draft));
     TRY(database_open_draft(draft->path, options->output, &source->database));
     unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP |
                      (options->wants_strings ? SNAPSHOT_QUOTES : 0);
@@ -67,10 +78,6 @@ static struct error *write_program(struct source *source, const struct options *
 static struct error *write_copy(struct source *source, const struct options *options,
                                 const struct draft *draft)
 {
-    if (options->wants_append)
-        return error_advise(
-            error_usage("--append takes a core or a process, and %s is a database.", source->name),
-            "The diff command compares two databases as they are.");
     TRY(error_context(database_copy(source->database, draft->path), "cannot write %s",
                       options->output));
     g_clear_pointer(&source->database, database_destroy);
@@ -132,11 +139,23 @@ struct error *export_database(const struct invocation *invocation)
     CLEANUP(draft) struct draft *draft = NULL;
     CLEANUP(source) struct source *source = NULL;
     TRY(source_connect(invocation, &source));
+    if (options->wants_append && !source->program)
+        return error_advise(
+            error_usage("--append takes a core or a process, and %s is a database.", source->name),
+            "The diff command compares two databases as they are.");
     TRY(draft_create(options->output, &draft)); /* only now, since a pipe may stall */
+    TRY(take_over_earlier(options, draft));
     TRY(source->program ? write_program(source, options, draft)
                         : write_copy(source, options, draft));
     g_clear_pointer(&source->database, database_destroy);
     TRY(draft_publish(draft));
+    if (draft->keeps_earlier)
+        report_note(invocation->report,
+                    "The earlier database is kept as %s.old. --append adds a snapshot instead.",
+                    g_file_test(draft->name, G_FILE_TEST_IS_SYMLINK) ? draft->destination
+                                                                     : draft->name);
+    if (draft->deletion_note)
+        report_note(invocation->report, "%s", draft->deletion_note);
     TRY(database_open(options->output, &source->database));
     TRY(show_contents(source, invocation->report, options->output));
     return add_caveats(source, invocation->report);

@@ -37,6 +37,14 @@ static struct error *summarize(const char *path, struct console *console)
     return NULL;
 }
 
+static void print_note(const char *note)
+{
+    CLEANUP(console) struct console *console = shell_error_console();
+    signal(SIGPIPE, SIG_IGN);
+    console_note_aside(console, note);
+    console_flush(console);
+}
+
 /* Whatever goes wrong here, a program's exit status stays its own. */
 static void conclude(const struct recording *recording, const char *path)
 {
@@ -91,6 +99,7 @@ static struct error *run_record(const struct invocation *invocation)
     struct recording_options wanted = options->recording;
     wanted.path = options->output ?: DEFAULT_DATABASE;
     wanted.pid = (pid_t)options->pid;
+    wanted.collector.print_note = print_note;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
     if (wanted.command)
         TRY(launch_set_options(wanted.command[0], &options->recorder));

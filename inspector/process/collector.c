@@ -52,6 +52,13 @@ static struct error *keep_within_size(struct collector *collector)
     return NULL;
 }
 
+static struct error *create_database(struct collector *collector)
+{
+    TRY(database_file_check(collector->path));
+    TRY(database_file_set_aside(collector->path, &collector->deletion_note));
+    return database_create(collector->path, &collector->database);
+}
+
 static struct error *write_all(struct collector *collector)
 {
     if (collector->job)
@@ -59,7 +66,7 @@ static struct error *write_all(struct collector *collector)
     if (collector->job || collector->processes->len == 0)
         return NULL;
     if (!collector->database)
-        TRY(database_file_replace(collector->path, &collector->database));
+        TRY(create_database(collector));
     collector->has_database = true;
     for (size_t i = 0; i < collector->processes->len;) {
         struct recorded *process = process_at(collector, i);
@@ -244,6 +251,14 @@ static void take_last_snapshots(struct collector *collector)
     }
 }
 
+static void close_database(struct collector *collector)
+{
+    g_clear_pointer(&collector->database, database_destroy);
+    if (collector->deletion_note)
+        collector->options.print_note(collector->deletion_note);
+    g_free(collector->deletion_note);
+}
+
 bool collector_finish(struct collector *collector)
 {
     for (size_t i = 0; i < collector->processes->len; i++) {
@@ -257,7 +272,7 @@ bool collector_finish(struct collector *collector)
     take_last_snapshots(collector);
     await_snapshots(collector);
     bool has_database = collector->has_database;
-    g_clear_pointer(&collector->database, database_destroy);
+    close_database(collector);
     g_ptr_array_unref(collector->processes);
     g_free(collector);
     return has_database;

@@ -23,7 +23,8 @@ struct collector {
     /* It is made at the first ring. While a job has it, what is read waits in memory. */
     struct database *database;
     bool has_database;
-    bool has_failed; /* the database; nothing more is written */
+    char *deletion_note; /* printed at the end, since stderr is the program's until then */
+    bool has_failed;     /* the database; nothing more is written */
     struct snapshot_job *job;
     pid_t job_subject;
     int64_t size_before_job, size_of_snapshots;

@@ -8,6 +8,9 @@
 
 #define CHOOSE_ANOTHER "Name another file with -o FILE."
 
+/* Without a limit, a service that restarts in a loop under `record` would fill its disk. */
+enum { KEPT_GENERATIONS = 5 };
+
 static struct error *cannot_write(const char *path, const char *reason)
 {
     return error_advise(error_new("cannot write %s: %s.", path, reason), CHOOSE_ANOTHER);
@@ -51,27 +54,52 @@ struct error *database_file_check(const char *path)
     return exists && status.st_size > 0 ? check_replaceable(path) : NULL;
 }
 
-/* A journal that is missing takes the older one's with it: SQLite would apply that to the wrong
- * database. */
-static struct error *set_aside(const char *path, const char *suffix)
+/* Generation 0 is PATH itself, 1 is PATH.old, 2 is PATH.old.2, and so on. */
+static char *generation_name(const char *path, int generation, const char *suffix)
 {
-    g_autofree char *from = g_strconcat(path, suffix, NULL);
-    g_autofree char *to = g_strconcat(path, ".old", suffix, NULL);
-    /* ext4 would write a file out at once if renaming it replaced another. */
-    unlink(to);
-    if (rename(from, to) == 0 || errno == ENOENT)
-        return NULL;
-    return error_advise(error_new("cannot rename %s to %s: %s.", from, to, g_strerror(errno)),
-                        CHOOSE_ANOTHER);
+    if (generation > 1)
+        return g_strdup_printf("%s.old.%d%s", path, generation, suffix);
+    return g_strconcat(path, generation ? ".old" : "", suffix, NULL);
 }
 
-struct error *database_file_replace(const char *path, struct database **database)
+/* A journal counts even without its database, which the user may have moved. */
+static bool generation_exists(const char *path, int generation)
+{
+    g_autofree char *database = generation_name(path, generation, "");
+    g_autofree char *journal = generation_name(path, generation, "-wal");
+    struct stat status;
+    return lstat(database, &status) == 0 || lstat(journal, &status) == 0;
+}
+
+/* Moves a database and its journal files into the place of the next older generation. */
+static struct error *age_generation(const char *path, int generation)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
-    struct stat status;
-    TRY(database_file_check(path));
-    if (lstat(path, &status) == 0)
-        for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-            TRY(set_aside(path, suffixes[i]));
-    return database_create(path, database);
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *from = generation_name(path, generation, suffixes[i]);
+        g_autofree char *to = generation_name(path, generation + 1, suffixes[i]);
+        /* SQLite would apply a journal that stayed behind to the wrong database. */
+        unlink(to);
+        if (rename(from, to) != 0 && errno != ENOENT)
+            return error_advise(
+                error_new("cannot rename %s to %s: %s.", from, to, g_strerror(errno)),
+                CHOOSE_ANOTHER);
+    }
+    return NULL;
+}
+
+struct error *database_file_set_aside(const char *path, char **deletion_note)
+{
+    int count = 0;
+    while (count < KEPT_GENERATIONS && generation_exists(path, count))
+        count++;
+    if (count == KEPT_GENERATIONS && generation_exists(path, count)) {
+        g_autofree char *oldest = generation_name(path, count, "");
+        *deletion_note = g_strdup_printf(
+            "gcwhy keeps %d earlier files of a name, so the oldest was deleted from %s.",
+            KEPT_GENERATIONS, oldest);
+    }
+    while (count-- > 0)
+        TRY(age_generation(path, count));
+    return NULL;
 }

@@ -1,11 +1,14 @@
 """The files that `record` and `export` write."""
 
+import fcntl
 import os
 from pathlib import Path
 
-from support.gcwhy import DATABASE, gcwhy, query, record, recorded_counts, refusal, report, scalar
-from support.gcwhy import under_run
-from support.processes import run
+import pytest
+
+from support.gcwhy import (DATABASE, change_database, gcwhy, gdb, query, record, recorded_counts,
+                           refusal, report, scalar, under_run)
+from support.processes import Process, run
 
 PUBLIC_COLUMNS = {
     "processes": "id pid parent_pid command runtime runtime_version mode recorded_ns lost_events",
@@ -51,6 +54,74 @@ def test_an_earlier_database_becomes_old(debian):
     gcwhy("record", "-o", "my.db", "--", debian.program("culprits"))
     assert Path("my.db.old").read_bytes() == earlier
     assert scalar("SELECT command FROM processes", database="my.db").endswith("culprits")
+
+
+def contents(*names):
+    return [Path(name).read_bytes() for name in names]
+
+
+def test_five_earlier_recordings_are_kept_with_their_journals(debian):
+    names = [f"{DATABASE}.old{number}" for number in ("", ".2", ".3", ".4", ".5")]
+    made = []
+    for _ in range(6):
+        assert "deleted" not in gcwhy("record", debian.program("doomed")).stderr
+        made = contents(DATABASE) + made
+    Path(f"{DATABASE}.old-wal").write_text("of the second newest")
+    Path(f"{DATABASE}.old.5-wal").write_text("of the oldest")
+    assert f"deleted from {names[-1]}" in gcwhy("record", debian.program("doomed")).stderr
+    assert contents(*names) == made[:5]
+    assert sorted(os.listdir()) == sorted([DATABASE, *names, f"{DATABASE}.old.2-wal"])
+    assert contents(f"{DATABASE}.old.2-wal") == [b"of the second newest"]
+
+
+def test_a_journal_whose_database_was_moved_away_is_kept(debian):
+    Path(f"{DATABASE}-wal").write_text("the latest events")
+    record(debian.program("doomed"))
+    assert contents(f"{DATABASE}.old-wal") == [b"the latest events"]
+
+
+def test_an_export_keeps_earlier_live_snapshots(debian_service):
+    with Process(*debian_service.command("sleep")) as process:
+        export = ["export", "-p", process.pid, "-o", "h.db"]
+        for _ in range(2):
+            assert report(*export, "--append")["notes"] == []
+        series = contents("h.db")
+        assert "kept as h.db.old" in gcwhy(*export).stdout
+        single = contents("h.db")
+        gcwhy("export", process.core(), "-o", "h.db")
+    assert contents("h.db.old", "h.db.old.2") == single + series
+    assert scalar("SELECT count(*) FROM snapshots", database="h.db.old.2") == 2
+
+
+@pytest.mark.unsanitized
+def test_an_export_in_gdb_keeps_earlier_live_snapshots(debian):
+    with Process(debian.program("doomed")) as process:
+        gdb(["gc-export -o h.db", "shell cp h.db first.db", "gc-export -o h.db"], "-p", process.pid)
+    assert contents("h.db.old") == contents("first.db")
+
+
+def test_an_export_replaces_only_that_of_one_core(debian):
+    with Process(debian.program("doomed")) as process:
+        export = ["export", process.core(), "-o", DATABASE]
+    gcwhy(*export)
+    gcwhy(*export)
+    assert not list(Path().glob("*.old"))
+    for make_unique in (lambda: gcwhy(*export, "--append"),
+                        lambda: change_database("PRAGMA user_version = 999")):
+        make_unique()
+        earlier = contents(DATABASE)
+        gcwhy(*export)
+        assert contents(f"{DATABASE}.old") == earlier
+
+
+def test_an_export_leaves_a_database_that_another_is_appending_to(debian):
+    with Process(debian.program("doomed")) as process:
+        export = ["export", "-p", process.pid, "-o", "h.db"]
+        gcwhy(*export)
+        with open("h.db") as in_use:
+            fcntl.flock(in_use, fcntl.LOCK_EX)
+            assert "another export" in refusal(*export)
+    assert os.listdir() == ["h.db"]
 
 
 def test_a_run_that_records_nothing_keeps_the_earlier_database(debian):
