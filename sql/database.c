@@ -3,6 +3,7 @@
 #include "core_reader/progress.h"
 #include "core_reader/target/image.h"
 #include "sql/embedded.h"
+#include "sql/recording_state.h"
 #include "sql/statement.h"
 
 #include <errno.h>
@@ -40,6 +41,7 @@ struct database {
     sqlite3 *connection;
     char *path; /* NULL in memory */
     bool writes_journal;
+    enum recording_state recording_state;
     GHashTable *statements; /* by the address of their SQL */
 };
 
@@ -121,26 +123,39 @@ static struct error *start_file(struct database *database)
     TRY(statement_run_script(database, "PRAGMA auto_vacuum = INCREMENTAL"));
     /* The schema goes into the file itself, whose header then identifies it from the start. */
     TRY(create_schema(database));
+    TRY(recording_state_write(database, RECORDING_UNFINISHED));
     TRY(statement_run_script(database, "PRAGMA journal_mode = WAL"));
     database->writes_journal = true;
     return NULL;
 }
 
-struct error *database_create(const char *path, struct database **database)
+struct error *database_create(const char *path, struct database **database, int *lock)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (descriptor < 0)
         return error_new("cannot create %s: %s.", path, g_strerror(errno));
-    close(descriptor);
+    recording_state_lock(descriptor);
 
     CLEANUP(database) struct database *created = database_new(path);
     struct error *error = start_file(created);
     if (error) {
         unlink(path);
+        close(descriptor);
         return error;
     }
     *database = g_steal_pointer(&created);
+    *lock = descriptor;
     return NULL;
+}
+
+struct error *database_begin_write(struct database *database, int wait_ms, bool *has_lock)
+{
+    sqlite3_busy_timeout(database->connection, wait_ms);
+    int result = sqlite3_exec(database->connection, "BEGIN IMMEDIATE", NULL, NULL, NULL);
+    *has_lock = result == SQLITE_OK;
+    struct error *error = *has_lock || result == SQLITE_BUSY ? NULL : database_error(database);
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    return error;
 }
 
 void database_set_down(struct database *database)
@@ -164,14 +179,18 @@ struct error *database_pick_up(const char *path, struct database **database)
     return NULL;
 }
 
-/* What a short file lacks stays zero. */
-static struct error *read_header(const char *path, struct sqlite_header *header)
+/* What a short file lacks stays zero. Closing a descriptor of the file drops the locks of this
+ * process's connections to it, so this comes before SQLite opens it. */
+static struct error *inspect_file(const char *path, struct sqlite_header *header,
+                                  struct file_use *use)
 {
     int descriptor = -1;
     TRY(open_regular_file(path, &descriptor));
     struct error *error = NULL;
     if (read(descriptor, header, sizeof *header) < 0)
         error = error_new("cannot read %s: %s.", path, g_strerror(errno));
+    use->is_in_wal_mode = header->write_version == WRITE_VERSION_WAL;
+    recording_state_find_locks(descriptor, use);
     close(descriptor);
     return error;
 }
@@ -186,12 +205,35 @@ static enum database_format header_format(const struct sqlite_header *header)
 struct error *database_identify(const char *path, enum database_format *format)
 {
     struct sqlite_header header = {0};
-    TRY(read_header(path, &header));
+    TRY(inspect_file(path, &header, &(struct file_use){0}));
     *format = header_format(&header);
     return NULL;
 }
 
-static struct error *open_for_reading(struct database *database, const struct sqlite_header *header)
+/* `parameters` are those of an SQLite URI. */
+static struct error *open_read_only(struct database *database, const char *absolute,
+                                    const char *parameters)
+{
+    g_autofree char *escaped = g_uri_escape_string(absolute, "/", false);
+    g_autofree char *uri = g_strdup_printf("file:%s?%s", escaped, parameters);
+    TRY(open_connection(database, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DEFENSIVE, true, NULL);
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, false, NULL);
+    return statement_run_script(database, "PRAGMA cell_size_check = ON");
+}
+
+/* SQLite indexes a journal in the -shm file, which it cannot make on a read-only or full disk. A
+ * connection in exclusive mode keeps that index in memory. A read-only file cannot be locked for
+ * that mode, so the connection uses no locks, which is safe only while nobody else has the file. */
+static struct error *reopen_without_shm(struct database *database, const char *absolute)
+{
+    sqlite3_close(g_steal_pointer(&database->connection));
+    TRY(open_read_only(database, absolute, "vfs=unix-none"));
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true, NULL);
+    return statement_run_script(database, "PRAGMA locking_mode = EXCLUSIVE");
+}
+
+static struct error *open_for_reading(struct database *database, const struct file_use *use)
 {
     g_autofree char *absolute = realpath(database->path, NULL);
     if (!absolute)
@@ -200,14 +242,14 @@ static struct error *open_for_reading(struct database *database, const struct sq
     /* SQLite would create the missing journal of such a file, which a read-only directory forbids.
      * Without a journal it has no writer, so it needs no locks. */
     g_autofree char *journal = g_strconcat(absolute, "-wal", NULL);
-    bool is_immutable = header->write_version == WRITE_VERSION_WAL && access(journal, F_OK) != 0;
+    if (use->is_in_wal_mode && access(journal, F_OK) != 0)
+        return open_read_only(database, absolute, "immutable=1");
 
-    g_autofree char *escaped = g_uri_escape_string(absolute, "/", false);
-    g_autofree char *uri = g_strdup_printf("file:%s?immutable=%d", escaped, is_immutable);
-    TRY(open_connection(database, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_DEFENSIVE, true, NULL);
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, false, NULL);
-    return statement_run_script(database, "PRAGMA cell_size_check = ON");
+    TRY(open_read_only(database, absolute, "immutable=0"));
+    if (use->is_in_wal_mode && !use->has_any_lock &&
+        !succeeded(statement_run_script(database, "PRAGMA user_version")))
+        return reopen_without_shm(database, absolute);
+    return NULL;
 }
 
 static struct error *damaged(const struct database *database, const char *how)
@@ -238,13 +280,14 @@ static struct error *check_has_all_of(struct database *database, const char *scr
 struct error *database_open(const char *path, struct database **database)
 {
     struct sqlite_header header = {0};
-    TRY(read_header(path, &header));
+    struct file_use use = {0};
+    TRY(inspect_file(path, &header, &use));
     if (header_format(&header) != FORMAT_GCWHY)
         return error_advise(error_new("%s is not a gcwhy database.", path),
                             "Make one with `gcwhy record` or `gcwhy export`.");
 
     CLEANUP(database) struct database *opened = database_new(path);
-    TRY(open_for_reading(opened, &header));
+    TRY(open_for_reading(opened, &use));
     int64_t version = 0;
     TRY(statement_integer(opened, "PRAGMA user_version", NO_VALUES, &version));
     if (version != SCHEMA_VERSION)
@@ -254,8 +297,14 @@ struct error *database_open(const char *path, struct database **database)
             "Read it with the release that wrote it, or a later one.");
     TRY(check_has_all_of(opened, sql_schema));
     TRY(check_has_all_of(opened, sql_views));
+    TRY(recording_state_read(opened, &use, &opened->recording_state));
     *database = g_steal_pointer(&opened);
     return NULL;
+}
+
+enum recording_state database_recording_state(const struct database *database)
+{
+    return database->recording_state;
 }
 
 void database_destroy(struct database *database)
@@ -295,7 +344,10 @@ struct error *database_copy(struct database *database, const char *path)
     TRY(statement_run_script(copy, BULK_SETTINGS));
     TRY(copy_pages(database, copy));
     /* The copy of a recording in progress is in WAL mode, as SQLite learns on its next read. */
-    return statement_run_script(copy, "SELECT 1 FROM processes; PRAGMA journal_mode = DELETE");
+    TRY(statement_run_script(copy, "SELECT 1 FROM processes; PRAGMA journal_mode = DELETE"));
+    if (database->recording_state == RECORDING_FINISHED)
+        return NULL;
+    return recording_state_write(copy, database->recording_state);
 }
 
 struct error *database_clone(struct database *database, struct database **clone)
@@ -322,6 +374,8 @@ struct error *database_error(struct database *database)
         error_context(error, "%s", database->path);
     if (code == SQLITE_FULL)
         error_advise(error, "Make room, or put the output and TMPDIR on another disk.");
+    if (code == SQLITE_BUSY)
+        error_advise(error, "End the transaction that another program has open on it.");
     return error;
 }
 

@@ -16,6 +16,12 @@ enum database_format {
     FORMAT_GCWHY,
 };
 
+enum recording_state {
+    RECORDING_FINISHED,   /* or the database holds no recording */
+    RECORDING_UNFINISHED, /* and nothing is writing it any more */
+    RECORDING_IN_PROGRESS,
+};
+
 /* Tells from a file's first bytes. Fails for what is not a readable, regular file. */
 struct error *database_identify(const char *path, enum database_format *format);
 
@@ -23,8 +29,13 @@ struct error *database_identify(const char *path, enum database_format *format);
 struct error *database_create_temporary(struct database **database);
 
 /* Creates a file of mode 0600, which must not exist. Others can query it while it is written, and
- * it opens with all that was committed if the writer is killed. */
-struct error *database_create(const char *path, struct database **database);
+ * it opens with all that was committed if the writer is killed. *lock is a descriptor that shows
+ * readers a recording in progress; close it after the database is destroyed. */
+struct error *database_create(const char *path, struct database **database, int *lock);
+
+/* Begins a transaction with the write lock, which statement_end_transaction ends. If another
+ * connection keeps that lock for `wait_ms`, *has_lock is false and nothing has begun. */
+struct error *database_begin_write(struct database *database, int wait_ms, bool *has_lock);
 
 /* A connection cannot cross a fork. So a created database is set down with its journal in place,
  * and one process at a time picks it up. */
@@ -38,11 +49,14 @@ struct error *database_open_draft(const char *path, const char *name, struct dat
 /* Opens a file for reading, and refuses one that is not gcwhy's or is from a later release. */
 struct error *database_open(const char *path, struct database **database);
 
+/* As of database_open. */
+enum recording_state database_recording_state(const struct database *database);
+
 /* Leaves a created database as one file, with no journal beside it. */
 void database_destroy(struct database *database);
 DEFINE_CLEANUP(database)
 
-/* Copies a database into a file that exists and is empty. */
+/* Copies a database, with the state of its recording, into a file that exists and is empty. */
 struct error *database_copy(struct database *database, const char *path);
 
 /* Copies a database into a new one in memory. */
@@ -61,7 +75,7 @@ struct memory_sample {
     int64_t taken_at, resident_size;
 };
 
-/* Each of these is one transaction. */
+/* Each of these is one transaction, or a part of the one that is open. */
 struct error *database_add_process(struct database *database, const struct process *process,
                                    int64_t *process_id);
 struct error *database_add_history(struct database *database, int64_t process_id,

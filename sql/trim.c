@@ -80,10 +80,9 @@ struct error *trim_to(struct database *database, int64_t limit, int64_t spared, 
     enum { USUAL_JOURNAL = 1000 * DATABASE_PAGE };
     int64_t journal_size = MIN(limit / JOURNAL_SHARE, USUAL_JOURNAL);
     g_autofree char *settings =
-        g_strdup_printf("PRAGMA journal_size_limit = %ld; PRAGMA wal_autocheckpoint = %ld; BEGIN",
+        g_strdup_printf("PRAGMA journal_size_limit = %ld; PRAGMA wal_autocheckpoint = %ld",
                         journal_size, journal_size / DATABASE_PAGE);
     TRY(statement_run_script(database, settings));
     int64_t batch = MIN(limit / LIMIT_PER_PAUSE_IN_BATCH, LARGEST_BATCH);
-    return statement_end_transaction(
-        database, drop_until(database, spared + limit - 2 * journal_size, batch, fits));
+    return drop_until(database, spared + limit - 2 * journal_size, batch, fits);
 }

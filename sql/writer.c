@@ -16,6 +16,7 @@ struct writer {
     int64_t process_id;
     int64_t snapshot_id;
     struct batch *frames;
+    bool owns_transaction; /* false inside the caller's */
 };
 
 #define WRITE(writer, sql, ...) statement_run((writer)->database, sql, VALUES(__VA_ARGS__))
@@ -28,6 +29,17 @@ static struct error *write_each(const struct writer *writer, GArray *array, elem
     for (size_t i = 0; i < array->len; i++)
         TRY(write(writer, array->data + i * size));
     return NULL;
+}
+
+static struct error *begin(struct writer *writer)
+{
+    writer->owns_transaction = sqlite3_get_autocommit(database_connection(writer->database));
+    return writer->owns_transaction ? statement_run(writer->database, "BEGIN", NO_VALUES) : NULL;
+}
+
+static struct error *end(const struct writer *writer, struct error *error)
+{
+    return writer->owns_transaction ? statement_end_transaction(writer->database, error) : error;
 }
 
 static struct value global_id(const struct writer *writer, int64_t local_id)
@@ -252,8 +264,8 @@ struct error *database_add_history(struct database *database, int64_t process_id
 {
     CLEANUP(batch) struct batch *frames = batch_create(database, "main.stack_frames");
     struct writer writer = {.database = database, .process_id = process_id, .frames = frames};
-    TRY(statement_run(database, "BEGIN", NO_VALUES));
-    return statement_end_transaction(database, write_history(&writer, history));
+    TRY(begin(&writer));
+    return end(&writer, write_history(&writer, history));
 }
 
 static struct error *write_memory_sample(const struct writer *writer, const void *element)
@@ -268,8 +280,8 @@ struct error *database_add_memory_samples(struct database *database, int64_t pro
                                           GArray *samples)
 {
     struct writer writer = {.database = database, .process_id = process_id};
-    TRY(statement_run(database, "BEGIN", NO_VALUES));
-    return statement_end_transaction(database, write_each(&writer, samples, write_memory_sample));
+    TRY(begin(&writer));
+    return end(&writer, write_each(&writer, samples, write_memory_sample));
 }
 
 struct error *database_add_snapshot(struct database *database, int64_t process_id,
@@ -277,6 +289,6 @@ struct error *database_add_snapshot(struct database *database, int64_t process_i
 {
     CLEANUP(batch) struct batch *frames = batch_create(database, "main.stack_frames");
     struct writer writer = {.database = database, .process_id = process_id, .frames = frames};
-    TRY(statement_run(database, "BEGIN", NO_VALUES));
-    return statement_end_transaction(database, write_snapshot(&writer, snapshot));
+    TRY(begin(&writer));
+    return end(&writer, write_snapshot(&writer, snapshot));
 }

@@ -141,8 +141,8 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     int64_t lost = count_missing_events(source) - gaps;
     if (gaps > 0)
         report_note(report,
-                    "%s only the events that were kept: %ld left the ring before they were read, "
-                    "so there are gaps.",
+                    "%s only the events that were kept: %ld were lost before they could be "
+                    "stored, so there are gaps.",
                     subject, gaps);
     if (lost <= 0)
         return NULL;

@@ -157,6 +157,8 @@ struct error *export_database(const struct invocation *invocation)
     if (draft->deletion_note)
         report_note(invocation->report, "%s", draft->deletion_note);
     TRY(database_open(options->output, &source->database));
+    if (options->wants_append)
+        warn_if_unfinished(source->database, options->output, invocation->report);
     TRY(show_contents(source, invocation->report, options->output));
     return add_caveats(source, invocation->report);
 }

@@ -9,6 +9,18 @@
 
 #include <unistd.h>
 
+#define UNFINISHED_CAUSES                                                                          \
+    "gcwhy was killed or could not write, or the file was copied before the end or without its "   \
+    "-wal file."
+
+void warn_if_unfinished(const struct database *database, const char *name, struct report *report)
+{
+    if (database_recording_state(database) == RECORDING_UNFINISHED)
+        report_warn(report,
+                    "the recording in %s did not finish, so its end is missing: " UNFINISHED_CAUSES,
+                    name);
+}
+
 struct error *source_read_history(struct source *source)
 {
     const struct history *history = NULL;
@@ -217,6 +229,8 @@ struct error *source_connect(const struct invocation *invocation, struct source 
                             &opened->program));
     if (opened->program && invocation->report)
         add_remarks(opened->program, invocation);
+    if (opened->database && invocation->report)
+        warn_if_unfinished(opened->database, opened->name, invocation->report);
     *source = g_steal_pointer(&opened);
     return NULL;
 }
@@ -270,7 +284,10 @@ static struct error *check_choices(const struct source *source, const struct sco
         return error_advise(error_new("%s has no process %ld.", source->name, scope->process),
                             "The stats command lists its processes.");
     if (row_integer(source->overview, "processes") == 0)
-        return error_new("%s holds no process.", source->name);
+        return error_new("%s holds no process%s", source->name,
+                         database_recording_state(source->database) == RECORDING_UNFINISHED
+                             ? ", since its recording did not finish: " UNFINISHED_CAUSES
+                             : ".");
 
     int64_t matches = 0;
     TRY(statement_integer(source->database,

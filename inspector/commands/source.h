@@ -43,6 +43,9 @@ struct error *source_load(struct source *source, struct needs needs);
 void source_destroy(struct source *source);
 DEFINE_CLEANUP(source)
 
+/* Warns if a database's recording broke off. source_connect does that for every source. */
+void warn_if_unfinished(const struct database *database, const char *name, struct report *report);
+
 /* Frees the heap early. */
 void source_drop_heap(struct source *source);
 

@@ -3,9 +3,12 @@
 #include "inspector/process/collector_state.h"
 #include "inspector/process/database_file.h"
 #include "inspector/process/problems.h"
+#include "sql/recording_state.h"
+#include "sql/statement.h"
 #include "sql/trim.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { DRAIN_INTERVAL_US = 20 * US_PER_MS };
 
@@ -56,18 +59,11 @@ static struct error *create_database(struct collector *collector)
 {
     TRY(database_file_check(collector->path));
     TRY(database_file_set_aside(collector->path, &collector->deletion_note));
-    return database_create(collector->path, &collector->database);
+    return database_create(collector->path, &collector->database, &collector->recording_lock);
 }
 
-static struct error *write_all(struct collector *collector)
+static struct error *write_processes(struct collector *collector)
 {
-    if (collector->job)
-        TRY(heaps_end_job(collector));
-    if (collector->job || collector->processes->len == 0)
-        return NULL;
-    if (!collector->database)
-        TRY(create_database(collector));
-    collector->has_database = true;
     for (size_t i = 0; i < collector->processes->len;) {
         struct recorded *process = process_at(collector, i);
         TRY(recorded_write(process, collector->database));
@@ -76,23 +72,61 @@ static struct error *write_all(struct collector *collector)
         else
             i++;
     }
+    TRY(backlog_write_losses(collector));
     TRY(keep_within_size(collector));
+    return collector->is_finished ? recording_state_write(collector->database, RECORDING_FINISHED)
+                                  : NULL;
+}
+
+/* Nothing is taken out of memory before the write lock is ours, and no time is spent waiting for
+ * that lock, since the rings must be drained meanwhile. */
+static struct error *write_all(struct collector *collector)
+{
+    if (collector->job)
+        TRY(heaps_end_job(collector));
+    if (collector->job || (collector->processes->len == 0 && !collector->is_finished))
+        return NULL;
+    if (!collector->database)
+        TRY(create_database(collector));
+    collector->has_database = true;
+    bool has_lock = false;
+    TRY(database_begin_write(collector->database, 0, &has_lock));
+    collector->is_locked_out = !has_lock;
+    if (!has_lock) {
+        backlog_limit(collector);
+        return NULL;
+    }
+    TRY(statement_end_transaction(collector->database, write_processes(collector)));
     return heaps_find_capture(collector) ? heaps_start_job(collector, heaps_find_capture(collector))
                                          : NULL;
 }
 
 /* A failure goes first among the problems, and in even if the list is full. */
-static void write_or_give_up(struct collector *collector)
+static void give_up(struct collector *collector, struct error *error)
 {
-    struct error *error = collector->has_failed ? NULL : write_all(collector);
-    if (!error)
-        return;
     collector->has_failed = true;
     g_ptr_array_set_size(collector->processes, 0);
     error = error_context(error, "recording stopped early");
     if (!error->advice)
         error_advise(error, "The program was not affected. Check the room on that disk.");
     g_ptr_array_insert(collector->problems, 0, error);
+}
+
+static void write_or_give_up(struct collector *collector)
+{
+    struct error *error = collector->has_failed ? NULL : write_all(collector);
+    if (error)
+        give_up(collector, error);
+}
+
+/* Whether a guest has nothing left to do but write, for which collector_finish waits. */
+static bool only_awaits_lock(const struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        if (!process_at(collector, i)->is_over)
+            return false;
+    }
+    return collector->is_guest && collector->is_locked_out;
 }
 
 static struct error *add_process(struct collector *collector, pid_t pid, int ring)
@@ -213,7 +247,7 @@ int collector_poll(struct collector *collector)
         heaps_capture_most_overdue(collector);
         write_or_give_up(collector);
     }
-    if (collector->processes->len == 0 && !collector->job)
+    if ((collector->processes->len == 0 && !collector->job) || only_awaits_lock(collector))
         return -1;
     int64_t rest = MAX(collector->next_drain - g_get_monotonic_time(), 0);
     return (int)((rest + US_PER_MS - 1) / US_PER_MS);
@@ -228,12 +262,34 @@ static struct error *still_running(const struct recorded *process)
                         process->pid);
 }
 
+static void await_write_lock(struct collector *collector)
+{
+    g_autofree char *note = g_strdup_printf(
+        "Another program has locked %s. Waiting up to %d s for its transaction to end, in order "
+        "to write the rest of the recording.",
+        collector->path, LOCK_WAIT_S);
+    collector->options.print_note(note);
+    int64_t deadline = g_get_monotonic_time() + (int64_t)LOCK_WAIT_S * G_USEC_PER_SEC;
+    for (; collector->is_locked_out && !collector->has_failed; write_or_give_up(collector)) {
+        if (g_get_monotonic_time() > deadline)
+            give_up(collector, locked_out_error(collector->path));
+        g_usleep(DRAIN_INTERVAL_US);
+    }
+}
+
+/* Until all that has been read or copied is in the database. */
 static void await_snapshots(struct collector *collector)
 {
-    for (write_or_give_up(collector);
-         !collector->has_failed && (collector->job || heaps_find_capture(collector));
-         write_or_give_up(collector))
-        g_usleep(DRAIN_INTERVAL_US);
+    write_or_give_up(collector);
+    while (!collector->has_failed &&
+           (collector->is_locked_out || collector->job || heaps_find_capture(collector))) {
+        if (collector->is_locked_out) {
+            await_write_lock(collector);
+        } else {
+            g_usleep(DRAIN_INTERVAL_US);
+            write_or_give_up(collector);
+        }
+    }
 }
 
 /* One at a time, since each is a copy of a heap. */
@@ -253,7 +309,11 @@ static void take_last_snapshots(struct collector *collector)
 
 static void close_database(struct collector *collector)
 {
+    collector->is_finished = collector->has_database;
+    await_snapshots(collector);
     g_clear_pointer(&collector->database, database_destroy);
+    if (collector->has_database)
+        close(collector->recording_lock);
     if (collector->deletion_note)
         collector->options.print_note(collector->deletion_note);
     g_free(collector->deletion_note);

@@ -7,6 +7,7 @@
 enum {
     NS_PER_US = 1000,
     LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* for which a snapshot is put off */
+    MOST_WAITING_CAPTURES = 16,             /* while the database is locked */
 };
 
 void heaps_miss(struct collector *collector, struct error *reason)
@@ -14,10 +15,22 @@ void heaps_miss(struct collector *collector, struct error *reason)
     problems_add(collector->problems, error_context(reason, "a heap snapshot is missing"));
 }
 
+static struct error *check_room_for_capture(const struct collector *collector)
+{
+    size_t waiting = 0;
+    for (size_t i = 0; collector->is_locked_out && i < collector->processes->len; i++)
+        waiting += process_at(collector, i)->capture != NULL;
+    if (waiting < MOST_WAITING_CAPTURES)
+        return NULL;
+    return error_new("%d others were waiting for another program to unlock %s.",
+                     MOST_WAITING_CAPTURES, collector->path);
+}
+
 void heaps_capture(struct collector *collector, struct recorded *process)
 {
     struct program *program = NULL;
-    struct error *error = live_program_open(process->pid, &program);
+    struct error *error = check_room_for_capture(collector);
+    error = error ?: live_program_open(process->pid, &program);
     error = error ?: program_capture(program);
     process->next_snapshot = 0;
     if (!error) {

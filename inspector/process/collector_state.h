@@ -1,4 +1,4 @@
-/* What collector.c and collector_heaps.c share. */
+/* What collector.c, collector_backlog.c and collector_heaps.c share. */
 #pragma once
 
 #include "inspector/process/collector.h"
@@ -23,8 +23,12 @@ struct collector {
     /* It is made at the first ring. While a job has it, what is read waits in memory. */
     struct database *database;
     bool has_database;
+    int recording_lock;  /* from database_create */
     char *deletion_note; /* printed at the end, since stderr is the program's until then */
     bool has_failed;     /* the database; nothing more is written */
+    bool is_locked_out;  /* another program had the database's write lock at the last attempt */
+    bool is_finished;    /* all has been written but the mark that says so */
+    int64_t discarded_processes; /* by backlog_limit, and not yet named in a warning */
     struct snapshot_job *job;
     pid_t job_subject;
     int64_t size_before_job, size_of_snapshots;
@@ -34,6 +38,12 @@ static inline struct recorded *process_at(const struct collector *collector, siz
 {
     return collector->processes->pdata[index];
 }
+
+/* While the database is locked: keeps what waits to be written within a bound. */
+void backlog_limit(struct collector *collector);
+
+/* Adds a warning to the database if backlog_limit has discarded whole processes. */
+struct error *backlog_write_losses(struct collector *collector);
 
 /* Takes the reason, if there is one. */
 void heaps_miss(struct collector *collector, struct error *reason);

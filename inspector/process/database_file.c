@@ -16,6 +16,13 @@ static struct error *cannot_write(const char *path, const char *reason)
     return error_advise(error_new("cannot write %s: %s.", path, reason), CHOOSE_ANOTHER);
 }
 
+struct error *locked_out_error(const char *path)
+{
+    return error_advise(error_new("another program kept %s locked for %d s.", path, LOCK_WAIT_S),
+                        "Next time, end that transaction sooner, or write to a copy from `gcwhy "
+                        "export`. Queries that only read do no harm.");
+}
+
 /* SQLite holds a lock on the file for as long as it keeps a journal beside it. */
 static bool is_being_recorded(const char *path)
 {

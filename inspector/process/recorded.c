@@ -154,7 +154,10 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     recorded->written_at = now;
     if (!recorded->process_id)
         TRY(database_add_process(database, &recorded->history->process, &recorded->process_id));
-    TRY(database_add_history(database, recorded->process_id, recorded->history));
+    struct history history = *recorded->history;
+    history.overwritten_events += recorded->discarded_events;
+    history.gap_events += recorded->discarded_events;
+    TRY(database_add_history(database, recorded->process_id, &history));
     history_forget(recorded->reader);
     if (recorded->warning)
         TRY(statement_run(

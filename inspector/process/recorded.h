@@ -12,8 +12,9 @@ struct recorded {
     int64_t resident_size; /* as last sampled */
     int64_t written_at;    /* 0 has it written even if only the clocks have moved */
     const struct history *history;
-    const char *warning;     /* interned, and waits to be written */
-    struct program *capture; /* with a copy of its heap, which waits to be written */
+    int64_t discarded_events; /* from the history, while they could not be written */
+    const char *warning;      /* interned, and waits to be written */
+    struct program *capture;  /* with a copy of its heap, which waits to be written */
 
     /* When its next heap snapshot is due. */
     int64_t next_snapshot;

@@ -1,7 +1,8 @@
 #include "inspector/process/snapshot_job.h"
 
 #include "inspector/analysis/analysis.h"
-#include "sql/database.h"
+#include "inspector/process/database_file.h"
+#include "sql/statement.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { MS_PER_S = 1000 };
 
 struct snapshot_job {
     pid_t pid;
@@ -54,6 +57,18 @@ static struct error *write_heap(struct program *program, struct database *databa
     return database_add_snapshot(database, process_id, snapshot);
 }
 
+/* The job starts just after the recording had the write lock, and takes that lock before the long
+ * analysis. So it hardly ever has to wait, which it could not tell the user about. */
+static struct error *lock_and_write(struct program *program, struct database *database,
+                                    const char *path, int64_t process_id)
+{
+    bool has_lock = false;
+    TRY(database_begin_write(database, LOCK_WAIT_S * MS_PER_S, &has_lock));
+    if (!has_lock)
+        return locked_out_error(path);
+    return statement_end_transaction(database, write_heap(program, database, process_id));
+}
+
 static _Noreturn void work(struct program *program, const char *path, int64_t process_id,
                            int complaint)
 {
@@ -62,7 +77,7 @@ static _Noreturn void work(struct program *program, const char *path, int64_t pr
     offer_self_to_oom_killer();
     struct database *database = NULL;
     struct error *error = database_pick_up(path, &database);
-    error = error ?: write_heap(program, database, process_id);
+    error = error ?: lock_and_write(program, database, path, process_id);
     g_clear_pointer(&database, database_set_down);
     if (error)
         dprintf(complaint, "%.*s", PIPE_BUF - 1, error_to_text(error));

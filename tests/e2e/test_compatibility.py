@@ -13,9 +13,9 @@ import pytest
 from support.debuggers import json_lines, run_with_facts
 from support.gcwhy import (ALL_SITES, DATABASE, GCWHY, RECORDER, column, gcwhy, gdb, query, report,
                            scalar, sites_of, total)
-from support.processes import Process, run
+from support.processes import Process, run, wait_until
 from support.releases import RELEASES
-from support.services import assert_unharmed, recording
+from support.services import assert_unharmed, recorded_pids, recording
 
 pytestmark = pytest.mark.unsanitized
 
@@ -52,8 +52,9 @@ def serve(process, request=b"\n"):
     return process.facts["serve"]["collections"]
 
 
-def collections_of(service, *source):
-    return total(report("sites", *source, "--under", service.site)["sites"], "collections")
+def collections_of(service, *source, **options):
+    sites = report("sites", *source, "--under", service.site, **options)["sites"]
+    return total(sites, "collections")
 
 
 def json_keys(value, path=""):
@@ -159,6 +160,18 @@ def test_a_recording_opens_whole_and_survives_an_export(old, debian_service):
     gcwhy("export", DATABASE, "-o", "copy.db")
     assert_has_all_rows("copy.db", "original.db")
     assert Path(DATABASE).read_bytes() == Path("original.db").read_bytes()
+
+
+def test_a_recording_opens_while_it_is_written_and_after_a_kill(release, debian_service):
+    with Process(release, "record", "--", *debian_service.command("sleep")) as process:
+        expected = serve(process)
+        wait_until(recorded_pids)
+        wait_until(lambda: collections_of(debian_service, DATABASE) == expected)
+        process.child.kill()
+        process.finish()
+    assert "did not finish" in gcwhy("export", DATABASE, "-o", "copy.db", status=3).stderr
+    for database in DATABASE, "copy.db":
+        assert collections_of(debian_service, database, status=3) == expected
 
 
 def test_a_snapshot_is_appended_to_an_export(old, release, debian_service):

@@ -4,14 +4,16 @@ import http.client
 import os
 import re
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import (DATABASE, GCWHY, column, gcwhy, query, report, scalar,
+from support.gcwhy import (DATABASE, GCWHY, column, gcwhy, query, report, scalar, total,
                            under_record)
-from support.processes import Process, environment, facts_in, wait_until
+from support.processes import TIMEOUT, Process, environment, facts_in, wait_until
 from support.services import assert_unharmed, recorded_pids, recording
 
 HEAPS = "SELECT count(*) FROM snapshot_parts WHERE part = 'heap'"
@@ -119,7 +121,81 @@ def test_the_database_of_a_killed_gcwhy_opens(debian_service):
             wait_until(lambda: scalar("SELECT sum(collections) FROM gc_sites") == expected)
             recorder.kill()
         assert_unharmed(process)
-    assert sum(row["collections"] for row in report("sites", DATABASE)["sites"]) == expected
+    assert total(report("sites", DATABASE, status=3)["sites"], "collections") == expected
+
+
+@contextmanager
+def write_lock():
+    """As a user holds it who has begun to change the database."""
+    wait_until(recorded_pids)
+    with closing(sqlite3.connect(DATABASE, timeout=TIMEOUT, isolation_level=None)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        connection.execute("CREATE TABLE my_notes (text)")
+        yield
+        connection.execute("COMMIT")
+
+
+def served(service):
+    return scalar("SELECT sum(collections) FROM gc_functions WHERE function = ?", service.site)
+
+
+def test_a_recording_resumes_after_a_users_write_lock(debian_service):
+    with Process(GCWHY, "record", "--heap", *debian_service.command("sleep")) as process:
+        expected = 0
+        with write_lock():
+            # Under --heap a child's exit waits for gcwhy, which then tries to write.
+            for request in b"\n", b"f", b"f", b"\n":
+                process.advance(request)
+                expected += process.facts["serve"]["collections"]
+        wait_until(lambda: served(debian_service) == expected and scalar(HEAPS) == 2)
+        assert process.finish() == 0
+    assert column("SELECT lost_events FROM processes") == [0, 0, 0]
+    assert scalar(HEAPS) == 3 and report("sites", DATABASE)["warnings"] == []
+
+
+def test_the_end_of_a_recording_waits_for_a_write_lock_and_says_so(debian_service):
+    with Process(*debian_service.command("sleep")) as process, recording(process.pid) as recorder:
+        with write_lock():
+            process.advance()
+            assert process.finish() == 0
+            assert f"has locked {DATABASE}" in recorder.stderr.readline()
+        recorder.wait(TIMEOUT)
+    assert served(debian_service) == process.facts["serve"]["collections"]
+    assert report("stats", DATABASE)["counters"]
+
+
+def test_what_waits_for_a_write_lock_is_bounded_and_the_rest_is_counted(debian):
+    program = debian.compile("floods", b"""open Probe
+        let () = announce (); ignore (read_line ());
+          for i = 1 to 260_000 do ignore (keep (ref i)); Gc.minor () done;
+          report_counts "total" """)
+    with under_record(program, env={"GCWHY_RING_EVENTS": str(1 << 20)},
+                      stderr=subprocess.PIPE) as process:
+        with write_lock():
+            process.child.stdin.write(b"\n")
+            assert b"has locked" in process.child.stderr.readline()
+        assert b"some single events were lost" in process.child.stderr.read()
+        assert process.finish() == 0
+    assert scalar("SELECT sum(minor) FROM gc_sites") == process.facts["total"]["minor"]
+    kept = scalar("SELECT (SELECT count(*) FROM collections) + (SELECT count(*) FROM pause_events)")
+    [lost] = column("SELECT lost_events FROM processes WHERE lost_events = gap_events")
+    assert lost > 0 and lost + kept == scalar("SELECT sum(collections + pauses) FROM gc_sites")
+
+
+def test_processes_that_cannot_wait_for_a_write_lock_are_counted(debian):
+    program = debian.compile("spawns", b"""open Probe
+        let () = announce (); ignore (read_line ());
+          for i = 1 to 205 do
+            if Unix.fork () = 0 then (ignore (keep (ref i)); Gc.minor (); Unix._exit 0);
+            ignore (Unix.wait ())
+          done""")
+    with under_record(program, stderr=subprocess.PIPE) as process:
+        with write_lock():
+            process.child.stdin.write(b"\n")
+            assert b"has locked" in process.child.stderr.readline()
+        assert process.finish() == 0
+    assert scalar("SELECT count(*) FROM processes") == 1 + 200
+    assert "lacks 5 of the processes" in gcwhy("sites", DATABASE, status=3).stderr
 
 
 def test_what_left_the_ring_before_an_attach_is_no_gap(debian):
