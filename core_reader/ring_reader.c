@@ -243,9 +243,13 @@ static struct error *read_records(struct ring_reader *reader)
 
 struct error *ring_reader_advance(struct ring_reader *reader)
 {
-    g_array_set_size(reader->events, 0);
+    if (!reader->was_cut_off)
+        g_array_set_size(reader->events, 0);
     g_array_set_size(reader->records, 0);
+    reader->was_cut_off = true;
     TRY(read_header(reader));
     TRY(read_events(reader));
-    return read_records(reader);
+    TRY(read_records(reader));
+    reader->was_cut_off = false;
+    return NULL;
 }

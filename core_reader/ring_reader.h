@@ -18,6 +18,7 @@ struct ring_reader {
     GByteArray *arena_copy;
     uint64_t next_event;
     uint32_t newest_record;
+    bool was_cut_off;   /* the last read failed, so its events are still to be given */
     GArray *unfinished; /* of uint64_t: events that were begun, but not whole yet */
 };
 

@@ -33,14 +33,16 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
     struct target *target = world->ocaml->target;
     address of_ended_domains;
     TRY(ocaml_locked_static(target, "caml_accum_orphan_alloc_stats", &of_ended_domains));
-    TRY(target_read(target, of_ended_domains, counts, offsetof(struct counts, forced_major_collections)));
+    TRY(target_read(target, of_ended_domains, counts,
+                    offsetof(struct counts, forced_major_collections)));
     TRY(target_read_word(target, of_ended_domains + world->ocaml->version->forced_in_stats,
                          &counts->forced_major_collections));
     if (counts->promoted_words > counts->major_words + counts->minor_words ||
         counts->minor_words > INT64_MAX)
         return error_new("the counters of domains that have ended are not where gcwhy expects.");
     for (size_t i = 0; i < world->domains->len; i++)
-        counts_add_domain(counts, world->ocaml->version, ((struct domain *)world->domains->pdata[i])->state);
+        counts_add_domain(counts, world->ocaml->version,
+                          ((struct domain *)world->domains->pdata[i])->state);
     struct heap_stats stats;
     TRY(shared_heap_stats(world, &stats));
     counts->heap_words = stats.pool_words + stats.large_words;

@@ -32,7 +32,8 @@ void counts_add_domain(struct counts *counts, const struct ocaml_version *versio
     const struct state_layout *layout = &version->state;
     counts->minor_words += state[layout->minor_words / WORD];
     counts->promoted_words += state[layout->promoted_words / WORD];
-    counts->major_words += state[layout->major_words / WORD] + state[layout->allocated_words / WORD];
+    counts->major_words +=
+        state[layout->major_words / WORD] + state[layout->allocated_words / WORD];
     counts->forced_major_collections += state[layout->forced_major_collections / WORD];
 }
 
@@ -87,15 +88,19 @@ static const struct setting_source ocaml4_settings[] = {
     {"minor_heap_size", LETTER("s"), "words", 262144, NULL, "caml_init_minor_heap_wsz"},
     {"space_overhead", LETTER("o"), "%", 120, "caml_percent_free", "caml_init_percent_free"},
     {"max_overhead", LETTER("O"), "%", 500, "caml_percent_max", "caml_init_max_percent_free"},
-    {"major_heap_increment", LETTER("i"), NULL, 15, "caml_major_heap_increment", "caml_init_heap_chunk_sz"},
+    {"major_heap_increment", LETTER("i"), NULL, 15, "caml_major_heap_increment",
+     "caml_init_heap_chunk_sz"},
     {"allocation_policy", LETTER("a"), NULL, 2, "caml_allocation_policy", "caml_init_policy"},
-    {"window_size", LETTER("w"), NULL, 1, "caml_major_window", "caml_init_major_window", .is_int = true},
-    {"custom_major_ratio", LETTER("M"), "%", 44, "caml_custom_major_ratio", "caml_init_custom_major_ratio"},
+    {"window_size", LETTER("w"), NULL, 1, "caml_major_window", "caml_init_major_window",
+     .is_int = true},
+    {"custom_major_ratio", LETTER("M"), "%", 44, "caml_custom_major_ratio",
+     "caml_init_custom_major_ratio"},
     {"custom_minor_ratio", LETTER("m"), "%", 100, "caml_custom_minor_ratio",
      "caml_init_custom_minor_ratio"},
     {"custom_minor_max_size", LETTER("n"), "bytes", OF_VERSION, "caml_custom_minor_max_bsz",
      "caml_init_custom_minor_max_bsz"},
-    {"stack_limit", LETTER("l"), "words", 1 << 20, "caml_max_stack_size", "caml_init_max_stack_wsz"},
+    {"stack_limit", LETTER("l"), "words", 1 << 20, "caml_max_stack_size",
+     "caml_init_max_stack_wsz"},
     {NULL},
 };
 

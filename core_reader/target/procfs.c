@@ -51,6 +51,8 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
         .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
         .resident_size = strtoll(field(text, "\nVmRSS:\t"), NULL, DECIMAL) * 1024,
+        .virtual_size = strtoull(field(text, "\nVmSize:\t"), NULL, DECIMAL) * 1024,
+        .data_size = strtoull(field(text, "\nVmData:\t"), NULL, DECIMAL) * 1024,
         /* Linux counts them since 5.9, and before that only says whether there are any. */
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),

@@ -3,6 +3,7 @@
 
 #include "core_reader/error.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /* The content of /proc/PID/NAME, or NULL with errno set. A thread's id serves as a pid. */
@@ -13,6 +14,7 @@ struct task_status {
     pid_t process, parent, tracer;
     uid_t user; /* the effective one */
     int64_t resident_size;
+    uint64_t virtual_size, data_size; /* what RLIMIT_AS and RLIMIT_DATA count */
     int seccomp_filters;
     bool has_shadow_stack;
     bool has_memory; /* false for a kernel thread, and for one that is ending */

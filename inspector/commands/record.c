@@ -100,6 +100,7 @@ static struct error *run_record(const struct invocation *invocation)
     wanted.path = options->output ?: DEFAULT_DATABASE;
     wanted.pid = (pid_t)options->pid;
     wanted.collector.print_note = print_note;
+    wanted.collector.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
     if (wanted.command)
         TRY(launch_set_options(wanted.command[0], &options->recorder));

@@ -12,6 +12,7 @@
 #include "inspector/recorder/control.h"
 
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -19,7 +20,14 @@
 #define START_UNDER_GCWHY "start it with `gcwhy record` or `gcwhy run`"
 #define IN_GDB "In GDB, `gc-record` needs no recorder."
 
-enum { SHORTEST_WAIT_US = 200, MAX_WORDS = 4096 };
+/* All that attaching and recording may call in the process. A test holds this against a trace. */
+#define SYSTEM_CALLS "@@"
+
+enum {
+    SHORTEST_WAIT_US = 200,
+    MAX_WORDS = 4096,
+    ROOM_FOR_DLOPEN = 128 << 20, /* a thread's first malloc reserves that for a new arena */
+};
 
 /* 0 if there is no recorder. */
 static address find_control(struct target *target)
@@ -42,12 +50,23 @@ static struct error *read_control(struct target *target, struct control *control
     return NULL;
 }
 
-static void write_guest(struct target *target, const struct collector_address *collector)
+static void write_guest(struct target *target, const struct guest *guest)
 {
     address at = find_control(target) + offsetof(struct control, guest);
-    process_vm_writev(target_info(target)->pid,
-                      &(struct iovec){(void *)collector, sizeof *collector}, 1,
-                      &(struct iovec){GSIZE_TO_POINTER(at), sizeof *collector}, 1, 0);
+    process_vm_writev(target_info(target)->pid, &(struct iovec){(void *)guest, sizeof *guest}, 1,
+                      &(struct iovec){GSIZE_TO_POINTER(at), sizeof *guest}, 1, 0);
+}
+
+static bool is_near_memory_limit(pid_t pid)
+{
+    struct task_status status = {0};
+    struct rlimit addresses = {RLIM_INFINITY};
+    struct rlimit data = {RLIM_INFINITY};
+    procfs_status(pid, &status);
+    prlimit(pid, RLIMIT_AS, NULL, &addresses);
+    prlimit(pid, RLIMIT_DATA, NULL, &data);
+    return addresses.rlim_cur < status.virtual_size + ROOM_FOR_DLOPEN ||
+           data.rlim_cur < status.data_size + ROOM_FOR_DLOPEN;
 }
 
 static struct error *check_process(struct target *target, const struct attach_options *options)
@@ -66,8 +85,15 @@ static struct error *check_process(struct target *target, const struct attach_op
     if (status.seccomp_filters > own.seccomp_filters && !options->is_forced)
         return error_advise(
             error_new("it has a seccomp filter, which might kill it for the recorder's calls."),
-            "Add --force if the filter allows openat, mmap, mprotect, memfd_create and socket, or "
-            "only makes them fail, as those of Docker and most systemd services do.");
+            "Add --force only if the filter kills for none of these calls: " SYSTEM_CALLS
+            ". Docker's only makes calls fail, but systemd's SystemCallFilter kills unless "
+            "SystemCallErrorNumber is set.");
+    if (!options->is_forced && is_near_memory_limit(status.process))
+        return error_advise(error_new("it is within %d MiB of its limit on memory (ulimit -v or "
+                                      "-d), and dlopen might take what it needs.",
+                                      ROOM_FOR_DLOPEN >> 20),
+                            "Raise the limit with `prlimit -p %d`, or add --force.",
+                            status.process);
     return NULL;
 }
 
@@ -251,7 +277,7 @@ static struct error *attach(struct program *program, const struct attach_options
     while (find_control(target)) {
         struct control control;
         TRY(read_control(target, &control));
-        write_guest(target, options->collector);
+        write_guest(target, &options->guest);
         if (has_ring(target))
             break;
         if (g_get_monotonic_time() > attempt.deadline)
@@ -277,6 +303,6 @@ void attach_take_leave(struct target *target, const struct collector_address *co
     struct control control;
     if (succeeded(target_refresh(target)) && find_control(target) &&
         succeeded(target_read(target, find_control(target), &control, sizeof control)) &&
-        memcmp(&control.guest, collector, sizeof *collector) == 0)
-        write_guest(target, &(struct collector_address){0});
+        memcmp(&control.guest.address, collector, sizeof *collector) == 0)
+        write_guest(target, &(struct guest){0});
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core_reader/program.h"
-#include "inspector/recorder/announcement.h"
+#include "inspector/recorder/control.h"
 
 struct attach_options {
-    const struct collector_address *collector;
+    struct guest guest;
     int64_t patience_us; /* for each safe point */
     bool is_forced;
 };

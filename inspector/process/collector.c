@@ -25,20 +25,34 @@ struct collector *collector_create(const char *path, struct collector_options op
                                    bool is_guest, int events, GPtrArray *problems)
 {
     GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)recorded_destroy);
-    return g_memdup2(&(struct collector){path, options, is_guest, events, problems, processes},
-                     sizeof(struct collector));
+    return g_memdup2(
+        &(struct collector){path, options, is_guest, events, problems, processes, losses_create()},
+        sizeof(struct collector));
+}
+
+static void note_missed_snapshots(struct collector *collector, const struct recorded *process)
+{
+    if (process->next_snapshot == AT_ONCE)
+        heaps_miss(collector, error_new("a process passed --heap-at, and ended before its turn."));
+    if (process->has_announced_exit || !collector->options.wants_last_heap)
+        return;
+    const char *cause = process->history->at_exit ? "gcwhy did not answer within 2 s of an exit."
+                                                  : "a process ended without calling exit.";
+    heaps_miss(collector, error_advise(error_new("%s", cause),
+                                       "--heap-every and --heap-at take one while it runs."));
 }
 
 static void drain(struct collector *collector, struct recorded *process)
 {
+    struct error *error = recorded_read(process);
+    if (error) {
+        g_autofree char *warning = g_strconcat("its history ends early: ", error->cause, NULL);
+        process->warning = intern_text(warning);
+    }
     problems_add(collector->problems,
-                 error_context(recorded_read(process), "the recording of process %d ends early",
-                               process->pid));
-    if (process->is_over && process->next_snapshot == AT_ONCE)
-        heaps_miss(collector, error_new("a process passed --heap-at, and ended before its turn."));
-    if (process->is_over && !process->has_announced_exit && collector->options.wants_last_heap)
-        heaps_miss(collector, error_advise(error_new("a process ended without calling exit."),
-                                           "--heap-every and --heap-at take one while it runs."));
+                 error_context(error, "the recording of process %d ends early", process->pid));
+    if (process->is_over)
+        note_missed_snapshots(collector, process);
 }
 
 static struct error *keep_within_size(struct collector *collector)
@@ -72,7 +86,7 @@ static struct error *write_processes(struct collector *collector)
         else
             i++;
     }
-    TRY(backlog_write_losses(collector));
+    TRY(losses_write(collector));
     TRY(keep_within_size(collector));
     return collector->is_finished ? recording_state_write(collector->database, RECORDING_FINISHED)
                                   : NULL;
@@ -185,35 +199,66 @@ static void see_off(struct collector *collector, const struct message *message)
     if (is_first && collector->options.wants_last_heap) {
         message_hold(message);
         heaps_capture(collector, process);
+        process->has_last_counters = process->capture;
     }
-    if (is_first && !(collector->options.wants_last_heap && process->capture))
+    if (is_first && !process->has_last_counters && !process->history->at_exit)
         problems_add(collector->problems, error_context(recorded_read_counters(process),
                                                         "the counters at exit are missing"));
 }
 
+static void take_last_copy(struct collector *collector, const struct message *message)
+{
+    struct recorded *process = find_running(collector, message->sender);
+    if (process && message->attachment >= 0)
+        problems_add(collector->problems, recorded_continue_in(process, message->attachment));
+}
+
 static void handle(struct collector *collector, const struct message *message)
 {
+    if (collector->options.only_process && message->sender != collector->options.only_process)
+        return;
     switch (message->kind) {
     case ANNOUNCE_RING:
-        problems_add(collector->problems,
-                     error_context(take_ring(collector, message), "a process was not recorded"));
+        losses_add(collector, take_ring(collector, message));
         break;
     case ANNOUNCE_EXIT:
         see_off(collector, message);
         break;
     case ANNOUNCE_REFUSAL:
-        problems_add(
-            collector->problems,
-            error_advise(error_new("a process was not recorded: %s.", intern_text(message->reason)),
-                         "It ran unchanged. docs/support.md lists what can be recorded."));
+        losses_add(collector,
+                   error_advise(error_new("%s.", message->reason),
+                                "It ran unchanged. docs/support.md lists what can be recorded."));
         break;
+    case ANNOUNCE_LAST_COPY:
+        take_last_copy(collector, message);
+        break;
+    }
+}
+
+/* A process sends the copy of its ring before it ends. So once no message is waiting, none will
+ * come from a process that was found to have ended. */
+static void stop_awaiting_copies(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->processes->len; i++) {
+        struct recorded *process = process_at(collector, i);
+        if (!process->awaits_last_copy || process->is_over)
+            continue;
+        process->is_over = true;
+        note_missed_snapshots(collector, process);
+        if (!process->has_announced_exit)
+            process->warning = "it ended without handing its ring over, so what it did after "
+                               "gcwhy's last read is missing. gcwhy reads every 20 ms.";
     }
 }
 
 void collector_serve(struct collector *collector, struct listener *listener, int most_messages)
 {
-    struct message message;
-    for (int i = 0; i < most_messages && listener_receive(listener, &message); i++) {
+    for (int i = 0; i < most_messages; i++) {
+        struct message message;
+        if (!listener_receive(listener, &message)) {
+            stop_awaiting_copies(collector);
+            return;
+        }
         handle(collector, &message);
         message_close(&message);
         write_or_give_up(collector);
@@ -333,6 +378,8 @@ bool collector_finish(struct collector *collector)
     await_snapshots(collector);
     bool has_database = collector->has_database;
     close_database(collector);
+    losses_report(collector);
+    g_array_unref(collector->losses);
     g_ptr_array_unref(collector->processes);
     g_free(collector);
     return has_database;

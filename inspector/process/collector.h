@@ -10,6 +10,7 @@ struct collector_options {
     int64_t heap_interval_ns;
     int64_t heap_threshold; /* of the resident size */
     int64_t max_size;
+    pid_t only_process;                   /* the messages of all others are ignored */
     void (*print_note)(const char *note); /* called only from collector_finish */
 };
 

@@ -1,7 +1,6 @@
 /* Bounds what a recording keeps in memory while another program has locked its database. */
 #include "inspector/process/collector_state.h"
 #include "inspector/process/problems.h"
-#include "sql/statement.h"
 
 enum {
     MOST_WAITING_EVENTS = 500000, /* about 40 MB */
@@ -39,12 +38,11 @@ static guint discard_older_half(GArray *events)
     return count;
 }
 
-static void add_loss(struct collector *collector, const char *what)
+static struct error *locked_too_long(const char *what)
 {
-    problems_add(collector->problems,
-                 error_advise(error_new("another program kept %s locked for so long that %s.",
-                                        collector->path, what),
-                              "Write to a copy from `gcwhy export` instead."));
+    return error_advise(
+        error_new("another program kept the database locked for so long that %s.", what),
+        "Write to a copy from `gcwhy export` instead.");
 }
 
 static void limit_events(struct collector *collector)
@@ -63,7 +61,8 @@ static void limit_events(struct collector *collector)
         process->discarded_events += discard_older_half(process->history->collections) +
                                      discard_older_half(process->history->pauses);
     }
-    add_loss(collector, "some single events were lost, which the totals still count");
+    problems_add(collector->problems,
+                 locked_too_long("some single events were lost, which the totals still count"));
 }
 
 /* A process that has its row is never discarded, since that row would look complete. */
@@ -74,8 +73,7 @@ static void limit_processes(struct collector *collector)
         const struct recorded *process = process_at(collector, i);
         if (process->is_over && !process->process_id && ++waiting > MOST_WAITING_PROCESSES) {
             g_ptr_array_remove_index(collector->processes, i);
-            collector->discarded_processes++;
-            add_loss(collector, "some processes that ended meanwhile were not recorded");
+            losses_add(collector, locked_too_long("its history could not be kept"));
         } else {
             i++;
         }
@@ -86,17 +84,4 @@ void backlog_limit(struct collector *collector)
 {
     limit_events(collector);
     limit_processes(collector);
-}
-
-struct error *backlog_write_losses(struct collector *collector)
-{
-    int64_t count = collector->discarded_processes;
-    collector->discarded_processes = 0;
-    if (count == 0)
-        return NULL;
-    return statement_run(collector->database,
-                         "INSERT OR IGNORE INTO warnings SELECT max(id), 'another program kept the"
-                         " database locked, so it lacks ' || ? || ' of the processes that ended"
-                         " meanwhile.' FROM processes",
-                         VALUES(value_integer(count)));
 }

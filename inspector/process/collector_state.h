@@ -17,6 +17,7 @@ struct collector {
     int events;
     GPtrArray *problems;
     GPtrArray *processes; /* of struct recorded */
+    GArray *losses;
     int64_t next_drain;
     pid_t awaited; /* by collector_add, until it has come */
 
@@ -28,7 +29,6 @@ struct collector {
     bool has_failed;     /* the database; nothing more is written */
     bool is_locked_out;  /* another program had the database's write lock at the last attempt */
     bool is_finished;    /* all has been written but the mark that says so */
-    int64_t discarded_processes; /* by backlog_limit, and not yet named in a warning */
     struct snapshot_job *job;
     pid_t job_subject;
     int64_t size_before_job, size_of_snapshots;
@@ -42,8 +42,16 @@ static inline struct recorded *process_at(const struct collector *collector, siz
 /* While the database is locked: keeps what waits to be written within a bound. */
 void backlog_limit(struct collector *collector);
 
-/* Adds a warning to the database if backlog_limit has discarded whole processes. */
-struct error *backlog_write_losses(struct collector *collector);
+GArray *losses_create(void);
+
+/* Counts a process that was not recorded. Takes the reason, and does nothing if there is none. */
+void losses_add(struct collector *collector, struct error *reason);
+
+/* Adds a warning to the database for each new reason. */
+struct error *losses_write(struct collector *collector);
+
+/* Adds them to the problems, with their counts. */
+void losses_report(struct collector *collector);
 
 /* Takes the reason, if there is one. */
 void heaps_miss(struct collector *collector, struct error *reason);

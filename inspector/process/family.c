@@ -29,6 +29,7 @@ struct member {
 
 struct family {
     pid_t first;
+    bool ignores_children;
     struct attach_options options;
     struct collector *collector;
     struct listener *listener;
@@ -122,19 +123,22 @@ static void look(struct family *family, int64_t delay_us)
         if ((i >= known && is_known) || pid == getpid())
             continue;
         visit(family, pid, delay_us);
-        procfs_add_children(pid, pids);
+        if (!family->ignores_children)
+            procfs_add_children(pid, pids);
     }
     family->next_look = g_get_monotonic_time() + LOOK_INTERVAL_US;
 }
 
-struct error *family_create(pid_t pid, bool is_forced, struct collector *collector,
+struct error *family_create(const struct recording_options *options, struct collector *collector,
                             struct listener *listener, GPtrArray *problems, struct family **family)
 {
     struct program *program = NULL;
-    TRY(live_program_open(pid, &program));
+    TRY(live_program_open(options->pid, &program));
+    struct guest guest = {*listener_address(listener), options->collector.wants_last_heap};
     *family = g_new(struct family, 1);
     **family = (struct family){target_info(program->target)->pid,
-                               {listener_address(listener), FIRST_PATIENCE_US, is_forced},
+                               options->collector.only_process,
+                               {guest, FIRST_PATIENCE_US, options->is_forced},
                                collector,
                                listener,
                                problems,
@@ -162,7 +166,7 @@ void family_destroy(struct family *family)
     for (void *pid = NULL; g_hash_table_iter_next(&each, &pid, NULL);) {
         CLEANUP(target) struct target *target = NULL;
         if (succeeded(target_open_process(GPOINTER_TO_INT(pid), NULL, &target)))
-            attach_take_leave(target, family->options.collector);
+            attach_take_leave(target, &family->options.guest.address);
     }
     g_hash_table_unref(family->members);
     g_free(family);

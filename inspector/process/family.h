@@ -3,13 +3,13 @@
 #pragma once
 
 #include "inspector/process/attach.h"
-#include "inspector/process/collector.h"
+#include "inspector/process/recording.h"
 
 struct family;
 
 /* Fails if the first process cannot be recorded. What concerns the others goes to the problems. All
  * that is given is borrowed. */
-struct error *family_create(pid_t pid, bool is_forced, struct collector *collector,
+struct error *family_create(const struct recording_options *options, struct collector *collector,
                             struct listener *listener, GPtrArray *problems, struct family **family);
 
 /* Whether it has started programs that were not recorded, which may have had no runtime. */

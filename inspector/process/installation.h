@@ -2,8 +2,9 @@
 #pragma once
 
 #include "core_reader/error.h"
+#include "inspector/recorder/options.h"
 
-#define RECORDER_FILE "lib/gcwhy/libgcwhy-recorder.so"
+#define RECORDER_FILE "lib/gcwhy/" RECORDER_NAME
 #define LATE_RECORDER_FILE "lib/gcwhy/libgcwhy-recorder-late.so"
 
 /* The absolute path of a file under the installation's prefix. The caller frees it. */

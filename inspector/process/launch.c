@@ -16,7 +16,7 @@
 #define WITHOUT_RECORDER                                                                           \
     "Without the recorder, `gcwhy stats -p PID` and `gcwhy heap -p PID` still work."
 
-/* Ours goes last, since some libraries, such as AddressSanitizer's, must be first. */
+/* Ours goes last, since some preloaded libraries must be first. */
 static void append_to_list(char ***environment, const char *variable, const char *entry)
 {
     const char *list = g_environ_getenv(*environment, variable);
@@ -31,6 +31,7 @@ struct error *launch_add_recorder(char ***environment)
 {
     g_autofree char *recorder = NULL;
     TRY(installation_find(RECORDER_FILE, &recorder));
+    append_to_list(environment, "ASAN_OPTIONS", ASAN_OPTION);
     if (!strpbrk(recorder, ": ")) {
         append_to_list(environment, "LD_PRELOAD", recorder);
         return NULL;

@@ -78,6 +78,7 @@ struct error *launch_set_options(const char *program, const struct recorder_opti
         g_setenv(RUNTIME_VARIABLE, options->runtime, true);
     set_number(ALLOCATIONS_VARIABLE, options->sampling_interval);
     set_number(NO_GC_VARIABLE, options->wants_no_gc);
+    set_number(NO_CHILDREN_VARIABLE, options->wants_no_children);
     set_number(MAX_PAUSE_VARIABLE, options->max_pause_ns);
     return NULL;
 }

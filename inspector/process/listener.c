@@ -1,5 +1,7 @@
 #include "inspector/process/listener.h"
 
+#include "inspector/process/notes.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -8,13 +10,15 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24 };
+enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24, NOTES_INTERVAL_US = 500000 };
 
 struct listener {
     int socket;
     int events;
     struct collector_address address;
     GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
+    GPtrArray *notes;    /* of char *: reasons that have yet to be passed on as refusals */
+    int64_t next_look_at_notes;
 };
 
 static char *random_text(void)
@@ -22,7 +26,7 @@ static char *random_text(void)
     guchar bytes[RANDOM_BYTES];
     if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
         return NULL;
-    return g_base64_encode(bytes, sizeof bytes);
+    return g_strdelimit(g_base64_encode(bytes, sizeof bytes), "/", '_'); /* it names a file */
 }
 
 static bool watch(const struct listener *listener, int descriptor)
@@ -55,10 +59,12 @@ struct error *listener_create(int events, struct listener **listener)
     created->socket = -1;
     created->events = events;
     created->connections = g_array_new(false, false, sizeof(int));
+    created->notes = g_ptr_array_new_with_free_func(g_free);
     if (!start_listening(created))
         return error_advise(
             error_new("cannot open a socket for the recorder: %s.", g_strerror(errno)),
             "Use `gcwhy run`, which needs none, and read the process with -p PID.");
+    notes_create_directory(&created->address);
     *listener = g_steal_pointer(&created);
     return NULL;
 }
@@ -67,8 +73,11 @@ void listener_destroy(struct listener *listener)
 {
     for (size_t i = 0; i < listener->connections->len; i++)
         close(g_array_index(listener->connections, int, i));
-    if (listener->socket >= 0)
+    if (listener->socket >= 0) {
+        notes_remove_directory(&listener->address);
         close(listener->socket);
+    }
+    g_ptr_array_unref(listener->notes);
     g_array_unref(listener->connections);
     g_free(listener);
 }
@@ -141,6 +150,24 @@ static void accept_connections(struct listener *listener)
     }
 }
 
+void listener_look_at_notes(struct listener *listener)
+{
+    g_ptr_array_extend_and_steal(listener->notes, notes_take(&listener->address));
+    listener->next_look_at_notes = g_get_monotonic_time() + NOTES_INTERVAL_US;
+}
+
+static bool receive_note(struct listener *listener, struct message *message)
+{
+    if (g_get_monotonic_time() >= listener->next_look_at_notes)
+        listener_look_at_notes(listener);
+    if (listener->notes->len == 0)
+        return false;
+    g_autofree char *reason = g_ptr_array_steal_index_fast(listener->notes, 0);
+    *message = (struct message){ANNOUNCE_REFUSAL, .connection = -1, .attachment = -1};
+    g_strlcpy(message->reason, reason, sizeof message->reason);
+    return true;
+}
+
 /* A process connects again only after it has sent. So when all are accepted before any is read,
  * its later message cannot overtake its earlier one. */
 bool listener_receive(struct listener *listener, struct message *message)
@@ -160,7 +187,7 @@ bool listener_receive(struct listener *listener, struct message *message)
         close(g_array_index(connections, int, 0));
         g_array_remove_index(connections, 0);
     }
-    return false;
+    return receive_note(listener, message);
 }
 
 void message_hold(const struct message *message)

@@ -11,7 +11,7 @@ struct listener;
 
 struct message {
     enum announcement_kind kind;
-    pid_t sender;
+    pid_t sender; /* 0 for a refusal that came as a note */
     int connection;
     int attachment; /* a descriptor, or -1 */
     char reason[ANNOUNCEMENT_REASON_SIZE + 1];
@@ -29,6 +29,9 @@ void listener_advertise(const struct listener *listener, char ***environment);
 
 /* Takes the next message, in the order that each process sent them. False when none is waiting. */
 bool listener_receive(struct listener *listener, struct message *message);
+
+/* Has listener_receive give the notes that are there now. It looks only twice a second itself. */
+void listener_look_at_notes(struct listener *listener);
 
 /* Asks a sender that waits at its exit to wait longer. */
 void message_hold(const struct message *message);

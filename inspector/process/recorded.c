@@ -14,8 +14,7 @@
 enum {
     WRITE_INTERVAL_US = 200000, /* a commit rewrites a page of each table, however little is new */
     IDLE_WRITE_INTERVAL_US = 1000000, /* when only the clocks have moved */
-    DRAINS_BEFORE_OPENING = 10,
-    LEAST_CHANGE_SHARE = 512, /* of the resident size, for a new sample */
+    LEAST_CHANGE_SHARE = 512,         /* of the resident size, for a new sample */
 };
 
 struct error *live_program_open(pid_t pid, struct program **program)
@@ -75,7 +74,6 @@ void recorded_destroy(struct recorded *recorded)
     }
     g_clear_pointer(&recorded->reader, history_reader_destroy);
     g_clear_pointer(&recorded->namer, live_program_close);
-    g_clear_pointer(&recorded->program, live_program_close);
     g_clear_pointer(&recorded->capture, live_program_close);
     g_clear_pointer(&recorded->counters, snapshot_destroy);
     g_array_unref(recorded->samples);
@@ -104,26 +102,36 @@ static void sample_memory(struct recorded *recorded)
     g_array_append_val(recorded->samples, sample);
 }
 
+/* A ring that is read in the process's memory goes with the process. */
+static bool has_lost_ring(struct recorded *recorded)
+{
+    recorded->awaits_last_copy =
+        !recorded->ring_outlives_it && recorded->history && recorded_has_gone(recorded);
+    return recorded->awaits_last_copy;
+}
+
 struct error *recorded_read(struct recorded *recorded)
 {
+    if (has_lost_ring(recorded))
+        return NULL;
     bool has_gone = recorded_has_gone(recorded);
-    recorded->is_over |= has_gone;
     if (!has_gone)
         sample_memory(recorded);
-    else if (!recorded->ring_outlives_it && recorded->history)
-        return NULL;
     else if (recorded->namer)
         target_fall_back_on_files(recorded->namer->target);
 
     CLEANUP(error) struct error *error = history_read(recorded->reader, &recorded->history);
-    recorded->is_over |= error != NULL;
-    if (error && !recorded->ring_outlives_it && recorded->history && recorded_has_gone(recorded))
+    if (error && has_lost_ring(recorded))
         return NULL;
-    TRY(g_steal_pointer(&error));
-    /* Loading its symbols now spares it that wait at its exit. */
-    if (recorded->history->pauses->len && ++recorded->drains == DRAINS_BEFORE_OPENING &&
-        !has_gone && !recorded->program)
-        succeeded(live_program_open(recorded->pid, &recorded->program));
+    recorded->is_over |= has_gone || error;
+    return g_steal_pointer(&error);
+}
+
+struct error *recorded_continue_in(struct recorded *recorded, int copy)
+{
+    TRY(history_reader_continue_in(recorded->reader, copy));
+    recorded->ring_outlives_it = true;
+    recorded->awaits_last_copy = false;
     return NULL;
 }
 
@@ -132,10 +140,23 @@ struct error *recorded_read_counters(struct recorded *recorded)
     /* If it stopped waiting for us, its pid may be another process by now. */
     if (recorded_has_gone(recorded))
         return error_new("the process ended too soon.");
-    if (!recorded->program)
-        TRY(live_program_open(recorded->pid, &recorded->program));
-    g_clear_pointer(&recorded->counters, snapshot_destroy);
-    return program_snapshot(recorded->program, SNAPSHOT_COUNTERS, &recorded->counters);
+    struct program *program = NULL;
+    TRY(live_program_open(recorded->pid, &program));
+    struct error *error = program_snapshot(program, SNAPSHOT_COUNTERS, &recorded->counters);
+    live_program_close(program);
+    recorded->has_last_counters = !error;
+    return error;
+}
+
+/* The ring's are written only at the end, since a snapshot of the heap may yet take their place. */
+static struct error *write_counters(struct recorded *recorded, struct database *database)
+{
+    CLEANUP(snapshot) struct snapshot *from_memory = g_steal_pointer(&recorded->counters);
+    const struct snapshot *counters = from_memory;
+    if (recorded->is_over && !recorded->has_last_counters)
+        counters = recorded->history->at_exit;
+    recorded->has_last_counters |= counters != NULL;
+    return counters ? database_add_snapshot(database, recorded->process_id, counters) : NULL;
 }
 
 static bool is_due(const struct recorded *recorded, int64_t now)
@@ -167,6 +188,5 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     if (recorded->samples->len > 0)
         TRY(database_add_memory_samples(database, recorded->process_id, recorded->samples));
     g_array_set_size(recorded->samples, 0);
-    CLEANUP(snapshot) struct snapshot *counters = g_steal_pointer(&recorded->counters);
-    return counters ? database_add_snapshot(database, recorded->process_id, counters) : NULL;
+    return write_counters(recorded, database);
 }

@@ -8,9 +8,11 @@ struct recorded {
     pid_t pid;
     bool is_over; /* nothing more will be read */
     bool has_announced_exit;
-    int64_t process_id;    /* 0 until it has its row */
-    int64_t resident_size; /* as last sampled */
-    int64_t written_at;    /* 0 has it written even if only the clocks have moved */
+    bool has_last_counters; /* a snapshot at its exit has been taken */
+    bool awaits_last_copy;  /* it has ended, and its ring was only in its memory */
+    int64_t process_id;     /* 0 until it has its row */
+    int64_t resident_size;  /* as last sampled */
+    int64_t written_at;     /* 0 has it written even if only the clocks have moved */
     const struct history *history;
     int64_t discarded_events; /* from the history, while they could not be written */
     const char *warning;      /* interned, and waits to be written */
@@ -25,11 +27,9 @@ struct recorded {
     int memory_watch, memory_sizes;
     struct history_reader *reader;
     bool ring_outlives_it;
-    struct program *namer;   /* the live program, if its frames are named from that */
-    struct program *program; /* for the counters at exit */
+    struct program *namer; /* the live program, if its frames are named from that */
     struct snapshot *counters;
     GArray *samples;
-    int drains;
 };
 
 /* Reads the ring behind a descriptor, or if that is -1 the one in the process's memory. A process
@@ -46,7 +46,10 @@ bool recorded_has_gone(const struct recorded *recorded);
 /* Reads what is new in the ring, and samples the resident size. */
 struct error *recorded_read(struct recorded *recorded);
 
-/* While it waits at its exit. */
+/* Goes on with the copy of its ring that a process hands over at its exit. */
+struct error *recorded_continue_in(struct recorded *recorded, int copy);
+
+/* While it waits at its exit, for a recorder too old to put the counters into its ring. */
 struct error *recorded_read_counters(struct recorded *recorded);
 
 struct error *recorded_write(struct recorded *recorded, struct database *database);

@@ -15,12 +15,12 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    MESSAGES_PER_ROUND = 16, /* so that a burst of new processes does not starve the rings */
+    MESSAGES_PER_ROUND = 16,      /* so that a burst of new processes does not starve the rings */
+    MOST_LAST_MESSAGES = 1 << 16, /* descendants that outlive the command may go on sending */
     SHELL_SIGNAL_STATUS = 128,
     NS_PER_US = 1000,
     US_PER_MS = 1000,
@@ -63,7 +63,8 @@ struct run {
 static void finish(struct run *run)
 {
     /* Rings may still be queued, even of processes that have ended. */
-    collector_serve(run->collector, run->listener, SOMAXCONN);
+    listener_look_at_notes(run->listener);
+    collector_serve(run->collector, run->listener, MOST_LAST_MESSAGES);
     g_clear_pointer(&run->listener, listener_destroy);
     run->recording->has_database = collector_finish(g_steal_pointer(&run->collector));
 }
@@ -75,6 +76,9 @@ static struct error *follow_command(struct run *run)
     CLEANUP(child) struct child *child = NULL;
     TRY(launch_add_recorder(&environment));
     listener_advertise(run->listener, &environment);
+    environment = g_environ_unsetenv(environment, COLLECTOR_WAIT_VARIABLE);
+    if (run->options->collector.wants_last_heap)
+        environment = g_environ_setenv(environment, COLLECTOR_WAIT_VARIABLE, "1", true);
     TRY(child_start(command, environment, &child));
     raise_descriptor_limit();
 
@@ -124,8 +128,8 @@ static struct error *follow_process(struct run *run)
     offer_self_to_oom_killer();
 
     struct family *family = NULL;
-    TRY(family_create(run->options->pid, run->options->is_forced, run->collector, run->listener,
-                      run->recording->problems, &family));
+    TRY(family_create(run->options, run->collector, run->listener, run->recording->problems,
+                      &family));
     await_end(run, family, &ending);
     run->recording->has_strangers = family_has_strangers(family);
     family_destroy(family);

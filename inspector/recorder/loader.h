@@ -1,4 +1,5 @@
-/* What the recorder needs of glibc's dynamic linker. It is looked up at run time: see old_libc.h. */
+/* What the recorder needs of glibc's dynamic linker. It is looked up at run time: see old_libc.h.
+ */
 #pragma once
 
 #include <dlfcn.h>

@@ -5,12 +5,14 @@
  * and newer functions through dlsym. A test holds the built library to this. */
 #pragma once
 
-/* glibc 2.34 moved these from libdl into libc, under a new version. They are weak because an older
- * program may not have libdl; those with a runtime all do. */
+/* glibc 2.34 moved these from libdl and libpthread into libc, under a new version. They are weak
+ * because an older program may lack those libraries. One that uses them has them. */
 __asm__(".symver dlsym, dlsym@GLIBC_2.2.5");
 __asm__(".symver dlopen, dlopen@GLIBC_2.2.5");
 __asm__(".symver dladdr, dladdr@GLIBC_2.2.5");
 __asm__(".symver dlerror, dlerror@GLIBC_2.2.5");
+__asm__(".symver pthread_create, pthread_create@GLIBC_2.2.5");
+#pragma weak pthread_create
 #pragma weak dlsym
 #pragma weak dlopen
 #pragma weak dladdr

@@ -6,7 +6,8 @@
 
 #define RECORDER_NAME "libgcwhy-recorder.so"
 
-/* Without it, a program built with AddressSanitizer refuses to start after any preloaded library. */
+/* Without it, a program built with AddressSanitizer refuses to start after any preloaded library.
+ */
 #define ASAN_OPTION "verify_asan_link_order=0"
 
 #define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS" /* the interval, in decimal */

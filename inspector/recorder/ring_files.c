@@ -67,8 +67,7 @@ static uint32_t add_library(const struct link_map *module, enum ring_record_type
 {
     const char *name = module->l_name;
     size_t directory_room = *name == '/' ? 0 : PATH_MAX;
-    uint32_t offset =
-        allocate_record(sizeof(struct ring_file) + directory_room + strlen(name) + 1);
+    uint32_t offset = allocate_record(sizeof(struct ring_file) + directory_room + strlen(name) + 1);
     if (!offset)
         return 0;
     struct ring_file *file = record_at(offset);

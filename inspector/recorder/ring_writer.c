@@ -269,8 +269,11 @@ void ring_add_figures(const struct figures *figures)
     }
     for (size_t i = 0; i < figures->setting_count; i++) {
         const struct setting *each = &figures->settings[i];
-        *next++ = (struct ring_figure){each->value, each->fraction, add_message(each->name),
-                                       add_message(each->unit), add_message(each->origin),
+        *next++ = (struct ring_figure){each->value,
+                                       each->fraction,
+                                       add_message(each->name),
+                                       add_message(each->unit),
+                                       add_message(each->origin),
                                        add_message(each->set_by)};
     }
     publish_record(offset, RING_FIGURES);

@@ -14,7 +14,8 @@ struct ring_identity {
 };
 
 /* Creates a ring that counts from the given moment, and returns its descriptor for the caller to
- * close. Returns -1 with errno set on failure, and with EALREADY on any later call in the process. */
+ * close. Returns -1 with errno set on failure, and with EALREADY on any later call in the process.
+ */
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns);
 
 /* In a forked child that is not to be recorded: ring_open then gives it no ring. */

@@ -93,7 +93,8 @@ static bool find_shared(void)
         *member_for(function) = dlsym(scope, function->name);
     for (size_t i = 0; i < BOEHM_SETTING_COUNT; i++) {
         const struct boehm_setting *setting = &BOEHM_SETTINGS[i];
-        void *in_executable = setting->access == BY_VARIABLE ? libgc.setting_symbols[i] : NULL;
+        const void *in_executable =
+            setting->access == BY_VARIABLE ? libgc.setting_symbols[i] : NULL;
         libgc.setting_symbols[i] = in_executable ?: dlsym(scope, setting->symbol);
     }
     return is_libgc_file(module.dli_fname);

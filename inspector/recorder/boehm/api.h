@@ -37,7 +37,7 @@ extern struct libgc {
     void *(*GC_base)(const void *inside);
     size_t (*GC_size)(const void *object);
     int (*GC_is_marked)(const void *object);
-    struct time_limit (*GC_get_time_limit_tv)(void); /* from 8.2 */
+    struct time_limit (*GC_get_time_limit_tv)(void);                            /* from 8.2 */
     size_t (*GC_get_prof_stats_unsafe)(struct boehm_stats *stats, size_t size); /* with threads */
 
     size_t (*GC_get_prof_stats)(struct boehm_stats *stats, size_t size);

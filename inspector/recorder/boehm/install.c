@@ -70,4 +70,5 @@ static void finish(void)
     recorder_leave_figures(boehm_gather_figures);
 }
 
-const struct runtime_recorder boehm_recorder = {"boehm", "GC_gcollect", prepare, activate, begin, finish};
+const struct runtime_recorder boehm_recorder = {"boehm",  "GC_gcollect", prepare,
+                                                activate, begin,         finish};

@@ -1,8 +1,8 @@
 #include "inspector/recorder/boehm/stack.h"
 
-#include "inspector/recorder/loader.h"
 #include "core_reader/x86.h"
 #include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/loader.h"
 #include "inspector/recorder/ring_writer.h"
 #include "inspector/recorder/unwind.h"
 

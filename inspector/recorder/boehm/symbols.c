@@ -61,7 +61,8 @@ bool executable_has_text(const char *text)
     for (size_t i = 0; i < executable.section_count && !is_found; i++) {
         const Elf64_Shdr *section = &executable.sections[i];
         const void *bytes = file_part(executable.file, section->sh_offset, section->sh_size);
-        bool is_constant = (section->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC;
+        bool is_constant =
+            (section->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC;
         is_found = bytes && is_constant && memmem(bytes, section->sh_size, text, strlen(text));
     }
     file_unmap(executable.file);

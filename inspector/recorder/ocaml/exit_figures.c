@@ -31,7 +31,7 @@ static bool count_ocaml4(const uint64_t *state, struct counts *counts)
 static bool count_ocaml5(const uint64_t *state, struct counts *counts)
 {
     void (*add_allocations)(void *sum) = self_symbol("caml_accum_orphan_alloc_stats");
-    void (*add_heap)(struct heap_stats *sum) = self_symbol("caml_accum_orphan_heap_stats");
+    void (*add_heap)(struct heap_stats * sum) = self_symbol("caml_accum_orphan_heap_stats");
     if (!add_allocations || !add_heap)
         return false;
     uint64_t ended[16] = {0}; /* more than an alloc_stats */

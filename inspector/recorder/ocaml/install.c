@@ -57,4 +57,5 @@ static void finish(void)
     recorder_leave_figures(ocaml_gather_figures);
 }
 
-const struct runtime_recorder ocaml_recorder = {"ocaml", "caml_alloc_shr", prepare, activate, begin, finish};
+const struct runtime_recorder ocaml_recorder = {"ocaml", "caml_alloc_shr", prepare, activate, begin,
+                                                finish};

@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* Keys of GC.stat. Ruby has interned them all by its first call, so naming one allocates nothing. */
+/* Keys of GC.stat. Ruby has interned them all by its first call, so naming one allocates nothing.
+ */
 static const struct key {
     const char *name, *unit;
     bool needs_split_time;

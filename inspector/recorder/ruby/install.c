@@ -146,4 +146,5 @@ static void finish(void)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 
-const struct runtime_recorder ruby_recorder = {"ruby", "ruby_api_version", prepare, activate, begin, finish};
+const struct runtime_recorder ruby_recorder = {"ruby", "ruby_api_version", prepare, activate, begin,
+                                               finish};

@@ -1,0 +1,64 @@
+/* Counts the processes that were not recorded, for the user and for the database. */
+#include "inspector/process/collector_state.h"
+#include "inspector/process/problems.h"
+#include "sql/statement.h"
+
+enum { MOST_REASONS = 8 };
+
+struct loss {
+    const char *reason, *advice; /* interned */
+    int64_t count;
+    bool is_stored;
+};
+
+GArray *losses_create(void)
+{
+    return g_array_new(false, false, sizeof(struct loss));
+}
+
+void losses_add(struct collector *collector, struct error *reason)
+{
+    CLEANUP(error) struct error *owned = reason;
+    GArray *losses = collector->losses;
+    if (!owned)
+        return;
+    struct loss loss = {intern_text(owned->cause), intern_text(owned->advice), .count = 1};
+    if (losses->len >= MOST_REASONS)
+        loss = (struct loss){intern_text("there were more reasons than are shown."), .count = 1};
+    for (size_t i = 0; i < losses->len; i++) {
+        struct loss *known = &g_array_index(losses, struct loss, i);
+        if (known->reason == intern_text(owned->cause) || known->reason == loss.reason) {
+            known->count++;
+            return;
+        }
+    }
+    g_array_append_val(losses, loss);
+}
+
+/* A warning belongs to a process, so these go to the first. */
+struct error *losses_write(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->losses->len; i++) {
+        struct loss *loss = &g_array_index(collector->losses, struct loss, i);
+        if (!loss->is_stored)
+            TRY(statement_run(collector->database,
+                              "INSERT OR IGNORE INTO warnings SELECT min(id), 'at least one other"
+                              " process was not recorded: ' || ? FROM processes",
+                              VALUES(value_text(loss->reason))));
+        loss->is_stored = true;
+    }
+    return NULL;
+}
+
+void losses_report(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->losses->len; i++) {
+        const struct loss *loss = &g_array_index(collector->losses, struct loss, i);
+        struct error *error = loss->count == 1
+                                  ? error_new("a process was not recorded: %s", loss->reason)
+                                  : error_new("%ld processes were not recorded. For each, %s",
+                                              loss->count, loss->reason);
+        problems_add(collector->problems,
+                     loss->advice ? error_advise(error, "%s", loss->advice) : error);
+    }
+}
