@@ -79,11 +79,22 @@ static struct error *open_named(struct target *target, const char *name, struct 
                         "Leave --runtime out to read the one that it has.");
 }
 
-struct error *program_open_as(struct target *target, const char *runtime, struct program **program)
+static struct error *open_chosen(struct target *target, const char *runtime,
+                                 struct program **program)
 {
     *program = NULL;
-    return target_explain(target, runtime ? open_named(target, runtime, program)
-                                          : open_any(target, program));
+    return runtime ? open_named(target, runtime, program) : open_any(target, program);
+}
+
+struct error *program_open_as(struct target *target, const char *runtime, struct program **program)
+{
+    struct error *error = open_chosen(target, runtime, program);
+    /* A runtime that is linked statically may be known only by its debug file. */
+    if (error && target_request_debug_file(target, 0)) {
+        error_destroy(error);
+        error = open_chosen(target, runtime, program);
+    }
+    return target_explain(target, error);
 }
 
 struct error *program_open(struct target *target, struct program **program)

@@ -46,6 +46,7 @@ static struct error *boehm_open(struct target *target, struct program **program)
         return error_advise(error_new("%s has libgc %s, whose layout gcwhy does not know.",
                                       target_info(target)->name, text),
                             "Run the program with libgc " BOEHM_SUPPORTED_VERSIONS ".");
+    target_request_debug_file(target, 0); /* for its frames and types, before any stop */
     struct boehm *boehm = g_new0(struct boehm, 1);
     boehm->program.process.runtime_version = intern_bytes(text);
     boehm->program.process.mode = BOEHM_MODE;

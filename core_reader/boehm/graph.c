@@ -41,6 +41,8 @@ static bool has_sound_marks(const struct graph *graph)
 static bool may_push_other_roots(const struct gc *gc)
 {
     address function = 0;
+    if (!gc_variable(gc, "GC_push_other_roots", &function))
+        target_request_debug_file(gc->target, gc->top_index);
     return !gc_variable(gc, "GC_push_other_roots", &function) ||
            (function && !is_in_libgc(gc->target, function));
 }

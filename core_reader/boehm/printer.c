@@ -68,7 +68,7 @@ static void print_word(struct printer *printer, uint64_t word, size_t depth)
         print_object(printer, object, depth);
     else if (object != NO_OBJECT)
         g_string_append_printf(printer->out, "<%#" PRIx64 ">", word);
-    else if (target_symbol_at(graph->gc->target, word, &symbol))
+    else if (native_symbol_at(graph->gc->target, word, &symbol))
         g_string_append_printf(printer->out, "%#" PRIx64 " <%s>", word, native_name(symbol.name));
     else
         g_string_append_printf(printer->out, "%#" PRIx64, word);

@@ -131,11 +131,22 @@ static void follow_variable(struct typing *typing, struct static_variable *varia
     type_visit_pointers(type, 0, type->size, add_lead, typing);
 }
 
+static bool holds_objects(struct graph *graph, struct range data)
+{
+    for (address at = data.start + -data.start % WORD; at < data.end; at += WORD) {
+        if (object_held_by(graph, target_peek_word(graph->gc->target, at), false) != NO_OBJECT)
+            return true;
+    }
+    return false;
+}
+
 static struct error *follow_segment(struct typing *typing, struct range data)
 {
     struct graph *graph = typing->graph;
     if (native_is_system_file(target_module_path(graph->gc->target, data.start) ?: ""))
         return NULL;
+    if (target_can_download(graph->gc->target) && holds_objects(graph, data))
+        target_request_debug_file(graph->gc->target, data.start);
     g_autoptr(GArray) variables = target_static_variables(graph->gc->target, data.start);
     if (variables->len && !graph->view_of) {
         TRY(SCRATCH_NEW(graph->view_of, graph->heap->count));

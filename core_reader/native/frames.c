@@ -73,6 +73,8 @@ void native_frames_append(struct target *target, address pc, bool is_return, GAr
     address inside = pc - is_return;
     const char *path = target_module_path(target, inside);
     struct frame frame = {.is_library = path && native_is_system_file(path)};
+    if (path && !frame.is_library)
+        target_request_debug_file(target, inside);
     Dwarf_Line *row = NULL;
     g_autoptr(GArray) functions =
         frame.is_library ? NULL : target_functions_at(target, inside, &row);

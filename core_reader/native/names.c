@@ -67,3 +67,12 @@ bool native_is_system_file(const char *path)
     }
     return false;
 }
+
+bool native_symbol_at(struct target *target, address at, struct symbol *symbol)
+{
+    if (target_symbol_at(target, at, symbol))
+        return true;
+    const char *path = target_module_path(target, at);
+    return path && !native_is_system_file(path) && target_request_debug_file(target, at) &&
+           target_symbol_at(target, at, symbol);
+}

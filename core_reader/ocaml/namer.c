@@ -1,5 +1,6 @@
 #include "core_reader/ocaml/namer.h"
 
+#include "core_reader/native/names.h"
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/descriptors.h"
 #include "core_reader/ocaml/instructions.h"
@@ -124,7 +125,7 @@ char *name_of_symbol(const char *symbol)
 static void add_return_address(struct namer *namer, address pc, GArray *frames)
 {
     struct symbol symbol;
-    if (!target_symbol_at(namer->target, pc - 1, &symbol)) {
+    if (!native_symbol_at(namer->target, pc - 1, &symbol)) {
         g_autofree char *place = target_describe_address(namer->target, pc);
         frames_append(frames, (struct frame){.function = place});
         return;

@@ -1,4 +1,5 @@
 /* The roots that the runtime keeps for C code and for finalisers, and those that it hides. */
+#include "core_reader/native/names.h"
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/instructions.h"
 
@@ -58,7 +59,7 @@ static GHashTable *name_known_roots(const struct graph *graph)
 static char *name_c_root(struct target *target, address slot)
 {
     struct symbol symbol;
-    if (target_symbol_at(target, slot, &symbol))
+    if (native_symbol_at(target, slot, &symbol))
         return g_strdup(symbol.name);
     char *place = target_describe_address(target, slot);
     if (!g_str_has_prefix(place, "0x"))

@@ -3,6 +3,7 @@
 #include "core_reader/ruby/graph.h"
 
 #include "core_reader/cycle_guard.h"
+#include "core_reader/native/names.h"
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/tables.h"
@@ -98,9 +99,12 @@ static bool add_c_globals(struct graph *graph, struct range words)
          node = vm_word(vm, node + NEXT)) {
         address variable = vm_word(vm, node);
         struct symbol symbol;
-        g_autofree char *name = target_symbol_at(vm->target, variable, &symbol)
-                                    ? g_strdup(symbol.name)
-                                    : target_describe_address(vm->target, variable);
+        /* The names of Ruby's own variables are not worth a download. */
+        bool is_named = range_holds(vm->data.range, variable)
+                            ? target_symbol_at(vm->target, variable, &symbol)
+                            : native_symbol_at(vm->target, variable, &symbol);
+        g_autofree char *name =
+            is_named ? g_strdup(symbol.name) : target_describe_address(vm->target, variable);
         graph->holder = &(struct holder){"C global", name, .is_exact = true};
         link_word(graph, vm_peek_word(vm, variable), NULL);
         graph->holder = NULL;

@@ -56,7 +56,7 @@ static GArray *program_headers(const uint8_t *bytes, size_t size, uint32_t type)
     return found;
 }
 
-static char *to_hex(const uint8_t *bytes, size_t size)
+char *to_hex(const uint8_t *bytes, size_t size)
 {
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < size; i++)

@@ -41,6 +41,9 @@ DEFINE_CLEANUP(image)
 bool image_matches(const struct image *image, const uint8_t page[TARGET_PAGE_SIZE],
                    char **difference);
 
+/* As a build id is written. The caller frees it. */
+char *to_hex(const uint8_t *bytes, size_t size);
+
 /* Whether `length` bytes at an offset lie within `size` bytes. */
 static inline bool fits(uint64_t offset, uint64_t length, size_t size)
 {

@@ -21,6 +21,7 @@ void module_destroy(struct module *module)
     g_clear_pointer(&module->scopes, scope_index_destroy);
     g_clear_pointer(&module->imports, g_hash_table_unref);
     g_clear_pointer(&module->debug_session, dwfl_end);
+    g_clear_pointer(&module->earlier_session, dwfl_end);
     g_clear_pointer(&module->image, image_destroy);
     g_clear_pointer(&module->problem, error_destroy);
     g_free(module);
@@ -76,4 +77,12 @@ Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *sear
     module->debug_info = module_report(module, module->debug_session);
     dwfl_report_end(module->debug_session, NULL, NULL);
     return module->debug_info;
+}
+
+void module_restart_debug_info(struct module *module)
+{
+    g_clear_pointer(&module->symbols, symbol_table_destroy);
+    g_clear_pointer(&module->scopes, scope_index_destroy);
+    module->earlier_session = g_steal_pointer(&module->debug_session);
+    module->debug_info = NULL;
 }

@@ -24,6 +24,7 @@ struct module {
 
     /* Made on first use. */
     Dwfl *debug_session;
+    Dwfl *earlier_session; /* from before its debug file was requested; names point into it */
     Dwfl_Module *debug_info;
     struct symbol_table *symbols;
     struct scope_index *scopes;
@@ -43,6 +44,9 @@ Dwfl_Module *module_report(const struct module *module, Dwfl *session);
 
 /* An open module's symbols and DWARF, perhaps from a separate debug file. May be NULL. */
 Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *search);
+
+/* Forgets them, so that the next use searches for the debug file again. At most once. */
+void module_restart_debug_info(struct module *module);
 
 void symbol_table_destroy(struct symbol_table *table);
 void scope_index_destroy(struct scope_index *index);

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 /* The bit of a symbol's version that marks it as one that only old programs bind to. */
 enum { VERSION_HIDDEN = 0x8000 };
 
@@ -94,30 +92,6 @@ static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
         if (name && !strchr(name, '@')) /* .dynsym has those without their version */
             add_entry(entries, name, &symbol, start);
     }
-}
-
-/* The standard search ends by asking the servers in DEBUGINFOD_URLS, if there are any. A live
- * process may be stopped or waiting for us, so it never waits for a download. */
-static void plan_debug_search(struct target *target)
-{
-    const char *servers = g_getenv("DEBUGINFOD_URLS");
-    bool must_stay_local = servers && *servers && target->info.is_running;
-    g_autofree char *located = target_locate(target, DEBUG_DIRECTORY);
-    g_autofree char *directory = g_canonicalize_filename(located, NULL);
-    target->debug_path = g_strdup_printf(":.debug:%s:" DEBUG_DIRECTORY, directory);
-    target->debug_search =
-        (Dwfl_Callbacks){.find_debuginfo = must_stay_local ? dwfl_build_id_find_debuginfo
-                                                           : dwfl_standard_find_debuginfo,
-                         .debuginfo_path = &target->debug_path};
-}
-
-Dwfl_Module *debug_info_of(struct target *target, struct module *module)
-{
-    if (!module || !target_open_module(target, module))
-        return NULL;
-    if (!target->debug_path)
-        plan_debug_search(target);
-    return module_debug_info(module, &target->debug_search);
 }
 
 static struct symbol_table *table_of(struct target *target, struct module *module)

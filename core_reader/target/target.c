@@ -32,6 +32,7 @@ struct target *target_create(const struct target_operations *operations, void *s
     if (files) {
         target->files.executable = target_keep_string(target, files->executable);
         target->files.sysroot = target_keep_string(target, files->sysroot);
+        target->files.may_download = files->may_download;
     }
     return target;
 }

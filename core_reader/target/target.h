@@ -15,6 +15,7 @@ struct target;
 struct file_options {
     const char *executable; /* --exe */
     const char *sysroot;    /* --sysroot */
+    bool may_download;      /* debug files; only where no program waits for gcwhy meanwhile */
 };
 
 struct mapping {
@@ -193,6 +194,14 @@ struct data_segment {
 };
 
 bool target_data_segment(struct target *target, address inside, struct data_segment *data);
+
+/* Whether debuginfod servers are configured and may be asked now: never during a stop. */
+bool target_can_download(const struct target *target);
+
+/* Look-ups use only the debug files on this machine. This asks the servers for that of the module
+ * at an address, or for 0 of the executable, unless it is here. Call it only if the answer needs
+ * that file. Returns true if a look-up is worth trying again. */
+bool target_request_debug_file(struct target *target, address at);
 
 struct symbol {
     const char *name; /* lives as long as the target */

@@ -121,6 +121,7 @@ static struct error *execute(const struct command *command, char **arguments,
         TRY(evaluate_addresses(command, options, debugger));
 
     CLEANUP(report) struct report *report = report_create(console, rendering_for(options));
+    options->files.may_download = !debugger; /* GDB has its own setting, and the same cache */
     scratch_set_limit(options->memory);
     interruption_watch(console, debugger);
     struct error *error = command->run(&(struct invocation){options, report, debugger});

@@ -30,11 +30,16 @@ static bool look(G_GNUC_UNUSED void *context, const char *task, double share)
     return !received && !(watch.is_in_debugger && console_poll_closed(watch.console));
 }
 
+static void show_note(G_GNUC_UNUSED void *context, const char *message)
+{
+    console_note_aside(watch.console, message);
+}
+
 void interruption_watch(struct console *console, bool is_in_debugger)
 {
     watch = (struct watch){console, is_in_debugger,
                            .next_display = g_get_monotonic_time() + FIRST_DELAY_US};
-    progress_watch(look, NULL);
+    progress_watch(look, show_note, NULL);
 }
 
 static void note_signal(int number)
@@ -57,7 +62,7 @@ void interruption_defer_signals(void)
 
 void interruption_end_watch(void)
 {
-    progress_watch(NULL, NULL);
+    progress_watch(NULL, NULL, NULL);
     console_clear_progress(watch.console);
     for (size_t i = 0; watch.defers_signals && i < G_N_ELEMENTS(ENDING); i++)
         sigaction(ENDING[i], &watch.earlier[i], NULL);

@@ -41,5 +41,5 @@ set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.40)") # its symbols do not show what SQL we use
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gdb (>= 13)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, sqlite3")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libdebuginfod1, sqlite3")
 include(CPack)

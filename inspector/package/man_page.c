@@ -31,6 +31,8 @@ static const char *const CLOSING =
     ".TP\n.B TMPDIR\nWhere large temporary files go, instead of /var/tmp.\n"
     ".TP\n.B GCWHY_RING_EVENTS\nHow many single events a recorded program keeps in its memory.\n"
     ".TP\n.B DEBUGINFOD_URLS\nServers of debug files. Without it, nothing uses the network.\n"
+    ".TP\n.B DEBUGINFOD_TIMEOUT\nSeconds that a command waits for those servers in all, instead of "
+    "5.\n"
     ".SH SEE ALSO\n"
     ".BR gdb (1),\n.BR core (5),\n.BR sqlite3 (1).\n"
     "The manual starts at share/doc/gcwhy/README.md under the installation's prefix, such as "
