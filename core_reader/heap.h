@@ -27,9 +27,9 @@ enum object_flag {
 /* A reference's label is an index, or with LABEL_IS_NAME an index of label_names. */
 #define LABEL_IS_GUESS (1U << 31)
 #define LABEL_IS_NAME (1U << 30)
-#define LABEL_NUMBER (LABEL_IS_NAME - 1)
+#define LABEL_IS_KEY (1U << 29) /* the index is a hash's key, and so the program's data */
+#define LABEL_NUMBER (LABEL_IS_KEY - 1)
 #define LABEL_OF_NO_REF UINT32_MAX /* a weak reference that retains nothing */
-#define LABEL_OF_UNNAMED_KEY "[?]" /* a name; it also stands for one that would quote a string */
 
 /* What holds objects from outside the heap: a global, a frame. */
 struct holder {

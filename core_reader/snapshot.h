@@ -16,7 +16,7 @@ enum snapshot_part {
     SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
     SNAPSHOT_OBJECT_ROWS = 1 << 5, /* in a database; and those of the roots */
     SNAPSHOT_REF_ROWS = 1 << 6,
-    SNAPSHOT_QUOTES = 1 << 7, /* labels may give a string, such as a key, in double quotes */
+    SNAPSHOT_QUOTES = 1 << 7, /* names and faults may hold the program's data; see redaction.h */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,

@@ -23,6 +23,6 @@ file(CONFIGURE OUTPUT ${generated}/sql/embedded.h CONTENT "#pragma once\n@declar
 file(CONFIGURE OUTPUT ${generated}/sql/embedded.c CONTENT "@definitions@" @ONLY)
 
 target_sources(gcwhy_objects PRIVATE
-  ${generated}/sql/embedded.c aggregates.c batch.c database.c heap_loader.c heap_writer.c scope.c
+  ${generated}/sql/embedded.c aggregates.c batch.c database.c heap_loader.c heap_redaction.c heap_writer.c scope.c
   statement.c trim.c writer.c)
 install(DIRECTORY queries DESTINATION ${GCWHY_DATA_DIR})

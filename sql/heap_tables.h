@@ -20,5 +20,8 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
 struct error *heap_tables_load(struct database *database, int64_t snapshot_id, bool keeps_labels,
                                struct heap **heap);
 
-/* Overwrites all that `export --strings` adds. */
+/* Erases from the file all that `export --strings` adds. */
 struct error *heap_tables_forget_strings(struct database *database);
+
+/* Leaves the program's data out of the view `holders` of a narrowed database. */
+struct error *heap_tables_hide_data(struct database *database);

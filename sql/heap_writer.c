@@ -1,6 +1,7 @@
 #include "sql/heap_tables.h"
 
 #include "core_reader/progress.h"
+#include "core_reader/redaction.h"
 #include "core_reader/runtime.h"
 #include "sql/batch.h"
 
@@ -54,7 +55,8 @@ static struct error *write_faults(const struct writer *writer)
             VALUES(
                 writer->snapshot_id, number(fault->at),
                 value_text(fault->object == NO_OBJECT ? NULL : heap_type_of(heap, fault->object)),
-                value_measured(fault->field), fault->word ? number(fault->word) : NOTHING,
+                value_measured(fault->field),
+                fault->word && writer->may_quote ? number(fault->word) : NOTHING,
                 value_text(fault->problem))));
     }
     TRY(batch_finish(batch));
@@ -68,9 +70,10 @@ static struct error *write_holders(const struct writer *writer)
     CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.holders");
     for (uint32_t i = 0; i < heap->holders->len; i++) {
         const struct holder *holder = heap_holder(heap, i);
+        const char *name = writer->may_quote ? holder->name : holder_without_data(holder->name);
         TRY(batch_add(batch,
                       VALUES(writer->snapshot_id, number(i), value_text(holder->kind),
-                             value_text(holder->name), value_text(holder->lasting_name),
+                             value_text(name), value_text(holder->lasting_name),
                              value_known(holder->thread), number(holder->is_exact),
                              number(holder->retained_size), number(holder->retained_external_size),
                              number(holder->retained_count), address_of(heap, holder->largest))));
@@ -128,12 +131,22 @@ static struct error *write_objects(const struct writer *writer)
     return batch_finish(batch);
 }
 
+/* An Integer key is stored as text, so that a later copy can tell it from an index. */
+static struct value key_value(uint32_t key)
+{
+    char text[sizeof "[4294967295]"];
+    g_snprintf(text, sizeof text, "[%u]", key);
+    return value_text(intern_bytes(text));
+}
+
 static struct value label_value(const struct writer *writer, uint32_t label)
 {
+    if (label & LABEL_IS_KEY)
+        return writer->may_quote ? key_value(label & LABEL_NUMBER) : value_text(UNNAMED_KEY);
     if (!(label & LABEL_IS_NAME))
         return number(label & LABEL_NUMBER);
     const char *name = writer->heap->label_names->pdata[label & LABEL_NUMBER];
-    return value_text(writer->may_quote || !strchr(name, '"') ? name : LABEL_OF_UNNAMED_KEY);
+    return value_text(writer->may_quote || !label_holds_data(name) ? name : UNNAMED_KEY);
 }
 
 static struct error *write_refs(const struct writer *writer)
@@ -232,14 +245,4 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
     return statement_end_transaction(
         database,
         write_strings(&(struct writer){database, value_integer(snapshot_id), heap}, program));
-}
-
-struct error *heap_tables_forget_strings(struct database *database)
-{
-    return statement_run_script(
-        database,
-        "PRAGMA secure_delete = ON; DELETE FROM strings;"
-        " UPDATE heap_refs SET label = '" LABEL_OF_UNNAMED_KEY "' WHERE instr(label, '\"')"
-        " AND snapshot_id IN (SELECT snapshot_id FROM snapshot_parts WHERE part = 'strings');"
-        " DELETE FROM snapshot_parts WHERE part = 'strings'");
 }

@@ -10,7 +10,11 @@ enum { CONSTANT_VALUE = 8, CONSTANT_FILE = 16, VARIABLE_CACHE_WORDS = 3 };
 static void take_method(void *context, uint64_t serial, uint64_t entry)
 {
     struct graph *graph = context;
-    link_word(graph, entry, graph->heap->keeps_labels ? serial_name(graph->vm, serial) : NULL);
+    const char *name = graph->heap->keeps_labels ? serial_name(graph->vm, serial) : NULL;
+    link_word(graph, entry,
+              name && !is_defined_in_code(graph->vm, entry, serial)
+                  ? quoted_unless_in_code(graph, name)
+                  : name);
 }
 
 static void take_callable_method(void *graph, uint64_t serial G_GNUC_UNUSED, uint64_t entry)

@@ -161,9 +161,9 @@ static void add_frames(struct graph *graph, address context)
 static void take_fiber_local(void *context, uint64_t serial, uint64_t value)
 {
     struct graph *graph = context;
-    g_autofree char *name =
-        g_strdup_printf("Thread.current[:%s]", serial_name(graph->vm, serial) ?: "?");
-    struct holder holder = {"thread local", name, .is_exact = true};
+    const char *key = quoted_unless_in_code(graph, serial_name(graph->vm, serial));
+    g_autofree char *name = g_strdup_printf("Thread.current[:%s]", key ?: "?");
+    struct holder holder = {"thread local", name, holder_without_data(name), .is_exact = true};
     if (graph->holder) {
         holder.thread = graph->holder->thread;
         link_root(graph, holder, value);

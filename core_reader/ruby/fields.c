@@ -31,7 +31,9 @@ static void take_ivar(void *context, uint64_t serial, uint64_t value)
     bool needs_name = graph->heap->keeps_labels || fields->are_of_named_module;
     const char *name = needs_name ? serial_name(graph->vm, serial) : NULL;
     if (!fields->are_of_named_module)
-        link_value(graph, value, graph_label(graph, name));
+        link_value(
+            graph, value,
+            graph_label(graph, name && *name == '@' ? quoted_unless_in_code(graph, name) : name));
     else if (!name || *name != '@') /* the others are roots */
         link_word(graph, value, name);
 }
@@ -51,10 +53,12 @@ static void take_member(void *context, uint64_t index, uint64_t value)
 {
     const struct fields *fields = context;
     struct graph *graph = fields->graph;
-    const char *name =
-        needs_label(graph, value)
-            ? symbol_name(graph->vm, array_element(graph->vm, fields->members, index))
-            : NULL;
+    uint64_t symbol =
+        needs_label(graph, value) ? array_element(graph->vm, fields->members, index) : 0;
+    const char *name = symbol ? symbol_name(graph->vm, symbol) : NULL;
+    /* The call of Struct.new is freed once its file has loaded, but its literals were static. */
+    if (!is_static_symbol(symbol))
+        name = quoted_unless_in_code(graph, name);
     link_value(graph, value, name ? graph_label(graph, name) : MIN(index, LABEL_NUMBER));
 }
 
@@ -69,52 +73,49 @@ static address members_of(struct graph *graph, address class)
     return GPOINTER_TO_SIZE(members);
 }
 
-/* A symbol that no code names was made from a string, and is as secret as that. */
-static bool is_named_in_code(struct vm *vm, const struct object *symbol)
+static uint32_t quoted_label(struct graph *graph, const char *opening, const char *bytes,
+                             size_t size, uint64_t length)
 {
-    enum { SYMBOL_ID = 32, SCOPE_MASK = 0xf };
-    return is_static_symbol(symbol->at) ||
-           (type_of(symbol) == T_SYMBOL && field_of(vm, symbol, SYMBOL_ID) & ~(uint64_t)SCOPE_MASK);
+    g_autoptr(GString) text = g_string_new(opening);
+    append_quoted(text, bytes, MIN(size, MAX_KEY_SIZE), length);
+    return heap_label(graph->heap, g_string_append_c(text, ']')->str);
 }
 
 static uint32_t symbol_label(struct graph *graph, uint64_t symbol)
 {
     void *label = g_hash_table_lookup(graph->key_labels, GSIZE_TO_POINTER(symbol));
     if (!label) {
-        g_autofree char *text = g_strdup_printf("[:%s]", symbol_name(graph->vm, symbol) ?: "?");
-        label = GUINT_TO_POINTER(heap_label(graph->heap, text));
+        const char *name = symbol_name(graph->vm, symbol) ?: "?";
+        g_autofree char *text = g_strdup_printf("[:%s]", name);
+        label = GUINT_TO_POINTER(is_named_in_code(graph, name)
+                                     ? heap_label(graph->heap, text)
+                                     : quoted_label(graph, "[:", name, strlen(name), strlen(name)));
         g_hash_table_insert(graph->key_labels, GSIZE_TO_POINTER(symbol), label);
     }
     return GPOINTER_TO_UINT(label);
 }
 
-static uint32_t quoted_label(struct graph *graph, const char *opening, uint64_t value)
+static uint32_t integer_label(struct graph *graph, int64_t key)
 {
-    struct object string = object_at(graph->vm, value);
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    g_autoptr(GString) text = g_string_new(opening);
-    uint64_t length = string_read(graph->vm, &string, MAX_KEY_SIZE, bytes);
-    append_quoted(text, bytes->str, bytes->len, length);
-    return heap_label(graph->heap, g_string_append_c(text, ']')->str);
+    if ((uint64_t)key <= LABEL_NUMBER)
+        return LABEL_IS_KEY | (uint32_t)key;
+    g_autofree char *text = g_strdup_printf("[%" PRId64 "]", key);
+    return heap_label(graph->heap, text);
 }
 
 static uint32_t label_of_key(struct graph *graph, uint64_t key)
 {
-    if (is_fixnum(key) && (uint64_t)fixnum_of(key) <= LABEL_NUMBER)
-        return (uint32_t)fixnum_of(key);
-    if (is_fixnum(key)) {
-        g_autofree char *text = g_strdup_printf("[%" PRId64 "]", fixnum_of(key));
-        return heap_label(graph->heap, text);
-    }
     struct object object = object_at(graph->vm, key);
     bool may_quote = graph->snapshot->parts & SNAPSHOT_QUOTES;
-    if (is_named_in_code(graph->vm, &object))
+    if (is_static_symbol(key) || type_of(&object) == T_SYMBOL)
         return symbol_label(graph, key);
-    if (may_quote && type_of(&object) == T_STRING)
-        return quoted_label(graph, "[", key);
-    if (may_quote && type_of(&object) == T_SYMBOL)
-        return quoted_label(graph, "[:", field_of(graph->vm, &object, SYMBOL_STRING));
-    return graph_label(graph, LABEL_OF_UNNAMED_KEY);
+    if (may_quote && is_fixnum(key))
+        return integer_label(graph, fixnum_of(key));
+    if (!may_quote || type_of(&object) != T_STRING)
+        return graph_label(graph, UNNAMED_KEY);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    uint64_t length = string_read(graph->vm, &object, MAX_KEY_SIZE, bytes);
+    return quoted_label(graph, "[", bytes->str, bytes->len, length);
 }
 
 static void take_pair(void *context, uint64_t key, uint64_t value)

@@ -120,11 +120,11 @@ static void append_owner(struct vm *vm, address method, GString *label)
 
 static void append_c_label(struct vm *vm, address method, GString *label)
 {
-    enum { ORIGINAL_ID = 32 };
     address definition = method ? vm_word(vm, method + METHOD_DEFINITION) : 0;
     append_owner(vm, method, label);
     const char *name =
-        definition ? serial_name(vm, serial_of(vm_word(vm, definition + ORIGINAL_ID))) : NULL;
+        definition ? serial_name(vm, serial_of(vm_word(vm, definition + DEFINITION_ORIGINAL_ID)))
+                   : NULL;
     g_string_append(label, name ?: "(C function)");
 }
 

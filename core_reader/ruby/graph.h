@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core_reader/heap_builder.h"
+#include "core_reader/redaction.h"
 #include "core_reader/ruby/values.h"
 
 /* While the graph is built, this flags the modules that constants lead to from Object. Their
@@ -31,6 +32,7 @@ struct graph {
     GHashTable *variables;           /* where a local's name is, to its struct local_variable */
     GHashTable *members;             /* a Struct's class to the array of its members */
     GHashTable *wrappers;            /* an rb_data_type_t to its struct wrapper */
+    GHashTable *code_names;          /* a set of interned names; made on first use */
 };
 
 /* links.c. These take any word, and pass over what is no object. */
@@ -60,6 +62,15 @@ uint32_t graph_label(struct graph *graph, const char *text);
 
 /* Takes the vm's failure, if any, to mean that something live may not be reached. */
 void graph_take_failure(struct graph *graph, const char *what);
+
+/* code_names.c: whether loaded code has an interned name as a symbol or an instance variable. */
+bool is_named_in_code(struct graph *graph, const char *name);
+
+/* The interned name, or if that is not in code a copy in double quotes. NULL stays NULL. */
+const char *quoted_unless_in_code(struct graph *graph, const char *name);
+
+/* Whether a method got its name from `def`, an attribute or C, and not from define_method. */
+bool is_defined_in_code(struct vm *vm, address method_entry, uint64_t serial);
 
 /* census.c: adds every object. */
 struct error *census_add_objects(struct graph *graph);

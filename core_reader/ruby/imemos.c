@@ -80,7 +80,7 @@ static void add_env_refs(struct graph *graph, const struct object *object)
 
 static void add_method_refs(struct graph *graph, const struct object *entry)
 {
-    enum { CLASS = 8, DEFINITION_BODY = 8, BODY_VALUES = 2 };
+    enum { CLASS = 8, BODY_VALUES = 2 };
     struct vm *vm = graph->vm;
     link_word(graph, field_of(vm, entry, CLASS), "(class)");
     link_word(graph, field_of(vm, entry, METHOD_OWNER), "(owner)");

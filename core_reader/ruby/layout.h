@@ -98,6 +98,8 @@ enum {
     BODY_FIRST_LINE = 88,
 
     METHOD_DEFINITION = 16,
+    DEFINITION_BODY = 8,
+    DEFINITION_ORIGINAL_ID = 32,
     METHOD_OWNER = 32,
 
     /* An environment's pointer has these around it, and the local variables below them. */

@@ -90,7 +90,7 @@ static void add_set(struct graph *graph, address set)
 
 static void take_value(void *graph, uint64_t key G_GNUC_UNUSED, uint64_t value)
 {
-    link_word(graph, value, LABEL_OF_UNNAMED_KEY);
+    link_word(graph, value, UNNAMED_KEY);
 }
 
 static void add_weak_key_map(struct graph *graph, address map)

@@ -1,3 +1,4 @@
+#include "core_reader/redaction.h"
 #include "inspector/commands/heap_source.h"
 #include "sql/embedded.h"
 
@@ -126,12 +127,31 @@ static void add_number(json_t *row, const char *prefix, const char *figure, cons
     json_object_set_new(row, key, overflows ? json_null() : json_integer(sum));
 }
 
-static void add_rows(json_t *by_name, const struct section *section, const json_t *rows,
-                     bool are_new)
+static json_t *names_of(const json_t *rows)
 {
+    json_t *names = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_object_set_new(names, row_text(json_array_get(rows, i), "name") ?: "", json_true());
+    return names;
+}
+
+/* An older database may have Thread.current[:key] where a newer one leaves the key out as data. */
+static const char *matching_name(const char *name, const json_t *names, const json_t *other_names)
+{
+    const char *without_keys = holder_without_keys(name);
+    bool only_other_hides =
+        json_object_get(other_names, without_keys) && !json_object_get(names, without_keys);
+    return only_other_hides && !json_object_get(other_names, name) ? without_keys : name;
+}
+
+static void add_rows(json_t *by_name, const struct section *section, const json_t *rows,
+                     const json_t *other_rows, bool are_new)
+{
+    g_autoptr(json_t) names = names_of(rows);
+    g_autoptr(json_t) other_names = names_of(other_rows);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        const char *name = row_text(row, "name") ?: "";
+        const char *name = matching_name(row_text(row, "name") ?: "", names, other_names);
         if (!json_object_get(by_name, name))
             json_object_set_new(by_name, name, json_pack("{ss}", "name", name));
         json_t *joined = json_object_get(by_name, name);
@@ -156,8 +176,8 @@ static json_t *compare(const struct section *section, const json_t *old_rows,
                        const json_t *new_rows)
 {
     g_autoptr(json_t) by_name = json_object();
-    add_rows(by_name, section, old_rows, false);
-    add_rows(by_name, section, new_rows, true);
+    add_rows(by_name, section, old_rows, new_rows, false);
+    add_rows(by_name, section, new_rows, old_rows, true);
     g_autofree char *first = g_strconcat(section->figures[0], "_change", NULL);
     g_autofree char *second = g_strconcat(section->figures[1], "_change", NULL);
     g_autoptr(GPtrArray) changed = g_ptr_array_new();

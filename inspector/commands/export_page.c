@@ -4,6 +4,7 @@
 #include "inspector/commands/findings.h"
 #include "inspector/exports/page.h"
 #include "inspector/output/html.h"
+#include "sql/heap_tables.h"
 
 enum { MOST_LISTED_PROCESSES = 8 };
 
@@ -121,6 +122,7 @@ static struct error *survey(struct source *source, const struct invocation *invo
                             unsigned *content)
 {
     TRY(source_narrow(source, invocation, "counters"));
+    TRY(heap_tables_hide_data(source->database));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, invocation->report));
     TRY(warn_of_omissions(source, invocation->report, NULL));

@@ -39,7 +39,8 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
 struct error *heap_source_open(const struct invocation *invocation, unsigned parts,
                                struct source **source)
 {
-    TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_HEAP | parts}, source));
+    TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_HEAP | SNAPSHOT_QUOTES | parts},
+                    source));
     TRY(source_narrow(*source, invocation, "heap"));
     return heap_source_choose(*source, LATEST_HEAP, invocation->report);
 }

@@ -156,7 +156,7 @@ static struct error *run_why(const struct invocation *invocation)
         TRY(address_parse(options->operands->pdata[0], &(address){0}));
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
-    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_QUOTES, &source));
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS, &source));
     TRY(heap_source_graph(source, &heap));
 
     g_autofree bool *is_wanted = NULL;

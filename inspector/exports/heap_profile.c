@@ -2,6 +2,7 @@
 #include "inspector/exports/profile.h"
 
 #include "core_reader/progress.h"
+#include "core_reader/redaction.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/output/format.h"
 
@@ -79,7 +80,8 @@ struct error *profile_add_heap(struct profile *profile, const struct heap *heap)
     g_autofree uint32_t *type_frames = g_new(uint32_t, heap->type_names->len);
     g_autofree uint32_t *holder_frames = g_new(uint32_t, heap->holders->len);
     for (uint32_t i = 0; i < heap->holders->len; i++)
-        holder_frames[i] = add_name(profile, heap_holder(heap, i)->name, false);
+        holder_frames[i] =
+            add_name(profile, holder_without_data(heap_holder(heap, i)->name), false);
     for (uint32_t i = 0; i < heap->type_names->len; i++)
         type_frames[i] = add_name(profile, heap->type_names->pdata[i], true);
     struct builder builder = {profile, heap, type_frames, holder_frames};

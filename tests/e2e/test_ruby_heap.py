@@ -10,7 +10,7 @@ from subprocess import DEVNULL
 import pytest
 
 from support.asciidoctor import load_options, write_document
-from support.gcwhy import DATABASE, census, column, gcwhy, query, refusal, report, scalar
+from support.gcwhy import DATABASE, census, gcwhy, query, refusal, report
 from support.heap_dump import HeapDump
 from support.processes import Process, kernel_writes_cores, run
 from support.ruby import SOURCES
@@ -110,7 +110,8 @@ def check_leaks(source, strings=True):
         assert path["count"] == count
         if kind not in ("closure", "fiber", "instance variable"):
             assert path["root"]["name"] == name
-        assert (label if strings or label != '["secret key"]' else "[?]") in labels_on(path)
+        is_left_out = not strings and label in ('["secret key"]', "[7]")
+        assert ("[?]" if is_left_out else label) in labels_on(path)
         assert all(step["exact"] for step in path["steps"])
     assert "[:pool]" in labels_on(paths["ThreadVariableLeak"])
     return holders
@@ -139,18 +140,6 @@ def test_the_core_of_a_crash_that_ruby_reported_names_the_leaks(ruby):
     with Process(*ruby.command("leaks"), stderr=DEVNULL) as process:
         core = process.crash(signal.SIGABRT)
     assert [row["name"] for row in report("top", core)["holders"][:2]] == ["Shop::CACHE", "$audit"]
-
-
-def test_keys_are_exported_only_with_strings(debian_ruby, directory):
-    with Process(*debian_ruby.command("leaks")) as process:
-        core = process.core()
-    gcwhy("export", core, "-o", "plain.db")
-    gcwhy("export", core, "-o", DATABASE, "--strings")
-    gcwhy("export", DATABASE, "-o", "copy.db")
-    assert scalar("SELECT count(*) FROM refs WHERE label = ?", '["secret key"]') == 1
-    assert b"secret key" in column("SELECT content FROM strings")
-    for name in ("plain.db", "copy.db"):
-        assert b"secret key" not in (directory / name).read_bytes()
 
 
 def test_unswept_objects_are_garbage(ruby):

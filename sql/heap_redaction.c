@@ -1,0 +1,70 @@
+/* Removes the program's data from rows that were stored with it. */
+#include "sql/heap_tables.h"
+
+#include "core_reader/redaction.h"
+
+/* A database of gcwhy 0.1.0 has small Integer keys as numbers, like an array's indices. */
+static const char ERASE_SQL[] =
+    "DELETE FROM strings;"
+    "DELETE FROM snapshot_parts WHERE part = 'strings';"
+    "UPDATE faults SET word = NULL WHERE word NOTNULL;"
+    "UPDATE holders SET name = holder_without_data(name) WHERE name != holder_without_data(name);"
+    "UPDATE heap_refs SET label = '" UNNAMED_KEY "'"
+    " WHERE typeof(label) = 'text' AND label_holds_data(label);"
+    "UPDATE heap_refs SET label = '" UNNAMED_KEY "'"
+    " WHERE typeof(label) = 'integer' AND (snapshot_id, src) IN ("
+    "  SELECT snapshot_id, address FROM heap_objects WHERE (snapshot_id, type_id) IN ("
+    "   SELECT snapshot_id, id FROM heap_types WHERE name = 'Hash'))";
+
+static const char HIDE_SQL[] =
+    "DROP VIEW temp.holders;"
+    "CREATE TEMP VIEW holders AS"
+    " SELECT snapshot_id, id, kind, holder_without_data(name) AS name, lasting_name, thread, exact,"
+    "  retained_size, retained_external_size, retained_count, address"
+    " FROM main.holders WHERE snapshot_id IN chosen_snapshots";
+
+static const char *text_of(sqlite3_value *value)
+{
+    return (const char *)sqlite3_value_text(value) ?: "";
+}
+
+static void call_label_holds_data(sqlite3_context *context, int count G_GNUC_UNUSED,
+                                  sqlite3_value **arguments)
+{
+    sqlite3_result_int(context, label_holds_data(text_of(*arguments)));
+}
+
+static void call_holder_without_data(sqlite3_context *context, int count G_GNUC_UNUSED,
+                                     sqlite3_value **arguments)
+{
+    sqlite3_result_text(context, g_strdup(holder_without_data(text_of(*arguments))), -1, g_free);
+}
+
+static struct error *register_functions(struct database *database)
+{
+    sqlite3 *connection = database_connection(database);
+    if (sqlite3_create_function(connection, "label_holds_data", 1, SQLITE_UTF8, NULL,
+                                call_label_holds_data, NULL, NULL) != SQLITE_OK ||
+        sqlite3_create_function(connection, "holder_without_data", 1, SQLITE_UTF8, NULL,
+                                call_holder_without_data, NULL, NULL) != SQLITE_OK)
+        return database_error(database);
+    return NULL;
+}
+
+struct error *heap_tables_forget_strings(struct database *database)
+{
+    sqlite3 *connection = database_connection(database);
+    int64_t earlier_changes = sqlite3_total_changes64(connection);
+    TRY(register_functions(database));
+    TRY(statement_run_script(database, ERASE_SQL));
+    /* The unused parts of pages keep old copies of rows, until the file is rebuilt. */
+    return sqlite3_total_changes64(connection) > earlier_changes
+               ? statement_run_script(database, "VACUUM")
+               : NULL;
+}
+
+struct error *heap_tables_hide_data(struct database *database)
+{
+    TRY(register_functions(database));
+    return statement_run_script(database, HIDE_SQL);
+}
