@@ -21,7 +21,11 @@
 #define IN_GDB "In GDB, `gc-record` needs no recorder."
 
 /* All that attaching and recording may call in the process. A test holds this against a trace. */
-#define SYSTEM_CALLS "@@"
+#define SYSTEM_CALLS                                                                               \
+    "brk, clock_gettime, close, connect, fcntl, fstat, ftruncate, futex, getcwd, geteuid, "        \
+    "getpid, getppid, getrandom, getsockopt, gettid, getuid, madvise, memfd_create, mmap, "        \
+    "mprotect, munmap, newfstatat, openat, poll, pread64, prlimit64, pwrite64, read, readlink, "   \
+    "recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, socket, symlink"
 
 enum {
     SHORTEST_WAIT_US = 200,

@@ -5,14 +5,13 @@
  * and newer functions through dlsym. A test holds the built library to this. */
 #pragma once
 
-/* glibc 2.34 moved these from libdl and libpthread into libc, under a new version. They are weak
- * because an older program may lack those libraries. One that uses them has them. */
-__asm__(".symver dlsym, dlsym@GLIBC_2.2.5");
-__asm__(".symver dlopen, dlopen@GLIBC_2.2.5");
-__asm__(".symver dladdr, dladdr@GLIBC_2.2.5");
-__asm__(".symver dlerror, dlerror@GLIBC_2.2.5");
-__asm__(".symver pthread_create, pthread_create@GLIBC_2.2.5");
-#pragma weak pthread_create
+/* glibc 2.34 moved these from libdl into libc. A symbol's version also names its file, so they are
+ * asked for with an empty version. They are weak because an older program may lack libdl; those
+ * with a runtime all have it. */
+__asm__(".symver dlsym, dlsym@");
+__asm__(".symver dlopen, dlopen@");
+__asm__(".symver dladdr, dladdr@");
+__asm__(".symver dlerror, dlerror@");
 #pragma weak dlsym
 #pragma weak dlopen
 #pragma weak dladdr

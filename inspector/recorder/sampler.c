@@ -42,7 +42,7 @@ int64_t sampler_weigh(int64_t size, int64_t interval)
     if (size >= interval)
         return size;
     if (!self.random) {
-        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)gettid());
+        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)self_thread_id());
         self.bytes_to_point = next_gap(interval);
     }
     int64_t weight = 0;

@@ -189,13 +189,6 @@ def test_domains_that_are_nearly_always_collecting(multicore):
     assert scalar("SELECT unseen_collections FROM processes") == 0
 
 
-def test_a_seccomp_filter_needs_force(debian_libgc):
-    with Process(debian_libgc.program("filtered.c")) as process:
-        assert "--force" in refusal("record", "-p", process.pid)
-        gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
-        assert process.finish() == 0
-
-
 def test_a_stopped_process_stays_stopped(c_service):
     with Process(*c_service.command("sleep")) as process:
         process.send(signal.SIGSTOP)

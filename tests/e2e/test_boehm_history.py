@@ -167,3 +167,39 @@ def test_max_pause_is_refused_for_the_other_runtimes(debian, debian_ruby):
     for program, name in (debian.program("report"), "OCaml"), (debian_ruby.executable, "Ruby"):
         assert f": {name} sizes" in refusal("run", "--max-pause", "1ms", "--", program)
     assert "'0ms'" in refusal("run", "--max-pause", "0ms", "true", status=2)
+
+
+TWO_COPIES = """#include <dlfcn.h>
+    #include <gc/gc.h>
+    #include <stdio.h>
+    int main(int count, char **arguments) {
+        GC_INIT();
+        for (int i = 0; i < 10; i++)
+            GC_gcollect();
+        if (count > 1)
+            ((void (*)(void))dlsym(RTLD_NEXT, "GC_gcollect"))();
+        printf("fact total gc_no %lu\\n", GC_get_gc_no());
+    }"""
+
+
+@pytest.fixture
+def two_copies(static_libgc):
+    """A program with libgc linked in, which also loads the shared one."""
+    Path("both.c").write_text(TWO_COPIES)
+    run("cc", "-D_GNU_SOURCE", "both.c", "-l:libgc.a", "-Wl,--exclude-libs,ALL,--no-as-needed",
+        "-lgc", "-o", "both")
+    return "./both"
+
+
+def test_of_a_static_and_a_shared_libgc_the_executables_is_recorded(two_copies):
+    collections = record(two_copies)["total"]["gc_no"]
+    assert total(report("sites", DATABASE)["sites"], "collections") == collections
+    assert scalar("SELECT value FROM counters WHERE name = 'gc_no'") == collections
+
+
+@pytest.mark.parametrize("is_stripped, cause", [(False, "also collects"), (True, "its symbols")])
+def test_a_second_libgc_that_may_collect_is_reported(two_copies, is_stripped, cause):
+    if is_stripped:
+        run("strip", two_copies)
+    record(two_copies, *["both"] * (not is_stripped))
+    assert cause in gcwhy("sites", DATABASE, status=3).stderr

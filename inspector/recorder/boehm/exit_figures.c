@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-/* GC_arrays begins with the heap's size and the requested size. GC_get_heap_size loads the first,
- * or takes its address. */
-static const void *find_requested_size(const struct boehm_stats *stats)
+/* GC_arrays begins with the heap's size and the requested size. Where it has no symbol,
+ * GC_get_heap_size loads its first word or takes its address. */
+static const void *find_requested_size(const uint64_t *arrays, const struct boehm_stats *stats)
 {
-    const uint64_t *arrays = libgc_operand(libgc.GC_get_heap_size, X86_LEA)
-                                 ?: libgc_operand(libgc.GC_get_heap_size, X86_LOAD);
+    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, X86_LEA);
+    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, X86_LOAD);
     return arrays && arrays[0] == stats->heapsize_full ? &arrays[1] : NULL;
 }
 
@@ -21,7 +21,7 @@ static bool read_setting(size_t index, const struct boehm_stats *stats, uint64_t
     const void *at = libgc.setting_symbols[index];
     uint64_t returned = 0;
     if (source->access == IN_ARRAYS) {
-        at = find_requested_size(stats);
+        at = find_requested_size(at, stats);
     } else if (at && source->access == BY_SETTER) {
         at = libgc_operand(at, X86_STORE);
     } else if (at && source->access == BY_GETTER) {

@@ -52,16 +52,19 @@ static void on_pause_end(VALUE data, const struct trace_arg *event)
         look_for_ractor();
 }
 
+static __typeof__(pthread_create) *real_pthread_create; /* see old_libc.h */
+
 static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                void *(*start)(void *), void *argument)
 {
     if (is_watching && ruby.ruby_thread_has_gvl_p())
         look_for_ractor();
-    return pthread_create(thread, attributes, start, argument);
+    return real_pthread_create(thread, attributes, start, argument);
 }
 
 void ruby_ractors_install(void)
 {
+    real_pthread_create = self_symbol("pthread_create");
     if (ruby.layout->ractors != RACTORS_SHARE_HOOKS)
         imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
 }
