@@ -144,6 +144,23 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
     return NULL;
 }
 
+static struct error *create_names(struct history_reader *reader)
+{
+    if (reader->names)
+        return NULL;
+    return stack_names_create(reader->ring, reader->target, reader->plugins,
+                              &reader->history.process,
+                              reader->script.path ? &reader->script : NULL, &reader->names);
+}
+
+struct error *history_reader_preload(struct history_reader *reader)
+{
+    succeeded(target_check_modules(reader->target));
+    TRY(create_names(reader));
+    stack_names_preload(reader->names, &reader->history.process);
+    return NULL;
+}
+
 static struct error *read_stack_record(struct history_reader *reader, uint32_t offset)
 {
     struct ring_stack stack;
@@ -153,10 +170,7 @@ static struct error *read_stack_record(struct history_reader *reader, uint32_t o
     stack.cause[sizeof stack.cause - 1] = stack.primitive[sizeof stack.primitive - 1] = '\0';
     TRY(ring_reader_copy(reader->ring, offset + sizeof stack, words,
                          stack.frame_count * sizeof *words));
-    if (!reader->names)
-        TRY(stack_names_create(reader->ring, reader->target, reader->plugins,
-                               &reader->history.process,
-                               reader->script.path ? &reader->script : NULL, &reader->names));
+    TRY(create_names(reader));
 
     struct charge *charge = g_new0(struct charge, 1);
     g_ptr_array_add(reader->charges, charge);

@@ -104,6 +104,9 @@ DEFINE_CLEANUP(history_reader)
 /* Adds what is new to *history, which is the reader's. */
 struct error *history_read(struct history_reader *reader, const struct history **history);
 
+/* After a first read of a live program: loads what it takes to name frames once that has ended. */
+struct error *history_reader_preload(struct history_reader *reader);
+
 /* Empties the history's arrays. */
 void history_forget(struct history_reader *reader);
 

@@ -60,6 +60,8 @@ struct runtime {
     struct error *(*namer_create)(struct target *target, const struct process *process,
                                   const struct recorded_file *script, void **namer);
     void (*namer_destroy)(void *namer);
+    /* Optional. Reads now what naming needs of a live process's memory. */
+    void (*namer_preload)(void *namer, const struct process *process);
 
     /* Appends a frame, or several where calls were inlined. On an error it still appends the best
      * that it has. */

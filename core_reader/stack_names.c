@@ -62,6 +62,12 @@ struct error *stack_names_create(const struct ring_reader *ring, struct target *
     return NULL;
 }
 
+void stack_names_preload(struct stack_names *names, const struct process *process)
+{
+    if (names->namer && names->runtime->namer_preload)
+        names->runtime->namer_preload(names->namer, process);
+}
+
 void stack_names_destroy(struct stack_names *names)
 {
     if (names->namer)

@@ -13,6 +13,8 @@ struct error *stack_names_create(const struct ring_reader *ring, struct target *
                                  const struct recorded_file *script, struct stack_names **names);
 void stack_names_destroy(struct stack_names *names);
 
+void stack_names_preload(struct stack_names *names, const struct process *process);
+
 /* Sets *id. A stack that is new is appended to `new_stacks`; its frames stay ours. An error says
  * why a frame has a poorer name, and *id holds all the same. */
 struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,

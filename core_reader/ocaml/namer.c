@@ -159,13 +159,25 @@ static struct error *add_descriptor(struct namer *namer, address descriptor, GAr
     return NULL;
 }
 
+static struct error *open_bytecode(struct namer *namer)
+{
+    return bytecode_open(namer->target, namer->version, namer->script.path ? &namer->script : NULL,
+                         &namer->bytecode);
+}
+
+/* A failure is reported with the first frame, which tries again. */
+void namer_preload_bytecode(struct namer *namer)
+{
+    if (!namer->has_tried_bytecode)
+        namer->has_tried_bytecode = succeeded(open_bytecode(namer));
+}
+
 static struct error *add_bytecode(struct namer *namer, uint64_t offset, bool is_entry,
                                   GArray *frames)
 {
     struct error *error = NULL;
     if (!namer->has_tried_bytecode)
-        error = bytecode_open(namer->target, namer->version,
-                              namer->script.path ? &namer->script : NULL, &namer->bytecode);
+        error = open_bytecode(namer);
     namer->has_tried_bytecode = true;
     const struct bytecode_event *event =
         namer->bytecode ? bytecode_find(namer->bytecode, offset, is_entry) : NULL;

@@ -11,6 +11,8 @@ struct namer *namer_create(struct target *target, const struct ocaml_version *ve
                            const struct recorded_file *script);
 void namer_destroy(struct namer *namer);
 
+void namer_preload_bytecode(struct namer *namer);
+
 /* Appends the frames for a word from ocaml_frame. On an error it appends the best that it has. */
 struct error *namer_add_frame(struct namer *namer, uint64_t word, GArray *frames);
 

@@ -213,6 +213,12 @@ static void ocaml_namer_destroy(void *namer)
     namer_destroy(namer);
 }
 
+static void ocaml_namer_preload(void *namer, const struct process *process)
+{
+    if (g_str_equal(process->mode, "bytecode"))
+        namer_preload_bytecode(namer);
+}
+
 static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames)
 {
     return namer_add_frame(namer, word, frames);
@@ -233,5 +239,6 @@ const struct runtime ocaml_runtime = {
     .read_string = ocaml_read_string,
     .namer_create = ocaml_namer_create,
     .namer_destroy = ocaml_namer_destroy,
+    .namer_preload = ocaml_namer_preload,
     .name_frame = ocaml_name_frame,
 };

@@ -8,7 +8,7 @@ enum { MOST_REASONS = 8 };
 struct loss {
     const char *reason, *advice; /* interned */
     int64_t count;
-    bool is_stored;
+    int64_t stored_count;
 };
 
 GArray *losses_create(void)
@@ -35,17 +35,32 @@ void losses_add(struct collector *collector, struct error *reason)
     g_array_append_val(losses, loss);
 }
 
+static char *describe(const struct loss *loss, int64_t count)
+{
+    if (count == 1)
+        return g_strdup_printf("a process was not recorded: %s", loss->reason);
+    return g_strdup_printf("%ld processes were not recorded. For each, %s", count, loss->reason);
+}
+
 /* A warning belongs to a process, so these go to the first. */
+static struct error *write_loss(struct database *database, struct loss *loss)
+{
+    g_autofree char *earlier = describe(loss, loss->stored_count);
+    g_autofree char *message = describe(loss, loss->count);
+    loss->stored_count = loss->count;
+    TRY(statement_run(database, "DELETE FROM warnings WHERE message = ?",
+                      VALUES(value_text(earlier))));
+    return statement_run(database,
+                         "INSERT OR IGNORE INTO warnings SELECT min(id), ? FROM processes",
+                         VALUES(value_text(message)));
+}
+
 struct error *losses_write(struct collector *collector)
 {
     for (size_t i = 0; i < collector->losses->len; i++) {
         struct loss *loss = &g_array_index(collector->losses, struct loss, i);
-        if (!loss->is_stored)
-            TRY(statement_run(collector->database,
-                              "INSERT OR IGNORE INTO warnings SELECT min(id), 'at least one other"
-                              " process was not recorded: ' || ? FROM processes",
-                              VALUES(value_text(loss->reason))));
-        loss->is_stored = true;
+        if (loss->stored_count != loss->count)
+            TRY(write_loss(collector->database, loss));
     }
     return NULL;
 }
@@ -54,10 +69,8 @@ void losses_report(struct collector *collector)
 {
     for (size_t i = 0; i < collector->losses->len; i++) {
         const struct loss *loss = &g_array_index(collector->losses, struct loss, i);
-        struct error *error = loss->count == 1
-                                  ? error_new("a process was not recorded: %s", loss->reason)
-                                  : error_new("%ld processes were not recorded. For each, %s",
-                                              loss->count, loss->reason);
+        g_autofree char *message = describe(loss, loss->count);
+        struct error *error = error_new("%s", message);
         problems_add(collector->problems,
                      loss->advice ? error_advise(error, "%s", loss->advice) : error);
     }

@@ -47,7 +47,7 @@ GArray *losses_create(void);
 /* Counts a process that was not recorded. Takes the reason, and does nothing if there is none. */
 void losses_add(struct collector *collector, struct error *reason);
 
-/* Adds a warning to the database for each new reason. */
+/* Keeps a warning in the database for each reason. */
 struct error *losses_write(struct collector *collector);
 
 /* Adds them to the problems, with their counts. */

@@ -61,6 +61,15 @@ struct error *recorded_create(pid_t pid, int ring, bool is_foreign, int events,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
     TRY(open_reader(created, ring, is_foreign));
     TRY(recorded_read(created));
+    if (created->namer)
+        TRY(history_reader_preload(created->reader));
+    /* It ended while its memory was being read for names, so the files must give them. */
+    if (created->namer && ring >= 0 && recorded_has_gone(created)) {
+        g_clear_pointer(&created->reader, history_reader_destroy);
+        g_clear_pointer(&created->namer, live_program_close);
+        TRY(open_reader(created, ring, false));
+        TRY(recorded_read(created));
+    }
     *recorded = g_steal_pointer(&created);
     return NULL;
 }

@@ -195,7 +195,7 @@ def test_processes_that_cannot_wait_for_a_write_lock_are_counted(debian):
             assert b"has locked" in process.child.stderr.readline()
         assert process.finish() == 0
     assert scalar("SELECT count(*) FROM processes") == 1 + 200
-    assert "lacks 5 of the processes" in gcwhy("sites", DATABASE, status=3).stderr
+    assert "5 processes were not recorded" in gcwhy("sites", DATABASE, status=3).stderr
 
 
 def test_what_left_the_ring_before_an_attach_is_no_gap(debian):

@@ -15,6 +15,7 @@
 #include <errno.h>
 
 static bool was_tried;
+static bool awaits_at_exit;
 
 /* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. A
  * late recorder's runs before most of the program's, which may yet do all of its work. */
@@ -22,6 +23,7 @@ static void at_exit(VALUE data)
 {
     (void)data;
     int saved_errno = errno;
+    awaits_at_exit = false;
     ruby_collections_settle();
     recorder_leave_figures(ruby_gather_figures);
     if (recorder_is_late) {
@@ -50,6 +52,7 @@ static void attach(void)
     ruby_collections_attach();
     ruby_allocations_attach();
     ruby.rb_set_end_proc(at_exit, ruby.layout->value.nil);
+    awaits_at_exit = true;
     if (recorder_options.wants_no_gc)
         ruby.rb_gc_disable();
 }
@@ -142,6 +145,9 @@ static void begin(void)
 
 static void finish(void)
 {
+    /* A host or an extension has called exit() by itself, and left the VM whole. */
+    if (awaits_at_exit && ruby.ruby_thread_has_gvl_p())
+        recorder_leave_figures(ruby_gather_figures);
     if (!was_tried && !recorder_is_late && *ruby.rb_cObject)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
