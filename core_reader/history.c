@@ -1,6 +1,6 @@
 #include "core_reader/history.h"
 
-#include "core_reader/ring_reader.h"
+#include "core_reader/ring_check.h"
 #include "core_reader/stack_names.h"
 #include "core_reader/stops.h"
 
@@ -381,6 +381,10 @@ void history_forget(struct history_reader *reader)
 struct error *history_read(struct history_reader *reader, const struct history **history)
 {
     TRY(ring_reader_advance(reader->ring));
+    if (reader->oldest_lost_events < 0) {
+        bool is_in_core = reader->program && target_info(reader->target)->is_core;
+        warn(reader, ring_check(reader->ring, is_in_core ? reader->program : NULL));
+    }
     TRY(read_records(reader));
     TRY(read_totals(reader));
     TRY(read_allocations(reader));

@@ -1,7 +1,7 @@
 #include "core_reader/program.h"
 
 #include "core_reader/progress.h"
-#include "core_reader/ring_reader.h"
+#include "core_reader/ring_check.h"
 #include "core_reader/runtime.h"
 
 #include <errno.h>
@@ -125,6 +125,59 @@ static void omit_doubts(struct target *target, struct snapshot *snapshot)
         snapshot_omit_all(snapshot, g_ptr_array_steal_index(doubts, 0));
 }
 
+static struct error *check_counters(const struct snapshot *snapshot)
+{
+    enum { MOST_BITS_IN_COUNT = 56 };
+    for (size_t i = 0; i < snapshot->counters->len; i++) {
+        const struct counter *counter = &g_array_index(snapshot->counters, struct counter, i);
+        if (!counter->unit && (uint64_t)counter->value >> MOST_BITS_IN_COUNT)
+            return error_new("the runtime's counters are damaged: %s is impossible.",
+                             counter->name);
+    }
+    return NULL;
+}
+
+static struct error *check_mappings(const GArray *mappings, int64_t heap_size)
+{
+    uint64_t mapped_size = 0;
+    for (size_t i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        if (i > 0 && mapping[-1].end > mapping->start)
+            return error_new("the core is damaged: some of its mappings overlap.");
+        mapped_size += mapping->end - mapping->start;
+    }
+    if (heap_size != -1 && (uint64_t)heap_size > mapped_size)
+        return error_new("the core is damaged or incomplete: the runtime counts a heap that is "
+                         "larger than all of the program's memory.");
+    return NULL;
+}
+
+/* The ring is a second count of the collections. Whoever reads the history reports a ring that
+ * cannot be read at all. */
+static struct error *check_ring(struct program *program)
+{
+    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
+    if (!succeeded(ring_reader_find(program->target, &ring)) || !ring ||
+        !g_str_equal(ring->header.runtime, program->runtime->name) ||
+        !succeeded(ring_reader_advance(ring)))
+        return NULL;
+    return ring_check(ring, program);
+}
+
+/* Looks in a core for what cannot be right in any runtime. */
+static void omit_damage(struct program *program, unsigned parts, struct snapshot *snapshot)
+{
+    struct target *target = program->target;
+    if (!target_info(target)->is_core)
+        return;
+    if (parts & SNAPSHOT_COUNTERS)
+        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, check_ring(program));
+    struct error *damage =
+        check_counters(snapshot) ?: check_mappings(target_mappings(target), snapshot->heap_size);
+    if (damage)
+        snapshot_omit_all(snapshot, damage);
+}
+
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
@@ -138,6 +191,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
     struct error *error = program->runtime->read(program, taken->parts, taken);
     omit_doubts(target, taken);
+    omit_damage(program, parts, taken);
     target_resume(target);
     TRY(target_explain(target, error));
     /* An interruption may have passed for an omission. */

@@ -173,6 +173,16 @@ bool ring_reader_still_awaits(struct ring_reader *reader)
     return succeeded(READ_FIELD(reader, awaited_collection)) && reader->header.awaited_collection;
 }
 
+bool ring_reader_has_uncounted_event(const struct ring_reader *reader)
+{
+    const struct ring_header *header = &reader->header;
+    struct ring_event event = {0};
+    uint64_t slot = header->event_count % header->event_capacity;
+    return succeeded(read_bytes(reader, header->events_offset + slot * sizeof event, &event,
+                                sizeof event)) &&
+           event.check == ring_event_check(&event, header->event_count);
+}
+
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size)
 {

@@ -33,6 +33,10 @@ struct error *ring_reader_advance(struct ring_reader *reader);
 /* Whether a late recorder is waiting for its hooks now, which is after the last read. */
 bool ring_reader_still_awaits(struct ring_reader *reader);
 
+/* Whether the slot after the last counted event holds a whole event that follows it. In a ring that
+ * is no longer written to, the count is then too low. */
+bool ring_reader_has_uncounted_event(const struct ring_reader *reader);
+
 /* Copies bytes of the arena, as of the last read or later. */
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size);

@@ -78,8 +78,10 @@ static struct error *read_named_frame(const struct ring_reader *ring, uint64_t w
 {
     struct ring_frame frame = {0};
     struct error *error = word ? ring_reader_copy(ring, word, &frame, sizeof frame) : NULL;
-    frames_append(frames, (struct frame){.function = ring_reader_intern(ring, frame.function)
-                                                         ?: "(frame not kept)",
+    const char *function = ring_reader_intern(ring, frame.function);
+    if (word && !error && !function)
+        error = error_new("the recorder's ring is damaged: the names of some frames are gone.");
+    frames_append(frames, (struct frame){.function = function ?: "(frame not kept)",
                                          .file = ring_reader_intern(ring, frame.file),
                                          .line = frame.line,
                                          .is_library = frame.is_library});

@@ -6,6 +6,9 @@
 
 enum { THREAD_LISTS = 25 }; /* for each kind: by granules, where 0 stands for 1 */
 
+/* A thread's list is refilled only when it is empty, with about one block of objects. */
+enum { MOST_THREAD_LIST_BYTES = 2 * BLOCK_SIZE };
+
 static struct error *add_fault(struct graph *graph, address at, uint64_t word, const char *problem)
 {
     return heap_add_fault(
@@ -23,11 +26,13 @@ static struct block *block_of_slot(const struct graph *graph, address at, size_t
                : NULL;
 }
 
-static struct error *follow_list(struct graph *graph, address link, size_t granules)
+static struct error *follow_list(struct graph *graph, address link, size_t granules,
+                                 uint64_t most_bytes)
 {
+    uint64_t bytes = 0;
     for (address at = target_peek_word(graph->gc->target, link); at > BLOCK_SIZE;) {
         struct block *block = block_of_slot(graph, at, granules);
-        if (!block)
+        if (!block || (bytes += block->size) > most_bytes)
             return add_fault(
                 graph, link, at,
                 "a free list leads astray: it may have been written to after it was freed");
@@ -81,7 +86,7 @@ static struct error *follow_thread_lists(struct graph *graph, address record)
     for (size_t i = 0; i < MOST_ROWS && !is_last && is_row_of_lists(graph, row); i++) {
         is_last = target_peek_word(graph->gc->target, row) == UINT64_MAX;
         for (size_t granules = is_last; granules < THREAD_LISTS; granules++)
-            TRY(follow_list(graph, row + granules * WORD, granules));
+            TRY(follow_list(graph, row + granules * WORD, granules, MOST_THREAD_LIST_BYTES));
         row += THREAD_LISTS * WORD;
     }
     return NULL;
@@ -102,7 +107,7 @@ static struct error *read_kind(struct graph *graph, unsigned number)
 {
     struct kind kind = gc_kind(graph->gc, number);
     for (size_t granules = 1; granules < FREE_LISTS; granules++) {
-        TRY(follow_list(graph, kind.free_lists + granules * WORD, granules));
+        TRY(follow_list(graph, kind.free_lists + granules * WORD, granules, UINT64_MAX));
         if (kind.unswept_lists)
             note_unswept(graph,
                          target_peek_word(graph->gc->target, kind.unswept_lists + granules * WORD));

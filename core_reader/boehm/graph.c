@@ -73,6 +73,8 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
     TRY(stack_roots_scan(&graph));
     TRY(references_scan(&graph));
     heap_end_refs(graph.heap);
+    if (target_info(gc->target)->is_core && graph.has_sound_marks && !graph.has_hidden_roots)
+        TRY(zeroed_blocks_find(&graph));
     graph.heap->lacks_roots |= graph.has_hidden_roots;
     if (graph.has_hidden_roots && graph.has_sound_marks)
         graph.heap->holder_of_old = HELD_BY_HOST;

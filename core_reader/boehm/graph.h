@@ -79,6 +79,7 @@ struct error *typing_read_vtables(struct graph *graph);
 struct error *static_roots_scan(struct graph *graph);
 struct error *stack_roots_scan(struct graph *graph);
 struct error *references_scan(struct graph *graph);
+struct error *zeroed_blocks_find(struct graph *graph);
 
 /* Where a thread's record has its free lists, or 0. */
 address thread_free_lists(const struct graph *graph, address record);

@@ -152,6 +152,16 @@ static void name_frames(const struct gc *gc, const GArray *stack, struct thread_
         frames_append_ellipsis(named->frames);
 }
 
+/* A fiber's stack may end anywhere, and so may unwinding in generated code. */
+static bool is_cut_short(struct target *target, const struct thread *thread, const GArray *stack)
+{
+    if (stack->len == 0 || stack->len == MAX_NATIVE_FRAMES)
+        return false;
+    const struct native_frame *last = &g_array_index(stack, struct native_frame, stack->len - 1);
+    return target_is_own_stack(target, thread, last->registers[DWARF_RSP]) &&
+           (last->has_caller || !target_mapping_at(target, last->pc));
+}
+
 void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot)
 {
     const GArray *threads = target_threads(gc->target);
@@ -160,6 +170,13 @@ void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot)
         g_autoptr(GArray) stack = target_native_stack(gc->target, thread, MAX_NATIVE_FRAMES);
         struct thread_stack named = {thread->id, .domain = -1, .frames = frames_create()};
         name_frames(gc, stack, &named);
+        if (target_info(gc->target)->is_core && is_cut_short(gc->target, thread, stack)) {
+            frames_append_ellipsis(named.frames);
+            snapshot_omit(snapshot, SNAPSHOT_STACKS,
+                          error_new("the stack of thread %d is cut short: a return address is "
+                                    "missing or has been overwritten.",
+                                    thread->id));
+        }
         g_array_append_val(snapshot->stacks, named);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "core_reader/native/names.h"
 #include "core_reader/progress.h"
+#include "core_reader/static_data.h"
 
 #include <inttypes.h>
 
@@ -183,8 +184,11 @@ static struct error *scan_static_data(struct scan *scan)
         struct range data = g_array_index(segments, struct range, i);
         scan->is_exact = has_modules || (gc->is_shared && range_holds(data, gc->top_index));
         scan->variable = (struct range){0};
-        if (scan->is_exact || scan->graph->has_hidden_roots)
-            TRY(scan_range(scan, data, NULL));
+        if (!scan->is_exact && !scan->graph->has_hidden_roots)
+            continue;
+        if (target_info(gc->target)->is_core)
+            error_keep_first(&scan->missing, static_data_check_linkage(gc->target, data.start));
+        TRY(scan_range(scan, data, NULL));
     }
     return NULL;
 }

@@ -113,16 +113,6 @@ static bool reaches_end(const struct graph *graph, const struct region *region, 
     return index == region_words(region);
 }
 
-static bool may_be_allocating(const struct world *world)
-{
-    for (size_t i = 0; i < world->threads->len; i++) {
-        const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
-        if (thread->has_stack && is_between_calls(thread))
-            return true;
-    }
-    return world->phase != NOT_COLLECTING;
-}
-
 /* The newest blocks may have their room, but no headers yet. */
 static uint64_t first_young_block(const struct graph *graph, const struct region *region)
 {

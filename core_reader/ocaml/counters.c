@@ -78,6 +78,9 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
         add_domain5(world->ocaml, world->domains->pdata[i], counts);
     struct heap_stats stats;
     TRY(shared_heap_stats(world, &stats));
+    if (stats.pool_live_words > stats.pool_words)
+        return error_new("the runtime's counters are damaged: its pools are smaller than their "
+                         "contents.");
     counts->heap_words = stats.pool_words + stats.large_words;
     counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
     return count_collections5(world->ocaml, counts);

@@ -3,6 +3,8 @@
 
 #include "core_reader/progress.h"
 
+enum { PAGE_BYTES = 4096 };
+
 static struct error *add_fault(struct graph *graph, object_id object, uint64_t field,
                                struct fault fault)
 {
@@ -18,6 +20,25 @@ static struct error *add_fault(struct graph *graph, object_id object, uint64_t f
     return NULL;
 }
 
+/* OCaml 4 allows null pointers, and a block that is being filled ends in zeros. But a whole page of
+ * zeros with values after it has been overwritten. Moves *field on to the last zero of the run. */
+static struct error *skip_zeros(struct graph *graph, object_id object, const unaligned_word *fields,
+                                uint64_t *field)
+{
+    uint64_t first = *field;
+    uint64_t count = header_fields(fields[-1]);
+    while (*field + 1 < count && !fields[*field + 1])
+        ++*field;
+    bool is_zeroed_page = *field + 1 < count && *field + 1 - first >= PAGE_BYTES / WORD;
+    bool may_be_null =
+        !graph->world->ocaml->version->has_domains || may_be_allocating(graph->world);
+    if (may_be_null && !is_zeroed_page)
+        return NULL;
+    return add_fault(
+        graph, object, first,
+        (struct fault){.problem = "has been overwritten with zeros", .hides_objects = true});
+}
+
 static inline struct error *add_fields(struct graph *graph, object_id object,
                                        const unaligned_word *fields, uint64_t first)
 {
@@ -26,7 +47,9 @@ static inline struct error *add_fields(struct graph *graph, object_id object,
         if (fields[i] & 1)
             continue;
         object_id target = heap_find(heap, fields[i]);
-        if (G_UNLIKELY(target == NO_OBJECT)) {
+        if (G_UNLIKELY(target == NO_OBJECT && !fields[i])) {
+            TRY(skip_zeros(graph, object, fields, &i));
+        } else if (G_UNLIKELY(target == NO_OBJECT)) {
             struct fault fault = {.word = fields[i]};
             target = pointer_resolve_slowly(graph, fields[i], &fault);
             if (fault.problem)

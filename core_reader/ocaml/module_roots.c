@@ -4,6 +4,7 @@
 #include "core_reader/ocaml/initializers.h"
 #include "core_reader/ocaml/instructions.h"
 #include "core_reader/ocaml/namer.h"
+#include "core_reader/static_data.h"
 
 enum { LINK_DATA = 0, LINK_NEXT = 8 }; /* of caml_dyn_globals */
 enum { MAX_UNITS = 1 << 20, MAX_BLOCKS = 1 << 24, MAX_FIELDS = 1 << 24 };
@@ -25,10 +26,23 @@ static struct error *read_field_count(struct target *target, address block, uint
                                : NULL;
 }
 
+/* The range is empty if the address is in no file. */
+static struct data_segment data_around(struct target *target, address at)
+{
+    struct data_segment data = {0};
+    target_data_segment(target, at, &data);
+    return data;
+}
+
 /* `held` maps the values that the module's blocks hold to the first of those. */
 static struct error *add_static_block(struct graph *graph, address block, GHashTable *held)
 {
     uint64_t count = 0;
+    uint64_t header = 0;
+    struct data_segment data = data_around(graph->target, block - WORD);
+    TRY(static_data_read_constant(graph->target, &data, block - WORD, &header));
+    if ((header & COLOUR_MASK) != STATIC_COLOUR)
+        return error_new("the module at %#" PRIx64 " has a broken header.", block);
     TRY(read_field_count(graph->target, block, &count));
     struct symbol symbol;
     bool is_named = target_label_at(graph->target, block, &symbol);
@@ -57,9 +71,10 @@ static struct error *add_static_block(struct graph *graph, address block, GHashT
 /* Of address: a table that ends with 0. */
 static struct error *read_table(struct target *target, address table, size_t limit, GArray *entries)
 {
+    struct data_segment data = data_around(target, table);
     for (size_t i = 0; i < limit; i++) {
         address entry = 0;
-        TRY(target_read_word(target, table + i * WORD, &entry));
+        TRY(static_data_read_pointer(target, &data, table + i * WORD, &entry));
         if (!entry)
             return NULL;
         g_array_append_val(entries, entry);
@@ -121,9 +136,11 @@ static struct error *add_native(struct graph *graph)
     g_autoptr(GArray) units = g_array_new(false, false, sizeof(address));
     TRY(ocaml_symbol(graph->target, "caml_globals", &table));
     TRY(read_table(graph->target, table, MAX_UNITS, units));
+    struct error *first_error = NULL;
     for (size_t i = 0; i < units->len; i++)
-        TRY(add_native_unit(graph, g_array_index(units, address, i)));
-    return add_plugins(graph);
+        error_keep_first(&first_error, add_native_unit(graph, g_array_index(units, address, i)));
+    error_keep_first(&first_error, add_plugins(graph));
+    return first_error;
 }
 
 /* In bytecode, modules and the table of them are blocks of the heap. Their fields count as roots

@@ -80,3 +80,13 @@ bool is_between_calls(const struct ocaml_thread *thread)
     return thread->top.running_frame ||
            (!is_in_system_call && !thread->phase && !thread->has_joined);
 }
+
+bool may_be_allocating(const struct world *world)
+{
+    for (size_t i = 0; i < world->threads->len; i++) {
+        const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+        if (thread->has_stack && is_between_calls(thread))
+            return true;
+    }
+    return world->phase != NOT_COLLECTING;
+}

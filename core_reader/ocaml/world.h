@@ -87,5 +87,8 @@ const struct ocaml_cause *activity_cause(const struct world *world,
  * other may have some in registers, and may be filling a block. */
 bool is_between_calls(const struct ocaml_thread *thread);
 
+/* Whether any block may have its room, but not its contents yet. */
+bool may_be_allocating(const struct world *world);
+
 /* Whether an address is in compiled OCaml code. */
 bool is_ocaml_code(const struct ocaml *ocaml, address pc);

@@ -89,6 +89,21 @@ static void view_pages(struct graph *graph)
     g_array_set_size(graph->pages, kept);
 }
 
+/* A slot that has been overwritten with zeros looks free. */
+static struct error *check_against_runtime(const struct graph *graph)
+{
+    enum { SLACK = 16 }; /* for objects that threads are allocating or finalizing */
+    const GArray *counters = graph->snapshot->counters;
+    for (size_t i = 0; i < counters->len && !graph->heap->lacks_roots; i++) {
+        const struct counter *counter = &g_array_index(counters, struct counter, i);
+        if (g_str_equal(counter->name, "heap_live_slots") && !counter->caveat &&
+            counter->value > (int64_t)graph->heap->count + SLACK)
+            return error_new("it has %u objects where the runtime counts %" PRId64 ".",
+                             graph->heap->count, counter->value);
+    }
+    return NULL;
+}
+
 struct error *census_add_objects(struct graph *graph)
 {
     vm_fail(graph->vm, pages_list(graph->vm, graph->pages));
@@ -101,5 +116,7 @@ struct error *census_add_objects(struct graph *graph)
         TRY(progress_report("Finding the objects", i, graph->pages->len));
         TRY(add_page(&census, &g_array_index(graph->pages, struct page, i)));
     }
+    vm_fail(graph->vm, check_against_runtime(graph));
+    graph_take_failure(graph, "the heap is incomplete");
     return heap_end_objects(graph->heap);
 }

@@ -54,6 +54,11 @@ static struct error *add_slots(struct vm *vm, const struct counting *counting)
     uint64_t live = MAX(allocated, freed + zombies) - freed - zombies;
     if (live > slots || old > slots || last_major > space_word(vm, layout->count))
         return error_new("the counters of objects are not where gcwhy expects.");
+    /* A collection that is starting is in the count, but is not yet minor or major. */
+    uint64_t of_known_kind = space_word_before_count(vm, BEFORE_COUNT_MINOR) +
+                             space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    if (space_word(vm, layout->count) - of_known_kind > 1)
+        return error_new("the runtime's counters are damaged: its collections do not add up.");
     add(counting, "heap_allocated_pages", page_count(vm), NULL);
     add(counting, "heap_available_slots", slots, NULL);
     add(counting, "heap_live_slots", live, NULL);

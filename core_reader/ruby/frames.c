@@ -235,7 +235,10 @@ void backtrace_append(struct vm *vm, address context, GArray *frames)
     for (size_t i = 0; i + 1 < controls->len && !vm->failure; i++) {
         const struct control_frame *control = &g_array_index(controls, struct control_frame, i);
         address body = control->pc ? iseq_body(vm, control->iseq) : 0;
-        if (!control->iseq) {
+        /* The innermost frame may be only partly pushed. */
+        if (i > 0 && (!control->env || (control->pc && control->iseq && !body))) {
+            vm_fail(vm, error_new("one of its frames, or that frame's code, is broken."));
+        } else if (!control->iseq) {
             add_c_frame(&backtrace, code_label(vm, 0, control->env));
         } else if (body) {
             if (!backtrace.skips_next)

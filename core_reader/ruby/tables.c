@@ -9,6 +9,7 @@ struct entries {
     visitor *visit;
     void *context;
     uint64_t words[ENTRY_WORDS];
+    uint64_t count; /* of the entries in use, without those that are all zeros */
 };
 
 static bool is_st_table(const struct st_table *table)
@@ -48,8 +49,10 @@ static void take_entry_word(void *context, uint64_t index, uint64_t word)
 {
     struct entries *entries = context;
     entries->words[index % ENTRY_WORDS] = word;
-    if (index % ENTRY_WORDS == ENTRY_WORDS - 1 && entries->words[0] != DELETED_HASH)
-        entries->visit(entries->context, entries->words[1], word);
+    if (index % ENTRY_WORDS != ENTRY_WORDS - 1 || entries->words[0] == DELETED_HASH)
+        return;
+    entries->count += entries->words[0] || entries->words[1] || word;
+    entries->visit(entries->context, entries->words[1], word);
 }
 
 static void take_set_word(void *context, uint64_t index, uint64_t word)
@@ -64,23 +67,34 @@ static void take_set_word(void *context, uint64_t index, uint64_t word)
 static void take_item_word(void *context, uint64_t index, uint64_t word)
 {
     struct entries *entries = context;
-    if (index % ITEM_WORDS == 0)
+    if (index % ITEM_WORDS == 0) {
         entries->words[0] = (uint32_t)word;
-    else if (entries->words[0])
+    } else if (entries->words[0]) {
+        entries->count++;
         entries->visit(entries->context, entries->words[0], word);
+    }
 }
 
-void st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context)
+uint64_t st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context)
 {
+    struct entries entries = {visit, context};
     vm_each_word(vm, table->entries + table->first * ENTRY_WORDS * WORD,
-                 (table->end - table->first) * ENTRY_WORDS, take_entry_word,
-                 &(struct entries){visit, context});
+                 (table->end - table->first) * ENTRY_WORDS, take_entry_word, &entries);
+    return entries.count;
 }
 
-void id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context)
+uint64_t id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context)
 {
+    struct entries entries = {visit, context};
     vm_each_word(vm, table->items, (uint64_t)table->capacity * ITEM_WORDS, take_item_word,
-                 &(struct entries){visit, context});
+                 &entries);
+    return entries.count;
+}
+
+/* An entry may be on its way in or out, and one that is in use may be all zeros. */
+static bool has_all_entries(uint64_t own_count, uint64_t found)
+{
+    return found + 2 >= own_count;
 }
 
 static void fail_as_broken(struct vm *vm, address at)
@@ -94,9 +108,8 @@ void st_table_each(struct vm *vm, address at, visitor *visit, void *context)
     if (!at)
         return;
     vm_read(vm, at, &table, sizeof table);
-    if (is_st_table(&table))
-        st_table_visit(vm, &table, visit, context);
-    else
+    if (!is_st_table(&table) ||
+        !has_all_entries(table.count, st_table_visit(vm, &table, visit, context)))
         fail_as_broken(vm, at);
 }
 
@@ -106,9 +119,8 @@ void id_table_each(struct vm *vm, address at, visitor *visit, void *context)
     if (!at)
         return;
     vm_read(vm, at, &table, sizeof table);
-    if (is_id_table(&table))
-        id_table_visit(vm, &table, visit, context);
-    else
+    if (!is_id_table(&table) ||
+        !has_all_entries(table.count, id_table_visit(vm, &table, visit, context)))
         fail_as_broken(vm, at);
 }
 

@@ -26,8 +26,9 @@ bool id_table_peek(struct vm *vm, address at, struct id_table *table);
 /* Bytes of malloc'd memory, without the table's own header. */
 uint64_t st_table_size(const struct st_table *table);
 
-void st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context);
-void id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context);
+/* These return how many entries they found. */
+uint64_t st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context);
+uint64_t id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context);
 
 /* For a table that must be there, unless its address is 0. */
 void st_table_each(struct vm *vm, address at, visitor *visit, void *context);

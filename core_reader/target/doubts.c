@@ -11,10 +11,11 @@ bool target_module_is_library(struct target *target, const struct module *module
     Elf64_Ehdr header;
     if (!last || last->start <= module->start || last->file_offset == 0)
         return false;
-    if (!target_read_kept(target, module->start, &header, sizeof header))
+    if (!target_read_kept(target, module->start, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return target->info.is_core &&
                g_regex_match_simple("\\.so[.0-9]*$", module->path, G_REGEX_RAW, 0);
-    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == EM_X86_64;
+    return header.e_machine == EM_X86_64;
 }
 
 /* From the highest address down, which is the order of loading. */

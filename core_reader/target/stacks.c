@@ -43,6 +43,11 @@ static struct range glibc_stack(struct target *target, const struct thread *thre
     return (struct range){0};
 }
 
+bool target_is_own_stack(struct target *target, const struct thread *thread, address at)
+{
+    return range_holds(kernel_stack(target), at) || range_holds(glibc_stack(target, thread), at);
+}
+
 struct range target_stack_at(struct target *target, const struct thread *thread, address at)
 {
     struct range stack = kernel_stack(target);

@@ -120,6 +120,9 @@ const struct mapping *target_mapping_at(const struct target *target, address at)
  */
 struct range target_stack_at(struct target *target, const struct thread *thread, address at);
 
+/* Whether an address is on the stack that a thread started with, and not on a fiber's. */
+bool target_is_own_stack(struct target *target, const struct thread *thread, address at);
+
 /* What can be read of the words below a stack pointer, which a leaf function may use. */
 struct range target_red_zone(struct target *target, address stack_pointer);
 
@@ -240,6 +243,7 @@ enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_R13 = 13, DWARF_R14, DWARF_R15, DWARF
 struct native_frame {
     address pc;
     bool is_interrupted; /* pc is the next instruction, not a return address */
+    bool has_caller;     /* by the unwinding tables, even if unwinding ends at this frame */
     uint64_t registers[DWARF_REGISTERS];
     uint32_t known_registers; /* a bit for each that unwinding could restore */
 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DWARF_RBX = 3, DWARF_R12 = 12 };
+enum { DWARF_RBX = 3, DWARF_R12 = 12, DWARF_RETURN_ADDRESS = 16 };
 
 static const uint32_t PRESERVED_BY_CALLS = 1U << DWARF_RBX | 1U << DWARF_RBP | 1U << DWARF_RSP |
                                            1U << DWARF_R12 | 1U << DWARF_R13 | 1U << DWARF_R14 |
@@ -82,7 +82,7 @@ void target_forget_unwinder(struct target *target)
     g_clear_pointer(&target->unwinder, g_free);
 }
 
-/* Whether .eh_frame says how to leave the code at an address. */
+/* Whether .eh_frame says how to return from the code at an address. */
 static bool has_rule(Dwfl *session, address pc)
 {
     Dwarf_Addr bias = 0;
@@ -91,8 +91,13 @@ static bool has_rule(Dwfl *session, address pc)
     Dwarf_Frame *rule = NULL;
     if (!rules || dwarf_cfi_addrframe(rules, pc - bias, &rule) != 0)
         return false;
+    /* The return address is undefined in a thread's outermost function. */
+    Dwarf_Op room[3];
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    dwarf_frame_register(rule, DWARF_RETURN_ADDRESS, room, &operations, &count);
     free(rule);
-    return true;
+    return count > 0 || !operations;
 }
 
 /* Told by its code, because OCaml 5 marks its own stack switches as signal frames too. */
@@ -115,12 +120,12 @@ static int add_frame(Dwfl_Frame *state, void *argument)
         if ((frame.is_interrupted || PRESERVED_BY_CALLS & 1U << i) &&
             dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
             frame.known_registers |= 1U << i;
+    frame.has_caller = has_rule(unwinder->session, frame.pc - !frame.is_interrupted);
     g_array_append_val(unwinder->frames, frame);
     unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
 
     /* Without a rule libdw would take rbp for a frame pointer, and make up callers. */
-    address inside = frame.is_interrupted ? frame.pc : frame.pc - 1;
-    return has_rule(unwinder->session, inside) ? DWARF_CB_OK : DWARF_CB_ABORT;
+    return frame.has_caller ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)

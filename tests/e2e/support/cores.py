@@ -1,13 +1,13 @@
 """Reads and edits core files, without gcwhy."""
 
+import json
 import mmap
 import os
-import random
+import re
 import resource
 import struct
 import subprocess
 from collections import namedtuple
-from contextlib import contextmanager
 from pathlib import Path
 
 from support.gcwhy import GCWHY
@@ -15,6 +15,7 @@ from support.processes import environment, run
 
 PT_LOAD, PT_NOTE, PF_W, PN_XNUM, PAGE, WORD = 1, 4, 2, 0xffff, 4096, 8
 E_MACHINE, E_PHOFF, E_PHNUM, E_SHENTSIZE, SH_INFO, SECTION_SIZE = 18, 32, 56, 58, 44, 64
+NT_FILE_HEADER = b"ELIFCORE\0\0\0\0"  # the type and name of the note that lists mapped files
 HEADER = struct.Struct("<IIQQQQQQ")
 Segment = namedtuple("Segment", "type flags offset address physical file_size size alignment")
 
@@ -64,10 +65,32 @@ class Core:
         with open(self.path, "ab") as file:
             file.write(section + b"".join(HEADER.pack(*each) for each in pieces))
 
-    def filled_pages(self):
-        return [at for each in self.segments if each.type == PT_LOAD
+    def filled_pages(self, segments=None):
+        """The file offsets of the pages that are not all zeros."""
+        return [at for each in segments or self.segments if each.type == PT_LOAD
                 for at in range(each.offset, each.offset + each.file_size, PAGE)
                 if self.bytes[at:at + PAGE] != bytes(PAGE)]
+
+    def mapped_files(self):
+        """Maps the address of each mapping of a file to the file's path."""
+        notes = next(each for each in self.segments if each.type == PT_NOTE)
+        at = self.bytes.find(NT_FILE_HEADER, notes.offset) + len(NT_FILE_HEADER)
+        [count] = self.unpack("Q", at)
+        starts = self.unpack(f"{3 * count}Q", at + 2 * WORD)[::3]
+        paths = self.bytes[at + (2 + 3 * count) * WORD:notes.offset + notes.file_size].split(b"\0")
+        return dict(zip(starts, map(os.fsdecode, paths)))
+
+    def data_of(self, pattern):
+        """The writable segments of the files whose paths match, each with the .bss after it."""
+        paths = self.mapped_files()
+        writable = [each for each in self.segments if each.type == PT_LOAD and each.flags & PF_W]
+        data = [each for each in writable if re.search(pattern, paths.get(each.address, ""))]
+        ends = {each.address + each.size for each in data}
+        return data + [each for each in writable if each.address in ends - paths.keys()]
+
+    @property
+    def ring(self):
+        return self.data_of("gcwhy-ring")[0]
 
 
 def evaluate(expression, executable, core):
@@ -85,49 +108,6 @@ def core_at_next_stop(process, *commands):
     return Path("stopped.core"), result.stdout
 
 
-def damage(core, pages, choose):
-    """Yields (offset, bytes) for one kind of damage."""
-    def word_in(page):
-        return page + WORD * choose.randrange(PAGE // WORD)
-
-    kind = choose.choice(["headers", "words", "words", "words", "pointers", "pointers", "pages"])
-    notes = next(each for each in core.segments if each.type == PT_NOTE)
-    for _ in range(2 ** choose.randrange(5 if kind in ("headers", "pages") else 12)):
-        page = choose.choice(pages)
-        if kind == "headers":
-            start, size = choose.choice([(0, 64 + HEADER.size * len(core.segments)),
-                                         (notes.offset, notes.file_size)])
-            yield start + choose.randrange(size), choose.randbytes(1)
-        elif kind == "pages":
-            other = choose.choice(pages)
-            yield page, choose.choice([bytes(PAGE), b"\xff" * PAGE, choose.randbytes(PAGE),
-                                       core.bytes[other:other + PAGE]])
-        elif kind == "pointers":
-            other = word_in(choose.choice([page, choose.choice(pages)]))
-            yield word_in(page), core.bytes[other:other + WORD]
-        else:
-            at = word_in(page)
-            [old] = core.unpack("Q", at)
-            new = choose.choice([0, -1, old + WORD, old - 1, old ^ 1 << choose.randrange(64),
-                                 1 << choose.randrange(64), choose.getrandbits(64)])
-            yield at, struct.pack("<Q", new % 2**64)
-
-
-@contextmanager
-def damaged(core, pages, choose):
-    originals = []
-    for offset, content in damage(core, pages, choose):
-        originals.append((offset, core.bytes[offset:offset + len(content)]))
-        core.bytes[offset:offset + len(content)] = content
-    try:
-        yield
-    finally:
-        for offset, content in reversed(originals):
-            core.bytes[offset:offset + len(content)] = content
-
-
-COMMANDS = [["top"], ["top"], ["heap"], ["verify"], ["stats"], ["stack"], ["sites"], ["pauses"],
-            ["log"], ["why", "--type", "*"], ["export", "-o", "damaged.db", "--strings"]]
 MOST_SECONDS, MOST_BYTES = 20, 1 << 30
 
 
@@ -143,24 +123,6 @@ def run_capped(*arguments):
     result = subprocess.run([GCWHY, *map(str, arguments)], env=environment(), preexec_fn=cap,
                             capture_output=True, text=True, timeout=6 * MOST_SECONDS)
     assert result.returncode in (0, 1, 3), (arguments, result.returncode, result.stderr[-3000:])
-    assert "CRITICAL" not in result.stderr and (result.returncode == 0 or result.stderr)
+    assert "CRITICAL" not in result.stderr
+    assert result.returncode == 0 or result.stderr or json.loads(result.stdout)["warnings"]
     return result
-
-
-def try_corruptions(path, seeds):
-    """Returns the exit statuses."""
-    core = Core(path)
-    pages = core.filled_pages()
-    statuses = []
-    for seed in seeds:
-        choose = random.Random(seed)
-        command, *options = choose.choice(COMMANDS)
-        print("seed", seed)
-        with damaged(core, pages, choose):
-            statuses.append(run_capped(command, path, *options).returncode)
-    return statuses
-
-
-def seeds_from_environment(default_count):
-    """GCWHY_CORRUPTIONS is COUNT or FIRST:END."""
-    return range(*map(int, os.environ.get("GCWHY_CORRUPTIONS", str(default_count)).split(":")))

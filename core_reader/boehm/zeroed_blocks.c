@@ -1,0 +1,65 @@
+/* Finds blocks of a core that have been overwritten with zeros. libgc's objects have no headers,
+ * and all zeros is what a new object holds, so only the references to such a block give it away: a
+ * linked structure leads into it, and yet nothing refers to most of its objects, although the last
+ * collection reached them. */
+#include "core_reader/boehm/graph.h"
+
+enum { HAS_REFERRER = OBJECT_MARK, HAS_REFERRER_OF_SAME_SIZE = OBJECT_SECOND_MARK };
+enum { LEAST_ORPHANS = 4 };
+
+static bool is_all_zeros(const struct block *block)
+{
+    static const char zeros[BLOCK_SIZE];
+    return block->descriptor && block->size <= MAX_SMALL_SIZE && block->words &&
+           memcmp((const void *)block->words, zeros, sizeof zeros) == 0;
+}
+
+static void flag_referrers(struct heap *heap)
+{
+    for (size_t i = 0; i < heap->root_count; i++)
+        heap->flags[heap->roots[i].object] |= HAS_REFERRER;
+    for (object_id from = 0; from < heap->count; from++) {
+        for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
+            object_id to = heap->refs[ref];
+            bool is_same_size = heap->units[to] == heap->units[from];
+            heap->flags[to] |= HAS_REFERRER | (is_same_size ? HAS_REFERRER_OF_SAME_SIZE : 0);
+        }
+    }
+}
+
+static bool has_lost_its_links(const struct heap *heap, const struct block *block)
+{
+    size_t orphans = 0;
+    bool is_linked = false;
+    for (size_t slot = 0; slot < block_slots(block); slot++) {
+        object_id object = heap_find_around(heap, block->start + slot * block->size);
+        if (object == NO_OBJECT || !slot_set_has(&block->marked, slot))
+            continue;
+        orphans += !(heap->flags[object] & HAS_REFERRER);
+        is_linked |= heap->flags[object] & HAS_REFERRER_OF_SAME_SIZE;
+    }
+    return is_linked && orphans >= LEAST_ORPHANS && 2 * orphans > block_slots(block);
+}
+
+struct error *zeroed_blocks_find(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    bool has_flags = false;
+    struct error *error = NULL;
+    for (size_t i = 0; i < graph->blocks.count && !error; i++) {
+        const struct block *block = &graph->blocks.all[i];
+        if (!is_all_zeros(block))
+            continue;
+        if (!has_flags)
+            flag_referrers(heap);
+        has_flags = true;
+        if (has_lost_its_links(heap, block))
+            error = heap_add_fault(
+                heap, (struct fault){block->start, NO_OBJECT, .field = -1,
+                                     .problem = "its block of linked objects is all zeros",
+                                     .hides_objects = true});
+    }
+    if (has_flags)
+        heap_clear_flags(heap, HAS_REFERRER | HAS_REFERRER_OF_SAME_SIZE);
+    return error;
+}
