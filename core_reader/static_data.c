@@ -60,10 +60,9 @@ struct error *static_data_check_linkage(struct target *target, address inside)
     for (address at = data.range.start + -data.range.start % WORD; at < end; at += WORD) {
         uint64_t original = word_in_file(&data, at);
         bool is_handle = original && points_to_itself(target, at, original);
-        uint64_t word = 0;
-        if (!(is_handle || (original && target_import_at(target, at))) ||
-            !target_peek(target, at, &word, sizeof word))
+        if (!is_handle && !(original && target_import_at(target, at)))
             continue;
+        uint64_t word = target_is_untouched(target, at) ? original : target_peek_word(target, at);
         if (!target_mapping_at(target, word) && !(may_be_loading && word == original))
             return overwritten(target, at);
         if (is_handle)

@@ -53,6 +53,10 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
     struct error *error =
         stack_walk(ocaml, &thread->top, &(struct stack_visitor){&collector, collect_frame});
     end_repeats(&collector);
+    /* Bytecode's frames are recognised by the runtime's variables for the address of the code. */
+    bool is_interpreting = !ocaml->is_native && thread->c_frame_count < thread->native_frames->len;
+    if (!error && is_interpreting && !collector.repeats && target_info(ocaml->target)->is_core)
+        error = error_new("none of its frames is in the program's code.");
     if (error)
         frames_append_ellipsis(collector.frames);
     snapshot_omit(snapshot, SNAPSHOT_STACKS,

@@ -9,24 +9,120 @@ from pathlib import Path
 
 import pytest
 
-from support.cores import E_MACHINE, Core, evaluate, run_capped, seeds_from_environment
-from support.cores import try_corruptions
-from support.gcwhy import GCWHY, gcwhy, refusal, report
+from support.cores import E_MACHINE, PAGE, WORD, Core, evaluate, run_capped
+from support.corruptions import Trials, seeds_from_environment
+from support.gcwhy import GCWHY, SMALL_RING, gcwhy, refusal, report, under_run
 from support.processes import Process, run
+from support.subjects import Subject
 
 pytestmark = pytest.mark.damaged_input
 CONTROL_OR_INVALID = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 CHUNK_HEAD, CHUNK_SIZE, CHUNK_NEXT = 48, 16, 24  # of OCaml 4.13
+RING_EVENT_COUNT, RING_PAUSE_NS = 128, 168  # in struct ring_header
 
 
 def test_seeded_corruptions(subject, core):
-    statuses = try_corruptions(core, seeds_from_environment(24))
+    trials = Trials(core)
+    statuses = [trials.try_seed(seed) for seed in seeds_from_environment(36)]
     print({status: statuses.count(status) for status in set(statuses)})
     assert set(statuses) != {0}
 
 
-def assert_marked(core, cause):
-    result = run_capped("top", core)
+def test_a_zeroed_page_of_the_ring(subject, core):
+    assert 3 in Trials(core).try_zeroing("ring", "sites", "pauses", "log")
+
+
+def test_a_zeroed_page_of_static_data(subject, core):
+    assert 3 in Trials(core).try_zeroing("static data", "heap")
+
+
+def test_a_zeroed_page_of_ocaml_5s_static_data(latest_ocaml):
+    subject = Subject("OCaml", latest_ocaml)
+    subject.deploy()
+    with subject.start() as process:
+        assert 3 in Trials(process.core()).try_zeroing("static data", "heap", "stats")
+
+
+def test_verify_fails_without_ocamls_globals(ocaml_subject, core):
+    zero_page(core, evaluate("(long)&camlDoomed", "app", core))
+    assert_marked(core, "static data at app.* has been overwritten", "verify")
+
+
+def test_a_zeroed_page_of_an_ocaml_array(ocaml_subject, core):
+    [table, buckets] = [row["address"] for row in report(
+        "sql", core, "SELECT address FROM objects ORDER BY retained_size DESC LIMIT 2")["rows"]]
+    assert Core(core)[table + WORD] == buckets
+    zero_page(core, buckets + PAGE)
+    assert "overwritten with zeros" in run_capped("verify", core).stdout
+    assert_marked(core, "heap is broken")
+
+
+def test_a_zeroed_page_of_a_list_in_libgc(c_subject, core):
+    edited = Core(core)
+    cell = evaluate("*(long *)&kept", "app", core)
+    for _ in range(1000):
+        cell = edited[cell]
+    zero_page(core, cell)
+    assert "is all zeros" in run_capped("verify", core).stdout
+    assert_marked(core, "heap is broken")
+
+
+def test_a_zeroed_page_of_a_c_stack(c_subject, core):
+    zero_page(core, evaluate("$sp", "app", core))
+    assert_marked(core, "stack of thread .* is cut short", "stack")
+
+
+def test_zeroed_constants_of_ruby(ruby_subject, core):
+    extension_at, constants_at, items_at, item_size = 24, 24, 16, 16
+    edited = Core(core)
+    object_class = evaluate("*(long *)&rb_cObject", "app", core)
+    table = edited[edited[object_class + extension_at] + constants_at]
+    items = edited.offset_of(edited[table + items_at])
+    edited.bytes[items:items + 64 * item_size] = bytes(64 * item_size)
+    assert_marked(core, "some constants are missing")
+
+
+def test_a_program_that_dropped_its_data_is_not_damaged(subject):
+    with under_run(*subject.command("drops"), env=SMALL_RING) as process:
+        before = report("heap", "-p", process.pid)["memory"]
+        process.advance()
+        core = process.core()
+    assert report("heap", core)["memory"]["garbage_count"] - before["garbage_count"] >= 4900
+    for command in "verify", "stats", "sites":
+        gcwhy(command, core)
+
+
+def test_a_ring_is_sound_at_each_step_of_recording_an_event(debian):
+    """GDB takes a core whenever the recorder has changed one of the counts that are compared."""
+    script = """
+import gdb
+[ring] = [int(line.split("-")[0], 16) for line in open(f"/proc/{gdb.selected_inferior().pid}/maps")
+          if "gcwhy-ring" in line]
+gdb.execute(f"watch *(long *){ring + %d}")
+gdb.execute(f"watch *(long *){ring + %d}")
+gdb.execute(f"shell echo > /proc/{gdb.selected_inferior().pid}/fd/0")
+for step in range(%d):
+    gdb.execute("continue")
+    gdb.execute(f"gcore {step}.core")
+"""
+    steps = 3  # a collection's event, a pause's totals and the pause's event
+    Path("steps.py").write_text(script % (RING_EVENT_COUNT, RING_PAUSE_NS, steps))
+    with under_run(*Subject("OCaml", debian).command("collects"), env=SMALL_RING) as process:
+        before = report("pauses", "-p", process.pid)["summary"]
+        run("gdb", "-nx", "-batch", "--readnever", "-p", process.pid, "-x", "steps.py")
+    summaries = [report("pauses", f"{step}.core")["summary"] for step in range(steps)]
+    assert [each["pauses"] - before["pauses"] for each in summaries] == [0, 1, 1]
+    assert {each["kept_pauses"] for each in summaries} == {before["kept_pauses"]}
+
+
+def zero_page(core, address):
+    edited = Core(core)
+    offset = edited.offset_of(address - address % PAGE)
+    edited.bytes[offset:offset + PAGE] = bytes(PAGE)
+
+
+def assert_marked(core, cause, command="top"):
+    result = run_capped(command, core)
     assert result.returncode != 0 and re.search(cause, result.stderr), result.stderr
 
 

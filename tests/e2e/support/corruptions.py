@@ -12,10 +12,13 @@ from support.gcwhy import query, report, total
 TOLERANCE = 0.05
 RUNTIME_FILES = r"/app$|/libruby|/libgc\."
 EXPORT = "damaged.db"
-HEAP_COMMANDS = [["top", "--limit=0"], ["heap"], ["verify"], ["why", "--type=*", "--limit=0"]]
-HISTORY_COMMANDS = [["sites", "--limit=0"], ["pauses"], ["log", "--limit=0"]]
-OTHER_COMMANDS = [["stats"], ["stack"], ["export", "-o", EXPORT, "--strings"]]
-COMMANDS = HEAP_COMMANDS + HISTORY_COMMANDS + OTHER_COMMANDS
+COMMANDS = {line.split()[0]: line.split() for line in [
+    "top --limit=0", "heap", "verify", "why --type=* --limit=0", "sites --limit=0", "pauses",
+    "log --limit=0", "stats", "stack", f"export -o {EXPORT} --strings"]}
+# Where damage is aimed, and the commands that read that part.
+AIMS = {"anywhere": list(COMMANDS), "ring": ["sites", "pauses", "log", "stats", "export"],
+        "static data": ["top", "heap", "verify", "why", "stats", "stack", "export"]}
+KINDS = ["words", "words", "pointers", "pages"]
 COLLECTION_COUNTERS = {"minor_collections", "major_collections", "count", "minor_gc_count",
                        "major_gc_count", "gc_no"}
 
@@ -53,9 +56,9 @@ def headline(command, output):
 
 def ask(path, command):
     """Returns the exit status, and the headline figures if that is 0."""
-    name, *options = command
-    result = run_capped(name, path, *options, *["--json"] * (name != "export"))
-    return result.returncode, None if result.returncode else headline(name, result.stdout)
+    options = COMMANDS[command][1:] + ["--json"] * (command != "export")
+    result = run_capped(command, path, *options)
+    return result.returncode, None if result.returncode else headline(command, result.stdout)
 
 
 class Trials:
@@ -63,8 +66,8 @@ class Trials:
 
     def __init__(self, path):
         self.core = core = Core(path)
-        self.clean = {command[0]: ask(path, command) for command in COMMANDS}
-        assert {status for status, _ in self.clean.values()} == {0}, self.clean
+        self.clean = {command: ask(path, command)[1] for command in COMMANDS}
+        assert None not in self.clean.values(), self.clean
         rows = report("sql", path, "SELECT address, retained_size FROM objects WHERE reachable")
         self.retained = {row["address"]: row["retained_size"] for row in rows["rows"]}
         self.pages = {"anywhere": core.filled_pages(),
@@ -116,20 +119,38 @@ class Trials:
             for offset, content in reversed(originals):
                 self.core.bytes[offset:offset + len(content)] = content
 
-    def size_held_by(self, originals):
-        """The bytes that the overwritten references retained."""
-        return sum(self.retained.get(word, 0) for _, content in originals if len(content) >= WORD
-                   for word, in struct.iter_unpack("<Q", content))
+    def try_edits(self, command, edits, may_be_valid=False):
+        """Returns the exit status. Fails if that is 0 and a headline figure is wrong.
 
-    def errors(self, command, dropped_size=0):
-        """Returns the exit status, and the figures of an answer with status 0 that are wrong."""
-        status, figures = ask(self.core.path, command)
-        wrong = {}
-        for name, clean in self.clean[command[0]][1].items() if status == 0 else []:
+        A reference or a counter that is replaced by another valid value gives the core of a healthy
+        program, which no reader could tell from this one. With `may_be_valid`, the reachable size
+        may therefore lack what the overwritten references retained, and an overwritten counter may
+        have its new value."""
+        with self.damaged(edits) as originals:
+            status, figures = ask(self.core.path, command)
+        lost = {word for _, content in originals if may_be_valid and len(content) >= WORD
+                for word, in struct.iter_unpack("<Q", content)}
+        dropped_size = sum(self.retained.get(word, 0) for word in lost)
+        for name, clean in self.clean[command].items() if status == 0 else []:
+            if name in COLLECTION_COUNTERS and clean in lost:
+                continue
             least = clean * (1 - TOLERANCE) - (dropped_size if name == "reachable_size" else 0)
-            if figures.get(name) is None or not least <= figures[name] <= clean * (1 + TOLERANCE):
-                wrong[name] = figures.get(name), clean
-        return status, wrong
+            assert least <= figures[name] <= clean * (1 + TOLERANCE), (command, name)
+        return status
+
+    def try_seed(self, seed):
+        """Seeds take turns at aiming anywhere, at the ring and at static data."""
+        choose = random.Random(seed)
+        aim = list(AIMS)[seed % len(AIMS)]
+        kind = choose.choice(KINDS + ["headers"] * (aim == "anywhere"))
+        print("seed", seed, aim, kind)
+        may_be_valid = kind != "pages" or aim == "anywhere"
+        return self.try_edits(choose.choice(AIMS[aim]), self.edits(aim, kind, choose), may_be_valid)
+
+    def try_zeroing(self, aim, *commands):
+        """Zeroes each of the pages in turn, and returns the exit statuses."""
+        return {self.try_edits(command, [(page, bytes(PAGE))])
+                for page in self.pages[aim] for command in commands}
 
 
 def seeds_from_environment(default_count):

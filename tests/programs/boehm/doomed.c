@@ -64,6 +64,10 @@ int main(int count, char **arguments)
     plant();
     clear_stack();
     ready();
+    if (strcmp(fate, "drops") == 0) {
+        kept = NULL;
+        ready();
+    }
     for (long i = 1; strcmp(fate, "collects") == 0; i++)
         hoard = prepend(i % CELLS ? hoard : NULL);
     while (strcmp(fate, "exhausts_memory") == 0)

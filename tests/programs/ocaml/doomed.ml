@@ -19,4 +19,5 @@ let () =
   | [| _; "collects" |] -> while true do churn (); Gc.compact () done
   | [| _; "exhausts_memory" |] -> while true do hoard := ref 0 :: !hoard done
   | [| _; "overflows_stack" |] -> exit (descend 0)
+  | [| _; "drops" |] -> Hashtbl.reset kept; wait ()
   | _ -> ()

@@ -32,4 +32,5 @@ case ARGV.first
 when "collects" then collect
 when "exhausts_memory" then exhaust_memory
 when "overflows_stack" then descend
+when "drops" then $kept.clear && Probe.ready
 end
