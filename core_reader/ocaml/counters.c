@@ -142,7 +142,7 @@ struct error *read_collection_counts(const struct ocaml *ocaml, const struct dom
     meter->minor = (int64_t)counts.minor_collections;
     meter->major = (int64_t)counts.major_collections;
     meter->compactions = (int64_t)counts.compactions;
-    meter->collections = meter->minor + meter->major;
+    meter->collections = (int64_t)(counts.minor_collections + counts.major_collections);
     return NULL;
 }
 

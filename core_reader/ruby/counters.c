@@ -137,19 +137,23 @@ static void count_allocations(struct vm *vm, address *cache, struct meter *meter
     if (!layout->heap_allocated) {
         meter->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
         meter->allocated_bytes =
-            layout->heap_count == 1 ? meter->allocated_objects * BASE_SLOT_SIZE : -1;
+            layout->heap_count == 1 ? (int64_t)((uint64_t)meter->allocated_objects * BASE_SLOT_SIZE)
+                                    : -1;
         return;
     }
     if (layout->counts_in_batches && !*cache && !(*cache = find_allocation_cache(vm)))
         return;
-    meter->allocated_objects = meter->allocated_bytes = 0;
+    uint64_t objects = 0;
+    uint64_t bytes = 0;
     for (size_t i = 0; i < layout->heap_count; i++) {
         uint64_t count =
             vm_word(vm, vm->space + layout->heaps + i * layout->heap_size + layout->heap_allocated);
         count += *cache ? vm_word(vm, *cache + CACHE_HEAPS + i * CACHE_HEAP_SIZE + CACHE_COUNT) : 0;
-        meter->allocated_objects += (int64_t)count;
-        meter->allocated_bytes += (int64_t)(count * BASE_SLOT_SIZE << i);
+        objects += count;
+        bytes += count * BASE_SLOT_SIZE << i;
     }
+    meter->allocated_objects = (int64_t)objects;
+    meter->allocated_bytes = (int64_t)bytes;
 }
 
 struct error *ruby_read_meter(struct vm *vm, address *cache, struct meter *meter)
@@ -157,7 +161,7 @@ struct error *ruby_read_meter(struct vm *vm, address *cache, struct meter *meter
     meter->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
     meter->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
     meter->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
-    meter->collections = meter->minor + meter->major;
+    meter->collections = (int64_t)((uint64_t)meter->minor + (uint64_t)meter->major);
     meter->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
     count_allocations(vm, cache, meter);
     return vm_take_failure(vm);
