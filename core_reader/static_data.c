@@ -53,8 +53,7 @@ struct error *static_data_check_linkage(struct target *target, address inside)
     struct data_segment data;
     if (!target_data_segment(target, inside, &data))
         return NULL;
-    /* A library is not relocated yet while dlopen is loading it. */
-    bool may_be_loading =
+    bool is_library =
         g_strcmp0(target_module_path(target, inside), target_info(target)->executable) != 0;
     address end = data.range.start + data.initial_size;
     for (address at = data.range.start + -data.range.start % WORD; at < end; at += WORD) {
@@ -63,7 +62,10 @@ struct error *static_data_check_linkage(struct target *target, address inside)
         if (!is_handle && !(original && target_import_at(target, at)))
             continue;
         uint64_t word = target_is_untouched(target, at) ? original : target_peek_word(target, at);
-        if (!target_mapping_at(target, word) && !(may_be_loading && word == original))
+        /* A library may lack __dso_handle, and is not relocated yet while dlopen loads it. */
+        bool is_intact =
+            is_handle && !is_library ? word == at : target_mapping_at(target, word) != NULL;
+        if (!is_intact && !(is_library && word == original))
             return overwritten(target, at);
         if (is_handle)
             break; /* the program's variables follow */

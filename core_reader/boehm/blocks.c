@@ -174,6 +174,21 @@ static struct error *fill_block(const struct gc *gc, struct block *block, bool h
     return error;
 }
 
+/* Each block also counts its marks. Parallel markers may count an object twice, and may leave a
+ * count of 1 in a block without marks. */
+static bool marks_match_counts(const struct gc *gc, const struct blocks *blocks)
+{
+    uint64_t counted = 0;
+    uint64_t found = 0;
+    for (size_t i = 0; i < blocks->count; i++) {
+        const struct block *block = &blocks->all[i];
+        counted += MIN(target_peek_word(gc->target, count_of_marks(gc, block)), UINT32_MAX);
+        for (size_t word = 0; word < G_N_ELEMENTS(block->marked.words); word++)
+            found += (uint64_t)__builtin_popcountll(block->marked.words[word]);
+    }
+    return counted <= 2 * found + blocks->count + MOST_SLOTS;
+}
+
 struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapshot *snapshot,
                           struct blocks *blocks)
 {
@@ -188,6 +203,8 @@ struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapsho
     snapshot_omit_roots(snapshot, heap, "the heap is incomplete", missing);
     if (walk.total_size != gc_word(gc, 0) && !heap->fault_count && !heap->lacks_roots)
         return add_fault(&walk, gc->arrays.start, "the blocks do not add up to the heap's size");
+    if (target_info(gc->target)->is_core && !marks_match_counts(gc, blocks))
+        return add_fault(&walk, gc->arrays.start, "the blocks have fewer marks than they count");
     return NULL;
 }
 

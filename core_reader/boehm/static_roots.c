@@ -173,6 +173,10 @@ static struct error *scan_static_data(struct scan *scan)
     uint64_t ignores_modules = 0;
     bool has_modules =
         gc_variable(gc, "GC_no_dls", &ignores_modules) ? !ignores_modules : !sets->len;
+    if (ignores_modules > 1)
+        error_keep_first(
+            &scan->missing,
+            error_new("GC_no_dls is neither true nor false, so libgc's variables may be damaged."));
     for (size_t i = 0; i < sets->len; i++) {
         const struct root_set *set = &g_array_index(sets, struct root_set, i);
         has_modules |= set->is_of_module && !ignores_modules;
