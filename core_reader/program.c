@@ -127,10 +127,12 @@ static void omit_doubts(struct target *target, struct snapshot *snapshot)
 
 static struct error *check_counters(const struct snapshot *snapshot)
 {
-    enum { MOST_BITS_IN_COUNT = 56 };
+    /* A pointer has more bits than any count but that of all objects ever allocated. */
+    enum { COUNT_BITS = 46, OBJECT_COUNT_BITS = 56 };
     for (size_t i = 0; i < snapshot->counters->len; i++) {
         const struct counter *counter = &g_array_index(snapshot->counters, struct counter, i);
-        if (!counter->unit && (uint64_t)counter->value >> MOST_BITS_IN_COUNT)
+        int bits = strstr(counter->name, "objects") ? OBJECT_COUNT_BITS : COUNT_BITS;
+        if (!counter->unit && (uint64_t)counter->value >> bits)
             return error_new("the runtime's counters are damaged: %s is impossible.",
                              counter->name);
     }

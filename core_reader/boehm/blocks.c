@@ -75,6 +75,11 @@ static bool is_sound(const struct header *header, address start)
         return false;
     if (header->flags & IS_FREE)
         return header->size % BLOCK_SIZE == 0;
+    /* A normal object is scanned whole, or without the word that libgc adds to its end. */
+    bool is_small_normal = header->kind == KIND_NORMAL && header->size <= MAX_SMALL_SIZE;
+    if (is_small_normal && header->descriptor != header->size &&
+        header->descriptor != header->size - WORD)
+        return false;
     return header->block == start && header->size % GRANULE == 0;
 }
 
@@ -174,19 +179,24 @@ static struct error *fill_block(const struct gc *gc, struct block *block, bool h
     return error;
 }
 
-/* Each block also counts its marks. Parallel markers may count an object twice, and may leave a
- * count of 1 in a block without marks. */
-static bool marks_match_counts(const struct gc *gc, const struct blocks *blocks)
+/* Compares each block's marks with its count of them. False if the difference is too large for
+ * parallel marking, which may count an object twice, or leave a count of 1 in an unmarked block. */
+static bool compare_marks_with_counts(const struct gc *gc, struct blocks *blocks)
 {
-    uint64_t counted = 0;
-    uint64_t found = 0;
+    uint64_t all_counted = 0;
+    uint64_t all_found = 0;
     for (size_t i = 0; i < blocks->count; i++) {
-        const struct block *block = &blocks->all[i];
-        counted += MIN(target_peek_word(gc->target, count_of_marks(gc, block)), UINT32_MAX);
+        struct block *block = &blocks->all[i];
+        uint64_t counted = target_peek_word(gc->target, count_of_marks(gc, block));
+        uint64_t found = 0;
         for (size_t word = 0; word < G_N_ELEMENTS(block->marked.words); word++)
             found += (uint64_t)__builtin_popcountll(block->marked.words[word]);
+        block->lacks_marks = found < counted;
+        blocks->lack_marks |= block->lacks_marks;
+        all_counted += MIN(counted, UINT32_MAX);
+        all_found += found;
     }
-    return counted <= 2 * found + blocks->count + MOST_SLOTS;
+    return all_counted <= 2 * all_found + blocks->count + MOST_SLOTS;
 }
 
 struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapshot *snapshot,
@@ -203,7 +213,7 @@ struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapsho
     snapshot_omit_roots(snapshot, heap, "the heap is incomplete", missing);
     if (walk.total_size != gc_word(gc, 0) && !heap->fault_count && !heap->lacks_roots)
         return add_fault(&walk, gc->arrays.start, "the blocks do not add up to the heap's size");
-    if (target_info(gc->target)->is_core && !marks_match_counts(gc, blocks))
+    if (target_info(gc->target)->is_core && !compare_marks_with_counts(gc, blocks))
         return add_fault(&walk, gc->arrays.start, "the blocks have fewer marks than they count");
     return NULL;
 }

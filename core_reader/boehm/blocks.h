@@ -32,7 +32,8 @@ struct block {
     uint8_t kind;
     bool ignores_far_pointers; /* those beyond its first 4 KiB */
     bool is_unswept;
-    bool is_cleared; /* by its count of marks, which parallel marking may leave too high */
+    bool is_cleared;  /* by its count of marks, which parallel marking may leave too high */
+    bool lacks_marks; /* it has fewer than that count */
 };
 
 static inline size_t block_slots(const struct block *block)
@@ -45,6 +46,7 @@ struct blocks {
     struct block *all; /* by address */
     size_t count;
     struct range span;
+    bool lack_marks; /* some do */
     struct region {
         uint64_t key;
         address index; /* libgc's */

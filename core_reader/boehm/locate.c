@@ -87,7 +87,9 @@ static bool find_exclusions(struct gc *gc)
         for (; at < gc->top_index && target_peek_word(gc->target, at); at += sizeof(struct range)) {
             struct range excluded = {target_peek_word(gc->target, at),
                                      target_peek_word(gc->target, at + WORD)};
-            if (range_holds(excluded, gc->top_index))
+            if (range_holds(excluded, gc->top_index) &&
+                target_module_path(gc->target, excluded.start) ==
+                    target_module_path(gc->target, gc->top_index))
                 gc->arrays = (struct range){excluded.start, gc->top_index + TOP_INDEX_SIZE};
         }
         gc->exclusions.end = at;

@@ -35,10 +35,30 @@ static uint32_t label_for(struct scan *scan, size_t index)
     return GPOINTER_TO_UINT(label);
 }
 
+/* An object whose mark has been overwritten looks like a slot that waits for the sweep. */
+static struct error *check_for_lost_mark(const struct scan *scan, size_t index)
+{
+    const struct graph *graph = scan->graph;
+    address at = scan->words[index];
+    const struct block *block = block_at(&graph->blocks, at);
+    size_t slot = block ? slot_around(block, at) : 0;
+    if (!block || !block->lacks_marks || !block->is_unswept || !graph->has_sound_marks ||
+        slot >= block_slots(block) || at != block->start + slot * block->size ||
+        slot_set_has(&block->marked, slot))
+        return NULL;
+    return heap_add_fault(graph->heap,
+                          (struct fault){graph->heap->addresses[scan->object], scan->object,
+                                         (int32_t)MIN(index, INT32_MAX), at,
+                                         "points to an object that has lost its mark",
+                                         .hides_objects = true});
+}
+
 static inline struct error *scan_word(struct scan *scan, size_t index, bool is_guess)
 {
     struct heap *heap = scan->graph->heap;
     object_id to = object_held_by(scan->graph, scan->words[index], false);
+    if (G_UNLIKELY(to == NO_OBJECT && scan->graph->blocks.lack_marks && !is_guess))
+        return check_for_lost_mark(scan, index);
     if (to == NO_OBJECT || to == scan->object)
         return NULL;
     uint32_t label = heap->keeps_labels ? label_for(scan, index) : 0;

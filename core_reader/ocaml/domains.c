@@ -37,7 +37,8 @@ static struct domain *add_domain(struct world *world, address at)
             return known;
     }
     struct domain domain = {.at = at};
-    if (!succeeded(domain_read(world->ocaml, &domain)) || !is_sound(world->ocaml->version, &domain))
+    if (at % WORD || !succeeded(domain_read(world->ocaml, &domain)) ||
+        !is_sound(world->ocaml->version, &domain))
         return NULL;
     g_ptr_array_add(world->domains, g_memdup2(&domain, sizeof domain));
     return world->domains->pdata[world->domains->len - 1];

@@ -41,6 +41,13 @@ static struct error *collect_frame(void *context, uint64_t word)
     return NULL;
 }
 
+/* Whether the native frames of a thread in a core show that it must have OCaml frames too. */
+static bool was_in_ocaml(const struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    return target_info(ocaml->target)->is_core &&
+           thread->c_frame_count < thread->native_frames->len;
+}
+
 GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread,
                     struct snapshot *snapshot)
 {
@@ -54,8 +61,7 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
         stack_walk(ocaml, &thread->top, &(struct stack_visitor){&collector, collect_frame});
     end_repeats(&collector);
     /* Bytecode's frames are recognised by the runtime's variables for the address of the code. */
-    bool is_interpreting = !ocaml->is_native && thread->c_frame_count < thread->native_frames->len;
-    if (!error && is_interpreting && !collector.repeats && target_info(ocaml->target)->is_core)
+    if (!error && !ocaml->is_native && !collector.repeats && was_in_ocaml(ocaml, thread))
         error = error_new("none of its frames is in the program's code.");
     if (error)
         frames_append_ellipsis(collector.frames);
@@ -71,6 +77,9 @@ void read_stacks(const struct world *world, struct snapshot *snapshot)
         [IN_MAJOR] = "major", [IN_MINOR] = "minor", [IN_COMPACTION] = "compaction"};
     for (size_t i = 0; i < world->threads->len; i++) {
         const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+        if (!thread->has_stack && thread->domain && was_in_ocaml(world->ocaml, thread))
+            snapshot_omit(snapshot, SNAPSHOT_STACKS,
+                          error_new("the stack of thread %d cannot be found.", thread->thread->id));
         if (!thread->has_stack)
             continue;
         struct thread_stack stack = {.thread = thread->thread->id,
