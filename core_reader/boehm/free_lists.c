@@ -123,9 +123,9 @@ static void free_unmarked(struct graph *graph)
     bool knows_age = graph->gc->mark_state && gc_variable(graph->gc, "GC_gc_no", &number);
     for (size_t i = 0; i < graph->blocks.count; i++) {
         struct block *block = &graph->blocks.all[i];
-        bool is_unswept = block->is_unswept || (knows_age && block->swept_in != (uint16_t)number);
+        block->is_unswept |= knows_age && block->swept_in != (uint16_t)number;
         if (block->size > MAX_SMALL_SIZE ||
-            !(is_uncollectable(graph, block) || (is_unswept && graph->has_sound_marks)))
+            !(is_uncollectable(graph, block) || (block->is_unswept && graph->has_sound_marks)))
             continue;
         for (size_t word = 0; word < G_N_ELEMENTS(block->free.words); word++)
             block->free.words[word] |= ~block->marked.words[word];

@@ -128,7 +128,10 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
     if (!version->has_domains)
         add(snapshot, "heap_chunks", state_word(world->domains->pdata[0], STATE4_HEAP_CHUNKS),
             NULL);
-    return NULL;
+    /* OCaml 5 has too many pools to visit for this. */
+    if (version->has_domains || world->phase || !target_info(world->ocaml->target)->is_core)
+        return NULL;
+    return error_context(chunks_check_size(world), "the heap's size cannot be confirmed");
 }
 
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,

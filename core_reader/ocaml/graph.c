@@ -93,23 +93,20 @@ void graph_destroy(struct graph *graph)
 static struct error *check_against_runtime(const struct graph *graph)
 {
     const struct world *world = graph->world;
-    bool counts_blocks = world->ocaml->version->has_domains;
+    if (!world->ocaml->version->has_domains)
+        return chunks_check_size(world);
     uint64_t found = 0;
     for (size_t i = 0; i < graph->regions->len; i++) {
         const struct region *region = &g_array_index(graph->regions, struct region, i);
         if (region->kind != REGION_YOUNG)
-            found +=
-                counts_blocks ? region->end_object - region->first_object : region_words(region);
+            found += region->end_object - region->first_object;
     }
-    uint64_t expected = state_word(world->domains->pdata[0], STATE4_HEAP_WORDS);
-    if (counts_blocks) {
-        struct heap_stats stats;
-        TRY(shared_heap_stats(world, &stats));
-        expected = stats.pool_live_blocks + stats.large_blocks;
-    }
+    struct heap_stats stats;
+    TRY(shared_heap_stats(world, &stats));
+    uint64_t expected = stats.pool_live_blocks + stats.large_blocks;
     if (found != expected)
-        return error_new("it has %" PRIu64 " %s where the runtime counts %" PRIu64 ".", found,
-                         counts_blocks ? "blocks" : "words", expected);
+        return error_new("it has %" PRIu64 " blocks where the runtime counts %" PRIu64 ".", found,
+                         expected);
     return world->lacks_domains ? error_new("a domain was starting or ending.") : NULL;
 }
 

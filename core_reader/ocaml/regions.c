@@ -41,6 +41,20 @@ static struct error *find_chunks(const struct world *world, GArray *regions)
     return NULL;
 }
 
+struct error *chunks_check_size(const struct world *world)
+{
+    g_autoptr(GArray) chunks = g_array_new(false, false, sizeof(struct region));
+    TRY(find_chunks(world, chunks));
+    uint64_t found = 0;
+    for (size_t i = 0; i < chunks->len; i++)
+        found += region_words(&g_array_index(chunks, struct region, i));
+    uint64_t expected = state_word(world->domains->pdata[0], STATE4_HEAP_WORDS);
+    if (found != expected)
+        return error_new("it has %" PRIu64 " words where the runtime counts %" PRIu64 ".", found,
+                         expected);
+    return NULL;
+}
+
 static struct error *find_pools(const struct ocaml *ocaml, address pool, size_t size_class,
                                 GArray *regions)
 {

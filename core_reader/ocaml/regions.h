@@ -29,5 +29,8 @@ struct error *region_view(struct target *target, struct region *region);
 /* Appends to an array of struct region. */
 struct error *regions_find(const struct world *world, GArray *regions);
 
+/* Fails unless the chunks of OCaml 4 add up to the size that the runtime counts. */
+struct error *chunks_check_size(const struct world *world);
+
 /* OCaml 5's own statistics, summed over the domains and what those that ended left. */
 struct error *shared_heap_stats(const struct world *world, struct heap_stats *sum);
