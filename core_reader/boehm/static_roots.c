@@ -4,6 +4,7 @@
 
 #include "core_reader/native/names.h"
 #include "core_reader/progress.h"
+#include "core_reader/static_data.h"
 
 #include <inttypes.h>
 
@@ -172,6 +173,10 @@ static struct error *scan_static_data(struct scan *scan)
     uint64_t ignores_modules = 0;
     bool has_modules =
         gc_variable(gc, "GC_no_dls", &ignores_modules) ? !ignores_modules : !sets->len;
+    if (ignores_modules > 1)
+        error_keep_first(
+            &scan->missing,
+            error_new("GC_no_dls is neither true nor false, so libgc's variables may be damaged."));
     for (size_t i = 0; i < sets->len; i++) {
         const struct root_set *set = &g_array_index(sets, struct root_set, i);
         has_modules |= set->is_of_module && !ignores_modules;
@@ -183,8 +188,11 @@ static struct error *scan_static_data(struct scan *scan)
         struct range data = g_array_index(segments, struct range, i);
         scan->is_exact = has_modules || (gc->is_shared && range_holds(data, gc->top_index));
         scan->variable = (struct range){0};
-        if (scan->is_exact || scan->graph->has_hidden_roots)
-            TRY(scan_range(scan, data, NULL));
+        if (!scan->is_exact && !scan->graph->has_hidden_roots)
+            continue;
+        if (target_info(gc->target)->is_core)
+            error_keep_first(&scan->missing, static_data_check_linkage(gc->target, data.start));
+        TRY(scan_range(scan, data, NULL));
     }
     return NULL;
 }

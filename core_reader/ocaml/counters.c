@@ -45,6 +45,9 @@ static struct error *count_ocaml5(const struct world *world, struct counts *coun
                           ((struct domain *)world->domains->pdata[i])->state);
     struct heap_stats stats;
     TRY(shared_heap_stats(world, &stats));
+    if (stats.pool_live_words > stats.pool_words)
+        return error_new("the runtime's counters are damaged: its pools are smaller than their "
+                         "contents.");
     counts->heap_words = stats.pool_words + stats.large_words;
     counts->top_heap_words = stats.pool_max_words + stats.large_max_words;
     return count_collections5(world->ocaml, counts);
@@ -68,7 +71,10 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
     struct figures figures = {0};
     ocaml_add_counters(&figures, version, &counts, caveats);
     snapshot_add_figures(snapshot, &figures);
-    return NULL;
+    /* OCaml 5 has too many pools to visit for this. */
+    if (version->has_domains || world->phase || !target_info(world->ocaml->target)->is_core)
+        return NULL;
+    return error_context(chunks_check_size(world), "the heap's size cannot be confirmed");
 }
 
 static bool find_variable(void *target, const char *name, uint64_t *at)
@@ -106,7 +112,7 @@ struct error *read_collection_counts(const struct ocaml *ocaml, const struct dom
     meter->minor = (int64_t)counts.minor_collections;
     meter->major = (int64_t)counts.major_collections;
     meter->compactions = (int64_t)counts.compactions;
-    meter->collections = meter->minor + meter->major;
+    meter->collections = (int64_t)(counts.minor_collections + counts.major_collections);
     return NULL;
 }
 
