@@ -5,6 +5,8 @@
  * and newer functions through dlsym. A test holds the built library to this. */
 #pragma once
 
+#include <dlfcn.h>
+
 /* glibc 2.34 moved these from libdl into libc. A symbol's version also names its file, so they are
  * asked for with an empty version. They are weak because an older program may lack libdl; those
  * with a runtime all have it. */

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import (DATABASE, GCWHY, gcwhy, query, record, report, scalar, under_record,
+from support.gcwhy import (DATABASE, gcwhy, query, record, report, scalar, under_record,
                            under_run, values_by_name)
 from support.processes import facts_in, run, wait_until
 from support.services import recording
@@ -98,4 +98,4 @@ def test_an_ocaml_runtime_that_frees_itself_at_the_exit_is_unharmed(compiler):
     command = [compiler.program("culprits")]
     options = {"env": {"OCAMLRUNPARAM": "s=32k,c=1", "MALLOC_PERTURB_": "165"}}
     bare = facts_in(run(*command, **options).stdout)
-    assert facts_in(run(GCWHY, "record", "--", *command, **options).stdout)["total"] == bare["total"]
+    assert record(*command, **options)["total"] == bare["total"]

@@ -64,7 +64,7 @@ def test_a_runtime_with_musl_is_refused_for_that_reason(tool):
 
 FAMILY = """Process.wait(fork { GC.start })
     system(RbConfig.ruby, "-e", "GC.start")
-    puts ENV.select { |name, value| (name + value).match?(/gcwhy-recorder|GCWHY_(SOCKET|TOKEN)/) }.keys
+    puts ENV.keys.grep(/GCWHY_(SOCKET|TOKEN)/)
     puts ENV["LD_PRELOAD"]
     Probe.fact("parent", "pid", Process.pid)"""
 

@@ -161,9 +161,9 @@ def test_a_click_zooms_and_pointing_reads(debian, export):
 
 def test_names_stay_text(debian_ruby, export):
     name = "</script><b>"
-    script = f"""
+    script = """
         $kept = "x" * 5_000_000
-        eval("def work = 30.times {{ GC.start }}", binding, "<!--<script>&amp;.rb")
+        eval("def work = 30.times { GC.start }", binding, "<!--<script>&amp;.rb")
         work"""
     gcwhy("record", "--heap", "--", debian_ruby.executable, "--disable-gems", "-e", script, name)
     change_database("UPDATE stack_frames SET function = ? WHERE function LIKE '%work'", name)

@@ -1,6 +1,6 @@
 /* The parent collects 10 times. Its child restricts itself as the argument says, and collects 20
  * times. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include "probe.h"
 
 #include <sched.h>
