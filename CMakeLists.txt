@@ -34,8 +34,11 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansso
   libarchive zlib libprotobuf-c)
 find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 
-# Everything but the recorder. Each folder adds its sources; unit tests link the same objects.
-add_library(gcwhy_objects OBJECT)
+# Everything but the recorder and the main functions. Unit tests link the same objects.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  core_reader/*.c inspector/*.c sql/*.c)
+list(FILTER sources EXCLUDE REGEX "^inspector/(recorder/|package/|cli/main\\.c)")
+add_library(gcwhy_objects OBJECT ${sources})
 target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES ${LIBIBERTY} m)
 target_precompile_headers(gcwhy_objects PRIVATE <glib.h> <jansson.h> <sqlite3.h>)
 if(GCWHY_SANITIZE)
@@ -61,7 +64,6 @@ function(gcwhy_read_as_c_string path result)
   set(${result} "\"${escaped}\"" PARENT_SCOPE)
 endfunction()
 
-add_subdirectory(core_reader)
 add_subdirectory(sql)
 add_subdirectory(inspector)
 add_subdirectory(gdb)

@@ -22,7 +22,5 @@ set(generated ${GCWHY_GENERATED_DIR})
 file(CONFIGURE OUTPUT ${generated}/sql/embedded.h CONTENT "#pragma once\n@declarations@" @ONLY)
 file(CONFIGURE OUTPUT ${generated}/sql/embedded.c CONTENT "@definitions@" @ONLY)
 
-target_sources(gcwhy_objects PRIVATE
-  ${generated}/sql/embedded.c aggregates.c batch.c database.c heap_loader.c heap_redaction.c
-  heap_writer.c recording_state.c scope.c statement.c trim.c writer.c)
+target_sources(gcwhy_objects PRIVATE ${generated}/sql/embedded.c)
 install(DIRECTORY queries DESTINATION ${GCWHY_DATA_DIR})

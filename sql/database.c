@@ -1,6 +1,6 @@
 #include "sql/database.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "core_reader/target/image.h"
 #include "sql/embedded.h"
 #include "sql/recording_state.h"

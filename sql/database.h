@@ -1,7 +1,7 @@
 /* A gcwhy database, in a file or in memory: creating one, filling it and opening one again. */
 #pragma once
 
-#include "core_reader/history.h"
+#include "core_reader/model/history.h"
 
 #include <sqlite3.h>
 

@@ -1,8 +1,8 @@
 /* A database is input like any other: each number in it is checked before it is an index. */
 #include "sql/heap_tables.h"
 
-#include "core_reader/heap_builder.h"
-#include "core_reader/progress.h"
+#include "core_reader/model/heap_builder.h"
+#include "core_reader/base/progress.h"
 
 struct loader {
     struct heap *heap;

@@ -1,7 +1,7 @@
 /* Removes the program's data from rows that were stored with it. */
 #include "sql/heap_tables.h"
 
-#include "core_reader/redaction.h"
+#include "core_reader/model/redaction.h"
 
 /* A database of gcwhy 0.1.0 has small Integer keys as numbers, like an array's indices. */
 static const char ERASE_SQL[] =

@@ -1,7 +1,7 @@
 /* A heap's graph as rows, and back. */
 #pragma once
 
-#include "core_reader/heap.h"
+#include "core_reader/model/heap.h"
 #include "sql/statement.h"
 
 /* As much of an analysed heap as the snapshot's parts ask for. Call it inside a transaction. */

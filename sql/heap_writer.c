@@ -1,8 +1,8 @@
 #include "sql/heap_tables.h"
 
-#include "core_reader/progress.h"
-#include "core_reader/redaction.h"
-#include "core_reader/runtime.h"
+#include "core_reader/base/progress.h"
+#include "core_reader/model/redaction.h"
+#include "core_reader/model/runtime.h"
 #include "sql/batch.h"
 
 enum { MAX_FAULTS = 1000, MAX_STRING_SIZE = 1024 };

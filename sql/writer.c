@@ -189,28 +189,28 @@ static struct error *write_thread(const struct writer *writer, const void *eleme
                  value_text(stack->gc_cause), value_integer(stack->triggered_gc));
 }
 
-/* An omission may concern several parts, and then has a row for each. */
-static struct error *write_omission(const struct writer *writer, const void *element)
+/* An warning may concern several parts, and then has a row for each. */
+static struct error *write_warning(const struct writer *writer, const void *element)
 {
-    const struct omission *omission = element;
+    const struct warning *warning = element;
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
-        if (omission->part & PARTS[i].part)
+        if (warning->part & PARTS[i].part)
             TRY(WRITE(writer, "INSERT INTO omissions VALUES (?, ?, ?)",
                       value_integer(writer->snapshot_id), value_text(PARTS[i].name),
-                      value_text(omission->message)));
+                      value_text(warning->message)));
     return NULL;
 }
 
 /* Only the parts that it says it has, since a debugger keeps one with more. */
 static struct error *write_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
-    g_autoptr(GArray) omissions = g_array_new(false, false, sizeof(struct omission));
-    for (size_t i = 0; i < snapshot->omissions->len; i++)
-        if (g_array_index(snapshot->omissions, struct omission, i).part & snapshot->parts)
-            g_array_append_val(omissions, g_array_index(snapshot->omissions, struct omission, i));
+    g_autoptr(GArray) warnings = g_array_new(false, false, sizeof(struct warning));
+    for (size_t i = 0; i < snapshot->warnings->len; i++)
+        if (g_array_index(snapshot->warnings, struct warning, i).part & snapshot->parts)
+            g_array_append_val(warnings, g_array_index(snapshot->warnings, struct warning, i));
     TRY(WRITE(writer, "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
               value_integer(writer->process_id), value_known(snapshot->taken_at),
-              value_integer(omissions->len == 0), value_measured(snapshot->heap_size),
+              value_integer(warnings->len == 0), value_measured(snapshot->heap_size),
               value_measured(snapshot->resident_size)));
     writer->snapshot_id = sqlite3_last_insert_rowid(database_connection(writer->database));
     for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++)
@@ -224,7 +224,7 @@ static struct error *write_snapshot(struct writer *writer, const struct snapshot
     TRY(batch_finish(writer->frames));
     if (snapshot->heap)
         TRY(heap_tables_write(writer->database, writer->snapshot_id, snapshot));
-    return write_each(writer, omissions, write_omission);
+    return write_each(writer, warnings, write_warning);
 }
 
 struct error *database_add_process(struct database *database, const struct process *process,

@@ -1,7 +1,7 @@
 #include "core_reader/boehm/blocks.h"
 
-#include "core_reader/heap_builder.h"
-#include "core_reader/progress.h"
+#include "core_reader/model/heap_builder.h"
+#include "core_reader/base/progress.h"
 
 enum {
     IGNORES_FAR_POINTERS = 1,
@@ -210,7 +210,7 @@ struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapsho
     bool has_bytes = has_mark_bytes(gc, blocks);
     for (size_t i = 0; i < blocks->count; i++)
         error_keep_first(&missing, fill_block(gc, &blocks->all[i], has_bytes));
-    snapshot_omit_roots(snapshot, heap, "the heap is incomplete", missing);
+    snapshot_warn_roots(snapshot, heap, "the heap is incomplete", missing);
     if (walk.total_size != gc_word(gc, 0) && !heap->fault_count && !heap->lacks_roots)
         return add_fault(&walk, gc->arrays.start, "the blocks do not add up to the heap's size");
     if (target_info(gc->target)->is_core && !compare_marks_with_counts(gc, blocks))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/boehm/gc.h"
-#include "core_reader/heap.h"
+#include "core_reader/model/heap.h"
 
 enum { MOST_SLOTS = BLOCK_SIZE / GRANULE, REGION_BUCKETS = 4096, REGION_BITS = 22 };
 
@@ -56,7 +56,7 @@ struct blocks {
     size_t region_count;
 };
 
-/* What is broken becomes a fault of the heap, and what is missing an omission. */
+/* What is broken becomes a fault of the heap, and what is missing an warning. */
 struct error *blocks_read(const struct gc *gc, struct heap *heap, struct snapshot *snapshot,
                           struct blocks *blocks);
 void blocks_clear(struct blocks *blocks);

@@ -2,10 +2,10 @@
 #include "core_reader/boehm/namer.h"
 #include "core_reader/boehm/printer.h"
 #include "core_reader/boehm/stacks.h"
-#include "core_reader/boehm/stops.h"
-#include "core_reader/instructions.h"
+#include "core_reader/boehm/debugger_ops.h"
+#include "core_reader/target/instructions.h"
 #include "core_reader/native/frames.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 
 struct boehm {
     struct program program; /* first, so that the two convert */
@@ -15,13 +15,12 @@ struct boehm {
 /* GC_get_version returns a constant. 0 without it. */
 static unsigned read_version(struct target *target)
 {
-    enum { MOVE_TO_EAX = 0xb8 };
     g_autoptr(GArray) code = instructions_of(target, "GC_get_version");
     uint32_t version = 0;
     for (size_t i = 0; i < code->len && !version; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
-        if (each->bytes[0] == MOVE_TO_EAX)
-            memcpy(&version, each->bytes + 1, sizeof version);
+        if (each->operation == OP_CONSTANT)
+            version = (uint32_t)each->constant;
     }
     return version;
 }
@@ -50,8 +49,8 @@ static struct error *boehm_open(struct target *target, struct program **program)
     struct boehm *boehm = g_new0(struct boehm, 1);
     boehm->program.process.runtime_version = intern_bytes(text);
     boehm->program.process.mode = BOEHM_MODE;
-    boehm->program.obstacles =
-        boehm_obstacles(version, is_libgc_file(target_module_path(target, function.start) ?: ""));
+    boehm->program.unsupported_options =
+        boehm_unsupported_options(version, is_libgc_file(target_module_path(target, function.start) ?: ""));
     boehm_read_stop_signals(target, boehm->program.stop_signals);
     *program = &boehm->program;
     return NULL;
@@ -72,7 +71,7 @@ static struct error *boehm_read(struct program *program, unsigned parts, struct 
     struct gc *gc = gc_of(program);
     struct error *error = gc_locate(program->target, gc);
     if (error) {
-        snapshot_omit_all(snapshot, error);
+        snapshot_warn_all(snapshot, error);
         return NULL;
     }
     if (parts & SNAPSHOT_COUNTERS) {
@@ -82,7 +81,7 @@ static struct error *boehm_read(struct program *program, unsigned parts, struct 
     if (parts & SNAPSHOT_STACKS)
         boehm_read_stacks(gc, snapshot);
     if (parts & SNAPSHOT_HEAP)
-        snapshot_omit(snapshot, SNAPSHOT_HEAP, boehm_read_heap(gc, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_HEAP, boehm_read_heap(gc, snapshot));
     return NULL;
 }
 
@@ -105,7 +104,7 @@ static bool boehm_is_settled(struct program *program)
 static address boehm_spare_stack(struct program *program, const struct thread *thread,
                                  const GArray *frames)
 {
-    return may_hold_lock(program->target, frames) ? 0 : thread->registers.rsp;
+    return may_hold_lock(program->target, frames) ? 0 : thread->registers.sp;
 }
 
 static struct error *boehm_show(struct program *program, struct shown_value *value)
@@ -156,7 +155,7 @@ static void boehm_name_entry(void *namer, uint64_t outermost, void *callers_name
 const struct runtime boehm_runtime = {
     .name = "boehm",
     .marker = "GC_gcollect",
-    .stops = &boehm_stops,
+    .debugger_ops = &boehm_debugger_ops,
     .open = boehm_open,
     .close = boehm_close,
     .read = boehm_read,

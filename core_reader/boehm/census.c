@@ -1,7 +1,7 @@
 /* Lists the objects, each with its kind and size class for a type. */
 #include "core_reader/boehm/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 #include <inttypes.h>
 

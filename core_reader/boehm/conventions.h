@@ -1,7 +1,7 @@
 /* What the reader and the recorder must agree on. It needs no library. */
 #pragma once
 
-#include "core_reader/obstacles.h"
+#include "core_reader/model/unsupported_options.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -33,12 +33,12 @@ static inline bool is_libgc_file(const char *path)
     return strncmp(name, "libgc", length) == 0 && (name[length] == '.' || name[length] == '-');
 }
 
-static inline struct obstacles boehm_obstacles(unsigned version, bool is_shared)
+static inline struct unsupported_options boehm_unsupported_options(unsigned version, bool is_shared)
 {
-    struct obstacles obstacles = {0};
+    struct unsupported_options unsupported_options = {0};
     if (!is_shared)
-        obstacles.to_sampling = "libgc is linked statically, so its calls cannot be wrapped";
+        unsupported_options.allocations = "libgc is linked statically, so its calls cannot be wrapped";
     if (boehm_series(version) < BOEHM_8_2)
-        obstacles.to_max_pause = "libgc before 8.2 drops its time limit when it marks in parallel";
-    return obstacles;
+        unsupported_options.max_pause = "libgc before 8.2 drops its time limit when it marks in parallel";
+    return unsupported_options;
 }

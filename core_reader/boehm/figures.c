@@ -1,7 +1,7 @@
 #include "core_reader/boehm/figures.h"
 
-#include "core_reader/decimal.h"
-#include "core_reader/word.h"
+#include "core_reader/base/decimal.h"
+#include "core_reader/base/word.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* libgc's counters and settings, for the reader and the recorder. */
 #pragma once
 
-#include "core_reader/figures.h"
+#include "core_reader/model/figures.h"
 
 #define BOEHM_UNKNOWN UINT64_MAX /* a figure that this libgc does not have */
 

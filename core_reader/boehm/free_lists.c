@@ -2,7 +2,7 @@
  * there. The marks alone do not tell, since the lists of threads are marked. */
 #include "core_reader/boehm/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum { THREAD_LISTS = 25 }; /* for each kind: by granules, where 0 stands for 1 */
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core_reader/boehm/conventions.h"
-#include "core_reader/snapshot.h"
+#include "core_reader/model/snapshot.h"
 #include "core_reader/target/target.h"
-#include "core_reader/word.h"
+#include "core_reader/base/word.h"
 
 enum {
     MAX_SMALL_SIZE = BLOCK_SIZE / 2,

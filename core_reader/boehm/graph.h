@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core_reader/boehm/blocks.h"
-#include "core_reader/heap_builder.h"
+#include "core_reader/model/heap_builder.h"
 #include "core_reader/native/types.h"
 
 /* A thread whose stack the collector scans. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/boehm/gc.h"
-#include "core_reader/shown_value.h"
+#include "core_reader/model/shown_value.h"
 
 struct error *boehm_print_value(const struct gc *gc, struct shown_value *value);
 

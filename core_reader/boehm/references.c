@@ -1,7 +1,7 @@
 /* Scans each object as its descriptor says. */
 #include "core_reader/boehm/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 /* A descriptor's lowest two bits. */
 enum { LENGTH, BITMAP, PROCEDURE, PER_OBJECT, TAG_MASK = 3 };

@@ -2,7 +2,7 @@
 #include "core_reader/boehm/gc.h"
 
 #include "core_reader/boehm/figures.h"
-#include "core_reader/instructions.h"
+#include "core_reader/target/instructions.h"
 
 #include <signal.h>
 
@@ -35,7 +35,7 @@ bool gc_read_through(struct target *target, const char *accessor, size_t size, u
     *value = 0;
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
-        if ((each->opcode == X86_LOAD || each->opcode == X86_STORE) && each->target &&
+        if ((each->operation == OP_LOAD || each->operation == OP_STORE) && each->target &&
             each->target != limit.start && !target_import_at(target, each->target))
             return succeeded(target_read(target, each->target, value, size));
     }

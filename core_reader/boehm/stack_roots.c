@@ -5,7 +5,7 @@
 
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum {
     WORDS_PER_READ = 512,
@@ -83,10 +83,9 @@ static void scan_stack(struct scan *scan, struct range stack)
 
 static struct error *scan_registers(struct scan *scan, const struct native_frame *frame)
 {
-    enum { DWARF_RBX = 3, DWARF_R12 = 12 };
-    for (unsigned i = 0; i < DWARF_REGISTERS; i++) {
-        bool is_preserved = i == DWARF_RBX || i == DWARF_RBP || i >= DWARF_R12;
-        if (is_preserved && frame->known_registers >> i & 1)
+    uint32_t saved = target_arch(scan->graph->gc->target)->callee_saved & frame->known_registers;
+    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
+        if (saved >> i & 1)
             TRY(scan_word(scan, frame->registers[i]));
     }
     return NULL;
@@ -94,20 +93,13 @@ static struct error *scan_registers(struct scan *scan, const struct native_frame
 
 /* Code that was interrupted may use all registers, and the words below its stack pointer. */
 static struct error *guess_in_interrupted(struct scan *scan, const uint64_t *registers,
-                                          size_t count, address stack_pointer)
+                                          address stack_pointer)
 {
     enter(scan, NULL);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < MAX_REGISTERS; i++)
         TRY(scan_word(scan, registers[i]));
     scan_stack(scan, target_red_zone(scan->graph->gc->target, stack_pointer));
     return NULL;
-}
-
-static struct error *guess_in_registers(struct scan *scan, const struct user_regs_struct *registers)
-{
-    uint64_t words[sizeof *registers / WORD];
-    memcpy(words, registers, sizeof words);
-    return guess_in_interrupted(scan, words, G_N_ELEMENTS(words), registers->rsp);
 }
 
 /* Above the end that libgc knows are the thread's own variables, which it does not scan. */
@@ -123,8 +115,8 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     const GArray *stack = mutator->stack;
     return target_stack_at(
         target, mutator->thread,
-        stack->len ? g_array_index(stack, struct native_frame, stack->len - 1).registers[DWARF_RSP]
-                   : mutator->thread->registers.rsp);
+        stack->len ? g_array_index(stack, struct native_frame, stack->len - 1).sp
+                   : mutator->thread->registers.sp);
 }
 
 static void miss_stack(struct scan *scan, const char *why)
@@ -150,7 +142,7 @@ static void scan_frame(struct scan *scan, struct range own, address start,
                        const struct native_frame *caller)
 {
     struct target *target = scan->graph->gc->target;
-    struct range words = {start, caller->registers[DWARF_RSP]};
+    struct range words = {start, caller->sp};
     if (is_one_frame(target, own, words, caller->is_interrupted)) {
         scan_stack(scan, words);
         return;
@@ -188,21 +180,21 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
 {
     struct target *target = graph->gc->target;
     struct scan scan = {graph, mutator->thread->id, .missing = missing};
-    TRY(guess_in_registers(&scan, &mutator->thread->registers));
+    TRY(guess_in_interrupted(&scan, mutator->thread->registers.by_number, mutator->thread->registers.sp));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     struct range own = own_stack(graph, mutator);
-    address top = mutator->thread->registers.rsp;
+    address top = mutator->thread->registers.sp;
     size_t blocked = count_blocked_frames(target, mutator->stack);
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
         if (i > 0 && frames[i].is_interrupted)
-            TRY(guess_in_interrupted(&scan, frames[i].registers, DWARF_REGISTERS,
-                                     frames[i].registers[DWARF_RSP]));
+            TRY(guess_in_interrupted(&scan, frames[i].registers,
+                                     frames[i].sp));
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         if (i + 1 < mutator->stack->len) {
             scan_frame(&scan, own, top, &frames[i + 1]);
-            top = frames[i + 1].registers[DWARF_RSP];
+            top = frames[i + 1].sp;
         }
     }
     if (top >= own.start && top <= own.end + BLOCK_SIZE) {
@@ -224,6 +216,6 @@ struct error *stack_roots_scan(struct graph *graph)
         const struct mutator *mutator = &g_array_index(graph->mutators, struct mutator, i);
         error_keep_first(&missing, scan_thread(graph, mutator, &missing));
     }
-    snapshot_omit_roots(graph->snapshot, graph->heap, "some stacks are missing", missing);
+    snapshot_warn_roots(graph->snapshot, graph->heap, "some stacks are missing", missing);
     return NULL;
 }

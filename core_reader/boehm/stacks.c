@@ -1,7 +1,7 @@
 #include "core_reader/boehm/stacks.h"
 
 #include "core_reader/boehm/namer.h"
-#include "core_reader/instructions.h"
+#include "core_reader/target/instructions.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/native/names.h"
@@ -29,7 +29,7 @@ static const char *phase_at(struct target *target, address pc)
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         char text[LONGEST_MESSAGE + 1] = "";
-        if (each->opcode == X86_LEA && each->target)
+        if (each->operation == OP_ADDRESS && each->target)
             succeeded(target_read(target, each->target, text, LONGEST_MESSAGE));
         for (size_t j = 0; j < first; j++)
             first = g_str_has_prefix(text, LANDMARKS[j].message) ? j : first;
@@ -158,7 +158,7 @@ static bool is_cut_short(struct target *target, const struct thread *thread, con
     if (stack->len == 0 || stack->len == MAX_NATIVE_FRAMES)
         return false;
     const struct native_frame *last = &g_array_index(stack, struct native_frame, stack->len - 1);
-    return target_is_own_stack(target, thread, last->registers[DWARF_RSP]) &&
+    return target_is_own_stack(target, thread, last->sp) &&
            (last->has_caller || !target_mapping_at(target, last->pc));
 }
 
@@ -172,7 +172,7 @@ void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot)
         name_frames(gc, stack, &named);
         if (target_info(gc->target)->is_core && is_cut_short(gc->target, thread, stack)) {
             frames_append_ellipsis(named.frames);
-            snapshot_omit(snapshot, SNAPSHOT_STACKS,
+            snapshot_warn(snapshot, SNAPSHOT_STACKS,
                           error_new("the stack of thread %d is cut short: a return address is "
                                     "missing or has been overwritten.",
                                     thread->id));

@@ -3,8 +3,8 @@
 #include "core_reader/boehm/graph.h"
 
 #include "core_reader/native/names.h"
-#include "core_reader/progress.h"
-#include "core_reader/static_data.h"
+#include "core_reader/base/progress.h"
+#include "core_reader/target/static_data.h"
 
 #include <inttypes.h>
 
@@ -267,8 +267,8 @@ struct error *static_roots_scan(struct graph *graph)
     g_autoptr(GArray) nameless = g_array_new(false, false, sizeof(struct hit));
     struct scan scan = {graph, nameless, .is_exact = true};
     struct error *error = scan_static_data(&scan) ?: add_own_roots(&scan);
-    snapshot_omit_roots(graph->snapshot, graph->heap, "some roots are missing", scan.missing);
-    snapshot_omit_roots(graph->snapshot, graph->heap, "some roots are missing",
+    snapshot_warn_roots(graph->snapshot, graph->heap, "some roots are missing", scan.missing);
+    snapshot_warn_roots(graph->snapshot, graph->heap, "some roots are missing",
                         target_check_modules(graph->gc->target));
     TRY(error);
     TRY(add_finalizables(graph));

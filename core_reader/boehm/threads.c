@@ -1,5 +1,5 @@
 /* Finds libgc's records of the threads that it knows. A record has the next in its bucket, and then
- * the pthread_t, which is the thread's fs_base. The first is static, and the buckets are too. */
+ * the pthread_t, which is the thread pointer. The first is static, and the buckets are too. */
 #include "core_reader/boehm/graph.h"
 
 #include "core_reader/boehm/stacks.h"
@@ -8,7 +8,7 @@ enum { RECORD_ID = 8, STACK_END_BEFORE_LISTS = 56, THREAD_BUCKETS = 256 };
 
 struct search {
     struct graph *graph;
-    GHashTable *unfound; /* an fs_base to its struct thread */
+    GHashTable *unfound; /* a thread pointer to its struct thread */
 };
 
 static void add_mutator(struct graph *graph, const struct thread *thread, address record)
@@ -69,7 +69,7 @@ void threads_find(struct graph *graph)
     g_autoptr(GHashTable) unfound = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < threads->len; i++) {
         struct thread *thread = &g_array_index(threads, struct thread, i);
-        g_hash_table_insert(unfound, GSIZE_TO_POINTER(thread->registers.fs_base), thread);
+        g_hash_table_insert(unfound, GSIZE_TO_POINTER(thread->registers.thread_pointer), thread);
     }
     struct search search = {graph, unfound};
     struct data_segment data;

@@ -3,7 +3,7 @@
 #include "core_reader/boehm/graph.h"
 
 #include "core_reader/native/names.h"
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum { LOOK_AHEAD = 16, BATCH = 64, RECENT_TARGETS = 64, RECENT_WORDS = 1024, WORD_BITS = 64 };
 enum { SORTED_SHARE = 1024 }; /* of the heap; a smaller round is not worth a pass over the bitmap */

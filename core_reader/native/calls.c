@@ -1,8 +1,8 @@
 #include "core_reader/native/calls.h"
 
-#include "core_reader/instructions.h"
+#include "core_reader/target/instructions.h"
 
-enum { STUB_SIZE = 11, CALL_THROUGH_TABLE = 0x15, LONGEST_CALL = 6, SHORT_JUMP = 0xeb };
+enum { STUB_SIZE = 11 };
 
 /* The function's own name, or the one that a stub of the procedure linkage table leads to. */
 static const char *symbol_behind(struct target *target, address code)
@@ -13,7 +13,7 @@ static const char *symbol_behind(struct target *target, address code)
     g_autoptr(GArray) stub = instructions_in(target, (struct range){code, code + STUB_SIZE});
     for (size_t i = 0; i < MIN(stub->len, 2); i++) {
         const struct instruction *instruction = &g_array_index(stub, struct instruction, i);
-        if (instruction->opcode == X86_INDIRECT && instruction->target)
+        if (is_indirect_jump(instruction) && instruction->target)
             return target_import_at(target, instruction->target);
     }
     return NULL;
@@ -22,16 +22,14 @@ static const char *symbol_behind(struct target *target, address code)
 /* *code is where a direct call leads, and else 0. */
 static const char *decode_call(struct target *target, address end, address *code)
 {
-    uint8_t bytes[LONGEST_CALL];
-    int32_t displacement;
+    struct instruction call;
     *code = 0;
-    if (!succeeded(target_read(target, end - sizeof bytes, bytes, sizeof bytes)))
+    if (!call_before(target, end, &call))
         return NULL;
-    memcpy(&displacement, bytes + 2, sizeof displacement);
-    if (bytes[0] == X86_INDIRECT && bytes[1] == CALL_THROUGH_TABLE)
-        return target_import_at(target, end + (address)displacement);
-    *code = bytes[1] == X86_CALL ? end + (address)displacement : 0;
-    return *code ? symbol_behind(target, *code) : NULL;
+    if (call.is_indirect)
+        return target_import_at(target, call.target);
+    *code = call.target;
+    return symbol_behind(target, *code);
 }
 
 struct callee callee_before(struct target *target, address return_address)
@@ -52,12 +50,10 @@ GArray *callees_by_jump(struct target *target, address return_address)
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *jump = &g_array_index(code, struct instruction, i);
         struct callee callee = {.site = jump->end};
-        bool is_short = jump->opcode == SHORT_JUMP;
-        address to = is_short ? jump->end + (int8_t)jump->bytes[1] : jump->target;
-        bool is_direct = (is_short || jump->opcode == X86_JUMP) && !range_holds(range, to);
-        if (is_direct)
-            callee.symbol = symbol_behind(target, to);
-        if (is_direct || instruction_is_indirect_jump(jump))
+        bool leaves = is_direct(jump, OP_JUMP) && !range_holds(range, jump->target);
+        if (leaves)
+            callee.symbol = symbol_behind(target, jump->target);
+        if (leaves || is_indirect_jump(jump))
             g_array_append_val(callees, callee);
     }
     return callees;

@@ -1,7 +1,7 @@
 #include "core_reader/native/frames.h"
 
 #include "core_reader/native/names.h"
-#include "core_reader/target/scopes.h"
+#include "core_reader/target/dwarf_scopes.h"
 
 #include <dwarf.h>
 #include <string.h>

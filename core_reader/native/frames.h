@@ -1,7 +1,7 @@
 /* Names the frames of native code, as well as its symbols and DWARF allow. */
 #pragma once
 
-#include "core_reader/frame.h"
+#include "core_reader/model/frame.h"
 #include "core_reader/target/target.h"
 
 /* Appends the function at an address, after those that are inlined there. A return address stands

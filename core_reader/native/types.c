@@ -1,7 +1,7 @@
 #include "core_reader/native/types.h"
 
-#include "core_reader/frame.h"
-#include "core_reader/word.h"
+#include "core_reader/model/frame.h"
+#include "core_reader/base/word.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The types of C and C++ as DWARF gives them, without typedefs and qualifiers. */
 #pragma once
 
-#include "core_reader/target/scopes.h"
+#include "core_reader/target/dwarf_scopes.h"
 
 enum type_kind {
     KIND_OPAQUE, /* void, a union, a bit field, a function, or what is only declared */

@@ -1,7 +1,7 @@
 /* Walks the blocks of a region, and makes an object of each that is allocated. */
 #include "core_reader/ocaml/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum { GARBAGE_COLOUR_OFFSET = 16 }; /* in caml_global_heap_state */
 

@@ -19,7 +19,7 @@ static struct error *count_collections5(const struct ocaml *ocaml, struct counts
     struct target *target = ocaml->target;
     address minor_count = 0;
     TRY(ocaml->version->hides_minor_count
-            ? ocaml_variable_of(target, MINOR_COUNT_USER, X86_FIRST_VARIABLE, &minor_count)
+            ? ocaml_variable_of(target, MINOR_COUNT_USER, FIRST_LOADED_VARIABLE, &minor_count)
             : ocaml_symbol(target, "caml_minor_collections_count", &minor_count));
     TRY(target_read_word(target, minor_count, &counts->minor_collections));
     TRY(ocaml_global(target, "caml_major_cycles_completed", &counts->major_collections));
@@ -66,7 +66,7 @@ struct error *read_counters(const struct world *world, struct snapshot *snapshot
     for (size_t i = 0; i < world->domains->len; i++) {
         const struct domain *domain = world->domains->pdata[i];
         counts_add_minor_heap(&counts, version, domain->state, domain->young_ptr);
-        caveats.of_minor_words = caveats.of_minor_words ?: domain->young_doubt;
+        caveats.of_minor_words = caveats.of_minor_words ?: domain->young_ptr_caveat;
     }
     struct figures figures = {0};
     ocaml_add_counters(&figures, version, &counts, caveats);

@@ -27,7 +27,7 @@ struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor
     uint32_t mask;
     TRY(ocaml_variable_of(
         target, DESCRIPTORS_USER,
-        version->has_descriptor_versions ? X86_FIRST_VARIABLE : X86_LOWEST_VARIABLE, &at));
+        version->has_descriptor_versions ? FIRST_LOADED_VARIABLE : LOWEST_VARIABLE, &at));
     if (version->has_descriptor_versions)
         TRY(target_read_word(target, at, &at));
     *table = (struct descriptor_table){0};

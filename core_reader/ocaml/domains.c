@@ -50,7 +50,7 @@ static struct domain *domain_of_thread(struct world *world, const struct thread 
                                        int64_t state_offset)
 {
     struct target *target = world->ocaml->target;
-    address thread_pointer = thread->registers.fs_base;
+    address thread_pointer = thread->registers.thread_pointer;
     uint64_t word;
     if (succeeded(target_read_word(target, thread_pointer + (address)state_offset, &word)) && word)
         return add_domain(world, word);

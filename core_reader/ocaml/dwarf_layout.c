@@ -1,7 +1,7 @@
 #include "core_reader/ocaml/dwarf_layout.h"
 
 #include "core_reader/ocaml/world.h"
-#include "core_reader/target/scopes.h"
+#include "core_reader/target/dwarf_scopes.h"
 
 #include <dwarf.h>
 

@@ -13,7 +13,7 @@ struct proxy {
     uint64_t size;
 };
 
-enum { CHANNEL_BUFFER_SIZE = 65536, PAGE = 4096 };
+enum { CHANNEL_BUFFER_SIZE = 65536 };
 static const uint64_t max_size = UINT64_C(1) << 47;
 
 bool bigarray_decode(const unaligned_word *fields, struct bigarray *bigarray)
@@ -55,7 +55,7 @@ static uint64_t allocated_size(struct target *target, address data)
     if (!uses_glibc_malloc(target) || !succeeded(target_read_word(target, data - WORD, &header)))
         return 0;
     uint64_t size = header & ~(uint64_t)FLAG_BITS;
-    uint64_t rounding = MOST_ROUNDING + (header & IS_OWN_MAPPING ? PAGE : 0);
+    uint64_t rounding = MOST_ROUNDING + (header & IS_OWN_MAPPING ? target_page_size(target) : 0);
     return size > rounding && size < max_size ? size - rounding : 0;
 }
 

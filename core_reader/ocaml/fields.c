@@ -1,9 +1,7 @@
 /* The references of each block, and what is wrong in it. */
 #include "core_reader/ocaml/graph.h"
 
-#include "core_reader/progress.h"
-
-enum { PAGE_BYTES = 4096 };
+#include "core_reader/base/progress.h"
 
 static struct error *add_fault(struct graph *graph, object_id object, uint64_t field,
                                struct fault fault)
@@ -29,7 +27,7 @@ static struct error *skip_zeros(struct graph *graph, object_id object, const una
     uint64_t count = header_fields(fields[-1]);
     while (*field + 1 < count && !fields[*field + 1])
         ++*field;
-    bool is_zeroed_page = *field + 1 < count && *field + 1 - first >= PAGE_BYTES / WORD;
+    bool is_zeroed_page = *field + 1 < count && *field + 1 - first >= SMALLEST_PAGE / WORD;
     bool may_be_null =
         !graph->world->ocaml->version->has_domains || may_be_allocating(graph->world);
     if (may_be_null && !is_zeroed_page)

@@ -1,7 +1,7 @@
 /* The counters of Gc.quick_stat and the fields of Gc.control, for the reader and the recorder. */
 #pragma once
 
-#include "core_reader/figures.h"
+#include "core_reader/model/figures.h"
 #include "core_reader/ocaml/layout.h"
 
 struct counts {

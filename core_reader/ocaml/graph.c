@@ -5,7 +5,7 @@
 
 void graph_lack(struct graph *graph, const char *what, struct error *error)
 {
-    snapshot_omit_roots(graph->snapshot, graph->heap, what, error);
+    snapshot_warn_roots(graph->snapshot, graph->heap, what, error);
 }
 
 struct error *graph_add_root(struct graph *graph, const struct holder *holder, uint64_t value)
@@ -33,7 +33,7 @@ struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address 
 {
     address orphaned = 0;
     const struct ocaml_version *version = graph->world->ocaml->version;
-    TRY(ocaml_static(graph->target, version->orphan_user, X86_LOAD, 0, &orphaned));
+    TRY(ocaml_static(graph->target, version->orphan_user, OP_LOAD, 0, &orphaned));
     return target_read_word(graph->target, orphaned - version->orphan_field + offset, first);
 }
 

@@ -1,7 +1,7 @@
 /* An OCaml heap on its way to becoming a graph, as the files that build it share it. */
 #pragma once
 
-#include "core_reader/heap_builder.h"
+#include "core_reader/model/heap_builder.h"
 #include "core_reader/ocaml/regions.h"
 #include "core_reader/ocaml/types.h"
 

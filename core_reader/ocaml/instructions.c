@@ -20,14 +20,14 @@ static struct error *find_uses(struct target *target, const char *function, GArr
     return NULL;
 }
 
-struct error *ocaml_static(struct target *target, const char *function, int opcode, unsigned nth,
+struct error *ocaml_static(struct target *target, const char *function, enum operation operation, unsigned nth,
                            address *at)
 {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct instruction));
     TRY(find_uses(target, function, uses));
     for (size_t i = 0; i < uses->len; i++) {
         const struct instruction *use = &g_array_index(uses, struct instruction, i);
-        if (use->opcode == opcode && nth-- == 0) {
+        if (use->operation == operation && nth-- == 0) {
             *at = use->target;
             return NULL;
         }
@@ -53,22 +53,18 @@ struct error *ocaml_locked_static(struct target *target, const char *function, a
 }
 
 struct error *ocaml_variable_of(struct target *target, const char *function,
-                                enum x86_variable which, address *at)
+                                enum variable_choice which, address *at)
 {
-    uint8_t opening[X86_OPENING_SIZE];
+    uint8_t opening[PROLOGUE_SIZE];
     TRY(ocaml_symbol(target, function, at));
     TRY(target_read(target, *at, opening, sizeof opening));
-    *at = x86_find_variable(opening, *at, which);
+    *at = arch_find_variable(target_arch(target), opening, *at, which);
     return *at ? NULL : unexpected_code(function);
 }
 
 bool ocaml_callee(struct target *target, address return_address, struct symbol *callee)
 {
-    struct __attribute__((packed)) {
-        uint8_t opcode;
-        int32_t displacement;
-    } call;
-    return succeeded(target_read(target, return_address - sizeof call, &call, sizeof call)) &&
-           call.opcode == X86_CALL &&
-           target_symbol_at(target, return_address + (address)(int64_t)call.displacement, callee);
+    struct instruction call;
+    return call_before(target, return_address, &call) && !call.is_indirect &&
+           target_symbol_at(target, call.target, callee);
 }

@@ -1,19 +1,19 @@
 /* What the runtime's own code says of its variables and its calls. */
 #pragma once
 
-#include "core_reader/instructions.h"
+#include "core_reader/target/instructions.h"
 #include "core_reader/ocaml/ocaml.h"
 
 /* The one struct that an exported function uses after its lock, whole or field by field. */
 struct error *ocaml_locked_static(struct target *target, const char *function, address *at);
 
-/* As x86_find_variable, of an exported function. */
+/* As arch_find_variable, of an exported function. */
 struct error *ocaml_variable_of(struct target *target, const char *function,
-                                enum x86_variable which, address *at);
+                                enum variable_choice which, address *at);
 
 /* The address of a static variable: what an exported function uses in its `nth` instruction with
- * an opcode, counting from 0. Check what is there. */
-struct error *ocaml_static(struct target *target, const char *function, int opcode, unsigned nth,
+ * an operation, counting from 0. Check what is there. */
+struct error *ocaml_static(struct target *target, const char *function, enum operation operation, unsigned nth,
                            address *at);
 
 /* The function that the instruction before a return address calls, if it is a direct call. */

@@ -103,7 +103,7 @@ static const struct ocaml_version versions[VERSION_COUNT] = {
 
 /* The first row that matches holds. Each symbol came with the version in its row. */
 static const struct {
-    const char *family, *symbol;
+    const char *process_tree, *symbol;
     const struct ocaml_version *version;
     const char *unsupported;
 } markers[] = {
@@ -125,7 +125,7 @@ const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const ch
     if (!defines(program, "caml_minor_collection"))
         return NULL;
     for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
-        if (defines(program, markers[i].family) && defines(program, markers[i].symbol)) {
+        if (defines(program, markers[i].process_tree) && defines(program, markers[i].symbol)) {
             *unsupported = markers[i].unsupported;
             return markers[i].version;
         }

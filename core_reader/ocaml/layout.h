@@ -2,8 +2,8 @@
  * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
 #pragma once
 
-#include "core_reader/obstacles.h"
-#include "core_reader/word.h"
+#include "core_reader/model/unsupported_options.h"
+#include "core_reader/base/word.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -135,10 +135,6 @@ enum {
     CALLBACK_LINK_GC_REGS = 32,
 };
 
-/* caml_c_call begins with `push %rbp` in a runtime built with frame pointers, where each OCaml
- * stack has one more word before its first frame. */
-enum { PUSH_RBP = 0x55 };
-
 /* A frame as one word, in the ring and in the reader: its kind in the top byte. */
 enum ocaml_frame_kind {
     OCAML_FRAME_DESCRIPTOR = 1, /* the address of a descriptor with debug information */
@@ -173,10 +169,10 @@ static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t wo
 #define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.3"
 #define OCAML_LATEST "5.3"
 #define OCAML_NEWER "5.4 or later"
-static const struct obstacles OCAML_OBSTACLES = {
-    .to_sampling = "OCaml allocates inline, with no hook for the recorder",
-    .to_no_gc = "OCaml cannot allocate without emptying its minor heap",
-    .to_max_pause = "OCaml sizes its slices by work, not by time",
+static const struct unsupported_options OCAML_UNSUPPORTED_OPTIONS = {
+    .allocations = "OCaml allocates inline, with no hook for the recorder",
+    .no_gc = "OCaml cannot allocate without emptying its minor heap",
+    .max_pause = "OCaml sizes its slices by work, not by time",
 };
 
 /* Tells the version from the symbols that a program defines, since one that does not link Sys has

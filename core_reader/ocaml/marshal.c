@@ -1,6 +1,6 @@
 #include "core_reader/ocaml/marshal.h"
 
-#include "core_reader/frame.h"
+#include "core_reader/model/frame.h"
 
 /* From caml/intext.h. */
 enum code {

@@ -1,7 +1,7 @@
 /* Reads what OCaml's output_value wrote, as far as debug information needs: no compression. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 
 #include <stdint.h>
 

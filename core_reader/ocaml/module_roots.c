@@ -4,7 +4,7 @@
 #include "core_reader/ocaml/initializers.h"
 #include "core_reader/ocaml/instructions.h"
 #include "core_reader/ocaml/namer.h"
-#include "core_reader/static_data.h"
+#include "core_reader/target/static_data.h"
 
 enum { LINK_DATA = 0, LINK_NEXT = 8 }; /* of caml_dyn_globals */
 enum { MAX_UNITS = 1 << 20, MAX_BLOCKS = 1 << 24, MAX_FIELDS = 1 << 24 };
@@ -118,7 +118,7 @@ static struct error *add_plugins(struct graph *graph)
 {
     const char *function = graph->world->ocaml->version->plugin_registrar;
     address link = 0;
-    TRY(ocaml_static(graph->target, function, X86_STORE, 0, &link));
+    TRY(ocaml_static(graph->target, function, OP_STORE, 0, &link));
     TRY(target_read_word(graph->target, link, &link));
     for (struct cycle_guard guard = {0}; link;) {
         address blocks = 0;

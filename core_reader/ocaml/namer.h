@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/ocaml/layout.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 
 struct namer;
 

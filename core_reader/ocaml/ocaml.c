@@ -4,7 +4,8 @@
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/parts.h"
 #include "core_reader/ocaml/printer.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
+#include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
 
@@ -31,11 +32,15 @@ static struct error *find_native_code(struct ocaml *ocaml)
     }
     range_sort(ocaml->code);
 
+    /* In a runtime built with frame pointers, caml_c_call begins by pushing one, and each OCaml
+     * stack has one more word before its first frame. */
     address c_call;
-    uint8_t opcode;
+    struct instruction first = {0};
     TRY(ocaml_symbol(target, "caml_c_call", &c_call));
-    TRY(target_read(target, c_call, &opcode, sizeof opcode));
-    ocaml->first_frame_offset = opcode == PUSH_RBP ? 2 * WORD : WORD;
+    instruction_at(target, c_call, &first);
+    bool has_frame_pointers =
+        first.operation == OP_PUSH && first.reg == target_arch(target)->frame_pointer;
+    ocaml->first_frame_offset = has_frame_pointers ? 2 * WORD : WORD;
     return NULL;
 }
 
@@ -136,13 +141,13 @@ static struct error *ocaml_read(struct program *program, unsigned parts, struct 
     CLEANUP(world) struct world *world = NULL;
     TRY(world_read((struct ocaml *)program, &world));
     if (parts & SNAPSHOT_COUNTERS) {
-        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, read_counters(world, snapshot));
-        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, read_settings(world, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_counters(world, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_settings(world, snapshot));
     }
     if (parts & SNAPSHOT_STACKS)
         read_stacks(world, snapshot);
     if (parts & SNAPSHOT_HEAP)
-        snapshot_omit(snapshot, SNAPSHOT_HEAP, read_heap(world, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_HEAP, read_heap(world, snapshot));
     return NULL;
 }
 
@@ -169,17 +174,16 @@ static address ocaml_spare_stack(struct program *program, const struct thread *t
                                  const GArray *frames G_GNUC_UNUSED)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
-    const struct user_regs_struct *registers = &thread->registers;
-    if (range_holds(ocaml->glue, registers->rip))
+    const struct registers *registers = &thread->registers;
+    if (range_holds(ocaml->glue, registers->pc))
         return 0;
-    if (!ocaml->version->has_domains || !is_ocaml_code(ocaml, registers->rip))
-        return registers->rsp;
-    uint64_t c_stack = 0;
-    succeeded(
-        target_read_word(ocaml->target, registers->r14 + ocaml->version->state.c_stack, &c_stack));
+    if (!ocaml->version->has_domains || !is_ocaml_code(ocaml, registers->pc))
+        return registers->sp;
+    address state = registers->by_number[target_arch(ocaml->target)->ocaml.domain_state];
+    address c_stack = target_peek_word(ocaml->target, state + ocaml->version->state.c_stack);
     /* Around a C call that cannot allocate, it is on the C stack already. */
     const struct mapping *stack = target_mapping_at(ocaml->target, c_stack);
-    return stack == target_mapping_at(ocaml->target, registers->rsp) ? MIN(c_stack, registers->rsp)
+    return stack == target_mapping_at(ocaml->target, registers->sp) ? MIN(c_stack, registers->sp)
                                                                      : c_stack;
 }
 
@@ -227,8 +231,8 @@ static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
     .marker = "caml_minor_collection",
-    .obstacles = &OCAML_OBSTACLES,
-    .stops = &ocaml_stops,
+    .unsupported_options = &OCAML_UNSUPPORTED_OPTIONS,
+    .debugger_ops = &ocaml_debugger_ops,
     .open = ocaml_open,
     .close = ocaml_close,
     .read = ocaml_read,

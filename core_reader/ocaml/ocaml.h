@@ -1,9 +1,9 @@
 /* An OCaml program, as the files of this folder share it. */
 #pragma once
 
-#include "core_reader/cycle_guard.h"
+#include "core_reader/base/cycle_guard.h"
 #include "core_reader/ocaml/layout.h"
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core_reader/ocaml/world.h"
-#include "core_reader/stops.h"
+#include "core_reader/model/debugger_ops.h"
 
-extern const struct runtime_stops ocaml_stops;
+extern const struct debugger_ops ocaml_debugger_ops;
 
 struct error *read_counters(const struct world *world, struct snapshot *snapshot);
 struct error *read_settings(const struct world *world, struct snapshot *snapshot);

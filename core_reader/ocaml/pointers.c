@@ -1,8 +1,6 @@
 /* Pointers that do not lead straight to a block of the heap. */
 #include "core_reader/ocaml/graph.h"
 
-enum { NULL_PAGE_SIZE = 4096 };
-
 static object_id dangle(struct fault *fault, const char *problem, bool hides_objects)
 {
     if (fault) {
@@ -51,7 +49,7 @@ static bool is_foreign_block(const struct graph *graph, address at)
 
 object_id pointer_resolve_slowly(struct graph *graph, uint64_t word, struct fault *fault)
 {
-    if (word < NULL_PAGE_SIZE || range_holds(graph->static_data, word) ||
+    if (word < SMALLEST_PAGE || range_holds(graph->static_data, word) ||
         word == graph->foreign_block)
         return NO_OBJECT;
     const struct region *region = range_find(graph->regions, word);

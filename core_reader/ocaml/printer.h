@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/ocaml/world.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 
 struct error *print_value(const struct world *world, struct shown_value *value);
 

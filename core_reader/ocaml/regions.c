@@ -111,7 +111,7 @@ static struct error *find_in_lists(const struct ocaml *ocaml, address pools, siz
 static struct error *find_orphans(struct target *target, address *orphans)
 {
     address stats;
-    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", X86_LEA, 0, orphans));
+    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", OP_ADDRESS, 0, orphans));
     TRY(ocaml_locked_static(target, "caml_accum_orphan_heap_stats", &stats));
     if (stats != *orphans + ORPHAN_STATS)
         return error_new("the pools of domains that have ended are not where gcwhy expects.");

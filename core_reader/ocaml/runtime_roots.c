@@ -25,7 +25,7 @@ static struct error *name_callbacks(const struct graph *graph, GHashTable *names
     /* OCaml 5 takes a lock first. */
     unsigned nth = graph->world->ocaml->version->has_domains;
     address table = 0;
-    TRY(ocaml_static(graph->target, "caml_iterate_named_values", X86_LEA, nth, &table));
+    TRY(ocaml_static(graph->target, "caml_iterate_named_values", OP_ADDRESS, nth, &table));
     for (size_t i = 0; i < NAMED_BUCKETS; i++) {
         address entry = 0;
         TRY(target_read_word(graph->target, table + i * WORD, &entry));
@@ -157,9 +157,9 @@ static struct error *add_finalisers4(struct graph *graph)
     address first = 0;
     address last = 0;
     address to_do = 0;
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", X86_LEA, 0, &first));
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", X86_LEA, 1, &last));
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", X86_LOAD, 0, &to_do));
+    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_ADDRESS, 0, &first));
+    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_ADDRESS, 1, &last));
+    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_LOAD, 0, &to_do));
     return add_finaliser_set(graph, first, last, to_do);
 }
 
@@ -178,15 +178,14 @@ static bool is_hook_of_threads(struct target *target, address hook)
 static address earlier_hook(struct target *target, address hook)
 {
     enum { MAX_HOOK_SIZE = 512 };
-    static const uint8_t jump_to_rax[] = {0xff, 0xe0};
     g_autoptr(GArray) code = instructions_in(target, (struct range){hook, hook + MAX_HOOK_SIZE});
     address variable = 0;
     address earlier = 0;
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
-        if (instruction->opcode == X86_LOAD && instruction->target)
+        if (instruction->operation == OP_LOAD && instruction->target)
             variable = instruction->target;
-        if (memcmp(instruction->bytes, jump_to_rax, sizeof jump_to_rax) == 0)
+        if (is_indirect_jump(instruction) && !instruction->target)
             return succeeded(target_read_word(target, variable, &earlier)) ? earlier : 0;
     }
     return 0;
@@ -208,7 +207,7 @@ static struct error *is_profiling4(struct target *target, bool *is_profiling)
 {
     address started = 0;
     int32_t flag = 0;
-    TRY(ocaml_static(target, "caml_memprof_stop", X86_LOAD, 0, &started));
+    TRY(ocaml_static(target, "caml_memprof_stop", OP_LOAD, 0, &started));
     TRY(target_read(target, started, &flag, sizeof flag));
     *is_profiling = flag;
     return NULL;

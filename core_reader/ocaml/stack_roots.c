@@ -15,7 +15,6 @@ struct local_roots {
 enum {
     MAX_LOCAL_ROOTS = 1 << 28,
     MAX_GUESSED_FRAME = 1 << 20,
-    RED_ZONE = 128,
     /* An interpreter that is stopped inside an instruction may be filling this many slots. */
     UNSETTLED_SIZE = 8 * WORD,
 };
@@ -125,7 +124,7 @@ static const char *c_function_at(struct target *target, const struct ocaml_threa
     const struct native_frame *frames = (const void *)thread->native_frames->data;
     struct symbol symbol;
     for (size_t i = 0; i + 1 < thread->native_frames->len; i++) {
-        struct range frame = {frames[i].registers[DWARF_RSP], frames[i + 1].registers[DWARF_RSP]};
+        struct range frame = {frames[i].sp, frames[i + 1].sp};
         if (frame.end - frame.start < MAX_GUESSED_FRAME && range_holds(frame, at) &&
             target_symbol_at(target, frames[i].pc - 1, &symbol))
             return symbol.name;
@@ -173,15 +172,15 @@ static struct error *guess_roots(struct graph *graph, const struct holder *holde
     const struct native_frame *frames = (const void *)thread->native_frames->data;
     size_t count = thread->native_frames->len;
     for (size_t i = 0; i < count && i <= thread->c_frame_count; i++) {
-        for (size_t number = 0; number < DWARF_REGISTERS; number++) {
+        for (size_t number = 0; number < MAX_REGISTERS; number++) {
             if (frames[i].known_registers & 1U << number)
                 TRY(graph_add_root(graph, holder, frames[i].registers[number]));
         }
-        address sp = frames[i].registers[DWARF_RSP];
+        address sp = frames[i].sp;
         if (i + 1 < count)
             TRY(guess_words(
                 graph, holder,
-                (struct range){sp - (i ? 0 : RED_ZONE), frames[i + 1].registers[DWARF_RSP]}));
+                (struct range){sp - (i ? 0 : target_arch(graph->target)->red_zone), frames[i + 1].sp}));
     }
     return NULL;
 }

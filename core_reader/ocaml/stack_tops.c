@@ -3,20 +3,13 @@
  * code has it in registers only. */
 #include "core_reader/ocaml/descriptors.h"
 #include "core_reader/ocaml/systhreads.h"
-
-/* `mov 8(%r14), %r15`, by which OCaml 4 takes young_ptr back after a C call. */
-static const uint8_t reload_young_ptr[] = {0x4d, 0x8b, 0x7e, 0x08};
+#include "core_reader/target/instructions.h"
 
 static const struct native_frame *frame_at(const struct ocaml_thread *thread, size_t depth)
 {
     return depth < thread->native_frames->len
                ? &g_array_index(thread->native_frames, struct native_frame, depth)
                : NULL;
-}
-
-static bool knows(const struct native_frame *frame, unsigned dwarf_register)
-{
-    return frame && frame->known_registers & 1U << dwarf_register;
 }
 
 struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
@@ -48,8 +41,7 @@ static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thr
     const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
     for (size_t i = 0; stack && frame_at(thread, i); i++) {
         const struct native_frame *frame = frame_at(thread, i);
-        if (knows(frame, DWARF_RSP) &&
-            range_holds((struct range){stack->start, stack->end}, frame->registers[DWARF_RSP]))
+        if (range_holds((struct range){stack->start, stack->end}, frame->sp))
             return true;
     }
     return false;
@@ -71,11 +63,14 @@ static bool is_running_native(const struct ocaml *ocaml, const struct ocaml_thre
     return !range_holds(ocaml->glue, frame->pc) && !has_descriptor(ocaml, frame);
 }
 
+/* After a C call, OCaml 4 loads young_ptr from the domain's state into its register again. */
 static bool is_reloading_young_ptr(const struct ocaml *ocaml, address pc)
 {
-    uint8_t code[sizeof reload_young_ptr];
-    return succeeded(target_read(ocaml->target, pc, code, sizeof code)) &&
-           memcmp(code, reload_young_ptr, sizeof code) == 0;
+    const struct arch *arch = target_arch(ocaml->target);
+    struct instruction next;
+    return instruction_at(ocaml->target, pc, &next) && next.operation == OP_LOAD &&
+           next.reg == arch->ocaml.young_ptr && next.base == arch->ocaml.domain_state &&
+           next.offset == ocaml->version->state.young_ptr;
 }
 
 static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
@@ -87,13 +82,14 @@ static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
     struct range heap = {state_word(domain, layout->young_start) -
                              (address)(MAX_YOUNG_WORDS + 1) * WORD,
                          state_word(domain, layout->young_end) + 1};
-    bool is_plausible = knows(frame, DWARF_R15) && range_holds(heap, frame->registers[DWARF_R15]);
+    address young_ptr = frame->registers[target_arch(ocaml->target)->ocaml.young_ptr];
+    bool is_plausible = range_holds(heap, young_ptr);
     bool is_in_glue = range_holds(ocaml->glue, frame->pc);
-    if (is_plausible && (!is_in_glue || frame->registers[DWARF_R15] < domain->young_ptr))
-        domain->young_ptr = frame->registers[DWARF_R15];
+    if (is_plausible && (!is_in_glue || young_ptr < domain->young_ptr))
+        domain->young_ptr = young_ptr;
     if (!is_plausible ||
-        (is_in_glue && frame->registers[DWARF_R15] != state_word(domain, layout->young_ptr)))
-        domain->young_doubt = "a thread was stopped between OCaml and C";
+        (is_in_glue && young_ptr != state_word(domain, layout->young_ptr)))
+        domain->young_ptr_caveat = "a thread was stopped between OCaml and C";
 }
 
 static void take_native_registers(const struct ocaml *ocaml, struct ocaml_thread *thread)
@@ -104,9 +100,9 @@ static void take_native_registers(const struct ocaml *ocaml, struct ocaml_thread
     /* The frame is named by the instruction before its address, as if that were a call. */
     thread->top.running_frame =
         ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, frame->pc + frame->is_interrupted);
-    thread->top.is_lost = !knows(caller, DWARF_RSP) || !has_descriptor(ocaml, caller);
+    thread->top.is_lost = !caller || !caller->sp || !has_descriptor(ocaml, caller);
     if (!thread->top.is_lost) {
-        thread->top.sp = caller->registers[DWARF_RSP];
+        thread->top.sp = caller->sp;
         thread->top.pc = caller->pc;
     }
 }
@@ -138,7 +134,7 @@ static struct error *bytecode_stack_range(const struct ocaml *ocaml,
     return target_read_word(ocaml->target, thread->top.fiber + FIBER_HANDLER, &stack->end);
 }
 
-/* GCC's builds keep the interpreter's sp in r14 and its pc in r15. */
+/* GCC's builds keep the interpreter's sp and pc in fixed registers. */
 static struct error *take_interpreter_registers(const struct ocaml *ocaml,
                                                 struct ocaml_thread *thread)
 {
@@ -149,10 +145,10 @@ static struct error *take_interpreter_registers(const struct ocaml *ocaml,
     address saved_sp;
     TRY(bytecode_stack_range(ocaml, thread, &stack, &saved_sp));
     stack.end++; /* an empty stack is a stack */
-    address sp = frame->registers[DWARF_R14];
-    address pc = frame->registers[DWARF_R15];
-    bool has_sp = knows(frame, DWARF_R14) && range_holds(stack, sp);
-    bool has_pc = knows(frame, DWARF_R15) && range_holds(ocaml->bytecode, pc);
+    address sp = frame->registers[target_arch(ocaml->target)->ocaml.interpreter_sp];
+    address pc = frame->registers[target_arch(ocaml->target)->ocaml.interpreter_pc];
+    bool has_sp = range_holds(stack, sp);
+    bool has_pc = range_holds(ocaml->bytecode, pc);
     if (!frame->is_interrupted && (!has_sp || !has_pc || saved_pc_is_near(ocaml, saved_sp, pc)))
         return NULL;
     thread->top.sp = sp;
@@ -192,7 +188,7 @@ static struct error *find_stack_top(const struct ocaml *ocaml, struct ocaml_thre
     if (is_running)
         take_native_registers(ocaml, thread);
     else if (!frame_at(thread, thread->c_frame_count))
-        thread->domain->young_doubt = "a thread's C frames could not be unwound";
+        thread->domain->young_ptr_caveat = "a thread's C frames could not be unwound";
     return NULL;
 }
 

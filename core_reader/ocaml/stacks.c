@@ -65,9 +65,9 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
         error = error_new("none of its frames is in the program's code.");
     if (error)
         frames_append_ellipsis(collector.frames);
-    snapshot_omit(snapshot, SNAPSHOT_STACKS,
+    snapshot_warn(snapshot, SNAPSHOT_STACKS,
                   error_context(error, "the stack of thread %d is cut short", thread->thread->id));
-    snapshot_omit(snapshot, SNAPSHOT_STACKS, collector.naming_error);
+    snapshot_warn(snapshot, SNAPSHOT_STACKS, collector.naming_error);
     return collector.frames;
 }
 
@@ -78,7 +78,7 @@ void read_stacks(const struct world *world, struct snapshot *snapshot)
     for (size_t i = 0; i < world->threads->len; i++) {
         const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
         if (!thread->has_stack && thread->domain && was_in_ocaml(world->ocaml, thread))
-            snapshot_omit(snapshot, SNAPSHOT_STACKS,
+            snapshot_warn(snapshot, SNAPSHOT_STACKS,
                           error_new("the stack of thread %d cannot be found.", thread->thread->id));
         if (!thread->has_stack)
             continue;

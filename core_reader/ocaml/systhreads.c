@@ -59,7 +59,7 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 {
     address blocks[KEY_BLOCK_COUNT];
     address found = 0;
-    if (!succeeded(target_read(ocaml->target, thread->registers.fs_base + KEY_BLOCKS, blocks,
+    if (!succeeded(target_read(ocaml->target, thread->registers.thread_pointer + KEY_BLOCKS, blocks,
                                sizeof blocks)))
         return 0;
     for (size_t i = 0; i < KEY_BLOCK_COUNT && !found; i++)

@@ -2,7 +2,7 @@
  * block's name. Each name has one small number. */
 #pragma once
 
-#include "core_reader/heap_builder.h"
+#include "core_reader/model/heap_builder.h"
 #include "core_reader/ocaml/ocaml.h"
 
 struct types;

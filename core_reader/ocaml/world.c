@@ -76,7 +76,7 @@ void world_destroy(struct world *world)
 
 bool is_between_calls(const struct ocaml_thread *thread)
 {
-    bool is_in_system_call = (int64_t)thread->thread->registers.orig_rax >= 0;
+    bool is_in_system_call = thread->thread->registers.system_call >= 0;
     return thread->top.running_frame ||
            (!is_in_system_call && !thread->phase && !thread->has_joined);
 }

@@ -13,7 +13,7 @@ struct domain {
     uint64_t state[STATE_WORDS]; /* a copy of its caml_domain_state */
     int number;                  /* as Domain.self gives it; -1 before OCaml 5 */
     address young_ptr;           /* the true one: native code keeps it in a register */
-    const char *young_doubt;     /* why young_ptr may be off, or NULL */
+    const char *young_ptr_caveat;     /* why young_ptr may be off, or NULL */
 };
 
 static inline uint64_t state_word(const struct domain *domain, unsigned offset)

@@ -35,12 +35,10 @@ static address saved_top(struct vm *vm, address context)
                ?: vm_peek_word(vm, context - FIBER_CONTEXT + FIBER_MACHINE_TOP);
 }
 
-static void guess_in_registers(struct graph *graph, const struct user_regs_struct *registers)
+static void guess_in_registers(struct graph *graph, const uint64_t registers[MAX_REGISTERS])
 {
-    uint64_t words[sizeof *registers / WORD];
-    memcpy(words, registers, sizeof words);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        link_guess(graph, words[i], NULL);
+    for (size_t i = 0; i < MAX_REGISTERS; i++)
+        link_guess(graph, registers[i], NULL);
 }
 
 /* Ruby reports a crash on another stack. Returns the stack pointer of the frame that it left, or 0,
@@ -50,11 +48,10 @@ static address leave_handler(struct graph *graph, const struct thread *native, s
     g_autoptr(GArray) frames = target_native_stack(graph->vm->target, native, MAX_HANDLER_FRAMES);
     for (size_t i = 0; i < frames->len; i++) {
         const struct native_frame *frame = &g_array_index(frames, struct native_frame, i);
-        if (!range_holds(room, frame->registers[DWARF_RSP]))
+        if (!range_holds(room, frame->sp))
             continue;
-        for (size_t each = 0; each < DWARF_REGISTERS; each++)
-            link_guess(graph, frame->registers[each], NULL);
-        return frame->registers[DWARF_RSP];
+        guess_in_registers(graph, frame->registers);
+        return frame->sp;
     }
     return 0;
 }
@@ -63,8 +60,8 @@ static address leave_handler(struct graph *graph, const struct thread *native, s
 static address running_top(struct graph *graph, const struct thread *native, struct range room)
 {
     struct target *target = graph->vm->target;
-    guess_in_registers(graph, &native->registers);
-    address pointer = range_holds(room, native->registers.rsp) ? native->registers.rsp
+    guess_in_registers(graph, native->registers.by_number);
+    address pointer = range_holds(room, native->registers.sp) ? native->registers.sp
                                                                : leave_handler(graph, native, room);
     return pointer ? MAX(target_red_zone(target, pointer).start, room.start)
                    : target_stack_at(target, native, room.end - 1).start;

@@ -1,7 +1,7 @@
 /* Finds the objects in the pages, and their types. */
 #include "core_reader/ruby/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/pages.h"
 

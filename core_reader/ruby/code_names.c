@@ -5,7 +5,7 @@
 
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/names.h"
-#include "core_reader/shown_value.h"
+#include "core_reader/model/shown_value.h"
 
 /* The first values of rb_method_type_t, which is the low bits of a method's definition. */
 enum { METHOD_ISEQ, METHOD_CFUNC, METHOD_WRITER, METHOD_READER, METHOD_TYPE_MASK = 0xf };

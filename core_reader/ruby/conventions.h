@@ -1,7 +1,7 @@
 /* What the recorder and the reader must say alike of a Ruby program. It needs only libc. */
 #pragma once
 
-#include "core_reader/obstacles.h"
+#include "core_reader/model/unsupported_options.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,8 +13,8 @@
 /* The events of the instructions that end a class body, a method or a block. */
 enum { RUBY_EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200 };
 
-static const struct obstacles RUBY_OBSTACLES = {
-    .to_max_pause = "Ruby sizes its steps by work, not by time",
+static const struct unsupported_options RUBY_UNSUPPORTED_OPTIONS = {
+    .max_pause = "Ruby sizes its steps by work, not by time",
 };
 
 /* Whether a source file is built into Ruby, or is of its standard library or RubyGems. Gems lie

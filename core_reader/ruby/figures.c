@@ -1,6 +1,6 @@
 #include "core_reader/ruby/figures.h"
 
-#include "core_reader/word.h"
+#include "core_reader/base/word.h"
 
 #include <math.h>
 #include <string.h>

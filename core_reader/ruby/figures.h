@@ -2,7 +2,7 @@
  * file has its default values. Those tell where it is, and which the environment has changed. */
 #pragma once
 
-#include "core_reader/figures.h"
+#include "core_reader/model/figures.h"
 #include "core_reader/ruby/layout.h"
 
 enum { MOST_INITIAL_SIZES = 5, RUBY_PARAMETERS = 14 };

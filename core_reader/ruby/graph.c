@@ -1,6 +1,6 @@
 #include "core_reader/ruby/graph.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "core_reader/ruby/pages.h"
 #include "core_reader/ruby/parts.h"
 

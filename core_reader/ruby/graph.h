@@ -1,8 +1,8 @@
 /* A Ruby heap on its way to becoming a graph, as the files that build it share it. */
 #pragma once
 
-#include "core_reader/heap_builder.h"
-#include "core_reader/redaction.h"
+#include "core_reader/model/heap_builder.h"
+#include "core_reader/model/redaction.h"
 #include "core_reader/ruby/values.h"
 
 /* While the graph is built, this flags the modules that constants lead to from Object. Their

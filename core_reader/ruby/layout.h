@@ -3,7 +3,7 @@
  * It needs only libc, since the recorder uses it too. */
 #pragma once
 
-#include "core_reader/word.h"
+#include "core_reader/base/word.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -114,5 +114,5 @@ void link_variable(struct graph *graph, uint32_t holder, uint64_t word, uint32_t
 
 void graph_take_failure(struct graph *graph, const char *what)
 {
-    snapshot_omit_roots(graph->snapshot, graph->heap, what, vm_take_failure(graph->vm));
+    snapshot_warn_roots(graph->snapshot, graph->heap, what, vm_take_failure(graph->vm));
 }

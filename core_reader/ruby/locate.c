@@ -2,7 +2,7 @@
  * rb_gc_count returns vm->objspace->profile.count, so its loads show all three. */
 #include "core_reader/ruby/vm.h"
 
-#include "core_reader/instructions.h"
+#include "core_reader/target/instructions.h"
 #include "core_reader/ruby/conventions.h"
 
 enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024 };
@@ -15,20 +15,11 @@ struct trace {
     int64_t offset;   /* of the last */
 };
 
-/* Whether it is `mov offset(%base), %register`, with a base other than the stack's. */
-static bool is_field_load(const struct instruction *instruction, int64_t *offset)
+static bool is_field_load(const struct arch *arch, const struct instruction *instruction)
 {
-    enum { REX_W = 0x48, REX_MASK = 0xf8, STACK_POINTER = 4, FRAME_POINTER = 5 };
-    enum { NO_OFFSET, BYTE_OFFSET, LONG_OFFSET, REGISTER };
-    int mode = instruction->bytes[2] >> 6;
-    int base = instruction->bytes[2] & 7;
-    if (instruction->opcode != X86_LOAD || (instruction->bytes[0] & REX_MASK) != REX_W ||
-        mode == REGISTER || base == STACK_POINTER || base == FRAME_POINTER)
-        return false;
-    int32_t wide;
-    memcpy(&wide, instruction->bytes + 3, sizeof wide);
-    *offset = mode == NO_OFFSET ? 0 : mode == BYTE_OFFSET ? (int8_t)instruction->bytes[3] : wide;
-    return true;
+    return instruction->operation == OP_LOAD && instruction->is_word &&
+           instruction->base != NO_REGISTER && instruction->base != arch->stack_pointer &&
+           instruction->base != arch->frame_pointer;
 }
 
 static void take_load(struct trace *trace, address base, int64_t offset)
@@ -42,27 +33,24 @@ static void take_load(struct trace *trace, address base, int64_t offset)
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static void follow(struct trace *trace, address function, int depth)
 {
-    enum { INDIRECT_KIND = 0x38, INDIRECT_CALL = 0x10 };
     g_autoptr(GArray) code =
         instructions_in(trace->vm->target, (struct range){function, function + MAX_CODE_SIZE});
     for (size_t i = 0; i < code->len && depth < MAX_CALL_DEPTH; i++) {
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
-        int opcode = instruction->opcode;
+        enum operation operation = instruction->operation;
         address target = instruction->target;
-        int64_t offset;
-        if (opcode == X86_RETURN)
+        if (operation == OP_RETURN)
             return;
-        if (target && opcode == X86_LEA) {
+        if (target && operation == OP_ADDRESS) {
             trace->value = target;
-        } else if (target && opcode == X86_LOAD) {
+        } else if (target && operation == OP_LOAD) {
             take_load(trace, target, 0);
-        } else if (is_field_load(instruction, &offset)) {
-            take_load(trace, trace->value, offset);
-        } else if (target && (opcode == X86_CALL || opcode == X86_JUMP || opcode == X86_INDIRECT)) {
-            bool is_indirect = opcode == X86_INDIRECT;
-            follow(trace, is_indirect ? vm_peek_word(trace->vm, target) : target, depth + 1);
-            if (is_indirect ? (instruction->bytes[1] & INDIRECT_KIND) != INDIRECT_CALL
-                            : opcode == X86_JUMP)
+        } else if (is_field_load(target_arch(trace->vm->target), instruction)) {
+            take_load(trace, trace->value, instruction->offset);
+        } else if (target && (operation == OP_CALL || operation == OP_JUMP)) {
+            follow(trace, instruction->is_indirect ? vm_peek_word(trace->vm, target) : target,
+                   depth + 1);
+            if (operation == OP_JUMP)
                 return;
         }
     }

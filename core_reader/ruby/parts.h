@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/ruby/vm.h"
-#include "core_reader/stops.h"
+#include "core_reader/model/debugger_ops.h"
 
 struct ruby_program {
     struct program program; /* first, so that the two convert */
@@ -10,7 +10,7 @@ struct ruby_program {
     address allocation_cache; /* once a meter has found it */
 };
 
-extern const struct runtime_stops ruby_stops;
+extern const struct debugger_ops ruby_debugger_ops;
 
 /* *vm is the caller's to destroy even after a failure. The second is for a target whose mappings
  * may be out of date. */

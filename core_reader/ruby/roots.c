@@ -2,7 +2,7 @@
  */
 #include "core_reader/ruby/graph.h"
 
-#include "core_reader/cycle_guard.h"
+#include "core_reader/base/cycle_guard.h"
 #include "core_reader/native/names.h"
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/names.h"

@@ -2,7 +2,7 @@
 #include "core_reader/ruby/parts.h"
 #include "core_reader/ruby/threads.h"
 #include "core_reader/ruby/values.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 
 static struct error *ruby_open(struct target *target, struct program **program)
 {
@@ -44,17 +44,17 @@ static struct error *ruby_read(struct program *program, unsigned parts, struct s
     struct error *error = ruby_open_vm(program, &vm);
     if (error) {
         /* Ruby frees its VM before it exits, and the history is still of use then. */
-        snapshot_omit_all(snapshot, error);
+        snapshot_warn_all(snapshot, error);
         return NULL;
     }
     if (parts & SNAPSHOT_COUNTERS) {
-        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_counters(vm, snapshot));
-        snapshot_omit(snapshot, SNAPSHOT_COUNTERS, ruby_read_settings(vm, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, ruby_read_counters(vm, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, ruby_read_settings(vm, snapshot));
     }
     if (parts & SNAPSHOT_STACKS)
         read_backtraces(vm, snapshot);
     if (parts & SNAPSHOT_HEAP)
-        snapshot_omit(snapshot, SNAPSHOT_HEAP, ruby_read_heap(vm, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_HEAP, ruby_read_heap(vm, snapshot));
     return NULL;
 }
 
@@ -99,8 +99,8 @@ static struct error *ruby_read_string(struct program *program, address object, s
 const struct runtime ruby_runtime = {
     .name = "ruby",
     .marker = "ruby_api_version",
-    .obstacles = &RUBY_OBSTACLES,
-    .stops = &ruby_stops,
+    .unsupported_options = &RUBY_UNSUPPORTED_OPTIONS,
+    .debugger_ops = &ruby_debugger_ops,
     .open = ruby_open,
     .close = ruby_close,
     .read = ruby_read,

@@ -11,8 +11,8 @@ const GArray *vm_static_pointers(struct vm *vm)
     vm->pointers = g_array_new(false, false, sizeof(struct static_pointer));
     struct range data = vm->data.range;
     data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
-    for (address page = data.start - data.start % PAGE_SIZE; page < data.end; page += PAGE_SIZE) {
-        uint64_t words[PAGE_SIZE / WORD];
+    for (address page = data.start - data.start % SMALLEST_PAGE; page < data.end; page += PAGE_SIZE) {
+        uint64_t words[SMALLEST_PAGE / WORD];
         for (size_t i = target_peek(vm->target, page, words, sizeof words) ? G_N_ELEMENTS(words)
                                                                            : 0;
              i--;) {

@@ -1,6 +1,6 @@
 #include "core_reader/ruby/threads.h"
 
-#include "core_reader/cycle_guard.h"
+#include "core_reader/base/cycle_guard.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/frames.h"
 
@@ -141,7 +141,7 @@ static void describe_collection(struct vm *vm, struct thread_stack *stack)
 void read_backtraces(struct vm *vm, struct snapshot *snapshot)
 {
     g_autoptr(GArray) threads = threads_list(vm);
-    snapshot_omit(snapshot, SNAPSHOT_STACKS,
+    snapshot_warn(snapshot, SNAPSHOT_STACKS,
                   error_context(vm_take_failure(vm), "some threads are missing"));
     for (size_t i = 0; i < threads->len; i++) {
         const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
@@ -156,7 +156,7 @@ void read_backtraces(struct vm *vm, struct snapshot *snapshot)
         backtrace_append(vm, thread->context, stack.frames);
         if (vm->failure)
             frames_append_ellipsis(stack.frames);
-        snapshot_omit(snapshot, SNAPSHOT_STACKS,
+        snapshot_warn(snapshot, SNAPSHOT_STACKS,
                       error_context(vm_take_failure(vm), "the stack of thread %d is cut short",
                                     stack.thread));
         g_array_append_val(snapshot->stacks, stack);

@@ -4,7 +4,7 @@
  * in the vm, and whoever uses the result takes that error with vm_take_failure. */
 #pragma once
 
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 #include "core_reader/ruby/layout.h"
 
 #include <inttypes.h>

@@ -34,6 +34,8 @@ struct target {
     const struct target_operations *operations;
     void *state; /* the back end's */
     struct target_info info;
+    const struct arch *arch;
+    uint64_t page_size;
     struct file_options files;
     char *debug_path; /* where libdw looks for separate debug files */
     Dwfl_Callbacks debug_search;
@@ -63,8 +65,8 @@ const char *target_keep_string(struct target *target, const char *text);
 void target_add_mapping(struct target *target, struct mapping mapping);
 void target_sort_mappings(struct target *target);
 
-/* Adds a thread, in first place if it is the main one. */
-void target_add_thread(struct target *target, const struct thread *thread);
+/* Adds a thread, in first place if it is the main one. Its registers are in the kernel's layout. */
+void target_add_thread(struct target *target, pid_t id, const uint64_t *registers);
 
 /* What the modules' files hold at an address, not relocated. */
 struct error *target_read_files(struct target *target, address from, void *buffer, size_t size);
@@ -75,7 +77,7 @@ char *target_locate_file(struct target *target, const char *path, const struct m
 /* Groups the mappings into modules, and keeps those that it knew already. Opens no file. */
 void target_find_modules(struct target *target);
 
-/* Opens a module's file and checks it against the target, once. If false, see module->problem. */
+/* Opens a module's file and checks it against the target, once. If false, see module->open_error. */
 bool target_open_module(struct target *target, struct module *module);
 
 /* What the target itself holds, never a file. */
@@ -95,6 +97,9 @@ struct error *target_set_executable(struct target *target, struct module *module
 
 /* Takes the module that holds the program's entry point for the executable. */
 struct error *target_find_executable(struct target *target, address entry);
+
+/* Takes the page size from an auxiliary vector, if that has a plausible one. */
+void target_set_page_size(struct target *target, const void *vector, size_t size);
 
 /* The value of an AT_ entry in an auxiliary vector, or 0. */
 uint64_t auxiliary_value(const void *vector, size_t size, uint64_t type);

@@ -1,7 +1,7 @@
 #include "core_reader/target/copy.h"
 
-#include "core_reader/progress.h"
-#include "core_reader/scratch.h"
+#include "core_reader/base/progress.h"
+#include "core_reader/base/scratch.h"
 
 #include <sys/mman.h>
 

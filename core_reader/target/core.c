@@ -114,9 +114,9 @@ static struct error *read_left_out(struct target *target, address from, void *bu
     if (!mapping)
         return error_new("%s has no memory at 0x%" PRIx64 ".", name, from);
     const struct module *module = mapping->path ? target_module_at(target, from) : NULL;
-    if (module && module->problem && target_module_is_library(target, module)) {
-        struct error *error = error_new("%s", module->problem->cause);
-        error->advice = g_strdup(module->problem->advice);
+    if (module && module->open_error && target_module_is_library(target, module)) {
+        struct error *error = error_new("%s", module->open_error->cause);
+        error->advice = g_strdup(module->open_error->advice);
         return error;
     }
     *count = module && module->image
@@ -175,8 +175,8 @@ static const void *view(struct target *target, address from, size_t size)
 static int64_t count_filled_pages(const uint8_t *bytes, size_t size)
 {
     int64_t count = 0;
-    for (size_t at = 0; at + TARGET_PAGE_SIZE <= size; at += TARGET_PAGE_SIZE)
-        count += !is_all_zeros(bytes + at, TARGET_PAGE_SIZE);
+    for (size_t at = 0; at + SMALLEST_PAGE <= size; at += SMALLEST_PAGE)
+        count += !is_all_zeros(bytes + at, SMALLEST_PAGE);
     return count;
 }
 
@@ -194,7 +194,7 @@ static int64_t resident_size(struct target *target)
             break;
         pages += count_filled_pages(core->bytes + start, (size_t)(end - start));
     }
-    return pages * TARGET_PAGE_SIZE;
+    return pages * SMALLEST_PAGE;
 }
 
 static struct error *read_program_headers(struct core *core, const char *path)
@@ -294,10 +294,12 @@ static struct error *load(struct target *target, const char *path)
     core->bytes = (const uint8_t *)g_mapped_file_get_contents(core->file.mapped);
     core->size = g_mapped_file_get_length(core->file.mapped);
     TRY(read_program_headers(core, target->info.name));
+    target->arch = arch_of_elf(ELFCLASS64, ((const Elf64_Ehdr *)core->bytes)->e_machine);
 
     struct note vector = {0};
     TRY(read_all_notes(target, &vector));
     add_segments(core);
+    target_set_page_size(target, vector.bytes, vector.size);
     target->first_stack = auxiliary_value(vector.bytes, vector.size, AT_RANDOM);
     add_anonymous_mappings(target, auxiliary_value(vector.bytes, vector.size, AT_SYSINFO_EHDR));
     target_find_modules(target);

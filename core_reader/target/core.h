@@ -35,7 +35,7 @@ struct error *core_unpack(int descriptor, const char *name, int *plain);
 /* Of a page at most. */
 static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
 {
-    static const uint8_t zeros[TARGET_PAGE_SIZE];
+    static const uint8_t zeros[SMALLEST_PAGE];
     return memcmp(bytes, zeros, size) == 0;
 }
 

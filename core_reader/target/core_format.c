@@ -55,8 +55,8 @@ static struct error *other_architecture(const char *name, uint16_t machine)
     const char *architecture = "another architecture";
     for (size_t i = 0; i < G_N_ELEMENTS(architectures); i++)
         architecture = architectures[i].machine == machine ? architectures[i].name : architecture;
-    return error_advise(error_new("%s is from %s, and not from x86-64.", name, architecture),
-                        "Use a debugger for that architecture; gcwhy reads x86-64 only.");
+    return error_advise(error_new("%s is from %s, and not from " SUPPORTED_ARCHITECTURES ".", name, architecture),
+                        "Use a debugger for that architecture; gcwhy reads " SUPPORTED_ARCHITECTURES " only.");
 }
 
 struct error *core_check_header(const char *name, const uint8_t *bytes, size_t size)
@@ -72,7 +72,7 @@ struct error *core_check_header(const char *name, const uint8_t *bytes, size_t s
         return error_advise(error_new("%s is an executable or a library, not a core file.", name),
                             "To record a run of it, use `gcwhy record -- %s%s`.",
                             strchr(name, '/') ? "" : "./", name);
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+    if (!arch_of_elf(header->e_ident[EI_CLASS], header->e_machine))
         return other_architecture(name, header->e_machine);
     if (header->e_type != ET_CORE)
         return error_advise(error_new("%s is an ELF file, but not a core file.", name),

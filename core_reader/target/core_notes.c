@@ -21,13 +21,16 @@ struct file_list_entry {
 
 static bool read_thread(struct target *target, const struct note *note)
 {
+    /* The fields before the registers are alike on all 64-bit processors. */
     struct elf_prstatus status;
-    if (note->size < sizeof status)
+    size_t start = offsetof(struct elf_prstatus, pr_reg);
+    uint64_t registers[MAX_KERNEL_REGISTERS];
+    size_t size = target->arch->kernel_register_count * sizeof *registers;
+    if (note->size < start + size)
         return false;
-    memcpy(&status, note->bytes, sizeof status);
-    struct thread thread = {.id = status.pr_pid};
-    memcpy(&thread.registers, status.pr_reg, sizeof thread.registers);
-    target_add_thread(target, &thread);
+    memcpy(&status, note->bytes, start);
+    memcpy(registers, note->bytes + start, size);
+    target_add_thread(target, status.pr_pid, registers);
     return true;
 }
 

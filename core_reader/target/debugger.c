@@ -14,13 +14,13 @@ struct inferior {
     struct page {
         uint64_t stop;
         address start;
-        char bytes[TARGET_PAGE_SIZE];
+        char bytes[SMALLEST_PAGE];
     } pages[CACHED_PAGES];
 };
 
 static const struct page *page_at(struct inferior *inferior, address start)
 {
-    struct page *page = &inferior->pages[start / TARGET_PAGE_SIZE % CACHED_PAGES];
+    struct page *page = &inferior->pages[start / SMALLEST_PAGE % CACHED_PAGES];
     if (page->stop != inferior->stop || page->start != start) {
         page->start = start;
         page->stop =
@@ -32,8 +32,8 @@ static const struct page *page_at(struct inferior *inferior, address start)
 static struct error *read_inferior(struct target *target, address from, void *buffer, size_t size)
 {
     struct inferior *inferior = target->state;
-    size_t offset = from % TARGET_PAGE_SIZE;
-    bool is_small = offset + size <= TARGET_PAGE_SIZE;
+    size_t offset = from % SMALLEST_PAGE;
+    bool is_small = offset + size <= SMALLEST_PAGE;
     const struct page *page = is_small ? page_at(inferior, from - offset) : NULL;
     if (page)
         memcpy(buffer, page->bytes + offset, size);
@@ -68,7 +68,7 @@ void target_follow_debugger(struct target *target, const struct debugger *debugg
     target_forget_views(target);
     g_array_set_size(target->threads, 0);
     for (size_t i = 0; i < debugger->thread_count; i++)
-        target_add_thread(target, &debugger->threads[i]);
+        target_add_thread(target, debugger->threads[i].id, debugger->threads[i].registers);
 }
 
 /* The debugger's copy of the executable need not be where the program had it, so the module is
@@ -104,6 +104,7 @@ struct error *target_open_debugger(const struct debugger *debugger,
     g_autofree char *name = g_strdup_printf("process %d", debugger->pid);
     opened->info.name = target_keep_string(opened, name);
     opened->info.pid = debugger->pid;
+    opened->arch = arch_of_elf(ELFCLASS64, debugger->elf_machine);
     if (!opened->files.executable)
         opened->files.executable = target_keep_string(opened, debugger->executable);
 

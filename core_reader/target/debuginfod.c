@@ -1,6 +1,6 @@
 #include "core_reader/target/debuginfod.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "core_reader/target/image.h"
 
 #include <dlfcn.h>

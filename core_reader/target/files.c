@@ -37,6 +37,7 @@ struct error *target_add_file(struct target *target, const char *path, address b
 {
     struct image *image = NULL;
     TRY(image_open(path, &image));
+    target->arch = arch_of_elf(ELFCLASS64, ((const Elf64_Ehdr *)image->bytes)->e_machine);
     struct module *module = g_new0(struct module, 1);
     module->path = target_keep_string(target, path);
     module_place(module, image, bias);

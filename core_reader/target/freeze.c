@@ -6,6 +6,7 @@
  * we are killed, and the exit status of our own child stays for whoever waits for it. */
 #include "core_reader/target/freeze.h"
 
+#include "core_reader/arch/ptrace.h"
 #include "core_reader/target/procfs.h"
 
 #include <errno.h>
@@ -103,12 +104,9 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
  * it has released its descriptor by then. */
 static void restart_interrupted_call(const struct thread *thread)
 {
-    struct user_regs_struct registers = thread->registers;
-    int64_t call = (int64_t)registers.orig_rax;
-    if (call < 0 || call == SYS_close || (int64_t)registers.rax != -EINTR)
-        return;
-    registers.rax = -KERNEL_ERESTARTNOHAND;
-    ptrace(PTRACE_SETREGS, thread->id, NULL, &registers);
+    int64_t call = thread->registers.system_call;
+    if (call >= 0 && call != SYS_close && (int64_t)thread->registers.result == -EINTR)
+        ptrace_set_result(thread->id, -KERNEL_ERESTARTNOHAND);
 }
 
 /* What happened to a thread, as a CLD_ code; 0 for nothing yet. */
@@ -132,7 +130,7 @@ static void poll_tracee(struct tracee *tracee, pid_t pid)
             tracee->state = GONE;
         return;
     }
-    if (ptrace(PTRACE_GETREGS, id, NULL, &tracee->thread.registers) != 0) {
+    if (!ptrace_read_registers(id, &tracee->thread.registers)) {
         if (event != CLD_TRAPPED && event != CLD_STOPPED)
             tracee->state = GONE;
         return;

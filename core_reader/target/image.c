@@ -111,8 +111,8 @@ static struct error *read_headers(struct image *image)
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image->bytes;
     if (image->size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return error_new("%s is not an ELF file.", image->path);
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
-        return error_new("%s is not for x86-64, the only architecture that gcwhy reads.",
+    if (!arch_of_elf(header->e_ident[EI_CLASS], header->e_machine))
+        return error_new("%s is not for " SUPPORTED_ARCHITECTURES ", the only architecture that gcwhy reads.",
                          image->path);
     image->segments = program_headers(image->bytes, image->size, PT_LOAD);
     if ((header->e_type != ET_EXEC && header->e_type != ET_DYN) || image->segments->len == 0)
@@ -158,7 +158,7 @@ void image_destroy(struct image *image)
 
 static bool has_same_segments(const struct image *image, const uint8_t *page)
 {
-    g_autoptr(GArray) mapped = program_headers(page, TARGET_PAGE_SIZE, PT_LOAD);
+    g_autoptr(GArray) mapped = program_headers(page, SMALLEST_PAGE, PT_LOAD);
     if (mapped->len == 0) /* patchelf moves them out of the first page */
         return true;
     return mapped->len == image->segments->len &&
@@ -171,15 +171,15 @@ static bool has_same_first_page(const struct image *image, const uint8_t *page)
 {
     const Elf64_Phdr *first = &g_array_index(image->segments, Elf64_Phdr, 0);
     size_t start = sizeof(Elf64_Ehdr);
-    size_t end = CLAMP(first->p_filesz, start, TARGET_PAGE_SIZE);
+    size_t end = CLAMP(first->p_filesz, start, SMALLEST_PAGE);
     return memcmp(page, image->bytes, offsetof(Elf64_Ehdr, e_shoff)) == 0 &&
            memcmp(page + start, image->bytes + start, end - start) == 0;
 }
 
-bool image_matches(const struct image *image, const uint8_t page[TARGET_PAGE_SIZE],
+bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE],
                    char **difference)
 {
-    g_autofree char *build_id = find_build_id(page, TARGET_PAGE_SIZE);
+    g_autofree char *build_id = find_build_id(page, SMALLEST_PAGE);
     if (build_id && image->build_id && !g_str_equal(build_id, image->build_id))
         *difference = g_strdup_printf("build id %.*s… is now %.*s…", BUILD_ID_DIGITS_SHOWN,
                                       build_id, BUILD_ID_DIGITS_SHOWN, image->build_id);

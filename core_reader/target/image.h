@@ -1,15 +1,15 @@
 /* ELF files on disk, whose content is untrusted. Private to this folder. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/arch/arch.h"
+#include "core_reader/base/error.h"
 
 #include <elf.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
-enum { TARGET_PAGE_SIZE = 4096 };
 
-/* An x86-64 executable or library on disk. */
+/* An executable or library on disk. */
 struct image {
     char *path;
     int descriptor;
@@ -38,7 +38,7 @@ void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
 /* Whether a mapped first page is this file's. If not, *difference says how, in a few words. */
-bool image_matches(const struct image *image, const uint8_t page[TARGET_PAGE_SIZE],
+bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE],
                    char **difference);
 
 /* As a build id is written. The caller frees it. */

@@ -9,7 +9,7 @@ static Elf *elf_of(struct target *target, struct module *module)
     return debug_info ? dwfl_module_getelf(debug_info, &(GElf_Addr){0}) : NULL;
 }
 
-static void add_imports(struct module *module, Elf *elf, Elf_Scn *section, size_t symbols_index)
+static void add_imports(const struct arch *arch, struct module *module, Elf *elf, Elf_Scn *section, size_t symbols_index)
 {
     GElf_Shdr header;
     Elf_Scn *symbols = elf_getscn(elf, symbols_index);
@@ -18,7 +18,7 @@ static void add_imports(struct module *module, Elf *elf, Elf_Scn *section, size_
     for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
         GElf_Sym symbol;
         uint32_t type = GELF_R_TYPE(relocation.r_info);
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        if ((type == arch->jump_slot_relocation || type == arch->global_data_relocation) &&
             gelf_getsym(elf_getdata(symbols, NULL), GELF_R_SYM(relocation.r_info), &symbol))
             g_hash_table_insert(module->imports,
                                 GSIZE_TO_POINTER(module->bias + relocation.r_offset),
@@ -37,7 +37,7 @@ const char *target_import_at(struct target *target, address entry)
         GElf_Shdr header;
         for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
             if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA)
-                add_imports(module, elf, section, header.sh_link);
+                add_imports(target->arch, module, elf, section, header.sh_link);
         }
     }
     return g_hash_table_lookup(module->imports, GSIZE_TO_POINTER(entry));

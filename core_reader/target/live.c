@@ -71,13 +71,13 @@ static const void *view(struct target *target, address from, size_t size)
 static bool read_from_cache(struct target *target, address from, void *buffer, size_t size)
 {
     struct page_cache *cache = ((const struct live *)target->state)->cache;
-    address start = from & -(address)TARGET_PAGE_SIZE;
-    size_t slot = start / TARGET_PAGE_SIZE % CACHED_PAGES;
-    if (!cache || !start || from - start + size > TARGET_PAGE_SIZE)
+    address start = from & -(address)SMALLEST_PAGE;
+    size_t slot = start / SMALLEST_PAGE % CACHED_PAGES;
+    if (!cache || !start || from - start + size > SMALLEST_PAGE)
         return false;
     if (cache->starts[slot] != start) {
         cache->starts[slot] = 0;
-        if (!succeeded(live_read_process(target, start, cache->pages[slot], TARGET_PAGE_SIZE)))
+        if (!succeeded(live_read_process(target, start, cache->pages[slot], SMALLEST_PAGE)))
             return false;
         cache->starts[slot] = start;
     }
@@ -297,12 +297,13 @@ static struct error *load(struct target *target)
         return errno == EACCES || errno == EPERM
                    ? procfs_explain_denial(live->memory.thread)
                    : error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
+    target_set_page_size(target, live->start_up->str, live->start_up->len);
     TRY(read_mappings(target));
     TRY(read_command(target));
     address entry = auxiliary_value(live->start_up->str, live->start_up->len, AT_ENTRY);
     if (!entry)
         return error_advise(
-            error_new("%s is not an x86-64 program, or is just starting.", target->info.name),
+            error_new("%s is not an " SUPPORTED_ARCHITECTURES " program, or is just starting.", target->info.name),
             "Try again, or check it with `file -L /proc/%d/exe`.", target->info.pid);
     /* A security policy may refuse the read alone; say so before a file gets the blame. */
     char byte = 0;

@@ -10,7 +10,7 @@
 enum { CACHED_PAGES = 509 }; /* a prime, since stacks lie at multiples of a power of two */
 struct page_cache {
     address starts[CACHED_PAGES];
-    char pages[CACHED_PAGES][TARGET_PAGE_SIZE];
+    char pages[CACHED_PAGES][SMALLEST_PAGE];
 };
 
 struct live {

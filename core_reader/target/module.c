@@ -11,7 +11,7 @@ void module_place(struct module *module, struct image *image, address bias)
     module->image = image;
     module->bias = bias;
     if (!module->end)
-        module->start = bias + first->p_vaddr - first->p_vaddr % TARGET_PAGE_SIZE;
+        module->start = bias + first->p_vaddr - first->p_vaddr % SMALLEST_PAGE;
     module->end = MAX(module->end, bias + last->p_vaddr + last->p_memsz);
 }
 
@@ -23,7 +23,7 @@ void module_destroy(struct module *module)
     g_clear_pointer(&module->debug_session, dwfl_end);
     g_clear_pointer(&module->earlier_session, dwfl_end);
     g_clear_pointer(&module->image, image_destroy);
-    g_clear_pointer(&module->problem, error_destroy);
+    g_clear_pointer(&module->open_error, error_destroy);
     g_free(module);
 }
 
@@ -33,7 +33,7 @@ static uint64_t bytes_from_file(const struct image *image, const Elf64_Phdr *seg
     if (segment->p_flags & PF_W || segment->p_filesz == 0)
         return segment->p_filesz;
     uint64_t end = segment->p_offset + segment->p_filesz;
-    end += -end % TARGET_PAGE_SIZE;
+    end += -end % SMALLEST_PAGE;
     return MIN(end, image->size) - segment->p_offset;
 }
 

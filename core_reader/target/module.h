@@ -14,7 +14,7 @@ struct module {
 
     /* Both are NULL until somebody needs the file; then one is set. */
     struct image *image;
-    struct error *problem;
+    struct error *open_error;
     enum {
         IDENTITY_CHECKED,
         IDENTITY_LIKELY, /* it has no build id, but its first page matches a core's */

@@ -132,7 +132,7 @@ static bool may_be_rebuilt(const struct target *target, const struct module *mod
 
 static struct error *open_file(struct target *target, struct module *module)
 {
-    uint8_t page[TARGET_PAGE_SIZE];
+    uint8_t page[SMALLEST_PAGE];
     const struct mapping *first = target_mapping_at(target, module->start);
     /* A core's filter may have left the page out; then only the layout can be compared. */
     bool has_page = first && first->file_offset == 0 &&
@@ -188,15 +188,15 @@ static struct error *open_vdso(struct target *target, struct module *module)
 
 bool target_open_module(struct target *target, struct module *module)
 {
-    if (module->image || module->problem)
+    if (module->image || module->open_error)
         return module->image != NULL;
     bool is_vdso = g_str_equal(module->path, VDSO_PATH);
-    module->problem = is_vdso ? open_vdso(target, module) : open_file(target, module);
-    if (module->problem && module == target->executable)
-        error_advise(module->problem, "Give the original with --exe FILE, or its root directory "
+    module->open_error = is_vdso ? open_vdso(target, module) : open_file(target, module);
+    if (module->open_error && module == target->executable)
+        error_advise(module->open_error, "Give the original with --exe FILE, or its root directory "
                                       "with --sysroot DIR.");
-    else if (module->problem && !is_vdso)
-        error_advise(module->problem,
+    else if (module->open_error && !is_vdso)
+        error_advise(module->open_error,
                      "Give the root directory of the original with --sysroot DIR.");
     return module->image != NULL;
 }
@@ -229,7 +229,7 @@ struct error *target_set_executable(struct target *target, struct module *module
 {
     target->executable = module;
     target->info.executable = module->path;
-    return target_open_module(target, module) ? NULL : g_steal_pointer(&module->problem);
+    return target_open_module(target, module) ? NULL : g_steal_pointer(&module->open_error);
 }
 
 struct error *target_find_executable(struct target *target, address entry)

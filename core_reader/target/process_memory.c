@@ -5,7 +5,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, PAGES_PER_READ = 512, PAGES_PER_SCAN = 8192 };
+#define PAGE ((size_t)getpagesize())
+
+enum { PAGES_PER_READ = 512, PAGES_PER_SCAN = 8192 };
 
 /* Bits of a page's entry, from the kernel's pagemap.rst. A guard page counts as swapped. */
 static const uint64_t is_present = UINT64_C(1) << 63, is_swapped = UINT64_C(1) << 62,

@@ -1,7 +1,7 @@
 /* What /proc says about a process. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 
 #include <stdint.h>
 #include <sys/types.h>

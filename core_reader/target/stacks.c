@@ -4,7 +4,6 @@
 #include "core_reader/target/backend.h"
 
 enum {
-    RED_ZONE = 128,
     GUARD_GAP = 1 << 20,    /* the kernel maps nothing so near below the stack that it made */
     DESCRIPTOR_WORDS = 256, /* fewer than glibc's struct pthread has */
     LARGEST_THREAD_STACK = 1 << 30,
@@ -26,9 +25,9 @@ static struct range kernel_stack(const struct target *target)
  * stack's address, its size and the size of the guard at its start. */
 static struct range glibc_stack(struct target *target, const struct thread *thread)
 {
-    address descriptor = thread->registers.fs_base;
+    address descriptor = thread->registers.thread_pointer;
     struct range near = {descriptor + DESCRIPTOR_WORDS * sizeof(uint64_t),
-                         descriptor + 2 * (address)TARGET_PAGE_SIZE};
+                         descriptor + 2 * target->page_size};
     uint64_t words[DESCRIPTOR_WORDS];
     if (!target_peek(target, descriptor, words, sizeof words))
         return (struct range){0};
@@ -62,7 +61,7 @@ struct range target_stack_at(struct target *target, const struct thread *thread,
 struct range target_red_zone(struct target *target, address stack_pointer)
 {
     address pointer = stack_pointer & -sizeof(uint64_t);
-    struct range zone = {pointer - RED_ZONE, pointer};
+    struct range zone = {pointer - target->arch->red_zone, pointer};
     while (zone.start < zone.end && !target_has_word(target, zone.start))
         zone.start = target_first_piece(target, zone).end;
     return zone;
@@ -72,6 +71,6 @@ struct range target_first_piece(const struct target *target, struct range range)
 {
     const struct mapping *mapping = target_mapping_at(target, range.start);
     uint64_t size =
-        mapping ? mapping->end - range.start : TARGET_PAGE_SIZE - range.start % TARGET_PAGE_SIZE;
+        mapping ? mapping->end - range.start : target->page_size - range.start % target->page_size;
     return (struct range){range.start, range.start + MIN(size, range.end - range.start)};
 }

@@ -261,7 +261,7 @@ uint64_t target_thread_local_size(struct target *target)
 {
     if (!target->executable)
         return 0;
-    /* The block is padded at its end, so that fs_base is aligned. */
+    /* The block is padded at its end, so that the thread pointer is aligned. */
     const Elf64_Phdr *tls = &target->executable->image->tls;
     return tls->p_memsz + -(tls->p_vaddr + tls->p_memsz) % MAX(tls->p_align, 1);
 }

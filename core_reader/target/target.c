@@ -1,7 +1,7 @@
 /* What is the same for every kind of target. */
 #include "core_reader/target/backend.h"
 
-#include "core_reader/scratch.h"
+#include "core_reader/base/scratch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,12 +15,14 @@ struct target *target_create(const struct target_operations *operations, void *s
     struct target *target = g_new0(struct target, 1);
     target->operations = operations;
     target->state = state;
+    target->arch = HOST_ARCH;
+    target->page_size = SMALLEST_PAGE;
     target->info = (struct target_info){
         .executable = "",
         .command = "",
         .taken_at = g_get_real_time() * NS_PER_US,
     };
-    target->strings = g_string_chunk_new(TARGET_PAGE_SIZE);
+    target->strings = g_string_chunk_new(SMALLEST_PAGE);
     target->mappings = g_array_new(false, false, sizeof(struct mapping));
     target->threads = g_array_new(false, false, sizeof(struct thread));
     target->modules = g_ptr_array_new();
@@ -65,6 +67,16 @@ const struct target_info *target_info(const struct target *target)
     return &target->info;
 }
 
+const struct arch *target_arch(const struct target *target)
+{
+    return target->arch;
+}
+
+uint64_t target_page_size(const struct target *target)
+{
+    return target->page_size;
+}
+
 struct error *target_stop(struct target *target)
 {
     return target->operations->stop ? target->operations->stop(target) : NULL;
@@ -106,10 +118,11 @@ bool mapping_is_huge_pages(const struct mapping *mapping)
     return mapping->path && g_str_has_prefix(mapping->path, "/anon_hugepage");
 }
 
-void target_add_thread(struct target *target, const struct thread *thread)
+void target_add_thread(struct target *target, pid_t id, const uint64_t *registers)
 {
-    size_t place = thread->id == target->info.pid ? 0 : target->threads->len;
-    g_array_insert_vals(target->threads, place, thread, 1);
+    struct thread thread = {id};
+    target->arch->convert_registers(registers, &thread.registers);
+    g_array_insert_val(target->threads, id == target->info.pid ? 0 : target->threads->len, thread);
 }
 
 const GArray *target_threads(const struct target *target)
@@ -172,9 +185,9 @@ struct error *target_read_word(struct target *target, address from, uint64_t *wo
 
 bool target_peek(struct target *target, address from, void *buffer, size_t size)
 {
-    enum { FIRST_PAGE_END = 4096, ADDRESS_BITS = 47 };
+    enum { ADDRESS_BITS = 47 };
     /* Most words are no address, and an error takes long to phrase. */
-    return from >= FIRST_PAGE_END && !(from >> ADDRESS_BITS) && target_mapping_at(target, from) &&
+    return from >= SMALLEST_PAGE && !(from >> ADDRESS_BITS) && target_mapping_at(target, from) &&
            succeeded(target_read(target, from, buffer, size));
 }
 
@@ -237,6 +250,14 @@ struct error *target_map_file(struct target *target, const char *path, GMappedFi
     }
     g_autofree char *located = target_locate_file(target, path, NULL);
     return map_regular_file(located, file);
+}
+
+void target_set_page_size(struct target *target, const void *vector, size_t size)
+{
+    enum { LARGEST_PAGE = 64 << 10 };
+    uint64_t given = auxiliary_value(vector, size, AT_PAGESZ);
+    if (given > SMALLEST_PAGE && LARGEST_PAGE % given == 0)
+        target->page_size = given;
 }
 
 uint64_t auxiliary_value(const void *vector, size_t size, uint64_t type)

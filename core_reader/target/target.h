@@ -2,12 +2,12 @@
  * debugger's inferior. Reading never writes to the program, and missing memory is an error. */
 #pragma once
 
-#include "core_reader/error.h"
-#include "core_reader/range.h"
+#include "core_reader/arch/arch.h"
+#include "core_reader/base/error.h"
+#include "core_reader/base/range.h"
 
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
 struct target;
 
@@ -30,7 +30,13 @@ bool mapping_is_huge_pages(const struct mapping *mapping);
 
 struct thread {
     pid_t id;
-    struct user_regs_struct registers;
+    struct registers registers;
+};
+
+/* A thread as a debugger gives it, with its registers in the kernel's layout. */
+struct debugger_thread {
+    pid_t id;
+    uint64_t registers[MAX_KERNEL_REGISTERS];
 };
 
 /* An inferior, as its debugger describes it while it is stopped. The functions must last as long as
@@ -38,10 +44,11 @@ struct thread {
 struct debugger {
     pid_t pid;
     const char *executable; /* a path that we can open */
-    const struct thread *threads;
+    const struct debugger_thread *threads;
     size_t thread_count;
     bool (*read)(address from, void *buffer, size_t size);
     bool (*list_mappings)(const struct mapping **mappings, size_t *count);
+    uint16_t elf_machine;
 };
 
 /* Whether a path is a pipe or "-", for standard input. Only target_open_core may read that. */
@@ -82,6 +89,9 @@ struct target_info {
 };
 
 const struct target_info *target_info(const struct target *target);
+
+const struct arch *target_arch(const struct target *target);
+uint64_t target_page_size(const struct target *target);
 
 /* Stops every thread of a live process; does nothing to other targets. The process resumes even
  * if gcwhy is killed, and a system call that it was in goes on. */
@@ -187,7 +197,7 @@ struct error *target_check_modules(struct target *target);
 const char *target_file_without_id(const struct target *target);
 
 /* Of struct error *: reasons why any answer may be incomplete, such as a core that is cut short. */
-GPtrArray *target_doubts(struct target *target);
+GPtrArray *target_warnings(struct target *target);
 
 /* Puts the first of those before an error, which may be NULL, as its likely cause. */
 struct error *target_explain(struct target *target, struct error *error);
@@ -232,10 +242,10 @@ void target_load_symbols(struct target *target);
 /* The symbol that starts exactly at an address, even if it has no size. */
 bool target_label_at(struct target *target, address at, struct symbol *symbol);
 
-/* Where a thread-local variable of the executable lies, from any thread's fs_base. */
+/* Where a thread-local variable of the executable lies, from any thread's thread pointer. */
 bool target_thread_local(struct target *target, const char *name, int64_t *offset);
 
-/* The thread-local block of the executable, which ends at fs_base: its size in bytes. */
+/* The thread-local block of the executable, which ends at the thread pointer: its size in bytes. */
 uint64_t target_thread_local_size(struct target *target);
 
 /* The name that the dynamic linker looks up for an entry of a global offset table, or NULL. */
@@ -250,13 +260,12 @@ bool target_source_line(struct target *target, address pc, const char **file, in
 /* "libfoo.so+0x1a2b", or the bare address outside any file. The caller frees it. */
 char *target_describe_address(struct target *target, address at);
 
-enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_R13 = 13, DWARF_R14, DWARF_R15, DWARF_REGISTERS };
-
 struct native_frame {
     address pc;
+    address sp; /* 0 when unknown */
     bool is_interrupted; /* pc is the next instruction, not a return address */
     bool has_caller;     /* by the unwinding tables, even if unwinding ends at this frame */
-    uint64_t registers[DWARF_REGISTERS];
+    uint64_t registers[MAX_REGISTERS]; /* by DWARF number */
     uint32_t known_registers; /* a bit for each that unwinding could restore */
 };
 

@@ -4,12 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DWARF_RBX = 3, DWARF_R12 = 12, DWARF_RETURN_ADDRESS = 16 };
-
-static const uint32_t PRESERVED_BY_CALLS = 1U << DWARF_RBX | 1U << DWARF_RBP | 1U << DWARF_RSP |
-                                           1U << DWARF_R12 | 1U << DWARF_R13 | 1U << DWARF_R14 |
-                                           1U << DWARF_R15;
-
 struct unwinder {
     struct target *target;
     Dwfl *session;
@@ -44,13 +38,10 @@ static bool read_word(Dwfl *session G_GNUC_UNUSED, Dwarf_Addr from, Dwarf_Word *
 static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 {
     const struct unwinder *unwinder = argument;
-    const struct user_regs_struct *from = &unwinder->thread->registers;
-    const Dwarf_Word in_dwarf_order[] = {
-        from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
-        from->rbp, from->rsp, from->r8,  from->r9,  from->r10, from->r11,
-        from->r12, from->r13, from->r14, from->r15, from->rip,
-    };
-    return dwfl_thread_state_registers(thread, 0, G_N_ELEMENTS(in_dwarf_order), in_dwarf_order);
+    const struct registers *registers = &unwinder->thread->registers;
+    unsigned count = (unsigned)unwinder->target->arch->register_count;
+    dwfl_thread_state_register_pc(thread, registers->pc);
+    return dwfl_thread_state_registers(thread, 0, count, registers->by_number);
 }
 
 static struct unwinder *unwinder_create(struct target *target)
@@ -83,10 +74,10 @@ void target_forget_unwinder(struct target *target)
 }
 
 /* Whether .eh_frame says how to return from the code at an address. */
-static bool has_rule(Dwfl *session, address pc)
+static bool has_rule(const struct unwinder *unwinder, address pc)
 {
     Dwarf_Addr bias = 0;
-    Dwfl_Module *module = dwfl_addrmodule(session, pc);
+    Dwfl_Module *module = dwfl_addrmodule(unwinder->session, pc);
     Dwarf_CFI *rules = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
     Dwarf_Frame *rule = NULL;
     if (!rules || dwarf_cfi_addrframe(rules, pc - bias, &rule) != 0)
@@ -95,7 +86,7 @@ static bool has_rule(Dwfl *session, address pc)
     Dwarf_Op room[3];
     Dwarf_Op *operations = NULL;
     size_t count = 0;
-    dwarf_frame_register(rule, DWARF_RETURN_ADDRESS, room, &operations, &count);
+    dwarf_frame_register(rule, unwinder->target->arch->return_address, room, &operations, &count);
     free(rule);
     return count > 0 || !operations;
 }
@@ -103,11 +94,10 @@ static bool has_rule(Dwfl *session, address pc)
 /* Told by its code, because OCaml 5 marks its own stack switches as signal frames too. */
 static bool is_signal_return(struct target *target, address pc)
 {
-    /* mov $SYS_rt_sigreturn, %rax; syscall */
-    static const uint8_t expected[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-    uint8_t code[sizeof expected];
-    return succeeded(target_read(target, pc, code, sizeof code)) &&
-           memcmp(code, expected, sizeof code) == 0;
+    struct machine_code expected = target->arch->signal_return;
+    uint8_t code[LONGEST_INSTRUCTION];
+    return succeeded(target_read(target, pc, code, expected.size)) &&
+           memcmp(code, expected.bytes, expected.size) == 0;
 }
 
 static int add_frame(Dwfl_Frame *state, void *argument)
@@ -116,15 +106,17 @@ static int add_frame(Dwfl_Frame *state, void *argument)
     struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
     if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
         return DWARF_CB_ABORT;
-    for (unsigned i = 0; i < DWARF_REGISTERS; i++)
-        if ((frame.is_interrupted || PRESERVED_BY_CALLS & 1U << i) &&
+    const struct arch *arch = unwinder->target->arch;
+    for (int i = 0; i < arch->register_count; i++)
+        if ((frame.is_interrupted || i == arch->stack_pointer || arch->callee_saved >> i & 1) &&
             dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
             frame.known_registers |= 1U << i;
-    frame.has_caller = has_rule(unwinder->session, frame.pc - !frame.is_interrupted);
+    frame.sp = frame.registers[arch->stack_pointer];
+    frame.has_caller = has_rule(unwinder, frame.pc - !frame.is_interrupted);
     g_array_append_val(unwinder->frames, frame);
     unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
 
-    /* Without a rule libdw would take rbp for a frame pointer, and make up callers. */
+    /* Without a rule libdw would follow a supposed frame pointer, and make up callers. */
     return frame.has_caller ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

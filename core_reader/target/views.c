@@ -2,8 +2,8 @@
  */
 #include "core_reader/target/backend.h"
 
-#include "core_reader/progress.h"
-#include "core_reader/scratch.h"
+#include "core_reader/base/progress.h"
+#include "core_reader/base/scratch.h"
 
 enum { LEAST_BUFFER = 16 << 20, PIECE = 1 << 20 };
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import gdb
 
-from .library import (REGISTERS, Debugger, Evaluator, Mapping, MappingLister, Reader, Session,
-                      Thread, encode, guarded)
+from . import arch
+from .library import (Debugger, Evaluator, Mapping, MappingLister, Reader, Session, Thread, encode,
+                      guarded)
 
 WORD_MASK = 2**64 - 1
 REMOTE_PREFIX = "target:"
@@ -71,14 +72,9 @@ def current_thread() -> Thread:
     frame = gdb.newest_frame()
     pid, kernel_id, _ = gdb.selected_thread().ptid
     thread = Thread(kernel_id or pid)
-    thread.registers[:] = [int(frame.read_register(name)) & WORD_MASK for name in REGISTERS]
+    names = arch.of_inferior().registers
+    thread.registers[:len(names)] = [int(frame.read_register(name)) & WORD_MASK for name in names]
     return thread
-
-
-def return_address() -> int:
-    """At a function's first instruction."""
-    top = int(gdb.newest_frame().read_register("rsp"))
-    return int.from_bytes(bytes(gdb.selected_inferior().read_memory(top, 8)), "little")
 
 
 def all_threads() -> list[Thread]:
@@ -154,7 +150,8 @@ _evaluator = Evaluator(guarded(_evaluate))
 
 def describe_process(path: str | None, threads: list[Thread]) -> Session:
     debugger = Debugger(gdb.selected_inferior().pid, encode(path),
-                        (Thread * len(threads))(*threads), len(threads), _reader, _mapping_lister)
+                        (Thread * len(threads))(*threads), len(threads), _reader, _mapping_lister,
+                        arch.of_inferior().elf_machine)
     return Session(inferior=pointer(debugger), executable=encode(path), sysroot=encode(_sysroot()),
                    evaluate=_evaluator)
 
@@ -163,9 +160,3 @@ def describe_files() -> Session:
     """The core. Without one, the session has no source."""
     return Session(core_path=encode(_loaded_file("core dump")), executable=encode(executable()),
                    sysroot=encode(_sysroot()), evaluate=_evaluator)
-
-
-def check_architecture() -> None:
-    architecture = gdb.selected_inferior().architecture().name()
-    if architecture != "i386:x86-64":
-        raise gdb.GdbError(f"gcwhy: the program is for {architecture}, and not for x86-64.")

@@ -1,4 +1,4 @@
-"""libgcwhy.so through ctypes. The declarations mirror inspector/commands/debugger.h."""
+"""libgcwhy.so through ctypes. The declarations mirror inspector/debugger/gdb_api.h."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from ctypes import (CDLL, CFUNCTYPE, POINTER, Structure, byref, c_bool, c_char_p, c_int, c_int64,
-                    c_size_t, c_uint64, c_void_p)
+                    c_size_t, c_uint16, c_uint64, c_void_p)
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Callable
@@ -15,10 +15,7 @@ import gdb
 
 PREFIX = Path(__file__).resolve().parents[3]
 STREAM_REPORT, STREAM_WARNING, STREAM_ERROR = range(3)
-
-# In the order of struct user_regs_struct.
-REGISTERS = ("r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax rip cs eflags rsp "
-             "ss fs_base gs_base ds es fs gs").split()
+MAX_KERNEL_REGISTERS = 40
 
 
 class Mapping(Structure):
@@ -27,7 +24,7 @@ class Mapping(Structure):
 
 
 class Thread(Structure):
-    _fields_ = [("id", c_int), ("registers", c_uint64 * len(REGISTERS))]
+    _fields_ = [("id", c_int), ("registers", c_uint64 * MAX_KERNEL_REGISTERS)]
 
 
 Reader = CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t)
@@ -41,7 +38,7 @@ Receiver = CFUNCTYPE(None, c_char_p)
 class Debugger(Structure):
     _fields_ = [("pid", c_int), ("executable", c_char_p),
                 ("threads", POINTER(Thread)), ("thread_count", c_size_t),
-                ("read", Reader), ("list_mappings", MappingLister)]
+                ("read", Reader), ("list_mappings", MappingLister), ("elf_machine", c_uint16)]
 
 
 class Session(Structure):
@@ -161,7 +158,7 @@ def help_text(name: str) -> str:
 
 def ask(topic: str, session: Session, write: Callable[[str], object] | None = None,
         **arguments: object) -> Any:
-    """The topics are in inspector/commands/questions.c."""
+    """The topics are in inspector/debugger/gdb_requests.c."""
     with Call(write) as call:
         _ask(json.dumps({"topic": topic, **arguments}).encode(), byref(session), _sink, _reply)
     return json.loads(call.reply)

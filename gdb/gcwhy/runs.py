@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import gdb
 
-from . import inferior, library, places, settings
+from . import arch, inferior, library, places, settings
 from .errors import stopping_on_error
 
 _debuggee = library.create_debuggee()
@@ -22,7 +22,7 @@ class Run:
     """One program in one process. It is kept after its end, until the inferior's next."""
 
     def __init__(self) -> None:
-        inferior.check_architecture()
+        arch.of_inferior()  # refuses one that is not supported
         self.pid = gdb.selected_inferior().pid
         self.space = gdb.current_progspace()
         self.executable = inferior.executable()

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import gdb
 
-from . import functions, inferior, places, runs
+from . import arch, functions, places, runs
 from .errors import FAILURES, stopping_on_error
 
 _passed: set[int] = set()
@@ -48,7 +48,7 @@ class StartUp(places.Breakpoint):
 class StartUpEnd(places.Breakpoint):
     def __init__(self) -> None:
         self._space = gdb.current_progspace()
-        self._address = inferior.return_address()
+        self._address = arch.return_address()
         super().__init__(internal=True)
         gdb.execute("handle SIGSEGV nostop noprint", to_string=True)
 

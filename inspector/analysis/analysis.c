@@ -32,6 +32,6 @@ static struct error *describe_faults(const struct heap *heap)
 struct error *analyse_snapshot(struct snapshot *snapshot)
 {
     TRY(analyse_heap(snapshot->heap, snapshot->parts));
-    snapshot_omit(snapshot, SNAPSHOT_HEAP, describe_faults(snapshot->heap));
+    snapshot_warn(snapshot, SNAPSHOT_HEAP, describe_faults(snapshot->heap));
     return census_compute(snapshot->heap, 0, snapshot->types, snapshot->spaces);
 }

@@ -1,8 +1,8 @@
 /* What follows from a heap's graph. Nothing here knows a runtime, and nothing recurses. */
 #pragma once
 
-#include "core_reader/heap.h"
-#include "core_reader/snapshot.h"
+#include "core_reader/model/heap.h"
+#include "core_reader/model/snapshot.h"
 
 /* Runs the analyses that the parts need. */
 struct error *analyse_heap(struct heap *heap, unsigned parts);

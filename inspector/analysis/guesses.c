@@ -3,7 +3,7 @@
  */
 #include "inspector/analysis/analysis.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "inspector/analysis/bitmap.h"
 
 struct search {

@@ -1,6 +1,6 @@
 #include "inspector/analysis/analysis.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "inspector/analysis/bitmap.h"
 
 enum { LOOK_AHEAD = 16, IS_AWAITED = OBJECT_SECOND_MARK };

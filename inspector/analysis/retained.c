@@ -1,6 +1,6 @@
 #include "inspector/analysis/analysis.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum { LOOK_AHEAD = 16 };
 

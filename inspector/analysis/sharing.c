@@ -3,7 +3,7 @@
  * which stands for all that it dominates. */
 #include "inspector/analysis/analysis.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 
 enum { IS_OUTERMOST = OBJECT_MARK };
 

@@ -1,4 +1,4 @@
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 #include "inspector/commands/sections.h"
 #include "sql/embedded.h"
 
@@ -126,9 +126,9 @@ struct error *show_allocations(const struct source *source, const struct invocat
 static struct error *no_samples(const struct source *source, const struct invocation *invocation)
 {
     const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
-    if (runtime && runtime->obstacles && runtime->obstacles->to_sampling)
+    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
         return error_advise(error_new("%s has no allocation sites: %s.", source->name,
-                                      runtime->obstacles->to_sampling),
+                                      runtime->unsupported_options->allocations),
                             SITES_FOLLOW_ALLOCATION);
     return error_advise(
         error_new("%s has no allocation sites: its allocations were not sampled.", source->name),

@@ -1,5 +1,5 @@
-#include "core_reader/redaction.h"
-#include "inspector/commands/heap_source.h"
+#include "core_reader/model/redaction.h"
+#include "inspector/source/heap_source.h"
 #include "sql/embedded.h"
 
 /* A comparison of rows that have the same `name`. */

@@ -1,6 +1,6 @@
 #include "inspector/commands/export.h"
 
-#include "inspector/commands/draft.h"
+#include "inspector/exports/atomic_file.h"
 #include "inspector/exports/formats.h"
 #include "inspector/exports/page.h"
 

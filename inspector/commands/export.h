@@ -1,7 +1,7 @@
 /* The formats of the export command. */
 #pragma once
 
-#include "inspector/commands/heap_source.h"
+#include "inspector/source/heap_source.h"
 #include "inspector/exports/profile.h"
 
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include "inspector/commands/draft.h"
+#include "inspector/exports/atomic_file.h"
 #include "inspector/commands/export.h"
 #include "sql/heap_tables.h"
 
@@ -126,7 +126,7 @@ static struct error *add_caveats(const struct source *source, struct report *rep
             source->database,
             "CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots ORDER BY id DESC LIMIT 1"));
     TRY(warn_of_history(source, report));
-    return warn_of_omissions(source, report, NULL);
+    return warn_of_snapshot(source, report, NULL);
 }
 
 struct error *export_database(const struct invocation *invocation)

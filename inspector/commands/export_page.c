@@ -125,7 +125,7 @@ static struct error *survey(struct source *source, const struct invocation *invo
     TRY(heap_tables_hide_data(source->database));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, invocation->report));
-    TRY(warn_of_omissions(source, invocation->report, NULL));
+    TRY(warn_of_snapshot(source, invocation->report, NULL));
     g_autoptr(json_t) has = NULL;
     TRY(rows_query_one(source->database,
                        "SELECT EXISTS (SELECT 1 FROM stack_totals WHERE pauses > 0) AS pauses,"

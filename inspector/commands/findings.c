@@ -1,6 +1,6 @@
 #include "inspector/commands/findings.h"
 
-#include "inspector/commands/heap_source.h"
+#include "inspector/source/heap_source.h"
 #include "inspector/output/html.h"
 #include "sql/embedded.h"
 

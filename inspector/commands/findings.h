@@ -1,7 +1,7 @@
 /* What stands out in a source, in plain sentences. */
 #pragma once
 
-#include "inspector/commands/source.h"
+#include "inspector/source/source.h"
 
 /* Appends each as an item of an HTML list. The source is narrowed, and its heap chosen if it has
  * one. */

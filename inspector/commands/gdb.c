@@ -1,4 +1,4 @@
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 #include "inspector/process/installation.h"
 
 #include <errno.h>

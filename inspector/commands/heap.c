@@ -1,5 +1,5 @@
 #include "inspector/analysis/analysis.h"
-#include "inspector/commands/heap_source.h"
+#include "inspector/source/heap_source.h"
 #include "sql/embedded.h"
 #include "sql/heap_tables.h"
 

@@ -1,4 +1,4 @@
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 
 enum { USUAL_WIDTH = 80, WIDEST_PARAGRAPH = 100, OPTION_WIDTH = 20 };
 

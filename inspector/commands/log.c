@@ -1,4 +1,4 @@
-#include "inspector/commands/caveats.h"
+#include "inspector/source/warnings.h"
 #include "sql/embedded.h"
 
 /* A collection waits this long after its end, for the pauses of threads that finish later. */

@@ -1,5 +1,5 @@
 #include "inspector/commands/sections.h"
-#include "inspector/commands/shell.h"
+#include "inspector/cli/shell.h"
 #include "inspector/process/launch.h"
 #include "sql/trim.h"
 
@@ -52,18 +52,18 @@ static void conclude(const struct recording *recording, const char *path)
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
         command_conclude(console, summarize(path, console));
-    if (recording->has_strangers)
+    if (recording->has_unrecorded_children)
         console_note_aside(console, "It started other programs. Under -p, one that ends within "
                                     "about 0.2 s is not recorded.");
     console_flush(console);
-    for (size_t i = 0; i < recording->problems->len; i++)
-        console_error(console, recording->problems->pdata[i]);
+    for (size_t i = 0; i < recording->warnings->len; i++)
+        console_error(console, recording->warnings->pdata[i]);
 }
 
 static struct error *check_options(const struct options *options)
 {
     const struct recorder_options *recorder = &options->recorder;
-    int64_t max_size = options->recording.collector.max_size;
+    int64_t max_size = options->recording.drain.max_size;
     if (!options->pid == !options->operands->len)
         return error_usage("record needs either a program to start, or -p PID.");
     if (max_size && max_size < LEAST_MAX_SIZE)
@@ -89,7 +89,7 @@ static int status_of(const struct recording *recording, const struct options *op
         return recording->wait_status;
     if (!recording->has_database)
         return W_EXITCODE(STATUS_FAILED, 0);
-    return W_EXITCODE(recording->problems->len ? STATUS_IN_PART : STATUS_ANSWERED, 0);
+    return W_EXITCODE(recording->warnings->len ? STATUS_IN_PART : STATUS_ANSWERED, 0);
 }
 
 static struct error *run_record(const struct invocation *invocation)
@@ -99,8 +99,8 @@ static struct error *run_record(const struct invocation *invocation)
     struct recording_options wanted = options->recording;
     wanted.path = options->output ?: DEFAULT_DATABASE;
     wanted.pid = (pid_t)options->pid;
-    wanted.collector.print_note = print_note;
-    wanted.collector.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
+    wanted.drain.print_note = print_note;
+    wanted.drain.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
     if (wanted.command)
         TRY(launch_set_options(wanted.command[0], &options->recorder));

@@ -1,4 +1,4 @@
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 #include "inspector/process/launch.h"
 
 static struct error *run_program(const struct invocation *invocation)

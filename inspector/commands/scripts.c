@@ -1,6 +1,6 @@
 #include "inspector/commands/scripts.h"
 
-#include "inspector/commands/quantities.h"
+#include "inspector/cli/quantities.h"
 #include "sql/embedded.h"
 
 #include <errno.h>

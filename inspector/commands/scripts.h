@@ -1,7 +1,7 @@
 /* The SQL that the sql command runs: typed out, in a file, or a query that we ship. */
 #pragma once
 
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 
 struct script {
     char *text;

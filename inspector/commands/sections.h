@@ -1,7 +1,7 @@
 /* Parts of reports that more than one command shows. Each takes a narrowed source. */
 #pragma once
 
-#include "inspector/commands/caveats.h"
+#include "inspector/source/warnings.h"
 
 /* "process 4121 (ocaml 4.14 native): ./server --port 80". The caller frees it. */
 char *describe_process(const json_t *process);

@@ -1,7 +1,7 @@
 #include "inspector/commands/show.h"
 
-#include "inspector/commands/heap_source.h"
-#include "inspector/commands/quantities.h"
+#include "inspector/source/heap_source.h"
+#include "inspector/cli/quantities.h"
 #include "inspector/commands/stored_value.h"
 
 #include <inttypes.h>

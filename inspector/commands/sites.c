@@ -119,7 +119,7 @@ static struct error *show_only_in_progress(const struct source *source,
     report_note(invocation->report,
                 "Earlier collections are unknown: the recorder was not in the program. %s",
                 history_advice(invocation));
-    return warn_of_omissions(source, invocation->report, "stacks");
+    return warn_of_snapshot(source, invocation->report, "stacks");
 }
 
 static struct error *run_sites(const struct invocation *invocation)

@@ -1,4 +1,4 @@
-#include "inspector/commands/caveats.h"
+#include "inspector/source/warnings.h"
 #include "inspector/commands/scripts.h"
 #include "inspector/output/csv.h"
 #include "sql/heap_tables.h"
@@ -187,7 +187,7 @@ static struct error *add_caveats(const struct source *source, const struct invoc
 {
     for (size_t i = 0; i < G_N_ELEMENTS(SNAPSHOT_TABLES); i++)
         if (read->parts & SNAPSHOT_TABLES[i].part)
-            TRY(warn_of_omissions(source, invocation->report, SNAPSHOT_TABLES[i].part_name));
+            TRY(warn_of_snapshot(source, invocation->report, SNAPSHOT_TABLES[i].part_name));
     int64_t has_heap = 0;
     int64_t has_strings = 0;
     TRY(statement_integer(source->database, "SELECT 'heap' IN (SELECT part FROM snapshot_parts)",

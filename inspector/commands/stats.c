@@ -121,11 +121,11 @@ static struct error *run_stats(const struct invocation *invocation)
     show_in_progress(report, in_progress);
 
     if (json_array_size(in_progress) > 0)
-        TRY(warn_of_omissions(source, report, "stacks"));
+        TRY(warn_of_snapshot(source, report, "stacks"));
     if (!has_history(source))
         TRY(warn_of_history(source, report));
     TRY(warn_of_missing_counters(source, report));
-    return warn_of_omissions(source, report, "counters");
+    return warn_of_snapshot(source, report, "counters");
 }
 
 const struct command stats_command = {

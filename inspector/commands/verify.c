@@ -1,4 +1,4 @@
-#include "inspector/commands/heap_source.h"
+#include "inspector/source/heap_source.h"
 
 static const struct column COLUMNS[] = {
     {"address", "address", format_address},

@@ -1,6 +1,6 @@
 #include "inspector/analysis/analysis.h"
-#include "inspector/commands/heap_source.h"
-#include "inspector/commands/quantities.h"
+#include "inspector/source/heap_source.h"
+#include "inspector/cli/quantities.h"
 
 enum { DEFAULT_PATHS = 3, MOST_STEPS_IN_TEXT = 40 };
 

@@ -12,6 +12,4 @@ if(${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto IS_NEWER_THAN ${generated}/pprof.pb-c
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
-target_sources(gcwhy_objects PRIVATE
-  ${generated}/pprof.pb-c.c charts.c folded.c heap_profile.c page.c pprof.c profile.c
-  stack_profile.c trace.c)
+target_sources(gcwhy_objects PRIVATE ${generated}/pprof.pb-c.c)

@@ -1,8 +1,8 @@
 /* The dominator tree, with the objects of one type merged wherever their dominators are. */
 #include "inspector/exports/profile.h"
 
-#include "core_reader/progress.h"
-#include "core_reader/redaction.h"
+#include "core_reader/base/progress.h"
+#include "core_reader/model/redaction.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/output/format.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core_reader/heap.h"
+#include "core_reader/model/heap.h"
 #include "inspector/output/rows.h"
 
 struct profile_frame {

@@ -1,6 +1,6 @@
 #include "inspector/exports/profile.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "inspector/output/format.h"
 
 const struct profile_kind TRIGGERS_PROFILE = {

@@ -1,6 +1,6 @@
 #include "inspector/exports/formats.h"
 
-#include "core_reader/progress.h"
+#include "core_reader/base/progress.h"
 #include "sql/embedded.h"
 
 /* Each row of the query is a piece of JSON. */

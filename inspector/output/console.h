@@ -2,7 +2,7 @@
  * but the newline, whatever a target's names hold; only data for a file or a pipe is exact. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 #include "inspector/output/terminal.h"
 
 enum stream {

@@ -1,5 +1,5 @@
 /* Prints the man page, from the same table as `gcwhy help`. */
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 
 #include <stdio.h>
 

@@ -3,10 +3,10 @@
  * half-loaded library or runs half-written code. They resume early only if dlopen needs a lock. */
 #include "inspector/process/attach.h"
 
-#include "core_reader/ring.h"
-#include "core_reader/runtime.h"
+#include "core_reader/model/ring.h"
+#include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
-#include "inspector/process/call.h"
+#include "inspector/process/remote_call.h"
 #include "inspector/process/installation.h"
 #include "inspector/process/safe_point.h"
 #include "inspector/recorder/control.h"
@@ -260,9 +260,9 @@ static struct error *warm_up(struct program *program)
     struct thread nobody = {target_info(program->target)->pid};
     g_array_unref(target_native_stack(program->target, &nobody, 1));
     TRY(program_snapshot(program, SNAPSHOT_COUNTERS, &snapshot));
-    if (snapshot->counters->len > 0 || snapshot->omissions->len == 0)
+    if (snapshot->counters->len > 0 || snapshot->warnings->len == 0)
         return NULL;
-    return error_new("%s", g_array_index(snapshot->omissions, struct omission, 0).message);
+    return error_new("%s", g_array_index(snapshot->warnings, struct warning, 0).message);
 }
 
 static struct error *attach(struct program *program, const struct attach_options *options)
@@ -302,11 +302,11 @@ struct error *attach_recorder(struct program *program, const struct attach_optio
     return error_context(error, "cannot record %s", info->name);
 }
 
-void attach_take_leave(struct target *target, const struct collector_address *collector)
+void attach_take_leave(struct target *target, const struct drain_address *drain)
 {
     struct control control;
     if (succeeded(target_refresh(target)) && find_control(target) &&
         succeeded(target_read(target, find_control(target), &control, sizeof control)) &&
-        memcmp(&control.guest.address, collector, sizeof *collector) == 0)
+        memcmp(&control.guest.address, drain, sizeof *drain) == 0)
         write_guest(target, &(struct guest){0});
 }

@@ -1,7 +1,7 @@
 /* Gets a recorder going in a process that is running already. */
 #pragma once
 
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 #include "inspector/recorder/control.h"
 
 struct attach_options {
@@ -10,9 +10,9 @@ struct attach_options {
     bool is_forced;
 };
 
-/* Loads the recorder unless it is there, and has it report to the collector. The process then has
+/* Loads the recorder unless it is there, and has it report to the drain. The process then has
  * a ring, which it has announced if that is new. */
 struct error *attach_recorder(struct program *program, const struct attach_options *options);
 
-/* Has the recorder, if there is one, no longer report to this collector. */
-void attach_take_leave(struct target *target, const struct collector_address *collector);
+/* Has the recorder, if there is one, no longer report to this drain. */
+void attach_take_leave(struct target *target, const struct drain_address *drain);

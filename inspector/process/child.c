@@ -1,7 +1,7 @@
 #include "inspector/process/child.h"
 
 #include "inspector/process/launch.h"
-#include "inspector/process/witness.h"
+#include "inspector/process/signal_probe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@ static const int FORWARDED[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SI
 struct child {
     pid_t pid;
     int signals; /* a signalfd */
-    struct witness *witness;
+    struct signal_probe *signal_probe;
     sigset_t earlier_mask;
     struct sigaction earlier_child_action;
 };
@@ -87,7 +87,7 @@ struct error *child_start(char *const command[], char *const environment[], stru
     int reason = started->signals < 0 ? errno : spawn(started, command, environment);
     if (reason)
         return launch_failure(command[0], reason);
-    started->witness = witness_start(command[g_strv_length((char **)command) - 1]);
+    started->signal_probe = signal_probe_start(command[g_strv_length((char **)command) - 1]);
     release_inherited_descriptors();
     *child = g_steal_pointer(&started);
     return NULL;
@@ -104,7 +104,7 @@ static bool is_for_child(const struct child *child, const struct signalfd_siginf
     pid_t sender = (pid_t)received->ssi_pid;
     if (received->ssi_signo == SIGCHLD || sender == getpid())
         return false;
-    bool went_to_job = witness_has_seen(child->witness, (int)received->ssi_signo);
+    bool went_to_job = signal_probe_has_seen(child->signal_probe, (int)received->ssi_signo);
     return sender != child->pid && !(went_to_job && getpgid(child->pid) == getpgrp());
 }
 
@@ -128,7 +128,7 @@ void child_destroy(struct child *child)
             continue;
         close(child->signals);
     }
-    g_clear_pointer(&child->witness, witness_destroy);
+    g_clear_pointer(&child->signal_probe, signal_probe_destroy);
     restore_signals(child);
     g_free(child);
 }

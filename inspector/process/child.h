@@ -2,7 +2,7 @@
  * and gets the signals that are sent to us in its place. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 
 struct child;
 

@@ -1,7 +1,7 @@
 /* Finds gcwhy's own files from where libgcwhy.so lies, so that an installation can be moved. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 #include "inspector/recorder/options.h"
 
 #define RECORDER_FILE "lib/gcwhy/" RECORDER_NAME

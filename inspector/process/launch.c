@@ -127,7 +127,7 @@ static struct error *check_elf(const char *path, Elf *elf, const struct stat *st
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header))
         return NULL; /* a script, whose set-id bits count for nothing */
-    if (gelf_getclass(elf) != ELFCLASS64 || header.e_machine != EM_X86_64)
+    if (arch_of_elf(header.e_ident[EI_CLASS], header.e_machine) != HOST_ARCH)
         return error_advise(error_new("%s is for another architecture than x86-64.", path),
                             "Build it for x86-64, the only one that gcwhy records.");
     g_autofree char *interpreter = find_interpreter(elf);

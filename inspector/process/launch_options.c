@@ -2,7 +2,7 @@
  */
 #include "inspector/process/launch.h"
 
-#include "core_reader/runtime.h"
+#include "core_reader/model/runtime.h"
 
 enum { FILE_SPACING_BITS = 32 };
 
@@ -34,31 +34,31 @@ struct error *launch_open_files(const char *path, struct target **target)
 }
 
 /* There are none for a wrapper, such as a script. The recorder then warns of them. */
-static struct obstacles obstacles_in(const char *name, const char *runtime)
+static struct unsupported_options unsupported_options_of(const char *name, const char *runtime)
 {
     g_autofree char *path = launch_find_program(name);
     CLEANUP(target) struct target *target = NULL;
     if (!succeeded(launch_check(name)) || !succeeded(launch_open_files(path, &target)))
-        return (struct obstacles){0};
+        return (struct unsupported_options){0};
     CLEANUP(program) struct program *program = NULL;
-    return succeeded(program_open_as(target, runtime, &program)) ? program->obstacles
-                                                                 : (struct obstacles){0};
+    return succeeded(program_open_as(target, runtime, &program)) ? program->unsupported_options
+                                                                 : (struct unsupported_options){0};
 }
 
 static struct error *check_options(const char *program, const struct recorder_options *options)
 {
-    struct obstacles obstacles = obstacles_in(program, options->runtime);
-    if (options->sampling_interval && obstacles.to_sampling)
+    struct unsupported_options unsupported_options = unsupported_options_of(program, options->runtime);
+    if (options->sampling_interval && unsupported_options.allocations)
         return error_advise(
-            error_new("--allocations cannot sample %s: %s.", program, obstacles.to_sampling),
+            error_new("--allocations cannot sample %s: %s.", program, unsupported_options.allocations),
             "Leave it out. " SITES_FOLLOW_ALLOCATION);
-    if (options->wants_no_gc && obstacles.to_no_gc)
+    if (options->wants_no_gc && unsupported_options.no_gc)
         return error_advise(
-            error_new("--no-gc cannot be applied to %s: %s.", program, obstacles.to_no_gc),
+            error_new("--no-gc cannot be applied to %s: %s.", program, unsupported_options.no_gc),
             "Leave it out. `gcwhy pauses` shows how much time the collector takes.");
-    if (options->max_pause_ns && obstacles.to_max_pause)
+    if (options->max_pause_ns && unsupported_options.max_pause)
         return error_advise(
-            error_new("--max-pause cannot be applied to %s: %s.", program, obstacles.to_max_pause),
+            error_new("--max-pause cannot be applied to %s: %s.", program, unsupported_options.max_pause),
             "Leave it out. `gcwhy stats` shows the settings that the runtime has.");
     return NULL;
 }

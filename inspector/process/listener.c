@@ -1,6 +1,6 @@
 #include "inspector/process/listener.h"
 
-#include "inspector/process/notes.h"
+#include "inspector/process/refusal_files.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +15,7 @@ enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24, NOTES_INTERVAL_US = 500000 };
 struct listener {
     int socket;
     int events;
-    struct collector_address address;
+    struct drain_address address;
     GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
     GPtrArray *notes;    /* of char *: reasons that have yet to be passed on as refusals */
     int64_t next_look_at_notes;
@@ -41,7 +41,7 @@ static bool start_listening(struct listener *listener)
     g_autofree char *token = random_text();
     if (!suffix || !token)
         return false;
-    struct collector_address *own = &listener->address;
+    struct drain_address *own = &listener->address;
     g_snprintf(own->name, sizeof own->name, "gcwhy-%s", suffix);
     g_strlcpy(own->token, token, sizeof own->token);
 
@@ -82,7 +82,7 @@ void listener_destroy(struct listener *listener)
     g_free(listener);
 }
 
-const struct collector_address *listener_address(const struct listener *listener)
+const struct drain_address *listener_address(const struct listener *listener)
 {
     return &listener->address;
 }
@@ -90,9 +90,9 @@ const struct collector_address *listener_address(const struct listener *listener
 void listener_advertise(const struct listener *listener, char ***environment)
 {
     *environment =
-        g_environ_setenv(*environment, COLLECTOR_SOCKET_VARIABLE, listener->address.name, true);
+        g_environ_setenv(*environment, SOCKET_VARIABLE, listener->address.name, true);
     *environment =
-        g_environ_setenv(*environment, COLLECTOR_TOKEN_VARIABLE, listener->address.token, true);
+        g_environ_setenv(*environment, TOKEN_VARIABLE, listener->address.token, true);
 }
 
 /* Takes the same time wherever the first difference is. */

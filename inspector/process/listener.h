@@ -2,7 +2,7 @@
  * waits for a peer, and only messages with the token get through. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 #include "inspector/recorder/announcement.h"
 
 #include <sys/types.h>
@@ -22,7 +22,7 @@ struct error *listener_create(int events, struct listener **listener);
 void listener_destroy(struct listener *listener);
 DEFINE_CLEANUP(listener)
 
-const struct collector_address *listener_address(const struct listener *listener);
+const struct drain_address *listener_address(const struct listener *listener);
 
 /* Tells the recorders that start in an environment where we are. */
 void listener_advertise(const struct listener *listener, char ***environment);

@@ -2,9 +2,9 @@
 
 #include "inspector/process/child.h"
 #include "inspector/process/database_file.h"
-#include "inspector/process/family.h"
+#include "inspector/process/process_tree.h"
 #include "inspector/process/launch.h"
-#include "inspector/process/problems.h"
+#include "inspector/process/warnings.h"
 #include "inspector/process/snapshot_job.h"
 #include "inspector/recorder/options.h"
 
@@ -56,7 +56,7 @@ struct run {
     const struct recording_options *options;
     int events;
     struct listener *listener;
-    struct collector *collector;
+    struct drain *drain;
     struct recording *recording;
 };
 
@@ -64,9 +64,9 @@ static void finish(struct run *run)
 {
     /* Rings may still be queued, even of processes that have ended. */
     listener_look_at_notes(run->listener);
-    collector_serve(run->collector, run->listener, MOST_LAST_MESSAGES);
+    drain_serve(run->drain, run->listener, MOST_LAST_MESSAGES);
     g_clear_pointer(&run->listener, listener_destroy);
-    run->recording->has_database = collector_finish(g_steal_pointer(&run->collector));
+    run->recording->has_database = drain_finish(g_steal_pointer(&run->drain));
 }
 
 static struct error *follow_command(struct run *run)
@@ -76,32 +76,32 @@ static struct error *follow_command(struct run *run)
     CLEANUP(child) struct child *child = NULL;
     TRY(launch_add_recorder(&environment));
     listener_advertise(run->listener, &environment);
-    environment = g_environ_unsetenv(environment, COLLECTOR_WAIT_VARIABLE);
-    if (run->options->collector.wants_last_heap)
-        environment = g_environ_setenv(environment, COLLECTOR_WAIT_VARIABLE, "1", true);
+    environment = g_environ_unsetenv(environment, WAIT_AT_EXIT_VARIABLE);
+    if (run->options->drain.wants_last_heap)
+        environment = g_environ_setenv(environment, WAIT_AT_EXIT_VARIABLE, "1", true);
     TRY(child_start(command, environment, &child));
     raise_descriptor_limit();
 
     struct epoll_event event = {.events = EPOLLIN};
     epoll_ctl(run->events, EPOLL_CTL_ADD, child_descriptor(child), &event);
     while (!child_poll(child, &run->recording->wait_status)) {
-        collector_serve(run->collector, run->listener, MESSAGES_PER_ROUND);
-        epoll_wait(run->events, &event, 1, collector_poll(run->collector));
+        drain_serve(run->drain, run->listener, MESSAGES_PER_ROUND);
+        epoll_wait(run->events, &event, 1, drain_poll(run->drain));
     }
     finish(run);
-    if (!run->recording->has_database && run->recording->problems->len == 0)
-        problems_add(run->recording->problems, nothing_started(command[0]));
+    if (!run->recording->has_database && run->recording->warnings->len == 0)
+        warnings_add(run->recording->warnings, nothing_started(command[0]));
     return NULL;
 }
 
-static void await_end(struct run *run, struct family *family, const sigset_t *ending)
+static void await_end(struct run *run, struct process_tree *process_tree, const sigset_t *ending)
 {
     int64_t duration_us = run->options->duration_ns / NS_PER_US;
     int64_t end = duration_us ? g_get_monotonic_time() + duration_us : INT64_MAX;
     while (sigtimedwait(ending, NULL, &(struct timespec){0}) < 0) {
-        collector_serve(run->collector, run->listener, MESSAGES_PER_ROUND);
-        int next_look_ms = family_poll(family);
-        int next_drain_ms = collector_poll(run->collector);
+        drain_serve(run->drain, run->listener, MESSAGES_PER_ROUND);
+        int next_look_ms = process_tree_poll(process_tree);
+        int next_drain_ms = drain_poll(run->drain);
         int64_t rest_ms = (end - g_get_monotonic_time()) / US_PER_MS;
         if (next_look_ms < 0 || rest_ms <= 0)
             return;
@@ -127,12 +127,12 @@ static struct error *follow_process(struct run *run)
     raise_descriptor_limit();
     offer_self_to_oom_killer();
 
-    struct family *family = NULL;
-    TRY(family_create(run->options, run->collector, run->listener, run->recording->problems,
-                      &family));
-    await_end(run, family, &ending);
-    run->recording->has_strangers = family_has_strangers(family);
-    family_destroy(family);
+    struct process_tree *process_tree = NULL;
+    TRY(process_tree_create(run->options, run->drain, run->listener, run->recording->warnings,
+                      &process_tree));
+    await_end(run, process_tree, &ending);
+    run->recording->has_unrecorded_children = process_tree_has_unrecorded(process_tree);
+    process_tree_destroy(process_tree);
     finish(run);
     return NULL;
 }
@@ -141,11 +141,11 @@ static struct error *follow(struct run *run)
 {
     const struct recording_options *options = run->options;
     TRY(listener_create(run->events, &run->listener));
-    run->collector = collector_create(options->path, options->collector, !options->command,
-                                      run->events, run->recording->problems);
+    run->drain = drain_create(options->path, options->drain, !options->command,
+                                      run->events, run->recording->warnings);
     struct error *error = options->command ? follow_command(run) : follow_process(run);
     g_clear_pointer(&run->listener, listener_destroy);
-    g_clear_pointer(&run->collector, collector_finish);
+    g_clear_pointer(&run->drain, drain_finish);
     return error;
 }
 
@@ -155,7 +155,7 @@ struct error *recording_run(const struct recording_options *options, struct reco
         TRY(launch_check(options->command[0]));
     TRY(database_file_check(options->path));
     CLEANUP(recording) struct recording *made = g_new0(struct recording, 1);
-    made->problems = problems_create();
+    made->warnings = warnings_create();
     struct run run = {options, epoll_create1(EPOLL_CLOEXEC), .recording = made};
     if (run.events < 0)
         return error_new("cannot wait for events: %s.", g_strerror(errno));
@@ -167,7 +167,7 @@ struct error *recording_run(const struct recording_options *options, struct reco
 
 void recording_destroy(struct recording *recording)
 {
-    g_ptr_array_unref(recording->problems);
+    g_ptr_array_unref(recording->warnings);
     g_free(recording);
 }
 

@@ -1,11 +1,11 @@
 /* Drains the rings of a command or a running process, and of all under it, into a database. */
 #pragma once
 
-#include "inspector/process/collector.h"
+#include "inspector/process/drain.h"
 
 struct recording_options {
     const char *path; /* an earlier database becomes PATH.old */
-    struct collector_options collector;
+    struct drain_options drain;
 
     char *const *command; /* or NULL, and then: */
     pid_t pid;
@@ -16,8 +16,8 @@ struct recording_options {
 struct recording {
     int wait_status;     /* a command's, as from waitpid */
     bool has_database;   /* false when no process was recorded: no file was touched then */
-    bool has_strangers;  /* see family.h */
-    GPtrArray *problems; /* of struct error *: what was not recorded, and why */
+    bool has_unrecorded_children;  /* see process_tree.h */
+    GPtrArray *warnings; /* of struct error *: what was not recorded, and why */
 };
 
 /* Fails only before the command has started, or before the process is being recorded. */

@@ -1,7 +1,7 @@
 #include "inspector/process/safe_point.h"
 
-#include "core_reader/runtime.h"
-#include "inspector/process/call.h"
+#include "core_reader/model/runtime.h"
+#include "inspector/process/remote_call.h"
 
 #include <linux/futex.h>
 #include <sys/resource.h>
@@ -88,8 +88,8 @@ static bool is_in_function(struct target *target, address pc, const char *name)
 static bool waits_for_event(struct target *target, const struct thread *thread, int64_t call)
 {
     if (call == SYS_futex)
-        return (thread->registers.rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
-               !is_in_function(target, thread->registers.rip, "syscall");
+        return (thread->registers.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
+               !is_in_function(target, thread->registers.pc, "syscall");
     for (size_t i = 0; i < G_N_ELEMENTS(WAITS_FOR_EVENTS); i++) {
         if (call == WAITS_FOR_EVENTS[i])
             return true;
@@ -169,7 +169,7 @@ static bool has_room(struct target *target, const struct thread *thread, address
     if (!stack)
         return false;
     /* pthread_create puts the thread's descriptor at the top of its stack. */
-    address descriptor = thread->registers.fs_base;
+    address descriptor = thread->registers.thread_pointer;
     pid_t pid = target_info(target)->pid;
     struct symbol variable;
     uint64_t first_stack = 0;
@@ -199,7 +199,7 @@ static struct safe_point try_thread(struct program *program, const struct module
         return (struct safe_point){0};
     address stack = program->runtime->spare_stack
                         ? program->runtime->spare_stack(program, thread, frames)
-                        : thread->registers.rsp;
+                        : thread->registers.sp;
     if (!has_room(program->target, thread, stack))
         return (struct safe_point){0};
     return (struct safe_point){thread->id, stack, interrupted_system_call(program->target, thread)};

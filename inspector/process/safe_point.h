@@ -2,7 +2,7 @@
  * the allocator or the collector, and has room on its stack. */
 #pragma once
 
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 
 struct safe_point {
     pid_t thread; /* 0 when there is none */

@@ -48,9 +48,9 @@ static struct error *write_heap(struct program *program, struct database *databa
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     TRY(program_snapshot(program, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP,
                          &snapshot));
-    if (!snapshot->heap && snapshot->omissions->len > 0)
+    if (!snapshot->heap && snapshot->warnings->len > 0)
         return error_new(
-            "%s", g_array_index(snapshot->omissions, struct omission, snapshot->omissions->len - 1)
+            "%s", g_array_index(snapshot->warnings, struct warning, snapshot->warnings->len - 1)
                       .message);
     if (snapshot->heap)
         TRY(analyse_snapshot(snapshot));

@@ -2,7 +2,7 @@
  * draining rings and passing on signals, and afterwards all of that memory is free again. */
 #pragma once
 
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 
 struct snapshot_job;
 

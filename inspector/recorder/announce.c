@@ -19,17 +19,17 @@ enum { COLLECTORS = 2 };
 
 static struct guest launcher;
 static struct control *control;
-static struct collector_address guest_with_ring; /* the one that has its descriptor, if any */
+static struct drain_address guest_with_ring; /* the one that has its descriptor, if any */
 
 void announce_init(void)
 {
-    const char *name = getenv(COLLECTOR_SOCKET_VARIABLE);
-    const char *token = getenv(COLLECTOR_TOKEN_VARIABLE);
+    const char *name = getenv(SOCKET_VARIABLE);
+    const char *token = getenv(TOKEN_VARIABLE);
     if (!name || !token)
         return;
     memcpy(launcher.address.name, name, strnlen(name, ANNOUNCEMENT_NAME_SIZE));
     memcpy(launcher.address.token, token, strnlen(token, ANNOUNCEMENT_TOKEN_SIZE));
-    launcher.wants_exit = (uint64_t)environment_number(COLLECTOR_WAIT_VARIABLE);
+    launcher.wants_exit = (uint64_t)environment_number(WAIT_AT_EXIT_VARIABLE);
 }
 
 void announce_through(struct control *page)
@@ -58,7 +58,7 @@ static bool is_trusted(int connection)
            (peer.uid == 0 || peer.uid == getuid() || peer.uid == geteuid());
 }
 
-static int connect_to(const struct collector_address *collector)
+static int connect_to(const struct drain_address *collector)
 {
     struct sockaddr_un place = {.sun_family = AF_UNIX};
     size_t length = strnlen(collector->name, sizeof collector->name);
@@ -72,7 +72,7 @@ static int connect_to(const struct collector_address *collector)
     return -1;
 }
 
-static bool send_announcement(int connection, const struct collector_address *collector,
+static bool send_announcement(int connection, const struct drain_address *collector,
                               struct announcement announcement, int descriptor)
 {
     memcpy(announcement.token, collector->token, sizeof announcement.token);
@@ -103,7 +103,7 @@ static bool await_reply(int connection, int limit_ms)
 }
 
 /* Returns 0 or an errno. It never waits, even for a collector that is stopped. */
-static int deliver(const struct collector_address *collector, struct announcement announcement,
+static int deliver(const struct drain_address *collector, struct announcement announcement,
                    int descriptor)
 {
     errno = EACCES; /* stays if the collector is not trusted */
@@ -116,7 +116,7 @@ static int deliver(const struct collector_address *collector, struct announcemen
 }
 
 /* The directory is gone once its collector has ended. */
-static void leave_note(const struct collector_address *collector, const char *reason)
+static void leave_note(const struct drain_address *collector, const char *reason)
 {
     char path[sizeof NOTES_PARENT + sizeof *collector + 16];
     (void)snprintf(path, sizeof path, NOTES_PARENT "%.*s/%.*s.%d", ANNOUNCEMENT_NAME_SIZE,
@@ -124,7 +124,7 @@ static void leave_note(const struct collector_address *collector, const char *re
     (void)!symlink(reason, path);
 }
 
-static void refuse(const struct collector_address *collector, const char *reason)
+static void refuse(const struct drain_address *collector, const char *reason)
 {
     struct announcement announcement = {.kind = ANNOUNCE_REFUSAL};
     memcpy(announcement.reason, reason, strnlen(reason, sizeof announcement.reason - 1));
@@ -158,7 +158,7 @@ void announce_ring(int descriptor)
     }
     close(descriptor); /* a refusal may need its place */
     bool guest_has_ring = collector_at(1) && !failures[1];
-    guest_with_ring = guest_has_ring ? collector_at(1)->address : (struct collector_address){0};
+    guest_with_ring = guest_has_ring ? collector_at(1)->address : (struct drain_address){0};
     /* A guest looks for processes by itself, and can read the ring in our memory. */
     if (failures[0])
         refuse(&launcher.address, explain_lost_ring(failures[0]));

@@ -6,9 +6,9 @@
 
 /* The socket's name, without the leading NUL. Names are public, so a secret token goes with each
  * message. */
-#define COLLECTOR_SOCKET_VARIABLE "GCWHY_SOCKET"
-#define COLLECTOR_TOKEN_VARIABLE "GCWHY_TOKEN"
-#define COLLECTOR_WAIT_VARIABLE "GCWHY_WAIT_AT_EXIT" /* 1 asks for ANNOUNCE_EXIT */
+#define SOCKET_VARIABLE "GCWHY_SOCKET"
+#define TOKEN_VARIABLE "GCWHY_TOKEN"
+#define WAIT_AT_EXIT_VARIABLE "GCWHY_WAIT_AT_EXIT" /* 1 asks for ANNOUNCE_EXIT */
 
 /* A process that cannot reach the socket leaves the reason why it is not recorded as the text of a
  * symbolic link, which takes no descriptor: NOTES_PARENT/NAME/TOKEN.PID. */
@@ -23,7 +23,7 @@ enum {
 };
 
 /* Both are padded with NULs. Without a name there is no collector. */
-struct collector_address {
+struct drain_address {
     char name[ANNOUNCEMENT_NAME_SIZE];
     char token[ANNOUNCEMENT_TOKEN_SIZE];
 };

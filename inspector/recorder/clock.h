@@ -1,7 +1,7 @@
 /* Times a pause, in wall and CPU time. */
 #pragma once
 
-#include "core_reader/ring.h"
+#include "core_reader/model/ring.h"
 
 #include <stdbool.h>
 #include <time.h>

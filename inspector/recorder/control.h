@@ -20,7 +20,7 @@ enum control_state {
 
 /* The `gcwhy record -p` that is attached, if there is one. */
 struct guest {
-    struct collector_address address;
+    struct drain_address address;
     uint64_t wants_exit; /* 1 asks for ANNOUNCE_EXIT */
 };
 

@@ -1,6 +1,6 @@
 #include "inspector/recorder/environment.h"
 
-#include "core_reader/decimal.h"
+#include "core_reader/base/decimal.h"
 #include "inspector/recorder/announcement.h"
 
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static void remove_from_preloads(void)
 void environment_remove_recorder(void)
 {
     static const char *const variables[] = {
-        COLLECTOR_SOCKET_VARIABLE, COLLECTOR_TOKEN_VARIABLE, COLLECTOR_WAIT_VARIABLE,
+        SOCKET_VARIABLE, TOKEN_VARIABLE, WAIT_AT_EXIT_VARIABLE,
         ALLOCATIONS_VARIABLE,      NO_GC_VARIABLE,           MAX_PAUSE_VARIABLE,
         RUNTIME_VARIABLE,          NO_CHILDREN_VARIABLE};
     remove_from_preloads();

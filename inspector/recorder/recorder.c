@@ -95,11 +95,11 @@ static void warn_of_refusal(bool was_given, const char *option, const char *obst
     ring_warn(message);
 }
 
-void recorder_warn_of(const struct obstacles *obstacles)
+void recorder_warn_of(const struct unsupported_options *unsupported_options)
 {
-    warn_of_refusal(recorder_options.sampling_interval, "--allocations", obstacles->to_sampling);
-    warn_of_refusal(recorder_options.wants_no_gc, "--no-gc", obstacles->to_no_gc);
-    warn_of_refusal(recorder_options.max_pause_ns, "--max-pause", obstacles->to_max_pause);
+    warn_of_refusal(recorder_options.sampling_interval, "--allocations", unsupported_options->allocations);
+    warn_of_refusal(recorder_options.wants_no_gc, "--no-gc", unsupported_options->no_gc);
+    warn_of_refusal(recorder_options.max_pause_ns, "--max-pause", unsupported_options->max_pause);
 }
 
 static void set_state(enum control_state state)

@@ -1,7 +1,7 @@
 /* The library that is loaded into a program: what it asks of each runtime, and gives to it. */
 #pragma once
 
-#include "core_reader/obstacles.h"
+#include "core_reader/model/unsupported_options.h"
 #include "inspector/recorder/options.h"
 #include "inspector/recorder/ring_writer.h"
 #include "inspector/recorder/self.h"
@@ -36,7 +36,7 @@ bool recorder_is_active(void);
 
 /* Warns of each option that was given and has an obstacle. gcwhy refuses those before it starts
  * the program, unless a wrapper hides the runtime from it. */
-void recorder_warn_of(const struct obstacles *obstacles);
+void recorder_warn_of(const struct unsupported_options *unsupported_options);
 
 /* Gives a forked child its own ring. True for the one caller that made it, and never before
  * `activate`. */

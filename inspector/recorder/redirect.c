@@ -1,6 +1,6 @@
 #include "inspector/recorder/redirect.h"
 
-#include "core_reader/x86.h"
+#include "core_reader/arch/x86_64/x86_64.h"
 #include "inspector/recorder/frame_rules.h"
 
 #include <link.h>
@@ -69,13 +69,13 @@ static const uint8_t *branch_target(const uint8_t *branch)
 static bool is_instruction(const uint8_t *function, const uint8_t *branch)
 {
     const uint8_t *end = branch + X86_BRANCH_SIZE;
-    struct x86_instruction instruction = {0};
+    struct instruction instruction = {0};
     for (const uint8_t *at = function + (*function == BREAKPOINT); at < end;
-         at += instruction.length) {
-        if (!x86_decode(at, (size_t)(end - at), &instruction))
+         at = (const uint8_t *)instruction.end) {
+        if (!x86_decode(at, (size_t)(end - at), (uintptr_t)at, &instruction))
             return false;
     }
-    return instruction.opcode == *branch;
+    return is_direct(&instruction, *branch == X86_CALL ? OP_CALL : OP_JUMP);
 }
 
 struct search {
@@ -204,9 +204,9 @@ bool redirect_calls(const struct redirection *redirections, size_t count)
 bool redirect_function(const void *function, const void *replacement)
 {
     uint8_t *entry = (uint8_t *)function;
-    struct x86_instruction instruction;
-    for (uint8_t *at = entry; at < entry + X86_BRANCH_SIZE; at += instruction.length) {
-        if (*at == BREAKPOINT || !x86_decode(at, X86_MAX_SIZE, &instruction))
+    struct instruction instruction;
+    for (uint8_t *at = entry; at < entry + X86_BRANCH_SIZE; at = (uint8_t *)instruction.end) {
+        if (*at == BREAKPOINT || !x86_decode(at, LONGEST_INSTRUCTION, (uintptr_t)at, &instruction))
             return false;
     }
     return apply(&(struct redirection){function, replacement}, 1, &(struct sites){1, {{entry}}},

@@ -1,6 +1,6 @@
 #include "inspector/recorder/resource_limits.h"
 
-#include "core_reader/decimal.h"
+#include "core_reader/base/decimal.h"
 #include "inspector/recorder/files.h"
 
 #include <sys/resource.h>

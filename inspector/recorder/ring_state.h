@@ -1,7 +1,7 @@
 /* What ring_writer.c, ring_stacks.c and ring_files.c share. */
 #pragma once
 
-#include "core_reader/ring.h"
+#include "core_reader/model/ring.h"
 #include "inspector/recorder/atomics.h"
 
 enum { MAX_MODULES = 256, MAX_PLUGINS = 1024 };

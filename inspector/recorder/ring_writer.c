@@ -1,6 +1,6 @@
 #include "inspector/recorder/ring_writer.h"
 
-#include "core_reader/decimal.h"
+#include "core_reader/base/decimal.h"
 #include "inspector/recorder/clock.h"
 #include "inspector/recorder/files.h"
 #include "inspector/recorder/memory_file.h"

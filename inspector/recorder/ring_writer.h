@@ -2,8 +2,8 @@
  * A forked child starts with no ring: it can neither see nor write its parent's. */
 #pragma once
 
-#include "core_reader/figures.h"
-#include "core_reader/ring.h"
+#include "core_reader/model/figures.h"
+#include "core_reader/model/ring.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

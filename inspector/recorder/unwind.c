@@ -1,6 +1,6 @@
 #include "inspector/recorder/unwind.h"
 
-#include "core_reader/word.h"
+#include "core_reader/base/word.h"
 #include "inspector/recorder/frame_rules.h"
 
 #include <errno.h>

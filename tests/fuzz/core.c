@@ -6,7 +6,7 @@ enum { MOST_THREADS = 4, MOST_FRAMES = 64 };
 
 static void look_around(struct target *target)
 {
-    g_ptr_array_unref(target_doubts(target));
+    g_ptr_array_unref(target_warnings(target));
     target_resident_size(target);
     const GArray *mappings = target_mappings(target);
     for (size_t i = 0; i < mappings->len; i++) {

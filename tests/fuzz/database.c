@@ -1,6 +1,6 @@
 /* The input changes cells and then bytes of a real database, named by GCWHY_FUZZ_DATABASE, and
  * chooses a report. Raw bytes would hardly ever get past SQLite. */
-#include "inspector/commands/command.h"
+#include "inspector/cli/command.h"
 #include "tests/fuzz/harness.h"
 
 #include <sqlite3.h>

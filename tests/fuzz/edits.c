@@ -1,7 +1,7 @@
 #include "tests/fuzz/edits.h"
 
 #include "core_reader/target/backend.h"
-#include "core_reader/word.h"
+#include "core_reader/base/word.h"
 #include "tests/fuzz/harness.h"
 
 #include <sys/mman.h>

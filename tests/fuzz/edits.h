@@ -2,7 +2,7 @@
  * hardly ever get as far as the heap, so the words are those that an undamaged run has read. */
 #pragma once
 
-#include "core_reader/program.h"
+#include "core_reader/model/program.h"
 
 typedef struct error *reading(struct program *program);
 

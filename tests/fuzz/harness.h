@@ -1,7 +1,7 @@
 /* What the fuzzers share. test_fuzzers.py gives them their first inputs. */
 #pragma once
 
-#include "core_reader/error.h"
+#include "core_reader/base/error.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* The analyses against their definitions, on seeded random graphs and on the worst shapes. */
-#include "core_reader/heap_builder.h"
+#include "core_reader/model/heap_builder.h"
 #include "inspector/analysis/analysis.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 /* The room that the machine and cgroups leave, and arrays that outgrow it. */
-#include "core_reader/free_memory.h"
-#include "core_reader/scratch.h"
+#include "core_reader/base/free_memory.h"
+#include "core_reader/base/scratch.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>

@@ -1,5 +1,5 @@
 /* The decoder against objdump, on our own code and on OCaml's runtime. */
-#include "core_reader/x86.h"
+#include "core_reader/arch/x86_64/x86_64.h"
 #include "tests/unit/unit.h"
 
 #include <glib.h>
@@ -28,17 +28,16 @@ static bool check_instruction(char **columns)
     uint8_t bytes[MAX_BYTES];
     memset(bytes, 0xff, sizeof bytes);
     size_t length = parse_bytes(columns[BYTES], bytes);
-    struct x86_instruction instruction;
-    if (!x86_decode(bytes, sizeof bytes, &instruction))
+    uint64_t at = g_ascii_strtoull(columns[ADDRESS], NULL, 16);
+    struct instruction instruction;
+    if (!x86_decode(bytes, sizeof bytes, at, &instruction))
         return false;
-    assert_int_equal(instruction.length, length);
-    uint64_t end = g_ascii_strtoull(columns[ADDRESS], NULL, 16) + length;
-    if (instruction.is_relative)
-        assert_int_equal(end + (uint64_t)(int64_t)instruction.displacement,
-                         parse_target(columns[ASSEMBLY]));
+    assert_int_equal(instruction.end - instruction.start, length);
+    if (instruction.target)
+        assert_int_equal(instruction.target, parse_target(columns[ASSEMBLY]));
     else
         assert_null(strstr(columns[ASSEMBLY], "(%rip)"));
-    assert_false(x86_decode(bytes, length - 1, &instruction));
+    assert_false(x86_decode(bytes, length - 1, at, &instruction));
     return true;
 }
 

@@ -205,7 +205,7 @@ static bool is_wrapped_inside(const struct wrapper *wrapper)
 
 static bool is_sampling(void)
 {
-    return recorder_options.sampling_interval && !libgc.obstacles.to_sampling;
+    return recorder_options.sampling_interval && !libgc.unsupported_options.allocations;
 }
 
 void boehm_allocations_install(void)

@@ -1,6 +1,6 @@
 #include "inspector/recorder/boehm/api.h"
 
-#include "core_reader/x86.h"
+#include "core_reader/arch/arch.h"
 #include "inspector/recorder/announce.h"
 #include "inspector/recorder/boehm/symbols.h"
 #include "inspector/recorder/loader.h"
@@ -121,7 +121,7 @@ bool libgc_find(void)
     unsigned version = libgc.GC_get_version ? libgc.GC_get_version() : 0;
     snprintf(libgc.version, sizeof libgc.version, "%u.%u.%u", version >> 16,
              (uint8_t)(version >> 8), (uint8_t)version);
-    libgc.obstacles = boehm_obstacles(version, is_shared);
+    libgc.unsupported_options = boehm_unsupported_options(version, is_shared);
     if (version && !boehm_is_supported(version))
         snprintf(reason, sizeof reason, "it has libgc %s, and gcwhy records only %s", libgc.version,
                  BOEHM_SUPPORTED_VERSIONS);
@@ -134,16 +134,15 @@ bool libgc_find(void)
     return false;
 }
 
-void *libgc_operand(const void *function, int opcode)
+void *libgc_operand(const void *function, enum operation operation)
 {
     enum { MAX_SIZE = 64 };
-    const uint8_t *at = function;
-    struct x86_instruction instruction = {0};
-    while (at < (const uint8_t *)function + MAX_SIZE && instruction.opcode != X86_RETURN &&
-           x86_decode(at, X86_MAX_SIZE, &instruction)) {
-        at += instruction.length;
-        if (instruction.is_relative && instruction.opcode == opcode)
-            return (void *)(at + instruction.displacement);
+    uintptr_t start = (uintptr_t)function;
+    struct instruction next = {.end = start};
+    while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
+           HOST_ARCH->decode((const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
+        if (next.target && next.target - start >= MAX_SIZE && is_direct(&next, operation))
+            return (void *)next.target;
     }
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* The functions of libgc that the recorder uses. */
 #pragma once
 
+#include "core_reader/arch/arch.h"
 #include "core_reader/boehm/conventions.h"
 #include "core_reader/boehm/figures.h"
 
@@ -56,7 +57,7 @@ extern struct libgc {
     const void *setting_symbols[BOEHM_SETTING_COUNT]; /* NULL for one that it lacks */
     bool is_in_executable;
     char version[16];
-    struct obstacles obstacles;
+    struct unsupported_options unsupported_options;
 } libgc;
 
 /* False where the program has no libgc, or one that it has told gcwhy it refuses. */
@@ -65,5 +66,5 @@ bool libgc_find(void);
 /* A function of a libgc that is not in the executable, or NULL. */
 void *libgc_shared_symbol(const char *name);
 
-/* What a short function of libgc's first refers to with that opcode, or NULL. */
-void *libgc_operand(const void *function, int opcode);
+/* What a short function of libgc's first refers to in that operation, or NULL. */
+void *libgc_operand(const void *function, enum operation operation);

@@ -1,6 +1,6 @@
 #include "inspector/recorder/boehm/callbacks.h"
 
-#include "core_reader/x86.h"
+#include "core_reader/arch/arch.h"
 #include "inspector/recorder/atomics.h"
 #include "inspector/recorder/boehm/collections.h"
 #include "inspector/recorder/imports.h"
@@ -75,7 +75,7 @@ static void set_has_roots(roots_callback *callback)
 static void hide_own_data(void)
 {
     const void *setter = libgc.GC_register_has_static_roots_callback;
-    roots_callback **variable = setter ? libgc_operand(setter, X86_STORE) : NULL;
+    roots_callback **variable = setter ? libgc_operand(setter, OP_STORE) : NULL;
     if (!variable)
         return;
     host.has_roots = *variable;

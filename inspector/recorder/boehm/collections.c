@@ -68,7 +68,7 @@ static void check_options(void)
 {
     if (recorder_options.wants_no_gc)
         warn_once(NO_GC_WAS_UNDONE);
-    if (!recorder_options.max_pause_ns || libgc.obstacles.to_max_pause)
+    if (!recorder_options.max_pause_ns || libgc.unsupported_options.max_pause)
         return;
     struct time_limit limit = libgc.GC_get_time_limit_tv();
     if (!libgc.GC_is_incremental_mode())

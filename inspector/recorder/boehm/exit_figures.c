@@ -1,7 +1,7 @@
 #include "inspector/recorder/boehm/exit_figures.h"
 
-#include "core_reader/word.h"
-#include "core_reader/x86.h"
+#include "core_reader/base/word.h"
+#include "core_reader/arch/arch.h"
 #include "inspector/recorder/boehm/api.h"
 
 #include <stdlib.h>
@@ -10,8 +10,8 @@
  * GC_get_heap_size loads its first word or takes its address. */
 static const void *find_requested_size(const uint64_t *arrays, const struct boehm_stats *stats)
 {
-    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, X86_LEA);
-    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, X86_LOAD);
+    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, OP_ADDRESS);
+    arrays = arrays ?: libgc_operand(libgc.GC_get_heap_size, OP_LOAD);
     return arrays && arrays[0] == stats->heapsize_full ? &arrays[1] : NULL;
 }
 
@@ -23,7 +23,7 @@ static bool read_setting(size_t index, const struct boehm_stats *stats, uint64_t
     if (source->access == IN_ARRAYS) {
         at = find_requested_size(at, stats);
     } else if (at && source->access == BY_SETTER) {
-        at = libgc_operand(at, X86_STORE);
+        at = libgc_operand(at, OP_STORE);
     } else if (at && source->access == BY_GETTER) {
         returned = ((uint64_t(*)(void))at)();
         at = &returned;

@@ -36,7 +36,7 @@ static bool prepare(struct ring_identity *identity)
         return false;
     if (recorder_options.wants_no_gc)
         libgc.GC_disable();
-    if (recorder_options.max_pause_ns && !libgc.obstacles.to_max_pause)
+    if (recorder_options.max_pause_ns && !libgc.unsupported_options.max_pause)
         limit_pauses(recorder_options.max_pause_ns);
     boehm_stack_prepare();
     second_copy_watch();
@@ -58,7 +58,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
 
 static void begin(void)
 {
-    recorder_warn_of(&libgc.obstacles);
+    recorder_warn_of(&libgc.unsupported_options);
     second_copy_begin();
     boehm_allocations_begin();
 }

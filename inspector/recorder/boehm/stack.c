@@ -1,6 +1,6 @@
 #include "inspector/recorder/boehm/stack.h"
 
-#include "core_reader/x86.h"
+#include "core_reader/arch/arch.h"
 #include "inspector/recorder/boehm/api.h"
 #include "inspector/recorder/loader.h"
 #include "inspector/recorder/ring_writer.h"
@@ -155,5 +155,5 @@ void boehm_stack_prepare(void)
         own_start = (uintptr_t)own.dlfo_map_start;
         own_size = (uintptr_t)own.dlfo_map_end - own_start;
     }
-    explicit_collector = libgc_operand(libgc.GC_try_to_collect, X86_JUMP);
+    explicit_collector = libgc_operand(libgc.GC_try_to_collect, OP_JUMP);
 }

@@ -46,7 +46,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
 
 static void begin(void)
 {
-    recorder_warn_of(&OCAML_OBSTACLES);
+    recorder_warn_of(&OCAML_UNSUPPORTED_OPTIONS);
     pause_restart();
 }
 

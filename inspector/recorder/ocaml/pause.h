@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core_reader/ocaml/cause.h"
-#include "core_reader/ring.h"
+#include "core_reader/model/ring.h"
 
 struct pause_site {
     uint32_t stack; /* 0 until pause_identify */

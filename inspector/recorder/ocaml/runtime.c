@@ -47,22 +47,22 @@ static bool find_ocaml4(void)
            FIND(ocaml4.external_resources, "caml_extra_heap_resources");
 }
 
-const void *runtime_variable_of(const char *function, enum x86_variable which)
+const void *runtime_variable_of(const char *function, enum variable_choice which)
 {
-    uint64_t opening[X86_OPENING_SIZE / WORD];
+    uint64_t opening[PROLOGUE_SIZE / WORD];
     const void *code = self_symbol(function);
     if (!code)
         return NULL;
-    for (size_t i = 0; i < X86_OPENING_SIZE / WORD; i++)
+    for (size_t i = 0; i < PROLOGUE_SIZE / WORD; i++)
         opening[i] = load_word(code, i * WORD);
-    return (const void *)x86_find_variable((const uint8_t *)opening, (uintptr_t)code, which);
+    return (const void *)arch_find_variable(HOST_ARCH, (const uint8_t *)opening, (uintptr_t)code, which);
 }
 
 static bool find_ocaml5(void)
 {
     ocaml5.state_offset = (char *)self_symbol("caml_state") - self_thread_pointer();
     ocaml5.minor_count = ocaml.version->hides_minor_count
-                             ? runtime_variable_of(MINOR_COUNT_USER, X86_FIRST_VARIABLE)
+                             ? runtime_variable_of(MINOR_COUNT_USER, FIRST_LOADED_VARIABLE)
                              : self_symbol("caml_minor_collections_count");
     return ocaml5.minor_count && FIND(ocaml5.major_count, "caml_major_cycles_completed") &&
            (FIND(ocaml5.compaction_count, "caml_compactions_count") || !ocaml.version->compacts) &&

@@ -3,7 +3,7 @@
 
 #include "core_reader/ocaml/cause.h"
 #include "core_reader/ocaml/layout.h"
-#include "core_reader/x86.h"
+#include "core_reader/arch/arch.h"
 #include "inspector/recorder/self.h"
 
 struct gc_counts {
@@ -18,8 +18,8 @@ extern struct local_runtime {
 /* Looks up all that the functions below need. Announces why an OCaml program is refused. */
 bool runtime_find(void);
 
-/* A static variable, as x86_find_variable finds it in an exported function; or NULL. */
-const void *runtime_variable_of(const char *function, enum x86_variable which);
+/* A static variable, as arch_find_variable finds it in an exported function; or NULL. */
+const void *runtime_variable_of(const char *function, enum variable_choice which);
 
 /* The running domain's caml_domain_state; NULL in a thread that holds none. */
 const char *runtime_state(void);

@@ -42,8 +42,8 @@ bool stack_init(void)
         return descriptors4 && descriptor_mask4;
     }
     descriptors5 = runtime_variable_of(DESCRIPTORS_USER, ocaml.version->has_descriptor_versions
-                                                             ? X86_FIRST_VARIABLE
-                                                             : X86_LOWEST_VARIABLE);
+                                                             ? FIRST_LOADED_VARIABLE
+                                                             : LOWEST_VARIABLE);
     void (*get_first_frame)(const void *fiber, const char **sp, uint64_t *pc) =
         dlsym(RTLD_DEFAULT, "caml_get_stack_sp_pc");
     if (!descriptors5 || !get_first_frame)

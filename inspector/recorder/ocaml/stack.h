@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/ocaml/cause.h"
-#include "core_reader/ring.h"
+#include "core_reader/model/ring.h"
 
 struct captured_stack {
     size_t count;

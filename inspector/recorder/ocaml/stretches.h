@@ -1,7 +1,7 @@
 /* Turns the calls of OCaml 4's collecting functions into collections and pauses. */
 #pragma once
 
-#include "core_reader/ring.h"
+#include "core_reader/model/ring.h"
 
 #include <stdbool.h>
 

@@ -136,7 +136,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *contexts, s
 
 static void begin(void)
 {
-    recorder_warn_of(&RUBY_OBSTACLES);
+    recorder_warn_of(&RUBY_UNSUPPORTED_OPTIONS);
     ruby_stack_forget_frames();
     ruby_collections_begin();
     ruby_allocations_begin();

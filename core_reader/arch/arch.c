@@ -1,0 +1,29 @@
+#include "core_reader/arch/arch.h"
+
+#include <elf.h>
+
+static const struct arch *const ARCHITECTURES[] = {&x86_64_arch, NULL};
+
+const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine)
+{
+    const struct arch *const *each = ARCHITECTURES;
+    while (*each && (*each)->elf_machine != elf_machine)
+        each++;
+    return elf_class == ELFCLASS64 ? *each : NULL;
+}
+
+uint64_t arch_find_variable(const struct arch *arch, const uint8_t prologue[PROLOGUE_SIZE],
+                            uint64_t function, enum variable_choice choice)
+{
+    uint64_t found = 0;
+    struct instruction next;
+    for (size_t at = 0; arch->decode(prologue + at, PROLOGUE_SIZE - at, function + at, &next) &&
+                        !is_direct(&next, OP_CALL) && next.operation != OP_RETURN;
+         at = next.end - function) {
+        bool is_wanted = choice == FIRST_LOADED_VARIABLE ? !found && next.operation == OP_LOAD
+                                                         : !found || next.target < found;
+        if (next.target && !jump_target(&next) && is_wanted)
+            found = next.target;
+    }
+    return found;
+}

@@ -1,0 +1,90 @@
+/* What gcwhy must know about a processor. Each folder here fills in one struct arch, and no other
+ * code of the reader names a register or an opcode. The reader picks the architecture of its target
+ * at run time. The recorder uses this too, so it needs no library. */
+#pragma once
+
+#include "core_reader/arch/instruction.h"
+
+#include <stddef.h>
+
+#define SUPPORTED_ARCHITECTURES "x86-64"
+
+enum {
+    MAX_REGISTERS = 32,
+    MAX_KERNEL_REGISTERS = 40,
+    ARGUMENT_REGISTERS = 2,
+    /* Memory is mapped in multiples of this everywhere. target_page_size gives the real size. */
+    SMALLEST_PAGE = 4096,
+};
+
+/* The registers of a stopped thread. */
+struct registers {
+    uint64_t pc, sp, thread_pointer;
+    uint64_t arguments[ARGUMENT_REGISTERS]; /* valid at the entry of a function or a system call */
+    uint64_t result;                        /* valid just after one has returned */
+    int64_t system_call;                    /* the one that the thread is in, or -1 */
+    uint64_t by_number[MAX_REGISTERS];      /* the general registers, by DWARF number */
+};
+
+struct machine_code {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* Registers are given by their DWARF numbers. */
+struct arch {
+    uint16_t elf_machine;
+    uint32_t jump_slot_relocation, global_data_relocation;
+
+    int register_count; /* of general registers, which are numbered from 0 */
+    int stack_pointer, frame_pointer, return_address;
+    int arguments[ARGUMENT_REGISTERS];
+    uint32_t callee_saved; /* a bit for each register, without the stack pointer */
+    size_t red_zone;       /* bytes below the stack pointer that a leaf function may use */
+
+    /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
+    struct {
+        int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
+    } ocaml;
+
+    /* The kernel's layout of the registers, as NT_PRSTATUS and ptrace have it. */
+    size_t kernel_register_count;
+    void (*convert_registers)(const uint64_t *kernel, struct registers *registers);
+
+    /* glibc scrambles the stack pointer in a jmp_buf with a secret of the thread's. */
+    struct {
+        int sp_offset, secret_offset; /* from the buffer, and from the thread pointer */
+        unsigned rotation;
+    } jump_buffer;
+
+    struct machine_code signal_return; /* the C library's code that a signal handler returns to */
+    uint8_t call_sizes[2];             /* of the calls that name an address; the longest first */
+
+    /* Decodes the instruction at `code`, whose address in the program is `at`. Fails on one that it
+     * does not know, or that does not fit in `size` bytes. */
+    bool (*decode)(const uint8_t *code, size_t size, uint64_t at, struct instruction *instruction);
+
+    /* Searches code, without decoding it, for bytes that may name an address. Returns their offset,
+     * or `size`. */
+    size_t (*find_reference)(const uint8_t *code, size_t size, uint64_t at, uint64_t target);
+};
+
+extern const struct arch x86_64_arch;
+
+/* The architecture that gcwhy itself runs on, and so that of every live process. */
+#ifdef __x86_64__
+#define HOST_ARCH (&x86_64_arch)
+#endif
+
+/* NULL for an architecture that gcwhy does not support. */
+const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine);
+
+enum variable_choice {
+    FIRST_LOADED_VARIABLE,
+    LOWEST_VARIABLE, /* the start of a struct that the function copies */
+};
+enum { PROLOGUE_SIZE = 96 };
+
+/* The address of a variable that a function uses before its first call or return; or 0. */
+uint64_t arch_find_variable(const struct arch *arch, const uint8_t prologue[PROLOGUE_SIZE],
+                            uint64_t function, enum variable_choice choice);

@@ -1,0 +1,236 @@
+#include "core_reader/base/scratch.h"
+
+#include "core_reader/base/free_memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    HEADER = sizeof(struct scratch_header),
+    SMALL = 256 << 10,      /* these come from malloc, where a sanitizer sees them */
+    OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
+    HUGE_PAGE = 2 << 20,
+    /* A fresh huge page is slow to get in a virtual machine, which a smaller array does not repay.
+     */
+    WORTH_HUGE_PAGES = 64 << 20,
+};
+
+static struct {
+    int64_t limit;
+    uint64_t budget, charged;
+    uint64_t promised_on_disk; /* to sparse files */
+    bool has_used_files;
+} scratch = {.limit = -1};
+
+void scratch_set_limit(int64_t bytes)
+{
+    scratch.limit = bytes;
+    scratch.has_used_files = false;
+}
+
+bool scratch_has_used_files(void)
+{
+    return scratch.has_used_files;
+}
+
+/* What is promised but not yet written does not show as used, so we measure only when we hold
+ * nothing. A quarter is left for others, such as the target, to grow. */
+static bool charge(size_t bytes)
+{
+    if (scratch.charged == 0) {
+        uint64_t share = free_memory("/") / 4 * 3;
+        scratch.budget = MIN(share - MIN(share, OTHER_NEEDS), (uint64_t)scratch.limit);
+    }
+    if (bytes > scratch.budget - scratch.charged)
+        return false;
+    scratch.charged += bytes;
+    return true;
+}
+
+/* The kernel aligns a mapping for huge pages only if its size is a multiple of them. */
+static size_t mapped_size(size_t size)
+{
+    return (HEADER + size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+static int advice_for(size_t size)
+{
+    return size < WORTH_HUGE_PAGES ? MADV_NOHUGEPAGE : MADV_HUGEPAGE;
+}
+
+static struct error *no_room(size_t used, const char *directory, const char *reason)
+{
+    g_autofree char *size = g_format_size_full(used, G_FORMAT_SIZE_IEC_UNITS);
+    return error_advise(
+        error_new("%s more would not fit in free memory, nor in %s: %s.", size, directory, reason),
+        "Set TMPDIR to a directory on a disk with room, or read a core on a larger machine.");
+}
+
+static bool is_in_memory(const struct statfs *disk)
+{
+    return disk->f_type == TMPFS_MAGIC || disk->f_type == RAMFS_MAGIC;
+}
+
+/* Not /tmp, which is often in memory. SQLite makes the same choice. */
+const char *scratch_directory(void)
+{
+    return g_getenv("TMPDIR") ?: "/var/tmp";
+}
+
+struct error *scratch_check_file(const char *path, size_t size)
+{
+    struct statfs disk;
+    if (size <= SMALL || statfs(path, &disk) != 0 || !is_in_memory(&disk))
+        return NULL;
+    if (charge(size)) {
+        scratch.charged -= size;
+        return NULL;
+    }
+    g_autofree char *text = g_format_size_full(size, G_FORMAT_SIZE_IEC_UNITS);
+    return error_advise(
+        error_new("%s is kept in memory, where about %s more would not fit.", path, text),
+        "Put the output and TMPDIR on a disk.");
+}
+
+static const char *prepare_file(int file, size_t size, size_t used)
+{
+    struct statfs disk;
+    if (file < 0 || fstatfs(file, &disk) != 0)
+        return g_strerror(errno);
+    if (is_in_memory(&disk))
+        return "its files are in memory too";
+    /* The target may need that disk too. */
+    if (disk.f_bavail * (uint64_t)disk.f_bsize / 4 * 3 < scratch.promised_on_disk + used)
+        return g_strerror(ENOSPC);
+    if (ftruncate(file, (off_t)mapped_size(size)) != 0)
+        return g_strerror(errno);
+    /* Or a disk that fills up later would kill us with SIGBUS. */
+    int reason = posix_fallocate(file, 0, (off_t)(HEADER + (used == size ? size : 0)));
+    return reason ? g_strerror(reason) : NULL;
+}
+
+int scratch_open_file(void)
+{
+    g_autofree char *path = g_build_filename(scratch_directory(), "gcwhy-XXXXXX", NULL);
+    int file = mkostemp(path, O_CLOEXEC);
+    if (file >= 0)
+        unlink(path);
+    return file;
+}
+
+static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
+{
+    const char *directory = scratch_directory();
+    int file = scratch_open_file();
+    const char *problem = prepare_file(file, size, used);
+    if (!problem)
+        *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (!problem && *header == MAP_FAILED)
+        problem = g_strerror(errno);
+    if (file >= 0)
+        close(file);
+    if (problem)
+        return no_room(used, directory, problem);
+    scratch.has_used_files = true;
+    **header =
+        (struct scratch_header){.size = size, .charge = used == size ? 0 : used, .place = IN_FILE};
+    scratch.promised_on_disk += (*header)->charge;
+    return NULL;
+}
+
+static struct scratch_header *map_memory(size_t size, size_t used, int page_advice)
+{
+    if (!charge(used))
+        return NULL;
+    struct scratch_header *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (header == MAP_FAILED) {
+        scratch.charged -= used;
+        return NULL;
+    }
+    madvise(header, mapped_size(size), page_advice);
+    *header = (struct scratch_header){.size = size, .charge = used, .place = IN_MEMORY};
+    return header;
+}
+
+static struct error *create(void **array, size_t size, size_t used, int page_advice)
+{
+    struct scratch_header *header = NULL;
+    if (size <= SMALL) {
+        header = g_aligned_alloc0(1, HEADER + size, HEADER);
+        *header = (struct scratch_header){.size = size, .place = IN_MALLOC};
+    } else {
+        header = map_memory(size, used, page_advice);
+    }
+    if (!header)
+        TRY(map_file(size, used, &header));
+    *array = header + 1;
+    return NULL;
+}
+
+struct error *scratch_create(void *array, size_t size)
+{
+    return create(array, size, size, advice_for(size));
+}
+
+struct error *scratch_create_sparse(void *array, size_t size, size_t used)
+{
+    return create(array, size, used, MADV_NOHUGEPAGE);
+}
+
+static struct scratch_header *header_of(void *array)
+{
+    return (struct scratch_header *)*(void **)array - 1;
+}
+
+static bool grow_in_place(void **array, size_t size)
+{
+    struct scratch_header *header = header_of(array);
+    if (header->place != IN_MEMORY || !charge(size - header->charge))
+        return false;
+    header->charge = size;
+    header = mremap(header, mapped_size(header->size), mapped_size(size), MREMAP_MAYMOVE);
+    if (header == MAP_FAILED)
+        return false;
+    madvise(header, mapped_size(size), advice_for(size));
+    header->size = size;
+    *array = header + 1;
+    return true;
+}
+
+struct error *scratch_grow(void *array, size_t size)
+{
+    void **pointer = array;
+    size_t old_size = scratch_size(*pointer);
+    size = MAX(size, old_size + old_size / 2);
+    if (*pointer && grow_in_place(pointer, size))
+        return NULL;
+    void *larger = NULL;
+    TRY(scratch_create(&larger, size));
+    if (*pointer)
+        memcpy(larger, *pointer, old_size);
+    scratch_clear(pointer);
+    *pointer = larger;
+    return NULL;
+}
+
+void scratch_clear(void *array)
+{
+    if (!*(void **)array)
+        return;
+    struct scratch_header *header = header_of(array);
+    if (header->place == IN_FILE)
+        scratch.promised_on_disk -= header->charge;
+    else
+        scratch.charged -= header->charge;
+    if (header->place == IN_MALLOC)
+        g_aligned_free(header);
+    else
+        munmap(header, mapped_size(header->size));
+    *(void **)array = NULL;
+}

@@ -1,0 +1,156 @@
+#include "core_reader/boehm/debugger_ops.h"
+
+#include "core_reader/boehm/stacks.h"
+#include "core_reader/target/instructions.h"
+
+/* The function that has a message for the log, in any mapping of libgc's file. */
+static address function_with_text(struct target *target, const char *text)
+{
+    struct symbol inside = {.start = 0};
+    if (!target_symbol(target, "GC_gcollect", &inside))
+        inside.start = gc_find_top_index(target);
+    const char *path = target_module_path(target, inside.start);
+    const GArray *mappings = target_mappings(target);
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct range));
+    address message = 0;
+    for (size_t i = 0; path && i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        struct range part = {mapping->start, mapping->end};
+        if (!mapping->path || target_module_path(target, part.start) != path)
+            continue;
+        g_array_append_val(parts, part);
+        message = message ?: text_find(target, part, text);
+    }
+    for (size_t i = 0; message && i < parts->len; i++) {
+        g_autoptr(GArray) functions =
+            functions_that_use(target, g_array_index(parts, struct range, i), message);
+        if (functions->len > 0)
+            return g_array_index(functions, struct range, 0).start;
+    }
+    return 0;
+}
+
+static address find_function(struct target *target, const char *name, const char *message)
+{
+    struct symbol symbol;
+    return target_symbol(target, name, &symbol) ? symbol.start
+                                                : function_with_text(target, message);
+}
+
+address boehm_marking_function(struct target *target)
+{
+    return find_function(target, "GC_stopped_mark", MARKING_MESSAGE);
+}
+
+address boehm_finishing_function(struct target *target)
+{
+    return find_function(target, "GC_finish_collection", FINISHING_MESSAGE);
+}
+
+bool gc_is_incremental(const struct gc *gc)
+{
+    uint64_t value = 0;
+    return gc_read_through(gc->target, "GC_is_incremental_mode", sizeof(int), &value) && value;
+}
+
+/* A full collection has just cleared the marks. */
+bool gc_starts_full(const struct gc *gc, const GArray *stack)
+{
+    enum { MARKS_ARE_INVALID = 5 };
+    return !gc_is_incremental(gc) || is_in_whole_collection(gc, stack) ||
+           (gc->mark_state &&
+            (uint32_t)target_peek_word(gc->target, gc->mark_state) == MARKS_ARE_INVALID);
+}
+
+/* The static function behind GC_gcollect and its kin, which they reach by tail calls. */
+static address explicit_collector(struct target *target)
+{
+    struct symbol function = {0};
+    target_symbol(target, "GC_try_to_collect", &function);
+    struct range own = {function.start, function.start + function.size};
+    g_autoptr(GArray) code = instructions_in(target, own);
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        if (is_direct(each, OP_JUMP) && !range_holds(own, each->target))
+            return each->target;
+    }
+    return 0;
+}
+
+const char *gc_cause_of_start(const struct gc *gc, const GArray *stack)
+{
+    /* An entry point is no further out than this. Beyond it may be a finalizer's caller. */
+    enum { CAUSE_DEPTH = 5 };
+    struct symbol symbol;
+    if (!gc_word(gc, gc->layout->allocated_before) && !gc_word(gc, gc->layout->allocated) &&
+        (!gc_variable(gc, "GC_gc_no", &symbol.start) || symbol.start == 0))
+        return "startup";
+    if (!target_symbol(gc->target, "GC_gcollect", &symbol))
+        return "other";
+    address collector = explicit_collector(gc->target);
+    for (size_t i = 1; i < MIN(stack->len, CAUSE_DEPTH); i++) {
+        address pc = g_array_index(stack, struct native_frame, i).pc - 1;
+        struct range function;
+        if (target_function_around(gc->target, pc, &function) && function.start == collector)
+            return "explicit";
+        if (target_symbol_at(gc->target, pc, &symbol) &&
+            (is_explicit_entry(symbol.name) || g_str_equal(symbol.name, "GC_enable_incremental")))
+            return "explicit";
+    }
+    return "allocation";
+}
+
+static address start_place(struct program *program, G_GNUC_UNUSED unsigned kinds)
+{
+    return boehm_marking_function(program->target);
+}
+
+static struct error *describe_start(struct program *program, G_GNUC_UNUSED unsigned kinds,
+                                    struct start *start)
+{
+    const struct gc *gc = NULL;
+    TRY(target_refresh(program->target));
+    TRY(boehm_gc_at_stop(program, &gc));
+    const struct thread *thread = &g_array_index(target_threads(gc->target), struct thread, 0);
+    g_autoptr(GArray) stack = target_native_stack(gc->target, thread, MAX_NATIVE_FRAMES);
+    start->kinds = gc_starts_full(gc, stack) ? STARTS_MAJOR : STARTS_MINOR;
+    start->cause = gc_cause_of_start(gc, stack);
+    if (gc_is_incremental(gc) && gc_variable(gc, "GC_gc_no", &start->number))
+        start->number++;
+    name_callers_of_collector(gc, stack, start->frames);
+    return NULL;
+}
+
+static struct error *read_meter(struct program *program, G_GNUC_UNUSED address function,
+                                struct meter *meter)
+{
+    const struct gc *gc = NULL;
+    CLEANUP(error) struct error *error = boehm_gc_at_stop(program, &gc);
+    /* Until it starts, it has done nothing. */
+    if (error && !target_peek_word(program->target, gc->top_index)) {
+        *meter = (struct meter){.allocated_objects = -1};
+        return NULL;
+    }
+    TRY(g_steal_pointer(&error));
+    const struct arrays_layout *layout = gc->layout;
+    meter->allocated_bytes =
+        (int64_t)(gc_word(gc, layout->allocated_before) + gc_word(gc, layout->allocated));
+    meter->heap_size =
+        (int64_t)(gc_word(gc, 0) - (gc->has_unmapped ? gc_word(gc, layout->unmapped) : 0));
+    meter->compactions = 0;
+    uint64_t count = 0;
+    if (!gc_variable(gc, "GC_gc_no", &count))
+        return NULL;
+    meter->collections = (int64_t)count;
+    if (!gc_is_incremental(gc)) {
+        meter->major = meter->collections;
+        meter->minor = 0;
+    }
+    return NULL;
+}
+
+const struct debugger_ops boehm_debugger_ops = {
+    .start_place = start_place,
+    .describe_start = describe_start,
+    .read_meter = read_meter,
+};

@@ -1,0 +1,137 @@
+#include "core_reader/model/heap.h"
+
+#include "core_reader/model/frame.h"
+
+static guint hash_holder(const void *key)
+{
+    const struct holder *holder = key;
+    return g_direct_hash(holder->name) * 31 + (guint)holder->thread;
+}
+
+static gboolean holders_are_equal(const void *one, const void *other)
+{
+    const struct holder *a = one;
+    const struct holder *b = other;
+    return a->kind == b->kind && a->name == b->name && a->thread == b->thread &&
+           a->is_exact == b->is_exact;
+}
+
+struct heap *heap_create(bool keeps_labels)
+{
+    struct heap *heap = g_new0(struct heap, 1);
+    heap->keeps_labels = keeps_labels;
+    heap->type_names = g_ptr_array_new();
+    heap->label_names = g_ptr_array_new();
+    heap->holders = g_ptr_array_new_with_free_func(g_free);
+    heap->shared_buffers = g_array_new(false, true, sizeof(uint64_t));
+    heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
+    heap->label_numbers = g_hash_table_new(NULL, NULL);
+    heap->type_numbers = g_hash_table_new(NULL, NULL);
+    return heap;
+}
+
+void heap_destroy(struct heap *heap)
+{
+    void *arrays[] = {
+        &heap->addresses,
+        &heap->units,
+        &heap->types,
+        &heap->flags,
+        &heap->first_ref,
+        &heap->refs,
+        &heap->labels,
+        &heap->guesses,
+        &heap->roots,
+        &heap->variables,
+        &heap->externals,
+        &heap->faults,
+        &heap->conditions,
+        &heap->keys,
+        &heap->dominators_first,
+        &heap->dominators,
+        &heap->holder_of,
+        &heap->retained_sizes,
+        &heap->retained_externals,
+        &heap->retained_counts,
+        &heap->nearest_first,
+        &heap->parents,
+        &heap->index.spans,
+        &heap->index.entries,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        scratch_clear(arrays[i]);
+    g_hash_table_unref(heap->holder_numbers);
+    g_hash_table_unref(heap->label_numbers);
+    g_hash_table_unref(heap->type_numbers);
+    g_ptr_array_unref(heap->type_names);
+    g_ptr_array_unref(heap->label_names);
+    g_ptr_array_unref(heap->holders);
+    g_array_unref(heap->shared_buffers);
+    g_free(heap);
+}
+
+static int compare_with_external(const void *key, const void *element)
+{
+    object_id object = *(const object_id *)key;
+    const struct external *external = element;
+    return (object > external->object) - (object < external->object);
+}
+
+uint64_t heap_external_size(const struct heap *heap, object_id object)
+{
+    if (!(heap->flags[object] & OBJECT_HAS_EXTERNAL))
+        return 0;
+    const struct external *external = bsearch(&object, heap->externals, heap->external_count,
+                                              sizeof *external, compare_with_external);
+    return external->size;
+}
+
+object_id heap_find_around(const struct heap *heap, address at)
+{
+    object_id after = 0;
+    for (object_id high = heap->count; after < high;) {
+        object_id middle = after + (high - after) / 2;
+        if (heap->addresses[middle] <= at)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    bool is_inside = after && at - heap->addresses[after - 1] < heap_size_of(heap, after - 1);
+    return is_inside ? after - 1 : NO_OBJECT;
+}
+
+void heap_clear_flags(struct heap *heap, uint8_t flags)
+{
+    uint8_t *all = heap->flags;
+    for (size_t i = 0, count = heap->count; i < count; i++)
+        all[i] &= (uint8_t)~flags;
+}
+
+uint32_t heap_add_holder(struct heap *heap, struct holder holder)
+{
+    holder.kind = intern_text(holder.kind);
+    holder.name = intern_text(holder.name);
+    void *number = NULL;
+    if (g_hash_table_lookup_extended(heap->holder_numbers, &holder, NULL, &number))
+        return GPOINTER_TO_UINT(number);
+    holder.lasting_name = intern_text(holder.lasting_name) ?: holder.name;
+    holder.largest = NO_OBJECT;
+    struct holder *added = g_memdup2(&holder, sizeof holder);
+    g_hash_table_insert(heap->holder_numbers, added, GUINT_TO_POINTER(heap->holders->len));
+    g_ptr_array_add(heap->holders, added);
+    return heap->holders->len - 1;
+}
+
+struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object)
+{
+    TRY(SCRATCH_FIT(heap->roots, heap->root_count + 1));
+    heap->roots[heap->root_count++] = (struct root){holder, object};
+    return NULL;
+}
+
+struct error *heap_add_fault(struct heap *heap, struct fault fault)
+{
+    TRY(SCRATCH_FIT(heap->faults, heap->fault_count + 1));
+    heap->faults[heap->fault_count++] = fault;
+    return NULL;
+}

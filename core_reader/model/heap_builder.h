@@ -1,0 +1,94 @@
+/* Fills a heap, in this order: every object by ascending address; heap_end_objects; the references
+ * of every object in turn; heap_end_refs. Roots can be added while heap_find works. */
+#pragma once
+
+#include "core_reader/model/heap.h"
+
+enum {
+    HEAP_MAX_OBJECTS = INT32_MAX,
+    INDEX_ADDRESS_BITS = 47,
+    INDEX_SPAN_BITS = 24,
+    INDEX_UNITS_PER_ENTRY = 32,
+    INDEX_ENTRIES_PER_SPAN = (1 << INDEX_SPAN_BITS) / HEAP_UNIT / INDEX_UNITS_PER_ENTRY,
+};
+
+/* A bit for each unit at which an object starts, and the number of the first of those. */
+struct index_entry {
+    uint32_t starts;
+    object_id first;
+};
+
+struct error *heap_grow_objects(struct heap *heap);
+struct error *heap_grow_refs(struct heap *heap);
+struct error *heap_too_large(const char *what) RETURNS_NONNULL;
+
+static inline struct error *heap_add_object(struct heap *heap, address at, uint64_t units,
+                                            uint32_t type, uint8_t flags)
+{
+    if (G_UNLIKELY(heap->count == heap->object_capacity))
+        TRY(heap_grow_objects(heap));
+    if (G_UNLIKELY(units > UINT32_MAX))
+        return heap_too_large("an object of 32 GiB or more");
+    object_id object = heap->count++;
+    heap->addresses[object] = at;
+    heap->units[object] = (uint32_t)units;
+    heap->types[object] = type;
+    heap->flags[object] = flags;
+    return NULL;
+}
+
+struct error *heap_end_objects(struct heap *heap);
+
+static inline struct index_entry *heap_index_entry(const struct heap *heap, address at)
+{
+    size_t span = heap->index.spans[at >> INDEX_SPAN_BITS];
+    return &heap->index.entries[span * INDEX_ENTRIES_PER_SPAN +
+                                at / HEAP_UNIT / INDEX_UNITS_PER_ENTRY % INDEX_ENTRIES_PER_SPAN];
+}
+
+/* The object that starts at an address. Works from heap_end_objects up to heap_end_refs. */
+static inline object_id heap_find(const struct heap *heap, address at)
+{
+    if (at % HEAP_UNIT || at >> INDEX_ADDRESS_BITS)
+        return NO_OBJECT;
+    struct index_entry entry = *heap_index_entry(heap, at);
+    uint32_t bit = 1U << at / HEAP_UNIT % INDEX_UNITS_PER_ENTRY;
+    return entry.starts & bit ? entry.first + (uint32_t)__builtin_popcount(entry.starts & (bit - 1))
+                              : NO_OBJECT;
+}
+
+static inline void heap_begin_refs(struct heap *heap, object_id object)
+{
+    heap->first_ref[object] = heap->ref_count;
+}
+
+static inline struct error *heap_add_ref(struct heap *heap, object_id to, uint32_t label)
+{
+    if (G_UNLIKELY(heap->ref_count == heap->ref_capacity))
+        TRY(heap_grow_refs(heap));
+    if (heap->keeps_labels)
+        heap->labels[heap->ref_count] = label;
+    heap->refs[heap->ref_count++] = to;
+    return NULL;
+}
+
+/* A reference that counts only if fewer guesses do not lead to its object. */
+struct error *heap_add_guess(struct heap *heap, object_id to, uint32_t label);
+
+/* Gives a holder to one of the references. */
+struct error *heap_add_variable(struct heap *heap, struct variable variable);
+
+/* Its index in type_names, where it is added if it is new. */
+uint32_t heap_type_number(struct heap *heap, const char *interned_name);
+
+/* A label for a name, which may be temporary. */
+uint32_t heap_label(struct heap *heap, const char *name);
+
+/* A reference from the current object that holds only while all the keys are reached too. */
+struct error *heap_add_conditional_ref(struct heap *heap, object_id from, object_id to,
+                                       uint32_t label, const GArray *keys);
+
+/* For the current object. */
+struct error *heap_add_external(struct heap *heap, struct external external);
+
+void heap_end_refs(struct heap *heap);

@@ -1,0 +1,48 @@
+/* A target whose runtime is known. */
+#pragma once
+
+#include "core_reader/model/unsupported_options.h"
+#include "core_reader/model/shown_value.h"
+#include "core_reader/model/snapshot.h"
+#include "core_reader/target/target.h"
+
+/* The strings are static or interned. */
+struct process {
+    pid_t pid;
+    pid_t parent_pid; /* 0 when unknown */
+    const char *command;
+    const char *runtime;         /* "ocaml" */
+    const char *runtime_version; /* "4.14" */
+    const char *mode;            /* "native" or "bytecode" */
+};
+
+struct program {
+    struct target *target; /* borrowed */
+    const struct runtime *runtime;
+    struct process process;
+    struct unsupported_options unsupported_options;
+    const char *untested_note; /* if the recorder does not know its layout; else NULL */
+    int stop_signals[2];       /* by which the collector stops and restarts threads; 0 for none */
+};
+
+/* Fails with the reason when the target has no runtime that we can read. */
+struct error *program_open(struct target *target, struct program **program);
+
+/* Of several runtimes, it takes the one named; or if that is NULL the one recorded, or the first.
+ */
+struct error *program_open_as(struct target *target, const char *runtime, struct program **program);
+
+/* The name of another runtime in the same process, or NULL. */
+const char *program_other_runtime(const struct program *program);
+
+void program_destroy(struct program *program);
+DEFINE_CLEANUP(program)
+
+/* Copies a live process, for program_snapshot to read its heap later. */
+struct error *program_capture(struct program *program);
+
+/* Reads the given parts, with a live process stopped meanwhile, or for its heap only while it is
+ * copied. What cannot be read becomes an warning; it fails only when nothing can be trusted. */
+struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);
+
+struct error *program_show(struct program *program, struct shown_value *value);

@@ -1,0 +1,78 @@
+/* The state of a program at one moment. Its strings are static or interned. */
+#pragma once
+
+#include "core_reader/base/error.h"
+#include "core_reader/model/figures.h"
+#include "core_reader/model/frame.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The parts of a snapshot, to read only those that a question needs. */
+enum snapshot_part {
+    SNAPSHOT_COUNTERS = 1 << 0, /* and the settings */
+    SNAPSHOT_STACKS = 1 << 1,
+    SNAPSHOT_HEAP = 1 << 2,        /* its graph, what is reachable, the census and the faults */
+    SNAPSHOT_HOLDERS = 1 << 3,     /* dominators and retained sizes */
+    SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
+    SNAPSHOT_OBJECT_ROWS = 1 << 5, /* in a database; and those of the roots */
+    SNAPSHOT_REF_ROWS = 1 << 6,
+    SNAPSHOT_QUOTES = 1 << 7, /* names and faults may hold the program's data; see redaction.h */
+
+    SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
+    SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
+    SNAPSHOT_WHOLE_HEAP = SNAPSHOT_OBJECTS | SNAPSHOT_REFS,
+};
+
+struct thread_stack {
+    pid_t thread;
+    int domain; /* -1 where the runtime has none */
+    GArray *frames;
+    /* A thread inside the collector has its phase, such as "minor", "major" or "compaction". */
+    const char *gc_phase;
+    const char *gc_cause;
+    bool triggered_gc; /* false for a thread that only joined another's collection */
+};
+
+struct tally {
+    uint64_t count, size, external_size;
+};
+
+struct census_row {
+    const char *name; /* a type, or a space: "major" or "minor" */
+    struct tally certain, uncertain, garbage;
+};
+
+struct snapshot {
+    int64_t taken_at;
+    unsigned parts;         /* of enum snapshot_part: those that were asked for */
+    int64_t heap_size;      /* bytes that the collector holds, in use or free; -1 when unknown */
+    GArray *counters;       /* of struct counter */
+    GArray *settings;       /* of struct setting */
+    GArray *stacks;         /* of struct thread_stack */
+    int64_t resident_size;  /* read with the heap; -1 when unknown */
+    struct heap *heap;      /* or NULL */
+    GArray *types, *spaces; /* of struct census_row, once the heap is analysed */
+    GArray *warnings;      /* of struct warning; a snapshot without any is complete */
+};
+
+struct warning {
+    enum snapshot_part part;
+    const char *message; /* what is missing, and why */
+};
+
+struct snapshot *snapshot_create(void);
+void snapshot_destroy(struct snapshot *snapshot);
+DEFINE_CLEANUP(snapshot)
+
+void snapshot_add_figures(struct snapshot *snapshot, const struct figures *figures);
+
+/* Notes an error, if there is one, as something missing from a part, and drops it. */
+void snapshot_warn(struct snapshot *snapshot, enum snapshot_part part, struct error *error);
+
+/* Likewise, from a heap that is being built, in which live objects may therefore seem garbage. */
+void snapshot_warn_roots(struct snapshot *snapshot, struct heap *heap, const char *what,
+                         struct error *error);
+
+/* Likewise, from every part that was asked for. */
+void snapshot_warn_all(struct snapshot *snapshot, struct error *error);

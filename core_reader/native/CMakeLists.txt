@@ -1,1 +1,0 @@
-target_sources(gcwhy_objects PRIVATE calls.c frames.c names.c types.c)

@@ -1,0 +1,88 @@
+#include "core_reader/native/functions.h"
+
+#include "core_reader/native/names.h"
+#include "core_reader/model/runtime.h"
+#include "core_reader/model/debugger_ops.h"
+
+struct search {
+    const struct debugger_ops *stops;
+    const char *name;
+    char *identifier; /* the last of the name, which any mangling keeps */
+    GArray *exact, *nested;
+};
+
+static void add(GArray *functions, const char *name, const struct symbol *symbol)
+{
+    for (size_t i = 0; i < functions->len; i++) {
+        if (g_array_index(functions, struct function, i).start == symbol->start)
+            return;
+    }
+    g_array_append_val(functions,
+                       ((struct function){intern_text(name), symbol->name, symbol->start}));
+}
+
+static char *own_name(const struct search *search, const struct symbol *symbol)
+{
+    return search->stops->function_name ? search->stops->function_name(symbol->name) : NULL;
+}
+
+/* A symbol has a function's file, but not the modules within that. */
+static bool may_be_nested(const char *wanted, const char *name)
+{
+    const char *last = strrchr(name, '.');
+    return last && strncmp(wanted, name, (size_t)(last - name) + 1) == 0 &&
+           g_str_has_suffix(wanted, last);
+}
+
+static void match(void *context, const struct symbol *symbol)
+{
+    struct search *search = context;
+    g_autofree char *own = own_name(search, symbol);
+    if (g_str_equal(symbol->name, search->name) || (own && g_str_equal(own, search->name))) {
+        add(search->exact, own ?: native_name(symbol->name), symbol);
+    } else if (own && may_be_nested(search->name, own)) {
+        add(search->nested, own, symbol);
+    } else if (!own && strstr(symbol->name, search->identifier) && !strstr(symbol->name, ".cold") &&
+               !strstr(symbol->name, ".part")) {
+        const char *name = native_name(symbol->name);
+        size_t length = strlen(search->name);
+        if (strncmp(name, search->name, length) == 0 && (!name[length] || name[length] == '('))
+            add(search->exact, name, symbol);
+    }
+}
+
+static GArray *functions_create(void)
+{
+    return g_array_new(false, false, sizeof(struct function));
+}
+
+GArray *functions_named(struct program *program, const char *name)
+{
+    g_autofree char *qualified = g_strndup(name, strcspn(name, "(<"));
+    const char *colon = strrchr(qualified, ':');
+    g_autofree char *identifier = g_strdup(colon ? colon + 1 : qualified);
+    if (g_str_has_prefix(identifier, "operator") || *identifier == '~')
+        *identifier = '\0';
+    g_autoptr(GArray) exact = functions_create();
+    g_autoptr(GArray) nested = functions_create();
+    target_each_function(
+        program->target, match,
+        &(struct search){program->runtime->debugger_ops, name, identifier, exact, nested});
+    return g_array_ref(exact->len ? exact : nested);
+}
+
+static void match_start(void *context, const struct symbol *symbol)
+{
+    struct search *search = context;
+    g_autofree char *own = own_name(search, symbol);
+    if (own && g_str_has_prefix(own, search->name))
+        g_array_append_val(search->exact,
+                           ((struct function){intern_text(own), symbol->name, symbol->start}));
+}
+
+GArray *functions_starting(struct program *program, const char *prefix)
+{
+    struct search search = {program->runtime->debugger_ops, prefix, .exact = functions_create()};
+    target_each_function(program->target, match_start, &search);
+    return search.exact;
+}

@@ -1,0 +1,16 @@
+/* Finds compiled functions by the names that the reports give them. */
+#pragma once
+
+#include "core_reader/model/program.h"
+
+struct function {
+    const char *name;   /* interned */
+    const char *symbol; /* lives as long as the target */
+    address start;
+};
+
+/* Of struct function. A C++ name may lack its parameters, and the symbol itself works too. */
+GArray *functions_named(struct program *program, const char *name);
+
+/* Of struct function: those of the runtime's own language whose names start so. */
+GArray *functions_starting(struct program *program, const char *prefix);

@@ -1,0 +1,166 @@
+#include "core_reader/model/debugger_ops.h"
+
+#include "core_reader/ocaml/namer.h"
+#include "core_reader/ocaml/parts.h"
+
+enum {
+    TRAP_CODE = 8,
+    FIBER_ID = 48,
+    MESSAGE_OF_CYCLE = 1,
+    MESSAGE_OF_MINOR = 2,
+};
+
+/* Each is called once for a collection, by every domain. OCaml 5's cycles follow each other, so one
+ * starts where the last ends. */
+static const struct {
+    enum collection_kind kind;
+    enum gc_phase phase;
+    const char *function[2]; /* before OCaml 5, and since */
+} STARTS[] = {
+    {STARTS_MINOR, IN_MINOR, {"caml_oldify_local_roots", "caml_empty_minor_heap_promote"}},
+    {STARTS_MAJOR, IN_MAJOR, {"caml_darken_all_roots_start", "caml_cycle_heap"}},
+    {STARTS_COMPACTION, IN_COMPACTION, {"caml_compact_heap", "caml_compact_heap"}},
+};
+
+/* For several kinds, the function by which the collector announces all that it does. */
+static address start_place(struct program *program, unsigned kinds)
+{
+    const struct ocaml_version *version = ((struct ocaml *)program)->version;
+    bool has_domains = version->has_domains;
+    if (version->is_untested)
+        return 0;
+    const char *function = has_domains ? "caml_ev_begin" : "caml_gc_message";
+    for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
+        function = STARTS[i].kind == kinds ? STARTS[i].function[has_domains] : function;
+    struct symbol symbol;
+    return target_symbol(program->target, function, &symbol) ? symbol.start : 0;
+}
+
+static unsigned announced_kind(const struct ocaml *ocaml, const struct registers *registers)
+{
+    enum { LONGEST_MESSAGE = 256 };
+    int topic = (int)registers->arguments[0];
+    if (ocaml->version->has_domains) {
+        enum span span = span_of(ocaml->version, topic);
+        return span == SPAN_MINOR ? STARTS_MINOR : span == SPAN_CYCLE_END ? STARTS_MAJOR : 0;
+    }
+    g_autofree char *message = NULL;
+    if ((topic != MESSAGE_OF_CYCLE && topic != MESSAGE_OF_MINOR) ||
+        !succeeded(target_read_string(ocaml->target, registers->arguments[1], LONGEST_MESSAGE, &message)))
+        return 0;
+    if (g_str_equal(message, "<"))
+        return STARTS_MINOR;
+    return g_str_has_prefix(message, "Starting new major") ? STARTS_MAJOR : 0;
+}
+
+bool is_about_to_move_blocks(struct ocaml *ocaml, const struct ocaml_thread *thread)
+{
+    const struct registers *registers = &thread->thread->registers;
+    if (registers->pc == start_place(&ocaml->program, STARTS_MINOR | STARTS_MAJOR))
+        return announced_kind(ocaml, registers) == STARTS_MINOR;
+    return registers->pc == start_place(&ocaml->program, STARTS_MINOR) ||
+           registers->pc == start_place(&ocaml->program, STARTS_COMPACTION);
+}
+
+static struct error *describe_start(struct program *program, unsigned kinds, struct start *start)
+{
+    struct ocaml *ocaml = (struct ocaml *)program;
+    unsigned kind =
+        kinds & (kinds - 1) ? announced_kind(ocaml, stopped_registers(ocaml->target)) : kinds;
+    if (!kind)
+        return NULL;
+    CLEANUP(world) struct world *world = NULL;
+    TRY(target_refresh(program->target));
+    TRY(world_read(ocaml, &world));
+    struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, 0);
+    if (thread->has_joined || !thread->domain)
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
+        thread->phase = STARTS[i].kind == kind ? STARTS[i].phase : thread->phase;
+    CLEANUP(snapshot) struct snapshot *unused = snapshot_create();
+    g_autoptr(GArray) frames = read_frames(ocaml, thread, unused);
+    g_array_append_vals(start->frames, frames->data, frames->len);
+    start->kinds = kind;
+    start->cause = activity_cause(world, thread)->name;
+    return NULL;
+}
+
+/* 0 in a thread that holds no domain. */
+static address running_state(const struct ocaml *ocaml)
+{
+    uint64_t state = 0;
+    int64_t offset = 0;
+    if (!ocaml->version->has_domains)
+        succeeded(ocaml_global(ocaml->target, "Caml_state", &state));
+    else if (target_threads(ocaml->target)->len > 0 &&
+             target_thread_local(ocaml->target, "caml_state", &offset))
+        succeeded(target_read_word(
+            ocaml->target, stopped_registers(ocaml->target)->thread_pointer + (address)offset, &state));
+    return state;
+}
+
+/* 0 where it cannot be read. */
+static uint64_t word_at(const struct ocaml *ocaml, address base, size_t offset)
+{
+    uint64_t word = 0;
+    return base && succeeded(target_read_word(ocaml->target, base + offset, &word)) ? word : 0;
+}
+
+/* Compiled code keeps the allocation pointer in a register. C does not, not even as it returns to that. */
+static struct error *read_meter(struct program *program, address function, struct meter *meter)
+{
+    const struct ocaml *ocaml = (struct ocaml *)program;
+    struct domain domain = {.at = running_state(ocaml)};
+    if (!domain.at)
+        return read_collection_counts(ocaml, NULL, meter);
+    TRY(domain_read(ocaml, &domain));
+    if (target_threads(ocaml->target)->len > 0) {
+        const struct registers *registers = stopped_registers(ocaml->target);
+        if (is_ocaml_code(ocaml, function ?: registers->pc))
+            domain.young_ptr = registers->by_number[target_arch(ocaml->target)->ocaml.young_ptr];
+    }
+    TRY(read_collection_counts(ocaml, &domain, meter));
+    return read_allocation_counts(ocaml, &domain, meter);
+}
+
+/* The interpreter's exceptions go through longjmp. */
+static address exception_handler(struct program *program)
+{
+    const struct ocaml *ocaml = (struct ocaml *)program;
+    size_t trap = ocaml->version->state.exception_handler;
+    return ocaml->is_native ? word_at(ocaml, word_at(ocaml, running_state(ocaml), trap), TRAP_CODE)
+                            : 0;
+}
+
+/* A fiber keeps its id when it is moved to grow. Its places lie above all real addresses. */
+static bool is_on_fiber(struct program *program, struct stack_place *place, address *sp)
+{
+    enum { FIBER_BITS = 32 };
+    const struct ocaml *ocaml = (struct ocaml *)program;
+    address state = ocaml->is_native && ocaml->version->has_domains ? running_state(ocaml) : 0;
+    address fiber = word_at(ocaml, state, ocaml->version->state.current_stack);
+    address end = word_at(ocaml, fiber, FIBER_HANDLER);
+    address rsp = stopped_registers(ocaml->target)->sp;
+    if (rsp < fiber || rsp > end)
+        return false;
+    place->stack.start = UINT64_C(1) << 63 | word_at(ocaml, fiber, FIBER_ID) << FIBER_BITS;
+    place->stack.end = place->stack.start + UINT32_MAX;
+    place->pointer = place->stack.end - (end - rsp);
+    *sp = word_at(ocaml, state, ocaml->version->state.c_stack);
+    return true;
+}
+
+static char *function_name(const char *symbol)
+{
+    bool is_compiled = g_str_has_prefix(symbol, "caml") && g_ascii_isupper(symbol[strlen("caml")]);
+    return is_compiled ? name_of_symbol(symbol) : NULL;
+}
+
+const struct debugger_ops ocaml_debugger_ops = {
+    .start_place = start_place,
+    .describe_start = describe_start,
+    .read_meter = read_meter,
+    .exception_handler = exception_handler,
+    .is_on_fiber = is_on_fiber,
+    .function_name = function_name,
+};

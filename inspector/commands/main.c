@@ -1,6 +1,0 @@
-#include "inspector/commands/shell.h"
-
-int main(int argc, char **argv)
-{
-    return gcwhy_main(argc, argv);
-}

@@ -1,0 +1,362 @@
+/* A call is known by where its return address lies on its stack, so threads, fibers and recursion
+ * need no more. A tail call keeps that place, and belongs to the call that made it. A call ends
+ * when the stack pointer rises past it: at its return address, or where an exception lands.
+ *
+ * A trap costs a millisecond. The return address of an indirect call, such as that in List.iter,
+ * may be passed by millions of other calls. So there the function's own exits are trapped instead,
+ * until it jumps elsewhere. */
+#include "inspector/debugger/calls.h"
+
+#include "core_reader/native/calls.h"
+#include "core_reader/model/runtime.h"
+#include "core_reader/base/word.h"
+#include "inspector/debugger/exits.h"
+
+static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
+enum { JUMP_COUNT = G_N_ELEMENTS(JUMPS), CATCH = JUMP_COUNT - 1 };
+
+struct reading {
+    address domain;
+    int64_t figures[FIGURES];
+};
+
+/* A stretch of the run in which outermost calls of one function are open, without a break. */
+struct window {
+    address entry, domain; /* 0 for the one of the process's figures */
+    int open;
+    uint64_t openings;
+    struct reading accounted;
+};
+
+struct call {
+    address place;
+    uint64_t serial;
+    address entry, return_address, handler;
+    const GArray *exits; /* if these are trapped, and not the return address */
+    struct reading start;
+    uint64_t openings; /* of its window, with its own */
+    struct measured_call measured;
+};
+
+struct calls {
+    struct program *program;
+    const struct debugger_ops *stops;
+    struct traps *traps;
+    GTree *open; /* of struct call, the innermost first */
+    uint64_t entered;
+    GHashTable *handlers; /* a set of all that there have been */
+    GHashTable *exits;    /* by function */
+    GArray *windows;
+    address jumps[JUMP_COUNT]; /* trapped while there are open calls */
+};
+
+static int compare_calls(const void *left, const void *right, G_GNUC_UNUSED void *data)
+{
+    const struct call *a = left;
+    const struct call *b = right;
+    if (a->place != b->place)
+        return a->place < b->place ? -1 : 1;
+    return (a->serial < b->serial) - (a->serial > b->serial);
+}
+
+struct calls *calls_create(struct program *program, struct traps *traps)
+{
+    return g_memdup2(&(struct calls){program, program->runtime->debugger_ops, traps,
+                                     g_tree_new_full(compare_calls, NULL, g_free, NULL),
+                                     .handlers = g_hash_table_new(NULL, NULL),
+                                     .exits = g_hash_table_new_full(NULL, NULL, NULL,
+                                                                    (GDestroyNotify)g_array_unref),
+                                     .windows = g_array_new(false, false, sizeof(struct window))},
+                     sizeof(struct calls));
+}
+
+void calls_destroy(struct calls *calls)
+{
+    g_tree_destroy(calls->open);
+    g_hash_table_unref(calls->handlers);
+    g_hash_table_unref(calls->exits);
+    g_array_unref(calls->windows);
+    g_free(calls);
+}
+
+size_t calls_count_open(const struct calls *calls)
+{
+    return (size_t)g_tree_nnodes(calls->open);
+}
+
+static GTreeNode *first_from(const struct calls *calls, address place)
+{
+    return g_tree_lower_bound(calls->open, &(struct call){place, UINT64_MAX});
+}
+
+static struct stack_place native_place(struct target *target, address sp)
+{
+    if (!target_mapping_at(target, sp))
+        succeeded(target_refresh(target));
+    const struct mapping *stack = target_mapping_at(target, sp);
+    return (struct stack_place){{stack ? stack->start : sp, stack ? stack->end : sp + WORD}, sp};
+}
+
+/* Returns how many it has: its own stack's, and before that its fiber's if it is on one. */
+static size_t find_places(const struct calls *calls, struct stack_place places[2])
+{
+    address sp = stopped_registers(calls->program->target)->sp;
+    bool is_on_fiber =
+        calls->stops->is_on_fiber && calls->stops->is_on_fiber(calls->program, &places[0], &sp);
+    places[is_on_fiber] = native_place(calls->program->target, sp);
+    return 1 + is_on_fiber;
+}
+
+static struct reading take_reading(const struct calls *calls, address function, int64_t pause_ns)
+{
+    struct meter now = UNKNOWN_METER;
+    if (!succeeded(calls->stops->read_meter(calls->program, function, &now)))
+        now = UNKNOWN_METER;
+    return (struct reading){now.domain,
+                            {now.allocated_bytes, now.allocated_objects, now.heap_size,
+                             now.collections, now.minor, now.major, now.compactions, pause_ns}};
+}
+
+/* A fiber may go on in another domain. */
+static int64_t growth(const struct reading *before, const struct reading *after, enum figure which)
+{
+    int64_t from = before->figures[which];
+    int64_t to = after->figures[which];
+    if (from < 0 || to < 0 || (which < FIGURE_COLLECTIONS && before->domain != after->domain))
+        return NOT_MEASURED;
+    return to < from && which != FIGURE_HEAP ? NOT_MEASURED : to - from;
+}
+
+static struct window *window_of(struct calls *calls, address entry, address domain)
+{
+    for (size_t i = 0; i < calls->windows->len; i++) {
+        struct window *window = &g_array_index(calls->windows, struct window, i);
+        if (window->entry == entry && window->domain == domain)
+            return window;
+    }
+    g_array_append_val(calls->windows, ((struct window){entry, domain}));
+    return &g_array_index(calls->windows, struct window, calls->windows->len - 1);
+}
+
+static void open_windows(struct calls *calls, struct call *call)
+{
+    for (int is_own = call->start.domain != 0; is_own >= 0; is_own--) {
+        struct window *window = window_of(calls, call->entry, is_own ? call->start.domain : 0);
+        call->measured.overlaps = window->open > 0;
+        call->openings = ++window->openings;
+        if (window->open++ == 0)
+            window->accounted = call->start;
+    }
+}
+
+/* The process's window comes last, and has all the figures that a domain's has not. */
+static void close_windows(struct calls *calls, struct call *call, const struct reading *now)
+{
+    bool has_domain = call->start.domain != 0;
+    for (int is_own = has_domain; is_own >= 0; is_own--) {
+        struct window *window = window_of(calls, call->entry, is_own ? call->start.domain : 0);
+        window->open--;
+        call->measured.overlaps |= !is_own && window->openings != call->openings;
+        if (!now)
+            continue;
+        for (int i = has_domain && !is_own ? FIGURE_COLLECTIONS : 0; i < FIGURES; i++)
+            call->measured.share[i] = growth(&window->accounted, now, i);
+        window->accounted = *now;
+    }
+}
+
+static void trap_jumps(struct calls *calls, bool is_on)
+{
+    for (size_t i = 0; i < JUMP_COUNT; i++) {
+        struct symbol symbol;
+        if (is_on)
+            calls->jumps[i] =
+                target_symbol(calls->program->target, JUMPS[i], &symbol) ? symbol.start : 0;
+        (is_on ? traps_add : traps_remove)(calls->traps, calls->jumps[i], 0);
+    }
+}
+
+static void trap_end(struct calls *calls, const struct call *call, bool is_on)
+{
+    if (!call->exits)
+        (is_on ? traps_add : traps_remove)(calls->traps, call->return_address, 0);
+    for (size_t i = 0; call->exits && i < call->exits->len; i++)
+        (is_on ? traps_add : traps_remove)(calls->traps,
+                                           g_array_index(call->exits, struct way_out, i).at, 0);
+}
+
+/* NULL if the return address is the function's alone, or must do. */
+static const GArray *exits_to_trap(struct calls *calls, const struct call *call)
+{
+    struct target *target = calls->program->target;
+    const char *callee = callee_before(target, call->return_address).symbol;
+    struct symbol symbol;
+    if (callee && target_label_at(target, call->entry, &symbol) && g_str_equal(callee, symbol.name))
+        return NULL;
+    GArray *exits = g_hash_table_lookup(calls->exits, GSIZE_TO_POINTER(call->entry));
+    if (!exits) {
+        exits = exits_find(target, call->entry);
+        g_hash_table_insert(calls->exits, GSIZE_TO_POINTER(call->entry), exits);
+    }
+    return exits->len ? exits : NULL;
+}
+
+static void end_call(struct calls *calls, struct call *call, enum call_ending ending,
+                     int64_t pause_ns, GArray *ended)
+{
+    struct reading now = take_reading(calls, ending == CALL_RETURNED ? call->entry : 0, pause_ns);
+    call->measured.ending = ending;
+    for (int i = 0; i < FIGURES; i++)
+        call->measured.cost[i] = ending == CALL_LOST ? NOT_MEASURED : growth(&call->start, &now, i);
+    if (call->measured.depth == 1)
+        close_windows(calls, call, ending == CALL_LOST ? NULL : &now);
+    g_array_append_val(ended, call->measured);
+    trap_end(calls, call, false);
+    traps_remove(calls->traps, call->handler, 0);
+    g_tree_remove(calls->open, call);
+    if (calls_count_open(calls) == 0)
+        trap_jumps(calls, false);
+}
+
+/* Those in a stretch of a stack. */
+static void end_calls(struct calls *calls, struct range dead, enum call_ending ending,
+                      int64_t pause_ns, GArray *ended)
+{
+    for (GTreeNode *node; (node = first_from(calls, dead.start));) {
+        struct call *call = g_tree_node_key(node);
+        if (call->place >= dead.end)
+            return;
+        end_call(calls, call, ending, pause_ns, ended);
+    }
+}
+
+/* The innermost open call of a function, from a place outwards. */
+static struct call *enclosing(const struct calls *calls, struct stack_place place, address entry)
+{
+    for (GTreeNode *node = first_from(calls, place.pointer); node; node = g_tree_node_next(node)) {
+        struct call *call = g_tree_node_key(node);
+        if (call->place >= place.stack.end || call->entry == entry)
+            return call->place < place.stack.end ? call : NULL;
+    }
+    return NULL;
+}
+
+static const struct call *call_at(const struct calls *calls, address place)
+{
+    GTreeNode *node = first_from(calls, place);
+    const struct call *call = node ? g_tree_node_key(node) : NULL;
+    return call && call->place == place ? call : NULL;
+}
+
+struct error *calls_enter(struct calls *calls, const char *function, int64_t pause_ns,
+                          GArray *ended)
+{
+    struct target *target = calls->program->target;
+    const struct thread *thread = &g_array_index(target_threads(target), struct thread, 0);
+    struct stack_place places[2];
+    find_places(calls, places);
+    struct call call = {places[0].pointer, ++calls->entered, thread->registers.pc};
+    TRY(target_read_word(target, thread->registers.sp, &call.return_address));
+    const struct call *earlier = call_at(calls, call.place);
+    if (earlier && earlier->return_address != call.return_address)
+        end_calls(calls, (struct range){call.place, call.place + 1}, CALL_LOST, -1, ended);
+    const struct call *outer = enclosing(calls, places[0], call.entry);
+    if (outer && outer->place == call.place)
+        return NULL;
+
+    call.start = take_reading(calls, call.entry, pause_ns);
+    call.measured =
+        (struct measured_call){function, thread->id, thread->id == target_info(target)->pid,
+                               outer ? outer->measured.depth + 1 : 1};
+    if (!outer)
+        open_windows(calls, &call);
+    if (calls->stops->exception_handler)
+        call.handler = calls->stops->exception_handler(calls->program);
+    g_hash_table_add(calls->handlers, GSIZE_TO_POINTER(call.handler));
+    if (calls_count_open(calls) == 0)
+        trap_jumps(calls, true);
+    call.exits = exits_to_trap(calls, &call);
+    trap_end(calls, &call, true);
+    traps_add(calls->traps, call.handler, 0);
+    g_tree_insert(calls->open, g_memdup2(&call, sizeof call), NULL);
+    return NULL;
+}
+
+/* glibc keeps the pointers of a jmp_buf mangled with a secret of the thread's. */
+static struct error *landing_of_jump(struct target *target, address *sp)
+{
+    const struct arch *arch = target_arch(target);
+    unsigned rotation = arch->jump_buffer.rotation;
+    const struct registers *registers = stopped_registers(target);
+    uint64_t secret = 0;
+    TRY(target_read_word(target, registers->arguments[0] + arch->jump_buffer.sp_offset, sp));
+    TRY(target_read_word(target, registers->thread_pointer + arch->jump_buffer.secret_offset, &secret));
+    *sp = (*sp >> rotation | *sp << (64 - rotation)) ^ secret;
+    return NULL;
+}
+
+static void unwind_to(struct calls *calls, struct stack_place place, enum call_ending ending,
+                      int64_t pause_ns, GArray *ended)
+{
+    end_calls(calls, (struct range){place.stack.start, place.pointer}, ending, pause_ns, ended);
+}
+
+static void return_from(struct calls *calls, struct stack_place place, int64_t pause_ns,
+                        GArray *ended)
+{
+    unwind_to(calls, place, CALL_LOST, -1, ended);
+    place.pointer += WORD;
+    unwind_to(calls, place, CALL_RETURNED, pause_ns, ended);
+}
+
+static void pass_exit(struct calls *calls, address at, struct stack_place place, int64_t pause_ns,
+                      GArray *ended)
+{
+    struct symbol function;
+    struct call *call = target_symbol_at(calls->program->target, at, &function)
+                            ? enclosing(calls, place, function.start)
+                            : NULL;
+    for (size_t i = 0; call && call->exits && i < call->exits->len; i++) {
+        struct way_out way = g_array_index(call->exits, struct way_out, i);
+        if (way.at == at && way.is_return && call->place == place.pointer) {
+            return_from(calls, place, pause_ns, ended);
+            return;
+        }
+        if (way.at == at && !way.is_return) {
+            trap_end(calls, call, false);
+            call->exits = NULL;
+            trap_end(calls, call, true);
+        }
+    }
+}
+
+static struct error *pass_jump(struct calls *calls, address at, int64_t pause_ns, GArray *ended)
+{
+    struct target *target = calls->program->target;
+    for (size_t i = 0; i < JUMP_COUNT; i++) {
+        address sp = stopped_registers(target)->sp + WORD;
+        if (at == calls->jumps[i] && i != CATCH)
+            TRY(landing_of_jump(target, &sp));
+        if (at == calls->jumps[i])
+            unwind_to(calls, native_place(target, sp), CALL_RAISED, pause_ns, ended);
+    }
+    return NULL;
+}
+
+/* One instruction may be several of these. */
+struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArray *ended)
+{
+    if (calls_count_open(calls) == 0)
+        return NULL;
+    struct stack_place places[2];
+    size_t count = find_places(calls, places);
+    struct stack_place returned = {places[0].stack, places[0].pointer - WORD};
+    const struct call *call = call_at(calls, returned.pointer);
+    if (call && call->return_address == at)
+        return_from(calls, returned, pause_ns, ended);
+    bool is_handler = g_hash_table_contains(calls->handlers, GSIZE_TO_POINTER(at));
+    for (size_t i = 0; is_handler && i < count; i++)
+        unwind_to(calls, places[i], CALL_RAISED, pause_ns, ended);
+    pass_exit(calls, at, places[0], pause_ns, ended);
+    return pass_jump(calls, at, pause_ns, ended);
+}

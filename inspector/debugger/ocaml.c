@@ -1,0 +1,164 @@
+/* Stops OCaml where the recorder's wrappers would run, and takes its stacks for them. */
+#include "core_reader/target/instructions.h"
+#include "core_reader/ocaml/stack_walk.h"
+#include "inspector/debugger/remote_process.h"
+#include "inspector/recorder/ocaml/collections.h"
+#include "inspector/recorder/ocaml/pause.h"
+#include "inspector/recorder/ocaml/primitive.h"
+#include "inspector/recorder/ocaml/runtime.h"
+#include "inspector/recorder/ocaml/spans.h"
+#include "inspector/recorder/ocaml/stretches.h"
+
+/* Of the stack that was captured last. */
+static const struct ocaml_primitive *captured_primitive;
+
+static struct error *push_frame(void *context, uint64_t word)
+{
+    return captured_stack_push(context, word) ? NULL : error_new("the stack is full.");
+}
+
+static bool is_at_safe_point(const struct ocaml *program, const struct stack_top *top,
+                             uint64_t innermost)
+{
+    struct descriptor descriptor = {0};
+    if (program->is_native) {
+        address place = ocaml_frame_place(innermost);
+        return succeeded(ocaml_frame_kind(innermost) == OCAML_FRAME_DESCRIPTOR
+                             ? descriptor_read(program->target, place, &descriptor)
+                             : descriptor_find(program, place, &descriptor)) &&
+               descriptor.frame_size & FRAME_ALLOCATES;
+    }
+    /* A C call saves the environment, and then where to return to. */
+    address sp = top->sp ?: load_word(GSIZE_TO_POINTER(top->fiber), FIBER_SP);
+    uint64_t word = load_word(GSIZE_TO_POINTER(sp), WORD);
+    return word % sizeof(int32_t) != 0 || !range_holds(program->bytecode, word);
+}
+
+void stack_capture(struct captured_stack *stack)
+{
+    struct ocaml *program = (struct ocaml *)stand_in.program;
+    CLEANUP(world) struct world *world = NULL;
+    stack->count = 0;
+    stack->is_cut = stack->is_at_safe_point = false;
+    captured_primitive = NULL;
+    if (!stand_in.takes_stacks || !stand_in_try(target_refresh(program->target)) ||
+        !stand_in_try(world_read(program, &world)))
+        return;
+    const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, 0);
+    if (!thread->domain)
+        return;
+    captured_primitive = thread->primitive;
+    struct stack_top top = saved_top(program, thread->domain);
+    succeeded(stack_walk(program, &top, &(struct stack_visitor){stack, push_frame}));
+    stack->is_at_safe_point = stack->count && is_at_safe_point(program, &top, stack->frames[0]);
+}
+
+void stack_add_modules(G_GNUC_UNUSED const struct captured_stack *stack)
+{
+}
+
+const struct ocaml_primitive *
+primitive_in_progress(G_GNUC_UNUSED const struct captured_stack *stack,
+                      G_GNUC_UNUSED bool look_again)
+{
+    return captured_primitive;
+}
+
+static void leave_stretch(uint64_t phase)
+{
+    stretch_end(phase);
+}
+
+static void enter_stretch(uint64_t phase)
+{
+    if (stretch_begin(phase))
+        follow_return(leave_stretch, phase);
+}
+
+static void enter_explicit_call(G_GNUC_UNUSED uint64_t argument)
+{
+    pause_begin_explicit_call();
+}
+
+static struct error *follow_ocaml4(struct target *target)
+{
+    static const struct {
+        const char *function;
+        enum ring_phase phase;
+    } stretches[] = {{"caml_empty_minor_heap", RING_MINOR},
+                     {"caml_major_collection_slice", RING_MAJOR},
+                     {"caml_finish_major_cycle", RING_MAJOR},
+                     {"caml_compact_heap", RING_COMPACTION}};
+    address at = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(stretches); i++) {
+        TRY(ocaml_symbol(target, stretches[i].function, &at));
+        follow_at(at, 0, enter_stretch, stretches[i].phase);
+    }
+    for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
+        const struct ocaml_primitive *primitive = &ocaml_primitives[i];
+        if (primitive_is_explicit(primitive) && !primitive->needs_domains &&
+            succeeded(ocaml_symbol(target, primitive->symbol, &at)))
+            follow_at(at, 0, enter_explicit_call, 0);
+    }
+    return NULL;
+}
+
+static void mark_span(uint64_t is_end)
+{
+    (is_end ? spans_end : spans_begin)((int)stopped_registers(stand_in.program->target)->arguments[0]);
+}
+
+static bool is_jumped_to(const GArray *code, address at)
+{
+    for (size_t i = 0; i < code->len; i++) {
+        if (jump_target(&g_array_index(code, struct instruction, i)) == at)
+            return true;
+    }
+    return false;
+}
+
+/* Most calls come straight after an instruction that sets their argument, for a span that is not worth a stop. */
+static bool may_matter(const struct arch *arch, const GArray *code, const struct instruction *before, bool is_end)
+{
+    bool sets_span = before->operation == OP_CONSTANT && before->reg == arch->arguments[0];
+    return !sets_span || spans_matter((int)before->constant, is_end) ||
+           is_jumped_to(code, before->end);
+}
+
+static struct error *follow_spans(struct target *target, const char *marker, bool is_end)
+{
+    enum { RUNTIME_SPAN = 1 << 20 }; /* a runtime is linked in one piece that is smaller */
+    address at = 0;
+    TRY(ocaml_symbol(target, marker, &at));
+    const struct mapping *text = target_mapping_at(target, at);
+    struct range runtime = {MAX(text->start + RUNTIME_SPAN, at) - RUNTIME_SPAN,
+                            MIN(text->end, at + RUNTIME_SPAN)};
+    g_autoptr(GArray) functions = functions_that_use(target, runtime, at);
+    if (functions->len == 0)
+        follow_at(at, 0, mark_span, is_end); /* it is called through a table */
+    for (size_t i = 0; i < functions->len; i++) {
+        g_autoptr(GArray) code = instructions_in(target, g_array_index(functions, struct range, i));
+        for (size_t j = 1; j < code->len; j++) {
+            const struct instruction *call = &g_array_index(code, struct instruction, j);
+            if (call->target == at && may_matter(target_arch(target), code, call - 1, is_end))
+                follow_at(call[-1].end, 0, mark_span, is_end);
+        }
+    }
+    return NULL;
+}
+
+static struct error *start(void)
+{
+    struct target *target = stand_in.program->target;
+    if (!runtime_find())
+        return error_new("the program's OCaml lacks symbols that a stock one has.");
+    collections_count_from_now();
+    pause_restart();
+    if (!ocaml.version->has_domains)
+        return follow_ocaml4(target);
+    spans_await_leader();
+    TRY(follow_spans(target, "caml_ev_begin", false));
+    return follow_spans(target, "caml_ev_end", true);
+}
+
+const struct runtime_follower ocaml_follower = {"ocaml", 0, start};

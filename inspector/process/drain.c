@@ -1,0 +1,386 @@
+#include "inspector/process/drain.h"
+
+#include "inspector/process/drain_state.h"
+#include "inspector/process/database_file.h"
+#include "inspector/process/warnings.h"
+#include "sql/recording_state.h"
+#include "sql/statement.h"
+#include "sql/trim.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { DRAIN_INTERVAL_US = 20 * US_PER_MS };
+
+static struct recorded *find_running(const struct drain *drain, pid_t pid)
+{
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        if (process_at(drain, i)->pid == pid && !process_at(drain, i)->is_over)
+            return process_at(drain, i);
+    }
+    return NULL;
+}
+
+struct drain *drain_create(const char *path, struct drain_options options,
+                                   bool is_guest, int events, GPtrArray *warnings)
+{
+    GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)recorded_destroy);
+    return g_memdup2(
+        &(struct drain){path, options, is_guest, events, warnings, processes, losses_create()},
+        sizeof(struct drain));
+}
+
+static void note_missed_snapshots(struct drain *drain, const struct recorded *process)
+{
+    if (process->next_snapshot == AT_ONCE)
+        heaps_miss(drain, error_new("a process passed --heap-at, and ended before its turn."));
+    if (process->has_announced_exit || !drain->options.wants_last_heap)
+        return;
+    const char *cause = process->history->at_exit ? "gcwhy did not answer within 2 s of an exit."
+                                                  : "a process ended without calling exit.";
+    heaps_miss(drain, error_advise(error_new("%s", cause),
+                                       "--heap-every and --heap-at take one while it runs."));
+}
+
+static void drain_process(struct drain *drain, struct recorded *process)
+{
+    struct error *error = recorded_read(process);
+    if (error) {
+        g_autofree char *warning = g_strconcat("its history ends early: ", error->cause, NULL);
+        process->warning = intern_text(warning);
+    }
+    warnings_add(drain->warnings,
+                 error_context(error, "the recording of process %d ends early", process->pid));
+    if (process->is_over)
+        note_missed_snapshots(drain, process);
+}
+
+static struct error *keep_within_size(struct drain *drain)
+{
+    bool fits = true;
+    if (drain->options.max_size)
+        TRY(trim_to(drain->database, drain->options.max_size, drain->size_of_snapshots,
+                    &fits));
+    if (!fits)
+        warnings_add(drain->warnings,
+                     error_advise(error_new("the totals alone take more room than --max-size, so "
+                                            "no single event was kept."),
+                                  "Give a larger size."));
+    return NULL;
+}
+
+static struct error *create_database(struct drain *drain)
+{
+    TRY(database_file_check(drain->path));
+    TRY(database_file_set_aside(drain->path, &drain->deletion_note));
+    return database_create(drain->path, &drain->database, &drain->recording_lock);
+}
+
+static struct error *write_processes(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len;) {
+        struct recorded *process = process_at(drain, i);
+        TRY(recorded_write(process, drain->database));
+        if (process->is_over && !process->capture)
+            g_ptr_array_remove_index(drain->processes, i);
+        else
+            i++;
+    }
+    TRY(losses_write(drain));
+    TRY(keep_within_size(drain));
+    return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED)
+                                  : NULL;
+}
+
+/* Nothing is taken out of memory before the write lock is ours, and no time is spent waiting for
+ * that lock, since the rings must be drained meanwhile. */
+static struct error *write_all(struct drain *drain)
+{
+    if (drain->job)
+        TRY(heaps_end_job(drain));
+    if (drain->job || (drain->processes->len == 0 && !drain->is_finished))
+        return NULL;
+    if (!drain->database)
+        TRY(create_database(drain));
+    drain->has_database = true;
+    bool has_lock = false;
+    TRY(database_begin_write(drain->database, 0, &has_lock));
+    drain->is_locked_out = !has_lock;
+    if (!has_lock) {
+        backlog_limit(drain);
+        return NULL;
+    }
+    TRY(statement_end_transaction(drain->database, write_processes(drain)));
+    return heaps_find_capture(drain) ? heaps_start_job(drain, heaps_find_capture(drain))
+                                         : NULL;
+}
+
+/* A failure goes first among the warnings, and in even if the list is full. */
+static void give_up(struct drain *drain, struct error *error)
+{
+    drain->has_failed = true;
+    g_ptr_array_set_size(drain->processes, 0);
+    error = error_context(error, "recording stopped early");
+    if (!error->advice)
+        error_advise(error, "The program was not affected. Check the room on that disk.");
+    g_ptr_array_insert(drain->warnings, 0, error);
+}
+
+static void write_or_give_up(struct drain *drain)
+{
+    struct error *error = drain->has_failed ? NULL : write_all(drain);
+    if (error)
+        give_up(drain, error);
+}
+
+/* Whether a guest has nothing left to do but write, for which drain_finish waits. */
+static bool only_awaits_lock(const struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        if (!process_at(drain, i)->is_over)
+            return false;
+    }
+    return drain->is_guest && drain->is_locked_out;
+}
+
+static struct error *add_process(struct drain *drain, pid_t pid, int ring)
+{
+    CLEANUP(recorded) struct recorded *process = NULL;
+    if (drain->has_failed)
+        return NULL;
+    TRY(recorded_create(pid, ring, drain->is_guest, drain->events, &process));
+    drain->awaited = drain->awaited == pid ? 0 : drain->awaited;
+    /* A ring may be both found and announced, and a child of vfork shows its parent's. */
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        const struct history *known = process_at(drain, i)->history;
+        if (known->started_at == process->history->started_at &&
+            known->process.pid == process->history->process.pid)
+            return NULL;
+    }
+    struct recorded *before_exec = find_running(drain, pid);
+    if (before_exec) {
+        drain_process(drain, before_exec);
+        before_exec->is_over = true;
+    }
+    g_ptr_array_add(drain->processes, g_steal_pointer(&process));
+    return NULL;
+}
+
+bool drain_has(const struct drain *drain, pid_t pid)
+{
+    const struct recorded *process = find_running(drain, pid);
+    return process && !recorded_has_gone(process);
+}
+
+void drain_warn(struct drain *drain, pid_t pid, const char *message)
+{
+    struct recorded *process = find_running(drain, pid);
+    if (process)
+        process->warning = intern_text(message);
+}
+
+static struct error *take_ring(struct drain *drain, const struct message *message)
+{
+    if (message->attachment < 0)
+        return error_advise(error_new("gcwhy has too many files open to take its ring."),
+                            "Raise the hard limit with `ulimit -Hn`.");
+    return add_process(drain, message->sender, message->attachment);
+}
+
+/* A late recorder in Ruby announces twice: while the runtime is whole, and at the very end. */
+static void see_off(struct drain *drain, const struct message *message)
+{
+    struct recorded *process = find_running(drain, message->sender);
+    if (!process)
+        return;
+    bool is_first = !process->has_announced_exit;
+    process->has_announced_exit = true;
+    drain_process(drain, process);
+    if (is_first && drain->options.wants_last_heap) {
+        message_hold(message);
+        heaps_capture(drain, process);
+        process->has_last_counters = process->capture;
+    }
+    if (is_first && !process->has_last_counters && !process->history->at_exit)
+        warnings_add(drain->warnings, error_context(recorded_read_counters(process),
+                                                        "the counters at exit are missing"));
+}
+
+static void take_last_copy(struct drain *drain, const struct message *message)
+{
+    struct recorded *process = find_running(drain, message->sender);
+    if (process && message->attachment >= 0)
+        warnings_add(drain->warnings, recorded_continue_in(process, message->attachment));
+}
+
+static void handle(struct drain *drain, const struct message *message)
+{
+    if (drain->options.only_process && message->sender != drain->options.only_process)
+        return;
+    switch (message->kind) {
+    case ANNOUNCE_RING:
+        losses_add(drain, take_ring(drain, message));
+        break;
+    case ANNOUNCE_EXIT:
+        see_off(drain, message);
+        break;
+    case ANNOUNCE_REFUSAL:
+        losses_add(drain,
+                   error_advise(error_new("%s.", message->reason),
+                                "It ran unchanged. docs/support.md lists what can be recorded."));
+        break;
+    case ANNOUNCE_LAST_COPY:
+        take_last_copy(drain, message);
+        break;
+    }
+}
+
+/* A process sends the copy of its ring before it ends. So once no message is waiting, none will
+ * come from a process that was found to have ended. */
+static void stop_awaiting_copies(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        struct recorded *process = process_at(drain, i);
+        if (!process->awaits_last_copy || process->is_over)
+            continue;
+        process->is_over = true;
+        note_missed_snapshots(drain, process);
+        if (!process->has_announced_exit)
+            process->warning = "it ended without handing its ring over, so what it did after "
+                               "gcwhy's last read is missing. gcwhy reads every 20 ms.";
+    }
+}
+
+void drain_serve(struct drain *drain, struct listener *listener, int most_messages)
+{
+    for (int i = 0; i < most_messages; i++) {
+        struct message message;
+        if (!listener_receive(listener, &message)) {
+            stop_awaiting_copies(drain);
+            return;
+        }
+        handle(drain, &message);
+        message_close(&message);
+        write_or_give_up(drain);
+        drain_poll(drain);
+    }
+}
+
+struct error *drain_add(struct drain *drain, struct listener *listener, pid_t pid)
+{
+    drain->awaited = pid;
+    drain_serve(drain, listener, SOMAXCONN);
+    return drain->awaited ? add_process(drain, pid, -1) : NULL;
+}
+
+int drain_poll(struct drain *drain)
+{
+    int64_t now = g_get_monotonic_time();
+    bool is_due = now >= drain->next_drain;
+    if (is_due)
+        drain->next_drain = now + DRAIN_INTERVAL_US;
+    bool has_news = is_due;
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        struct recorded *process = process_at(drain, i);
+        if (process->is_over || (!is_due && !recorded_has_gone(process)))
+            continue;
+        drain_process(drain, process);
+        heaps_schedule(drain, process);
+        has_news = true;
+    }
+    if (has_news) {
+        heaps_capture_most_overdue(drain);
+        write_or_give_up(drain);
+    }
+    if ((drain->processes->len == 0 && !drain->job) || only_awaits_lock(drain))
+        return -1;
+    int64_t rest = MAX(drain->next_drain - g_get_monotonic_time(), 0);
+    return (int)((rest + US_PER_MS - 1) / US_PER_MS);
+}
+
+static struct error *still_running(const struct recorded *process)
+{
+    return error_advise(error_new("process %d (%s) outlived the command, and is recorded only up "
+                                  "to here.",
+                                  process->pid, process->history->process.command),
+                        "It still keeps its history: go on with `gcwhy record -p %d`.",
+                        process->pid);
+}
+
+static void await_write_lock(struct drain *drain)
+{
+    g_autofree char *note = g_strdup_printf(
+        "Another program has locked %s. Waiting up to %d s for its transaction to end, in order "
+        "to write the rest of the recording.",
+        drain->path, LOCK_WAIT_S);
+    drain->options.print_note(note);
+    int64_t deadline = g_get_monotonic_time() + (int64_t)LOCK_WAIT_S * G_USEC_PER_SEC;
+    for (; drain->is_locked_out && !drain->has_failed; write_or_give_up(drain)) {
+        if (g_get_monotonic_time() > deadline)
+            give_up(drain, locked_out_error(drain->path));
+        g_usleep(DRAIN_INTERVAL_US);
+    }
+}
+
+/* Until all that has been read or copied is in the database. */
+static void await_snapshots(struct drain *drain)
+{
+    write_or_give_up(drain);
+    while (!drain->has_failed &&
+           (drain->is_locked_out || drain->job || heaps_find_capture(drain))) {
+        if (drain->is_locked_out) {
+            await_write_lock(drain);
+        } else {
+            g_usleep(DRAIN_INTERVAL_US);
+            write_or_give_up(drain);
+        }
+    }
+}
+
+/* One at a time, since each is a copy of a heap. */
+static void take_last_snapshots(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len;) {
+        struct recorded *process = process_at(drain, i++);
+        if (process->is_over || process->has_announced_exit ||
+            !(drain->options.wants_last_heap || process->next_snapshot == AT_ONCE))
+            continue;
+        heaps_capture(drain, process);
+        process->is_over = true;
+        await_snapshots(drain);
+        i = 0;
+    }
+}
+
+static void close_database(struct drain *drain)
+{
+    drain->is_finished = drain->has_database;
+    await_snapshots(drain);
+    g_clear_pointer(&drain->database, database_destroy);
+    if (drain->has_database)
+        close(drain->recording_lock);
+    if (drain->deletion_note)
+        drain->options.print_note(drain->deletion_note);
+    g_free(drain->deletion_note);
+}
+
+bool drain_finish(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        struct recorded *process = process_at(drain, i);
+        if (!process->is_over)
+            drain_process(drain, process);
+        if (!process->is_over && !drain->is_guest)
+            warnings_add(drain->warnings, still_running(process));
+        process->written_at = 0;
+    }
+    take_last_snapshots(drain);
+    await_snapshots(drain);
+    bool has_database = drain->has_database;
+    close_database(drain);
+    losses_report(drain);
+    g_array_unref(drain->losses);
+    g_ptr_array_unref(drain->processes);
+    g_free(drain);
+    return has_database;
+}

@@ -1,0 +1,77 @@
+/* Counts the processes that were not recorded, for the user and for the database. */
+#include "inspector/process/drain_state.h"
+#include "inspector/process/warnings.h"
+#include "sql/statement.h"
+
+enum { MOST_REASONS = 8 };
+
+struct loss {
+    const char *reason, *advice; /* interned */
+    int64_t count;
+    int64_t stored_count;
+};
+
+GArray *losses_create(void)
+{
+    return g_array_new(false, false, sizeof(struct loss));
+}
+
+void losses_add(struct drain *drain, struct error *reason)
+{
+    CLEANUP(error) struct error *owned = reason;
+    GArray *losses = drain->losses;
+    if (!owned)
+        return;
+    struct loss loss = {intern_text(owned->cause), intern_text(owned->advice), .count = 1};
+    if (losses->len >= MOST_REASONS)
+        loss = (struct loss){intern_text("there were more reasons than are shown."), .count = 1};
+    for (size_t i = 0; i < losses->len; i++) {
+        struct loss *known = &g_array_index(losses, struct loss, i);
+        if (known->reason == intern_text(owned->cause) || known->reason == loss.reason) {
+            known->count++;
+            return;
+        }
+    }
+    g_array_append_val(losses, loss);
+}
+
+static char *describe(const struct loss *loss, int64_t count)
+{
+    if (count == 1)
+        return g_strdup_printf("a process was not recorded: %s", loss->reason);
+    return g_strdup_printf("%ld processes were not recorded. For each, %s", count, loss->reason);
+}
+
+/* A warning belongs to a process, so these go to the first. */
+static struct error *write_loss(struct database *database, struct loss *loss)
+{
+    g_autofree char *earlier = describe(loss, loss->stored_count);
+    g_autofree char *message = describe(loss, loss->count);
+    loss->stored_count = loss->count;
+    TRY(statement_run(database, "DELETE FROM warnings WHERE message = ?",
+                      VALUES(value_text(earlier))));
+    return statement_run(database,
+                         "INSERT OR IGNORE INTO warnings SELECT min(id), ? FROM processes",
+                         VALUES(value_text(message)));
+}
+
+struct error *losses_write(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->losses->len; i++) {
+        struct loss *loss = &g_array_index(drain->losses, struct loss, i);
+        if (loss->stored_count != loss->count)
+            TRY(write_loss(drain->database, loss));
+    }
+    return NULL;
+}
+
+void losses_report(struct drain *drain)
+{
+    for (size_t i = 0; i < drain->losses->len; i++) {
+        const struct loss *loss = &g_array_index(drain->losses, struct loss, i);
+        g_autofree char *message = describe(loss, loss->count);
+        struct error *error = error_new("%s", message);
+        warnings_add(drain->warnings,
+                     loss->advice ? error_advise(error, "%s", loss->advice) : error);
+    }
+}

@@ -1,0 +1,201 @@
+#include "inspector/source/warnings.h"
+
+bool has_history(const struct source *source)
+{
+    return row_integer(source->overview, "histories") > 0;
+}
+
+int64_t count_missing_events(const struct source *source)
+{
+    return row_integer(source->overview, "overwritten_events") +
+           row_integer(source->overview, "dropped_events");
+}
+
+bool has_samples(const struct source *source)
+{
+    return row_integer(source->overview, "samplings") > 0;
+}
+
+bool filters_events(const struct options *options)
+{
+    return options->since || options->until || scope_filters_events(&options->scope);
+}
+
+const char *history_advice(const struct invocation *invocation)
+{
+    if (invocation->debugger)
+        return "`gc-record` records from then on. It costs least before `run`.";
+    return "Start the program with `gcwhy record` or `gcwhy run`, or record it from now on with "
+           "`gcwhy record -p PID`.";
+}
+
+/* The query yields `pid` and `message`. */
+static struct error *warn_of_rows(const struct source *source, struct report *report,
+                                  const char *sql, struct values values)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql, values, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *message = row_text(row, "message") ?: "";
+        if (report->style.has_several_processes)
+            report_warn(report, "process %ld: %s", row_integer(row, "pid"), message);
+        else
+            report_warn(report, "%s", message);
+    }
+    return NULL;
+}
+
+struct error *warn_of_history(const struct source *source, struct report *report)
+{
+    return warn_of_rows(source, report,
+                        "SELECT pid, message FROM warnings JOIN processes ON id = process_id"
+                        " UNION ALL SELECT pid, 'the runtime counted ' || unseen_collections ||"
+                        " ' more collection' || iif(unseen_collections = 1, '', 's') ||"
+                        " ' than the recorder saw, so the figures are too low.'"
+                        " FROM processes WHERE unseen_collections > 0",
+                        NO_VALUES);
+}
+
+struct error *warn_of_missing_samples(const struct source *source, struct report *report)
+{
+    return warn_of_rows(
+        source, report,
+        "SELECT pid, printf('sampling stopped after %.3f s, so later allocations"
+        " are missing: %s.', (stopped_at - started_at) / 1e9, stop_reason) AS message"
+        " FROM sampling JOIN processes ON id = process_id WHERE stopped_at NOTNULL"
+        " UNION ALL SELECT pid, printf('the live bytes are lower bounds: the recorder had no room"
+        " to follow %d samples of %d bytes in all. A longer interval needs less.',"
+        " untracked_samples, untracked_bytes)"
+        " FROM sampling JOIN processes ON id = process_id WHERE untracked_samples > 0",
+        NO_VALUES);
+}
+
+struct error *warn_of_snapshot(const struct source *source, struct report *report,
+                                const char *part)
+{
+    return warn_of_rows(source, report,
+                        "SELECT DISTINCT pid, message FROM omissions"
+                        " JOIN snapshots ON snapshots.id = snapshot_id"
+                        " JOIN processes ON processes.id = process_id"
+                        " WHERE part = coalesce(?, part)",
+                        VALUES(value_text(part)));
+}
+
+struct error *require_history(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    if (!has_history(source)) {
+        g_autoptr(json_t) warning = NULL;
+        TRY(rows_query_one(source->database, "SELECT message FROM warnings", NO_VALUES, &warning));
+        if (row_text(warning, "message"))
+            return error_new("%s: %s", source->name, row_text(warning, "message"));
+        return error_advise(
+            error_new("%s has no history of collections: the recorder was not in the program.",
+                      source->name),
+            "%s", history_advice(invocation));
+    }
+    if (report->style.pauses_are_lower_bounds)
+        report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
+                            "): some of the collector's work is hidden from the recorder, such as "
+                            "libgc's small steps. docs/support.md says when that happens.");
+    if (row_integer(source->overview, "times_are_disturbed"))
+        report_note(report, DISTURBED_TIMES_NOTE);
+    return warn_of_history(source, report);
+}
+
+struct error *require_part(const struct source *source, struct report *report, const char *part)
+{
+    int64_t snapshots = 0;
+    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES,
+                          &snapshots));
+    if (snapshots == 0)
+        return error_advise(error_new("%s holds no %s.", source->name, part),
+                            "Read a core or a stopped or live process, or what was exported from "
+                            "one. A recording has that only with --heap.");
+    return warn_of_snapshot(source, report, part);
+}
+
+struct error *explain_missing_heap(const struct source *source)
+{
+    g_autoptr(json_t) warning = NULL;
+    TRY(rows_query_one(
+        source->database,
+        /* The target's warnings were added last, and explain the rest. */
+        "WITH latest AS (SELECT message, max(rowid) AS place FROM main.omissions WHERE part = "
+        "'heap'"
+        "  AND snapshot_id = (SELECT max(snapshot_id) FROM main.omissions WHERE part = 'heap')"
+        "  GROUP BY message)"
+        " SELECT group_concat(message, ' Also, ') AS message FROM (SELECT message FROM latest AS a"
+        "  WHERE NOT EXISTS (SELECT 1 FROM latest AS b"
+        "   WHERE b.place != a.place AND instr(a.message, b.message)) ORDER BY place DESC)",
+        NO_VALUES, &warning));
+    const char *message = row_text(warning, "message");
+    return message ? error_new("%s: %s", source->name, message) : NULL;
+}
+
+struct error *note_lost_events(const struct source *source, struct report *report,
+                               const char *subject)
+{
+    int64_t gaps = row_integer(source->overview, "gap_events");
+    int64_t lost = count_missing_events(source) - gaps;
+    if (gaps > 0)
+        report_note(report,
+                    "%s only the events that were kept: %ld were lost before they could be "
+                    "stored, so there are gaps.",
+                    subject, gaps);
+    if (lost <= 0)
+        return NULL;
+    g_autoptr(json_t) window = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT max(kept_from_ns) AS since, ? - max(kept_from_ns) AS length"
+                       ", max(coalesce(since, iif(until, 0, NULL)) < kept_from_ns) AS misses_some "
+                       "FROM windows JOIN processes ON id = process_id, scope"
+                       " WHERE overwritten_events + dropped_events > gap_events",
+                       VALUES(value_integer(row_integer(source->overview, "ended_at"))), &window));
+    g_autofree char *length = formatted(format_duration, window, "length");
+    g_autofree char *since = formatted(format_clock, window, "since");
+    g_autofree char *whole = formatted(format_duration, source->overview, "recorded_ns");
+    (row_integer(window, "misses_some") ? report_warn : report_note)(
+        report, "%s only the last %s of %s, from %s: %s, and %ld earlier event%s lost.", subject,
+        length, whole, since,
+        row_integer(source->overview, "dropped_events") ? "the database reached its --max-size"
+                                                        : "the ring has wrapped",
+        lost, lost == 1 ? " is" : "s are");
+    return NULL;
+}
+
+/* `amount` counts the things of a table's row. */
+static struct error *warn_of_cut(const struct source *source, struct report *report,
+                                 const char *table, const char *amount, const char *thing)
+{
+    int64_t count = 0;
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT sum(%s) FROM main.%s"
+        " WHERE process_id IN chosen_processes AND stack_id NOT IN stacks_under"
+        " AND stack_id IN (SELECT stack_id FROM main.stack_frames WHERE function = '...')",
+        amount, table);
+    TRY(statement_integer(source->database, sql, NO_VALUES, &count));
+    if (count > 0)
+        report_warn(report,
+                    "the stacks of %ld %s%s were too deep to keep whole, so the figures of "
+                    "outer functions are lower bounds.",
+                    count, thing, plural(count));
+    return NULL;
+}
+
+struct error *warn_of_cut_stacks(const struct source *source, struct report *report)
+{
+    return warn_of_cut(source, report, "stack_totals", "minor + major", "collection");
+}
+
+struct error *warn_of_cut_samples(const struct source *source, struct report *report)
+{
+    return warn_of_cut(source, report, "stack_allocations", "samples", "sample");
+}
+
+void note_inexact_sites(struct report *report)
+{
+    report_note(report, "A site marked " INEXACT_MARK " (exact = 0) may be a bystander: it was "
+                        "running when a collection began, but need not have caused it.");
+}
