@@ -7,6 +7,7 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -66,6 +67,12 @@ static int advice_for(size_t size)
 static struct error *no_room(size_t used, const char *directory, const char *reason)
 {
     g_autofree char *size = g_format_size_full(used, G_FORMAT_SIZE_IEC_UNITS);
+    struct rlimit limit;
+    if (g_str_equal(reason, g_strerror(ENOMEM)) && getrlimit(RLIMIT_AS, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY)
+        return error_advise(
+            error_new("gcwhy has run out of address space under `ulimit -v`."),
+            "It reserves gigabytes that it never fills. Run it without that limit.");
     return error_advise(
         error_new("%s more would not fit in free memory, nor in %s: %s.", size, directory, reason),
         "Set TMPDIR to a directory on a disk with room, or read a core on a larger machine.");

@@ -30,6 +30,9 @@ const char *history_advice(const struct invocation *invocation)
 }
 
 /* The query yields `pid` and `message`. */
+/* Of the warnings that a recording stores, these concern only the reports on a heap. */
+#define IS_MISSING_SNAPSHOT "message GLOB '* heap snapshot* missing[:.]*'"
+
 static struct error *warn_of_rows(const struct source *source, struct report *report,
                                   const char *sql, struct values values)
 {
@@ -50,6 +53,7 @@ struct error *warn_of_history(const struct source *source, struct report *report
 {
     return warn_of_rows(source, report,
                         "SELECT pid, message FROM warnings JOIN processes ON id = process_id"
+                        " WHERE NOT " IS_MISSING_SNAPSHOT
                         " UNION ALL SELECT pid, 'the runtime counted ' || unseen_collections ||"
                         " ' more collection' || iif(unseen_collections = 1, '', 's') ||"
                         " ' than the recorder saw, so the figures are too low.'"
@@ -78,7 +82,10 @@ struct error *warn_of_omissions(const struct source *source, struct report *repo
                         "SELECT DISTINCT pid, message FROM omissions"
                         " JOIN snapshots ON snapshots.id = snapshot_id"
                         " JOIN processes ON processes.id = process_id"
-                        " WHERE part = coalesce(?, part)",
+                        " WHERE part = coalesce(?1, part)"
+                        " UNION ALL SELECT pid, message FROM main.warnings"
+                        " JOIN main.processes ON id = process_id"
+                        " WHERE ?1 = 'heap' AND " IS_MISSING_SNAPSHOT,
                         VALUES(value_text(part)));
 }
 
@@ -130,7 +137,11 @@ struct error *explain_missing_heap(const struct source *source)
         "  WHERE NOT EXISTS (SELECT 1 FROM latest AS b"
         "   WHERE b.place != a.place AND instr(a.message, b.message)) ORDER BY place DESC)",
         NO_VALUES, &omission));
-    const char *message = row_text(omission, "message");
+    g_autoptr(json_t) lost = NULL;
+    TRY(rows_query_one(source->database,
+                       "SELECT message FROM main.warnings WHERE " IS_MISSING_SNAPSHOT, NO_VALUES,
+                       &lost));
+    const char *message = row_text(omission, "message") ?: row_text(lost, "message");
     return message ? error_new("%s: %s", source->name, message) : NULL;
 }
 

@@ -79,7 +79,7 @@ static const struct definition DEFINITIONS[] = {
     {"no-gc", NULL, AT(recorder.wants_no_gc), "start the program with its collector switched off",
      TYPE_FLAG, OPTIONS_RECORDER},
     {"no-children", NULL, AT(recorder.wants_no_children),
-     "leave out the processes that the program forks or starts", TYPE_FLAG, OPTIONS_RECORDER},
+     "leave out what a program with a runtime forks or starts", TYPE_FLAG, OPTIONS_RECORDER},
     {"max-pause", "TIME", AT(recorder.max_pause_ns), "ask for collection in steps of, say, 1ms",
      TYPE_LIMIT, OPTIONS_RECORDER},
     {"format", "NAME", AT(format), "sqlite, html, folded, trace or pprof", TYPE_TEXT,

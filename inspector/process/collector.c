@@ -33,13 +33,15 @@ struct collector *collector_create(const char *path, struct collector_options op
 static void note_missed_snapshots(struct collector *collector, const struct recorded *process)
 {
     if (process->next_snapshot == AT_ONCE)
-        heaps_miss(collector, error_new("a process passed --heap-at, and ended before its turn."));
+        losses_add(collector, LOST_SNAPSHOT,
+                   error_new("a process passed --heap-at, and ended before its turn."));
     if (process->has_announced_exit || !collector->options.wants_last_heap)
         return;
     const char *cause = process->history->at_exit ? "gcwhy did not answer within 2 s of an exit."
                                                   : "a process ended without calling exit.";
-    heaps_miss(collector, error_advise(error_new("%s", cause),
-                                       "--heap-every and --heap-at take one while it runs."));
+    losses_add(
+        collector, LOST_SNAPSHOT,
+        error_advise(error_new("%s", cause), "--heap-every and --heap-at take one while it runs."));
 }
 
 static void drain(struct collector *collector, struct recorded *process)
@@ -122,7 +124,8 @@ static void give_up(struct collector *collector, struct error *error)
     g_ptr_array_set_size(collector->processes, 0);
     error = error_context(error, "recording stopped early");
     if (!error->advice)
-        error_advise(error, "The program was not affected. Check the room on that disk.");
+        error_advise(error,
+                     "The program was not affected. Check the room on that disk, and `ulimit -n`.");
     g_ptr_array_insert(collector->problems, 0, error);
 }
 
@@ -219,13 +222,13 @@ static void handle(struct collector *collector, const struct message *message)
         return;
     switch (message->kind) {
     case ANNOUNCE_RING:
-        losses_add(collector, take_ring(collector, message));
+        losses_add(collector, LOST_PROCESS, take_ring(collector, message));
         break;
     case ANNOUNCE_EXIT:
         see_off(collector, message);
         break;
     case ANNOUNCE_REFUSAL:
-        losses_add(collector,
+        losses_add(collector, LOST_PROCESS,
                    error_advise(error_new("%s.", message->reason),
                                 "It ran unchanged. docs/support.md lists what can be recorded."));
         break;

@@ -73,7 +73,7 @@ static void limit_processes(struct collector *collector)
         const struct recorded *process = process_at(collector, i);
         if (process->is_over && !process->process_id && ++waiting > MOST_WAITING_PROCESSES) {
             g_ptr_array_remove_index(collector->processes, i);
-            losses_add(collector, locked_too_long("its history could not be kept"));
+            losses_add(collector, LOST_PROCESS, locked_too_long("its history could not be kept"));
         } else {
             i++;
         }

@@ -10,11 +10,6 @@ enum {
     MOST_WAITING_CAPTURES = 16,             /* while the database is locked */
 };
 
-void heaps_miss(struct collector *collector, struct error *reason)
-{
-    problems_add(collector->problems, error_context(reason, "a heap snapshot is missing"));
-}
-
 static struct error *check_room_for_capture(const struct collector *collector)
 {
     size_t waiting = 0;
@@ -38,7 +33,7 @@ void heaps_capture(struct collector *collector, struct recorded *process)
         process->capture = g_steal_pointer(&program);
     }
     g_clear_pointer(&program, live_program_close);
-    heaps_miss(collector, error);
+    losses_add(collector, LOST_SNAPSHOT, error);
 }
 
 struct recorded *heaps_find_capture(const struct collector *collector)
@@ -97,7 +92,7 @@ struct error *heaps_end_job(struct collector *collector)
     if (!snapshot_job_has_ended(collector->job, &problem))
         return NULL;
     collector->job = NULL;
-    heaps_miss(collector, problem);
+    losses_add(collector, LOST_SNAPSHOT, problem);
     TRY(database_pick_up(collector->path, &collector->database));
     TRY(trim_measure(collector->database, &size));
     collector->size_of_snapshots += size - collector->size_before_job;
@@ -108,8 +103,9 @@ struct error *heaps_start_job(struct collector *collector, struct recorded *proc
 {
     TRY(trim_measure(collector->database, &collector->size_before_job));
     g_clear_pointer(&collector->database, database_set_down);
-    heaps_miss(collector, snapshot_job_start(process->capture, collector->path, process->process_id,
-                                             &collector->job));
+    losses_add(collector, LOST_SNAPSHOT,
+               snapshot_job_start(process->capture, collector->path, process->process_id,
+                                  &collector->job));
     g_clear_pointer(&process->capture, live_program_close);
     collector->job_subject = process->pid;
     return collector->job ? NULL : database_pick_up(collector->path, &collector->database);

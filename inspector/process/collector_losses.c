@@ -1,4 +1,5 @@
-/* Counts the processes that were not recorded, for the user and for the database. */
+/* Counts the processes and heap snapshots that were not recorded, for the user and for the
+ * database. */
 #include "inspector/process/collector_state.h"
 #include "inspector/process/problems.h"
 #include "sql/statement.h"
@@ -6,6 +7,7 @@
 enum { MOST_REASONS = 8 };
 
 struct loss {
+    enum loss_kind kind;
     const char *reason, *advice; /* interned */
     int64_t count;
     int64_t stored_count;
@@ -16,18 +18,20 @@ GArray *losses_create(void)
     return g_array_new(false, false, sizeof(struct loss));
 }
 
-void losses_add(struct collector *collector, struct error *reason)
+void losses_add(struct collector *collector, enum loss_kind kind, struct error *reason)
 {
     CLEANUP(error) struct error *owned = reason;
     GArray *losses = collector->losses;
     if (!owned)
         return;
-    struct loss loss = {intern_text(owned->cause), intern_text(owned->advice), .count = 1};
+    struct loss loss = {kind, intern_text(owned->cause), intern_text(owned->advice), .count = 1};
     if (losses->len >= MOST_REASONS)
-        loss = (struct loss){intern_text("there were more reasons than are shown."), .count = 1};
+        loss =
+            (struct loss){kind, intern_text("there were more reasons than are shown."), .count = 1};
     for (size_t i = 0; i < losses->len; i++) {
         struct loss *known = &g_array_index(losses, struct loss, i);
-        if (known->reason == intern_text(owned->cause) || known->reason == loss.reason) {
+        if (known->kind == kind &&
+            (known->reason == intern_text(owned->cause) || known->reason == loss.reason)) {
             known->count++;
             return;
         }
@@ -37,9 +41,14 @@ void losses_add(struct collector *collector, struct error *reason)
 
 static char *describe(const struct loss *loss, int64_t count)
 {
+    bool is_process = loss->kind == LOST_PROCESS;
     if (count == 1)
-        return g_strdup_printf("a process was not recorded: %s", loss->reason);
-    return g_strdup_printf("%ld processes were not recorded. For each, %s", count, loss->reason);
+        return g_strdup_printf("a %s: %s",
+                               is_process ? "process was not recorded" : "heap snapshot is missing",
+                               loss->reason);
+    return g_strdup_printf(
+        "%ld %s. For each, %s", count,
+        is_process ? "processes were not recorded" : "heap snapshots are missing", loss->reason);
 }
 
 /* A warning belongs to a process, so these go to the first. */

@@ -44,17 +44,16 @@ void backlog_limit(struct collector *collector);
 
 GArray *losses_create(void);
 
-/* Counts a process that was not recorded. Takes the reason, and does nothing if there is none. */
-void losses_add(struct collector *collector, struct error *reason);
+enum loss_kind { LOST_PROCESS, LOST_SNAPSHOT };
+
+/* Takes the reason, and does nothing if there is none. */
+void losses_add(struct collector *collector, enum loss_kind kind, struct error *reason);
 
 /* Keeps a warning in the database for each reason. */
 struct error *losses_write(struct collector *collector);
 
 /* Adds them to the problems, with their counts. */
 void losses_report(struct collector *collector);
-
-/* Takes the reason, if there is one. */
-void heaps_miss(struct collector *collector, struct error *reason);
 
 void heaps_schedule(struct collector *collector, struct recorded *process);
 void heaps_capture(struct collector *collector, struct recorded *process);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -17,7 +18,8 @@ struct listener {
     int events;
     struct collector_address address;
     GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
-    GPtrArray *notes;    /* of char *: reasons that have yet to be passed on as refusals */
+    GQueue heard;        /* of struct message, oldest first: not yet passed on */
+    int notes_lock;
     int64_t next_look_at_notes;
 };
 
@@ -35,6 +37,16 @@ static bool watch(const struct listener *listener, int descriptor)
     return epoll_ctl(listener->events, EPOLL_CTL_ADD, descriptor, &event) == 0;
 }
 
+/* The kernel counts the descriptors that wait in a socket against their user's limit on open files,
+ * except for root. The programs need some of that to pass descriptors of their own. */
+static int backlog(void)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    if (geteuid() != 0)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    return (int)MIN(limit.rlim_cur / 2, SOMAXCONN);
+}
+
 static bool start_listening(struct listener *listener)
 {
     g_autofree char *suffix = random_text();
@@ -42,7 +54,7 @@ static bool start_listening(struct listener *listener)
     if (!suffix || !token)
         return false;
     struct collector_address *own = &listener->address;
-    g_snprintf(own->name, sizeof own->name, "gcwhy-%s", suffix);
+    g_snprintf(own->name, sizeof own->name, NOTES_PREFIX "%s", suffix);
     g_strlcpy(own->token, token, sizeof own->token);
 
     struct sockaddr_un place = {.sun_family = AF_UNIX};
@@ -50,21 +62,20 @@ static bool start_listening(struct listener *listener)
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
     listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return listener->socket >= 0 && bind(listener->socket, (struct sockaddr *)&place, size) == 0 &&
-           listen(listener->socket, SOMAXCONN) == 0 && watch(listener, listener->socket);
+           listen(listener->socket, backlog()) == 0 && watch(listener, listener->socket);
 }
 
 struct error *listener_create(int events, struct listener **listener)
 {
     CLEANUP(listener) struct listener *created = g_new0(struct listener, 1);
-    created->socket = -1;
+    created->socket = created->notes_lock = -1;
     created->events = events;
     created->connections = g_array_new(false, false, sizeof(int));
-    created->notes = g_ptr_array_new_with_free_func(g_free);
     if (!start_listening(created))
         return error_advise(
             error_new("cannot open a socket for the recorder: %s.", g_strerror(errno)),
             "Use `gcwhy run`, which needs none, and read the process with -p PID.");
-    notes_create_directory(&created->address);
+    created->notes_lock = notes_create_directory(&created->address);
     *listener = g_steal_pointer(&created);
     return NULL;
 }
@@ -73,11 +84,14 @@ void listener_destroy(struct listener *listener)
 {
     for (size_t i = 0; i < listener->connections->len; i++)
         close(g_array_index(listener->connections, int, i));
-    if (listener->socket >= 0) {
-        notes_remove_directory(&listener->address);
+    if (listener->socket >= 0)
         close(listener->socket);
+    if (listener->notes_lock >= 0) {
+        notes_remove_directory(&listener->address);
+        close(listener->notes_lock);
     }
-    g_ptr_array_unref(listener->notes);
+    for (struct message *message; (message = g_queue_pop_head(&listener->heard)); g_free(message))
+        message_close(message);
     g_array_unref(listener->connections);
     g_free(listener);
 }
@@ -152,42 +166,53 @@ static void accept_connections(struct listener *listener)
 
 void listener_look_at_notes(struct listener *listener)
 {
-    g_ptr_array_extend_and_steal(listener->notes, notes_take(&listener->address));
+    g_autoptr(GPtrArray) reasons = notes_take(&listener->address);
+    for (size_t i = 0; i < reasons->len; i++) {
+        struct message message = {ANNOUNCE_REFUSAL, .connection = -1, .attachment = -1};
+        g_strlcpy(message.reason, reasons->pdata[i], sizeof message.reason);
+        g_queue_push_tail(&listener->heard, g_memdup2(&message, sizeof message));
+    }
     listener->next_look_at_notes = g_get_monotonic_time() + NOTES_INTERVAL_US;
-}
-
-static bool receive_note(struct listener *listener, struct message *message)
-{
-    if (g_get_monotonic_time() >= listener->next_look_at_notes)
-        listener_look_at_notes(listener);
-    if (listener->notes->len == 0)
-        return false;
-    g_autofree char *reason = g_ptr_array_steal_index_fast(listener->notes, 0);
-    *message = (struct message){ANNOUNCE_REFUSAL, .connection = -1, .attachment = -1};
-    g_strlcpy(message->reason, reason, sizeof message->reason);
-    return true;
 }
 
 /* A process connects again only after it has sent. So when all are accepted before any is read,
  * its later message cannot overtake its earlier one. */
-bool listener_receive(struct listener *listener, struct message *message)
+static void hear_all(struct listener *listener)
 {
     GArray *connections = listener->connections;
     accept_connections(listener);
     for (size_t i = 0; i < connections->len;) {
-        enum hearing hearing = hear(listener, g_array_index(connections, int, i), message);
+        struct message message;
+        enum hearing hearing = hear(listener, g_array_index(connections, int, i), &message);
         if (hearing == SILENT)
             i++;
         else
             g_array_remove_index(connections, i);
+        if (hearing == HEARD && message.kind != ANNOUNCE_EXIT) { /* nobody waits on it */
+            close(message.connection);
+            message.connection = -1;
+        }
         if (hearing == HEARD)
-            return true;
+            g_queue_push_tail(&listener->heard, g_memdup2(&message, sizeof message));
     }
     if (connections->len == MOST_CONNECTIONS) { /* all silent: make room */
         close(g_array_index(connections, int, 0));
         g_array_remove_index(connections, 0);
     }
-    return receive_note(listener, message);
+}
+
+/* Messages are taken out of the socket early, since a build may start processes faster than we can
+ * store them. Each holds a descriptor, so they get a share of our limit. */
+bool listener_receive(struct listener *listener, struct message *message)
+{
+    if (listener->heard.length < (guint)sysconf(_SC_OPEN_MAX) / 2)
+        hear_all(listener);
+    if (g_get_monotonic_time() >= listener->next_look_at_notes)
+        listener_look_at_notes(listener);
+    g_autofree struct message *oldest = g_queue_pop_head(&listener->heard);
+    if (oldest)
+        *message = *oldest;
+    return oldest;
 }
 
 void message_hold(const struct message *message)

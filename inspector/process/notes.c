@@ -1,5 +1,7 @@
 #include "inspector/process/notes.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,11 +11,45 @@ static char *directory_of(const struct collector_address *address)
 }
 
 /* Any user may add a note, but only we can list them, since their names hold the token. */
-void notes_create_directory(const struct collector_address *address)
+#define NOTES_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
+
+/* A descriptor with the lock of one of our user's directories of notes, or -1. */
+static int lock_directory(const struct collector_address *address)
 {
     g_autofree char *directory = directory_of(address);
-    if (mkdir(directory, S_IRWXU) == 0)
-        chmod(directory, S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH);
+    int descriptor = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 ||
+        (fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
+         (status.st_mode & ALLPERMS) == NOTES_MODE && flock(descriptor, LOCK_EX | LOCK_NB) == 0))
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+static void remove_abandoned_directories(void)
+{
+    g_autoptr(GDir) listing = g_dir_open(NOTES_PARENT, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        struct collector_address other = {0};
+        g_strlcpy(other.name, name, sizeof other.name);
+        int lock = g_str_has_prefix(name, NOTES_PREFIX) ? lock_directory(&other) : -1;
+        if (lock < 0)
+            continue;
+        notes_remove_directory(&other);
+        close(lock);
+    }
+}
+
+/* The mode comes last, so that no other gcwhy takes the directory for an abandoned one. */
+int notes_create_directory(const struct collector_address *address)
+{
+    remove_abandoned_directories();
+    g_autofree char *directory = directory_of(address);
+    int lock = mkdir(directory, S_IRWXU) == 0 ? open(directory, O_RDONLY | O_CLOEXEC) : -1;
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0)
+        fchmod(lock, NOTES_MODE);
+    return lock;
 }
 
 void notes_remove_directory(const struct collector_address *address)

@@ -6,8 +6,11 @@
 
 #include <glib.h>
 
-/* Where the directory cannot be made, there will be no notes. */
-void notes_create_directory(const struct collector_address *address);
+#define NOTES_PREFIX "gcwhy-" /* of an address's name */
+
+/* Returns a descriptor that marks the directory as in use, or -1 if there will be no notes. It
+ * first removes the directories that a killed gcwhy has left. */
+int notes_create_directory(const struct collector_address *address);
 void notes_remove_directory(const struct collector_address *address);
 
 /* Removes the notes that have been left. Returns the reason, a char *, of each with our token. */

@@ -183,10 +183,18 @@ static bool has_room(struct target *target, const struct thread *thread, address
     return stack->end - top + STACK_ROOM < limit.rlim_cur;
 }
 
-static bool is_in_dynamic_linker(const struct modules *modules, const GArray *frames)
+/* Whether a thread holds a lock that dlopen needs, and may be waiting for a lock of the thread that
+ * we would borrow. The dynamic linker runs constructors, and fork waits for stdio's locks. */
+static bool may_block_dlopen(const struct modules *modules, const struct thread *thread,
+                             const GArray *frames)
 {
+    struct target *target = modules->target;
+    bool waits_for_lock = interrupted_system_call(target, thread) == SYS_futex;
     for (size_t depth = 0; depth < frames->len; depth++) {
-        if (owner_of(modules, frames, depth) == DYNAMIC_LINKER)
+        enum owner owner = owner_of(modules, frames, depth);
+        if (owner == DYNAMIC_LINKER ||
+            (owner == C_LIBRARY && waits_for_lock &&
+             is_in_function(target, frame_at(frames, depth)->pc, "fork")))
             return true;
     }
     return false;
@@ -214,9 +222,7 @@ struct safe_point safe_point_find(struct program *program, enum call_purpose pur
     for (size_t i = 0; i < threads->len && !(found.thread && purpose == TO_ACTIVATE); i++) {
         const struct thread *thread = &g_array_index(threads, struct thread, i);
         g_autoptr(GArray) frames = target_native_stack(target, thread, MAX_FRAMES);
-        /* A constructor that it runs may want a lock of the borrowed thread, whose dlopen would
-         * wait for the constructor. */
-        if (purpose == TO_LOAD && is_in_dynamic_linker(&modules, frames))
+        if (purpose == TO_LOAD && may_block_dlopen(&modules, thread, frames))
             return (struct safe_point){0};
         if (!found.thread)
             found = try_thread(program, &modules, thread, frames);

@@ -115,12 +115,12 @@ static int deliver(const struct collector_address *collector, struct announcemen
     return failure;
 }
 
-/* The directory is gone once its collector has ended. */
 static void leave_note(const struct collector_address *collector, const char *reason)
 {
     char path[sizeof NOTES_PARENT + sizeof *collector + 16];
     (void)snprintf(path, sizeof path, NOTES_PARENT "%.*s/%.*s.%d", ANNOUNCEMENT_NAME_SIZE,
-                   collector->name, ANNOUNCEMENT_TOKEN_SIZE, collector->token, getpid());
+                   collector->name, ANNOUNCEMENT_TOKEN_SIZE, collector->token,
+                   getpid() % MOST_NOTES);
     (void)!symlink(reason, path);
 }
 

@@ -11,13 +11,15 @@
 #define COLLECTOR_WAIT_VARIABLE "GCWHY_WAIT_AT_EXIT" /* 1 asks for ANNOUNCE_EXIT */
 
 /* A process that cannot reach the socket leaves the reason why it is not recorded as the text of a
- * symbolic link, which takes no descriptor: NOTES_PARENT/NAME/TOKEN.PID. */
+ * symbolic link, which takes no descriptor: NOTES_PARENT/NAME/TOKEN.NUMBER. The number is its pid
+ * modulo MOST_NOTES, since nobody removes the notes if gcwhy has been killed. */
 #define NOTES_PARENT "/dev/shm/"
 
 enum {
     ANNOUNCEMENT_NAME_SIZE = 48,
     ANNOUNCEMENT_TOKEN_SIZE = 40,
     ANNOUNCEMENT_REASON_SIZE = 256,
+    MOST_NOTES = 1024,
     EXIT_WAIT_MS = 2000,
     EXTENDED_EXIT_WAIT_MS = 60000,
 };

@@ -15,6 +15,8 @@ from support.processes import Process, run, wait_until
 from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_unharmed, recorded_pids,
                               recording, soak, soak_with_kills, start_recording)
 
+FUTEX = "202"  # as /proc gives a thread's system call
+
 
 def collections_under(function, pid):
     rows = report("sites", DATABASE, "--process", pid, "--under", function)["sites"]
@@ -233,3 +235,12 @@ def test_a_static_program_is_pointed_to_gdb(static_libgc):
     with Process(static_libgc.program("service.c", flags=["-static"]), "sleep") as process:
         assert "gc-record" in refusal("record", "-p", process.pid)
         assert_unharmed(process)
+
+
+def test_no_thread_is_borrowed_while_fork_waits_for_it(debian_libgc):
+    with Process(debian_libgc.program("blocks_fork.c")) as process:
+        tasks = Path(f"/proc/{process.pid}/task")
+        wait_until(lambda: [each.read_text().split()[0] for each in tasks.glob("*/syscall")]
+                   .count(FUTEX) == 2)
+        assert "untouched" in refusal("record", "-p", process.pid)
+        assert process.finish() == 0

@@ -99,3 +99,14 @@ def test_an_ocaml_runtime_that_frees_itself_at_the_exit_is_unharmed(compiler):
     options = {"env": {"OCAMLRUNPARAM": "s=32k,c=1", "MALLOC_PERTURB_": "165"}}
     bare = facts_in(run(*command, **options).stdout)
     assert record(*command, **options)["total"] == bare["total"]
+
+
+def test_the_last_counters_of_ocaml_include_a_domain_that_still_runs(multicore):
+    program = multicore.compile("running", b"""let kept = Atomic.make []
+        let work () = Atomic.set kept (List.init 1_000_000 Fun.id); Gc.minor (); Unix.sleep 100
+        let () = ignore (Domain.spawn work);
+          while Atomic.get kept = [] do Domain.cpu_relax () done; Gc.minor ()""")
+    record(program)
+    assert scalar("SELECT heap_size FROM snapshots") > 3 * 8 * 1_000_000
+    assert query("SELECT value >= 3e6 AS is_whole, exact FROM counters"
+                 " WHERE name = 'minor_words'") == [{"is_whole": 1, "exact": 0}]

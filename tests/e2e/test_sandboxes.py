@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import DATABASE, GCWHY, ROOT, gcwhy, refusal, report, scalar
-from support.processes import Process, facts_in, run
+from support.gcwhy import DATABASE, GCWHY, ROOT, gcwhy, refusal, report, scalar, under_record
+from support.processes import Process, facts_in, run, wait_until
 from support.services import recording
 
 pytestmark = pytest.mark.unsanitized
@@ -93,3 +93,18 @@ def test_attaching_near_a_limit_on_memory_needs_force(c_service):
         gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
         grown = int(Path(f"/proc/{process.pid}/statm").read_text().split()[0]) * 4096
     assert grown - size < 2 * MIB
+
+
+def test_a_snapshot_that_does_not_fit_is_remembered(debian_ruby):
+    run("prlimit", f"--as={600 * MIB}", GCWHY, "record", "--heap", debian_ruby.executable, "-e", "")
+    assert "ulimit -v" in refusal("top", DATABASE)
+    assert report("sites", DATABASE)["sites"]
+
+
+def test_the_next_recording_removes_the_notes_of_a_killed_one(c_service):
+    with under_record(*c_service.command("sleep")) as process:
+        environment = Path(f"/proc/{process.pid}/environ").read_text()
+        notes = Path("/dev/shm", re.search("GCWHY_SOCKET=([^\0]*)", environment)[1])
+        gcwhy("record", "-o", "other.db", "true")
+        assert notes.is_dir()
+    wait_until(lambda: gcwhy("record", "-o", "other.db", "true") and not notes.exists())

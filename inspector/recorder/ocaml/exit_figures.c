@@ -26,32 +26,62 @@ static bool count_ocaml4(const uint64_t *state, struct counts *counts)
     return allocated_words;
 }
 
-/* The runtime keeps the figures of the domains that have ended in static variables, and has
- * functions that add them to a sum. */
-static bool count_ocaml5(const uint64_t *state, struct counts *counts)
+/* OCaml 5's struct gc_stats: an alloc_stats, whose size depends on the version, and a heap_stats.
+ */
+struct gc_stats {
+    uint64_t words[32];
+};
+
+static struct heap_stats *heap_part(struct gc_stats *stats)
+{
+    return (struct heap_stats *)&stats->words[ocaml.version->forced_in_stats / WORD + 1];
+}
+
+/* This domain's heap, and all of the domains that have ended, which the runtime adds to a sum. */
+static bool sum_with_ended_domains(const uint64_t *state, struct gc_stats *stats)
 {
     void (*add_allocations)(void *sum) = self_symbol("caml_accum_orphan_alloc_stats");
     void (*add_heap)(struct heap_stats * sum) = self_symbol("caml_accum_orphan_heap_stats");
     if (!add_allocations || !add_heap)
         return false;
-    uint64_t ended[16] = {0}; /* more than an alloc_stats */
-    add_allocations(ended);
-    struct heap_stats heap;
     const char *shared_heap = load_pointer(state, ocaml.version->state.shared_heap);
-    memcpy(&heap, shared_heap + SHARED_HEAP_STATS, sizeof heap);
-    add_heap(&heap);
+    memcpy(heap_part(stats), shared_heap + SHARED_HEAP_STATS, sizeof(struct heap_stats));
+    add_allocations(stats);
+    add_heap(heap_part(stats));
+    return true;
+}
 
+/* As Gc.quick_stat, which has each other domain's figures as of its last minor collection. */
+static bool sum_all_domains(struct gc_stats *stats)
+{
+    void (*compute)(struct gc_stats * stats) = self_symbol("caml_compute_gc_stats");
+    if (compute && runtime_state())
+        compute(stats);
+    return compute && runtime_state();
+}
+
+static bool count_ocaml5(const uint64_t *state, struct counts *counts)
+{
+    struct gc_stats stats = {0};
+    uint64_t domains = runtime_domain_count();
+    if (!(domains > 1 ? sum_all_domains(&stats) : sum_with_ended_domains(state, &stats)))
+        return false;
+    const struct heap_stats *heap = heap_part(&stats);
     struct gc_counts collections = runtime_counts();
     *counts = (struct counts){
-        .forced_major_collections = load_word(ended, ocaml.version->forced_in_stats),
+        .forced_major_collections = load_word(&stats, ocaml.version->forced_in_stats),
         .minor_collections = collections.minor,
         .major_collections = collections.major,
         .compactions = collections.compactions,
-        .heap_words = heap.pool_words + heap.large_words,
-        .top_heap_words = heap.pool_max_words + heap.large_max_words,
+        .heap_words = heap->pool_words + heap->large_words,
+        .top_heap_words = heap->pool_max_words + heap->large_max_words,
     };
-    memcpy(counts, ended, offsetof(struct counts, forced_major_collections));
-    counts_add_domain(counts, ocaml.version, state);
+    memcpy(counts, &stats, offsetof(struct counts, forced_major_collections));
+    if (domains > 1) /* all minor heaps are taken to be as large as this one */
+        counts->minor_heap_words =
+            (domains - 1) * load_word(state, ocaml.version->state.minor_heap_words);
+    else
+        counts_add_domain(counts, ocaml.version, state);
     return true;
 }
 
@@ -59,20 +89,21 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
 static bool has_state(const char *state)
 {
     return state && memory_is_readable((uintptr_t)state) &&
-           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) && runtime_is_sound();
+           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) && runtime_is_sound(state);
 }
 
 void ocaml_gather_figures(struct figures *figures)
 {
-    const uint64_t *state = (const void *)runtime_state();
+    /* A thread of C's may call exit. */
+    const uint64_t *state = (const void *)(runtime_state() ?: runtime_main_state());
     struct counts counts;
-    if (!has_state(runtime_state()) ||
+    if (!has_state((const char *)state) ||
         !(ocaml.version->has_domains ? count_ocaml5 : count_ocaml4)(state, &counts))
         return;
     counts_add_minor_heap(&counts, ocaml.version, state,
                           load_word(state, ocaml.version->state.young_ptr));
     struct count_caveats caveats = {
-        .of_sums = runtime_has_one_domain() ? NULL : "domains that still ran are left out"};
+        .of_sums = runtime_has_one_domain() ? NULL : "other domains were still running"};
     ocaml_add_counters(figures, ocaml.version, &counts, caveats);
     ocaml_add_settings(figures, ocaml.version, state,
                        &(struct ocaml_variables){NULL, find_variable, read_variable});

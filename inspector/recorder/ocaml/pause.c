@@ -32,7 +32,7 @@ static enum { UNCHECKED, SOUND, UNSOUND } layout;
 /* The runtime starts after the recorder, so this waits for the first pause. */
 static void check_layout(void)
 {
-    layout = runtime_is_sound() ? SOUND : UNSOUND;
+    layout = runtime_is_sound(runtime_state()) ? SOUND : UNSOUND;
     if (layout == SOUND)
         runtime_add_script();
     else

@@ -20,6 +20,7 @@ static struct {
     ptrdiff_t state_offset; /* from the thread pointer */
     const void *minor_count, *major_count, *compaction_count, *domain_count;
     const void *parameters; /* which begin with the script */
+    const char *main_state;
 } ocaml5;
 
 /* Each domain's share of the major heap, with the minor collection at which it was current. */
@@ -95,10 +96,14 @@ const char *runtime_state(void)
     return load_pointer(self_thread_pointer() + ocaml5.state_offset, 0);
 }
 
-bool runtime_is_sound(void)
+const char *runtime_main_state(void)
+{
+    return ocaml5.main_state;
+}
+
+bool runtime_is_sound(const char *state)
 {
     const struct state_layout *layout = &ocaml.version->state;
-    const char *state = runtime_state();
     return young_heap_is_sound(load_word(state, layout->young_start),
                                load_word(state, layout->young_end),
                                load_word(state, layout->minor_heap_words));
@@ -121,16 +126,24 @@ struct gc_counts runtime_counts(void)
                               load_word(state, STATE4_COMPACTIONS)};
 }
 
+uint64_t runtime_domain_count(void)
+{
+    return ocaml.version->has_domains ? load_word(ocaml5.domain_count, 0) : 1;
+}
+
 bool runtime_has_one_domain(void)
 {
-    return !ocaml.version->has_domains || load_word(ocaml5.domain_count, 0) <= 1;
+    return runtime_domain_count() <= 1;
 }
 
 int runtime_domain(void)
 {
-    return ocaml.version->has_domains
-               ? (int)load_word(runtime_state(), ocaml.version->state.unique_id)
-               : -1;
+    if (!ocaml.version->has_domains)
+        return -1;
+    int number = (int)load_word(runtime_state(), ocaml.version->state.unique_id);
+    if (number == 0)
+        ocaml5.main_state = runtime_state();
+    return number;
 }
 
 uint64_t runtime_young_bytes(void)

@@ -24,12 +24,16 @@ const void *runtime_variable_of(const char *function, enum x86_variable which);
 /* The running domain's caml_domain_state; NULL in a thread that holds none. */
 const char *runtime_state(void);
 
-/* Whether the state looks as our layout says. */
-bool runtime_is_sound(void);
+/* That of OCaml 5's first domain, once runtime_domain has been called in it; else NULL. */
+const char *runtime_main_state(void);
+
+/* Whether a state looks as our layout says. */
+bool runtime_is_sound(const char *state);
 
 /* OCaml 4 has no counters until it has started. */
 bool runtime_has_counts(void);
 struct gc_counts runtime_counts(void);
+uint64_t runtime_domain_count(void);
 bool runtime_has_one_domain(void);
 
 /* The number that Domain.self gives, or -1 before OCaml 5. */
