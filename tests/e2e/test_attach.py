@@ -112,6 +112,7 @@ def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(debian_lib
     for _ in range(5 if call == "fork" else 1):
         with Process(debian_libgc.program("holds_locks.c"), call) as process:
             gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
+            process.send(signal.SIGUSR1)
             assert process.finish() == 0
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from support.cores import Core, evaluate
-from support.gcwhy import DATABASE, gcwhy, gdb, report, stop_in_collector, total, values_by_name
-from support.processes import Process, facts_in
+from support.gcwhy import (DATABASE, GCWHY, gcwhy, gdb, report, stop_in_collector, total,
+                           values_by_name)
+from support.processes import Process, facts_in, run
 from support.ruby import RUBIES
 
 MAIN_COUNTERS = {"count", "minor_gc_count", "major_gc_count", "compact_count", "time",
@@ -143,3 +144,16 @@ def test_diff_names_the_holder_that_grew(debian_ruby):
         answer = report("diff", DATABASE, "-p", process.pid)
     assert answer["holders"][0]["name"] == "$rows"
     assert (answer["types"][0]["name"], answer["types"][0]["count_change"]) == ("Row", 5000)
+
+
+@pytest.mark.unsanitized
+def test_a_stop_takes_few_reads_for_each_thread(tool, debian_ruby):
+    """The process waits for each of these system calls."""
+    threads = 300
+    script = f"""threads = Array.new({threads}) {{ Thread.new {{ sleep }} }}
+        Thread.pass until threads.all?(&:stop?)
+        Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        run(tool("strace"), "-o", "trace", "-e", "process_vm_readv", GCWHY, "stack", "-p",
+            process.pid)
+    assert threads < Path("trace").read_text().count("process_vm_readv") < 20 * threads

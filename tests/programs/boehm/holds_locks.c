@@ -1,5 +1,5 @@
 /* Its main thread is nearly always in a system call with the locks of malloc held: in "fork", or in
- * "malloc_stats" on a full pipe. Another thread waits for the end of stdin. */
+ * "malloc_stats" on a full pipe. Another thread waits for a mutex. SIGUSR1 ends it. */
 #include "probe.h"
 
 #include <fcntl.h>
@@ -9,19 +9,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIPE_SIZE = 1 << 16, SIZE_THAT_SLOWS_FORK = 32 << 20 };
+enum { PIPE_SIZE = 1 << 16 };
 
 static _Atomic int is_ending;
 static int pipe_ends[2];
-void *volatile kept;
+static pthread_mutex_t never_released = PTHREAD_MUTEX_INITIALIZER;
 
-/* It has an arena of malloc to itself, after the one that malloc_stats is stuck in. */
-static void *await_end(void *unused)
+static void end(int number)
 {
     static char drained[2 * PIPE_SIZE];
-    ready();
-    is_ending = 1;
-    return read(pipe_ends[0], drained, sizeof drained) < 0 ? NULL : unused;
+    if (read(pipe_ends[0], drained, sizeof drained) > 0)
+        is_ending = number;
+}
+
+static void *stay_idle(void *unused)
+{
+    announce();
+    pthread_mutex_lock(&never_released);
+    return unused;
 }
 
 int main(int count, char **arguments)
@@ -29,11 +34,12 @@ int main(int count, char **arguments)
     static char filling[PIPE_SIZE];
     GC_INIT();
     signal(SIGCHLD, SIG_IGN);
-    kept = memset(malloc(SIZE_THAT_SLOWS_FORK), 1, SIZE_THAT_SLOWS_FORK);
+    signal(SIGUSR1, end);
     if (pipe(pipe_ends) != 0 || write(pipe_ends[1], filling, sizeof filling) < 0)
         return EXIT_FAILURE;
     pthread_t thread;
-    pthread_create(&thread, NULL, await_end, NULL);
+    pthread_mutex_lock(&never_released);
+    pthread_create(&thread, NULL, stay_idle, NULL);
     if (strcmp(arguments[count - 1], "malloc_stats") == 0) {
         dup2(pipe_ends[1], STDERR_FILENO);
         malloc_stats();
@@ -42,5 +48,4 @@ int main(int count, char **arguments)
         if (fork() == 0)
             _exit(EXIT_SUCCESS);
     }
-    return pthread_join(thread, NULL);
 }

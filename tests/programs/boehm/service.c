@@ -109,10 +109,13 @@ static void fork_and_wait(void)
     check(waitpid(child, NULL, 0) == child);
 }
 
+/* A collection would crash on the data of a library that is unloaded meanwhile. */
 static void load_and_unload(void)
 {
+    GC_disable();
     void *library = dlopen("libresolv.so.2", RTLD_NOW);
     check(library && dlclose(library) == 0);
+    GC_enable();
     usleep(100);
 }
 
