@@ -1,7 +1,7 @@
 #include "core_reader/boehm/blocks.h"
 
-#include "core_reader/model/heap_builder.h"
 #include "core_reader/base/progress.h"
+#include "core_reader/model/heap_builder.h"
 
 enum {
     IGNORES_FAR_POINTERS = 1,

@@ -1,11 +1,11 @@
+#include "core_reader/boehm/debugger_ops.h"
 #include "core_reader/boehm/gc.h"
 #include "core_reader/boehm/namer.h"
 #include "core_reader/boehm/printer.h"
 #include "core_reader/boehm/stacks.h"
-#include "core_reader/boehm/debugger_ops.h"
-#include "core_reader/target/instructions.h"
-#include "core_reader/native/frames.h"
 #include "core_reader/model/runtime.h"
+#include "core_reader/native/frames.h"
+#include "core_reader/target/instructions.h"
 
 struct boehm {
     struct program program; /* first, so that the two convert */
@@ -49,8 +49,8 @@ static struct error *boehm_open(struct target *target, struct program **program)
     struct boehm *boehm = g_new0(struct boehm, 1);
     boehm->program.process.runtime_version = intern_bytes(text);
     boehm->program.process.mode = BOEHM_MODE;
-    boehm->program.unsupported_options =
-        boehm_unsupported_options(version, is_libgc_file(target_module_path(target, function.start) ?: ""));
+    boehm->program.unsupported_options = boehm_unsupported_options(
+        version, is_libgc_file(target_module_path(target, function.start) ?: ""));
     boehm_read_stop_signals(target, boehm->program.stop_signals);
     *program = &boehm->program;
     return NULL;

@@ -37,8 +37,10 @@ static inline struct unsupported_options boehm_unsupported_options(unsigned vers
 {
     struct unsupported_options unsupported_options = {0};
     if (!is_shared)
-        unsupported_options.allocations = "libgc is linked statically, so its calls cannot be wrapped";
+        unsupported_options.allocations =
+            "libgc is linked statically, so its calls cannot be wrapped";
     if (boehm_series(version) < BOEHM_8_2)
-        unsupported_options.max_pause = "libgc before 8.2 drops its time limit when it marks in parallel";
+        unsupported_options.max_pause =
+            "libgc before 8.2 drops its time limit when it marks in parallel";
     return unsupported_options;
 }

@@ -2,10 +2,10 @@
  * layout depends on the version and on how it was built. So it is inferred, and checked. */
 #pragma once
 
+#include "core_reader/base/word.h"
 #include "core_reader/boehm/conventions.h"
 #include "core_reader/model/snapshot.h"
 #include "core_reader/target/target.h"
-#include "core_reader/base/word.h"
 
 enum {
     MAX_SMALL_SIZE = BLOCK_SIZE / 2,

@@ -3,9 +3,9 @@
  * not lost by that: unwinding gives it back. */
 #include "core_reader/boehm/graph.h"
 
+#include "core_reader/base/progress.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
-#include "core_reader/base/progress.h"
 
 enum {
     WORDS_PER_READ = 512,
@@ -113,10 +113,9 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
     if (end && known.end)
         return (struct range){known.start, end};
     const GArray *stack = mutator->stack;
-    return target_stack_at(
-        target, mutator->thread,
-        stack->len ? g_array_index(stack, struct native_frame, stack->len - 1).sp
-                   : mutator->thread->registers.sp);
+    return target_stack_at(target, mutator->thread,
+                           stack->len ? g_array_index(stack, struct native_frame, stack->len - 1).sp
+                                      : mutator->thread->registers.sp);
 }
 
 static void miss_stack(struct scan *scan, const char *why)
@@ -180,7 +179,8 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
 {
     struct target *target = graph->gc->target;
     struct scan scan = {graph, mutator->thread->id, .missing = missing};
-    TRY(guess_in_interrupted(&scan, mutator->thread->registers.by_number, mutator->thread->registers.sp));
+    TRY(guess_in_interrupted(&scan, mutator->thread->registers.by_number,
+                             mutator->thread->registers.sp));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     struct range own = own_stack(graph, mutator);
     address top = mutator->thread->registers.sp;
@@ -188,8 +188,7 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
         if (i > 0 && frames[i].is_interrupted)
-            TRY(guess_in_interrupted(&scan, frames[i].registers,
-                                     frames[i].sp));
+            TRY(guess_in_interrupted(&scan, frames[i].registers, frames[i].sp));
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         if (i + 1 < mutator->stack->len) {

@@ -1,10 +1,10 @@
 #include "core_reader/boehm/stacks.h"
 
 #include "core_reader/boehm/namer.h"
-#include "core_reader/target/instructions.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/native/names.h"
+#include "core_reader/target/instructions.h"
 
 /* The functions that collect are static, so a stripped libgc has no names for them. But each has a
  * message for the log, which starts like this. */

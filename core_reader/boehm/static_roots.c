@@ -2,8 +2,8 @@
  * tables, finalizers, and uncollectable objects. */
 #include "core_reader/boehm/graph.h"
 
-#include "core_reader/native/names.h"
 #include "core_reader/base/progress.h"
+#include "core_reader/native/names.h"
 #include "core_reader/target/static_data.h"
 
 #include <inttypes.h>

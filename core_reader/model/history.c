@@ -1,8 +1,8 @@
 #include "core_reader/model/history.h"
 
+#include "core_reader/model/debugger_ops.h"
 #include "core_reader/model/ring_check.h"
 #include "core_reader/model/stack_names.h"
-#include "core_reader/model/debugger_ops.h"
 
 #include <limits.h>
 #include <time.h>

@@ -1,9 +1,9 @@
 /* A target whose runtime is known. */
 #pragma once
 
-#include "core_reader/model/unsupported_options.h"
 #include "core_reader/model/shown_value.h"
 #include "core_reader/model/snapshot.h"
+#include "core_reader/model/unsupported_options.h"
 #include "core_reader/target/target.h"
 
 /* The strings are static or interned. */

@@ -1,7 +1,7 @@
 #include "core_reader/model/ring_check.h"
 
-#include "core_reader/model/runtime.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/model/runtime.h"
 
 #include <inttypes.h>
 

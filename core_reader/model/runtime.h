@@ -21,7 +21,8 @@ struct runtime {
     const char *name;
     const char *marker; /* a symbol that it exports */
 
-    const struct unsupported_options *unsupported_options; /* of all its programs; else NULL, and `open` sets them */
+    const struct unsupported_options
+        *unsupported_options; /* of all its programs; else NULL, and `open` sets them */
 
     const struct debugger_ops *debugger_ops;
 

@@ -53,7 +53,7 @@ struct snapshot {
     int64_t resident_size;  /* read with the heap; -1 when unknown */
     struct heap *heap;      /* or NULL */
     GArray *types, *spaces; /* of struct census_row, once the heap is analysed */
-    GArray *warnings;      /* of struct warning; a snapshot without any is complete */
+    GArray *warnings;       /* of struct warning; a snapshot without any is complete */
 };
 
 struct warning {

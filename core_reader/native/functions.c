@@ -1,8 +1,8 @@
 #include "core_reader/native/functions.h"
 
-#include "core_reader/native/names.h"
-#include "core_reader/model/runtime.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/model/runtime.h"
+#include "core_reader/native/names.h"
 
 struct search {
     const struct debugger_ops *stops;

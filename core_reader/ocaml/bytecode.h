@@ -1,8 +1,8 @@
 /* The debug events of a bytecode executable, which `ocamlc -g` leaves in its DBUG section. */
 #pragma once
 
-#include "core_reader/ocaml/layout.h"
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/layout.h"
 
 struct bytecode;
 

@@ -46,7 +46,8 @@ static unsigned announced_kind(const struct ocaml *ocaml, const struct registers
     }
     g_autofree char *message = NULL;
     if ((topic != MESSAGE_OF_CYCLE && topic != MESSAGE_OF_MINOR) ||
-        !succeeded(target_read_string(ocaml->target, registers->arguments[1], LONGEST_MESSAGE, &message)))
+        !succeeded(
+            target_read_string(ocaml->target, registers->arguments[1], LONGEST_MESSAGE, &message)))
         return 0;
     if (g_str_equal(message, "<"))
         return STARTS_MINOR;
@@ -95,7 +96,8 @@ static address running_state(const struct ocaml *ocaml)
     else if (target_threads(ocaml->target)->len > 0 &&
              target_thread_local(ocaml->target, "caml_state", &offset))
         succeeded(target_read_word(
-            ocaml->target, stopped_registers(ocaml->target)->thread_pointer + (address)offset, &state));
+            ocaml->target, stopped_registers(ocaml->target)->thread_pointer + (address)offset,
+            &state));
     return state;
 }
 
@@ -106,7 +108,8 @@ static uint64_t word_at(const struct ocaml *ocaml, address base, size_t offset)
     return base && succeeded(target_read_word(ocaml->target, base + offset, &word)) ? word : 0;
 }
 
-/* Compiled code keeps the allocation pointer in a register. C does not, not even as it returns to that. */
+/* Compiled code keeps the allocation pointer in a register. C does not, not even as it returns to
+ * that. */
 static struct error *read_meter(struct program *program, address function, struct meter *meter)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;

@@ -76,8 +76,8 @@ static void note_move(struct scan *scan, const struct instruction *move)
         *reg = *base;
     } else if (move->operation == OP_LOAD) {
         /* A fixed address is that of an entry in the global offset table. */
-        *reg = spill ? *spill
-                     : (struct content){target_peek_word(scan->ocaml->target, move->target)};
+        *reg =
+            spill ? *spill : (struct content){target_peek_word(scan->ocaml->target, move->target)};
     } else if (move->operation == OP_STORE && spill) {
         *spill = *reg;
     } else if (move->operation == OP_STORE) {
@@ -92,7 +92,8 @@ static void note_move(struct scan *scan, const struct instruction *move)
 
 GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *module)
 {
-    struct scan scan = {ocaml, target_arch(ocaml->target), .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    struct scan scan = {ocaml, target_arch(ocaml->target),
+                        .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autofree char *entry = g_strconcat(module->name, ".entry", NULL);
     g_autofree char *entry_before_5_1 = g_strconcat(module->name, "__entry", NULL);
     bool is_dotted = target_symbol(ocaml->target, entry, &(struct symbol){0});

@@ -20,8 +20,8 @@ static struct error *find_uses(struct target *target, const char *function, GArr
     return NULL;
 }
 
-struct error *ocaml_static(struct target *target, const char *function, enum operation operation, unsigned nth,
-                           address *at)
+struct error *ocaml_static(struct target *target, const char *function, enum operation operation,
+                           unsigned nth, address *at)
 {
     g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct instruction));
     TRY(find_uses(target, function, uses));

@@ -1,8 +1,8 @@
 /* What the runtime's own code says of its variables and its calls. */
 #pragma once
 
-#include "core_reader/target/instructions.h"
 #include "core_reader/ocaml/ocaml.h"
+#include "core_reader/target/instructions.h"
 
 /* The one struct that an exported function uses after its lock, whole or field by field. */
 struct error *ocaml_locked_static(struct target *target, const char *function, address *at);
@@ -13,8 +13,8 @@ struct error *ocaml_variable_of(struct target *target, const char *function,
 
 /* The address of a static variable: what an exported function uses in its `nth` instruction with
  * an operation, counting from 0. Check what is there. */
-struct error *ocaml_static(struct target *target, const char *function, enum operation operation, unsigned nth,
-                           address *at);
+struct error *ocaml_static(struct target *target, const char *function, enum operation operation,
+                           unsigned nth, address *at);
 
 /* The function that the instruction before a return address calls, if it is a direct call. */
 bool ocaml_callee(struct target *target, address return_address, struct symbol *callee);

@@ -2,8 +2,8 @@
  * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
 #pragma once
 
-#include "core_reader/model/unsupported_options.h"
 #include "core_reader/base/word.h"
+#include "core_reader/model/unsupported_options.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 /* Names OCaml code as its source does: `String.sub`, not `camlStdlib__String__sub_123`. */
 #pragma once
 
-#include "core_reader/ocaml/layout.h"
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/layout.h"
 
 struct namer;
 

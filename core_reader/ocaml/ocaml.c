@@ -1,10 +1,10 @@
 #include "core_reader/ocaml/ocaml.h"
 
+#include "core_reader/model/runtime.h"
 #include "core_reader/ocaml/dwarf_layout.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/parts.h"
 #include "core_reader/ocaml/printer.h"
-#include "core_reader/model/runtime.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
@@ -184,7 +184,7 @@ static address ocaml_spare_stack(struct program *program, const struct thread *t
     /* Around a C call that cannot allocate, it is on the C stack already. */
     const struct mapping *stack = target_mapping_at(ocaml->target, c_stack);
     return stack == target_mapping_at(ocaml->target, registers->sp) ? MIN(c_stack, registers->sp)
-                                                                     : c_stack;
+                                                                    : c_stack;
 }
 
 static struct error *ocaml_show(struct program *program, struct shown_value *value)

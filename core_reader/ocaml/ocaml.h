@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core_reader/base/cycle_guard.h"
-#include "core_reader/ocaml/layout.h"
 #include "core_reader/model/program.h"
+#include "core_reader/ocaml/layout.h"
 
 #include <inttypes.h>
 

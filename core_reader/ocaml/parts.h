@@ -1,8 +1,8 @@
 /* The parts of a snapshot. Each adds what it can before it fails. */
 #pragma once
 
-#include "core_reader/ocaml/world.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/ocaml/world.h"
 
 extern const struct debugger_ops ocaml_debugger_ops;
 

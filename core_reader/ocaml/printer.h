@@ -1,8 +1,8 @@
 /* Prints a value as OCaml's toplevel would, as far as that is possible without its type. */
 #pragma once
 
-#include "core_reader/ocaml/world.h"
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/world.h"
 
 struct error *print_value(const struct world *world, struct shown_value *value);
 

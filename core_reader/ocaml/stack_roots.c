@@ -178,9 +178,9 @@ static struct error *guess_roots(struct graph *graph, const struct holder *holde
         }
         address sp = frames[i].sp;
         if (i + 1 < count)
-            TRY(guess_words(
-                graph, holder,
-                (struct range){sp - (i ? 0 : target_arch(graph->target)->red_zone), frames[i + 1].sp}));
+            TRY(guess_words(graph, holder,
+                            (struct range){sp - (i ? 0 : target_arch(graph->target)->red_zone),
+                                           frames[i + 1].sp}));
     }
     return NULL;
 }

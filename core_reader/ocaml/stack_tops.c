@@ -87,8 +87,7 @@ static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
     bool is_in_glue = range_holds(ocaml->glue, frame->pc);
     if (is_plausible && (!is_in_glue || young_ptr < domain->young_ptr))
         domain->young_ptr = young_ptr;
-    if (!is_plausible ||
-        (is_in_glue && young_ptr != state_word(domain, layout->young_ptr)))
+    if (!is_plausible || (is_in_glue && young_ptr != state_word(domain, layout->young_ptr)))
         domain->young_ptr_caveat = "a thread was stopped between OCaml and C";
 }
 

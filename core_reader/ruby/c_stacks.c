@@ -62,7 +62,7 @@ static address running_top(struct graph *graph, const struct thread *native, str
     struct target *target = graph->vm->target;
     guess_in_registers(graph, native->registers.by_number);
     address pointer = range_holds(room, native->registers.sp) ? native->registers.sp
-                                                               : leave_handler(graph, native, room);
+                                                              : leave_handler(graph, native, room);
     return pointer ? MAX(target_red_zone(target, pointer).start, room.start)
                    : target_stack_at(target, native, room.end - 1).start;
 }

@@ -2,8 +2,8 @@
  * rb_gc_count returns vm->objspace->profile.count, so its loads show all three. */
 #include "core_reader/ruby/vm.h"
 
-#include "core_reader/target/instructions.h"
 #include "core_reader/ruby/conventions.h"
+#include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024 };
 

@@ -1,8 +1,8 @@
 /* The parts of a snapshot, and a value as text. */
 #pragma once
 
-#include "core_reader/ruby/vm.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/ruby/vm.h"
 
 struct ruby_program {
     struct program program; /* first, so that the two convert */

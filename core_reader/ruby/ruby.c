@@ -1,8 +1,8 @@
+#include "core_reader/model/runtime.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/parts.h"
 #include "core_reader/ruby/threads.h"
 #include "core_reader/ruby/values.h"
-#include "core_reader/model/runtime.h"
 
 static struct error *ruby_open(struct target *target, struct program **program)
 {

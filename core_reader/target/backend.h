@@ -77,7 +77,8 @@ char *target_locate_file(struct target *target, const char *path, const struct m
 /* Groups the mappings into modules, and keeps those that it knew already. Opens no file. */
 void target_find_modules(struct target *target);
 
-/* Opens a module's file and checks it against the target, once. If false, see module->open_error. */
+/* Opens a module's file and checks it against the target, once. If false, see module->open_error.
+ */
 bool target_open_module(struct target *target, struct module *module);
 
 /* What the target itself holds, never a file. */

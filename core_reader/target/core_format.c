@@ -55,8 +55,9 @@ static struct error *other_architecture(const char *name, uint16_t machine)
     const char *architecture = "another architecture";
     for (size_t i = 0; i < G_N_ELEMENTS(architectures); i++)
         architecture = architectures[i].machine == machine ? architectures[i].name : architecture;
-    return error_advise(error_new("%s is from %s, and not from " SUPPORTED_ARCHITECTURES ".", name, architecture),
-                        "Use a debugger for that architecture; gcwhy reads " SUPPORTED_ARCHITECTURES " only.");
+    return error_advise(
+        error_new("%s is from %s, and not from " SUPPORTED_ARCHITECTURES ".", name, architecture),
+        "Use a debugger for that architecture; gcwhy reads " SUPPORTED_ARCHITECTURES " only.");
 }
 
 struct error *core_check_header(const char *name, const uint8_t *bytes, size_t size)

@@ -112,7 +112,8 @@ static struct error *read_headers(struct image *image)
     if (image->size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return error_new("%s is not an ELF file.", image->path);
     if (!arch_of_elf(header->e_ident[EI_CLASS], header->e_machine))
-        return error_new("%s is not for " SUPPORTED_ARCHITECTURES ", the only architecture that gcwhy reads.",
+        return error_new("%s is not for " SUPPORTED_ARCHITECTURES
+                         ", the only architecture that gcwhy reads.",
                          image->path);
     image->segments = program_headers(image->bytes, image->size, PT_LOAD);
     if ((header->e_type != ET_EXEC && header->e_type != ET_DYN) || image->segments->len == 0)
@@ -176,8 +177,7 @@ static bool has_same_first_page(const struct image *image, const uint8_t *page)
            memcmp(page + start, image->bytes + start, end - start) == 0;
 }
 
-bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE],
-                   char **difference)
+bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE], char **difference)
 {
     g_autofree char *build_id = find_build_id(page, SMALLEST_PAGE);
     if (build_id && image->build_id && !g_str_equal(build_id, image->build_id))

@@ -8,7 +8,6 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-
 /* An executable or library on disk. */
 struct image {
     char *path;
@@ -38,8 +37,7 @@ void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
 /* Whether a mapped first page is this file's. If not, *difference says how, in a few words. */
-bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE],
-                   char **difference);
+bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE], char **difference);
 
 /* As a build id is written. The caller frees it. */
 char *to_hex(const uint8_t *bytes, size_t size);

@@ -9,7 +9,8 @@ static Elf *elf_of(struct target *target, struct module *module)
     return debug_info ? dwfl_module_getelf(debug_info, &(GElf_Addr){0}) : NULL;
 }
 
-static void add_imports(const struct arch *arch, struct module *module, Elf *elf, Elf_Scn *section, size_t symbols_index)
+static void add_imports(const struct arch *arch, struct module *module, Elf *elf, Elf_Scn *section,
+                        size_t symbols_index)
 {
     GElf_Shdr header;
     Elf_Scn *symbols = elf_getscn(elf, symbols_index);

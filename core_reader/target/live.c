@@ -303,7 +303,8 @@ static struct error *load(struct target *target)
     address entry = auxiliary_value(live->start_up->str, live->start_up->len, AT_ENTRY);
     if (!entry)
         return error_advise(
-            error_new("%s is not an " SUPPORTED_ARCHITECTURES " program, or is just starting.", target->info.name),
+            error_new("%s is not an " SUPPORTED_ARCHITECTURES " program, or is just starting.",
+                      target->info.name),
             "Try again, or check it with `file -L /proc/%d/exe`.", target->info.pid);
     /* A security policy may refuse the read alone; say so before a file gets the blame. */
     char byte = 0;

@@ -194,7 +194,7 @@ bool target_open_module(struct target *target, struct module *module)
     module->open_error = is_vdso ? open_vdso(target, module) : open_file(target, module);
     if (module->open_error && module == target->executable)
         error_advise(module->open_error, "Give the original with --exe FILE, or its root directory "
-                                      "with --sysroot DIR.");
+                                         "with --sysroot DIR.");
     else if (module->open_error && !is_vdso)
         error_advise(module->open_error,
                      "Give the root directory of the original with --sysroot DIR.");

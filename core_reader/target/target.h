@@ -262,11 +262,11 @@ char *target_describe_address(struct target *target, address at);
 
 struct native_frame {
     address pc;
-    address sp; /* 0 when unknown */
+    address sp;          /* 0 when unknown */
     bool is_interrupted; /* pc is the next instruction, not a return address */
     bool has_caller;     /* by the unwinding tables, even if unwinding ends at this frame */
     uint64_t registers[MAX_REGISTERS]; /* by DWARF number */
-    uint32_t known_registers; /* a bit for each that unwinding could restore */
+    uint32_t known_registers;          /* a bit for each that unwinding could restore */
 };
 
 /* Of struct native_frame, innermost first: as far as unwinding gets, and at most `limit`. */

@@ -1,8 +1,8 @@
 #include "inspector/cli/command.h"
 
 #include "core_reader/base/scratch.h"
-#include "inspector/debugger/gdb_api.h"
 #include "inspector/cli/interruption.h"
+#include "inspector/debugger/gdb_api.h"
 
 const struct command *const COMMANDS[] = {
     &record_command,

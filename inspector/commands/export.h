@@ -1,8 +1,8 @@
 /* The formats of the export command. */
 #pragma once
 
-#include "inspector/source/heap_source.h"
 #include "inspector/exports/profile.h"
+#include "inspector/source/heap_source.h"
 
 #include <zlib.h>
 

@@ -1,5 +1,5 @@
-#include "inspector/exports/atomic_file.h"
 #include "inspector/commands/export.h"
+#include "inspector/exports/atomic_file.h"
 #include "sql/heap_tables.h"
 
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "inspector/commands/findings.h"
 
-#include "inspector/source/heap_source.h"
 #include "inspector/output/html.h"
+#include "inspector/source/heap_source.h"
 #include "sql/embedded.h"
 
 /* Fills a sentence from a row: "{t:pause_ns}" is that member as a time. The other letters are for a

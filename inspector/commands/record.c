@@ -1,5 +1,5 @@
-#include "inspector/commands/sections.h"
 #include "inspector/cli/shell.h"
+#include "inspector/commands/sections.h"
 #include "inspector/process/launch.h"
 #include "sql/trim.h"
 

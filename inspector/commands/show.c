@@ -1,8 +1,8 @@
 #include "inspector/commands/show.h"
 
-#include "inspector/source/heap_source.h"
 #include "inspector/cli/quantities.h"
 #include "inspector/commands/stored_value.h"
+#include "inspector/source/heap_source.h"
 
 #include <inttypes.h>
 

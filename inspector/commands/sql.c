@@ -1,6 +1,6 @@
-#include "inspector/source/warnings.h"
 #include "inspector/commands/scripts.h"
 #include "inspector/output/csv.h"
+#include "inspector/source/warnings.h"
 #include "sql/heap_tables.h"
 
 /* The tables that need a snapshot, or single events. The rest come with any history. */

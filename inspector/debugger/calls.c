@@ -7,9 +7,9 @@
  * until it jumps elsewhere. */
 #include "inspector/debugger/calls.h"
 
-#include "core_reader/native/calls.h"
-#include "core_reader/model/runtime.h"
 #include "core_reader/base/word.h"
+#include "core_reader/model/runtime.h"
+#include "core_reader/native/calls.h"
 #include "inspector/debugger/exits.h"
 
 static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
@@ -290,7 +290,8 @@ static struct error *landing_of_jump(struct target *target, address *sp)
     const struct registers *registers = stopped_registers(target);
     uint64_t secret = 0;
     TRY(target_read_word(target, registers->arguments[0] + arch->jump_buffer.sp_offset, sp));
-    TRY(target_read_word(target, registers->thread_pointer + arch->jump_buffer.secret_offset, &secret));
+    TRY(target_read_word(target, registers->thread_pointer + arch->jump_buffer.secret_offset,
+                         &secret));
     *sp = (*sp >> rotation | *sp << (64 - rotation)) ^ secret;
     return NULL;
 }

@@ -1,8 +1,8 @@
 #include "inspector/debugger/gdb_api.h"
 
-#include "inspector/source/source.h"
 #include "inspector/debugger/tracker.h"
 #include "inspector/process/launch.h"
+#include "inspector/source/source.h"
 
 /* Options, then a query that does not start with a quote, then perhaps --json or --csv. */
 #define UNQUOTED_QUERY                                                                             \

@@ -2,8 +2,8 @@
  * struct debugger. A function with a sink prints through it; an int is an enum exit_status. */
 #pragma once
 
-#include "inspector/debugger/traps.h"
 #include "inspector/cli/command.h"
+#include "inspector/debugger/traps.h"
 
 /* What is being debugged. At most one of the first three is set. */
 struct debugger_session {

@@ -1,12 +1,12 @@
 /* What GDB's own commands, functions and printers ask of the library. A question and its answer are
  * JSON objects, in which an address is a signed number. */
-#include "core_reader/native/functions.h"
 #include "core_reader/model/heap.h"
 #include "core_reader/model/runtime.h"
-#include "inspector/debugger/debuggee.h"
+#include "core_reader/native/functions.h"
 #include "inspector/cli/interruption.h"
-#include "inspector/debugger/measure.h"
 #include "inspector/commands/show.h"
+#include "inspector/debugger/debuggee.h"
+#include "inspector/debugger/measure.h"
 #include "inspector/process/launch.h"
 
 #include <sqlite3.h>

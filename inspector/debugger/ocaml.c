@@ -1,6 +1,6 @@
 /* Stops OCaml where the recorder's wrappers would run, and takes its stacks for them. */
-#include "core_reader/target/instructions.h"
 #include "core_reader/ocaml/stack_walk.h"
+#include "core_reader/target/instructions.h"
 #include "inspector/debugger/remote_process.h"
 #include "inspector/recorder/ocaml/collections.h"
 #include "inspector/recorder/ocaml/pause.h"
@@ -105,7 +105,8 @@ static struct error *follow_ocaml4(struct target *target)
 
 static void mark_span(uint64_t is_end)
 {
-    (is_end ? spans_end : spans_begin)((int)stopped_registers(stand_in.program->target)->arguments[0]);
+    (is_end ? spans_end
+            : spans_begin)((int)stopped_registers(stand_in.program->target)->arguments[0]);
 }
 
 static bool is_jumped_to(const GArray *code, address at)
@@ -117,8 +118,10 @@ static bool is_jumped_to(const GArray *code, address at)
     return false;
 }
 
-/* Most calls come straight after an instruction that sets their argument, for a span that is not worth a stop. */
-static bool may_matter(const struct arch *arch, const GArray *code, const struct instruction *before, bool is_end)
+/* Most calls come straight after an instruction that sets their argument, for a span that is not
+ * worth a stop. */
+static bool may_matter(const struct arch *arch, const GArray *code,
+                       const struct instruction *before, bool is_end)
 {
     bool sets_span = before->operation == OP_CONSTANT && before->reg == arch->arguments[0];
     return !sets_span || spans_matter((int)before->constant, is_end) ||

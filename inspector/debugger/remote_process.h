@@ -2,8 +2,8 @@
  * feeds it. Private to this folder. */
 #pragma once
 
-#include "core_reader/model/program.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/model/program.h"
 
 /* The inferior that the logic takes for its own process. */
 extern struct stand_in {

@@ -6,8 +6,8 @@
 #include "core_reader/model/ring.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
-#include "inspector/process/remote_call.h"
 #include "inspector/process/installation.h"
+#include "inspector/process/remote_call.h"
 #include "inspector/process/safe_point.h"
 #include "inspector/recorder/control.h"
 

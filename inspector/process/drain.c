@@ -1,7 +1,7 @@
 #include "inspector/process/drain.h"
 
-#include "inspector/process/drain_state.h"
 #include "inspector/process/database_file.h"
+#include "inspector/process/drain_state.h"
 #include "inspector/process/warnings.h"
 #include "sql/recording_state.h"
 #include "sql/statement.h"
@@ -21,8 +21,8 @@ static struct recorded *find_running(const struct drain *drain, pid_t pid)
     return NULL;
 }
 
-struct drain *drain_create(const char *path, struct drain_options options,
-                                   bool is_guest, int events, GPtrArray *warnings)
+struct drain *drain_create(const char *path, struct drain_options options, bool is_guest,
+                           int events, GPtrArray *warnings)
 {
     GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)recorded_destroy);
     return g_memdup2(
@@ -33,13 +33,15 @@ struct drain *drain_create(const char *path, struct drain_options options,
 static void note_missed_snapshots(struct drain *drain, const struct recorded *process)
 {
     if (process->next_snapshot == AT_ONCE)
-        heaps_miss(drain, error_new("a process passed --heap-at, and ended before its turn."));
+        losses_add(drain, LOST_SNAPSHOT,
+                   error_new("a process passed --heap-at, and ended before its turn."));
     if (process->has_announced_exit || !drain->options.wants_last_heap)
         return;
     const char *cause = process->history->at_exit ? "gcwhy did not answer within 2 s of an exit."
                                                   : "a process ended without calling exit.";
-    heaps_miss(drain, error_advise(error_new("%s", cause),
-                                       "--heap-every and --heap-at take one while it runs."));
+    losses_add(
+        drain, LOST_SNAPSHOT,
+        error_advise(error_new("%s", cause), "--heap-every and --heap-at take one while it runs."));
 }
 
 static void drain_process(struct drain *drain, struct recorded *process)
@@ -59,8 +61,7 @@ static struct error *keep_within_size(struct drain *drain)
 {
     bool fits = true;
     if (drain->options.max_size)
-        TRY(trim_to(drain->database, drain->options.max_size, drain->size_of_snapshots,
-                    &fits));
+        TRY(trim_to(drain->database, drain->options.max_size, drain->size_of_snapshots, &fits));
     if (!fits)
         warnings_add(drain->warnings,
                      error_advise(error_new("the totals alone take more room than --max-size, so "
@@ -88,8 +89,7 @@ static struct error *write_processes(struct drain *drain)
     }
     TRY(losses_write(drain));
     TRY(keep_within_size(drain));
-    return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED)
-                                  : NULL;
+    return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED) : NULL;
 }
 
 /* Nothing is taken out of memory before the write lock is ours, and no time is spent waiting for
@@ -111,8 +111,7 @@ static struct error *write_all(struct drain *drain)
         return NULL;
     }
     TRY(statement_end_transaction(drain->database, write_processes(drain)));
-    return heaps_find_capture(drain) ? heaps_start_job(drain, heaps_find_capture(drain))
-                                         : NULL;
+    return heaps_find_capture(drain) ? heaps_start_job(drain, heaps_find_capture(drain)) : NULL;
 }
 
 /* A failure goes first among the warnings, and in even if the list is full. */
@@ -122,7 +121,8 @@ static void give_up(struct drain *drain, struct error *error)
     g_ptr_array_set_size(drain->processes, 0);
     error = error_context(error, "recording stopped early");
     if (!error->advice)
-        error_advise(error, "The program was not affected. Check the room on that disk.");
+        error_advise(error,
+                     "The program was not affected. Check the room on that disk, and `ulimit -n`.");
     g_ptr_array_insert(drain->warnings, 0, error);
 }
 
@@ -203,7 +203,7 @@ static void see_off(struct drain *drain, const struct message *message)
     }
     if (is_first && !process->has_last_counters && !process->history->at_exit)
         warnings_add(drain->warnings, error_context(recorded_read_counters(process),
-                                                        "the counters at exit are missing"));
+                                                    "the counters at exit are missing"));
 }
 
 static void take_last_copy(struct drain *drain, const struct message *message)
@@ -219,13 +219,13 @@ static void handle(struct drain *drain, const struct message *message)
         return;
     switch (message->kind) {
     case ANNOUNCE_RING:
-        losses_add(drain, take_ring(drain, message));
+        losses_add(drain, LOST_PROCESS, take_ring(drain, message));
         break;
     case ANNOUNCE_EXIT:
         see_off(drain, message);
         break;
     case ANNOUNCE_REFUSAL:
-        losses_add(drain,
+        losses_add(drain, LOST_PROCESS,
                    error_advise(error_new("%s.", message->reason),
                                 "It ran unchanged. docs/support.md lists what can be recorded."));
         break;

@@ -19,8 +19,8 @@ struct drain;
 /* `events` is an epoll descriptor, which becomes ready when a recorded process ends. The path and
  * the warnings are borrowed. `is_guest`: we did not start the processes, and they go on after us.
  */
-struct drain *drain_create(const char *path, struct drain_options options,
-                                   bool is_guest, int events, GPtrArray *warnings);
+struct drain *drain_create(const char *path, struct drain_options options, bool is_guest,
+                           int events, GPtrArray *warnings);
 
 /* Handles the messages that are waiting, up to a number. */
 void drain_serve(struct drain *drain, struct listener *listener, int most_messages);

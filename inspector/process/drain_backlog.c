@@ -73,7 +73,7 @@ static void limit_processes(struct drain *drain)
         const struct recorded *process = process_at(drain, i);
         if (process->is_over && !process->process_id && ++waiting > MOST_WAITING_PROCESSES) {
             g_ptr_array_remove_index(drain->processes, i);
-            losses_add(drain, locked_too_long("its history could not be kept"));
+            losses_add(drain, LOST_PROCESS, locked_too_long("its history could not be kept"));
         } else {
             i++;
         }

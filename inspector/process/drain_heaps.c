@@ -10,11 +10,6 @@ enum {
     MOST_WAITING_CAPTURES = 16,             /* while the database is locked */
 };
 
-void heaps_miss(struct drain *drain, struct error *reason)
-{
-    warnings_add(drain->warnings, error_context(reason, "a heap snapshot is missing"));
-}
-
 static struct error *check_room_for_capture(const struct drain *drain)
 {
     size_t waiting = 0;
@@ -38,7 +33,7 @@ void heaps_capture(struct drain *drain, struct recorded *process)
         process->capture = g_steal_pointer(&program);
     }
     g_clear_pointer(&program, live_program_close);
-    heaps_miss(drain, error);
+    losses_add(drain, LOST_SNAPSHOT, error);
 }
 
 struct recorded *heaps_find_capture(const struct drain *drain)
@@ -54,8 +49,7 @@ struct recorded *heaps_find_capture(const struct drain *drain)
 void heaps_schedule(struct drain *drain, struct recorded *process)
 {
     const struct drain_options *options = &drain->options;
-    bool is_pending =
-        process->capture || (drain->job && drain->job_subject == process->pid);
+    bool is_pending = process->capture || (drain->job && drain->job_subject == process->pid);
     if (options->heap_threshold && !process->has_passed_size &&
         process->resident_size > options->heap_threshold) {
         process->has_passed_size = true;
@@ -82,8 +76,7 @@ void heaps_capture_most_overdue(struct drain *drain)
             process->next_snapshot <= (chosen ? chosen->next_snapshot - 1 : now))
             chosen = process;
     }
-    if (!chosen || heaps_find_capture(drain) ||
-        (drain->job && chosen->next_snapshot != AT_ONCE))
+    if (!chosen || heaps_find_capture(drain) || (drain->job && chosen->next_snapshot != AT_ONCE))
         return;
     if (chosen->next_snapshot == AT_ONCE || now - chosen->next_snapshot > LONGEST_TRANSFER_US ||
         !procfs_find_transfer(chosen->pid))
@@ -97,7 +90,7 @@ struct error *heaps_end_job(struct drain *drain)
     if (!snapshot_job_has_ended(drain->job, &problem))
         return NULL;
     drain->job = NULL;
-    heaps_miss(drain, problem);
+    losses_add(drain, LOST_SNAPSHOT, problem);
     TRY(database_pick_up(drain->path, &drain->database));
     TRY(trim_measure(drain->database, &size));
     drain->size_of_snapshots += size - drain->size_before_job;
@@ -108,8 +101,8 @@ struct error *heaps_start_job(struct drain *drain, struct recorded *process)
 {
     TRY(trim_measure(drain->database, &drain->size_before_job));
     g_clear_pointer(&drain->database, database_set_down);
-    heaps_miss(drain, snapshot_job_start(process->capture, drain->path, process->process_id,
-                                             &drain->job));
+    losses_add(drain, LOST_SNAPSHOT,
+               snapshot_job_start(process->capture, drain->path, process->process_id, &drain->job));
     g_clear_pointer(&process->capture, live_program_close);
     drain->job_subject = process->pid;
     return drain->job ? NULL : database_pick_up(drain->path, &drain->database);

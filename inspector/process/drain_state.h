@@ -44,17 +44,16 @@ void backlog_limit(struct drain *drain);
 
 GArray *losses_create(void);
 
-/* Counts a process that was not recorded. Takes the reason, and does nothing if there is none. */
-void losses_add(struct drain *drain, struct error *reason);
+enum loss_kind { LOST_PROCESS, LOST_SNAPSHOT };
+
+/* Takes the reason, and does nothing if there is none. */
+void losses_add(struct drain *drain, enum loss_kind kind, struct error *reason);
 
 /* Keeps a warning in the database for each reason. */
 struct error *losses_write(struct drain *drain);
 
 /* Adds them to the warnings, with their counts. */
 void losses_report(struct drain *drain);
-
-/* Takes the reason, if there is one. */
-void heaps_miss(struct drain *drain, struct error *reason);
 
 void heaps_schedule(struct drain *drain, struct recorded *process);
 void heaps_capture(struct drain *drain, struct recorded *process);

@@ -1,10 +1,10 @@
 #include "inspector/process/process_tree.h"
 
-#include "core_reader/model/runtime.h"
 #include "core_reader/model/debugger_ops.h"
+#include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
-#include "inspector/process/warnings.h"
 #include "inspector/process/recorded.h"
+#include "inspector/process/warnings.h"
 #include "inspector/recorder/control.h"
 
 #include <unistd.h>
@@ -130,19 +130,20 @@ static void look(struct process_tree *process_tree, int64_t delay_us)
 }
 
 struct error *process_tree_create(const struct recording_options *options, struct drain *drain,
-                            struct listener *listener, GPtrArray *warnings, struct process_tree **process_tree)
+                                  struct listener *listener, GPtrArray *warnings,
+                                  struct process_tree **process_tree)
 {
     struct program *program = NULL;
     TRY(live_program_open(options->pid, &program));
     struct guest guest = {*listener_address(listener), options->drain.wants_last_heap};
     *process_tree = g_new(struct process_tree, 1);
     **process_tree = (struct process_tree){target_info(program->target)->pid,
-                               options->drain.only_process,
-                               {guest, FIRST_PATIENCE_US, options->is_forced},
-                               drain,
-                               listener,
-                               warnings,
-                               g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
+                                           options->drain.only_process,
+                                           {guest, FIRST_PATIENCE_US, options->is_forced},
+                                           drain,
+                                           listener,
+                                           warnings,
+                                           g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
     struct error *error = record(*process_tree, program);
     live_program_close(program);
     (*process_tree)->options.patience_us = LATER_PATIENCE_US;

@@ -10,7 +10,8 @@ struct process_tree;
 /* Fails if the first process cannot be recorded. What concerns the others goes to the warnings. All
  * that is given is borrowed. */
 struct error *process_tree_create(const struct recording_options *options, struct drain *drain,
-                            struct listener *listener, GPtrArray *warnings, struct process_tree **process_tree);
+                                  struct listener *listener, GPtrArray *warnings,
+                                  struct process_tree **process_tree);
 
 /* Whether it has started programs that were not recorded, which may have had no runtime. */
 bool process_tree_has_unrecorded(const struct process_tree *process_tree);

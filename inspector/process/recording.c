@@ -2,10 +2,10 @@
 
 #include "inspector/process/child.h"
 #include "inspector/process/database_file.h"
-#include "inspector/process/process_tree.h"
 #include "inspector/process/launch.h"
-#include "inspector/process/warnings.h"
+#include "inspector/process/process_tree.h"
 #include "inspector/process/snapshot_job.h"
+#include "inspector/process/warnings.h"
 #include "inspector/recorder/options.h"
 
 #include <errno.h>
@@ -129,7 +129,7 @@ static struct error *follow_process(struct run *run)
 
     struct process_tree *process_tree = NULL;
     TRY(process_tree_create(run->options, run->drain, run->listener, run->recording->warnings,
-                      &process_tree));
+                            &process_tree));
     await_end(run, process_tree, &ending);
     run->recording->has_unrecorded_children = process_tree_has_unrecorded(process_tree);
     process_tree_destroy(process_tree);
@@ -141,8 +141,8 @@ static struct error *follow(struct run *run)
 {
     const struct recording_options *options = run->options;
     TRY(listener_create(run->events, &run->listener));
-    run->drain = drain_create(options->path, options->drain, !options->command,
-                                      run->events, run->recording->warnings);
+    run->drain = drain_create(options->path, options->drain, !options->command, run->events,
+                              run->recording->warnings);
     struct error *error = options->command ? follow_command(run) : follow_process(run);
     g_clear_pointer(&run->listener, listener_destroy);
     g_clear_pointer(&run->drain, drain_finish);

@@ -14,10 +14,10 @@ struct recording_options {
 };
 
 struct recording {
-    int wait_status;     /* a command's, as from waitpid */
-    bool has_database;   /* false when no process was recorded: no file was touched then */
-    bool has_unrecorded_children;  /* see process_tree.h */
-    GPtrArray *warnings; /* of struct error *: what was not recorded, and why */
+    int wait_status;              /* a command's, as from waitpid */
+    bool has_database;            /* false when no process was recorded: no file was touched then */
+    bool has_unrecorded_children; /* see process_tree.h */
+    GPtrArray *warnings;          /* of struct error *: what was not recorded, and why */
 };
 
 /* Fails only before the command has started, or before the process is being recorded. */

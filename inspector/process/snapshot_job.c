@@ -50,8 +50,8 @@ static struct error *write_heap(struct program *program, struct database *databa
                          &snapshot));
     if (!snapshot->heap && snapshot->warnings->len > 0)
         return error_new(
-            "%s", g_array_index(snapshot->warnings, struct warning, snapshot->warnings->len - 1)
-                      .message);
+            "%s",
+            g_array_index(snapshot->warnings, struct warning, snapshot->warnings->len - 1).message);
     if (snapshot->heap)
         TRY(analyse_snapshot(snapshot));
     return database_add_snapshot(database, process_id, snapshot);

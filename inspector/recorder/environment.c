@@ -42,9 +42,8 @@ static void remove_from_preloads(void)
 void environment_remove_recorder(void)
 {
     static const char *const variables[] = {
-        SOCKET_VARIABLE, TOKEN_VARIABLE, WAIT_AT_EXIT_VARIABLE,
-        ALLOCATIONS_VARIABLE,      NO_GC_VARIABLE,           MAX_PAUSE_VARIABLE,
-        RUNTIME_VARIABLE,          NO_CHILDREN_VARIABLE};
+        SOCKET_VARIABLE, TOKEN_VARIABLE,     WAIT_AT_EXIT_VARIABLE, ALLOCATIONS_VARIABLE,
+        NO_GC_VARIABLE,  MAX_PAUSE_VARIABLE, RUNTIME_VARIABLE,      NO_CHILDREN_VARIABLE};
     remove_from_preloads();
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         unsetenv(variables[i]);

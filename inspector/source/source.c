@@ -2,8 +2,8 @@
 
 #include "core_reader/model/ring.h"
 #include "inspector/analysis/analysis.h"
-#include "inspector/debugger/debuggee.h"
 #include "inspector/cli/quantities.h"
+#include "inspector/debugger/debuggee.h"
 #include "inspector/debugger/tracker.h"
 #include "sql/embedded.h"
 

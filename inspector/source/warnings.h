@@ -27,7 +27,7 @@ struct error *warn_of_history(const struct source *source, struct report *report
 
 /* Of one part, or of all if that is NULL. */
 struct error *warn_of_snapshot(const struct source *source, struct report *report,
-                                const char *part);
+                               const char *part);
 
 /* Fails when no snapshot has the part, and else warns of what is missing from it. */
 struct error *require_part(const struct source *source, struct report *report, const char *part);

@@ -92,7 +92,8 @@ static void take_modrm(struct decoder *decoder)
     decoder->is_between_registers = mod == REGISTER;
     decoder->is_relative = !has_base && !has_sib;
     instruction->reg = register_number(decoder, decoder->extension, REX_R);
-    instruction->base = has_base && !has_index ? register_number(decoder, base, REX_B) : NO_REGISTER;
+    instruction->base =
+        has_base && !has_index ? register_number(decoder, base, REX_B) : NO_REGISTER;
     instruction->offset = take_signed(decoder, mod == 1 ? 1 : mod == 2 || !has_base ? 4 : 0);
 }
 
@@ -159,7 +160,11 @@ static enum operation classify_move(const struct decoder *decoder)
         return (opcode & ~7) == PUSH_REGISTER ? OP_PUSH : OP_CONSTANT;
     }
     if (!decoder->is_between_registers)
-        return opcode == LOAD ? OP_LOAD : opcode == STORE ? OP_STORE : opcode == LEA ? OP_ADDRESS : opcode == SET ? OP_STORE_CONSTANT : OP_OTHER;
+        return opcode == LOAD    ? OP_LOAD
+               : opcode == STORE ? OP_STORE
+               : opcode == LEA   ? OP_ADDRESS
+               : opcode == SET   ? OP_STORE_CONSTANT
+                                 : OP_OTHER;
     if (opcode == LOAD)
         return OP_MOVE;
     int source = instruction->reg;
@@ -172,7 +177,12 @@ static enum operation classify_move(const struct decoder *decoder)
 
 static enum operation classify_control(const struct decoder *decoder)
 {
-    enum { RETURN = 0xc3, SHORT_JUMP = 0xeb, SHORT_BRANCH = 0x70, LONG_BRANCH = ESCAPE << 8 | 0x80 };
+    enum {
+        RETURN = 0xc3,
+        SHORT_JUMP = 0xeb,
+        SHORT_BRANCH = 0x70,
+        LONG_BRANCH = ESCAPE << 8 | 0x80
+    };
     enum { INDIRECT = 0xff, INDIRECT_CALL = 2, INDIRECT_JUMP = 4 };
     int opcode = decoder->opcode;
     if (opcode == X86_CALL || (opcode == INDIRECT && decoder->extension == INDIRECT_CALL))

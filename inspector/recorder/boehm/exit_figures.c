@@ -1,7 +1,7 @@
 #include "inspector/recorder/boehm/exit_figures.h"
 
-#include "core_reader/base/word.h"
 #include "core_reader/arch/arch.h"
+#include "core_reader/base/word.h"
 #include "inspector/recorder/boehm/api.h"
 
 #include <stdlib.h>

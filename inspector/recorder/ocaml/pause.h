@@ -2,8 +2,8 @@
  * the pause. An explicit call such as Gc.compact runs several in a row, which join into one. */
 #pragma once
 
-#include "core_reader/ocaml/cause.h"
 #include "core_reader/model/ring.h"
+#include "core_reader/ocaml/cause.h"
 
 struct pause_site {
     uint32_t stack; /* 0 until pause_identify */

@@ -1,8 +1,8 @@
 /* The running thread's OCaml stack, while it is inside the collector. */
 #pragma once
 
-#include "core_reader/ocaml/cause.h"
 #include "core_reader/model/ring.h"
+#include "core_reader/ocaml/cause.h"
 
 struct captured_stack {
     size_t count;
