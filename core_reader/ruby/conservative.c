@@ -38,7 +38,7 @@ size_t malloc_block_size(struct vm *vm, address at)
     if (size < MIN_SIZE || size % ALIGNMENT || size > MAX_SCAN_SIZE)
         return 0;
     if (header & IS_MAPPED)
-        return at % SMALLEST_PAGE == ALIGNMENT && size % PAGE_SIZE == 0 ? size - ALIGNMENT : 0;
+        return at % SMALLEST_PAGE == ALIGNMENT && size % SMALLEST_PAGE == 0 ? size - ALIGNMENT : 0;
     uint64_t next_header = vm_peek_word(vm, at - WORD + size);
     return (next_header & (PREVIOUS_IS_IN_USE | IS_MAPPED | WORD)) == PREVIOUS_IS_IN_USE
                ? size - WORD

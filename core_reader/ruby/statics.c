@@ -12,7 +12,7 @@ const GArray *vm_static_pointers(struct vm *vm)
     struct range data = vm->data.range;
     data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
     for (address page = data.start - data.start % SMALLEST_PAGE; page < data.end;
-         page += PAGE_SIZE) {
+         page += SMALLEST_PAGE) {
         uint64_t words[SMALLEST_PAGE / WORD];
         for (size_t i = target_peek(vm->target, page, words, sizeof words) ? G_N_ELEMENTS(words)
                                                                            : 0;

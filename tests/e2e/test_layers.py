@@ -1,4 +1,4 @@
-"""Includes run one way, as docs/architecture.md says."""
+"""The source keeps to the layout in docs/architecture.md."""
 
 import re
 from pathlib import PurePath
@@ -8,30 +8,51 @@ import pytest
 from support.gcwhy import ROOT
 
 pytestmark = pytest.mark.unsanitized
-BASICS = {"error", "frame", "progress", "range", "scratch", "free_memory", "word"}
+RUNTIMES = ["ocaml", "ruby", "boehm"]
 
 # A folder may include itself and the rows above it, but no other folder of its row.
-LAYERS = [["basics"], ["core_reader/target"], ["core_reader"],
-          ["core_reader/ocaml", "core_reader/ruby", "core_reader/boehm"],
-          ["sql", "inspector/analysis", "inspector/recorder"],
-          ["inspector/recorder/ocaml", "inspector/recorder/ruby", "inspector/recorder/boehm"],
-          ["inspector/output", "inspector/process", "inspector/breakpoints"],
-          ["inspector/exports"], ["inspector/commands"], ["inspector"], ["inspector/package"]]
+LAYERS = [
+    ["core_reader/base"],
+    ["core_reader/arch"],
+    ["core_reader/target"],
+    ["core_reader/model"],
+    ["core_reader/native"],
+    [f"core_reader/{name}" for name in RUNTIMES],
+    ["core_reader"],
+    ["sql", "inspector/analysis", "inspector/recorder"],
+    [f"inspector/recorder/{name}" for name in RUNTIMES],
+    ["inspector/output", "inspector/process"],
+    ["inspector/cli"],
+    ["inspector/source"],
+    ["inspector/exports"],
+    ["inspector/commands"],
+    ["inspector/debugger", "inspector/package"],
+]
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
+
+# Names of registers, and what else only one processor has.
+PROCESSOR_WORDS = re.compile(
+    r"\b(r[abcd]x|r[sd]i|r[sbi]p|e[abcd]x|e[sd]i|r(8|9|1[0-5])|orig_rax|[fg]s_base|eflags"
+    r"|user_regs_struct|modrm|cpuid|xsave|\w*x86_\w+|REG_R\w+|DWARF_R\w+)\b"
+    r"|\bopcode\b.*0x|\b0x[0-9a-f]{2}, 0x[0-9a-f]{2}\b", re.I)
+
+
+def sources(*patterns):
+    for top in "core_reader", "sql", "inspector", "gdb":
+        for pattern in patterns:
+            yield from (path.relative_to(ROOT) for path in (ROOT / top).rglob(pattern))
 
 
 def folder_of(path):
-    if str(path.parent) == "core_reader" and path.stem in BASICS:
-        return "basics"
-    return str(path.parent).removesuffix("/native")
+    """A subfolder that has no row of its own, such as arch/x86_64, is part of its parent."""
+    return next(str(folder) for folder in path.parents if str(folder) in LEVELS)
 
 
 def includes():
-    for top in "core_reader", "sql", "inspector":
-        for source in (ROOT / top).rglob("*.[ch]"):
-            for header in re.findall(r'^#include "(.*)"', source.read_text(), re.M):
-                if (ROOT / header).exists():  # the others are generated
-                    yield source.relative_to(ROOT), PurePath(header)
+    for source in sources("*.[ch]"):
+        for header in re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.M):
+            if (ROOT / header).exists():  # the others are generated
+                yield source, PurePath(header)
 
 
 def test_no_folder_includes_a_higher_one_or_its_peer():
@@ -43,5 +64,17 @@ def test_no_folder_includes_a_higher_one_or_its_peer():
 
 def test_only_a_runtimes_own_files_know_it():
     for source, header in includes():
-        if header.parent.name in ("ocaml", "ruby", "boehm"):
+        if header.parent.name in RUNTIMES:
             assert header.parent.name in (source.parent.name, source.stem), source
+
+
+def test_only_arch_folders_know_a_processor():
+    assert [f"{source}: {match[0]}" for source in sources("*.[ch]", "*.py")
+            if "arch" not in source.parts
+            for match in PROCESSOR_WORDS.finditer((ROOT / source).read_text())] == []
+
+
+def test_commands_holds_one_file_for_each_command():
+    files = {path.name: path.read_text() for path in (ROOT / "inspector" / "commands").iterdir()}
+    assert [name for name, text in files.items()
+            if f"const struct command {name.removesuffix('.c')}_command = " not in text] == []
