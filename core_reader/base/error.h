@@ -32,13 +32,20 @@ const char *error_to_text(struct error *error);
 /* Stores an error if *first has none yet, and else drops it. Either may be NULL. */
 void error_keep_first(struct error **first, struct error *error);
 
-/* Drops the error, for callers to whom failure is an answer. */
-static inline bool succeeded(struct error *error)
+/* Drops the error, for a caller that only needs to know whether there was one. */
+__attribute__((warn_unused_result)) static inline bool succeeded(struct error *error)
 {
     if (!error)
         return true;
     error_destroy(error);
     return false;
+}
+
+/* Drops the error of a step that is allowed to fail. A comment says why, unless that is plain. */
+static inline void error_ignore(struct error *error)
+{
+    if (error)
+        error_destroy(error);
 }
 
 #define TRY(call)                                                                                  \

@@ -160,3 +160,17 @@ GArray *target_static_variables(struct target *target, address inside)
         add_variables(&die, index->bias, variables, 0);
     return variables;
 }
+
+address target_variable_in_unit(struct target *target, address pc, const char *name)
+{
+    g_autoptr(GArray) variables = g_array_new(false, false, sizeof(struct static_variable));
+    Dwarf_Die unit;
+    if (target_unit_at(target, pc, &unit))
+        add_variables(&unit, index_at(target, pc)->bias, variables, 0);
+    for (size_t i = 0; i < variables->len; i++) {
+        struct static_variable *variable = &g_array_index(variables, struct static_variable, i);
+        if (g_strcmp0(dwarf_diename(&variable->die), name) == 0)
+            return variable->at;
+    }
+    return 0;
+}

@@ -19,3 +19,6 @@ struct static_variable {
 
 /* Of struct static_variable: those that the file at an address has. */
 GArray *target_static_variables(struct target *target, address inside);
+
+/* The address of a static variable of the compilation unit that has the code at `pc`; or 0. */
+address target_variable_in_unit(struct target *target, address pc, const char *name);
