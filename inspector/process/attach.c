@@ -85,7 +85,7 @@ static struct error *check_process(struct target *target, const struct attach_op
     if (status.has_shadow_stack)
         return error_advise(error_new("it has a shadow stack, which allows no call from outside."),
                             "Next time, " START_UNDER_GCWHY ".");
-    /* As many as we have are those of a container that we share. */
+    /* Filters that gcwhy has too are those of a shared container, which do not kill. */
     if (status.seccomp_filters > own.seccomp_filters && !options->is_forced)
         return error_advise(
             error_new("it has a seccomp filter, which might kill it for the recorder's calls."),
@@ -128,7 +128,6 @@ static struct error *check_visible(struct target *target, const char *path)
                         "Copy the file to that path in its container, or run gcwhy there.");
 }
 
-/* One attach. */
 struct attempt {
     struct program *program;
     const struct attach_options *options;
@@ -136,9 +135,9 @@ struct attempt {
     struct c_library c_library;
 };
 
-static void renew_patience(struct attempt *attempt)
+static void restart_timeout(struct attempt *attempt)
 {
-    attempt->deadline = g_get_monotonic_time() + attempt->options->patience_us;
+    attempt->deadline = g_get_monotonic_time() + attempt->options->timeout_us;
 }
 
 static const char *state_of(struct target *target)
@@ -164,7 +163,7 @@ static struct error *await_transfers(const struct attempt *attempt)
     return NULL;
 }
 
-/* Leaves the process stopped if it finds one. */
+/* On success, the process stays stopped at the safe point. */
 static struct error *await_safe_point(const struct attempt *attempt, enum call_purpose purpose,
                                       struct safe_point *point)
 {
@@ -183,21 +182,22 @@ static struct error *await_safe_point(const struct attempt *attempt, enum call_p
                 error_new("no thread came to a point where that is safe, outside the C library, "
                           "the collector and signal handlers."),
                 "It runs on %s. Try again, or " START_UNDER_GCWHY ".", state_of(program->target));
-        /* The process gets at least half of the time, and no rhythm to fall in step with. */
+        /* The process runs for at least half of the time. The random part keeps the stops from
+         * always hitting the same point of a loop. */
         g_usleep(
             (gulong)(now - start + g_random_int_range(SHORTEST_WAIT_US, 5 * SHORTEST_WAIT_US)));
     }
 }
 
 static struct error *call_at(const struct attempt *attempt, struct safe_point point,
-                             struct call call)
+                             struct remote_call call)
 {
     struct target *target = attempt->program->target;
     call.stack = point.stack;
     call.system_call = point.system_call;
-    call.open_signals = attempt->program->stop_signals;
+    call.unblocked_signals = attempt->program->stop_signals;
     call.c_library = attempt->c_library;
-    TRY(target_lend_thread(target, point.thread, call_in_thread, &call));
+    TRY(target_lend_thread(target, point.thread, remote_call_run, &call));
     return target_refresh(target);
 }
 
@@ -214,13 +214,13 @@ static struct error *load(struct attempt *attempt)
     TRY(installation_find(LATE_RECORDER_FILE, &path));
     TRY(find_dlopen(target, &function));
     TRY(check_visible(target, path));
-    TRY(call_inspect_c_library(target, &attempt->c_library));
+    TRY(remote_call_inspect_c_library(target, &attempt->c_library));
     for (int i = 0; i < CALLS; i++) {
         struct safe_point point;
         TRY(await_safe_point(attempt, TO_LOAD, &point));
         TRY(call_at(attempt, point,
-                    (struct call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE,
-                                  .takes_locks = true}));
+                    (struct remote_call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE,
+                                         .takes_locks = true}));
         if (find_control(target))
             return NULL;
     }
@@ -239,7 +239,7 @@ static struct error *activate(struct attempt *attempt, address function)
     struct program *program = attempt->program;
     struct safe_point point;
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
-    TRY(call_inspect_c_library(program->target, &attempt->c_library));
+    TRY(remote_call_inspect_c_library(program->target, &attempt->c_library));
     TRY(await_safe_point(attempt, TO_ACTIVATE, &point));
     struct error *error = program->runtime->activation_words
                               ? program->runtime->activation_words(program, words)
@@ -250,10 +250,10 @@ static struct error *activate(struct attempt *attempt, address function)
     }
     size_t count = MIN(words->len, MAX_WORDS);
     return call_at(attempt, point,
-                   (struct call){function, words->data, count * sizeof(uint64_t), count});
+                   (struct remote_call){function, words->data, count * sizeof(uint64_t), count});
 }
 
-/* Does before the first stop what would prolong it, and finds out whether the runtime runs. */
+/* Loads symbols and unwinding tables before the stops, and checks that the runtime has started. */
 static struct error *warm_up(struct program *program)
 {
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
@@ -269,7 +269,7 @@ static struct error *attach(struct program *program, const struct attach_options
 {
     struct target *target = program->target;
     struct attempt attempt = {program, options};
-    renew_patience(&attempt);
+    restart_timeout(&attempt);
     if (!has_ring(target)) {
         TRY(check_process(target, options));
         TRY(await_transfers(&attempt));
@@ -277,7 +277,7 @@ static struct error *attach(struct program *program, const struct attach_options
     }
     if (!find_control(target) && !has_ring(target))
         TRY(load(&attempt));
-    renew_patience(&attempt);
+    restart_timeout(&attempt);
     while (find_control(target)) {
         struct control control;
         TRY(read_control(target, &control));
@@ -302,7 +302,7 @@ struct error *attach_recorder(struct program *program, const struct attach_optio
     return error_context(error, "cannot record %s", info->name);
 }
 
-void attach_take_leave(struct target *target, const struct drain_address *drain)
+void attach_disconnect(struct target *target, const struct drain_address *drain)
 {
     struct control control;
     if (succeeded(target_refresh(target)) && find_control(target) &&

@@ -1,4 +1,4 @@
-/* Gets a recorder going in a process that is running already. */
+/* Loads the recorder into a process that is running already, and activates it. */
 #pragma once
 
 #include "core_reader/model/program.h"
@@ -6,13 +6,13 @@
 
 struct attach_options {
     struct guest guest;
-    int64_t patience_us; /* for each safe point */
+    int64_t timeout_us; /* how long to wait for each safe point */
     bool is_forced;
 };
 
-/* Loads the recorder unless it is there, and has it report to the drain. The process then has
- * a ring, which it has announced if that is new. */
+/* Loads the recorder unless the process has it, and points it at the drain. Afterwards the process
+ * has a ring. If the ring is new, its descriptor has been sent to the drain. */
 struct error *attach_recorder(struct program *program, const struct attach_options *options);
 
-/* Has the recorder, if there is one, no longer report to this drain. */
-void attach_take_leave(struct target *target, const struct drain_address *drain);
+/* Tells the process's recorder, if it has one, to stop reporting to this drain. */
+void attach_disconnect(struct target *target, const struct drain_address *drain);

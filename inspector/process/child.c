@@ -11,7 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Job control's signals are not among them: Ctrl-Z must suspend us too, or the shell would wait. */
+/* Job control's signals are not forwarded: Ctrl-Z must suspend gcwhy too, or the shell would wait.
+ */
 static const int FORWARDED[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,   SIGALRM,
                                 SIGABRT, SIGWINCH, SIGPIPE, SIGXFSZ, SIGPWR,  SIGVTALRM, SIGPROF};
 
@@ -123,7 +124,7 @@ bool child_poll(struct child *child, int *wait_status)
 void child_destroy(struct child *child)
 {
     if (child->signals >= 0) {
-        /* What came too late for the command must not end us before we have reported. */
+        /* A signal that came after the command ended must not kill gcwhy before it has reported. */
         for (struct signalfd_siginfo late; read(child->signals, &late, sizeof late) > 0;)
             continue;
         close(child->signals);

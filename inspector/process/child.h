@@ -1,12 +1,12 @@
-/* The command under `record`. It starts with the signal mask and dispositions that we were given,
- * and gets the signals that are sent to us in its place. */
+/* Runs the command that `record` was given. The command starts with gcwhy's original signal mask
+ * and dispositions, and gcwhy forwards to it the signals that it receives. */
 #pragma once
 
 #include "core_reader/base/error.h"
 
 struct child;
 
-/* From here until child_destroy, those signals no longer end us. */
+/* From here until child_destroy, the forwarded signals do not end gcwhy. */
 struct error *child_start(char *const command[], char *const environment[], struct child **child);
 
 /* Readable when child_poll has something to do. */

@@ -1,16 +1,9 @@
 #include "inspector/process/drain.h"
 
-#include "inspector/process/database_file.h"
 #include "inspector/process/drain_state.h"
 #include "inspector/process/warnings.h"
-#include "sql/recording_state.h"
-#include "sql/statement.h"
-#include "sql/trim.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
-
-enum { DRAIN_INTERVAL_US = 20 * US_PER_MS };
 
 static struct recorded *find_running(const struct drain *drain, pid_t pid)
 {
@@ -21,12 +14,12 @@ static struct recorded *find_running(const struct drain *drain, pid_t pid)
     return NULL;
 }
 
-struct drain *drain_create(const char *path, struct drain_options options, bool is_guest,
+struct drain *drain_create(const char *path, struct drain_options options, bool is_attached,
                            int events, GPtrArray *warnings)
 {
     GPtrArray *processes = g_ptr_array_new_with_free_func((GDestroyNotify)recorded_destroy);
     return g_memdup2(
-        &(struct drain){path, options, is_guest, events, warnings, processes, losses_create()},
+        &(struct drain){path, options, is_attached, events, warnings, processes, losses_create()},
         sizeof(struct drain));
 }
 
@@ -57,90 +50,14 @@ static void drain_process(struct drain *drain, struct recorded *process)
         note_missed_snapshots(drain, process);
 }
 
-static struct error *keep_within_size(struct drain *drain)
-{
-    bool fits = true;
-    if (drain->options.max_size)
-        TRY(trim_to(drain->database, drain->options.max_size, drain->size_of_snapshots, &fits));
-    if (!fits)
-        warnings_add(drain->warnings,
-                     error_advise(error_new("the totals alone take more room than --max-size, so "
-                                            "no single event was kept."),
-                                  "Give a larger size."));
-    return NULL;
-}
-
-static struct error *create_database(struct drain *drain)
-{
-    TRY(database_file_check(drain->path));
-    TRY(database_file_set_aside(drain->path, &drain->deletion_note));
-    return database_create(drain->path, &drain->database, &drain->recording_lock);
-}
-
-static struct error *write_processes(struct drain *drain)
-{
-    for (size_t i = 0; i < drain->processes->len;) {
-        struct recorded *process = process_at(drain, i);
-        TRY(recorded_write(process, drain->database));
-        if (process->is_over && !process->capture)
-            g_ptr_array_remove_index(drain->processes, i);
-        else
-            i++;
-    }
-    TRY(losses_write(drain));
-    TRY(keep_within_size(drain));
-    return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED) : NULL;
-}
-
-/* Nothing is taken out of memory before the write lock is ours, and no time is spent waiting for
- * that lock, since the rings must be drained meanwhile. */
-static struct error *write_all(struct drain *drain)
-{
-    if (drain->job)
-        TRY(heaps_end_job(drain));
-    if (drain->job || (drain->processes->len == 0 && !drain->is_finished))
-        return NULL;
-    if (!drain->database)
-        TRY(create_database(drain));
-    drain->has_database = true;
-    bool has_lock = false;
-    TRY(database_begin_write(drain->database, 0, &has_lock));
-    drain->is_locked_out = !has_lock;
-    if (!has_lock) {
-        backlog_limit(drain);
-        return NULL;
-    }
-    TRY(statement_end_transaction(drain->database, write_processes(drain)));
-    return heaps_find_capture(drain) ? heaps_start_job(drain, heaps_find_capture(drain)) : NULL;
-}
-
-/* A failure goes first among the warnings, and in even if the list is full. */
-static void give_up(struct drain *drain, struct error *error)
-{
-    drain->has_failed = true;
-    g_ptr_array_set_size(drain->processes, 0);
-    error = error_context(error, "recording stopped early");
-    if (!error->advice)
-        error_advise(error,
-                     "The program was not affected. Check the room on that disk, and `ulimit -n`.");
-    g_ptr_array_insert(drain->warnings, 0, error);
-}
-
-static void write_or_give_up(struct drain *drain)
-{
-    struct error *error = drain->has_failed ? NULL : write_all(drain);
-    if (error)
-        give_up(drain, error);
-}
-
-/* Whether a guest has nothing left to do but write, for which drain_finish waits. */
+/* Whether all attached processes have ended, and only the write lock keeps the recording going. */
 static bool only_awaits_lock(const struct drain *drain)
 {
     for (size_t i = 0; i < drain->processes->len; i++) {
         if (!process_at(drain, i)->is_over)
             return false;
     }
-    return drain->is_guest && drain->is_locked_out;
+    return drain->is_attached && drain->is_locked_out;
 }
 
 static struct error *add_process(struct drain *drain, pid_t pid, int ring)
@@ -148,9 +65,10 @@ static struct error *add_process(struct drain *drain, pid_t pid, int ring)
     CLEANUP(recorded) struct recorded *process = NULL;
     if (drain->has_failed)
         return NULL;
-    TRY(recorded_create(pid, ring, drain->is_guest, drain->events, &process));
+    TRY(recorded_create(pid, ring, drain->is_attached, drain->events, &process));
     drain->awaited = drain->awaited == pid ? 0 : drain->awaited;
-    /* A ring may be both found and announced, and a child of vfork shows its parent's. */
+    /* Skips a ring that is known already: one may be both found in memory and sent, and a child of
+     * vfork shows its parent's ring. */
     for (size_t i = 0; i < drain->processes->len; i++) {
         const struct history *known = process_at(drain, i)->history;
         if (known->started_at == process->history->started_at &&
@@ -187,8 +105,8 @@ static struct error *take_ring(struct drain *drain, const struct message *messag
     return add_process(drain, message->sender, message->attachment);
 }
 
-/* A late recorder in Ruby announces twice: while the runtime is whole, and at the very end. */
-static void see_off(struct drain *drain, const struct message *message)
+/* A recorder that was attached to Ruby reports its exit twice: in at_exit, and at the very end. */
+static void handle_exit(struct drain *drain, const struct message *message)
 {
     struct recorded *process = find_running(drain, message->sender);
     if (!process)
@@ -222,7 +140,7 @@ static void handle(struct drain *drain, const struct message *message)
         losses_add(drain, LOST_PROCESS, take_ring(drain, message));
         break;
     case ANNOUNCE_EXIT:
-        see_off(drain, message);
+        handle_exit(drain, message);
         break;
     case ANNOUNCE_REFUSAL:
         losses_add(drain, LOST_PROCESS,
@@ -251,7 +169,7 @@ static void stop_awaiting_copies(struct drain *drain)
     }
 }
 
-void drain_serve(struct drain *drain, struct listener *listener, int most_messages)
+void drain_handle_messages(struct drain *drain, struct listener *listener, int most_messages)
 {
     for (int i = 0; i < most_messages; i++) {
         struct message message;
@@ -269,7 +187,7 @@ void drain_serve(struct drain *drain, struct listener *listener, int most_messag
 struct error *drain_add(struct drain *drain, struct listener *listener, pid_t pid)
 {
     drain->awaited = pid;
-    drain_serve(drain, listener, SOMAXCONN);
+    drain_handle_messages(drain, listener, SOMAXCONN);
     return drain->awaited ? add_process(drain, pid, -1) : NULL;
 }
 
@@ -307,37 +225,7 @@ static struct error *still_running(const struct recorded *process)
                         process->pid);
 }
 
-static void await_write_lock(struct drain *drain)
-{
-    g_autofree char *note = g_strdup_printf(
-        "Another program has locked %s. Waiting up to %d s for its transaction to end, in order "
-        "to write the rest of the recording.",
-        drain->path, LOCK_WAIT_S);
-    drain->options.print_note(note);
-    int64_t deadline = g_get_monotonic_time() + (int64_t)LOCK_WAIT_S * G_USEC_PER_SEC;
-    for (; drain->is_locked_out && !drain->has_failed; write_or_give_up(drain)) {
-        if (g_get_monotonic_time() > deadline)
-            give_up(drain, locked_out_error(drain->path));
-        g_usleep(DRAIN_INTERVAL_US);
-    }
-}
-
-/* Until all that has been read or copied is in the database. */
-static void await_snapshots(struct drain *drain)
-{
-    write_or_give_up(drain);
-    while (!drain->has_failed &&
-           (drain->is_locked_out || drain->job || heaps_find_capture(drain))) {
-        if (drain->is_locked_out) {
-            await_write_lock(drain);
-        } else {
-            g_usleep(DRAIN_INTERVAL_US);
-            write_or_give_up(drain);
-        }
-    }
-}
-
-/* One at a time, since each is a copy of a heap. */
+/* The snapshots are taken one at a time, since each holds a copy of a heap in memory. */
 static void take_last_snapshots(struct drain *drain)
 {
     for (size_t i = 0; i < drain->processes->len;) {
@@ -347,21 +235,9 @@ static void take_last_snapshots(struct drain *drain)
             continue;
         heaps_capture(drain, process);
         process->is_over = true;
-        await_snapshots(drain);
+        flush_database(drain);
         i = 0;
     }
-}
-
-static void close_database(struct drain *drain)
-{
-    drain->is_finished = drain->has_database;
-    await_snapshots(drain);
-    g_clear_pointer(&drain->database, database_destroy);
-    if (drain->has_database)
-        close(drain->recording_lock);
-    if (drain->deletion_note)
-        drain->options.print_note(drain->deletion_note);
-    g_free(drain->deletion_note);
 }
 
 bool drain_finish(struct drain *drain)
@@ -370,12 +246,12 @@ bool drain_finish(struct drain *drain)
         struct recorded *process = process_at(drain, i);
         if (!process->is_over)
             drain_process(drain, process);
-        if (!process->is_over && !drain->is_guest)
+        if (!process->is_over && !drain->is_attached)
             warnings_add(drain->warnings, still_running(process));
         process->written_at = 0;
     }
     take_last_snapshots(drain);
-    await_snapshots(drain);
+    flush_database(drain);
     bool has_database = drain->has_database;
     close_database(drain);
     losses_report(drain);

@@ -1,4 +1,5 @@
-/* When a recording copies which heap, and hands the copy to a job. */
+/* Decides when a recording takes a heap snapshot, copies the heap, and starts the job that writes
+ * it. */
 #include "core_reader/target/procfs.h"
 #include "inspector/process/drain_state.h"
 #include "inspector/process/warnings.h"
@@ -6,7 +7,7 @@
 
 enum {
     NS_PER_US = 1000,
-    LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* for which a snapshot is put off */
+    LONGEST_TRANSFER_US = 5000 * US_PER_MS, /* that a blocked write may delay a snapshot */
     MOST_WAITING_CAPTURES = 16,             /* while the database is locked */
 };
 
@@ -45,7 +46,7 @@ struct recorded *heaps_find_capture(const struct drain *drain)
     return NULL;
 }
 
-/* A process's interval starts when its last snapshot is written, so that they cannot pile up. */
+/* A process's interval starts when its last snapshot is written, so snapshots cannot pile up. */
 void heaps_schedule(struct drain *drain, struct recorded *process)
 {
     const struct drain_options *options = &drain->options;
@@ -65,7 +66,7 @@ void heaps_schedule(struct drain *drain, struct recorded *process)
             error_new("--heap-every stopped, since its snapshots had reached --max-size."));
 }
 
-/* Each is a copy of a heap. So only one that is urgent is taken while another is written. */
+/* A copy takes much memory. So while one is being written, only --heap-at may take another. */
 void heaps_capture_most_overdue(struct drain *drain)
 {
     int64_t now = g_get_monotonic_time();
@@ -85,12 +86,12 @@ void heaps_capture_most_overdue(struct drain *drain)
 
 struct error *heaps_end_job(struct drain *drain)
 {
-    struct error *problem = NULL;
+    struct error *error = NULL;
     int64_t size = 0;
-    if (!snapshot_job_has_ended(drain->job, &problem))
+    if (!snapshot_job_has_ended(drain->job, &error))
         return NULL;
     drain->job = NULL;
-    losses_add(drain, LOST_SNAPSHOT, problem);
+    losses_add(drain, LOST_SNAPSHOT, error);
     TRY(database_pick_up(drain->path, &drain->database));
     TRY(trim_measure(drain->database, &size));
     drain->size_of_snapshots += size - drain->size_before_job;

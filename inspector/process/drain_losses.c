@@ -51,7 +51,7 @@ static char *describe(const struct loss *loss, int64_t count)
         is_process ? "processes were not recorded" : "heap snapshots are missing", loss->reason);
 }
 
-/* A warning belongs to a process, so these go to the first. */
+/* A warning belongs to a process, so a loss is stored under the first process. */
 static struct error *write_loss(struct database *database, struct loss *loss)
 {
     g_autofree char *earlier = describe(loss, loss->stored_count);

@@ -16,7 +16,7 @@
 #define WITHOUT_RECORDER                                                                           \
     "Without the recorder, `gcwhy stats -p PID` and `gcwhy heap -p PID` still work."
 
-/* Ours goes last, since some preloaded libraries must be first. */
+/* The entry goes last, since some preloaded libraries must be first. */
 static void append_to_list(char ***environment, const char *variable, const char *entry)
 {
     const char *list = g_environ_getenv(*environment, variable);
@@ -126,7 +126,7 @@ static struct error *check_elf(const char *path, Elf *elf, const struct stat *st
 {
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header))
-        return NULL; /* a script, whose set-id bits count for nothing */
+        return NULL; /* a script: the kernel ignores its set-id bits */
     if (arch_of_elf(header.e_ident[EI_CLASS], header.e_machine) != HOST_ARCH)
         return error_advise(error_new("%s is for another architecture than x86-64.", path),
                             "Build it for x86-64, the only one that gcwhy records.");

@@ -6,7 +6,7 @@
 
 enum { FILE_SPACING_BITS = 32 };
 
-/* The dynamic linker lists them as "name => path (address)", and runs none of their code. */
+/* `ld.so --list` prints each library as "name => path (address)", and runs none of its code. */
 static void add_libraries(struct target *target, const char *path)
 {
     g_autofree char *interpreter = launch_find_interpreter(path);
@@ -21,7 +21,7 @@ static void add_libraries(struct target *target, const char *path)
     g_regex_match(regex, list, 0, &match);
     for (address count = 1; g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *library = g_match_info_fetch(match, 1);
-        succeeded(target_add_file(target, library, count++ << FILE_SPACING_BITS));
+        error_ignore(target_add_file(target, library, count++ << FILE_SPACING_BITS));
     }
 }
 
@@ -33,7 +33,7 @@ struct error *launch_open_files(const char *path, struct target **target)
     return NULL;
 }
 
-/* There are none for a wrapper, such as a script. The recorder then warns of them. */
+/* A wrapper, such as a script, hides the runtime. Its recorder then warns of such an option. */
 static struct unsupported_options unsupported_options_of(const char *name, const char *runtime)
 {
     g_autofree char *path = launch_find_program(name);

@@ -11,16 +11,16 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24, NOTES_INTERVAL_US = 500000 };
+enum { MOST_CONNECTIONS = 256, RANDOM_BYTES = 24, FILE_CHECK_INTERVAL_US = 500000 };
 
 struct listener {
     int socket;
     int events;
     struct drain_address address;
-    GArray *connections; /* of int, oldest first: accepted, but not yet heard from */
-    GQueue heard;        /* of struct message, oldest first: not yet passed on */
-    int notes_lock;
-    int64_t next_look_at_notes;
+    GArray *connections; /* of int, oldest first: accepted, but not yet read */
+    GQueue queue;        /* of struct message, oldest first: not yet passed on */
+    int directory_lock;
+    int64_t next_file_check;
 };
 
 static char *random_text(void)
@@ -54,7 +54,7 @@ static bool start_listening(struct listener *listener)
     if (!suffix || !token)
         return false;
     struct drain_address *own = &listener->address;
-    g_snprintf(own->name, sizeof own->name, NOTES_PREFIX "%s", suffix);
+    g_snprintf(own->name, sizeof own->name, SOCKET_NAME_PREFIX "%s", suffix);
     g_strlcpy(own->token, token, sizeof own->token);
 
     struct sockaddr_un place = {.sun_family = AF_UNIX};
@@ -68,14 +68,14 @@ static bool start_listening(struct listener *listener)
 struct error *listener_create(int events, struct listener **listener)
 {
     CLEANUP(listener) struct listener *created = g_new0(struct listener, 1);
-    created->socket = created->notes_lock = -1;
+    created->socket = created->directory_lock = -1;
     created->events = events;
     created->connections = g_array_new(false, false, sizeof(int));
     if (!start_listening(created))
         return error_advise(
             error_new("cannot open a socket for the recorder: %s.", g_strerror(errno)),
             "Use `gcwhy run`, which needs none, and read the process with -p PID.");
-    created->notes_lock = notes_create_directory(&created->address);
+    created->directory_lock = refusal_files_create_directory(&created->address);
     *listener = g_steal_pointer(&created);
     return NULL;
 }
@@ -86,11 +86,11 @@ void listener_destroy(struct listener *listener)
         close(g_array_index(listener->connections, int, i));
     if (listener->socket >= 0)
         close(listener->socket);
-    if (listener->notes_lock >= 0) {
-        notes_remove_directory(&listener->address);
-        close(listener->notes_lock);
+    if (listener->directory_lock >= 0) {
+        refusal_files_remove_directory(&listener->address);
+        close(listener->directory_lock);
     }
-    for (struct message *message; (message = g_queue_pop_head(&listener->heard)); g_free(message))
+    for (struct message *message; (message = g_queue_pop_head(&listener->queue)); g_free(message))
         message_close(message);
     g_array_unref(listener->connections);
     g_free(listener);
@@ -107,7 +107,7 @@ void listener_advertise(const struct listener *listener, char ***environment)
     *environment = g_environ_setenv(*environment, TOKEN_VARIABLE, listener->address.token, true);
 }
 
-/* Takes the same time wherever the first difference is. */
+/* Compares in constant time, so that timing does not reveal the token. */
 static bool has_token(const struct listener *listener, const struct announcement *announcement)
 {
     int difference = 0;
@@ -116,9 +116,10 @@ static bool has_token(const struct listener *listener, const struct announcement
     return difference == 0;
 }
 
-enum hearing { SILENT, REJECTED, HEARD };
+enum read_result { NOTHING_YET, REJECTED, RECEIVED };
 
-static enum hearing hear(const struct listener *listener, int connection, struct message *message)
+static enum read_result read_message(const struct listener *listener, int connection,
+                                     struct message *message)
 {
     struct announcement announcement;
     struct iovec content = {&announcement, sizeof announcement};
@@ -133,7 +134,7 @@ static enum hearing hear(const struct listener *listener, int connection, struct
                               .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t size = recvmsg(connection, &envelope, MSG_CMSG_CLOEXEC);
     if (size < 0 && errno == EAGAIN)
-        return SILENT;
+        return NOTHING_YET;
 
     *message = (struct message){.connection = connection, .attachment = -1};
     if (control.header.cmsg_type == SCM_RIGHTS && control.header.cmsg_len == CMSG_LEN(sizeof(int)))
@@ -148,7 +149,7 @@ static enum hearing hear(const struct listener *listener, int connection, struct
     message->kind = announcement.kind;
     message->sender = peer.pid;
     memcpy(message->reason, announcement.reason, sizeof announcement.reason);
-    return HEARD;
+    return RECEIVED;
 }
 
 static void accept_connections(struct listener *listener)
@@ -162,36 +163,37 @@ static void accept_connections(struct listener *listener)
     }
 }
 
-void listener_look_at_notes(struct listener *listener)
+void listener_read_refusal_files(struct listener *listener)
 {
-    g_autoptr(GPtrArray) reasons = notes_take(&listener->address);
+    g_autoptr(GPtrArray) reasons = refusal_files_take(&listener->address);
     for (size_t i = 0; i < reasons->len; i++) {
         struct message message = {ANNOUNCE_REFUSAL, .connection = -1, .attachment = -1};
         g_strlcpy(message.reason, reasons->pdata[i], sizeof message.reason);
-        g_queue_push_tail(&listener->heard, g_memdup2(&message, sizeof message));
+        g_queue_push_tail(&listener->queue, g_memdup2(&message, sizeof message));
     }
-    listener->next_look_at_notes = g_get_monotonic_time() + NOTES_INTERVAL_US;
+    listener->next_file_check = g_get_monotonic_time() + FILE_CHECK_INTERVAL_US;
 }
 
 /* A process connects again only after it has sent. So when all are accepted before any is read,
  * its later message cannot overtake its earlier one. */
-static void hear_all(struct listener *listener)
+static void read_all_messages(struct listener *listener)
 {
     GArray *connections = listener->connections;
     accept_connections(listener);
     for (size_t i = 0; i < connections->len;) {
         struct message message;
-        enum hearing hearing = hear(listener, g_array_index(connections, int, i), &message);
-        if (hearing == SILENT)
+        enum read_result read_result =
+            read_message(listener, g_array_index(connections, int, i), &message);
+        if (read_result == NOTHING_YET)
             i++;
         else
             g_array_remove_index(connections, i);
-        if (hearing == HEARD && message.kind != ANNOUNCE_EXIT) { /* nobody waits on it */
+        if (read_result == RECEIVED && message.kind != ANNOUNCE_EXIT) { /* nobody waits on it */
             close(message.connection);
             message.connection = -1;
         }
-        if (hearing == HEARD)
-            g_queue_push_tail(&listener->heard, g_memdup2(&message, sizeof message));
+        if (read_result == RECEIVED)
+            g_queue_push_tail(&listener->queue, g_memdup2(&message, sizeof message));
     }
     if (connections->len == MOST_CONNECTIONS) { /* all silent: make room */
         close(g_array_index(connections, int, 0));
@@ -203,11 +205,11 @@ static void hear_all(struct listener *listener)
  * store them. Each holds a descriptor, so they get a share of our limit. */
 bool listener_receive(struct listener *listener, struct message *message)
 {
-    if (listener->heard.length < (guint)sysconf(_SC_OPEN_MAX) / 2)
-        hear_all(listener);
-    if (g_get_monotonic_time() >= listener->next_look_at_notes)
-        listener_look_at_notes(listener);
-    g_autofree struct message *oldest = g_queue_pop_head(&listener->heard);
+    if (listener->queue.length < (guint)sysconf(_SC_OPEN_MAX) / 2)
+        read_all_messages(listener);
+    if (g_get_monotonic_time() >= listener->next_file_check)
+        listener_read_refusal_files(listener);
+    g_autofree struct message *oldest = g_queue_pop_head(&listener->queue);
     if (oldest)
         *message = *oldest;
     return oldest;

@@ -1,5 +1,5 @@
-/* The socket on which recorders announce themselves. Anyone can connect to it, so nothing here
- * waits for a peer, and only messages with the token get through. */
+/* The socket on which recorders send gcwhy their rings and other messages. Anyone can connect to
+ * it, so nothing here waits for a peer, and only messages with the secret token are accepted. */
 #pragma once
 
 #include "core_reader/base/error.h"
@@ -11,7 +11,7 @@ struct listener;
 
 struct message {
     enum announcement_kind kind;
-    pid_t sender; /* 0 for a refusal that came as a note */
+    pid_t sender; /* 0 for a refusal that came as a file */
     int connection;
     int attachment; /* a descriptor, or -1 */
     char reason[ANNOUNCEMENT_REASON_SIZE + 1];
@@ -24,14 +24,14 @@ DEFINE_CLEANUP(listener)
 
 const struct drain_address *listener_address(const struct listener *listener);
 
-/* Tells the recorders that start in an environment where we are. */
+/* Adds the socket's address to an environment, for the recorders that start in it. */
 void listener_advertise(const struct listener *listener, char ***environment);
 
 /* Takes the next message, in the order that each process sent them. False when none is waiting. */
 bool listener_receive(struct listener *listener, struct message *message);
 
-/* Has listener_receive give the notes that are there now. It looks only twice a second itself. */
-void listener_look_at_notes(struct listener *listener);
+/* Queues the refusals that came as files. listener_receive does so only twice a second. */
+void listener_read_refusal_files(struct listener *listener);
 
 /* Asks a sender that waits at its exit to wait longer. */
 void message_hold(const struct message *message);

@@ -12,13 +12,13 @@
 enum {
     US_PER_MS = 1000,
     LOOK_INTERVAL_US = 100 * US_PER_MS,
-    FIRST_PATIENCE_US = 5000 * US_PER_MS,
-    LATER_PATIENCE_US = 200 * US_PER_MS, /* no ring is drained meanwhile */
+    FIRST_TIMEOUT_US = 5000 * US_PER_MS,
+    LATER_TIMEOUT_US = 200 * US_PER_MS, /* no ring is drained meanwhile */
     /* A runtime takes time to start, so the waits between them double, to 6 s in all. */
     ATTEMPTS = 6,
 };
 
-/* One program of a process. */
+/* A process of the tree. An exec replaces it with a new member. */
 struct member {
     int memory_watch;
     bool is_new; /* it started during the recording */
@@ -47,14 +47,14 @@ static void member_destroy(void *argument)
     g_free(member);
 }
 
-static struct error *record(struct process_tree *process_tree, struct program *program)
+static struct error *record(struct process_tree *tree, struct program *program)
 {
     pid_t pid = target_info(program->target)->pid;
-    TRY(attach_recorder(program, &process_tree->options));
-    return drain_add(process_tree->drain, process_tree->listener, pid);
+    TRY(attach_recorder(program, &tree->options));
+    return drain_add(tree->drain, tree->listener, pid);
 }
 
-/* Those of a program that has not had a recorder from its start. */
+/* The collections that a program has made before it gets a recorder. */
 static int64_t count_missed(struct program *program)
 {
     struct meter meter = UNKNOWN_METER;
@@ -63,41 +63,41 @@ static int64_t count_missed(struct program *program)
     return meter.collections;
 }
 
-static void attempt(struct process_tree *process_tree, pid_t pid, struct member *member)
+static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
 {
     member->next_attempt = g_get_monotonic_time() + (LOOK_INTERVAL_US << ++member->attempts);
     struct program *program = NULL;
     if (!succeeded(live_program_open(pid, &program)))
-        return; /* most have no runtime */
+        return; /* most programs have no runtime */
     int64_t missed = member->is_new ? count_missed(program) : 0;
-    CLEANUP(error) struct error *error = record(process_tree, program);
+    CLEANUP(error) struct error *error = record(tree, program);
     live_program_close(program);
     g_autofree char *warning = g_strdup_printf(
         "it was found only after its exec, so its first collections are missing: %ld or more.",
         missed);
     if (!error && missed > 0)
-        drain_warn(process_tree->drain, pid, warning);
+        drain_warn(tree->drain, pid, warning);
     /* The first failure may be that of a runtime which is only starting. */
     if (member->attempts == 3 && procfs_is_alive(pid))
-        warnings_add(process_tree->warnings, g_steal_pointer(&error));
+        warnings_add(tree->warnings, g_steal_pointer(&error));
 }
 
-static void visit(struct process_tree *process_tree, pid_t pid, int64_t delay_us)
+static void visit(struct process_tree *tree, pid_t pid, int64_t delay_us)
 {
-    struct member *member = g_hash_table_lookup(process_tree->members, GINT_TO_POINTER(pid));
+    struct member *member = g_hash_table_lookup(tree->members, GINT_TO_POINTER(pid));
     if (!member || !procfs_has_same_memory(member->memory_watch)) {
         member = g_new(struct member, 1);
-        *member = (struct member){procfs_watch_memory(pid), process_tree->next_look != 0,
+        *member = (struct member){procfs_watch_memory(pid), tree->next_look != 0,
                                   .next_attempt = g_get_monotonic_time() + delay_us};
-        g_hash_table_insert(process_tree->members, GINT_TO_POINTER(pid), member);
-        process_tree->unrecorded += member->is_new;
+        g_hash_table_insert(tree->members, GINT_TO_POINTER(pid), member);
+        tree->unrecorded += member->is_new;
     }
-    if (!member->is_recorded && !drain_has(process_tree->drain, pid) &&
-        member->attempts < ATTEMPTS && g_get_monotonic_time() >= member->next_attempt)
-        attempt(process_tree, pid, member);
-    if (!member->is_recorded && drain_has(process_tree->drain, pid)) {
+    if (!member->is_recorded && !drain_has(tree->drain, pid) && member->attempts < ATTEMPTS &&
+        g_get_monotonic_time() >= member->next_attempt)
+        attempt(tree, pid, member);
+    if (!member->is_recorded && drain_has(tree->drain, pid)) {
         member->is_recorded = true;
-        process_tree->unrecorded -= member->is_new;
+        tree->unrecorded -= member->is_new;
     }
 }
 
@@ -108,77 +108,77 @@ static gboolean has_ended(void *pid, void *member, G_GNUC_UNUSED void *data)
 }
 
 /* A new child is left alone for a while, since most go on to exec or to end at once. */
-static void look(struct process_tree *process_tree, int64_t delay_us)
+static void look(struct process_tree *tree, int64_t delay_us)
 {
-    g_hash_table_foreach_remove(process_tree->members, has_ended, NULL);
+    g_hash_table_foreach_remove(tree->members, has_ended, NULL);
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
     GHashTableIter each;
-    g_hash_table_iter_init(&each, process_tree->members);
+    g_hash_table_iter_init(&each, tree->members);
     for (void *pid = NULL; g_hash_table_iter_next(&each, &pid, NULL);)
         g_array_append_val(pids, (pid_t){GPOINTER_TO_INT(pid)});
     size_t known = pids->len;
     for (size_t i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
-        bool is_known = g_hash_table_contains(process_tree->members, GINT_TO_POINTER(pid));
+        bool is_known = g_hash_table_contains(tree->members, GINT_TO_POINTER(pid));
         if ((i >= known && is_known) || pid == getpid())
             continue;
-        visit(process_tree, pid, delay_us);
-        if (!process_tree->ignores_children)
+        visit(tree, pid, delay_us);
+        if (!tree->ignores_children)
             procfs_add_children(pid, pids);
     }
-    process_tree->next_look = g_get_monotonic_time() + LOOK_INTERVAL_US;
+    tree->next_look = g_get_monotonic_time() + LOOK_INTERVAL_US;
 }
 
 struct error *process_tree_create(const struct recording_options *options, struct drain *drain,
                                   struct listener *listener, GPtrArray *warnings,
-                                  struct process_tree **process_tree)
+                                  struct process_tree **tree)
 {
     struct program *program = NULL;
     TRY(live_program_open(options->pid, &program));
     struct guest guest = {*listener_address(listener), options->drain.wants_last_heap};
-    *process_tree = g_new(struct process_tree, 1);
-    **process_tree = (struct process_tree){target_info(program->target)->pid,
-                                           options->drain.only_process,
-                                           {guest, FIRST_PATIENCE_US, options->is_forced},
-                                           drain,
-                                           listener,
-                                           warnings,
-                                           g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
-    struct error *error = record(*process_tree, program);
+    *tree = g_new(struct process_tree, 1);
+    **tree = (struct process_tree){target_info(program->target)->pid,
+                                   options->drain.only_process,
+                                   {guest, FIRST_TIMEOUT_US, options->is_forced},
+                                   drain,
+                                   listener,
+                                   warnings,
+                                   g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
+    struct error *error = record(*tree, program);
     live_program_close(program);
-    (*process_tree)->options.patience_us = LATER_PATIENCE_US;
-    visit(*process_tree, (*process_tree)->first, FIRST_PATIENCE_US);
+    (*tree)->options.timeout_us = LATER_TIMEOUT_US;
+    visit(*tree, (*tree)->first, FIRST_TIMEOUT_US);
     if (error)
-        g_clear_pointer(process_tree, process_tree_destroy);
+        g_clear_pointer(tree, process_tree_destroy);
     else
-        look(*process_tree, 0);
+        look(*tree, 0);
     return error;
 }
 
-bool process_tree_has_unrecorded(const struct process_tree *process_tree)
+bool process_tree_has_unrecorded(const struct process_tree *tree)
 {
-    return process_tree->unrecorded > 0;
+    return tree->unrecorded > 0;
 }
 
-void process_tree_destroy(struct process_tree *process_tree)
+void process_tree_destroy(struct process_tree *tree)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, process_tree->members);
+    g_hash_table_iter_init(&each, tree->members);
     for (void *pid = NULL; g_hash_table_iter_next(&each, &pid, NULL);) {
         CLEANUP(target) struct target *target = NULL;
         if (succeeded(target_open_process(GPOINTER_TO_INT(pid), NULL, &target)))
-            attach_take_leave(target, &process_tree->options.guest.address);
+            attach_disconnect(target, &tree->options.guest.address);
     }
-    g_hash_table_unref(process_tree->members);
-    g_free(process_tree);
+    g_hash_table_unref(tree->members);
+    g_free(tree);
 }
 
-int process_tree_poll(struct process_tree *process_tree)
+int process_tree_poll(struct process_tree *tree)
 {
-    if (g_get_monotonic_time() >= process_tree->next_look)
-        look(process_tree, LOOK_INTERVAL_US / 2);
-    if (!g_hash_table_contains(process_tree->members, GINT_TO_POINTER(process_tree->first)) &&
-        drain_poll(process_tree->drain) < 0)
+    if (g_get_monotonic_time() >= tree->next_look)
+        look(tree, LOOK_INTERVAL_US / 2);
+    if (!g_hash_table_contains(tree->members, GINT_TO_POINTER(tree->first)) &&
+        drain_poll(tree->drain) < 0)
         return -1;
-    return (int)(MAX(process_tree->next_look - g_get_monotonic_time(), 0) / US_PER_MS + 1);
+    return (int)(MAX(tree->next_look - g_get_monotonic_time(), 0) / US_PER_MS + 1);
 }

@@ -33,12 +33,12 @@ void live_program_close(struct program *program)
     target_destroy(target);
 }
 
-static struct error *open_reader(struct recorded *recorded, int ring, bool is_foreign)
+static struct error *open_reader(struct recorded *recorded, int ring, bool is_attached)
 {
     recorded->ring_outlives_it = ring >= 0;
     if (ring >= 0) {
-        if (is_foreign)
-            succeeded(live_program_open(recorded->pid, &recorded->namer));
+        if (is_attached)
+            error_ignore(live_program_open(recorded->pid, &recorded->namer)); /* files will do */
         return history_reader_open_ring(ring, recorded->namer, &recorded->reader);
     }
     TRY(live_program_open(recorded->pid, &recorded->namer));
@@ -46,7 +46,7 @@ static struct error *open_reader(struct recorded *recorded, int ring, bool is_fo
     return recorded->reader ? NULL : error_new("process %d has no ring.", recorded->pid);
 }
 
-struct error *recorded_create(pid_t pid, int ring, bool is_foreign, int events,
+struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,
                               struct recorded **recorded)
 {
     CLEANUP(recorded) struct recorded *created = g_new0(struct recorded, 1);
@@ -59,11 +59,11 @@ struct error *recorded_create(pid_t pid, int ring, bool is_foreign, int events,
     if (created->pidfd >= 0)
         epoll_ctl(events, EPOLL_CTL_ADD, created->pidfd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
-    TRY(open_reader(created, ring, is_foreign));
+    TRY(open_reader(created, ring, is_attached));
     TRY(recorded_read(created));
     if (created->namer)
         TRY(history_reader_preload(created->reader));
-    /* It ended while its memory was being read for names, so the files must give them. */
+    /* The process ended while names were being read from its memory. Start over with its files. */
     if (created->namer && ring >= 0 && recorded_has_gone(created)) {
         g_clear_pointer(&created->reader, history_reader_destroy);
         g_clear_pointer(&created->namer, live_program_close);
@@ -157,7 +157,7 @@ struct error *recorded_read_counters(struct recorded *recorded)
     return error;
 }
 
-/* The ring's are written only at the end, since a snapshot of the heap may yet take their place. */
+/* The counters in the ring are written only at the end, since --heap may yet replace them. */
 static struct error *write_counters(struct recorded *recorded, struct database *database)
 {
     CLEANUP(snapshot) struct snapshot *from_memory = g_steal_pointer(&recorded->counters);

@@ -51,7 +51,7 @@ static struct error *nothing_started(const char *program)
         "and a runtime that is loaded with dlopen is not recorded.");
 }
 
-/* What both kinds of recording have. */
+/* The state of a recording, whether it started a command or attached to a process. */
 struct run {
     const struct recording_options *options;
     int events;
@@ -63,8 +63,8 @@ struct run {
 static void finish(struct run *run)
 {
     /* Rings may still be queued, even of processes that have ended. */
-    listener_look_at_notes(run->listener);
-    drain_serve(run->drain, run->listener, MOST_LAST_MESSAGES);
+    listener_read_refusal_files(run->listener);
+    drain_handle_messages(run->drain, run->listener, MOST_LAST_MESSAGES);
     g_clear_pointer(&run->listener, listener_destroy);
     run->recording->has_database = drain_finish(g_steal_pointer(&run->drain));
 }
@@ -85,7 +85,7 @@ static struct error *follow_command(struct run *run)
     struct epoll_event event = {.events = EPOLLIN};
     epoll_ctl(run->events, EPOLL_CTL_ADD, child_descriptor(child), &event);
     while (!child_poll(child, &run->recording->wait_status)) {
-        drain_serve(run->drain, run->listener, MESSAGES_PER_ROUND);
+        drain_handle_messages(run->drain, run->listener, MESSAGES_PER_ROUND);
         epoll_wait(run->events, &event, 1, drain_poll(run->drain));
     }
     finish(run);
@@ -94,13 +94,13 @@ static struct error *follow_command(struct run *run)
     return NULL;
 }
 
-static void await_end(struct run *run, struct process_tree *process_tree, const sigset_t *ending)
+static void await_end(struct run *run, struct process_tree *tree, const sigset_t *ending)
 {
     int64_t duration_us = run->options->duration_ns / NS_PER_US;
     int64_t end = duration_us ? g_get_monotonic_time() + duration_us : INT64_MAX;
     while (sigtimedwait(ending, NULL, &(struct timespec){0}) < 0) {
-        drain_serve(run->drain, run->listener, MESSAGES_PER_ROUND);
-        int next_look_ms = process_tree_poll(process_tree);
+        drain_handle_messages(run->drain, run->listener, MESSAGES_PER_ROUND);
+        int next_look_ms = process_tree_poll(tree);
         int next_drain_ms = drain_poll(run->drain);
         int64_t rest_ms = (end - g_get_monotonic_time()) / US_PER_MS;
         if (next_look_ms < 0 || rest_ms <= 0)
@@ -127,12 +127,12 @@ static struct error *follow_process(struct run *run)
     raise_descriptor_limit();
     offer_self_to_oom_killer();
 
-    struct process_tree *process_tree = NULL;
+    struct process_tree *tree = NULL;
     TRY(process_tree_create(run->options, run->drain, run->listener, run->recording->warnings,
-                            &process_tree));
-    await_end(run, process_tree, &ending);
-    run->recording->has_unrecorded_children = process_tree_has_unrecorded(process_tree);
-    process_tree_destroy(process_tree);
+                            &tree));
+    await_end(run, tree, &ending);
+    run->recording->has_unrecorded_children = process_tree_has_unrecorded(tree);
+    process_tree_destroy(tree);
     finish(run);
     return NULL;
 }

@@ -1,4 +1,5 @@
-/* Drains the rings of a command or a running process, and of all under it, into a database. */
+/* The main loop of `gcwhy record`: it starts a command or attaches to a process, and records that
+ * process and its descendants into a database. */
 #pragma once
 
 #include "inspector/process/drain.h"
@@ -7,7 +8,7 @@ struct recording_options {
     const char *path; /* an earlier database becomes PATH.old */
     struct drain_options drain;
 
-    char *const *command; /* or NULL, and then: */
+    char *const *command; /* or NULL, to attach to `pid` */
     pid_t pid;
     int64_t duration_ns; /* or 0, for as long as it runs or until Ctrl-C */
     bool is_forced;

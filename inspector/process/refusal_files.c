@@ -10,18 +10,18 @@ static char *directory_of(const struct drain_address *address)
     return g_strconcat(NOTES_PARENT, address->name, NULL);
 }
 
-/* Any user may add a note, but only we can list them, since their names hold the token. */
-#define NOTES_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
+/* Any user may add a file, but only we can list them, since their names hold the token. */
+#define DIRECTORY_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
 
-/* A descriptor with the lock of one of our user's directories of notes, or -1. */
+/* A descriptor with the lock of one of our user's directories of files, or -1. */
 static int lock_directory(const struct drain_address *address)
 {
     g_autofree char *directory = directory_of(address);
     int descriptor = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (descriptor < 0 ||
-        (fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
-         (status.st_mode & ALLPERMS) == NOTES_MODE && flock(descriptor, LOCK_EX | LOCK_NB) == 0))
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
+                           (status.st_mode & ALLPERMS) == DIRECTORY_MODE &&
+                           flock(descriptor, LOCK_EX | LOCK_NB) == 0))
         return descriptor;
     close(descriptor);
     return -1;
@@ -33,33 +33,33 @@ static void remove_abandoned_directories(void)
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         struct drain_address other = {0};
         g_strlcpy(other.name, name, sizeof other.name);
-        int lock = g_str_has_prefix(name, NOTES_PREFIX) ? lock_directory(&other) : -1;
+        int lock = g_str_has_prefix(name, SOCKET_NAME_PREFIX) ? lock_directory(&other) : -1;
         if (lock < 0)
             continue;
-        notes_remove_directory(&other);
+        refusal_files_remove_directory(&other);
         close(lock);
     }
 }
 
 /* The mode comes last, so that no other gcwhy takes the directory for an abandoned one. */
-int notes_create_directory(const struct drain_address *address)
+int refusal_files_create_directory(const struct drain_address *address)
 {
     remove_abandoned_directories();
     g_autofree char *directory = directory_of(address);
     int lock = mkdir(directory, S_IRWXU) == 0 ? open(directory, O_RDONLY | O_CLOEXEC) : -1;
     if (lock >= 0 && flock(lock, LOCK_EX) == 0)
-        fchmod(lock, NOTES_MODE);
+        fchmod(lock, DIRECTORY_MODE);
     return lock;
 }
 
-void notes_remove_directory(const struct drain_address *address)
+void refusal_files_remove_directory(const struct drain_address *address)
 {
     g_autofree char *directory = directory_of(address);
-    g_ptr_array_unref(notes_take(address));
+    g_ptr_array_unref(refusal_files_take(address));
     rmdir(directory);
 }
 
-GPtrArray *notes_take(const struct drain_address *address)
+GPtrArray *refusal_files_take(const struct drain_address *address)
 {
     GPtrArray *reasons = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *directory = directory_of(address);

@@ -11,23 +11,27 @@ struct c_library {
     int64_t errno_offset, dlerror_offset;
 };
 
-struct error *call_inspect_c_library(struct target *target, struct c_library *c_library);
+struct error *remote_call_inspect_c_library(struct target *target, struct c_library *c_library);
 
-struct call {
+struct remote_call {
     address function; /* it gets the address of a copy of `data`, and `number` */
     const void *data;
     size_t size;
     uint64_t number;
     bool takes_locks; /* the other threads then resume as soon as it has to wait */
 
-    address stack;           /* what lies below is free, but for the red zone */
-    int64_t system_call;     /* from interrupted_system_call */
-    const int *open_signals; /* two that it must be able to take, or 0s */
+    address stack;                /* what lies below is free, but for the red zone */
+    int64_t system_call;          /* from interrupted_system_call */
+    const int *unblocked_signals; /* two that it must be able to take, or 0s */
     struct c_library c_library;
 };
 
-/* A thread_task for a struct call. It calls nothing if the thread was about to take a signal. */
-thread_task call_in_thread;
+/* A thread_task for a struct remote_call. It calls nothing if the thread was about to take a
+ * signal. */
+thread_task remote_call_run;
 
 /* The number of the system call in which a stopped thread was waiting, or -1. */
 int64_t interrupted_system_call(struct target *target, const struct thread *thread);
+
+/* Whether the kernel will repeat a system call that a stop has ended with this result. */
+bool system_call_will_restart(int64_t system_call, uint64_t result);

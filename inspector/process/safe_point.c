@@ -28,7 +28,7 @@ static const char *const PLAIN_FUNCTIONS[] = {
 
 enum owner { PROGRAM, C_LIBRARY, DYNAMIC_LINKER, ALLOCATOR };
 
-/* The paths are the target's own, so equal ones are one pointer. */
+/* The target interns these paths, so they can be compared as pointers. */
 struct modules {
     struct target *target;
     const char *c_library, *dynamic_linker, *allocator;
@@ -162,7 +162,7 @@ static bool holds_no_lock(const struct modules *modules, const struct thread *th
     return is_whole && !modules->executable_allocates;
 }
 
-/* Only on the thread's own stack, since nothing tells where a coroutine's ends. */
+/* Whether dlopen fits below `top`. A coroutine's stack never does, since its size is unknown. */
 static bool has_room(struct target *target, const struct thread *thread, address top)
 {
     const struct mapping *stack = target_mapping_at(target, top);
@@ -174,7 +174,7 @@ static bool has_room(struct target *target, const struct thread *thread, address
     struct symbol variable;
     uint64_t first_stack = 0;
     if (target_symbol(target, "__libc_stack_end", &variable))
-        succeeded(target_read_word(target, variable.start, &first_stack));
+        first_stack = target_peek_word(target, variable.start);
     if (stack != target_mapping_at(target, first_stack))
         return stack == target_mapping_at(target, descriptor) && top < descriptor &&
                thread->id != pid && top - stack->start > STACK_ROOM;

@@ -11,7 +11,7 @@
 #define NAME "signal-witness"
 
 /* systemd signals a service's processes one by one. */
-static const struct timespec straggler_wait = {.tv_nsec = 20000000};
+static const struct timespec signal_wait = {.tv_nsec = 20000000};
 static const struct timeval answer_wait = {.tv_usec = 500000};
 
 struct signal_probe {
@@ -19,7 +19,7 @@ struct signal_probe {
     int socket;
 };
 
-/* Or `pkill gcwhy` would look like a signal to the job. */
+/* Under our name, `pkill gcwhy` would reach the probe too, and look like a signal to the group. */
 static void drop_our_name(char *last_argument)
 {
     size_t size = (size_t)(strchr(last_argument, '\0') - program_invocation_name);
@@ -35,7 +35,7 @@ static _Noreturn void listen_for_signals(int socket)
         sigset_t only;
         sigemptyset(&only);
         sigaddset(&only, number);
-        bool has_seen = sigtimedwait(&only, NULL, &straggler_wait) == number;
+        bool has_seen = sigtimedwait(&only, NULL, &signal_wait) == number;
         send(STDIN_FILENO, &has_seen, sizeof has_seen, MSG_NOSIGNAL);
     }
     _exit(EXIT_SUCCESS);
@@ -61,21 +61,21 @@ struct signal_probe *signal_probe_start(char *last_argument)
     return g_memdup2(&(struct signal_probe){pid, sockets[0]}, sizeof(struct signal_probe));
 }
 
-void signal_probe_destroy(struct signal_probe *signal_probe)
+void signal_probe_destroy(struct signal_probe *probe)
 {
-    close(signal_probe->socket);
-    kill(signal_probe->pid, SIGKILL);
-    waitpid(signal_probe->pid, NULL, 0);
-    g_free(signal_probe);
+    close(probe->socket);
+    kill(probe->pid, SIGKILL);
+    waitpid(probe->pid, NULL, 0);
+    g_free(probe);
 }
 
-bool signal_probe_has_seen(struct signal_probe *signal_probe, int number)
+bool signal_probe_has_seen(struct signal_probe *probe, int number)
 {
     bool has_seen = false;
-    if (!signal_probe || send(signal_probe->socket, &number, sizeof number, MSG_NOSIGNAL) < 0)
+    if (!probe || send(probe->socket, &number, sizeof number, MSG_NOSIGNAL) < 0)
         return false;
-    /* A late answer would be taken for the next one's. */
-    if (read(signal_probe->socket, &has_seen, sizeof has_seen) <= 0)
-        shutdown(signal_probe->socket, SHUT_RDWR);
+    /* After a timeout the probe is not asked again, since its late answer would be misread. */
+    if (read(probe->socket, &has_seen, sizeof has_seen) <= 0)
+        shutdown(probe->socket, SHUT_RDWR);
     return has_seen;
 }

@@ -1,5 +1,6 @@
-/* Tells a signal to our whole job, which the command has had already, from one to us alone.
- * Nothing in a signal says which it was, so an idle process in the job listens too. */
+/* `record` forwards the signals that it gets to the command, unless a signal went to the whole
+ * process group and so has reached the command already. A signal does not say where it was sent.
+ * So an idle helper process in the group, the probe, reports whether it got the signal too. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +8,9 @@
 struct signal_probe;
 
 /* The signals to ask about must be blocked. `last_argument` is the last of our own command line.
- * NULL if there is no room for a process; such a signal_probe has seen nothing. */
+ * Returns NULL if fork fails; signal_probe_has_seen then answers false. */
 struct signal_probe *signal_probe_start(char *last_argument);
-void signal_probe_destroy(struct signal_probe *signal_probe);
+void signal_probe_destroy(struct signal_probe *probe);
 
 /* Ask once for each signal received. */
-bool signal_probe_has_seen(struct signal_probe *signal_probe, int number);
+bool signal_probe_has_seen(struct signal_probe *probe, int number);

@@ -18,10 +18,10 @@ enum { MS_PER_S = 1000 };
 
 struct snapshot_job {
     pid_t pid;
-    int complaint; /* a pipe */
+    int error_pipe; /* a pipe, on which the job writes the text of its error */
 };
 
-/* A program that waits at its exit would otherwise wait for us too. */
+/* A program that waits at its exit waits until all copies of its connection are closed. */
 static void close_sockets(void)
 {
     g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
@@ -70,7 +70,7 @@ static struct error *lock_and_write(struct program *program, struct database *da
 }
 
 static _Noreturn void work(struct program *program, const char *path, int64_t process_id,
-                           int complaint)
+                           int error_pipe)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close_sockets();
@@ -80,7 +80,7 @@ static _Noreturn void work(struct program *program, const char *path, int64_t pr
     error = error ?: lock_and_write(program, database, path, process_id);
     g_clear_pointer(&database, database_set_down);
     if (error)
-        dprintf(complaint, "%.*s", PIPE_BUF - 1, error_to_text(error));
+        dprintf(error_pipe, "%.*s", PIPE_BUF - 1, error_to_text(error));
     _exit(EXIT_SUCCESS);
 }
 
@@ -103,19 +103,19 @@ struct error *snapshot_job_start(struct program *captured, const char *path, int
     return error;
 }
 
-bool snapshot_job_has_ended(struct snapshot_job *job, struct error **problem)
+bool snapshot_job_has_ended(struct snapshot_job *job, struct error **error)
 {
     int status = 0;
     if (waitpid(job->pid, &status, WNOHANG) == 0)
         return false;
     char text[PIPE_BUF] = "";
-    *problem = NULL;
-    if (read(job->complaint, text, sizeof text - 1) > 0)
-        *problem = error_new("%s", text);
+    *error = NULL;
+    if (read(job->error_pipe, text, sizeof text - 1) > 0)
+        *error = error_new("%s", text);
     else if (status != 0)
-        *problem = error_advise(error_new("the process that wrote it was killed."),
-                                "Memory may have run out.");
-    close(job->complaint);
+        *error = error_advise(error_new("the process that wrote it was killed."),
+                              "Memory may have run out.");
+    close(job->error_pipe);
     g_free(job);
     return true;
 }

@@ -6,12 +6,12 @@
 
 struct snapshot_job;
 
-/* If memory runs out, it must be this process that goes, and not the program. */
+/* Makes the OOM killer choose this process before the user's program. */
 void offer_self_to_oom_killer(void);
 
-/* The database must have been set down. The program stays the caller's, to close at once. */
+/* The caller must have closed its connection to the database, and may close the program at once. */
 struct error *snapshot_job_start(struct program *captured, const char *path, int64_t process_id,
                                  struct snapshot_job **job);
 
-/* Once this is true, the job is freed and *problem is what went wrong, or NULL. */
-bool snapshot_job_has_ended(struct snapshot_job *job, struct error **problem);
+/* Once this is true, the job is freed and *error is what went wrong, or NULL. */
+bool snapshot_job_has_ended(struct snapshot_job *job, struct error **error);

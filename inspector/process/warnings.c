@@ -14,9 +14,9 @@ static gboolean has_same_cause(const void *left, const void *right)
     return g_str_equal(a->cause, b->cause);
 }
 
-void warnings_add(GPtrArray *warnings, struct error *problem)
+void warnings_add(GPtrArray *warnings, struct error *error)
 {
-    CLEANUP(error) struct error *owned = problem;
+    CLEANUP(error) struct error *owned = error;
     if (!owned || g_ptr_array_find_with_equal_func(warnings, owned, has_same_cause, NULL))
         return;
     if (warnings->len < MOST_WARNINGS)
