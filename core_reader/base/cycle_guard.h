@@ -1,4 +1,5 @@
-/* Finds a cycle in a target's linked list, in constant memory (Brent's method). */
+/* Detects a cycle while walking a linked list in the inspected program, whose memory may be
+ * damaged. Call guard_step with each node's address. Uses Brent's method. */
 #pragma once
 
 #include "core_reader/base/error.h"

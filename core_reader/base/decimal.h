@@ -1,4 +1,5 @@
-/* For code that the recorder uses. Newer headers turn strtoull into a function of glibc 2.38. */
+/* Parses decimal numbers in code that runs inside the user's program. That code cannot call
+ * strtoull, which newer headers turn into a function that needs glibc 2.38. */
 #pragma once
 
 #include <stdint.h>

@@ -2,14 +2,10 @@
 
 #include "core_reader/base/intern.h"
 
-#include <stdarg.h>
-
 static struct error *error_create(bool is_usage, const char *format, va_list arguments)
 {
-    struct error *error = g_new0(struct error, 1);
-    error->cause = g_strdup_vprintf(format, arguments);
-    error->is_usage = is_usage;
-    return error;
+    return g_memdup2(&(struct error){g_strdup_vprintf(format, arguments), .is_usage = is_usage},
+                     sizeof(struct error));
 }
 
 struct error *error_new(const char *format, ...)

@@ -1,4 +1,4 @@
-/* Errors for people. A function that can fail returns NULL, or an error that the caller owns. */
+/* Error reporting. A function that can fail returns NULL, or an error that the caller owns. */
 #pragma once
 
 #include <glib.h>
@@ -26,10 +26,10 @@ struct error *error_context(struct error *error, const char *format, ...) G_GNUC
 
 void error_destroy(struct error *error);
 
-/* Drops the error, and returns its cause and advice as one interned line. */
+/* Frees the error, and returns its cause and advice as one interned line. */
 const char *error_to_text(struct error *error);
 
-/* Stores an error if *first has none yet, and else drops it. Either may be NULL. */
+/* Stores the error in *first if that is NULL, and otherwise frees it. `error` may be NULL. */
 void error_keep_first(struct error **first, struct error *error);
 
 /* Drops the error, for a caller that only needs to know whether there was one. */
@@ -41,7 +41,7 @@ __attribute__((warn_unused_result)) static inline bool succeeded(struct error *e
     return false;
 }
 
-/* Drops the error of a step that is allowed to fail. A comment says why, unless that is plain. */
+/* Drops the error of a step that is allowed to fail. Say why in a comment, unless it is obvious. */
 static inline void error_ignore(struct error *error)
 {
     if (error)

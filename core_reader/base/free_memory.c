@@ -1,8 +1,6 @@
 #include "core_reader/base/free_memory.h"
 
 #include <glib.h>
-#include <stdbool.h>
-#include <string.h>
 
 enum { KIB = 1024 };
 
@@ -16,7 +14,7 @@ static const struct cgroup_files {
   VERSION_2 = {
       "sys/fs/cgroup", {"memory.max", "memory.high"}, "memory.current", "\ninactive_file "};
 
-/* GLib's MIN would read a file twice, and may get two answers. */
+/* GLib's MIN evaluates an argument twice, which would read a changing file twice. */
 static uint64_t least(uint64_t a, uint64_t b)
 {
     return MIN(a, b);
@@ -46,7 +44,7 @@ static uint64_t room_in_cgroup(const char *directory, const struct cgroup_files 
     return limit - least(limit, usage);
 }
 
-/* In a container, only the top of the path may exist. */
+/* The smallest allowance of a cgroup and its ancestors. A container may show only the top ones. */
 static uint64_t room_in_ancestors(const char *root, const struct cgroup_files *files, char *path)
 {
     uint64_t room = UINT64_MAX;

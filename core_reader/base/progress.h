@@ -1,4 +1,4 @@
-/* Lets long work say how far it is, and be stopped. For the main thread only. */
+/* Reports the progress of long tasks, and lets the user interrupt them. Main thread only. */
 #pragma once
 
 #include "core_reader/base/error.h"
@@ -8,19 +8,19 @@
 /* `share` runs from 0 to 1. Returns false to stop the work. */
 typedef bool progress_watcher(void *context, const char *task, double share);
 
-/* Shows a message at once, apart from the report. */
+/* Shows a message to the user at once, and not as part of the command's output. */
 typedef void progress_notifier(void *context, const char *message);
 
-/* Sets the one watcher and notifier, or none, and forgets an earlier stop. */
+/* Sets the callbacks, which may be NULL, and clears an earlier interruption. */
 void progress_watch(progress_watcher *watcher, progress_notifier *notifier, void *context);
 
-/* Tells the user why the work waits. */
+/* Tells the user what gcwhy is waiting for. */
 void progress_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Fails once the watcher has said to stop, and from then on. A NULL task only asks. */
+/* Fails if the user has interrupted the work. With a NULL task it shows nothing. */
 struct error *progress_report(const char *task, uint64_t done, uint64_t total);
 
-/* For a loop that counts in ones. */
+/* Like progress_report, but cheap enough to call in every iteration of a hot loop. */
 static inline struct error *progress_step(const char *task, uint64_t done, uint64_t total)
 {
     enum { STEPS_PER_REPORT = 1 << 16 };

@@ -1,7 +1,5 @@
 #include "core_reader/base/range.h"
 
-#include <stdlib.h>
-
 static int compare_starts(const void *one, const void *other)
 {
     const struct range *a = one;

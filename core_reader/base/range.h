@@ -1,11 +1,11 @@
-/* Stretches of a target's memory. */
+/* Addresses in the inspected program, and ranges of addresses. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* An address in the target, never a pointer of ours. */
+/* An address in the inspected program, never a pointer into gcwhy's own memory. */
 typedef uint64_t address;
 
 struct range {
@@ -17,6 +17,6 @@ static inline bool range_holds(struct range range, address at)
     return at >= range.start && at < range.end;
 }
 
-/* These take arrays whose elements begin with a range, and do not overlap. */
+/* Sorting and binary search, for arrays of structs that begin with non-overlapping ranges. */
 void range_sort(GArray *array);
 void *range_find(const GArray *array, address at);

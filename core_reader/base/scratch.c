@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
@@ -13,11 +12,10 @@
 
 enum {
     HEADER = sizeof(struct scratch_header),
-    SMALL = 256 << 10,      /* these come from malloc, where a sanitizer sees them */
+    SMALL = 256 << 10,      /* smaller arrays come from malloc, where a sanitizer checks them */
     OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
     HUGE_PAGE = 2 << 20,
-    /* A fresh huge page is slow to get in a virtual machine, which a smaller array does not repay.
-     */
+    /* Huge pages are slow to allocate in a virtual machine, so only large arrays use them. */
     WORTH_HUGE_PAGES = 64 << 20,
 };
 
@@ -39,8 +37,8 @@ bool scratch_has_used_files(void)
     return scratch.has_used_files;
 }
 
-/* What is promised but not yet written does not show as used, so we measure only when we hold
- * nothing. A quarter is left for others, such as the target, to grow. */
+/* Takes bytes from the budget, or returns false. Free memory is measured only while no array
+ * exists, since unwritten pages still look free. A quarter is left for other processes. */
 static bool charge(size_t bytes)
 {
     if (scratch.charged == 0) {
@@ -64,7 +62,7 @@ static int advice_for(size_t size)
     return size < WORTH_HUGE_PAGES ? MADV_NOHUGEPAGE : MADV_HUGEPAGE;
 }
 
-static struct error *no_room(size_t used, const char *directory, const char *reason)
+static struct error *no_room(size_t used, const char *reason)
 {
     g_autofree char *size = g_format_size_full(used, G_FORMAT_SIZE_IEC_UNITS);
     struct rlimit limit;
@@ -74,7 +72,8 @@ static struct error *no_room(size_t used, const char *directory, const char *rea
             error_new("gcwhy has run out of address space under `ulimit -v`."),
             "It reserves gigabytes that it never fills. Run it without that limit.");
     return error_advise(
-        error_new("%s more would not fit in free memory, nor in %s: %s.", size, directory, reason),
+        error_new("%s more would not fit in free memory, nor in %s: %s.", size, scratch_directory(),
+                  reason),
         "Set TMPDIR to a directory on a disk with room, or read a core on a larger machine.");
 }
 
@@ -104,21 +103,25 @@ struct error *scratch_check_file(const char *path, size_t size)
         "Put the output and TMPDIR on a disk.");
 }
 
-static const char *prepare_file(int file, size_t size, size_t used)
+/* Sizes a temporary file, which may have failed to open, and maps it. */
+static struct error *map_file(int file, size_t size, size_t used, struct scratch_header **header)
 {
     struct statfs disk;
     if (file < 0 || fstatfs(file, &disk) != 0)
-        return g_strerror(errno);
+        return no_room(used, g_strerror(errno));
     if (is_in_memory(&disk))
-        return "its files are in memory too";
-    /* The target may need that disk too. */
+        return no_room(used, "its files are in memory too");
+    /* The inspected program may need the same disk, so a quarter stays free. */
     if (disk.f_bavail * (uint64_t)disk.f_bsize / 4 * 3 < scratch.promised_on_disk + used)
-        return g_strerror(ENOSPC);
+        return no_room(used, g_strerror(ENOSPC));
     if (ftruncate(file, (off_t)mapped_size(size)) != 0)
-        return g_strerror(errno);
-    /* Or a disk that fills up later would kill us with SIGBUS. */
+        return no_room(used, g_strerror(errno));
+    /* Without allocated blocks, a disk that fills up later would kill gcwhy with SIGBUS. */
     int reason = posix_fallocate(file, 0, (off_t)(HEADER + (used == size ? size : 0)));
-    return reason ? g_strerror(reason) : NULL;
+    if (reason)
+        return no_room(used, g_strerror(reason));
+    *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return *header == MAP_FAILED ? no_room(used, g_strerror(errno)) : NULL;
 }
 
 int scratch_open_file(void)
@@ -130,19 +133,13 @@ int scratch_open_file(void)
     return file;
 }
 
-static struct error *map_file(size_t size, size_t used, struct scratch_header **header)
+static struct error *create_in_file(size_t size, size_t used, struct scratch_header **header)
 {
-    const char *directory = scratch_directory();
     int file = scratch_open_file();
-    const char *problem = prepare_file(file, size, used);
-    if (!problem)
-        *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (!problem && *header == MAP_FAILED)
-        problem = g_strerror(errno);
+    struct error *error = map_file(file, size, used, header);
     if (file >= 0)
         close(file);
-    if (problem)
-        return no_room(used, directory, problem);
+    TRY(error);
     scratch.has_used_files = true;
     **header =
         (struct scratch_header){.size = size, .charge = used == size ? 0 : used, .place = IN_FILE};
@@ -175,7 +172,7 @@ static struct error *create(void **array, size_t size, size_t used, int page_adv
         header = map_memory(size, used, page_advice);
     }
     if (!header)
-        TRY(map_file(size, used, &header));
+        TRY(create_in_file(size, used, &header));
     *array = header + 1;
     return NULL;
 }

@@ -1,33 +1,32 @@
-/* Zeroed arrays that grow with the size of a heap. They share a budget of the memory that is free.
- * Past it they lie in nameless files, whose pages the kernel can drop, so that gcwhy never brings
- * on the OOM killer. For the main thread only. */
+/* Allocates the large, zero-filled arrays that grow with the inspected heap. They share a budget,
+ * which is most of the free memory. Arrays beyond the budget are mapped from temporary files, so
+ * that gcwhy never triggers the OOM killer. For the main thread only. */
 #pragma once
 
 #include "core_reader/base/error.h"
 
 #include <stdint.h>
 
-/* Lies just before an array. */
+/* Stored just before each array. */
 struct scratch_header {
     size_t size;
-    size_t charge; /* to the budget, or to the disk */
+    size_t charge; /* bytes counted against the budget, or for IN_FILE against the disk */
     enum { IN_MALLOC, IN_MEMORY, IN_FILE } place;
 } __attribute__((aligned(64)));
 
-/* Sets the budget to at most this; -1 lifts that. Forgets whether a file was used. */
+/* Limits the budget (-1 for no limit), and resets scratch_has_used_files. */
 void scratch_set_limit(int64_t bytes);
 
 const char *scratch_directory(void);
 bool scratch_has_used_files(void);
 
-/* A private file without a name in that directory; or -1, with errno set. */
+/* Like open(2): creates an unlinked file in scratch_directory(), or returns -1 and sets errno. */
 int scratch_open_file(void);
 
-/* Fails if a path's file system is in memory, and that many bytes there would not fit the budget.
- */
+/* Fails if `path` is on a file system in memory, and `size` bytes there exceed the budget. */
 struct error *scratch_check_file(const char *path, size_t size);
 
-/* `array` is the address of a pointer. Of a sparse array, only `used` bytes will be written to. */
+/* `array` is the address of a pointer. Only `used` bytes of a sparse array will be written to. */
 struct error *scratch_create(void *array, size_t size);
 struct error *scratch_create_sparse(void *array, size_t size, size_t used);
 struct error *scratch_grow(void *array, size_t size);
@@ -42,7 +41,7 @@ static inline size_t scratch_size(const void *array)
 
 #define SCRATCH_NEW(pointer, count) scratch_create(&(pointer), (size_t)(count) * sizeof *(pointer))
 
-/* For an array that is mostly left as it is: only the pages written to take memory. */
+/* For an array that stays mostly zero: only the pages that are written to take memory. */
 #define SCRATCH_NEW_SPARSE(pointer, count)                                                         \
     scratch_create_sparse(&(pointer), (size_t)(count) * sizeof *(pointer),                         \
                           (size_t)(count) * sizeof *(pointer))

@@ -1,4 +1,4 @@
-/* A target's 64-bit word. It needs no library, since the recorder uses it too. */
+/* The 64-bit word of the inspected program. The recorder includes this, so it uses no library. */
 #pragma once
 
 #include <stdint.h>
