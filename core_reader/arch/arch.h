@@ -1,6 +1,6 @@
-/* What gcwhy must know about a processor. Each folder here fills in one struct arch, and no other
- * code of the reader names a register or an opcode. The reader picks the architecture of its target
- * at run time. The recorder uses this too, so it needs no library. */
+/* What gcwhy must know about a processor. Each subfolder fills in one struct arch, and no other
+ * code of the reader names a register or an opcode. The reader picks the architecture of the
+ * inspected program at run time. The recorder includes this header, so it uses no library. */
 #pragma once
 
 #include "core_reader/arch/instruction.h"
@@ -13,7 +13,7 @@ enum {
     MAX_REGISTERS = 32,
     MAX_KERNEL_REGISTERS = 40,
     ARGUMENT_REGISTERS = 2,
-    /* Memory is mapped in multiples of this everywhere. target_page_size gives the real size. */
+    /* All mappings are multiples of this size. target_page_size gives the real page size. */
     SMALLEST_PAGE = 4096,
 };
 
@@ -21,8 +21,8 @@ enum {
 struct registers {
     uint64_t pc, sp, thread_pointer;
     uint64_t arguments[ARGUMENT_REGISTERS]; /* valid at the entry of a function or a system call */
-    uint64_t result;                        /* valid just after one has returned */
-    int64_t system_call;                    /* the one that the thread is in, or -1 */
+    uint64_t result;                        /* valid just after either has returned */
+    int64_t system_call;                    /* the call that the thread is in, or -1 */
     uint64_t by_number[MAX_REGISTERS];      /* the general registers, by DWARF number */
 };
 
@@ -51,27 +51,27 @@ struct arch {
     size_t kernel_register_count;
     void (*convert_registers)(const uint64_t *kernel, struct registers *registers);
 
-    /* glibc scrambles the stack pointer in a jmp_buf with a secret of the thread's. */
+    /* glibc scrambles the stack pointer in a jmp_buf with a per-thread secret. */
     struct {
         int sp_offset, secret_offset; /* from the buffer, and from the thread pointer */
         unsigned rotation;
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */
-    uint8_t call_sizes[2];             /* of the calls that name an address; the longest first */
+    uint8_t call_sizes[2]; /* of call instructions that encode an address, longest first */
+    const char *shadow_stack_status; /* the text in /proc/PID/status if a shadow stack is on */
 
-    /* Decodes the instruction at `code`, whose address in the program is `at`. Fails on one that it
-     * does not know, or that does not fit in `size` bytes. */
+    /* Decodes the instruction at `code`, whose address in the program is `at`. Returns false if the
+     * instruction is unknown or does not fit in `size` bytes. */
     bool (*decode)(const uint8_t *code, size_t size, uint64_t at, struct instruction *instruction);
 
-    /* Searches code, without decoding it, for bytes that may name an address. Returns their offset,
-     * or `size`. */
+    /* Scans code, without decoding, for a possible reference to `target`. Gives `size` if none. */
     size_t (*find_reference)(const uint8_t *code, size_t size, uint64_t at, uint64_t target);
 };
 
 extern const struct arch x86_64_arch;
 
-/* The architecture that gcwhy itself runs on, and so that of every live process. */
+/* The architecture that gcwhy itself runs on, and therefore that of every live process. */
 #ifdef __x86_64__
 #define HOST_ARCH (&x86_64_arch)
 #endif

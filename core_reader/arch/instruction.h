@@ -1,6 +1,5 @@
 /* A machine instruction, described in terms that every processor shares. A stripped program has no
- * symbols for its static variables, so gcwhy finds them in the code that uses them. The recorder
- * uses this too, so it needs no library. */
+ * symbols for its static variables, so gcwhy finds them in the code that uses them. */
 #pragma once
 
 #include <stdbool.h>

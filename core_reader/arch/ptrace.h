@@ -1,4 +1,4 @@
-/* The registers of a live thread that ptrace has stopped. Only HOST_ARCH implements this. */
+/* Access to the registers of a thread that ptrace has stopped. Only HOST_ARCH implements this. */
 #pragma once
 
 #include "core_reader/arch/arch.h"

@@ -23,6 +23,91 @@ static uint64_t parse_target(const char *assembly)
     return g_ascii_strtoull(g_strrstr_len(assembly, end - assembly, " "), NULL, 16);
 }
 
+#define REGISTER(name) "(?<" name ">%(?:[re]?(?:[abcd]x|[sd]i|[sb]p)|r\\d+[dw]?))"
+#define CONSTANT "\\$(?<constant>0x\\w+)"
+#define MEMORY "(?:%.s:)?(?<offset>-?0x\\w+)?(?:\\((?<base>%\\w+)?(?<index>,[^)]*)?\\))?"
+#define END "(?: |$)"
+
+/* How objdump writes each operation. Any other instruction must decode as OP_OTHER. */
+static const char *const PATTERNS[] = {
+    [OP_LOAD] = "\\bmov +" MEMORY "," REGISTER("reg") END,
+    [OP_STORE] = "\\bmov +" REGISTER("reg") "," MEMORY END,
+    [OP_STORE_CONSTANT] = "\\bmov[wlq] +" CONSTANT "," MEMORY END,
+    [OP_ADDRESS] = "\\blea +" MEMORY "," REGISTER("reg") END,
+    [OP_MOVE] = "\\bmov +" REGISTER("base") "," REGISTER("reg") END,
+    [OP_CONSTANT] = "\\bmov(?:abs)? +" CONSTANT "," REGISTER("reg") END,
+    [OP_ADD_CONSTANT] = "\\badd +" CONSTANT "," REGISTER("reg") END,
+    [OP_PUSH] = "\\bpush +" REGISTER("reg") END,
+    [OP_CALL] = "\\bcallq? ",
+    [OP_JUMP] = "\\bjmpq? ",
+    [OP_BRANCH] = "\\bj(?!mp|[er]cxz)[a-z]+ ",
+    [OP_RETURN] = "\\bretq? *$",
+};
+
+/* Returns the operation that the text shows, and sets *match unless that is OP_OTHER. */
+static enum operation parse_operation(const char *assembly, GMatchInfo **match)
+{
+    static GRegex *regexes[G_N_ELEMENTS(PATTERNS)];
+    for (size_t i = OP_LOAD; i < G_N_ELEMENTS(PATTERNS); i++) {
+        regexes[i] = regexes[i] ?: g_regex_new(PATTERNS[i], G_REGEX_RAW, 0, NULL);
+        if (g_regex_match(regexes[i], assembly, 0, match))
+            return i;
+        g_clear_pointer(match, g_match_info_unref);
+    }
+    return OP_OTHER;
+}
+
+/* The DWARF number of a register of any width. */
+static int parse_register(const char *name)
+{
+    static const char *const suffixes[] = {"ax", "dx", "cx", "bx", "si", "di", "bp", "sp"};
+    if (!name || !*name)
+        return NO_REGISTER;
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        if (g_str_has_suffix(name, suffixes[i]))
+            return (int)i;
+    }
+    return g_ascii_isdigit(name[2]) ? (int)g_ascii_strtoll(name + 2, NULL, 10) : NO_REGISTER;
+}
+
+static void check_operands(const struct instruction *instruction, const GMatchInfo *match)
+{
+    g_autofree char *reg = g_match_info_fetch_named(match, "reg");
+    g_autofree char *base = g_match_info_fetch_named(match, "base");
+    g_autofree char *index = g_match_info_fetch_named(match, "index");
+    g_autofree char *offset = g_match_info_fetch_named(match, "offset");
+    g_autofree char *constant = g_match_info_fetch_named(match, "constant");
+    if (reg)
+        assert_int_equal(instruction->reg, parse_register(reg));
+    if (reg && instruction->operation != OP_PUSH)
+        assert_int_equal(instruction->is_word, g_regex_match_simple("^%r.*[^dw]$", reg, 0, 0));
+    if (base || offset)
+        assert_int_equal(instruction->base, index && *index ? NO_REGISTER : parse_register(base));
+    assert_int_equal(instruction->offset, g_ascii_strtoull(offset ?: "", NULL, 16));
+    if (constant) {
+        /* objdump prints only as many bits as the operand has, and the decoder extends the sign. */
+        uint64_t expected = g_ascii_strtoull(constant, NULL, 16);
+        uint64_t narrow_mask = expected > UINT16_MAX ? UINT32_MAX : UINT16_MAX;
+        assert_int_equal(instruction->constant & (instruction->is_word ? UINT64_MAX : narrow_mask),
+                         expected);
+    }
+}
+
+static void check_meaning(const struct instruction *instruction, const char *assembly)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    enum operation expected = parse_operation(assembly, &match);
+    /* The decoder does not classify the short form of `add` that only the accumulator has. */
+    if (expected == OP_ADD_CONSTANT && instruction->reg == NO_REGISTER && strstr(assembly, "ax"))
+        expected = OP_OTHER;
+    if (instruction->operation != expected)
+        fail_msg("`%s` decodes as operation %d", assembly, instruction->operation);
+    if (expected >= OP_CALL)
+        assert_int_equal(instruction->is_indirect, strchr(assembly, '*') != NULL);
+    else if (expected != OP_OTHER)
+        check_operands(instruction, match);
+}
+
 static bool check_instruction(char **columns)
 {
     uint8_t bytes[MAX_BYTES];
@@ -37,6 +122,7 @@ static bool check_instruction(char **columns)
         assert_int_equal(instruction.target, parse_target(columns[ASSEMBLY]));
     else
         assert_null(strstr(columns[ASSEMBLY], "(%rip)"));
+    check_meaning(&instruction, columns[ASSEMBLY]);
     assert_false(x86_decode(bytes, length - 1, at, &instruction));
     return true;
 }

@@ -50,8 +50,8 @@ struct decoder {
     size_t at;
     bool is_narrow;
     uint8_t rex;
-    int opcode;    /* with ESCAPE above it if it has two bytes */
-    int extension; /* the ModRM byte's `reg` field, which some opcodes take as a part of theirs */
+    int opcode;    /* a two-byte opcode has ESCAPE in its high byte */
+    int extension; /* the ModRM byte's `reg` field, which extends some opcodes */
     bool is_between_registers;
     bool is_relative; /* instruction->offset is then a distance from the instruction's end */
     struct instruction *instruction;
@@ -94,7 +94,8 @@ static void take_modrm(struct decoder *decoder)
     instruction->reg = register_number(decoder, decoder->extension, REX_R);
     instruction->base =
         has_base && !has_index ? register_number(decoder, base, REX_B) : NO_REGISTER;
-    instruction->offset = take_signed(decoder, mod == 1 ? 1 : mod == 2 || !has_base ? 4 : 0);
+    size_t offset_size = mod == 2 || !has_base ? 4 : 0;
+    instruction->offset = take_signed(decoder, mod == 1 ? 1 : offset_size);
 }
 
 static char take_vex_opcode(struct decoder *decoder, uint8_t prefix)
@@ -105,7 +106,9 @@ static char take_vex_opcode(struct decoder *decoder, uint8_t prefix)
     uint8_t opcode = next(decoder);
     if (map == MAP_0F)
         return two_byte_forms[opcode];
-    return (char)(map == MAP_0F38 ? 'm' : map == MAP_0F3A ? 'B' : '?');
+    if (map == MAP_0F38)
+        return 'm';
+    return map == MAP_0F3A ? 'B' : '?';
 }
 
 /* Returns the form of the operands. */
@@ -140,15 +143,17 @@ static bool take_operands(struct decoder *decoder, char form)
     size_t size = 0;
     if (strchr("bB", form) || (form == 't' && is_test))
         size = 1;
-    else if (strchr("zZ", form) || (form == 'T' && is_test))
+    else if (form == 'v' && is_wide)
+        size = 8;
+    else if (strchr("zZv", form) || (form == 'T' && is_test))
         size = word;
-    else if (strchr("wrv", form))
-        size = form == 'w' ? 2 : form == 'r' ? 4 : is_wide ? 8 : word;
+    else if (strchr("wr", form))
+        size = form == 'w' ? 2 : 4;
     decoder->instruction->constant = take_signed(decoder, size);
     return size || strchr(".mtT", form);
 }
 
-/* The operations that move data. A ModRM operand that is a register lies in `base` so far. */
+/* Classifies the operations that move data, and puts a destination register in `reg`. */
 static enum operation classify_move(const struct decoder *decoder)
 {
     enum { STORE = 0x89, LOAD = 0x8b, LEA = 0x8d, SET = 0xc7, ADD_BYTE = 0x83, ADD_WORD = 0x81 };
@@ -159,31 +164,28 @@ static enum operation classify_move(const struct decoder *decoder)
         instruction->reg = register_number(decoder, opcode, REX_B);
         return (opcode & ~7) == PUSH_REGISTER ? OP_PUSH : OP_CONSTANT;
     }
-    if (!decoder->is_between_registers)
-        return opcode == LOAD    ? OP_LOAD
-               : opcode == STORE ? OP_STORE
-               : opcode == LEA   ? OP_ADDRESS
-               : opcode == SET   ? OP_STORE_CONSTANT
-                                 : OP_OTHER;
+    bool in_memory = !decoder->is_between_registers;
     if (opcode == LOAD)
-        return OP_MOVE;
-    int source = instruction->reg;
-    instruction->reg = instruction->base;
-    instruction->base = source;
-    if ((opcode == ADD_BYTE || opcode == ADD_WORD) && decoder->extension == 0)
-        return OP_ADD_CONSTANT;
-    return opcode == STORE ? OP_MOVE : opcode == SET ? OP_CONSTANT : OP_OTHER;
+        return in_memory ? OP_LOAD : OP_MOVE;
+    if (opcode == LEA && in_memory)
+        return OP_ADDRESS;
+    if (!in_memory) { /* the other opcodes write to the operand that was decoded as `base` */
+        int source = instruction->reg;
+        instruction->reg = instruction->base;
+        instruction->base = source;
+    }
+    if (opcode == STORE)
+        return in_memory ? OP_STORE : OP_MOVE;
+    if (opcode == SET)
+        return in_memory ? OP_STORE_CONSTANT : OP_CONSTANT;
+    bool is_add = (opcode == ADD_BYTE || opcode == ADD_WORD) && decoder->extension == 0;
+    return is_add && !in_memory ? OP_ADD_CONSTANT : OP_OTHER;
 }
 
 static enum operation classify_control(const struct decoder *decoder)
 {
-    enum {
-        RETURN = 0xc3,
-        SHORT_JUMP = 0xeb,
-        SHORT_BRANCH = 0x70,
-        LONG_BRANCH = ESCAPE << 8 | 0x80
-    };
-    enum { INDIRECT = 0xff, INDIRECT_CALL = 2, INDIRECT_JUMP = 4 };
+    enum { SHORT_BRANCH = 0x70, LONG_BRANCH = ESCAPE << 8 | 0x80, SHORT_JUMP = 0xeb };
+    enum { RETURN = 0xc3, INDIRECT = 0xff, INDIRECT_CALL = 2, INDIRECT_JUMP = 4 };
     int opcode = decoder->opcode;
     if (opcode == X86_CALL || (opcode == INDIRECT && decoder->extension == INDIRECT_CALL))
         return OP_CALL;

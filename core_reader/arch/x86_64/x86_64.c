@@ -58,6 +58,7 @@ const struct arch x86_64_arch = {
     .jump_buffer = {.sp_offset = 48, .secret_offset = 48, .rotation = 17},
     .signal_return = {SIGNAL_RETURN, sizeof SIGNAL_RETURN},
     .call_sizes = {X86_BRANCH_SIZE + 1, X86_BRANCH_SIZE},
+    .shadow_stack_status = "\nx86_Thread_features:\tshstk",
     .decode = x86_decode,
     .find_reference = find_reference,
 };
