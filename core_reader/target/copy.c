@@ -14,11 +14,11 @@ enum {
     SPARE = 2 << 20,
 };
 
-/* Mappings that are near each other keep their distances in one sparse array, so that a block that
- * spans two of them, or untouched pages, is in one piece here too. */
+/* A sparse array that mirrors a group of nearby mappings at their original distances. An object
+ * that spans two mappings, or untouched pages, is therefore contiguous in the copy too. */
 struct window {
     struct range range;
-    uint64_t room; /* for how many bytes that are written */
+    uint64_t room; /* how many bytes may be written to */
     char *array;
 };
 
@@ -30,7 +30,7 @@ struct piece {
 
 struct copy {
     GArray *windows;
-    GArray *pieces; /* adjacent mappings as one, by address */
+    GArray *pieces; /* of struct piece: runs of adjacent mappings, by address */
 };
 
 struct job {
@@ -38,9 +38,9 @@ struct job {
     struct piece *piece;
 };
 
-struct crew {
+struct job_queue {
     const struct process_memory *memory;
-    bool only_prepares; /* faults our own pages in */
+    enum copy_pass pass;
     GArray *jobs;
     int next_job;
 };
@@ -79,7 +79,7 @@ static bool starts_window(const struct mapping *mapping, address last_end)
     return mapping->start - last_end > MARGIN;
 }
 
-/* The windows that the mappings need, as yet without arrays. */
+/* Computes the windows that the mappings need, without allocating their arrays. */
 static GArray *plan_windows(const GArray *mappings, const GArray *runs)
 {
     GArray *windows = windows_create();
@@ -121,7 +121,7 @@ static struct error *allocate_window(struct window *window)
     return scratch_create_sparse(&window->array, MAX(size, window->room + 1), window->room);
 }
 
-/* Our pages, huge ones too, line up with the process's. */
+/* Where an address is copied to. The copy has the same alignment to huge pages as the original. */
 static char *place_in(const struct window *window, address at)
 {
     return window->array + -(uintptr_t)window->array % HUGE_PAGE + (at - window->range.start);
@@ -160,11 +160,6 @@ static struct error *lay_out(struct copy *copy, const GArray *mappings, const GA
     return NULL;
 }
 
-static char *bytes_of(const struct job *job)
-{
-    return job->piece->bytes + (job->run.range.start - job->piece->range.start);
-}
-
 static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
 {
     GArray *jobs = g_array_new(false, false, sizeof(struct job));
@@ -182,69 +177,58 @@ static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
     return jobs;
 }
 
-static void do_job(const struct crew *crew, const struct job *job)
+static void do_job(const struct job_queue *job_queue, const struct job *job)
 {
     size_t size = job->run.range.end - job->run.range.start;
-    char *bytes = bytes_of(job);
-    if (crew->only_prepares) {
+    char *bytes = job->piece->bytes + (job->run.range.start - job->piece->range.start);
+    if (job_queue->pass == COPY_PREPARE) {
         if (size == JOB_SIZE)
             madvise(bytes, size, MADV_HUGEPAGE);
         madvise(bytes, size, MADV_POPULATE_WRITE);
-    } else if (process_memory_read_run(crew->memory, job->run, bytes) != (ssize_t)size) {
+    } else if (process_memory_read_run(job_queue->memory, job->run, bytes) != (ssize_t)size) {
         __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
     }
 }
 
-static bool do_next_job(struct crew *crew)
+static bool do_next_job(struct job_queue *job_queue)
 {
-    guint index = (guint)g_atomic_int_add(&crew->next_job, 1);
-    if (index < crew->jobs->len)
-        do_job(crew, &g_array_index(crew->jobs, struct job, index));
-    return index < crew->jobs->len;
+    guint index = (guint)g_atomic_int_add(&job_queue->next_job, 1);
+    if (index < job_queue->jobs->len)
+        do_job(job_queue, &g_array_index(job_queue->jobs, struct job, index));
+    return index < job_queue->jobs->len;
 }
 
-static void *work(void *crew)
+static void *work(void *job_queue)
 {
-    while (do_next_job(crew))
+    while (do_next_job(job_queue))
         continue;
     return NULL;
 }
 
-/* Shows no progress while the process is stopped: a terminal may make us wait. */
-static struct error *run_crew(struct crew *crew)
+/* Shows no progress while the process is stopped, since writing to a terminal can block. */
+static struct error *run_jobs(struct job_queue *job_queue)
 {
     GThread *helpers[MAX_WORKERS] = {0};
     for (size_t i = 1; i < MIN(g_get_num_processors(), MAX_WORKERS); i++)
-        helpers[i] = g_thread_try_new("copier", work, crew, NULL);
+        helpers[i] = g_thread_try_new("copier", work, job_queue, NULL);
     struct error *error = NULL;
-    while (!error && do_next_job(crew))
-        error = progress_report(crew->only_prepares ? "Making room for a copy" : NULL,
-                                (uint64_t)g_atomic_int_get(&crew->next_job), crew->jobs->len);
-    g_atomic_int_set(&crew->next_job, (int)crew->jobs->len);
+    while (!error && do_next_job(job_queue))
+        error =
+            progress_report(job_queue->pass == COPY_PREPARE ? "Making room for a copy" : NULL,
+                            (uint64_t)g_atomic_int_get(&job_queue->next_job), job_queue->jobs->len);
+    g_atomic_int_set(&job_queue->next_job, (int)job_queue->jobs->len);
     for (size_t i = 0; i < MAX_WORKERS; i++)
         g_clear_pointer(&helpers[i], g_thread_join);
     return error;
 }
 
-static struct error *pass_over(struct copy *copy, const struct process_memory *memory,
-                               const GArray *mappings, bool only_prepares)
+struct error *copy_run(struct copy *copy, enum copy_pass pass, const struct process_memory *memory,
+                       const GArray *mappings)
 {
     g_autoptr(GArray) runs = process_memory_touched(memory, mappings);
     TRY(lay_out(copy, mappings, runs));
     g_autoptr(GArray) jobs = plan_jobs(copy, runs);
-    return run_crew(&(struct crew){memory, only_prepares, jobs});
-}
-
-struct error *copy_prepare(struct copy *copy, const struct process_memory *memory,
-                           const GArray *mappings)
-{
-    return pass_over(copy, memory, mappings, true);
-}
-
-struct error *copy_take(struct copy *copy, const struct process_memory *memory,
-                        const GArray *mappings)
-{
-    return pass_over(copy, memory, mappings, false);
+    return run_jobs(&(struct job_queue){memory, pass, jobs});
 }
 
 const void *copy_find(const struct copy *copy, address at, size_t *size)

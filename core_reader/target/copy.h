@@ -1,5 +1,5 @@
-/* A copy of the memory that a live process can change, so that it need not stay stopped while we
- * read. Only pages that it has touched are copied. Private to this folder. */
+/* A copy of a live process's writable memory, so that the process can resume while gcwhy reads its
+ * heap. Only pages that the process has touched are copied. Private to this folder. */
 #pragma once
 
 #include "core_reader/target/process_memory.h"
@@ -9,14 +9,14 @@ struct copy;
 struct copy *copy_create(void);
 void copy_destroy(struct copy *copy);
 
-/* Finds room and faults it in, which is most of the work, while the process still runs.
- * `mappings` are those to copy, by address; one with a path is copied whole. */
-struct error *copy_prepare(struct copy *copy, const struct process_memory *memory,
-                           const GArray *mappings);
+enum copy_pass {
+    COPY_PREPARE, /* while the process runs: allocates and faults in the copy, which is slowest */
+    COPY_READ,    /* while it is stopped: copies, and skips mappings that cannot be read */
+};
 
-/* The process is stopped. A mapping that cannot be read is left out. */
-struct error *copy_take(struct copy *copy, const struct process_memory *memory,
-                        const GArray *mappings);
+/* `mappings` are sorted by address. A mapping with a path is copied whole. */
+struct error *copy_run(struct copy *copy, enum copy_pass pass, const struct process_memory *memory,
+                       const GArray *mappings);
 
-/* The copy of an address, and how many bytes follow there; or NULL. */
+/* The copied bytes at an address, or NULL. *size is how many follow contiguously. */
 const void *copy_find(const struct copy *copy, address at, size_t *size);

@@ -1,15 +1,12 @@
-/* The target that is a core dump, the kernel's or gcore's. */
+/* The back end for core dumps, written by the kernel or by gcore. */
 #include "core_reader/target/core.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* Memory that was dumped. The file holds less than all of it if it is cut short. */
 struct segment {
-    address start;
-    uint64_t dumped_size, held_size;
+    struct range range; /* the memory that was dumped */
+    uint64_t held_size; /* less than the range if the core is truncated */
     const uint8_t *bytes;
 };
 
@@ -17,50 +14,42 @@ struct core {
     struct core_file file;
     const uint8_t *bytes;
     size_t size;
-    uint64_t whole_size;     /* as its headers give it */
+    uint64_t whole_size;     /* the size that the headers declare */
     GArray *headers;         /* of Elf64_Phdr */
     GArray *segments;        /* of struct segment, by address */
-    struct segment last_hit; /* reads come in runs */
+    struct segment last_hit; /* consecutive reads are usually in the same segment */
 };
 
 static void core_destroy(void *state)
 {
     struct core *core = state;
-    core_file_close(&core->file);
+    g_clear_pointer(&core->file.mapped, g_mapped_file_unref);
+    if (core->file.descriptor >= 0)
+        close(core->file.descriptor);
     g_array_unref(core->headers);
     g_array_unref(core->segments);
     g_free(core);
 }
 
-static int compare_with_segment(const void *key, const void *element)
-{
-    address at = *(const address *)key;
-    const struct segment *segment = element;
-    return at < segment->start ? -1 : at - segment->start >= segment->dumped_size;
-}
-
 static const struct segment *segment_at(const struct core *core, address at)
 {
-    if (core->segments->len == 0)
-        return NULL;
-    return bsearch(&at, core->segments->data, core->segments->len, sizeof(struct segment),
-                   compare_with_segment);
+    return range_find(core->segments, at);
 }
 
 /* Copies what the core holds at an address, up to the end of its segment. Returns the count. */
 static size_t read_piece(struct core *core, address from, void *buffer, size_t size)
 {
     const struct segment *segment = segment_at(core, from);
-    if (!segment || from - segment->start >= segment->held_size)
+    if (!segment || from - segment->range.start >= segment->held_size)
         return 0;
     core->last_hit = *segment;
-    uint64_t offset = from - segment->start;
+    uint64_t offset = from - segment->range.start;
     size_t count = MIN(size, segment->held_size - offset);
     memcpy(buffer, segment->bytes + offset, count);
     return count;
 }
 
-static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+static bool read_without_files(struct target *target, address from, void *buffer, size_t size)
 {
     return read_piece(target->state, from, buffer, size) == size;
 }
@@ -76,8 +65,8 @@ static struct error *cut_short(const struct target *target)
                         WHY_CORES_ARE_SHORT);
 }
 
-/* The kernel lists what it leaves out, and gcore does not. */
-static struct error *narrowed(const struct target *target)
+/* The error for memory left out by coredump_filter. Only the kernel's cores tell how much. */
+static struct error *filtered_out(const struct target *target)
 {
     const struct core *core = target->state;
     uint64_t size = 0;
@@ -94,16 +83,16 @@ static struct error *narrowed(const struct target *target)
         CHECK_FILTER);
 }
 
-static struct error *check_whole(struct target *target)
+static struct error *check_complete(struct target *target)
 {
     const struct core *core = target->state;
     if (core->whole_size > core->size)
         return cut_short(target);
-    return segment_at(core, target->first_stack) ? NULL : narrowed(target);
+    return segment_at(core, target->first_stack) ? NULL : filtered_out(target);
 }
 
-/* Only a segment that the program could not write is sure to equal its file. One that it made
- * writable and changed is in the core. */
+/* Reads memory that the core leaves out from the mapped file. Only read-only segments are sure to
+ * equal their file; a segment that was made writable and changed is in the core. */
 static struct error *read_left_out(struct target *target, address from, void *buffer, size_t size,
                                    size_t *count)
 {
@@ -132,7 +121,7 @@ static struct error *read_left_out(struct target *target, address from, void *bu
 static struct error *read_core(struct target *target, address from, void *buffer, size_t size)
 {
     struct core *core = target->state;
-    uint64_t offset = from - core->last_hit.start;
+    uint64_t offset = from - core->last_hit.range.start;
     if (fits(offset, size, core->last_hit.held_size)) {
         memcpy(buffer, core->last_hit.bytes + offset, size);
         return NULL;
@@ -147,9 +136,10 @@ static struct error *read_core(struct target *target, address from, void *buffer
     return NULL;
 }
 
-static bool leaves_out(struct target *target, address at)
+bool target_is_untouched(struct target *target, address at)
 {
-    return !segment_at(target->state, at);
+    return target->info.is_core && !segment_at(target->state, at) &&
+           target_mapping_at(target, at) && target_module_at(target, at);
 }
 
 static const void *view(struct target *target, address from, size_t size)
@@ -158,29 +148,22 @@ static const void *view(struct target *target, address from, size_t size)
     const struct segment *first = segment_at(core, from);
     if (!first)
         return NULL;
-    /* Neighbours in memory are neighbours in the file, as a rule. */
-    const uint8_t *bytes = first->bytes + (from - first->start);
+    /* Segments that are adjacent in memory are usually adjacent in the file too. */
+    address start = first->range.start;
+    const uint8_t *bytes = first->bytes + (from - start);
     const struct segment *end = &g_array_index(core->segments, struct segment, core->segments->len);
     uint64_t held = 0;
     for (const struct segment *next = first;
-         next < end && next->start == first->start + held && next->bytes == first->bytes + held;
+         next < end && next->range.start == start + held && next->bytes == first->bytes + held;
          next++) {
         held += next->held_size;
-        if (fits(from - first->start, size, held))
+        if (fits(from - start, size, held))
             return bytes;
     }
     return NULL;
 }
 
-static int64_t count_filled_pages(const uint8_t *bytes, size_t size)
-{
-    int64_t count = 0;
-    for (size_t at = 0; at + SMALLEST_PAGE <= size; at += SMALLEST_PAGE)
-        count += !is_all_zeros(bytes + at, SMALLEST_PAGE);
-    return count;
-}
-
-/* Skips the file's holes, which reading would fill. */
+/* Counts the pages that are not all zeros. Skips the file's holes, to keep them out of memory. */
 static int64_t resident_size(struct target *target)
 {
     const struct core *core = target->state;
@@ -192,7 +175,8 @@ static int64_t resident_size(struct target *target)
         end = MIN(end, (off_t)core->size);
         if (end <= start)
             break;
-        pages += count_filled_pages(core->bytes + start, (size_t)(end - start));
+        for (off_t at = start; at + SMALLEST_PAGE <= end; at += SMALLEST_PAGE)
+            pages += !is_all_zeros(core->bytes + at, SMALLEST_PAGE);
     }
     return pages * SMALLEST_PAGE;
 }
@@ -241,15 +225,8 @@ static struct error *read_all_notes(struct target *target, struct note *auxiliar
     if (target->mappings->len == 0)
         return error_advise(error_new("%s has no list of mapped files.", name),
                             "The kernel leaves out a list that is too long; gcore does not.");
-    target_sort_mappings(target);
+    range_sort(target->mappings);
     return NULL;
-}
-
-static int compare_segments(const void *left, const void *right)
-{
-    const struct segment *a = left;
-    const struct segment *b = right;
-    return (a->start > b->start) - (a->start < b->start);
 }
 
 static void add_segments(struct core *core)
@@ -257,16 +234,14 @@ static void add_segments(struct core *core)
     for (size_t i = 0; i < core->headers->len; i++) {
         const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
         uint64_t offset = MIN(header->p_offset, core->size);
-        struct segment segment = {
-            .start = header->p_vaddr,
-            .dumped_size = MIN(header->p_filesz, header->p_memsz),
-            .bytes = core->bytes + offset,
-        };
-        segment.held_size = MIN(segment.dumped_size, core->size - offset);
-        if (header->p_type == PT_LOAD && segment.dumped_size)
+        uint64_t size = MIN(header->p_filesz, header->p_memsz);
+        struct segment segment = {.range = {header->p_vaddr, header->p_vaddr + size},
+                                  .held_size = MIN(size, core->size - offset),
+                                  .bytes = core->bytes + offset};
+        if (header->p_type == PT_LOAD && size)
             g_array_append_val(core->segments, segment);
     }
-    g_array_sort(core->segments, compare_segments);
+    range_sort(core->segments);
 }
 
 /* The notes gave the mappings of files. Each other segment is anonymous memory. */
@@ -283,7 +258,6 @@ static void add_anonymous_mappings(struct target *target, address vdso)
     }
     for (size_t i = 0; i < anonymous->len; i++)
         target_add_mapping(target, g_array_index(anonymous, struct mapping, i));
-    target_sort_mappings(target);
 }
 
 static struct error *load(struct target *target, const char *path)
@@ -313,12 +287,11 @@ struct error *target_open_core(const char *path, const struct file_options *file
 {
     static const struct target_operations operations = {
         .read = read_core,
-        .read_kept = read_kept,
+        .read_without_files = read_without_files,
         .destroy = core_destroy,
         .view = view,
         .resident_size = resident_size,
-        .leaves_out = leaves_out,
-        .check_whole = check_whole,
+        .check_complete = check_complete,
     };
     struct core *core = g_new0(struct core, 1);
     core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));

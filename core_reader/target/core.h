@@ -1,4 +1,4 @@
-/* The parts of the core back end. Private to this folder. */
+/* What the files that read a core dump share. Private to this folder. */
 #pragma once
 
 #include "core_reader/target/backend.h"
@@ -6,21 +6,20 @@
 #define WHY_CORES_ARE_SHORT                                                                        \
     "Copy it again, or take another with `ulimit -c unlimited` and enough room on the disk."
 
-/* A plain x86-64 core, whatever form it came in. */
+/* A core, unpacked if it was compressed or piped, and mapped into memory. */
 struct core_file {
     int descriptor;
     GMappedFile *mapped;
     int64_t modified_at; /* 0 for a pipe */
 };
 
-/* Otherwise says what the file is instead. The caller closes it even then. */
+/* If the file is no core, the error says what it is. The caller frees *file even then. */
 struct error *core_file_open(const char *path, const char *name, struct core_file *file);
-void core_file_close(struct core_file *file);
 
-/* Given a file's first bytes. */
+/* Fails unless a file's first bytes are the header of a supported core. */
 struct error *core_check_header(const char *name, const uint8_t *bytes, size_t size);
 
-/* What a core's size must be, from as much of its start as is given. */
+/* The least size of a complete core, by the program headers that are in its first bytes. */
 uint64_t core_least_size(const uint8_t *bytes, size_t size);
 
 static inline uint64_t segment_end_in_file(const Elf64_Phdr *header)
@@ -29,10 +28,10 @@ static inline uint64_t segment_end_in_file(const Elf64_Phdr *header)
     return is_needed ? header->p_offset + header->p_filesz : 0;
 }
 
-/* *plain is the caller's to close even after a failure, unless it is -1. */
+/* Unpacks a core into a temporary file. The caller closes *plain, unless -1, even on failure. */
 struct error *core_unpack(int descriptor, const char *name, int *plain);
 
-/* Of a page at most. */
+/* `size` is at most SMALLEST_PAGE. */
 static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
 {
     static const uint8_t zeros[SMALLEST_PAGE];
@@ -47,5 +46,5 @@ struct error *core_damaged(const char *path, const char *what);
 struct error *core_read_notes(struct target *target, struct notes notes,
                               struct note *auxiliary_vector);
 
-/* The notes keep only 80 bytes of the command. This takes all of it from the stack, if it can. */
+/* The notes hold only 80 bytes of the command line. This reads the rest from the stack. */
 void core_complete_command(struct target *target, const struct note *auxiliary_vector);

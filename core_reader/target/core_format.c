@@ -1,9 +1,8 @@
-/* Opens a core, and tells it from the files that are given in its place by mistake. */
+/* Opens a core file. If the user gave another kind of file, the error says which kind. */
 #include "core_reader/target/core.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -94,7 +93,7 @@ uint64_t core_least_size(const uint8_t *bytes, size_t size)
     return least;
 }
 
-/* Opening a device can have effects. */
+/* Opens a regular file, a pipe or standard input, but no device: opening one can have effects. */
 static struct error *open_input(const char *path, int *descriptor)
 {
     bool is_standard = g_str_equal(path, "-");
@@ -138,11 +137,4 @@ struct error *core_file_open(const char *path, const char *name, struct core_fil
     TRY(map_descriptor(name, file->descriptor, &file->mapped));
     return core_check_header(name, (const uint8_t *)g_mapped_file_get_contents(file->mapped),
                              g_mapped_file_get_length(file->mapped));
-}
-
-void core_file_close(struct core_file *file)
-{
-    g_clear_pointer(&file->mapped, g_mapped_file_unref);
-    if (file->descriptor >= 0)
-        close(file->descriptor);
 }

@@ -1,11 +1,11 @@
-/* What a core says about its process: threads, mapped files and command. */
+/* Reads the ELF notes of a core: the threads, the mapped files and the command line. */
 #include "core_reader/target/core.h"
 
-#include <string.h>
+#include "core_reader/base/word.h"
+
 #include <sys/procfs.h>
 
 enum {
-    WORD_SIZE = sizeof(uint64_t),
     MOST_START_UP_WORDS = 1 << 16, /* pointers to arguments and variables */
     LONGEST_COMMAND = 1 << 17,
 };
@@ -96,9 +96,8 @@ struct error *core_read_notes(struct target *target, struct notes notes,
     return NULL;
 }
 
-/* Upwards, a new stack holds argc, argv, the environment, the auxiliary vector, and the bytes that
- * AT_RANDOM points to. Below the vector, argc is the first word that is neither NULL nor a pointer.
- */
+/* From low to high, the initial stack holds argc, argv, the environment, the auxiliary vector and
+ * AT_RANDOM's bytes. Below the vector, argc is the first word that is not NULL or a pointer. */
 static bool find_argument_count(struct target *target, const struct note *vector, address *at,
                                 uint64_t *count)
 {
@@ -106,9 +105,9 @@ static bool find_argument_count(struct target *target, const struct note *vector
     if (vector->size < sizeof entry)
         return false;
     bool is_below_vector = false;
-    *at = auxiliary_value(vector->bytes, vector->size, AT_RANDOM) / WORD_SIZE * WORD_SIZE;
+    *at = auxiliary_value(vector->bytes, vector->size, AT_RANDOM) / WORD * WORD;
     for (size_t i = 0; i < MOST_START_UP_WORDS; i++) {
-        *at -= WORD_SIZE;
+        *at -= WORD;
         if (!succeeded(target_read(target, *at, &entry, sizeof entry)))
             return false;
         *count = entry.a_type;
@@ -129,7 +128,7 @@ void core_complete_command(struct target *target, const struct note *auxiliary_v
     for (size_t i = 1; i <= count && command->len < LONGEST_COMMAND; i++) {
         address pointer = 0;
         g_autofree char *argument = NULL;
-        if (!succeeded(target_read_word(target, at + i * WORD_SIZE, &pointer)) ||
+        if (!succeeded(target_read_word(target, at + i * WORD, &pointer)) ||
             !succeeded(target_read_string(target, pointer, LONGEST_COMMAND, &argument)))
             return;
         g_string_append_printf(command, i > 1 ? " %s" : "%s", argument);

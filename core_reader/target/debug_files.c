@@ -1,5 +1,5 @@
 /* Finds a module's separate debug file: on disk, then in the debuginfod cache, and last on a
- * server, but there only if the module's debug file has been requested. */
+ * debuginfod server. Servers are asked only after target_request_debug_file. */
 #include "core_reader/target/debuginfod.h"
 #include "core_reader/target/live.h"
 
@@ -14,8 +14,8 @@ bool target_can_download(const struct target *target)
     return target->files.may_download && !(live && live->freeze) && debuginfod_is_configured();
 }
 
-/* libdw searches a second time for the file that dwz shares among several debug files. By then the
- * module has its DWARF, which names that file. Returns hex, or NULL. */
+/* The build id of the file that libdw is looking for, in hex, or NULL. Once the module has its
+ * DWARF, libdw searches again, for the file that dwz shares among several debug files. */
 static char *wanted_build_id(Dwfl_Module *module)
 {
     Dwarf_Addr dwarf_bias = 0;
@@ -70,22 +70,23 @@ static int find_debug_file(Dwfl_Module *module, void **requester, const char *na
     return descriptor;
 }
 
-static void plan_debug_search(struct target *target)
-{
-    g_autofree char *located = target_locate(target, DEBUG_DIRECTORY);
-    g_autofree char *directory = g_canonicalize_filename(located, NULL);
-    target->debug_path = g_strdup_printf(":.debug:%s:" DEBUG_DIRECTORY, directory);
-    target->debug_search =
-        (Dwfl_Callbacks){.find_debuginfo = find_debug_file, .debuginfo_path = &target->debug_path};
-}
-
 Dwfl_Module *debug_info_of(struct target *target, struct module *module)
 {
     if (!module || !target_open_module(target, module))
         return NULL;
-    if (!target->debug_path)
-        plan_debug_search(target);
-    return module_debug_info(module, &target->debug_search);
+    if (!target->debug_path) {
+        g_autofree char *located = target_locate(target, DEBUG_DIRECTORY);
+        g_autofree char *directory = g_canonicalize_filename(located, NULL);
+        target->debug_path = g_strdup_printf(":.debug:%s:" DEBUG_DIRECTORY, directory);
+        target->debug_search = (Dwfl_Callbacks){.find_debuginfo = find_debug_file,
+                                                .debuginfo_path = &target->debug_path};
+    }
+    if (!module->debug_session) {
+        module->debug_session = dwfl_begin(&target->debug_search);
+        module->debug_info = module_report(module, module->debug_session);
+        dwfl_report_end(module->debug_session, NULL, NULL);
+    }
+    return module->debug_info;
 }
 
 bool target_request_debug_file(struct target *target, address at)
@@ -94,8 +95,10 @@ bool target_request_debug_file(struct target *target, address at)
     if (!module || !module->image || module->earlier_session || !target_can_download(target) ||
         !debug_info_of(target, module))
         return false;
-    /* libdw remembers a search that failed, so this one needs a new session. */
-    module_restart_debug_info(module);
+    /* libdw remembers a failed search, so searching again needs a new session. */
+    g_clear_pointer(&module->symbols, symbol_table_destroy);
+    g_clear_pointer(&module->scopes, scope_index_destroy);
+    module->earlier_session = g_steal_pointer(&module->debug_session);
     Dwfl_Module *debug_info = debug_info_of(target, module);
     if (!debug_info)
         return false;

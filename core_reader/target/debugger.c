@@ -1,43 +1,23 @@
-/* The target that a debugger reads for us. */
+/* The back end for a debugger's inferior, whose memory is read through GDB's callbacks. */
 #include "core_reader/target/backend.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-/* A read costs microseconds, and far more behind gdbserver. So small ones go through whole pages.
- */
-enum { CACHED_PAGES = 1024 };
 
 struct inferior {
     struct debugger debugger;
-    uint64_t stop, stop_of_mappings;
-    struct page {
-        uint64_t stop;
-        address start;
-        char bytes[SMALLEST_PAGE];
-    } pages[CACHED_PAGES];
+    bool has_current_mappings;
 };
 
-static const struct page *page_at(struct inferior *inferior, address start)
+static bool read_without_files(struct target *target, address from, void *buffer, size_t size)
 {
-    struct page *page = &inferior->pages[start / SMALLEST_PAGE % CACHED_PAGES];
-    if (page->stop != inferior->stop || page->start != start) {
-        page->start = start;
-        page->stop =
-            inferior->debugger.read(start, page->bytes, sizeof page->bytes) ? inferior->stop : 0;
-    }
-    return page->stop ? page : NULL;
+    return ((const struct inferior *)target->state)->debugger.read(from, buffer, size);
 }
 
 static struct error *read_inferior(struct target *target, address from, void *buffer, size_t size)
 {
-    struct inferior *inferior = target->state;
-    size_t offset = from % SMALLEST_PAGE;
-    bool is_small = offset + size <= SMALLEST_PAGE;
-    const struct page *page = is_small ? page_at(inferior, from - offset) : NULL;
-    if (page)
-        memcpy(buffer, page->bytes + offset, size);
-    if (page || (!is_small && inferior->debugger.read(from, buffer, size)))
+    if (fits(from % SMALLEST_PAGE, size, SMALLEST_PAGE)
+            ? target_read_cached(target, from, buffer, size)
+            : read_without_files(target, from, buffer, size))
         return NULL;
     return error_new("the debugger cannot read %zu bytes at 0x%" PRIx64 ".", size, from);
 }
@@ -47,15 +27,14 @@ static struct error *refresh(struct target *target)
     struct inferior *inferior = target->state;
     const struct mapping *mappings = NULL;
     size_t count = 0;
-    if (inferior->stop_of_mappings == inferior->stop)
+    if (inferior->has_current_mappings)
         return NULL;
     if (!inferior->debugger.list_mappings(&mappings, &count))
         return error_new("the debugger cannot list the program's memory.");
-    inferior->stop_of_mappings = inferior->stop;
+    inferior->has_current_mappings = true;
     g_array_set_size(target->mappings, 0);
     for (size_t i = 0; i < count; i++)
         target_add_mapping(target, mappings[i]);
-    target_sort_mappings(target);
     target_find_modules(target);
     return NULL;
 }
@@ -63,16 +42,16 @@ static struct error *refresh(struct target *target)
 void target_follow_debugger(struct target *target, const struct debugger *debugger)
 {
     struct inferior *inferior = target->state;
-    inferior->debugger = *debugger;
-    inferior->stop++;
+    *inferior = (struct inferior){*debugger};
+    target_reset_cache(target);
     target_forget_views(target);
     g_array_set_size(target->threads, 0);
     for (size_t i = 0; i < debugger->thread_count; i++)
         target_add_thread(target, debugger->threads[i].id, debugger->threads[i].registers);
 }
 
-/* The debugger's copy of the executable need not be where the program had it, so the module is
- * found by content when its path fails. */
+/* The debugger's executable may be a copy at another path. If no module has that path, the module
+ * is found by comparing contents. */
 static struct error *find_executable(struct target *target, const char *path)
 {
     if (target->modules->len == 0)
@@ -97,8 +76,10 @@ static struct error *find_executable(struct target *target, const char *path)
 struct error *target_open_debugger(const struct debugger *debugger,
                                    const struct file_options *files, struct target **target)
 {
-    static const struct target_operations operations = {
-        .read = read_inferior, .destroy = g_free, .refresh = refresh};
+    static const struct target_operations operations = {.read = read_inferior,
+                                                        .read_without_files = read_without_files,
+                                                        .destroy = g_free,
+                                                        .refresh = refresh};
     CLEANUP(target)
     struct target *opened = target_create(&operations, g_new0(struct inferior, 1), files);
     g_autofree char *name = g_strdup_printf("process %d", debugger->pid);

@@ -14,10 +14,10 @@
 enum {
     DEFAULT_TIMEOUT_S = 5,
     RETRY_AFTER_MINUTES = 10,
-    LEAST_BYTES_PER_SECOND = 100 * 1024, /* time in which a download is this fast is no waiting */
+    LEAST_BYTES_PER_SECOND = 100 * 1024, /* a faster download does not count as waiting */
 };
 
-/* The library is optional, and is loaded at run time as libdw does it. */
+/* libdebuginfod is optional, so it is loaded with dlopen. */
 struct library {
     void *(*begin)(void);
     void (*set_progressfn)(void *client, int (*progress)(void *client, long done, long total));
@@ -45,7 +45,7 @@ bool debuginfod_is_configured(void)
     return servers()[strspn(servers(), " ")] != '\0';
 }
 
-/* As debuginfod-client-config(7) places it. */
+/* The location that debuginfod-client-config(7) describes. */
 static char *cache_directory(void)
 {
     const char *chosen = g_getenv("DEBUGINFOD_CACHE_PATH");
@@ -70,7 +70,7 @@ int debuginfod_open_cached(const char *build_id)
     return succeeded(open_regular_file(path, &descriptor)) ? descriptor : -1;
 }
 
-/* The library marks a missing file with an empty one. Version 0.188 also does so on a cancel. */
+/* libdebuginfod caches "not found" as an empty file. Version 0.188 also does so when cancelled. */
 static void forget_miss(const char *build_id)
 {
     g_autofree char *path = cached_path(build_id);
@@ -87,7 +87,7 @@ static int64_t timeout_us(void)
     return CLAMP(seconds, 0, INT32_MAX) * G_USEC_PER_SEC;
 }
 
-/* What FAILURE_FILE holds, so that other servers or another timeout get a new try. */
+/* The content of FAILURE_FILE. A change of servers or timeout allows a new attempt at once. */
 static char *describe_settings(void)
 {
     return g_strdup_printf("%s\ntimeout %" G_GINT64_FORMAT "\n", servers(),

@@ -1,4 +1,4 @@
-/* Debug files from the servers in DEBUGINFOD_URLS, and from their cache. Private to this folder. */
+/* Downloads debug files from the servers in DEBUGINFOD_URLS. Private to this folder. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,6 @@ bool debuginfod_is_configured(void);
  * id is in hex. Returns a descriptor, or -1. */
 int debuginfod_open_cached(const char *build_id);
 
-/* Tells the user that it waits for the debug file of `path`. Returns a descriptor, or -1. After the
- * servers have failed or been slow, it returns -1 at once for ten minutes, in later runs too. */
+/* Downloads the debug file of `path`, and tells the user. Returns a descriptor, or -1. After the
+ * servers fail or time out, it returns -1 at once for ten minutes, even in later runs. */
 int debuginfod_download(const char *build_id, const char *path);

@@ -1,5 +1,5 @@
-/* Turns a core that is compressed or piped into a plain file. That has no name, so nobody else can
- * open it and nothing is left behind. */
+/* Unpacks a compressed or piped core into a sparse temporary file. The file has no name, so nobody
+ * else can open it and nothing is left behind. */
 #include "core_reader/target/core.h"
 
 #include "core_reader/base/progress.h"
@@ -15,13 +15,12 @@
 
 enum { PIECE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 20 };
 
-/* With its holes. */
 static const uint64_t MAX_UNPACKED_SIZE = UINT64_C(1) << 40;
 
 typedef struct archive archive;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(archive, archive_read_free)
 
-/* libarchive does not check gzip's sum, so zlib comes first. It passes any other format on. */
+/* libarchive does not verify gzip's checksum, so zlib reads first. Other formats pass through. */
 struct gzip_stage {
     gzFile file;
     char piece[PIECE / 16];
@@ -52,7 +51,7 @@ struct output {
     const char *name; /* of the core */
     int file;
     uint64_t size;          /* so far, with holes */
-    uint64_t declared_size; /* by its first headers */
+    uint64_t declared_size; /* by the core's program headers */
     uint64_t stored, checked_up_to, room;
 };
 
@@ -63,7 +62,7 @@ static struct error *no_room(const struct output *output, const char *reason)
         "Set TMPDIR to a directory on a disk with room.");
 }
 
-/* The program may still be running, and need that disk or memory too. */
+/* Checks that there is room for more bytes, and leaves some for a program that is still running. */
 static struct error *reserve(struct output *output, size_t size)
 {
     output->stored += size;
@@ -88,7 +87,7 @@ static struct error *write_run(struct output *output, const uint8_t *bytes, size
     return NULL;
 }
 
-/* The length of the first pages that are all zeros, or that all are not. */
+/* The length of the leading run of zero pages, or with `of_zeros` false of non-zero pages. */
 static size_t measure_run(const uint8_t *bytes, size_t size, bool of_zeros)
 {
     size_t length = 0;
@@ -110,7 +109,7 @@ static struct error *write_sparsely(struct output *output, const uint8_t *bytes,
     return NULL;
 }
 
-/* Where the input merely ends early, all that came before is right. */
+/* Explains a failed read. Truncated input is no error here, since the earlier bytes are valid. */
 static struct error *check_end(archive *input, const char *name)
 {
     g_autofree char *reason = g_ascii_strdown(archive_error_string(input) ?: "", -1);
@@ -122,7 +121,7 @@ static struct error *check_end(archive *input, const char *name)
         "source.");
 }
 
-/* Fills the piece, unless the input ends. libarchive drops all of a read that fails. */
+/* Fills `piece` until the input ends. Reads in small steps: libarchive discards a failed read. */
 static struct error *read_piece(archive *input, const char *name, uint8_t *piece, size_t *size)
 {
     enum { STEP = 16 << 10 };
@@ -135,7 +134,7 @@ static struct error *read_piece(archive *input, const char *name, uint8_t *piece
 static struct error *check_size(const struct output *output, size_t more)
 {
     uint64_t size = MAX(output->size + more, output->declared_size);
-    struct rlimit limit; /* the kernel would kill us there */
+    struct rlimit limit; /* exceeding it raises SIGXFSZ */
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
         return no_room(output, "it is larger than `ulimit -f` allows");
     if (size <= MAX_UNPACKED_SIZE)

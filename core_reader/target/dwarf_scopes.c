@@ -7,13 +7,13 @@
 
 enum { MAX_NESTING = 256 };
 
-/* Addresses are the file's own. */
+/* A function or compilation unit. Its addresses are the file's, without the load bias. */
 struct scope {
     struct range range;
     Dwarf_Die die;
 };
 
-/* libdw's own search needs .debug_aranges, which clang leaves out, and reads a unit each time. */
+/* libdw's own search is slow, and needs .debug_aranges, which clang leaves out. */
 struct scope_index {
     Dwarf *dwarf; /* or NULL */
     Dwarf_Addr bias;
@@ -43,7 +43,7 @@ static struct scope_index *index_at(struct target *target, address at)
     return module->scopes->dwarf ? module->scopes : NULL;
 }
 
-/* What the linker has dropped starts at 0. */
+/* Skips ranges that start at 0, which are code that the linker has discarded. */
 static int add_ranges(Dwarf_Die *die, void *scopes)
 {
     struct scope scope = {.die = *die};

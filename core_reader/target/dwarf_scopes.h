@@ -1,4 +1,4 @@
-/* The DWARF entries for an address. They live as long as the target. */
+/* Looks up functions and static variables in DWARF. The entries live as long as the target. */
 #pragma once
 
 #include "core_reader/target/target.h"
@@ -17,7 +17,7 @@ struct static_variable {
     Dwarf_Die die;
 };
 
-/* Of struct static_variable: those that the file at an address has. */
+/* Of struct static_variable: all static variables of the ELF file that contains an address. */
 GArray *target_static_variables(struct target *target, address inside);
 
 /* The address of a static variable of the compilation unit that has the code at `pc`; or 0. */

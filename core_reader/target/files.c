@@ -1,4 +1,4 @@
-/* The target that is only files, placed where a program had them. */
+/* The back end without a process: only ELF files, at the addresses where a program had them. */
 #include "core_reader/target/backend.h"
 
 #include <inttypes.h>
@@ -51,6 +51,6 @@ struct error *target_add_file(struct target *target, const char *path, address b
         target_add_mapping(
             target, (struct mapping){start, start + segment->p_memsz, segment->p_offset, path});
     }
-    target_sort_mappings(target);
+    range_sort(target->mappings);
     return target->executable ? NULL : target_set_executable(target, module);
 }

@@ -1,9 +1,8 @@
-/* The tracing is done by a thread of its own, because the kernel lets go of all that a thread
- * traces when it ends. Nothing else can release a tracee that never stopped, or that died
- * meanwhile.
+/* A dedicated thread does the tracing, because the kernel detaches all tracees when their tracer
+ * thread ends. Nothing else can release a tracee that never stopped, or that died meanwhile.
  *
- * Stops are only peeked at, never collected. So a signal that was about to be delivered still is if
- * we are killed, and the exit status of our own child stays for whoever waits for it. */
+ * Stops are observed with WNOWAIT and never reaped. A pending signal is therefore delivered even if
+ * gcwhy is killed, and the exit status of gcwhy's own child stays available. */
 #include "core_reader/target/freeze.h"
 
 #include "core_reader/arch/ptrace.h"
@@ -29,9 +28,10 @@ enum {
 struct tracee {
     struct thread thread;
     enum { STOPPING, STOPPED, GONE } state;
-    int signal; /* that it was about to receive, or 0 */
+    int signal; /* the signal that the thread was about to receive, or 0 */
 };
 
+/* A task that target_lend_thread runs on the tracer thread. */
 struct loan {
     struct freeze *freeze;
     pid_t thread;
@@ -44,14 +44,14 @@ struct freeze {
     pid_t pid;
     sigset_t earlier_mask;
     struct sigaction earlier_continue_action;
-    timer_t waker;
+    timer_t waker; /* undoes a SIGSTOP of gcwhy itself */
     bool has_waker;
     GThread *tracer;
-    GAsyncQueue *stopped, *released; /* each carries one wake-up, to and from the caller */
+    GAsyncQueue *stopped, *released; /* wake the caller and the tracer, once each */
     struct loan *loan;               /* set before the release, or NULL */
     int seized_count;                /* atomic: it grows unless the tracer is blocked */
 
-    /* The tracer's, until it has reported to `stopped`. */
+    /* Only the tracer thread uses these until it has signalled `stopped`. */
     GArray *tracees; /* of struct tracee */
     GHashTable *seen_ids;
     struct error *error;
@@ -69,7 +69,7 @@ static struct error *explain_refusal(pid_t pid, pid_t id)
                         "Detach that debugger first; if it is GDB, use the gc- commands there.");
 }
 
-/* An exec gives the main thread's id to another thread, and a first attempt meets the old one. */
+/* Tries twice: execve gives the main thread's id to another thread, and the first try may fail. */
 static bool seize(pid_t id)
 {
     for (int attempt = 0; attempt < SEIZE_ATTEMPTS; attempt++)
@@ -86,7 +86,7 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
         pid_t id = g_array_index(ids, pid_t, i);
         if (!g_hash_table_add(freeze->seen_ids, GINT_TO_POINTER(id)))
             continue;
-        *found_any = true; /* even one that has ended may have started another */
+        *found_any = true; /* even a thread that has ended may have started another */
         if (!seize(id)) {
             if (errno != ESRCH && procfs_is_alive(id))
                 return explain_refusal(freeze->pid, id);
@@ -100,8 +100,8 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
     return NULL;
 }
 
-/* Some calls, such as epoll_wait, fail with EINTR after any stop. close is never repeated, since
- * it has released its descriptor by then. */
+/* Restarts a call such as epoll_wait, which fails with EINTR after any stop. close is never
+ * restarted, since it has already released its descriptor. */
 static void restart_interrupted_call(const struct thread *thread)
 {
     int64_t call = thread->registers.system_call;
@@ -138,7 +138,7 @@ static void poll_tracee(struct tracee *tracee, pid_t pid)
     tracee->state = STOPPED;
     if (event == CLD_TRAPPED && status >> EVENT_SHIFT == 0)
         tracee->signal = status;
-    /* Otherwise job control had stopped it, and the call would have failed without us. */
+    /* In any other stop, job control interrupted the call, so EINTR is the right result. */
     if (tracee->signal || status == INTERRUPT_STATUS)
         restart_interrupted_call(&tracee->thread);
 }
@@ -176,7 +176,7 @@ static struct error *stop_all(struct freeze *freeze)
 {
     int64_t deadline = g_get_monotonic_time() + STOP_TIMEOUT_US;
     for (bool found_any = true; found_any;) {
-        /* Those seized before a refusal must stop too, or their calls are not restarted. */
+        /* Threads seized before a refusal must stop too, so that their calls are restarted. */
         CLEANUP(error) struct error *refusal = seize_new_threads(freeze, &found_any);
         CLEANUP(error) struct error *timeout = wait_for_stops(freeze, deadline);
         if (refusal || timeout)
@@ -210,13 +210,13 @@ static void *trace(void *argument)
     struct loan *loan = freeze->loan;
     if (loan)
         loan->error = loan->task(loan->thread, loan, loan->context);
-    /* Whatever stop the task left its thread in, the end of this one releases it. */
+    /* The task may leave its thread in any state, but the end of the tracer thread detaches it. */
     release_all_but(freeze, loan ? loan->thread : 0);
     return NULL;
 }
 
-/* A thread in execve waits until its killed siblings are collected, and holds the lock that
- * PTRACE_SEIZE needs meanwhile. Only we can end that deadlock. */
+/* A thread in execve waits until its killed siblings are reaped, and meanwhile holds the lock that
+ * PTRACE_SEIZE needs. Only the tracing process can reap them and end that deadlock. */
 static void collect_dead_threads(pid_t pid)
 {
     g_autoptr(GArray) ids = procfs_threads(pid);
@@ -227,7 +227,8 @@ static void collect_dead_threads(pid_t pid)
     }
 }
 
-/* The tracer takes no signals. The caller takes none that would suspend us, and the process too. */
+/* The tracer thread blocks all signals. The caller blocks those that would suspend gcwhy, since the
+ * process would stay stopped for as long. */
 static void start_tracer(struct freeze *freeze)
 {
     sigset_t mask;
@@ -245,8 +246,8 @@ static void do_nothing(G_GNUC_UNUSED int number)
 {
 }
 
-/* SIGSTOP cannot be blocked, but a timer can undo it. The kernel stops a timer whose signal has no
- * handler. */
+/* SIGSTOP cannot be blocked, so a timer sends gcwhy SIGCONT. The signal needs a handler, or the
+ * kernel stops the timer. */
 static void start_waker(struct freeze *freeze)
 {
     static const struct timespec interval = {.tv_nsec = 200000000};
@@ -256,13 +257,6 @@ static void start_waker(struct freeze *freeze)
     freeze->has_waker = timer_create(CLOCK_MONOTONIC, &event, &freeze->waker) == 0;
     if (freeze->has_waker)
         timer_settime(freeze->waker, 0, &(struct itimerspec){interval, interval}, NULL);
-}
-
-static void stop_waker(struct freeze *freeze)
-{
-    if (freeze->has_waker)
-        timer_delete(freeze->waker);
-    sigaction(SIGCONT, &freeze->earlier_continue_action, NULL);
 }
 
 struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
@@ -300,7 +294,9 @@ void freeze_destroy(struct freeze *freeze)
 {
     g_async_queue_push(freeze->released, freeze);
     g_thread_join(freeze->tracer);
-    stop_waker(freeze);
+    if (freeze->has_waker)
+        timer_delete(freeze->waker);
+    sigaction(SIGCONT, &freeze->earlier_continue_action, NULL);
     pthread_sigmask(SIG_SETMASK, &freeze->earlier_mask, NULL);
     g_hash_table_unref(freeze->seen_ids);
     g_array_unref(freeze->tracees);

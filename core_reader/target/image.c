@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { NOTE_ALIGNMENT = 4, BUILD_ID_DIGITS_SHOWN = 8 };
@@ -29,17 +27,7 @@ struct error *map_descriptor(const char *path, int descriptor, GMappedFile **fil
     return *file ? NULL : error_new("cannot map %s: %s.", path, failure->message);
 }
 
-struct error *map_regular_file(const char *path, GMappedFile **file)
-{
-    int descriptor = -1;
-    TRY(open_regular_file(path, &descriptor));
-    struct error *error = map_descriptor(path, descriptor, file);
-    close(descriptor);
-    return error;
-}
-
-/* The program headers of one type, as far as the bytes hold them. These begin with an ELF header.
- */
+/* The program headers of one type, from the first `size` bytes of an ELF file. */
 static GArray *program_headers(const uint8_t *bytes, size_t size, uint32_t type)
 {
     GArray *found = g_array_new(false, false, sizeof(Elf64_Phdr));
@@ -166,8 +154,7 @@ static bool has_same_segments(const struct image *image, const uint8_t *page)
            memcmp(mapped->data, image->segments->data, mapped->len * sizeof(Elf64_Phdr)) == 0;
 }
 
-/* Leaves out what stripping changes: the ELF header's account of the sections, and whatever lies
- * behind the first segment. */
+/* Ignores what stripping changes: the header's section fields, and all after the first segment. */
 static bool has_same_first_page(const struct image *image, const uint8_t *page)
 {
     const Elf64_Phdr *first = &g_array_index(image->segments, Elf64_Phdr, 0);
@@ -177,17 +164,14 @@ static bool has_same_first_page(const struct image *image, const uint8_t *page)
            memcmp(page + start, image->bytes + start, end - start) == 0;
 }
 
-bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE], char **difference)
+char *image_difference(const struct image *image, const uint8_t page[SMALLEST_PAGE])
 {
     g_autofree char *build_id = find_build_id(page, SMALLEST_PAGE);
     if (build_id && image->build_id && !g_str_equal(build_id, image->build_id))
-        *difference = g_strdup_printf("build id %.*s… is now %.*s…", BUILD_ID_DIGITS_SHOWN,
-                                      build_id, BUILD_ID_DIGITS_SHOWN, image->build_id);
-    else if (!has_same_segments(image, page))
-        *difference = g_strdup("its segments differ");
-    else if (!(build_id && image->build_id) && !has_same_first_page(image, page))
-        *difference = g_strdup("its first page differs");
-    else
-        return true;
-    return false;
+        return g_strdup_printf("build id %.*s… is now %.*s…", BUILD_ID_DIGITS_SHOWN, build_id,
+                               BUILD_ID_DIGITS_SHOWN, image->build_id);
+    if (!has_same_segments(image, page))
+        return g_strdup("its segments differ");
+    bool is_same = (build_id && image->build_id) || has_same_first_page(image, page);
+    return is_same ? NULL : g_strdup("its first page differs");
 }

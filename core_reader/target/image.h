@@ -1,11 +1,10 @@
-/* ELF files on disk, whose content is untrusted. Private to this folder. */
+/* Opens ELF files, and parses their untrusted headers and notes. Private to this folder. */
 #pragma once
 
 #include "core_reader/arch/arch.h"
 #include "core_reader/base/error.h"
 
 #include <elf.h>
-#include <stdint.h>
 #include <sys/stat.h>
 
 /* An executable or library on disk. */
@@ -15,7 +14,7 @@ struct image {
     GMappedFile *file;
     const uint8_t *bytes;
     size_t size;
-    GArray *segments; /* of Elf64_Phdr: those of type PT_LOAD; never empty */
+    GArray *segments; /* of Elf64_Phdr: the PT_LOAD segments; never empty */
     Elf64_Phdr tls;   /* zeros if there is none */
     char *build_id;   /* in hex, or NULL */
     int64_t modified_at;
@@ -30,16 +29,16 @@ static inline int64_t modification_time(const struct stat *status)
 /* Opens a file to read it. Refuses devices and pipes, where opening can block or have effects. */
 struct error *open_regular_file(const char *path, int *descriptor);
 struct error *map_descriptor(const char *path, int descriptor, GMappedFile **file);
-struct error *map_regular_file(const char *path, GMappedFile **file);
 
 struct error *image_open(const char *path, struct image **image);
 void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
-/* Whether a mapped first page is this file's. If not, *difference says how, in a few words. */
-bool image_matches(const struct image *image, const uint8_t page[SMALLEST_PAGE], char **difference);
+/* Compares the file with a process's copy of its first page. Returns NULL if they match, and
+ * otherwise a few words on the difference, which the caller frees. */
+char *image_difference(const struct image *image, const uint8_t page[SMALLEST_PAGE]);
 
-/* As a build id is written. The caller frees it. */
+/* Formats a build id. The caller frees the result. */
 char *to_hex(const uint8_t *bytes, size_t size);
 
 /* Whether `length` bytes at an offset lie within `size` bytes. */
@@ -61,5 +60,5 @@ struct note {
     size_t size;
 };
 
-/* False at the end, and at a note that does not fit. */
+/* Reads the next note. Returns false at the end, and at a truncated note. */
 bool notes_next(struct notes *notes, struct note *note);

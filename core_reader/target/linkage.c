@@ -1,4 +1,4 @@
-/* What the dynamic linker and the unwinder need of a file, which stripping therefore leaves. */
+/* Reads the ELF tables that stripping keeps: relocations for imports, and .eh_frame_hdr. */
 #include "core_reader/target/backend.h"
 
 #include <gelf.h>
@@ -45,7 +45,7 @@ const char *target_import_at(struct target *target, address entry)
 }
 
 /* .eh_frame_hdr, in the encodings that all linkers use. Offsets count from its start. */
-struct unwinding_index {
+struct eh_frame_hdr {
     uint32_t encodings;
     int32_t rules;
     uint32_t count;
@@ -54,17 +54,17 @@ struct unwinding_index {
     } entries[];
 };
 
-static const struct unwinding_index *unwinding_index_of(const struct module *module, Elf *elf,
-                                                        address *at)
+static const struct eh_frame_hdr *eh_frame_hdr_of(const struct module *module, Elf *elf,
+                                                  address *at)
 {
     enum { USUAL_ENCODINGS = 0x3b031b01 };
     const struct image *image = module->image;
     GElf_Phdr header;
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         if (header.p_type != PT_GNU_EH_FRAME || header.p_offset % sizeof(int32_t) ||
-            !fits(header.p_offset, sizeof(struct unwinding_index), image->size))
+            !fits(header.p_offset, sizeof(struct eh_frame_hdr), image->size))
             continue;
-        const struct unwinding_index *index = (const void *)(image->bytes + header.p_offset);
+        const struct eh_frame_hdr *index = (const void *)(image->bytes + header.p_offset);
         *at = module->bias + header.p_vaddr;
         if (index->encodings == USUAL_ENCODINGS &&
             fits(header.p_offset + sizeof *index, index->count * sizeof *index->entries,
@@ -84,7 +84,7 @@ bool target_function_around(struct target *target, address pc, struct range *fun
     struct module *module = target_module_at(target, pc);
     Elf *elf = elf_of(target, module);
     address base = 0;
-    const struct unwinding_index *index = elf ? unwinding_index_of(module, elf, &base) : NULL;
+    const struct eh_frame_hdr *index = elf ? eh_frame_hdr_of(module, elf, &base) : NULL;
     size_t after = 0;
     for (size_t high = index ? index->count : 0; after < high;) {
         size_t middle = after + (high - after) / 2;

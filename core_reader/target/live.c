@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { HEXADECIMAL = 16 };
@@ -13,8 +11,8 @@ enum { HEXADECIMAL = 16 };
 static void live_destroy(void *state)
 {
     struct live *live = state;
-    if (live->start_up)
-        g_string_free(live->start_up, true);
+    if (live->auxv)
+        g_string_free(live->auxv, true);
     g_clear_pointer(&live->copy, copy_destroy);
     process_memory_close(&live->memory);
     g_free(live->directory);
@@ -68,31 +66,15 @@ static const void *view(struct target *target, address from, size_t size)
     return available >= size ? bytes : NULL;
 }
 
-static bool read_from_cache(struct target *target, address from, void *buffer, size_t size)
-{
-    struct page_cache *cache = ((const struct live *)target->state)->cache;
-    address start = from & -(address)SMALLEST_PAGE;
-    size_t slot = start / SMALLEST_PAGE % CACHED_PAGES;
-    if (!cache || !start || from - start + size > SMALLEST_PAGE)
-        return false;
-    if (cache->starts[slot] != start) {
-        cache->starts[slot] = 0;
-        if (!succeeded(live_read_process(target, start, cache->pages[slot], SMALLEST_PAGE)))
-            return false;
-        cache->starts[slot] = start;
-    }
-    memcpy(buffer, cache->pages[slot] + (from - start), size);
-    return true;
-}
-
 static struct error *read_live(struct target *target, address from, void *buffer, size_t size)
 {
     const struct live *live = target->state;
-    if (read_from_cache(target, from, buffer, size))
+    if (live->freeze && fits(from % SMALLEST_PAGE, size, SMALLEST_PAGE) &&
+        target_read_cached(target, from, buffer, size))
         return NULL;
     if (!live->copy)
         return live_read_process(target, from, buffer, size);
-    /* What malloc gave as one block may lie in two mappings. */
+    /* One block from malloc may span two mappings. */
     size_t available = 0;
     for (const void *bytes; (bytes = copy_find(live->copy, from, &available));) {
         size_t count = MIN(size, available);
@@ -112,8 +94,8 @@ static struct error *read_live(struct target *target, address from, void *buffer
     return live_read_process(target, from, buffer, size);
 }
 
-/* read_live would ask for the very module that is being opened. */
-static bool read_kept(struct target *target, address from, void *buffer, size_t size)
+/* Bypasses read_live, which would try to open the module that is being checked. */
+static bool read_without_files(struct target *target, address from, void *buffer, size_t size)
 {
     return succeeded(live_read_process(target, from, buffer, size));
 }
@@ -165,12 +147,11 @@ static struct error *read_mappings(struct target *target)
     g_array_set_size(target->mappings, 0);
     for (char *rest = text->str; rest;)
         target_add_mapping(target, parse_mapping(strsep(&rest, "\n")));
-    target_sort_mappings(target);
     target_find_modules(target);
     return NULL;
 }
 
-/* The link to the very file that is mapped, which only root may follow. */
+/* The /proc link to the mapped file, which works even if that is deleted. Only root may use it. */
 static char *link_to_mapped_file(const struct target *target, const struct module *module)
 {
     const struct live *live = target->state;
@@ -194,16 +175,18 @@ static char *locate(struct target *target, const char *path, const struct module
         module && module->is_deleted ? link_to_mapped_file(target, module) : NULL;
     if (link && access(link, R_OK) == 0)
         return g_steal_pointer(&link);
-    /* The mappings of a process in a chroot are named from our root, not from its own. */
+    /* In a chroot, the paths of mappings are relative to gcwhy's root and not to the process's. */
     g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", live->memory.thread, path);
     return !module || access(inside, F_OK) == 0 ? g_steal_pointer(&inside) : g_strdup(path);
 }
 
-void live_resume(struct target *target)
+void target_resume(struct target *target)
 {
+    if (!target->info.is_running)
+        return;
     struct live *live = target->state;
     g_clear_pointer(&live->freeze, freeze_destroy);
-    g_clear_pointer(&live->cache, g_free);
+    g_clear_pointer(&target->cache, g_free);
     if (!live->copy)
         g_array_set_size(target->threads, 0);
 }
@@ -213,25 +196,25 @@ static struct error *refresh(struct target *target)
     const struct live *live = target->state;
     if (!choose_thread(target))
         return live_has_ended(target);
-    g_autoptr(GString) start_up = NULL;
-    TRY(read_proc_file(target, "auxv", &start_up));
-    if (!g_string_equal(start_up, live->start_up))
+    g_autoptr(GString) auxv = NULL;
+    TRY(read_proc_file(target, "auxv", &auxv));
+    if (!g_string_equal(auxv, live->auxv))
         return error_advise(error_new("%s has just started another program.", target->info.name),
                             "Try again.");
     return read_mappings(target);
 }
 
-struct error *live_stop(struct target *target)
+struct error *target_stop(struct target *target)
 {
     struct live *live = target->state;
-    if (live->freeze || live->copy)
+    if (!target->info.is_running || live->freeze || live->copy)
         return NULL;
     /* /proc lists the main thread first, and the order is kept. */
     TRY(freeze_create(target->info.pid, target->threads, &live->freeze));
-    live->cache = g_new0(struct page_cache, 1);
+    target_reset_cache(target);
     struct error *error = target->threads->len ? refresh(target) : live_has_ended(target);
     if (error)
-        live_resume(target);
+        target_resume(target);
     return error;
 }
 
@@ -239,9 +222,8 @@ struct error *target_lend_thread(struct target *target, pid_t thread, thread_tas
                                  void *context)
 {
     struct live *live = target->state;
-    g_clear_pointer(&live->cache, g_free);
     struct error *error = freeze_lend(g_steal_pointer(&live->freeze), thread, task, context);
-    live_resume(target);
+    target_resume(target);
     return error;
 }
 
@@ -251,8 +233,7 @@ static int64_t resident_size(struct target *target)
     return live->copy ? live->resident_size : -1;
 }
 
-/* Its files may have become unreadable at any step. */
-static struct error *check_whole(struct target *target)
+static struct error *check_complete(struct target *target)
 {
     const struct live *live = target->state;
     return live->copy || choose_thread(target) ? NULL : live_has_ended(target);
@@ -292,21 +273,18 @@ static struct error *identify(struct target *target, pid_t pid)
 static struct error *load(struct target *target)
 {
     struct live *live = target->state;
-    TRY(read_proc_file(target, "auxv", &live->start_up));
-    if (!process_memory_open(&live->memory))
-        return errno == EACCES || errno == EPERM
-                   ? procfs_explain_denial(live->memory.thread)
-                   : error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
-    target_set_page_size(target, live->start_up->str, live->start_up->len);
+    TRY(read_proc_file(target, "auxv", &live->auxv));
+    target_set_page_size(target, live->auxv->str, live->auxv->len);
+    TRY(process_memory_open(&live->memory, target));
     TRY(read_mappings(target));
     TRY(read_command(target));
-    address entry = auxiliary_value(live->start_up->str, live->start_up->len, AT_ENTRY);
+    address entry = auxiliary_value(live->auxv->str, live->auxv->len, AT_ENTRY);
     if (!entry)
         return error_advise(
             error_new("%s is not an " SUPPORTED_ARCHITECTURES " program, or is just starting.",
                       target->info.name),
             "Try again, or check it with `file -L /proc/%d/exe`.", target->info.pid);
-    /* A security policy may refuse the read alone; say so before a file gets the blame. */
+    /* A security policy may forbid only reading. Report that, and not a mismatch of files. */
     char byte = 0;
     TRY(target_read(target, entry, &byte, sizeof byte));
     return target_find_executable(target, entry);
@@ -318,15 +296,12 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
     static const struct target_operations operations = {
         .read = read_live,
         .destroy = live_destroy,
-        .read_kept = read_kept,
+        .read_without_files = read_without_files,
         .locate = locate,
-        .stop = live_stop,
-        .resume = live_resume,
         .refresh = refresh,
-        .capture = live_capture,
         .view = view,
         .resident_size = resident_size,
-        .check_whole = check_whole,
+        .check_complete = check_complete,
     };
     struct live *live = g_new(struct live, 1);
     *live = (struct live){.memory = {.pagemap = -1, .mem = -1}};

@@ -1,12 +1,10 @@
-/* Chooses the moment and the mappings for a copy of a running process. */
+/* Copies a live process: chooses the mappings to copy, and a moment when its heap is consistent. */
 #include "core_reader/target/live.h"
 #include "core_reader/target/procfs.h"
 
-#include <string.h>
-
 enum { CAPTURE_ATTEMPTS = 12, FIRST_WAIT_US = 200 };
 
-/* It follows the start of an ELF file, which is in memory even if the file is gone. */
+/* Whether a mapping is an ELF file's data. The header in memory tells, even if the file is gone. */
 static bool is_data_of_module(struct target *target, const struct mapping *mapping)
 {
     const struct module *module = target_module_at(target, mapping->start);
@@ -17,7 +15,7 @@ static bool is_data_of_module(struct target *target, const struct mapping *mappi
                        memcmp(magic, ELFMAG, SELFMAG) == 0));
 }
 
-/* Read-only by now, but the dynamic linker has written to it. */
+/* Whether a read-only mapping was written by the dynamic linker (RELRO). */
 static bool is_relocated(struct target *target, const struct mapping *mapping)
 {
     const struct module *module = mapping->path ? target_module_at(target, mapping->start) : NULL;
@@ -26,7 +24,7 @@ static bool is_relocated(struct target *target, const struct mapping *mapping)
            !module_read(module, mapping->end - 1, &byte, 1, true);
 }
 
-/* Not files that the program maps as data: they hold no heap, and reading would fault them in. */
+/* Leaves out files that are mapped as data: they hold no heap, and reading would fault them in. */
 static GArray *mappings_to_copy(struct target *target)
 {
     GArray *chosen = g_array_new(false, false, sizeof(struct mapping));
@@ -40,21 +38,21 @@ static GArray *mappings_to_copy(struct target *target)
     return chosen;
 }
 
-static struct error *copy_at_good_moment(struct target *target, struct copy *copy,
-                                         bool (*is_good_moment)(void *), void *context)
+static struct error *copy_when_consistent(struct target *target, struct copy *copy,
+                                          bool (*is_consistent)(void *), void *context)
 {
     struct live *live = target->state;
     g_autoptr(GArray) earlier = mappings_to_copy(target);
-    TRY(copy_prepare(copy, &live->memory, earlier));
+    TRY(copy_run(copy, COPY_PREPARE, &live->memory, earlier));
     struct task_status status;
     /* A process that a signal has stopped will not reach a better moment. */
     bool is_halted = procfs_status(live->memory.thread, &status) && status.state == 'T';
     int attempts = is_halted ? 1 : CAPTURE_ATTEMPTS;
-    TRY(live_stop(target));
-    for (int attempt = 1; attempt < attempts && !is_good_moment(context); attempt++) {
-        live_resume(target);
+    TRY(target_stop(target));
+    for (int attempt = 1; attempt < attempts && !is_consistent(context); attempt++) {
+        target_resume(target);
         g_usleep((gulong)FIRST_WAIT_US << attempt);
-        TRY(live_stop(target));
+        TRY(target_stop(target));
     }
     live->resident_size = procfs_status(live->memory.thread, &status) ? status.resident_size : -1;
     g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->memory.thread);
@@ -62,19 +60,19 @@ static struct error *copy_at_good_moment(struct target *target, struct copy *cop
     live->directory = g_file_read_link(directory, NULL);
     target->info.taken_at = g_get_real_time() * 1000;
     g_autoptr(GArray) mappings = mappings_to_copy(target);
-    TRY(copy_take(copy, &live->memory, mappings));
+    TRY(copy_run(copy, COPY_READ, &live->memory, mappings));
     return procfs_is_alive(live->memory.thread) ? NULL : live_has_ended(target);
 }
 
-struct error *live_capture(struct target *target, bool (*is_good_moment)(void *), void *context)
+struct error *target_capture(struct target *target, bool (*is_consistent)(void *), void *context)
 {
     struct live *live = target->state;
-    if (live->copy)
+    if (!target->info.is_running || live->copy)
         return NULL;
     struct copy *copy = copy_create();
-    struct error *error = copy_at_good_moment(target, copy, is_good_moment, context);
+    struct error *error = copy_when_consistent(target, copy, is_consistent, context);
     live->copy = error ? NULL : g_steal_pointer(&copy);
-    live_resume(target);
+    target_resume(target);
     g_clear_pointer(&copy, copy_destroy);
     return error;
 }

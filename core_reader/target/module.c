@@ -1,7 +1,6 @@
 #include "core_reader/target/module.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 void module_place(struct module *module, struct image *image, address bias)
@@ -56,7 +55,7 @@ size_t module_read(const struct module *module, address from, void *buffer, size
 
 Dwfl_Module *module_report(const struct module *module, Dwfl *session)
 {
-    /* A debug file is looked for beside this path, so a link in /proc will not do. */
+    /* libdw looks for a debug file next to this path, so it must not be a link in /proc. */
     const struct image *image = module->image;
     const char *path = g_str_has_prefix(image->path, "/proc/") ? module->path : image->path;
     int descriptor = fcntl(image->descriptor, F_DUPFD_CLOEXEC, 0);
@@ -67,22 +66,4 @@ Dwfl_Module *module_report(const struct module *module, Dwfl *session)
     if (!reported)
         close(descriptor);
     return reported;
-}
-
-Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *search)
-{
-    if (module->debug_session)
-        return module->debug_info;
-    module->debug_session = dwfl_begin(search);
-    module->debug_info = module_report(module, module->debug_session);
-    dwfl_report_end(module->debug_session, NULL, NULL);
-    return module->debug_info;
-}
-
-void module_restart_debug_info(struct module *module)
-{
-    g_clear_pointer(&module->symbols, symbol_table_destroy);
-    g_clear_pointer(&module->scopes, scope_index_destroy);
-    module->earlier_session = g_steal_pointer(&module->debug_session);
-    module->debug_info = NULL;
 }

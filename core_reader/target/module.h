@@ -1,4 +1,5 @@
-/* A file that a program has mapped, and the ELF image in it. Private to this folder. */
+/* A module is a file that the program has mapped, usually its executable or a shared library.
+ * Private to this folder. */
 #pragma once
 
 #include "core_reader/target/image.h"
@@ -9,26 +10,26 @@
 struct module {
     const char *path; /* as the program had it, without " (deleted)" */
     bool is_deleted;
-    address start, end; /* once it is open, these take in its zero-filled data too */
+    address start, end; /* once the file is open, this includes its .bss */
     address bias;
 
-    /* Both are NULL until somebody needs the file; then one is set. */
+    /* Both are NULL until the file is needed; then exactly one is set. */
     struct image *image;
     struct error *open_error;
     enum {
         IDENTITY_CHECKED,
-        IDENTITY_LIKELY, /* it has no build id, but its first page matches a core's */
-        IDENTITY_UNSURE, /* likewise, but it is newer than that, or than a live process's file */
-        IDENTITY_UNSEEN, /* a core lacks that page */
+        IDENTITY_LIKELY, /* no build id, but the first page matches the core's */
+        IDENTITY_UNSURE, /* no build id, and the file may have been replaced since */
+        IDENTITY_UNSEEN, /* the core lacks the first page, so nothing was compared */
     } identity;
 
     /* Made on first use. */
     Dwfl *debug_session;
-    Dwfl *earlier_session; /* from before its debug file was requested; names point into it */
+    Dwfl *earlier_session; /* replaced to search for a debug file; names point into it */
     Dwfl_Module *debug_info;
     struct symbol_table *symbols;
     struct scope_index *scopes;
-    GHashTable *imports; /* an address in its global offset table to a name */
+    GHashTable *imports; /* from an address in the global offset table to a name */
 };
 
 /* Gives a module its image, which it then owns. */
@@ -41,12 +42,6 @@ size_t module_read(const struct module *module, address from, void *buffer, size
 
 /* Adds an open module to a libdw session. NULL if libdw refuses it. */
 Dwfl_Module *module_report(const struct module *module, Dwfl *session);
-
-/* An open module's symbols and DWARF, perhaps from a separate debug file. May be NULL. */
-Dwfl_Module *module_debug_info(struct module *module, const Dwfl_Callbacks *search);
-
-/* Forgets them, so that the next use searches for the debug file again. At most once. */
-void module_restart_debug_info(struct module *module);
 
 void symbol_table_destroy(struct symbol_table *table);
 void scope_index_destroy(struct scope_index *index);

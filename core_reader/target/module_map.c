@@ -1,9 +1,9 @@
-/* Finds a target's modules among its mappings, and for each the very file that was mapped. */
+/* Groups a target's mappings into modules, opens their files, and checks that each file is the one
+ * that the program mapped. */
 #include "core_reader/target/backend.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,6 +32,7 @@ static struct module *find_or_create(struct target *target, const struct mapping
 
 void target_find_modules(struct target *target)
 {
+    range_sort(target->mappings);
     g_autoptr(GPtrArray) earlier = target->modules;
     target->modules = g_ptr_array_new();
     struct module *module = NULL;
@@ -52,15 +53,15 @@ void target_find_modules(struct target *target)
         target_forget_unwinder(target);
 }
 
-bool target_read_kept(struct target *target, address from, void *buffer, size_t size)
+bool target_read_without_files(struct target *target, address from, void *buffer, size_t size)
 {
-    if (target->operations->read_kept)
-        return target->operations->read_kept(target, from, buffer, size);
+    if (target->operations->read_without_files)
+        return target->operations->read_without_files(target, from, buffer, size);
     return succeeded(target_read(target, from, buffer, size));
 }
 
-/* Whether the segments lie where the loader puts them, if the file's start is at `base`. A file
- * that was only mapped as data fails this. */
+/* Whether the segments are mapped as the loader would map them, with the file's start at `base`.
+ * This is false for a file that was only mapped as data. */
 static bool is_loaded_at(const struct target *target, const struct image *image,
                          const struct mapping *base, address *bias)
 {
@@ -118,7 +119,7 @@ static struct error *unusable_file(const struct target *target, const struct mod
     return error_new("%s, %s %s", use, link, owned->cause);
 }
 
-/* Of a live process, a link in /proc leads to the very file that is mapped. */
+/* Whether a file without a build id may have been replaced. A link in /proc rules that out. */
 static bool may_be_rebuilt(const struct target *target, const struct module *module,
                            const struct image *image)
 {
@@ -136,7 +137,7 @@ static struct error *open_file(struct target *target, struct module *module)
     const struct mapping *first = target_mapping_at(target, module->start);
     /* A core's filter may have left the page out; then only the layout can be compared. */
     bool has_page = first && first->file_offset == 0 &&
-                    target_read_kept(target, module->start, page, sizeof page);
+                    target_read_without_files(target, module->start, page, sizeof page);
     if (!has_page && target->info.is_running)
         return error_new("cannot read the start of %s in %s.", module->path, target->info.name);
 
@@ -148,8 +149,8 @@ static struct error *open_file(struct target *target, struct module *module)
     if (error)
         return unusable_file(target, module, error);
 
-    g_autofree char *difference = NULL;
-    if (has_page && !image_matches(image, page, &difference))
+    g_autofree char *difference = has_page ? image_difference(image, page) : NULL;
+    if (difference)
         return changed_file(target, module, path, difference);
     address bias = 0;
     if (!find_bias(target, module, image, &bias))
@@ -164,12 +165,12 @@ static struct error *open_file(struct target *target, struct module *module)
     return NULL;
 }
 
-/* No file holds the vDSO, but a thread that reads the clock stops there, and libdw wants a file. */
+/* Copies the vDSO into a file, which libdw needs to unwind a thread that is reading the clock. */
 static struct error *open_vdso(struct target *target, struct module *module)
 {
     size_t size = MIN(module->end - module->start, LARGEST_VDSO);
     g_autofree void *bytes = g_malloc(size);
-    if (!target_read_kept(target, module->start, bytes, size))
+    if (!target_read_without_files(target, module->start, bytes, size))
         return error_new("cannot read the vDSO of %s.", target->info.name);
     int copy = memfd_create("vdso", MFD_CLOEXEC);
     if (copy < 0)

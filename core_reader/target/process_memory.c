@@ -1,11 +1,11 @@
 #include "core_reader/target/process_memory.h"
 
+#include "core_reader/target/procfs.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-#define PAGE ((size_t)getpagesize())
 
 enum { PAGES_PER_READ = 512, PAGES_PER_SCAN = 8192 };
 
@@ -24,18 +24,17 @@ static bool is_copy_on_write(uint64_t entry)
     return is_touched(entry) && !(entry & (is_file_or_shared | is_exclusive));
 }
 
-static int open_proc_file(pid_t thread, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", thread, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* A kernel may be built without pagemap. Every page is then taken to be copy-on-write. */
-bool process_memory_open(struct process_memory *memory)
+struct error *process_memory_open(struct process_memory *memory, const struct target *target)
 {
-    memory->pagemap = open_proc_file(memory->thread, "pagemap");
-    memory->mem = open_proc_file(memory->thread, "mem");
-    return memory->mem >= 0;
+    memory->page_size = target_page_size(target);
+    memory->pagemap = procfs_open(memory->thread, "pagemap");
+    memory->mem = procfs_open(memory->thread, "mem");
+    if (memory->mem >= 0)
+        return NULL;
+    return errno == EACCES || errno == EPERM
+               ? procfs_explain_denial(memory->thread)
+               : error_new("cannot read %s: %s.", target_info(target)->name, g_strerror(errno));
 }
 
 void process_memory_close(struct process_memory *memory)
@@ -44,14 +43,13 @@ void process_memory_close(struct process_memory *memory)
         close(memory->pagemap);
     if (memory->mem >= 0)
         close(memory->mem);
-    memory->pagemap = memory->mem = -1;
 }
 
 static bool read_entries(const struct process_memory *memory, address from, uint64_t *entries,
                          size_t count)
 {
     size_t size = count * sizeof *entries;
-    off_t offset = (off_t)(from / PAGE * sizeof *entries);
+    off_t offset = (off_t)(from / memory->page_size * sizeof *entries);
     return pread(memory->pagemap, entries, size, offset) == (ssize_t)size;
 }
 
@@ -71,19 +69,20 @@ ssize_t process_memory_read_run(const struct process_memory *memory, struct page
     return -1;
 }
 
-/* /proc/PID/mem is for touched pages only: elsewhere it would make a stack grow. */
+/* Uses /proc/PID/mem only for touched pages, since reading others could make a stack grow. */
 ssize_t process_memory_read(const struct process_memory *memory, address from, void *buffer,
                             size_t size)
 {
     uint64_t entries[PAGES_PER_READ];
-    size_t pages = MIN((from % PAGE + size - 1) / PAGE + 1, PAGES_PER_READ);
+    size_t page = memory->page_size;
+    size_t pages = MIN((from % page + size - 1) / page + 1, PAGES_PER_READ);
     struct page_run run = {{from, from + size}, .is_copy_on_write = true};
     if (read_entries(memory, from, entries, pages)) {
         size_t alike = 1;
         run.is_copy_on_write = is_copy_on_write(entries[0]);
         while (alike < pages && is_copy_on_write(entries[alike]) == run.is_copy_on_write)
             alike++;
-        run.range.end = MIN(run.range.end, (from / PAGE + alike) * PAGE);
+        run.range.end = MIN(run.range.end, (from / page + alike) * page);
     }
     return process_memory_read_run(memory, run, buffer);
 }
@@ -103,13 +102,13 @@ static void add_touched(GArray *runs, const struct process_memory *memory,
 {
     uint64_t entries[PAGES_PER_SCAN];
     for (address at = mapping->start; at < mapping->end;) {
-        size_t pages = MIN((mapping->end - at) / PAGE, PAGES_PER_SCAN);
+        size_t pages = MIN((mapping->end - at) / memory->page_size, PAGES_PER_SCAN);
         if (!read_entries(memory, at, entries, pages)) {
             add_run(runs, (struct page_run){{at, mapping->end}, true}, mapping->start);
             return;
         }
-        for (size_t i = 0; i < pages; i++, at += PAGE) {
-            struct page_run page = {{at, at + PAGE}, is_copy_on_write(entries[i])};
+        for (size_t i = 0; i < pages; i++, at += memory->page_size) {
+            struct page_run page = {{at, at + memory->page_size}, is_copy_on_write(entries[i])};
             if (mapping->path || is_touched(entries[i]))
                 add_run(runs, page, mapping->start);
         }

@@ -1,26 +1,26 @@
-/* Reads the memory of a live process without changing which pages it shares. Private to this
- * folder.
+/* Reads the memory of a live process without unsharing its pages. Private to this folder.
  *
- * process_vm_readv is the fastest way to read, but the kernel first gives the process a private
- * copy of each copy-on-write page, for good. /proc/PID/mem leaves such pages shared, at a quarter
- * of the speed. /proc/PID/pagemap tells which of the two a page needs. */
+ * process_vm_readv is the fastest way to read, but it makes the kernel give the process a private
+ * copy of each copy-on-write page. /proc/PID/mem leaves such pages shared, at a quarter of the
+ * speed. /proc/PID/pagemap tells which of the two a page needs. */
 #pragma once
 
 #include "core_reader/target/target.h"
 
 struct process_memory {
-    pid_t thread; /* a living one: a main thread that has ended has no memory */
+    pid_t thread; /* a living thread: a main thread that has ended has no memory */
     int pagemap, mem;
+    size_t page_size;
 };
 
-/* Pages in a row that are read in the same way. */
+/* Consecutive pages that are read in the same way. */
 struct page_run {
     struct range range;
     bool is_copy_on_write;
 };
 
-/* Opens the files of memory->thread. False, with errno set, if they cannot be opened. */
-bool process_memory_open(struct process_memory *memory);
+/* Opens the /proc files of memory->thread. */
+struct error *process_memory_open(struct process_memory *memory, const struct target *target);
 void process_memory_close(struct process_memory *memory);
 
 /* Like read(2), these may read less than was asked for. They fail with EFAULT where there is no

@@ -1,10 +1,9 @@
 #include "core_reader/target/procfs.h"
 
+#include "core_reader/arch/arch.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,10 +12,15 @@
 enum { DECIMAL = 10, READ_SIZE = 16384 };
 enum { YAMA_OFF, YAMA_DESCENDANTS_ONLY, YAMA_ROOT_ONLY, YAMA_NOBODY };
 
-GString *procfs_read(pid_t pid, const char *name)
+int procfs_open(pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+GString *procfs_read(pid_t pid, const char *name)
+{
+    int descriptor = procfs_open(pid, name);
     if (descriptor < 0)
         return NULL;
     GString *content = g_string_new(NULL);
@@ -56,7 +60,7 @@ bool procfs_status(pid_t thread, struct task_status *status)
         /* Linux counts them since 5.9, and before that only says whether there are any. */
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),
-        .has_shadow_stack = g_str_has_prefix(field(text, "\nx86_Thread_features:\t"), "shstk"),
+        .has_shadow_stack = strstr(text->str, HOST_ARCH->shadow_stack_status),
         .has_memory = *field(text, "\nVmSize:\t") != '\0',
     };
     return true;
@@ -96,8 +100,7 @@ void procfs_add_children(pid_t pid, GArray *children)
 static bool is_in_transfer(pid_t thread)
 {
     enum { ARGUMENTS = 4 };
-    g_autoptr(GString) text =
-        procfs_read(thread, "syscall"); /* "running", or "NUMBER ARGUMENT..." */
+    g_autoptr(GString) text = procfs_read(thread, "syscall"); /* "running", or "CALL ARG..." */
     char *rest = text ? text->str : "";
     long call = strtol(rest, &rest, DECIMAL);
     uint64_t arguments[ARGUMENTS];
@@ -118,11 +121,10 @@ pid_t procfs_find_transfer(pid_t pid)
     return 0;
 }
 
-/* The file belongs to the memory that the process has now, and reads as empty once that is gone. */
+/* An open pagemap belongs to the current address space, and reads as empty once that is gone. */
 int procfs_watch_memory(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return procfs_open(pid, "pagemap");
 }
 
 bool procfs_has_same_memory(int watch)
@@ -139,7 +141,7 @@ static long yama_scope(void)
     return strtol(text, NULL, DECIMAL);
 }
 
-/* The kernel gives the files of such a process to root. */
+/* The kernel makes root the owner of an undumpable process's files in /proc. */
 static bool is_undumpable(pid_t thread, uid_t user)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread);

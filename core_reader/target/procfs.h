@@ -1,4 +1,4 @@
-/* What /proc says about a process. */
+/* Reads the state, threads and children of a live process from /proc. */
 #pragma once
 
 #include "core_reader/base/error.h"
@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The content of /proc/PID/NAME, or NULL with errno set. A thread's id serves as a pid. */
+/* These open or read /proc/PID/NAME, and fail as open(2) does. A thread's id serves as a pid. */
+int procfs_open(pid_t pid, const char *name);
 GString *procfs_read(pid_t pid, const char *name);
 
 struct task_status {
@@ -31,8 +32,7 @@ GArray *procfs_threads(pid_t pid);
 /* Appends the pid_t of each child of any of its threads. */
 void procfs_add_children(pid_t pid, GArray *children);
 
-/* A thread that is blocked in a call which any stop would end with only a part of its bytes, such
- * as a write; or 0. */
+/* A thread that is blocked in a call such as write, which a stop would cut short; or 0. */
 pid_t procfs_find_transfer(pid_t pid);
 
 /* A descriptor for procfs_has_same_memory, or -1. */
@@ -41,5 +41,5 @@ int procfs_watch_memory(pid_t pid);
 /* False once the process has ended, or has become another program. */
 bool procfs_has_same_memory(int watch);
 
-/* Names the reason why the kernel does not let us read or trace a thread's process. */
+/* Explains why the kernel does not let gcwhy read or trace a thread's process. */
 struct error *procfs_explain_denial(pid_t thread);

@@ -1,10 +1,9 @@
-/* Where stacks lie. Mappings do not tell: mlock, madvise or mprotect on a buffer splits a stack
- * into several, a core may leave one of those out, and one without a guard page merges with what is
- * below it. */
+/* Finds the bounds of thread stacks. Mappings are not enough: mlock, madvise or mprotect can split
+ * a stack, a core may leave a part out, and a stack without a guard page merges with others. */
 #include "core_reader/target/backend.h"
 
 enum {
-    GUARD_GAP = 1 << 20,    /* the kernel maps nothing so near below the stack that it made */
+    GUARD_GAP = 1 << 20,    /* the kernel maps nothing this close below the main stack */
     DESCRIPTOR_WORDS = 256, /* fewer than glibc's struct pthread has */
     LARGEST_THREAD_STACK = 1 << 30,
 };
@@ -21,8 +20,8 @@ static struct range kernel_stack(const struct target *target)
     return (struct range){piece->start, top->end};
 }
 
-/* glibc puts a thread's descriptor at the end of its stack. Three words of it in a row are the
- * stack's address, its size and the size of the guard at its start. */
+/* glibc puts a thread's descriptor at the top of its stack. Three consecutive words of the
+ * descriptor are the stack's address, its size and the size of its guard. */
 static struct range glibc_stack(struct target *target, const struct thread *thread)
 {
     address descriptor = thread->registers.thread_pointer;

@@ -35,8 +35,7 @@ struct error *static_data_read_pointer(struct target *target, const struct data_
     return original && !is_intact ? overwritten(target, at) : NULL;
 }
 
-/* __dso_handle points to itself, and in the file that is its offset from where the file is loaded.
- */
+/* Recognises __dso_handle, which points to itself: in the file it holds its own offset. */
 static bool points_to_itself(struct target *target, address at, uint64_t original)
 {
     if ((at - original) % SMALLEST_PAGE)

@@ -1,17 +1,17 @@
-/* Finds damage in the static data of an ELF file, by comparing the words that a program never
- * changes with the file itself. */
+/* Detects overwritten static data, by comparing words that a program never changes with its ELF
+ * file. */
 #pragma once
 
 #include "core_reader/target/target.h"
 
-/* Each of these reads a word, and fails if the file shows that it has been overwritten. A word
- * outside `data`, or one that is 0 in the file, is taken as it is. */
+/* The two readers fail if the word has been overwritten. They do not check a word that is outside
+ * `data` or is 0 in the file. */
 
 /* For a word that keeps the value that it has in the file. */
 struct error *static_data_read_constant(struct target *target, const struct data_segment *data,
                                         address at, uint64_t *word);
 
-/* For a pointer that only the dynamic linker changes, by the address at which it loads the file. */
+/* For a pointer that changes only when the dynamic linker adds the load bias. */
 struct error *static_data_read_pointer(struct target *target, const struct data_segment *data,
                                        address at, address *pointer);
 

@@ -1,15 +1,14 @@
-/* Names for addresses and addresses for names. Each module's tables are made on first use. */
+/* Looks up ELF symbols by name and by address. Each module's tables are built on first use. */
 #include "core_reader/target/backend.h"
 
 #include <gelf.h>
 #include <inttypes.h>
-#include <string.h>
 
 /* The bit of a symbol's version that marks it as one that only old programs bind to. */
 enum { VERSION_HIDDEN = 0x8000 };
 
 struct entry {
-    struct symbol symbol; /* a thread-local one starts at its offset in the module's block */
+    struct symbol symbol; /* for a thread-local symbol, `start` is an offset in the TLS block */
     bool is_global;
     bool is_function;
     bool is_thread_local;
@@ -78,8 +77,7 @@ static int add_dynamic_symbols(GArray *entries, Elf *elf, address bias)
 
 static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
 {
-    GElf_Addr unused_bias = 0;
-    Elf *elf = dwfl_module_getelf(debug_info, &unused_bias);
+    Elf *elf = dwfl_module_getelf(debug_info, &(GElf_Addr){0});
     int dynamic_count = elf ? add_dynamic_symbols(entries, elf, bias) : 0;
 
     /* libdw gives the fullest table that it finds, which in a stripped file is .dynsym again. */
@@ -171,7 +169,7 @@ void target_each_function(struct target *target,
     }
 }
 
-/* Of aliases the best name comes last: a global one, and then the shortest. */
+/* Sorts by address. Among aliases the best name comes last: global, and then shortest. */
 static int compare_extents(const void *left, const void *right)
 {
     const struct entry *a = ((const struct extent *)left)->entry;
@@ -215,7 +213,7 @@ static size_t count_starting_by(const GArray *extents, address at)
     return count;
 }
 
-/* Of the module at an address, or NULL. */
+/* The sorted symbols of the module that contains an address, or NULL. */
 static const GArray *extents_around(struct target *target, address at)
 {
     struct module *module = target_module_at(target, at);
@@ -292,7 +290,7 @@ char *target_describe_address(struct target *target, address at)
     const struct module *module = target_module_at(target, at);
     if (!module)
         return g_strdup_printf("0x%" PRIx64, at);
-    /* Less the bias, it is the address that addr2line and objdump know. */
+    /* Without the bias, the address is the one that addr2line and objdump use. */
     g_autofree char *name = g_path_get_basename(module->path);
     return g_strdup_printf("%s+0x%" PRIx64, name,
                            at - (module->image ? module->bias : module->start));

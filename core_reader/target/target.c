@@ -1,11 +1,10 @@
-/* What is the same for every kind of target. */
+/* The operations that are the same for every kind of target. */
 #include "core_reader/target/backend.h"
 
 #include "core_reader/base/scratch.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 enum { NS_PER_US = 1000, STRING_PIECE_SIZE = 256 };
 
@@ -31,11 +30,10 @@ struct target *target_create(const struct target_operations *operations, void *s
     target->buffers = g_array_new(false, false, sizeof(void *));
     g_array_set_clear_func(target->buffers, scratch_clear);
     target->views = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (files) {
-        target->files.executable = target_keep_string(target, files->executable);
-        target->files.sysroot = target_keep_string(target, files->sysroot);
-        target->files.may_download = files->may_download;
-    }
+    if (files)
+        target->files =
+            (struct file_options){target_keep_string(target, files->executable),
+                                  target_keep_string(target, files->sysroot), files->may_download};
     return target;
 }
 
@@ -53,6 +51,7 @@ void target_destroy(struct target *target)
     g_array_unref(target->threads);
     g_array_unref(target->mappings);
     g_string_chunk_free(target->strings);
+    g_free(target->cache);
     g_free(target->debug_path);
     g_free(target);
 }
@@ -77,17 +76,6 @@ uint64_t target_page_size(const struct target *target)
     return target->page_size;
 }
 
-struct error *target_stop(struct target *target)
-{
-    return target->operations->stop ? target->operations->stop(target) : NULL;
-}
-
-void target_resume(struct target *target)
-{
-    if (target->operations->resume)
-        target->operations->resume(target);
-}
-
 struct error *target_refresh(struct target *target)
 {
     return target->operations->refresh && !target->has_files_only
@@ -98,14 +86,6 @@ struct error *target_refresh(struct target *target)
 void target_fall_back_on_files(struct target *target)
 {
     target->has_files_only = true;
-}
-
-struct error *target_capture(struct target *target, bool (*is_good_moment)(void *context),
-                             void *context)
-{
-    return target->operations->capture
-               ? target->operations->capture(target, is_good_moment, context)
-               : NULL;
 }
 
 int64_t target_resident_size(struct target *target)
@@ -140,11 +120,6 @@ void target_add_mapping(struct target *target, struct mapping mapping)
     mapping.path = is_anonymous ? NULL : target_keep_string(target, path);
     if (mapping.start < mapping.end)
         g_array_append_val(target->mappings, mapping);
-}
-
-void target_sort_mappings(struct target *target)
-{
-    range_sort(target->mappings);
 }
 
 const GArray *target_mappings(const struct target *target)
@@ -186,7 +161,7 @@ struct error *target_read_word(struct target *target, address from, uint64_t *wo
 bool target_peek(struct target *target, address from, void *buffer, size_t size)
 {
     enum { ADDRESS_BITS = 47 };
-    /* Most words are no address, and an error takes long to phrase. */
+    /* Rejects non-addresses first, since formatting an error is slow. */
     return from >= SMALLEST_PAGE && !(from >> ADDRESS_BITS) && target_mapping_at(target, from) &&
            succeeded(target_read(target, from, buffer, size));
 }
@@ -201,7 +176,7 @@ struct error *target_read_string(struct target *target, address from, size_t lim
 {
     g_autoptr(GString) read = g_string_new(NULL);
     while (read->len < limit) {
-        /* Pieces are aligned, so that none reaches into a page that the string does not. */
+        /* Reads aligned pieces, so that no read touches a page beyond the string's end. */
         char piece[STRING_PIECE_SIZE];
         address at = from + read->len;
         size_t size = MIN(sizeof piece - at % sizeof piece, limit - read->len);
@@ -229,12 +204,6 @@ char *target_locate_file(struct target *target, const char *path, const struct m
     return g_strdup(path);
 }
 
-bool target_is_untouched(struct target *target, address at)
-{
-    return target->operations->leaves_out && target->operations->leaves_out(target, at) &&
-           target_mapping_at(target, at) && target_module_at(target, at);
-}
-
 char *target_locate(struct target *target, const char *path)
 {
     return target_locate_file(target, path, NULL);
@@ -249,7 +218,11 @@ struct error *target_map_file(struct target *target, const char *path, GMappedFi
         return NULL;
     }
     g_autofree char *located = target_locate_file(target, path, NULL);
-    return map_regular_file(located, file);
+    int descriptor = -1;
+    TRY(open_regular_file(located, &descriptor));
+    struct error *error = map_descriptor(located, descriptor, file);
+    close(descriptor);
+    return error;
 }
 
 void target_set_page_size(struct target *target, const void *vector, size_t size)

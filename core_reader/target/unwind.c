@@ -1,9 +1,6 @@
 /* Native stacks, unwound by libdw from each module's .eh_frame. */
 #include "core_reader/target/backend.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 struct unwinder {
     struct target *target;
     Dwfl *session;
@@ -91,7 +88,7 @@ static bool has_rule(const struct unwinder *unwinder, address pc)
     return count > 0 || !operations;
 }
 
-/* Told by its code, because OCaml 5 marks its own stack switches as signal frames too. */
+/* Recognises a signal frame by its code, since OCaml 5 marks stack switches as signal frames. */
 static bool is_signal_return(struct target *target, address pc)
 {
     struct machine_code expected = target->arch->signal_return;

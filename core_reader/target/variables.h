@@ -15,9 +15,9 @@ struct variable_search {
     /* Whether what lies at an address can be the variable. Without it, the address must be in the
      * file's writable data. */
     bool (*is_valid)(struct target *target, address at, const struct variable_search *search);
-    void *context; /* for those two */
+    void *context; /* for `infer` and `is_valid` */
 };
 
-/* Gives the first address that is valid. */
+/* Sets *at to the first candidate that is valid. */
 struct error *target_find_variable(struct target *target, const struct variable_search *search,
                                    address *at);

@@ -1,11 +1,37 @@
-/* Large stretches of a target as plain memory: in place where the back end has them, else copied.
- */
+/* Fast access to a target's memory: views of large ranges, and a cache for small reads. */
 #include "core_reader/target/backend.h"
 
 #include "core_reader/base/progress.h"
 #include "core_reader/base/scratch.h"
 
 enum { LEAST_BUFFER = 16 << 20, PIECE = 1 << 20 };
+enum { CACHED_PAGES = 1021 }; /* a prime, since stacks lie at multiples of a power of two */
+
+struct page_cache {
+    address ends[CACHED_PAGES]; /* of each cached page; 0 for an empty slot */
+    char pages[CACHED_PAGES][SMALLEST_PAGE];
+};
+
+void target_reset_cache(struct target *target)
+{
+    target->cache = target->cache ?: g_new(struct page_cache, 1);
+    memset(target->cache->ends, 0, sizeof target->cache->ends);
+}
+
+bool target_read_cached(struct target *target, address from, void *buffer, size_t size)
+{
+    struct page_cache *cache = target->cache;
+    address start = from & -(address)SMALLEST_PAGE;
+    size_t slot = start / SMALLEST_PAGE % CACHED_PAGES;
+    if (!cache->ends[slot] || cache->ends[slot] != start + SMALLEST_PAGE) {
+        cache->ends[slot] = 0;
+        if (!target_read_without_files(target, start, cache->pages[slot], SMALLEST_PAGE))
+            return false;
+        cache->ends[slot] = start + SMALLEST_PAGE;
+    }
+    memcpy(buffer, cache->pages[slot] + (from - start), size);
+    return true;
+}
 
 struct view {
     size_t size;
@@ -43,7 +69,7 @@ struct error *target_view(struct target *target, address from, size_t size, cons
     *bytes = earlier && earlier->size >= size ? earlier->bytes : NULL;
     if (*bytes)
         return NULL;
-    /* A damaged size must not make us find room for it. */
+    /* Check the last byte first, so that a damaged size does not cause a huge allocation. */
     char last = 0;
     TRY(target_read(target, from + size - 1, &last, sizeof last));
     char *room = NULL;

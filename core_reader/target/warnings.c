@@ -1,24 +1,24 @@
-/* What a target lacks, or has only in a form that cannot be checked. Readers pass over much that
- * they cannot read, so every answer from such a target is marked, whatever it needed. */
+/* Warns about parts of a target that are missing or cannot be verified. The runtimes' readers skip
+ * much that they cannot read, so every answer from such a target carries these warnings. */
 #include "core_reader/target/backend.h"
 
 enum { MOST_NAMES = 12 };
 
-/* A file that is only mapped as data is mapped whole. Guile's bytecode is ELF for no machine. */
+/* A data file is mapped in one piece, unlike a library. Guile's bytecode is ELF for no machine. */
 bool target_module_is_library(struct target *target, const struct module *module)
 {
     const struct mapping *last = target_mapping_at(target, module->end - 1);
     Elf64_Ehdr header;
     if (!last || last->start <= module->start || last->file_offset == 0)
         return false;
-    if (!target_read_kept(target, module->start, &header, sizeof header) ||
+    if (!target_read_without_files(target, module->start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return target->info.is_core &&
                g_regex_match_simple("\\.so[.0-9]*$", module->path, G_REGEX_RAW, 0);
     return header.e_machine == target->arch->elf_machine;
 }
 
-/* From the highest address down, which is the order of loading. */
+/* Lists the unusable files from the highest address down, which is the order of loading. */
 struct error *target_check_modules(struct target *target)
 {
     const struct error *first = NULL;
@@ -68,17 +68,17 @@ static struct error *check_identity(const struct target *target, const struct mo
     return NULL;
 }
 
-static void add(GPtrArray *warnings, struct error *doubt)
+static void add(GPtrArray *warnings, struct error *warning)
 {
-    if (doubt)
-        g_ptr_array_add(warnings, doubt);
+    if (warning)
+        g_ptr_array_add(warnings, warning);
 }
 
 GPtrArray *target_warnings(struct target *target)
 {
     GPtrArray *warnings = g_ptr_array_new_with_free_func((GDestroyNotify)error_destroy);
-    if (target->operations->check_whole)
-        add(warnings, target->operations->check_whole(target));
+    if (target->operations->check_complete)
+        add(warnings, target->operations->check_complete(target));
     add(warnings, target_check_modules(target));
     struct error *first = NULL;
     for (size_t i = 0; i < target->modules->len; i++)
@@ -95,11 +95,12 @@ struct error *target_explain(struct target *target, struct error *error)
     if (warnings->len == 0)
         return error;
     CLEANUP(error) struct error *symptom = error;
-    const struct error *doubt = warnings->pdata[0];
-    bool is_said = strstr(symptom->cause, doubt->cause);
-    struct error *both = is_said ? error_new("%s", symptom->cause)
-                                 : error_new("%s That may be why %s", doubt->cause, symptom->cause);
-    return !is_said && symptom->advice
-               ? error_advise(both, "%s If that is not it: %s", doubt->advice, symptom->advice)
-               : error_advise(both, "%s", doubt->advice);
+    const struct error *warning = warnings->pdata[0];
+    bool is_mentioned = strstr(symptom->cause, warning->cause);
+    struct error *both = is_mentioned
+                             ? error_new("%s", symptom->cause)
+                             : error_new("%s That may be why %s", warning->cause, symptom->cause);
+    return !is_mentioned && symptom->advice
+               ? error_advise(both, "%s If that is not it: %s", warning->advice, symptom->advice)
+               : error_advise(both, "%s", warning->advice);
 }
