@@ -1,48 +1,48 @@
-/* What a runtime tells a debugger that has stopped one thread at a breakpoint. That thread is the
- * target's first, and the others may be running. The target's mappings may be out of date. */
+/* What a runtime provides so that GDB can break at collections and measure calls. The thread at the
+ * breakpoint is the target's first. Other threads may be running, and mappings may be stale. */
 #pragma once
 
 #include "core_reader/model/program.h"
 
 enum collection_kind { STARTS_MINOR = 1 << 0, STARTS_MAJOR = 1 << 1, STARTS_COMPACTION = 1 << 2 };
 
-/* A collection that is starting. */
+/* A collection that is about to start. */
 struct start {
-    unsigned kinds; /* 0 if none is */
+    unsigned kinds; /* of enum collection_kind; 0 if no collection is starting */
     const char *cause;
-    uint64_t number; /* where one may seem to start several times; else 0 */
-    GArray *frames;  /* the caller's */
+    uint64_t number; /* identifies a collection that hits the breakpoint repeatedly; else 0 */
+    GArray *frames;  /* of struct frame; the caller owns the array */
 };
 
-/* Running totals. What the runtime does not count is -1. */
+/* The collector's running totals. A total that the runtime does not count is -1. */
 struct meter {
     int64_t allocated_bytes, allocated_objects;
     int64_t heap_size;
     int64_t collections, minor, major, compactions;
-    address domain; /* if the first three are only its own; else 0 */
+    address domain; /* if not 0, the first three totals cover only this OCaml domain */
 };
 
 #define UNKNOWN_METER ((struct meter){-1, -1, -1, -1, -1, -1, -1})
 
-/* A place on a stack that may move, as an address that stays the same. */
+/* A position on a fiber's stack, which the runtime may move: its bounds and stack pointer. */
 struct stack_place {
     struct range stack;
     address pointer;
 };
 
 struct debugger_ops {
-    /* If not 0, start_place gives memory of this size to watch, and not code. It is not there until
-     * the function `sign_of_life` is called. */
+    /* If not 0, start_place gives a variable of this size to watch, instead of code to break at.
+     * The variable exists only once the function `sign_of_life` has been called. */
     size_t watched_size;
     const char *sign_of_life;
 
-    /* Where the collections of these kinds pass as they start, perhaps among others; or 0. */
+    /* An address that every collection of these kinds passes as it starts; or 0. */
     address (*start_place)(struct program *program, unsigned kinds);
 
-    /* At that place. It may leave out what is not of these kinds. */
+    /* Describes the collection at a stop there. Collections of other kinds may be left out. */
     struct error *(*describe_start)(struct program *program, unsigned kinds, struct start *start);
 
-    /* As a function is entered or returns; `function` is 0 anywhere else. */
+    /* `function` is the function being entered or left, or 0. *meter starts as UNKNOWN_METER. */
     struct error *(*read_meter)(struct program *program, address function, struct meter *meter);
 
     /* The rest are optional. */
@@ -50,12 +50,18 @@ struct debugger_ops {
     /* Where an exception that left the running function would land; or 0. */
     address (*exception_handler)(struct program *program);
 
-    /* True if the thread runs on a stack that may move. *sp is then where its own stack stands. */
+    /* True if the thread runs on a fiber. *sp is then its position on its system stack. */
     bool (*is_on_fiber)(struct program *program, struct stack_place *place, address *sp);
 
     /* The language's name for a symbol of its compiled code, or NULL. The caller frees it. */
     char *(*function_name)(const char *symbol);
 };
+
+/* Never NULL. A runtime without these operations has no place to break at and no totals. */
+const struct debugger_ops *program_debugger_ops(const struct program *program);
+
+/* The program's totals now; UNKNOWN_METER if the runtime has none or they cannot be read. */
+struct meter program_gc_totals(struct program *program);
 
 static inline const struct registers *stopped_registers(struct target *target)
 {

@@ -1,5 +1,5 @@
-/* A runtime's counters and settings. The reader takes them from a target's memory, and the recorder
- * from its own process at the exit, so this needs no library. Strings are static or interned. */
+/* A runtime's GC counters and settings. The reader takes them from the inspected program, and the
+ * recorder from its own process at exit, so this uses no library. Strings are never freed. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct counter {
-    const char *name; /* the runtime's own */
+    const char *name; /* as the runtime calls it */
     int64_t value;
     const char *unit;   /* "words", or NULL for a plain count */
     const char *caveat; /* NULL when the value is exact; else why it is not */
@@ -16,7 +16,7 @@ struct counter {
 struct setting {
     const char *name;
     int64_t value;
-    double fraction; /* in place of the value, unless it is 0 */
+    double fraction; /* used instead of `value` unless it is 0 */
     const char *unit;
     const char *origin; /* "default", "environment" or "program"; NULL when unknown */
     const char *set_by; /* how to change it: "OCAMLRUNPARAM=s or Gc.set" */

@@ -11,13 +11,13 @@ struct frame {
     const char *function;
     const char *file; /* NULL when unknown */
     int line;         /* 0 when unknown */
-    bool is_library;  /* the runtime or the standard library: a site's `via`, not a site */
+    bool is_library;  /* in the runtime or standard library, so never reported as a call site */
 };
 
 /* An empty array of struct frame. Element 0 is innermost. */
 GArray *frames_create(void);
 
-/* Appends a copy of the frame. Its strings may be temporary, and any bytes. */
+/* Appends a copy of the frame. Its strings may be temporary, and need not be UTF-8. */
 void frames_append(GArray *frames, struct frame frame);
 
 /* Appends the "..." that stands for outer frames that were not kept. */

@@ -1,6 +1,6 @@
 #include "core_reader/model/heap.h"
 
-#include "core_reader/model/frame.h"
+#include "core_reader/base/intern.h"
 
 static guint hash_holder(const void *key)
 {
@@ -32,32 +32,30 @@ struct heap *heap_create(bool keeps_labels)
 
 void heap_destroy(struct heap *heap)
 {
-    void *arrays[] = {
-        &heap->addresses,
-        &heap->units,
-        &heap->types,
-        &heap->flags,
-        &heap->first_ref,
-        &heap->refs,
-        &heap->labels,
-        &heap->guesses,
-        &heap->roots,
-        &heap->variables,
-        &heap->externals,
-        &heap->faults,
-        &heap->conditions,
-        &heap->keys,
-        &heap->dominators_first,
-        &heap->dominators,
-        &heap->holder_of,
-        &heap->retained_sizes,
-        &heap->retained_externals,
-        &heap->retained_counts,
-        &heap->nearest_first,
-        &heap->parents,
-        &heap->index.spans,
-        &heap->index.entries,
-    };
+    void *arrays[] = {&heap->addresses,
+                      &heap->units,
+                      &heap->types,
+                      &heap->flags,
+                      &heap->first_ref,
+                      &heap->refs,
+                      &heap->labels,
+                      &heap->guesses,
+                      &heap->roots,
+                      &heap->variables,
+                      &heap->externals,
+                      &heap->faults,
+                      &heap->conditions,
+                      &heap->keys,
+                      &heap->dominators_first,
+                      &heap->dominators,
+                      &heap->holder_of,
+                      &heap->retained_sizes,
+                      &heap->retained_externals,
+                      &heap->retained_counts,
+                      &heap->nearest_first,
+                      &heap->parents,
+                      &heap->index.spans,
+                      &heap->index.entries};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         scratch_clear(arrays[i]);
     g_hash_table_unref(heap->holder_numbers);

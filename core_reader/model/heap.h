@@ -1,6 +1,6 @@
-/* A heap as a graph in flat arrays, whatever its runtime. A runtime or a database builds it, and
- * inspector/analysis adds what follows from it. Strings are static or interned, and the pointers
- * to arrays are scratch.h's. */
+/* A garbage-collected heap as a graph of objects and references, in the same form for every
+ * runtime. heap_builder.h fills it, and inspector/analysis adds reachability and retained sizes.
+ * Strings are static or interned, and the plain arrays are allocated with scratch.h. */
 #pragma once
 
 #include "core_reader/base/scratch.h"
@@ -10,45 +10,45 @@
 typedef uint32_t object_id;
 #define NO_OBJECT UINT32_MAX
 
-enum { HEAP_UNIT = 8 }; /* addresses and sizes are multiples of it */
+enum { HEAP_UNIT = 8 }; /* addresses and sizes are multiples of this */
 
 enum object_flag {
     OBJECT_IS_YOUNG = 1 << 0,
-    OBJECT_IS_DEAD = 1 << 1, /* the collector has said so, and will sweep it */
-    OBJECT_HAS_EXTERNAL = 1 << 2,
-    /* From the analyses. */
+    OBJECT_IS_DEAD = 1 << 1,      /* the collector has found it unreachable, and will sweep it */
+    OBJECT_HAS_EXTERNAL = 1 << 2, /* it owns memory outside the heap */
+    /* Set by the analyses. */
     OBJECT_IS_REACHED = 1 << 3,
-    OBJECT_IS_UNCERTAIN = 1 << 4, /* reached, but only through a guess */
+    OBJECT_IS_UNCERTAIN = 1 << 4, /* reached only through a guessed reference or inexact root */
     OBJECT_RETAINS_EXTERNAL = 1 << 5,
-    OBJECT_MARK = 1 << 6, /* these two are for one analysis, which clears them again */
+    OBJECT_MARK = 1 << 6, /* temporary marks: an analysis that sets them clears them */
     OBJECT_SECOND_MARK = 1 << 7,
 };
 
-/* A reference's label is an index, or with LABEL_IS_NAME an index of label_names. */
+/* A reference's label is a field's index, or with LABEL_IS_NAME an index of label_names. A guess is
+ * a word that looks like a reference but may be other data, as in conservative collection. */
 #define LABEL_IS_GUESS (1U << 31)
 #define LABEL_IS_NAME (1U << 30)
-#define LABEL_IS_KEY (1U << 29) /* the index is a hash's key, and so the program's data */
+#define LABEL_IS_KEY (1U << 29) /* the index is a hash key, and therefore the program's data */
 #define LABEL_NUMBER (LABEL_IS_KEY - 1)
 #define LABEL_OF_NO_REF UINT32_MAX /* a weak reference that retains nothing */
 
-/* What holds objects from outside the heap: a global, a frame. */
+/* A named source of roots, such as a global variable or a stack frame. */
 struct holder {
     const char *kind;
     const char *name;
-    const char *lasting_name; /* without what changes from moment to moment, such as a line */
+    const char *lasting_name; /* the name without parts that change, such as a line number */
     pid_t thread;             /* of a stack; else 0 */
-    bool is_exact;            /* false when it may hold nothing but garbage */
+    bool is_exact;            /* false if its roots are guesses, and may point to garbage */
 
-    /* From the analyses. */
+    /* Set by the analyses. */
     uint64_t retained_size, retained_external_size, retained_count;
     object_id largest;
 };
 
 #define HOLDER_STACK "stack"
 #define HOLDER_UNKNOWN "unknown"
-#define HOLDER_SHARED "shared" /* stands for several, of which none retains the objects alone */
+#define HOLDER_SHARED "shared" /* stands for several holders that retain objects only together */
 
-/* Frames come and go, so other holders explain more. */
 static inline bool holder_is_frame(const struct holder *holder)
 {
     return holder->thread != 0;
@@ -59,7 +59,7 @@ struct root {
     object_id object;
 };
 
-/* A reference that has a holder of its own, such as a closure's variable. */
+/* A reference inside the heap that is reported as a holder, such as a closure's variable. */
 struct variable {
     uint32_t holder;
     object_id owner, object;
@@ -72,27 +72,28 @@ struct external {
     uint64_t size;
 };
 
-/* Something that cannot be right. In garbage it is no fault, and the analysis drops it. */
+/* A sign of heap corruption. The analysis drops faults that are in unreachable objects. */
 struct fault {
     address at;
     object_id object; /* NO_OBJECT for the heap's own structure */
     int32_t field;    /* -1 when it is not in a field */
     uint64_t word;
     const char *problem;
-    bool hides_objects; /* something live may look like garbage for it */
+    bool hides_objects; /* because of the fault, live objects may look like garbage */
 };
 
-/* A reference that holds only while its object and all its keys are reached: an ephemeron's. */
+/* A reference that counts only if its source and all its keys are reached, as in an ephemeron. */
 struct condition {
-    uint32_t ref; /* until then it leads back to its own object */
+    uint32_t ref; /* an index of refs; it points back at its source until the condition holds */
     object_id target;
-    uint32_t first_key, key_count; /* in keys; the first is the object itself */
+    uint32_t first_key, key_count; /* a slice of heap->keys, which starts with the source */
 };
 
 struct heap {
+    /* Arrays indexed by object_id. */
     uint32_t count;
     address *addresses;
-    uint32_t *units; /* sizes, with headers */
+    uint32_t *units; /* sizes in HEAP_UNITs, with headers */
     uint32_t *types; /* indices of type_names */
     uint8_t *flags;
     GPtrArray *type_names;
@@ -104,32 +105,32 @@ struct heap {
     uint32_t *labels; /* NULL unless keeps_labels */
     bool keeps_labels;
     GPtrArray *label_names;
-    uint32_t *guesses; /* the numbers of the references that may be none */
+    uint32_t *guesses; /* the indices in refs of the guessed references */
     size_t guess_count;
 
     GPtrArray *holders; /* of struct holder */
     struct root *roots;
-    struct variable *variables; /* the analyses keep those that hold their object alone */
-    struct external *externals; /* by object */
+    struct variable *variables; /* the analysis keeps those that alone retain their object */
+    struct external *externals; /* sorted by object */
     struct fault *faults;
     struct condition *conditions;
     object_id *keys;
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
     GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
-    bool lacks_roots;          /* so what is not reached may still be live */
-    const char *holder_of_old; /* if set, the unknown root of such objects, unless they are young */
+    bool lacks_roots;          /* some roots are unknown, so unreached objects may be live */
+    const char *holder_of_old; /* if set, names an unknown root for unreached old objects */
 
-    /* From the analysis of dominators. Only objects that are reached have these. */
+    /* Set by the analysis of dominators, for reached objects only. */
     uint32_t reached_count;
-    object_id *dominators_first; /* all of them, each after its dominator */
-    object_id *dominators;       /* NO_OBJECT where no single object is one */
+    object_id *dominators_first; /* the reached objects, each after its dominator */
+    object_id *dominators;       /* NO_OBJECT where no single object dominates */
     uint32_t *holder_of;
     uint64_t *retained_sizes, *retained_externals;
     uint32_t *retained_counts;
 
-    /* From the analysis of paths. */
+    /* Set by the analysis of shortest paths. */
     object_id *nearest_first; /* the reached objects, each after its parent */
-    uint32_t *parents;        /* on a shortest path: an object, or PARENT_IS_ROOT and an index */
+    uint32_t *parents;        /* an object_id, or PARENT_IS_ROOT plus an index of roots */
 
     /* Private. */
     uint32_t object_capacity, ref_capacity;
@@ -142,7 +143,7 @@ struct heap {
 
 #define PARENT_IS_ROOT (1U << 31)
 
-/* For a function that only prefetches. GCC takes it to do nothing, and drops calls of it. */
+/* For a function that only prefetches. Unless it is inlined, GCC removes the calls as useless. */
 #define PREFETCHING inline __attribute__((always_inline))
 
 struct heap *heap_create(bool keeps_labels);
@@ -169,7 +170,7 @@ static inline uint64_t heap_retained_external(const struct heap *heap, object_id
     return heap->flags[object] & OBJECT_RETAINS_EXTERNAL ? heap->retained_externals[object] : 0;
 }
 
-/* What objects are ranked by. */
+/* The retained size inside and outside the heap, by which reports rank objects. */
 static inline uint64_t heap_retained_total(const struct heap *heap, object_id object)
 {
     return heap->retained_sizes[object] + heap_retained_external(heap, object);
@@ -177,13 +178,12 @@ static inline uint64_t heap_retained_total(const struct heap *heap, object_id ob
 
 uint64_t heap_external_size(const struct heap *heap, object_id object);
 
-/* The last object that starts at or before an address, if that is less than its size away. */
+/* The object that contains an address, or NO_OBJECT. */
 object_id heap_find_around(const struct heap *heap, address at);
 
-/* Clears flags on all objects. */
 void heap_clear_flags(struct heap *heap, uint8_t flags);
 
-/* The number of an equal holder, which is added if there is none. Its strings may be temporary. */
+/* Returns the holder's index, and adds the holder if it is new. Its strings may be temporary. */
 uint32_t heap_add_holder(struct heap *heap, struct holder holder);
 struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object);
 struct error *heap_add_fault(struct heap *heap, struct fault fault);

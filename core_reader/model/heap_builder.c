@@ -1,6 +1,6 @@
 #include "core_reader/model/heap_builder.h"
 
-#include "core_reader/model/frame.h"
+#include "core_reader/base/intern.h"
 
 #include <inttypes.h>
 
@@ -41,7 +41,7 @@ struct error *heap_grow_refs(struct heap *heap)
     return NULL;
 }
 
-/* Span 0 stays empty, and stands for all that hold no object. */
+/* Numbers the 16 MiB spans of addresses that hold objects. All empty spans share the number 0. */
 static struct error *number_spans(struct heap *heap, size_t *count)
 {
     size_t all_spans = (size_t)1 << (INDEX_ADDRESS_BITS - INDEX_SPAN_BITS);

@@ -1,5 +1,5 @@
-/* Fills a heap, in this order: every object by ascending address; heap_end_objects; the references
- * of every object in turn; heap_end_refs. Roots can be added while heap_find works. */
+/* Builds a heap graph. Add every object by ascending address, and call heap_end_objects. Then add
+ * the roots, and each object's references after heap_begin_refs. Finish with heap_end_refs. */
 #pragma once
 
 #include "core_reader/model/heap.h"
@@ -12,7 +12,8 @@ enum {
     INDEX_ENTRIES_PER_SPAN = (1 << INDEX_SPAN_BITS) / HEAP_UNIT / INDEX_UNITS_PER_ENTRY,
 };
 
-/* A bit for each unit at which an object starts, and the number of the first of those. */
+/* Part of the index from addresses to objects: a bit for each HEAP_UNIT at which an object starts,
+ * and the id of the first such object. */
 struct index_entry {
     uint32_t starts;
     object_id first;
@@ -46,7 +47,7 @@ static inline struct index_entry *heap_index_entry(const struct heap *heap, addr
                                 at / HEAP_UNIT / INDEX_UNITS_PER_ENTRY % INDEX_ENTRIES_PER_SPAN];
 }
 
-/* The object that starts at an address. Works from heap_end_objects up to heap_end_refs. */
+/* The object that starts at an address. Works between heap_end_objects and heap_end_refs. */
 static inline object_id heap_find(const struct heap *heap, address at)
 {
     if (at % HEAP_UNIT || at >> INDEX_ADDRESS_BITS)
@@ -72,23 +73,22 @@ static inline struct error *heap_add_ref(struct heap *heap, object_id to, uint32
     return NULL;
 }
 
-/* A reference that counts only if fewer guesses do not lead to its object. */
+/* Adds a guessed reference. It counts only if no path with fewer guesses reaches its object. */
 struct error *heap_add_guess(struct heap *heap, object_id to, uint32_t label);
 
-/* Gives a holder to one of the references. */
 struct error *heap_add_variable(struct heap *heap, struct variable variable);
 
-/* Its index in type_names, where it is added if it is new. */
+/* Returns the name's index in type_names, and adds the name if it is new. */
 uint32_t heap_type_number(struct heap *heap, const char *interned_name);
 
 /* A label for a name, which may be temporary. */
 uint32_t heap_label(struct heap *heap, const char *name);
 
-/* A reference from the current object that holds only while all the keys are reached too. */
+/* Adds a reference from the current object that counts only if all `keys` are reached too. */
 struct error *heap_add_conditional_ref(struct heap *heap, object_id from, object_id to,
                                        uint32_t label, const GArray *keys);
 
-/* For the current object. */
+/* Call this for objects in the order of their ids. */
 struct error *heap_add_external(struct heap *heap, struct external external);
 
 void heap_end_refs(struct heap *heap);

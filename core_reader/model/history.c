@@ -4,13 +4,12 @@
 #include "core_reader/model/ring_check.h"
 #include "core_reader/model/stack_names.h"
 
-#include <limits.h>
 #include <time.h>
 
 enum { MAX_WARNINGS = 8, ID_BITS = 40 };
 
-/* A stack record of the ring, and what was last reported of it. */
-struct charge {
+/* A stack record of the ring, and its totals as of the previous read. */
+struct recorded_stack {
     uint32_t offset;
     struct stack_total total;
     struct ring_totals reported;
@@ -19,15 +18,15 @@ struct charge {
 
 struct history_reader {
     struct ring_reader *ring;
-    struct program *program; /* or NULL, and then the target is ours and has files only */
+    struct program *program; /* if NULL, the reader owns the target, which has only files */
     struct target *target;
     struct target *plugins;
     struct recorded_file script;
-    struct stack_names *names; /* made for the first stack, when the files are known */
-    GPtrArray *charges;
-    GHashTable *charge_at;      /* offset → struct charge */
-    GHashTable *given_warnings; /* a set of interned text */
-    int64_t oldest_lost_events; /* at the first read, and until then -1 */
+    struct stack_names *names; /* created at the first stack record, when the files are known */
+    GPtrArray *stacks;
+    GHashTable *stack_at;          /* offset → struct recorded_stack */
+    GHashTable *given_warnings;    /* a set of interned text */
+    int64_t initially_lost_events; /* lost before the first read; -1 until then */
     struct snapshot *at_exit;
     struct history history;
 };
@@ -38,10 +37,10 @@ static struct history_reader *create(struct ring_reader *ring, struct program *p
     reader->ring = ring;
     reader->program = program;
     reader->target = program ? program->target : target_create_from_files();
-    reader->oldest_lost_events = -1;
+    reader->initially_lost_events = -1;
     reader->plugins = target_create_from_files();
-    reader->charges = g_ptr_array_new_with_free_func(g_free);
-    reader->charge_at = g_hash_table_new(NULL, NULL);
+    reader->stacks = g_ptr_array_new_with_free_func(g_free);
+    reader->stack_at = g_hash_table_new(NULL, NULL);
     reader->given_warnings = g_hash_table_new(NULL, NULL);
     reader->history = (struct history){
         .process = {.pid = ring->header.pid,
@@ -96,8 +95,8 @@ void history_reader_destroy(struct history_reader *reader)
         target_destroy(reader->target);
     target_destroy(reader->plugins);
     ring_reader_destroy(reader->ring);
-    g_ptr_array_unref(reader->charges);
-    g_hash_table_unref(reader->charge_at);
+    g_ptr_array_unref(reader->stacks);
+    g_hash_table_unref(reader->stack_at);
     g_hash_table_unref(reader->given_warnings);
     g_array_unref(reader->history.stacks);
     g_array_unref(reader->history.collections);
@@ -108,7 +107,7 @@ void history_reader_destroy(struct history_reader *reader)
     g_free(reader);
 }
 
-/* Takes the error, if there is one. */
+/* Turns an error, which may be NULL, into a warning of the history. */
 static void warn(struct history_reader *reader, struct error *error)
 {
     if (!error)
@@ -139,8 +138,8 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
         reader->script = file;
     else if (!reader->program || record.record.type == RING_PLUGIN)
         warn(reader, error_context(add_module(reader, file, &record), "some frames have no names"));
-    else if (reader->oldest_lost_events >= 0)
-        succeeded(target_refresh(reader->target)); /* it may have been loaded since */
+    else if (reader->initially_lost_events >= 0)
+        error_ignore(target_refresh(reader->target)); /* the file may be newly loaded */
     return NULL;
 }
 
@@ -155,7 +154,7 @@ static struct error *create_names(struct history_reader *reader)
 
 struct error *history_reader_preload(struct history_reader *reader)
 {
-    succeeded(target_check_modules(reader->target));
+    error_ignore(target_check_modules(reader->target)); /* called only to open the files */
     TRY(create_names(reader));
     stack_names_preload(reader->names, &reader->history.process);
     return NULL;
@@ -172,14 +171,14 @@ static struct error *read_stack_record(struct history_reader *reader, uint32_t o
                          stack.frame_count * sizeof *words));
     TRY(create_names(reader));
 
-    struct charge *charge = g_new0(struct charge, 1);
-    g_ptr_array_add(reader->charges, charge);
-    g_hash_table_insert(reader->charge_at, GUINT_TO_POINTER(offset), charge);
-    charge->offset = offset;
-    charge->total = (struct stack_total){
-        .id = reader->charges->len, .cause = intern_text(stack.cause), .exact = stack.is_exact};
+    struct recorded_stack *recorded_stack = g_new0(struct recorded_stack, 1);
+    g_ptr_array_add(reader->stacks, recorded_stack);
+    g_hash_table_insert(reader->stack_at, GUINT_TO_POINTER(offset), recorded_stack);
+    recorded_stack->offset = offset;
+    recorded_stack->total = (struct stack_total){
+        .id = reader->stacks->len, .cause = intern_text(stack.cause), .exact = stack.is_exact};
     warn(reader, stack_names_add(reader->names, &stack, words, reader->history.stacks,
-                                 &charge->total.stack_id));
+                                 &recorded_stack->total.stack_id));
     return NULL;
 }
 
@@ -193,7 +192,7 @@ static struct error *read_warning_record(struct history_reader *reader, uint32_t
     return NULL;
 }
 
-/* Unsigned, since a damaged ring may hold any numbers. */
+/* Adds as unsigned, since a damaged ring may hold numbers that overflow. */
 static int64_t wrapping_sum(int64_t a, int64_t b)
 {
     return (int64_t)((uint64_t)a + (uint64_t)b);
@@ -265,44 +264,39 @@ static int64_t cpu_time(const struct history_reader *reader, int64_t recorded_ns
     return reader->ring->header.flags & RING_TIMES_ARE_DISTURBED ? -1 : recorded_ns;
 }
 
-static struct error *read_totals(struct history_reader *reader)
+static void add_total(struct history_reader *reader, struct recorded_stack *recorded_stack,
+                      struct ring_totals now)
 {
-    for (size_t i = 0; i < reader->charges->len; i++) {
-        struct charge *charge = reader->charges->pdata[i];
-        struct ring_totals now;
-        TRY(ring_reader_copy(reader->ring, charge->offset + offsetof(struct ring_stack, totals),
-                             &now, sizeof now));
-        if (memcmp(&now, &charge->reported, sizeof now) == 0)
-            continue;
-        charge->reported = now;
-        struct stack_total total = charge->total;
-        total.minor = now.minor;
-        total.major = now.major;
-        total.compactions = now.compactions;
-        total.pauses = now.pauses;
-        total.pause_ns = now.pause_ns;
-        total.max_pause_ns = now.max_pause_ns;
-        total.cpu_ns = cpu_time(reader, now.cpu_ns);
-        g_array_append_val(reader->history.totals, total);
-    }
-    return NULL;
+    if (memcmp(&now, &recorded_stack->reported, sizeof now) == 0)
+        return;
+    recorded_stack->reported = now;
+    struct stack_total total = recorded_stack->total;
+    total.minor = now.minor;
+    total.major = now.major;
+    total.compactions = now.compactions;
+    total.pauses = now.pauses;
+    total.pause_ns = now.pause_ns;
+    total.max_pause_ns = now.max_pause_ns;
+    total.cpu_ns = cpu_time(reader, now.cpu_ns);
+    g_array_append_val(reader->history.totals, total);
 }
 
-static struct error *read_allocations(struct history_reader *reader)
+static struct error *read_totals(struct history_reader *reader)
 {
     const struct ring_header *header = &reader->ring->header;
-    for (size_t i = 0; header->sampling.interval && i < reader->charges->len; i++) {
-        struct charge *charge = reader->charges->pdata[i];
-        struct ring_allocations now;
-        TRY(ring_reader_copy(reader->ring,
-                             charge->offset + offsetof(struct ring_stack, allocations), &now,
-                             sizeof now));
-        if (memcmp(&now, &charge->reported_allocations, sizeof now) == 0)
+    for (size_t i = 0; i < reader->stacks->len; i++) {
+        struct recorded_stack *recorded_stack = reader->stacks->pdata[i];
+        struct ring_stack stack;
+        TRY(ring_reader_copy(reader->ring, recorded_stack->offset, &stack, sizeof stack));
+        add_total(reader, recorded_stack, stack.totals);
+        struct ring_allocations now = stack.allocations;
+        if (!header->sampling.interval ||
+            !memcmp(&now, &recorded_stack->reported_allocations, sizeof now))
             continue;
-        charge->reported_allocations = now;
+        recorded_stack->reported_allocations = now;
         struct allocation_total total = {
-            .id = charge->total.id,
-            .stack_id = charge->total.stack_id,
+            .id = recorded_stack->total.id,
+            .stack_id = recorded_stack->total.stack_id,
             .samples = now.samples,
             .bytes = now.bytes,
             .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1};
@@ -316,9 +310,9 @@ static void add_event(struct history_reader *reader, const struct ring_event *ev
     static const char *const phases[RING_PHASES] = {"other",      "minor",   "major",
                                                     "compaction", "marking", "sweeping"};
     const struct ring_header *header = &reader->ring->header;
-    const struct charge *charge =
-        g_hash_table_lookup(reader->charge_at, GUINT_TO_POINTER(event->stack));
-    if (!charge || event->phase >= G_N_ELEMENTS(phases) || event->id >> ID_BITS) {
+    const struct recorded_stack *recorded_stack =
+        g_hash_table_lookup(reader->stack_at, GUINT_TO_POINTER(event->stack));
+    if (!recorded_stack || event->phase >= G_N_ELEMENTS(phases) || event->id >> ID_BITS) {
         reader->ring->lost_events++;
         return;
     }
@@ -327,7 +321,7 @@ static void add_event(struct history_reader *reader, const struct ring_event *ev
         int64_t end_ns = event->duration_ns < 0 ? 0 : wrapping_sum(start_ns, event->duration_ns);
         struct collection collection = {.id = (int64_t)event->id,
                                         .kind = phases[event->phase],
-                                        .cause = charge->total.cause,
+                                        .cause = recorded_stack->total.cause,
                                         .reason = ring_reader_intern(reader->ring, event->reason),
                                         .compactions = event->compactions,
                                         .start_ns = start_ns,
@@ -335,20 +329,20 @@ static void add_event(struct history_reader *reader, const struct ring_event *ev
                                         .heap_before = event->heap_before,
                                         .heap_after = event->heap_after,
                                         .thread = event->thread,
-                                        .stack_id = charge->total.stack_id,
-                                        .exact = charge->total.exact};
+                                        .stack_id = recorded_stack->total.stack_id,
+                                        .exact = recorded_stack->total.exact};
         g_array_append_val(reader->history.collections, collection);
     } else {
         struct pause pause = {.id = (int64_t)event->id,
                               .collection_id = (int64_t)event->collection_id,
                               .phase = phases[event->phase],
-                              .cause = charge->total.cause,
+                              .cause = recorded_stack->total.cause,
                               .start_ns = start_ns,
                               .duration_ns = event->duration_ns,
                               .cpu_ns = cpu_time(reader, event->cpu_ns),
                               .thread = event->thread,
                               .domain = event->domain,
-                              .stack_id = charge->total.stack_id};
+                              .stack_id = recorded_stack->total.stack_id};
         g_array_append_val(reader->history.pauses, pause);
     }
 }
@@ -373,16 +367,17 @@ static struct sampling read_sampling(const struct ring_reader *ring)
         .untracked_bytes = sampling->untracked_bytes};
 }
 
-/* Ruby adds the hooks between two calls of its C functions, and one may take long. */
+/* Counts the collections that an attached recorder has missed while it waits for its hooks. A
+ * runtime may install hooks only between calls of C functions, and such a call can take long. */
 static int64_t count_before_hooks(struct history_reader *reader)
 {
     int64_t awaited = (int64_t)reader->ring->header.awaited_collection;
-    struct meter meter = UNKNOWN_METER;
     if (awaited <= 0 || !reader->program)
         return 0;
-    if (!succeeded(reader->program->runtime->debugger_ops->read_meter(reader->program, 0, &meter)))
+    struct meter meter = program_gc_totals(reader->program);
+    if (meter.collections < 0)
         return reader->history.unseen_collections;
-    /* Since the ring was read, the program may have got its hooks, and then collected. */
+    /* The hooks may have been installed since the ring was read. */
     if (meter.collections < awaited || !ring_reader_still_awaits(reader->ring))
         return 0;
     warn(reader, error_new("the recorder had to wait for a long call of a C function to end, and "
@@ -406,9 +401,9 @@ static void read_summary(struct history_reader *reader)
 
     history->sampling = read_sampling(reader->ring);
     history->overwritten_events = reader->ring->lost_events;
-    if (reader->oldest_lost_events < 0)
-        reader->oldest_lost_events = history->overwritten_events;
-    history->gap_events = history->overwritten_events - reader->oldest_lost_events;
+    if (reader->initially_lost_events < 0)
+        reader->initially_lost_events = history->overwritten_events;
+    history->gap_events = history->overwritten_events - reader->initially_lost_events;
     history->unseen_collections = count_before_hooks(reader) ?: (int64_t)header->unseen_collections;
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
     history->times_are_disturbed = header->flags & RING_TIMES_ARE_DISTURBED;
@@ -436,13 +431,12 @@ void history_forget(struct history_reader *reader)
 struct error *history_read(struct history_reader *reader, const struct history **history)
 {
     TRY(ring_reader_advance(reader->ring));
-    if (reader->oldest_lost_events < 0) {
+    if (reader->initially_lost_events < 0) {
         bool is_in_core = reader->program && target_info(reader->target)->is_core;
         warn(reader, ring_check(reader->ring, is_in_core ? reader->program : NULL));
     }
     TRY(read_records(reader));
     TRY(read_totals(reader));
-    TRY(read_allocations(reader));
     const GArray *events = reader->ring->events;
     for (size_t i = 0; i < events->len; i++)
         add_event(reader, &g_array_index(events, struct ring_event, i));

@@ -1,6 +1,8 @@
-/* What the recorder saw: collections and pauses, with named stacks.
- * Ids count from 1 within one process, stay below 2^40, and 0 is none. Moments are nanoseconds
- * since the epoch. A figure that was not measured is -1. Strings are static or interned. */
+/* The recorded history of a process: its collections, pauses and allocations, with named stacks. A
+ * history_reader takes it from the ring (ring.h), which the recorder writes inside the process.
+ *
+ * Ids count from 1 within one process and stay below 2^40; 0 means none. Timestamps are nanoseconds
+ * since the epoch. A value that was not measured is -1. Strings are never freed. */
 #pragma once
 
 #include "core_reader/model/program.h"
@@ -14,7 +16,7 @@ struct collection {
     int64_t id;
     const char *kind; /* "minor" or "major" */
     const char *cause;
-    const char *reason; /* the runtime's own, or NULL */
+    const char *reason; /* in the runtime's own words, or NULL */
     int compactions;
     int64_t start_ns;
     int64_t end_ns; /* 0 while it is not finished */
@@ -26,7 +28,7 @@ struct collection {
 
 struct pause {
     int64_t id;
-    /* May name a collection that is not finished yet, or one that the ring has dropped. */
+    /* The collection may be unfinished, or may have been overwritten in the ring. */
     int64_t collection_id;
     const char *phase; /* "minor", "major", "marking", "sweeping", "compaction" or "other" */
     const char *cause;
@@ -36,7 +38,7 @@ struct pause {
     int64_t stack_id;
 };
 
-/* All that was charged to a stack since recording began. Several may share a stack and a cause. */
+/* The totals of one call stack since recording began. Several may have the same stack and cause. */
 struct stack_total {
     int64_t id;
     int64_t stack_id;
@@ -46,7 +48,7 @@ struct stack_total {
     int64_t pauses, pause_ns, max_pause_ns, cpu_ns;
 };
 
-/* What a stack has allocated since sampling began. Several may share a stack. */
+/* What one call stack has allocated since sampling began. Several may have the same stack. */
 struct allocation_total {
     int64_t id;
     int64_t stack_id;
@@ -54,27 +56,27 @@ struct allocation_total {
 };
 
 struct sampling {
-    int64_t interval; /* the mean, in bytes; 1 for every allocation, and 0 for none */
+    int64_t interval; /* mean bytes between samples; 1 for every allocation, 0 for off */
     const char *coverage;
     int64_t stopped_at; /* 0 unless it stopped early */
     const char *stop_reason;
     int64_t untracked_samples, untracked_bytes; /* left out of the live bytes */
 };
 
-/* What is new since history_forget. A collection, pause or total with a known id replaces the old
- * one, and the later of two in one array holds. */
+/* The arrays hold what is new since history_forget. An element replaces any earlier element of its
+ * kind with the same id. */
 struct history {
     struct process process;
     int64_t started_at;
-    int64_t recorded_ns;        /* to now, or in a core to the last event */
+    int64_t recorded_ns;        /* until now, or in a core until the last event */
     int64_t cpu_ns;             /* of the whole process since started_at, as last sampled */
-    int64_t overwritten_events; /* before they were read; the totals still count them */
-    int64_t gap_events;         /* those of them that were not the oldest */
+    int64_t overwritten_events; /* lost before they were read; the totals still count them */
+    int64_t gap_events;         /* how many of those were lost after the first read */
     int64_t unseen_collections; /* counted by the runtime, but missing from the totals too */
     bool times_are_lower_bounds;
     bool times_are_disturbed; /* by breakpoints */
     struct sampling sampling;
-    const struct snapshot *at_exit; /* the counters and settings, once the program has left them */
+    const struct snapshot *at_exit; /* the counters and settings at exit; NULL until then */
 
     GArray *stacks;      /* of struct stack */
     GArray *collections; /* of struct collection */
@@ -90,21 +92,21 @@ struct history_reader;
  * stop a live process. */
 struct error *history_reader_open(struct program *program, struct history_reader **reader);
 
-/* Reads the ring behind a descriptor, which stays the caller's. The ring outlives its process.
- * Frames are named from the live program, or if that is NULL from the files that the ring lists. */
+/* Reads the ring from a descriptor, which the caller still owns; this works after the process has
+ * ended. Frames are named from `live`, or if that is NULL from the files that the ring lists. */
 struct error *history_reader_open_ring(int descriptor, struct program *live,
                                        struct history_reader **reader);
 
-/* For the ring in a process's memory, once the process has handed over a copy at its exit. */
+/* Switches from the ring in a process's memory to the copy that the process sent as it exited. */
 struct error *history_reader_continue_in(struct history_reader *reader, int copy);
 
 void history_reader_destroy(struct history_reader *reader);
 DEFINE_CLEANUP(history_reader)
 
-/* Adds what is new to *history, which is the reader's. */
+/* Adds new events to the reader's history, and points *history to it. */
 struct error *history_read(struct history_reader *reader, const struct history **history);
 
-/* After a first read of a live program: loads what it takes to name frames once that has ended. */
+/* Loads what is needed to name frames after the live process has ended. Call after history_read. */
 struct error *history_reader_preload(struct history_reader *reader);
 
 /* Empties the history's arrays. */

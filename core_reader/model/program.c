@@ -1,22 +1,12 @@
 #include "core_reader/model/program.h"
 
 #include "core_reader/base/progress.h"
+#include "core_reader/model/debugger_ops.h"
 #include "core_reader/model/ring_check.h"
 #include "core_reader/model/runtime.h"
 
 #include <errno.h>
 #include <sys/stat.h>
-
-static const struct runtime *const runtimes[] = {&ocaml_runtime, &ruby_runtime, &boehm_runtime};
-
-const struct runtime *runtime_named(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
-        if (g_str_equal(runtimes[i]->name, name))
-            return runtimes[i];
-    }
-    return NULL;
-}
 
 struct error *recorded_file_check(const struct recorded_file *file)
 {
@@ -27,16 +17,6 @@ struct error *recorded_file_check(const struct recorded_file *file)
     if (status.st_size != file->size || modified_ns != file->modified_ns)
         return error_new("%s has changed since the program started.", file->path);
     return NULL;
-}
-
-static struct error *no_runtime(struct target *target)
-{
-    const struct target_info *info = target_info(target);
-    return error_advise(
-        error_new("%s (%s) has no runtime that gcwhy knows.", info->name, info->executable),
-        "gcwhy reads programs that use OCaml, Ruby or Boehm's libgc. If this one is a wrapper, "
-        "give the process that it started. If OCaml or Ruby is linked statically, it needs its "
-        "symbols.");
 }
 
 /* Leaves *program NULL if the target lacks that runtime. */
@@ -58,32 +38,29 @@ static struct error *open_runtime(struct target *target, const struct runtime *r
     return NULL;
 }
 
-static struct error *open_any(struct target *target, struct program **program)
+/* Opens the runtime of that name, or for NULL any runtime. */
+static struct error *open_chosen(struct target *target, const char *name, struct program **program)
 {
+    const struct target_info *info = target_info(target);
+    *program = NULL;
+    if (name) {
+        TRY(open_runtime(target, runtime_named(name), program));
+        return *program ? NULL
+                        : error_advise(error_new("%s has no %s runtime.", info->name, name),
+                                       "Leave --runtime out to read the one that it has.");
+    }
     CLEANUP(ring_reader) struct ring_reader *ring = NULL;
-    succeeded(ring_reader_find(target, &ring));
+    error_ignore(ring_reader_find(target, &ring)); /* reading the history reports a damaged ring */
     const struct runtime *recorded = ring ? runtime_named(ring->header.runtime) : NULL;
     if (recorded)
         TRY(open_runtime(target, recorded, program));
-    for (size_t i = 0; i < G_N_ELEMENTS(runtimes) && !*program; i++)
-        TRY(open_runtime(target, runtimes[i], program));
-    return *program ? NULL : no_runtime(target);
-}
-
-static struct error *open_named(struct target *target, const char *name, struct program **program)
-{
-    TRY(open_runtime(target, runtime_named(name), program));
+    for (size_t i = 0; RUNTIMES[i] && !*program; i++)
+        TRY(open_runtime(target, RUNTIMES[i], program));
     if (*program)
         return NULL;
-    return error_advise(error_new("%s has no %s runtime.", target_info(target)->name, name),
-                        "Leave --runtime out to read the one that it has.");
-}
-
-static struct error *open_chosen(struct target *target, const char *runtime,
-                                 struct program **program)
-{
-    *program = NULL;
-    return runtime ? open_named(target, runtime, program) : open_any(target, program);
+    return error_advise(
+        error_new("%s (%s) has no runtime that gcwhy knows.", info->name, info->executable), "%s",
+        NO_RUNTIME_ADVICE);
 }
 
 struct error *program_open_as(struct target *target, const char *runtime, struct program **program)
@@ -104,10 +81,10 @@ struct error *program_open(struct target *target, struct program **program)
 
 const char *program_other_runtime(const struct program *program)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
-        if (runtimes[i] != program->runtime &&
-            target_symbol(program->target, runtimes[i]->marker, &(struct symbol){0}))
-            return runtimes[i]->name;
+    for (size_t i = 0; RUNTIMES[i]; i++) {
+        if (RUNTIMES[i] != program->runtime &&
+            target_symbol(program->target, RUNTIMES[i]->marker, &(struct symbol){0}))
+            return RUNTIMES[i]->name;
     }
     return NULL;
 }
@@ -117,16 +94,16 @@ void program_destroy(struct program *program)
     program->runtime->close(program);
 }
 
-static bool is_good_moment(void *context)
+static bool is_consistent(void *context)
 {
     struct program *program = context;
-    return program->runtime->is_settled(program);
+    return !program->runtime->is_settled || program->runtime->is_settled(program);
 }
 
 struct error *program_capture(struct program *program)
 {
-    target_load_symbols(program->target); /* before the stop */
-    return target_capture(program->target, is_good_moment, program);
+    target_load_symbols(program->target); /* now, to keep the stop short */
+    return target_capture(program->target, is_consistent, program);
 }
 
 static void add_target_warnings(struct target *target, struct snapshot *snapshot)
@@ -138,7 +115,7 @@ static void add_target_warnings(struct target *target, struct snapshot *snapshot
 
 static struct error *check_counters(const struct snapshot *snapshot)
 {
-    /* A pointer has more bits than any count but that of all objects ever allocated. */
+    /* Finds counters that a pointer has overwritten. Only counts of objects can grow so large. */
     enum { COUNT_BITS = 46, OBJECT_COUNT_BITS = 56 };
     for (size_t i = 0; i < snapshot->counters->len; i++) {
         const struct counter *counter = &g_array_index(snapshot->counters, struct counter, i);
@@ -165,8 +142,8 @@ static struct error *check_mappings(const GArray *mappings, int64_t heap_size)
     return NULL;
 }
 
-/* The ring is a second count of the collections. Whoever reads the history reports a ring that
- * cannot be read at all. */
+/* Compares the runtime's count of collections with the ring's. An unreadable ring is not reported
+ * here, but when the history is read. */
 static struct error *check_ring(struct program *program)
 {
     CLEANUP(ring_reader) struct ring_reader *ring = NULL;
@@ -177,7 +154,7 @@ static struct error *check_ring(struct program *program)
     return ring_check(ring, program);
 }
 
-/* Looks in a core for what cannot be right in any runtime. */
+/* Warns of signs of a damaged core that are the same for every runtime. */
 static void warn_of_damage(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
     struct target *target = program->target;
@@ -197,7 +174,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     struct target *target = program->target;
     bool has_heap = parts & SNAPSHOT_HEAP;
     target_load_symbols(target);
-    succeeded(target_check_modules(target)); /* opens them before the stop */
+    error_ignore(target_check_modules(target)); /* opens the files now, to keep the stop short */
     TRY(has_heap ? program_capture(program) : target_stop(target));
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
@@ -207,7 +184,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     warn_of_damage(program, parts, taken);
     target_resume(target);
     TRY(target_explain(target, error));
-    /* An interruption may have passed for an warning. */
+    /* An interruption by the user may have been turned into a warning, so check again. */
     TRY(progress_report(NULL, 0, 0));
     taken->resident_size = has_heap ? target_resident_size(target) : -1;
     *snapshot = g_steal_pointer(&taken);
@@ -216,6 +193,34 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
 
 struct error *program_show(struct program *program, struct shown_value *value)
 {
+    if (!program->runtime->show)
+        return error_new("gcwhy cannot print the values of %s.", program->runtime->name);
     TRY(program_capture(program));
     return program->runtime->show(program, value);
+}
+
+static address no_start_place(G_GNUC_UNUSED struct program *program, G_GNUC_UNUSED unsigned kinds)
+{
+    return 0;
+}
+
+static struct error *no_totals(G_GNUC_UNUSED struct program *program,
+                               G_GNUC_UNUSED address function, struct meter *meter)
+{
+    *meter = UNKNOWN_METER;
+    return NULL;
+}
+
+const struct debugger_ops *program_debugger_ops(const struct program *program)
+{
+    static const struct debugger_ops none = {.start_place = no_start_place,
+                                             .read_meter = no_totals};
+    return program->runtime->debugger_ops ?: &none;
+}
+
+struct meter program_gc_totals(struct program *program)
+{
+    struct meter meter = UNKNOWN_METER;
+    bool is_read = succeeded(program_debugger_ops(program)->read_meter(program, 0, &meter));
+    return is_read ? meter : UNKNOWN_METER;
 }

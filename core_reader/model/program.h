@@ -1,4 +1,5 @@
-/* A target whose runtime is known. */
+/* A program is a target (a core or a process) together with the runtime that was found in it.
+ * Commands read snapshots and values through these functions, whatever the runtime. */
 #pragma once
 
 #include "core_reader/model/shown_value.h"
@@ -21,15 +22,14 @@ struct program {
     const struct runtime *runtime;
     struct process process;
     struct unsupported_options unsupported_options;
-    const char *untested_note; /* if the recorder does not know its layout; else NULL */
-    int stop_signals[2];       /* by which the collector stops and restarts threads; 0 for none */
+    const char *untested_note; /* a note if the recorder is untested on this build; else NULL */
+    int stop_signals[2];       /* with which the collector stops and restarts threads, or 0 */
 };
 
-/* Fails with the reason when the target has no runtime that we can read. */
+/* Fails with the reason when the target has no runtime that gcwhy can read. */
 struct error *program_open(struct target *target, struct program **program);
 
-/* Of several runtimes, it takes the one named; or if that is NULL the one recorded, or the first.
- */
+/* Opens the runtime with this name. NULL picks the recorded runtime, or else the first found. */
 struct error *program_open_as(struct target *target, const char *runtime, struct program **program);
 
 /* The name of another runtime in the same process, or NULL. */
@@ -41,8 +41,8 @@ DEFINE_CLEANUP(program)
 /* Copies a live process, for program_snapshot to read its heap later. */
 struct error *program_capture(struct program *program);
 
-/* Reads the given parts, with a live process stopped meanwhile, or for its heap only while it is
- * copied. What cannot be read becomes an warning; it fails only when nothing can be trusted. */
+/* Reads the given parts. A live process is stopped meanwhile, or for the heap only while it is
+ * copied. What cannot be read becomes a warning; this fails only when nothing can be trusted. */
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);
 
 struct error *program_show(struct program *program, struct shown_value *value);

@@ -1,8 +1,6 @@
 #include "core_reader/model/redaction.h"
 
-#include "core_reader/model/frame.h"
-
-#include <string.h>
+#include "core_reader/base/intern.h"
 
 #define QUOTED_KEY "\\[:\"(?:[^\"\\\\]|\\\\.)*+\"\\]"
 

@@ -1,10 +1,10 @@
-/* The ring: what the recorder writes in a program's memory, and what users' cores therefore hold.
- * Any change to these layouts needs a new RING_VERSION, and a reader for the old one.
+/* The format of the ring: the buffer in which the recorder logs collections, inside the recorded
+ * process. Cores contain it, so any change needs a new RING_VERSION and a reader for the old one.
  *
  *   header | events, overwritten in a circle | arena of records, never freed
  *
- * Nothing is locked. An event counts once its check matches, and a record once it is linked from
- * the header, so a writer may stop anywhere. Times are from the monotonic clock. */
+ * There are no locks, and a writer may be stopped anywhere. An event is valid once its checksum
+ * matches, and a record once it is linked from the header. Times are from the monotonic clock. */
 #pragma once
 
 #include <stddef.h>
@@ -25,21 +25,21 @@ enum {
 
 enum ring_flag {
     RING_TIMES_ARE_LOWER_BOUNDS = 1 << 0,
-    RING_STACKS_WERE_CUT = 1 << 1,  /* the arena ran short */
+    RING_STACKS_WERE_CUT = 1 << 1,  /* the arena was too full to store whole stacks */
     RING_HAS_ENDED = 1 << 2,        /* at latest_ns */
     RING_FRAMES_ARE_NAMED = 1 << 3, /* a stack's words are the offsets of ring_frames */
     RING_MEASURES_LIVE_BYTES = 1 << 4,
-    RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; and there are no CPU times */
+    RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; CPU times are then missing */
 };
 
-/* A text is named by its offset in the arena, where it ends with a NUL; 0 is none. */
+/* A string, given as its offset in the arena, where it ends with a NUL; 0 means none. */
 typedef uint32_t ring_text;
 
 struct ring_sampling {
-    int64_t interval;   /* the mean, in bytes; 1 for every allocation, and 0 for none */
+    int64_t interval;   /* mean bytes between samples; 1 for every allocation, 0 for off */
     int64_t stopped_ns; /* or 0 */
     int64_t untracked_samples, untracked_bytes; /* left out of the live bytes, for lack of room */
-    ring_text coverage;                         /* what the bytes are, as a sentence */
+    ring_text coverage;                         /* a sentence on what the bytes include */
     ring_text stop_reason;
 };
 
@@ -50,20 +50,20 @@ struct ring_header {
     char runtime[16], runtime_version[16], mode[16];
     int32_t pid, parent_pid;
     int64_t started_at;   /* since the epoch */
-    int64_t start_ns;     /* the same moment */
-    int64_t start_cpu_ns; /* the process's CPU clock then */
+    int64_t start_ns;     /* the same moment on the monotonic clock */
+    int64_t start_cpu_ns; /* the same moment on the process's CPU clock */
     uint64_t events_offset, event_capacity;
     uint64_t arena_offset, arena_size;
 
-    uint64_t event_count; /* ever begun; event i is in slot i % event_capacity */
+    uint64_t event_count; /* all events ever begun; event i is in slot i % event_capacity */
     uint64_t arena_used;
-    uint64_t newest_record; /* records are named by their offset in the arena; 0 is none */
+    uint64_t newest_record; /* the head of the list of records: an offset in the arena, or 0 */
     uint64_t unseen_collections;
-    /* While a late recorder waits for its hooks, one more than the runtime's count; else 0. */
+    /* While an attached recorder waits for its hooks: the next collection's number. Else 0. */
     uint64_t awaited_collection;
-    int64_t pause_ns;  /* of all stacks */
+    int64_t pause_ns;  /* the sum over all stacks */
     int64_t cpu_ns;    /* of the process, since start_ns */
-    int64_t latest_ns; /* the last sign of life */
+    int64_t latest_ns; /* when the recorder last wrote */
     struct ring_sampling sampling;
     char command[1024];
 };
@@ -96,7 +96,7 @@ struct ring_event {
             int64_t cpu_ns;
         };
     };
-    uint32_t stack; /* a ring_stack, which has the cause */
+    uint32_t stack; /* the offset of a ring_stack, which also has the cause */
     int32_t thread;
     ring_text reason; /* of a collection, in the runtime's own words */
     union {
@@ -131,7 +131,7 @@ struct ring_allocations {
     int64_t samples, bytes, live_bytes;
 };
 
-/* A stack with a cause, and all that was charged to the two. */
+/* A call stack and a cause of collection, with the totals for that pair. */
 struct ring_stack {
     struct ring_record record;
     struct ring_totals totals;
@@ -144,15 +144,15 @@ struct ring_stack {
     uint64_t frames[]; /* innermost first; the runtime says what a word means */
 };
 
-/* A frame whose names the recorder copied, since the runtime may free or move its own. Like a text,
- * it is in no list: it counts once a stack refers to it. */
+/* A frame whose names the recorder has copied, since the runtime may free or move the originals. It
+ * is not in the list of records; only stacks refer to it. */
 struct ring_frame {
     ring_text function, file;
     int32_t line;
     uint32_t is_library;
 };
 
-/* What the history lacks, as a sentence that starts in lower case. */
+/* Says what is missing from the history, in a sentence that starts in lower case. */
 struct ring_warning {
     struct ring_record record;
     ring_text message;
@@ -184,9 +184,8 @@ struct ring_file {
     char path[];
 };
 
-/* Another library may later take the addresses of one from dlopen. So that has a ring_file of type
- * RING_PLUGIN, and its frames lie at made-up addresses, which tell its record (0 if it has none).
- */
+/* A library from dlopen may be unloaded and its addresses reused. So it gets a RING_PLUGIN record,
+ * and its frames get artificial addresses that encode the record's offset (0 if it has none). */
 #define RING_PLUGINS_START (UINT64_C(1) << 62)
 
 static inline uint64_t ring_plugin_bias(uint32_t record)
@@ -210,7 +209,7 @@ static inline uint64_t ring_mix(uint64_t hash, uint64_t word)
     return hash ^ (hash >> 32);
 }
 
-/* Covers the index, so that neither a torn event nor one from another lap passes. */
+/* An event's checksum. It covers the index, so an older event in the same slot does not match. */
 static inline uint64_t ring_event_check(const struct ring_event *event, uint64_t index)
 {
     uint64_t words[offsetof(struct ring_event, check) / sizeof(uint64_t)];

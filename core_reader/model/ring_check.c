@@ -1,14 +1,13 @@
 #include "core_reader/model/ring_check.h"
 
 #include "core_reader/model/debugger_ops.h"
-#include "core_reader/model/runtime.h"
 
 #include <inttypes.h>
 
 /* Far above any real count or time, and low enough that a sum of two cannot overflow. */
 static const int64_t MAX_TOTAL = INT64_C(1) << 61;
 
-/* The same figures from two places. */
+/* The same totals, as the stack records have them and as summed from the events. */
 struct sums {
     struct ring_totals of_stacks, of_events;
 };
@@ -28,7 +27,7 @@ static bool add_amount(int64_t *sum, int64_t amount)
     return true;
 }
 
-/* False if an amount cannot be right. */
+/* Returns false if an amount is negative or impossibly large. */
 static bool add_totals(struct ring_totals *sum, const struct ring_totals *amounts)
 {
     sum->max_pause_ns = MAX(sum->max_pause_ns, amounts->max_pause_ns);
@@ -120,7 +119,7 @@ static struct error *check_lower_bounds(const struct check *check)
     return NULL;
 }
 
-/* Each of these threads may have been stopped in the middle of recording one event. */
+/* A thread inside the recorder may have been stopped in the middle of writing an event. */
 static int64_t count_threads_in_recorder(struct target *target)
 {
     enum { DEPTH = 64 }; /* with room for a crash handler */
@@ -160,7 +159,7 @@ static struct error *check_counts(const struct check *check, int64_t writers)
         return error_new("%" PRId64 " of its %" PRId64 " events cannot be read.", broken, kept);
     if (ring_reader_has_uncounted_event(check->ring))
         return error_new("it has more events than it counts.");
-    /* A pause has no stack to be charged to once the arena is full. */
+    /* Once the arena is full, a pause may have no stack whose totals count it. */
     bool has_all_stacks = !(header->flags & RING_STACKS_WERE_CUT);
     if (check->newest_pause && has_all_stacks &&
         ABS(all->of_stacks.pauses - check->newest_pause) > writers)
@@ -213,21 +212,12 @@ static struct error *check_in_core(const struct check *check, struct target *tar
     return writers ? check_counts(check, writers) : g_steal_pointer(&mismatch);
 }
 
-static struct error *check_against_itself(struct check *check, struct program *core_program)
-{
-    TRY(add_records(check));
-    TRY(add_events(check));
-    TRY(check_lower_bounds(check));
-    return core_program ? check_in_core(check, core_program->target) : NULL;
-}
-
 /* The runtime may count more, since the recorder may have started late or ended early. */
 static struct error *check_against_runtime(const struct check *check, struct program *program)
 {
-    struct meter meter = UNKNOWN_METER;
+    struct meter meter = program_gc_totals(program);
     int64_t recorded = collections_in(&check->all.of_stacks);
-    if (!succeeded(program->runtime->debugger_ops->read_meter(program, 0, &meter)) ||
-        meter.collections < 0 || meter.collections >= recorded)
+    if (meter.collections < 0 || meter.collections >= recorded)
         return NULL;
     return error_new("the recorder saw %" PRId64
                      " collections, but the runtime counts only %" PRId64
@@ -239,7 +229,9 @@ struct error *ring_check(struct ring_reader *ring, struct program *core_program)
 {
     g_autoptr(GHashTable) stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct check check = {ring, stacks};
-    struct error *error = check_against_itself(&check, core_program);
+    struct error *error = add_records(&check) ?: add_events(&check) ?: check_lower_bounds(&check);
+    if (!error && core_program)
+        error = check_in_core(&check, core_program->target);
     if (error)
         return error_advise(error_context(error, "the recorder's ring is damaged"),
                             "Figures from the recorded history may be wrong.");

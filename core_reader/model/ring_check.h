@@ -1,4 +1,4 @@
-/* Finds damage in a ring by comparing what it records twice. Each collection and pause is both an
+/* Detects a damaged ring by comparing what it records twice. Each collection and pause is both an
  * event and part of a stack's totals, and the header has the sum of all pause times. */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include "core_reader/model/ring_reader.h"
 
-#include "core_reader/model/frame.h"
+#include "core_reader/base/intern.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 
 enum {
     EVENTS_PER_READ = 1024,
-    /* Each stands for a thread in mid-write, so more than this is damage. */
+    /* Each unfinished event needs a thread that is writing it, so more than this is damage. */
     MAX_UNFINISHED = 1024,
 };
 
@@ -120,7 +120,7 @@ void ring_reader_destroy(struct ring_reader *reader)
     g_free(reader);
 }
 
-/* Reads from an index up to `end` or the end of a lap or batch, and moves the index on. */
+/* Reads one batch of events, from *index up to at most `end`, and advances *index. */
 static struct error *read_some_events(struct ring_reader *reader, uint64_t *index, uint64_t end)
 {
     struct ring_event events[EVENTS_PER_READ] = {0};
@@ -138,7 +138,7 @@ static struct error *read_some_events(struct ring_reader *reader, uint64_t *inde
     return NULL;
 }
 
-/* An event that is not whole is either still being written, or was overwritten as we read it. */
+/* An event with a wrong checksum is either still being written, or has been overwritten. */
 static struct error *drop_overwritten(struct ring_reader *reader)
 {
     TRY(READ_FIELD(reader, event_count));
@@ -219,7 +219,8 @@ const char *ring_reader_intern(const struct ring_reader *reader, ring_text offse
     return intern_text(text);
 }
 
-/* The order of these reads is the reverse of the writer's, so each covers the one before. */
+/* The writer grows the arena and then links a record. Reading the two fields in the opposite order
+ * ensures that arena_used covers every linked record. */
 static struct error *read_records(struct ring_reader *reader)
 {
     const struct ring_header *header = &reader->header;
@@ -253,13 +254,13 @@ static struct error *read_records(struct ring_reader *reader)
 
 struct error *ring_reader_advance(struct ring_reader *reader)
 {
-    if (!reader->was_cut_off)
+    if (!reader->last_read_failed)
         g_array_set_size(reader->events, 0);
     g_array_set_size(reader->records, 0);
-    reader->was_cut_off = true;
+    reader->last_read_failed = true;
     TRY(read_header(reader));
     TRY(read_events(reader));
     TRY(read_records(reader));
-    reader->was_cut_off = false;
+    reader->last_read_failed = false;
     return NULL;
 }

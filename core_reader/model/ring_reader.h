@@ -1,4 +1,5 @@
-/* Reads a ring that may still be written to, and trusts nothing in it. */
+/* Reads raw events and records from the recorder's ring (ring.h). The ring may be damaged or still
+ * being written, so every size and offset is checked. */
 #pragma once
 
 #include "core_reader/model/ring.h"
@@ -6,8 +7,8 @@
 
 struct ring_reader {
     struct ring_header header; /* as of the last read, with its strings terminated */
-    GArray *events;            /* of struct ring_event: those new in the last read */
-    GArray *records;           /* of uint32_t: the records new in the last read, oldest first */
+    GArray *events;            /* of struct ring_event: the events that the last read added */
+    GArray *records;           /* of uint32_t: offsets of the records that it added, oldest first */
     int64_t lost_events;
 
     /* Private. */
@@ -18,8 +19,8 @@ struct ring_reader {
     GByteArray *arena_copy;
     uint64_t next_event;
     uint32_t newest_record;
-    bool was_cut_off;   /* the last read failed, so its events are still to be given */
-    GArray *unfinished; /* of uint64_t: events that were begun, but not whole yet */
+    bool last_read_failed; /* the last read failed, so its events have not been used yet */
+    GArray *unfinished;    /* of uint64_t: indices of events that are still being written */
 };
 
 /* *reader is NULL when the target has no ring. */
@@ -28,17 +29,16 @@ struct error *ring_reader_map(int descriptor, struct ring_reader **reader);
 void ring_reader_destroy(struct ring_reader *reader);
 DEFINE_CLEANUP(ring_reader)
 
-/* Has a reader of a process's memory read a later copy of the same ring from now on. */
+/* Switches from the ring in a process's memory to a later copy of the ring in a file. */
 struct error *ring_reader_continue_in(struct ring_reader *reader, int copy);
 
-/* Every stack that a new event names is among the records so far. */
+/* Reads what is new into `events` and `records`. A stack's record never comes after its events. */
 struct error *ring_reader_advance(struct ring_reader *reader);
 
-/* Whether a late recorder is waiting for its hooks now, which is after the last read. */
+/* Reads the header again, to see whether an attached recorder still waits for its hooks. */
 bool ring_reader_still_awaits(struct ring_reader *reader);
 
-/* Whether the slot after the last counted event holds a whole event that follows it. In a ring that
- * is no longer written to, the count is then too low. */
+/* Whether a valid event follows the last counted one, which in a core means a damaged count. */
 bool ring_reader_has_uncounted_event(const struct ring_reader *reader);
 
 /* Copies bytes of the arena, as of the last read or later. */

@@ -1,4 +1,5 @@
-/* The state of a program at one moment. Its strings are static or interned. */
+/* The state of a program at one moment: its GC counters, thread stacks and heap, with warnings
+ * about what could not be read. Strings are static or interned. */
 #pragma once
 
 #include "core_reader/base/error.h"
@@ -8,16 +9,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The parts of a snapshot, to read only those that a question needs. */
+/* The parts of a snapshot. A command asks only for the parts that it needs. */
 enum snapshot_part {
     SNAPSHOT_COUNTERS = 1 << 0, /* and the settings */
     SNAPSHOT_STACKS = 1 << 1,
-    SNAPSHOT_HEAP = 1 << 2,        /* its graph, what is reachable, the census and the faults */
+    SNAPSHOT_HEAP = 1 << 2,        /* the graph, reachability, the census and the faults */
     SNAPSHOT_HOLDERS = 1 << 3,     /* dominators and retained sizes */
     SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
-    SNAPSHOT_OBJECT_ROWS = 1 << 5, /* in a database; and those of the roots */
+    SNAPSHOT_OBJECT_ROWS = 1 << 5, /* a database has a row for each object and root */
     SNAPSHOT_REF_ROWS = 1 << 6,
-    SNAPSHOT_QUOTES = 1 << 7, /* names and faults may hold the program's data; see redaction.h */
+    SNAPSHOT_QUOTES = 1 << 7, /* names and faults may include the program's data */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
@@ -28,7 +29,7 @@ struct thread_stack {
     pid_t thread;
     int domain; /* -1 where the runtime has none */
     GArray *frames;
-    /* A thread inside the collector has its phase, such as "minor", "major" or "compaction". */
+    /* The phase, such as "minor" or "compaction", if the thread is in the collector; or NULL. */
     const char *gc_phase;
     const char *gc_cause;
     bool triggered_gc; /* false for a thread that only joined another's collection */
@@ -38,6 +39,7 @@ struct tally {
     uint64_t count, size, external_size;
 };
 
+/* The number and size of the objects of one type or space, by whether they are reachable. */
 struct census_row {
     const char *name; /* a type, or a space: "major" or "minor" */
     struct tally certain, uncertain, garbage;
@@ -45,7 +47,7 @@ struct census_row {
 
 struct snapshot {
     int64_t taken_at;
-    unsigned parts;         /* of enum snapshot_part: those that were asked for */
+    unsigned parts;         /* of enum snapshot_part: the parts that were asked for */
     int64_t heap_size;      /* bytes that the collector holds, in use or free; -1 when unknown */
     GArray *counters;       /* of struct counter */
     GArray *settings;       /* of struct setting */
@@ -67,12 +69,12 @@ DEFINE_CLEANUP(snapshot)
 
 void snapshot_add_figures(struct snapshot *snapshot, const struct figures *figures);
 
-/* Notes an error, if there is one, as something missing from a part, and drops it. */
+/* Turns an error, which may be NULL, into a warning about one part. Frees the error. */
 void snapshot_warn(struct snapshot *snapshot, enum snapshot_part part, struct error *error);
 
-/* Likewise, from a heap that is being built, in which live objects may therefore seem garbage. */
+/* Like snapshot_warn, for roots that could not be read. Also sets heap->lacks_roots. */
 void snapshot_warn_roots(struct snapshot *snapshot, struct heap *heap, const char *what,
                          struct error *error);
 
-/* Likewise, from every part that was asked for. */
+/* Like snapshot_warn, for every part that was asked for. The error must not be NULL. */
 void snapshot_warn_all(struct snapshot *snapshot, struct error *error);

@@ -1,13 +1,11 @@
 #include "core_reader/model/stack_names.h"
 
-#include <limits.h>
-
 struct stack_names {
     const struct ring_reader *ring;
     const struct runtime *runtime;
     struct target *plugins;
     void *namer;                /* NULL where the ring has the names */
-    void *plugin_namer;         /* NULL until there is a frame in one */
+    void *plugin_namer;         /* NULL until a frame is in a library from dlopen */
     GHashTable *frames_of_word; /* word → GArray of struct frame */
     GHashTable *id_of_frames;   /* GArray of struct frame → id */
 };
@@ -79,7 +77,7 @@ void stack_names_destroy(struct stack_names *names)
     g_free(names);
 }
 
-/* Like a namer, it appends a frame even on an error. */
+/* Appends a frame whose names are in the ring, or on an error a placeholder. */
 static struct error *read_named_frame(const struct ring_reader *ring, uint64_t word, GArray *frames)
 {
     struct ring_frame frame = {0};
@@ -100,11 +98,13 @@ static void *namer_for(struct stack_names *names, uint64_t word)
     if (!names->runtime->name_entry || word < RING_PLUGINS_START)
         return names->namer;
     if (!names->plugin_namer)
-        succeeded(names->runtime->namer_create(names->plugins, NULL, NULL, &names->plugin_namer));
+        error_ignore(/* without a namer, the frame gets a placeholder */
+                     names->runtime->namer_create(names->plugins, NULL, NULL,
+                                                  &names->plugin_namer));
     return names->plugin_namer;
 }
 
-static void name_lost_plugin(const struct ring_reader *ring, uint64_t word, GArray *frames)
+static void name_missing_plugin(const struct ring_reader *ring, uint64_t word, GArray *frames)
 {
     uint32_t record = ring_plugin_record(word);
     g_autofree char *path =
@@ -121,11 +121,11 @@ static struct error *name_word(struct stack_names *names, uint64_t word, GArray 
         return read_named_frame(names->ring, word, frames);
     if (namer == names->namer || target_mapping_at(names->plugins, word))
         return names->runtime->name_frame(namer, word, frames);
-    name_lost_plugin(names->ring, word, frames);
+    name_missing_plugin(names->ring, word, frames);
     return NULL;
 }
 
-/* Names the call into the collector, and returns how many words that stands for. */
+/* Appends one frame for the call into the collector, and returns how many words it replaces. */
 static size_t append_entry(struct stack_names *names, const uint64_t *words, size_t count,
                            GArray *frames)
 {

@@ -1,4 +1,4 @@
-/* Names recorded stacks, and gives one id to all that read the same. */
+/* Turns the raw words of recorded stacks into named frames. Equal stacks get the same id. */
 #pragma once
 
 #include "core_reader/model/history.h"
@@ -15,7 +15,7 @@ void stack_names_destroy(struct stack_names *names);
 
 void stack_names_preload(struct stack_names *names, const struct process *process);
 
-/* Sets *id. A stack that is new is appended to `new_stacks`; its frames stay ours. An error says
- * why a frame has a poorer name, and *id holds all the same. */
+/* Sets *id, and appends a new stack to `new_stacks`; `names` owns its frames. An error says why a
+ * frame is poorly named, and *id is valid even then. */
 struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
                               const uint64_t *words, GArray *new_stacks, int64_t *id);

@@ -1,5 +1,5 @@
-/* Why the recorder cannot apply an option to a program: a short clause, or NULL where it can.
- * It needs no library, since the recorder uses it too. */
+/* For each recording option, why a program does not support it: a short clause, or NULL if it does.
+ * The recorder includes this header, so it uses no library. */
 #pragma once
 
 struct unsupported_options {

@@ -4,7 +4,7 @@
 
 enum { STUB_SIZE = 11 };
 
-/* The function's own name, or the one that a stub of the procedure linkage table leads to. */
+/* The name of the function at an address, or of the function that a PLT stub there leads to. */
 static const char *symbol_behind(struct target *target, address code)
 {
     struct symbol symbol;
@@ -19,7 +19,7 @@ static const char *symbol_behind(struct target *target, address code)
     return NULL;
 }
 
-/* *code is where a direct call leads, and else 0. */
+/* Names the callee of the call that ends at `end`. Sets *code to its address, or 0 if indirect. */
 static const char *decode_call(struct target *target, address end, address *code)
 {
     struct instruction call;

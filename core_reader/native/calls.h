@@ -1,14 +1,15 @@
-/* What a call in the program's code leads to. The stack cannot tell that after a tail call. */
+/* Finds out from machine code which function a call leads to. After a tail call, that function is
+ * no longer on the stack. */
 #pragma once
 
 #include "core_reader/target/target.h"
 
 struct callee {
     const char *symbol; /* NULL when unknown */
-    address site;       /* the end of the instruction that calls it */
+    address site;       /* the address just after the call or jump */
 };
 
 struct callee callee_before(struct target *target, address return_address);
 
-/* Of struct callee: the jumps by which the function that is called there may leave. */
+/* Of struct callee: the tail calls of the function that is called just before this address. */
 GArray *callees_by_jump(struct target *target, address return_address);

@@ -4,7 +4,6 @@
 #include "core_reader/target/dwarf_scopes.h"
 
 #include <dwarf.h>
-#include <string.h>
 
 bool native_is_library_function(const char *name)
 {
@@ -36,7 +35,7 @@ static const char *function_name(Dwarf_Die *function)
     return mangled ? native_name(mangled) : text_of(function, DW_AT_name);
 }
 
-/* As the compiler was given it. */
+/* Removes the compilation directory, which leaves the path as the compiler was given it. */
 static const char *without_directory(const char *file, Dwarf_Die *function)
 {
     Dwarf_Die unit;
@@ -67,7 +66,7 @@ static void append(GArray *frames, struct frame frame, Dwarf_Die *function)
     frames_append(frames, frame);
 }
 
-/* The C library's DWARF is large, and would add only lines that are no site's. */
+/* System libraries get no source lines: their DWARF is large, and they are never call sites. */
 void native_frames_append(struct target *target, address pc, bool is_return, GArray *frames)
 {
     address inside = pc - is_return;

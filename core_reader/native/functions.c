@@ -1,13 +1,12 @@
 #include "core_reader/native/functions.h"
 
 #include "core_reader/model/debugger_ops.h"
-#include "core_reader/model/runtime.h"
 #include "core_reader/native/names.h"
 
 struct search {
-    const struct debugger_ops *stops;
+    const struct debugger_ops *ops;
     const char *name;
-    char *identifier; /* the last of the name, which any mangling keeps */
+    char *identifier; /* the name's last component, which every mangled form contains */
     GArray *exact, *nested;
 };
 
@@ -21,12 +20,12 @@ static void add(GArray *functions, const char *name, const struct symbol *symbol
                        ((struct function){intern_text(name), symbol->name, symbol->start}));
 }
 
-static char *own_name(const struct search *search, const struct symbol *symbol)
+static char *language_name(const struct search *search, const struct symbol *symbol)
 {
-    return search->stops->function_name ? search->stops->function_name(symbol->name) : NULL;
+    return search->ops->function_name ? search->ops->function_name(symbol->name) : NULL;
 }
 
-/* A symbol has a function's file, but not the modules within that. */
+/* A symbol names a function's file but not its nested modules, so A.B.f may have the name A.f. */
 static bool may_be_nested(const char *wanted, const char *name)
 {
     const char *last = strrchr(name, '.');
@@ -37,7 +36,7 @@ static bool may_be_nested(const char *wanted, const char *name)
 static void match(void *context, const struct symbol *symbol)
 {
     struct search *search = context;
-    g_autofree char *own = own_name(search, symbol);
+    g_autofree char *own = language_name(search, symbol);
     if (g_str_equal(symbol->name, search->name) || (own && g_str_equal(own, search->name))) {
         add(search->exact, own ?: native_name(symbol->name), symbol);
     } else if (own && may_be_nested(search->name, own)) {
@@ -67,14 +66,14 @@ GArray *functions_named(struct program *program, const char *name)
     g_autoptr(GArray) nested = functions_create();
     target_each_function(
         program->target, match,
-        &(struct search){program->runtime->debugger_ops, name, identifier, exact, nested});
+        &(struct search){program_debugger_ops(program), name, identifier, exact, nested});
     return g_array_ref(exact->len ? exact : nested);
 }
 
 static void match_start(void *context, const struct symbol *symbol)
 {
     struct search *search = context;
-    g_autofree char *own = own_name(search, symbol);
+    g_autofree char *own = language_name(search, symbol);
     if (own && g_str_has_prefix(own, search->name))
         g_array_append_val(search->exact,
                            ((struct function){intern_text(own), symbol->name, symbol->start}));
@@ -82,7 +81,7 @@ static void match_start(void *context, const struct symbol *symbol)
 
 GArray *functions_starting(struct program *program, const char *prefix)
 {
-    struct search search = {program->runtime->debugger_ops, prefix, .exact = functions_create()};
+    struct search search = {program_debugger_ops(program), prefix, .exact = functions_create()};
     target_each_function(program->target, match_start, &search);
     return search.exact;
 }

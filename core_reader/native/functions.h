@@ -12,5 +12,5 @@ struct function {
 /* Of struct function. A C++ name may lack its parameters, and the symbol itself works too. */
 GArray *functions_named(struct program *program, const char *name);
 
-/* Of struct function: those of the runtime's own language whose names start so. */
+/* Of struct function: the functions of the runtime's language whose names have this prefix. */
 GArray *functions_starting(struct program *program, const char *prefix);

@@ -1,10 +1,9 @@
 #include "core_reader/native/names.h"
 
+#include "core_reader/base/intern.h"
 #include "core_reader/base/word.h"
-#include "core_reader/model/frame.h"
 
 #include <libiberty/demangle.h>
-#include <string.h>
 
 enum { MAX_MANGLED_SIZE = 1024 };
 
@@ -16,7 +15,7 @@ const char *native_name(const char *symbol)
     return intern_text(demangled ?: plain);
 }
 
-/* NULL unless it is a class's name. One that is local to its file may start with a star. */
+/* Demangles a class's name, or returns NULL. A name that is local to a file may start with '*'. */
 static const char *class_named(const char *mangled)
 {
     mangled += *mangled == '*';
@@ -32,7 +31,7 @@ static address pointer_into_module(struct target *target, address at)
                                                                                               : 0;
 }
 
-/* Before the functions stand the offset to the whole object, and its type_info. */
+/* In a vtable, the functions follow the offset to the whole object and a pointer to type_info. */
 const char *native_class_of_vtable(struct target *target, address table)
 {
     enum { OFFSET_BEFORE = 16, TYPE_INFO_BEFORE = 8, TYPE_INFO_NAME = 8 };

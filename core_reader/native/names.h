@@ -1,15 +1,15 @@
-/* The names of C and C++, as programmers write them. All are interned. */
+/* Turns C and C++ symbols into the names that programmers write. All results are interned. */
 #pragma once
 
 #include "core_reader/target/target.h"
 
-/* A symbol's name, demangled, and without what the compiler adds to a copy, as in "parse.cold". */
+/* Demangles a symbol, and removes suffixes that the compiler adds, as in "parse.cold". */
 const char *native_name(const char *symbol);
 
-/* The class whose table of virtual functions a word points into, or NULL. */
+/* The name of the class whose vtable a pointer points into, or NULL. */
 const char *native_class_of_vtable(struct target *target, address table);
 
-/* Whether it is part of the C and C++ runtime, or of libgc, or our recorder. */
+/* Whether a file is part of the C or C++ runtime, libgc or gcwhy's recorder. */
 bool native_is_system_file(const char *path);
 
 /* target_symbol_at for a name that the user will see. If the module has no symbol there and is no

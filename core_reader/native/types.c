@@ -1,17 +1,16 @@
 #include "core_reader/native/types.h"
 
+#include "core_reader/base/intern.h"
 #include "core_reader/base/word.h"
-#include "core_reader/model/frame.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* NOLINTBEGIN(misc-no-recursion): types nest to this depth at most */
 enum { MAX_NESTING = 64 };
 
 struct type_table {
-    GHashTable *types; /* an entry's address to its struct native_type */
+    GHashTable *types; /* from a DWARF entry's address to its struct native_type */
     struct native_type opaque;
 };
 
@@ -54,7 +53,7 @@ static enum type_kind kind_of_base(struct native_type *type)
     return KIND_INTEGER;
 }
 
-/* A static member has no place, and a virtual base none that is fixed. */
+/* Skips static members and virtual bases, which have no fixed offset. */
 static void add_members(struct type_table *table, struct native_type *type, int depth)
 {
     type->members = g_array_new(false, false, sizeof(struct member));
@@ -74,7 +73,7 @@ static void add_members(struct type_table *table, struct native_type *type, int 
     }
 }
 
-/* The kind is set last, so that a type that contains itself is opaque there. */
+/* The caller sets the kind afterwards, so a type that contains itself is opaque inside itself. */
 static enum type_kind fill(struct type_table *table, struct native_type *type, int depth)
 {
     dwarf_aggregate_size(&type->die, &type->size);

@@ -1,4 +1,5 @@
-/* The types of C and C++ as DWARF gives them, without typedefs and qualifiers. */
+/* C and C++ types from DWARF, without typedefs and qualifiers. They tell where an object's pointers
+ * are, and what to call them. */
 #pragma once
 
 #include "core_reader/target/dwarf_scopes.h"
@@ -37,16 +38,16 @@ struct type_table;
 struct type_table *type_table_create(void);
 void type_table_destroy(struct type_table *table);
 
-/* Of a variable. Never NULL. */
+/* The type of a variable's DWARF entry. Never NULL. */
 struct native_type *type_of_entry(struct type_table *table, Dwarf_Die *entry);
 
 /* What a pointer points to. Never NULL. */
 struct native_type *type_target(struct type_table *table, struct native_type *pointer);
 
-/* An array of them that takes the rest of its object. */
+/* The type of an array of these elements that fills the rest of its object. */
 struct native_type *type_array_of(struct native_type *element);
 
-/* Interned, as in "struct node *" or "shop::Cart"; NULL for void and what has no name. */
+/* An interned name, such as "struct node *" or "shop::Cart"; NULL for void or an unnamed type. */
 const char *type_name(struct type_table *table, struct native_type *type);
 
 typedef void pointer_visitor(void *context, uint64_t offset, struct native_type *pointer);
@@ -55,5 +56,5 @@ typedef void pointer_visitor(void *context, uint64_t offset, struct native_type 
 void type_visit_pointers(struct native_type *type, uint64_t offset, uint64_t end,
                          pointer_visitor *visit, void *context);
 
-/* Appends the way to the pointer at an offset, as in "slots[3].next". False if there is none. */
+/* Appends the path to the pointer at an offset, such as "slots[3].next". False if there is none. */
 bool type_path_to(const struct native_type *type, uint64_t offset, GString *path);

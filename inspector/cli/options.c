@@ -101,8 +101,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_FILES},
     {"sysroot", "DIR", AT(files.sysroot), "the root directory that the program ran in", TYPE_TEXT,
      OPTIONS_FILES},
-    {"runtime", "NAME", AT(recorder.runtime), "ocaml, ruby or boehm, if the process has several",
-     TYPE_RUNTIME, OPTIONS_FILES | OPTIONS_RECORDER},
+    {"runtime", "NAME", AT(recorder.runtime), RUNTIME_OPTION_HELP, TYPE_RUNTIME,
+     OPTIONS_FILES | OPTIONS_RECORDER},
     {"process", "PID", AT(scope.process), "only this one of a database's processes", TYPE_ID,
      OPTIONS_CHOICE},
     {"snapshot", "N", AT(scope.snapshot), "this snapshot of a database instead of the latest",
@@ -199,7 +199,7 @@ static struct error *store(const struct definition *definition, char *text, void
         return address_parse(text, &(uint64_t){0});
     case TYPE_RUNTIME:
         *(const char **)member = text;
-        return runtime_named(text) ? NULL : error_usage("'%s' is not ocaml, ruby or boehm.", text);
+        return runtime_named(text) ? NULL : error_usage("'%s' is not %s.", text, RUNTIME_NAMES);
     case TYPE_SIZE:
         return size_parse(text, member);
     case TYPE_AMOUNT:
