@@ -1,4 +1,4 @@
-/* A bit for each object. Unlike an array of flags, it fits in the cache of a core. */
+/* Bitmaps with a bit for each object, which fit the processor's cache better than flag bytes. */
 #pragma once
 
 #include <stdbool.h>

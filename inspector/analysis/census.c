@@ -1,3 +1,4 @@
+/* Counts objects and bytes by type and by space. */
 #include "inspector/analysis/analysis.h"
 
 static inline struct tally *tally_for(struct census_row *row, uint8_t flags)

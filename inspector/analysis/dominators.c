@@ -1,6 +1,5 @@
-/* Semi-NCA, from Georgiadis, Tarjan and Werneck, "Finding Dominators in Practice". Nodes are
- * numbered in depth-first order: node 0 leads to a node for each holder, which leads to its roots.
- */
+/* Dominators by semi-NCA, from Georgiadis, Tarjan and Werneck, "Finding Dominators in Practice".
+ * Nodes are numbered depth first. Node 0 points to a node per holder, which points to its roots. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -12,27 +11,27 @@ enum { LOOK_AHEAD = 8, GROUP = 64, BATCH = 128 };
 
 static const char TASK[] = "Finding the dominators";
 
-/* Arrays take new roles as they fall free, since they decide how large a heap fits. */
+/* The unions reuse arrays between phases, since their total size limits the size of a heap. */
 struct search {
     struct heap *heap;
     uint32_t count;
     uint32_t first_uncertain;
-    uint32_t *objects; /* of each node; or IS_HOLDER and a holder */
+    uint32_t *objects; /* each node's object, or IS_HOLDER plus a holder's index */
     uint32_t *semi;
     union {
         uint32_t *parents, *dominators;
     };
     union {
-        uint32_t *nodes; /* of each object; 0 until it is visited */
+        uint32_t *nodes; /* each object's node; 0 until it is visited */
         uint32_t *ancestors, *depths;
     };
     union {
         uint32_t *next_refs, *first_sources, *least_semi, *jumps;
     };
-    uint32_t *sources; /* of references that lead to a lower node, by that node */
+    uint32_t *sources; /* for each node, the higher-numbered nodes that refer to it */
     uint32_t source_count;
     uint64_t *visited;
-    uint64_t *has_other_refs; /* besides those of the depth-first tree */
+    uint64_t *has_other_refs; /* objects with references outside the depth-first tree */
     uint32_t *group_refs;     /* first_ref of every GROUP-th object */
 };
 
@@ -57,8 +56,8 @@ static inline uint32_t add_node(struct search *search, uint32_t object, uint32_t
     return node;
 }
 
-/* A depth-first search does little but wait for memory. So all that a visit reads is fetched at
- * once: the small table tells about where the references are, without waiting for first_ref. */
+/* Prefetches all that a visit reads, since the search is bound by memory latency. group_refs
+ * estimates where the object's references are, without waiting for first_ref. */
 static PREFETCHING void fetch(const struct search *search, object_id object)
 {
     const struct heap *heap = search->heap;
@@ -113,7 +112,7 @@ static struct error *visit_roots(struct search *search, bool are_exact)
         if (search->objects[holder_node] != (IS_HOLDER | root.holder) || !holder_node)
             holder_node = add_node(search, IS_HOLDER | root.holder, 0);
         uint32_t node = search->nodes[root.object];
-        /* Nothing leads to a holder's node, so it is its own candidate, or else node 0 is. */
+        /* The semidominator of a holder's node is node 0, since nothing else points to it. */
         if (node)
             search->semi[node] = MIN(search->semi[node], node > holder_node ? holder_node : 0);
         else
@@ -122,7 +121,7 @@ static struct error *visit_roots(struct search *search, bool are_exact)
     return NULL;
 }
 
-/* The search from the exact roots finds what is certain too, unless references have conditions. */
+/* Numbers the nodes depth first. Without conditional references, this also finds reachability. */
 static struct error *number_nodes(struct search *search)
 {
     struct heap *heap = search->heap;
@@ -142,14 +141,15 @@ static struct error *number_nodes(struct search *search)
     return visit_roots(search, false);
 }
 
-/* References are taken in batches, so that their waits for memory overlap. */
+/* References are processed in batches, so that their cache misses overlap. */
 struct batch {
     bool is_counting;
     size_t count;
     uint32_t from[BATCH], to[BATCH]; /* `to` is an object at first */
 };
 
-/* A reference to a higher node is a candidate for its semidominator as it stands. */
+/* A reference to a higher node is itself a candidate for that node's semidominator. A reference to
+ * a lower node is counted in the first pass, and stored in `sources` in the second. */
 static void take_batch(struct search *search, struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
@@ -202,7 +202,7 @@ static struct error *list_sources(struct search *search)
     return take_other_refs(search, false);
 }
 
-/* Over a node and its ancestors above `limit`. Halves the path on the way. */
+/* The least semidominator of a node and its ancestors above `limit`, with path halving. */
 static inline uint32_t least_semi_above(struct search *search, uint32_t node, uint32_t limit)
 {
     uint32_t least = UINT32_MAX;
@@ -237,9 +237,9 @@ static struct error *find_semidominators(struct search *search)
     return NULL;
 }
 
-/* The dominator is the nearest one of the parent's that is not above the semidominator. Climbing in
- * single steps would be quadratic where a long list leads to shared objects, so each node also has
- * a jump to a far dominator, as in a skew-binary list. */
+/* A node's dominator is the nearest dominator of its parent that is not above its semidominator.
+ * Single steps would take quadratic time on long lists, so each node also has a skew-binary jump
+ * pointer. */
 static void find_dominators(struct search *search)
 {
     uint32_t *jumps = search->jumps;
@@ -266,7 +266,7 @@ static uint32_t holder_of_node(const struct search *search, const uint32_t *hold
     return search->dominators[node] ? holders[search->dominators[node]] : IS_SHARED | object;
 }
 
-static void publish(struct search *search)
+static void store_results(struct search *search)
 {
     struct heap *heap = search->heap;
     uint32_t *holders = search->semi;
@@ -314,6 +314,6 @@ struct error *dominators_compute(struct heap *heap)
     TRY(list_sources(&search));
     TRY(find_semidominators(&search));
     find_dominators(&search);
-    publish(&search);
+    store_results(&search);
     return NULL;
 }

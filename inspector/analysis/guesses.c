@@ -1,6 +1,5 @@
-/* A guess counts only for an object that fewer guesses do not explain. So the search goes in
- * rounds: each follows exact references as far as they lead, and the next starts from its guesses.
- */
+/* Keeps a guessed reference only if no path with fewer guesses reaches its object. The search goes
+ * in rounds: each follows exact references, and the next starts from the guesses that it met. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -52,7 +51,7 @@ static void enter_roots(struct search *search, bool are_exact)
     }
 }
 
-/* What only a guess reaches may be garbage, so it is no fault if that leads to something dead. */
+/* An uncertain object may be garbage, so its references to dead objects are dropped. */
 static struct error *follow_exact_refs(struct search *search, bool is_certain)
 {
     struct heap *heap = search->heap;
@@ -69,7 +68,7 @@ static struct error *follow_exact_refs(struct search *search, bool is_certain)
     return NULL;
 }
 
-/* Starts a round, from the guesses of the objects that the last one queued from `first` on. */
+/* Starts a round by following the guesses of the objects that were queued from index `first` on. */
 static void follow_guesses(struct search *search, uint32_t first)
 {
     struct heap *heap = search->heap;

@@ -1,3 +1,4 @@
+/* Ranks objects by retained size or by their own size. */
 #include "inspector/analysis/analysis.h"
 
 enum { LEAST_SHARE = 1000, IS_INSIDE = OBJECT_MARK, IS_FOLDED = OBJECT_SECOND_MARK };
@@ -7,7 +8,7 @@ struct entry {
     object_id object;
 };
 
-/* Keeps the heaviest of any number of objects, in little more room than those need. */
+/* Keeps the `limit` heaviest objects, and never stores more than twice as many. */
 struct ranking {
     GArray *entries;
     size_t limit;
@@ -57,7 +58,8 @@ static GArray *ranking_finish(struct ranking *ranking)
     return objects;
 }
 
-/* Folds an object into its dominator if they have one type, or if types go round twice above it. */
+/* Hides the inner objects of a list or tree: an object with its dominator's type, or the end of a
+ * chain of dominators in which a sequence of types occurs twice. */
 static void fold_repeats(struct heap *heap, object_id object)
 {
     object_id chain[2 * MAX_PERIOD + 1] = {object};

@@ -1,3 +1,4 @@
+/* Finds the shortest path from a root to each object, and groups objects with similar paths. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -5,35 +6,35 @@
 struct search {
     struct heap *heap;
     uint32_t head, tail;
-    uint8_t barred; /* flags */
+    uint8_t excluded_flags; /* objects with these flags are not entered */
 };
 
 static inline void enter(struct search *search, object_id object, uint32_t parent)
 {
     struct heap *heap = search->heap;
-    if ((heap->flags[object] & (OBJECT_IS_REACHED | search->barred)) != OBJECT_IS_REACHED)
+    if ((heap->flags[object] & (OBJECT_IS_REACHED | search->excluded_flags)) != OBJECT_IS_REACHED)
         return;
     heap->flags[object] |= OBJECT_MARK;
     heap->parents[object] = parent;
     heap->nearest_first[search->tail++] = object;
 }
 
-/* A path starts from the first of these that has one. */
-enum rank { LASTING, FRAME, UNCERTAIN };
+/* Kinds of root, in order of preference as the start of a path. */
+enum rank { GLOBAL, FRAME, UNCERTAIN };
 
 static enum rank rank_of(const struct holder *holder)
 {
     if (!holder->is_exact)
         return UNCERTAIN;
-    return holder_is_frame(holder) ? FRAME : LASTING;
+    return holder_is_frame(holder) ? FRAME : GLOBAL;
 }
 
 static struct error *search_from(struct search *search, enum rank rank)
 {
     const struct heap *heap = search->heap;
-    search->barred = OBJECT_MARK | (rank == UNCERTAIN ? 0 : OBJECT_IS_UNCERTAIN);
+    search->excluded_flags = OBJECT_MARK | (rank == UNCERTAIN ? 0 : OBJECT_IS_UNCERTAIN);
     if (rank == UNCERTAIN && heap->guess_count)
-        search->head = 0; /* for the guesses that were barred */
+        search->head = 0; /* revisit all objects, now following their guesses */
     for (size_t i = 0; i < heap->root_count; i++) {
         if (rank_of(heap_holder(heap, heap->roots[i].holder)) == rank)
             enter(search, heap->roots[i].object, PARENT_IS_ROOT | (uint32_t)i);
@@ -52,14 +53,14 @@ struct error *paths_compute(struct heap *heap)
     TRY(SCRATCH_NEW(heap->parents, heap->count));
     TRY(SCRATCH_NEW(heap->nearest_first, heap->reached_count));
     struct search search = {heap};
-    for (enum rank rank = LASTING; rank <= UNCERTAIN; rank++)
+    for (enum rank rank = GLOBAL; rank <= UNCERTAIN; rank++)
         TRY(search_from(&search, rank));
     heap_clear_flags(heap, OBJECT_MARK);
     return NULL;
 }
 
-/* A holder and a sequence of types, without repeats. Each is a shorter one and a type; the first
- * are the holders by themselves. */
+/* The shape of a path: its holder and its sequence of types, with repeats collapsed. Each shape is
+ * a shorter shape plus one type. The first shapes are the holders alone. */
 struct shape {
     uint32_t shorter, type;
     struct path_group group;
@@ -70,10 +71,10 @@ struct shape {
 struct shapes {
     struct shape *all;
     uint32_t count;
-    GHashTable *longer; /* from a shape and a type */
+    GHashTable *longer; /* from a shape and a type to the extended shape */
 };
 
-/* If the sequence would end by repeating itself, the shape that ends with the first round. */
+/* If adding `type` makes the sequence end in a repeat, returns the shape without the repeat. */
 static uint32_t find_repeat(const struct shapes *shapes, uint32_t shape, uint32_t type)
 {
     uint32_t types[2 * MAX_PERIOD] = {type};

@@ -1,3 +1,4 @@
+/* Marks the objects that are reachable from the roots, as a garbage collector would. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -12,13 +13,13 @@ struct marker {
     object_id *queue;
     uint64_t *seen;
     uint32_t head, tail;
-    uint8_t flags;            /* to give */
+    uint8_t flags;            /* to set on the objects that are marked */
     GHashTable *awaiting;     /* an object to the GSList of conditions that wait for it */
-    const char *unknown_name; /* that was last used, and its holder */
+    const char *unknown_name; /* the name of the last unknown holder, and its index */
     uint32_t unknown_holder;
 };
 
-/* No guess changes what is known of such an object. */
+/* Whether an object is already known to be reached or dead. */
 static inline bool is_settled(uint8_t flags)
 {
     return flags & (OBJECT_IS_REACHED | OBJECT_IS_DEAD);
@@ -47,7 +48,7 @@ static struct error *add_unknown_root(struct marker *marker, object_id object, c
     return heap_add_root(heap, marker->unknown_holder, object);
 }
 
-/* Lets the reference hold, or waits for its next key. */
+/* Follows a conditional reference if all its keys are reached, or else waits for the next key. */
 static struct error *check_condition(struct marker *marker, struct condition *condition)
 {
     struct heap *heap = marker->heap;
@@ -78,8 +79,8 @@ static struct error *wake_conditions(struct marker *marker, object_id key)
     return NULL;
 }
 
-/* Breadth first, since the queue tells what to fetch next. */
-static struct error *drain(struct marker *marker)
+/* Marks breadth first, so that the queue tells what to prefetch. */
+static struct error *mark_from_queue(struct marker *marker)
 {
     const struct heap *heap = marker->heap;
     const uint32_t *first_ref = heap->first_ref;
@@ -107,7 +108,7 @@ static struct error *mark_from_roots(struct marker *marker, bool are_exact)
         if (heap_holder(heap, heap->roots[i].holder)->is_exact == are_exact)
             mark(marker, heap->roots[i].object);
     }
-    return drain(marker);
+    return mark_from_queue(marker);
 }
 
 static bool is_certain(const struct heap *heap, object_id object)
@@ -138,8 +139,8 @@ static struct error *settle_faults(struct heap *heap)
     return NULL;
 }
 
-/* As few roots as may be: first what nothing refers to, and then a member of each cycle. */
-static struct error *mark_the_rest(struct marker *marker, const char *name, uint8_t left_out)
+/* Gives unreached objects unknown roots: first unreferenced objects, then one in each cycle. */
+static struct error *add_unknown_roots(struct marker *marker, const char *name, uint8_t left_out)
 {
     struct heap *heap = marker->heap;
     for (object_id object = 0; object < heap->count; object++) {
@@ -153,7 +154,7 @@ static struct error *mark_the_rest(struct marker *marker, const char *name, uint
             if (heap->flags[object] & (left_out | (round == 0 ? OBJECT_MARK : 0)))
                 continue;
             TRY(add_unknown_root(marker, object, name));
-            TRY(drain(marker));
+            TRY(mark_from_queue(marker));
         }
     }
     return NULL;
@@ -164,7 +165,7 @@ static int liveness(const struct heap *heap, object_id object)
     return is_certain(heap, object) + !!(heap->flags[object] & OBJECT_IS_REACHED);
 }
 
-/* A buffer is charged once: to the largest of its owners among the most surely live. */
+/* Counts each shared buffer once, for the largest of its most certainly live owners. */
 static void charge_shared_buffers(struct heap *heap)
 {
     g_autofree struct external **payers = g_new0(struct external *, heap->shared_buffers->len + 1);
@@ -201,7 +202,7 @@ void roots_sort(struct heap *heap)
         qsort_r(heap->roots, heap->root_count, sizeof *heap->roots, compare_roots, heap);
 }
 
-/* A guess at an object that is certain says nothing. */
+/* Removes duplicate roots, and inexact roots of objects that exact roots reach anyway. */
 static void tidy_roots(struct heap *heap)
 {
     roots_sort(heap);
@@ -250,9 +251,9 @@ struct error *reach_compute(struct heap *heap, const uint64_t *certain)
     TRY(mark_from_roots(&marker, false));
     TRY(settle_faults(heap));
     if (heap->holder_of_old)
-        TRY(mark_the_rest(&marker, heap->holder_of_old, OBJECT_IS_YOUNG));
+        TRY(add_unknown_roots(&marker, heap->holder_of_old, OBJECT_IS_YOUNG));
     if (heap->lacks_roots)
-        TRY(mark_the_rest(&marker, UNKNOWN_ROOT, 0));
+        TRY(add_unknown_roots(&marker, UNKNOWN_ROOT, 0));
     heap->reached_count += marker.tail;
     heap_clear_flags(heap, OBJECT_MARK | IS_AWAITED);
     drop_failed_conditions(heap);

@@ -1,3 +1,4 @@
+/* Sums retained sizes up the dominator tree. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -29,7 +30,7 @@ static void add_to_holder(struct heap *heap, object_id object)
         holder->largest = object;
 }
 
-/* What a variable holds was summed into the holder of its owner. */
+/* Moves what a variable retains from its owner's holder to the variable's own holder. */
 static void move_to_variable(struct heap *heap, const struct variable *variable)
 {
     struct holder *outer = heap_holder(heap, heap->holder_of[variable->owner]);

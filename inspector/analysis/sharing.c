@@ -1,6 +1,6 @@
-/* Records that two indexes hold are retained by neither, and each is too small to be noticed. So
- * what is shared is grouped by who shares it. This works on the outermost shared objects, each of
- * which stands for all that it dominates. */
+/* Finds holders for objects that no single holder dominates, such as records in two indexes, by
+ * grouping them by the holders that share them. Only the outermost shared objects are examined;
+ * each stands for all objects that it dominates. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -9,7 +9,7 @@ enum { IS_OUTERMOST = OBJECT_MARK };
 
 #define HAS_MORE (1U << 31)
 
-/* The nearest two holders, frames last, each plus one. The second may have HAS_MORE. */
+/* The indices, plus one, of an object's first two holders. `second` may include HAS_MORE. */
 struct sharers {
     uint32_t first, second;
 };
@@ -25,8 +25,8 @@ struct sharing {
     struct sharers *sharers;
     uint32_t *first_links;
     struct link *links;
-    object_id *changed;     /* a queue of those that have links, and news for them */
-    struct root *of_frames; /* these wait until the others have spread */
+    object_id *changed;     /* a queue of objects whose new sharers must be passed on */
+    struct root *of_frames; /* roots in stack frames, which are propagated last */
     size_t link_count, changed_count, frame_count;
 };
 
@@ -103,24 +103,24 @@ static struct error *take_refs(struct sharing *sharing)
     return NULL;
 }
 
-static struct error *pass_on(struct sharing *sharing, object_id from)
+static struct error *propagate_from(struct sharing *sharing, object_id from)
 {
-    struct sharers news = sharing->sharers[from];
+    struct sharers added = sharing->sharers[from];
     for (uint32_t link = sharing->first_links[from]; link; link = sharing->links[link - 1].next) {
         object_id to = sharing->links[link - 1].to;
         struct sharers *sharers = &sharing->sharers[to];
         struct sharers before = *sharers;
-        add_sharer(sharers, news.first);
-        add_sharer(sharers, news.second & ~HAS_MORE);
-        sharers->second |= news.second & HAS_MORE;
+        add_sharer(sharers, added.first);
+        add_sharer(sharers, added.second & ~HAS_MORE);
+        sharers->second |= added.second & HAS_MORE;
         if (sharers->first != before.first || sharers->second != before.second)
             TRY(note_change(sharing, to));
     }
     return NULL;
 }
 
-/* An object changes three times at most. */
-static struct error *spread(struct sharing *sharing)
+/* Propagates sharers along the links until nothing changes, at most three times for each object. */
+static struct error *propagate(struct sharing *sharing)
 {
     const struct heap *heap = sharing->heap;
     sharing->changed_count = 0;
@@ -129,13 +129,8 @@ static struct error *spread(struct sharing *sharing)
             TRY(note_change(sharing, object));
     }
     for (size_t i = 0; i < sharing->changed_count; i++)
-        TRY(pass_on(sharing, sharing->changed[i]));
+        TRY(propagate_from(sharing, sharing->changed[i]));
     return NULL;
-}
-
-static char *join(const char *first, const char *second, bool has_more)
-{
-    return g_strdup_printf(has_more ? "%s, %s and others" : "%s and %s", first, second);
 }
 
 static uint32_t name_sharers(struct heap *heap, struct sharers sharers)
@@ -145,12 +140,12 @@ static uint32_t name_sharers(struct heap *heap, struct sharers sharers)
         return sharers.first - 1;
     const struct holder *a = heap_holder(heap, MIN(sharers.first, second) - 1);
     const struct holder *b = heap_holder(heap, MAX(sharers.first, second) - 1);
-    bool has_more = sharers.second & HAS_MORE;
-    g_autofree char *name = join(a->name, b->name, has_more);
-    g_autofree char *lasting_name = join(a->lasting_name, b->lasting_name, has_more);
+    const char *format = sharers.second & HAS_MORE ? "%s, %s and others" : "%s and %s";
+    g_autofree char *name = g_strdup_printf(format, a->name, b->name);
+    g_autofree char *lasting_name = g_strdup_printf(format, a->lasting_name, b->lasting_name);
     struct holder shared = {HOLDER_SHARED, name, lasting_name,
                             .is_exact = a->is_exact && b->is_exact};
-    /* Then any others are frames too, which only work on that one holder's data. */
+    /* Frames come and go, so lasting_name has only the holder that is not a frame. */
     if (holder_is_frame(a) != holder_is_frame(b))
         shared.lasting_name = (holder_is_frame(a) ? b : a)->lasting_name;
     return heap_add_holder(heap, shared);
@@ -185,11 +180,11 @@ struct error *sharing_resolve(struct heap *heap)
             heap->flags[object] |= IS_OUTERMOST;
     }
     TRY(take_refs(&sharing));
-    TRY(spread(&sharing));
+    TRY(propagate(&sharing));
     for (size_t i = 0; i < sharing.frame_count; i++)
         add_sharer(&sharing.sharers[sharing.of_frames[i].object], sharing.of_frames[i].holder + 1);
     if (sharing.frame_count)
-        TRY(spread(&sharing));
+        TRY(propagate(&sharing));
     assign_holders(&sharing);
     heap_clear_flags(heap, IS_OUTERMOST);
     return NULL;

@@ -1,4 +1,4 @@
-/* A path as people read it: a list of a million cells is one step. */
+/* Shortens a path from a root for display, so that a list of a million cells is one step. */
 #include "inspector/analysis/analysis.h"
 
 enum { LEAST_ROUNDS = 3 };
@@ -13,7 +13,7 @@ static uint32_t label_between(const struct heap *heap, object_id from, object_id
     return label;
 }
 
-/* How many objects from the start of a path are whole rounds of a period. */
+/* The number of objects at the start of a path whose types repeat with this period, or 0. */
 static size_t length_of_repeat(const struct heap *heap, const object_id *path, size_t length,
                                size_t period)
 {

@@ -1,5 +1,5 @@
-/* A closure's variable is no root, but it explains more than the root that holds the closure. So
- * what it alone holds is charged to it, and the innermost such variable wins. */
+/* Reports a closure's variable as the holder of what it alone retains, which tells the user more
+ * than the root of the closure does. The innermost such variable wins. */
 #include "inspector/analysis/analysis.h"
 
 static bool holds_alone(const struct heap *heap, const struct variable *variable)
