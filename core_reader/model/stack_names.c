@@ -97,10 +97,9 @@ static void *namer_for(struct stack_names *names, uint64_t word)
 {
     if (!names->runtime->name_entry || word < RING_PLUGINS_START)
         return names->namer;
-    if (!names->plugin_namer)
-        error_ignore(/* without a namer, the frame gets a placeholder */
-                     names->runtime->namer_create(names->plugins, NULL, NULL,
-                                                  &names->plugin_namer));
+    if (!names->plugin_namer) /* if this fails, the frame gets a placeholder */
+        error_ignore(
+            names->runtime->namer_create(names->plugins, NULL, NULL, &names->plugin_namer));
     return names->plugin_namer;
 }
 
