@@ -1,12 +1,11 @@
 /* Tells from a thread's C frames whether it is collecting, and why. */
+#include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/world.h"
-
-#include "core_reader/ocaml/instructions.h"
 
 static const struct {
     const char *function;
     enum gc_phase phase;
-} collectors[] = {
+} gc_functions[] = {
     {"caml_empty_minor_heap", IN_MINOR},
     {"caml_empty_minor_heaps_once", IN_MINOR},
     {"caml_empty_minor_heap_promote", IN_MINOR},
@@ -18,37 +17,37 @@ static const struct {
     {"caml_compact_heap", IN_COMPACTION},
 };
 
-static void note_function(struct ocaml_thread *thread, const char *name)
+static void classify_function(struct ocaml_thread *thread, const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(collectors); i++) {
-        if (!g_str_equal(name, collectors[i].function))
+    for (size_t i = 0; i < G_N_ELEMENTS(gc_functions); i++) {
+        if (!g_str_equal(name, gc_functions[i].function))
             continue;
-        thread->phase = MAX(thread->phase, collectors[i].phase);
-        thread->is_in_cycle |= collectors[i].phase != IN_MINOR;
+        thread->phase = MAX(thread->phase, gc_functions[i].phase);
+        thread->is_in_cycle |= gc_functions[i].phase != IN_MINOR;
     }
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
         if (g_str_equal(name, ocaml_primitives[i].symbol))
             thread->primitive = &ocaml_primitives[i];
     }
-    thread->has_joined |= g_str_equal(name, "caml_handle_incoming_interrupts");
+    thread->is_participant |= g_str_equal(name, "caml_handle_incoming_interrupts");
     thread->is_allocating |= g_str_equal(name, "caml_alloc_small_dispatch");
 }
 
-void find_activity(struct world *world, struct ocaml_thread *thread)
+void find_activity(struct world *mutators, struct ocaml_thread *thread)
 {
-    struct target *target = world->ocaml->target;
+    struct target *target = mutators->ocaml->target;
     for (size_t i = 0; i < thread->c_frame_count; i++) {
         const struct native_frame *frame =
             &g_array_index(thread->native_frames, struct native_frame, i);
         struct symbol symbol;
         /* A function that ended in a tail call has no frame, but its caller shows the call. */
         if (!frame->is_interrupted && ocaml_callee(target, frame->pc, &symbol))
-            note_function(thread, symbol.name);
+            classify_function(thread, symbol.name);
         if (target_symbol_at(target, frame->pc - !frame->is_interrupted, &symbol))
-            note_function(thread, symbol.name);
+            classify_function(thread, symbol.name);
     }
     if (thread->primitive && thread->primitive->needs_domains &&
-        !world->ocaml->version->has_domains)
+        !mutators->ocaml->version->has_domains)
         thread->primitive = NULL;
 }
 
@@ -67,28 +66,25 @@ static const struct ocaml_cause *minor_cause(const struct ocaml *ocaml,
                                              struct gc_evidence *evidence)
 {
     const struct domain *domain = thread->domain;
-    const struct state_layout *layout = &ocaml->version->state;
     uint64_t phase;
-    evidence->free_young_words =
-        (domain->young_ptr - state_word(domain, layout->young_start)) / WORD;
+    evidence->free_young_words = (domain->young_ptr - STATE_FIELD(domain, young_start)) / WORD;
     evidence->references_overflowed = table_overflowed(ocaml, domain, REF_TABLE) ||
                                       table_overflowed(ocaml, domain, EPHEMERON_TABLE);
     evidence->custom_blocks_overflowed = table_overflowed(ocaml, domain, CUSTOM_TABLE);
-    evidence->minor_external_resources =
-        as_double(state_word(domain, layout->minor_external_resources));
+    evidence->minor_external_resources = as_double(STATE_FIELD(domain, minor_external_resources));
     evidence->cycle_needs_it = !ocaml->version->has_domains &&
                                succeeded(ocaml_global(ocaml->target, "caml_gc_phase", &phase)) &&
                                (int)phase == PHASE4_IDLE;
     const struct ocaml_cause *cause = ocaml_minor_cause(evidence);
-    /* Late in the collection, the heap no longer shows that it was full. */
+    /* Late in a collection, young_ptr no longer shows that the minor heap was full. */
     return cause == &cause_other && thread->is_allocating ? &cause_allocation : cause;
 }
 
-const struct ocaml_cause *activity_cause(const struct world *world,
+const struct ocaml_cause *activity_cause(const struct world *mutators,
                                          const struct ocaml_thread *thread)
 {
-    const struct ocaml *ocaml = world->ocaml;
-    if (thread->has_joined)
+    const struct ocaml *ocaml = mutators->ocaml;
+    if (thread->is_participant)
         return &cause_remote;
     struct gc_evidence evidence = {.primitive = thread->primitive,
                                    .has_domains = ocaml->version->has_domains};

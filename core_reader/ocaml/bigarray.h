@@ -1,4 +1,4 @@
-/* A Bigarray's description (caml_ba_array), which follows the operations in its custom block. */
+/* Decodes the custom block of an OCaml Bigarray (struct caml_ba_array). */
 #pragma once
 
 #include "core_reader/ocaml/ocaml.h"
@@ -13,5 +13,5 @@ struct bigarray {
     const unaligned_word *dimensions;
 };
 
-/* `fields` has its header before it. False if the block makes no sense. */
+/* fields[-1] must be the block's header. Returns false if the block is not a valid Bigarray. */
 bool bigarray_decode(const unaligned_word *fields, struct bigarray *bigarray);

@@ -1,13 +1,12 @@
-/* Walks the blocks of a region, and makes an object of each that is allocated. */
-#include "core_reader/ocaml/graph.h"
-
+/* Walks the blocks in one region of an OCaml heap, and adds each allocated block to the graph. */
 #include "core_reader/base/progress.h"
+#include "core_reader/ocaml/graph.h"
 
 enum { GARBAGE_COLOUR_OFFSET = 16 }; /* in caml_global_heap_state */
 
 struct error *blocks_find_dead_colour(struct graph *graph)
 {
-    if (graph->world->ocaml->version->has_domains) {
+    if (graph->ocaml->version->has_domains) {
         address colours = 0;
         TRY(ocaml_symbol(graph->target, "caml_global_heap_state", &colours));
         return target_read_word(graph->target, colours + GARBAGE_COLOUR_OFFSET,
@@ -17,8 +16,8 @@ struct error *blocks_find_dead_colour(struct graph *graph)
     TRY(ocaml_global(graph->target, "caml_gc_phase", &phase));
     graph->dead_colour = WHITE4;
     graph->sweep_from = UINT64_MAX;
-    /* In the middle of a slice, the sweeper is ahead of what it has stored. */
-    bool is_known = (int)phase == PHASE4_SWEEP && graph->world->phase != IN_MAJOR;
+    /* In the middle of a slice, caml_gc_sweep_hp lags behind the sweeper. */
+    bool is_known = (int)phase == PHASE4_SWEEP && graph->mutators->phase != IN_MAJOR;
     return is_known ? ocaml_global(graph->target, "caml_gc_sweep_hp", &graph->sweep_from) : NULL;
 }
 
@@ -31,7 +30,7 @@ static inline struct error *add_block(struct graph *graph, const struct region *
                                       uint64_t index, uint8_t flags)
 {
     uint64_t header = region->words[index];
-    /* The size of the heap in objects is not known yet. Three words is a common one. */
+    /* The number of objects is not known yet, so the estimate assumes three words for each. */
     TRY(progress_step("Finding the objects", graph->heap->count,
                       (uint64_t)graph->snapshot->heap_size / WORD / 3));
     return heap_add_object(graph->heap, address_in(region, index + 1), header_fields(header) + 1,
@@ -56,7 +55,7 @@ static uint8_t major_flags(const struct graph *graph, const struct region *regio
     return is_dead ? OBJECT_IS_DEAD : 0;
 }
 
-/* Nothing tells where the block after a broken header starts. */
+/* A broken header ends the walk, since the start of the next block is then unknown. */
 static struct error *walk_chunk(struct graph *graph, const struct region *region)
 {
     uint64_t size = region_words(region);
@@ -80,7 +79,7 @@ static struct error *walk_slots(struct graph *graph, const struct region *region
         uint64_t words = header_fields(header) + 1;
         if (!header)
             continue;
-        if (words < region->least_words || words > region->slot_words || words == 1 ||
+        if (words < region->min_words || words > region->slot_words || words == 1 ||
             header_tag(header) == INFIX_TAG)
             TRY(add_broken_header(graph, region, index));
         else
@@ -89,21 +88,21 @@ static struct error *walk_slots(struct graph *graph, const struct region *region
     return NULL;
 }
 
-/* With its header; 0 if that cannot be right. A block that a collection in progress has moved has
- * a zero header, and points to its copy. */
+/* A block's size with its header; 0 if the header is invalid. A block that the current minor
+ * collection has promoted has a zero header, and its first field points to the copy. */
 static uint64_t young_block_words(const struct graph *graph, const struct region *region,
                                   uint64_t index)
 {
     uint64_t header = region->words[index];
     uint64_t room = region_words(region) - index;
-    if (!header && room > 1 && graph->world->phase == IN_MINOR)
-        succeeded(target_read_word(graph->target, region->words[index + 1] - WORD, &header));
+    if (!header && room > 1 && graph->mutators->phase == IN_MINOR)
+        header = target_peek_word(graph->target, region->words[index + 1] - WORD);
     uint64_t fields = header_fields(header);
-    if (header == ABSTRACT_TAG) /* what Obj.truncate left */
+    if (header == ABSTRACT_TAG) /* a filler left by Obj.truncate */
         return 1;
-    bool is_sound =
+    bool is_valid =
         fields && fields <= MAX_YOUNG_WORDS && fields < room && header_tag(header) != INFIX_TAG;
-    return is_sound ? fields + 1 : 0;
+    return is_valid ? fields + 1 : 0;
 }
 
 static bool reaches_end(const struct graph *graph, const struct region *region, uint64_t index)
@@ -113,10 +112,10 @@ static bool reaches_end(const struct graph *graph, const struct region *region, 
     return index == region_words(region);
 }
 
-/* The newest blocks may have their room, but no headers yet. */
+/* The newest blocks may have been allocated without their headers being written yet. */
 static uint64_t first_young_block(const struct graph *graph, const struct region *region)
 {
-    if (!may_be_allocating(graph->world))
+    if (!may_be_allocating(graph->mutators))
         return 0;
     for (uint64_t index = 0; index <= MIN(MAX_YOUNG_WORDS + 1, region_words(region)); index++) {
         if (reaches_end(graph, region, index))

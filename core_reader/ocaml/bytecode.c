@@ -12,7 +12,7 @@ enum {
     SECTION_ENTRY_SIZE = 8,
     OPCODE_COUNT = 160, /* with room to spare */
     MAX_ENVIRONMENT = 4096,
-    /* A unit without -g may follow one with; code this far past the last event is taken as its. */
+    /* Code further than this past a unit's last event may be of a later unit without -g. */
     MAX_TAIL_SIZE = 1024,
 };
 
@@ -23,7 +23,7 @@ enum { OPCODE_GRAB = 42, OPCODE_BRANCH = 84, CODE_WORD = sizeof(int32_t) };
 enum { EVENT_OFFSET = 0, EVENT_MODULE = 1, EVENT_LOCATION = 2, EVENT_FUNCTION = 4 };
 enum { LOCATION_START = 0, POSITION_FILE = 0, POSITION_LINE = 1 };
 
-/* Events carry whole typing environments, so a unit's are read only when a frame is in it. */
+/* A compilation unit. Events carry whole typing environments, so they are parsed on demand. */
 struct unit {
     uint64_t start;
     struct cursor marshalled;
@@ -63,7 +63,7 @@ static bool find_section(GMappedFile *file, const char *name, struct cursor *sec
     return false;
 }
 
-/* Loading replaces each opcode, and leaves the operands as they are. */
+/* The runtime replaces each opcode as it loads the code, so only the operands can be compared. */
 static struct error *check_same_code(struct target *target, GMappedFile *file, const char *path)
 {
     struct cursor code;
@@ -94,8 +94,8 @@ static struct error *map_checked(struct target *target, const char *path, GMappe
     return NULL;
 }
 
-/* The shell's PWD is all that a core has of the directory where the program started. */
-static char *first_directory(struct target *target)
+/* A core does not record the directory where the program started, so this uses $PWD. */
+static char *initial_directory(struct target *target)
 {
     address variables;
     address variable;
@@ -121,7 +121,7 @@ static struct error *map_named_by_runtime(struct target *target,
         TRY(target_read_word(target, name, &name));
     g_autofree char *path = NULL;
     TRY(target_read_string(target, name, PATH_MAX, &path));
-    g_autofree char *directory = g_path_is_absolute(path) ? NULL : first_directory(target);
+    g_autofree char *directory = g_path_is_absolute(path) ? NULL : initial_directory(target);
     g_autofree char *absolute = directory ? g_build_filename(directory, path, NULL) : NULL;
     if (absolute && succeeded(map_checked(target, absolute, file)))
         return NULL;
@@ -131,31 +131,17 @@ static struct error *map_named_by_runtime(struct target *target,
 static struct error *map_script(struct target *target, const struct ocaml_version *version,
                                 const struct recorded_file *script, GMappedFile **file)
 {
-    /* A target of files only has no code to compare with. */
+    /* Without a process, there is no loaded code to compare the file with. */
     if (target_info(target)->pid == 0 && script) {
         TRY(recorded_file_check(script));
         return target_map_file(target, script->path, file);
     }
     struct error *error = script ? map_checked(target, script->path, file)
                                  : map_named_by_runtime(target, version, file);
-    return error
-               ? error_advise(
-                     error, "Put the original back, or give its root directory with --sysroot DIR.")
-               : NULL;
-}
-
-/* Steps over a marshalled value by the size in its header. */
-static bool skip_value(struct cursor *cursor)
-{
-    enum { REST_OF_HEADER = 12 };
-    uint64_t magic_and_size;
-    if (!cursor_take(cursor, 8, &magic_and_size))
-        return false;
-    uint64_t size = REST_OF_HEADER + (uint64_t)(uint32_t)magic_and_size;
-    if (size > (size_t)(cursor->end - cursor->at))
-        return false;
-    cursor->at += size;
-    return true;
+    if (error)
+        error_advise(error,
+                     "Put the original back, or give its root directory with --sysroot DIR.");
+    return error;
 }
 
 /* Each unit has its start, its events and its source directories. */
@@ -169,10 +155,10 @@ static bool index_units(struct cursor section, GArray *units)
         if (!cursor_take(&section, 4, &unit.start))
             return false;
         unit.marshalled = section;
-        for (int value = 0; value < 2; value++) {
-            if (!skip_value(&section))
-                return false;
-        }
+        struct cursor events;
+        struct cursor directories;
+        if (!marshal_skip(&section, &events) || !marshal_skip(&section, &directories))
+            return false;
         g_array_append_val(units, unit);
     }
     return true;
@@ -186,13 +172,6 @@ static int compare_offsets(const void *one, const void *other)
     return (*a > *b) - (*a < *b);
 }
 
-static void unit_clear(void *element)
-{
-    struct unit *unit = element;
-    if (unit->events)
-        g_array_unref(unit->events);
-}
-
 struct error *bytecode_open(struct target *target, const struct ocaml_version *version,
                             const struct recorded_file *script, struct bytecode **bytecode)
 {
@@ -201,7 +180,6 @@ struct error *bytecode_open(struct target *target, const struct ocaml_version *v
     CLEANUP(bytecode) struct bytecode *opened = g_new0(struct bytecode, 1);
     opened->file = file;
     opened->units = g_array_new(false, false, sizeof(struct unit));
-    g_array_set_clear_func(opened->units, unit_clear);
     struct cursor section;
     if (!find_section(file, "CODE", &opened->code) || !find_section(file, "DBUG", &section))
         return error_advise(error_new("the program has no debug information."),
@@ -216,6 +194,8 @@ struct error *bytecode_open(struct target *target, const struct ocaml_version *v
 void bytecode_destroy(struct bytecode *bytecode)
 {
     g_mapped_file_unref(bytecode->file);
+    for (size_t i = 0; i < bytecode->units->len; i++)
+        g_clear_pointer(&g_array_index(bytecode->units, struct unit, i).events, g_array_unref);
     g_array_unref(bytecode->units);
     g_free(bytecode);
 }
@@ -236,7 +216,6 @@ static struct bytecode_event read_event(const struct marshal *marshal, marshalle
     };
 }
 
-/* 0 outside the code. */
 static int32_t code_word(const struct bytecode *bytecode, uint64_t offset)
 {
     int32_t word = 0;
@@ -245,8 +224,8 @@ static int32_t code_word(const struct bytecode *bytecode, uint64_t offset)
     return word;
 }
 
-/* A unit branches over its functions to its top level, where no event says that the last function
- * has ended. */
+/* A unit starts with a branch over its functions to its top-level code. That code has no event, so
+ * without this one it would seem to belong to the last function. */
 static void add_top_level_event(const struct bytecode *bytecode, struct unit *unit,
                                 const struct marshal *marshal)
 {
@@ -279,7 +258,7 @@ static void read_unit(const struct bytecode *bytecode, struct unit *unit)
     g_array_sort(unit->events, compare_offsets);
 }
 
-/* How many elements, whose first field is an offset, lie at or before one. */
+/* Counts the elements at or before an offset. Each element begins with its own offset. */
 static size_t count_up_to(GArray *array, uint64_t offset)
 {
     size_t low = 0;
@@ -309,7 +288,7 @@ const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t o
     const struct bytecode_event *events = (const void *)unit->events->data;
     size_t before = count_up_to(unit->events, offset);
     bool is_exact = before > 0 && events[before - 1].offset == offset;
-    /* A function's event follows its GRAB, and a call's may have moved past the PUSH after it. */
+    /* A function's event follows its GRAB. A call's event may follow the PUSH after the call. */
     uint64_t next_offset =
         offset + (code_word(bytecode, offset) == OPCODE_GRAB ? 2 : 1) * CODE_WORD;
     bool takes_next = !is_exact && before < unit->events->len &&

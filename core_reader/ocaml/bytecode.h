@@ -1,4 +1,5 @@
-/* The debug events of a bytecode executable, which `ocamlc -g` leaves in its DBUG section. */
+/* Maps offsets in an OCaml bytecode program to functions and source lines. It reads the debug
+ * events that `ocamlc -g` leaves in the executable's DBUG section. */
 #pragma once
 
 #include "core_reader/model/runtime.h"
@@ -12,16 +13,16 @@ struct bytecode_event {
     int line;
 };
 
-/* Finds the file that the target runs, and checks that it is still the same. */
+/* Opens the bytecode file that the target runs, and checks that the file has not changed. */
 struct error *bytecode_open(struct target *target, const struct ocaml_version *version,
                             const struct recorded_file *script, struct bytecode **bytecode);
 void bytecode_destroy(struct bytecode *bytecode);
 DEFINE_CLEANUP(bytecode)
 
-/* The event at an offset, or else the one before it in its unit, or after a function's entry.
- * NULL in a unit without events. */
+/* The event at or before an offset; with `is_entry`, the first event of the function that starts
+ * there. NULL in a compilation unit without events. */
 const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t offset,
                                            bool is_entry);
 
-/* From an index of caml_global_data to its unit's name. Empty if the file cannot be read. */
+/* Maps an index of caml_global_data to its module's name. Empty if the file cannot be read. */
 GHashTable *bytecode_global_names(struct target *target, const struct ocaml_version *version);

@@ -1,5 +1,5 @@
-/* Why OCaml's collector runs. The recorder asks as a collection starts, and the reader asks of one
- * in progress; both get the same answer from the same evidence. */
+/* Works out why OCaml's garbage collector runs: a full minor heap, a call of Gc.major, and so on.
+ * The recorder and the core reader share this code, so that they name the same cause. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 
 struct ocaml_cause {
     const char *name;
-    bool is_exact; /* false when the collection was asked for earlier, perhaps elsewhere */
+    bool is_exact; /* false if the collection was requested earlier, perhaps by other code */
 };
 
 extern const struct ocaml_cause cause_allocation, cause_explicit, cause_cycle, cause_remote,
@@ -19,7 +19,7 @@ struct ocaml_primitive {
     const char *symbol;
     const char *name;
     const struct ocaml_cause *cause;
-    bool needs_domains; /* it collects only since OCaml 5 */
+    bool needs_domains; /* the function collects only since OCaml 5 */
 };
 
 enum { OCAML_PRIMITIVE_COUNT = 11 };

@@ -1,7 +1,7 @@
+/* What the GDB extension needs from OCaml: where collections start, and running totals. */
 #include "core_reader/model/debugger_ops.h"
-
 #include "core_reader/ocaml/namer.h"
-#include "core_reader/ocaml/parts.h"
+#include "core_reader/ocaml/snapshot.h"
 
 enum {
     TRAP_CODE = 8,
@@ -10,8 +10,8 @@ enum {
     MESSAGE_OF_MINOR = 2,
 };
 
-/* Each is called once for a collection, by every domain. OCaml 5's cycles follow each other, so one
- * starts where the last ends. */
+/* Every domain calls these functions once for each collection. In OCaml 5 a major cycle starts
+ * where the previous cycle ends. */
 static const struct {
     enum collection_kind kind;
     enum gc_phase phase;
@@ -22,7 +22,7 @@ static const struct {
     {STARTS_COMPACTION, IN_COMPACTION, {"caml_compact_heap", "caml_compact_heap"}},
 };
 
-/* For several kinds, the function by which the collector announces all that it does. */
+/* One kind of collection has its own function. Several kinds share the runtime's log function. */
 static address start_place(struct program *program, unsigned kinds)
 {
     const struct ocaml_version *version = ((struct ocaml *)program)->version;
@@ -70,11 +70,11 @@ static struct error *describe_start(struct program *program, unsigned kinds, str
         kinds & (kinds - 1) ? announced_kind(ocaml, stopped_registers(ocaml->target)) : kinds;
     if (!kind)
         return NULL;
-    CLEANUP(world) struct world *world = NULL;
+    CLEANUP(world) struct world *mutators = NULL;
     TRY(target_refresh(program->target));
-    TRY(world_read(ocaml, &world));
-    struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, 0);
-    if (thread->has_joined || !thread->domain)
+    TRY(world_read(ocaml, &mutators));
+    struct ocaml_thread *thread = thread_at(mutators, 0);
+    if (thread->is_participant || !thread->domain)
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
         thread->phase = STARTS[i].kind == kind ? STARTS[i].phase : thread->phase;
@@ -82,34 +82,31 @@ static struct error *describe_start(struct program *program, unsigned kinds, str
     g_autoptr(GArray) frames = read_frames(ocaml, thread, unused);
     g_array_append_vals(start->frames, frames->data, frames->len);
     start->kinds = kind;
-    start->cause = activity_cause(world, thread)->name;
+    start->cause = activity_cause(mutators, thread)->name;
     return NULL;
 }
 
-/* 0 in a thread that holds no domain. */
-static address running_state(const struct ocaml *ocaml)
-{
-    uint64_t state = 0;
-    int64_t offset = 0;
-    if (!ocaml->version->has_domains)
-        succeeded(ocaml_global(ocaml->target, "Caml_state", &state));
-    else if (target_threads(ocaml->target)->len > 0 &&
-             target_thread_local(ocaml->target, "caml_state", &offset))
-        succeeded(target_read_word(
-            ocaml->target, stopped_registers(ocaml->target)->thread_pointer + (address)offset,
-            &state));
-    return state;
-}
-
-/* 0 where it cannot be read. */
+/* 0 where unreadable. Unlike target_peek_word, this does not rely on up-to-date mappings. */
 static uint64_t word_at(const struct ocaml *ocaml, address base, size_t offset)
 {
     uint64_t word = 0;
     return base && succeeded(target_read_word(ocaml->target, base + offset, &word)) ? word : 0;
 }
 
-/* Compiled code keeps the allocation pointer in a register. C does not, not even as it returns to
- * that. */
+/* The stopped thread's caml_domain_state; 0 in a thread that holds no domain. */
+static address running_state(const struct ocaml *ocaml)
+{
+    uint64_t state = 0;
+    int64_t offset = 0;
+    if (!ocaml->version->has_domains)
+        return succeeded(ocaml_global(ocaml->target, "Caml_state", &state)) ? state : 0;
+    if (!target_threads(ocaml->target)->len ||
+        !target_thread_local(ocaml->target, "caml_state", &offset))
+        return 0;
+    return word_at(ocaml, stopped_registers(ocaml->target)->thread_pointer, (size_t)offset);
+}
+
+/* In compiled OCaml code, young_ptr is in a register. In a C function it is in the state. */
 static struct error *read_meter(struct program *program, address function, struct meter *meter)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
@@ -126,7 +123,7 @@ static struct error *read_meter(struct program *program, address function, struc
     return read_allocation_counts(ocaml, &domain, meter);
 }
 
-/* The interpreter's exceptions go through longjmp. */
+/* Only for native code: the bytecode interpreter raises exceptions with longjmp. */
 static address exception_handler(struct program *program)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
@@ -135,7 +132,7 @@ static address exception_handler(struct program *program)
                             : 0;
 }
 
-/* A fiber keeps its id when it is moved to grow. Its places lie above all real addresses. */
+/* A fiber moves when it grows but keeps its id, so the id gives it a stable, made-up address. */
 static bool is_on_fiber(struct program *program, struct stack_place *place, address *sp)
 {
     enum { FIBER_BITS = 32 };
@@ -143,20 +140,19 @@ static bool is_on_fiber(struct program *program, struct stack_place *place, addr
     address state = ocaml->is_native && ocaml->version->has_domains ? running_state(ocaml) : 0;
     address fiber = word_at(ocaml, state, ocaml->version->state.current_stack);
     address end = word_at(ocaml, fiber, FIBER_HANDLER);
-    address rsp = stopped_registers(ocaml->target)->sp;
-    if (rsp < fiber || rsp > end)
+    address fiber_sp = stopped_registers(ocaml->target)->sp;
+    if (fiber_sp < fiber || fiber_sp > end)
         return false;
     place->stack.start = UINT64_C(1) << 63 | word_at(ocaml, fiber, FIBER_ID) << FIBER_BITS;
     place->stack.end = place->stack.start + UINT32_MAX;
-    place->pointer = place->stack.end - (end - rsp);
+    place->pointer = place->stack.end - (end - fiber_sp);
     *sp = word_at(ocaml, state, ocaml->version->state.c_stack);
     return true;
 }
 
 static char *function_name(const char *symbol)
 {
-    bool is_compiled = g_str_has_prefix(symbol, "caml") && g_ascii_isupper(symbol[strlen("caml")]);
-    return is_compiled ? name_of_symbol(symbol) : NULL;
+    return is_ocaml_symbol(symbol) ? name_of_symbol(symbol) : NULL;
 }
 
 const struct debugger_ops ocaml_debugger_ops = {

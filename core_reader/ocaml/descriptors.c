@@ -1,6 +1,6 @@
 #include "core_reader/ocaml/descriptors.h"
 
-#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/variables.h"
 
 enum { MAX_PROBES = 1 << 16, MAX_INLINING = 256, MAX_NAME = 4096 };
 
@@ -25,9 +25,7 @@ struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor
     const struct ocaml_version *version = ocaml->version;
     address at;
     uint32_t mask;
-    TRY(ocaml_variable_of(
-        target, DESCRIPTORS_USER,
-        version->has_descriptor_versions ? FIRST_LOADED_VARIABLE : LOWEST_VARIABLE, &at));
+    TRY(ocaml_find_static(ocaml, CURRENT_FRAME_DESCRS, &at));
     if (version->has_descriptor_versions)
         TRY(target_read_word(target, at, &at));
     *table = (struct descriptor_table){0};
@@ -55,21 +53,7 @@ struct error *descriptor_find(const struct ocaml *ocaml, address pc, struct desc
     return error_new("%#" PRIx64 " is not a return address of OCaml code.", pc);
 }
 
-static void source_place_clear(void *element)
-{
-    struct source_place *place = element;
-    g_free(place->function);
-    g_free(place->file);
-}
-
-GArray *source_places_create(void)
-{
-    GArray *places = g_array_new(false, true, sizeof(struct source_place));
-    g_array_set_clear_func(places, source_place_clear);
-    return places;
-}
-
-/* A descriptor of combined allocations has information for each or for some, the last first. */
+/* A descriptor of combined allocations has an entry for each, in reverse order. Some may be 0. */
 static struct error *find_debug_info(struct target *target, const struct descriptor *descriptor,
                                      unsigned nth, address *info)
 {
@@ -92,25 +76,27 @@ static struct error *find_debug_info(struct target *target, const struct descrip
     return NULL;
 }
 
-/* OCaml 5.2 added a long form, with columns before the name, for places that do not fit in the
- * words.
- */
-static struct error *read_place(struct target *target, bool has_long_form, address info,
-                                const uint32_t words[2], struct source_place *place)
+/* OCaml 5.2 added a long form for locations that do not fit in the two words. */
+static struct error *read_location(struct target *target, bool has_long_form, address info,
+                                   const uint32_t words[2], struct frame *location)
 {
     bool is_long = has_long_form && words[1] >> 31;
-    place->line =
+    location->line =
         (int)(is_long ? (words[1] >> 12) & 0x7ffff : words[1] >> (has_long_form ? 19 : 12));
     address names = info + (words[0] & NAME_OFFSET_MASK);
     int32_t file_offset;
     TRY(target_read(target, names, &file_offset, sizeof file_offset));
-    TRY(target_read_string(target, names + (is_long ? 12 : 4), MAX_NAME, &place->function));
-    return target_read_string(target, names + (address)(int64_t)file_offset, MAX_NAME,
-                              &place->file);
+    g_autofree char *function = NULL;
+    g_autofree char *file = NULL;
+    TRY(target_read_string(target, names + (is_long ? 12 : 4), MAX_NAME, &function));
+    TRY(target_read_string(target, names + (address)(int64_t)file_offset, MAX_NAME, &file));
+    location->function = g_intern_string(function);
+    location->file = g_intern_string(file);
+    return NULL;
 }
 
-struct error *descriptor_places(struct target *target, const struct ocaml_version *version,
-                                address at, unsigned nth, GArray *places)
+struct error *descriptor_locations(struct target *target, const struct ocaml_version *version,
+                                   address at, unsigned nth, GArray *locations)
 {
     struct descriptor descriptor;
     address info = 0;
@@ -119,9 +105,9 @@ struct error *descriptor_places(struct target *target, const struct ocaml_versio
     for (size_t depth = 0; info && depth < MAX_INLINING; depth++) {
         uint32_t words[2];
         TRY(target_read(target, info, words, sizeof words));
-        g_array_set_size(places, places->len + 1);
-        TRY(read_place(target, version->has_long_places, info, words,
-                       &g_array_index(places, struct source_place, places->len - 1)));
+        struct frame location = {0};
+        TRY(read_location(target, version->has_long_locations, info, words, &location));
+        g_array_append_val(locations, location);
         info = words[0] & HAS_NEXT ? info + sizeof words : 0;
     }
     return NULL;

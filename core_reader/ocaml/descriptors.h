@@ -1,6 +1,8 @@
-/* Frame descriptors: what the native compiler records of each call, even in a stripped program. */
+/* Reads OCaml's frame descriptors. For each call, ocamlopt records the frame's size, its live slots
+ * and the source location. Stripping the program does not remove them. */
 #pragma once
 
+#include "core_reader/model/frame.h"
 #include "core_reader/ocaml/ocaml.h"
 
 struct descriptor {
@@ -11,22 +13,13 @@ struct descriptor {
 
 struct error *descriptor_read(struct target *target, address at, struct descriptor *descriptor);
 
-/* The table moves when a plugin is loaded. */
+/* Finds the runtime's hash table of descriptors, which moves when a plugin is loaded. */
 struct error *descriptor_table_find(const struct ocaml *ocaml, struct descriptor_table *table);
 
-/* By return address, in ocaml->descriptors. */
+/* Looks a return address up in ocaml->descriptors. */
 struct error *descriptor_find(const struct ocaml *ocaml, address pc, struct descriptor *descriptor);
 
-struct source_place {
-    char *function; /* "Stdlib__String.sub" */
-    char *file;
-    int line;
-};
-
-/* An empty array of struct source_place, which owns their strings. */
-GArray *source_places_create(void);
-
-/* Appends the place of a call, and then of each call that it was inlined into. Where several
- * allocations share the descriptor, `nth` chooses one, in the order of the code. */
-struct error *descriptor_places(struct target *target, const struct ocaml_version *version,
-                                address at, unsigned nth, GArray *places);
+/* Appends a struct frame with the location of a call, and then of each call that it was inlined
+ * into. If several allocations share the descriptor, `nth` chooses among them, in code order. */
+struct error *descriptor_locations(struct target *target, const struct ocaml_version *version,
+                                   address at, unsigned nth, GArray *locations);

@@ -1,18 +1,17 @@
-/* Finds the domains, and the one that each thread belongs to. */
+/* Finds the domains of an OCaml program, and the domain that each thread belongs to. */
 #include "core_reader/ocaml/world.h"
 
 /* dom_internal, which the thread-local domain_self points to. */
 enum { INTERNAL_STATE = 8, MAX_THREAD_LOCAL_SCAN = 64 << 10 };
 
-static bool is_sound(const struct ocaml_version *version, const struct domain *domain)
+static bool is_valid(const struct ocaml_version *version, const struct domain *domain)
 {
-    const struct state_layout *layout = &version->state;
-    address start = state_word(domain, layout->young_start);
-    address end = state_word(domain, layout->young_end);
-    address young_ptr = state_word(domain, layout->young_ptr);
+    address start = STATE_FIELD(domain, young_start);
+    address end = STATE_FIELD(domain, young_end);
+    address young_ptr = STATE_FIELD(domain, young_ptr);
     /* An allocation moves the pointer before it checks for room. */
     address lowest = start - (address)(MAX_YOUNG_WORDS + 1) * WORD;
-    return young_heap_is_sound(start, end, state_word(domain, layout->minor_heap_words)) &&
+    return young_heap_is_sound(start, end, STATE_FIELD(domain, minor_heap_words)) &&
            young_ptr >= lowest && young_ptr <= end &&
            (!version->has_domains || STATE_FIELD(domain, shared_heap));
 }
@@ -24,86 +23,84 @@ struct error *domain_read(const struct ocaml *ocaml, struct domain *domain)
     TRY(target_read(ocaml->target, domain->at, domain->state, size));
     domain->layout = &version->state;
     domain->number = version->has_domains ? (int)STATE_FIELD(domain, unique_id) : -1;
-    domain->young_ptr = state_word(domain, version->state.young_ptr);
+    domain->young_ptr = STATE_FIELD(domain, young_ptr);
     return NULL;
 }
 
-/* NULL when no running domain's state is there. */
-static struct domain *add_domain(struct world *world, address at)
+/* Returns NULL if the address is not that of a running domain's state. */
+static struct domain *add_domain(struct world *mutators, address at)
 {
-    for (size_t i = 0; i < world->domains->len; i++) {
-        struct domain *known = world->domains->pdata[i];
-        if (known->at == at)
-            return known;
+    for (size_t i = 0; i < mutators->domains->len; i++) {
+        if (domain_at(mutators, i)->at == at)
+            return domain_at(mutators, i);
     }
     struct domain domain = {.at = at};
-    if (at % WORD || !succeeded(domain_read(world->ocaml, &domain)) ||
-        !is_sound(world->ocaml->version, &domain))
+    if (!at || at % WORD || !succeeded(domain_read(mutators->ocaml, &domain)) ||
+        !is_valid(mutators->ocaml->version, &domain))
         return NULL;
-    g_ptr_array_add(world->domains, g_memdup2(&domain, sizeof domain));
-    return world->domains->pdata[world->domains->len - 1];
+    g_ptr_array_add(mutators->domains, g_memdup2(&domain, sizeof domain));
+    return mutators->domains->pdata[mutators->domains->len - 1];
 }
 
-/* caml_state is null while a thread is blocked. domain_self is not, but has no name in a stripped
- * program: it is the thread-local word that leads to a sound state. */
-static struct domain *domain_of_thread(struct world *world, const struct thread *thread,
+/* caml_state is null while a thread is blocked. domain_self stays set, but has no symbol in a
+ * stripped program, so this looks for a thread-local word that leads to a valid state. */
+static struct domain *domain_of_thread(struct world *mutators, const struct thread *thread,
                                        int64_t state_offset)
 {
-    struct target *target = world->ocaml->target;
+    struct target *target = mutators->ocaml->target;
     address thread_pointer = thread->registers.thread_pointer;
-    uint64_t word;
-    if (succeeded(target_read_word(target, thread_pointer + (address)state_offset, &word)) && word)
-        return add_domain(world, word);
+    uint64_t word = target_peek_word(target, thread_pointer + (address)state_offset);
+    if (word)
+        return add_domain(mutators, word);
 
     uint64_t size = MIN(target_thread_local_size(target), MAX_THREAD_LOCAL_SCAN);
     for (uint64_t below = WORD; below <= size; below += WORD) {
-        if (!succeeded(target_read_word(target, thread_pointer - below, &word)) || !word ||
-            !succeeded(target_read_word(target, word + INTERNAL_STATE, &word)))
-            continue;
-        struct domain *domain = add_domain(world, word);
+        word = target_peek_word(target, thread_pointer - below);
+        struct domain *domain =
+            word ? add_domain(mutators, target_peek_word(target, word + INTERNAL_STATE)) : NULL;
         if (domain)
             return domain;
     }
     return NULL;
 }
 
-static struct error *find_domains5(struct world *world)
+static struct error *find_domains5(struct world *mutators)
 {
-    struct target *target = world->ocaml->target;
+    struct target *target = mutators->ocaml->target;
     int64_t state_offset;
     if (!target_thread_local(target, "caml_state", &state_offset))
         return error_advise(
             error_new("the OCaml runtime of %s is in a shared library.", target_info(target)->name),
             "gcwhy reads OCaml 5 programs that have it in the executable.");
-    for (size_t i = 0; i < world->threads->len; i++) {
-        struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
-        thread->domain = domain_of_thread(world, thread->thread, state_offset);
+    for (size_t i = 0; i < mutators->threads->len; i++) {
+        struct ocaml_thread *thread = thread_at(mutators, i);
+        thread->domain = domain_of_thread(mutators, thread->thread, state_offset);
     }
     uint64_t running;
     TRY(ocaml_global(target, "caml_num_domains_running", &running));
-    world->lacks_domains = running != world->domains->len;
+    mutators->lacks_domains = running != mutators->domains->len;
     return NULL;
 }
 
-static struct error *find_domain4(struct world *world)
+static struct error *find_domain4(struct world *mutators)
 {
     address at;
-    TRY(ocaml_global(world->ocaml->target, "Caml_state", &at));
+    TRY(ocaml_global(mutators->ocaml->target, "Caml_state", &at));
     uint64_t first_word;
     if (at)
-        TRY(error_context(target_read_word(world->ocaml->target, at, &first_word),
+        TRY(error_context(target_read_word(mutators->ocaml->target, at, &first_word),
                           "cannot read the runtime's state"));
-    struct domain *domain = add_domain(world, at);
-    for (size_t i = 0; i < world->threads->len; i++)
-        g_array_index(world->threads, struct ocaml_thread, i).domain = domain;
+    struct domain *domain = add_domain(mutators, at);
+    for (size_t i = 0; i < mutators->threads->len; i++)
+        thread_at(mutators, i)->domain = domain;
     return NULL;
 }
 
-struct error *find_domains(struct world *world)
+struct error *find_domains(struct world *mutators)
 {
-    const struct ocaml *ocaml = world->ocaml;
-    TRY(ocaml->version->has_domains ? find_domains5(world) : find_domain4(world));
-    if (world->domains->len)
+    const struct ocaml *ocaml = mutators->ocaml;
+    TRY(ocaml->version->has_domains ? find_domains5(mutators) : find_domain4(mutators));
+    if (mutators->domains->len)
         return NULL;
     return error_advise(error_new("%s has OCaml %s, but no minor heap where that version keeps it.",
                                   target_info(ocaml->target)->name, ocaml->version->name),

@@ -5,16 +5,16 @@
 
 #include <dwarf.h>
 
-/* A type is looked for in the unit that has such a function. */
+/* Each type is looked up in the compilation unit that defines a given function. */
 #define IN_SHARED_HEAP "caml_accum_orphan_heap_stats"
 
-enum { MOST_IMPORTS = 4 }; /* within each other */
+enum { MAX_IMPORTS = 4 }; /* the depth of nesting */
 
 #define AT(member) offsetof(struct state_layout, member)
 
 static const struct {
     const char *name;
-    size_t place;
+    size_t layout_offset;
 } state_fields[] = {
     {"young_ptr", AT(young_ptr)},
     {"young_start", AT(young_start)},
@@ -45,12 +45,10 @@ static const struct {
     {"memprof", AT(memprof)},
 };
 
-struct fixed_field {
+static const struct fixed_field {
     const char *function, *type, *name;
     size_t offset;
-};
-
-static const struct fixed_field fixed_fields[] = {
+} fixed_fields[] = {
     {IN_SHARED_HEAP, "caml_heap_state", "swept_large", SHARED_HEAP_LARGE},
     {IN_SHARED_HEAP, "caml_heap_state", "stats", SHARED_HEAP_STATS},
     {IN_SHARED_HEAP, "heap_stats", "large_blocks", offsetof(struct heap_stats, large_blocks)},
@@ -63,7 +61,7 @@ static const struct fixed_field fixed_fields[] = {
     {"caml_final_do_roots", "caml_final_info", "next", FINALISERS_NEXT},
 };
 
-/* Enters the child of that name, unless it is only declared. dwz moves types to imported units. */
+/* Moves *die to the child that defines `name`. dwz may have moved the child to an imported unit. */
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static bool enter(Dwarf_Die *die, const char *name, int imports)
 {
@@ -86,7 +84,7 @@ static bool find_type(struct target *target, const char *function, const char *n
 {
     struct symbol symbol;
     return target_symbol(target, function, &symbol) && target_unit_at(target, symbol.start, type) &&
-           enter(type, name, MOST_IMPORTS) && dwarf_peel_type(type, type) == 0;
+           enter(type, name, MAX_IMPORTS) && dwarf_peel_type(type, type) == 0;
 }
 
 static bool find_offset(Dwarf_Die type, const char *member, Dwarf_Word *offset)
@@ -101,7 +99,7 @@ bool has_dwarf_layout(struct target *target)
     return find_type(target, IN_SHARED_HEAP, "caml_domain_state", &(Dwarf_Die){0});
 }
 
-/* A known version needs no DWARF, so there only a contradiction counts. */
+/* A type that the DWARF lacks is an error only for an untested version. */
 static struct error *check_field(struct target *target, const struct ocaml_version *version,
                                  const struct fixed_field *field)
 {
@@ -121,7 +119,7 @@ struct error *dwarf_layout_read(struct target *target, struct ocaml_version *ver
     if (!find_type(target, IN_SHARED_HEAP, "caml_domain_state", &state))
         return error_new("its runtime has no DWARF.");
     for (size_t i = 0; i < G_N_ELEMENTS(state_fields); i++) {
-        unsigned *field = (unsigned *)((char *)&version->state + state_fields[i].place);
+        unsigned *field = (unsigned *)((char *)&version->state + state_fields[i].layout_offset);
         Dwarf_Word offset = 0;
         if (!*field) /* that version lacks it */
             continue;

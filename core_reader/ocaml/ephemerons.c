@@ -1,48 +1,42 @@
-/* Ephemerons, of which weak arrays are those without data. They look like any abstract block, but
- * the runtime keeps them in lists. */
+/* Finds OCaml's ephemerons and weak arrays, and adds the references to their data. They look like
+ * any abstract block, so they are found through the runtime's lists. */
 #include "core_reader/ocaml/graph.h"
+#include "core_reader/ocaml/variables.h"
 
 enum { LINK = 0, DATA = 1, FIRST_KEY = 2 };
 enum { INFO_TO_DO = 0, INFO_LIVE = 8 }; /* caml_ephe_info */
 
-static struct error *add_list(struct graph *graph, address ephemeron)
+static struct error *add_list(struct graph *graph, address head)
 {
-    while (ephemeron) {
+    for (address link = head, ephemeron = 0;; link = ephemeron + LINK * WORD) {
+        TRY(target_read_word(graph->target, link, &ephemeron));
+        if (!ephemeron)
+            return NULL;
         object_id object = heap_find(graph->heap, ephemeron);
         if (object == NO_OBJECT)
             return error_new("their list leads to %#" PRIx64 ", which is no block.", ephemeron);
         if (!g_hash_table_add(graph->ephemerons, GUINT_TO_POINTER(object)))
             return NULL;
-        TRY(target_read_word(graph->target, ephemeron + LINK * WORD, &ephemeron));
     }
-    return NULL;
-}
-
-static struct error *add_list_at(struct graph *graph, address head)
-{
-    address first = 0;
-    TRY(target_read_word(graph->target, head, &first));
-    return add_list(graph, first);
 }
 
 struct error *ephemerons_find(struct graph *graph)
 {
-    const struct world *world = graph->world;
-    address first = 0;
-    if (!world->ocaml->version->has_domains) {
-        TRY(ocaml_global(graph->target, "caml_ephe_list_head", &first));
-        return add_list(graph, first);
+    address at = 0;
+    if (!graph->ocaml->version->has_domains) {
+        TRY(ocaml_symbol(graph->target, "caml_ephe_list_head", &at));
+        return add_list(graph, at);
     }
-    for (size_t i = 0; i < world->domains->len; i++) {
-        address info = STATE_FIELD((struct domain *)world->domains->pdata[i], ephemerons);
-        TRY(add_list_at(graph, info + INFO_TO_DO));
-        TRY(add_list_at(graph, info + INFO_LIVE));
+    for (size_t i = 0; i < graph->mutators->domains->len; i++) {
+        address info = STATE_FIELD(domain_at(graph->mutators, i), ephemerons);
+        TRY(add_list(graph, info + INFO_TO_DO));
+        TRY(add_list(graph, info + INFO_LIVE));
     }
-    TRY(graph_read_orphaned(graph, ORPHANED_EPHEMERONS, &first));
-    return add_list(graph, first);
+    TRY(ocaml_find_static(graph->ocaml, ORPH_STRUCTS, &at));
+    return add_list(graph, at + ORPHANED_EPHEMERONS);
 }
 
-/* The collector looks through a forced lazy value that is a key. */
+/* As in the collector, a key that is a forced lazy value stands for its result. */
 static object_id resolve_key(struct graph *graph, uint64_t key)
 {
     object_id object = pointer_resolve(graph, key, NULL);
@@ -63,7 +57,8 @@ struct error *ephemeron_add_ref(struct graph *graph, object_id object, const una
     uint64_t count = header_fields(fields[-1]);
     if (count < FIRST_KEY || !g_hash_table_contains(graph->ephemerons, GUINT_TO_POINTER(object)))
         return NULL;
-    graph->heap->types[object] = type_named(graph->types, "weak array or ephemeron");
+    graph->heap->types[object] =
+        heap_type_number(graph->heap, intern_text("weak array or ephemeron"));
     object_id data = pointer_resolve(graph, fields[DATA], NULL);
     if (data == NO_OBJECT)
         return NULL;

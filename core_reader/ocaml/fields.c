@@ -1,7 +1,6 @@
-/* The references of each block, and what is wrong in it. */
-#include "core_reader/ocaml/graph.h"
-
+/* Scans the fields of each OCaml block, and adds its references and any corruption to the graph. */
 #include "core_reader/base/progress.h"
+#include "core_reader/ocaml/graph.h"
 
 static struct error *add_fault(struct graph *graph, object_id object, uint64_t field,
                                struct fault fault)
@@ -10,7 +9,7 @@ static struct error *add_fault(struct graph *graph, object_id object, uint64_t f
     fault.at = heap->addresses[object];
     fault.object = object;
     fault.field = (int32_t)MIN(field, INT32_MAX);
-    /* One for each object is enough, and bounds them. */
+    /* Keep one fault for each object, which bounds their number. */
     bool is_repeat = heap->fault_count && heap->faults[heap->fault_count - 1].object == object;
     if (!is_repeat)
         return heap_add_fault(heap, fault);
@@ -19,7 +18,7 @@ static struct error *add_fault(struct graph *graph, object_id object, uint64_t f
 }
 
 /* OCaml 4 allows null pointers, and a block that is being filled ends in zeros. But a whole page of
- * zeros with values after it has been overwritten. Moves *field on to the last zero of the run. */
+ * zeros with values after it has been overwritten. Advances *field to the last zero of the run. */
 static struct error *skip_zeros(struct graph *graph, object_id object, const unaligned_word *fields,
                                 uint64_t *field)
 {
@@ -28,8 +27,7 @@ static struct error *skip_zeros(struct graph *graph, object_id object, const una
     while (*field + 1 < count && !fields[*field + 1])
         ++*field;
     bool is_zeroed_page = *field + 1 < count && *field + 1 - first >= SMALLEST_PAGE / WORD;
-    bool may_be_null =
-        !graph->world->ocaml->version->has_domains || may_be_allocating(graph->world);
+    bool may_be_null = !graph->ocaml->version->has_domains || may_be_allocating(graph->mutators);
     if (may_be_null && !is_zeroed_page)
         return NULL;
     return add_fault(
@@ -72,7 +70,7 @@ static struct error *add_closure(struct graph *graph, object_id object,
     return add_fields(graph, object, fields, first);
 }
 
-/* A string's last byte counts its padding, which C code that overruns it overwrites. */
+/* A string's last byte is the length of its padding. A buffer overrun in C overwrites that byte. */
 static struct error *check_string(struct graph *graph, object_id object,
                                   const unaligned_word *fields)
 {
@@ -91,7 +89,7 @@ static struct error *add_special(struct graph *graph, object_id object,
     case CLOSURE_TAG:
         return add_closure(graph, object, fields);
     case CONTINUATION_TAG:
-        if (graph->world->ocaml->version->has_domains)
+        if (graph->ocaml->version->has_domains)
             return continuation_add_refs(graph, object, fields[0]);
         return add_fields(graph, object, fields, 0);
     case ABSTRACT_TAG:
@@ -108,40 +106,40 @@ static struct error *add_special(struct graph *graph, object_id object,
     }
 }
 
-/* A minor collection copies a block's first field at once and the rest later, so only the original
- * is sure to have those. This is where OCaml runs out of memory. */
-static const unaligned_word *complete(const struct graph *graph, address block,
-                                      const unaligned_word *fields,
-                                      uint64_t room[MAX_YOUNG_WORDS + 1])
+/* A minor collection copies a block's first field at once and the rest later, so this takes the
+ * rest from the original. The case is common: OCaml runs out of memory while it promotes blocks. */
+static const unaligned_word *promoted_fields(const struct graph *graph, address block,
+                                             const unaligned_word *fields,
+                                             uint64_t buffer[MAX_YOUNG_WORDS + 1])
 {
     const unaligned_word *original = g_hash_table_lookup(graph->originals, GSIZE_TO_POINTER(block));
     uint64_t count = header_fields(fields[-1]);
     if (!original || count > MAX_YOUNG_WORDS || header_tag(fields[-1]) >= ABSTRACT_TAG ||
         header_tag(fields[-1]) == CONTINUATION_TAG)
         return fields;
-    room[0] = fields[-1];
-    room[1] = fields[0];
-    memcpy(room + 2, original + 1, (count - 1) * WORD);
-    return room + 1;
+    buffer[0] = fields[-1];
+    buffer[1] = fields[0];
+    memcpy(buffer + 2, original + 1, (count - 1) * WORD);
+    return buffer + 1;
 }
 
 static struct error *add_region(struct graph *graph, const struct region *region)
 {
     struct heap *heap = graph->heap;
-    bool has_tables = g_hash_table_size(graph->tables) > 0;
+    bool has_modules = g_hash_table_size(graph->module_blocks) > 0;
     bool has_originals = g_hash_table_size(graph->originals) > 0;
-    uint64_t room[MAX_YOUNG_WORDS + 1];
+    uint64_t buffer[MAX_YOUNG_WORDS + 1];
     for (object_id object = region->first_object; object < region->end_object; object++) {
         TRY(progress_step("Following the references", object, heap->count));
         heap_begin_refs(heap, object);
         const unaligned_word *fields =
             region->words + (heap->addresses[object] - region->range.start) / WORD;
         if (G_UNLIKELY(has_originals))
-            fields = complete(graph, heap->addresses[object], fields, room);
+            fields = promoted_fields(graph, heap->addresses[object], fields, buffer);
         unsigned tag = header_tag(fields[-1]);
-        /* What a dead block pointed to may be gone, but what it owns is not yet. */
+        /* A dead block's fields may dangle, but a dead custom block still owns its memory. */
         if ((heap->flags[object] & OBJECT_IS_DEAD && tag != CUSTOM_TAG) ||
-            (has_tables && g_hash_table_contains(graph->tables, GUINT_TO_POINTER(object))))
+            (has_modules && g_hash_table_contains(graph->module_blocks, GUINT_TO_POINTER(object))))
             continue;
         TRY(tag < CONTINUATION_TAG ? add_fields(graph, object, fields, 0)
                                    : add_special(graph, object, fields));

@@ -72,12 +72,12 @@ void ocaml_add_counters(struct figures *figures, const struct ocaml_version *ver
 
 #define LETTER(letter) "OCAMLRUNPARAM=" letter " or Gc.set"
 
-/* The runtime keeps each setting's value at start-up too, which tells who set it. */
+/* The runtime also keeps each setting's initial value, which shows whether Gc.set changed it. */
 struct setting_source {
     const char *name;
     const char *set_by;
     const char *unit;
-    uint64_t standard;
+    uint64_t default_value;
     const char *variable; /* NULL for the minor heap's size, which is each domain's */
     const char *initial4;
     unsigned initial5; /* an offset in caml_params */
@@ -137,17 +137,17 @@ static const char *find_origin(const struct ocaml_version *version,
                                const struct ocaml_variables *variables,
                                const struct setting_source *source, uint64_t value)
 {
-    uint64_t standard = source->standard ?: version->default_custom_minor_max_size;
+    uint64_t default_value = source->default_value ?: version->default_custom_minor_max_size;
     uint64_t initial = 0;
     if (version->is_untested)
         return NULL;
     if (!read_initial(variables, source, &initial))
-        return value == standard ? "default" : NULL;
+        return value == default_value ? "default" : NULL;
     bool was_rounded = !source->variable && value > initial &&
                        (value < initial + PAGE_WORDS || value <= MIN_MINOR_HEAP_WORDS);
     if (value != initial && !was_rounded)
         return "program";
-    return initial == standard ? "default" : "environment";
+    return initial == default_value ? "default" : "environment";
 }
 
 bool ocaml_add_settings(struct figures *figures, const struct ocaml_version *version,

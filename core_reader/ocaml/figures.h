@@ -1,22 +1,23 @@
-/* The counters of Gc.quick_stat and the fields of Gc.control, for the reader and the recorder. */
+/* Builds the lists of OCaml's GC counters (as in Gc.quick_stat) and settings (as in Gc.control).
+ * The core reader and the recorder share this code. */
 #pragma once
 
 #include "core_reader/model/figures.h"
 #include "core_reader/ocaml/layout.h"
 
 struct counts {
-    /* These begin as OCaml 5's alloc_stats does. */
+    /* The first three fields match OCaml 5's struct alloc_stats. */
     uint64_t minor_words, promoted_words, major_words;
     uint64_t forced_major_collections, minor_collections, major_collections, compactions;
     uint64_t heap_words, top_heap_words, heap_chunks;
     uint64_t minor_heap_words; /* the size of all minor heaps */
 };
 
-/* From a copy of Caml_state, and caml_allocated_words. Before OCaml 5. */
+/* OCaml 4's counts, from a copy of Caml_state and the value of caml_allocated_words. */
 struct counts counts_of_ocaml4(const struct ocaml_version *version, const uint64_t *state,
                                uint64_t allocated_words);
 
-/* Adds what a domain of OCaml 5 counts in its state. */
+/* Adds the counters in the state of one OCaml 5 domain. */
 void counts_add_domain(struct counts *counts, const struct ocaml_version *version,
                        const uint64_t *state);
 
@@ -24,17 +25,17 @@ void counts_add_domain(struct counts *counts, const struct ocaml_version *versio
 void counts_add_minor_heap(struct counts *counts, const struct ocaml_version *version,
                            const uint64_t *state, uint64_t young_ptr);
 
-/* Why counters may not be exact, or NULL. Each also holds for those that follow it. */
+/* Why counters may not be exact, or NULL. A caveat also applies to the fields after it. */
 struct count_caveats {
-    const char *of_sums;       /* over the domains */
-    const char *of_promotions; /* and of major_words */
+    const char *of_sums;       /* counters that are summed over the domains */
+    const char *of_promotions; /* promoted_words and major_words */
     const char *of_minor_words;
 };
 
 void ocaml_add_counters(struct figures *figures, const struct ocaml_version *version,
                         const struct counts *counts, struct count_caveats caveats);
 
-/* How to get at a program's variables. Both return false on failure. */
+/* Callbacks that find and read a program's variables. Both return false on failure. */
 struct ocaml_variables {
     void *program;
     bool (*find)(void *program, const char *symbol, uint64_t *at);

@@ -1,9 +1,8 @@
 #include "core_reader/ocaml/graph.h"
 
-#include "core_reader/ocaml/instructions.h"
-#include "core_reader/ocaml/parts.h"
+#include "core_reader/ocaml/snapshot.h"
 
-void graph_lack(struct graph *graph, const char *what, struct error *error)
+void graph_warn(struct graph *graph, const char *what, struct error *error)
 {
     snapshot_warn_roots(graph->snapshot, graph->heap, what, error);
 }
@@ -22,19 +21,11 @@ struct error *graph_add_root_at(struct graph *graph, const struct holder *holder
     TRY(target_read_word(graph->target, slot, &fault.word));
     pointer_resolve(graph, fault.word, &fault);
     if (fault.problem && holder->is_exact) {
-        g_autofree char *problem = g_strdup_printf("a root of %s %s", holder->name, fault.problem);
-        fault.problem = intern_text(problem);
+        g_autofree char *text = g_strdup_printf("a root of %s %s", holder->name, fault.problem);
+        fault.problem = intern_text(text);
         return heap_add_fault(graph->heap, fault);
     }
     return graph_add_root(graph, holder, fault.word);
-}
-
-struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address *first)
-{
-    address orphaned = 0;
-    const struct ocaml_version *version = graph->world->ocaml->version;
-    TRY(ocaml_static(graph->target, version->orphan_user, OP_LOAD, 0, &orphaned));
-    return target_read_word(graph->target, orphaned - version->orphan_field + offset, first);
 }
 
 static void drop_overlapping_regions(struct graph *graph)
@@ -46,31 +37,32 @@ static void drop_overlapping_regions(struct graph *graph)
             regions[kept++] = regions[i];
     }
     if (kept < graph->regions->len)
-        graph_lack(graph, "the heap is incomplete", error_new("some of its parts overlap."));
+        graph_warn(graph, "the heap is incomplete", error_new("some of its parts overlap."));
     g_array_set_size(graph->regions, kept);
 }
 
-struct error *graph_create(const struct world *world, struct snapshot *snapshot,
+struct error *graph_create(const struct world *mutators, struct snapshot *snapshot,
                            struct graph **graph)
 {
     struct graph *created = *graph = g_new0(struct graph, 1);
-    created->world = world;
-    created->target = world->ocaml->target;
+    created->mutators = mutators;
+    created->ocaml = mutators->ocaml;
+    created->target = mutators->ocaml->target;
     created->snapshot = snapshot;
     created->heap = heap_create(snapshot->parts & SNAPSHOT_PATHS);
-    created->types = types_create(world->ocaml, created->heap);
+    created->types = types_create(mutators->ocaml, created->heap);
     created->regions = g_array_new(false, false, sizeof(struct region));
     created->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     created->buffers = g_hash_table_new(NULL, NULL);
-    created->tables = g_hash_table_new(NULL, NULL);
+    created->module_blocks = g_hash_table_new(NULL, NULL);
     created->ephemerons = g_hash_table_new(NULL, NULL);
     created->originals = g_hash_table_new(NULL, NULL);
-    if (world->phase == IN_COMPACTION)
+    if (mutators->phase == IN_COMPACTION)
         return error_advise(
             error_new("the heap was being compacted, so its blocks cannot be told apart."),
             "The stats and stack commands say what triggered that.");
     TRY(blocks_find_dead_colour(created));
-    graph_lack(created, "the heap is incomplete", regions_find(world, created->regions));
+    graph_warn(created, "the heap is incomplete", regions_find(mutators, created->regions));
     range_sort(created->regions);
     drop_overlapping_regions(created);
     return NULL;
@@ -83,18 +75,18 @@ void graph_destroy(struct graph *graph)
     g_array_unref(graph->regions);
     g_hash_table_unref(graph->sites);
     g_hash_table_unref(graph->buffers);
-    g_hash_table_unref(graph->tables);
+    g_hash_table_unref(graph->module_blocks);
     g_hash_table_unref(graph->ephemerons);
     g_hash_table_unref(graph->originals);
     g_free(graph);
 }
 
-/* A pool or chunk that is between two lists, or a layout that is wrong, shows here. */
+/* Catches a wrong layout, and a pool or chunk that was moving between two lists. */
 static struct error *check_against_runtime(const struct graph *graph)
 {
-    const struct world *world = graph->world;
-    if (!world->ocaml->version->has_domains)
-        return chunks_check_size(world);
+    const struct world *mutators = graph->mutators;
+    if (!mutators->ocaml->version->has_domains)
+        return chunks_check_size(mutators);
     uint64_t found = 0;
     for (size_t i = 0; i < graph->regions->len; i++) {
         const struct region *region = &g_array_index(graph->regions, struct region, i);
@@ -102,12 +94,12 @@ static struct error *check_against_runtime(const struct graph *graph)
             found += region->end_object - region->first_object;
     }
     struct heap_stats stats;
-    TRY(shared_heap_stats(world, &stats));
+    TRY(shared_heap_stats(mutators, &stats));
     uint64_t expected = stats.pool_live_blocks + stats.large_blocks;
     if (found != expected)
         return error_new("it has %" PRIu64 " blocks where the runtime counts %" PRIu64 ".", found,
                          expected);
-    return world->lacks_domains ? error_new("a domain was starting or ending.") : NULL;
+    return mutators->lacks_domains ? error_new("a domain was starting or ending.") : NULL;
 }
 
 static struct error *add_objects(struct graph *graph)
@@ -117,28 +109,28 @@ static struct error *add_objects(struct graph *graph)
         struct region *region = &g_array_index(graph->regions, struct region, i);
         error_keep_first(&first_error, region_view(graph->target, region));
     }
-    graph_lack(graph, "the heap is incomplete", first_error);
+    graph_warn(graph, "the heap is incomplete", first_error);
     for (size_t i = 0; i < graph->regions->len; i++)
         TRY(blocks_add(graph, &g_array_index(graph->regions, struct region, i)));
     if (!graph->heap->lacks_roots)
-        graph_lack(graph, "the heap is incomplete", check_against_runtime(graph));
-    if (graph->heap->lacks_roots && graph->world->ocaml->version->is_untested)
+        graph_warn(graph, "the heap is incomplete", check_against_runtime(graph));
+    if (graph->heap->lacks_roots && graph->ocaml->version->is_untested)
         return error_new("this untested version's heap is not laid out as gcwhy expects.");
     return heap_end_objects(graph->heap);
 }
 
-struct error *read_heap(const struct world *world, struct snapshot *snapshot)
+struct error *read_heap(const struct world *mutators, struct snapshot *snapshot)
 {
     CLEANUP(graph) struct graph *graph = NULL;
-    TRY(graph_create(world, snapshot, &graph));
-    if (world->phase == IN_MINOR)
-        graph_lack(graph, "the heap is incomplete",
+    TRY(graph_create(mutators, snapshot, &graph));
+    if (mutators->phase == IN_MINOR)
+        graph_warn(graph, "the heap is incomplete",
                    error_new("a minor collection was moving blocks, and their references."));
     TRY(add_objects(graph));
-    graph_lack(graph, "some globals are missing", module_roots_add(graph));
+    graph_warn(graph, "some globals are missing", module_roots_add(graph));
     runtime_roots_add(graph);
     stack_roots_add(graph);
-    graph_lack(graph, "some ephemerons are missing", ephemerons_find(graph));
+    graph_warn(graph, "some ephemerons are missing", ephemerons_find(graph));
     TRY(fields_add_refs(graph));
     heap_end_refs(graph->heap);
     snapshot->heap = g_steal_pointer(&graph->heap);

@@ -1,4 +1,5 @@
-/* An OCaml heap on its way to becoming a graph, as the files that build it share it. */
+/* Builds the graph of an OCaml heap: its objects, their references and the roots. This header has
+ * the state and the steps that the files involved share; read_heap in graph.c runs the steps. */
 #pragma once
 
 #include "core_reader/model/heap_builder.h"
@@ -6,43 +7,43 @@
 #include "core_reader/ocaml/types.h"
 
 struct graph {
-    const struct world *world;
+    const struct world *mutators;
+    const struct ocaml *ocaml;
     struct target *target;
     struct snapshot *snapshot;
     struct heap *heap;
     struct types *types;
     GArray *regions; /* of struct region, by address */
 
-    /* Blocks of this colour are dead from that address on. */
+    /* Blocks of dead_colour at or above sweep_from are garbage that has not been swept yet. */
     uint64_t dead_colour;
     address sweep_from;
 
-    /* The last pointers that proved to lead outside the heap. */
+    /* A cache of the last pointers that were found to lead outside the heap. */
     struct range static_data;
     address foreign_block;
 
-    GHashTable *sites;   /* a frame's word to its struct site */
-    GHashTable *buffers; /* a Bigarray's proxy to its external.buffer */
-    GHashTable *tables;  /* bytecode's blocks whose fields are roots, and so not references */
+    GHashTable *sites;         /* maps a frame word to its struct site */
+    GHashTable *buffers;       /* maps a Bigarray's proxy to its external.buffer */
+    GHashTable *module_blocks; /* in bytecode; their fields count as roots, not references */
     GHashTable *ephemerons;
-    GHashTable *originals; /* a block that a minor collection has just copied, to its old fields */
+    GHashTable *originals; /* maps a block that is being promoted to its fields in the minor heap */
 };
 
 /* *graph is the caller's to destroy even after a failure. */
-struct error *graph_create(const struct world *world, struct snapshot *snapshot,
+struct error *graph_create(const struct world *mutators, struct snapshot *snapshot,
                            struct graph **graph);
 void graph_destroy(struct graph *graph);
 DEFINE_CLEANUP(graph)
 
-/* Takes an error, if any, to mean that something live may not be reached. */
-void graph_lack(struct graph *graph, const char *what, struct error *error);
+/* Turns an error, if there is one, into a warning that live objects may seem unreachable. */
+void graph_warn(struct graph *graph, const char *what, struct error *error);
 
-/* blocks.c: a broken header becomes a fault. */
 struct error *blocks_find_dead_colour(struct graph *graph);
 struct error *blocks_add(struct graph *graph, struct region *region);
 
-/* pointers.c: what a pointer that is to no block's start leads to. *fault may be NULL; else its
- * problem is set if the pointer dangles. */
+/* Resolves a pointer that is not to the start of a block. If it dangles and `fault` is not NULL,
+ * describes that in *fault. */
 object_id pointer_resolve_slowly(struct graph *graph, uint64_t word, struct fault *fault);
 
 static inline object_id pointer_resolve(struct graph *graph, uint64_t word, struct fault *fault)
@@ -53,29 +54,24 @@ static inline object_id pointer_resolve(struct graph *graph, uint64_t word, stru
     return G_LIKELY(object != NO_OBJECT) ? object : pointer_resolve_slowly(graph, word, fault);
 }
 
-/* fields.c */
 struct error *fields_add_refs(struct graph *graph);
-
-/* ephemerons.c */
 struct error *ephemerons_find(struct graph *graph);
+
+/* Each of these adds the references, or the memory outside the heap, of one special block. */
 struct error *ephemeron_add_ref(struct graph *graph, object_id object,
                                 const unaligned_word *fields);
-
-/* externals.c */
 struct error *custom_add_external(struct graph *graph, object_id object,
                                   const unaligned_word *fields);
+struct error *continuation_add_refs(struct graph *graph, object_id object, uint64_t stack);
 
-/* The roots. Each adds what it can before it fails. */
+/* Each of these adds the roots that it can find, even if others are missing. */
 struct error *module_roots_add(struct graph *graph);
 void runtime_roots_add(struct graph *graph);
 void stack_roots_add(struct graph *graph);
 
-/* stack_roots.c: what a suspended fiber's frames hold. */
-struct error *continuation_add_refs(struct graph *graph, object_id object, uint64_t stack);
+/* Maps the address of a module's field to the "file:line" that computed its value, where known. */
+GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *module);
 
 /* Adds a root if a value is a block of the heap. The holder is added with its first root. */
 struct error *graph_add_root(struct graph *graph, const struct holder *holder, uint64_t value);
 struct error *graph_add_root_at(struct graph *graph, const struct holder *holder, address slot);
-
-/* The state that OCaml 5's domains left when they ended (orph_structs). */
-struct error *graph_read_orphaned(struct graph *graph, unsigned offset, address *first);

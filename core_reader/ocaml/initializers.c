@@ -1,43 +1,44 @@
-#include "core_reader/ocaml/initializers.h"
-
+/* Finds the source line of each top-level value of a native module. The executable has no names for
+ * a module's fields, but the initialisation code that stores them has debug information. */
 #include "core_reader/ocaml/descriptors.h"
-#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/graph.h"
+#include "core_reader/target/instructions.h"
 
 enum { SPILL_COUNT = 64 };
 
-/* What is known of a word: it is a static address, or was made by a call or an allocation. */
+/* What a register or stack slot holds: a static address, or the result of a call or allocation. */
 struct content {
     address constant;
     address descriptor;
     unsigned nth; /* of the allocations that share the descriptor */
 };
 
-/* Follows the code straight through. */
+/* The state of a linear scan of the code, which ignores branches. */
 struct scan {
     const struct ocaml *ocaml;
     const struct arch *arch;
     struct content registers[MAX_REGISTERS], spills[SPILL_COUNT];
     struct content next_block;
-    GHashTable *places;
+    GHashTable *locations;
 };
 
-static void note_store(struct scan *scan, address field, struct content value)
+static void track_store(struct scan *scan, address field, struct content value)
 {
-    g_autoptr(GArray) places = source_places_create();
-    if (field && value.descriptor)
-        succeeded(descriptor_places(scan->ocaml->target, scan->ocaml->version, value.descriptor,
-                                    value.nth, places));
-    if (places->len == 0 || g_hash_table_contains(scan->places, GSIZE_TO_POINTER(field)))
+    g_autoptr(GArray) locations = frames_create();
+    if (field && value.descriptor) /* a field without a line is still named by its index */
+        error_ignore(descriptor_locations(scan->ocaml->target, scan->ocaml->version,
+                                          value.descriptor, value.nth, locations));
+    if (locations->len == 0 || g_hash_table_contains(scan->locations, GSIZE_TO_POINTER(field)))
         return;
-    const struct source_place *place = &g_array_index(places, struct source_place, places->len - 1);
-    g_hash_table_insert(scan->places, GSIZE_TO_POINTER(field),
-                        g_strdup_printf("%s:%d", place->file, place->line));
+    const struct frame *location = &g_array_index(locations, struct frame, locations->len - 1);
+    g_hash_table_insert(scan->locations, GSIZE_TO_POINTER(field),
+                        g_strdup_printf("%s:%d", location->file, location->line));
 }
 
-static void note_call(struct scan *scan, const struct instruction *call)
+static void track_call(struct scan *scan, const struct instruction *call)
 {
     struct descriptor descriptor = {0};
-    succeeded(descriptor_find(scan->ocaml, call->end, &descriptor));
+    error_ignore(descriptor_find(scan->ocaml, call->end, &descriptor)); /* some calls have none */
     struct content result = {.descriptor =
                                  descriptor.frame_size & FRAME_HAS_DEBUG_INFO ? descriptor.at : 0};
     if (descriptor.frame_size & FRAME_ALLOCATES) {
@@ -48,7 +49,7 @@ static void note_call(struct scan *scan, const struct instruction *call)
     if (!descriptor.at) {
         struct content *field = &scan->registers[scan->arch->arguments[0]];
         struct content *value = &scan->registers[scan->arch->arguments[1]];
-        note_store(scan, field->constant, *value);
+        track_store(scan, field->constant, *value);
         scan->registers[scan->arch->ocaml.result] = *field = *value = result;
         return;
     }
@@ -56,7 +57,6 @@ static void note_call(struct scan *scan, const struct instruction *call)
     scan->registers[scan->arch->ocaml.result] = result;
 }
 
-/* The slot of the frame that an instruction names, or NULL. */
 static struct content *find_spill(struct scan *scan, const struct instruction *move)
 {
     bool is_spill =
@@ -64,7 +64,7 @@ static struct content *find_spill(struct scan *scan, const struct instruction *m
     return is_spill ? &scan->spills[move->offset / WORD] : NULL;
 }
 
-static void note_move(struct scan *scan, const struct instruction *move)
+static void track_move(struct scan *scan, const struct instruction *move)
 {
     struct content *reg = &scan->registers[move->reg];
     struct content *base = move->base == NO_REGISTER ? NULL : &scan->registers[move->base];
@@ -81,7 +81,7 @@ static void note_move(struct scan *scan, const struct instruction *move)
     } else if (move->operation == OP_STORE && spill) {
         *spill = *reg;
     } else if (move->operation == OP_STORE) {
-        note_store(scan, memory, *reg);
+        track_store(scan, memory, *reg);
     } else if (move->operation == OP_ADD_CONSTANT) {
         *reg = (struct content){reg->constant ? reg->constant + (address)move->constant : 0};
     } else if (move->operation == OP_STORE_CONSTANT && base && move->offset == -WORD) {
@@ -93,7 +93,7 @@ static void note_move(struct scan *scan, const struct instruction *move)
 GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *module)
 {
     struct scan scan = {ocaml, target_arch(ocaml->target),
-                        .places = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                        .locations = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autofree char *entry = g_strconcat(module->name, ".entry", NULL);
     g_autofree char *entry_before_5_1 = g_strconcat(module->name, "__entry", NULL);
     bool is_dotted = target_symbol(ocaml->target, entry, &(struct symbol){0});
@@ -101,9 +101,9 @@ GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *mo
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
         if (instruction->operation == OP_CALL)
-            note_call(&scan, instruction);
+            track_call(&scan, instruction);
         else if (instruction->is_word && instruction->reg != NO_REGISTER)
-            note_move(&scan, instruction);
+            track_move(&scan, instruction);
     }
-    return scan.places;
+    return scan.locations;
 }

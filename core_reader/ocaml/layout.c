@@ -51,17 +51,17 @@
      .external_raise = 456, .memprof = 464}
 
 /* Gc.set, minor, major, full_major and compact; and MAJOR. */
-#define FIRST_SPANS [0] = SPAN_EXPLICIT, [2 ... 5] = SPAN_EXPLICIT, [6] = SPAN_WORK
+#define FIRST_EVENTS [0] = SPAN_EXPLICIT, [2 ... 5] = SPAN_EXPLICIT, [6] = SPAN_WORK
 
-/* The rest of SPAN_WORK are MAJOR_FINISH_MARKING, MAJOR_SLICE and MAJOR_FINISH_SWEEPING. */
-static const uint8_t spans_of_5_0[SPAN_NUMBERS] = {
-    FIRST_SPANS, [10] = SPAN_MINOR, [13] = SPAN_EXPLICIT, [19] = SPAN_WORK, [20] = SPAN_CYCLE_END,
-    [21] = SPAN_PHASE_CHANGE, [24] = SPAN_WORK, [26] = SPAN_MINOR_CLEAR, [31] = SPAN_FOLLOWER,
-    [32] = SPAN_LEADER, [33] = SPAN_WORK};
-static const uint8_t spans_of_5_3[SPAN_NUMBERS] = {
-    FIRST_SPANS, [11] = SPAN_MINOR, [16] = SPAN_EXPLICIT, [22] = SPAN_WORK, [23] = SPAN_CYCLE_END,
-    [24] = SPAN_PHASE_CHANGE, [27] = SPAN_WORK, [29] = SPAN_MINOR_CLEAR, [34] = SPAN_FOLLOWER,
-    [35] = SPAN_LEADER, [36] = SPAN_WORK};
+/* The other work on the major heap: MAJOR_FINISH_MARKING, MAJOR_SLICE and MAJOR_FINISH_SWEEPING. */
+static const uint8_t events_of_5_0[SPAN_NUMBERS] = {
+    FIRST_EVENTS, [10] = SPAN_MINOR, [13] = SPAN_EXPLICIT, [19] = SPAN_WORK,
+    [20] = SPAN_CYCLE_END, [21] = SPAN_PHASE_CHANGE, [24] = SPAN_WORK,
+    [26] = SPAN_MINOR_CLEAR, [31] = SPAN_FOLLOWER, [32] = SPAN_LEADER, [33] = SPAN_WORK};
+static const uint8_t events_of_5_3[SPAN_NUMBERS] = {
+    FIRST_EVENTS, [11] = SPAN_MINOR, [16] = SPAN_EXPLICIT, [22] = SPAN_WORK,
+    [23] = SPAN_CYCLE_END, [24] = SPAN_PHASE_CHANGE, [27] = SPAN_WORK,
+    [29] = SPAN_MINOR_CLEAR, [34] = SPAN_FOLLOWER, [35] = SPAN_LEADER, [36] = SPAN_WORK};
 
 static const uint8_t slots_of_5_0[SIZE_CLASSES] = {
     1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23, 26, 29, 33, 37, 42, 47, 53, 59, 65, 73,
@@ -72,15 +72,15 @@ static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
 
 #define BEFORE_5_2                                                                                 \
     .has_domains = true, .slot_words = slots_of_5_0, .thread_trap = 104,                           \
-    .orphan_user = "caml_add_orphaned_finalisers", .orphan_field = ORPHANED_FINALISERS
+    .orphan_function = "caml_add_orphaned_finalisers", .orphan_field = ORPHANED_FINALISERS
 #define SINCE_5_1                                                                                  \
     .plugin_registrar = "caml_register_dyn_globals", .external_slice_threshold = 0.2,              \
     .default_custom_minor_max_size = 70000, .descriptors_mask = 4, .descriptors_table = 8,         \
     .forced_in_stats = 24
 #define SINCE_5_2                                                                                  \
     .has_domains = true, .slot_words = slots_of_5_2, .thread_trap = 120,                           \
-    .orphan_user = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,                  \
-    .slots_end_with_pool = true, .compacts = true, .has_long_places = true
+    .orphan_function = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,                  \
+    .slots_end_with_pool = true, .compacts = true, .has_long_locations = true
 /* clang-format on */
 
 enum { OCAML_4_13, OCAML_4_14, OCAML_5_0, OCAML_5_1, OCAML_5_2, OCAML_5_3, VERSION_COUNT };
@@ -89,21 +89,21 @@ static const struct ocaml_version versions[VERSION_COUNT] = {
     [OCAML_4_13] = {"4.13", OCAML_4, .chunk_header_size = 48},
     [OCAML_4_14] = {"4.14", OCAML_4, .chunk_header_size = 56},
     [OCAML_5_0] = {"5.0", "caml_interprete", "caml_register_dyn_global", STATE_OF_5_0, BEFORE_5_2,
-                   .spans = spans_of_5_0, .external_slice_threshold = 1.0,
+                   .event_kinds = events_of_5_0, .external_slice_threshold = 1.0,
                    .default_custom_minor_max_size = 8192, .hides_minor_count = true,
                    .has_descriptor_versions = true, .descriptors_mask = 8, .descriptors_table = 0,
                    .forced_in_stats = 32},
     [OCAML_5_1] = {"5.1", "caml_interprete", SINCE_5_1, BEFORE_5_2, .state = STATE_OF_5_1,
-                   .spans = spans_of_5_0},
+                   .event_kinds = events_of_5_0},
     [OCAML_5_2] = {"5.2", "caml_interprete", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_1,
-                   .spans = spans_of_5_0},
+                   .event_kinds = events_of_5_0},
     [OCAML_5_3] = {"5.3", "caml_bytecode_interpreter", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_3,
-                   .spans = spans_of_5_3},
+                   .event_kinds = events_of_5_3},
 };
 
-/* The first row that matches holds. Each symbol came with the version in its row. */
+/* The first row whose symbols are both defined applies. `symbol` is new in the row's version. */
 static const struct {
-    const char *process_tree, *symbol;
+    const char *state_symbol, *symbol;
     const struct ocaml_version *version;
     const char *unsupported;
 } markers[] = {
@@ -125,7 +125,7 @@ const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const ch
     if (!defines(program, "caml_minor_collection"))
         return NULL;
     for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
-        if (defines(program, markers[i].process_tree) && defines(program, markers[i].symbol)) {
+        if (defines(program, markers[i].state_symbol) && defines(program, markers[i].symbol)) {
             *unsupported = markers[i].unsupported;
             return markers[i].version;
         }

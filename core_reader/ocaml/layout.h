@@ -1,5 +1,5 @@
-/* OCaml's versions and the layouts of their structures, for the reader and the recorder alike.
- * Offsets are in bytes, from the runtime's headers (domain_state.tbl above all). */
+/* The supported versions of OCaml and the layouts of their runtime's structures. The core reader
+ * and the recorder share them. Offsets are in bytes, and come from the runtime's headers. */
 #pragma once
 
 #include "core_reader/base/word.h"
@@ -10,7 +10,7 @@
 
 enum { MAX_YOUNG_WORDS = 256 };
 
-/* Fields of caml_domain_state. One that a version lacks is 0. */
+/* Offsets in caml_domain_state (domain_state.tbl); 0 for a field that a version lacks. */
 struct state_layout {
     unsigned young_ptr, young_start, young_end, minor_heap_words;
     unsigned minor_external_resources; /* a double */
@@ -20,18 +20,18 @@ struct state_layout {
 
     /* OCaml 5. */
     unsigned current_stack, c_stack, gc_regs, trap_offset;
-    unsigned minor_tables; /* a pointer to all three */
+    unsigned minor_tables; /* points to the three tables of enum minor_table */
     unsigned allocated_words, external_resources, shared_heap;
     unsigned ephemerons, finalisers, local_storage, memprof;
     unsigned id, unique_id;
 };
 
-/* What OCaml 5 marks with caml_ev_begin and caml_ev_end (ev_runtime_phase). */
+/* The kinds of phase that OCaml 5 reports to caml_ev_begin and caml_ev_end (ev_runtime_phase). */
 enum span {
     SPAN_OTHER,
     SPAN_EXPLICIT, /* a call of Gc that collects */
     SPAN_WORK,     /* on the major heap */
-    SPAN_LEADER,   /* these two stop the world */
+    SPAN_LEADER,   /* this and the next stop the world */
     SPAN_FOLLOWER,
     SPAN_MINOR,
     SPAN_MINOR_CLEAR,
@@ -47,24 +47,24 @@ struct ocaml_version {
     const char *interpreter;
     const char *plugin_registrar;
     struct state_layout state;
-    double external_slice_threshold; /* of extra_heap_resources, which then asks for a slice */
+    double external_slice_threshold; /* extra_heap_resources above this requests a major slice */
     unsigned default_custom_minor_max_size;
-    bool has_domains;     /* OCaml 5 */
-    bool has_long_places; /* in debug information */
-    bool is_untested;     /* taken from DWARF, and unlike any table */
+    bool has_domains;        /* OCaml 5 */
+    bool has_long_locations; /* in frame descriptors */
+    bool is_untested;        /* read from DWARF, and matches no built-in version */
     unsigned chunk_header_size;
 
     /* OCaml 5. */
-    const uint8_t *spans;      /* of enum span, by the runtime's number */
-    const uint8_t *slot_words; /* by size class */
-    bool slots_end_with_pool;  /* rather than start after its header */
+    const uint8_t *event_kinds; /* maps the runtime's number of a phase to its kind */
+    const uint8_t *slot_words;  /* by size class */
+    bool slots_end_with_pool;   /* a pool's padding comes before its slots */
     bool compacts;
-    bool hides_minor_count;                       /* in a static variable of MINOR_COUNT_USER */
+    bool hides_minor_count;                       /* MINOR_COUNT_USER loads it */
     bool has_descriptor_versions;                 /* a pointer leads to the current table */
     unsigned descriptors_mask, descriptors_table; /* in caml_frame_descrs */
     unsigned forced_in_stats;                     /* in alloc_stats */
     unsigned thread_trap;                         /* trap_sp_off in caml_thread_struct */
-    const char *orphan_user;                      /* its first load is of a field of orph_structs */
+    const char *orphan_function; /* its first load is of orph_structs, at the next offset */
     unsigned orphan_field;
 };
 
@@ -73,10 +73,10 @@ struct ocaml_version {
 
 static inline enum span span_of(const struct ocaml_version *version, int number)
 {
-    return (unsigned)number < SPAN_NUMBERS ? version->spans[number] : SPAN_OTHER;
+    return (unsigned)number < SPAN_NUMBERS ? version->event_kinds[number] : SPAN_OTHER;
 }
 
-/* caml_domain_state before OCaml 5. */
+/* Offsets in caml_domain_state before OCaml 5. */
 enum {
     STATE4_IN_MINOR_COLLECTION = 88,
     STATE4_MINOR_TABLES = 104, /* a pointer to each */
@@ -98,8 +98,8 @@ enum {
 /* caml_gc_phase before OCaml 5. */
 enum { PHASE4_MARK, PHASE4_CLEAN, PHASE4_SWEEP, PHASE4_IDLE };
 
-/* The tables of what the next minor collection must visit. One that has passed its threshold has
- * asked for that collection, and has moved its limit. */
+/* The remembered sets, which the next minor collection must scan. When a table passes its
+ * threshold, the runtime requests a minor collection and raises the table's limit. */
 enum minor_table { REF_TABLE, EPHEMERON_TABLE, CUSTOM_TABLE };
 enum { TABLE_THRESHOLD = 16, TABLE_LIMIT = 32, TABLE_SIZE = 56 };
 
@@ -113,7 +113,7 @@ struct heap_stats {
 /* The headers of a pool and of a large block (large_alloc). */
 enum { POOL_NEXT = 0, POOL_SIZE_CLASS = 24, LARGE_NEXT = 8, LARGE_HEADER_SIZE = 16 };
 
-/* caml_final_info, and orph_structs, which has what domains left as they ended. */
+/* Offsets in caml_final_info, and in orph_structs, which keeps the lists of domains that ended. */
 enum { FINALISERS_FIRST = 0, FINALISERS_LAST = 40, FINALISERS_TO_DO = 80, FINALISERS_NEXT = 104 };
 enum { ORPHANED_EPHEMERONS = 0, ORPHANED_FINALISERS = 8 };
 
@@ -124,7 +124,6 @@ enum { HANDLER_CLOSURES = 3, FIBER_HEADER_GC_REGS = 24 };
 /* A frame descriptor, and the link that a callback from C leaves on the stack before OCaml 5. */
 enum {
     DESCRIPTOR_FRAME_SIZE = 8,
-    DESCRIPTOR_LIVE_COUNT = 10,
     DESCRIPTOR_LIVE_SLOTS = 12,
     FRAME_HAS_DEBUG_INFO = 1,
     FRAME_ALLOCATES = 2,
@@ -135,7 +134,7 @@ enum {
     CALLBACK_LINK_GC_REGS = 32,
 };
 
-/* A frame as one word, in the ring and in the reader: its kind in the top byte. */
+/* A "frame word" is a stack frame packed into 64 bits, with its kind in the highest byte. */
 enum ocaml_frame_kind {
     OCAML_FRAME_DESCRIPTOR = 1, /* the address of a descriptor with debug information */
     OCAML_FRAME_RETURN_ADDRESS,
@@ -145,9 +144,9 @@ enum ocaml_frame_kind {
 };
 enum { OCAML_FRAME_KIND_SHIFT = 56 };
 
-static inline uint64_t ocaml_frame(enum ocaml_frame_kind kind, uint64_t place)
+static inline uint64_t ocaml_frame(enum ocaml_frame_kind kind, uint64_t location)
 {
-    return (uint64_t)kind << OCAML_FRAME_KIND_SHIFT | place;
+    return (uint64_t)kind << OCAML_FRAME_KIND_SHIFT | location;
 }
 
 static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
@@ -175,9 +174,9 @@ static const struct unsupported_options OCAML_UNSUPPORTED_OPTIONS = {
     .max_pause = "OCaml sizes its slices by work, not by time",
 };
 
-/* Tells the version from the symbols that a program defines, since one that does not link Sys has
- * no version string. Returns NULL for any other program: if that is OCaml all the same,
- * *unsupported says which, such as OCAML_NEWER. */
+/* Tells the version from the symbols that a program defines, since a program that does not link Sys
+ * has no version string. Returns NULL if there is no supported version. If the program is OCaml all
+ * the same, *unsupported names its version, such as OCAML_NEWER. */
 const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const char *symbol),
                                          void *program, const char **unsupported);
 

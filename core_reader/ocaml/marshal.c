@@ -2,24 +2,10 @@
 
 #include "core_reader/model/frame.h"
 
-/* From caml/intext.h. */
-enum code {
-    INT8 = 0x00,
-    INT16 = 0x01,
-    INT32 = 0x02,
-    INT64 = 0x03,
-    SHARED8 = 0x04,
-    SHARED16 = 0x05,
-    SHARED32 = 0x06,
-    BLOCK32 = 0x08,
-    STRING8 = 0x09,
-    STRING32 = 0x0a,
-    DOUBLE_BIG = 0x0b,
-    DOUBLE_LITTLE = 0x0c,
-    SMALL_STRING = 0x20,
-    SMALL_INT = 0x40,
-    SMALL_BLOCK = 0x80,
-};
+/* Codes from caml/intext.h. The codes for the other sizes of integers and offsets lie between. */
+enum { INT8 = 0x00, INT64 = 0x03, SHARED8 = 0x04, SHARED32 = 0x06, BLOCK32 = 0x08 };
+enum { STRING8 = 0x09, STRING32 = 0x0a, DOUBLE_BIG = 0x0b, DOUBLE_LITTLE = 0x0c };
+enum { SMALL_STRING = 0x20, SMALL_INT = 0x40, SMALL_BLOCK = 0x80 };
 enum { HEADER_REST = 12, ZERO = 1, ROOT_FIELD = 0 };
 static const uint64_t small_magic = 0x8495a6be;
 
@@ -38,7 +24,7 @@ struct reader {
     struct cursor cursor;
     struct marshal *marshal;
     GArray *stack;
-    size_t max_fields; /* each takes a byte at least */
+    size_t max_fields; /* each field takes at least one byte of input */
 };
 
 bool cursor_take(struct cursor *cursor, size_t size, uint64_t *number)
@@ -134,9 +120,9 @@ static bool take_all(struct reader *reader)
     g_array_set_size(reader->marshal->fields, ROOT_FIELD + 1);
     g_array_append_vals(stack, &(struct pending){ROOT_FIELD, ROOT_FIELD + 1}, 1);
     while (stack->len) {
-        struct pending *top = &g_array_index(stack, struct pending, stack->len - 1);
-        uint32_t field = top->next++;
-        if (top->next == top->end)
+        struct pending *innermost = &g_array_index(stack, struct pending, stack->len - 1);
+        uint32_t field = innermost->next++;
+        if (innermost->next == innermost->end)
             g_array_set_size(stack, stack->len - 1);
         marshalled value;
         if (!take_value(reader, &value))
@@ -147,20 +133,32 @@ static bool take_all(struct reader *reader)
     return true;
 }
 
+bool marshal_skip(struct cursor *cursor, struct cursor *body)
+{
+    uint64_t magic_and_size;
+    if (!cursor_take(cursor, 8, &magic_and_size))
+        return false;
+    uint64_t size = (uint32_t)magic_and_size;
+    if (HEADER_REST + size > (size_t)(cursor->end - cursor->at))
+        return false;
+    cursor->at += HEADER_REST + size;
+    *body = (struct cursor){cursor->at - size, cursor->at};
+    return true;
+}
+
 struct error *marshal_read(struct cursor *cursor, struct marshal **marshal)
 {
     uint64_t magic;
-    uint64_t size;
-    if (!cursor_take(cursor, 4, &magic) || magic != small_magic || !cursor_take(cursor, 4, &size) ||
-        HEADER_REST + size > (size_t)(cursor->end - cursor->at))
+    struct cursor body;
+    if (!cursor_take(&(struct cursor){cursor->at, cursor->end}, 4, &magic) ||
+        magic != small_magic || !marshal_skip(cursor, &body))
         return error_new("a marshalled value has no sound header.");
-    cursor->at += HEADER_REST + size;
 
     CLEANUP(marshal) struct marshal *read = g_new0(struct marshal, 1);
     read->objects = g_array_new(false, false, sizeof(struct object));
     read->fields = g_array_new(false, false, sizeof(marshalled));
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(struct pending));
-    struct reader reader = {{cursor->at - size, cursor->at}, read, stack, size};
+    struct reader reader = {body, read, stack, (size_t)(body.end - body.at)};
     if (!take_all(&reader))
         return error_new("a marshalled value is damaged, or of a kind that gcwhy does not read.");
     *marshal = g_steal_pointer(&read);

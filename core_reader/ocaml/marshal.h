@@ -1,4 +1,4 @@
-/* Reads what OCaml's output_value wrote, as far as debug information needs: no compression. */
+/* Parses OCaml's Marshal format, as far as bytecode's debug information needs (no compression). */
 #pragma once
 
 #include "core_reader/base/error.h"
@@ -9,7 +9,7 @@ struct cursor {
     const uint8_t *at, *end;
 };
 
-/* Takes a big-endian number of up to 8 bytes. Fails at the end of the bytes. */
+/* Reads a big-endian number of up to 8 bytes. Fails at the end of the input. */
 bool cursor_take(struct cursor *cursor, size_t size, uint64_t *number);
 
 /* An integer n is 2n + 1, as in OCaml. Anything else is twice an index of `objects`. */
@@ -20,6 +20,9 @@ struct marshal {
     GArray *fields;
     marshalled root;
 };
+
+/* Steps over one value, and gives its bytes without the header. */
+bool marshal_skip(struct cursor *cursor, struct cursor *body);
 
 /* Strings keep pointing into the cursor's bytes. */
 struct error *marshal_read(struct cursor *cursor, struct marshal **marshal);

@@ -1,20 +1,19 @@
-/* The values at the top level of modules. */
+/* Adds the top-level values of OCaml modules as roots. */
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/graph.h"
-#include "core_reader/ocaml/initializers.h"
-#include "core_reader/ocaml/instructions.h"
 #include "core_reader/ocaml/namer.h"
+#include "core_reader/ocaml/variables.h"
 #include "core_reader/target/static_data.h"
 
 enum { LINK_DATA = 0, LINK_NEXT = 8 }; /* of caml_dyn_globals */
 enum { MAX_UNITS = 1 << 20, MAX_BLOCKS = 1 << 24, MAX_FIELDS = 1 << 24 };
 
 static struct error *add_field(struct graph *graph, const char *module, uint64_t field,
-                               const char *place, address block)
+                               const char *location, address block)
 {
-    g_autofree char *lasting_name = g_strdup_printf("%s field %" PRIu64, module, field);
-    g_autofree char *name = place ? g_strdup_printf("%s (%s)", lasting_name, place) : NULL;
-    struct holder holder = {"global", name ?: lasting_name, lasting_name, .is_exact = true};
+    g_autofree char *stable_name = g_strdup_printf("%s field %" PRIu64, module, field);
+    g_autofree char *name = location ? g_strdup_printf("%s (%s)", stable_name, location) : NULL;
+    struct holder holder = {"global", name ?: stable_name, stable_name, .is_exact = true};
     return graph_add_root_at(graph, &holder, block + field * WORD);
 }
 
@@ -26,20 +25,13 @@ static struct error *read_field_count(struct target *target, address block, uint
                                : NULL;
 }
 
-/* The range is empty if the address is in no file. */
-static struct data_segment data_around(struct target *target, address at)
-{
-    struct data_segment data = {0};
-    target_data_segment(target, at, &data);
-    return data;
-}
-
-/* `held` maps the values that the module's blocks hold to the first of those. */
+/* `held` maps each value that is already a root to the first static block that has it. */
 static struct error *add_static_block(struct graph *graph, address block, GHashTable *held)
 {
     uint64_t count = 0;
     uint64_t header = 0;
-    struct data_segment data = data_around(graph->target, block - WORD);
+    struct data_segment data = {0};
+    target_data_segment(graph->target, block - WORD, &data);
     TRY(static_data_read_constant(graph->target, &data, block - WORD, &header));
     if ((header & COLOUR_MASK) != STATIC_COLOUR)
         return error_new("the module at %#" PRIx64 " has a broken header.", block);
@@ -48,7 +40,7 @@ static struct error *add_static_block(struct graph *graph, address block, GHashT
     bool is_named = target_label_at(graph->target, block, &symbol);
     g_autofree char *module =
         is_named ? name_of_symbol(symbol.name) : target_describe_address(graph->target, block);
-    g_autoptr(GHashTable) places = NULL;
+    g_autoptr(GHashTable) locations = NULL;
     for (uint64_t field = 0; field < count; field++) {
         uint64_t value = 0;
         struct fault fault = {0};
@@ -59,19 +51,21 @@ static struct error *add_static_block(struct graph *graph, address block, GHashT
         if (first && first != GSIZE_TO_POINTER(block))
             continue;
         g_hash_table_insert(held, GSIZE_TO_POINTER(value), GSIZE_TO_POINTER(block));
-        if (!places && is_named)
-            places = initializers_find(graph->world->ocaml, &symbol);
-        const char *place =
-            places ? g_hash_table_lookup(places, GSIZE_TO_POINTER(block + field * WORD)) : NULL;
-        TRY(add_field(graph, module, field, place, block));
+        if (!locations && is_named)
+            locations = initializers_find(graph->ocaml, &symbol);
+        const char *location =
+            locations ? g_hash_table_lookup(locations, GSIZE_TO_POINTER(block + field * WORD))
+                      : NULL;
+        TRY(add_field(graph, module, field, location, block));
     }
     return NULL;
 }
 
-/* Of address: a table that ends with 0. */
+/* Reads a null-terminated table of addresses. */
 static struct error *read_table(struct target *target, address table, size_t limit, GArray *entries)
 {
-    struct data_segment data = data_around(target, table);
+    struct data_segment data = {0};
+    target_data_segment(target, table, &data);
     for (size_t i = 0; i < limit; i++) {
         address entry = 0;
         TRY(static_data_read_pointer(target, &data, table + i * WORD, &entry));
@@ -98,7 +92,7 @@ static enum naming naming_of(struct target *target, address block)
     return dot && g_ascii_islower(dot[1]) ? BY_VARIABLE : BY_COMPILER;
 }
 
-/* Flambda keeps a value in several blocks of its module. It is a root once, by its best name. */
+/* Flambda keeps a value in several blocks of its module. The block with the best name is used. */
 static struct error *add_native_unit(struct graph *graph, address table)
 {
     g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(address));
@@ -116,9 +110,8 @@ static struct error *add_native_unit(struct graph *graph, address table)
 
 static struct error *add_plugins(struct graph *graph)
 {
-    const char *function = graph->world->ocaml->version->plugin_registrar;
     address link = 0;
-    TRY(ocaml_static(graph->target, function, OP_STORE, 0, &link));
+    TRY(ocaml_find_static(graph->ocaml, DYN_GLOBALS, &link));
     TRY(target_read_word(graph->target, link, &link));
     for (struct cycle_guard guard = {0}; link;) {
         address blocks = 0;
@@ -143,16 +136,16 @@ static struct error *add_native(struct graph *graph)
     return first_error;
 }
 
-/* In bytecode, modules and the table of them are blocks of the heap. Their fields count as roots
- * all the same, so that each has a name. */
-static struct error *add_table(struct graph *graph, const char *name, address block,
-                               uint64_t *count)
+/* In bytecode, modules and caml_global_data are blocks of the heap. Their fields are treated as
+ * roots all the same, so that each field has a name. */
+static struct error *add_module_block(struct graph *graph, const char *name, address block,
+                                      uint64_t *count)
 {
     object_id object = heap_find(graph->heap, block);
     if (object == NO_OBJECT)
         return error_new("the module at %#" PRIx64 " is no block.", block);
     TRY(read_field_count(graph->target, block, count));
-    if (!g_hash_table_add(graph->tables, GUINT_TO_POINTER(object)))
+    if (!g_hash_table_add(graph->module_blocks, GUINT_TO_POINTER(object)))
         *count = 0; /* an alias of an earlier module */
     return graph_add_root(graph, &(struct holder){"runtime", name, .is_exact = true}, block);
 }
@@ -169,7 +162,7 @@ static struct error *add_bytecode_global(struct graph *graph, address slot, cons
             graph, &(struct holder){"global", "constants and unnamed modules", .is_exact = true},
             slot);
     uint64_t count = 0;
-    TRY(add_table(graph, "the modules themselves", block, &count));
+    TRY(add_module_block(graph, "the modules themselves", block, &count));
     g_autofree char *module = name_in_source(unit);
     for (uint64_t field = 0; field < count; field++)
         TRY(add_field(graph, module, field, NULL, block));
@@ -181,9 +174,8 @@ static struct error *add_bytecode(struct graph *graph)
     address globals = 0;
     uint64_t count = 0;
     TRY(ocaml_global(graph->target, "caml_global_data", &globals));
-    TRY(add_table(graph, "caml_global_data", globals, &count));
-    g_autoptr(GHashTable) units =
-        bytecode_global_names(graph->target, graph->world->ocaml->version);
+    TRY(add_module_block(graph, "caml_global_data", globals, &count));
+    g_autoptr(GHashTable) units = bytecode_global_names(graph->target, graph->ocaml->version);
     for (uint64_t i = 0; i < count; i++)
         TRY(add_bytecode_global(graph, globals + i * WORD,
                                 g_hash_table_lookup(units, GSIZE_TO_POINTER(i))));
@@ -192,5 +184,5 @@ static struct error *add_bytecode(struct graph *graph)
 
 struct error *module_roots_add(struct graph *graph)
 {
-    return graph->world->ocaml->is_native ? add_native(graph) : add_bytecode(graph);
+    return graph->ocaml->is_native ? add_native(graph) : add_bytecode(graph);
 }

@@ -3,7 +3,7 @@
 #include "core_reader/native/names.h"
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/descriptors.h"
-#include "core_reader/ocaml/instructions.h"
+#include "core_reader/target/instructions.h"
 
 struct namer {
     struct target *target;
@@ -24,14 +24,15 @@ struct namer *namer_create(struct target *target, const struct ocaml_version *ve
     return namer;
 }
 
-void namer_destroy(struct namer *namer)
+void namer_destroy(void *context)
 {
+    struct namer *namer = context;
     if (namer->bytecode)
         bytecode_destroy(namer->bytecode);
     g_free(namer);
 }
 
-/* The libraries that come with the compiler, and that a user does not think of as their code. */
+/* Whether a function is in one of the libraries that come with the compiler. */
 static bool is_library(const char *function)
 {
     static const char *const prefixes[] = {
@@ -65,7 +66,7 @@ char *name_in_source(const char *function)
     return g_string_free(name, false);
 }
 
-static void add_place(GArray *frames, const char *function, const char *file, int line)
+static void add_location(GArray *frames, const char *function, const char *file, int line)
 {
     g_autofree char *name = name_in_source(function);
     frames_append(frames, (struct frame){.function = name,
@@ -90,7 +91,7 @@ static void unescape(GString *name)
 /* `camlLib__Mod__f_12` before OCaml 5, and `camlLib__Mod.f_12` since, are `Lib__Mod.f`. */
 static GString *function_of_symbol(const char *symbol)
 {
-    if (!g_str_has_prefix(symbol, "caml") || !g_ascii_isupper(symbol[strlen("caml")]))
+    if (!is_ocaml_symbol(symbol))
         return g_string_new(symbol);
     GString *name = g_string_new(symbol + strlen("caml"));
     const char *stamp = strrchr(name->str, '_');
@@ -107,7 +108,7 @@ static GString *function_of_symbol(const char *symbol)
             g_string_erase(name, separator + 1 - name->str, 1);
         }
     }
-    /* As debug information names a module's top level and an anonymous function. */
+    /* Name a module's top level and an anonymous function as debug information does. */
     if (g_str_has_suffix(name->str, ".entry"))
         g_string_truncate(name, name->len - strlen(".entry"));
     else if (g_str_has_suffix(name->str, ".fun"))
@@ -122,39 +123,47 @@ char *name_of_symbol(const char *symbol)
     return name_in_source(name->str);
 }
 
+bool ocaml_callee(struct target *target, address return_address, struct symbol *callee)
+{
+    struct instruction call;
+    return call_before(target, return_address, &call) && !call.is_indirect &&
+           target_symbol_at(target, call.target, callee);
+}
+
 static void add_return_address(struct namer *namer, address pc, GArray *frames)
 {
     struct symbol symbol;
     if (!native_symbol_at(namer->target, pc - 1, &symbol)) {
-        g_autofree char *place = target_describe_address(namer->target, pc);
-        frames_append(frames, (struct frame){.function = place});
+        g_autofree char *location = target_describe_address(namer->target, pc);
+        frames_append(frames, (struct frame){.function = location});
         return;
     }
-    /* These only pass control on: to each module's top level, or to a closure. */
+    /* These functions only dispatch to each module's top level, or to a closure. */
     if (g_str_equal(symbol.name, "caml_program") || g_str_has_prefix(symbol.name, "caml_apply"))
         return;
     const char *file = NULL;
     int line = 0;
-    /* A poll's call of the collector lies at the function's end, away from its line. */
+    /* A poll point's call of the collector is at the function's end, so its line is wrong. */
     struct symbol callee;
     if (!ocaml_callee(namer->target, pc, &callee) || !g_str_equal(callee.name, "caml_call_gc"))
         target_source_line(namer->target, pc - 1, &file, &line);
     g_autoptr(GString) function = function_of_symbol(symbol.name);
-    add_place(frames, function->str, file, line);
+    add_location(frames, function->str, file, line);
 }
 
 static struct error *add_descriptor(struct namer *namer, address descriptor, GArray *frames)
 {
-    g_autoptr(GArray) places = source_places_create();
-    struct error *error = descriptor_places(namer->target, namer->version, descriptor, 0, places);
-    if (error || places->len == 0) {
-        g_autofree char *place = target_describe_address(namer->target, descriptor);
-        frames_append(frames, (struct frame){.function = place});
+    g_autoptr(GArray) locations = frames_create();
+    struct error *error =
+        descriptor_locations(namer->target, namer->version, descriptor, 0, locations);
+    if (error || locations->len == 0) {
+        g_autofree char *location = target_describe_address(namer->target, descriptor);
+        frames_append(frames, (struct frame){.function = location});
         return error_context(error, "some frames have no names");
     }
-    for (size_t i = 0; i < places->len; i++) {
-        const struct source_place *place = &g_array_index(places, struct source_place, i);
-        add_place(frames, place->function, place->file, place->line);
+    for (size_t i = 0; i < locations->len; i++) {
+        const struct frame *location = &g_array_index(locations, struct frame, i);
+        add_location(frames, location->function, location->file, location->line);
     }
     return NULL;
 }
@@ -165,10 +174,11 @@ static struct error *open_bytecode(struct namer *namer)
                          &namer->bytecode);
 }
 
-/* A failure is reported with the first frame, which tries again. */
-void namer_preload_bytecode(struct namer *namer)
+/* A failure is not reported here: naming the first frame tries again, and reports it. */
+void namer_preload(void *context, const struct process *process)
 {
-    if (!namer->has_tried_bytecode)
+    struct namer *namer = context;
+    if (g_str_equal(process->mode, "bytecode") && !namer->has_tried_bytecode)
         namer->has_tried_bytecode = succeeded(open_bytecode(namer));
 }
 
@@ -182,29 +192,29 @@ static struct error *add_bytecode(struct namer *namer, uint64_t offset, bool is_
     const struct bytecode_event *event =
         namer->bytecode ? bytecode_find(namer->bytecode, offset, is_entry) : NULL;
     if (event) {
-        add_place(frames, event->function, event->file, event->line);
+        add_location(frames, event->function, event->file, event->line);
     } else {
-        g_autofree char *place = g_strdup_printf("bytecode+%#" PRIx64, offset);
-        frames_append(frames, (struct frame){.function = place});
+        g_autofree char *location = g_strdup_printf("bytecode+%#" PRIx64, offset);
+        frames_append(frames, (struct frame){.function = location});
     }
     return error_context(error, "bytecode frames have no names");
 }
 
-struct error *namer_add_frame(struct namer *namer, uint64_t word, GArray *frames)
+struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames)
 {
-    uint64_t place = ocaml_frame_place(word);
+    uint64_t location = ocaml_frame_place(word);
     switch (ocaml_frame_kind(word)) {
     case OCAML_FRAME_DESCRIPTOR:
-        return add_descriptor(namer, place, frames);
+        return add_descriptor(namer, location, frames);
     case OCAML_FRAME_BYTECODE:
-        return add_bytecode(namer, place, false, frames);
+        return add_bytecode(namer, location, false, frames);
     case OCAML_FRAME_BYTECODE_ENTRY:
-        return add_bytecode(namer, place, true, frames);
+        return add_bytecode(namer, location, true, frames);
     case OCAML_FRAME_LOADED_BYTECODE:
         frames_append(frames, (struct frame){.function = "(loaded bytecode)"});
         return NULL;
     default:
-        add_return_address(namer, place, frames);
+        add_return_address(namer, location, frames);
         return NULL;
     }
 }

@@ -1,4 +1,5 @@
-/* Names OCaml code as its source does: `String.sub`, not `camlStdlib__String__sub_123`. */
+/* Turns OCaml stack frames and symbols into the names in the source: `String.sub`, not
+ * `camlStdlib__String__sub_123`. */
 #pragma once
 
 #include "core_reader/model/runtime.h"
@@ -9,12 +10,21 @@ struct namer;
 /* `script` is the bytecode file as the recorder saw it, or NULL. */
 struct namer *namer_create(struct target *target, const struct ocaml_version *version,
                            const struct recorded_file *script);
-void namer_destroy(struct namer *namer);
 
-void namer_preload_bytecode(struct namer *namer);
+/* These three are operations of struct runtime, which passes the namer as a void pointer. */
+void namer_destroy(void *context);
+void namer_preload(void *context, const struct process *process);
+/* Appends the frames for a word from ocaml_frame. On an error it appends a fallback name. */
+struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames);
 
-/* Appends the frames for a word from ocaml_frame. On an error it appends the best that it has. */
-struct error *namer_add_frame(struct namer *namer, uint64_t word, GArray *frames);
+/* The function that the instruction before a return address calls, if it is a direct call. */
+bool ocaml_callee(struct target *target, address return_address, struct symbol *callee);
+
+/* Whether a symbol is that of compiled OCaml code or data, such as camlList__map_12. */
+static inline bool is_ocaml_symbol(const char *symbol)
+{
+    return g_str_has_prefix(symbol, "caml") && g_ascii_isupper(symbol[strlen("caml")]);
+}
 
 /* `Lib.Mod.f` from `Lib__Mod.f`, and from `camlLib__Mod__f_12`. The caller frees them. */
 char *name_in_source(const char *function);

@@ -3,8 +3,7 @@
 #include "core_reader/model/runtime.h"
 #include "core_reader/ocaml/dwarf_layout.h"
 #include "core_reader/ocaml/namer.h"
-#include "core_reader/ocaml/parts.h"
-#include "core_reader/ocaml/printer.h"
+#include "core_reader/ocaml/snapshot.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
@@ -18,8 +17,8 @@ static bool defines(void *target, const char *name)
 static struct error *find_native_code(struct ocaml *ocaml)
 {
     struct target *target = ocaml->target;
-    TRY(ocaml_symbol(target, "caml_system__code_begin", &ocaml->glue.start));
-    TRY(ocaml_symbol(target, "caml_system__code_end", &ocaml->glue.end));
+    TRY(ocaml_symbol(target, "caml_system__code_begin", &ocaml->system_code.start));
+    TRY(ocaml_symbol(target, "caml_system__code_end", &ocaml->system_code.end));
     address table;
     TRY(ocaml_symbol(target, "caml_code_segments", &table));
     g_array_set_size(ocaml->code, 0);
@@ -82,8 +81,8 @@ static struct error *unknown_layout(struct target *target, const char *name, str
                         "Build the program with one of OCaml " OCAML_SUPPORTED_VERSIONS ".");
 }
 
-/* DWARF has the last word, where there is any: a runtime may be patched, or between releases.
- * Leaves the name NULL if the target has no OCaml. */
+/* DWARF overrides the built-in layout, since a runtime may be patched or between releases. Leaves
+ * version->name NULL if the target has no OCaml. */
 static struct error *find_version(struct target *target, struct ocaml_version *version)
 {
     const char *unsupported;
@@ -138,66 +137,53 @@ static struct error *ocaml_open(struct target *target, struct program **program)
 
 static struct error *ocaml_read(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
-    CLEANUP(world) struct world *world = NULL;
-    TRY(world_read((struct ocaml *)program, &world));
+    CLEANUP(world) struct world *mutators = NULL;
+    TRY(world_read((struct ocaml *)program, &mutators));
     if (parts & SNAPSHOT_COUNTERS) {
-        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_counters(world, snapshot));
-        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_settings(world, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_counters(mutators, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_settings(mutators, snapshot));
     }
     if (parts & SNAPSHOT_STACKS)
-        read_stacks(world, snapshot);
+        read_stacks(mutators, snapshot);
     if (parts & SNAPSHOT_HEAP)
-        snapshot_warn(snapshot, SNAPSHOT_HEAP, read_heap(world, snapshot));
+        snapshot_warn(snapshot, SNAPSHOT_HEAP, read_heap(mutators, snapshot));
     return NULL;
 }
 
 static bool ocaml_is_settled(struct program *program)
 {
-    CLEANUP(world) struct world *world = NULL;
-    if (!succeeded(world_read((struct ocaml *)program, &world)))
+    CLEANUP(world) struct world *mutators = NULL;
+    if (!succeeded(world_read((struct ocaml *)program, &mutators)))
         return false;
-    for (size_t i = 0; i < world->threads->len; i++) {
-        if (g_array_index(world->threads, struct ocaml_thread, i).top.is_lost)
+    for (size_t i = 0; i < mutators->threads->len; i++) {
+        if (thread_at(mutators, i)->context.is_unknown)
             return false;
     }
-    return world->phase == NOT_COLLECTING && !world->lacks_domains;
+    return mutators->phase == NOT_COLLECTING && !mutators->lacks_domains;
 }
 
-/* Busy domains are hardly ever all outside the collector, so there the recorder waits itself. */
+/* Busy domains are hardly ever all outside the collector, so in OCaml 5 the recorder waits. */
 static bool ocaml_can_activate(struct program *program)
 {
     return ((struct ocaml *)program)->version->has_domains || ocaml_is_settled(program);
 }
 
-/* OCaml 5's own code runs on a fiber, which has no room. The C stack is free meanwhile. */
+/* OCaml 5 code runs on a fiber, which has no spare room. The C stack is unused meanwhile. */
 static address ocaml_spare_stack(struct program *program, const struct thread *thread,
                                  const GArray *frames G_GNUC_UNUSED)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
     const struct registers *registers = &thread->registers;
-    if (range_holds(ocaml->glue, registers->pc))
+    if (range_holds(ocaml->system_code, registers->pc))
         return 0;
     if (!ocaml->version->has_domains || !is_ocaml_code(ocaml, registers->pc))
         return registers->sp;
     address state = registers->by_number[target_arch(ocaml->target)->ocaml.domain_state];
     address c_stack = target_peek_word(ocaml->target, state + ocaml->version->state.c_stack);
-    /* Around a C call that cannot allocate, it is on the C stack already. */
+    /* During a [@@noalloc] C call, the thread is on the C stack already. */
     const struct mapping *stack = target_mapping_at(ocaml->target, c_stack);
     return stack == target_mapping_at(ocaml->target, registers->sp) ? MIN(c_stack, registers->sp)
                                                                     : c_stack;
-}
-
-static struct error *ocaml_show(struct program *program, struct shown_value *value)
-{
-    CLEANUP(world) struct world *world = NULL;
-    TRY(world_read((struct ocaml *)program, &world));
-    return print_value(world, value);
-}
-
-static struct error *ocaml_read_string(struct program *program, address object, size_t limit,
-                                       GString *text, int64_t *length)
-{
-    return read_string(program->target, object, limit, text, length);
 }
 
 static struct error *ocaml_namer_create(struct target *target, const struct process *process,
@@ -210,22 +196,6 @@ static struct error *ocaml_namer_create(struct target *target, const struct proc
                             "Read it with the gcwhy that recorded it, or a later one.");
     *namer = namer_create(target, version, script);
     return NULL;
-}
-
-static void ocaml_namer_destroy(void *namer)
-{
-    namer_destroy(namer);
-}
-
-static void ocaml_namer_preload(void *namer, const struct process *process)
-{
-    if (g_str_equal(process->mode, "bytecode"))
-        namer_preload_bytecode(namer);
-}
-
-static struct error *ocaml_name_frame(void *namer, uint64_t word, GArray *frames)
-{
-    return namer_add_frame(namer, word, frames);
 }
 
 const struct runtime ocaml_runtime = {
@@ -242,7 +212,7 @@ const struct runtime ocaml_runtime = {
     .show = ocaml_show,
     .read_string = ocaml_read_string,
     .namer_create = ocaml_namer_create,
-    .namer_destroy = ocaml_namer_destroy,
-    .namer_preload = ocaml_namer_preload,
-    .name_frame = ocaml_name_frame,
+    .namer_destroy = namer_destroy,
+    .namer_preload = namer_preload,
+    .name_frame = namer_add_frame,
 };

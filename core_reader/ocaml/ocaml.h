@@ -1,4 +1,4 @@
-/* An OCaml program, as the files of this folder share it. */
+/* An open OCaml program (its version, and where its code is), and the format of OCaml's blocks. */
 #pragma once
 
 #include "core_reader/base/cycle_guard.h"
@@ -6,6 +6,8 @@
 #include "core_reader/ocaml/layout.h"
 
 #include <inttypes.h>
+
+#define ADDRESS_SPACE_END (UINT64_C(1) << 56)
 
 /* The runtime's hash table of frame descriptors. */
 struct descriptor_table {
@@ -16,29 +18,28 @@ struct descriptor_table {
 struct ocaml {
     struct program program; /* first, so that the two convert */
     struct target *target;
-    const struct ocaml_version *version; /* the next */
+    const struct ocaml_version *version; /* points to own_version */
     struct ocaml_version own_version;
     bool is_native;
     struct namer *namer;
 
     /* Native code. */
-    GArray *code;      /* of struct range: compiled OCaml, but for plugins */
-    struct range glue; /* the assembly between OCaml and C */
+    GArray *code;             /* of struct range: compiled OCaml, without plugins */
+    struct range system_code; /* the runtime's assembly code, which switches between OCaml and C */
     unsigned first_frame_offset;
-    struct descriptor_table descriptors; /* as of the last world_read */
+    struct descriptor_table descriptors; /* updated at each stop */
 
     /* Bytecode. */
     struct range interpreter, bytecode;
 };
 
-/* At each stop, since a debugger may open the program before its code is loaded or relocated. */
+/* Call this at each stop: a debugger may open the program before its code is relocated. */
 struct error *ocaml_find_code(struct ocaml *ocaml);
 
-/* The address of one of the runtime's symbols, and the word that is there. */
+/* The address of a symbol that the runtime exports, and the word at that address. */
 struct error *ocaml_symbol(struct target *target, const char *name, address *at);
 struct error *ocaml_global(struct target *target, const char *name, uint64_t *word);
 
-/* A block's header. */
 enum ocaml_tag {
     FORCING_TAG = 244, /* this and the next only in OCaml 5 */
     CONTINUATION_TAG = 245,
@@ -72,7 +73,7 @@ static inline uint64_t closure_environment(uint64_t info)
     return info << 8 >> 9;
 }
 
-/* How many bytes before a string's last one are padding too. */
+/* The number of padding bytes before the last byte of a string's block. */
 static inline uint64_t string_padding(uint64_t last_field)
 {
     return last_field >> 56;

@@ -1,26 +1,26 @@
-#include "core_reader/ocaml/printer.h"
-
+/* Prints a value as OCaml's toplevel would, as far as that is possible without its type. */
 #include "core_reader/ocaml/bigarray.h"
 #include "core_reader/ocaml/graph.h"
+#include "core_reader/ocaml/snapshot.h"
 
 enum { MAX_TUPLE_SIZE = 32, FIRST_FIELDS = 24 };
 
 struct printer {
+    struct ocaml *ocaml;
     struct target *target;
     struct types *types;
     GPtrArray *type_names;
-    bool has_continuations;
     struct shown_value *value;
     GString *out;
-    size_t budget;    /* of values, since sharing can make a small graph a huge tree */
-    GHashTable *path; /* the blocks that we are inside */
+    size_t budget;    /* values left to print: sharing can make a small graph a huge tree */
+    GHashTable *path; /* the blocks that are being printed, to detect cycles */
 };
 
 struct block {
     address at;
     uint64_t count;
     unsigned tag;
-    uint64_t words[1 + FIRST_FIELDS]; /* the header, and as many fields as tell a type */
+    uint64_t words[1 + FIRST_FIELDS]; /* the header and the first fields */
 };
 
 static void print(struct printer *printer, uint64_t value, size_t depth);
@@ -36,11 +36,10 @@ static bool read_block(struct target *target, address at, struct block *block)
         target_read(target, at, block->words + 1, MIN(block->count, FIRST_FIELDS) * WORD));
 }
 
-/* A pointer to one of several functions stands for their whole closure. */
+/* Reads the whole closure for an infix pointer. */
 static bool read_whole_block(struct target *target, address at, struct block *block)
 {
-    uint64_t header = 0;
-    succeeded(target_read_word(target, at - WORD, &header));
+    uint64_t header = target_peek_word(target, at - WORD);
     return read_block(
         target, at - (header_tag(header) == INFIX_TAG ? header_fields(header) * WORD : 0), block);
 }
@@ -51,9 +50,10 @@ static const char *type_of(const struct printer *printer, const struct block *bl
     return printer->type_names->pdata[type];
 }
 
-struct error *read_string(struct target *target, address block, size_t limit, GString *text,
-                          int64_t *length)
+struct error *ocaml_read_string(struct program *program, address block, size_t limit, GString *text,
+                                int64_t *length)
 {
+    struct target *target = program->target;
     uint64_t header = 0;
     uint64_t last = 0;
     TRY(target_read_word(target, block - WORD, &header));
@@ -69,17 +69,12 @@ static void print_string(struct printer *printer, const struct block *block)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     int64_t length = 0;
-    if (succeeded(read_string(printer->target, block->at,
-                              printer->value->length * BYTES_PER_ELEMENT, text, &length)))
+    if (succeeded(ocaml_read_string(&printer->ocaml->program, block->at,
+                                    printer->value->length * BYTES_PER_ELEMENT, text, &length)))
         append_quoted(printer->out, text->str, text->len, (uint64_t)length);
     else
         g_string_append(printer->out, "<unreadable string>");
     printer->budget -= MIN(printer->budget, text->len / BYTES_PER_ELEMENT);
-}
-
-static void print_float(GString *out, uint64_t bits)
-{
-    append_float(out, as_double(bits), ".");
 }
 
 /* NOLINTBEGIN(misc-no-recursion): the depth is limited */
@@ -96,7 +91,7 @@ static void print_fields(struct printer *printer, const struct block *block, uin
             return;
         }
         if (block->tag == DOUBLE_ARRAY_TAG)
-            print_float(printer->out, field);
+            append_float(printer->out, as_double(field), ".");
         else
             print(printer, field, depth + 1);
     }
@@ -112,7 +107,7 @@ static uint64_t tail_of(const struct block *cell)
     return cell->words[2];
 }
 
-/* A chain of pairs that ends in 0, or goes on as far as we look. */
+/* A list is a chain of pairs that ends in [], or that is longer than what would be printed. */
 static bool is_list(const struct printer *printer, struct block cell)
 {
     for (size_t i = 0; i <= printer->value->length; i++) {
@@ -200,7 +195,7 @@ static void print_structure(struct printer *printer, const struct block *block, 
 static void print_container(struct printer *printer, const struct block *block, size_t depth)
 {
     bool is_opaque = block->tag == ABSTRACT_TAG ||
-                     (block->tag == CONTINUATION_TAG && printer->has_continuations);
+                     (block->tag == CONTINUATION_TAG && printer->ocaml->version->has_domains);
     if (is_opaque) {
         print_opaque(printer, block, block->count, depth);
     } else if (block->tag == CLOSURE_TAG) {
@@ -237,7 +232,7 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
     } else if (block.tag == STRING_TAG) {
         print_string(printer, &block);
     } else if (block.tag == DOUBLE_TAG) {
-        print_float(printer->out, block.words[1]);
+        append_float(printer->out, as_double(block.words[1]), ".");
     } else if (block.tag == CUSTOM_TAG) {
         print_custom(printer, &block);
     } else if (g_hash_table_contains(printer->path, key)) {
@@ -253,16 +248,15 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
 
 /* NOLINTEND(misc-no-recursion) */
 
-/* Any word looks like a header, so only a walk of its part of the heap tells where a block is. */
+/* Any word can look like a header, so only a walk of the region shows where a block starts. */
 static struct error *find_block(struct graph *graph, address *at)
 {
     struct region *region = range_find(graph->regions, *at);
-    uint64_t header = 0;
     if (!region) {
-        bool is_static =
-            *at % WORD == 0 && succeeded(target_read_word(graph->target, *at - WORD, &header)) &&
-            (header & COLOUR_MASK) == STATIC_COLOUR && header_fields(header) <= UINT32_MAX &&
-            target_mapping_at(graph->target, *at) && target_mapping_at(graph->target, *at)->path;
+        uint64_t header = target_peek_word(graph->target, *at - WORD);
+        const struct mapping *mapping = target_mapping_at(graph->target, *at);
+        bool is_static = *at % WORD == 0 && (header & COLOUR_MASK) == STATIC_COLOUR &&
+                         header_fields(header) <= UINT32_MAX && mapping && mapping->path;
         return is_static ? NULL : no_object_at(*at);
     }
     TRY(region_view(graph->target, region));
@@ -274,8 +268,10 @@ static struct error *find_block(struct graph *graph, address *at)
     return NULL;
 }
 
-struct error *print_value(const struct world *world, struct shown_value *value)
+struct error *ocaml_show(struct program *program, struct shown_value *value)
 {
+    CLEANUP(world) struct world *mutators = NULL;
+    TRY(world_read((struct ocaml *)program, &mutators));
     if (value->is_value && value->at & 1) {
         value->type = "int";
         print(&(struct printer){.value = value, .out = value->text}, value->at, 0);
@@ -283,19 +279,19 @@ struct error *print_value(const struct world *world, struct shown_value *value)
     }
     CLEANUP(snapshot) struct snapshot *unused = snapshot_create();
     CLEANUP(graph) struct graph *graph = NULL;
-    TRY(graph_create(world, unused, &graph));
-    CLEANUP(error) struct error *doubt = find_block(graph, &value->at);
-    /* It may be in the heap of a domain whose thread was not given. */
-    if (doubt && !(value->is_value && world->lacks_domains))
-        return g_steal_pointer(&doubt);
+    TRY(graph_create(mutators, unused, &graph));
+    CLEANUP(error) struct error *error = find_block(graph, &value->at);
+    /* The value may be in the heap of a domain whose thread is missing. */
+    if (error && !(value->is_value && mutators->lacks_domains))
+        return g_steal_pointer(&error);
     g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
-    struct printer printer = {
-        graph->target, graph->types, graph->heap->type_names, world->ocaml->version->has_domains,
-        value,         value->text,  value->budget,           path};
+    struct printer printer = {mutators->ocaml,         graph->target, graph->types,
+                              graph->heap->type_names, value,         value->text,
+                              value->budget,           path};
     struct block block;
     if (!read_whole_block(graph->target, value->at, &block))
         return no_object_at(value->at);
-    value->caveat = world->phase == IN_MINOR
+    value->caveat = mutators->phase == IN_MINOR
                         ? "a minor collection was moving blocks, so parts of this may be wrong."
                         : NULL;
     value->type = type_of(&printer, &block);

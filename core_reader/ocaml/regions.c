@@ -1,22 +1,19 @@
 #include "core_reader/ocaml/regions.h"
 
-#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/variables.h"
 
-/* heap_chunk_head, before each chunk. */
+/* Offsets in heap_chunk_head, which precedes each chunk. */
 enum { CHUNK_SIZE = 16, CHUNK_NEXT = 24 };
 
 enum { POOL_WORDS = 4096, POOL_HEADER_WORDS = 4 };
 
-/* Lists of pools, one for each size class, and of large blocks: in a domain's caml_heap_state, and
- * in pool_freelist, which has those of domains that ended. */
+/* How many arrays of pool lists, and how many lists of large blocks, a caml_heap_state has. */
 enum { HEAP_POOL_KINDS = 4, HEAP_LARGE_KINDS = 2 };
-enum { ORPHAN_STATS = 48, ORPHAN_POOLS = 112, ORPHAN_POOL_KINDS = 2, ORPHAN_LARGE = 624 };
 
 static struct error *add_region(GArray *regions, enum region_kind kind, address start,
                                 uint64_t words, uint64_t slot)
 {
-    static const address address_space_end = UINT64_C(1) << 56;
-    if (start % WORD || start >= address_space_end || words >= address_space_end / WORD)
+    if (start % WORD || start >= ADDRESS_SPACE_END || words >= ADDRESS_SPACE_END / WORD)
         return error_new("the part of the heap at %#" PRIx64 " cannot have %" PRIu64 " words.",
                          start, words);
     struct region region = {{start, start + words * WORD}, kind, slot};
@@ -24,14 +21,14 @@ static struct error *add_region(GArray *regions, enum region_kind kind, address 
     return NULL;
 }
 
-static struct error *find_chunks(const struct world *world, GArray *regions)
+static struct error *find_chunks(const struct world *mutators, GArray *regions)
 {
-    struct target *target = world->ocaml->target;
+    struct target *target = mutators->ocaml->target;
     struct cycle_guard guard = {0};
     address chunk;
     TRY(ocaml_global(target, "caml_heap_start", &chunk));
     while (chunk) {
-        address head = chunk - world->ocaml->version->chunk_header_size;
+        address head = chunk - mutators->ocaml->version->chunk_header_size;
         uint64_t size;
         TRY(guard_step(&guard, chunk));
         TRY(target_read_word(target, head + CHUNK_SIZE, &size));
@@ -41,14 +38,14 @@ static struct error *find_chunks(const struct world *world, GArray *regions)
     return NULL;
 }
 
-struct error *chunks_check_size(const struct world *world)
+struct error *chunks_check_size(const struct world *mutators)
 {
     g_autoptr(GArray) chunks = g_array_new(false, false, sizeof(struct region));
-    TRY(find_chunks(world, chunks));
+    TRY(find_chunks(mutators, chunks));
     uint64_t found = 0;
     for (size_t i = 0; i < chunks->len; i++)
         found += region_words(&g_array_index(chunks, struct region, i));
-    uint64_t expected = state_word(world->domains->pdata[0], STATE4_HEAP_WORDS);
+    uint64_t expected = state_word(domain_at(mutators, 0), STATE4_HEAP_WORDS);
     if (found != expected)
         return error_new("it has %" PRIu64 " words where the runtime counts %" PRIu64 ".", found,
                          expected);
@@ -71,7 +68,7 @@ static struct error *find_pools(const struct ocaml *ocaml, address pool, size_t 
         uint64_t first =
             ocaml->version->slots_end_with_pool ? POOL_WORDS - words : POOL_HEADER_WORDS;
         TRY(add_region(regions, REGION_SLOTS, pool + first * WORD, words, slot));
-        g_array_index(regions, struct region, regions->len - 1).least_words =
+        g_array_index(regions, struct region, regions->len - 1).min_words =
             size_class ? slot_words[size_class - 1] + 1U : 1;
         pool = header[POOL_NEXT / WORD];
     }
@@ -107,41 +104,29 @@ static struct error *find_in_lists(const struct ocaml *ocaml, address pools, siz
     return NULL;
 }
 
-/* The function takes pool_freelist's lock, which is its first field, and then sums its stats. */
-static struct error *find_orphans(struct target *target, address *orphans)
+static struct error *find_shared_heap(const struct world *mutators, GArray *regions)
 {
-    address stats;
-    TRY(ocaml_static(target, "caml_accum_orphan_heap_stats", OP_ADDRESS, 0, orphans));
-    TRY(ocaml_locked_static(target, "caml_accum_orphan_heap_stats", &stats));
-    if (stats != *orphans + ORPHAN_STATS)
-        return error_new("the pools of domains that have ended are not where gcwhy expects.");
-    return NULL;
-}
-
-static struct error *find_shared_heap(const struct world *world, GArray *regions)
-{
-    struct target *target = world->ocaml->target;
-    for (size_t i = 0; i < world->domains->len; i++) {
-        address heap = STATE_FIELD((struct domain *)world->domains->pdata[i], shared_heap);
-        TRY(find_in_lists(world->ocaml, heap + SHARED_HEAP_POOLS, HEAP_POOL_KINDS,
+    for (size_t i = 0; i < mutators->domains->len; i++) {
+        address heap = STATE_FIELD(domain_at(mutators, i), shared_heap);
+        TRY(find_in_lists(mutators->ocaml, heap + SHARED_HEAP_POOLS, HEAP_POOL_KINDS,
                           heap + SHARED_HEAP_LARGE, HEAP_LARGE_KINDS, regions));
     }
     address orphans;
-    TRY(find_orphans(target, &orphans));
-    return find_in_lists(world->ocaml, orphans + ORPHAN_POOLS, ORPHAN_POOL_KINDS,
+    TRY(ocaml_find_static(mutators->ocaml, POOL_FREELIST, &orphans));
+    return find_in_lists(mutators->ocaml, orphans + ORPHAN_POOLS, ORPHAN_POOL_KINDS,
                          orphans + ORPHAN_LARGE, 1, regions);
 }
 
-struct error *regions_find(const struct world *world, GArray *regions)
+struct error *regions_find(const struct world *mutators, GArray *regions)
 {
-    const struct ocaml_version *version = world->ocaml->version;
-    for (size_t i = 0; i < world->domains->len; i++) {
-        const struct domain *domain = world->domains->pdata[i];
-        address start = MAX(domain->young_ptr, state_word(domain, version->state.young_start));
+    for (size_t i = 0; i < mutators->domains->len; i++) {
+        const struct domain *domain = domain_at(mutators, i);
+        address start = MAX(domain->young_ptr, STATE_FIELD(domain, young_start));
         TRY(add_region(regions, REGION_YOUNG, start,
-                       (state_word(domain, version->state.young_end) - start) / WORD, 0));
+                       (STATE_FIELD(domain, young_end) - start) / WORD, 0));
     }
-    return version->has_domains ? find_shared_heap(world, regions) : find_chunks(world, regions);
+    return mutators->ocaml->version->has_domains ? find_shared_heap(mutators, regions)
+                                                 : find_chunks(mutators, regions);
 }
 
 struct error *region_view(struct target *target, struct region *region)
@@ -152,29 +137,21 @@ struct error *region_view(struct target *target, struct region *region)
 
 static struct error *add_stats(struct target *target, address at, struct heap_stats *sum)
 {
-    struct heap_stats stats;
-    TRY(target_read(target, at, &stats, sizeof stats));
-    sum->pool_words += stats.pool_words;
-    sum->pool_max_words += stats.pool_max_words;
-    sum->pool_live_blocks += stats.pool_live_blocks;
-    sum->pool_live_words += stats.pool_live_words;
-    sum->pool_fragment_words += stats.pool_fragment_words;
-    sum->large_words += stats.large_words;
-    sum->large_max_words += stats.large_max_words;
-    sum->large_blocks += stats.large_blocks;
+    uint64_t counts[sizeof *sum / WORD];
+    TRY(target_read(target, at, counts, sizeof counts));
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        ((uint64_t *)sum)[i] += counts[i];
     return NULL;
 }
 
-struct error *shared_heap_stats(const struct world *world, struct heap_stats *sum)
+struct error *shared_heap_stats(const struct world *mutators, struct heap_stats *sum)
 {
-    struct target *target = world->ocaml->target;
+    struct target *target = mutators->ocaml->target;
     *sum = (struct heap_stats){0};
-    for (size_t i = 0; i < world->domains->len; i++)
-        TRY(add_stats(target,
-                      STATE_FIELD((struct domain *)world->domains->pdata[i], shared_heap) +
-                          SHARED_HEAP_STATS,
+    for (size_t i = 0; i < mutators->domains->len; i++)
+        TRY(add_stats(target, STATE_FIELD(domain_at(mutators, i), shared_heap) + SHARED_HEAP_STATS,
                       sum));
     address orphans;
-    TRY(find_orphans(target, &orphans));
+    TRY(ocaml_find_static(mutators->ocaml, POOL_FREELIST, &orphans));
     return add_stats(target, orphans + ORPHAN_STATS, sum);
 }

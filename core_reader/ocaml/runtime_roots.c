@@ -1,39 +1,28 @@
-/* The roots that the runtime keeps for C code and for finalisers, and those that it hides. */
+/* Adds the roots that OCaml keeps for C code and finalisers, and warns of unreadable roots. */
 #include "core_reader/native/names.h"
 #include "core_reader/ocaml/graph.h"
-#include "core_reader/ocaml/instructions.h"
+#include "core_reader/ocaml/variables.h"
 
 enum { CELL_KEY = 0, CELL_NEXT = 16 }; /* of a skip list, at its lowest level */
-enum { NAMED_BUCKETS = 13, NAMED_NEXT = 8, NAMED_NAME = 16, MAX_NAME = 256 };
+enum { NAMED_NEXT = 8, NAMED_NAME = 16, MAX_NAME = 256 };
 
 /* struct final and struct final_todo. */
 enum { FINAL_FUNCTION = 0, FINAL_VALUE = 8, FINAL_SIZE = 24 };
 enum { TO_DO_COUNT = 8, TO_DO_ITEMS = 16 };
 
-struct finalisable {
-    address table;
-    uint64_t old, young, size;
-};
-
-static void name_root(GHashTable *names, address slot, char *name)
-{
-    g_hash_table_insert(names, GSIZE_TO_POINTER(slot), name);
-}
-
 static struct error *name_callbacks(const struct graph *graph, GHashTable *names)
 {
-    /* OCaml 5 takes a lock first. */
-    unsigned nth = graph->world->ocaml->version->has_domains;
     address table = 0;
-    TRY(ocaml_static(graph->target, "caml_iterate_named_values", OP_ADDRESS, nth, &table));
-    for (size_t i = 0; i < NAMED_BUCKETS; i++) {
+    TRY(ocaml_find_static(graph->ocaml, NAMED_VALUE_TABLE, &table));
+    for (size_t i = 0; i < NAMED_VALUE_BUCKETS; i++) {
         address entry = 0;
         TRY(target_read_word(graph->target, table + i * WORD, &entry));
         for (struct cycle_guard guard = {0}; entry;) {
             g_autofree char *name = NULL;
             TRY(guard_step(&guard, entry));
             TRY(target_read_string(graph->target, entry + NAMED_NAME, MAX_NAME, &name));
-            name_root(names, entry, g_strdup_printf("Callback.register \"%s\"", name));
+            g_hash_table_insert(names, GSIZE_TO_POINTER(entry),
+                                g_strdup_printf("Callback.register \"%s\"", name));
             TRY(target_read_word(graph->target, entry + NAMED_NEXT, &entry));
         }
     }
@@ -43,15 +32,15 @@ static struct error *name_callbacks(const struct graph *graph, GHashTable *names
 static GHashTable *name_known_roots(const struct graph *graph)
 {
     GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    succeeded(name_callbacks(graph, names));
-    const struct ocaml_version *version = graph->world->ocaml->version;
-    for (size_t i = 0; i < graph->world->domains->len; i++) {
-        const struct domain *domain = graph->world->domains->pdata[i];
-        name_root(names, domain->at + version->state.last_exception,
-                  g_strdup("the last exception"));
+    error_ignore(name_callbacks(graph, names)); /* the roots are found without their names too */
+    const struct ocaml_version *version = graph->ocaml->version;
+    for (size_t i = 0; i < graph->mutators->domains->len; i++) {
+        const struct domain *domain = domain_at(graph->mutators, i);
+        g_hash_table_insert(names, GSIZE_TO_POINTER(domain->at + version->state.last_exception),
+                            g_strdup("the last exception"));
         if (version->has_domains)
-            name_root(names, domain->at + version->state.local_storage,
-                      g_strdup_printf("Domain.DLS of domain %d", domain->number));
+            g_hash_table_insert(names, GSIZE_TO_POINTER(domain->at + version->state.local_storage),
+                                g_strdup_printf("Domain.DLS of domain %d", domain->number));
     }
     return names;
 }
@@ -61,10 +50,10 @@ static char *name_c_root(struct target *target, address slot)
     struct symbol symbol;
     if (native_symbol_at(target, slot, &symbol))
         return g_strdup(symbol.name);
-    char *place = target_describe_address(target, slot);
-    if (!g_str_has_prefix(place, "0x"))
-        return place;
-    g_free(place);
+    char *location = target_describe_address(target, slot);
+    if (!g_str_has_prefix(location, "0x"))
+        return location;
+    g_free(location);
     return g_strdup("roots in memory from malloc");
 }
 
@@ -86,7 +75,7 @@ static struct error *add_global_roots(struct graph *graph, const char *list, GHa
     return NULL;
 }
 
-/* A finaliser is named by its function. Its value is a root only once it is due. */
+/* A finaliser is named by its function. The finalised value is a root only once it is due. */
 static struct error *add_finalisers(struct graph *graph, address items, uint64_t count,
                                     bool are_due)
 {
@@ -110,7 +99,7 @@ static struct error *add_finaliser_table(struct graph *graph, address at)
 {
     struct finalisable table;
     TRY(target_read(graph->target, at, &table, sizeof table));
-    if (table.old > table.young || table.young > table.size || table.size > UINT32_MAX)
+    if (!finalisable_is_valid(&table))
         return error_new("their table is not where gcwhy expects.");
     return add_finalisers(graph, table.table, table.young, false);
 }
@@ -139,11 +128,11 @@ static struct error *add_finaliser_info(struct graph *graph, address info)
 
 static struct error *add_finalisers5(struct graph *graph)
 {
-    for (size_t i = 0; i < graph->world->domains->len; i++)
-        TRY(add_finaliser_info(
-            graph, STATE_FIELD((struct domain *)graph->world->domains->pdata[i], finalisers)));
+    for (size_t i = 0; i < graph->mutators->domains->len; i++)
+        TRY(add_finaliser_info(graph, STATE_FIELD(domain_at(graph->mutators, i), finalisers)));
     address info = 0;
-    TRY(graph_read_orphaned(graph, ORPHANED_FINALISERS, &info));
+    TRY(ocaml_find_static(graph->ocaml, ORPH_STRUCTS, &info));
+    TRY(target_read_word(graph->target, info + ORPHANED_FINALISERS, &info));
     for (struct cycle_guard guard = {0}; info;) {
         TRY(guard_step(&guard, info));
         TRY(add_finaliser_info(graph, info));
@@ -157,82 +146,54 @@ static struct error *add_finalisers4(struct graph *graph)
     address first = 0;
     address last = 0;
     address to_do = 0;
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_ADDRESS, 0, &first));
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_ADDRESS, 1, &last));
-    TRY(ocaml_static(graph->target, "caml_final_do_roots", OP_LOAD, 0, &to_do));
+    TRY(ocaml_find_static(graph->ocaml, FINALISABLE_FIRST, &first));
+    TRY(ocaml_find_static(graph->ocaml, FINALISABLE_LAST, &last));
+    TRY(ocaml_find_static(graph->ocaml, TO_DO_HD, &to_do));
     return add_finaliser_set(graph, first, last, to_do);
 }
 
-static bool is_hook_of_threads(struct target *target, address hook)
+static struct error *check_for_foreign_hook(const struct ocaml *ocaml)
 {
-    g_autoptr(GArray) code = instructions_of(target, "caml_thread_initialize");
-    for (size_t i = 0; i < code->len; i++) {
-        if (g_array_index(code, struct instruction, i).target == hook)
-            return true;
-    }
-    return false;
-}
-
-/* The Thread module's hook ends by jumping to the one that it replaced, which it has just loaded.
- */
-static address earlier_hook(struct target *target, address hook)
-{
-    enum { MAX_HOOK_SIZE = 512 };
-    g_autoptr(GArray) code = instructions_in(target, (struct range){hook, hook + MAX_HOOK_SIZE});
-    address variable = 0;
-    address earlier = 0;
-    for (size_t i = 0; i < code->len; i++) {
-        const struct instruction *instruction = &g_array_index(code, struct instruction, i);
-        if (instruction->operation == OP_LOAD && instruction->target)
-            variable = instruction->target;
-        if (is_indirect_jump(instruction) && !instruction->target)
-            return succeeded(target_read_word(target, variable, &earlier)) ? earlier : 0;
-    }
-    return 0;
-}
-
-static struct error *check_for_foreign_hook(struct target *target)
-{
+    struct target *target = ocaml->target;
     address hook = 0;
+    address previous = 0;
     TRY(ocaml_global(target, "caml_scan_roots_hook", &hook));
-    if (hook && is_hook_of_threads(target, hook))
-        hook = earlier_hook(target, hook);
+    /* gcwhy knows the roots of the Thread module's hook, which calls the hook that it replaced. */
+    if (hook && function_uses(target, "caml_thread_initialize", hook))
+        hook = succeeded(ocaml_find_static(ocaml, PREV_SCAN_ROOTS_HOOK, &previous))
+                   ? target_peek_word(target, previous)
+                   : 0;
     if (!hook)
         return NULL;
     g_autofree char *name = name_c_root(target, hook);
     return error_new("C code (%s) shows roots of its own to the collector.", name);
 }
 
-static struct error *is_profiling4(struct target *target, bool *is_profiling)
+#define MEMPROF_WARNING "Gc.Memprof is in use, and holds what its callbacks returned."
+
+static struct error *check_for_memprof4(const struct ocaml *ocaml)
 {
-    address started = 0;
-    int32_t flag = 0;
-    TRY(ocaml_static(target, "caml_memprof_stop", OP_LOAD, 0, &started));
-    TRY(target_read(target, started, &flag, sizeof flag));
-    *is_profiling = flag;
-    return NULL;
+    address at = 0;
+    int32_t started = 0;
+    TRY(ocaml_find_static(ocaml, MEMPROF_STARTED, &at));
+    TRY(target_read(ocaml->target, at, &started, sizeof started));
+    return started ? error_new(MEMPROF_WARNING) : NULL;
 }
 
-static struct error *is_profiling5(const struct world *world, bool *is_profiling)
+static struct error *check_for_memprof(const struct graph *graph)
 {
     enum { ENTRY_COUNT = 4, CONFIGURATION = 8, ORPHANS = 9, NONE = 1 }; /* in memprof_domain_s */
-    for (size_t i = 0; world->ocaml->version->state.memprof && i < world->domains->len; i++) {
+    if (!graph->ocaml->version->has_domains)
+        return check_for_memprof4(graph->ocaml);
+    for (size_t i = 0; graph->ocaml->version->state.memprof && i < graph->mutators->domains->len;
+         i++) {
         uint64_t words[ORPHANS + 1];
-        TRY(target_read(world->ocaml->target,
-                        STATE_FIELD((struct domain *)world->domains->pdata[i], memprof), words,
-                        sizeof words));
-        *is_profiling |= words[ENTRY_COUNT] || words[CONFIGURATION] != NONE || words[ORPHANS];
+        address memprof = STATE_FIELD(domain_at(graph->mutators, i), memprof);
+        TRY(target_read(graph->target, memprof, words, sizeof words));
+        if (words[ENTRY_COUNT] || words[CONFIGURATION] != NONE || words[ORPHANS])
+            return error_new(MEMPROF_WARNING);
     }
     return NULL;
-}
-
-static struct error *check_for_memprof(const struct world *world)
-{
-    bool is_profiling = false;
-    TRY(world->ocaml->version->has_domains ? is_profiling5(world, &is_profiling)
-                                           : is_profiling4(world->ocaml->target, &is_profiling));
-    return is_profiling ? error_new("Gc.Memprof is in use, and holds what its callbacks returned.")
-                        : NULL;
 }
 
 void runtime_roots_add(struct graph *graph)
@@ -241,11 +202,10 @@ void runtime_roots_add(struct graph *graph)
                                         "caml_global_roots_old"};
     g_autoptr(GHashTable) names = name_known_roots(graph);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        graph_lack(graph, "some roots of C code are missing",
+        graph_warn(graph, "some roots of C code are missing",
                    add_global_roots(graph, lists[i], names));
-    graph_lack(
-        graph, "some finalisers are missing",
-        (graph->world->ocaml->version->has_domains ? add_finalisers5 : add_finalisers4)(graph));
-    graph_lack(graph, "some roots are unknown", check_for_foreign_hook(graph->target));
-    graph_lack(graph, "some roots are unknown", check_for_memprof(graph->world));
+    graph_warn(graph, "some finalisers are missing",
+               (graph->ocaml->version->has_domains ? add_finalisers5 : add_finalisers4)(graph));
+    graph_warn(graph, "some roots are unknown", check_for_foreign_hook(graph->ocaml));
+    graph_warn(graph, "some roots are unknown", check_for_memprof(graph));
 }

@@ -1,5 +1,5 @@
-/* What the frames of threads and of suspended fibers hold. A library's frame holds things for its
- * caller, so they are charged to the site, as collections are. */
+/* Adds the values on OCaml stacks: as roots for a thread, and as references for a continuation.
+ * Values in a library's frame count for the "site": the nearest caller outside libraries. */
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/stack_walk.h"
@@ -16,7 +16,7 @@ enum {
     MAX_LOCAL_ROOTS = 1 << 28,
     MAX_GUESSED_FRAME = 1 << 20,
     /* An interpreter that is stopped inside an instruction may be filling this many slots. */
-    UNSETTLED_SIZE = 8 * WORD,
+    UNFINISHED_SIZE = 8 * WORD,
 };
 
 struct site {
@@ -27,7 +27,7 @@ struct site {
 struct scan {
     struct graph *graph;
     pid_t thread; /* 0 for a continuation */
-    struct range unsettled;
+    struct range unfinished;
     const struct site *innermost, *current, *first_site;
     GArray *waiting; /* of address: slots in library frames, until their site is known */
 };
@@ -40,7 +40,7 @@ static const struct site *site_of(struct graph *graph, uint64_t word)
     if (site)
         return site;
     g_autoptr(GArray) frames = frames_create();
-    succeeded(namer_add_frame(graph->world->ocaml->namer, word, frames));
+    error_ignore(namer_add_frame(graph->ocaml->namer, word, frames)); /* gives a fallback name */
     struct frame frame = {.function = no_site.function, .is_library = true};
     for (size_t i = 0; i < frames->len && frame.is_library; i++)
         frame = g_array_index(frames, struct frame, i);
@@ -62,9 +62,9 @@ static struct holder holder_at(const struct scan *scan, const struct site *site,
 static struct error *add_slot(const struct scan *scan, const struct site *site, address slot)
 {
     struct graph *graph = scan->graph;
-    struct holder holder = holder_at(scan, site, !range_holds(scan->unsettled, slot));
-    /* The interpreter's stack has pointers to code too, which would seem to dangle. */
-    if (scan->thread && graph->world->ocaml->is_native)
+    struct holder holder = holder_at(scan, site, !range_holds(scan->unfinished, slot));
+    /* The interpreter's stack also has code pointers, which would be reported as dangling. */
+    if (scan->thread && graph->ocaml->is_native)
         return graph_add_root_at(graph, &holder, slot);
     uint64_t value = 0;
     TRY(target_read_word(graph->target, slot, &value));
@@ -103,13 +103,13 @@ static struct error *visit_slot(void *context, address slot)
     return NULL;
 }
 
-static struct error *scan_stack(struct scan *scan, const struct stack_top *top)
+static struct error *scan_stack(struct scan *scan, const struct stack_top *context)
 {
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(address));
     scan->waiting = waiting;
-    if (top->running_frame)
-        TRY(visit_frame(scan, top->running_frame));
-    struct error *error = stack_walk(scan->graph->world->ocaml, top,
+    if (context->running_frame)
+        TRY(visit_frame(scan, context->running_frame));
+    struct error *error = stack_walk(scan->graph->ocaml, context,
                                      &(struct stack_visitor){scan, visit_frame, visit_slot});
     scan->first_site = scan->first_site ?: scan->innermost ?: &no_site;
     error_keep_first(&error, add_waiting(scan, scan->first_site));
@@ -117,7 +117,7 @@ static struct error *scan_stack(struct scan *scan, const struct stack_top *top)
     return error;
 }
 
-/* The function whose frame has an address. */
+/* The C function whose frame contains a stack address. */
 static const char *c_function_at(struct target *target, const struct ocaml_thread *thread,
                                  address at)
 {
@@ -134,9 +134,9 @@ static const char *c_function_at(struct target *target, const struct ocaml_threa
 
 static struct error *add_local_roots(struct graph *graph, const struct ocaml_thread *thread)
 {
-    address at = thread->top.local_roots;
+    address at = thread->context.local_roots;
     /* A C function that is running may be filling a block that it has registered. */
-    bool is_exact = thread->top.running_frame || !is_between_calls(thread);
+    bool is_exact = thread->context.running_frame || !is_outside_safe_point(thread);
     for (struct cycle_guard guard = {0}; at;) {
         struct holder holder = {HOLDER_STACK, c_function_at(graph->target, thread, at),
                                 .thread = thread->thread->id, .is_exact = is_exact};
@@ -157,15 +157,12 @@ static struct error *guess_words(struct graph *graph, const struct holder *holde
                                  struct range words)
 {
     for (address at = words.start; at < words.end && words.end - words.start < MAX_GUESSED_FRAME;
-         at += WORD) {
-        uint64_t word = 0;
-        if (succeeded(target_read_word(graph->target, at, &word)))
-            TRY(graph_add_root(graph, holder, word));
-    }
+         at += WORD)
+        TRY(graph_add_root(graph, holder, target_peek_word(graph->target, at)));
     return NULL;
 }
 
-/* Between two calls, nothing says which registers and slots hold values. Any of them may. */
+/* Between calls there is no frame descriptor, so every register and slot may be a root. */
 static struct error *guess_roots(struct graph *graph, const struct holder *holder,
                                  const struct ocaml_thread *thread)
 {
@@ -188,26 +185,26 @@ static struct error *guess_roots(struct graph *graph, const struct holder *holde
 static struct error *add_thread(struct graph *graph, const struct ocaml_thread *thread)
 {
     struct scan scan = {.graph = graph, .thread = thread->thread->id};
-    bool is_interpreting = !graph->world->ocaml->is_native && thread->top.running_frame;
+    bool is_interpreting = !graph->ocaml->is_native && thread->context.running_frame;
     if (is_interpreting)
-        scan.unsettled =
-            (struct range){thread->top.sp - UNSETTLED_SIZE, thread->top.sp + UNSETTLED_SIZE};
-    struct error *error = scan_stack(&scan, &thread->top);
+        scan.unfinished = (struct range){thread->context.sp - UNFINISHED_SIZE,
+                                         thread->context.sp + UNFINISHED_SIZE};
+    struct error *error = scan_stack(&scan, &thread->context);
     struct holder holder = holder_at(&scan, scan.first_site ?: &no_site, false);
     error_keep_first(&error, add_local_roots(graph, thread));
-    if (is_between_calls(thread))
+    if (is_outside_safe_point(thread))
         error_keep_first(&error, guess_roots(graph, &holder, thread));
-    error_keep_first(&error, guess_words(graph, &holder, scan.unsettled));
+    error_keep_first(&error, guess_words(graph, &holder, scan.unfinished));
     return error_context(error, "thread %d", thread->thread->id);
 }
 
-/* The ring also has the threads that are still to start. */
-static struct error *add_descriptors(struct graph *graph, address first, GHashTable *seen)
+/* The circular list also has the threads that have not started yet. */
+static struct error *add_systhreads(struct graph *graph, address first, GHashTable *seen)
 {
     const struct holder holder = {"runtime", "the Thread module's list", .is_exact = true};
     for (address at = first; at && g_hash_table_add(seen, GSIZE_TO_POINTER(at));) {
         address slots[SYSTHREAD_SLOTS];
-        TRY(systhread_slots(graph->world->ocaml, at, slots, &at));
+        TRY(systhread_slots(graph->ocaml, at, slots, &at));
         for (size_t i = 0; i < SYSTHREAD_SLOTS; i++)
             TRY(graph_add_root_at(graph, &holder, slots[i]));
     }
@@ -217,23 +214,23 @@ static struct error *add_descriptors(struct graph *graph, address first, GHashTa
 void stack_roots_add(struct graph *graph)
 {
     static const char what[] = "some of what stacks hold is missing";
-    const struct world *world = graph->world;
-    g_autoptr(GHashTable) descriptors = g_hash_table_new(NULL, NULL);
+    const struct world *mutators = graph->mutators;
+    g_autoptr(GHashTable) systhreads = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < world->threads->len; i++) {
-        const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
+    for (size_t i = 0; i < mutators->threads->len; i++) {
+        const struct ocaml_thread *thread = thread_at(mutators, i);
         if (thread->has_stack) {
             g_hash_table_add(domains, thread->domain);
-            graph_lack(graph, what, add_thread(graph, thread));
+            graph_warn(graph, what, add_thread(graph, thread));
         }
-        graph_lack(graph, what, add_descriptors(graph, thread->descriptor, descriptors));
+        graph_warn(graph, what, add_systhreads(graph, thread->systhread, systhreads));
     }
     uint64_t hook = 0;
-    succeeded(ocaml_global(graph->target, "caml_scan_roots_hook", &hook));
-    if (hook && g_hash_table_size(descriptors) == 0 && systhreads_are_linked(world->ocaml))
-        graph_lack(graph, what, error_new("the Thread module's threads cannot be found."));
-    if (g_hash_table_size(domains) < world->domains->len)
-        graph_lack(graph, what, error_new("no thread has a domain's stack."));
+    if (succeeded(ocaml_global(graph->target, "caml_scan_roots_hook", &hook)) && hook &&
+        g_hash_table_size(systhreads) == 0 && systhreads_are_linked(mutators->ocaml))
+        graph_warn(graph, what, error_new("the Thread module's threads cannot be found."));
+    if (g_hash_table_size(domains) < mutators->domains->len)
+        graph_warn(graph, what, error_new("no thread has a domain's stack."));
 }
 
 static struct error *measure_fibers(struct target *target, address fiber, uint64_t *size)
@@ -250,14 +247,14 @@ static struct error *measure_fibers(struct target *target, address fiber, uint64
 
 struct error *continuation_add_refs(struct graph *graph, object_id object, uint64_t stack)
 {
-    /* It is disguised as an integer, and null once the continuation has been resumed. */
-    struct stack_top top = {.fiber = stack & ~(uint64_t)1, .is_suspended = true};
+    /* The fiber's address is tagged as an integer, and is null once the continuation is resumed. */
+    struct stack_top context = {.fiber = stack & ~(uint64_t)1, .is_suspended = true};
     struct external stacks = {object};
-    if (top.fiber && succeeded(scan_stack(&(struct scan){.graph = graph}, &top)) &&
-        succeeded(measure_fibers(graph->target, top.fiber, &stacks.size)))
-        return heap_add_external(graph->heap, stacks);
-    if (!top.fiber)
+    if (!context.fiber)
         return NULL;
+    if (succeeded(scan_stack(&(struct scan){.graph = graph}, &context)) &&
+        succeeded(measure_fibers(graph->target, context.fiber, &stacks.size)))
+        return heap_add_external(graph->heap, stacks);
     return heap_add_fault(graph->heap, (struct fault){.at = graph->heap->addresses[object],
                                                       .object = object,
                                                       .word = stack,

@@ -10,10 +10,9 @@ struct walk {
     struct stack_visitor visitor;
 };
 
-/* Where a walk of native code is. */
 struct position {
     address sp, pc;
-    address saved_registers; /* those of the innermost frame, if it called the collector */
+    address saved_registers; /* of the innermost frame, if that called the collector */
 };
 
 static struct error *visit_live_slots(const struct walk *walk, const struct descriptor *descriptor,
@@ -70,7 +69,7 @@ static struct error *walk_native4(const struct walk *walk, struct position at)
     return NULL;
 }
 
-/* at.pc is 0 when at.sp is as a C call saved it. */
+/* at.pc is 0 when at.sp was saved by a C call, and the return address is on the stack. */
 static struct error *walk_native_fiber(const struct walk *walk, struct position at, address end)
 {
     struct target *target = walk->ocaml->target;
@@ -93,7 +92,7 @@ static struct error *next_trap(const struct ocaml *ocaml, address end, address *
     return NULL;
 }
 
-/* Every code pointer is a return address, but for those that begin a trap frame. */
+/* Every code pointer on the stack is a return address, except the first word of a trap frame. */
 static struct error *walk_bytecode(const struct walk *walk, address sp, address end, address trap)
 {
     const struct ocaml *ocaml = walk->ocaml;
@@ -118,50 +117,51 @@ static struct error *walk_bytecode(const struct walk *walk, address sp, address 
     return NULL;
 }
 
-/* A suspended bytecode fiber has its trap offset on top. */
-static struct error *walk_fiber(const struct walk *walk, const struct stack_top *top, address end)
+/* A suspended bytecode fiber has its trap offset in the slot at sp. */
+static struct error *walk_fiber(const struct walk *walk, const struct stack_top *context,
+                                address end)
 {
     struct target *target = walk->ocaml->target;
-    address sp = top->sp;
+    address sp = context->sp;
     if (!sp)
-        TRY(target_read_word(target, top->fiber + FIBER_SP, &sp));
-    if (sp < top->fiber || sp > end)
+        TRY(target_read_word(target, context->fiber + FIBER_SP, &sp));
+    if (sp < context->fiber || sp > end)
         return error_new("the stack pointer %#" PRIx64 " is outside its fiber.", sp);
     if (walk->ocaml->is_native)
-        return walk_native_fiber(walk, (struct position){sp, top->pc, top->gc_regs}, end);
-    uint64_t trap = top->trap;
-    if (top->is_suspended) {
+        return walk_native_fiber(walk, (struct position){sp, context->pc, context->gc_regs}, end);
+    uint64_t trap = context->trap;
+    if (context->is_suspended) {
         TRY(target_read_word(target, sp, &trap));
         trap = (uint64_t)((int64_t)trap >> 1);
     }
     return walk_bytecode(walk, sp, end, end + trap * WORD);
 }
 
-static struct error *walk_fibers(const struct walk *walk, struct stack_top top)
+static struct error *walk_fibers(const struct walk *walk, struct stack_top context)
 {
-    for (size_t count = 0; top.fiber; count++) {
+    for (size_t count = 0; context.fiber; count++) {
         if (count == MAX_FIBERS)
             return error_new("its fibers form a cycle.");
         address end;
-        TRY(target_read_word(walk->ocaml->target, top.fiber + FIBER_HANDLER, &end));
-        TRY(walk_fiber(walk, &top, end));
+        TRY(target_read_word(walk->ocaml->target, context.fiber + FIBER_HANDLER, &end));
+        TRY(walk_fiber(walk, &context, end));
         for (size_t i = 0; walk->visitor.slot && i < HANDLER_CLOSURES; i++)
             TRY(walk->visitor.slot(walk->visitor.context, end + i * WORD));
-        top = (struct stack_top){.is_suspended = true};
-        TRY(target_read_word(walk->ocaml->target, end + HANDLER_PARENT, &top.fiber));
+        context = (struct stack_top){.is_suspended = true};
+        TRY(target_read_word(walk->ocaml->target, end + HANDLER_PARENT, &context.fiber));
     }
     return NULL;
 }
 
-struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *top,
+struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *context,
                          const struct stack_visitor *visitor)
 {
     struct walk walk = {ocaml, *visitor};
-    if (top->is_lost)
+    if (context->is_unknown)
         return error_new("it was stopped at an instruction where its caller cannot be found.");
     if (ocaml->version->has_domains)
-        return walk_fibers(&walk, *top);
+        return walk_fibers(&walk, *context);
     if (ocaml->is_native)
-        return walk_native4(&walk, (struct position){top->sp, top->pc, top->gc_regs});
-    return walk_bytecode(&walk, top->sp, top->end, top->trap);
+        return walk_native4(&walk, (struct position){context->sp, context->pc, context->gc_regs});
+    return walk_bytecode(&walk, context->sp, context->end, context->trap);
 }

@@ -8,10 +8,10 @@
 struct stack_visitor {
     void *context;
     struct error *(*frame)(void *context, uint64_t word); /* as ocaml_frame makes it */
-    /* Each slot that may hold a value, after the frame that it is in. May be NULL. */
+    /* Called after `frame` for each of the frame's slots that may hold a value. May be NULL. */
     struct error *(*slot)(void *context, address slot);
 };
 
-/* top->running_frame is not visited. */
-struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *top,
+/* The context's running_frame is not visited. */
+struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *context,
                          const struct stack_visitor *visitor);

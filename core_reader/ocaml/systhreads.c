@@ -1,35 +1,19 @@
 #include "core_reader/ocaml/systhreads.h"
 
-/* Indices of words. */
-enum {
-    VALUE = 0,
-    NEXT = 1,
-    PREVIOUS = 2,
-    NATIVE4_SP = 4,
-    NATIVE4_PC = 5,
-    NATIVE4_GC_REGS = 6,
-    BYTECODE4_END = 4,
-    BYTECODE4_SP = 6,
-    BYTECODE4_TRAP = 7,
-    LOCAL_ROOTS4 = 8,
-    LAST_EXCEPTION4 = 12,
-    FIBER5 = 4,
-    LOCAL_ROOTS5 = 6,
-    LAST_EXCEPTION5 = 9,
-    GC_REGS5 = 10,
-    MOST_WORDS = 16,
-};
+/* Indices of words in caml_thread_struct. A 4 or a 5 in a name is the version of OCaml. */
+enum { VALUE = 0, NEXT = 1, PREVIOUS = 2, MAX_WORDS = 16 };
+enum { NATIVE4_SP = 4, NATIVE4_PC = 5, NATIVE4_GC_REGS = 6 };
+enum { BYTECODE4_END = 4, BYTECODE4_SP = 6, BYTECODE4_TRAP = 7 };
+enum { LOCAL_ROOTS4 = 8, LAST_EXCEPTION4 = 12 };
+enum { FIBER5 = 4, LOCAL_ROOTS5 = 6, LAST_EXCEPTION5 = 9, GC_REGS5 = 10 };
 
-/* glibc keeps the values of pthread keys in blocks, whose table is here from the thread pointer. */
+/* glibc keeps values of pthread keys in blocks, listed at an offset from the thread pointer. */
 enum { KEY_BLOCKS = 0x510, KEY_BLOCK_COUNT = 32, KEYS_PER_BLOCK = 32 };
 
-static bool links_back(struct target *target, address descriptor, size_t there, size_t back)
+static bool links_back(struct target *target, address systhread, size_t there, size_t back)
 {
-    address neighbour;
-    address returned;
-    return succeeded(target_read_word(target, descriptor + there * WORD, &neighbour)) &&
-           succeeded(target_read_word(target, neighbour + back * WORD, &returned)) &&
-           returned == descriptor;
+    address neighbour = target_peek_word(target, systhread + there * WORD);
+    return target_peek_word(target, neighbour + back * WORD) == systhread;
 }
 
 static address find_in_keys(struct target *target, address block)
@@ -54,7 +38,7 @@ bool systhreads_are_linked(const struct ocaml *ocaml)
     return target_symbol(ocaml->target, "caml_thread_initialize", &(struct symbol){0});
 }
 
-/* The ring's head is static, but each thread has its own descriptor under a pthread key. */
+/* The list's head is a static variable, but each thread also has its struct in a pthread key. */
 address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 {
     address blocks[KEY_BLOCK_COUNT];
@@ -67,36 +51,35 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
     return found && systhreads_are_linked(ocaml) ? found : 0;
 }
 
-struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,
-                                  struct stack_top *top)
+struct error *systhread_saved_context(const struct ocaml *ocaml, address systhread,
+                                      struct stack_top *context)
 {
-    uint64_t words[MOST_WORDS] = {0};
+    uint64_t words[MAX_WORDS] = {0};
     size_t trap5 = ocaml->version->thread_trap / WORD;
     size_t last = !ocaml->version->has_domains ? LOCAL_ROOTS4 : ocaml->is_native ? GC_REGS5 : trap5;
-    TRY(target_read(ocaml->target, descriptor, words, (last + 1) * WORD));
+    TRY(target_read(ocaml->target, systhread, words, (last + 1) * WORD));
     if (ocaml->version->has_domains)
-        *top = (struct stack_top){.fiber = words[FIBER5],
-                                  .trap = words[trap5],
-                                  .gc_regs = words[GC_REGS5],
-                                  .local_roots = words[LOCAL_ROOTS5]};
+        *context = (struct stack_top){.fiber = words[FIBER5],
+                                      .trap = words[trap5],
+                                      .gc_regs = words[GC_REGS5],
+                                      .local_roots = words[LOCAL_ROOTS5]};
     else if (ocaml->is_native)
-        *top = (struct stack_top){.sp = words[NATIVE4_SP],
-                                  .pc = words[NATIVE4_PC],
-                                  .gc_regs = words[NATIVE4_GC_REGS],
-                                  .local_roots = words[LOCAL_ROOTS4]};
+        *context = (struct stack_top){.sp = words[NATIVE4_SP],
+                                      .pc = words[NATIVE4_PC],
+                                      .gc_regs = words[NATIVE4_GC_REGS],
+                                      .local_roots = words[LOCAL_ROOTS4]};
     else
-        *top = (struct stack_top){.sp = words[BYTECODE4_SP],
-                                  .end = words[BYTECODE4_END],
-                                  .trap = words[BYTECODE4_TRAP],
-                                  .local_roots = words[LOCAL_ROOTS4]};
+        *context = (struct stack_top){.sp = words[BYTECODE4_SP],
+                                      .end = words[BYTECODE4_END],
+                                      .trap = words[BYTECODE4_TRAP],
+                                      .local_roots = words[LOCAL_ROOTS4]};
     return NULL;
 }
 
-struct error *systhread_slots(const struct ocaml *ocaml, address descriptor,
+struct error *systhread_slots(const struct ocaml *ocaml, address systhread,
                               address slots[SYSTHREAD_SLOTS], address *next)
 {
-    slots[0] = descriptor + VALUE * WORD;
-    slots[1] =
-        descriptor + (ocaml->version->has_domains ? LAST_EXCEPTION5 : LAST_EXCEPTION4) * WORD;
-    return target_read_word(ocaml->target, descriptor + NEXT * WORD, next);
+    slots[0] = systhread + VALUE * WORD;
+    slots[1] = systhread + (ocaml->version->has_domains ? LAST_EXCEPTION5 : LAST_EXCEPTION4) * WORD;
+    return target_read_word(ocaml->target, systhread + NEXT * WORD, next);
 }

@@ -1,18 +1,19 @@
-/* The descriptors that the Thread module keeps (caml_thread_struct), in a ring for each domain. */
+/* Reads the state that OCaml's Thread module keeps for each thread (caml_thread_struct). The
+ * structs of one domain form a circular list. */
 #pragma once
 
 #include "core_reader/ocaml/world.h"
 
 bool systhreads_are_linked(const struct ocaml *ocaml);
 
-/* A thread's descriptor, or 0. */
+/* The address of a thread's caml_thread_struct, or 0. */
 address systhread_find(const struct ocaml *ocaml, const struct thread *thread);
 
-/* What the thread saved when it last gave way to another. */
-struct error *systhread_saved_top(const struct ocaml *ocaml, address descriptor,
-                                  struct stack_top *top);
+/* The context that the thread saved when it last released the runtime lock. */
+struct error *systhread_saved_context(const struct ocaml *ocaml, address systhread,
+                                      struct stack_top *context);
 
-/* Where a descriptor holds values besides its stack, and the next descriptor. */
+/* Gives the addresses of the struct's fields that are roots, and the next struct in the list. */
 enum { SYSTHREAD_SLOTS = 2 };
-struct error *systhread_slots(const struct ocaml *ocaml, address descriptor,
+struct error *systhread_slots(const struct ocaml *ocaml, address systhread,
                               address slots[SYSTHREAD_SLOTS], address *next);

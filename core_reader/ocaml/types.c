@@ -4,7 +4,7 @@
 
 enum {
     TAG_COUNT = 256,
-    /* Larger blocks are arrays as a rule, and a type for each length would scatter them. */
+    /* Larger blocks are mostly arrays, and share one type whatever their length. */
     MAX_EXACT_FIELDS = 32,
     MAX_IDENTIFIER = 256,
     ARITY_SHIFT = 56,
@@ -13,8 +13,8 @@ enum {
 struct types {
     const struct ocaml *ocaml;
     struct heap *heap;
-    /* These hold a number plus one. */
-    GHashTable *of_pointer; /* to a closure's code, or a custom block's operations */
+    /* Caches of a type's index plus one; 0 means unknown. */
+    GHashTable *of_pointer; /* by a closure's code, or a custom block's operations */
     uint32_t of_shape[TAG_COUNT][MAX_EXACT_FIELDS + 2];
 };
 
@@ -33,17 +33,12 @@ void types_destroy(struct types *types)
     g_free(types);
 }
 
-/* Frees the name, and returns its number plus one. */
+/* Frees the name, and returns its index plus one. */
 static uint32_t add_name(struct types *types, char *text)
 {
     const char *name = intern_text(text);
     g_free(text);
     return heap_type_number(types->heap, name) + 1;
-}
-
-uint32_t type_named(struct types *types, const char *name)
-{
-    return add_name(types, g_strdup(name)) - 1;
 }
 
 static char *name_shape(const struct ocaml *ocaml, unsigned tag, uint64_t fields)
@@ -71,7 +66,7 @@ static char *name_closure(const struct ocaml *ocaml, address code)
                         ? ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, ocaml_frame_place(code + 1))
                         : ocaml_frame(OCAML_FRAME_BYTECODE_ENTRY, code - ocaml->bytecode.start);
     if (ocaml->is_native || range_holds(ocaml->bytecode, code))
-        succeeded(namer_add_frame(ocaml->namer, word, frames));
+        error_ignore(namer_add_frame(ocaml->namer, word, frames)); /* gives a fallback name */
     const struct frame *frame = frames->len ? &g_array_index(frames, struct frame, 0) : NULL;
     if (!frame)
         return g_strdup("closure");
@@ -90,10 +85,9 @@ static char *name_custom(const struct ocaml *ocaml, address operations)
                                            {"_n", "nativeint"},       {"_bigarr02", "bigarray"},
                                            {"_bigarray", "bigarray"}, /* a mapped file */
                                            {"_chan", "channel"}};
-    address name;
     g_autofree char *identifier = NULL;
-    if (!succeeded(target_read_word(ocaml->target, operations, &name)) ||
-        !succeeded(target_read_string(ocaml->target, name, MAX_IDENTIFIER, &identifier)))
+    if (!succeeded(target_read_string(ocaml->target, target_peek_word(ocaml->target, operations),
+                                      MAX_IDENTIFIER, &identifier)))
         return g_strdup("custom");
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (g_str_equal(identifier, known[i][0]))

@@ -1,5 +1,5 @@
-/* Types, as far as an untyped heap tells them: a tag and a size, a closure's function, a custom
- * block's name. Each name has one small number. */
+/* Names the types of OCaml blocks. The heap has no type information, so a name is a tag and a size,
+ * a closure's function, or a custom block's identifier. */
 #pragma once
 
 #include "core_reader/model/heap_builder.h"
@@ -7,12 +7,9 @@
 
 struct types;
 
-/* The numbers are those of the heap, which is borrowed. */
 struct types *types_create(const struct ocaml *ocaml, struct heap *heap);
 void types_destroy(struct types *types);
 DEFINE_CLEANUP(types)
 
-/* Reads at most three fields. */
+/* Returns an index of heap->type_names. Reads at most three fields. */
 uint32_t type_of_block(struct types *types, uint64_t header, const unaligned_word *fields);
-
-uint32_t type_named(struct types *types, const char *name);

@@ -1,5 +1,5 @@
-/* The domains and threads of a stopped OCaml program: where each is, and what it is doing.
- * Before OCaml 5 there is one domain. */
+/* The mutators of a stopped OCaml program: its domains and threads, where each thread's stack
+ * starts, and whether the thread is in the garbage collector. OCaml 4 counts as one domain. */
 #pragma once
 
 #include "core_reader/ocaml/cause.h"
@@ -12,7 +12,7 @@ struct domain {
     const struct state_layout *layout;
     uint64_t state[STATE_WORDS];  /* a copy of its caml_domain_state */
     int number;                   /* as Domain.self gives it; -1 before OCaml 5 */
-    address young_ptr;            /* the true one: native code keeps it in a register */
+    address young_ptr;            /* up to date, unlike the state's: native code uses a register */
     const char *young_ptr_caveat; /* why young_ptr may be off, or NULL */
 };
 
@@ -23,22 +23,22 @@ static inline uint64_t state_word(const struct domain *domain, unsigned offset)
 
 #define STATE_FIELD(domain, field) state_word(domain, (domain)->layout->field)
 
-/* Fills it in from its `at`. */
+/* Reads the domain whose state is at domain->at. */
 struct error *domain_read(const struct ocaml *ocaml, struct domain *domain);
 
-/* Where a walk of a stack starts. */
+/* The innermost end of an OCaml stack, where a walk starts (like OCaml 4's caml_context). */
 struct stack_top {
-    /* Code that was stopped between calls, and so has no descriptor: a frame word, or 0. */
+    /* The frame word of code that was stopped between calls, and so has no descriptor; or 0. */
     uint64_t running_frame;
-    address sp, pc; /* in OCaml 5, 0 where the fiber's own sp holds */
+    address sp, pc; /* in OCaml 5, 0 means that the fiber's saved sp is valid */
     address fiber;
     address end, trap; /* bytecode; in OCaml 5, trap is an offset in words from the fiber's end */
     address gc_regs, local_roots;
-    bool is_suspended; /* a continuation's */
-    bool is_lost;      /* nothing is known beyond running_frame */
+    bool is_suspended; /* the stack of a continuation */
+    bool is_unknown;   /* nothing is known beyond running_frame */
 };
 
-/* As the thread that runs in the domain left it when it called C. */
+/* The context that the domain's running thread saved when it called C. */
 struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain);
 
 enum gc_phase { NOT_COLLECTING, IN_MAJOR, IN_MINOR, IN_COMPACTION };
@@ -46,15 +46,15 @@ enum gc_phase { NOT_COLLECTING, IN_MAJOR, IN_MINOR, IN_COMPACTION };
 struct ocaml_thread {
     const struct thread *thread;
     GArray *native_frames; /* of struct native_frame */
-    size_t c_frame_count;  /* of those, how many lie inside the innermost OCaml frame */
+    size_t c_frame_count;  /* how many of those are newer than the newest OCaml frame */
     struct domain *domain; /* NULL in a thread that never runs OCaml */
-    address descriptor;    /* its caml_thread_struct, if the program uses Thread */
+    address systhread;     /* its caml_thread_struct, if the program uses Thread */
     bool has_stack;
-    struct stack_top top;
+    struct stack_top context;
 
     enum gc_phase phase;
-    bool is_in_cycle; /* the major one, which may have started a minor collection */
-    bool has_joined;  /* another domain's collection */
+    bool is_in_cycle;    /* in a major cycle, which may have started a minor collection */
+    bool is_participant; /* in a collection that another domain started */
     const struct ocaml_primitive *primitive;
     bool is_allocating;
 };
@@ -64,31 +64,39 @@ struct world {
     GPtrArray *domains;  /* of struct domain */
     GArray *threads;     /* of struct ocaml_thread */
     enum gc_phase phase; /* the most disruptive of any thread's */
-    bool lacks_domains;  /* one is starting or ending */
+    bool lacks_domains;  /* a domain is starting or ending */
 };
 
-struct error *world_read(struct ocaml *ocaml, struct world **world);
-void world_destroy(struct world *world);
+static inline struct domain *domain_at(const struct world *mutators, size_t index)
+{
+    return mutators->domains->pdata[index];
+}
+
+static inline struct ocaml_thread *thread_at(const struct world *mutators, size_t index)
+{
+    return &g_array_index(mutators->threads, struct ocaml_thread, index);
+}
+
+struct error *world_read(struct ocaml *ocaml, struct world **mutators);
+void world_destroy(struct world *mutators);
 DEFINE_CLEANUP(world)
 
-/* The steps of world_read. */
-struct error *find_domains(struct world *world);
-void find_stack_tops(struct world *world);
-void find_activity(struct world *world, struct ocaml_thread *thread);
+/* The steps of reading the mutators. */
+struct error *find_domains(struct world *mutators);
+void find_stack_contexts(struct world *mutators);
+void find_activity(struct world *mutators, struct ocaml_thread *thread);
 
-/* Whether it is where gc-break stops, with the heap still as it was. */
+/* Whether the thread is at a breakpoint of gc-break, where no block has moved yet. */
 bool is_about_to_move_blocks(struct ocaml *ocaml, const struct ocaml_thread *thread);
 
-/* Why a thread is collecting. */
-const struct ocaml_cause *activity_cause(const struct world *world,
+const struct ocaml_cause *activity_cause(const struct world *mutators,
                                          const struct ocaml_thread *thread);
 
-/* A thread in a system call or in the collector has its values where the collector finds them. Any
- * other may have some in registers, and may be filling a block. */
-bool is_between_calls(const struct ocaml_thread *thread);
+/* A thread in a system call or in the collector has saved its values as roots. Any other thread may
+ * hold values in registers only, or be filling a new block. */
+bool is_outside_safe_point(const struct ocaml_thread *thread);
 
-/* Whether any block may have its room, but not its contents yet. */
-bool may_be_allocating(const struct world *world);
+/* Whether some block may have been allocated but not initialised yet. */
+bool may_be_allocating(const struct world *mutators);
 
-/* Whether an address is in compiled OCaml code. */
 bool is_ocaml_code(const struct ocaml *ocaml, address pc);

@@ -1,4 +1,4 @@
-/* Memory that custom blocks own outside the heap. */
+/* Measures the memory that OCaml's custom blocks (Bigarrays, channels) own outside the heap. */
 #include "core_reader/ocaml/bigarray.h"
 #include "core_reader/ocaml/graph.h"
 
@@ -6,7 +6,7 @@
 enum { DATA = 1, DIMENSION_COUNT, FLAGS, PROXY, DIMENSIONS };
 enum { KIND_MASK = 0xff, IS_MANAGED = 0x200, IS_MAPPED = 0x400 };
 
-/* caml_ba_proxy, which views of the same data share. Only a mapping has its size there. */
+/* caml_ba_proxy, which slices of one Bigarray share. `size` is set only for a mapped file. */
 struct proxy {
     uint64_t references;
     address data;
@@ -46,16 +46,14 @@ static bool uses_glibc_malloc(struct target *target)
            target_mapping_at(target, malloc.start) == target_mapping_at(target, glibc.start);
 }
 
-/* A slice keeps all of an array's data, whose size is lost with that array. glibc's header still
- * has it, rounded up to a page at most. This is the least that it can have been; or 0. */
+/* A slice keeps a whole buffer alive, but only the original Bigarray knew the buffer's size.
+ * Returns a lower bound from glibc's malloc header, which has the size rounded up; or 0. */
 static uint64_t allocated_size(struct target *target, address data)
 {
-    enum { FLAG_BITS = 7, IS_OWN_MAPPING = 2, MOST_ROUNDING = 48 };
-    uint64_t header = 0;
-    if (!uses_glibc_malloc(target) || !succeeded(target_read_word(target, data - WORD, &header)))
-        return 0;
+    enum { FLAG_BITS = 7, IS_OWN_MAPPING = 2, MAX_ROUNDING = 48 };
+    uint64_t header = uses_glibc_malloc(target) ? target_peek_word(target, data - WORD) : 0;
     uint64_t size = header & ~(uint64_t)FLAG_BITS;
-    uint64_t rounding = MOST_ROUNDING + (header & IS_OWN_MAPPING ? target_page_size(target) : 0);
+    uint64_t rounding = MAX_ROUNDING + (header & IS_OWN_MAPPING ? target_page_size(target) : 0);
     return size > rounding && size < max_size ? size - rounding : 0;
 }
 

@@ -1,6 +1,6 @@
-/* Finds where each thread's OCaml stack starts. A thread that has called C has left that in its
- * domain's state, or in its own descriptor if another has run since. One that is running OCaml
- * code has it in registers only. */
+/* Finds where each thread's OCaml stack starts. A thread that has called C saved that position in
+ * its domain's state, or in its caml_thread_struct if another thread has run since. A thread that
+ * is running OCaml code has the position only in registers. */
 #include "core_reader/ocaml/descriptors.h"
 #include "core_reader/ocaml/systhreads.h"
 #include "core_reader/target/instructions.h"
@@ -14,24 +14,24 @@ static const struct native_frame *frame_at(const struct ocaml_thread *thread, si
 
 struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
 {
-    struct stack_top top = {.local_roots = state_word(domain, ocaml->version->state.local_roots)};
+    struct stack_top context = {.local_roots = STATE_FIELD(domain, local_roots)};
     if (ocaml->version->has_domains) {
-        top.fiber = STATE_FIELD(domain, current_stack);
-        top.gc_regs = STATE_FIELD(domain, gc_regs);
-        top.trap = STATE_FIELD(domain, trap_offset);
+        context.fiber = STATE_FIELD(domain, current_stack);
+        context.gc_regs = STATE_FIELD(domain, gc_regs);
+        context.trap = STATE_FIELD(domain, trap_offset);
     } else if (ocaml->is_native) {
-        top.sp = state_word(domain, STATE4_BOTTOM_OF_STACK);
-        top.pc = state_word(domain, STATE4_LAST_RETURN_ADDRESS);
-        top.gc_regs = state_word(domain, STATE4_GC_REGS);
+        context.sp = state_word(domain, STATE4_BOTTOM_OF_STACK);
+        context.pc = state_word(domain, STATE4_LAST_RETURN_ADDRESS);
+        context.gc_regs = state_word(domain, STATE4_GC_REGS);
     } else {
-        top.sp = state_word(domain, STATE4_EXTERN_SP);
-        top.end = state_word(domain, STATE4_STACK_HIGH);
-        top.trap = state_word(domain, STATE4_TRAP_SP);
+        context.sp = state_word(domain, STATE4_EXTERN_SP);
+        context.end = state_word(domain, STATE4_STACK_HIGH);
+        context.trap = state_word(domain, STATE4_TRAP_SP);
     }
-    return top;
+    return context;
 }
 
-/* Whether the thread is the last that ran in its domain: the state points into its C stack. */
+/* The state belongs to the thread that ran last in the domain, and points into its C stack. */
 static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thread)
 {
     const struct state_layout *layout = &ocaml->version->state;
@@ -40,8 +40,7 @@ static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thr
         state_word(thread->domain, ocaml->is_native ? native_anchor : layout->external_raise);
     const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
     for (size_t i = 0; stack && frame_at(thread, i); i++) {
-        const struct native_frame *frame = frame_at(thread, i);
-        if (range_holds((struct range){stack->start, stack->end}, frame->sp))
+        if (range_holds((struct range){stack->start, stack->end}, frame_at(thread, i)->sp))
             return true;
     }
     return false;
@@ -54,13 +53,13 @@ static bool has_descriptor(const struct ocaml *ocaml, const struct native_frame 
            succeeded(descriptor_find(ocaml, frame->pc, &descriptor));
 }
 
-/* In OCaml code, in the glue, or in a C function that does not allocate and was called bare. */
+/* True in OCaml code, in the runtime's assembly, and in a C function declared [@@noalloc]. */
 static bool is_running_native(const struct ocaml *ocaml, const struct ocaml_thread *thread)
 {
     const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
     if (!frame || frame->is_interrupted)
         return frame;
-    return !range_holds(ocaml->glue, frame->pc) && !has_descriptor(ocaml, frame);
+    return !range_holds(ocaml->system_code, frame->pc) && !has_descriptor(ocaml, frame);
 }
 
 /* After a C call, OCaml 4 loads young_ptr from the domain's state into its register again. */
@@ -76,18 +75,16 @@ static bool is_reloading_young_ptr(const struct ocaml *ocaml, address pc)
 static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
                            const struct native_frame *frame)
 {
-    const struct state_layout *layout = &ocaml->version->state;
     if (is_reloading_young_ptr(ocaml, frame->pc))
         return;
-    struct range heap = {state_word(domain, layout->young_start) -
-                             (address)(MAX_YOUNG_WORDS + 1) * WORD,
-                         state_word(domain, layout->young_end) + 1};
+    struct range heap = {STATE_FIELD(domain, young_start) - (address)(MAX_YOUNG_WORDS + 1) * WORD,
+                         STATE_FIELD(domain, young_end) + 1};
     address young_ptr = frame->registers[target_arch(ocaml->target)->ocaml.young_ptr];
     bool is_plausible = range_holds(heap, young_ptr);
-    bool is_in_glue = range_holds(ocaml->glue, frame->pc);
-    if (is_plausible && (!is_in_glue || young_ptr < domain->young_ptr))
+    bool is_in_system_code = range_holds(ocaml->system_code, frame->pc);
+    if (is_plausible && (!is_in_system_code || young_ptr < domain->young_ptr))
         domain->young_ptr = young_ptr;
-    if (!is_plausible || (is_in_glue && young_ptr != state_word(domain, layout->young_ptr)))
+    if (!is_plausible || (is_in_system_code && young_ptr != STATE_FIELD(domain, young_ptr)))
         domain->young_ptr_caveat = "a thread was stopped between OCaml and C";
 }
 
@@ -96,13 +93,13 @@ static void take_native_registers(const struct ocaml *ocaml, struct ocaml_thread
     const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
     const struct native_frame *caller = frame_at(thread, thread->c_frame_count + 1);
     take_young_ptr(ocaml, thread->domain, frame);
-    /* The frame is named by the instruction before its address, as if that were a call. */
-    thread->top.running_frame =
+    /* Frames are named by the byte before their address, which is right for a return address. */
+    thread->context.running_frame =
         ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, frame->pc + frame->is_interrupted);
-    thread->top.is_lost = !caller || !caller->sp || !has_descriptor(ocaml, caller);
-    if (!thread->top.is_lost) {
-        thread->top.sp = caller->sp;
-        thread->top.pc = caller->pc;
+    thread->context.is_unknown = !caller || !caller->sp || !has_descriptor(ocaml, caller);
+    if (!thread->context.is_unknown) {
+        thread->context.sp = caller->sp;
+        thread->context.pc = caller->pc;
     }
 }
 
@@ -124,13 +121,13 @@ static struct error *bytecode_stack_range(const struct ocaml *ocaml,
                                           const struct ocaml_thread *thread, struct range *stack,
                                           address *saved_sp)
 {
-    *saved_sp = thread->top.sp;
-    *stack = (struct range){state_word(thread->domain, STATE4_STACK_LOW), thread->top.end};
+    *saved_sp = thread->context.sp;
+    *stack = (struct range){state_word(thread->domain, STATE4_STACK_LOW), thread->context.end};
     if (!ocaml->version->has_domains)
         return NULL;
-    stack->start = thread->top.fiber;
-    TRY(target_read_word(ocaml->target, thread->top.fiber + FIBER_SP, saved_sp));
-    return target_read_word(ocaml->target, thread->top.fiber + FIBER_HANDLER, &stack->end);
+    stack->start = thread->context.fiber;
+    TRY(target_read_word(ocaml->target, thread->context.fiber + FIBER_SP, saved_sp));
+    return target_read_word(ocaml->target, thread->context.fiber + FIBER_HANDLER, &stack->end);
 }
 
 /* GCC's builds keep the interpreter's sp and pc in fixed registers. */
@@ -143,22 +140,22 @@ static struct error *take_interpreter_registers(const struct ocaml *ocaml,
     struct range stack;
     address saved_sp;
     TRY(bytecode_stack_range(ocaml, thread, &stack, &saved_sp));
-    stack.end++; /* an empty stack is a stack */
+    stack.end++; /* the sp of an empty stack is its end */
     address sp = frame->registers[target_arch(ocaml->target)->ocaml.interpreter_sp];
     address pc = frame->registers[target_arch(ocaml->target)->ocaml.interpreter_pc];
     bool has_sp = range_holds(stack, sp);
     bool has_pc = range_holds(ocaml->bytecode, pc);
     if (!frame->is_interrupted && (!has_sp || !has_pc || saved_pc_is_near(ocaml, saved_sp, pc)))
         return NULL;
-    thread->top.sp = sp;
-    thread->top.is_lost = !has_sp;
-    thread->top.running_frame = has_pc
-                                    ? ocaml_frame(OCAML_FRAME_BYTECODE, pc - ocaml->bytecode.start)
-                                    : ocaml_frame(OCAML_FRAME_LOADED_BYTECODE, 0);
+    thread->context.sp = sp;
+    thread->context.is_unknown = !has_sp;
+    thread->context.running_frame =
+        has_pc ? ocaml_frame(OCAML_FRAME_BYTECODE, pc - ocaml->bytecode.start)
+               : ocaml_frame(OCAML_FRAME_LOADED_BYTECODE, 0);
     return NULL;
 }
 
-/* As the program exits. Its descriptor then still has the stack of its last wait. */
+/* True as the program exits, when the caml_thread_struct still describes an old stack. */
 static bool has_left_main(const struct ocaml *ocaml, const struct ocaml_thread *thread)
 {
     return ocaml->is_native && !ocaml->version->has_domains &&
@@ -167,21 +164,22 @@ static bool has_left_main(const struct ocaml *ocaml, const struct ocaml_thread *
            !state_word(thread->domain, STATE4_BOTTOM_OF_STACK);
 }
 
-static struct error *find_stack_top(const struct ocaml *ocaml, struct ocaml_thread *thread)
+static struct error *find_stack_context(const struct ocaml *ocaml, struct ocaml_thread *thread)
 {
-    thread->descriptor = systhread_find(ocaml, thread->thread);
+    thread->systhread = systhread_find(ocaml, thread->thread);
     if (has_left_main(ocaml, thread)) {
-        thread->has_stack = true; /* an empty one */
+        thread->has_stack = true; /* but an empty stack */
         return NULL;
     }
     bool is_running = ocaml->is_native && is_running_native(ocaml, thread);
     if (!is_running && !owns_state(ocaml, thread)) {
-        thread->has_stack = thread->descriptor;
-        return thread->descriptor ? systhread_saved_top(ocaml, thread->descriptor, &thread->top)
-                                  : NULL;
+        thread->has_stack = thread->systhread;
+        return thread->systhread
+                   ? systhread_saved_context(ocaml, thread->systhread, &thread->context)
+                   : NULL;
     }
     thread->has_stack = true;
-    thread->top = saved_top(ocaml, thread->domain);
+    thread->context = saved_top(ocaml, thread->domain);
     if (!ocaml->is_native)
         return take_interpreter_registers(ocaml, thread);
     if (is_running)
@@ -191,11 +189,11 @@ static struct error *find_stack_top(const struct ocaml *ocaml, struct ocaml_thre
     return NULL;
 }
 
-void find_stack_tops(struct world *world)
+void find_stack_contexts(struct world *mutators)
 {
-    for (size_t i = 0; i < world->threads->len; i++) {
-        struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, i);
-        if (thread->domain && !succeeded(find_stack_top(world->ocaml, thread)))
-            thread->top.is_lost = true;
+    for (size_t i = 0; i < mutators->threads->len; i++) {
+        struct ocaml_thread *thread = thread_at(mutators, i);
+        if (thread->domain && !succeeded(find_stack_context(mutators->ocaml, thread)))
+            thread->context.is_unknown = true;
     }
 }
