@@ -1,7 +1,5 @@
+/* The operations of struct runtime for C and C++ programs that use libgc. */
 #include "core_reader/boehm/debugger_ops.h"
-#include "core_reader/boehm/gc.h"
-#include "core_reader/boehm/namer.h"
-#include "core_reader/boehm/printer.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/native/frames.h"
@@ -9,10 +7,10 @@
 
 struct boehm {
     struct program program; /* first, so that the two convert */
-    struct gc gc;           /* as last located */
+    struct gc gc;
 };
 
-/* GC_get_version returns a constant. 0 without it. */
+/* Reads the constant that GC_get_version returns; 0 if that function is not found. */
 static unsigned read_version(struct target *target)
 {
     g_autoptr(GArray) code = instructions_of(target, "GC_get_version");
@@ -25,7 +23,7 @@ static unsigned read_version(struct target *target)
     return version;
 }
 
-/* Without symbols, the layout tells only the series. */
+/* Without symbols, the layout gives only the major and minor version. */
 static struct error *boehm_open(struct target *target, struct program **program)
 {
     address top_index = gc_find_top_index(target);
@@ -45,7 +43,7 @@ static struct error *boehm_open(struct target *target, struct program **program)
         return error_advise(error_new("%s has libgc %s, whose layout gcwhy does not know.",
                                       target_info(target)->name, text),
                             "Run the program with libgc " BOEHM_SUPPORTED_VERSIONS ".");
-    target_request_debug_file(target, 0); /* for its frames and types, before any stop */
+    target_request_debug_file(target, 0); /* for frames and types; ask before any stop */
     struct boehm *boehm = g_new0(struct boehm, 1);
     boehm->program.process.runtime_version = intern_bytes(text);
     boehm->program.process.mode = BOEHM_MODE;
@@ -94,7 +92,7 @@ struct error *boehm_gc_at_stop(struct program *program, const struct gc **gc)
     return gc_locate(program->target, gc_of(program));
 }
 
-/* The heap can be read at any time, but whole marks tell more. */
+/* The heap can be read at any time, but complete marks make the answer more precise. */
 static bool boehm_is_settled(struct program *program)
 {
     struct gc *gc = gc_of(program);
@@ -113,7 +111,7 @@ static struct error *boehm_show(struct program *program, struct shown_value *val
     return boehm_print_value(gc_of(program), value);
 }
 
-/* It is called only after the heap has been read. */
+/* Called only after the heap has been read, so libgc's state is located. */
 static struct error *boehm_read_string(struct program *program, address object, size_t limit,
                                        GString *text, int64_t *length)
 {
@@ -121,7 +119,7 @@ static struct error *boehm_read_string(struct program *program, address object, 
     return NULL;
 }
 
-/* A namer is just its target. */
+/* Naming native frames needs no state besides the target. */
 static struct error *boehm_namer_create(struct target *target,
                                         const struct process *process G_GNUC_UNUSED,
                                         const struct recorded_file *script G_GNUC_UNUSED,
@@ -141,17 +139,6 @@ static struct error *boehm_name_frame(void *namer, uint64_t word, GArray *frames
     return NULL;
 }
 
-static bool boehm_is_collector_frame(void *namer, uint64_t word)
-{
-    return is_collector_frame(namer, word);
-}
-
-static void boehm_name_entry(void *namer, uint64_t outermost, void *callers_namer, uint64_t caller,
-                             GArray *frames)
-{
-    name_entry(namer, outermost, callers_namer, caller, frames);
-}
-
 const struct runtime boehm_runtime = {
     .name = "boehm",
     .marker = "GC_gcollect",
@@ -167,6 +154,6 @@ const struct runtime boehm_runtime = {
     .namer_create = boehm_namer_create,
     .namer_destroy = boehm_namer_destroy,
     .name_frame = boehm_name_frame,
-    .is_collector_frame = boehm_is_collector_frame,
-    .name_entry = boehm_name_entry,
+    .is_collector_frame = is_collector_frame,
+    .name_entry = name_entry,
 };

@@ -1,4 +1,5 @@
-/* What the reader and the recorder must agree on. It needs no library. */
+/* Facts about libgc (the Boehm garbage collector) that the core reader and the recorder share:
+ * supported versions, sizes and file names. This header needs no library. */
 #pragma once
 
 #include "core_reader/model/unsupported_options.h"
@@ -9,7 +10,7 @@
 #define BOEHM_MODE "native"
 #define BOEHM_SUPPORTED_VERSIONS "8.0 and 8.2"
 
-/* Versions are as GC_get_version gives them, with a byte for each part. */
+/* As GC_get_version gives them, without the lowest byte (the patch level). */
 enum { BOEHM_8_0 = 0x0800, BOEHM_8_2 = 0x0802 };
 
 enum { BLOCK_SIZE = 4096, GRANULE = 16 };
@@ -24,7 +25,7 @@ static inline bool boehm_is_supported(unsigned version)
     return boehm_series(version) == BOEHM_8_0 || boehm_series(version) == BOEHM_8_2;
 }
 
-/* Some programs bundle it under a name such as libgc-5f3a.so. */
+/* Some programs bundle libgc under a name such as libgc-5f3a.so. */
 static inline bool is_libgc_file(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -3,38 +3,33 @@
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/target/instructions.h"
 
-/* The function that has a message for the log, in any mapping of libgc's file. */
-static address function_with_text(struct target *target, const char *text)
+/* Finds a static function by its symbol or, in a stripped libgc, by a log message it prints. */
+static address find_function(struct target *target, const char *name, const char *text)
 {
-    struct symbol inside = {.start = 0};
+    struct symbol inside = {0};
+    if (target_symbol(target, name, &inside))
+        return inside.start;
     if (!target_symbol(target, "GC_gcollect", &inside))
         inside.start = gc_find_top_index(target);
     const char *path = target_module_path(target, inside.start);
     const GArray *mappings = target_mappings(target);
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct range));
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
     address message = 0;
     for (size_t i = 0; path && i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        struct range part = {mapping->start, mapping->end};
-        if (!mapping->path || target_module_path(target, part.start) != path)
+        struct range range = {mapping->start, mapping->end};
+        if (!mapping->path || target_module_path(target, range.start) != path)
             continue;
-        g_array_append_val(parts, part);
-        message = message ?: text_find(target, part, text);
+        g_array_append_val(ranges, range);
+        message = message ?: text_find(target, range, text);
     }
-    for (size_t i = 0; message && i < parts->len; i++) {
+    for (size_t i = 0; message && i < ranges->len; i++) {
         g_autoptr(GArray) functions =
-            functions_that_use(target, g_array_index(parts, struct range, i), message);
+            functions_that_use(target, g_array_index(ranges, struct range, i), message);
         if (functions->len > 0)
             return g_array_index(functions, struct range, 0).start;
     }
     return 0;
-}
-
-static address find_function(struct target *target, const char *name, const char *message)
-{
-    struct symbol symbol;
-    return target_symbol(target, name, &symbol) ? symbol.start
-                                                : function_with_text(target, message);
 }
 
 address boehm_marking_function(struct target *target)
@@ -50,19 +45,19 @@ address boehm_finishing_function(struct target *target)
 bool gc_is_incremental(const struct gc *gc)
 {
     uint64_t value = 0;
-    return gc_read_through(gc->target, "GC_is_incremental_mode", sizeof(int), &value) && value;
+    return gc_read_static(gc->target, "GC_is_incremental_mode", sizeof(int), &value) && value;
 }
 
-/* A full collection has just cleared the marks. */
+/* At the start of a full collection, libgc has just cleared the marks. */
 bool gc_starts_full(const struct gc *gc, const GArray *stack)
 {
     enum { MARKS_ARE_INVALID = 5 };
-    return !gc_is_incremental(gc) || is_in_whole_collection(gc, stack) ||
+    return !gc_is_incremental(gc) || is_in_full_collection(gc, stack) ||
            (gc->mark_state &&
             (uint32_t)target_peek_word(gc->target, gc->mark_state) == MARKS_ARE_INVALID);
 }
 
-/* The static function behind GC_gcollect and its kin, which they reach by tail calls. */
+/* Finds GC_try_to_collect_general, which GC_gcollect and similar functions reach by tail calls. */
 static address explicit_collector(struct target *target)
 {
     struct symbol function = {0};
@@ -79,7 +74,7 @@ static address explicit_collector(struct target *target)
 
 const char *gc_cause_of_start(const struct gc *gc, const GArray *stack)
 {
-    /* An entry point is no further out than this. Beyond it may be a finalizer's caller. */
+    /* Frames further out than this may belong to an outer call that is running a finalizer. */
     enum { CAUSE_DEPTH = 5 };
     struct symbol symbol;
     if (!gc_word(gc, gc->layout->allocated_before) && !gc_word(gc, gc->layout->allocated) &&
@@ -87,11 +82,11 @@ const char *gc_cause_of_start(const struct gc *gc, const GArray *stack)
         return "startup";
     if (!target_symbol(gc->target, "GC_gcollect", &symbol))
         return "other";
-    address collector = explicit_collector(gc->target);
+    address general = explicit_collector(gc->target);
     for (size_t i = 1; i < MIN(stack->len, CAUSE_DEPTH); i++) {
         address pc = g_array_index(stack, struct native_frame, i).pc - 1;
         struct range function;
-        if (target_function_around(gc->target, pc, &function) && function.start == collector)
+        if (target_function_around(gc->target, pc, &function) && function.start == general)
             return "explicit";
         if (target_symbol_at(gc->target, pc, &symbol) &&
             (is_explicit_entry(symbol.name) || g_str_equal(symbol.name, "GC_enable_incremental")))
@@ -126,7 +121,7 @@ static struct error *read_meter(struct program *program, G_GNUC_UNUSED address f
 {
     const struct gc *gc = NULL;
     CLEANUP(error) struct error *error = boehm_gc_at_stop(program, &gc);
-    /* Until it starts, it has done nothing. */
+    /* Before GC_init, all totals are 0. */
     if (error && !target_peek_word(program->target, gc->top_index)) {
         *meter = (struct meter){.allocated_objects = -1};
         return NULL;

@@ -1,5 +1,5 @@
-/* Where a debugger stops libgc. Each collection marks in one function, which also stops the world,
- * and ends in another. One that is incremental may enter the first several times. */
+/* Where GDB can stop a libgc program to see its collections. A collection marks in GC_stopped_mark
+ * and ends in GC_finish_collection. An incremental collection may call the former several times. */
 #pragma once
 
 #include "core_reader/boehm/gc.h"
@@ -7,15 +7,15 @@
 
 extern const struct debugger_ops boehm_debugger_ops;
 
-/* 0 if it is not found. */
+/* The addresses of those two functions; 0 if not found. */
 address boehm_marking_function(struct target *target);
 address boehm_finishing_function(struct target *target);
 
-/* The state, located once. */
+/* Locates libgc's state on the first call, and reuses it afterwards. */
 struct error *boehm_gc_at_stop(struct program *program, const struct gc **gc);
 
 bool gc_is_incremental(const struct gc *gc);
 
-/* As the marking function is entered. `stack` is of struct native_frame. */
+/* Call these at the entry of GC_stopped_mark. `stack` is an array of struct native_frame. */
 bool gc_starts_full(const struct gc *gc, const GArray *stack);
 const char *gc_cause_of_start(const struct gc *gc, const GArray *stack);

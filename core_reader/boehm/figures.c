@@ -63,7 +63,7 @@ const struct boehm_setting BOEHM_SETTINGS[] = {
      VARIABLE_OR("GC_MARKERS", "GC_set_markers_count"), BOEHM_UNKNOWN, .addend = 1},
 };
 
-/* As libgc reads a number, which may end in K, M or G. */
+/* Parses a number as libgc does, with an optional K, M or G. */
 static uint64_t parse_number(const char *text)
 {
     enum { UNIT_BITS = 10 };
@@ -86,7 +86,7 @@ void boehm_add_setting(struct figures *figures, const struct boehm_setting *sour
         setting.fraction = time_limit_ns ? (double)value + (double)time_limit_ns / NS_PER_MS : 0;
         is_standard = value == TIME_LIMIT_WITHOUT_MARKERS && !time_limit_ns;
     }
-    /* libgc does not look at what the variable of a switch holds. */
+    /* For an on/off setting, libgc checks only that the environment variable exists. */
     bool is_switched_on = source->standard <= 1 && !source->unit && value == 1;
     if (given && (is_switched_on || parse_number(given) == value))
         setting.origin = "environment";

@@ -1,9 +1,9 @@
-/* libgc's counters and settings, for the reader and the recorder. */
+/* Builds the lists of libgc's counters and settings, for the core reader and the recorder. */
 #pragma once
 
 #include "core_reader/model/figures.h"
 
-#define BOEHM_UNKNOWN UINT64_MAX /* a figure that this libgc does not have */
+#define BOEHM_UNKNOWN UINT64_MAX /* a counter that this libgc does not have */
 
 /* libgc's struct GC_prof_stats_s. */
 struct boehm_stats {
@@ -23,17 +23,17 @@ struct boehm_setting {
     const char *symbol;
     enum setting_access access;
     size_t size;
-    const char *variable; /* of the environment, or NULL */
+    const char *variable; /* the environment variable, or NULL */
     const char *set_by;
-    uint64_t standard; /* BOEHM_UNKNOWN where it depends on the machine or the build */
+    uint64_t standard; /* the default; BOEHM_UNKNOWN if it depends on the machine or build */
     const char *unit;
-    uint64_t addend; /* to the variable's value */
+    uint64_t addend; /* added to the value that libgc stores */
 };
 
 enum { BOEHM_SETTING_COUNT = 17 };
 extern const struct boehm_setting BOEHM_SETTINGS[BOEHM_SETTING_COUNT];
 
-/* `time_limit_ns` is the part of GC_get_time_limit_tv below a millisecond. `given` is what the
- * setting's variable of the environment holds, or NULL. */
+/* `time_limit_ns` is the part of GC_get_time_limit_tv below a millisecond. `given` is the value of
+ * the setting's environment variable, or NULL. */
 void boehm_add_setting(struct figures *figures, const struct boehm_setting *source, uint64_t value,
                        uint64_t time_limit_ns, const char *given);

@@ -2,18 +2,19 @@
 
 #include "core_reader/boehm/stacks.h"
 
-#define HELD_BY_HOST "the host's own mark procedures or roots, at the last collection"
+#define HELD_BY_PROGRAM "the host's own mark procedures or roots, at the last collection"
 
 void graph_clear(struct graph *graph)
 {
     g_clear_pointer(&graph->heap, heap_destroy);
-    blocks_clear(&graph->blocks);
+    scratch_clear(&graph->blocks.all);
+    scratch_clear(&graph->blocks.indices);
     for (size_t i = 0; i < graph->mutators->len; i++)
         g_array_unref(g_array_index(graph->mutators, struct mutator, i).stack);
     g_array_unref(graph->mutators);
     type_table_destroy(graph->types);
-    g_array_unref(graph->views);
-    scratch_clear(&graph->view_of);
+    g_array_unref(graph->object_types);
+    scratch_clear(&graph->object_type_of);
 }
 
 object_id object_around(const struct graph *graph, address at, bool is_from_stack)
@@ -25,11 +26,11 @@ object_id object_around(const struct graph *graph, address at, bool is_from_stac
     address start = block->start + slot * block->size;
     bool is_valid = at - start < BLOCK_SIZE
                         ? graph->valid_offsets[at - start]
-                        : graph->has_interior_pointers && !block->ignores_far_pointers;
+                        : graph->has_interior_pointers && !block->ignores_off_page;
     return is_valid || is_from_stack ? heap_find(graph->heap, start) : NO_OBJECT;
 }
 
-static bool has_sound_marks(const struct graph *graph)
+static bool has_valid_marks(const struct graph *graph)
 {
     for (size_t i = 0; i < graph->mutators->len; i++) {
         if (phase_of(graph->gc, g_array_index(graph->mutators, struct mutator, i).stack))
@@ -55,14 +56,14 @@ struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct 
                             .mutators = g_array_new(false, false, sizeof(struct mutator)),
                             .has_hidden_roots = may_push_other_roots(gc),
                             .types = type_table_create(),
-                            .views = g_array_new(false, false, sizeof(struct view))};
+                            .object_types = g_array_new(false, false, sizeof(struct object_type))};
     TRY(target_read(gc->target, gc->valid_offsets, graph->valid_offsets, BLOCK_SIZE));
     graph->has_interior_pointers = !memchr(graph->valid_offsets, 0, BLOCK_SIZE);
     TRY(blocks_read(gc, graph->heap, snapshot, &graph->blocks));
     threads_find(graph);
-    graph->has_sound_marks = has_sound_marks(graph);
+    graph->has_valid_marks = has_valid_marks(graph);
     TRY(free_lists_read(graph));
-    TRY(census_list_objects(graph));
+    TRY(objects_list(graph));
     TRY(typing_follow_variables(graph));
     return typing_read_vtables(graph);
 }
@@ -75,11 +76,11 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
     TRY(stack_roots_scan(&graph));
     TRY(references_scan(&graph));
     heap_end_refs(graph.heap);
-    if (target_info(gc->target)->is_core && graph.has_sound_marks && !graph.has_hidden_roots)
+    if (target_info(gc->target)->is_core && graph.has_valid_marks && !graph.has_hidden_roots)
         TRY(zeroed_blocks_find(&graph));
     graph.heap->lacks_roots |= graph.has_hidden_roots;
-    if (graph.has_hidden_roots && graph.has_sound_marks)
-        graph.heap->holder_of_old = HELD_BY_HOST;
+    if (graph.has_hidden_roots && graph.has_valid_marks)
+        graph.heap->holder_of_old = HELD_BY_PROGRAM;
     snapshot->heap = g_steal_pointer(&graph.heap);
     return NULL;
 }

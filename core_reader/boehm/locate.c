@@ -1,20 +1,20 @@
-/* GC_arrays ends with the static roots, the ranges excluded from them, and the top index. Those
- * ranges include GC_arrays itself. GC_obj_kinds points to the free lists in its middle. */
+/* Infers the layout of libgc's GC_arrays. The struct ends with the static roots, the table of
+ * ranges excluded from them, and the top index. One excluded range is GC_arrays itself, which gives
+ * its start. GC_obj_kinds points to the free lists in its middle. */
 #include "core_reader/boehm/gc.h"
 
 enum { TOP_INDEX_SIZE = TOP_INDEX_ENTRIES * WORD, FREE_LISTS_SIZE = FREE_LISTS * WORD };
 
 static const struct arrays_layout LAYOUTS[] = {
     {BOEHM_8_0, .requested = 1, .free_bytes = 4, .allocated_before = 7, .allocated = 8, .freed = 11,
-     .mark_stack = 15, .mark_stack_limit = 16, .mark_stack_top = 17, .composite_in_use = 18,
-     .atomic_in_use = 19, .unmapped = 20},
+     .mark_stack = 15, .mark_stack_limit = 16, .mark_stack_top = 17, .unmapped = 20},
     {BOEHM_8_2, .requested = 1, .free_bytes = 3, .allocated_before = 6, .obtained = 7,
      .allocated = 8, .freed = 11, .mark_stack = 18, .mark_stack_limit = 19, .mark_stack_top = 20,
-     .composite_in_use = 21, .atomic_in_use = 22, .unmapped = 23},
+     .unmapped = 23},
 };
 
-/* Each entry leads to the bottom indices whose keys hash to it, and then to all_nils, whose key is
- * 0. Returns that, or 0 if it is no top index. */
+/* Returns the address of all_nils, or 0 if `top_index` is not a valid top index. Each entry is a
+ * chain of the bottom indices whose keys hash to it, and ends at all_nils, whose key is 0. */
 static address all_nils_of(struct target *target, address top_index)
 {
     enum { LONGEST_CHAIN = 1024 };
@@ -39,7 +39,7 @@ static address all_nils_of(struct target *target, address top_index)
     return all_nils;
 }
 
-/* If the word at an address is an entry that is in use, its key says where the table starts. */
+/* If `entry` is a used entry of the top index, its key gives the start of the table. */
 static address top_index_around(struct target *target, address entry)
 {
     uint64_t key = target_peek_word(target, target_peek_word(target, entry) + BOTTOM_INDEX_KEY);
@@ -79,8 +79,7 @@ address gc_find_top_index(struct target *target)
 
 static bool find_exclusions(struct gc *gc)
 {
-    static const size_t capacities[] = {512, 2048,
-                                        128}; /* by default, LARGE_CONFIG, SMALL_CONFIG */
+    static const size_t capacities[] = {512, 2048, 128}; /* default, LARGE_CONFIG, SMALL_CONFIG */
     for (size_t i = 0; i < G_N_ELEMENTS(capacities) && !gc->arrays.start; i++) {
         address at = gc->top_index - capacities[i] * sizeof(struct range);
         gc->exclusions.start = at;
@@ -94,14 +93,14 @@ static bool find_exclusions(struct gc *gc)
         }
         gc->exclusions.end = at;
     }
-    /* Ranges that touch are merged. */
+    /* libgc merges adjacent exclusions, so the symbol is more reliable. */
     struct symbol arrays;
     if (gc->arrays.start && target_symbol(gc->target, "GC_arrays", &arrays))
         gc->arrays.start = arrays.start;
     return gc->arrays.start != 0;
 }
 
-/* Returns the number of the word that points to all_nils, which up to two optional ones precede. */
+/* Returns the index of the word that points to all_nils. Up to two optional words precede it. */
 static unsigned find_layout(struct gc *gc)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(LAYOUTS); i++) {
@@ -119,22 +118,22 @@ static unsigned find_layout(struct gc *gc)
 struct kind gc_kind(const struct gc *gc, unsigned number)
 {
     struct kind kind = {0};
-    succeeded(target_read(gc->target, gc->kinds + number * gc->kind_size, &kind, sizeof kind));
+    target_peek(gc->target, gc->kinds + number * gc->kind_size, &kind, sizeof kind);
     return kind;
 }
 
-/* The first three kinds are atomic, normal and uncollectable. Normal's free lists come first. */
+/* Finds GC_obj_kinds by its pointers to the normal, atomic and uncollectable free lists. */
 static bool find_kinds(struct gc *gc)
 {
-    enum { LEAST_KIND_SIZE = 32, MOST_KIND_SIZE = 48 };
+    enum { MIN_KIND_SIZE = 32, MAX_KIND_SIZE = 48 };
     struct data_segment data;
     if (!target_data_segment(gc->target, gc->top_index, &data))
         return false;
     for (gc->kinds = data.range.start & -(address)WORD;
          gc->kinds < data.range.start + data.initial_size; gc->kinds += WORD) {
         address atomic = target_peek_word(gc->target, gc->kinds);
-        for (gc->kind_size = LEAST_KIND_SIZE;
-             range_holds(gc->arrays, atomic) && gc->kind_size <= MOST_KIND_SIZE;
+        for (gc->kind_size = MIN_KIND_SIZE;
+             range_holds(gc->arrays, atomic) && gc->kind_size <= MAX_KIND_SIZE;
              gc->kind_size += WORD) {
             if (gc_kind(gc, KIND_NORMAL).free_lists == atomic - FREE_LISTS_SIZE &&
                 gc_kind(gc, KIND_UNCOLLECTABLE).free_lists == atomic + FREE_LISTS_SIZE)
@@ -144,7 +143,8 @@ static bool find_kinds(struct gc *gc)
     return false;
 }
 
-/* Around the free lists. Offset 0 is always valid, and no pointer to a map of granules is odd. */
+/* Finds the tables on either side of the free lists. The first byte of valid_offsets is always 1,
+ * which tells it from the optional array of pointers (obj_map) that may come first. */
 static bool find_tables(struct gc *gc)
 {
     enum { SIZE_MAP_SIZE = (MAX_SMALL_SIZE + 1) * WORD };
@@ -158,10 +158,10 @@ static bool find_tables(struct gc *gc)
     return (uint8_t)target_peek_word(gc->target, gc->valid_offsets) == 1;
 }
 
-/* From 8.2 it follows the size of the mark stack, which comes soon after all_nils. */
+/* Since 8.2, mark_state is in GC_arrays, after mark_stack_size, which comes soon after all_nils. */
 static void find_mark_state(struct gc *gc, unsigned all_nils)
 {
-    enum { ENTRY_SIZE = 16, STATE_SIZE = 16, FARTHEST = 4 };
+    enum { ENTRY_SIZE = 16, STATE_SIZE = 16, MAX_DISTANCE = 4 };
     const struct arrays_layout *layout = gc->layout;
     struct symbol variable;
     if (layout->series == BOEHM_8_0) {
@@ -169,11 +169,11 @@ static void find_mark_state(struct gc *gc, unsigned all_nils)
         return;
     }
     uint64_t size = gc_word(gc, layout->mark_stack_limit) - gc_word(gc, layout->mark_stack);
-    for (unsigned number = all_nils + 1; number <= all_nils + FARTHEST; number++) {
+    for (unsigned number = all_nils + 1; number <= all_nils + MAX_DISTANCE; number++) {
         if (gc_word(gc, number) == size / ENTRY_SIZE)
             gc->mark_state = gc->arrays.start + (number + 1) * WORD;
     }
-    address first = gc->mark_state ?: gc->arrays.start + (all_nils + FARTHEST) * WORD;
+    address first = gc->mark_state ?: gc->arrays.start + (all_nils + MAX_DISTANCE) * WORD;
     gc->tables = (struct range){first + STATE_SIZE, gc->mark_procedures};
 }
 
@@ -214,7 +214,7 @@ bool is_in_libgc(struct target *target, address at)
                                             g_str_has_prefix(symbol.name, "GC_")));
 }
 
-/* The top of an empty stack is below its start. */
+/* mark_stack_top is below mark_stack when the mark stack is empty. */
 bool gc_is_marking(const struct gc *gc)
 {
     return gc_word(gc, gc->layout->mark_stack_top) >= gc_word(gc, gc->layout->mark_stack) ||

@@ -1,11 +1,10 @@
-#include "core_reader/boehm/namer.h"
-
-#include "core_reader/boehm/gc.h"
+/* Names the call by which a program entered libgc. */
+#include "core_reader/boehm/stacks.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/native/names.h"
 
-bool is_collector_frame(struct target *target, address pc)
+bool is_collector_frame(void *target, address pc)
 {
     const char *path = target_module_path(target, pc);
     return path && (strstr(path, "libgcwhy-recorder") || is_in_libgc(target, pc - 1));
@@ -22,7 +21,7 @@ static void append_symbol(GArray *frames, const char *symbol)
     frames_append(frames, (struct frame){name, .is_library = native_is_library_function(name)});
 }
 
-/* The jump into libgc of the function that is called there, if that is its only one. */
+/* The tail call into libgc of the function called at `caller`, if it makes no other tail call. */
 static struct callee only_jump(struct target *target, address caller)
 {
     g_autoptr(GArray) callees = callees_by_jump(target, caller);
@@ -31,8 +30,8 @@ static struct callee only_jump(struct target *target, address caller)
     return is_libgc_function(jump.symbol) ? jump : (struct callee){0};
 }
 
-void name_entry(struct target *target, address outermost, struct target *callers_target,
-                address caller, GArray *frames)
+void name_entry(void *target, address outermost, void *callers_target, address caller,
+                GArray *frames)
 {
     struct callee callee = caller ? callee_before(callers_target, caller) : (struct callee){0};
     if (is_libgc_function(callee.symbol)) {

@@ -1,5 +1,4 @@
-#include "core_reader/boehm/printer.h"
-
+/* Prints an object as GDB would, where its type is known; else as its words, or as a string. */
 #include "core_reader/boehm/graph.h"
 #include "core_reader/native/names.h"
 
@@ -23,7 +22,7 @@ static bool is_text(const char *bytes, size_t size)
     return true;
 }
 
-/* Up to a NUL, which must come before `end`. */
+/* Reads printable text up to a NUL, which must come before `end`. */
 static bool read_text(struct target *target, address at, address end, size_t limit, GString *text,
                       int64_t *length)
 {
@@ -36,12 +35,12 @@ static bool read_text(struct target *target, address at, address end, size_t lim
     return true;
 }
 
-bool boehm_read_text(const struct gc *gc, address object, size_t limit, GString *text,
+void boehm_read_text(const struct gc *gc, address object, size_t limit, GString *text,
                      int64_t *length)
 {
     uint64_t size = 0;
-    return is_atomic_object(gc, object, &size) &&
-           read_text(gc->target, object, object + size, limit, text, length);
+    if (is_atomic_object(gc, object, &size))
+        read_text(gc->target, object, object + size, limit, text, length);
 }
 
 static bool print_text(struct printer *printer, address at, address end)
@@ -89,35 +88,35 @@ static void print_number(struct printer *printer, const struct native_type *type
         g_string_append_printf(printer->out, "%" PRIu64, bits);
 }
 
-static void print_value(struct printer *printer, const struct native_type *type, struct range place,
-                        size_t depth);
+static void print_value(struct printer *printer, const struct native_type *type,
+                        struct range memory, size_t depth);
 
 static void print_members(struct printer *printer, const struct native_type *type,
-                          struct range place, size_t depth)
+                          struct range memory, size_t depth)
 {
     g_string_append_c(printer->out, '{');
     for (size_t i = 0; i < type->members->len; i++) {
         const struct member *member = &g_array_index(type->members, struct member, i);
         g_string_append_printf(printer->out, "%s%s%s", i ? ", " : "", member->name ?: "",
                                member->name ? " = " : "");
-        print_value(printer, member->type, (struct range){place.start + member->offset, place.end},
-                    depth);
+        print_value(printer, member->type,
+                    (struct range){memory.start + member->offset, memory.end}, depth);
     }
     g_string_append_c(printer->out, '}');
 }
 
 static void print_elements(struct printer *printer, const struct native_type *element,
-                           struct range place, size_t depth)
+                           struct range memory, size_t depth)
 {
-    if (element->kind == KIND_CHAR && print_text(printer, place.start, place.end))
+    if (element->kind == KIND_CHAR && print_text(printer, memory.start, memory.end))
         return;
-    uint64_t count = (place.end - place.start) / element->size;
+    uint64_t count = (memory.end - memory.start) / element->size;
     uint64_t shown = 0;
     g_string_append_c(printer->out, '{');
     for (; shown < MIN(count, printer->value->length) && printer->value->budget > 0; shown++) {
         g_string_append(printer->out, shown ? ", " : "");
         print_value(printer, element,
-                    (struct range){place.start + shown * element->size, place.end}, depth);
+                    (struct range){memory.start + shown * element->size, memory.end}, depth);
     }
     if (shown < count)
         g_string_append_printf(printer->out, "%s... (%" PRIu64 " more)", shown ? ", " : "",
@@ -125,22 +124,22 @@ static void print_elements(struct printer *printer, const struct native_type *el
     g_string_append_c(printer->out, '}');
 }
 
-/* `place` runs to the end of the object. */
-static void print_value(struct printer *printer, const struct native_type *type, struct range place,
-                        size_t depth)
+/* `memory` runs to the end of the object. */
+static void print_value(struct printer *printer, const struct native_type *type,
+                        struct range memory, size_t depth)
 {
     uint64_t bits = 0;
     printer->value->budget -= printer->value->budget > 0;
-    bool is_known = type->kind != KIND_OPAQUE && place.start <= place.end &&
-                    type->size <= place.end - place.start;
+    bool is_known = type->kind != KIND_OPAQUE && memory.start <= memory.end &&
+                    type->size <= memory.end - memory.start;
     if (is_known && !type->is_flexible)
-        place.end = place.start + type->size;
+        memory.end = memory.start + type->size;
     if (is_known && type->kind == KIND_STRUCT)
-        print_members(printer, type, place, depth);
+        print_members(printer, type, memory, depth);
     else if (is_known && type->kind == KIND_ARRAY)
-        print_elements(printer, type->element, place, depth);
+        print_elements(printer, type->element, memory, depth);
     else if (!is_known || type->size == 0 || type->size > WORD ||
-             !succeeded(target_read(printer->graph->gc->target, place.start, &bits, type->size)))
+             !succeeded(target_read(printer->graph->gc->target, memory.start, &bits, type->size)))
         g_string_append_c(printer->out, '?');
     else if (type->kind == KIND_POINTER)
         print_word(printer, bits, depth);
@@ -153,13 +152,13 @@ static void print_object(struct printer *printer, object_id object, size_t depth
     static const struct native_type any_word = {KIND_POINTER, WORD};
     const struct graph *graph = printer->graph;
     address at = graph->heap->addresses[object];
-    struct range place = {at, at + heap_size_of(graph->heap, object)};
-    const struct view *view = view_of(graph, object);
+    struct range memory = {at, at + heap_size_of(graph->heap, object)};
+    const struct object_type *declared = object_type_of(graph, object);
     g_hash_table_add(printer->open, GUINT_TO_POINTER(object));
-    if (view && view->type->kind != KIND_OPAQUE)
-        print_value(printer, view->type, place, depth - 1);
-    else if (block_at(&graph->blocks, at)->descriptor || !print_text(printer, at, place.end))
-        print_elements(printer, &any_word, place, depth - 1);
+    if (declared && declared->type->kind != KIND_OPAQUE)
+        print_value(printer, declared->type, memory, depth - 1);
+    else if (block_at(&graph->blocks, at)->descriptor || !print_text(printer, at, memory.end))
+        print_elements(printer, &any_word, memory, depth - 1);
     g_hash_table_remove(printer->open, GUINT_TO_POINTER(object));
 }
 /* NOLINTEND(misc-no-recursion) */

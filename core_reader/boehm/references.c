@@ -1,7 +1,6 @@
-/* Scans each object as its descriptor says. */
-#include "core_reader/boehm/graph.h"
-
+/* Adds the references of each libgc object, by scanning the words that its descriptor selects. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/graph.h"
 
 /* A descriptor's lowest two bits. */
 enum { LENGTH, BITMAP, PROCEDURE, PER_OBJECT, TAG_MASK = 3 };
@@ -11,24 +10,26 @@ struct scan {
     object_id object;
     const unaligned_word *words;
     uint64_t size;
-    GHashTable *labels; /* a view and a word's number to its label */
+    GHashTable *labels; /* caches the label for a type and a word's index */
     GString *path;
-    bool was_asked[MARK_PROCEDURES];
+    bool was_checked[MARK_PROCEDURES];
 };
 
-/* A member's name, or else the number of the word. */
+/* The label of a reference is the member's name, or else the word's index. */
 static uint32_t label_for(struct scan *scan, size_t index)
 {
     struct graph *graph = scan->graph;
-    const struct view *view = graph->heap->keeps_labels ? view_of(graph, scan->object) : NULL;
+    const struct object_type *declared =
+        graph->heap->keeps_labels ? object_type_of(graph, scan->object) : NULL;
     uint32_t number = (uint32_t)MIN(index, LABEL_NUMBER);
-    if (!view || view->type->kind != KIND_STRUCT ||
-        index * WORD >= MIN(view->type->size, BLOCK_SIZE))
+    if (!declared || declared->type->kind != KIND_STRUCT ||
+        index * WORD >= MIN(declared->type->size, BLOCK_SIZE))
         return number;
-    void *key = GSIZE_TO_POINTER((uint64_t)graph->view_of[scan->object] << 32 | number);
+    void *key = GSIZE_TO_POINTER((uint64_t)graph->object_type_of[scan->object] << 32 | number);
     void *label = NULL;
     if (!g_hash_table_lookup_extended(scan->labels, key, NULL, &label)) {
-        bool has_name = type_path_to(view->type, index * WORD, g_string_truncate(scan->path, 0));
+        bool has_name =
+            type_path_to(declared->type, index * WORD, g_string_truncate(scan->path, 0));
         label = GUINT_TO_POINTER(has_name ? heap_label(graph->heap, scan->path->str) : number);
         g_hash_table_insert(scan->labels, key, label);
     }
@@ -42,7 +43,7 @@ static struct error *check_for_lost_mark(const struct scan *scan, size_t index)
     address at = scan->words[index];
     const struct block *block = block_at(&graph->blocks, at);
     size_t slot = block ? slot_around(block, at) : 0;
-    if (!block || !block->lacks_marks || !block->is_unswept || !graph->has_sound_marks ||
+    if (!block || !block->lacks_marks || !block->is_unswept || !graph->has_valid_marks ||
         slot >= block_slots(block) || at != block->start + slot * block->size ||
         slot_set_has(&block->marked, slot))
         return NULL;
@@ -57,7 +58,7 @@ static inline struct error *scan_word(struct scan *scan, size_t index, bool is_g
 {
     struct heap *heap = scan->graph->heap;
     object_id to = object_held_by(scan->graph, scan->words[index], false);
-    if (G_UNLIKELY(to == NO_OBJECT && scan->graph->blocks.lack_marks && !is_guess))
+    if (G_UNLIKELY(to == NO_OBJECT && scan->graph->blocks.has_missing_marks && !is_guess))
         return check_for_lost_mark(scan, index);
     if (to == NO_OBJECT || to == scan->object)
         return NULL;
@@ -65,7 +66,7 @@ static inline struct error *scan_word(struct scan *scan, size_t index, bool is_g
     return is_guess ? heap_add_guess(heap, to, label) : heap_add_ref(heap, to, label);
 }
 
-/* It is in the object, or at a negative offset in what the object's first word points to. */
+/* The real descriptor is in the object, or at an offset from where its first word points. */
 static uint64_t descriptor_in_object(const struct scan *scan, uint64_t descriptor)
 {
     enum { INDIRECT_BIAS = 16 };
@@ -75,17 +76,17 @@ static uint64_t descriptor_in_object(const struct scan *scan, uint64_t descripto
     return target_peek_word(scan->graph->gc->target, *scan->words - offset - INDIRECT_BIAS);
 }
 
-static void note_procedure(struct scan *scan, uint64_t descriptor)
+static void check_mark_procedure(struct scan *scan, uint64_t descriptor)
 {
     const struct gc *gc = scan->graph->gc;
     size_t number = (descriptor >> 2) % MARK_PROCEDURES;
-    if (!scan->was_asked[number])
+    if (!scan->was_checked[number])
         scan->graph->has_hidden_roots |= !is_in_libgc(
             gc->target, target_peek_word(gc->target, gc->mark_procedures + number * WORD));
-    scan->was_asked[number] = true;
+    scan->was_checked[number] = true;
 }
 
-/* Only its code knows what a mark procedure follows, so there any word is a guess. */
+/* What a mark procedure follows is unknown, so all of such an object's references are guesses. */
 static struct error *scan_object(struct scan *scan, uint64_t descriptor)
 {
     if ((descriptor & TAG_MASK) == PER_OBJECT)
@@ -98,21 +99,21 @@ static struct error *scan_object(struct scan *scan, uint64_t descriptor)
         for (uint64_t i = 0, bits = descriptor - BITMAP; bits && i < count; i++, bits <<= 1)
             TRY((int64_t)bits < 0 ? scan_word(scan, i, false) : NULL);
     } else {
-        note_procedure(scan, descriptor);
+        check_mark_procedure(scan, descriptor);
         for (size_t i = 0; i < count; i++)
             TRY(scan_word(scan, i, true));
     }
     return NULL;
 }
 
-/* Fetches the index for the words a little further on in a block of small objects. */
+/* Prefetches the heap's index entries for words a little further on in the block. */
 static PREFETCHING void fetch_ahead(const struct scan *scan, const struct block *block, address at)
 {
     enum { DISTANCE = 256 };
     if (!scan->words || !block->descriptor || at % BLOCK_SIZE + DISTANCE + scan->size > BLOCK_SIZE)
         return;
     for (size_t i = DISTANCE / WORD; i < (DISTANCE + scan->size) / WORD; i++) {
-        if (range_holds(scan->graph->blocks.span, scan->words[i]))
+        if (range_holds(scan->graph->blocks.range, scan->words[i]))
             __builtin_prefetch(heap_index_entry(scan->graph->heap, scan->words[i]));
     }
 }

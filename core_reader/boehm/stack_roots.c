@@ -1,9 +1,8 @@
-/* The roots on stacks and in registers, each charged to its frame. The frames of libraries are full
- * of stale words, so theirs are only guesses. What they have saved of the program's registers is
- * not lost by that: unwinding gives it back. */
-#include "core_reader/boehm/graph.h"
-
+/* Adds the roots on a libgc program's stacks and in its registers, each attributed to its frame.
+ * Library frames are full of stale words, so their roots count as guesses. Registers that a library
+ * frame saved for the program are still exact, because unwinding restores them. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/graph.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
 
@@ -18,7 +17,7 @@ struct scan {
     struct graph *graph;
     pid_t thread;
     const struct native_frame *frame; /* NULL for guesses */
-    uint32_t holder;                  /* found for the frame's first root */
+    uint32_t holder;                  /* created with the frame's first root */
     struct error **missing;
 };
 
@@ -33,9 +32,11 @@ static uint32_t find_holder(const struct scan *scan)
         if (frame->is_library)
             continue;
         g_autofree char *file = g_path_get_basename(frame->file ?: "");
-        g_autofree char *placed = g_strdup_printf("%s (%s:%d)", frame->function, file, frame->line);
+        g_autofree char *located =
+            g_strdup_printf("%s (%s:%d)", frame->function, file, frame->line);
         return heap_add_holder(scan->graph->heap,
-                               (struct holder){HOLDER_STACK, frame->file ? placed : frame->function,
+                               (struct holder){HOLDER_STACK,
+                                               frame->file ? located : frame->function,
                                                frame->function, scan->thread, true});
     }
     return heap_add_holder(
@@ -71,7 +72,7 @@ static struct error *scan_words(struct scan *scan, address start, address end)
     return NULL;
 }
 
-/* A piece that is missing costs only its own words. */
+/* Scans piece by piece, so that missing memory does not hide the rest. */
 static void scan_stack(struct scan *scan, struct range stack)
 {
     while (stack.start < stack.end) {
@@ -102,7 +103,7 @@ static struct error *guess_in_interrupted(struct scan *scan, const uint64_t *reg
     return NULL;
 }
 
-/* Above the end that libgc knows are the thread's own variables, which it does not scan. */
+/* The stack that libgc scans. Thread-local variables lie above its end, and are not scanned. */
 static struct range own_stack(const struct graph *graph, const struct mutator *mutator)
 {
     struct target *target = graph->gc->target;
@@ -118,7 +119,7 @@ static struct range own_stack(const struct graph *graph, const struct mutator *m
                                       : mutator->thread->registers.sp);
 }
 
-static void miss_stack(struct scan *scan, const char *why)
+static void report_missing_stack(struct scan *scan, const char *why)
 {
     error_keep_first(scan->missing, error_new("thread %d %s.", scan->thread, why));
 }
@@ -131,7 +132,7 @@ static bool is_one_frame(struct target *target, struct range own, struct range w
     if (range_holds(own, words.end - 1))
         return words.start >= own.start ||
                (is_small && !is_handler && target_has_word(target, words.start));
-    /* Of other stacks only the mapping is known, and two of them may share one. */
+    /* For any other stack only the mapping is known, and two stacks may share a mapping. */
     const struct mapping *mapping = target_mapping_at(target, words.start);
     bool is_in_mapping = mapping && words.end <= mapping->end;
     return is_handler ? is_small && is_in_mapping : is_small || is_in_mapping;
@@ -150,12 +151,12 @@ static void scan_frame(struct scan *scan, struct range own, address start,
         return;
     if (range_holds(own, words.end - 1))
         scan_stack(scan, (struct range){own.start, words.end});
-    /* A frame that overflows its stack has nothing below that. */
+    /* After a stack overflow, the start of the frame is unmapped and nothing is missing. */
     if (target_has_word(target, start))
-        miss_stack(scan, "has a large frame that spans several mappings");
+        report_missing_stack(scan, "has a large frame that spans several mappings");
 }
 
-/* libgc does not scan the frames inside GC_do_blocking. Returns how many those are. */
+/* Counts the frames inside GC_do_blocking, which libgc does not scan. */
 static size_t count_blocked_frames(struct target *target, const GArray *stack)
 {
     struct symbol blocking = {0};
@@ -172,8 +173,8 @@ static size_t count_blocked_frames(struct target *target, const GArray *stack)
     return 0;
 }
 
-/* A signal handler or a coroutine may run on another stack. The last frame that can be unwound
- * stands for all beyond it. */
+/* A signal handler or a coroutine may run on another stack. The rest of a stack that cannot be
+ * unwound further is attributed to the last frame. */
 static struct error *scan_thread(struct graph *graph, const struct mutator *mutator,
                                  struct error **missing)
 {
@@ -183,7 +184,7 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
                              mutator->thread->registers.sp));
     const struct native_frame *frames = (const void *)mutator->stack->data;
     struct range own = own_stack(graph, mutator);
-    address top = mutator->thread->registers.sp;
+    address sp = mutator->thread->registers.sp;
     size_t blocked = count_blocked_frames(target, mutator->stack);
     for (size_t i = 0; i < mutator->stack->len; i++) {
         TRY(progress_report(NULL, 0, 0));
@@ -192,20 +193,20 @@ static struct error *scan_thread(struct graph *graph, const struct mutator *muta
         enter(&scan, i < blocked ? NULL : &frames[i]);
         TRY(scan_registers(&scan, &frames[i]));
         if (i + 1 < mutator->stack->len) {
-            scan_frame(&scan, own, top, &frames[i + 1]);
-            top = frames[i + 1].sp;
+            scan_frame(&scan, own, sp, &frames[i + 1]);
+            sp = frames[i + 1].sp;
         }
     }
-    if (top >= own.start && top <= own.end + BLOCK_SIZE) {
-        scan_stack(&scan, (struct range){top, own.end});
+    if (sp >= own.start && sp <= own.end + BLOCK_SIZE) {
+        scan_stack(&scan, (struct range){sp, own.end});
         return NULL;
     }
     if (mutator->stack->len == MAX_NATIVE_FRAMES)
-        miss_stack(&scan, "has too many frames on a stack that libgc does not know");
+        report_missing_stack(&scan, "has too many frames on a stack that libgc does not know");
     enter(&scan, NULL);
     scan_stack(&scan, own);
-    /* If nothing could be unwound, that may be for want of the stack's tip. */
-    return mutator->stack->len > 1 ? NULL : scan_words(&scan, top, top + WORD);
+    /* If nothing could be unwound, report whether the memory at the stack pointer is missing. */
+    return mutator->stack->len > 1 ? NULL : scan_words(&scan, sp, sp + WORD);
 }
 
 struct error *stack_roots_scan(struct graph *graph)

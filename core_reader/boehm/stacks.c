@@ -1,16 +1,15 @@
 #include "core_reader/boehm/stacks.h"
 
-#include "core_reader/boehm/namer.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/native/names.h"
 #include "core_reader/target/instructions.h"
 
-/* The functions that collect are static, so a stripped libgc has no names for them. But each has a
- * message for the log, which starts like this. */
+/* The functions that collect are static, so a stripped libgc has no symbols for them. Each is
+ * recognised by the start of a log message that it prints. */
 static const struct {
     const char *message, *phase;
-} LANDMARKS[] = {
+} LOG_MESSAGES[] = {
     {MARKING_MESSAGE, "marking"},
     {"***>Full mark for", "marking"},
     {FINISHING_MESSAGE, "sweeping"},
@@ -25,25 +24,25 @@ static const char *phase_at(struct target *target, address pc)
         function.end - function.start > LONGEST_FUNCTION)
         return NULL;
     g_autoptr(GArray) code = instructions_in(target, function);
-    size_t first = G_N_ELEMENTS(LANDMARKS);
+    size_t first = G_N_ELEMENTS(LOG_MESSAGES);
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         char text[LONGEST_MESSAGE + 1] = "";
-        if (each->operation == OP_ADDRESS && each->target)
-            succeeded(target_read(target, each->target, text, LONGEST_MESSAGE));
+        if (each->operation == OP_ADDRESS && each->target) /* it may be of no string at all */
+            error_ignore(target_read(target, each->target, text, LONGEST_MESSAGE));
         for (size_t j = 0; j < first; j++)
-            first = g_str_has_prefix(text, LANDMARKS[j].message) ? j : first;
+            first = g_str_has_prefix(text, LOG_MESSAGES[j].message) ? j : first;
     }
-    return first < G_N_ELEMENTS(LANDMARKS) ? LANDMARKS[first].phase : NULL;
+    return first < G_N_ELEMENTS(LOG_MESSAGES) ? LOG_MESSAGES[first].phase : NULL;
 }
 
-/* Sets *depth to that of the outermost such frame. */
+/* Returns the innermost phase, and sets *depth to the outermost frame that shows any phase. */
 static const char *find_phase(const struct gc *gc, const GArray *stack, size_t *depth)
 {
-    enum { DEEPEST = 32 }; /* with room for a crash handler */
+    enum { MAX_DEPTH = 32 }; /* with room for a crash handler */
     const char *own_path = target_module_path(gc->target, gc->top_index);
     const char *innermost = NULL;
-    for (size_t i = 0; i < MIN(stack->len, DEEPEST); i++) {
+    for (size_t i = 0; i < MIN(stack->len, MAX_DEPTH); i++) {
         const struct native_frame *frame = &g_array_index(stack, struct native_frame, i);
         address pc = frame->pc - !frame->is_interrupted;
         const char *phase =
@@ -81,7 +80,7 @@ static address pc_at(const GArray *stack, size_t depth)
     return depth < stack->len ? g_array_index(stack, struct native_frame, depth).pc : 0;
 }
 
-bool is_in_whole_collection(const struct gc *gc, const GArray *stack)
+bool is_in_full_collection(const struct gc *gc, const GArray *stack)
 {
     return g_strcmp0(phase_at(gc->target, pc_at(stack, 1) - 1), "major") == 0;
 }
@@ -98,8 +97,8 @@ void name_callers_of_collector(const struct gc *gc, const GArray *stack, GArray 
                              !g_array_index(stack, struct native_frame, i).is_interrupted, frames);
 }
 
-/* These call the host back without the lock. */
-static bool calls_back_freely(struct target *target, address pc)
+/* These functions call back into the program without holding the allocation lock. */
+static bool calls_back_unlocked(struct target *target, address pc)
 {
     static const char *const names[] = {"GC_call_with_stack_base", "GC_call_with_gc_active",
                                         "GC_do_blocking", "GC_invoke_finalizers", NULL};
@@ -111,18 +110,18 @@ static bool calls_back_freely(struct target *target, address pc)
 
 bool may_hold_lock(struct target *target, const GArray *stack)
 {
-    bool has_host_frame = false;
+    bool has_program_frame = false;
     for (size_t i = 0; i < stack->len; i++) {
         if (!is_in_libgc(target, pc_at(stack, i))) {
             const char *path = target_module_path(target, pc_at(stack, i));
-            has_host_frame |= !path || !native_is_system_file(path);
+            has_program_frame |= !path || !native_is_system_file(path);
             continue;
         }
-        /* A run of libgc's frames, and their caller. */
-        bool is_free = calls_back_freely(target, pc_at(stack, i));
+        /* Check consecutive frames of libgc, and their caller. */
+        bool is_free = calls_back_unlocked(target, pc_at(stack, i));
         while (is_in_libgc(target, pc_at(stack, i)))
-            is_free |= calls_back_freely(target, pc_at(stack, ++i));
-        if (!is_free || !has_host_frame)
+            is_free |= calls_back_unlocked(target, pc_at(stack, ++i));
+        if (!is_free || !has_program_frame)
             return true;
     }
     return false;
@@ -152,7 +151,7 @@ static void name_frames(const struct gc *gc, const GArray *stack, struct thread_
         frames_append_ellipsis(named->frames);
 }
 
-/* A fiber's stack may end anywhere, and so may unwinding in generated code. */
+/* Only a thread's own stack is checked: unwinding a coroutine's stack may stop anywhere. */
 static bool is_cut_short(struct target *target, const struct thread *thread, const GArray *stack)
 {
     if (stack->len == 0 || stack->len == MAX_NATIVE_FRAMES)

@@ -1,19 +1,18 @@
-/* The roots that are not on stacks: static data, ranges that the program has added, libgc's own
- * tables, finalizers, and uncollectable objects. */
-#include "core_reader/boehm/graph.h"
-
+/* Adds libgc's roots outside stacks: static data, ranges from GC_add_roots, libgc's own tables,
+ * objects with finalizers, and uncollectable objects. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/graph.h"
 #include "core_reader/native/names.h"
 #include "core_reader/target/static_data.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_ROOT_SETS = 8192,
+    MAX_ROOT_SETS = 8192,
     WORDS_PER_READ = 512,
-    /* So many roots without a name, with no larger gaps between them, pass for one array. */
-    LEAST_ARRAY = 32,
-    LARGEST_GAP = 256,
+    /* This many roots without a symbol, at most MAX_GAP apart, are shown as one array. */
+    MIN_ARRAY_ROOTS = 32,
+    MAX_GAP = 256,
 };
 
 #define KIND_GLOBAL "global"
@@ -26,18 +25,18 @@ static const struct holder FINALIZER_HOLDER = {"finalizer", "what waits for its 
 struct root_set {
     struct range range;
     address next;
-    uint32_t is_of_module; /* then libgc lists it anew at each collection */
+    uint32_t is_of_module; /* r_tmp: libgc registers it again at each collection */
 };
 
-struct hit {
+struct root_slot {
     address at;
     object_id object;
 };
 
 struct scan {
     struct graph *graph;
-    GArray *nameless;      /* of struct hit: the latest run of them */
-    struct range variable; /* the last with a name, and its holder */
+    GArray *unnamed;       /* of struct root_slot: the current run without symbols */
+    struct range variable; /* the last variable with a symbol; `holder` is for it */
     uint32_t holder;
     bool is_exact; /* the collector scans these variables */
     struct error *missing;
@@ -64,43 +63,43 @@ static uint32_t holder_at(const struct scan *scan, address at, const char *suffi
 static struct error *end_run(struct scan *scan)
 {
     struct graph *graph = scan->graph;
-    const struct hit *hits = (const void *)scan->nameless->data;
-    size_t count = scan->nameless->len;
-    uint32_t array = count >= LEAST_ARRAY ? holder_at(scan, hits[0].at, " and on") : 0;
+    const struct root_slot *slots = (const void *)scan->unnamed->data;
+    size_t count = scan->unnamed->len;
+    uint32_t array = count >= MIN_ARRAY_ROOTS ? holder_at(scan, slots[0].at, " and on") : 0;
     for (size_t i = 0; i < count; i++)
         TRY(heap_add_root(graph->heap,
-                          count >= LEAST_ARRAY ? array : holder_at(scan, hits[i].at, ""),
-                          hits[i].object));
-    g_array_set_size(scan->nameless, 0);
+                          count >= MIN_ARRAY_ROOTS ? array : holder_at(scan, slots[i].at, ""),
+                          slots[i].object));
+    g_array_set_size(scan->unnamed, 0);
     return NULL;
 }
 
-static struct error *add_variable(struct scan *scan, struct hit hit)
+static struct error *add_variable(struct scan *scan, struct root_slot slot)
 {
     struct graph *graph = scan->graph;
     struct target *target = graph->gc->target;
     struct symbol symbol;
-    if (range_holds(scan->variable, hit.at))
-        return heap_add_root(graph->heap, scan->holder, hit.object);
-    bool has_name = target_symbol_at(target, hit.at, &symbol);
-    /* libgc keeps addresses of the heap's sections, which hold whatever happens to lie there. */
-    if (is_in_libgc(target, hit.at) || (has_name && g_str_has_prefix(symbol.name, "last_addr.")))
+    if (range_holds(scan->variable, slot.at))
+        return heap_add_root(graph->heap, scan->holder, slot.object);
+    bool has_name = target_symbol_at(target, slot.at, &symbol);
+    /* libgc's variables point to heap sections, and so to any object at their start. */
+    if (is_in_libgc(target, slot.at) || (has_name && g_str_has_prefix(symbol.name, "last_addr.")))
         return add_root(graph,
-                        target_peek_word(target, hit.at) % BLOCK_SIZE ? OWN_HOLDER : HINT_HOLDER,
-                        hit.object);
+                        target_peek_word(target, slot.at) % BLOCK_SIZE ? OWN_HOLDER : HINT_HOLDER,
+                        slot.object);
     if (has_name) {
         scan->variable = (struct range){symbol.start, symbol.start + symbol.size};
         scan->holder = holder_named(scan, native_name(symbol.name));
-        return heap_add_root(graph->heap, scan->holder, hit.object);
+        return heap_add_root(graph->heap, scan->holder, slot.object);
     }
-    GArray *run = scan->nameless;
-    if (run->len && hit.at - g_array_index(run, struct hit, run->len - 1).at > LARGEST_GAP)
+    GArray *run = scan->unnamed;
+    if (run->len && slot.at - g_array_index(run, struct root_slot, run->len - 1).at > MAX_GAP)
         TRY(end_run(scan));
-    g_array_append_val(run, hit);
+    g_array_append_val(run, slot);
     return NULL;
 }
 
-/* Without a holder, each variable is its own. */
+/* If `holder` is NULL, each variable becomes a holder. */
 static struct error *scan_words(struct scan *scan, struct range range, const struct holder *holder)
 {
     struct graph *graph = scan->graph;
@@ -119,16 +118,16 @@ static struct error *scan_words(struct scan *scan, struct range range, const str
         if (error)
             break;
         for (size_t i = 0; i < count; i++, at += WORD) {
-            struct hit hit = {at, object_held_by(graph, words[i], false)};
-            if (hit.object != NO_OBJECT)
-                TRY(holder ? heap_add_root(graph->heap, number, hit.object)
-                           : add_variable(scan, hit));
+            struct root_slot slot = {at, object_held_by(graph, words[i], false)};
+            if (slot.object != NO_OBJECT)
+                TRY(holder ? heap_add_root(graph->heap, number, slot.object)
+                           : add_variable(scan, slot));
         }
     }
     return end_run(scan);
 }
 
-/* The exclusions are sorted. */
+/* Scans a range without libgc's exclusions, which are sorted. */
 static struct error *scan_range(struct scan *scan, struct range range, const struct holder *holder)
 {
     const struct gc *gc = scan->graph->gc;
@@ -143,13 +142,13 @@ static struct error *scan_range(struct scan *scan, struct range range, const str
     return scan_words(scan, range, holder);
 }
 
-/* The table keeps entries that have been removed, but its hash chains do not. */
+/* Follows the hash chains, because the table itself keeps entries that have been removed. */
 static GArray *list_root_sets(const struct gc *gc)
 {
     GArray *sets = g_array_new(false, false, sizeof(struct root_set));
     for (size_t i = 0; i < ROOT_BUCKETS; i++) {
         struct root_set set = {.next = target_peek_word(gc->target, gc->root_buckets + i * WORD)};
-        while (range_holds(gc->arrays, set.next) && sets->len < MOST_ROOT_SETS &&
+        while (range_holds(gc->arrays, set.next) && sets->len < MAX_ROOT_SETS &&
                succeeded(target_read(gc->target, set.next, &set, sizeof set)))
             g_array_append_val(sets, set);
     }
@@ -164,8 +163,8 @@ static struct error *scan_added(struct scan *scan, struct range range)
     return scan_range(scan, range, has_names ? NULL : &holder);
 }
 
-/* The modules are taken as they are now, as the next collection would. A host that keeps libgc
- * from scanning them, as ECL does, marks from some of their variables itself. */
+/* Scans the libraries that are loaded now, as the next collection would. A program that turns this
+ * scan off, as ECL does, marks from some of their variables itself. */
 static struct error *scan_static_data(struct scan *scan)
 {
     const struct gc *gc = scan->graph->gc;
@@ -197,12 +196,12 @@ static struct error *scan_static_data(struct scan *scan)
     return NULL;
 }
 
-/* The free lists of a kind that the host has added are an object. */
+/* The free lists of a kind that the program has added are themselves an object in the heap. */
 static struct error *add_own_roots(struct scan *scan)
 {
-    enum { MOST_KINDS = 16 };
+    enum { MAX_KINDS = 16 };
     struct graph *graph = scan->graph;
-    for (unsigned kind = 0; kind < MOST_KINDS; kind++) {
+    for (unsigned kind = 0; kind < MAX_KINDS; kind++) {
         object_id lists = heap_find(graph->heap, gc_kind(graph->gc, kind).free_lists);
         if (lists != NO_OBJECT)
             TRY(add_root(graph, OWN_HOLDER, lists));
@@ -210,7 +209,7 @@ static struct error *add_own_roots(struct scan *scan)
     return scan_words(scan, graph->gc->tables, &OWN_HOLDER);
 }
 
-/* They have a holder for each type. */
+/* Uncollectable objects are roots, with a holder for each type. */
 static struct error *add_uncollectables(struct graph *graph)
 {
     struct heap *heap = graph->heap;
@@ -232,7 +231,7 @@ struct finalizer {
     uint64_t hidden_object, next, function, data, object_size, marker;
 };
 
-/* The object that an entry of the table of finalizers is for, if these words are one. */
+/* If the words are an entry of the table of finalizers, returns the object to be finalized. */
 static object_id finalized_by(const struct graph *graph, const unaligned_word *words)
 {
     struct target *target = graph->gc->target;
@@ -245,7 +244,7 @@ static object_id finalized_by(const struct graph *graph, const unaligned_word *w
     return is_entry ? object : NO_OBJECT;
 }
 
-/* Such an object outlives its last reference: for one collection, or in a cycle for ever. */
+/* An object with a finalizer outlives its last reference by a collection, or forever in a cycle. */
 static struct error *add_finalizables(struct graph *graph)
 {
     for (size_t i = 0; i < graph->blocks.count; i++) {
@@ -264,8 +263,8 @@ static struct error *add_finalizables(struct graph *graph)
 
 struct error *static_roots_scan(struct graph *graph)
 {
-    g_autoptr(GArray) nameless = g_array_new(false, false, sizeof(struct hit));
-    struct scan scan = {graph, nameless, .is_exact = true};
+    g_autoptr(GArray) unnamed = g_array_new(false, false, sizeof(struct root_slot));
+    struct scan scan = {graph, unnamed, .is_exact = true};
     struct error *error = scan_static_data(&scan) ?: add_own_roots(&scan);
     snapshot_warn_roots(graph->snapshot, graph->heap, "some roots are missing", scan.missing);
     snapshot_warn_roots(graph->snapshot, graph->heap, "some roots are missing",

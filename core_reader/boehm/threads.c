@@ -1,46 +1,47 @@
-/* Finds libgc's records of the threads that it knows. A record has the next in its bucket, and then
- * the pthread_t, which is the thread pointer. The first is static, and the buckets are too. */
+/* Finds the threads that are registered with libgc, by searching its data for GC_thread structs.
+ * Each struct starts with a link to the next and the pthread_t, which is the thread pointer. The
+ * first struct is a static variable, and the others are reached from a static hash table. */
 #include "core_reader/boehm/graph.h"
-
 #include "core_reader/boehm/stacks.h"
 
-enum { RECORD_ID = 8, STACK_END_BEFORE_LISTS = 56, THREAD_BUCKETS = 256 };
+enum { THREAD_ID = 8, STACK_END_BEFORE_LISTS = 56, THREAD_BUCKETS = 256 };
 
 struct search {
     struct graph *graph;
-    GHashTable *unfound; /* a thread pointer to its struct thread */
+    GHashTable *unfound; /* maps a thread pointer to its struct thread */
 };
 
-static void add_mutator(struct graph *graph, const struct thread *thread, address record)
+static void add_mutator(struct graph *graph, const struct thread *thread, address gc_thread)
 {
     struct target *target = graph->gc->target;
-    address lists = record ? thread_free_lists(graph, record) : 0;
-    struct mutator mutator = {thread, record,
+    address lists = gc_thread ? thread_free_lists(graph, gc_thread) : 0;
+    struct mutator mutator = {thread, gc_thread,
                               lists ? target_peek_word(target, lists - STACK_END_BEFORE_LISTS) : 0,
                               target_native_stack(target, thread, MAX_NATIVE_FRAMES)};
     g_array_append_val(graph->mutators, mutator);
 }
 
-/* Parallel markers have their ids in an array, and so can seem to have records. */
-static void consider(struct search *search, address record, uint64_t id)
+/* The free lists are checked too, because libgc's array of marker threads also has pthread_ts. */
+static void check_gc_thread(struct search *search, address gc_thread, uint64_t id)
 {
     const struct thread *thread = g_hash_table_lookup(search->unfound, GSIZE_TO_POINTER(id));
-    if (thread && thread_free_lists(search->graph, record)) {
+    if (thread && thread_free_lists(search->graph, gc_thread)) {
         g_hash_table_remove(search->unfound, GSIZE_TO_POINTER(id));
-        add_mutator(search->graph, thread, record);
+        add_mutator(search->graph, thread, gc_thread);
     }
 }
 
-static void consider_bucket(struct search *search, address record)
+static void check_bucket(struct search *search, address gc_thread)
 {
-    enum { LEAST_RECORD_SIZE = 512, MOST_RECORD_SIZE = 1400 };
+    enum { MIN_GC_THREAD_SIZE = 512, MAX_GC_THREAD_SIZE = 1400 };
     const struct graph *graph = search->graph;
     for (size_t i = 0; i < THREAD_BUCKETS; i++) {
-        const struct block *block = block_at(&graph->blocks, record);
-        if (!block || block->size < LEAST_RECORD_SIZE || block->size > MOST_RECORD_SIZE)
+        const struct block *block = block_at(&graph->blocks, gc_thread);
+        if (!block || block->size < MIN_GC_THREAD_SIZE || block->size > MAX_GC_THREAD_SIZE)
             return;
-        consider(search, record, target_peek_word(graph->gc->target, record + RECORD_ID));
-        record = target_peek_word(graph->gc->target, record);
+        check_gc_thread(search, gc_thread,
+                        target_peek_word(graph->gc->target, gc_thread + THREAD_ID));
+        gc_thread = target_peek_word(graph->gc->target, gc_thread);
     }
 }
 
@@ -53,17 +54,17 @@ static void search_in(struct search *search, struct range data)
         return;
     const unaligned_word *words = bytes;
     for (size_t i = 0; i < (data.end - data.start) / WORD; i++) {
-        if (range_holds(search->graph->blocks.span, words[i]))
-            consider_bucket(search, words[i]);
+        if (range_holds(search->graph->blocks.range, words[i]))
+            check_bucket(search, words[i]);
         if (words[i])
-            consider(search, data.start + i * WORD - RECORD_ID, words[i]);
+            check_gc_thread(search, data.start + i * WORD - THREAD_ID, words[i]);
     }
 }
 
-/* Where libgc has no threads, or none with free lists, the stacks of all are taken. */
+/* If libgc was built without threads or thread-local free lists, every thread is scanned. */
 void threads_find(struct graph *graph)
 {
-    enum { NEARNESS = 1 << 20 }; /* of libgc's other variables, in a large executable */
+    enum { MAX_DISTANCE = 1 << 20 }; /* from GC_arrays to libgc's other variables */
     const struct gc *gc = graph->gc;
     const GArray *threads = target_threads(gc->target);
     g_autoptr(GHashTable) unfound = g_hash_table_new(NULL, NULL);
@@ -74,10 +75,10 @@ void threads_find(struct graph *graph)
     struct search search = {graph, unfound};
     struct data_segment data;
     if (target_data_segment(gc->target, gc->top_index, &data)) {
-        address first = gc->arrays.start - MIN(gc->arrays.start - data.range.start, NEARNESS);
+        address first = gc->arrays.start - MIN(gc->arrays.start - data.range.start, MAX_DISTANCE);
         search_in(&search, (struct range){first, gc->arrays.start});
-        search_in(&search,
-                  (struct range){gc->arrays.end, MIN(data.range.end, gc->arrays.end + NEARNESS)});
+        search_in(&search, (struct range){gc->arrays.end,
+                                          MIN(data.range.end, gc->arrays.end + MAX_DISTANCE)});
     }
     bool has_records = graph->mutators->len > 0;
     for (size_t i = 0; i < threads->len && !has_records; i++)

@@ -1,11 +1,10 @@
-/* Finds blocks of a core that have been overwritten with zeros. libgc's objects have no headers,
- * and all zeros is what a new object holds, so only the references to such a block give it away: a
- * linked structure leads into it, and yet nothing refers to most of its objects, although the last
- * collection reached them. */
+/* Finds libgc blocks in a core that have been overwritten with zeros. A new object is all zeros
+ * too, so only references show the damage: a linked structure leads into the block, the last
+ * collection marked its objects, and yet nothing refers to most of them now. */
 #include "core_reader/boehm/graph.h"
 
 enum { HAS_REFERRER = OBJECT_MARK, HAS_REFERRER_OF_SAME_SIZE = OBJECT_SECOND_MARK };
-enum { LEAST_ORPHANS = 4 };
+enum { MIN_UNREFERENCED = 4 };
 
 static bool is_all_zeros(const struct block *block)
 {
@@ -29,16 +28,16 @@ static void flag_referrers(struct heap *heap)
 
 static bool has_lost_its_links(const struct heap *heap, const struct block *block)
 {
-    size_t orphans = 0;
+    size_t unreferenced = 0;
     bool is_linked = false;
     for (size_t slot = 0; slot < block_slots(block); slot++) {
         object_id object = heap_find_around(heap, block->start + slot * block->size);
         if (object == NO_OBJECT || !slot_set_has(&block->marked, slot))
             continue;
-        orphans += !(heap->flags[object] & HAS_REFERRER);
+        unreferenced += !(heap->flags[object] & HAS_REFERRER);
         is_linked |= heap->flags[object] & HAS_REFERRER_OF_SAME_SIZE;
     }
-    return is_linked && orphans >= LEAST_ORPHANS && 2 * orphans > block_slots(block);
+    return is_linked && unreferenced >= MIN_UNREFERENCED && 2 * unreferenced > block_slots(block);
 }
 
 struct error *zeroed_blocks_find(struct graph *graph)

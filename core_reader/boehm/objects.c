@@ -1,7 +1,6 @@
-/* Lists the objects, each with its kind and size class for a type. */
-#include "core_reader/boehm/graph.h"
-
+/* Adds the objects of a libgc heap to the graph. Their first type is their kind and size class. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/graph.h"
 
 #include <inttypes.h>
 
@@ -38,11 +37,11 @@ static const char *name_of(const struct graph *graph, const struct block *block)
     g_autofree char *kind = kind_name(graph, block);
     uint64_t size = size_class_of(block);
     size_t unit = (g_bit_storage(size / 2) - 1) / UNIT_BITS;
-    uint64_t most = size >> unit * UNIT_BITS;
+    uint64_t upper_bound = size >> unit * UNIT_BITS;
     g_autofree char *name = size <= MAX_SMALL_SIZE
                                 ? g_strdup_printf("%s %" PRIu64 " B", kind, size)
-                                : g_strdup_printf("%s %" PRIu64 "-%" PRIu64 " %s", kind, most / 2,
-                                                  most, units[unit - 1]);
+                                : g_strdup_printf("%s %" PRIu64 "-%" PRIu64 " %s", kind,
+                                                  upper_bound / 2, upper_bound, units[unit - 1]);
     return intern_bytes(name);
 }
 
@@ -63,7 +62,7 @@ static void count(struct tally *tally, const struct block *block, bool is_counte
     tally->size += is_counted * block->size;
 }
 
-/* What is not marked is newer than the last collection. */
+/* An object that is neither marked nor free was allocated after the last collection. */
 static struct error *add_block(struct graph *graph, const struct block *block, uint32_t type,
                                struct tallies *tallies)
 {
@@ -75,14 +74,14 @@ static struct error *add_block(struct graph *graph, const struct block *block, u
         if (!is_free)
             TRY(heap_add_object(graph->heap, block->start + slot * block->size,
                                 block->size / HEAP_UNIT, type,
-                                graph->has_sound_marks && !is_marked ? OBJECT_IS_YOUNG : 0));
+                                graph->has_valid_marks && !is_marked ? OBJECT_IS_YOUNG : 0));
     }
     return NULL;
 }
 
 static void add_counters(struct graph *graph, const struct tallies *tallies)
 {
-    const char *caveat = graph->has_sound_marks ? NULL : "a collection is under way";
+    const char *caveat = graph->has_valid_marks ? NULL : "a collection is under way";
     const struct counter counters[] = {
         {"marked_objects", (int64_t)tallies->marked.count, NULL, caveat},
         {"marked_bytes", (int64_t)tallies->marked.size, "bytes", caveat},
@@ -92,13 +91,13 @@ static void add_counters(struct graph *graph, const struct tallies *tallies)
     g_array_append_vals(graph->snapshot->counters, counters, G_N_ELEMENTS(counters));
 }
 
-struct error *census_list_objects(struct graph *graph)
+struct error *objects_list(struct graph *graph)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     struct tallies tallies = {0};
     for (size_t i = 0; i < graph->blocks.count; i++) {
         const struct block *block = &graph->blocks.all[i];
-        TRY(progress_step("Finding the objects", i * MOST_SLOTS, graph->blocks.count * MOST_SLOTS));
+        TRY(progress_step("Finding the objects", i * MAX_SLOTS, graph->blocks.count * MAX_SLOTS));
         TRY(add_block(graph, block, type_of_block(graph, known, block), &tallies));
     }
     add_counters(graph, &tallies);

@@ -1,15 +1,13 @@
-/* Gives objects the types that the program declares: those of the global pointers that lead to
- * them, directly or through the members of other objects, and those of their vtables. */
-#include "core_reader/boehm/graph.h"
-
+/* Gives libgc objects their C or C++ types. A type comes from the DWARF of a global pointer that
+ * leads to the object, directly or through other objects, or from the object's vtable. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/graph.h"
 #include "core_reader/native/names.h"
 
 enum { LOOK_AHEAD = 16, BATCH = 64, RECENT_TARGETS = 64, RECENT_WORDS = 1024, WORD_BITS = 64 };
-enum { SORTED_SHARE = 1024 }; /* of the heap; a smaller round is not worth a pass over the bitmap */
+enum { SORTED_SHARE = 1024 }; /* a level below 1/1024 of the heap is not worth sorting */
 
-/* A pointer that is yet to be followed. */
-struct lead {
+struct pending {
     address at;
     struct native_type *pointer;
     object_id object;
@@ -17,17 +15,17 @@ struct lead {
 
 struct typing {
     struct graph *graph;
-    GHashTable *views; /* a type's address, plus one if objects are larger, to an index plus one */
+    GHashTable *object_types; /* maps a type, plus is_in_larger, to an index plus one */
     struct recent {
         uintptr_t key;
-        uint32_t view;
+        uint32_t found;
     } recent[RECENT_TARGETS];
     const unaligned_word *words; /* of the value whose pointers are being followed */
-    struct lead leads[BATCH];
-    size_t lead_count;
+    struct pending batch[BATCH];
+    size_t batch_size;
     object_id *queue; /* of typed objects that have pointers */
     uint32_t tail;
-    uint64_t *in_round; /* a bit for each object; all clear between rounds */
+    uint64_t *in_level; /* a bit for each object; used only to sort a level */
 };
 
 static bool is_scalar(const struct native_type *type)
@@ -37,87 +35,88 @@ static bool is_scalar(const struct native_type *type)
 
 /* A struct in a larger object may be the first of an array or the start of another struct, so only
  * its own members are known. */
-static uint32_t add_view(struct graph *graph, struct native_type *type, bool is_in_larger)
+static uint32_t add_object_type(struct graph *graph, struct native_type *type, bool is_in_larger)
 {
     const char *name = type_name(graph->types, type);
     if (!name)
         return 0;
     const char *suffix = is_scalar(type) ? "[]" : is_in_larger ? ", ..." : "";
     g_autofree char *full_name = g_strconcat(name, suffix, NULL);
-    struct view view = {is_scalar(type) ? type_array_of(type) : type,
-                        heap_type_number(graph->heap, intern_bytes(full_name))};
-    g_array_append_val(graph->views, view);
-    return graph->views->len;
+    struct object_type found = {is_scalar(type) ? type_array_of(type) : type,
+                                heap_type_number(graph->heap, intern_bytes(full_name))};
+    g_array_append_val(graph->object_types, found);
+    return graph->object_types->len;
 }
 
-/* libgc adds a byte, rounds up, and now and then adds a granule. Larger sizes have few classes. */
+/* libgc adds a byte, rounds up, and may add a granule. Larger sizes are rounded more coarsely. */
 static uint64_t largest_slot_for(uint64_t size)
 {
-    enum { FINELY_CLASSED = 384 };
-    return size < FINELY_CLASSED ? size / GRANULE * GRANULE + 2 * GRANULE : 2 * size;
+    enum { MAX_FINE_SIZE = 384 };
+    return size < MAX_FINE_SIZE ? size / GRANULE * GRANULE + 2 * GRANULE : 2 * size;
 }
 
-static uint32_t view_for(struct typing *typing, struct native_type *type, uint64_t size)
+static uint32_t object_type_for(struct typing *typing, struct native_type *type, uint64_t size)
 {
     bool is_in_larger = type->size && !type->is_flexible && size > largest_slot_for(type->size);
     uintptr_t key = (uintptr_t)type + is_in_larger;
     struct recent *recent = &typing->recent[(key / GRANULE + is_in_larger) % RECENT_TARGETS];
     if (G_LIKELY(recent->key == key))
-        return recent->view;
-    void *view = NULL;
-    if (!g_hash_table_lookup_extended(typing->views, (void *)key, NULL, &view)) {
-        view = GUINT_TO_POINTER(add_view(typing->graph, type, is_in_larger));
-        g_hash_table_insert(typing->views, (void *)key, view);
+        return recent->found;
+    void *found = NULL;
+    if (!g_hash_table_lookup_extended(typing->object_types, (void *)key, NULL, &found)) {
+        found = GUINT_TO_POINTER(add_object_type(typing->graph, type, is_in_larger));
+        g_hash_table_insert(typing->object_types, (void *)key, found);
     }
-    *recent = (struct recent){key, GPOINTER_TO_UINT(view)};
-    return recent->view;
+    *recent = (struct recent){key, GPOINTER_TO_UINT(found)};
+    return recent->found;
 }
 
-static void give_type(struct typing *typing, const struct lead *lead)
+static void give_type(struct typing *typing, const struct pending *pending)
 {
     struct graph *graph = typing->graph;
-    if (lead->object == NO_OBJECT)
+    if (pending->object == NO_OBJECT)
         return;
-    struct native_type *type = type_target(graph->types, lead->pointer);
+    struct native_type *type = type_target(graph->types, pending->pointer);
     /* A pointer to a struct says more than one to its first member, such as a char *. */
-    const struct view *earlier = view_of(graph, lead->object);
+    const struct object_type *earlier = object_type_of(graph, pending->object);
     if (earlier && (earlier->type->has_pointers || !type->has_pointers))
         return;
-    uint64_t size = heap_size_of(graph->heap, lead->object);
-    uint32_t number = type->size <= size ? view_for(typing, type, size) : 0;
+    uint64_t size = heap_size_of(graph->heap, pending->object);
+    uint32_t number = type->size <= size ? object_type_for(typing, type, size) : 0;
     if (!number)
         return;
-    graph->view_of[lead->object] = number;
-    if (view_of(graph, lead->object)->type->has_pointers)
-        typing->queue[typing->tail++] = lead->object;
+    graph->object_type_of[pending->object] = number;
+    if (object_type_of(graph, pending->object)->type->has_pointers)
+        typing->queue[typing->tail++] = pending->object;
 }
 
-/* In passes, each of which fetches what the next needs: nearly every access misses the cache. */
-static void follow_leads(struct typing *typing)
+/* Works in passes that prefetch for the next pass, since nearly every access misses the cache. */
+static void follow_batch(struct typing *typing)
 {
     const struct graph *graph = typing->graph;
-    for (struct lead *lead = typing->leads; lead < typing->leads + typing->lead_count; lead++) {
-        lead->object = heap_find(graph->heap, lead->at);
-        if (lead->object == NO_OBJECT)
+    for (size_t i = 0; i < typing->batch_size; i++) {
+        struct pending *pending = &typing->batch[i];
+        pending->object = heap_find(graph->heap, pending->at);
+        if (pending->object == NO_OBJECT)
             continue;
-        __builtin_prefetch(&graph->heap->units[lead->object]);
-        __builtin_prefetch(&graph->view_of[lead->object]);
+        __builtin_prefetch(&graph->heap->units[pending->object]);
+        __builtin_prefetch(&graph->object_type_of[pending->object]);
     }
-    for (size_t i = 0; i < typing->lead_count; i++)
-        give_type(typing, &typing->leads[i]);
-    typing->lead_count = 0;
+    for (size_t i = 0; i < typing->batch_size; i++)
+        give_type(typing, &typing->batch[i]);
+    typing->batch_size = 0;
 }
 
-static void add_lead(void *context, uint64_t offset, struct native_type *pointer)
+static void add_to_batch(void *context, uint64_t offset, struct native_type *pointer)
 {
     struct typing *typing = context;
     address at = typing->words[offset / WORD];
-    if (!range_holds(typing->graph->blocks.span, at))
+    if (!range_holds(typing->graph->blocks.range, at))
         return;
     __builtin_prefetch(heap_index_entry(typing->graph->heap, at));
-    typing->leads[typing->lead_count++] = (struct lead){at, pointer};
-    if (typing->lead_count == BATCH)
-        follow_leads(typing);
+    typing->batch[typing->batch_size++] = (struct pending){at, pointer};
+    if (typing->batch_size == BATCH)
+        follow_batch(typing);
 }
 
 static void follow_variable(struct typing *typing, struct static_variable *variable)
@@ -128,7 +127,7 @@ static void follow_variable(struct typing *typing, struct static_variable *varia
         !succeeded(target_view(typing->graph->gc->target, variable->at, type->size, &words)))
         return;
     typing->words = words;
-    type_visit_pointers(type, 0, type->size, add_lead, typing);
+    type_visit_pointers(type, 0, type->size, add_to_batch, typing);
 }
 
 static bool holds_objects(struct graph *graph, struct range data)
@@ -148,10 +147,10 @@ static struct error *follow_segment(struct typing *typing, struct range data)
     if (target_can_download(graph->gc->target) && holds_objects(graph, data))
         target_request_debug_file(graph->gc->target, data.start);
     g_autoptr(GArray) variables = target_static_variables(graph->gc->target, data.start);
-    if (variables->len && !graph->view_of) {
-        TRY(SCRATCH_NEW(graph->view_of, graph->heap->count));
+    if (variables->len && !graph->object_type_of) {
+        TRY(SCRATCH_NEW(graph->object_type_of, graph->heap->count));
         TRY(SCRATCH_NEW(typing->queue, graph->heap->count));
-        TRY(SCRATCH_NEW(typing->in_round, graph->heap->count / WORD_BITS + 1));
+        TRY(SCRATCH_NEW(typing->in_level, graph->heap->count / WORD_BITS + 1));
     }
     for (size_t i = 0; i < variables->len; i++) {
         struct static_variable *variable = &g_array_index(variables, struct static_variable, i);
@@ -162,12 +161,12 @@ static struct error *follow_segment(struct typing *typing, struct range data)
 }
 
 /* Objects are read several times as fast in the order of their addresses. */
-static void sort_round(struct typing *typing, uint32_t head)
+static void sort_level(struct typing *typing, uint32_t head)
 {
     for (uint32_t i = head; i < typing->tail; i++)
-        typing->in_round[typing->queue[i] / WORD_BITS] |= 1UL << typing->queue[i] % WORD_BITS;
+        typing->in_level[typing->queue[i] / WORD_BITS] |= 1UL << typing->queue[i] % WORD_BITS;
     for (size_t word = 0; head < typing->tail; word++)
-        for (uint64_t *bits = &typing->in_round[word]; *bits; *bits &= *bits - 1)
+        for (uint64_t *bits = &typing->in_level[word]; *bits; *bits &= *bits - 1)
             typing->queue[head++] = (object_id)(word * WORD_BITS + (size_t)__builtin_ctzl(*bits));
 }
 
@@ -184,17 +183,18 @@ static void follow_object(struct typing *typing, object_id object)
     const struct block *block = block_at(&graph->blocks, at);
     typing->words = words_at(block, at);
     if (typing->words && block->descriptor)
-        type_visit_pointers(view_of(graph, object)->type, 0, block->size, add_lead, typing);
+        type_visit_pointers(object_type_of(graph, object)->type, 0, block->size, add_to_batch,
+                            typing);
 }
 
-/* Breadth first, in rounds. */
+/* A breadth-first search, level by level. */
 static struct error *follow_objects(struct typing *typing)
 {
     const struct graph *graph = typing->graph;
-    follow_leads(typing);
-    for (uint32_t head = 0; head < typing->tail; follow_leads(typing)) {
+    follow_batch(typing);
+    for (uint32_t head = 0; head < typing->tail; follow_batch(typing)) {
         if (typing->tail - head > graph->heap->count / SORTED_SHARE)
-            sort_round(typing, head);
+            sort_level(typing, head);
         for (uint32_t end = typing->tail; head < end; head++) {
             TRY(progress_step("Finding the types", head, graph->heap->count));
             if (end - head > LOOK_AHEAD)
@@ -207,18 +207,18 @@ static struct error *follow_objects(struct typing *typing)
 
 static void name_objects(const struct graph *graph)
 {
-    for (object_id object = 0; graph->view_of && object < graph->heap->count; object++) {
-        const struct view *view = view_of(graph, object);
-        if (view)
-            graph->heap->types[object] = view->name;
+    for (object_id object = 0; graph->object_type_of && object < graph->heap->count; object++) {
+        const struct object_type *found = object_type_of(graph, object);
+        if (found)
+            graph->heap->types[object] = found->name;
     }
 }
 
 static void typing_clear(struct typing *typing)
 {
-    g_hash_table_unref(typing->views);
+    g_hash_table_unref(typing->object_types);
     scratch_clear(&typing->queue);
-    scratch_clear(&typing->in_round);
+    scratch_clear(&typing->in_level);
 }
 
 struct error *typing_follow_variables(struct graph *graph)
@@ -233,7 +233,7 @@ struct error *typing_follow_variables(struct graph *graph)
     return NULL;
 }
 
-/* An index of type_names plus one, or 0. */
+/* The class of a vtable, as an index of type_names plus one; or 0. */
 static uint32_t class_at(struct graph *graph, GHashTable *classes, address table)
 {
     struct target *target = graph->gc->target;
@@ -248,23 +248,23 @@ static uint32_t class_at(struct graph *graph, GHashTable *classes, address table
     return GPOINTER_TO_UINT(number);
 }
 
-/* From the lowest file that is mapped. */
-static struct range files_span(const struct target *target)
+/* The range from the lowest mapped file to the highest. */
+static struct range range_of_files(const struct target *target)
 {
     const GArray *mappings = target_mappings(target);
-    struct range span = {0};
+    struct range range = {0};
     for (size_t i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         if (mapping->path)
-            span = (struct range){span.start ?: mapping->start, mapping->end};
+            range = (struct range){range.start ?: mapping->start, mapping->end};
     }
-    return span;
+    return range;
 }
 
 struct error *typing_read_vtables(struct graph *graph)
 {
     struct heap *heap = graph->heap;
-    struct range files = files_span(graph->gc->target);
+    struct range files = range_of_files(graph->gc->target);
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
     struct {
         address table;
