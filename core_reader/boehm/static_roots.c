@@ -55,8 +55,8 @@ static uint32_t holder_named(const struct scan *scan, const char *name)
 
 static uint32_t holder_at(const struct scan *scan, address at, const char *suffix)
 {
-    g_autofree char *place = target_describe_address(scan->graph->gc->target, at);
-    g_autofree char *name = g_strconcat(place, suffix, NULL);
+    g_autofree char *location = target_describe_address(scan->graph->gc->target, at);
+    g_autofree char *name = g_strconcat(location, suffix, NULL);
     return holder_named(scan, name);
 }
 

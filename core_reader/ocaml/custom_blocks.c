@@ -57,23 +57,23 @@ static uint64_t allocated_size(struct target *target, address data)
     return size > rounding && size < max_size ? size - rounding : 0;
 }
 
-static uint32_t shared_buffer(struct graph *graph, const struct bigarray *view)
+static uint32_t shared_buffer(struct graph *graph, const struct bigarray *slice)
 {
     GArray *sizes = graph->heap->shared_buffers;
     struct proxy proxy;
-    if (!succeeded(target_read(graph->target, view->proxy, &proxy, sizeof proxy)) ||
-        view->data - proxy.data >= max_size)
+    if (!succeeded(target_read(graph->target, slice->proxy, &proxy, sizeof proxy)) ||
+        slice->data - proxy.data >= max_size)
         return 0;
-    void *key = GSIZE_TO_POINTER(view->proxy);
+    void *key = GSIZE_TO_POINTER(slice->proxy);
     if (!g_hash_table_contains(graph->buffers, key)) {
         uint64_t size =
-            view->is_mapped ? proxy.size % max_size : allocated_size(graph->target, proxy.data);
+            slice->is_mapped ? proxy.size % max_size : allocated_size(graph->target, proxy.data);
         g_array_append_val(sizes, size);
         g_hash_table_insert(graph->buffers, key, GUINT_TO_POINTER(sizes->len));
     }
     uint32_t buffer = GPOINTER_TO_UINT(g_hash_table_lookup(graph->buffers, key));
     uint64_t *size = &g_array_index(sizes, uint64_t, buffer - 1);
-    *size = MAX(*size, view->data + view->size - proxy.data);
+    *size = MAX(*size, slice->data + slice->size - proxy.data);
     return buffer;
 }
 

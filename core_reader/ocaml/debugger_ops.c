@@ -41,8 +41,8 @@ static unsigned announced_kind(const struct ocaml *ocaml, const struct registers
     enum { LONGEST_MESSAGE = 256 };
     int topic = (int)registers->arguments[0];
     if (ocaml->version->has_domains) {
-        enum span span = span_of(ocaml->version, topic);
-        return span == SPAN_MINOR ? STARTS_MINOR : span == SPAN_CYCLE_END ? STARTS_MAJOR : 0;
+        enum span event = span_of(ocaml->version, topic);
+        return event == SPAN_MINOR ? STARTS_MINOR : event == SPAN_CYCLE_END ? STARTS_MAJOR : 0;
     }
     g_autofree char *message = NULL;
     if ((topic != MESSAGE_OF_CYCLE && topic != MESSAGE_OF_MINOR) ||

@@ -161,7 +161,8 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
     /* clang-format off */
     const struct static_search searches[] = {
         [CURRENT_FRAME_DESCRS] = {{is_pointer ? "current_frametable" : "current_frame_descrs",
-            DESCRIPTORS_USER, infer_from_prologue, holds_pointers}, is_pointer ? OP_LOAD : OP_OTHER,
+            DESCRIPTORS_USER, infer_from_prologue, holds_pointers},
+            is_pointer ? OP_LOAD : OP_OTHER,
             .first_pointer = version->descriptors_table, .pointer_count = 1},
         [DYN_GLOBALS] = {{"caml_dyn_globals", version->plugin_registrar,
             infer_from_nth_use, holds_pointers}, OP_STORE, .pointer_count = 1},
