@@ -57,11 +57,13 @@
 static const uint8_t events_of_5_0[SPAN_NUMBERS] = {
     FIRST_EVENTS, [10] = SPAN_MINOR, [13] = SPAN_EXPLICIT, [19] = SPAN_WORK,
     [20] = SPAN_CYCLE_END, [21] = SPAN_PHASE_CHANGE, [24] = SPAN_WORK,
-    [26] = SPAN_MINOR_CLEAR, [31] = SPAN_FOLLOWER, [32] = SPAN_LEADER, [33] = SPAN_WORK};
+    [26] = SPAN_MINOR_CLEAR,
+    [31] = SPAN_FOLLOWER, [32] = SPAN_LEADER, [33] = SPAN_WORK};
 static const uint8_t events_of_5_3[SPAN_NUMBERS] = {
     FIRST_EVENTS, [11] = SPAN_MINOR, [16] = SPAN_EXPLICIT, [22] = SPAN_WORK,
     [23] = SPAN_CYCLE_END, [24] = SPAN_PHASE_CHANGE, [27] = SPAN_WORK,
-    [29] = SPAN_MINOR_CLEAR, [34] = SPAN_FOLLOWER, [35] = SPAN_LEADER, [36] = SPAN_WORK};
+    [29] = SPAN_MINOR_CLEAR,
+    [34] = SPAN_FOLLOWER, [35] = SPAN_LEADER, [36] = SPAN_WORK};
 
 static const uint8_t slots_of_5_0[SIZE_CLASSES] = {
     1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23, 26, 29, 33, 37, 42, 47, 53, 59, 65, 73,
@@ -79,7 +81,7 @@ static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
     .forced_in_stats = 24
 #define SINCE_5_2                                                                                  \
     .has_domains = true, .slot_words = slots_of_5_2, .thread_trap = 120,                           \
-    .orphan_function = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,                  \
+    .orphan_function = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,              \
     .slots_end_with_pool = true, .compacts = true, .has_long_locations = true
 /* clang-format on */
 
