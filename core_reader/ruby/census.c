@@ -1,7 +1,6 @@
-/* Finds the objects in the pages, and their types. */
-#include "core_reader/ruby/graph.h"
-
+/* The first pass of the heap walk: adds the object in each slot, with its type, to the graph. */
 #include "core_reader/base/progress.h"
+#include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/pages.h"
 
@@ -9,14 +8,14 @@ enum { RECENT_TYPES = 256 };
 
 struct census {
     struct graph *graph;
-    GHashTable *by_key; /* to a type's number plus one */
+    GHashTable *by_key; /* key_of's result to a type's number plus one */
     struct recent {
         uint64_t key;
         uint32_t type;
     } recent[RECENT_TYPES];
 };
 
-/* Objects with the same key have the same type. It is never 0. */
+/* Objects with the same key have the same type. The key is never 0. */
 static inline uint64_t key_of(struct vm *vm, const struct object *object)
 {
     enum { IMEMO_KEY_MASK = 0xf << USER_FLAG_SHIFT | T_MASK };
@@ -53,7 +52,7 @@ static struct error *add_page(struct census *census, const struct page *page)
     uint64_t old_flags = vm->layout->value.old_flags;
     struct marks marks;
     page_read_marks(vm, page, &marks);
-    graph_take_failure(census->graph, "the heap is incomplete");
+    graph_warn_on_failure(census->graph, "the heap is incomplete");
     const unaligned_word *words = page->words;
     for (address at = page->slots.start; at < page->slots.end;
          at += page->slot_size, words += page->slot_size / WORD) {
@@ -66,8 +65,8 @@ static struct error *add_page(struct census *census, const struct page *page)
         TRY(heap_add_object(census->graph->heap, at, page->slot_size / HEAP_UNIT,
                             type_number_of(census, &object), flags));
     }
-    /* The class of a dead object may be gone. That of a living one fails again, as a fault. */
-    succeeded(vm_take_failure(vm));
+    /* A dead object's class may be freed. For a live object, the next pass reports a fault. */
+    error_ignore(vm_take_failure(vm));
     return NULL;
 }
 
@@ -89,7 +88,7 @@ static void view_pages(struct graph *graph)
     g_array_set_size(graph->pages, kept);
 }
 
-/* A slot that has been overwritten with zeros looks free. */
+/* Compares with Ruby's own count, since a slot that was overwritten with zeros looks free. */
 static struct error *check_against_runtime(const struct graph *graph)
 {
     enum { SLACK = 16 }; /* for objects that threads are allocating or finalizing */
@@ -108,7 +107,7 @@ struct error *census_add_objects(struct graph *graph)
 {
     vm_fail(graph->vm, pages_list(graph->vm, graph->pages));
     view_pages(graph);
-    graph_take_failure(graph, "the heap is incomplete");
+    graph_warn_on_failure(graph, "the heap is incomplete");
 
     g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
     struct census census = {graph, by_key};
@@ -117,6 +116,6 @@ struct error *census_add_objects(struct graph *graph)
         TRY(add_page(&census, &g_array_index(graph->pages, struct page, i)));
     }
     vm_fail(graph->vm, check_against_runtime(graph));
-    graph_take_failure(graph, "the heap is incomplete");
+    graph_warn_on_failure(graph, "the heap is incomplete");
     return heap_end_objects(graph->heap);
 }

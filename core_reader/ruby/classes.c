@@ -1,13 +1,13 @@
-/* What classes and modules refer to, and the roots that have names: constants and their kin. */
+/* Adds the references of classes and modules to the graph, and the roots that are reached through
+ * them: constants, class variables and the instance variables of classes. */
 #include "core_reader/ruby/graph.h"
-
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/tables.h"
 
 enum { CONSTANT_VALUE = 8, CONSTANT_FILE = 16, VARIABLE_CACHE_WORDS = 3 };
 
-static void take_method(void *context, uint64_t serial, uint64_t entry)
+static void visit_method(void *context, uint64_t serial, uint64_t entry)
 {
     struct graph *graph = context;
     const char *name = graph->heap->keeps_labels ? serial_name(graph->vm, serial) : NULL;
@@ -17,12 +17,12 @@ static void take_method(void *context, uint64_t serial, uint64_t entry)
                   : name);
 }
 
-static void take_callable_method(void *graph, uint64_t serial G_GNUC_UNUSED, uint64_t entry)
+static void visit_callable_method(void *graph, uint64_t serial G_GNUC_UNUSED, uint64_t entry)
 {
     link_word(graph, entry, "(method cache)");
 }
 
-static void take_constant(void *context, uint64_t serial, uint64_t entry)
+static void visit_constant(void *context, uint64_t serial, uint64_t entry)
 {
     struct graph *graph = context;
     if (!(graph->heap->flags[graph->current] & IS_NAMED_MODULE))
@@ -31,29 +31,29 @@ static void take_constant(void *context, uint64_t serial, uint64_t entry)
     link_word(graph, vm_word(graph->vm, entry + CONSTANT_FILE), "(file of a constant)");
 }
 
-static void take_call_caches(void *context, uint64_t serial G_GNUC_UNUSED, uint64_t caches)
+static void visit_call_caches(void *context, uint64_t serial G_GNUC_UNUSED, uint64_t caches)
 {
     enum { COUNT = 4, METHOD = 8, ENTRIES = 16, ENTRY_WORDS = 2 };
     struct graph *graph = context;
     struct vm *vm = graph->vm;
-    bool is_embedded = vm->layout->class.fields_object;
+    bool is_inline = vm->layout->class.call_caches_are_inline;
     link_word(graph, vm_word(vm, caches + METHOD), "(method cache)");
-    link_words(graph, is_embedded ? caches + ENTRIES : vm_word(vm, caches + ENTRIES),
+    link_words(graph, is_inline ? caches + ENTRIES : vm_word(vm, caches + ENTRIES),
                (uint64_t)vm_int(vm, caches + COUNT) * ENTRY_WORDS, "(method cache)");
 }
 
 void call_caches_add(struct graph *graph, address table)
 {
-    id_table_each(graph->vm, table, take_call_caches, graph);
+    id_table_each(graph->vm, table, visit_call_caches, graph);
 }
 
-static void take_variable_cache(void *graph, uint64_t serial G_GNUC_UNUSED, uint64_t entry)
+static void visit_variable_cache(void *graph, uint64_t serial G_GNUC_UNUSED, uint64_t entry)
 {
     guess_in_words(graph, (struct range){entry, entry + VARIABLE_CACHE_WORDS * WORD},
                    "(class variable cache)");
 }
 
-/* An included module stands in a class's ancestors, and as a rule shares that module's tables. */
+/* A T_ICLASS represents an included module, and usually shares that module's method table. */
 static bool owns_methods(struct graph *graph, const struct object *class, address methods)
 {
     struct vm *vm = graph->vm;
@@ -69,8 +69,8 @@ void class_add_refs(struct graph *graph, const struct object *class)
     link_word(graph, class_super(vm, at), "(superclass)");
     address methods = class_field(vm, at, layout->methods);
     if (owns_methods(graph, class, methods))
-        id_table_each(vm, methods, take_method, graph);
-    id_table_each(vm, class_field(vm, at, layout->callable_methods), take_callable_method, graph);
+        id_table_each(vm, methods, visit_method, graph);
+    id_table_each(vm, class_field(vm, at, layout->callable_methods), visit_callable_method, graph);
     address call_caches = class_field(vm, at, layout->call_caches);
     if (heap_find(graph->heap, call_caches) == NO_OBJECT)
         call_caches_add(graph, call_caches);
@@ -82,15 +82,15 @@ void class_add_refs(struct graph *graph, const struct object *class)
     link_word(graph, class_field(vm, at, layout->path), "(name)");
     if (is_singleton(vm, class))
         link_word(graph, class_field(vm, at, layout->attached), "(attached)");
-    id_table_each(vm, class_field(vm, at, layout->constants), take_constant, graph);
+    id_table_each(vm, class_field(vm, at, layout->constants), visit_constant, graph);
     address variable_caches = class_field(vm, at, layout->variable_caches);
     if (heap_find(graph->heap, variable_caches) == NO_OBJECT)
-        id_table_each(vm, variable_caches, take_variable_cache, graph);
+        id_table_each(vm, variable_caches, visit_variable_cache, graph);
     link_word(graph, variable_caches, "(class variable cache)");
 }
 
-/* Walks the constants from Object. A module that has been removed keeps its name, but is no root.
- */
+/* A breadth-first walk of the constants, from Object. Names alone would not do: a module whose
+ * constant was removed keeps its name, but is no longer a root. */
 struct walk {
     struct graph *graph;
     GArray *modules; /* of struct named_module; a queue */
@@ -114,7 +114,7 @@ static void enter_module(struct walk *walk, uint64_t value, const char *path)
     link_root(graph, (struct holder){"constant", module.name}, value);
 }
 
-static void take_named_constant(void *context, uint64_t serial, uint64_t entry)
+static void visit_named_constant(void *context, uint64_t serial, uint64_t entry)
 {
     struct walk *walk = context;
     struct vm *vm = walk->graph->vm;
@@ -133,7 +133,7 @@ static void take_named_constant(void *context, uint64_t serial, uint64_t entry)
         link_root(walk->graph, (struct holder){"constant", path}, value.at);
 }
 
-static void take_named_variable(void *context, uint64_t serial, uint64_t value)
+static void visit_named_variable(void *context, uint64_t serial, uint64_t value)
 {
     struct walk *walk = context;
     const char *name = serial_name(walk->graph->vm, serial);
@@ -159,11 +159,11 @@ void constant_roots_add(struct graph *graph)
         walk.current = g_array_index(modules, struct named_module, i);
         struct object module = object_at(vm, walk.current.at);
         id_table_each(vm, class_field(vm, module.at, vm->layout->class.constants),
-                      take_named_constant, &walk);
-        ivars_each(vm, &module, take_named_variable, &walk);
+                      visit_named_constant, &walk);
+        ivars_each(vm, &module, visit_named_variable, &walk);
     }
     if (walk.has_boxes)
         vm_fail(vm, error_new("with RUBY_BOX, each box has its own copy of the built-in classes, "
                               "which gcwhy does not read."));
-    graph_take_failure(graph, "some constants are missing");
+    graph_warn_on_failure(graph, "some constants are missing");
 }

@@ -1,10 +1,9 @@
-/* Finds the names that the program's code spells out. Any other symbol or instance variable may
- * have been made from data, as by OpenStruct or JSON.parse, so its name counts as data. Whether a
- * symbol is static or has an ID does not tell: Thread#[]= and define_method give a string both. */
-#include "core_reader/ruby/graph.h"
-
+/* Finds the symbols and ivar names that appear in the program's code, and so are safe to show. Any
+ * other name may come from data, as with OpenStruct or JSON.parse, and is quoted as data. A static
+ * symbol proves nothing: Thread#[]= and define_method make such symbols from strings. */
 #include "core_reader/model/shown_value.h"
 #include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
 
 /* The first values of rb_method_type_t, which is the low bits of a method's definition. */
@@ -15,12 +14,6 @@ static unsigned method_type(struct vm *vm, address definition)
     return vm_peek_word(vm, definition) & METHOD_TYPE_MASK;
 }
 
-static void add_name(struct graph *graph, const char *name)
-{
-    if (name)
-        g_hash_table_add(graph->code_names, (void *)name);
-}
-
 static void add_if_ivar_id(struct graph *graph, uint64_t word)
 {
     enum { SCOPE_MASK = 0xe, SCOPE_INSTANCE = 0x2 };
@@ -28,17 +21,19 @@ static void add_if_ivar_id(struct graph *graph, uint64_t word)
         return;
     const char *name = serial_name(graph->vm, serial_of(word));
     if (name && *name == '@')
-        add_name(graph, name);
+        g_hash_table_add(graph->code_names, (void *)name);
 }
 
-static void take_literal(void *context, uint64_t index G_GNUC_UNUSED, uint64_t value)
+static void visit_literal(void *context, uint64_t index G_GNUC_UNUSED, uint64_t value)
 {
     struct graph *graph = context;
-    add_name(graph, symbol_name(graph->vm, value));
+    const char *name = symbol_name(graph->vm, value);
+    if (name)
+        g_hash_table_add(graph->code_names, (void *)name);
 }
 
-/* Instructions are not decoded: an opcode or another operand hardly ever equals a symbol or ID. */
-static void take_code_word(void *context, uint64_t index, uint64_t word)
+/* Instructions are not decoded, since other words of bytecode hardly ever equal a symbol or ID. */
+static void visit_code_word(void *context, uint64_t index, uint64_t word)
 {
     struct graph *graph = context;
     struct vm *vm = graph->vm;
@@ -49,9 +44,9 @@ static void take_code_word(void *context, uint64_t index, uint64_t word)
     }
     struct object literal = object_at(vm, word);
     if (type_of(&literal) == T_ARRAY)
-        span_each(vm, &literal, array_span(vm, &literal), take_literal, graph);
+        span_each(vm, &literal, array_span(vm, &literal), visit_literal, graph);
     else
-        take_literal(graph, index, word);
+        visit_literal(graph, index, word);
 }
 
 static void scan_iseq(struct graph *graph, address iseq)
@@ -60,7 +55,7 @@ static void scan_iseq(struct graph *graph, address iseq)
     address body = iseq_body(vm, iseq);
     if (body)
         vm_each_word(vm, vm_word(vm, body + BODY_CODE), vm_int(vm, body + BODY_CODE_WORDS),
-                     take_code_word, graph);
+                     visit_code_word, graph);
 }
 
 /* An attr_accessor has no instructions, only the ID of its instance variable. */
@@ -73,7 +68,7 @@ static void scan_method(struct graph *graph, address entry)
         add_if_ivar_id(graph, vm_word(vm, definition + DEFINITION_BODY));
 }
 
-/* Code that cannot be read names nothing. The search for references reports it. */
+/* Unreadable code is skipped here. The search for references reports it. */
 static void find_code_names(struct graph *graph)
 {
     const struct heap *heap = graph->heap;
@@ -87,7 +82,7 @@ static void find_code_names(struct graph *graph)
             heap->flags[object] & OBJECT_IS_DEAD)
             continue;
         (type == iseq_type ? scan_iseq : scan_method)(graph, heap->addresses[object]);
-        succeeded(vm_take_failure(graph->vm));
+        error_ignore(vm_take_failure(graph->vm));
     }
     graph->vm->failure = earlier;
 }

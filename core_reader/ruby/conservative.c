@@ -1,25 +1,23 @@
-/* Guesses at references in memory whose layout only C code knows: any word that is an object's
- * address. It follows pointers to other blocks of malloc, a few levels deep or along a list. */
+/* Scans C structs of unknown layout conservatively: any word that is an object's address is a
+ * guessed reference. Pointers to other malloc blocks are followed a few levels, or along a list. */
 #include "core_reader/ruby/graph.h"
-
 #include "core_reader/ruby/tables.h"
 
 enum {
     MAX_DEPTH = 2,
-    SHARED_BLOCKS = 64,      /* a struct's further blocks are scanned for their first owner only */
-    ASSUMED_SIZE = 128,      /* where malloc does not tell */
-    LARGE_BLOCK_SIZE = 4096, /* and so is a block that is larger */
+    SHARED_BLOCKS = 64,      /* blocks beyond this many are scanned only once */
+    ASSUMED_SIZE = 128,      /* if malloc's header cannot be read */
+    LARGE_BLOCK_SIZE = 4096, /* larger blocks are scanned only once */
     MAX_SCAN_SIZE = 1 << 30,
 };
 
 #define GUESS_LABEL "(word in C memory)"
-#define SHARER_LABEL "(shares C memory with)"
 
 struct block {
     address at;
     size_t size;
     int depth;
-    uint64_t link; /* which word of another block led here, from 1; or 0 */
+    uint64_t link; /* the index + 1 of the word that pointed here, or 0 */
 };
 
 struct scan {
@@ -50,14 +48,15 @@ void graph_never_scan(struct graph *graph, address at)
     g_hash_table_add(graph->unscanned, GSIZE_TO_POINTER(at));
 }
 
-/* Others that point to the block will refer to its owner, which may itself be garbage. */
-static void claim(struct graph *graph, address at)
+/* Makes the current object the block's owner. Other objects that point to the block then refer to
+ * the owner, which may itself be garbage. */
+static void set_owner(struct graph *graph, address at)
 {
     g_hash_table_insert(graph->owners, GSIZE_TO_POINTER(at),
                         GSIZE_TO_POINTER(graph->heap->addresses[graph->current]));
 }
 
-/* 0 for what is not worth a scan. */
+/* Returns 0 unless the address looks like a malloc block that should be scanned. */
 static size_t size_to_scan(struct graph *graph, address at)
 {
     const struct mapping *mapping = at % WORD ? NULL : target_mapping_at(graph->vm->target, at);
@@ -77,7 +76,7 @@ static void add_block(struct scan *scan, struct block block)
         scan->blocks[scan->count++] = block;
         return;
     }
-    claim(scan->graph, block.at);
+    set_owner(scan->graph, block.at);
     scan->further = scan->further ?: g_array_new(false, false, sizeof block);
     g_array_append_val(scan->further, block);
 }
@@ -97,24 +96,24 @@ static void follow(struct scan *scan, uint64_t word, uint64_t link)
         return;
     address owner = GPOINTER_TO_SIZE(g_hash_table_lookup(graph->owners, GSIZE_TO_POINTER(word)));
     if (owner)
-        link_guess(graph, owner, SHARER_LABEL);
+        link_guess(graph, owner, "(shares C memory with)");
     else
         add_block(scan, (struct block){word, size, depth, link});
 }
 
-static void take_word(void *scan, uint64_t index, uint64_t word)
+static void visit_word(void *scan, uint64_t index, uint64_t word)
 {
     follow(scan, word, index + 1);
 }
 
-static void take_pair(void *context, uint64_t key, uint64_t value)
+static void visit_pair(void *context, uint64_t key, uint64_t value)
 {
     follow(context, key, 0);
     follow(context, value, 0);
 }
 
 /* Whether words look like part of an array of values: half are objects, and the rest immediates. */
-static bool is_row_of_values(struct graph *graph, address at)
+static bool looks_like_values(struct graph *graph, address at)
 {
     uint64_t words[ASSUMED_SIZE / WORD];
     size_t objects = 0;
@@ -129,19 +128,19 @@ static bool is_row_of_values(struct graph *graph, address at)
     return objects >= G_N_ELEMENTS(words) / 2;
 }
 
-/* Where malloc does not tell a block's size, an array is taken to go on for as long as it looks
- * like one. Each further row is scanned once, since neighbours may look alike too. */
+/* Without a size from malloc, scans on for as long as the memory looks like an array of values.
+ * Each further chunk is scanned only once, since neighbouring blocks may look the same. */
 static void scan_rest_of_array(struct graph *graph, address start)
 {
-    if (!is_row_of_values(graph, start))
+    if (!looks_like_values(graph, start))
         return;
-    address row = start - start % ASSUMED_SIZE;
+    address chunk = start - start % ASSUMED_SIZE;
     do {
-        row += ASSUMED_SIZE;
-        if (!g_hash_table_add(graph->scanned_rows, GSIZE_TO_POINTER(row)))
+        chunk += ASSUMED_SIZE;
+        if (!g_hash_table_add(graph->scanned_chunks, GSIZE_TO_POINTER(chunk)))
             return;
-        guess_in_words(graph, (struct range){row, row + ASSUMED_SIZE}, GUESS_LABEL);
-    } while (is_row_of_values(graph, row));
+        guess_in_words(graph, (struct range){chunk, chunk + ASSUMED_SIZE}, GUESS_LABEL);
+    } while (looks_like_values(graph, chunk));
 }
 
 static void scan_beyond_assumed_size(struct scan *scan, address at)
@@ -150,8 +149,8 @@ static void scan_beyond_assumed_size(struct scan *scan, address at)
     struct id_table table;
     if (id_table_peek(graph->vm, at, &table) && table.count &&
         table.capacity <= MAX_SCAN_SIZE / (2 * WORD) &&
-        g_hash_table_add(graph->scanned_rows, GSIZE_TO_POINTER(table.items)))
-        id_table_visit(graph->vm, &table, take_pair, scan);
+        g_hash_table_add(graph->scanned_chunks, GSIZE_TO_POINTER(table.items)))
+        id_table_visit(graph->vm, &table, visit_pair, scan);
     else
         scan_rest_of_array(graph, at);
 }
@@ -163,15 +162,15 @@ static void scan_block(struct scan *scan, struct block block)
     struct st_table table;
     uint64_t size = block.size;
     if (st_table_peek(vm, block.at, &table)) {
-        st_table_visit(vm, &table, take_pair, scan);
+        st_table_visit(vm, &table, visit_pair, scan);
         size = st_table_size(&table);
     } else {
-        vm_each_word(vm, block.at, block.size / WORD, take_word, scan);
+        vm_each_word(vm, block.at, block.size / WORD, visit_word, scan);
         if (block.depth && !scan->graph->has_glibc_malloc)
             scan_beyond_assumed_size(scan, block.at);
     }
     if (size > LARGE_BLOCK_SIZE)
-        claim(scan->graph, block.at);
+        set_owner(scan->graph, block.at);
 }
 
 void guess_in_struct(struct graph *graph, address at, size_t size)
@@ -182,7 +181,7 @@ void guess_in_struct(struct graph *graph, address at, size_t size)
     scan.count = 1;
     scan.further = NULL;
     scan.blocks[0] = (struct block){at, size ?: malloc_block_size(vm, at) ?: ASSUMED_SIZE};
-    /* A guess that leads nowhere is no failure. */
+    /* A guessed pointer may be unreadable, which is not a failure. */
     struct error *earlier = vm_take_failure(vm);
     for (size_t i = 0; i < scan.count; i++)
         scan_block(&scan, scan.blocks[i]);
@@ -192,7 +191,7 @@ void guess_in_struct(struct graph *graph, address at, size_t size)
         scan_block(&scan, block);
     }
     g_clear_pointer(&scan.further, g_array_unref);
-    succeeded(vm_take_failure(vm));
+    error_ignore(vm_take_failure(vm));
     vm->failure = earlier;
 }
 

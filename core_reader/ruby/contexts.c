@@ -1,25 +1,23 @@
-/* What frames, their variables and a fiber's locals hold. For a running thread these are roots, and
- * for a suspended fiber or a closure references with holders of their own. */
-#include "core_reader/ruby/graph.h"
-
+/* Adds the references from VM frames, local variables and fiber-local variables. They are roots in
+ * a running thread, and ordinary references with named holders in a suspended fiber or a
+ * closure. */
 #include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/tables.h"
-
-enum scope { IN_CLOSURE, IN_FIBER };
 
 struct local_variable {
     uint32_t holder, label;
 };
 
-/* "rows in Orders#parse". `name` may be NULL. The caller frees it. */
+/* Returns text such as "rows in Orders#parse", which the caller frees. `name` may be NULL. */
 static char *describe(struct vm *vm, const char *name, address body, address env)
 {
     return g_strdup_printf("%s%s%s", name ?: "", name ? " in " : "", code_label(vm, body, env));
 }
 
-/* Adds " (orders.rb:12)". The caller frees it. */
-static char *with_place(struct vm *vm, const char *text, address body, int line)
+/* Returns the text followed by " (orders.rb:12)". The caller frees the result. */
+static char *with_location(struct vm *vm, const char *text, address body, int line)
 {
     const char *path = body ? code_path(vm, body) : NULL;
     if (!path)
@@ -30,45 +28,39 @@ static char *with_place(struct vm *vm, const char *text, address body, int line)
                     : g_strdup_printf("%s (%s)", text, file);
 }
 
-static void add_local(struct graph *graph, enum scope scope, const struct control_frame *frame,
-                      address body, uint64_t index, uint64_t value)
+void add_local(struct graph *graph, const struct local_scope *scope, uint64_t index, uint64_t word)
 {
     struct vm *vm = graph->vm;
-    if (heap_find(graph->heap, value) == NO_OBJECT)
+    address body = scope->body;
+    if (heap_find(graph->heap, word) == NO_OBJECT)
         return;
-    void *key =
-        GSIZE_TO_POINTER(vm_word(vm, body + vm->layout->code.local_names) + index * WORD + scope);
+    address names = vm_word(vm, body + vm->layout->code.local_names);
+    void *key = GSIZE_TO_POINTER(names + index * WORD + scope->is_in_fiber);
     struct local_variable *variable = g_hash_table_lookup(graph->variables, key);
     if (!variable) {
         const char *name = local_name(vm, body, index) ?: "(unnamed)";
-        g_autofree char *text = describe(vm, name, body, frame->env);
-        g_autofree char *placed = with_place(vm, text, body, code_first_line(vm, body));
-        struct holder holder = {scope == IN_FIBER ? "fiber" : "closure", placed, text,
+        g_autofree char *text = describe(vm, name, body, scope->env);
+        g_autofree char *located = with_location(vm, text, body, code_first_line(vm, body));
+        struct holder holder = {scope->is_in_fiber ? "fiber" : "closure", located, text,
                                 .is_exact = true};
         variable = g_new(struct local_variable, 1);
         variable->holder = heap_add_holder(graph->heap, holder);
-        variable->label = graph_label(graph, scope == IN_FIBER ? intern_text(text) : name);
+        variable->label = graph_label(graph, scope->is_in_fiber ? intern_text(text) : name);
         g_hash_table_insert(graph->variables, key, variable);
     }
-    link_variable(graph, variable->holder, value, variable->label);
-}
-
-void closure_add_local(struct graph *graph, address body, address env, uint64_t index,
-                       uint64_t value)
-{
-    add_local(graph, IN_CLOSURE, &(struct control_frame){.env = env}, body, index, value);
+    link_variable(graph, variable->holder, word, variable->label);
 }
 
 struct frame_scan {
     struct graph *graph;
     const struct control_frame *frame;
     address body;
-    address start; /* of its part of the stack */
+    address start; /* of the frame's part of the stack */
     struct range locals;
-    bool has_escaped; /* then the locals are on the heap */
+    bool has_escaped; /* the locals have moved to the heap */
 };
 
-/* `name` is a variable's, or NULL. */
+/* `name` is the name of the variable that has the word, or NULL. */
 static void add_to_frame(const struct frame_scan *scan, const char *name, uint64_t word)
 {
     struct graph *graph = scan->graph;
@@ -80,13 +72,13 @@ static void add_to_frame(const struct frame_scan *scan, const char *name, uint64
     struct vm *vm = graph->vm;
     int line = scan->body ? code_line(vm, scan->body, scan->frame->pc) : 0;
     g_autofree char *text = describe(vm, name, scan->body, scan->frame->env);
-    g_autofree char *placed = with_place(vm, text, scan->body, line);
-    graph->holder = &(struct holder){HOLDER_STACK, placed, text, thread->thread, true};
+    g_autofree char *located = with_location(vm, text, scan->body, line);
+    graph->holder = &(struct holder){HOLDER_STACK, located, text, thread->thread, true};
     link_word(graph, word, NULL);
     graph->holder = thread;
 }
 
-/* The stack keeps a copy of escaped locals. It explains nothing, unless it is stale. */
+/* When locals escape, their old values stay on the stack. A copy matters only if it is stale. */
 static bool is_copy_of_local(const struct frame_scan *scan, uint64_t word)
 {
     for (address at = scan->locals.start; scan->has_escaped && at < scan->locals.end; at += WORD) {
@@ -96,7 +88,7 @@ static bool is_copy_of_local(const struct frame_scan *scan, uint64_t word)
     return false;
 }
 
-static void take_stack_word(void *context, uint64_t index, uint64_t word)
+static void visit_stack_word(void *context, uint64_t index, uint64_t word)
 {
     const struct frame_scan *scan = context;
     struct graph *graph = scan->graph;
@@ -109,7 +101,7 @@ static void take_stack_word(void *context, uint64_t index, uint64_t word)
     else if (graph->holder)
         add_to_frame(scan, local_name(graph->vm, scan->body, local), word);
     else
-        add_local(graph, IN_FIBER, scan->frame, scan->body, local, word);
+        add_local(graph, &(struct local_scope){scan->body, scan->frame->env, true}, local, word);
 }
 
 /* The object of an environment that has moved to the heap, or 0. */
@@ -131,15 +123,13 @@ static address add_frame(struct graph *graph, const struct control_frame *frame,
     scan.locals.start = scan.locals.end - (address)local_count(vm, scan.body) * WORD;
     if (!env)
         end = MAX(end, frame->env); /* compiled code may not have stored sp yet */
-    vm_each_word(vm, start, (end - start) / WORD, take_stack_word, &scan);
+    vm_each_word(vm, start, (end - start) / WORD, visit_stack_word, &scan);
     add_to_frame(&scan, NULL, frame->self);
     add_to_frame(&scan, NULL, frame->iseq);
     add_to_frame(&scan, NULL, frame->block);
     add_to_frame(&scan, NULL, env);
-    if (!env && !(vm_word(vm, frame->env + ENV_FLAGS) & ENV_IS_LOCAL)) {
-        address outer = vm_word(vm, frame->env + ENV_PREVIOUS) & ~(address)ENV_PREVIOUS_TAG;
-        add_to_frame(&scan, NULL, env_object(vm, outer));
-    }
+    if (!env)
+        add_to_frame(&scan, NULL, env_object(vm, outer_env(vm, frame->env)));
     return end;
 }
 
@@ -158,7 +148,7 @@ static void add_frames(struct graph *graph, address context)
     }
 }
 
-static void take_fiber_local(void *context, uint64_t serial, uint64_t value)
+static void visit_fiber_local(void *context, uint64_t serial, uint64_t value)
 {
     struct graph *graph = context;
     const char *key = quoted_unless_in_code(graph, serial_name(graph->vm, serial));
@@ -177,10 +167,10 @@ void context_add(struct graph *graph, address context, const struct thread *nati
 {
     struct vm *vm = graph->vm;
     const struct thread_layout *layout = &vm->layout->thread;
-    id_table_each(vm, vm_word(vm, context + layout->locals), take_fiber_local, graph);
+    id_table_each(vm, vm_word(vm, context + layout->locals), visit_fiber_local, graph);
     link_words(graph, context + layout->locals, (layout->values_end - layout->locals) / WORD,
                "(field)");
-    /* One that has ended has given both stacks back. */
+    /* A context that has ended has freed both its VM stack and its C stack. */
     if (vm_word(vm, context + CONTEXT_STACK)) {
         add_frames(graph, context);
         guess_in_c_stack(graph, context, native);

@@ -1,4 +1,5 @@
-/* What the recorder and the reader must say alike of a Ruby program. It needs only libc. */
+/* Names and rules for Ruby that the reader and the recorder share, so that their reports agree. The
+ * recorder includes this, so it needs only libc. */
 #pragma once
 
 #include "core_reader/model/unsupported_options.h"
@@ -10,7 +11,7 @@
 #define RUBY_SUPPORTED_VERSIONS "3.1, 3.2, 3.3, 3.4 and 4.0"
 #define RUBY_MODE "bytecode"
 
-/* The events of the instructions that end a class body, a method or a block. */
+/* The trace events of the instructions that end a class body, a method or a block. */
 enum { RUBY_EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200 };
 
 static const struct unsupported_options RUBY_UNSUPPORTED_OPTIONS = {

@@ -1,23 +1,17 @@
-/* The main counters of GC.stat, and the settings. */
-#include "core_reader/ruby/parts.h"
-
+/* Reads the collector's counters (the main keys of GC.stat), its state and its settings. */
 #include "core_reader/ruby/figures.h"
 #include "core_reader/ruby/pages.h"
+#include "core_reader/ruby/parts.h"
 
 enum { NS_PER_MS = 1000000 };
 
-struct counting {
-    GArray *counters;
-    const char *caveat;
-};
-
-static void add(const struct counting *counting, const char *name, uint64_t value, const char *unit)
+static void add(GArray *counters, const char *name, uint64_t value, const char *unit)
 {
-    struct counter counter = {name, (int64_t)value, unit, counting->caveat};
-    g_array_append_val(counting->counters, counter);
+    struct counter counter = {name, (int64_t)value, unit};
+    g_array_append_val(counters, counter);
 }
 
-/* A series counts either for all heaps at once, or for each. */
+/* Depending on the series, a counter is in the object space or in each of its heaps. */
 static uint64_t total(struct vm *vm, unsigned offset, unsigned heap_offset)
 {
     if (heap_offset)
@@ -26,23 +20,23 @@ static uint64_t total(struct vm *vm, unsigned offset, unsigned heap_offset)
                                             : space_word(vm, offset);
 }
 
-static void add_collections(struct vm *vm, const struct counting *counting)
+static void add_collections(struct vm *vm, GArray *counters)
 {
     const struct space_layout *layout = &vm->layout->space;
     uint64_t time = space_word(vm, layout->time);
     uint64_t sweeping = layout->sweeping_time ? space_word(vm, layout->sweeping_time) : 0;
-    add(counting, "count", space_word(vm, layout->count), NULL);
-    add(counting, "minor_gc_count", space_word_before_count(vm, BEFORE_COUNT_MINOR), NULL);
-    add(counting, "major_gc_count", space_word_before_count(vm, BEFORE_COUNT_MAJOR), NULL);
-    add(counting, "compact_count", space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS), NULL);
-    add(counting, "time", (time + sweeping) / NS_PER_MS, "ms");
+    add(counters, "count", space_word(vm, layout->count), NULL);
+    add(counters, "minor_gc_count", space_word_before_count(vm, BEFORE_COUNT_MINOR), NULL);
+    add(counters, "major_gc_count", space_word_before_count(vm, BEFORE_COUNT_MAJOR), NULL);
+    add(counters, "compact_count", space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS), NULL);
+    add(counters, "time", (time + sweeping) / NS_PER_MS, "ms");
     if (layout->sweeping_time) {
-        add(counting, "marking_time", time / NS_PER_MS, "ms");
-        add(counting, "sweeping_time", sweeping / NS_PER_MS, "ms");
+        add(counters, "marking_time", time / NS_PER_MS, "ms");
+        add(counters, "sweeping_time", sweeping / NS_PER_MS, "ms");
     }
 }
 
-static struct error *add_slots(struct vm *vm, const struct counting *counting)
+static struct error *add_slots(struct vm *vm, GArray *counters)
 {
     const struct space_layout *layout = &vm->layout->space;
     uint64_t slots = space_sum(vm, layout->heap_slots) + space_sum(vm, layout->heap_tomb_slots);
@@ -60,20 +54,20 @@ static struct error *add_slots(struct vm *vm, const struct counting *counting)
                              space_word_before_count(vm, BEFORE_COUNT_MAJOR);
     if (space_word(vm, layout->count) - of_known_kind > 1)
         return error_new("the runtime's counters are damaged: its collections do not add up.");
-    add(counting, "heap_allocated_pages", page_count(vm), NULL);
-    add(counting, "heap_available_slots", slots, NULL);
-    add(counting, "heap_live_slots", live, NULL);
-    add(counting, "heap_free_slots", slots - live - zombies, NULL);
-    add(counting, "heap_final_slots", zombies, NULL);
-    add(counting, "heap_marked_slots", space_word(vm, layout->pages - WORD), NULL);
-    add(counting, "total_allocated_objects", allocated, NULL);
-    add(counting, "total_freed_objects", freed, NULL);
-    add(counting, "old_objects", old, NULL);
-    add(counting, "old_objects_limit", space_word(vm, layout->old_objects + WORD), NULL);
-    add(counting, "malloc_increase_bytes", total(vm, layout->malloc_increase, 0), "bytes");
-    add(counting, "malloc_increase_bytes_limit", total(vm, layout->malloc_limit, 0), "bytes");
-    add(counting, "oldmalloc_increase_bytes", total(vm, layout->old_malloc_increase, 0), "bytes");
-    add(counting, "oldmalloc_increase_bytes_limit", total(vm, layout->old_malloc_limit, 0),
+    add(counters, "heap_allocated_pages", page_count(vm), NULL);
+    add(counters, "heap_available_slots", slots, NULL);
+    add(counters, "heap_live_slots", live, NULL);
+    add(counters, "heap_free_slots", slots - live - zombies, NULL);
+    add(counters, "heap_final_slots", zombies, NULL);
+    add(counters, "heap_marked_slots", space_word(vm, layout->pages - WORD), NULL);
+    add(counters, "total_allocated_objects", allocated, NULL);
+    add(counters, "total_freed_objects", freed, NULL);
+    add(counters, "old_objects", old, NULL);
+    add(counters, "old_objects_limit", space_word(vm, layout->old_objects + WORD), NULL);
+    add(counters, "malloc_increase_bytes", total(vm, layout->malloc_increase, 0), "bytes");
+    add(counters, "malloc_increase_bytes_limit", total(vm, layout->malloc_limit, 0), "bytes");
+    add(counters, "oldmalloc_increase_bytes", total(vm, layout->old_malloc_increase, 0), "bytes");
+    add(counters, "oldmalloc_increase_bytes_limit", total(vm, layout->old_malloc_limit, 0),
         "bytes");
     return NULL;
 }
@@ -81,17 +75,17 @@ static struct error *add_slots(struct vm *vm, const struct counting *counting)
 struct error *ruby_read_counters(struct vm *vm, struct snapshot *snapshot)
 {
     g_autoptr(GArray) counters = g_array_new(false, false, sizeof(struct counter));
-    struct counting counting = {counters};
-    if (space_has(vm, SPACE_IS_COLLECTING))
-        counting.caveat = "a collection was in progress";
-    add_collections(vm, &counting);
-    CLEANUP(error) struct error *doubt = add_slots(vm, &counting);
+    add_collections(vm, counters);
+    CLEANUP(error) struct error *error = add_slots(vm, counters);
     uint64_t pages = page_count(vm);
+    bool is_collecting = space_has(vm, SPACE_IS_COLLECTING);
     TRY(vm_take_failure(vm));
+    for (size_t i = 0; is_collecting && i < counters->len; i++)
+        g_array_index(counters, struct counter, i).caveat = "a collection was in progress";
     g_array_append_vals(snapshot->counters, counters->data, counters->len);
-    if (!doubt)
+    if (!error)
         snapshot->heap_size = (int64_t)(pages * vm->layout->space.page_size);
-    return g_steal_pointer(&doubt);
+    return g_steal_pointer(&error);
 }
 
 struct error *ruby_read_settings(struct vm *vm, struct snapshot *snapshot)
@@ -110,13 +104,7 @@ struct error *ruby_read_settings(struct vm *vm, struct snapshot *snapshot)
 }
 
 /* A Ractor's cache has a free list, a page and a count for each heap. */
-enum {
-    CACHE_HEAPS = 8,
-    CACHE_HEAP_SIZE = 24,
-    CACHE_PAGE = 8,
-    CACHE_COUNT = 16,
-    LARGEST_BATCH = 1024
-};
+enum { CACHE_HEAPS = 8, CACHE_HEAP_SIZE = 24, CACHE_PAGE = 8, CACHE_COUNT = 16, MAX_BATCH = 1024 };
 
 static bool is_allocation_cache(struct vm *vm, address at)
 {
@@ -127,18 +115,19 @@ static bool is_allocation_cache(struct vm *vm, address at)
         address page = vm_peek_word(vm, heap + CACHE_PAGE);
         has_page |= page != 0;
         if ((page && (uint16_t)vm_peek_word(vm, page) != BASE_SLOT_SIZE << i) ||
-            vm_peek_word(vm, heap + CACHE_COUNT) > LARGEST_BATCH)
+            vm_peek_word(vm, heap + CACHE_COUNT) > MAX_BATCH)
             return false;
     }
     return has_page;
 }
 
-/* The main Ractor's, as GC.stat adds it. Just after a collection it has no page to be told by. */
+/* Finds the main Ractor's cache, whose counts GC.stat adds. Returns 0 just after a collection, when
+ * the cache has no page by which to recognise it. */
 static address find_allocation_cache(struct vm *vm)
 {
     enum { RACTOR_SIZE = 1024 };
     address ractor = vm_word(vm, vm->at + VM_MAIN_RACTOR);
-    succeeded(target_refresh(vm->target));
+    error_ignore(target_refresh(vm->target)); /* the old mappings may be enough */
     for (size_t offset = 0; offset < RACTOR_SIZE; offset += WORD) {
         address cache = vm_peek_word(vm, ractor + offset);
         if (is_allocation_cache(vm, cache))
@@ -172,13 +161,41 @@ static void count_allocations(struct vm *vm, address *cache, struct meter *meter
     meter->allocated_bytes = (int64_t)bytes;
 }
 
-struct error *ruby_read_meter(struct vm *vm, address *cache, struct meter *meter)
+struct error *ruby_read_meter(struct program *program, address function G_GNUC_UNUSED,
+                              struct meter *meter)
 {
+    CLEANUP(vm) struct vm *vm = NULL;
+    TRY(ruby_open_at_stop(program, &vm));
     meter->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
     meter->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
     meter->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
     meter->collections = (int64_t)((uint64_t)meter->minor + (uint64_t)meter->major);
     meter->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
-    count_allocations(vm, cache, meter);
+    count_allocations(vm, &((struct ruby_program *)program)->allocation_cache, meter);
+    return vm_take_failure(vm);
+}
+
+const char *gc_by_name(uint32_t reason)
+{
+    enum { GC_BY_SHIFT = 8, GC_BY_MASK = 0x1f };
+    static const char *const names[] = {"newobj", "malloc", "method", "capi", "stress"};
+    uint32_t bits = reason >> GC_BY_SHIFT & GC_BY_MASK;
+    return bits ? names[__builtin_ctz(bits)] : NULL;
+}
+
+struct error *ruby_read_gc_state(struct vm *vm, struct ruby_gc_state *gc)
+{
+    enum { MAJOR_BY_MASK = 0x2f };
+    static const char *const names[] = {"nofree", "oldgen", "shady", "force", NULL, "oldmalloc"};
+    uint32_t reason = (uint32_t)space_word_before_count(vm, BEFORE_COUNT_REASON);
+    gc->is_collecting = space_has(vm, SPACE_IS_COLLECTING);
+    gc->is_marking = space_has(vm, SPACE_IS_MARKING);
+    gc->is_sweeping = space_has(vm, SPACE_IS_SWEEPING);
+    gc->count = space_word(vm, vm->layout->space.count);
+    gc->majors = space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    gc->compactions = space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
+    gc->pages = page_count(vm);
+    gc->gc_by = gc_by_name(reason);
+    gc->major_by = reason & MAJOR_BY_MASK ? names[__builtin_ctz(reason & MAJOR_BY_MASK)] : NULL;
     return vm_take_failure(vm);
 }

@@ -14,7 +14,7 @@ static const struct parameter {
     bool is_fraction;
     bool needs_tuning_per_heap;
 } PARAMETERS[RUBY_PARAMETERS] = {
-    /* In the order of the struct, after the initial sizes. */
+    /* In the order of gc_params, after the initial sizes. */
     {"RUBY_GC_HEAP_FREE_SLOTS", "slots"},
     {"RUBY_GC_HEAP_GROWTH_FACTOR", .is_fraction = true},
     {"RUBY_GC_HEAP_GROWTH_MAX_SLOTS", "slots"},

@@ -1,5 +1,5 @@
-/* The RUBY_GC_ settings, for the reader and the recorder. Their struct has no symbol, but libruby's
- * file has its default values. Those tell where it is, and which the environment has changed. */
+/* Finds and lists the RUBY_GC_* settings, for the reader and the recorder. Ruby's struct of them
+ * (gc_params) may have no symbol, so it is found by its default values in libruby's file. */
 #pragma once
 
 #include "core_reader/model/figures.h"
@@ -7,7 +7,7 @@
 
 enum { MOST_INITIAL_SIZES = 5, RUBY_PARAMETERS = 14 };
 
-/* The struct ends as this one does, but may begin with fewer initial sizes. */
+/* Ruby's gc_params. Older series have fewer initial sizes, so only `others` is a fixed point. */
 struct ruby_parameters {
     uint64_t initial_sizes[MOST_INITIAL_SIZES];
     uint64_t others[RUBY_PARAMETERS];

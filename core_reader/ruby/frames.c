@@ -2,6 +2,8 @@
 
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/names.h"
+#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/threads.h"
 
 enum { MAX_FRAMES = 1 << 20, MAX_NESTING = 1000 };
 
@@ -32,8 +34,8 @@ address iseq_body(struct vm *vm, uint64_t iseq)
     return imemo_type_of(vm, &object) == IMEMO_ISEQ ? field_of(vm, &object, ISEQ_BODY) : 0;
 }
 
-/* How many entries of the line table begin at or before a position. The index is a bit vector with
- * ranks: the first 54 positions have theirs outright, and then each block of 512 has a base. */
+/* Counts the line table's entries that begin at or before a position. The index (succ_index_table)
+ * stores that count for the first 54 positions, and then a bit vector in blocks of 512 bits. */
 static uint64_t rank_of(struct vm *vm, address index, uint64_t position)
 {
     enum { DIRECT = 54, DIRECT_PER_WORD = 9, DIRECT_BITS = 7, BLOCK = 512, PART_BITS = 9 };
@@ -83,14 +85,20 @@ int code_first_line(struct vm *vm, address body)
     return vm->layout->code.first_line_is_fixnum ? line >> 1 : line;
 }
 
-/* It is kept alone, or in an array with the real path. */
+/* Ruby stores either the path, or an array of the path and the real path. */
 const char *code_path(struct vm *vm, address body)
 {
     uint64_t path = vm_word(vm, body + BODY_PATH);
     return string_text(vm, array_element(vm, path, 0) ?: path);
 }
 
-/* The method entry that an environment, or one around it, runs for; or 0. */
+address outer_env(struct vm *vm, address env)
+{
+    bool is_outermost = vm_word(vm, env + ENV_FLAGS) & ENV_IS_LOCAL;
+    return is_outermost ? 0 : vm_word(vm, env + ENV_PREVIOUS) & ~(address)ENV_PREVIOUS_TAG;
+}
+
+/* The method entry of an environment or of the nearest enclosing one, or 0. */
 static address method_in(struct vm *vm, address env)
 {
     enum { SVAR_METHOD = 8 };
@@ -100,13 +108,12 @@ static address method_in(struct vm *vm, address env)
             entry = object_at(vm, field_of(vm, &entry, SVAR_METHOD));
         if (imemo_type_of(vm, &entry) == IMEMO_METHOD_ENTRY)
             return entry.at;
-        bool is_outermost = vm_word(vm, env + ENV_FLAGS) & ENV_IS_LOCAL;
-        env = is_outermost ? 0 : vm_word(vm, env + ENV_PREVIOUS) & ~(address)ENV_PREVIOUS_TAG;
+        env = outer_env(vm, env);
     }
     return 0;
 }
 
-/* Appends "Orders#" or "Orders.", if the method's owner has a lasting name. */
+/* Appends "Orders#" or "Orders.", if the method's owner has a permanent name. */
 static void append_owner(struct vm *vm, address method, GString *label)
 {
     struct object owner = object_at(vm, method ? vm_word(vm, method + METHOD_OWNER) : 0);
@@ -179,8 +186,8 @@ const char *local_name(struct vm *vm, address body, uint64_t index)
     return serial_name(vm, serial_of(vm_word(vm, names + index * WORD)));
 }
 
-/* Newer series show what is built into Ruby as if it were written in C. */
-static bool passes_for_c(struct vm *vm, address body, const char *path)
+/* Newer series show some methods that are built into Ruby as if they were written in C. */
+static bool is_shown_as_c(struct vm *vm, address body, const char *path)
 {
     enum { TRACES_AS_C = 0x08 };
     const struct code_layout *layout = &vm->layout->code;
@@ -193,14 +200,14 @@ static bool passes_for_c(struct vm *vm, address body, const char *path)
 struct backtrace {
     struct vm *vm;
     GArray *frames;
-    size_t placeless; /* how many of the last frames wait for their caller's file and line */
+    size_t unlocated; /* how many of the last frames need their caller's file and line */
     bool skips_next;
 };
 
 static void add_c_frame(struct backtrace *backtrace, const char *label)
 {
     frames_append(backtrace->frames, (struct frame){.function = label, .is_library = true});
-    backtrace->placeless++;
+    backtrace->unlocated++;
 }
 
 static void add_ruby_frame(struct backtrace *backtrace, const struct control_frame *control,
@@ -210,17 +217,17 @@ static void add_ruby_frame(struct backtrace *backtrace, const struct control_fra
     GArray *frames = backtrace->frames;
     struct frame frame = {code_label(vm, body, control->env), code_path(vm, body),
                           code_line(vm, body, control->pc)};
-    if (passes_for_c(vm, body, frame.file)) {
+    if (is_shown_as_c(vm, body, frame.file)) {
         if (vm->layout->code.hides_internal_frames) {
-            g_array_set_size(frames, frames->len - backtrace->placeless);
-            backtrace->placeless = 0;
+            g_array_set_size(frames, frames->len - backtrace->unlocated);
+            backtrace->unlocated = 0;
         }
         add_c_frame(backtrace, frame.function);
         return;
     }
-    for (; backtrace->placeless; backtrace->placeless--) {
+    for (; backtrace->unlocated; backtrace->unlocated--) {
         struct frame *callee =
-            &g_array_index(frames, struct frame, frames->len - backtrace->placeless);
+            &g_array_index(frames, struct frame, frames->len - backtrace->unlocated);
         callee->file = frame.file;
         callee->line = frame.line;
     }
@@ -249,7 +256,7 @@ void backtrace_append(struct vm *vm, address context, GArray *frames)
     }
 }
 
-/* Where the pc lags, the next instruction is the better guess, unless that is an `end`. */
+/* If the pc lags (see layout.h), the next instruction is the one running, unless it is an `end`. */
 static address running_pc(struct vm *vm, address body, address pc)
 {
     enum { ENTRY_EVENTS = 8 };
@@ -257,8 +264,9 @@ static address running_pc(struct vm *vm, address body, address pc)
     return next && !(vm_int(vm, next + ENTRY_EVENTS) & RUBY_EVENTS_OF_LEAVING) ? pc + WORD : pc;
 }
 
-void recorded_frames_append(struct vm *vm, address context, GArray *frames)
+struct error *ruby_read_running_frames(struct vm *vm, GArray *frames)
 {
+    address context = running_context(vm);
     g_autoptr(GArray) controls = context ? context_frames(vm, context) : NULL;
     bool follows_clause = false;
     for (size_t i = 0; controls && i + 1 < controls->len && !vm->failure; i++) {
@@ -279,4 +287,5 @@ void recorded_frames_append(struct vm *vm, address context, GArray *frames)
             frames_append(frames, frame);
         follows_clause = is_clause;
     }
+    return vm_take_failure(vm);
 }

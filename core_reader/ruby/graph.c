@@ -12,19 +12,19 @@ static void graph_clear(struct graph *graph)
     g_hash_table_unref(graph->root_contexts);
     g_hash_table_unref(graph->unscanned);
     g_hash_table_unref(graph->owners);
-    g_hash_table_unref(graph->scanned_rows);
+    g_hash_table_unref(graph->scanned_chunks);
     g_hash_table_unref(graph->labels);
     g_hash_table_unref(graph->key_labels);
     g_hash_table_unref(graph->variables);
     g_hash_table_unref(graph->members);
-    g_hash_table_unref(graph->wrappers);
+    g_hash_table_unref(graph->decoders);
     g_clear_pointer(&graph->code_names, g_hash_table_unref);
 }
 
 static struct error *add_refs(struct graph *graph, const struct object *object)
 {
     struct heap *heap = graph->heap;
-    uint64_t external_size = fields_add(graph, object);
+    uint64_t external_size = object_add_refs(graph, object);
     if (G_UNLIKELY(!succeeded(vm_take_failure(graph->vm))))
         TRY(heap_add_fault(heap, (struct fault){.at = object->at,
                                                 .object = graph->current,
@@ -60,7 +60,7 @@ static struct error *check_readable(struct vm *vm)
                                       "objects no longer are."),
                             "The stats command says what triggered that.");
     vm_static(vm, STATIC_SYMBOLS);
-    if (vm->layout->shape.size)
+    if (vm->layout->has_shapes)
         vm_static(vm, STATIC_SHAPES);
     return error_context(vm_take_failure(vm), "the heap cannot be read");
 }
@@ -77,12 +77,12 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
         .has_glibc_malloc = malloc_block_size(vm, vm->space) > vm->layout->space.count,
         .unscanned = g_hash_table_new(NULL, NULL),
         .owners = g_hash_table_new(NULL, NULL),
-        .scanned_rows = g_hash_table_new(NULL, NULL),
+        .scanned_chunks = g_hash_table_new(NULL, NULL),
         .labels = g_hash_table_new(NULL, NULL),
         .key_labels = g_hash_table_new(NULL, NULL),
         .variables = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .members = g_hash_table_new(NULL, NULL),
-        .wrappers = g_hash_table_new(NULL, NULL),
+        .decoders = g_hash_table_new(NULL, NULL),
     };
     TRY(census_add_objects(&graph));
     constant_roots_add(&graph);

@@ -1,9 +1,8 @@
-/* What the VM's own objects refer to: code, method entries, environments and caches.
- * Where all that a struct can point to is held by it, each of its words is tried. That is exact,
- * since its other words are numbers or point outside the heap. */
-#include "core_reader/ruby/graph.h"
-
+/* Adds the references of T_IMEMO objects: bytecode, method entries, environments and caches. For
+ * many of their structs every word is tried. That is exact, since the words that are not references
+ * are numbers or point outside the heap. */
 #include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/graph.h"
 
 static void add_keyword_defaults(struct graph *graph, address keywords)
 {
@@ -14,7 +13,7 @@ static void add_keyword_defaults(struct graph *graph, address keywords)
                    vm_int(vm, keywords + COUNT) - vm_int(vm, keywords + REQUIRED), "(literal)");
 }
 
-static void add_handlers(struct graph *graph, address table)
+static void add_catch_table(struct graph *graph, address table)
 {
     enum { ENTRIES = 4, ENTRY_WORDS = 4 }; /* the table is packed */
     if (table)
@@ -41,20 +40,20 @@ static void add_iseq_refs(struct graph *graph, const struct object *iseq)
     link_words(graph, vm_word(vm, body + layout->calls),
                (uint64_t)vm_int(vm, body + layout->call_count) * CALL_WORDS, "(call)");
     add_keyword_defaults(graph, vm_word(vm, body + BODY_KEYWORDS));
-    add_handlers(graph, vm_word(vm, body + layout->catch_table));
+    add_catch_table(graph, vm_word(vm, body + layout->catch_table));
 }
 
 struct environment {
     struct graph *graph;
-    address body, env;
+    struct local_scope scope;
     uint64_t local_count;
 };
 
-static void take_env_word(void *context, uint64_t index, uint64_t word)
+static void visit_env_word(void *context, uint64_t index, uint64_t word)
 {
     const struct environment *environment = context;
     if (index < environment->local_count)
-        closure_add_local(environment->graph, environment->body, environment->env, index, word);
+        add_local(environment->graph, &environment->scope, index, word);
     else
         link_word(environment->graph, word, "(method)");
 }
@@ -70,11 +69,11 @@ static void add_env_refs(struct graph *graph, const struct object *object)
     address body = iseq_body(vm, field_of(vm, object, ISEQ));
     uint64_t locals = local_count(vm, body);
     bool has_its_locals = words + locals * WORD == env + ENV_METHOD;
-    vm_each_word(vm, words, (uint32_t)field_of(vm, object, WORD_COUNT), take_env_word,
-                 &(struct environment){graph, body, env, has_its_locals ? locals : 0});
+    vm_each_word(vm, words, (uint32_t)field_of(vm, object, WORD_COUNT), visit_env_word,
+                 &(struct environment){graph, {body, env}, has_its_locals ? locals : 0});
     link_word(graph, field_of(vm, object, ISEQ), "(code)");
-    address outer = vm_word(vm, env + ENV_PREVIOUS) & ~(address)ENV_PREVIOUS_TAG;
-    if (!(vm_word(vm, env + ENV_FLAGS) & ENV_IS_LOCAL) && outer)
+    address outer = outer_env(vm, env);
+    if (outer)
         link_word(graph, vm_word(vm, outer + ENV_OBJECT), "(outer scope)");
 }
 
@@ -89,21 +88,13 @@ static void add_method_refs(struct graph *graph, const struct object *entry)
         link_words(graph, definition + DEFINITION_BODY, BODY_VALUES, "(body)");
 }
 
-/* A buffer of C code, which the collector too can only guess at. 4.0 moved its fields. */
+/* A temporary buffer of C code. Ruby's collector also scans it conservatively. */
 static void add_buffer_guesses(struct graph *graph, const struct object *buffer)
 {
-    struct vm *vm = graph->vm;
-    bool is_short = vm->layout->class.fields_object;
-    address start = field_of(vm, buffer, is_short ? 8 : 16);
-    uint64_t count = field_of(vm, buffer, is_short ? 16 : 32);
+    const struct value_layout *layout = &graph->vm->layout->value;
+    address start = field_of(graph->vm, buffer, layout->tmpbuf_start);
+    uint64_t count = field_of(graph->vm, buffer, layout->tmpbuf_count);
     guess_in_words(graph, (struct range){start, start + count * WORD}, "(word)");
-}
-
-static void add_slot_words(struct graph *graph, const struct object *imemo, size_t first,
-                           size_t end)
-{
-    for (size_t i = first; i < end; i++)
-        link_word(graph, imemo->words[i], "(field)");
 }
 
 void imemo_add_refs(struct graph *graph, const struct object *imemo)
@@ -124,19 +115,20 @@ void imemo_add_refs(struct graph *graph, const struct object *imemo)
     case IMEMO_SVAR:
     case IMEMO_MEMO:
     case IMEMO_VARIABLE_CACHE:
-        add_slot_words(graph, imemo, 1, SLOT_WORDS);
+        for (size_t i = 1; i < SLOT_WORDS; i++)
+            link_word(graph, imemo->words[i], "(field)");
         break;
     case IMEMO_THROW_DATA:
-        add_slot_words(graph, imemo, THROWN, THROWN + 1);
+        link_word(graph, imemo->words[THROWN], "(field)");
         break;
     case IMEMO_IFUNC:
-        add_slot_words(graph, imemo, BLOCK_DATA, BLOCK_DATA + 1);
+        link_word(graph, imemo->words[BLOCK_DATA], "(field)");
         break;
     case IMEMO_CALL_CACHE:
         if (graph->vm->layout->code.call_cache_holds_method)
-            add_slot_words(graph, imemo, CACHED_METHOD, CACHED_METHOD + 1);
+            link_word(graph, imemo->words[CACHED_METHOD], "(field)");
         break;
-    case IMEMO_CONSTANT_CACHE: /* the constant itself explains more, for as long as there is one */
+    case IMEMO_CONSTANT_CACHE: /* a guess, so that the constant is the preferred path */
         link_guess(graph, imemo->words[CONSTANT_VALUE], "(cached constant)");
         break;
     case IMEMO_TMPBUF:

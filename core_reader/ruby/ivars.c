@@ -8,7 +8,7 @@ enum { MAX_FIELDS = 1 << 20, SHAPE_OF_IVAR = 1 };
 /* The names of the fields of all objects of one shape, or in 3.1 of one class. */
 struct field_list {
     uint32_t count, capacity;
-    bool is_table; /* the objects have a table of their own instead */
+    bool is_table; /* each object has a hash table instead */
     uint32_t serials[];
 };
 
@@ -67,7 +67,7 @@ struct index_reader {
     struct field_list *list;
 };
 
-static void take_index(void *context, uint64_t id, uint64_t entry)
+static void visit_index(void *context, uint64_t id, uint64_t entry)
 {
     struct index_reader *reader = context;
     uint32_t index = vm_int(reader->vm, entry);
@@ -88,13 +88,13 @@ static const struct field_list *fields_by_class(struct vm *vm, const struct obje
     bool has_table = st_table_peek(vm, indices, &table);
     list = field_list_create(has_table ? table.count : 0);
     if (has_table)
-        st_table_visit(vm, &table, take_index, &(struct index_reader){vm, list});
+        st_table_visit(vm, &table, visit_index, &(struct index_reader){vm, list});
     g_hash_table_insert(vm->field_lists, GSIZE_TO_POINTER(class), list);
     return list;
 }
 
-/* Passes fields on with their names. */
-struct namer {
+/* Passes each field to `visit`, with the serial number of its name. */
+struct field_walk {
     const struct field_list *list;
     visitor *visit;
     void *context;
@@ -102,78 +102,77 @@ struct namer {
 
 static void name_by_index(void *context, uint64_t index, uint64_t value)
 {
-    const struct namer *namer = context;
-    namer->visit(namer->context, index < namer->list->count ? namer->list->serials[index] : 0,
-                 value);
+    const struct field_walk *walk = context;
+    walk->visit(walk->context, index < walk->list->count ? walk->list->serials[index] : 0, value);
 }
 
 static void name_by_id(void *context, uint64_t id, uint64_t value)
 {
-    const struct namer *namer = context;
-    namer->visit(namer->context, serial_of(id), value);
+    const struct field_walk *walk = context;
+    walk->visit(walk->context, serial_of(id), value);
 }
 
 static uint64_t visit_span(struct vm *vm, const struct object *object, struct span span,
-                           struct namer *namer)
+                           struct field_walk *walk)
 {
-    if (namer->visit)
-        span_each(vm, object, span, name_by_index, namer);
+    if (walk->visit)
+        span_each(vm, object, span, name_by_index, walk);
     return span.owned_size;
 }
 
-/* Early releases of 3.2 have the other kind of table. */
-static uint64_t visit_table(struct vm *vm, address at, struct namer *namer)
+/* The table is an st_table or, in early releases of 3.2, an rb_id_table. */
+static uint64_t visit_table(struct vm *vm, address at, struct field_walk *walk)
 {
     struct st_table table;
     struct id_table early;
     if (st_table_peek(vm, at, &table)) {
-        if (namer->visit)
-            st_table_visit(vm, &table, name_by_id, namer);
+        if (walk->visit)
+            st_table_visit(vm, &table, name_by_id, walk);
         return sizeof table + st_table_size(&table);
     }
-    if (namer->visit)
-        id_table_each(vm, at, namer->visit, namer->context);
+    if (walk->visit)
+        id_table_each(vm, at, walk->visit, walk->context);
     return id_table_peek(vm, at, &early) ? sizeof early + (uint64_t)early.capacity * 2 * WORD : 0;
 }
 
 static uint64_t visit_object_without_shape(struct vm *vm, const struct object *object,
-                                           struct namer *namer)
+                                           struct field_walk *walk)
 {
     enum { EMBEDDED_COUNT = 3, COUNT = 16, FIELDS = 24 };
-    namer->list = fields_by_class(vm, object);
+    walk->list = fields_by_class(vm, object);
     if (object->flags & vm->layout->shape.embedded_flag)
         return visit_span(vm, object, (struct span){object->at + OBJECT_BODY, EMBEDDED_COUNT},
-                          namer);
+                          walk);
     uint64_t count = (uint32_t)field_of(vm, object, COUNT);
     return visit_span(vm, object, (struct span){field_of(vm, object, FIELDS), count, count * WORD},
-                      namer);
+                      walk);
 }
 
-/* A T_OBJECT, or from 4.0 the object that keeps another's fields. */
-static uint64_t visit_object(struct vm *vm, const struct object *object, struct namer *namer)
+/* Visits the fields of a T_OBJECT or of an IMEMO_FIELDS. */
+static uint64_t visit_object(struct vm *vm, const struct object *object, struct field_walk *walk)
 {
     const struct shape_layout *layout = &vm->layout->shape;
-    if (!layout->size)
-        return visit_object_without_shape(vm, object, namer);
-    const struct field_list *list = namer->list = fields_by_shape(vm, object);
+    if (!vm->layout->has_shapes)
+        return visit_object_without_shape(vm, object, walk);
+    const struct field_list *list = walk->list = fields_by_shape(vm, object);
     if (list->is_table)
-        return visit_table(vm, field_of(vm, object, OBJECT_BODY), namer);
+        return visit_table(vm, field_of(vm, object, OBJECT_BODY), walk);
     bool is_outside = layout->outside_flag ? object->flags & layout->outside_flag
                                            : !(object->flags & layout->embedded_flag);
     struct span span = {object->at + OBJECT_BODY, list->count};
     if (is_outside)
         span = (struct span){field_of(vm, object, OBJECT_BODY), list->count,
                              (uint64_t)list->capacity * WORD};
-    return visit_span(vm, object, span, namer);
+    return visit_span(vm, object, span, walk);
 }
 
-static uint64_t visit_class(struct vm *vm, const struct object *class, struct namer *namer)
+static uint64_t visit_class(struct vm *vm, const struct object *class, struct field_walk *walk)
 {
     address ivars = class_field(vm, class->at, vm->layout->class.ivars);
-    if (!vm->layout->shape.size || (namer->list = fields_by_shape(vm, class))->is_table)
-        return visit_table(vm, ivars, namer);
-    uint64_t count = namer->list->count;
-    return visit_span(vm, class, (struct span){ivars, count, count * WORD}, namer);
+    if (!vm->layout->has_shapes || (walk->list = fields_by_shape(vm, class))->is_table)
+        return visit_table(vm, ivars, walk);
+    uint64_t count = walk->list->count;
+    return visit_span(vm, class, (struct span){ivars, count, count * WORD}, walk);
 }
 
 static void insert(void *table, uint64_t key, uint64_t value)
@@ -181,7 +180,7 @@ static void insert(void *table, uint64_t key, uint64_t value)
     g_hash_table_insert(table, GSIZE_TO_POINTER(key), GSIZE_TO_POINTER(value));
 }
 
-/* Other objects have no room for ivars, so one table has those of all. */
+/* Strings, arrays and the like have no room for ivars, so one global table has them all. */
 static address generic_ivars_of(struct vm *vm, const struct object *object)
 {
     if (!vm->generic_ivars) {
@@ -193,25 +192,25 @@ static address generic_ivars_of(struct vm *vm, const struct object *object)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(vm->generic_ivars, GSIZE_TO_POINTER(object->at)));
 }
 
-static uint64_t visit_generic(struct vm *vm, const struct object *object, struct namer *namer)
+static uint64_t visit_generic(struct vm *vm, const struct object *object, struct field_walk *walk)
 {
     address ivars = generic_ivars_of(vm, object);
     if (!ivars)
         return 0;
-    bool has_shapes = vm->layout->shape.size;
-    namer->list = has_shapes ? fields_by_shape(vm, object) : fields_by_class(vm, object);
-    if (namer->list->is_table)
-        return WORD + visit_table(vm, vm_word(vm, ivars), namer);
-    uint64_t room = vm_int(vm, ivars);
-    struct span span = {ivars + WORD, has_shapes ? MIN(room, namer->list->count) : room,
-                        WORD + room * WORD};
-    return visit_span(vm, object, span, namer);
+    bool has_shapes = vm->layout->has_shapes;
+    walk->list = has_shapes ? fields_by_shape(vm, object) : fields_by_class(vm, object);
+    if (walk->list->is_table)
+        return WORD + visit_table(vm, vm_word(vm, ivars), walk);
+    uint64_t capacity = vm_int(vm, ivars);
+    struct span span = {ivars + WORD, has_shapes ? MIN(capacity, walk->list->count) : capacity,
+                        WORD + capacity * WORD};
+    return visit_span(vm, object, span, walk);
 }
 
 address ivars_object(struct vm *vm, const struct object *object)
 {
     enum { STRUCT_IS_GENERIC = 0x100000, STRUCT_FIELDS = 32, DATA_FIELDS = 16 };
-    if (!vm->layout->class.fields_object || type_of(object) == T_OBJECT ||
+    if (!vm->layout->has_fields_objects || type_of(object) == T_OBJECT ||
         type_of(object) >= T_IMEMO || !may_have_ivars(vm, object))
         return 0;
     if (is_module(object))
@@ -227,13 +226,13 @@ address ivars_object(struct vm *vm, const struct object *object)
 
 uint64_t ivars_each(struct vm *vm, const struct object *object, visitor *visit, void *context)
 {
-    struct namer namer = {&NO_FIELDS, visit, context};
+    struct field_walk walk = {&NO_FIELDS, visit, context};
     if (type_of(object) == T_OBJECT || imemo_type_of(vm, object) == IMEMO_FIELDS)
-        return visit_object(vm, object, &namer);
+        return visit_object(vm, object, &walk);
     if (!may_have_ivars(vm, object) || type_of(object) >= T_IMEMO)
         return 0;
-    if (!vm->layout->class.fields_object)
-        return (is_module(object) ? visit_class : visit_generic)(vm, object, &namer);
+    if (!vm->layout->has_fields_objects)
+        return (is_module(object) ? visit_class : visit_generic)(vm, object, &walk);
     struct object fields = object_at(vm, ivars_object(vm, object));
-    return imemo_type_of(vm, &fields) == IMEMO_FIELDS ? visit_object(vm, &fields, &namer) : 0;
+    return imemo_type_of(vm, &fields) == IMEMO_FIELDS ? visit_object(vm, &fields, &walk) : 0;
 }

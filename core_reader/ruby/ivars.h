@@ -1,16 +1,16 @@
-/* Instance variables, wherever an object's type and Ruby's series keep them. */
+/* Reads an object's instance variables (ivars), wherever its type and Ruby's series keep them. */
 #pragma once
 
 #include "core_reader/ruby/values.h"
 
-/* Visits each with the serial number of its name; 0 if that is unknown. A class's include its class
- * variables. Returns the bytes that they take outside the heap. `visit` may be NULL. */
+/* Visits each ivar with the serial number of its name, or 0 if that is unknown. For a class, it
+ * also visits class variables. Returns their malloc'd bytes. `visit` may be NULL. */
 uint64_t ivars_each(struct vm *vm, const struct object *object, visitor *visit, void *context);
 
-/* From 4.0, any object but a T_OBJECT keeps them in another object: that one, or else 0. */
+/* The IMEMO_FIELDS that has the object's ivars, or 0. See has_fields_objects in layout.h. */
 address ivars_object(struct vm *vm, const struct object *object);
 
-/* A quick test, which a class always passes. */
+/* A quick test, which is always true for a class or a T_OBJECT. */
 static inline bool may_have_ivars(const struct vm *vm, const struct object *object)
 {
     uint64_t flag = vm->layout->value.generic_ivars_flag;

@@ -1,6 +1,6 @@
-/* Where each series of Ruby keeps things. Offsets are bytes, and those of a series' first release;
- * what patch releases move is found in the program instead (locate.c).
- * It needs only libc, since the recorder uses it too. */
+/* The offsets, flags and features of each series of Ruby (3.1, 3.2, ...). Offsets are in bytes;
+ * locate.c corrects those that patch releases move. tests/tools/ruby_layout.py derives the numbers,
+ * and names the Ruby field behind each. The recorder includes this, so it needs only libc. */
 #pragma once
 
 #include "core_reader/base/word.h"
@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* What is the same in every series. */
+/* Constants that are the same in every series. */
 
 enum ruby_type {
     T_NONE,
@@ -35,7 +35,7 @@ enum ruby_type {
     T_MASK,
 };
 
-/* The kinds of T_IMEMO, the VM's own objects. */
+/* The kinds of T_IMEMO ("internal memo"), the objects that the VM allocates for itself. */
 enum imemo_type {
     IMEMO_ENV,
     IMEMO_CREF,
@@ -62,7 +62,7 @@ enum {
     OBJECT_BODY = 16,
     USER_FLAG_SHIFT = 12,
     SHAPE_SHIFT = 32,
-
+    SHAPE_NAME = 8,
     SYMBOL_STRING = 24,
     DATA_POINTER = 32,
     REGEXP_SOURCE = 24,
@@ -73,10 +73,9 @@ enum {
     VM_LOCK_OWNER = 88,
 
     THREAD_SELF = 16,
-    THREAD_RACTOR = 24,
     THREAD_VM = 32,
 
-    /* An execution context is a fiber's stack and its locals. */
+    /* A context (rb_execution_context_t) has one fiber's VM stack and fiber-local variables. */
     CONTEXT_STACK = 0,
     CONTEXT_STACK_WORDS = 8,
     CONTEXT_FRAME = 16,
@@ -87,7 +86,7 @@ enum {
     FIBER_MACHINE_TOP = 56,
     FIBER_CONTEXT = 80,
 
-    /* An iseq is the code of a method, a block or a file. */
+    /* An iseq (instruction sequence) is the bytecode of a method, a block or a file. */
     ISEQ_BODY = 16,
     BODY_TYPE = 0,
     BODY_CODE_WORDS = 4,
@@ -102,7 +101,7 @@ enum {
     DEFINITION_ORIGINAL_ID = 32,
     METHOD_OWNER = 32,
 
-    /* An environment's pointer has these around it, and the local variables below them. */
+    /* Relative to an environment pointer (ep). The scope's local variables end at ENV_METHOD. */
     ENV_METHOD = -16,
     ENV_PREVIOUS = -8,
     ENV_FLAGS = 0,
@@ -112,49 +111,54 @@ enum {
     ENV_PREVIOUS_TAG = 0x3,
 };
 
-/* What differs. An offset of 0 means that the series has no such field. */
+/* Values that differ between series. An offset of 0 usually means that there is no such field. */
 
 struct value_layout {
-    uint64_t nil;
+    uint64_t nil, undefined; /* Qnil and Qundef */
     uint64_t old_flags, generic_ivars_flag, singleton_flag, shared_flag, shared_root_flag;
-    uint64_t array_length_mask, struct_length_mask; /* of what is embedded */
+    uint64_t array_length_mask, struct_length_mask; /* embedded lengths, in the flags */
     uint64_t string_length_mask;                    /* 0 where the length is a field */
     bool hash_is_embedded;
-    bool data_is_flagged; /* a flag, and not a field, says that a T_DATA is typed */
-    uint8_t imemo_types[16];
+    bool data_is_flagged;    /* a flag, and not a field, says that a T_DATA is typed */
+    uint8_t imemo_types[16]; /* Ruby's number for a kind of imemo, to enum imemo_type */
+    unsigned tmpbuf_start, tmpbuf_count;
+    const char *generic_ivars_variable; /* the name of the C variable that has their table */
 };
 
 struct shape_layout {
     unsigned size, parent, field_count, capacity, type;
     uint32_t id_mask, count_mask;
-    /* An object with too many shapes has a table instead; its shape or a flag says so. */
+    /* An object whose shape is "too complex" keeps its ivars in a hash table. A series marks such
+     * an object either by the type of its shape or by a flag in its shape id. */
     uint8_t table_type;
     uint32_t table_flag;
-    uint64_t embedded_flag, outside_flag; /* of a T_OBJECT's fields; a series has one of them */
+    uint64_t embedded_flag, outside_flag; /* where a T_OBJECT's ivars are; one is 0 */
+    const char *variable;                 /* the name of the C variable that leads to the shapes */
 };
 
-/* From the class, or in 3.1 from its extension. */
+/* Offsets from the class or, if `extension` is set, from the struct that it points to. */
 struct class_layout {
     unsigned extension;
     unsigned super, methods, constants, callable_methods, call_caches, variable_caches;
     unsigned ivars, fields_object, attached, includer, path;
+    bool call_caches_are_inline; /* the entries follow the header of rb_class_cc_entries */
 };
 
 struct code_layout {
     unsigned frame_size;
     unsigned lines, line_count, line_index;
-    unsigned local_names, local_count, catch_table, parent, method;
+    unsigned local_names, local_count, catch_table, parent;
     unsigned caches, cache_counts, cache_kinds, calls, call_count;
     unsigned values_end;
-    unsigned builtin_attributes; /* set where they can hide a frame */
+    unsigned builtin_attributes; /* only if an attribute can hide a frame */
     bool first_line_is_fixnum;
     bool call_cache_holds_method;
-    bool pc_lags; /* in an instruction that calls nothing, it is not yet past that */
+    bool pc_lags; /* the pc stays on a running instruction that calls nothing */
     bool hides_rescue_frames, hides_internal_frames; /* in a backtrace */
 };
 
 struct thread_layout {
-    unsigned size, context, native, id;         /* id is in the native thread, if there is one */
+    unsigned scan_size, context, native, id;    /* `id` is relative to `native`, if set */
     unsigned locals, values_end, machine_stack; /* of a context */
     unsigned fiber_block;
     bool has_ports; /* of Ractors */
@@ -166,7 +170,7 @@ struct space_layout {
     unsigned page_size, page_flags, page_start, page_marks;
     unsigned malloc_limit, malloc_increase, old_malloc_increase, old_malloc_limit;
     unsigned time, sweeping_time, last_major, old_objects, allocated, freed, zombies;
-    /* There is a heap for each size of slot. */
+    /* The object space has one heap for each slot size. The heap_ offsets are within a heap. */
     unsigned heaps, heap_size, heap_count;
     bool counts_in_batches; /* each Ractor adds to heap_allocated now and then */
     unsigned heap_slots, heap_tomb_slots, heap_allocated, heap_freed, heap_zombies;
@@ -174,23 +178,26 @@ struct space_layout {
 
 /* What a Ractor other than the main one means for the recorder's hooks. */
 enum ractor_effect {
-    RACTORS_CRASH_HOOKS, /* an event in one that is just starting follows a NULL frame */
-    RACTORS_HIDE_EVENTS, /* hooks are the main one's, and freeing another switches them off */
+    RACTORS_CRASH_HOOKS, /* a hook in a starting Ractor follows a NULL frame */
+    RACTORS_HIDE_EVENTS, /* only the main Ractor has hooks; freeing another disables them */
     RACTORS_SHARE_HOOKS,
 };
 
 struct ruby_layout {
     int major, minor;
     struct value_layout value;
-    struct shape_layout shape; /* 3.1 has no shapes */
+    struct shape_layout shape;
     struct class_layout class;
     struct code_layout code;
     struct thread_layout thread;
     struct space_layout space;
-    unsigned vm_size;
-    bool has_tuning_per_heap;
+    unsigned vm_scan_size; /* the bytes of rb_vm_t that can have references */
+    bool has_shapes;
+    bool has_tuning_per_heap; /* RUBY_GC_HEAP_0_INIT_SLOTS and so on */
+    bool has_fields_objects;  /* all but a T_OBJECT keep their ivars in an IMEMO_FIELDS */
+    bool has_boxes;           /* Ruby::Box */
     enum ractor_effect ractors;
 };
 
-/* NULL for a series that we do not know. */
+/* NULL for an unknown series. */
 const struct ruby_layout *ruby_layout_of(int major, int minor);

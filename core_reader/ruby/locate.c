@@ -1,18 +1,18 @@
-/* Finds the VM and its object space. Their offsets move between patch releases, but the exported
- * rb_gc_count returns vm->objspace->profile.count, so its loads show all three. */
-#include "core_reader/ruby/vm.h"
-
+/* Finds the VM and its object space by following the loads of the exported rb_gc_count, which
+ * returns vm->objspace->profile.count. Patch releases move both fields, and no symbol gives their
+ * offsets. The same loads give the VM's address, so its symbol is not looked up. */
 #include "core_reader/ruby/conventions.h"
+#include "core_reader/ruby/parts.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024 };
 
-/* Follows the one value that the function works on. */
+/* The state of emulating a function that only follows a chain of pointers. */
 struct trace {
     struct vm *vm;
     uint64_t value;
-    address bases[2]; /* of the last two loads, the last first */
-    int64_t offset;   /* of the last */
+    address bases[2]; /* the base addresses of the last two loads, the latest first */
+    int64_t offset;   /* of the latest load */
 };
 
 static bool is_field_load(const struct arch *arch, const struct instruction *instruction)
@@ -22,7 +22,7 @@ static bool is_field_load(const struct arch *arch, const struct instruction *ins
            instruction->base != arch->frame_pointer;
 }
 
-static void take_load(struct trace *trace, address base, int64_t offset)
+static void record_load(struct trace *trace, address base, int64_t offset)
 {
     trace->bases[1] = trace->bases[0];
     trace->bases[0] = base;
@@ -44,9 +44,9 @@ static void follow(struct trace *trace, address function, int depth)
         if (target && operation == OP_ADDRESS) {
             trace->value = target;
         } else if (target && operation == OP_LOAD) {
-            take_load(trace, target, 0);
+            record_load(trace, target, 0);
         } else if (is_field_load(target_arch(trace->vm->target), instruction)) {
-            take_load(trace, trace->value, instruction->offset);
+            record_load(trace, trace->value, instruction->offset);
         } else if (target && (operation == OP_CALL || operation == OP_JUMP)) {
             follow(trace, instruction->is_indirect ? vm_peek_word(trace->vm, target) : target,
                    depth + 1);
@@ -62,7 +62,8 @@ static bool is_vm(struct vm *vm)
     return main_thread && vm_peek_word(vm, main_thread + THREAD_VM) == vm->at;
 }
 
-/* A collection is counted as minor or major just after it is counted at all, or the reverse. */
+/* Checks each heap's slot size, and that the minor and major counts add up to the total. They may
+ * be off by one, since Ruby increments them at different moments. */
 static bool is_object_space(struct vm *vm)
 {
     const struct space_layout *layout = &vm->layout->space;
@@ -103,15 +104,24 @@ static struct error *locate(struct vm *vm)
     return NULL;
 }
 
-struct error *vm_open(struct target *target, const struct ruby_layout *layout, struct vm **vm)
+struct error *ruby_open_vm(struct program *program, struct vm **vm)
 {
     *vm = g_new(struct vm, 1);
-    **vm = (struct vm){.target = target,
-                       .layout = layout,
+    **vm = (struct vm){.target = program->target,
+                       .layout = ((struct ruby_program *)program)->layout,
                        .names = g_hash_table_new(NULL, NULL),
                        .class_names = g_hash_table_new(NULL, NULL),
                        .field_lists = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return locate(*vm);
+}
+
+struct error *ruby_open_at_stop(struct program *program, struct vm **vm)
+{
+    if (succeeded(ruby_open_vm(program, vm)))
+        return NULL;
+    g_clear_pointer(vm, vm_destroy);
+    TRY(target_refresh(program->target));
+    return ruby_open_vm(program, vm);
 }
 
 void vm_destroy(struct vm *vm)

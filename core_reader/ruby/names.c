@@ -46,7 +46,7 @@ static void compare_ivar(void *context, uint64_t serial, uint64_t value)
         lookup->value = value;
 }
 
-/* The runtime keeps some of what it knows of a class in ivars that Ruby code cannot name. */
+/* Ruby keeps some facts about a class in ivars whose names Ruby code cannot use. */
 static uint64_t hidden_ivar(struct vm *vm, address class, const char *name)
 {
     struct object object = object_at(vm, class);
@@ -84,7 +84,7 @@ const char *class_name(struct vm *vm, address class)
     return name;
 }
 
-/* An address would differ in every process, so the nearest named superclass stands for it. */
+/* Names a class after its nearest named superclass, as an address would differ between runs. */
 static const char *anonymous_name(struct vm *vm, address class)
 {
     const char *name = NULL;

@@ -1,11 +1,9 @@
-/* The names of IDs, symbols and classes. All are interned, and NULL where there is none. */
+/* Finds the names of Ruby's IDs, symbols and classes. Each result is interned, or NULL. */
 #pragma once
 
 #include "core_reader/ruby/values.h"
 
-enum { SHAPE_NAME = 8 };
-
-/* An ID is a serial number and a scope, but an operator's is its number alone. */
+/* An ID is a serial number followed by scope bits. An operator's ID has no scope bits. */
 static inline uint64_t serial_of(uint64_t id)
 {
     enum { ABOVE_OPERATORS = 0x400, SCOPE_BITS = 4 };
@@ -14,10 +12,10 @@ static inline uint64_t serial_of(uint64_t id)
 
 const char *serial_name(struct vm *vm, uint64_t serial);
 
-/* NULL for any other value too. */
+/* NULL if the value is not a symbol. */
 const char *symbol_name(struct vm *vm, uint64_t value);
 
-/* A field of struct class_layout, but for `super`; 0 where the series has none. */
+/* Reads a field of struct class_layout other than `super`. Gives 0 if the series lacks it. */
 uint64_t class_field(struct vm *vm, address class, unsigned offset);
 
 static inline address class_super(struct vm *vm, address class)
@@ -30,16 +28,16 @@ static inline bool is_singleton(const struct vm *vm, const struct object *class)
     return type_of(class) == T_CLASS && class->flags & vm->layout->value.singleton_flag;
 }
 
-/* The object that a singleton class is of. */
+/* The object to which a singleton class belongs. */
 uint64_t class_attached(struct vm *vm, address class);
 
-/* What Object#class gives for an object that points to this class; 0 if that is none. */
+/* Skips singleton classes and included modules, as Object#class does. Gives 0 if none is left. */
 address class_real(struct vm *vm, address class);
 
-/* Of a class or module. One under an anonymous module has a name that begins with '#'. */
+/* The name of a class or module. Inside an anonymous module, the name begins with '#'. */
 const char *class_name(struct vm *vm, address class);
 
-/* What the census calls an object: its class's name, or for the VM's own something in brackets. */
+/* The type that reports show: the class's name, or a description in brackets if there is none. */
 const char *type_name_of(struct vm *vm, const struct object *object);
 
 /* The array of symbols that names a Struct's members, or 0. */

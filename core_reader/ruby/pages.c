@@ -17,7 +17,7 @@ uint64_t page_count(struct vm *vm)
 }
 
 /* A page's memory is aligned to its size, and begins with a pointer back to its header. */
-static bool is_sound(struct vm *vm, const struct page *page, const GArray *earlier)
+static bool is_valid_page(struct vm *vm, const struct page *page, const GArray *earlier)
 {
     address size = vm->layout->space.page_size;
     address memory = page->slots.start - page->slots.start % size;
@@ -27,7 +27,7 @@ static bool is_sound(struct vm *vm, const struct page *page, const GArray *earli
             g_array_index(earlier, struct page, earlier->len - 1).slots.end <= memory);
 }
 
-static void take_page(void *context, uint64_t index G_GNUC_UNUSED, uint64_t header)
+static void visit_page(void *context, uint64_t index G_GNUC_UNUSED, uint64_t header)
 {
     enum { AWAITS_SWEEP = 1 };
     struct listing *listing = context;
@@ -41,7 +41,7 @@ static void take_page(void *context, uint64_t index G_GNUC_UNUSED, uint64_t head
                         header,
                         sizes.slot_size,
                         vm_int(vm, header + vm->layout->space.page_flags) & AWAITS_SWEEP};
-    if (sizes.slot_count && !is_sound(vm, &page, listing->pages))
+    if (sizes.slot_count && !is_valid_page(vm, &page, listing->pages))
         vm_fail(vm, error_new("the page of %#" PRIx64 " is broken.", header));
     if (sizes.slot_count && !vm->failure) {
         g_array_append_val(listing->pages, page);
@@ -59,7 +59,7 @@ struct error *pages_list(struct vm *vm, GArray *pages)
     uint64_t count = page_count(vm);
     uint64_t slots = space_sum(vm, layout->heap_slots) + space_sum(vm, layout->heap_tomb_slots);
     TRY(vm_take_failure(vm));
-    vm_each_word(vm, array, MIN(count, MAX_PAGES), take_page, &listing);
+    vm_each_word(vm, array, MIN(count, MAX_PAGES), visit_page, &listing);
     error_keep_first(&listing.error, vm_take_failure(vm));
     TRY(listing.error);
     if (listing.slots != slots)

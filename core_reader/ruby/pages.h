@@ -1,4 +1,4 @@
-/* The pages of the heap, each an array of slots of one size. */
+/* Lists the pages of Ruby's heap and reads their mark bits. A page is an array of equal slots. */
 #pragma once
 
 #include "core_reader/ruby/vm.h"
@@ -8,12 +8,12 @@ struct page {
     address header; /* its struct heap_page */
     uint32_t slot_size;
     bool awaits_sweep;
-    const unaligned_word *words; /* for whoever takes a view of its slots */
+    const unaligned_word *words; /* the contents of the slots; set by census.c */
 };
 
 uint64_t page_count(struct vm *vm);
 
-/* Appends those that have slots, by address. It appends what it can before it fails. */
+/* Appends the pages that have slots, in order of address. After an error the list is partial. */
 struct error *pages_list(struct vm *vm, GArray *pages);
 
 /* A bit for each BASE_SLOT_SIZE bytes of a page. */
@@ -22,7 +22,7 @@ struct marks {
     address page_mask;
 };
 
-/* All are set unless the page awaits its sweep: then what is not marked is dead. */
+/* In a page that awaits its sweep, an unmarked object is dead. For other pages, sets all bits. */
 void page_read_marks(struct vm *vm, const struct page *page, struct marks *marks);
 
 static inline bool is_marked(const struct marks *marks, address at)

@@ -1,28 +1,28 @@
-/* Values as Kernel#inspect would give them, without running any of the program's code. */
-#include "core_reader/ruby/parts.h"
-
+/* Prints Ruby values as Kernel#inspect would, without running any of the program's code. */
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/pages.h"
-#include "core_reader/ruby/tables.h"
+#include "core_reader/ruby/parts.h"
 
 #include <math.h>
+
+enum { TRUE_VALUE = 0x14 };
 
 struct printer {
     struct vm *vm;
     struct shown_value *value;
     GString *out;
-    size_t budget;    /* of values, since sharing can make a small graph a huge tree */
-    GHashTable *path; /* the objects that we are inside */
+    size_t budget;    /* values left to print; sharing can make a small graph huge */
+    GHashTable *path; /* the enclosing objects, to detect cycles */
 };
 
-/* The elements of one object. */
+/* The state of printing one object's elements. */
 struct sequence {
     struct printer *printer;
     size_t depth;
     address members;   /* of a Struct */
-    const char *first; /* stands before the first element */
+    const char *first; /* printed before the first element */
     uint64_t count, shown;
 };
 
@@ -36,8 +36,7 @@ static void print_float(GString *out, double number)
         g_string_append(out, isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
 }
 
-/* Most floats are immediates: rotated, and without two bits of the exponent that a third implies.
- */
+/* Most floats are immediates (flonums): rotated by three bits, with two exponent bits left out. */
 static double flonum_of(uint64_t value)
 {
     if (value == UINT64_C(0x8000000000000002))
@@ -46,14 +45,9 @@ static double flonum_of(uint64_t value)
     return as_double(bits >> 3 | bits << 61);
 }
 
-static bool is_plain_name(const char *name)
-{
-    return g_regex_match_simple("^[[:alpha:]_]\\w*[?!]?\\z", name, 0, 0);
-}
-
 static void print_symbol_name(GString *out, const char *name)
 {
-    if (is_plain_name(name))
+    if (g_regex_match_simple("^[[:alpha:]_]\\w*[?!]?\\z", name, 0, 0))
         g_string_append(out, name);
     else
         append_quoted(out, name, strlen(name), 0);
@@ -61,7 +55,7 @@ static void print_symbol_name(GString *out, const char *name)
 
 static bool print_immediate(struct printer *printer, uint64_t value)
 {
-    enum { FLONUM_MASK = 3, FLONUM_TAG = 2, TRUE_VALUE = 0x14 };
+    enum { FLONUM_MASK = 3, FLONUM_TAG = 2 };
     struct vm *vm = printer->vm;
     GString *out = printer->out;
     const char *symbol = symbol_name(vm, value);
@@ -89,7 +83,7 @@ static void print_string(struct printer *printer, const struct object *string)
     printer->budget -= MIN(printer->budget, text->len / BYTES_PER_ELEMENT);
 }
 
-/* Beyond two words, only its size is given. */
+/* For an integer of more than two words, prints only the size. */
 static void print_bignum(struct printer *printer, const struct object *bignum)
 {
     enum { IS_POSITIVE = 0x2000 };
@@ -107,7 +101,7 @@ static void print_bignum(struct printer *printer, const struct object *bignum)
     while (number /= 10);
 }
 
-/* Whether to print the next element. If so, it has written what comes before that. */
+/* Returns whether to print the next element and, if so, prints the separator. */
 static bool begin_element(struct sequence *sequence)
 {
     const struct printer *printer = sequence->printer;
@@ -163,7 +157,8 @@ static void print_ivar(void *context, uint64_t serial, uint64_t value)
     struct sequence *sequence = context;
     struct printer *printer = sequence->printer;
     const char *name = serial_name(printer->vm, serial);
-    if (!name || *name != '@' || value == undefined_value(printer->vm) || !begin_element(sequence))
+    if (!name || *name != '@' || value == printer->vm->layout->value.undefined ||
+        !begin_element(sequence))
         return;
     g_string_append_printf(printer->out, "%s=", name);
     print(printer, value, sequence->depth + 1);
@@ -179,7 +174,6 @@ static void print_span(struct sequence *sequence, const struct object *object, s
 
 static void print_range(struct printer *printer, const struct object *range, size_t depth)
 {
-    enum { TRUE_VALUE = 0x14 };
     struct vm *vm = printer->vm;
     uint64_t fields[3];
     vm_read(vm, struct_span(vm, range).at, fields, sizeof fields);
@@ -264,16 +258,18 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
 
 /* NOLINTEND(misc-no-recursion) */
 
-struct error *ruby_print_value(struct vm *vm, struct shown_value *value)
+struct error *ruby_print_value(struct program *program, struct shown_value *value)
 {
+    CLEANUP(vm) struct vm *vm = NULL;
+    TRY(ruby_open_vm(program, &vm));
     value->type = "immediate";
     if (value->is_value && print_immediate(&(struct printer){vm, value, value->text}, value->at))
         return vm_take_failure(vm);
     g_autoptr(GArray) pages = g_array_new(false, false, sizeof(struct page));
-    CLEANUP(error) struct error *doubt = pages_list(vm, pages);
+    CLEANUP(error) struct error *error = pages_list(vm, pages);
     const struct page *page = range_find(pages, value->at);
     if (!page)
-        return doubt ? g_steal_pointer(&doubt) : no_object_at(value->at);
+        return error ? g_steal_pointer(&error) : no_object_at(value->at);
     struct object object =
         object_at(vm, value->at - (value->at - page->slots.start) % page->slot_size);
     if (type_of(&object) == T_NONE)

@@ -1,15 +1,13 @@
-/* The roots of the VM: global variables, threads, and what the runtime and C code have registered.
- */
-#include "core_reader/ruby/graph.h"
-
+/* Adds the VM's roots: global variables, threads, and the objects that C code has registered. */
 #include "core_reader/base/cycle_guard.h"
 #include "core_reader/native/names.h"
 #include "core_reader/ruby/frames.h"
+#include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/tables.h"
 #include "core_reader/ruby/threads.h"
 
-enum { MAX_LIST_LENGTH = 1 << 20, VM_HEAD_SIZE = 1400 };
+enum { MAX_LIST_LENGTH = 1 << 20, LIST_NEXT = 8, VM_HEAD_SIZE = 1400 };
 
 #define KIND_RUNTIME "runtime"
 
@@ -18,8 +16,8 @@ static bool is_object(const struct graph *graph, uint64_t word)
     return heap_find(graph->heap, word) != NO_OBJECT;
 }
 
-/* A variable's data is its value, or for one that C defines the address of that. */
-static void take_global(void *context, uint64_t serial, uint64_t entry)
+/* A global's `data` is its value or, for a global that C defines, the address of its value. */
+static void visit_global(void *context, uint64_t serial, uint64_t entry)
 {
     enum { VARIABLE_DATA = 8 };
     struct graph *graph = context;
@@ -60,25 +58,25 @@ static void add_thread(struct graph *graph, const struct ruby_thread *thread)
 static void add_threads(struct graph *graph)
 {
     g_autoptr(GArray) threads = threads_list(graph->vm);
-    graph_take_failure(graph, "some threads are missing");
+    graph_warn_on_failure(graph, "some threads are missing");
     for (size_t i = 0; i < threads->len; i++) {
         const struct ruby_thread *thread = &g_array_index(threads, struct ruby_thread, i);
         if (i == 0)
             graph->main_object = find_main_object(graph->vm, thread->context);
         add_thread(graph, thread);
-        graph_take_failure(graph, "some frames are missing");
+        graph_warn_on_failure(graph, "some frames are missing");
     }
 }
 
-/* A list of the addresses given to rb_gc_register_address, in which Ruby's own come last. */
+/* Recognises the list of rb_gc_register_address, which has some of libruby's own variables. */
 static bool is_list_of_addresses(struct vm *vm, address node)
 {
-    enum { NEXT = 8, LEAST_OWN = 2 };
+    enum { LEAST_OWN = 2 };
     size_t own = 0;
     struct cycle_guard guard = {0}; /* among the candidates are the VM's circular lists */
     for (size_t i = 0; node && i < MAX_LIST_LENGTH; i++) {
         address variable = vm_peek_word(vm, node);
-        address next = vm_peek_word(vm, node + NEXT);
+        address next = vm_peek_word(vm, node + LIST_NEXT);
         if (!target_mapping_at(vm->target, variable) || variable == next ||
             !succeeded(guard_step(&guard, node)))
             return false;
@@ -90,13 +88,12 @@ static bool is_list_of_addresses(struct vm *vm, address node)
 
 static bool add_c_globals(struct graph *graph, struct range words)
 {
-    enum { NEXT = 8 };
     struct vm *vm = graph->vm;
     address at = words.start;
     while (at < words.end && !is_list_of_addresses(vm, vm_peek_word(vm, at)))
         at += WORD;
     for (address node = at < words.end ? vm_word(vm, at) : 0; node;
-         node = vm_word(vm, node + NEXT)) {
+         node = vm_word(vm, node + LIST_NEXT)) {
         address variable = vm_word(vm, node);
         struct symbol symbol;
         /* The names of Ruby's own variables are not worth a download. */
@@ -112,41 +109,36 @@ static bool add_c_globals(struct graph *graph, struct range words)
     return at < words.end;
 }
 
-/* The list has moved from the object space to the VM. */
+/* Depending on the series, the list is in the object space or in the VM. */
 static void add_registered_addresses(struct graph *graph)
 {
     enum { AFTER_COUNT = 128 };
     struct vm *vm = graph->vm;
-    address count = vm->space + vm->layout->space.count + (address)vm->shift;
+    address count = space_address(vm, vm->layout->space.count);
     if (!add_c_globals(graph, (struct range){count, count + AFTER_COUNT}) &&
         !add_c_globals(graph, (struct range){vm->at, vm->at + VM_HEAD_SIZE}))
         vm_fail(vm, error_new("their list cannot be found."));
-    graph_take_failure(graph, "the variables that C code has registered are missing");
+    graph_warn_on_failure(graph, "the variables that C code has registered are missing");
 }
 
-static void take_value(void *graph, uint64_t key G_GNUC_UNUSED, uint64_t value)
-{
-    link_word(graph, value, NULL);
-}
-
-/* A table that maps things to themselves only finds them again, and holds none. */
-static void guess_at_value(void *graph, uint64_t key, uint64_t value)
+/* A table that maps objects to themselves is a weak index, and keeps nothing alive. */
+static void visit_guessed_value(void *graph, uint64_t key, uint64_t value)
 {
     if (key != value)
         link_guess(graph, value, NULL);
 }
 
-/* From 4.0, what `require` knows is in a box, which has the main object and then the load path. */
+/* A Ruby::Box has the state of `require`. It is recognised by its main object and load path. */
 static bool is_box(struct vm *vm, address at)
 {
     enum { MAIN_OBJECT = 16, LOAD_PATH = 24 };
     struct object main_object = object_at(vm, vm_peek_word(vm, at + MAIN_OBJECT));
     struct object load_path = object_at(vm, vm_peek_word(vm, at + LOAD_PATH));
-    return vm->layout->class.fields_object && type_of(&main_object) == T_OBJECT &&
+    return vm->layout->has_boxes && type_of(&main_object) == T_OBJECT &&
            type_of(&load_path) == T_ARRAY;
 }
 
-static void take_vm_word(void *context, uint64_t index, uint64_t word)
+static void visit_vm_word(void *context, uint64_t index, uint64_t word)
 {
     enum { BOX_WORDS = 16 };
     struct graph *graph = context;
@@ -156,14 +148,14 @@ static void take_vm_word(void *context, uint64_t index, uint64_t word)
     if (is_object(graph, word) || index * WORD >= VM_HEAD_SIZE)
         link_word(graph, word, NULL);
     else if (st_table_peek(vm, word, &table))
-        st_table_visit(vm, &table, guess_at_value, graph);
+        st_table_visit(vm, &table, visit_guessed_value, graph);
     else if (is_box(vm, word))
         link_words(graph, word, BOX_WORDS, NULL);
     else if (malloc_block_size(vm, word) == sizeof id_table && id_table_peek(vm, word, &id_table))
-        id_table_visit(vm, &id_table, guess_at_value, graph);
+        id_table_visit(vm, &id_table, visit_guessed_value, graph);
 }
 
-/* A list of at_exit's blocks, each with the runtime's function that calls it. */
+/* Recognises the list of at_exit blocks: each node has a C function and a Proc. */
 static void add_exit_blocks(struct graph *graph, address node)
 {
     enum { BLOCK = 8, NEXT = 16 };
@@ -174,9 +166,7 @@ static void add_exit_blocks(struct graph *graph, address node)
         if (!code || !code->path || !is_object(graph, block.at) || type_of(&block) != T_DATA ||
             !g_str_equal(data_type_name(vm, data_unwrap(vm, &block).type), "proc"))
             return;
-        graph->holder = &(struct holder){KIND_RUNTIME, "at_exit blocks", .is_exact = true};
         link_word(graph, block.at, NULL);
-        graph->holder = NULL;
     }
 }
 
@@ -185,18 +175,20 @@ static void add_runtime_roots(struct graph *graph)
     struct vm *vm = graph->vm;
     struct holder holder = {KIND_RUNTIME, "finalizers", .is_exact = true};
     graph->holder = &holder;
-    st_table_each(vm, space_word_before_count(vm, BEFORE_COUNT_FINALIZERS), take_value, graph);
+    st_table_each(vm, space_word_before_count(vm, BEFORE_COUNT_FINALIZERS), link_table_value,
+                  graph);
     holder.name = "the VM";
     link_word(graph, vm_static(vm, STATIC_SYMBOLS), NULL);
-    vm_each_word(vm, vm->at, vm->layout->vm_size / WORD, take_vm_word, graph);
+    vm_each_word(vm, vm->at, vm->layout->vm_scan_size / WORD, visit_vm_word, graph);
 
     const GArray *pointers = vm_static_pointers(vm);
     holder.name = "the runtime's variables";
     for (size_t i = 0; i < pointers->len; i++)
         link_guess(graph, g_array_index(pointers, struct static_pointer, i).to, NULL);
-    graph->holder = NULL;
+    holder.name = "at_exit blocks";
     for (size_t i = 0; i < pointers->len; i++)
         add_exit_blocks(graph, g_array_index(pointers, struct static_pointer, i).to);
+    graph->holder = NULL;
 }
 
 void vm_roots_add(struct graph *graph)
@@ -204,10 +196,10 @@ void vm_roots_add(struct graph *graph)
     struct vm *vm = graph->vm;
     graph_never_scan(graph, vm->at);
     graph_never_scan(graph, vm->space);
-    id_table_each(vm, vm_static(vm, STATIC_GLOBALS), take_global, graph);
-    graph_take_failure(graph, "some global variables are missing");
+    id_table_each(vm, vm_static(vm, STATIC_GLOBALS), visit_global, graph);
+    graph_warn_on_failure(graph, "some global variables are missing");
     add_threads(graph);
     add_registered_addresses(graph);
     add_runtime_roots(graph);
-    graph_take_failure(graph, "some of the runtime's roots are missing");
+    graph_warn_on_failure(graph, "some of the runtime's roots are missing");
 }

@@ -1,3 +1,4 @@
+/* Implements struct runtime for Ruby (MRI): detects its version, and reads a snapshot. */
 #include "core_reader/model/runtime.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/parts.h"
@@ -33,17 +34,12 @@ static void ruby_close(struct program *program)
     g_free(program);
 }
 
-struct error *ruby_open_vm(struct program *program, struct vm **vm)
-{
-    return vm_open(program->target, ((struct ruby_program *)program)->layout, vm);
-}
-
 static struct error *ruby_read(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     struct error *error = ruby_open_vm(program, &vm);
     if (error) {
-        /* Ruby frees its VM before it exits, and the history is still of use then. */
+        /* Ruby frees its VM before it exits, but the recorded history can still be read. */
         snapshot_warn_all(snapshot, error);
         return NULL;
     }
@@ -78,14 +74,7 @@ static struct error *ruby_activation_words(struct program *program, GArray *word
     return vm_take_failure(vm);
 }
 
-static struct error *ruby_show(struct program *program, struct shown_value *value)
-{
-    CLEANUP(vm) struct vm *vm = NULL;
-    TRY(ruby_open_vm(program, &vm));
-    return ruby_print_value(vm, value);
-}
-
-/* A string needs nothing of the VM but its layout. */
+/* Reading a string needs only the layout, so the VM is not located. */
 static struct error *ruby_read_string(struct program *program, address object, size_t limit,
                                       GString *text, int64_t *length)
 {
@@ -106,6 +95,6 @@ const struct runtime ruby_runtime = {
     .read = ruby_read,
     .is_settled = ruby_is_settled,
     .activation_words = ruby_activation_words,
-    .show = ruby_show,
+    .show = ruby_print_value,
     .read_string = ruby_read_string,
 };

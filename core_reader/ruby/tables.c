@@ -45,7 +45,7 @@ uint64_t st_table_size(const struct st_table *table)
     return bins + ((uint64_t)ENTRY_WORDS * WORD << table->entry_power);
 }
 
-static void take_entry_word(void *context, uint64_t index, uint64_t word)
+static void visit_entry_word(void *context, uint64_t index, uint64_t word)
 {
     struct entries *entries = context;
     entries->words[index % ENTRY_WORDS] = word;
@@ -55,7 +55,7 @@ static void take_entry_word(void *context, uint64_t index, uint64_t word)
     entries->visit(entries->context, entries->words[1], word);
 }
 
-static void take_set_word(void *context, uint64_t index, uint64_t word)
+static void visit_set_word(void *context, uint64_t index, uint64_t word)
 {
     struct entries *entries = context;
     if (index % SET_ENTRY_WORDS == 0)
@@ -64,7 +64,7 @@ static void take_set_word(void *context, uint64_t index, uint64_t word)
         entries->visit(entries->context, index / SET_ENTRY_WORDS, word);
 }
 
-static void take_item_word(void *context, uint64_t index, uint64_t word)
+static void visit_item_word(void *context, uint64_t index, uint64_t word)
 {
     struct entries *entries = context;
     if (index % ITEM_WORDS == 0) {
@@ -79,19 +79,19 @@ uint64_t st_table_visit(struct vm *vm, const struct st_table *table, visitor *vi
 {
     struct entries entries = {visit, context};
     vm_each_word(vm, table->entries + table->first * ENTRY_WORDS * WORD,
-                 (table->end - table->first) * ENTRY_WORDS, take_entry_word, &entries);
+                 (table->end - table->first) * ENTRY_WORDS, visit_entry_word, &entries);
     return entries.count;
 }
 
 uint64_t id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context)
 {
     struct entries entries = {visit, context};
-    vm_each_word(vm, table->items, (uint64_t)table->capacity * ITEM_WORDS, take_item_word,
+    vm_each_word(vm, table->items, (uint64_t)table->capacity * ITEM_WORDS, visit_item_word,
                  &entries);
     return entries.count;
 }
 
-/* An entry may be on its way in or out, and one that is in use may be all zeros. */
+/* Allows two missing entries: one may be half inserted or deleted, and one may be all zeros. */
 static bool has_all_entries(uint64_t own_count, uint64_t found)
 {
     return found + 2 >= own_count;
@@ -124,7 +124,7 @@ void id_table_each(struct vm *vm, address at, visitor *visit, void *context)
         fail_as_broken(vm, at);
 }
 
-/* It is an st_table without the pointer to its bins. */
+/* A set_table is an st_table without the pointer to its bins. */
 void set_table_each(struct vm *vm, address at, visitor *visit, void *context)
 {
     struct st_table table = {0};
@@ -133,7 +133,7 @@ void set_table_each(struct vm *vm, address at, visitor *visit, void *context)
     vm_read(vm, at + head, (char *)&table + head + WORD, sizeof table - head - WORD);
     if (is_st_table(&table))
         vm_each_word(vm, table.entries + table.first * SET_ENTRY_WORDS * WORD,
-                     (table.end - table.first) * SET_ENTRY_WORDS, take_set_word,
+                     (table.end - table.first) * SET_ENTRY_WORDS, visit_set_word,
                      &(struct entries){visit, context});
     else
         fail_as_broken(vm, at);

@@ -1,5 +1,5 @@
-/* The runtime's hash tables: st_table, which keeps its order, and rb_id_table, whose keys are the
- * serial numbers of IDs. */
+/* Reads Ruby's two kinds of hash table: st_table, which keeps the order of insertion, and
+ * rb_id_table, whose keys are the serial numbers of IDs. */
 #pragma once
 
 #include "core_reader/ruby/vm.h"
@@ -19,7 +19,7 @@ struct id_table {
     address items;
 };
 
-/* Whether there is such a table at an address. These leave no error. */
+/* Whether a plausible table is at an address. These set no failure. */
 bool st_table_peek(struct vm *vm, address at, struct st_table *table);
 bool id_table_peek(struct vm *vm, address at, struct id_table *table);
 
@@ -30,9 +30,9 @@ uint64_t st_table_size(const struct st_table *table);
 uint64_t st_table_visit(struct vm *vm, const struct st_table *table, visitor *visit, void *context);
 uint64_t id_table_visit(struct vm *vm, const struct id_table *table, visitor *visit, void *context);
 
-/* For a table that must be there, unless its address is 0. */
+/* These set a failure if the table is broken, and do nothing if its address is 0. */
 void st_table_each(struct vm *vm, address at, visitor *visit, void *context);
 void id_table_each(struct vm *vm, address at, visitor *visit, void *context);
 
-/* The table of a Set, which has only keys. */
+/* Visits the members of a Set, with their indices. */
 void set_table_each(struct vm *vm, address at, visitor *visit, void *context);

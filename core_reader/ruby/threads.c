@@ -6,7 +6,7 @@
 
 enum { MAX_RACTOR_SIZE = 1024 };
 
-/* Maps an id to its struct thread. */
+/* Maps a kernel thread id to its struct thread. */
 static GHashTable *index_native_threads(const struct target *target)
 {
     GHashTable *by_id = g_hash_table_new(NULL, NULL);
@@ -27,13 +27,12 @@ static const struct thread *native_thread_of(struct vm *vm, address thread, GHas
     if (found)
         return found;
     const GArray *threads = target_threads(vm->target);
-    /* The thread that forked may still have its id in the parent. */
+    /* After a fork, the main thread may still have the id that it had in the parent. */
     bool is_main = thread == vm_word(vm, vm->at + VM_MAIN_THREAD);
     return is_main && threads->len ? &g_array_index(threads, struct thread, 0) : NULL;
 }
 
-/* Takes the next node of one of the runtime's circular lists. False at its head, or on a failure.
- */
+/* Moves to the next node of a circular list. Returns false at the head, or after a failure. */
 static bool list_advance(struct vm *vm, struct cycle_guard *guard, address head, address *node)
 {
     *node = vm_word(vm, *node);
@@ -42,7 +41,7 @@ static bool list_advance(struct vm *vm, struct cycle_guard *guard, address head,
     return *node != head && !vm->failure;
 }
 
-/* A thread begins with its node, and the list's head is the one node that lies in the Ractor. */
+/* Returns the offset of the head of a Ractor's thread list. Every other node begins a thread. */
 static size_t find_thread_list(struct vm *vm, address ractor, address thread)
 {
     address node = thread;
@@ -54,7 +53,7 @@ static size_t find_thread_list(struct vm *vm, address ractor, address thread)
     return 0;
 }
 
-/* Where a Ractor has its place in the VM's list, and its threads. */
+/* The offsets, in a Ractor, of its node in the VM's list and of its own list of threads. */
 struct ractor_layout {
     size_t node, threads;
 };
@@ -105,7 +104,7 @@ GArray *threads_list(struct vm *vm)
     return threads;
 }
 
-/* The main thread passes for ours when its own is not among the target's, so it comes last. */
+/* Tries the main thread last, since native_thread_of matches it even if its id is not found. */
 address running_context(struct vm *vm)
 {
     g_autoptr(GArray) threads = threads_list(vm);
@@ -117,7 +116,7 @@ address running_context(struct vm *vm)
     return 0;
 }
 
-/* With several Ractors, the one that collects has the VM's lock. */
+/* With several Ractors, the Ractor that is collecting has the VM's lock. */
 static bool is_collecting(struct vm *vm, const struct ruby_thread *thread)
 {
     address owner = vm_word(vm, vm->at + VM_LOCK_OWNER) ?: vm_word(vm, vm->at + VM_MAIN_RACTOR);
@@ -131,8 +130,8 @@ static void describe_collection(struct vm *vm, struct thread_stack *stack)
     stack->gc_phase = space_has(vm, SPACE_IS_COMPACTING) ? "compaction"
                       : reason & IS_MAJOR                ? "major"
                                                          : "minor";
-    stack->gc_cause = space_gc_by(vm) ? ruby_cause(space_gc_by(vm)) : NULL;
-    /* Otherwise this may be a later step of a collection that other code began. */
+    stack->gc_cause = gc_by_name(reason) ? ruby_cause(gc_by_name(reason)) : NULL;
+    /* In an incremental or lazy step, other code may have started the collection. */
     bool marks_at_once = !(reason & IS_MAJOR) || reason & MARKS_AT_ONCE;
     stack->triggered_gc =
         marks_at_once && (space_has(vm, SPACE_IS_MARKING) || reason & SWEEPS_AT_ONCE);

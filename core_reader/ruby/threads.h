@@ -1,4 +1,4 @@
-/* The living threads of all Ractors. */
+/* Lists the live Ruby threads of all Ractors, and reads their backtraces. */
 #pragma once
 
 #include "core_reader/ruby/vm.h"
@@ -6,15 +6,15 @@
 struct ruby_thread {
     address at, ractor;
     address context;             /* of the fiber that it runs */
-    const struct thread *native; /* NULL for one of M:N threads that is not running */
+    const struct thread *native; /* NULL for an M:N thread that is not running */
     bool is_running;             /* it has its Ractor's lock */
 };
 
-/* Of struct ruby_thread, the main one first. */
+/* Returns struct ruby_thread, the main thread first. */
 GArray *threads_list(struct vm *vm);
 
-/* Of the target's only thread, if that has its Ractor's lock; else 0. */
+/* For a target that shows one thread: its context if it has its Ractor's lock, and else 0. */
 address running_context(struct vm *vm);
 
-/* Adds each thread's backtrace, and what it does in the collector. */
+/* Adds each thread's backtrace to the snapshot, and the phase of a thread that is collecting. */
 void read_backtraces(struct vm *vm, struct snapshot *snapshot);

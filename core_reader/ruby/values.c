@@ -47,7 +47,7 @@ struct span array_span(struct vm *vm, const struct object *array)
     struct span span = {field_of(vm, array, ELEMENTS), field_of(vm, array, LENGTH)};
     if (array->flags & layout->shared_flag)
         span.shared = field_of(vm, array, SHARED);
-    else /* an array that others share counts them in place of its capacity */
+    else /* a shared root has a reference count in place of its capacity */
         span.owned_size =
             WORD * field_of(vm, array, array->flags & layout->shared_root_flag ? LENGTH : CAPACITY);
     return span;
@@ -63,7 +63,7 @@ struct span struct_span(struct vm *vm, const struct object *object)
     return (struct span){field_of(vm, object, ELEMENTS), count, count * WORD};
 }
 
-/* Counts bytes. */
+/* The span counts bytes, not digits. */
 struct span bignum_span(struct vm *vm, const struct object *bignum)
 {
     enum { IS_EMBEDDED = 0x4000, LENGTH_MASK = 0x38000, LENGTH = 16, DIGITS = 24, DIGIT = 4 };
@@ -110,7 +110,7 @@ const char *string_text(struct vm *vm, uint64_t value)
     return intern_text(text->str);
 }
 
-/* A small hash is an array of pairs, in which a deleted one has no object for its key or value. */
+/* A small hash is an array of pairs (ar_table). The key of a deleted pair is Qundef. */
 static uint64_t small_hash_each(struct vm *vm, const struct object *hash, visitor *visit,
                                 void *context)
 {
@@ -122,7 +122,7 @@ static uint64_t small_hash_each(struct vm *vm, const struct object *hash, visito
     size_t count = at && visit ? MIN(bits_in(hash->flags, BOUND_MASK), MAX_PAIRS) : 0;
     vm_read(vm, at, pairs, count * sizeof *pairs);
     for (size_t i = 0; i < count; i++) {
-        if (pairs[i][0] != undefined_value(vm))
+        if (pairs[i][0] != layout->undefined)
             visit(context, pairs[i][0], pairs[i][1]);
     }
     return at && !layout->hash_is_embedded ? sizeof pairs : 0;
@@ -162,7 +162,7 @@ struct wrapped data_unwrap(struct vm *vm, const struct object *data)
         wrapped.type = (mark & ~(uint64_t)IS_EMBEDDED) == 1 ? field_of(vm, data, TYPE) : 0;
         wrapped.is_embedded = wrapped.type && mark & IS_EMBEDDED;
     }
-    wrapped.marker =
+    wrapped.mark_function =
         wrapped.type ? vm_word(vm, wrapped.type + TYPE_MARKER) : field_of(vm, data, MARKER);
     wrapped.at = wrapped.is_embedded ? data->at + DATA_POINTER : field_of(vm, data, DATA_POINTER);
     return wrapped;
@@ -171,6 +171,6 @@ struct wrapped data_unwrap(struct vm *vm, const struct object *data)
 const char *data_type_name(struct vm *vm, address type)
 {
     g_autofree char *name = NULL;
-    succeeded(target_read_string(vm->target, vm_peek_word(vm, type), MAX_TEXT_SIZE, &name));
+    error_ignore(target_read_string(vm->target, vm_peek_word(vm, type), MAX_TEXT_SIZE, &name));
     return intern_text(name ?: "data");
 }

@@ -1,4 +1,5 @@
-/* Ruby's values: immediates, and what strings, arrays, structs, hashes and T_DATA hold. */
+/* Decodes Ruby values: immediates, and the contents of strings, arrays, structs, hashes and T_DATA
+ * objects (which wrap C structs). */
 #pragma once
 
 #include "core_reader/ruby/vm.h"
@@ -6,20 +7,14 @@
 struct object {
     address at;
     uint64_t flags;
-    const unaligned_word *words; /* its slot, if we have a view of it */
-    size_t size;                 /* of that view */
+    const unaligned_word *words; /* the contents of its slot, or NULL if not yet read */
+    size_t size;                 /* of `words`, in bytes */
 };
 
 /* Whether a value is the address of an object, as opposed to an immediate. */
 static inline bool is_reference(const struct vm *vm, uint64_t value)
 {
     return value % WORD == 0 && value > vm->layout->value.nil;
-}
-
-/* Qundef: what a field holds that has no value. It changed together with nil. */
-static inline uint64_t undefined_value(const struct vm *vm)
-{
-    return vm->layout->value.nil == WORD ? 0x34 : 0x24;
 }
 
 static inline bool is_fixnum(uint64_t value)
@@ -38,7 +33,7 @@ static inline bool is_static_symbol(uint64_t value)
     return (value & TAG_MASK) == SYMBOL_TAG;
 }
 
-/* T_NONE for an immediate, and for what cannot be read. It leaves no error. */
+/* The result has type T_NONE for an immediate or for unreadable memory. Sets no failure. */
 static inline struct object object_at(struct vm *vm, uint64_t value)
 {
     return (struct object){value, is_reference(vm, value) ? vm_peek_word(vm, value) : 0};
@@ -54,7 +49,7 @@ static inline bool is_module(const struct object *object)
     return type_of(object) == T_CLASS || type_of(object) == T_MODULE;
 }
 
-/* IMEMO_UNKNOWN for any other object too. */
+/* IMEMO_UNKNOWN if the object is not a T_IMEMO. */
 static inline enum imemo_type imemo_type_of(const struct vm *vm, const struct object *object)
 {
     const struct value_layout *layout = &vm->layout->value;
@@ -70,7 +65,7 @@ static inline uint64_t field_of(struct vm *vm, const struct object *object, size
                                            : vm_word(vm, object->at + offset);
 }
 
-/* What an object holds in a row, in its slot or outside it. */
+/* An object's consecutive elements, which are either in its slot or in malloc'd memory. */
 struct span {
     address at;
     uint64_t count;      /* of bytes for a string, else of values */
@@ -86,13 +81,13 @@ struct span bignum_span(struct vm *vm, const struct object *bignum);
 void span_each(struct vm *vm, const struct object *object, struct span span, visitor *visit,
                void *context);
 
-/* False, which is no object, past the end or for what is no array. */
+/* Returns 0 (Ruby's false) if the index is out of range or `array` is not an array. */
 uint64_t array_element(struct vm *vm, uint64_t array, uint64_t index);
 
 /* Sets `text` to a string's first `limit` bytes, and returns its length. */
 uint64_t string_read(struct vm *vm, const struct object *string, size_t limit, GString *text);
 
-/* Interned, and cut at the length of a long path. NULL for what is no string. */
+/* Returns interned text, cut at 4,096 bytes; NULL if the value is not a string. */
 const char *string_text(struct vm *vm, uint64_t value);
 
 /* Returns the bytes that the hash owns outside its slot. `visit` may be NULL. */
@@ -101,13 +96,13 @@ uint64_t hash_default(struct vm *vm, const struct object *hash);
 
 /* A C struct that a T_DATA wraps. */
 struct wrapped {
-    address type;   /* its rb_data_type_t, or 0 */
-    address marker; /* the function that marks what it refers to, or 0 */
+    address type;          /* its rb_data_type_t, or 0 */
+    address mark_function; /* the type's dmark, or 0 */
     address at;
     bool is_embedded;
 };
 
 struct wrapped data_unwrap(struct vm *vm, const struct object *data);
 
-/* The name that a type gives itself, such as "proc". Interned. */
+/* The interned name in an rb_data_type_t, such as "proc". */
 const char *data_type_name(struct vm *vm, address type);

@@ -2,12 +2,7 @@
 
 enum { WORDS_PER_READ = 512 };
 
-void vm_fail(struct vm *vm, struct error *error)
-{
-    error_keep_first(&vm->failure, error);
-}
-
-static bool read_or_fail(struct vm *vm, address from, void *buffer, size_t size)
+bool vm_read(struct vm *vm, address from, void *buffer, size_t size)
 {
     struct error *error = target_read(vm->target, from, buffer, size);
     if (G_LIKELY(!error))
@@ -15,11 +10,6 @@ static bool read_or_fail(struct vm *vm, address from, void *buffer, size_t size)
     memset(buffer, 0, size);
     vm_fail(vm, error);
     return false;
-}
-
-void vm_read(struct vm *vm, address from, void *buffer, size_t size)
-{
-    read_or_fail(vm, from, buffer, size);
 }
 
 uint64_t vm_word(struct vm *vm, address at)
@@ -46,7 +36,7 @@ void vm_each_word(struct vm *vm, address from, uint64_t count, visitor *visit, v
     uint64_t words[WORDS_PER_READ];
     for (uint64_t done = 0; done < count; done += WORDS_PER_READ) {
         size_t some = MIN(count - done, WORDS_PER_READ);
-        if (!read_or_fail(vm, from + done * WORD, words, some * WORD))
+        if (!vm_read(vm, from + done * WORD, words, some * WORD))
             return;
         for (size_t i = 0; i < some; i++)
             visit(context, done + i, words[i]);
@@ -60,32 +50,4 @@ uint64_t space_sum(struct vm *vm, unsigned heap_offset)
     for (size_t i = 0; heap_offset && i < layout->heap_count; i++)
         sum += vm_word(vm, vm->space + layout->heaps + i * layout->heap_size + heap_offset);
     return sum;
-}
-
-struct reason {
-    uint32_t flag;
-    const char *name;
-};
-
-static const char *first_reason(struct vm *vm, const struct reason *reasons)
-{
-    uint32_t flags = (uint32_t)space_word_before_count(vm, BEFORE_COUNT_REASON);
-    while (reasons->flag && !(flags & reasons->flag))
-        reasons++;
-    return reasons->name;
-}
-
-const char *space_gc_by(struct vm *vm)
-{
-    static const struct reason reasons[] = {{0x100, "newobj"},  {0x200, "malloc"},
-                                            {0x400, "method"},  {0x800, "capi"},
-                                            {0x1000, "stress"}, {0}};
-    return first_reason(vm, reasons);
-}
-
-const char *space_major_by(struct vm *vm)
-{
-    static const struct reason reasons[] = {{0x1, "nofree"}, {0x2, "oldgen"},     {0x4, "shady"},
-                                            {0x8, "force"},  {0x20, "oldmalloc"}, {0}};
-    return first_reason(vm, reasons);
 }

@@ -1,7 +1,9 @@
-/* A Ruby program at one stop, as the files of this folder share it.
+/* Reads the memory of a stopped Ruby VM, and the fields of its object space (the GC's state).
  *
- * Decoding one object takes many small reads. So a read that fails gives zeros and leaves its error
- * in the vm, and whoever uses the result takes that error with vm_take_failure. */
+ * This folder makes the one exception to returning errors. Decoding an object takes many small
+ * reads, and checking each would slow the heap walk and double its code. So a read that fails gives
+ * zeros and stores its error in vm->failure, and the caller collects the first such error with
+ * vm_take_failure. Other folders use parts.h, whose functions return their errors. */
 #pragma once
 
 #include "core_reader/model/program.h"
@@ -9,20 +11,20 @@
 
 #include <inttypes.h>
 
-/* The runtime's static variables. A stripped libruby names none, so each is told by its content. */
-enum static_variable {
+/* The tables that Ruby keeps in static variables. */
+enum static_table {
     STATIC_SYMBOLS,
     STATIC_SHAPES,
     STATIC_GLOBALS,
     STATIC_GENERIC_IVARS,
-    STATIC_COUNT,
+    STATIC_COUNT
 };
 
 struct vm {
     struct target *target;
     const struct ruby_layout *layout;
     address at, space;
-    int64_t shift; /* how far this release has moved the object space's later fields */
+    int64_t shift; /* bytes by which this patch release moved the fields after the heaps */
     struct error *failure;
 
     struct data_segment data;
@@ -32,46 +34,51 @@ struct vm {
 
     /* Caches. */
     GHashTable *names;         /* an ID's serial number to its interned text */
-    GHashTable *class_names;   /* likewise, a class's address */
-    GHashTable *field_lists;   /* a shape, or 3.1's table of indices, to its struct field_list */
-    GHashTable *generic_ivars; /* an object that is no T_OBJECT to where it keeps its ivars */
+    GHashTable *class_names;   /* a class's address to its interned name */
+    GHashTable *field_lists;   /* a shape id, or in 3.1 a class, to its struct field_list */
+    GHashTable *generic_ivars; /* an object other than a T_OBJECT to its ivars */
 };
 
-/* A word of the runtime's data that points into memory. */
+/* A word of libruby's data that points into anonymous memory. */
 struct static_pointer {
     address at, to;
 };
 
-/* locate.c. *vm is the caller's to destroy even after a failure. */
-struct error *vm_open(struct target *target, const struct ruby_layout *layout, struct vm **vm);
 void vm_destroy(struct vm *vm);
 DEFINE_CLEANUP(vm)
 
-/* statics.c: what such a variable points to, or 0. Only the generic ivars may well be missing. */
-address vm_static(struct vm *vm, enum static_variable which);
+/* Returns the table's address, or 0 with a failure. The table of generic ivars cannot be recognised
+ * while it is empty, so its absence is no failure. */
+address vm_static(struct vm *vm, enum static_table which);
 const GArray *vm_static_pointers(struct vm *vm);
 
-/* vm.c */
-
-void vm_read(struct vm *vm, address from, void *buffer, size_t size);
+bool vm_read(struct vm *vm, address from, void *buffer, size_t size);
 uint64_t vm_word(struct vm *vm, address at);
 uint32_t vm_int(struct vm *vm, address at);
 
-/* Takes the error. */
-void vm_fail(struct vm *vm, struct error *error);
+/* Stores the error, unless an earlier one is stored. Takes ownership; accepts NULL. */
+static inline void vm_fail(struct vm *vm, struct error *error)
+{
+    error_keep_first(&vm->failure, error);
+}
 
 static inline struct error *vm_take_failure(struct vm *vm)
 {
     return g_steal_pointer(&vm->failure);
 }
 
-/* For an address that may be none: it leaves no error. */
+/* For a word that may not be a pointer: gives 0, and no failure, if it cannot be read. */
 uint64_t vm_peek_word(struct vm *vm, address at);
 
-/* A field of the object space that follows its heaps. */
+/* For the fields after the heaps, which patch releases move. */
+static inline address space_address(const struct vm *vm, unsigned offset)
+{
+    return vm->space + offset + (address)vm->shift;
+}
+
 static inline uint64_t space_word(struct vm *vm, unsigned offset)
 {
-    return vm_word(vm, vm->space + offset + (address)vm->shift);
+    return vm_word(vm, space_address(vm, offset));
 }
 
 enum space_flag {
@@ -87,7 +94,7 @@ static inline bool space_has(struct vm *vm, enum space_flag flag)
     return vm_int(vm, vm->space + vm->layout->space.flags) & flag;
 }
 
-/* These lie at the same distance from the count of collections in every series. */
+/* How far these fields lie before the count of collections. It is the same in every series. */
 enum {
     BEFORE_COUNT_FINALIZERS = 112,
     BEFORE_COUNT_REASON = 100,
@@ -101,15 +108,14 @@ static inline uint64_t space_word_before_count(struct vm *vm, unsigned distance)
     return space_word(vm, vm->layout->space.count - distance);
 }
 
-/* Of the latest collection, as GC.latest_gc_info has them; NULL for nil. */
-const char *space_gc_by(struct vm *vm);
-const char *space_major_by(struct vm *vm);
+/* :gc_by of GC.latest_gc_info, from the word at BEFORE_COUNT_REASON; NULL for nil. */
+const char *gc_by_name(uint32_t reason);
 
 /* The sum of a field over the heaps; 0 where the series has no such field. */
 uint64_t space_sum(struct vm *vm, unsigned heap_offset);
 
-/* Takes an element: an index or a key, and a word. */
+/* Called for each element of an array or table, with its index or key. */
 typedef void visitor(void *context, uint64_t key, uint64_t value);
 
-/* Stops at what cannot be read. */
+/* Visits `count` words, and stops at the first read that fails. */
 void vm_each_word(struct vm *vm, address from, uint64_t count, visitor *visit, void *context);

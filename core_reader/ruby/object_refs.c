@@ -1,6 +1,5 @@
-/* The references and malloc'd sizes of the objects that programs make. */
+/* Adds the references of one object of any type to the graph, and measures its malloc'd memory. */
 #include "core_reader/ruby/graph.h"
-
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 
@@ -17,12 +16,7 @@ static bool needs_label(const struct graph *graph, uint64_t value)
     return graph->heap->keeps_labels && is_reference(graph->vm, value);
 }
 
-static void take_element(void *graph, uint64_t index, uint64_t value)
-{
-    link_value(graph, value, MIN(index, LABEL_NUMBER));
-}
-
-static void take_ivar(void *context, uint64_t serial, uint64_t value)
+static void visit_ivar(void *context, uint64_t serial, uint64_t value)
 {
     const struct fields *fields = context;
     struct graph *graph = fields->graph;
@@ -34,12 +28,12 @@ static void take_ivar(void *context, uint64_t serial, uint64_t value)
         link_value(
             graph, value,
             graph_label(graph, name && *name == '@' ? quoted_unless_in_code(graph, name) : name));
-    else if (!name || *name != '@') /* the others are roots */
+    else if (!name || *name != '@') /* classes.c adds the @ names as roots */
         link_word(graph, value, name);
 }
 
-/* All top-level code shares the main object, so that no one root explains its ivars. */
-static void take_ivar_of_main(void *context, uint64_t serial, uint64_t value)
+/* All top-level code shares the main object, so each of its ivars gets a holder of its own. */
+static void visit_ivar_of_main(void *context, uint64_t serial, uint64_t value)
 {
     struct graph *graph = ((struct fields *)context)->graph;
     const char *name = serial_name(graph->vm, serial);
@@ -49,14 +43,14 @@ static void take_ivar_of_main(void *context, uint64_t serial, uint64_t value)
         link_variable(graph, heap_add_holder(graph->heap, holder), value, graph_label(graph, name));
 }
 
-static void take_member(void *context, uint64_t index, uint64_t value)
+static void visit_member(void *context, uint64_t index, uint64_t value)
 {
     const struct fields *fields = context;
     struct graph *graph = fields->graph;
     uint64_t symbol =
         needs_label(graph, value) ? array_element(graph->vm, fields->members, index) : 0;
     const char *name = symbol ? symbol_name(graph->vm, symbol) : NULL;
-    /* The call of Struct.new is freed once its file has loaded, but its literals were static. */
+    /* The code that called Struct.new may be freed by now, but its literals were static symbols. */
     if (!is_static_symbol(symbol))
         name = quoted_unless_in_code(graph, name);
     link_value(graph, value, name ? graph_label(graph, name) : MIN(index, LABEL_NUMBER));
@@ -118,7 +112,7 @@ static uint32_t label_of_key(struct graph *graph, uint64_t key)
     return quoted_label(graph, "[", bytes->str, bytes->len, length);
 }
 
-static void take_pair(void *context, uint64_t key, uint64_t value)
+static void visit_pair(void *context, uint64_t key, uint64_t value)
 {
     struct graph *graph = context;
     link_value(graph, key, needs_label(graph, key) ? graph_label(graph, "(key)") : 0);
@@ -142,8 +136,8 @@ static uint64_t add_ivars(struct graph *graph, const struct object *object)
     address owner = type_of(object) == T_IMEMO ? field_of(vm, object, OBJECT_CLASS) : object->at;
     struct fields fields = {graph, .are_of_named_module = type_of(object) != T_OBJECT &&
                                                           is_named_module(graph, owner)};
-    return ivars_each(vm, object, object->at == graph->main_object ? take_ivar_of_main : take_ivar,
-                      &fields);
+    return ivars_each(vm, object,
+                      object->at == graph->main_object ? visit_ivar_of_main : visit_ivar, &fields);
 }
 
 static uint64_t add_span(struct graph *graph, const struct object *object, struct span span)
@@ -151,9 +145,9 @@ static uint64_t add_span(struct graph *graph, const struct object *object, struc
     if (span.shared)
         link_value(graph, span.shared, graph_label(graph, "(shared)"));
     else if (type_of(object) == T_ARRAY)
-        span_each(graph->vm, object, span, take_element, graph);
+        span_each(graph->vm, object, span, link_element, graph);
     else if (type_of(object) == T_STRUCT)
-        span_each(graph->vm, object, span, take_member,
+        span_each(graph->vm, object, span, visit_member,
                   &(struct fields){graph, members_of(graph, object->words[OBJECT_CLASS / WORD])});
     return span.owned_size;
 }
@@ -180,7 +174,7 @@ static uint64_t add_contents(struct graph *graph, const struct object *object)
     switch (type_of(object)) {
     case T_HASH:
         link_value(graph, hash_default(vm, object), graph_label(graph, "(default)"));
-        return hash_each(vm, object, take_pair, graph);
+        return hash_each(vm, object, visit_pair, graph);
     case T_CLASS:
     case T_MODULE:
     case T_ICLASS:
@@ -206,7 +200,7 @@ static uint64_t add_contents(struct graph *graph, const struct object *object)
     }
 }
 
-/* What a dead object referred to may be gone, but it still owns its memory. */
+/* A dead object's references may dangle, but the object still owns its malloc'd memory. */
 static uint64_t size_of_dead(struct vm *vm, const struct object *object)
 {
     if (type_of(object) == T_HASH)
@@ -215,7 +209,7 @@ static uint64_t size_of_dead(struct vm *vm, const struct object *object)
                                        : span_of(vm, object).owned_size;
 }
 
-uint64_t fields_add(struct graph *graph, const struct object *object)
+uint64_t object_add_refs(struct graph *graph, const struct object *object)
 {
     struct vm *vm = graph->vm;
     if (graph->heap->flags[graph->current] & OBJECT_IS_DEAD)

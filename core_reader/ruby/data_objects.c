@@ -1,7 +1,6 @@
-/* What the C structs in T_DATA objects refer to. Only their mark functions know, so this decodes
- * the types of Ruby's core that hold much, and guesses at the others. */
+/* Adds the references of T_DATA objects, which wrap C structs. Only a type's mark function knows
+ * its references, so the main built-in types are decoded and the others scanned conservatively. */
 #include "core_reader/ruby/graph.h"
-
 #include "core_reader/ruby/tables.h"
 
 static void add_block(struct graph *graph, address block)
@@ -24,14 +23,14 @@ static void add_binding(struct graph *graph, address binding)
     link_word(graph, vm_word(graph->vm, binding + PATH), "(path)");
 }
 
-static void take_linked_fiber(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
+static void visit_linked_fiber(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
 {
     struct graph *graph = context;
     if (word && vm_peek_word(graph->vm, word + FIBER_CONTEXT + CONTEXT_FIBER) == word)
         link_word(graph, vm_word(graph->vm, word + FIBER_SELF), "(fiber)");
 }
 
-/* The context that a living thread runs is a root. */
+/* A context that a live thread runs has already been added as a root. */
 static bool is_root(const struct graph *graph, address context)
 {
     return g_hash_table_contains(graph->root_contexts, GSIZE_TO_POINTER(context));
@@ -49,7 +48,7 @@ static void add_fiber(struct graph *graph, address fiber)
     address block = fiber + vm->layout->thread.fiber_block;
     link_word(graph, vm_word(vm, fiber + VALUE), "(passed value)");
     link_word(graph, vm_word(vm, block), "(block)");
-    vm_each_word(vm, block + WORD, LINKS, take_linked_fiber, graph);
+    vm_each_word(vm, block + WORD, LINKS, visit_linked_fiber, graph);
     link_word(graph, vm_peek_word(vm, vm_word(vm, context + CONTEXT_THREAD) + THREAD_SELF),
               "(thread)");
     if (!is_root(graph, context))
@@ -60,8 +59,8 @@ static void add_thread(struct graph *graph, address thread)
 {
     struct vm *vm = graph->vm;
     const struct thread_layout *layout = &vm->layout->thread;
-    link_words(graph, thread, layout->size / WORD, "(field)");
-    vm_each_word(vm, thread, layout->size / WORD, take_linked_fiber, graph);
+    link_words(graph, thread, layout->scan_size / WORD, "(field)");
+    vm_each_word(vm, thread, layout->scan_size / WORD, visit_linked_fiber, graph);
     address context = vm_word(vm, thread + layout->context);
     address fiber = context ? vm_word(vm, context + CONTEXT_FIBER) : 0;
     address fiber_object = fiber ? vm_word(vm, fiber + FIBER_SELF) : 0;
@@ -78,33 +77,23 @@ static void add_pinned_list(struct graph *graph, address list)
     link_words(graph, vm_word(vm, list + OBJECTS), vm_word(vm, list + COUNT), "(registered)");
 }
 
-static void take_member(void *graph, uint64_t index, uint64_t value)
-{
-    link_value(graph, value, MIN(index, LABEL_NUMBER));
-}
-
 static void add_set(struct graph *graph, address set)
 {
-    set_table_each(graph->vm, set, take_member, graph);
-}
-
-static void take_value(void *graph, uint64_t key G_GNUC_UNUSED, uint64_t value)
-{
-    link_word(graph, value, UNNAMED_KEY);
+    set_table_each(graph->vm, set, link_element, graph);
 }
 
 static void add_weak_key_map(struct graph *graph, address map)
 {
-    st_table_each(graph->vm, vm_word(graph->vm, map), take_value, graph);
+    st_table_each(graph->vm, vm_word(graph->vm, map), link_table_value, graph);
 }
 
 /* From 4.0 a queue of messages is a circular list, whose nodes lie at the end of their structs. */
-static void take_message_queue(void *context, uint64_t key G_GNUC_UNUSED, uint64_t head)
+static void visit_message_queue(void *context, uint64_t key G_GNUC_UNUSED, uint64_t head)
 {
     enum { PREVIOUS = 8, KIND = -40, MESSAGE = -16, MAX_KIND = 8 };
     struct graph *graph = context;
     struct vm *vm = graph->vm;
-    /* Each node must point back to the last, so the head is the only one that can come again. */
+    /* Each node must point back to the previous one, so a broken list cannot loop. */
     for (address last = head, node = vm_peek_word(vm, head);
          node && node != head && vm_peek_word(vm, node + PREVIOUS) == last;
          last = node, node = vm_peek_word(vm, node)) {
@@ -116,14 +105,14 @@ static void take_message_queue(void *context, uint64_t key G_GNUC_UNUSED, uint64
 }
 
 /* A Ractor has one queue for what arrives, and a table with one for each port. */
-static void take_ractor_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
+static void visit_ractor_word(void *context, uint64_t index G_GNUC_UNUSED, uint64_t word)
 {
     struct graph *graph = context;
     struct st_table ports;
     if (st_table_peek(graph->vm, word, &ports))
-        st_table_visit(graph->vm, &ports, take_message_queue, graph);
+        st_table_visit(graph->vm, &ports, visit_message_queue, graph);
     else
-        take_message_queue(graph, 0, word);
+        visit_message_queue(graph, 0, word);
 }
 
 static void add_ractor(struct graph *graph, address ractor)
@@ -132,7 +121,7 @@ static void add_ractor(struct graph *graph, address ractor)
     struct vm *vm = graph->vm;
     link_words(graph, ractor, VALUE_WORDS, "(field)");
     if (vm->layout->thread.has_ports)
-        vm_each_word(vm, ractor, VALUE_WORDS, take_ractor_word, graph);
+        vm_each_word(vm, ractor, VALUE_WORDS, visit_ractor_word, graph);
     guess_in_struct(graph, ractor, graph->has_glibc_malloc ? 0 : ASSUMED_SIZE);
 }
 
@@ -140,11 +129,11 @@ static void add_nothing(struct graph *graph G_GNUC_UNUSED, address at G_GNUC_UNU
 {
 }
 
-static const struct wrapper {
+static const struct data_decoder {
     const char *name;
     void (*add)(struct graph *graph, address at);
-    unsigned value_words; /* so many at its start are held, and the rest is guessed at */
-} WRAPPERS[] = {
+    unsigned value_words; /* leading words that are references; the rest are guesses */
+} DECODERS[] = {
     {"proc", add_block},
     {"binding", add_binding},
     {"fiber", add_fiber},
@@ -175,16 +164,17 @@ static const struct wrapper {
     {NULL},
 };
 
-static const struct wrapper *wrapper_of(struct graph *graph, address type)
+static const struct data_decoder *decoder_of(struct graph *graph, address type)
 {
-    const struct wrapper *wrapper = g_hash_table_lookup(graph->wrappers, GSIZE_TO_POINTER(type));
-    if (wrapper)
-        return wrapper;
+    const struct data_decoder *decoder =
+        g_hash_table_lookup(graph->decoders, GSIZE_TO_POINTER(type));
+    if (decoder)
+        return decoder;
     const char *name = data_type_name(graph->vm, type);
-    for (wrapper = WRAPPERS; wrapper->name && !g_str_equal(wrapper->name, name);)
-        wrapper++;
-    g_hash_table_insert(graph->wrappers, GSIZE_TO_POINTER(type), (void *)wrapper);
-    return wrapper;
+    for (decoder = DECODERS; decoder->name && !g_str_equal(decoder->name, name);)
+        decoder++;
+    g_hash_table_insert(graph->decoders, GSIZE_TO_POINTER(type), (void *)decoder);
+    return decoder;
 }
 
 /* From 3.3 a type may list the offsets of its values in place of a mark function. */
@@ -195,7 +185,7 @@ static bool add_declared(struct graph *graph, const struct wrapped *wrapped)
     if (!wrapped->type || !(vm_word(vm, wrapped->type + TYPE_FLAGS) & IS_DECLARED))
         return false;
     for (size_t i = 0; i < MAX_OFFSETS && !vm->failure; i++) {
-        uint64_t offset = vm_word(vm, wrapped->marker + i * WORD);
+        uint64_t offset = vm_word(vm, wrapped->mark_function + i * WORD);
         if (offset == UINT64_MAX)
             break;
         link_word(graph, vm_word(vm, wrapped->at + offset), "(field)");
@@ -206,15 +196,15 @@ static bool add_declared(struct graph *graph, const struct wrapped *wrapped)
 void data_add_refs(struct graph *graph, const struct object *data)
 {
     struct wrapped wrapped = data_unwrap(graph->vm, data);
-    if (!wrapped.at || !wrapped.marker)
+    if (!wrapped.at || !wrapped.mark_function)
         return;
-    const struct wrapper *wrapper = wrapper_of(graph, wrapped.type);
-    if (wrapper->add) {
-        wrapper->add(graph, wrapped.at);
+    const struct data_decoder *decoder = decoder_of(graph, wrapped.type);
+    if (decoder->add) {
+        decoder->add(graph, wrapped.at);
     } else if (heap_find(graph->heap, wrapped.at) != NO_OBJECT) {
         link_word(graph, wrapped.at, "(wrapped)");
     } else if (!add_declared(graph, &wrapped)) {
-        link_words(graph, wrapped.at, wrapper->value_words, "(field)");
+        link_words(graph, wrapped.at, decoder->value_words, "(field)");
         guess_in_struct(graph, wrapped.at, wrapped.is_embedded ? data->size - DATA_POINTER : 0);
     }
 }
