@@ -3,7 +3,7 @@
  * This folder makes the one exception to returning errors. Decoding an object takes many small
  * reads, and checking each would slow the heap walk and double its code. So a read that fails gives
  * zeros and stores its error in vm->failure, and the caller collects the first such error with
- * vm_take_failure. Other folders use parts.h, whose functions return their errors. */
+ * vm_take_failure. Other folders use reader.h, whose functions return their errors. */
 #pragma once
 
 #include "core_reader/model/program.h"
