@@ -2,7 +2,6 @@
 
 #include "core_reader/base/scratch.h"
 #include "inspector/cli/interruption.h"
-#include "inspector/debugger/gdb_api.h"
 
 const struct command *const COMMANDS[] = {
     &record_command,

@@ -3,6 +3,7 @@
 
 #include "inspector/cli/options.h"
 #include "inspector/output/report.h"
+#include "inspector/cli/debugger_session.h"
 
 /* What libgcwhy.so offers to the executable and to GDB. */
 #define EXPORTED __attribute__((visibility("default")))
@@ -13,8 +14,6 @@ enum exit_status {
     STATUS_USAGE,
     STATUS_IN_PART,
 };
-
-struct debugger_session;
 
 struct invocation {
     const struct options *options;

@@ -2,12 +2,19 @@
 
 #include "inspector/debugger/tracker.h"
 #include "inspector/process/launch.h"
+#include "inspector/source/debuggee.h"
 #include "inspector/source/source.h"
 
 /* Options, then a query that does not start with a quote, then perhaps --json or --csv. */
 #define UNQUOTED_QUERY                                                                             \
     "^((?:\\s*(?:--json|--csv|--help|-h|--[a-z-]+[=\\s]\\s*\\S+)(?!\\S))*+)"                       \
     "\\s*([^-'\"\\s].*?)(\\s--(?:json|csv))?\\s*$"
+
+struct debuggee *gcwhy_debuggee_create(void)
+{
+    struct debuggee debuggee = {.history = tracker_history, .time_flags = tracker_time_flags};
+    return g_memdup2(&debuggee, sizeof debuggee);
+}
 
 const char *gcwhy_debugger_command(size_t index)
 {

@@ -5,29 +5,8 @@
 #include "inspector/cli/command.h"
 #include "inspector/debugger/traps.h"
 
-/* What is being debugged. At most one of the first three is set. */
-struct debugger_session {
-    const char *core_path;
-    const struct debugger *inferior;
-    struct database *saved; /* from gcwhy_debugger_save, when the inferior has ended */
-    const char *executable; /* a path that we can open, or NULL */
-    const char *sysroot;    /* or NULL */
-
-    struct debuggee *debuggee;
-    struct tracker *tracker; /* of the inferior's run, or of its last one; or NULL */
-    uint64_t stop; /* changes whenever the inferior, or the thread given of it, may have */
-
-    int64_t held_ns; /* for how long in all the user has had this run stopped */
-    size_t width;    /* of its terminal; 0 for no limit */
-
-    /* The address that an expression gives, and whether its type is that of the runtime's values.
-     */
-    bool (*evaluate)(const char *expression, address *at, bool *is_value);
-};
-
 /* It must be cleared when what is debugged has changed. */
 EXPORTED struct debuggee *gcwhy_debuggee_create(void);
-EXPORTED void gcwhy_debuggee_clear(struct debuggee *debuggee);
 
 /* One that is retired, at the end of its run, still has its history and totals. */
 EXPORTED struct tracker *gcwhy_tracker_create(trap_switch *turn);

@@ -5,7 +5,7 @@
 #include "core_reader/native/functions.h"
 #include "inspector/cli/interruption.h"
 #include "inspector/commands/show.h"
-#include "inspector/debugger/debuggee.h"
+#include "inspector/source/debuggee.h"
 #include "inspector/debugger/measure.h"
 #include "inspector/process/launch.h"
 

@@ -2,7 +2,7 @@
 
 #include "core_reader/model/ring.h"
 #include "inspector/debugger/breakpoint_recorder.h"
-#include "inspector/debugger/debuggee.h"
+#include "inspector/source/debuggee.h"
 #include "inspector/recorder/control.h"
 
 struct tracker {

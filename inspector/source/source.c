@@ -3,8 +3,7 @@
 #include "core_reader/model/ring.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
-#include "inspector/debugger/debuggee.h"
-#include "inspector/debugger/tracker.h"
+#include "inspector/source/debuggee.h"
 #include "sql/embedded.h"
 
 #include <unistd.h>
@@ -31,7 +30,8 @@ struct error *source_read_history(struct source *source)
 
 static struct error *open_history(struct source *source, const struct history **history)
 {
-    *history = source->debugger ? tracker_history(source->debugger->tracker) : NULL;
+    const struct debugger_session *session = source->debugger;
+    *history = session ? session->debuggee->history(session->tracker) : NULL;
     if (*history)
         return NULL;
     TRY(history_reader_open(source->program, &source->reader));
@@ -89,7 +89,7 @@ static struct error *load_process(struct source *source, struct needs needs, boo
     *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
     if (source->debugger &&
-        tracker_time_flags(source->debugger->tracker) & RING_TIMES_ARE_DISTURBED)
+        source->debugger->debuggee->time_flags(source->debugger->tracker) & RING_TIMES_ARE_DISTURBED)
         TRY(statement_run(source->database,
                           "UPDATE processes SET times_are_disturbed = 1"
                           " WHERE id = ? AND started_at NOTNULL",

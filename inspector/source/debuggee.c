@@ -1,17 +1,6 @@
-#include "inspector/debugger/debuggee.h"
+#include "inspector/source/debuggee.h"
 
 #include "inspector/analysis/analysis.h"
-
-struct debuggee {
-    struct target *target;
-    struct program *program;
-    struct snapshot *snapshot;
-};
-
-struct debuggee *gcwhy_debuggee_create(void)
-{
-    return g_new0(struct debuggee, 1);
-}
 
 void gcwhy_debuggee_clear(struct debuggee *debuggee)
 {
