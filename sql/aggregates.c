@@ -4,7 +4,7 @@ struct interval {
     int64_t start, end;
 };
 
-/* Orders integers, and intervals by their first member. */
+/* Also orders intervals, by their start. */
 static int compare_integers(const void *left, const void *right)
 {
     int64_t a = *(const int64_t *)left;
@@ -12,7 +12,7 @@ static int compare_integers(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Keeps a row's arguments as one element of an array. */
+/* The step function of both aggregates: appends a row's arguments to an array. */
 static void gather(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     GArray **gathered = sqlite3_aggregate_context(context, sizeof *gathered);
@@ -31,7 +31,7 @@ static void gather(sqlite3_context *context, int count, sqlite3_value **argument
     g_array_append_vals(*gathered, element, 1);
 }
 
-/* NULL when there were no rows. */
+/* Returns NULL if there were no rows. */
 static GArray *take_sorted(sqlite3_context *context)
 {
     GArray **gathered = sqlite3_aggregate_context(context, 0);

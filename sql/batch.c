@@ -23,7 +23,7 @@ void batch_destroy(struct batch *batch)
     g_free(batch);
 }
 
-/* Interned, so that the database keeps the statement. */
+/* The SQL is interned, because the statement cache uses its address as the key. */
 static const char *sql_for(const struct batch *batch, size_t rows)
 {
     g_autoptr(GString) sql = g_string_new(NULL);

@@ -20,7 +20,7 @@ enum {
     PAGES_BETWEEN_POLLS = 4096,
 };
 
-/* A sort works in pieces of the cache's size, and small ones keep the other threads busy. */
+/* SQLite sorts in pieces of the cache's size. A small cache keeps its worker threads busy. */
 #define BULK_SETTINGS                                                                              \
     "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"               \
     "PRAGMA cache_size = -4096; PRAGMA threads = 2"
@@ -99,29 +99,29 @@ struct error *database_create_temporary(struct database **database)
     return NULL;
 }
 
-struct error *database_open_draft(const char *path, const char *name, struct database **database)
+struct error *database_open_bulk(const char *path, const char *name, struct database **database)
 {
-    CLEANUP(database) struct database *draft = database_new(path);
+    CLEANUP(database) struct database *opened = database_new(path);
     int64_t version = 0;
-    TRY(open_for_writing(draft));
-    g_free(draft->path);
-    draft->path = g_strdup(name);
-    TRY(statement_run_script(draft, BULK_SETTINGS));
-    TRY(statement_integer(draft, "PRAGMA user_version", NO_VALUES, &version));
+    TRY(open_for_writing(opened));
+    g_free(opened->path);
+    opened->path = g_strdup(name);
+    TRY(statement_run_script(opened, BULK_SETTINGS));
+    TRY(statement_integer(opened, "PRAGMA user_version", NO_VALUES, &version));
     if (version == 0)
-        TRY(create_schema(draft));
-    *database = g_steal_pointer(&draft);
+        TRY(create_schema(opened));
+    *database = g_steal_pointer(&opened);
     return NULL;
 }
 
 static struct error *start_file(struct database *database)
 {
     TRY(open_for_writing(database));
-    /* Waiting for the disk would let the ring wrap. A killed writer loses nothing without it. */
+    /* Waiting for the disk would let the ring wrap. A killed writer loses no data without fsync. */
     TRY(statement_run_script(database, "PRAGMA synchronous = OFF"));
-    /* So that it can shrink again. */
+    /* Lets --max-size shrink the file. */
     TRY(statement_run_script(database, "PRAGMA auto_vacuum = INCREMENTAL"));
-    /* The schema goes into the file itself, whose header then identifies it from the start. */
+    /* The schema is written before WAL mode, so that the file's header identifies it at once. */
     TRY(create_schema(database));
     TRY(recording_state_write(database, RECORDING_UNFINISHED));
     TRY(statement_run_script(database, "PRAGMA journal_mode = WAL"));
@@ -160,7 +160,7 @@ struct error *database_begin_write(struct database *database, int wait_ms, bool 
 
 void database_set_down(struct database *database)
 {
-    /* Readers take a file without its journal for one that no longer changes. */
+    /* Keep the -wal file: without one, readers assume that the database no longer changes. */
     sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){true});
     database->writes_journal = false;
     database_destroy(database);
@@ -179,8 +179,8 @@ struct error *database_pick_up(const char *path, struct database **database)
     return NULL;
 }
 
-/* What a short file lacks stays zero. Closing a descriptor of the file drops the locks of this
- * process's connections to it, so this comes before SQLite opens it. */
+/* Call this before SQLite opens the file: closing a descriptor drops all of this process's POSIX
+ * locks on the file. If the file is short, the rest of the header stays zero. */
 static struct error *inspect_file(const char *path, struct sqlite_header *header,
                                   struct file_use *use)
 {
@@ -239,8 +239,8 @@ static struct error *open_for_reading(struct database *database, const struct fi
     if (!absolute)
         return error_new("cannot open %s: %s.", database->path, g_strerror(errno));
 
-    /* SQLite would create the missing journal of such a file, which a read-only directory forbids.
-     * Without a journal it has no writer, so it needs no locks. */
+    /* For a WAL database without its -wal file, SQLite would create that file, which fails in a
+     * read-only directory. Such a database has no writer, so it needs no locks. */
     g_autofree char *journal = g_strconcat(absolute, "-wal", NULL);
     if (use->is_in_wal_mode && access(journal, F_OK) != 0)
         return open_read_only(database, absolute, "immutable=1");
@@ -258,8 +258,8 @@ static struct error *damaged(const struct database *database, const char *how)
                         "Copy it again, with its -wal file if it has one, or export it anew.");
 }
 
-/* Or a report would blame its own query. */
-static struct error *check_has_all_of(struct database *database, const char *script)
+/* Without this check, a missing table would look like a mistake in a report's query. */
+static struct error *check_tables_exist(struct database *database, const char *script)
 {
     g_autoptr(GRegex) regex =
         g_regex_new("^CREATE (?:TABLE|VIEW) (\\w+)", G_REGEX_MULTILINE, 0, NULL);
@@ -295,8 +295,8 @@ struct error *database_open(const char *path, struct database **database)
             error_new("%s has database version %ld, and this gcwhy reads version %d.", path,
                       version, SCHEMA_VERSION),
             "Read it with the release that wrote it, or a later one.");
-    TRY(check_has_all_of(opened, sql_schema));
-    TRY(check_has_all_of(opened, sql_views));
+    TRY(check_tables_exist(opened, sql_schema));
+    TRY(check_tables_exist(opened, sql_views));
     TRY(recording_state_read(opened, &use, &opened->recording_state));
     *database = g_steal_pointer(&opened);
     return NULL;
@@ -310,7 +310,7 @@ enum recording_state database_recording_state(const struct database *database)
 void database_destroy(struct database *database)
 {
     g_hash_table_unref(database->statements);
-    /* A reader that holds on prevents this. The journal then stays, and the data with it. */
+    /* An open reader makes this fail. The -wal file then stays, and no data is lost. */
     if (database->writes_journal)
         sqlite3_exec(database->connection, "PRAGMA wal_checkpoint; PRAGMA journal_mode = DELETE",
                      NULL, NULL, NULL);

@@ -1,4 +1,5 @@
-/* A database is input like any other: each number in it is checked before it is an index. */
+/* Rebuilds a heap's object graph from a database. The database is untrusted, so each number is
+ * checked before it is used as an index. */
 #include "sql/heap_tables.h"
 
 #include "core_reader/base/progress.h"
@@ -7,7 +8,7 @@
 struct loader {
     struct heap *heap;
     int64_t expected_count;
-    object_id next_source; /* whose references have not begun */
+    object_id next_source; /* the first object whose references are still to come */
 };
 
 typedef struct error *row_loader(struct loader *loader, sqlite3_stmt *row);
@@ -24,17 +25,12 @@ static uint64_t number_at(sqlite3_stmt *row, int column)
     return (uint64_t)sqlite3_column_int64(row, column);
 }
 
-static const char *text_at(sqlite3_stmt *row, int column)
-{
-    return (const char *)sqlite3_column_text(row, column) ?: "";
-}
-
 static struct error *load_type(struct loader *loader, sqlite3_stmt *row)
 {
     enum { ID, NAME };
     if (number_at(row, ID) != loader->heap->type_names->len)
         return damaged("heap_types");
-    g_ptr_array_add(loader->heap->type_names, (void *)intern_text(text_at(row, NAME)));
+    g_ptr_array_add(loader->heap->type_names, (void *)intern_text(statement_text(row, NAME)));
     return NULL;
 }
 
@@ -75,13 +71,13 @@ static struct error *load_ref(struct loader *loader, sqlite3_stmt *row)
     if (heap->keeps_labels)
         label = sqlite3_column_type(row, LABEL) == SQLITE_INTEGER
                     ? number_at(row, LABEL) & LABEL_NUMBER
-                    : heap_label(heap, text_at(row, LABEL));
+                    : heap_label(heap, statement_text(row, LABEL));
     return number_at(row, IS_EXACT) ? heap_add_ref(heap, target, label)
                                     : heap_add_guess(heap, target, label);
 }
 
-/* The rows of roots and of variables begin alike. Without CROSS, SQLite saves itself the sort by
- * scanning all of them for each holder. */
+/* The queries for roots and variables share these columns. CROSS fixes the join order: otherwise
+ * SQLite avoids the sort by scanning the whole table for each holder. */
 #define HELD_COLUMNS "r.address, kind, name, lasting_name, thread, exact"
 #define WITH_HOLDERS                                                                               \
     " AS r CROSS JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"       \
@@ -90,8 +86,8 @@ enum { HELD_ADDRESS, HOLDER_KIND, HOLDER_NAME, LASTING_NAME, THREAD, HOLDER_IS_E
 
 static uint32_t load_holder(struct heap *heap, sqlite3_stmt *row)
 {
-    struct holder holder = {text_at(row, HOLDER_KIND), text_at(row, HOLDER_NAME),
-                            text_at(row, LASTING_NAME), (pid_t)number_at(row, THREAD),
+    struct holder holder = {statement_text(row, HOLDER_KIND), statement_text(row, HOLDER_NAME),
+                            statement_text(row, LASTING_NAME), (pid_t)number_at(row, THREAD),
                             number_at(row, HOLDER_IS_EXACT)};
     return heap_add_holder(heap, holder);
 }

@@ -1,4 +1,4 @@
-/* Removes the program's data from rows that were stored with it. */
+/* Removes or hides the program's data (strings, hash keys and raw words) in a database. */
 #include "sql/heap_tables.h"
 
 #include "core_reader/model/redaction.h"
@@ -51,7 +51,7 @@ static struct error *register_functions(struct database *database)
     return NULL;
 }
 
-struct error *heap_tables_forget_strings(struct database *database)
+struct error *heap_tables_erase_data(struct database *database)
 {
     sqlite3 *connection = database_connection(database);
     int64_t earlier_changes = sqlite3_total_changes64(connection);

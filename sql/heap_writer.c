@@ -11,7 +11,7 @@ struct writer {
     struct database *database;
     struct value snapshot_id;
     const struct heap *heap;
-    bool may_quote;
+    bool keeps_program_data;
 };
 
 static const struct value NOTHING = {.type = VALUE_NULL};
@@ -56,7 +56,7 @@ static struct error *write_faults(const struct writer *writer)
                 writer->snapshot_id, number(fault->at),
                 value_text(fault->object == NO_OBJECT ? NULL : heap_type_of(heap, fault->object)),
                 value_measured(fault->field),
-                fault->word && writer->may_quote ? number(fault->word) : NOTHING,
+                fault->word && writer->keeps_program_data ? number(fault->word) : NOTHING,
                 value_text(fault->problem))));
     }
     TRY(batch_finish(batch));
@@ -70,7 +70,8 @@ static struct error *write_holders(const struct writer *writer)
     CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.holders");
     for (uint32_t i = 0; i < heap->holders->len; i++) {
         const struct holder *holder = heap_holder(heap, i);
-        const char *name = writer->may_quote ? holder->name : holder_without_data(holder->name);
+        const char *name =
+            writer->keeps_program_data ? holder->name : holder_without_data(holder->name);
         TRY(batch_add(batch,
                       VALUES(writer->snapshot_id, number(i), value_text(holder->kind),
                              value_text(name), value_text(holder->lasting_name),
@@ -142,11 +143,12 @@ static struct value key_value(uint32_t key)
 static struct value label_value(const struct writer *writer, uint32_t label)
 {
     if (label & LABEL_IS_KEY)
-        return writer->may_quote ? key_value(label & LABEL_NUMBER) : value_text(UNNAMED_KEY);
+        return writer->keeps_program_data ? key_value(label & LABEL_NUMBER)
+                                          : value_text(UNNAMED_KEY);
     if (!(label & LABEL_IS_NAME))
         return number(label & LABEL_NUMBER);
     const char *name = writer->heap->label_names->pdata[label & LABEL_NUMBER];
-    return value_text(writer->may_quote || !label_holds_data(name) ? name : UNNAMED_KEY);
+    return value_text(writer->keeps_program_data || !label_holds_data(name) ? name : UNNAMED_KEY);
 }
 
 static struct error *write_refs(const struct writer *writer)
@@ -168,17 +170,16 @@ static struct error *write_refs(const struct writer *writer)
     return batch_finish(batch);
 }
 
-/* Sorting the index anew is many times faster than inserting into it, until the earlier snapshots
- * are as many. It ends with the table's key, and sorts twice as fast for not beginning with the
- * snapshot, which rarely differs. */
+/* With few snapshots, rebuilding the index is many times faster than inserting into it. The index
+ * leaves out the snapshot's id, which rarely differs and would halve the speed of the sort. */
 static struct error *write_indexed_refs(const struct writer *writer)
 {
-    enum { MOST_TO_SORT = 8 };
+    enum { MAX_SNAPSHOTS_TO_SORT = 8 };
     int64_t snapshots = 0;
     TRY(statement_integer(writer->database,
                           "SELECT count(*) FROM main.snapshot_parts WHERE part = 'heap'", NO_VALUES,
                           &snapshots));
-    if (snapshots <= MOST_TO_SORT)
+    if (snapshots <= MAX_SNAPSHOTS_TO_SORT)
         TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
     TRY(write_refs(writer));
     TRY(progress_report("Indexing the references", 0, 0));
@@ -186,8 +187,8 @@ static struct error *write_indexed_refs(const struct writer *writer)
                                 "CREATE INDEX IF NOT EXISTS main.refs_by_dst ON heap_refs (dst)");
 }
 
-/* The files of SQLite are memory too, where they lie on a tmpfs. */
-static struct error *check_room(struct database *database, const struct heap *heap)
+/* On a tmpfs, SQLite's files count as memory. */
+static struct error *check_disk_space(struct database *database, const struct heap *heap)
 {
     enum { BYTES_PER_ROW = 64 };
     uint64_t size = ((uint64_t)heap->count + heap->ref_count) * BYTES_PER_ROW;
@@ -203,7 +204,7 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
     struct writer writer = {database, value_integer(snapshot_id), snapshot->heap,
                             snapshot->parts & SNAPSHOT_QUOTES};
     if (snapshot->parts & (SNAPSHOT_OBJECT_ROWS | SNAPSHOT_REF_ROWS))
-        TRY(check_room(database, snapshot->heap));
+        TRY(check_disk_space(database, snapshot->heap));
     TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));
     TRY(heap_tables_write_census(database, "main.heap_by_space", snapshot_id, snapshot->spaces));
     TRY(write_faults(&writer));
@@ -241,7 +242,7 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
 {
     int64_t snapshot_id = 0;
     TRY(statement_integer(database, "SELECT max(id) FROM main.snapshots", NO_VALUES, &snapshot_id));
-    TRY(statement_run(database, "BEGIN", NO_VALUES));
+    TRY(statement_begin_transaction(database));
     return statement_end_transaction(
         database,
         write_strings(&(struct writer){database, value_integer(snapshot_id), heap}, program));

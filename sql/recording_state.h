@@ -1,5 +1,5 @@
-/* Whether the recording in a database ran to its end. `record` marks its database as unfinished at
- * the start and as finished at the end, and holds a lock on the file in between. */
+/* Tells whether the recording in a database ran to its end. `record` marks its database as
+ * unfinished at the start and as finished at the end, and holds a lock on the file in between. */
 #pragma once
 
 #include "sql/database.h"
@@ -14,7 +14,7 @@ struct file_use {
 /* Takes the lock of `record`. It lasts until this descriptor and its forked copies are closed. */
 void recording_state_lock(int descriptor);
 
-/* Fills in the locks. */
+/* Sets has_recording_lock and has_any_lock. */
 void recording_state_find_locks(int descriptor, struct file_use *use);
 
 /* The table is created if the database lacks it. */

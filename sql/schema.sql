@@ -17,12 +17,12 @@ CREATE TABLE processes (
     overwritten_events INTEGER,
     dropped_events INTEGER, -- the oldest, for --max-size
     unseen_collections INTEGER,
-    gap_events INTEGER, -- those of the overwritten ones that were not the oldest
+    gap_events INTEGER, -- overwritten events in the middle of the history
     times_are_lower_bounds INTEGER,
     times_are_disturbed INTEGER
 );
 
--- A size holds until the next.
+-- Each size is valid until the next sample.
 CREATE TABLE memory_samples (
     process_id INTEGER NOT NULL REFERENCES processes,
     taken_at INTEGER NOT NULL,
@@ -207,7 +207,7 @@ CREATE TABLE faults (
     problem TEXT NOT NULL
 );
 
--- Each reachable object is retained by exactly one of these.
+-- A holder is a global, a stack frame or the like. Each reachable object is charged to one holder.
 CREATE TABLE holders (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     id INTEGER NOT NULL,

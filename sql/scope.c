@@ -35,7 +35,7 @@ static struct error *store_scope(struct database *database, const struct scope *
     return NULL;
 }
 
-static struct error *shadow_snapshot_tables(struct database *database)
+static struct error *filter_snapshot_tables(struct database *database)
 {
     static const char *const TABLES[] = {
         "snapshot_parts", "omissions",     "counters",   "settings",       "threads",
@@ -62,7 +62,7 @@ struct error *scope_apply(struct database *database, const struct scope *scope)
     TRY(store_scope(database, scope));
     TRY(statement_run_script(database, sql_scope));
     TRY(scope_choose_snapshots(database, scope->part));
-    TRY(shadow_snapshot_tables(database));
+    TRY(filter_snapshot_tables(database));
     TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals
                                                                    : sql_scope_stored_totals));
     /* A stored view sees only stored tables. */

@@ -1,5 +1,6 @@
-/* Narrows a database to what a report is about. Temporary tables and views take the names of the
- * stored ones, so reports need no filters of their own, and the database is not changed. */
+/* Applies a command's filters (process, snapshot, time, function) to a database connection.
+ * Temporary views hide the stored tables of the same names, so queries need no filters of their
+ * own. */
 #pragma once
 
 #include "sql/statement.h"
@@ -7,9 +8,9 @@
 struct scope {
     int64_t process;  /* a pid, or failing that a process's id; 0 for all */
     int64_t snapshot; /* 0 for the default */
-    const char *part; /* the default is each process's latest with this part; all if NULL */
+    const char *part; /* by default, each process's latest snapshot with this part; NULL: all */
 
-    int64_t since, until; /* moments; 0 for no limit */
+    int64_t since, until; /* nanoseconds since the epoch; 0 for no limit */
     int64_t longer_than;  /* a duration; -1 for no limit */
 
     const char *under; /* a function or glob that stacks must hold, or NULL */
@@ -18,14 +19,14 @@ struct scope {
 
 #define SCOPE_EVERYTHING ((struct scope){.longer_than = -1})
 
-/* Whether totals must be summed from single events. */
+/* Whether the scope filters by time, so that totals must be summed from single events. */
 bool scope_filters_events(const struct scope *scope);
 
-/* The first step, which is enough to query `processes`. */
+/* Call this first. It filters only the table `processes`. */
 struct error *scope_select_processes(struct database *database, int64_t process);
 
-/* The second. Each can be taken once per connection. */
+/* Filters the other tables. Both functions work only once per connection. */
 struct error *scope_apply(struct database *database, const struct scope *scope);
 
-/* After those, chooses as if the scope had that part. */
+/* After scope_apply, selects the snapshots again for another part. */
 struct error *scope_choose_snapshots(struct database *database, const char *part);

@@ -1,4 +1,4 @@
--- Shadows the tables with what the temporary tables scope, skips and chosen_processes select.
+-- Hides the stored tables behind views, filtered by the tables scope, skips and chosen_processes.
 
 CREATE TEMP VIEW warnings AS SELECT * FROM main.warnings WHERE process_id IN chosen_processes;
 
@@ -42,7 +42,7 @@ WHERE process_id IN chosen_processes
       SELECT 1 FROM main.pause_events
       WHERE collection_id = c.id AND duration_ns > (SELECT longer_than FROM scope)));
 
--- The stretch of each history that single events cover, and the part of it that was asked for.
+-- The period of each history that single events cover, and the part of it that the user selected.
 CREATE TEMP TABLE windows AS
 SELECT process_id, kept_from_ns,
        max(kept_from_ns, coalesce(since, kept_from_ns)) AS from_ns,

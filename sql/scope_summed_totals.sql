@@ -1,4 +1,4 @@
--- The stored totals know no times, so a filter on events needs them summed anew.
+-- The stored totals have no times, so with a filter by time they are summed from single events.
 CREATE TEMP TABLE stack_totals AS
 SELECT row_number() OVER () AS id, *
 FROM (
@@ -9,7 +9,7 @@ FROM (
     FROM collections
     GROUP BY process_id, stack_id, cause, exact
     UNION ALL
-    -- A pause does not say whether its stack is a bystander's, but its stored total does.
+    -- A pause has no column `exact`, so the value comes from the stored total of its stack.
     SELECT process_id, stack_id, cause,
            (stack_id, cause) NOT IN (SELECT stack_id, cause FROM main.stack_totals
                                      WHERE NOT exact AND pauses > 0 AND stack_id NOTNULL

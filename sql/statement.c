@@ -64,12 +64,24 @@ struct error *statement_run_script(struct database *database, const char *sql)
     return NULL;
 }
 
+char *statement_nest(const char *outer, const char *inner)
+{
+    GString *sql = g_string_new(outer);
+    g_string_replace(sql, "$inner", inner, 1);
+    return g_string_free(sql, false);
+}
+
+struct error *statement_begin_transaction(struct database *database)
+{
+    return statement_run(database, "BEGIN", NO_VALUES);
+}
+
 struct error *statement_end_transaction(struct database *database, struct error *error)
 {
     if (!error)
         error = statement_run(database, "COMMIT", NO_VALUES);
-    /* SQLite has rolled back by itself after some errors, so this one may fail. */
+    /* After some errors SQLite has rolled back already, and ROLLBACK fails. */
     if (error)
-        succeeded(statement_run(database, "ROLLBACK", NO_VALUES));
+        error_ignore(statement_run(database, "ROLLBACK", NO_VALUES));
     return error;
 }

@@ -1,4 +1,4 @@
-/* Running SQL on a database, with every value bound and never spliced in. */
+/* Runs SQL statements on a database, with their parameters bound to typed values. */
 #pragma once
 
 #include "sql/database.h"
@@ -32,19 +32,19 @@ static inline struct value value_bytes(const GString *bytes)
     return (struct value){.type = VALUE_BYTES, .integer = (int64_t)bytes->len, .text = bytes->str};
 }
 
-/* NULL for a figure that was not measured, which is negative. */
+/* A negative figure means "not measured", and becomes NULL. */
 static inline struct value value_measured(int64_t figure)
 {
     return figure < 0 ? (struct value){.type = VALUE_NULL} : value_integer(figure);
 }
 
-/* NULL for an id, line or moment that is unknown, which is 0 or negative. */
+/* An id, line or time of 0 or less means "unknown", and becomes NULL. */
 static inline struct value value_known(int64_t number)
 {
     return number <= 0 ? (struct value){.type = VALUE_NULL} : value_integer(number);
 }
 
-/* The values of ?1, ?2 and so on. Those beyond a statement's last parameter are ignored. */
+/* The values of ?1, ?2 and so on. Surplus values are ignored. */
 struct values {
     const struct value *items;
     size_t count;
@@ -62,7 +62,9 @@ struct error *statement_prepare(struct database *database, const char *sql, stru
 /* Runs one statement that yields no rows. `sql` must be static: its address is the cache's key. */
 struct error *statement_run(struct database *database, const char *sql, struct values values);
 
-/* Commits, or rolls back and passes the error on. */
+struct error *statement_begin_transaction(struct database *database);
+
+/* Commits if `error` is NULL. Otherwise rolls back, and returns the error. */
 struct error *statement_end_transaction(struct database *database, struct error *error);
 
 /* The first column of the first row: 0 when that is NULL or there is none. */
@@ -71,3 +73,12 @@ struct error *statement_integer(struct database *database, const char *sql, stru
 
 /* Runs any number of statements without parameters. */
 struct error *statement_run_script(struct database *database, const char *sql);
+
+/* Replaces `$inner` in the query `outer` with other SQL. The caller frees the result. */
+char *statement_nest(const char *outer, const char *inner);
+
+/* The text in a column of the current row, and "" for NULL. */
+static inline const char *statement_text(sqlite3_stmt *statement, int column)
+{
+    return (const char *)sqlite3_column_text(statement, column) ?: "";
+}

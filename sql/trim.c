@@ -2,15 +2,16 @@
 
 #include "sql/statement.h"
 
-/* A batch is a small part of the limit, and takes less time than a ring takes to wrap. */
+/* Events are deleted in batches that are small enough to end before a ring wraps. */
 enum {
     LIMIT_PER_PAUSE_IN_BATCH = 8192,
     LARGEST_BATCH = 4096,
     JOURNAL_SHARE = 8,
-    DATABASE_PAGE = 4096
+    SQLITE_PAGE_BYTES = 4096
 };
 
-/* ?1 is the first id of a process. These use only the tables' keys, since there may be millions. */
+/* ?1 is a process's first id. There may be millions of rows, so the queries use only primary
+ * keys. */
 #define OF_PROCESS "id BETWEEN ?1 AND ?1 + (1 << 40) - 1"
 _Static_assert(LOCAL_ID_BITS == 40, "the queries have this number");
 
@@ -28,7 +29,7 @@ struct error *trim_measure(struct database *database, int64_t *size)
     int64_t free_pages = 0;
     TRY(statement_integer(database, "PRAGMA page_count", NO_VALUES, &pages));
     TRY(statement_integer(database, "PRAGMA freelist_count", NO_VALUES, &free_pages));
-    *size = (pages - free_pages) * DATABASE_PAGE;
+    *size = (pages - free_pages) * SQLITE_PAGE_BYTES;
     return NULL;
 }
 
@@ -45,7 +46,8 @@ static struct error *drop_batch(struct database *database, int64_t process_id, i
         database, "SELECT start_ns FROM pause_events WHERE " OF_PROCESS " ORDER BY id LIMIT 1",
         VALUES(first_id), &kept_from));
     struct value cutoff = value_integer(kept_from ?: INT64_MAX);
-    /* One that is not finished will be written again. A pause has a few collections at most. */
+    /* Unfinished collections stay, since they will be written again. A pause has only a few
+     * collections. */
     TRY(statement_run(database,
                       "DELETE FROM collections WHERE end_ns < ?3 AND id IN"
                       " (SELECT id FROM collections WHERE " OF_PROCESS " ORDER BY id LIMIT 8 * ?2)",
@@ -77,11 +79,11 @@ static struct error *drop_until(struct database *database, int64_t size_limit, i
 
 struct error *trim_to(struct database *database, int64_t limit, int64_t spared, bool *fits)
 {
-    enum { USUAL_JOURNAL = 1000 * DATABASE_PAGE };
+    enum { USUAL_JOURNAL = 1000 * SQLITE_PAGE_BYTES };
     int64_t journal_size = MIN(limit / JOURNAL_SHARE, USUAL_JOURNAL);
     g_autofree char *settings =
         g_strdup_printf("PRAGMA journal_size_limit = %ld; PRAGMA wal_autocheckpoint = %ld",
-                        journal_size, journal_size / DATABASE_PAGE);
+                        journal_size, journal_size / SQLITE_PAGE_BYTES);
     TRY(statement_run_script(database, settings));
     int64_t batch = MIN(limit / LIMIT_PER_PAUSE_IN_BATCH, LARGEST_BATCH);
     return drop_until(database, spared + limit - 2 * journal_size, batch, fits);

@@ -7,7 +7,7 @@ SELECT p.id, p.process_id, c.id AS collection_id, p.phase, p.cause, p.start_ns, 
 FROM pause_events AS p
 LEFT JOIN collections AS c ON c.id = p.collection_id;
 
--- A stack's innermost frame outside the libraries, or else its innermost.
+-- A stack's site is its innermost frame outside the libraries, or else its innermost frame.
 CREATE VIEW stack_sites AS
 SELECT s.id AS stack_id, site.depth, site.function, site.file, site.line, callee.function AS via
 FROM stacks AS s

@@ -1,4 +1,4 @@
-/* Turns histories and snapshots into rows. */
+/* Writes processes, histories and snapshots into a database. database.h has the interface. */
 #include "sql/batch.h"
 #include "sql/heap_tables.h"
 
@@ -16,7 +16,7 @@ struct writer {
     int64_t process_id;
     int64_t snapshot_id;
     struct batch *frames;
-    bool owns_transaction; /* false inside the caller's */
+    bool owns_transaction; /* false inside the caller's transaction */
 };
 
 #define WRITE(writer, sql, ...) statement_run((writer)->database, sql, VALUES(__VA_ARGS__))
@@ -34,7 +34,7 @@ static struct error *write_each(const struct writer *writer, GArray *array, elem
 static struct error *begin(struct writer *writer)
 {
     writer->owns_transaction = sqlite3_get_autocommit(database_connection(writer->database));
-    return writer->owns_transaction ? statement_run(writer->database, "BEGIN", NO_VALUES) : NULL;
+    return writer->owns_transaction ? statement_begin_transaction(writer->database) : NULL;
 }
 
 static struct error *end(const struct writer *writer, struct error *error)
@@ -152,8 +152,8 @@ static struct error *write_history(const struct writer *writer, const struct his
     TRY(write_sampling(writer, &history->sampling));
     TRY(write_each(writer, history->allocations, write_allocations));
     for (size_t i = 0; i < history->warnings->len; i++)
-        TRY(WRITE(writer, "INSERT OR IGNORE INTO main.warnings VALUES (?, ?)", process_id,
-                  value_text(history->warnings->pdata[i])));
+        TRY(database_add_warning(writer->database, writer->process_id,
+                                 history->warnings->pdata[i]));
     return NULL;
 }
 
@@ -189,7 +189,7 @@ static struct error *write_thread(const struct writer *writer, const void *eleme
                  value_text(stack->gc_cause), value_integer(stack->triggered_gc));
 }
 
-/* An warning may concern several parts, and then has a row for each. */
+/* A warning has a row for each part that it concerns. */
 static struct error *write_warning(const struct writer *writer, const void *element)
 {
     const struct warning *warning = element;
@@ -201,7 +201,7 @@ static struct error *write_warning(const struct writer *writer, const void *elem
     return NULL;
 }
 
-/* Only the parts that it says it has, since a debugger keeps one with more. */
+/* Writes only snapshot->parts. The snapshot that is cached for GDB holds more than that. */
 static struct error *write_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
     g_autoptr(GArray) warnings = g_array_new(false, false, sizeof(struct warning));
@@ -257,6 +257,23 @@ struct error *database_set_source(struct database *database, int64_t process_id,
 {
     return statement_run(database, "UPDATE main.processes SET source = ? WHERE id = ?",
                          VALUES(value_text(source), value_integer(process_id)));
+}
+
+struct error *database_add_warning(struct database *database, int64_t process_id,
+                                   const char *message)
+{
+    return statement_run(database, "INSERT OR IGNORE INTO main.warnings VALUES (?, ?)",
+                         VALUES(value_integer(process_id), value_text(message)));
+}
+
+struct error *database_replace_warning(struct database *database, const char *earlier,
+                                       const char *message)
+{
+    TRY(statement_run(database, "DELETE FROM warnings WHERE message = ?",
+                      VALUES(value_text(earlier))));
+    return statement_run(database,
+                         "INSERT OR IGNORE INTO warnings SELECT min(id), ? FROM processes",
+                         VALUES(value_text(message)));
 }
 
 struct error *database_add_history(struct database *database, int64_t process_id,

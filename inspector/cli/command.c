@@ -3,27 +3,25 @@
 #include "core_reader/base/scratch.h"
 #include "inspector/cli/interruption.h"
 
-const struct command *const COMMANDS[] = {
-    &record_command,
-    &run_command,
-    &stats_command,
-    &sites_command,
-    &pauses_command,
-    &log_command,
-    &allocs_command,
-    &stack_command,
-    &heap_command,
-    &top_command,
-    &why_command,
-    &show_command,
-    &diff_command,
-    &verify_command,
-    &export_command,
-    &sql_command,
-    &gdb_command,
-    &help_command,
-    NULL,
-};
+const struct command *const COMMANDS[] = {&record_command,
+                                          &run_command,
+                                          &stats_command,
+                                          &sites_command,
+                                          &pauses_command,
+                                          &log_command,
+                                          &allocs_command,
+                                          &stack_command,
+                                          &heap_command,
+                                          &top_command,
+                                          &why_command,
+                                          &show_command,
+                                          &diff_command,
+                                          &verify_command,
+                                          &export_command,
+                                          &sql_command,
+                                          &gdb_command,
+                                          &help_command,
+                                          NULL};
 
 struct error *command_find(const char *name, const struct command **command)
 {
@@ -68,7 +66,7 @@ static struct error *check_operands(const struct command *command, unsigned grou
     return NULL;
 }
 
-/* Gives an address as text, which is never freed. */
+/* Replaces a GDB expression with its address, as interned text. */
 static struct error *evaluate(const struct debugger_session *debugger, const char **text,
                               bool *is_value)
 {
@@ -83,8 +81,8 @@ static struct error *evaluate(const struct debugger_session *debugger, const cha
 static struct error *evaluate_addresses(const struct command *command, struct options *options,
                                         const struct debugger_session *debugger)
 {
-    if (options->inside)
-        TRY(evaluate(debugger, &options->inside, &(bool){false}));
+    if (options->under_object)
+        TRY(evaluate(debugger, &options->under_object, &(bool){false}));
     if (!command->takes_address || options->operands->len == 0)
         return NULL;
     g_autofree char *joined = g_strjoinv(" ", (char **)options->operands->pdata);
@@ -106,7 +104,7 @@ static enum rendering rendering_for(const struct options *options)
 
 static struct error *execute(const struct command *command, char **arguments,
                              struct console *console, const struct debugger_session *debugger,
-                             bool *is_in_part)
+                             bool *is_partial)
 {
     unsigned groups = command_option_groups(command, debugger);
     CLEANUP(options) struct options *options = NULL;
@@ -120,7 +118,7 @@ static struct error *execute(const struct command *command, char **arguments,
         TRY(evaluate_addresses(command, options, debugger));
 
     CLEANUP(report) struct report *report = report_create(console, rendering_for(options));
-    options->files.may_download = !debugger; /* GDB has its own setting, and the same cache */
+    options->files.may_download = !debugger; /* GDB downloads debug files itself */
     scratch_set_limit(options->memory);
     interruption_watch(console, debugger);
     struct error *error = command->run(&(struct invocation){options, report, debugger});
@@ -132,7 +130,7 @@ static struct error *execute(const struct command *command, char **arguments,
             "Memory was short, so some of the work went through files in %s, which is slower.",
             scratch_directory());
     report_finish(report);
-    *is_in_part = json_array_size(report->warnings) > 0;
+    *is_partial = json_array_size(report->warnings) > 0;
     return NULL;
 }
 
@@ -149,12 +147,12 @@ enum exit_status command_execute(char **arguments, struct console *console,
                                  const struct debugger_session *debugger)
 {
     const struct command *command = NULL;
-    bool is_in_part = false;
+    bool is_partial = false;
     struct error *error = command_find(arguments[0], &command);
     if (command)
-        error = execute(command, arguments, console, debugger, &is_in_part);
+        error = execute(command, arguments, console, debugger, &is_partial);
     if (error && error->is_usage && !error->advice)
         error_advise(error, "`%s%s` shows the usage.", debugger ? "help gc-" : "gcwhy help ",
                      arguments[0]);
-    return is_in_part ? STATUS_IN_PART : command_conclude(console, error);
+    return is_partial ? STATUS_PARTIAL : command_conclude(console, error);
 }

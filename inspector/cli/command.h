@@ -1,18 +1,19 @@
-/* The table of commands, which the shell and GDB share, and what running one involves. */
+/* The table of gcwhy's commands, and the code that runs a command for the shell or for GDB. Each
+ * command is defined in inspector/commands/NAME.c. */
 #pragma once
 
+#include "inspector/cli/debugger_session.h"
 #include "inspector/cli/options.h"
 #include "inspector/output/report.h"
-#include "inspector/cli/debugger_session.h"
 
-/* What libgcwhy.so offers to the executable and to GDB. */
+/* Marks a function of libgcwhy.so that the executable or GDB calls. */
 #define EXPORTED __attribute__((visibility("default")))
 
 enum exit_status {
     STATUS_ANSWERED,
     STATUS_FAILED,
     STATUS_USAGE,
-    STATUS_IN_PART,
+    STATUS_PARTIAL,
 };
 
 struct invocation {
@@ -27,7 +28,7 @@ struct command {
     const char *summary;     /* one line */
     const char *description; /* one paragraph */
     const char *example;     /* its arguments, after any SOURCE */
-    unsigned option_groups;  /* those with OPTIONS_SOURCE exist in GDB too */
+    unsigned option_groups;  /* a command with OPTIONS_SOURCE exists in GDB too */
     bool takes_query;        /* in GDB its operand needs no quotes */
     bool takes_address;      /* in GDB its operands are one expression */
     bool may_lack_source;
@@ -45,19 +46,20 @@ extern const struct command *const COMMANDS[];
 
 struct error *command_find(const char *name, const struct command **command);
 
-/* arguments[0] is the command's name, and NULL ends them. Prints any error. */
+/* Runs the command named arguments[0], and prints any error. The array ends with NULL. */
 enum exit_status command_execute(char **arguments, struct console *console,
                                  const struct debugger_session *debugger);
 
-/* Prints an error, if there is one, and drops it. */
+/* Prints and frees the error, which may be NULL, and returns the matching exit status. */
 enum exit_status command_conclude(struct console *console, struct error *error);
 
-/* The groups of options that the shell offers for it, or a debugger. */
+/* The option groups that the command accepts in the shell, or in GDB. */
 unsigned command_option_groups(const struct command *command, bool is_in_debugger);
 
-/* Each is one line, which the caller frees. */
+/* These are in help.c. The caller frees the returned line. */
 char *command_usage(const struct command *command, bool is_in_debugger);
 char *command_example(const struct command *command, bool is_in_debugger);
 
 void command_print_help(const struct command *command, bool is_in_debugger,
                         struct console *console);
+void command_print_list(struct console *console);

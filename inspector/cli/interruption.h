@@ -1,14 +1,13 @@
-/* Progress and Ctrl-C while a command runs. */
+/* Shows progress and handles Ctrl-C while a command runs. */
 #pragma once
 
 #include "inspector/output/console.h"
 
-/* Shows long work on a terminal. In a debugger, the console's sink also reports Ctrl-C. */
+/* Starts showing the progress of long work. In GDB, also polls the console for Ctrl-C. */
 void interruption_watch(struct console *console, bool is_in_debugger);
 
-/* Until the watch ends, a signal that would end us stops the work instead, so that it can clean up.
- */
+/* From now on, a fatal signal only cancels the work, so that temporary files can be removed. */
 void interruption_defer_signals(void);
 
-/* Then ends the process by such a signal, if one came. */
+/* Restores the signal handlers, and raises any signal that was deferred. */
 void interruption_end_watch(void);

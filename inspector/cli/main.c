@@ -1,3 +1,4 @@
+/* The gcwhy executable. All of its code is in libgcwhy.so, which GDB loads too. */
 #include "inspector/cli/shell.h"
 
 int main(int argc, char **argv)

@@ -10,12 +10,12 @@ enum option_type {
     TYPE_FLAG,     /* bool */
     TYPE_TEXT,     /* const char * */
     TYPE_TEXTS,    /* GPtrArray * */
-    TYPE_MOMENT,   /* const char *, checked */
-    TYPE_ADDRESS,  /* likewise */
-    TYPE_RUNTIME,  /* likewise */
-    TYPE_DURATION, /* int64_t, like the rest */
-    TYPE_LIMIT,    /* a duration that suits a pause */
-    TYPE_PERIOD,   /* one that may be in plain seconds, and is not 0 */
+    TYPE_MOMENT,   /* const char *, whose syntax is checked */
+    TYPE_ADDRESS,  /* const char *, whose syntax is checked */
+    TYPE_RUNTIME,  /* const char *, whose syntax is checked */
+    TYPE_DURATION, /* int64_t, like the types below */
+    TYPE_LIMIT,    /* a duration from 1 ns to 1 minute */
+    TYPE_PERIOD,   /* a duration of at least 1 ms, by default in seconds */
     TYPE_SIZE,
     TYPE_AMOUNT,   /* a size that is not 0 */
     TYPE_INTERVAL, /* a size that may be left out */
@@ -50,7 +50,8 @@ static const struct definition DEFINITIONS[] = {
      TYPE_TEXTS, OPTIONS_SKIP},
     {"type", "TYPE", AT(type), "the objects of this type, or of those that match a glob", TYPE_TEXT,
      OPTIONS_TYPE},
-    {"under", "ADDRESS", AT(inside), "only what this object retains", TYPE_ADDRESS, OPTIONS_INSIDE},
+    {"under", "ADDRESS", AT(under_object), "only what this object retains", TYPE_ADDRESS,
+     OPTIONS_UNDER_OBJECT},
     {"depth", "N", AT(depth), "go at most N levels deep", TYPE_ID, OPTIONS_DEPTH},
     {"from", "N", AT(from), "this snapshot of the older source", TYPE_ID, OPTIONS_FROM},
     {"file", "FILE", AT(script), "run the script in this file; - for standard input", TYPE_TEXT,
@@ -126,7 +127,7 @@ static bool is_offered(const struct definition *definition, unsigned groups)
     return !definition->group || definition->group & groups;
 }
 
-/* What getopt_long returns for it. */
+/* The value that getopt_long returns for the option. */
 static int code_of(const struct definition *definition)
 {
     return definition->letter ?: FIRST_LONG_CODE + (int)(definition - DEFINITIONS);
@@ -228,7 +229,7 @@ static struct error *handle_code(unsigned groups, int code, char **arguments,
         return error_usage("%s needs a value.", arguments[optind - 1]);
     const struct definition *definition = definition_for(groups, code);
     if (definition && definition->type == TYPE_ADDRESS && groups & OPTIONS_EXPRESSIONS) {
-        options->inside = optarg;
+        options->under_object = optarg;
         return NULL;
     }
     if (definition)
@@ -257,7 +258,7 @@ static struct error *parse_arguments(unsigned groups, char **arguments, struct o
     }
 
     int count = (int)g_strv_length(arguments);
-    optind = 0; /* starts afresh, as a debugger runs many commands */
+    optind = 0; /* resets getopt, since GDB runs many commands */
     for (int code; (code = getopt_long(count, arguments, letters->str, long_options, NULL)) != -1;)
         TRY(handle_code(groups, code, arguments, options));
     for (int i = optind; i < count; i++)
@@ -304,9 +305,7 @@ void options_describe(unsigned groups, option_visitor *visit, void *context)
     }
 }
 
-size_t options_row_limit(const struct options *options, size_t text_default)
+size_t options_limit(const struct options *options, size_t default_limit)
 {
-    if (options->limit < 0)
-        return options->wants_json ? 0 : text_default;
-    return (size_t)options->limit;
+    return options->limit < 0 ? default_limit : (size_t)options->limit;
 }

@@ -1,4 +1,4 @@
-/* The options of all commands, declared once for parsing and for help. */
+/* Parses the command-line options of all commands. One table drives both parsing and help. */
 #pragma once
 
 #include "core_reader/target/target.h"
@@ -6,7 +6,7 @@
 #include "inspector/recorder/options.h"
 #include "sql/scope.h"
 
-/* A command accepts a set of these. */
+/* Each command names the groups of options that it accepts. */
 enum option_group {
     OPTIONS_SOURCE = 1 << 0, /* a SOURCE operand or -p, which a debugger supplies instead */
     OPTIONS_FILES = 1 << 1,
@@ -22,14 +22,14 @@ enum option_group {
     OPTIONS_PROGRAM = 1 << 11, /* the first operand ends the options */
     OPTIONS_MEMORY = 1 << 12,
     OPTIONS_TYPE = 1 << 13,
-    OPTIONS_INSIDE = 1 << 14,
+    OPTIONS_UNDER_OBJECT = 1 << 14,
     OPTIONS_DEPTH = 1 << 15,
     OPTIONS_FROM = 1 << 16,
     OPTIONS_SCRIPT = 1 << 17,
     OPTIONS_ALLOCS = 1 << 18,
     OPTIONS_RECORDER = 1 << 19,
     OPTIONS_RECORDING = 1 << 20,
-    OPTIONS_EXPRESSIONS = 1 << 21, /* stand for addresses, and are checked later */
+    OPTIONS_EXPRESSIONS = 1 << 21, /* in GDB, an address may be an expression */
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
@@ -47,7 +47,7 @@ enum option_group {
     "SIGSEGV itself, or whose system calls write to objects with pointers. Each is refused where " \
     "the runtime cannot do it."
 
-/* The strings are those of the command line, and NULL when not given. */
+/* The strings point into the command line, and are NULL when not given. */
 struct options {
     const char *path;
     int64_t pid;
@@ -55,14 +55,14 @@ struct options {
     struct scope scope; /* without since and until, which depend on the source */
     const char *since, *until;
     const char *by, *sort;
-    const char *type, *inside;
+    const char *type, *under_object;
     int64_t limit, memory; /* -1 when not given */
     int64_t depth, from;   /* 0 when not given */
     struct recorder_options recorder;
     struct recording_options recording;
     const char *output, *format, *profile, *script;
     bool wants_append, wants_strings, wants_json, wants_csv, wants_follow, wants_help;
-    bool is_value;       /* the operand had the type of the runtime's values, in a debugger */
+    bool is_value;       /* in GDB, the operand had the runtime's type for values */
     GPtrArray *operands; /* of char *, with a NULL after the last */
 };
 
@@ -71,9 +71,14 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
 void options_destroy(struct options *options);
 DEFINE_CLEANUP(options)
 
-/* Gives each option's form, such as "-o, --output FILE", and what it does. */
+/* Calls `visit` with each option's form, such as "-o, --output FILE", and its help text. */
 typedef void option_visitor(void *context, const char *form, const char *help);
 void options_describe(unsigned groups, option_visitor *visit, void *context);
 
-/* The number of rows to show. Text has a default, and 0 means all. */
-size_t options_row_limit(const struct options *options, size_t text_default);
+static inline bool sorts_by(const struct options *options, const char *key)
+{
+    return g_strcmp0(options->sort, key) == 0;
+}
+
+/* The value of --limit, where 0 means all rows. */
+size_t options_limit(const struct options *options, size_t default_limit);

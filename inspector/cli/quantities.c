@@ -69,7 +69,7 @@ static bool read_time_on_day_of(const char *text, int64_t reference, int64_t *mo
     return read_date(complete, moment);
 }
 
-/* The latest such time in the recording; if there is none, the one nearest to it. */
+/* Picks the last such time of day in the recording, or else the nearest one outside it. */
 static bool read_time_of_day(const char *text, int64_t start, int64_t end, int64_t *moment)
 {
     if (!g_regex_match_simple("^\\d?\\d:\\d\\d", text, 0, 0) ||

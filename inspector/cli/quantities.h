@@ -1,4 +1,4 @@
-/* Durations, moments, sizes and addresses as users write them. */
+/* Parses the durations, points in time, sizes and addresses that users type. */
 #pragma once
 
 #include "core_reader/base/error.h"

@@ -1,4 +1,4 @@
-/* gcwhy as a shell command. */
+/* The entry point of gcwhy as a shell command, with output to stdout and stderr. */
 #pragma once
 
 #include "inspector/cli/command.h"
@@ -6,5 +6,5 @@
 /* Takes main's arguments, and returns its exit status. */
 EXPORTED int gcwhy_main(int count, char **arguments);
 
-/* Sends every stream to stderr, for commands whose stdout is their program's. */
+/* A console that prints everything to stderr, since stdout belongs to the recorded program. */
 struct console *shell_error_console(void);

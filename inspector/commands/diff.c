@@ -1,41 +1,27 @@
+/* `gcwhy diff`: compares the heaps and histories of two sources, or two snapshots of one source. */
 #include "core_reader/model/redaction.h"
-#include "inspector/source/heap_source.h"
+#include "inspector/reports/heap.h"
 #include "sql/embedded.h"
 
-/* A comparison of rows that have the same `name`. */
+static const struct column SITE_COLUMNS[] = {
+    {"change", "collections_change", format_change, COLUMN_RIGHT},
+    {"before", "old_collections", format_plain, COLUMN_RIGHT},
+    {"after", "new_collections", format_plain, COLUMN_RIGHT},
+    {"pause before", "old_pause_ns", format_duration, COLUMN_RIGHT},
+    {"after", "new_pause_ns", format_duration, COLUMN_RIGHT},
+    {"site", "name", format_plain},
+    {0},
+};
+
+/* A section compares the rows of a query in the two sources, matched by their column `name`. */
 static const struct section {
-    const char *key;
-    const char *sql;
-    bool is_of_heap;
-    const char *figures[2]; /* the first ranks the changes */
-    struct column columns[7];
+    const char *key, *sql;
+    const char *figures[2];   /* the change in the first figure ranks the rows */
+    const char *heap_subject; /* the heading of `name`; NULL in a section on the history */
 } SECTIONS[] = {
-#define SIZE_COLUMNS(subject)                                                                      \
-    {                                                                                              \
-        {"change", "size_change", format_size_change, COLUMN_RIGHT},                               \
-            {"before", "old_size", format_size, COLUMN_RIGHT},                                     \
-            {"after", "new_size", format_size, COLUMN_RIGHT},                                      \
-            {"objects", "count_change", format_change, COLUMN_RIGHT},                              \
-        {                                                                                          \
-            subject, "name", format_plain                                                          \
-        }                                                                                          \
-    }
-    {"holders", sql_diff_holders, true, {"size", "count"}, SIZE_COLUMNS("holder")},
-    {"types",
-     "SELECT type AS name, size + external_size AS size, count FROM heap_by_type",
-     true,
-     {"size", "count"},
-     SIZE_COLUMNS("type")},
-    {"sites",
-     sql_diff_sites,
-     false,
-     {"collections", "pause_ns"},
-     {{"change", "collections_change", format_change, COLUMN_RIGHT},
-      {"before", "old_collections", format_plain, COLUMN_RIGHT},
-      {"after", "new_collections", format_plain, COLUMN_RIGHT},
-      {"pause before", "old_pause_ns", format_duration, COLUMN_RIGHT},
-      {"after", "new_pause_ns", format_duration, COLUMN_RIGHT},
-      {"site", "name", format_plain}}},
+    {"holders", sql_diff_holders, {"size", "count"}, "holder"},
+    {"types", sql_diff_types, {"size", "count"}, "type"},
+    {"sites", sql_diff_sites, {"collections", "pause_ns"}},
 };
 
 static const struct {
@@ -62,11 +48,11 @@ static const struct column TOTAL_COLUMNS[] = {
     {"", "title", format_plain},
     {"before", "old", format_plain, COLUMN_RIGHT},
     {"after", "new", format_plain, COLUMN_RIGHT},
-    {"change", "change", format_remark, COLUMN_RIGHT},
+    {"change", "change", format_or_blank, COLUMN_RIGHT},
     {0},
 };
 
-/* All that is compared of one source, so that its heap need not stay in memory. */
+/* The compared figures of one source, copied so that its heap need not stay in memory. */
 struct side {
     bool has_heap, has_history;
     json_t *totals;
@@ -95,9 +81,9 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
     struct needs needs = {wants_history ? HISTORY_OPTIONAL : HISTORY_UNUSED,
                           SNAPSHOT_HEAP | SNAPSHOT_HOLDERS};
     TRY(source_open(invocation, needs, &source));
-    TRY(source_narrow(source, invocation, "heap"));
+    TRY(source_apply_scope(source, invocation, "heap"));
     int64_t heaps = 0;
-    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES, &heaps));
+    TRY(statement_integer(source->database, sql_snapshot_count, NO_VALUES, &heaps));
     side->has_history = wants_history && has_history(source);
     side->has_heap = heaps > 0;
     side->totals = json_pack("{so}", "source", json_from_text(source->name));
@@ -110,8 +96,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
         TRY(note_lost_events(source, invocation->report, "The percentile covers"));
         TRY(add_totals(source, sql_totals, side->totals));
         TRY(add_totals(source, sql_pauses_summary, side->totals));
-        TRY(add_totals(source, "SELECT sum(recorded_ns) AS recorded_ns FROM processes",
-                       side->totals));
+        TRY(add_totals(source, sql_diff_recorded_ns, side->totals));
     }
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         TRY(rows_query(source->database, SECTIONS[i].sql, NO_VALUES, &side->rows[i]));
@@ -123,7 +108,7 @@ static void add_number(json_t *row, const char *prefix, const char *figure, cons
 {
     g_autofree char *key = g_strconcat(prefix, figure, suffix, NULL);
     int64_t sum = 0;
-    bool overflows = __builtin_add_overflow(row_integer(row, key), number, &sum);
+    bool overflows = __builtin_add_overflow(row_optional_integer(row, key), number, &sum);
     json_object_set_new(row, key, overflows ? json_null() : json_integer(sum));
 }
 
@@ -204,9 +189,11 @@ static void print_totals(struct report *report, const struct side sides[2])
 {
     g_autoptr(json_t) rows = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
+        if (!both_have(sides, TOTALS[i].is_of_heap))
+            continue;
         double old = (double)row_integer(sides[0].totals, TOTALS[i].key);
         double new = (double)row_integer(sides[1].totals, TOTALS[i].key);
-        if (!both_have(sides, TOTALS[i].is_of_heap) || (old == 0 && new == 0))
+        if (old == 0 && new == 0)
             continue;
         g_autofree char *before = formatted(TOTALS[i].format, sides[0].totals, TOTALS[i].key);
         g_autofree char *after = formatted(TOTALS[i].format, sides[1].totals, TOTALS[i].key);
@@ -233,28 +220,34 @@ static void show_differences(const struct invocation *invocation, const struct s
     }
     print_totals(report, sides);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
-        if (!both_have(sides, SECTIONS[i].is_of_heap))
+        const char *subject = SECTIONS[i].heap_subject;
+        if (!both_have(sides, subject))
             continue;
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
-        apply_limit(report, rows, options_row_limit(invocation->options, DEFAULT_HEAP_ROWS / 2));
+        apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
         report_member(report, SECTIONS[i].key, rows);
-        report_table(report, NULL, SECTIONS[i].columns, rows);
+        const struct column heap_columns[] = {
+            {"change", "size_change", format_size_change, COLUMN_RIGHT},
+            {"before", "old_size", format_size, COLUMN_RIGHT},
+            {"after", "new_size", format_size, COLUMN_RIGHT},
+            {"objects", "count_change", format_change, COLUMN_RIGHT},
+            {subject, "name", format_plain},
+            {0},
+        };
+        report_table(report, NULL, subject ? heap_columns : SITE_COLUMNS, rows);
     }
 }
 
 static struct error *find_first_snapshot(const struct invocation *invocation, int64_t *first)
 {
     CLEANUP(source) struct source *source = NULL;
-    int64_t count = 0;
     TRY(source_open(invocation, (struct needs){0}, &source));
-    TRY(source_narrow(source, invocation, NULL));
-    TRY(statement_integer(source->database, "SELECT count(DISTINCT snapshot_id) FROM heap_by_space",
-                          NO_VALUES, &count));
-    if (count < 2)
-        return error_advise(error_new("%s has fewer than two snapshots of a heap.", source->name),
-                            "Give two sources, or add a snapshot with `export --append`.");
-    return statement_integer(source->database, "SELECT min(snapshot_id) FROM heap_by_space",
-                             NO_VALUES, first);
+    TRY(source_apply_scope(source, invocation, NULL));
+    TRY(statement_integer(source->database, sql_diff_first_snapshot, NO_VALUES, first));
+    if (*first)
+        return NULL;
+    return error_advise(error_new("%s has fewer than two snapshots of a heap.", source->name),
+                        "Give two sources, or add a snapshot with `export --append`.");
 }
 
 static struct error *run_diff(const struct invocation *invocation)
@@ -265,7 +258,7 @@ static struct error *run_diff(const struct invocation *invocation)
         g_ptr_array_insert(paths, 0, (void *)options->path);
     if (paths->len == 0 || paths->len > (options->pid ? 1 : 2))
         return error_usage("diff compares two sources, or the snapshots of one database.");
-    /* What is being debugged or is given with -p is the newer one. */
+    /* GDB's inferior, or the process given with -p, is the newer source. */
     bool ends_now = paths->len == 1 && (options->pid || invocation->debugger);
     bool is_one_source = paths->len == 1 && !ends_now;
 

@@ -1,7 +1,7 @@
-#include "inspector/commands/export.h"
+/* `gcwhy export`: chooses the format and checks the destination. The writers are in exports/. */
+#include "inspector/exports/export.h"
 
 #include "inspector/exports/atomic_file.h"
-#include "inspector/exports/formats.h"
 #include "inspector/exports/page.h"
 
 #include <errno.h>
@@ -11,13 +11,13 @@
 #define STANDARD_OUTPUT "-"
 #define FORMAT_NAMES "sqlite, html, folded, trace or pprof"
 
-enum { SAMPLE_SIZE = 1 << 18 }; /* of an earlier file, to tell its format */
+enum { SAMPLE_SIZE = 1 << 18 }; /* bytes read to identify an existing file */
 
 static const struct format {
     const char *name;
     const char *extensions;
     exporter *write;     /* NULL for a database */
-    const char *pattern; /* NULL if ours cannot be told from another tool's */
+    const char *pattern; /* matches gcwhy's own files; NULL if they cannot be recognised */
     bool takes_profile, is_compressed;
 } FORMATS[] = {
     {"sqlite", "(db|sqlite3?)$"}, /* never compressed */
@@ -28,7 +28,7 @@ static const struct format {
      .is_compressed = true},
 };
 
-/* A ".gz" may follow it. */
+/* The extension may be followed by ".gz". */
 static bool has_extension(const char *name, const char *extensions)
 {
     g_autofree char *pattern = g_strdup_printf("\\.(%s)(\\.gz)?\\z", extensions);
@@ -97,7 +97,7 @@ static bool is_in_format(const char *name, const struct format *format)
 static struct error *check_destination(const struct options *options, const struct format *format)
 {
     bool is_taken = false;
-    struct error *error = draft_check(options->output, options->path, &is_taken);
+    struct error *error = atomic_file_check(options->output, options->path, &is_taken);
     if (!error && is_taken && !format->pattern)
         error = error_new("%s exists, and may be another tool's.", options->output);
     if (!error && is_taken && !is_in_format(options->output, format))
@@ -107,20 +107,20 @@ static struct error *check_destination(const struct options *options, const stru
                  : NULL;
 }
 
-static struct error *write_file(struct export *export, const struct format *format, int descriptor)
+static struct error *write_file(struct export_job *job, const struct format *format, int descriptor)
 {
-    const char *name = export->invocation->options->output;
+    const char *name = job->invocation->options->output;
     bool is_compressed = format->is_compressed || has_extension(name, "gz");
-    export->file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), is_compressed ? "w" : "wT");
-    if (!export->file)
+    job->file = gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), is_compressed ? "w" : "wT");
+    if (!job->file)
         return error_new("cannot write %s: %s.", name, g_strerror(errno));
-    struct error *error = format->write(export);
+    struct error *error = format->write(job);
     int code = Z_OK;
-    gzflush(export->file, Z_FINISH);
-    const char *message = gzerror(export->file, &code);
+    gzflush(job->file, Z_FINISH);
+    const char *message = gzerror(job->file, &code);
     if (!error && code != Z_OK) /* the message starts with the descriptor */
         error = error_new("cannot write %s%s.", name, strstr(message, ": ") ?: "");
-    gzclose(export->file);
+    gzclose(job->file);
     return error;
 }
 
@@ -132,19 +132,20 @@ static struct error *export_file(const struct invocation *invocation, const stru
         invocation->report->rendering = RENDER_DATA;
     else
         TRY(check_destination(invocation->options, format));
-    CLEANUP(draft) struct draft *draft = NULL;
+    CLEANUP(atomic_file) struct atomic_file *file = NULL;
     CLEANUP(source) struct source *source = NULL;
     TRY(source_connect(invocation, &source));
     if (!is_piped)
-        TRY(draft_create(name, &draft));
+        TRY(atomic_file_create(name, &file));
 
     g_autoptr(json_t) contents =
         json_pack("{so ss}", "file", json_from_text(name), "format", format->name);
     g_autoptr(GString) summary = g_string_new(NULL);
-    TRY(write_file(&(struct export){invocation, source, .contents = contents, .summary = summary},
-                   format, draft ? draft->descriptor : STDOUT_FILENO));
-    if (draft)
-        TRY(draft_publish(draft));
+    TRY(write_file(
+        &(struct export_job){invocation, source, .contents = contents, .summary = summary}, format,
+        file ? file->descriptor : STDOUT_FILENO));
+    if (file)
+        TRY(atomic_file_commit(file));
     g_autofree char *printable = formatted(format_plain, contents, "file");
     report_member(invocation->report, "export", contents);
     report_printf(invocation->report, "Wrote %s: %s.\n", printable, summary->str);

@@ -1,3 +1,4 @@
+/* `gcwhy gdb`: starts GDB with gcwhy's extension loaded. */
 #include "inspector/cli/command.h"
 #include "inspector/process/installation.h"
 

@@ -1,7 +1,9 @@
+/* `gcwhy log`: a line for each collection, from a history or live with --follow. */
 #include "inspector/source/warnings.h"
 #include "sql/embedded.h"
 
-/* A collection waits this long after its end, for the pauses of threads that finish later. */
+/* --follow prints a collection this long after its end, when other threads have ended their
+ * pauses. */
 #define SETTLING_NS (100 * NS_PER_MS)
 #define POLL_INTERVAL_NS (50 * NS_PER_MS)
 
@@ -26,7 +28,7 @@ static const struct column COLUMNS[] = {
     {0},
 };
 
-/* The last `limit` collections that ended before a moment. 0 lifts either restriction. */
+/* Prints the last `limit` collections that ended before a time. Either may be 0 for no limit. */
 static struct error *add_collections(const struct source *source, struct report *report,
                                      int64_t limit, int64_t ended_before)
 {
@@ -36,17 +38,16 @@ static struct error *add_collections(const struct source *source, struct report 
     TRY(report_add_rows(report, source->database, statement));
 
     int64_t has_inexact = 0;
-    g_autofree char *any_inexact =
-        g_strdup_printf("SELECT EXISTS (SELECT 1 FROM (%s) WHERE NOT exact)", sql_log);
+    g_autofree char *any_inexact = statement_nest(sql_log_any_inexact, sql_log);
     TRY(statement_integer(source->database, any_inexact, values, &has_inexact));
     if (has_inexact)
         note_inexact_sites(report);
     return NULL;
 }
 
-/* Prints the collections that have settled, and forgets them so that memory stays bounded. */
-static struct error *drain_settled(const struct source *source, struct report *report,
-                                   int64_t limit)
+/* Prints the finished collections, and deletes them so that memory stays bounded. */
+static struct error *print_finished(const struct source *source, struct report *report,
+                                    int64_t limit)
 {
     struct value settled = value_integer(0);
     TRY(statement_integer(source->database, sql_log_settled, VALUES(value_integer(SETTLING_NS)),
@@ -55,13 +56,8 @@ static struct error *drain_settled(const struct source *source, struct report *r
         return NULL;
     TRY(add_collections(source, report, limit, settled.integer));
     report_flush(report);
-    TRY(statement_run(source->database,
-                      "DELETE FROM main.pause_events WHERE (collection_id IS NULL AND start_ns + "
-                      "duration_ns < ?1)"
-                      " OR collection_id IN (SELECT id FROM main.collections WHERE end_ns < ?1)",
-                      VALUES(settled)));
-    return statement_run(source->database, "DELETE FROM main.collections WHERE end_ns < ?",
-                         VALUES(settled));
+    TRY(statement_run(source->database, sql_log_forget_pauses, VALUES(settled)));
+    return statement_run(source->database, sql_log_forget_collections, VALUES(settled));
 }
 
 /* A process that has ended, even if it is not reaped yet, has no executable. */
@@ -75,8 +71,7 @@ static bool has_ended(const struct source *source)
 static struct error *warn_of_gap(const struct source *source, struct report *report, int64_t *lost)
 {
     int64_t before = *lost;
-    TRY(statement_integer(source->database, "SELECT overwritten_events FROM processes", NO_VALUES,
-                          lost));
+    TRY(statement_integer(source->database, sql_log_overwritten, NO_VALUES, lost));
     if (*lost <= before)
         return NULL;
     g_autofree char *message =
@@ -90,7 +85,7 @@ static struct error *follow(struct source *source, const struct invocation *invo
 {
     struct report *report = invocation->report;
     int64_t lost = row_integer(source->overview, "overwritten_events");
-    TRY(drain_settled(source, report, invocation->options->limit));
+    TRY(print_finished(source, report, invocation->options->limit));
     while (!report->console->is_closed) {
         g_usleep(POLL_INTERVAL_NS / NS_PER_US);
         CLEANUP(error) struct error *error = source_read_history(source);
@@ -102,7 +97,7 @@ static struct error *follow(struct source *source, const struct invocation *invo
         if (error)
             return g_steal_pointer(&error);
         TRY(warn_of_gap(source, report, &lost));
-        TRY(drain_settled(source, report, 0));
+        TRY(print_finished(source, report, 0));
     }
     TRY(add_collections(source, report, 0, 0));
     return warn_of_history(source, report);
@@ -117,7 +112,7 @@ static struct error *run_log(const struct invocation *invocation)
         return error_usage("--follow and --until do not go together.");
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
-    TRY(source_narrow(source, invocation, NULL));
+    TRY(source_apply_scope(source, invocation, NULL));
     TRY(require_history(source, invocation));
     if (!options->wants_follow)
         TRY(note_lost_events(source, invocation->report, "The log covers"));

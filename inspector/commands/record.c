@@ -1,6 +1,7 @@
+/* `gcwhy record`: records a program into a database, and then prints a summary. */
 #include "inspector/cli/shell.h"
-#include "inspector/commands/sections.h"
 #include "inspector/process/launch.h"
+#include "inspector/reports/sections.h"
 #include "sql/trim.h"
 
 #include <signal.h>
@@ -17,7 +18,7 @@ static struct error *summarize(const char *path, struct console *console)
     struct invocation invocation = {.options = &options, .report = report};
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(&invocation, (struct needs){0}, &source));
-    TRY(source_narrow(source, &invocation, NULL));
+    TRY(source_apply_scope(source, &invocation, NULL));
     TRY(require_history(source, &invocation));
     show_heading(source, report);
     TRY(show_sites(source, &invocation));
@@ -41,20 +42,20 @@ static void print_note(const char *note)
 {
     CLEANUP(console) struct console *console = shell_error_console();
     signal(SIGPIPE, SIG_IGN);
-    console_note_aside(console, note);
+    console_note(console, note);
     console_flush(console);
 }
 
-/* Whatever goes wrong here, a program's exit status stays its own. */
-static void conclude(const struct recording *recording, const char *path)
+/* Errors are only printed, since gcwhy must exit with the recorded program's status. */
+static void print_outcome(const struct recording *recording, const char *path)
 {
     CLEANUP(console) struct console *console = shell_error_console();
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
         command_conclude(console, summarize(path, console));
     if (recording->has_unrecorded_children)
-        console_note_aside(console, "It started other programs. Under -p, one that ends within "
-                                    "about 0.2 s is not recorded.");
+        console_note(console, "It started other programs. Under -p, one that ends within "
+                              "about 0.2 s is not recorded.");
     console_flush(console);
     for (size_t i = 0; i < recording->warnings->len; i++)
         console_error(console, recording->warnings->pdata[i]);
@@ -66,8 +67,8 @@ static struct error *check_options(const struct options *options)
     int64_t max_size = options->recording.drain.max_size;
     if (!options->pid == !options->operands->len)
         return error_usage("record needs either a program to start, or -p PID.");
-    if (max_size && max_size < LEAST_MAX_SIZE)
-        return error_usage("--max-size takes %dK at least.", LEAST_MAX_SIZE >> 10);
+    if (max_size && max_size < SMALLEST_MAX_SIZE)
+        return error_usage("--max-size takes %dK at least.", SMALLEST_MAX_SIZE >> 10);
     if (!options->pid && (options->recording.duration_ns || options->recording.is_forced))
         return error_usage("--duration and --force need -p PID.");
     if (options->pid && recorder->runtime)
@@ -82,14 +83,14 @@ static struct error *check_options(const struct options *options)
     return NULL;
 }
 
-/* As from waitpid. */
+/* Returns a status in waitpid's format. */
 static int status_of(const struct recording *recording, const struct options *options)
 {
     if (!options->pid)
         return recording->wait_status;
     if (!recording->has_database)
         return W_EXITCODE(STATUS_FAILED, 0);
-    return W_EXITCODE(recording->warnings->len ? STATUS_IN_PART : STATUS_ANSWERED, 0);
+    return W_EXITCODE(recording->warnings->len ? STATUS_PARTIAL : STATUS_ANSWERED, 0);
 }
 
 static struct error *run_record(const struct invocation *invocation)
@@ -106,7 +107,7 @@ static struct error *run_record(const struct invocation *invocation)
         TRY(launch_set_options(wanted.command[0], &options->recorder));
     struct recording *recording = NULL;
     TRY(recording_run(&wanted, &recording));
-    conclude(recording, wanted.path);
+    print_outcome(recording, wanted.path);
     int status = status_of(recording, options);
     recording_destroy(recording);
     recording_exit_like(status);

@@ -1,3 +1,4 @@
+/* `gcwhy run`: executes a program with the recorder preloaded. */
 #include "inspector/cli/command.h"
 #include "inspector/process/launch.h"
 

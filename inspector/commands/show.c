@@ -1,33 +1,15 @@
-#include "inspector/commands/show.h"
+/* `gcwhy show`: prints the value at an address in the syntax of the program's language. */
 
 #include "inspector/cli/quantities.h"
-#include "inspector/commands/stored_value.h"
+#include "inspector/reports/value.h"
 #include "inspector/source/heap_source.h"
 
 #include <inttypes.h>
 
-enum {
-    DEFAULT_DEPTH = 5,
-    DEFAULT_LENGTH = 10,
-    DEFAULT_BUDGET = 300,
-    MAX_DEPTH = 200,
-    MAX_BUDGET = 1000000,
-};
-
-struct shown_value shown_value_within(int64_t depth, int64_t limit, GString *text)
-{
-    return (struct shown_value){
-        .depth = depth ? (size_t)MIN(depth, MAX_DEPTH) : DEFAULT_DEPTH,
-        .length = limit < 0 ? DEFAULT_LENGTH : (size_t)MIN(limit ?: MAX_BUDGET, MAX_BUDGET),
-        .budget = limit < 0 && !depth ? DEFAULT_BUDGET : MAX_BUDGET,
-        .text = text,
-    };
-}
-
 static struct error *show_stored(struct source *source, const struct invocation *invocation,
                                  struct shown_value *value)
 {
-    TRY(source_narrow(source, invocation, "heap"));
+    TRY(source_apply_scope(source, invocation, "heap"));
     TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
     TRY(stored_value_show(source->database, row_integer(source->chosen_snapshot, "id"), value));
     if (row_integer(source->chosen_snapshot, "has_strings"))
@@ -46,8 +28,8 @@ static struct error *run_show(const struct invocation *invocation)
     address at = 0;
     if (options->operands->len != 1)
         return error_usage("show needs one address.");
-    if (options->depth > MAX_DEPTH)
-        return error_usage("--depth takes %d at most.", MAX_DEPTH);
+    if (options->depth > MAX_SHOWN_DEPTH)
+        return error_usage("--depth takes %d at most.", MAX_SHOWN_DEPTH);
     TRY(address_parse(options->operands->pdata[0], &at));
     g_autoptr(GString) text = g_string_new(NULL);
     struct shown_value value = shown_value_within(options->depth, options->limit, text);

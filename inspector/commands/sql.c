@@ -1,9 +1,11 @@
-#include "inspector/commands/scripts.h"
+/* `gcwhy sql`: runs the user's read-only SQL on a source. */
+#include "inspector/cli/sql_script.h"
 #include "inspector/output/csv.h"
 #include "inspector/source/warnings.h"
+#include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
-/* The tables that need a snapshot, or single events. The rest come with any history. */
+/* The snapshot part that each table needs. The other tables come from the history. */
 static const struct {
     const char *table;
     const char *part_name;
@@ -30,8 +32,9 @@ struct tables_read {
     bool has_totals, has_events, has_functions, has_strings, has_allocations;
 };
 
-static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED const char *column,
-                        G_GNUC_UNUSED const char *schema, G_GNUC_UNUSED const char *view)
+static int record_table_read(void *data, int action, const char *table,
+                             G_GNUC_UNUSED const char *column, G_GNUC_UNUSED const char *schema,
+                             G_GNUC_UNUSED const char *view)
 {
     struct tables_read *read = data;
     if (action != SQLITE_READ)
@@ -48,13 +51,14 @@ static int notice_table(void *data, int action, const char *table, G_GNUC_UNUSED
     return SQLITE_OK;
 }
 
-/* Compiles the script against an empty database, so that a live process is stopped only for what
- * is asked. An error is left to the real run, where a database may have more tables. */
+/* Compiles the script against an empty database to learn which tables it reads, so that a live
+ * process is stopped only if needed. Errors are left to the real run, whose database may have more
+ * tables. */
 static struct error *find_tables_read(const char *script, struct tables_read *read)
 {
     CLEANUP(database) struct database *empty = NULL;
     TRY(database_create_temporary(&empty));
-    sqlite3_set_authorizer(database_connection(empty), notice_table, read);
+    sqlite3_set_authorizer(database_connection(empty), record_table_read, read);
     while (*script) {
         g_autoptr(sqlite3_stmt) statement = NULL;
         if (sqlite3_prepare_v2(database_connection(empty), script, -1, &statement, &script))
@@ -76,7 +80,7 @@ static struct error *prepare_next(struct database *database, const char **script
 {
     sqlite3 *connection = database_connection(database);
     int result = sqlite3_prepare_v2(connection, *script, -1, statement, script);
-    /* Narrowing turns the tables into views, and SQLite has no code for refusing to change one. */
+    /* The scope turns tables into views, and SQLite has no error code for a write to a view. */
     bool writes = result == SQLITE_OK
                       ? !sqlite3_stmt_readonly(*statement)
                       : g_str_has_prefix(sqlite3_errmsg(connection), "cannot modify");
@@ -90,7 +94,7 @@ static struct error *prepare_next(struct database *database, const char **script
     return NULL;
 }
 
-/* In text, each statement has a table of its own. Numbers in its first row align to the right. */
+/* Each statement has its own table. A column aligns to the right if its first value is a number. */
 static struct error *print_table(struct database *database, sqlite3_stmt *statement,
                                  struct report *report)
 {
@@ -112,7 +116,7 @@ static struct error *print_table(struct database *database, sqlite3_stmt *statem
     return error;
 }
 
-/* In CSV too, with a blank line between them. */
+/* A blank line separates the tables of consecutive statements. */
 static struct error *print_csv(struct database *database, sqlite3_stmt *statement,
                                struct report *report)
 {
@@ -163,9 +167,9 @@ static struct error *run_script(struct database *database, const struct script *
     return NULL;
 }
 
-static struct error *add_history_caveats(const struct source *source,
-                                         const struct invocation *invocation,
-                                         const struct tables_read *read)
+static struct error *add_history_notes(const struct source *source,
+                                       const struct invocation *invocation,
+                                       const struct tables_read *read)
 {
     if (!has_history(source)) {
         report_note(invocation->report, "The tables of history are empty. %s",
@@ -174,7 +178,7 @@ static struct error *add_history_caveats(const struct source *source,
     }
     TRY(require_history(source, invocation));
     if (read->has_functions)
-        TRY(warn_of_cut_stacks(source, invocation->report));
+        TRY(warn_of_truncated_stacks(source, invocation->report, "collection"));
     if (read->has_allocations)
         TRY(warn_of_missing_samples(source, invocation->report));
     if (read->has_events || filters_events(invocation->options))
@@ -182,28 +186,23 @@ static struct error *add_history_caveats(const struct source *source,
     return NULL;
 }
 
-static struct error *add_caveats(const struct source *source, const struct invocation *invocation,
-                                 const struct tables_read *read)
+static struct error *add_notes_and_warnings(const struct source *source,
+                                            const struct invocation *invocation,
+                                            const struct tables_read *read)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(SNAPSHOT_TABLES); i++)
         if (read->parts & SNAPSHOT_TABLES[i].part)
             TRY(warn_of_snapshot(source, invocation->report, SNAPSHOT_TABLES[i].part_name));
-    int64_t has_heap = 0;
-    int64_t has_strings = 0;
-    TRY(statement_integer(source->database, "SELECT 'heap' IN (SELECT part FROM snapshot_parts)",
-                          NO_VALUES, &has_heap));
-    TRY(statement_integer(source->database,
-                          "SELECT 'strings' IN (SELECT part FROM snapshot_parts WHERE snapshot_id "
-                          "= (SELECT max(id) FROM snapshots))",
-                          NO_VALUES, &has_strings));
-    if (read->parts & SNAPSHOT_HEAP && !has_heap)
+    g_autoptr(json_t) stored = NULL;
+    TRY(rows_query_one(source->database, sql_stored_parts, NO_VALUES, &stored));
+    if (read->parts & SNAPSHOT_HEAP && !row_integer(stored, "heap"))
         report_note(invocation->report,
                     "The tables of the heap are empty. A core, a process or an export has them.");
-    else if (read->has_strings && !has_strings)
+    else if (read->has_strings && !row_integer(stored, "strings"))
         report_warn(invocation->report, "the contents of strings were not exported with the latest "
                                         "snapshot. `export --strings` keeps them.");
     if (read->has_totals || read->has_events)
-        TRY(add_history_caveats(source, invocation, read));
+        TRY(add_history_notes(source, invocation, read));
     return NULL;
 }
 
@@ -231,8 +230,8 @@ static struct error *run_sql(const struct invocation *invocation)
     if (read.has_strings && source->heap)
         TRY(heap_tables_write_strings(source->database, source->program, source->heap));
     source_drop_heap(source);
-    TRY(source_narrow(source, invocation, NULL));
-    TRY(add_caveats(source, invocation, &read));
+    TRY(source_apply_scope(source, invocation, NULL));
+    TRY(add_notes_and_warnings(source, invocation, &read));
     TRY(run_script(source->database, &script, invocation->report));
     if (script.is_named && invocation->report->list_length == 0)
         report_note(invocation->report, "No rows. An address must be of the latest snapshot, or of "

@@ -1,4 +1,5 @@
-#include "inspector/commands/sections.h"
+/* `gcwhy stack`: each thread's stack in the program's language. */
+#include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
 static void print_thread(struct report *report, const json_t *thread)
@@ -27,7 +28,7 @@ static struct error *run_stack(const struct invocation *invocation)
     struct report *report = invocation->report;
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_STACKS}, &source));
-    TRY(source_narrow(source, invocation, "stacks"));
+    TRY(source_apply_scope(source, invocation, "stacks"));
     TRY(require_part(source, report, "stacks"));
 
     g_autoptr(json_t) threads = NULL;

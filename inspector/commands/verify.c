@@ -1,9 +1,11 @@
-#include "inspector/source/heap_source.h"
+/* `gcwhy verify`: lists the broken headers and pointers that the heap walk found. */
+#include "inspector/reports/heap.h"
+#include "sql/embedded.h"
 
 static const struct column COLUMNS[] = {
     {"address", "address", format_address},
-    {"type", "type", format_remark, COLUMN_OPTIONAL},
-    {"field", "field", format_remark, COLUMN_RIGHT | COLUMN_OPTIONAL},
+    {"type", "type", format_or_blank, COLUMN_OPTIONAL},
+    {"field", "field", format_or_blank, COLUMN_RIGHT | COLUMN_OPTIONAL},
     {"word", "word", format_address},
     {"problem", "problem", format_plain},
     {0},
@@ -16,15 +18,9 @@ static struct error *run_verify(const struct invocation *invocation)
     TRY(heap_source_open(invocation, 0, &source));
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) faults = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT (SELECT sum(count + garbage_count) FROM heap_by_space) AS objects, "
-                       "faults FROM snapshots",
-                       NO_VALUES, &summary));
-    TRY(rows_query(source->database,
-                   "SELECT address, type, field, word, problem FROM main.faults WHERE snapshot_id "
-                   "IN chosen_snapshots ORDER BY rowid",
-                   NO_VALUES, &faults));
-    apply_limit(report, faults, options_row_limit(invocation->options, DEFAULT_HEAP_ROWS));
+    TRY(rows_query_one(source->database, sql_verify_summary, NO_VALUES, &summary));
+    TRY(rows_query(source->database, sql_verify_faults, NO_VALUES, &faults));
+    apply_limit(invocation, faults, DEFAULT_HEAP_ROWS);
 
     int64_t count = row_integer(summary, "faults");
     show_heap_heading(source, report);
@@ -38,7 +34,7 @@ static struct error *run_verify(const struct invocation *invocation)
     }
     report_printf(report, "%ld fault%s.\n", count, plural(count));
     report_table(report, NULL, COLUMNS, faults);
-    /* The others would only send the reader here. */
+    /* The other warnings would only advise running verify. */
     json_array_clear(report->warnings);
     report_warn(report,
                 "the heap is not sound. Suspect C code or unsafe writes, unless a thread was "

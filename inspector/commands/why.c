@@ -1,13 +1,14 @@
+/* `gcwhy why`: the path from a GC root to an object, or the commonest paths to a type. */
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
-#include "inspector/source/heap_source.h"
+#include "inspector/reports/heap.h"
 
-enum { DEFAULT_PATHS = 3, MOST_STEPS_IN_TEXT = 40 };
+enum { DEFAULT_PATHS = 3, MAX_STEPS_IN_TEXT = 40 };
 
 static void format_label(GString *out, const json_t *row, const char *key)
 {
-    format_remark(out, row, key);
-    if (row_has(row, "exact") && !row_integer(row, "exact"))
+    format_or_blank(out, row, key);
+    if (row_is_inexact(row))
         g_string_append(out, " (a guess)");
 }
 
@@ -75,19 +76,20 @@ static void print_path(struct report *report, const json_t *path)
     g_autofree char *kind = formatted(format_plain, root, "kind");
     g_autofree char *holder = formatted(format_holder, root, "name");
     report_printf(report, "From %s (%s):\n", holder, kind);
-    g_autoptr(json_t) roots = json_pack("[O]", root);
-    note_uncertain_rows(report, roots);
+    if (row_is_inexact(root))
+        note_uncertain(report);
 
     size_t count = json_array_size(steps);
     g_autoptr(json_t) shown = json_array();
     for (size_t i = 0; i < count; i++) {
-        if (i < MOST_STEPS_IN_TEXT / 2 || count - i <= MOST_STEPS_IN_TEXT / 2)
+        if (i < MAX_STEPS_IN_TEXT / 2 || count - i <= MAX_STEPS_IN_TEXT / 2)
             json_array_append(shown, json_array_get(steps, i));
-        else if (i == MOST_STEPS_IN_TEXT / 2)
-            json_array_append_new(shown,
-                                  json_pack("{so}", "type",
-                                            json_sprintf("(%zu more steps, which --json has)",
-                                                         count - MOST_STEPS_IN_TEXT)));
+        else if (i == MAX_STEPS_IN_TEXT / 2)
+            json_array_append_new(
+                shown, json_pack("{sn sn sn sn sn so}", "label", "address", "retained_size",
+                                 "retained_external_size", "count", "type",
+                                 json_sprintf("(%zu more steps, which --json has)",
+                                              count - MAX_STEPS_IN_TEXT)));
     }
     report_table(report, NULL, STEP_COLUMNS, shown);
 }
@@ -121,8 +123,7 @@ static struct error *explain_type(struct heap *heap, const bool *is_wanted,
     struct report *report = invocation->report;
     g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct path_group));
     TRY(paths_group(heap, is_wanted, groups));
-    size_t limit =
-        invocation->options->limit < 0 ? DEFAULT_PATHS : (size_t)invocation->options->limit;
+    size_t limit = options_limit(invocation->options, DEFAULT_PATHS);
     size_t count = MIN(limit ?: groups->len, groups->len);
     if (count < groups->len)
         report_note(report, "These are the commonest %zu of %u paths; --limit 0 shows all.", count,

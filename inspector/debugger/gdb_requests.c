@@ -4,10 +4,10 @@
 #include "core_reader/model/runtime.h"
 #include "core_reader/native/functions.h"
 #include "inspector/cli/interruption.h"
-#include "inspector/commands/show.h"
-#include "inspector/source/debuggee.h"
 #include "inspector/debugger/measure.h"
 #include "inspector/process/launch.h"
+#include "inspector/reports/value.h"
+#include "inspector/source/debuggee.h"
 
 #include <sqlite3.h>
 

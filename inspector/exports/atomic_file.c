@@ -22,7 +22,7 @@ static bool is_same_file(const char *path, const struct stat *other)
            status.st_ino == other->st_ino;
 }
 
-struct error *draft_check(const char *name, const char *source_path, bool *is_taken)
+struct error *atomic_file_check(const char *name, const char *source_path, bool *is_taken)
 {
     struct stat status;
     bool exists = stat(name, &status) == 0;
@@ -33,73 +33,73 @@ struct error *draft_check(const char *name, const char *source_path, bool *is_ta
     return access(directory, W_OK) == 0 ? NULL : cannot_write(name);
 }
 
-struct error *draft_create(const char *name, struct draft **draft)
+struct error *atomic_file_create(const char *name, struct atomic_file **file)
 {
     interruption_defer_signals();
-    CLEANUP(draft) struct draft *created = g_new0(struct draft, 1);
+    CLEANUP(atomic_file) struct atomic_file *created = g_new0(struct atomic_file, 1);
     created->name = name;
-    created->earlier = -1;
+    created->existing = -1;
     created->destination = realpath(name, NULL) ?: strdup(name);
     created->path = g_strconcat(created->destination, ".XXXXXX", NULL);
     created->descriptor = mkostemp(created->path, O_CLOEXEC);
     if (created->descriptor < 0)
         return cannot_write(name);
-    *draft = g_steal_pointer(&created);
+    *file = g_steal_pointer(&created);
     return NULL;
 }
 
-struct error *draft_lock_earlier(struct draft *draft, bool *has_content)
+struct error *atomic_file_lock_existing(struct atomic_file *file, bool *has_content)
 {
     struct stat status;
     *has_content = false;
-    draft->earlier = open(draft->name, O_RDONLY | O_CLOEXEC);
-    if (draft->earlier < 0 || fstat(draft->earlier, &status) != 0) {
-        draft->rename_flags = RENAME_NOREPLACE; /* another export may create it meanwhile */
+    file->existing = open(file->name, O_RDONLY | O_CLOEXEC);
+    if (file->existing < 0 || fstat(file->existing, &status) != 0) {
+        file->rename_flags = RENAME_NOREPLACE; /* another export may create it meanwhile */
         return NULL;
     }
-    if ((flock(draft->earlier, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-        !is_same_file(draft->name, &status))
-        return error_advise(error_new("another export is writing %s.", draft->name),
+    if ((flock(file->existing, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        !is_same_file(file->name, &status))
+        return error_advise(error_new("another export is writing %s.", file->name),
                             "Try again when it has ended.");
     *has_content = status.st_size > 0;
     return NULL;
 }
 
-static bool take_name(const struct draft *draft)
+static bool rename_into_place(const struct atomic_file *file)
 {
-    if (renameat2(AT_FDCWD, draft->path, AT_FDCWD, draft->destination, draft->rename_flags) == 0)
+    if (renameat2(AT_FDCWD, file->path, AT_FDCWD, file->destination, file->rename_flags) == 0)
         return true;
-    return errno == EINVAL && rename(draft->path, draft->destination) == 0; /* NFS knows no flags */
+    return errno == EINVAL && rename(file->path, file->destination) == 0; /* NFS knows no flags */
 }
 
-struct error *draft_publish(struct draft *draft)
+struct error *atomic_file_commit(struct atomic_file *file)
 {
     TRY(progress_report("Waiting for the disk", 0, 0));
-    if (fsync(draft->descriptor) != 0)
-        return cannot_write(draft->name);
+    if (fsync(file->descriptor) != 0)
+        return cannot_write(file->name);
     struct stat earlier;
-    if (draft->earlier >= 0 && fstat(draft->earlier, &earlier) == 0 &&
-        access(draft->name, F_OK) == 0 && !is_same_file(draft->name, &earlier))
-        return error_advise(error_new("another program has replaced %s meanwhile.", draft->name),
+    if (file->existing >= 0 && fstat(file->existing, &earlier) == 0 &&
+        access(file->name, F_OK) == 0 && !is_same_file(file->name, &earlier))
+        return error_advise(error_new("another program has replaced %s meanwhile.", file->name),
                             "Give another name with -o.");
-    if (draft->keeps_earlier)
-        TRY(database_file_set_aside(draft->destination, &draft->deletion_note));
-    if (!take_name(draft))
-        return cannot_write(draft->name);
-    g_clear_pointer(&draft->path, g_free);
+    if (file->keeps_existing)
+        TRY(database_file_set_aside(file->destination, &file->deletion_note));
+    if (!rename_into_place(file))
+        return cannot_write(file->name);
+    g_clear_pointer(&file->path, g_free);
     return NULL;
 }
 
-void draft_destroy(struct draft *draft)
+void atomic_file_destroy(struct atomic_file *file)
 {
-    if (draft->path && draft->descriptor >= 0)
-        unlink(draft->path);
-    if (draft->descriptor >= 0)
-        close(draft->descriptor);
-    if (draft->earlier >= 0)
-        close(draft->earlier);
-    g_free(draft->path);
-    g_free(draft->deletion_note);
-    free(draft->destination);
-    g_free(draft);
+    if (file->path && file->descriptor >= 0)
+        unlink(file->path);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    if (file->existing >= 0)
+        close(file->existing);
+    g_free(file->path);
+    g_free(file->deletion_note);
+    free(file->destination);
+    g_free(file);
 }

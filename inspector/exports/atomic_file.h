@@ -1,34 +1,34 @@
-/* An output file is written under another name, and takes its own only when it is whole. */
+/* Writes an output file under a temporary name, and renames it when it is complete. A failed export
+ * therefore leaves an existing file intact. */
 #pragma once
 
 #include "core_reader/base/error.h"
 
 #include <sys/stat.h>
 
-struct draft {
+struct atomic_file {
     const char *name;  /* as the user gave it */
     char *destination; /* with links followed */
     char *path;
     int descriptor;
     unsigned rename_flags;
-    int earlier;         /* the file that has the name now, locked against other exports */
-    bool keeps_earlier;  /* whether publishing renames that file to NAME.old */
-    char *deletion_note; /* set if that deleted the oldest of the earlier files */
+    int existing;        /* a descriptor that locks the file being replaced, or -1 */
+    bool keeps_existing; /* whether the commit renames that file to NAME.old */
+    char *deletion_note; /* set if the commit deleted an older backup */
 };
 
-/* Fails if the name is the source's, or cannot be written. Tells whether something would be lost.
- */
-struct error *draft_check(const char *name, const char *source_path, bool *is_taken);
+/* Fails if `name` is the source or cannot be written. *is_taken is true if it has content. */
+struct error *atomic_file_check(const char *name, const char *source_path, bool *is_taken);
 
-/* Its mode is 0600. From here on, a signal leaves time to remove it. */
-struct error *draft_create(const char *name, struct draft **draft);
+/* Creates the temporary file with mode 0600, and defers fatal signals until it can be removed. */
+struct error *atomic_file_create(const char *name, struct atomic_file **file);
 
-/* Keeps other exports away from the name until the end, and tells whether its file has content. */
-struct error *draft_lock_earlier(struct draft *draft, bool *has_content);
+/* Locks the file that will be replaced against other exports, and tells whether it has content. */
+struct error *atomic_file_lock_existing(struct atomic_file *file, bool *has_content);
 
-/* Fails if another file has taken the name since draft_lock_earlier. */
-struct error *draft_publish(struct draft *draft);
+/* Renames the temporary file. Fails if the locked file has been replaced meanwhile. */
+struct error *atomic_file_commit(struct atomic_file *file);
 
-/* Removes one that was not published. */
-void draft_destroy(struct draft *draft);
-DEFINE_CLEANUP(draft)
+/* Removes the temporary file unless it was committed. */
+void atomic_file_destroy(struct atomic_file *file);
+DEFINE_CLEANUP(atomic_file)

@@ -1,4 +1,4 @@
-/* The data of a page's charts, cut down to what a screen can show. */
+/* Writes the data of the HTML page's charts as JSON, reduced to what a screen can show. */
 #include "inspector/exports/page.h"
 
 #include "inspector/output/format.h"
@@ -8,7 +8,7 @@
 enum {
     FLAME_BYTES = 500000,
     NODE_BYTES = 40,
-    STRETCHES = 1000,
+    TIME_BUCKETS = 1000,
     LONGEST_SITE = 160, /* characters */
 };
 
@@ -30,7 +30,7 @@ static void append_chart(GString *body, const char *kind, const json_t *data)
                            kind, text);
 }
 
-/* Of equal totals, the parent's comes first. */
+/* Sorts by descending total. A parent comes before a child with the same total. */
 static int compare_by_total(const void *one, const void *other, void *context)
 {
     const uint64_t *totals = context;
@@ -52,7 +52,7 @@ static size_t add_frame(json_t *frames, const struct profile *profile, uint32_t 
     return strlen(text);
 }
 
-/* The widest nodes that fit, each as [parent, frame, total]. The rest only add to their totals. */
+/* Keeps the widest nodes that fit in FLAME_BYTES, each as [parent, frame, total]. */
 void page_add_flame_graph(GString *body, const struct profile *profile, const char *mark)
 {
     uint32_t count = profile->nodes->len;
@@ -92,20 +92,20 @@ void page_add_flame_graph(GString *body, const struct profile *profile, const ch
     append_chart(body, "flame", data);
 }
 
-/* Each stretch as [number, pauses, total, longest, its site]. */
+/* Appends each time bucket as [number, pauses, total time, longest pause, site of the longest]. */
 static struct error *query_pauses(struct database *database, int64_t from, int64_t step,
-                                  json_t *stretches)
+                                  json_t *buckets)
 {
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(database, sql_timeline_pauses,
-                   VALUES(value_integer(from), value_integer(step), value_integer(STRETCHES)),
+                   VALUES(value_integer(from), value_integer(step), value_integer(TIME_BUCKETS)),
                    &rows));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         g_autofree char *whole = formatted(format_site, row, "function");
         g_autofree char *site = shortened(whole, LONGEST_SITE);
-        json_array_append_new(stretches,
-                              json_pack("[IIIIs]", (json_int_t)row_integer(row, "stretch"),
+        json_array_append_new(buckets,
+                              json_pack("[IIIIs]", (json_int_t)row_integer(row, "bucket"),
                                         (json_int_t)row_integer(row, "pauses"),
                                         (json_int_t)row_integer(row, "pause_ns"),
                                         (json_int_t)row_integer(row, "max_pause_ns"), site));
@@ -113,13 +113,13 @@ static struct error *query_pauses(struct database *database, int64_t from, int64
     return NULL;
 }
 
-/* A line for each process and series, whose points are [stretch, least, most]. */
+/* A line for each process and series, whose points are [bucket, least, most]. */
 static struct error *query_memory(struct database *database, int64_t from, int64_t step,
                                   json_t *lines)
 {
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(database, sql_timeline_memory,
-                   VALUES(value_integer(from), value_integer(step), value_integer(STRETCHES),
+                   VALUES(value_integer(from), value_integer(step), value_integer(TIME_BUCKETS),
                           value_integer(TIMELINE_PROCESSES)),
                    &rows));
     json_t *points = NULL;
@@ -131,7 +131,7 @@ static struct error *query_memory(struct database *database, int64_t from, int64
                                                    (json_int_t)row_integer(row, "pid"), "series",
                                                    row_text(row, "series"), "points", points));
         }
-        json_array_append_new(points, json_pack("[III]", (json_int_t)row_integer(row, "stretch"),
+        json_array_append_new(points, json_pack("[III]", (json_int_t)row_integer(row, "bucket"),
                                                 (json_int_t)row_integer(row, "least"),
                                                 (json_int_t)row_integer(row, "most")));
     }
@@ -143,12 +143,12 @@ struct error *page_add_timeline(GString *body, struct database *database, const 
     g_autoptr(json_t) window = NULL;
     TRY(rows_query_one(database, sql_timeline_window, NO_VALUES, &window));
     int64_t from = row_integer(window, "from_ns");
-    int64_t step = MAX(row_integer(window, "length"), 0) / STRETCHES + 1;
+    int64_t step = MAX(row_integer(window, "length"), 0) / TIME_BUCKETS + 1;
     g_autofree char *start = formatted(format_date, window, "started_at");
     g_autoptr(json_t) data =
         json_pack("{ss sI sI si ss s[] s[]}", "start", start, "from",
-                  (json_int_t)row_integer(window, "offset"), "step", (json_int_t)step, "stretches",
-                  STRETCHES, "mark", mark, "pauses", "lines");
+                  (json_int_t)row_integer(window, "offset"), "step", (json_int_t)step, "buckets",
+                  TIME_BUCKETS, "mark", mark, "pauses", "lines");
     TRY(query_pauses(database, from, step, json_object_get(data, "pauses")));
     TRY(query_memory(database, from, step, json_object_get(data, "lines")));
     append_chart(body, "timeline", data);

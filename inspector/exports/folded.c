@@ -1,3 +1,4 @@
+/* Writes a profile as folded stacks, the input of flame graph tools. */
 #include "inspector/exports/formats.h"
 
 /* The format has no quoting. A semicolon would end the frame, and a number after a space at its end

@@ -1,4 +1,4 @@
-/* The dominator tree, with the objects of one type merged wherever their dominators are. */
+/* Builds the profile of retained memory: the dominator tree, with siblings of one type merged. */
 #include "inspector/exports/profile.h"
 
 #include "core_reader/base/progress.h"
@@ -9,9 +9,9 @@
 const struct profile_kind RETAINED_PROFILE = {"retained", "bytes", "retained memory", FROM_HEAP};
 
 enum {
-    DEEPEST = 32,
-    MOST_NODES = 200000,
-    LARGE_SHARE = 10000, /* an object that retains one such part gets a node even then */
+    MAX_DEPTH = 32,
+    MAX_NODES = 200000,
+    LARGE_SHARE = 10000, /* beyond MAX_NODES, a node must retain 1/LARGE_SHARE */
 };
 
 struct builder {
@@ -22,7 +22,8 @@ struct builder {
     uint64_t large_size;
 };
 
-/* As in `top`, a chain is one node: its type comes twice in a row, or its types go round twice. */
+/* Finds the ancestor that a list or tree repeats, so that the whole chain becomes one node. A chain
+ * has one type twice in a row, or a cycle of types twice. */
 static uint32_t find_repeat(const struct profile *profile, uint32_t parent, uint32_t frame)
 {
     uint32_t above[2 * MAX_PERIOD + 1] = {0};
@@ -47,8 +48,8 @@ static uint32_t node_under(const struct builder *builder, uint32_t parent, objec
         profile_find_child(profile, parent, frame) ?: find_repeat(profile, parent, frame);
     if (known != PROFILE_ROOT)
         return known;
-    bool has_room = profile_node(profile, parent)->depth < DEEPEST &&
-                    (profile->nodes->len < MOST_NODES ||
+    bool has_room = profile_node(profile, parent)->depth < MAX_DEPTH &&
+                    (profile->nodes->len < MAX_NODES ||
                      heap_retained_total(builder->heap, object) >= builder->large_size);
     return profile_child(profile, parent, has_room ? frame : builder->rest_frame);
 }

@@ -5,7 +5,7 @@
 
 enum { SHA256_SIZE = 32 };
 
-/* The page may run this script and no other, and load nothing. */
+/* The digest goes into the Content-Security-Policy, which then allows no other script. */
 static char *script_digest(void)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);

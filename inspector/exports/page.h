@@ -1,4 +1,4 @@
-/* One HTML file that needs nothing else. A chart is JSON, which page.js draws as SVG. */
+/* Writes a self-contained HTML page. Each chart is embedded as JSON, which page.js draws as SVG. */
 #pragma once
 
 #include "inspector/exports/profile.h"
@@ -7,13 +7,13 @@
 
 #define PAGE_PATTERN "\\A<!DOCTYPE html>\\n<!-- Written by gcwhy"
 
-/* The body is HTML, and the title text. */
+/* `body` is HTML, and `title` is plain text. */
 void page_write(gzFile file, const char *title, const char *body);
 
 /* The mark, such as "~", stands before each amount. */
 void page_add_flame_graph(GString *body, const struct profile *profile, const char *mark);
 
-enum { TIMELINE_PROCESSES = 8 }; /* whose memory is drawn */
+enum { TIMELINE_PROCESSES = 8 }; /* the most processes whose memory is drawn */
 
-/* The pauses and the memory of a narrowed database, over time. */
+/* Adds a chart of the pauses and the memory over time. */
 struct error *page_add_timeline(GString *body, struct database *database, const char *mark);

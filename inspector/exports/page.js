@@ -1,4 +1,4 @@
-// Draws each figure from the JSON inside it. Names reach the page only as text nodes.
+// Draws the HTML page's charts from their embedded JSON. Names are inserted only as text nodes.
 "use strict";
 
 function element(tag, attributes, ...children) {
@@ -100,7 +100,7 @@ function drawFlame(figure, data) {
   let zoomed = root;
   const draw = () => {
     const svg = element("svg", {width: frames.clientWidth, "aria-label": data.meaning});
-    // Thin towers would take most of the height, so they wait for a zoom.
+    // Deep, narrow stacks would take most of the height, so they are drawn only after a zoom.
     const places = [...placeFrames(zoomed, frames.clientWidth)];
     const deepest = places.findLast(place => place.width >= READABLE)?.depth ?? 0;
     const rows = Math.min(deepest + 2, places.at(-1).depth) + 1;
@@ -135,12 +135,12 @@ function ticks(low, high, count, unit) {
   return made;
 }
 
-// An empty chart, and the functions that place a stretch and an amount in it.
+// An empty chart, and the functions that place a bucket and an amount in it.
 function drawAxes(data, width, highest, unit, label) {
   const svg = element("svg", {width, height: TOP + PLOT + BOTTOM, role: "img", "aria-label": label});
   const levels = ticks(0, Math.max(highest, 1), 4, unit);
-  const end = data.from + data.step * data.stretches;
-  const x = stretch => LEFT + (width - LEFT - RIGHT) * stretch / data.stretches;
+  const end = data.from + data.step * data.buckets;
+  const x = bucket => LEFT + (width - LEFT - RIGHT) * bucket / data.buckets;
   const y = amount => TOP + PLOT * (1 - amount / levels.at(-1)[0]);
   for (const [level, text] of levels)
     svg.append(element("line", {class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(level), y2: y(level)}),
@@ -156,8 +156,8 @@ function drawPauses(data, width) {
   const highest = Math.max(...data.pauses.map(([, , , longest]) => longest));
   const {svg, x, y} = drawAxes(data, width, highest, "nanoseconds", "the longest pauses over time");
   const span = longest => Math.max(x(Math.max(longest / data.step, 1)) - x(0), 1.5);
-  const bars = data.pauses.map(([stretch, , , longest]) =>
-    `M${x(stretch)} ${y(0)}V${Math.min(y(longest), y(0) - 1)}h${span(longest)}V${y(0)}z`);
+  const bars = data.pauses.map(([bucket, , , longest]) =>
+    `M${x(bucket)} ${y(0)}V${Math.min(y(longest), y(0) - 1)}h${span(longest)}V${y(0)}z`);
   svg.append(element("path", {class: "pauses", d: bars.join("")}));
   return svg;
 }
@@ -166,16 +166,16 @@ const pidsOf = data => [...new Set(data.lines.map(line => line.pid))];
 const lineColour = (data, line) => LINE_COLOURS[pidsOf(data).indexOf(line.pid)];
 const lineName = (data, line) => pidsOf(data).length > 1 ? `${line.pid} ${line.series}` : line.series;
 
-// A size holds until the next. Within a stretch, the line covers all that was seen.
+// A size is valid until the next point. Within a bucket, the line spans the least to the most.
 function drawMemory(data, width) {
   const highest = Math.max(...data.lines.flatMap(line => line.points.map(([, , most]) => most)));
   const {svg, x, y} = drawAxes(data, width, highest, "bytes", "memory over time");
   for (const line of data.lines) {
     let level = 0;
-    const steps = line.points.map(([stretch, least, most], i) => {
+    const steps = line.points.map(([bucket, least, most], i) => {
       const [first, last] = most - level < level - least ? [most, least] : [least, most];
       level = last;
-      return `${i ? `H${x(stretch)}V` : `M${x(stretch)} `}${y(first)}V${y(last)}`;
+      return `${i ? `H${x(bucket)}V` : `M${x(bucket)} `}${y(first)}V${y(last)}`;
     });
     svg.append(element("path", {class: `line ${line.series}`, stroke: lineColour(data, line),
                                 d: `${steps.join("")}h2`}));
@@ -183,17 +183,17 @@ function drawMemory(data, width) {
   return svg;
 }
 
-function describeStretch(data, wanted) {
-  const time = stretch => `${((data.from + stretch * data.step) / 1e9).toFixed(3)} s`;
+function describeBucket(data, wanted) {
+  const time = bucket => `${((data.from + bucket * data.step) / 1e9).toFixed(3)} s`;
   const duration = amount => data.mark + format(amount, "nanoseconds");
-  const near = data.pauses.filter(([stretch, , , longest]) =>
-    wanted >= stretch - 3 && wanted <= stretch + 3 + longest / data.step);
+  const near = data.pauses.filter(([bucket, , , longest]) =>
+    wanted >= bucket - 3 && wanted <= bucket + 3 + longest / data.step);
   const [at = wanted, count, total, longest, site] = near.sort((a, b) => b[3] - a[3])[0] ?? [];
   const pauses = !count ? "no pause"
                : count === 1 ? `a pause of ${duration(longest)} in ${site}`
                : `${count} pauses, ${duration(total)} in all; the longest ${duration(longest)} in ${site}`;
   const sizes = data.lines.flatMap(line => {
-    const point = line.points.findLast(([stretch]) => stretch <= at);
+    const point = line.points.findLast(([bucket]) => bucket <= at);
     return point ? [`${lineName(data, line)} up to ${format(point[2], "bytes")}`] : [];
   });
   return `At ${time(at)}: ${pauses}\n${sizes.join(", ")}`;
@@ -220,7 +220,7 @@ function drawTimeline(figure, data) {
     const {left, width} = charts.getBoundingClientRect();
     const share = (event.clientX - left - LEFT) / (width - LEFT - RIGHT);
     if (share >= 0 && share < 1)
-      readout.textContent = describeStretch(data, Math.floor(share * data.stretches));
+      readout.textContent = describeBucket(data, Math.floor(share * data.buckets));
   };
 }
 

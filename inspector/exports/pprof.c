@@ -1,5 +1,5 @@
-/* Messages that follow each other merge into one. So each piece is written as a profile of its own,
- * and nothing is held back. */
+/* Writes a profile in pprof's protobuf format. Concatenated protobuf messages merge, so each piece
+ * is written as a message of its own and nothing is buffered. */
 #include "inspector/exports/formats.h"
 
 #include "inspector/exports/pprof.pb-c.h"
@@ -42,7 +42,7 @@ static void write_measure(struct writer *writer, const struct profile_kind *kind
     write_string(writer, kind->unit);
 }
 
-/* It tells pprof that there is nothing left to look up in the executable. */
+/* The mapping's flags tell pprof not to look up symbols in the executable. */
 static void write_mapping(struct writer *writer, const json_t *overview)
 {
     const char *command = row_text(overview, "command") ?: "";

@@ -1,5 +1,5 @@
-/* An amount, such as pause time or bytes, spread over a tree of frames: what a flame graph shows.
- */
+/* A profile is the data of a flame graph: a tree of frames, each with an amount such as pause time
+ * or bytes. */
 #pragma once
 
 #include "core_reader/model/heap.h"
@@ -8,13 +8,13 @@
 struct profile_frame {
     const char *function, *file; /* interned; the file may be NULL */
     int64_t line;                /* 0 when unknown */
-    bool is_library;             /* in a heap, all but the holders */
+    bool is_library;             /* in a heap profile, true for types and false for holders */
 };
 
 /* A node comes after its parent. */
 struct profile_node {
     uint32_t parent, frame, depth;
-    uint64_t amount; /* its own, without its children's */
+    uint64_t amount; /* without the amounts of its children */
 };
 
 enum { PROFILE_ROOT }; /* a node that has no frame, and no amount of its own */
@@ -34,7 +34,7 @@ struct profile {
     const struct profile_kind *kind;
     GArray *frames, *nodes;
     uint64_t total;
-    bool has_marks; /* some of it lies under INEXACT_MARK or UNCERTAIN_MARK */
+    bool has_marks; /* some node is under INEXACT_MARK or UNCERTAIN_MARK */
     GHashTable *frame_numbers, *children;
 };
 
@@ -53,10 +53,10 @@ static inline const struct profile_frame *profile_frame(const struct profile *pr
     return &g_array_index(profile->frames, struct profile_frame, frame);
 }
 
-/* The number of an equal frame, which is added if there is none. Its strings may be temporary. */
+/* Returns the frame's number, and adds the frame if it is new. The strings are copied. */
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 
-/* The first gives PROFILE_ROOT if there is no such child, and the second adds it. */
+/* For a missing child, profile_find_child returns PROFILE_ROOT and profile_child adds the child. */
 uint32_t profile_find_child(const struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
 
@@ -65,9 +65,9 @@ void profile_charge(struct profile *profile, uint32_t node, uint64_t amount);
 /* "Report.render (report.ml:41)", printable. The caller frees it. */
 char *profile_frame_name(const struct profile *profile, uint32_t frame);
 
-/* Fills a profile from the stacks of a narrowed database. */
+/* Fills a profile from the stacks in the database's scope. */
 struct error *profile_add_stacks(struct profile *profile, struct database *database);
 
-/* Fills one with each holder, and under it the types of what it retains, nested as they dominate
- * each other. The heap must have its holders. */
+/* Fills a profile with each holder and, below it, the types that it retains, nested as in the
+ * dominator tree. The heap's holders must have been computed. */
 struct error *profile_add_heap(struct profile *profile, const struct heap *heap);

@@ -1,31 +1,25 @@
+/* Builds the profiles that come from recorded stacks: triggers, pauses and allocations. */
 #include "inspector/exports/profile.h"
 
 #include "core_reader/base/progress.h"
 #include "inspector/output/format.h"
+#include "sql/embedded.h"
 
-const struct profile_kind TRIGGERS_PROFILE = {
-    "triggers", "count", "collections triggered", FROM_TOTALS,
-    "SELECT stack_id, sum(minor + major), exact FROM stack_totals GROUP BY stack_id, exact"};
+const struct profile_kind TRIGGERS_PROFILE = {"triggers", "count", "collections triggered",
+                                              FROM_TOTALS, sql_profile_triggers};
 
-/* Whoever caused the collection, this stack did wait for it. */
-const struct profile_kind PAUSES_PROFILE = {
-    "pauses", "nanoseconds", "pause time", FROM_TOTALS,
-    "SELECT stack_id, sum(pause_ns), 1 FROM stack_totals GROUP BY stack_id"};
+/* Pause times are always exact: the stack waited, even if it did not trigger the collection. */
+const struct profile_kind PAUSES_PROFILE = {"pauses", "nanoseconds", "pause time", FROM_TOTALS,
+                                            sql_profile_pauses};
 
-const struct profile_kind ALLOCATIONS_PROFILE = {
-    "allocations", "bytes", "allocated memory", FROM_SAMPLES,
-    "SELECT stack_id, sum(bytes), 1 FROM stack_allocations GROUP BY stack_id"};
+const struct profile_kind ALLOCATIONS_PROFILE = {"allocations", "bytes", "allocated memory",
+                                                 FROM_SAMPLES, sql_profile_allocations};
 
-const struct profile_kind LIVE_PROFILE = {
-    "live", "bytes", "allocated memory that is still live", FROM_SAMPLES,
-    "SELECT stack_id, sum(live_bytes), 1 FROM stack_allocations GROUP BY stack_id"};
+const struct profile_kind LIVE_PROFILE = {"live", "bytes", "allocated memory that is still live",
+                                          FROM_SAMPLES, sql_profile_live};
 
 enum { STACK_ID, AMOUNT, EXACT };
 enum { FUNCTION, FILE_NAME, LINE, IS_LIBRARY };
-
-#define FRAMES_SQL                                                                                 \
-    "SELECT coalesce(function, '?'), file, line, is_library FROM stack_frames"                     \
-    " WHERE stack_id = ? ORDER BY depth DESC"
 
 static uint32_t named_child(struct profile *profile, uint32_t parent, const char *name)
 {
@@ -45,10 +39,9 @@ static struct error *add_stack(struct profile *profile, struct database *databas
     uint32_t node = start;
     int result = 0;
     while ((result = sqlite3_step(frames)) == SQLITE_ROW) {
-        struct profile_frame frame = {(const char *)sqlite3_column_text(frames, FUNCTION) ?: "",
-                                      (const char *)sqlite3_column_text(frames, FILE_NAME),
-                                      sqlite3_column_int64(frames, LINE),
-                                      sqlite3_column_int(frames, IS_LIBRARY)};
+        struct profile_frame frame = {
+            statement_text(frames, FUNCTION), (const char *)sqlite3_column_text(frames, FILE_NAME),
+            sqlite3_column_int64(frames, LINE), sqlite3_column_int(frames, IS_LIBRARY)};
         node = profile_child(profile, node, profile_add_frame(profile, frame));
     }
     if (node == start)
@@ -62,7 +55,7 @@ struct error *profile_add_stacks(struct profile *profile, struct database *datab
     g_autoptr(sqlite3_stmt) totals = NULL;
     g_autoptr(sqlite3_stmt) frames = NULL;
     TRY(statement_prepare(database, profile->kind->sql, NO_VALUES, &totals));
-    TRY(statement_prepare(database, FRAMES_SQL, NO_VALUES, &frames));
+    TRY(statement_prepare(database, sql_profile_frames, NO_VALUES, &frames));
     int result = 0;
     for (size_t i = 0; (result = sqlite3_step(totals)) == SQLITE_ROW; i++) {
         TRY(progress_step(NULL, i, 0));

@@ -1,3 +1,4 @@
+/* Writes a history in Chrome's Trace Event Format, which Perfetto opens. */
 #include "inspector/exports/formats.h"
 
 #include "core_reader/base/progress.h"
@@ -12,8 +13,7 @@ static struct error *write_list(gzFile file, struct database *database, const ch
     int result = 0;
     for (size_t i = 0; (result = sqlite3_step(statement)) == SQLITE_ROW; i++) {
         TRY(progress_step("Writing the trace", i, 0));
-        g_autofree char *piece =
-            g_utf8_make_valid((const char *)sqlite3_column_text(statement, 0) ?: "", -1);
+        g_autofree char *piece = g_utf8_make_valid(statement_text(statement, 0), -1);
         gzputs(file, i ? ",\n" : "\n");
         gzputs(file, piece);
     }
@@ -23,7 +23,7 @@ static struct error *write_list(gzFile file, struct database *database, const ch
 struct error *trace_write(gzFile file, struct database *database, const json_t *overview,
                           const json_t *comments)
 {
-    /* Microseconds since the epoch would leave a double no room for nanoseconds. */
+    /* Times are relative, since a double cannot hold nanoseconds since the epoch exactly. */
     int64_t origin = row_integer(overview, "started_at");
     gzputs(file, "{\"traceEvents\":[");
     TRY(write_list(file, database, sql_trace_events, origin));

@@ -100,11 +100,11 @@ void console_write(struct console *console, const char *text)
     flush_if_full(console);
 }
 
-void console_write_inked(struct console *console, enum ink ink, const char *text)
+void console_write_coloured(struct console *console, enum colour colour, const char *text)
 {
-    g_string_append(console->pending, ink_start(console->terminal, ink));
+    g_string_append(console->pending, colour_start(console->terminal, colour));
     append_escaped(console->pending, text, true);
-    g_string_append(console->pending, ink_end(console->terminal, ink));
+    g_string_append(console->pending, colour_end(console->terminal, colour));
 }
 
 void console_write_data(struct console *console, const char *text)
@@ -125,12 +125,13 @@ void console_printf(struct console *console, const char *format, ...)
     console_write(console, text);
 }
 
-static void append_line(GString *out, struct terminal terminal, enum ink ink, const char *lead,
-                        const char *text)
+static void append_line(GString *out, struct terminal terminal, enum colour colour,
+                        const char *lead, const char *text)
 {
     g_autoptr(GString) printable = g_string_new(NULL);
     append_printable(printable, text);
-    g_string_append_printf(out, "%s%s%s", ink_start(terminal, ink), lead, ink_end(terminal, ink));
+    g_string_append_printf(out, "%s%s%s", colour_start(terminal, colour), lead,
+                           colour_end(terminal, colour));
     size_t indent = strlen(lead);
     size_t width = terminal.width > indent ? terminal.width - indent : SIZE_MAX;
     for (const char *rest = printable->str; *rest;) {
@@ -142,24 +143,25 @@ static void append_line(GString *out, struct terminal terminal, enum ink ink, co
     g_string_append_c(out, '\n');
 }
 
-void console_write_line(struct console *console, enum ink ink, const char *lead, const char *text)
+void console_write_line(struct console *console, enum colour colour, const char *lead,
+                        const char *text)
 {
-    append_line(console->pending, console->terminal, ink, lead, text);
+    append_line(console->pending, console->terminal, colour, lead, text);
     flush_if_full(console);
 }
 
 void console_warn(struct console *console, const char *message)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    append_line(text, console->message_terminal, INK_WARNING, "gcwhy: warning: ", message);
+    append_line(text, console->message_terminal, COLOUR_WARNING, "gcwhy: warning: ", message);
     console_flush(console);
     console->sink(STREAM_WARNING, text->str);
 }
 
-void console_note_aside(struct console *console, const char *message)
+void console_note(struct console *console, const char *message)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    append_line(text, console->message_terminal, INK_NOTE, "note: ", message);
+    append_line(text, console->message_terminal, COLOUR_NOTE, "note: ", message);
     console_flush(console);
     console->sink(STREAM_WARNING, text->str);
 }
@@ -167,9 +169,9 @@ void console_note_aside(struct console *console, const char *message)
 void console_error(struct console *console, const struct error *error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    append_line(text, console->message_terminal, INK_ERROR, "gcwhy: ", error->cause);
+    append_line(text, console->message_terminal, COLOUR_ERROR, "gcwhy: ", error->cause);
     if (error->advice)
-        append_line(text, console->message_terminal, INK_PLAIN, "       ", error->advice);
+        append_line(text, console->message_terminal, COLOUR_PLAIN, "       ", error->advice);
     console_flush(console);
     console->sink(STREAM_ERROR, text->str);
 }

@@ -2,8 +2,7 @@
 
 #include "inspector/output/format.h"
 
-/* A spreadsheet would run it. Signed numbers and Ruby's @names are harmless, and stay as they are.
- */
+/* Whether a spreadsheet would run the text. Signed numbers and Ruby's @names are harmless. */
 static bool is_formula(const char *text)
 {
     text += strspn(text, " \t\r\n");
@@ -41,7 +40,7 @@ void append_csv_row(GString *out, GStrv names, const json_t *row)
         if (row_text(row, names[i]))
             append_text(out, row_text(row, names[i]));
         else if (row_has(row, names[i]))
-            format_remark(out, row, names[i]);
+            format_or_blank(out, row, names[i]);
         else if (i == 0 && !names[1])
             append_text(out, ""); /* readers skip an empty line */
         g_string_append_c(out, names[i + 1] ? ',' : '\n');

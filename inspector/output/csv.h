@@ -1,4 +1,4 @@
-/* Rows as comma-separated values, quoted as RFC 4180 says. */
+/* Writes rows as comma-separated values, quoted as RFC 4180 says. */
 #pragma once
 
 #include "inspector/output/rows.h"

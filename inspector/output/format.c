@@ -44,9 +44,9 @@ void append_size(GString *out, double bytes)
         append_three_digits(out, bytes, UNITS[unit]);
 }
 
-void format_remark(GString *out, const json_t *row, const char *key)
+void format_or_blank(GString *out, const json_t *row, const char *key)
 {
-    const json_t *value = json_object_get(row, key);
+    const json_t *value = row_value(row, key);
     if (json_is_string(value))
         append_printable(out, json_string_value(value));
     else if (json_is_integer(value))
@@ -58,14 +58,14 @@ void format_remark(GString *out, const json_t *row, const char *key)
 void format_plain(GString *out, const json_t *row, const char *key)
 {
     if (row_has(row, key))
-        format_remark(out, row, key);
+        format_or_blank(out, row, key);
     else
         g_string_append(out, MISSING);
 }
 
 void format_duration(GString *out, const json_t *row, const char *key)
 {
-    if (json_is_integer(json_object_get(row, key)))
+    if (json_is_integer(row_value(row, key)))
         append_duration(out, row_integer(row, key));
     else
         format_plain(out, row, key);
@@ -73,7 +73,7 @@ void format_duration(GString *out, const json_t *row, const char *key)
 
 void format_size(GString *out, const json_t *row, const char *key)
 {
-    if (json_is_integer(json_object_get(row, key)))
+    if (json_is_integer(row_value(row, key)))
         append_size(out, (double)row_integer(row, key));
     else
         format_plain(out, row, key);
@@ -81,7 +81,7 @@ void format_size(GString *out, const json_t *row, const char *key)
 
 void format_address(GString *out, const json_t *row, const char *key)
 {
-    if (json_is_integer(json_object_get(row, key)))
+    if (json_is_integer(row_value(row, key)))
         g_string_append_printf(out, "%#lx", (uint64_t)row_integer(row, key));
     else
         format_plain(out, row, key);
@@ -100,7 +100,7 @@ void format_size_change(GString *out, const json_t *row, const char *key)
 
 void format_share(GString *out, const json_t *row, const char *key)
 {
-    const json_t *value = json_object_get(row, key);
+    const json_t *value = row_value(row, key);
     double percent = 100 * json_number_value(value);
     if (!json_is_number(value))
         format_plain(out, row, key);
@@ -145,16 +145,16 @@ void append_frame(GString *out, const char *function, const char *file, int64_t 
 
 void format_site(GString *out, const json_t *row, const char *key)
 {
-    append_frame(out, row_text(row, key) ?: NO_STACK, row_text(row, "file"),
-                 row_integer(row, "line"));
-    if (row_text(row, "via")) {
+    append_frame(out, row_text(row, key) ?: NO_STACK, row_optional_text(row, "file"),
+                 row_optional_integer(row, "line"));
+    if (row_optional_text(row, "via")) {
         g_string_append(out, " via ");
-        append_printable(out, row_text(row, "via"));
+        append_printable(out, row_optional_text(row, "via"));
     }
-    int64_t inexact = row_integer(row, "inexact");
+    int64_t inexact = row_optional_integer(row, "inexact");
     if (inexact > 0 && inexact < row_integer(row, "collections"))
         g_string_append_printf(out, " [%ld inexact]", inexact);
-    else if (row_has(row, "exact") && !row_integer(row, "exact"))
+    else if (row_is_inexact(row))
         g_string_append(out, " " INEXACT_MARK);
 }
 

@@ -1,4 +1,4 @@
-/* A row's values as people read them. */
+/* Formats the values of a query's rows for people: durations, sizes, addresses and call sites. */
 #pragma once
 
 #include "inspector/output/rows.h"
@@ -9,11 +9,11 @@
 #define NS_PER_MINUTE (60 * NS_PER_SECOND)
 #define NS_PER_HOUR (60 * NS_PER_MINUTE)
 
-/* Each appends one printable line, and "-" for NULL. */
+/* A formatter appends row[key] as printable text, and "-" for NULL. */
 typedef void formatter(GString *out, const json_t *row, const char *key);
 
 formatter format_plain;
-formatter format_remark;      /* like format_plain, but nothing for NULL */
+formatter format_or_blank;    /* like format_plain, but nothing for NULL */
 formatter format_duration;    /* "1.25 ms" */
 formatter format_size;        /* "3.50 MiB" */
 formatter format_address;     /* "0x7f3a5c0012a8" */
@@ -23,13 +23,13 @@ formatter format_share;       /* "12.5%", from a fraction */
 formatter format_clock;       /* "14:03:22.123456", in local time */
 formatter format_date;        /* "2024-05-01 14:03:22" */
 
-/* "Report.render (report.ml:41) via String.sub", from the function under the key and whichever of
- * file, line, via and exact the row has. */
+/* "Report.render (report.ml:41) via String.sub". `key` names the function. The keys file, line,
+ * via, inexact and exact are optional. */
 formatter format_site;
 
 #define NO_STACK "(no stack)"
 #define INEXACT_MARK "[inexact]"     /* of a site whose `exact` is 0 */
-#define UNCERTAIN_MARK "[uncertain]" /* likewise of a holder or an object */
+#define UNCERTAIN_MARK "[uncertain]" /* of a holder or object whose `exact` is 0 */
 #define ESTIMATE_MARK "~"
 
 /* The file may be NULL, and the line 0. */
@@ -37,10 +37,10 @@ void append_frame(GString *out, const char *function, const char *file, int64_t 
 void append_duration(GString *out, int64_t nanoseconds);
 void append_size(GString *out, double bytes);
 
-/* A formatter's text by itself. The caller frees it. */
+/* Returns a formatter's text, which the caller frees. */
 char *formatted(formatter *format, const json_t *row, const char *key);
 
-/* Of valid UTF-8, that many characters, and "..." if there were more. The caller frees it. */
+/* Cuts valid UTF-8 to `most` characters and "...". The caller frees the result. */
 char *shortened(const char *text, long most);
 
 /* "s" unless the count is 1. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { LONGEST_UNBROKEN_CELL = 30, MOST_FRAMES = 100 };
+enum { LONGEST_UNBROKEN_CELL = 30, MAX_FRAMES = 100 };
 
 void html_append_text(GString *out, const char *text)
 {
@@ -26,13 +26,13 @@ void html_append_frames(GString *out, const json_t *frames)
     if (count == 0)
         return;
     g_string_append(out, "<details><summary>stack</summary><ol start=\"0\">\n");
-    for (size_t depth = 0; depth < MIN(count, MOST_FRAMES); depth++) {
+    for (size_t depth = 0; depth < MIN(count, MAX_FRAMES); depth++) {
         g_autofree char *frame = formatted(format_site, json_array_get(frames, depth), "function");
         html_append_element(out, "li", frame);
     }
     g_string_append(out, "</ol>");
-    if (count > MOST_FRAMES)
-        g_string_append_printf(out, "and %zu more", count - MOST_FRAMES);
+    if (count > MAX_FRAMES)
+        g_string_append_printf(out, "and %zu more", count - MAX_FRAMES);
     g_string_append(out, "</details>");
 }
 

@@ -1,14 +1,14 @@
-/* A report's text and tables as HTML. Whatever bytes they hold, they stay text. */
+/* Renders a report's text and tables as HTML, with all text escaped. */
 #pragma once
 
 #include "inspector/output/table.h"
 
-/* Characters. What is longer is cut, which bounds a page's size. */
+/* Longer text is cut to this many characters, which bounds a page's size. */
 enum { LONGEST_HTML_TEXT = 1000 };
 
 void html_append_text(GString *out, const char *text);
 
-/* The tag is a plain name. */
+/* The tag is not escaped. */
 void html_append_element(GString *out, const char *tag, const char *text);
 
 /* The title may be NULL. A row's member "frames" unfolds from its last cell. */

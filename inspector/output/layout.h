@@ -1,17 +1,17 @@
 /* Fits a table's columns into a terminal's width. Nothing is cut off: text wraps inside its column,
- * and the columns that still do not fit go on in a further line. */
+ * and columns that still do not fit move to a continuation line. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { COLUMN_GAP = 2, FURTHER_LINE_INDENT = 4 };
+enum { COLUMN_GAP = 2, CONTINUATION_INDENT = 4 };
 
-struct place {
-    size_t width;       /* what its cells need; then what they get */
-    size_t least_width; /* to which it can be narrowed */
-    size_t room;        /* that is left after it, if it ends a line */
-    bool starts_line;   /* a further one */
+struct column_size {
+    size_t width;     /* in: the width that the cells need; out: the width they get */
+    size_t min_width; /* the narrowest that the column may become */
+    size_t room;      /* the space left after the last column of a line */
+    bool starts_line; /* the column starts a continuation line */
 };
 
-void layout_fit(struct place *places, size_t count, size_t width);
+void layout_fit(struct column_size *sizes, size_t count, size_t width);

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-/* In ASCII, the console finds nothing to escape in its own way but DEL. */
+/* With ASCII output, DEL is the only character that the console would escape in a non-JSON way. */
 #define JSON_FLAGS (JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 struct report *report_create(struct console *console, enum rendering rendering)
@@ -61,7 +61,7 @@ void report_printf(struct report *report, const char *format, ...)
     for (char *end; (end = strchr(start, '\n')); start = end + 1) {
         *end = '\0';
         if (report->rendering == RENDER_TEXT)
-            console_write_line(report->console, INK_PLAIN, "", start);
+            console_write_line(report->console, COLOUR_PLAIN, "", start);
         else if (*start)
             html_append_element(report->html, "p", start);
     }
@@ -128,7 +128,7 @@ void report_begin_list(struct report *report, const char *key, const struct colu
         report->table = table_create(report->console, columns, report->style);
 }
 
-/* A list's key waits for its first row, so that a query that fails at once prints nothing. */
+/* The key is printed with the first row, so that a query that fails at once prints nothing. */
 static void open_json_list(struct report *report)
 {
     print_key(report, report->list_key);
@@ -225,9 +225,9 @@ static void print_messages(struct report *report)
     for (size_t i = 0; i < json_array_size(report->notes); i++) {
         const char *note = json_string_value(json_array_get(report->notes, i));
         if (report->rendering == RENDER_DATA)
-            console_note_aside(report->console, note);
+            console_note(report->console, note);
         else
-            console_write_line(report->console, INK_NOTE, "note: ", note);
+            console_write_line(report->console, COLOUR_NOTE, "note: ", note);
     }
     for (size_t i = 0; i < json_array_size(report->warnings); i++)
         console_warn(report->console, json_string_value(json_array_get(report->warnings, i)));

@@ -1,5 +1,5 @@
-/* A command's answer, as text or as one JSON object. Both are printed as they are produced.
- * A command describes both, and each rendering ignores what is meant for the other. */
+/* A report is a command's answer, printed as it is produced. A command supplies both text and JSON
+ * members, and the report ignores the form that the user did not ask for. */
 #pragma once
 
 #include "inspector/output/table.h"
@@ -7,9 +7,9 @@
 enum rendering {
     RENDER_TEXT,
     RENDER_JSON,
-    RENDER_JSON_LINES, /* each row of a list by itself, and last the notes and warnings */
-    RENDER_HTML,       /* what text would show, but for lists, in `html`; it is never finished */
-    RENDER_DATA,       /* the command writes the stream itself; notes and warnings go aside */
+    RENDER_JSON_LINES, /* a line for each row, and a last line with notes and warnings */
+    RENDER_HTML,       /* the text form without lists, collected in `html` */
+    RENDER_DATA,       /* the command writes stdout itself, so notes go to stderr */
 };
 
 struct report {
@@ -19,7 +19,7 @@ struct report {
     json_t *notes, *warnings;
 
     bool has_output;
-    GString *line; /* of text, until its newline comes */
+    GString *line; /* the text that awaits its newline */
     GString *html;
     const char *list_key; /* of the open list, or NULL */
     size_t list_length;
@@ -30,38 +30,38 @@ struct report *report_create(struct console *console, enum rendering rendering);
 void report_destroy(struct report *report);
 DEFINE_CLEANUP(report)
 
-/* For people. Its lines wrap on a terminal. */
+/* Text and HTML only. Lines wrap on a terminal. */
 void report_printf(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Text only: a line whose every space counts, and so is not wrapped. */
 void report_verbatim(struct report *report, const char *line);
 
-/* For people: a blank line, unless nothing has been printed yet. */
+/* Text only: a blank line, unless nothing has been printed yet. */
 void report_paragraph(struct report *report);
 
-/* For people: a paragraph with a table, and with a title unless that is NULL. Nothing if empty. */
+/* Text and HTML only: a table, unless there are no rows. The title may be NULL. */
 void report_table(struct report *report, const char *title, const struct column *columns,
                   const json_t *rows);
 
-/* For people: a numbered line for each frame. */
+/* Text and HTML only: a numbered line for each frame. */
 void report_frames(struct report *report, const json_t *frames);
 
 /* JSON only. */
 void report_member(struct report *report, const char *key, const json_t *value);
 
-/* A list of any length, in either rendering. The key and columns must last until its end. */
+/* Streams a list of any length, as text or JSON. The key and columns must outlive the list. */
 void report_begin_list(struct report *report, const char *key, const struct column *columns);
 void report_add_row(struct report *report, json_t *row);
 void report_end_list(struct report *report);
 
-/* Adds a statement's remaining rows to the open list, or as many as the reader takes. */
+/* Adds a statement's remaining rows to the open list. Stops early if the console is closed. */
 struct error *report_add_rows(struct report *report, struct database *database,
                               sqlite3_stmt *statement);
 
-/* Prints what is held back, for a reader who is waiting. */
+/* Prints the buffered rows and text at once. */
 void report_flush(struct report *report);
 
-/* A note helps to read the answer. A warning says what it lacks. Repeats are dropped. */
+/* A note says how to read the answer, and a warning says what it lacks. Duplicates are dropped. */
 void report_note(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void report_warn(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

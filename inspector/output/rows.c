@@ -90,9 +90,15 @@ struct error *rows_query(struct database *database, const char *sql, struct valu
 struct error *rows_query_one(struct database *database, const char *sql, struct values values,
                              json_t **row)
 {
-    g_autoptr(json_t) rows = NULL;
-    TRY(rows_query(database, sql, values, &rows));
-    *row = json_array_size(rows) > 0 ? json_incref(json_array_get(rows, 0)) : json_object();
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    TRY(statement_prepare(database, sql, values, &statement));
+    g_auto(GStrv) names = rows_column_names(statement);
+    TRY(rows_next(database, statement, names, row));
+    if (*row)
+        return NULL;
+    *row = json_object();
+    for (size_t i = 0; names[i]; i++)
+        json_object_set_new(*row, names[i], json_null());
     return NULL;
 }
 
@@ -108,28 +114,23 @@ struct error *rows_add_frames(struct database *database, json_t *rows)
     return NULL;
 }
 
-bool rows_contain(const json_t *rows, const char *key, int64_t integer)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        if (row_has(row, key) && row_integer(row, key) == integer)
-            return true;
-    }
-    return false;
-}
-
-bool row_has(const json_t *row, const char *key)
+const json_t *row_value(const json_t *row, const char *key)
 {
     const json_t *value = json_object_get(row, key);
-    return value && !json_is_null(value);
+    if (!value)
+        g_critical("gcwhy has a bug: a row has no key '%s'.", key);
+    return value ?: json_null();
 }
 
-int64_t row_integer(const json_t *row, const char *key)
+bool row_is_inexact(const json_t *row)
 {
-    return json_integer_value(json_object_get(row, key));
+    return json_object_get(row, "exact") && row_has(row, "exact") && !row_integer(row, "exact");
 }
 
-const char *row_text(const json_t *row, const char *key)
+bool rows_any_inexact(const json_t *rows)
 {
-    return json_string_value(json_object_get(row, key));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (row_is_inexact(json_array_get(rows, i)))
+            return true;
+    return false;
 }

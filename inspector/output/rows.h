@@ -1,4 +1,5 @@
-/* The typed rows that commands yield: JSON objects, keyed by a query's column names. */
+/* Runs queries, and returns their rows as JSON objects keyed by column name. Reports pass these
+ * rows to tables and to the JSON output. */
 #pragma once
 
 #include "sql/statement.h"
@@ -18,21 +19,27 @@ struct error *rows_next(struct database *database, sqlite3_stmt *statement, GStr
 struct error *rows_query(struct database *database, const char *sql, struct values values,
                          json_t **rows);
 
-/* The first row of a query, or an empty object. */
+/* The first row of a query. If there is none, a row in which every column is NULL. */
 struct error *rows_query_one(struct database *database, const char *sql, struct values values,
                              json_t **row);
 
-/* Gives each row a member "frames": those of the stack that its stack_id names. */
+/* Adds a member "frames" to each row, with the frames of the row's stack_id. */
 struct error *rows_add_frames(struct database *database, json_t *rows);
 
-/* Whether any row has this integer under the key. */
-bool rows_contain(const json_t *rows, const char *key, int64_t integer);
+/* Asking for a key that the row lacks is a bug. It logs a critical message, which aborts the tests.
+ * A value of the wrong type, which a damaged database may hold, reads as 0 or NULL. */
+const json_t *row_value(const json_t *row, const char *key);
+#define row_has(row, key) (json_typeof(row_value(row, key)) != JSON_NULL)
+#define row_integer(row, key) ((int64_t)json_integer_value(row_value(row, key)))
+#define row_text(row, key) json_string_value(row_value(row, key))
 
-/* A foreign database may hold any type anywhere. What is not of the type asked for counts as
- * missing: 0 for an integer, and NULL for text. */
-bool row_has(const json_t *row, const char *key);
-int64_t row_integer(const json_t *row, const char *key);
-const char *row_text(const json_t *row, const char *key);
+/* For a key that only some kinds of row have. A missing key reads as 0 or NULL. */
+#define row_optional_integer(row, key) ((int64_t)json_integer_value(json_object_get(row, key)))
+#define row_optional_text(row, key) json_string_value(json_object_get(row, key))
 
-/* A JSON string from any bytes, with what is not UTF-8 replaced. */
+/* A row is inexact if it has the key `exact`, with the value 0. */
+bool row_is_inexact(const json_t *row);
+bool rows_any_inexact(const json_t *rows);
+
+/* Makes a JSON string from any bytes. Invalid UTF-8 is replaced. */
 json_t *json_from_text(const char *bytes);

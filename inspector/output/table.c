@@ -6,9 +6,9 @@
 
 enum {
     MEASURED_ROWS = 1000,
-    /* Without a width to fit, a longer cell pushes its neighbours aside. */
+    /* Without a terminal width, a longer cell pushes its neighbours aside. */
     WIDEST_COLUMN = 80,
-    NARROWEST_TEXT = 26, /* what wraps in less is hard to read */
+    NARROWEST_TEXT = 26, /* narrower wrapped text is hard to read */
     FULL_BAR = 40,
     NARROWEST_BAR = 10,
 };
@@ -17,13 +17,14 @@ struct table {
     struct console *console;
     const struct column *columns;
     struct table_style style;
-    json_t *held_rows;
+    json_t *buffered_rows;
 
-    /* For each column that is shown. NULL until the heading is out. */
+    /* These arrays have an element for each shown column. They are NULL until the heading is
+     * printed. */
     const struct column **shown;
-    struct place *places;
+    struct column_size *sizes;
     GString **cells;
-    const char **rests; /* of the cells, still to be printed */
+    const char **rests; /* the part of each cell that is not printed yet */
     size_t count;
 };
 
@@ -45,7 +46,8 @@ bool column_is_shown(const struct column *column, struct table_style style, cons
 void append_cell(GString *out, const struct column *column, struct table_style style,
                  const json_t *row)
 {
-    bool is_lower_bound = style.pauses_are_lower_bounds || row_integer(row, "pause_is_lower_bound");
+    bool is_lower_bound =
+        style.pauses_are_lower_bounds || row_optional_integer(row, "pause_is_lower_bound");
     if (is_lower_bound && column->flags & COLUMN_PAUSE && row_has(row, column->key))
         g_string_append(out, LOWER_BOUND_MARK);
     column->format(out, row, column->key);
@@ -53,11 +55,10 @@ void append_cell(GString *out, const struct column *column, struct table_style s
 
 double bar_length(const struct column *column, const json_t *rows, const json_t *row)
 {
-    double own = json_number_value(json_object_get(row, column->key));
+    double own = json_number_value(row_value(row, column->key));
     double largest = own;
     for (size_t i = 0; i < json_array_size(rows); i++)
-        largest =
-            MAX(largest, json_number_value(json_object_get(json_array_get(rows, i), column->key)));
+        largest = MAX(largest, json_number_value(row_value(json_array_get(rows, i), column->key)));
     return own > 0 ? own / largest : 0;
 }
 
@@ -67,7 +68,7 @@ static void append_bar(GString *out, double length, size_t width)
         g_string_append_c(out, '#');
 }
 
-/* Without a row, the heading. */
+/* Returns the cell's text, or the heading if `row` is NULL. */
 static const char *fill_cell(struct table *table, size_t index, const json_t *row)
 {
     const struct column *column = table->shown[index];
@@ -75,41 +76,42 @@ static const char *fill_cell(struct table *table, size_t index, const json_t *ro
     if (!row)
         append_printable(cell, column->heading);
     else if (column->flags & COLUMN_BAR)
-        append_bar(cell, bar_length(column, table->held_rows, row), table->places[index].width);
+        append_bar(cell, bar_length(column, table->buffered_rows, row), table->sizes[index].width);
     else
         append_cell(cell, column, table->style, row);
     return cell->str;
 }
 
-/* A later row can do that too, with the room that is left. */
-static void widen(const struct table *table, struct place *place, size_t width)
+/* Widens a column for a row that came after the measured rows, if the line has room. */
+static void widen(const struct table *table, struct column_size *size, size_t width)
 {
-    if (width <= place->width)
+    if (width <= size->width)
         return;
     if (!table->console->terminal.width) {
-        place->width = width <= WIDEST_COLUMN ? width : place->width;
+        size->width = width <= WIDEST_COLUMN ? width : size->width;
         return;
     }
-    struct place *last = place;
-    while (last + 1 < table->places + table->count && !last[1].starts_line)
+    struct column_size *last = size;
+    while (last + 1 < table->sizes + table->count && !last[1].starts_line)
         last++;
-    size_t added = MIN(width - place->width, last->room);
-    place->width += added;
+    size_t added = MIN(width - size->width, last->room);
+    size->width += added;
     last->room -= added;
 }
 
-static struct place measure(struct table *table, size_t index)
+static struct column_size measure(struct table *table, size_t index)
 {
     unsigned flags = table->shown[index]->flags;
     if (flags & COLUMN_BAR)
-        return (struct place){FULL_BAR, NARROWEST_BAR};
+        return (struct column_size){FULL_BAR, NARROWEST_BAR};
     size_t most = table->console->terminal.width ? SIZE_MAX : WIDEST_COLUMN;
     size_t width = MIN(display_width(fill_cell(table, index, NULL)), most);
-    for (size_t i = 0; i < json_array_size(table->held_rows); i++) {
-        size_t cell = display_width(fill_cell(table, index, json_array_get(table->held_rows, i)));
+    for (size_t i = 0; i < json_array_size(table->buffered_rows); i++) {
+        size_t cell =
+            display_width(fill_cell(table, index, json_array_get(table->buffered_rows, i)));
         width = cell <= most ? MAX(width, cell) : width;
     }
-    return (struct place){width, MIN(width, NARROWEST_TEXT)};
+    return (struct column_size){width, MIN(width, NARROWEST_TEXT)};
 }
 
 static void lay_out(struct table *table)
@@ -118,46 +120,48 @@ static void lay_out(struct table *table)
     while (table->columns[most - 1].heading)
         most++;
     table->shown = g_new(const struct column *, most);
-    table->places = g_new0(struct place, most);
+    table->sizes = g_new0(struct column_size, most);
     table->cells = g_new(GString *, most);
     table->rests = g_new(const char *, most);
     for (const struct column *column = table->columns; column->heading; column++) {
-        if (!column_is_shown(column, table->style, table->held_rows))
+        if (!column_is_shown(column, table->style, table->buffered_rows))
             continue;
         size_t index = table->count++;
         table->shown[index] = column;
         table->cells[index] = g_string_new(NULL);
-        table->places[index] = measure(table, index);
+        table->sizes[index] = measure(table, index);
     }
     if (table->console->terminal.width)
-        layout_fit(table->places, table->count, table->console->terminal.width);
+        layout_fit(table->sizes, table->count, table->console->terminal.width);
 }
 
-/* A figure stays whole even if it has outgrown its column. */
+/* Takes the next line of a cell. A number never wraps, even if it is wider than its column. */
 static char *take_piece(struct table *table, size_t index)
 {
-    const struct place *place = &table->places[index];
+    const struct column_size *size = &table->sizes[index];
     bool is_figure =
         table->shown[index]->flags & COLUMN_RIGHT && table->cells[index]->len <= NARROWEST_TEXT;
     bool wraps = table->console->terminal.width && !is_figure;
-    return take_line(&table->rests[index], wraps ? place->width : SIZE_MAX, BREAK_LONG_WORDS);
+    return take_line(&table->rests[index], wraps ? size->width : SIZE_MAX, BREAK_LONG_WORDS);
 }
 
 /* Prints a piece of each cell from `first` up to `end`, and returns whether any has more. */
 static bool print_line(struct table *table, size_t first, size_t end, bool is_heading)
 {
     bool has_more = false;
-    size_t spaces = first ? FURTHER_LINE_INDENT : 0; /* owed, so that no line ends in them */
+    size_t spaces = first ? CONTINUATION_INDENT : 0; /* delayed, so no line ends in spaces */
     for (size_t i = first; i < end; i++) {
         g_autofree char *piece = take_piece(table, i);
-        size_t padding = table->places[i].width - MIN(display_width(piece), table->places[i].width);
+        size_t padding = table->sizes[i].width - MIN(display_width(piece), table->sizes[i].width);
         unsigned flags = table->shown[i]->flags;
         spaces += flags & COLUMN_RIGHT ? padding : 0;
         if (*piece) {
-            enum ink ink = is_heading ? INK_HEADING : flags & COLUMN_BAR ? INK_BAR : INK_PLAIN;
+            enum colour colour = is_heading           ? COLOUR_HEADING
+                                 : flags & COLUMN_BAR ? COLOUR_BAR
+                                                      : COLOUR_PLAIN;
             for (; spaces > 0; spaces--)
                 console_write(table->console, " ");
-            console_write_inked(table->console, ink, piece);
+            console_write_coloured(table->console, colour, piece);
         }
         spaces += COLUMN_GAP + (flags & COLUMN_RIGHT ? 0 : padding);
         has_more |= *table->rests[i] != '\0';
@@ -172,9 +176,9 @@ static void print_row(struct table *table, const json_t *row)
         bool has_text = first == 0;
         do {
             table->rests[end] = fill_cell(table, end, row);
-            widen(table, &table->places[end], display_width(table->rests[end]));
+            widen(table, &table->sizes[end], display_width(table->rests[end]));
             has_text |= *table->rests[end] != '\0';
-        } while (++end < table->count && !table->places[end].starts_line);
+        } while (++end < table->count && !table->sizes[end].starts_line);
         while (has_text)
             has_text = print_line(table, first, end, !row);
     }
@@ -186,7 +190,7 @@ void print_frames(struct console *console, const json_t *frames)
     for (size_t depth = 0; depth < json_array_size(frames); depth++) {
         g_autofree char *frame = formatted(format_site, json_array_get(frames, depth), "function");
         g_autofree char *number = g_strdup_printf("    #%-2zu ", depth);
-        console_write_line(console, INK_PLAIN, number, frame);
+        console_write_line(console, COLOUR_PLAIN, number, frame);
     }
 }
 
@@ -197,40 +201,40 @@ struct table *table_create(struct console *console, const struct column *columns
     table->console = console;
     table->columns = columns;
     table->style = style;
-    table->held_rows = json_array();
+    table->buffered_rows = json_array();
     return table;
 }
 
 void table_flush(struct table *table)
 {
-    if (json_array_size(table->held_rows) == 0)
+    if (json_array_size(table->buffered_rows) == 0)
         return;
     lay_out(table);
     print_row(table, NULL);
-    for (size_t i = 0; i < json_array_size(table->held_rows); i++)
-        print_row(table, json_array_get(table->held_rows, i));
-    json_array_clear(table->held_rows);
+    for (size_t i = 0; i < json_array_size(table->buffered_rows); i++)
+        print_row(table, json_array_get(table->buffered_rows, i));
+    json_array_clear(table->buffered_rows);
 }
 
 void table_add(struct table *table, json_t *row)
 {
-    if (table->places) {
+    if (table->sizes) {
         print_row(table, row);
         return;
     }
-    json_array_append(table->held_rows, row);
-    if (json_array_size(table->held_rows) == MEASURED_ROWS)
+    json_array_append(table->buffered_rows, row);
+    if (json_array_size(table->buffered_rows) == MEASURED_ROWS)
         table_flush(table);
 }
 
 void table_destroy(struct table *table)
 {
     table_flush(table);
-    json_decref(table->held_rows);
+    json_decref(table->buffered_rows);
     for (size_t i = 0; i < table->count; i++)
         g_string_free(table->cells[i], true);
     g_free(table->shown);
-    g_free(table->places);
+    g_free(table->sizes);
     g_free(table->cells);
     g_free(table->rests);
     g_free(table);

@@ -1,5 +1,5 @@
-/* Rows as aligned text that fits the terminal. The first rows fix the widths, and the rest stream
- * through. */
+/* Prints rows as an aligned text table that fits the terminal. The first rows set the column
+ * widths, and later rows are printed as they come. */
 #pragma once
 
 #include "inspector/output/console.h"
@@ -8,13 +8,13 @@
 enum column_flag {
     COLUMN_RIGHT = 1 << 0,
     COLUMN_OPTIONAL = 1 << 1,    /* left out when it is NULL in all of the first rows */
-    COLUMN_IF_ANY = 1 << 2,      /* likewise when it is 0 */
+    COLUMN_IF_ANY = 1 << 2,      /* left out when it is 0 in all of the first rows */
     COLUMN_PAUSE = 1 << 3,       /* a time that may be a lower bound */
     COLUMN_PER_PROCESS = 1 << 4, /* shown only where there are several processes */
-    COLUMN_BAR = 1 << 5,         /* drawn as a bar, the largest in full; it needs no formatter */
+    COLUMN_BAR = 1 << 5,         /* a bar, scaled to the largest value; needs no formatter */
 };
 
-/* A list of these ends with one whose heading is NULL. */
+/* An array of columns ends with a NULL heading. */
 struct column {
     const char *heading;
     const char *key;
@@ -29,7 +29,7 @@ struct table_style {
 
 #define LOWER_BOUND_MARK ">="
 
-/* Whether the rows need a column, and the text of a cell that is not a bar. */
+/* The HTML tables share these functions. append_cell does not handle COLUMN_BAR. */
 bool column_is_shown(const struct column *column, struct table_style style, const json_t *rows);
 void append_cell(GString *out, const struct column *column, struct table_style style,
                  const json_t *row);
@@ -49,7 +49,7 @@ DEFINE_CLEANUP(table)
 
 void table_add(struct table *table, json_t *row);
 
-/* Prints the rows that were held back to measure the columns. */
+/* Prints the rows that were buffered to measure the columns. */
 void table_flush(struct table *table);
 
 /* A numbered line for each frame. */

@@ -12,18 +12,18 @@ struct terminal terminal_of(int descriptor)
     return (struct terminal){size.ws_col, !is_colour_unwanted};
 }
 
-const char *ink_start(struct terminal terminal, enum ink ink)
+const char *colour_start(struct terminal terminal, enum colour colour)
 {
     static const char *const SEQUENCES[] = {
-        [INK_PLAIN] = "",        [INK_HEADING] = "\033[1m",    [INK_BAR] = "\033[36m",
-        [INK_NOTE] = "\033[36m", [INK_WARNING] = "\033[1;33m", [INK_ERROR] = "\033[1;31m",
+        [COLOUR_PLAIN] = "",        [COLOUR_HEADING] = "\033[1m",    [COLOUR_BAR] = "\033[36m",
+        [COLOUR_NOTE] = "\033[36m", [COLOUR_WARNING] = "\033[1;33m", [COLOUR_ERROR] = "\033[1;31m",
     };
-    return terminal.has_colour ? SEQUENCES[ink] : "";
+    return terminal.has_colour ? SEQUENCES[colour] : "";
 }
 
-const char *ink_end(struct terminal terminal, enum ink ink)
+const char *colour_end(struct terminal terminal, enum colour colour)
 {
-    return terminal.has_colour && ink != INK_PLAIN ? "\033[m" : "";
+    return terminal.has_colour && colour != COLOUR_PLAIN ? "\033[m" : "";
 }
 
 static size_t character_width(const char *text)

@@ -1,4 +1,4 @@
-/* What a terminal can show: its width, and colour. */
+/* Finds a terminal's width and colour support, and measures and wraps text for it. */
 #pragma once
 
 #include <glib.h>
@@ -12,17 +12,17 @@ struct terminal {
 
 struct terminal terminal_of(int descriptor);
 
-enum ink { INK_PLAIN, INK_HEADING, INK_BAR, INK_NOTE, INK_WARNING, INK_ERROR };
+enum colour { COLOUR_PLAIN, COLOUR_HEADING, COLOUR_BAR, COLOUR_NOTE, COLOUR_WARNING, COLOUR_ERROR };
 
-/* What starts an ink and what ends it; both are empty without colour. */
-const char *ink_start(struct terminal terminal, enum ink ink);
-const char *ink_end(struct terminal terminal, enum ink ink);
+/* The escape sequences that start and end a colour. Both are empty if the terminal has no
+ * colour. */
+const char *colour_start(struct terminal terminal, enum colour colour);
+const char *colour_end(struct terminal terminal, enum colour colour);
 
-/* The rest take one line of valid UTF-8. */
+/* The functions below take one line of valid UTF-8. */
 size_t display_width(const char *text);
 
 enum long_words { KEEP_LONG_WORDS, BREAK_LONG_WORDS };
 
-/* Takes from *text as much as fits the width, up to a space if there is one. The caller frees it.
- */
+/* Removes the first line from *text, broken at a space if possible. The caller frees the line. */
 char *take_line(const char **text, size_t width, enum long_words long_words);

@@ -5,7 +5,7 @@ _gcwhy_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$current")
 }
 
-# The words of "a (the default), b or c".
+# Extracts a, b and c from the help text "a (the default), b or c".
 _gcwhy_choices() {
     echo "${1// (the default)/}" | grep -oE '(\w+, )*\w+ or \w+' | sed 's/,\| or / /g'
 }

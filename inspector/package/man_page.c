@@ -1,4 +1,4 @@
-/* Prints the man page, from the same table as `gcwhy help`. */
+/* A build tool that prints the man page, from the same tables as `gcwhy help`. */
 #include "inspector/cli/command.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
 #!/bin/sh
 set -e
-# GDB's Python leaves this behind when root runs it.
+# GDB's Python leaves this directory behind when root runs GDB.
 rm -rf /usr/share/gcwhy/gcwhy/__pycache__

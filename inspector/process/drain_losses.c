@@ -57,11 +57,7 @@ static struct error *write_loss(struct database *database, struct loss *loss)
     g_autofree char *earlier = describe(loss, loss->stored_count);
     g_autofree char *message = describe(loss, loss->count);
     loss->stored_count = loss->count;
-    TRY(statement_run(database, "DELETE FROM warnings WHERE message = ?",
-                      VALUES(value_text(earlier))));
-    return statement_run(database,
-                         "INSERT OR IGNORE INTO warnings SELECT min(id), ? FROM processes",
-                         VALUES(value_text(message)));
+    return database_replace_warning(database, earlier, message);
 }
 
 struct error *losses_write(struct drain *drain)

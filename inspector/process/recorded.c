@@ -190,9 +190,7 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     TRY(database_add_history(database, recorded->process_id, &history));
     history_forget(recorded->reader);
     if (recorded->warning)
-        TRY(statement_run(
-            database, "INSERT OR IGNORE INTO warnings VALUES (?, ?)",
-            VALUES(value_integer(recorded->process_id), value_text(recorded->warning))));
+        TRY(database_add_warning(database, recorded->process_id, recorded->warning));
     recorded->warning = NULL;
     if (recorded->samples->len > 0)
         TRY(database_add_memory_samples(database, recorded->process_id, recorded->samples));

@@ -45,8 +45,7 @@ static const char *kind_of(const struct target_info *info)
     return info->is_running ? "process" : "debugger";
 }
 
-/* A process that is there from an earlier snapshot takes a history only if that has all of its own.
- */
+/* With --append, a stored history is replaced only by a history that contains all of it. */
 static struct error *add_process(struct source *source, const struct history *history)
 {
     struct database *database = source->database;
@@ -54,7 +53,7 @@ static struct error *add_process(struct source *source, const struct history *hi
     TRY(database_find_process(database, process, history, &source->process_id));
     if (source->process_id && history) {
         int64_t earlier_ns = 0;
-        TRY(statement_integer(database, "SELECT recorded_ns FROM processes WHERE id = ?",
+        TRY(statement_integer(database, sql_process_recorded_ns,
                               VALUES(value_integer(source->process_id)), &earlier_ns));
         source->kept_earlier_history =
             history->overwritten_events > 0 || history->recorded_ns < earlier_ns;
@@ -68,17 +67,6 @@ static struct error *add_process(struct source *source, const struct history *hi
                : NULL;
 }
 
-/* So that an export says what its source would. */
-static struct error *store_target_warnings(struct source *source)
-{
-    g_autoptr(GPtrArray) warnings = target_warnings(source->target);
-    while (warnings->len > 0)
-        TRY(statement_run(source->database, "INSERT OR IGNORE INTO warnings VALUES (?, ?)",
-                          VALUES(value_integer(source->process_id),
-                                 value_text(error_to_text(g_ptr_array_steal_index(warnings, 0))))));
-    return NULL;
-}
-
 static struct error *load_process(struct source *source, struct needs needs, bool *has_history)
 {
     const struct history *history = NULL;
@@ -88,24 +76,23 @@ static struct error *load_process(struct source *source, struct needs needs, boo
         return target_explain(source->target, g_steal_pointer(&error));
     *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
-    if (source->debugger &&
-        source->debugger->debuggee->time_flags(source->debugger->tracker) & RING_TIMES_ARE_DISTURBED)
-        TRY(statement_run(source->database,
-                          "UPDATE processes SET times_are_disturbed = 1"
-                          " WHERE id = ? AND started_at NOTNULL",
+    if (source->debugger && source->debugger->debuggee->time_flags(source->debugger->tracker) &
+                                RING_TIMES_ARE_DISTURBED)
+        TRY(statement_run(source->database, sql_process_mark_disturbed,
                           VALUES(value_integer(source->process_id))));
-    if (history)
-        TRY(store_target_warnings(source));
+    /* The warnings are stored so that an export repeats them. */
+    g_autoptr(GPtrArray) warnings = history ? target_warnings(source->target) : NULL;
+    while (warnings && warnings->len > 0)
+        TRY(database_add_warning(source->database, source->process_id,
+                                 error_to_text(g_ptr_array_steal_index(warnings, 0))));
     if (!error)
         return NULL;
-    return statement_run(
-        source->database,
-        "INSERT OR IGNORE INTO warnings VALUES (?, 'the history cannot be read: ' || ?)",
-        VALUES(value_integer(source->process_id),
-               value_text(error_to_text(g_steal_pointer(&error)))));
+    error_context(error, "the history cannot be read");
+    return database_add_warning(source->database, source->process_id,
+                                error_to_text(g_steal_pointer(&error)));
 }
 
-static struct error *load_kept_snapshot(struct source *source, unsigned parts)
+static struct error *load_cached_snapshot(struct source *source, unsigned parts)
 {
     const struct snapshot *whole = NULL;
     TRY(debuggee_snapshot(source->debugger, &whole));
@@ -118,7 +105,7 @@ static struct error *load_kept_snapshot(struct source *source, unsigned parts)
 static struct error *load_snapshot(struct source *source, unsigned parts)
 {
     if (source->is_borrowed && parts & SNAPSHOT_HEAP)
-        return load_kept_snapshot(source, parts);
+        return load_cached_snapshot(source, parts);
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     TRY(program_snapshot(source->program, parts, &snapshot));
     if (snapshot->heap)
@@ -146,7 +133,7 @@ static struct error *open_database(struct source *source, const char *path)
     source->name = g_strdup(path);
     TRY(database_open(path, &source->database));
     /* All queries of a report see the same rows, even while a recording adds more. */
-    return statement_run_script(source->database, "BEGIN");
+    return statement_begin_transaction(source->database);
 }
 
 static bool looks_like_pid(const char *path)
@@ -194,7 +181,7 @@ static struct error *open_debugged(struct source *source, const struct debugger_
     return NULL;
 }
 
-static void add_remarks(const struct program *program, const struct invocation *invocation)
+static void add_program_notes(const struct program *program, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
     const char *other =
@@ -228,7 +215,7 @@ struct error *source_connect(const struct invocation *invocation, struct source 
         TRY(program_open_as(opened->target, invocation->options->recorder.runtime,
                             &opened->program));
     if (opened->program && invocation->report)
-        add_remarks(opened->program, invocation);
+        add_program_notes(opened->program, invocation);
     if (opened->database && invocation->report)
         warn_if_unfinished(opened->database, opened->name, invocation->report);
     *source = g_steal_pointer(&opened);
@@ -290,9 +277,7 @@ static struct error *check_choices(const struct source *source, const struct sco
                              : ".");
 
     int64_t matches = 0;
-    TRY(statement_integer(source->database,
-                          "SELECT count(*) FROM main.snapshots"
-                          " WHERE id = ? AND process_id IN (SELECT id FROM processes)",
+    TRY(statement_integer(source->database, sql_snapshot_exists,
                           VALUES(value_integer(scope->snapshot)), &matches));
     if (scope->snapshot && matches == 0)
         return error_advise(error_new("%s has no snapshot %ld%s.", source->name, scope->snapshot,
@@ -301,8 +286,8 @@ static struct error *check_choices(const struct source *source, const struct sco
     return NULL;
 }
 
-struct error *source_narrow(struct source *source, const struct invocation *invocation,
-                            const char *part)
+struct error *source_apply_scope(struct source *source, const struct invocation *invocation,
+                                 const char *part)
 {
     struct scope scope = invocation->options->scope;
     scope.part = part;

@@ -1,14 +1,15 @@
-/* What a report reads: a database, or a core, process or inferior that is loaded into one. */
+/* Opens the source that a command reads: a database, a core, a live process or GDB's inferior.
+ * Anything but a database is loaded into a temporary database, so that every report is a query. */
 #pragma once
 
 #include "inspector/cli/command.h"
 
-/* What to read from a program. A live one is stopped only for a snapshot's parts. */
+/* What a command needs from a core or process. A live process is stopped only for `parts`. */
 struct needs {
     enum {
         HISTORY_UNUSED,
-        HISTORY_OPTIONAL, /* one that cannot be read becomes a row of `warnings` */
-        HISTORY_REQUIRED, /* one that cannot be read is an error, but there may be none */
+        HISTORY_OPTIONAL, /* an unreadable history is a warning */
+        HISTORY_REQUIRED, /* an unreadable history is an error; an absent history is not */
     } history;
     unsigned parts;
     unsigned parts_without_history;
@@ -17,42 +18,42 @@ struct needs {
 struct source {
     char *name; /* for messages */
     struct database *database;
-    json_t *overview;        /* the row of sql/reports/overview.sql, once narrowed */
-    json_t *chosen_snapshot; /* that of heap_snapshot.sql, in a report on the heap */
-    unsigned parts;          /* that were asked for */
-    struct heap *heap;       /* a program's, or one that was loaded */
+    json_t *overview;        /* the row of overview.sql; set by source_apply_scope */
+    json_t *chosen_snapshot; /* the row of heap_snapshot.sql; set by heap_source_choose */
+    unsigned parts;          /* the snapshot parts that the command needs */
+    struct heap *heap;       /* read from the program, or loaded from the database */
 
-    /* For a program only. */
+    /* The rest is unset if the source is a database. */
     struct target *target;
     struct program *program;
-    const struct debugger_session *debugger; /* if it is read through one */
-    bool is_borrowed;                        /* the heap, target and program are its debuggee's */
+    const struct debugger_session *debugger; /* NULL in the shell */
+    bool is_borrowed;                        /* debugger->debuggee owns heap, target and program */
     struct history_reader *reader;           /* NULL without a ring */
     int64_t process_id;
-    bool kept_earlier_history; /* the database had one of this process, and the ring less */
+    bool kept_earlier_history; /* --append found a fuller history in the database */
 };
 
-/* *source is the caller's to destroy even after a failure. */
+/* The caller must destroy *source even after a failure. */
 struct error *source_open(const struct invocation *invocation, struct needs needs,
                           struct source **source);
 
-/* The two halves of source_open. Between them, a program's source can be given its database. */
+/* The two steps of source_open. Between them, the caller may set source->database. */
 struct error *source_connect(const struct invocation *invocation, struct source **source);
 struct error *source_load(struct source *source, struct needs needs);
 
 void source_destroy(struct source *source);
 DEFINE_CLEANUP(source)
 
-/* Warns if a database's recording broke off. source_connect does that for every source. */
+/* Warns if a database's recording did not finish. source_connect calls this. */
 void warn_if_unfinished(const struct database *database, const char *name, struct report *report);
 
 /* Frees the heap early. */
 void source_drop_heap(struct source *source);
 
-/* Applies the options that choose and filter. Snapshots are each process's latest with the part,
- * or all if that is NULL. */
-struct error *source_narrow(struct source *source, const struct invocation *invocation,
-                            const char *part);
+/* Applies the options that filter the database. Each process's latest snapshot with `part` is
+ * chosen, or all snapshots if `part` is NULL. */
+struct error *source_apply_scope(struct source *source, const struct invocation *invocation,
+                                 const char *part);
 
-/* Adds what is new in a live process's history. */
+/* Adds the events that a live process has recorded since the last read. */
 struct error *source_read_history(struct source *source);

@@ -1,5 +1,7 @@
 #include "inspector/source/warnings.h"
 
+#include "sql/embedded.h"
+
 bool has_history(const struct source *source)
 {
     return row_integer(source->overview, "histories") > 0;
@@ -29,10 +31,10 @@ const char *history_advice(const struct invocation *invocation)
            "`gcwhy record -p PID`.";
 }
 
-/* The query yields `pid` and `message`. */
-/* Of the warnings that a recording stores, these concern only the reports on a heap. */
-#define IS_MISSING_SNAPSHOT "message GLOB '* heap snapshot* missing[:.]*'"
+/* Matches the stored warnings that concern only the reports on a heap. */
+#define MISSING_SNAPSHOT_GLOB value_text("* heap snapshot* missing[:.]*")
 
+/* Adds a warning for each row of a query that has the columns `pid` and `message`. */
 static struct error *warn_of_rows(const struct source *source, struct report *report,
                                   const char *sql, struct values values)
 {
@@ -51,41 +53,18 @@ static struct error *warn_of_rows(const struct source *source, struct report *re
 
 struct error *warn_of_history(const struct source *source, struct report *report)
 {
-    return warn_of_rows(source, report,
-                        "SELECT pid, message FROM warnings JOIN processes ON id = process_id"
-                        " WHERE NOT " IS_MISSING_SNAPSHOT
-                        " UNION ALL SELECT pid, 'the runtime counted ' || unseen_collections ||"
-                        " ' more collection' || iif(unseen_collections = 1, '', 's') ||"
-                        " ' than the recorder saw, so the figures are too low.'"
-                        " FROM processes WHERE unseen_collections > 0",
-                        NO_VALUES);
+    return warn_of_rows(source, report, sql_warnings_history, VALUES(MISSING_SNAPSHOT_GLOB));
 }
 
 struct error *warn_of_missing_samples(const struct source *source, struct report *report)
 {
-    return warn_of_rows(
-        source, report,
-        "SELECT pid, printf('sampling stopped after %.3f s, so later allocations"
-        " are missing: %s.', (stopped_at - started_at) / 1e9, stop_reason) AS message"
-        " FROM sampling JOIN processes ON id = process_id WHERE stopped_at NOTNULL"
-        " UNION ALL SELECT pid, printf('the live bytes are lower bounds: the recorder had no room"
-        " to follow %d samples of %d bytes in all. A longer interval needs less.',"
-        " untracked_samples, untracked_bytes)"
-        " FROM sampling JOIN processes ON id = process_id WHERE untracked_samples > 0",
-        NO_VALUES);
+    return warn_of_rows(source, report, sql_warnings_sampling, NO_VALUES);
 }
 
 struct error *warn_of_snapshot(const struct source *source, struct report *report, const char *part)
 {
-    return warn_of_rows(source, report,
-                        "SELECT DISTINCT pid, message FROM omissions"
-                        " JOIN snapshots ON snapshots.id = snapshot_id"
-                        " JOIN processes ON processes.id = process_id"
-                        " WHERE part = coalesce(?1, part)"
-                        " UNION ALL SELECT pid, message FROM main.warnings"
-                        " JOIN main.processes ON id = process_id"
-                        " WHERE ?1 = 'heap' AND " IS_MISSING_SNAPSHOT,
-                        VALUES(value_text(part)));
+    return warn_of_rows(source, report, sql_warnings_snapshot,
+                        VALUES(value_text(part), MISSING_SNAPSHOT_GLOB));
 }
 
 struct error *require_history(const struct source *source, const struct invocation *invocation)
@@ -93,7 +72,7 @@ struct error *require_history(const struct source *source, const struct invocati
     struct report *report = invocation->report;
     if (!has_history(source)) {
         g_autoptr(json_t) warning = NULL;
-        TRY(rows_query_one(source->database, "SELECT message FROM warnings", NO_VALUES, &warning));
+        TRY(rows_query_one(source->database, sql_warnings_all, NO_VALUES, &warning));
         if (row_text(warning, "message"))
             return error_new("%s: %s", source->name, row_text(warning, "message"));
         return error_advise(
@@ -113,8 +92,7 @@ struct error *require_history(const struct source *source, const struct invocati
 struct error *require_part(const struct source *source, struct report *report, const char *part)
 {
     int64_t snapshots = 0;
-    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES,
-                          &snapshots));
+    TRY(statement_integer(source->database, sql_snapshot_count, NO_VALUES, &snapshots));
     if (snapshots == 0)
         return error_advise(error_new("%s holds no %s.", source->name, part),
                             "Read a core or a stopped or live process, or what was exported from "
@@ -125,22 +103,9 @@ struct error *require_part(const struct source *source, struct report *report, c
 struct error *explain_missing_heap(const struct source *source)
 {
     g_autoptr(json_t) warning = NULL;
-    TRY(rows_query_one(
-        source->database,
-        /* The target's warnings were added last, and explain the rest. */
-        "WITH latest AS (SELECT message, max(rowid) AS place FROM main.omissions WHERE part = "
-        "'heap'"
-        "  AND snapshot_id = (SELECT max(snapshot_id) FROM main.omissions WHERE part = 'heap')"
-        "  GROUP BY message)"
-        " SELECT group_concat(message, ' Also, ') AS message FROM (SELECT message FROM latest AS a"
-        "  WHERE NOT EXISTS (SELECT 1 FROM latest AS b"
-        "   WHERE b.place != a.place AND instr(a.message, b.message)) ORDER BY place DESC)",
-        NO_VALUES, &warning));
-    g_autoptr(json_t) lost = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT message FROM main.warnings WHERE " IS_MISSING_SNAPSHOT, NO_VALUES,
-                       &lost));
-    const char *message = row_text(warning, "message") ?: row_text(lost, "message");
+    TRY(rows_query_one(source->database, sql_warnings_missing_heap, VALUES(MISSING_SNAPSHOT_GLOB),
+                       &warning));
+    const char *message = row_text(warning, "message");
     return message ? error_new("%s: %s", source->name, message) : NULL;
 }
 
@@ -157,11 +122,7 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     if (lost <= 0)
         return NULL;
     g_autoptr(json_t) window = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT max(kept_from_ns) AS since, ? - max(kept_from_ns) AS length"
-                       ", max(coalesce(since, iif(until, 0, NULL)) < kept_from_ns) AS misses_some "
-                       "FROM windows JOIN processes ON id = process_id, scope"
-                       " WHERE overwritten_events + dropped_events > gap_events",
+    TRY(rows_query_one(source->database, sql_kept_window,
                        VALUES(value_integer(row_integer(source->overview, "ended_at"))), &window));
     g_autofree char *length = formatted(format_duration, window, "length");
     g_autofree char *since = formatted(format_clock, window, "since");
@@ -175,37 +136,22 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     return NULL;
 }
 
-/* `amount` counts the things of a table's row. */
-static struct error *warn_of_cut(const struct source *source, struct report *report,
-                                 const char *table, const char *amount, const char *thing)
-{
-    int64_t count = 0;
-    g_autofree char *sql = g_strdup_printf(
-        "SELECT sum(%s) FROM main.%s"
-        " WHERE process_id IN chosen_processes AND stack_id NOT IN stacks_under"
-        " AND stack_id IN (SELECT stack_id FROM main.stack_frames WHERE function = '...')",
-        amount, table);
-    TRY(statement_integer(source->database, sql, NO_VALUES, &count));
-    if (count > 0)
-        report_warn(report,
-                    "the stacks of %ld %s%s were too deep to keep whole, so the figures of "
-                    "outer functions are lower bounds.",
-                    count, thing, plural(count));
-    return NULL;
-}
-
-struct error *warn_of_cut_stacks(const struct source *source, struct report *report)
-{
-    return warn_of_cut(source, report, "stack_totals", "minor + major", "collection");
-}
-
-struct error *warn_of_cut_samples(const struct source *source, struct report *report)
-{
-    return warn_of_cut(source, report, "stack_allocations", "samples", "sample");
-}
-
 void note_inexact_sites(struct report *report)
 {
     report_note(report, "A site marked " INEXACT_MARK " (exact = 0) may be a bystander: it was "
                         "running when a collection began, but need not have caused it.");
+}
+
+struct error *warn_of_truncated_stacks(const struct source *source, struct report *report,
+                                       const char *unit)
+{
+    int64_t count = 0;
+    TRY(statement_integer(source->database, sql_truncated_stacks, VALUES(value_text(unit)),
+                          &count));
+    if (count > 0)
+        report_warn(report,
+                    "the stacks of %ld %s%s were too deep to keep whole, so the figures of "
+                    "outer functions are lower bounds.",
+                    count, unit, plural(count));
+    return NULL;
 }

@@ -1,5 +1,5 @@
-/* What a narrowed source lacks, and how far its figures go: the errors, warnings and notes that
- * reports share. */
+/* The errors, warnings and notes that tell the user what a source lacks. A warning says that
+ * something is missing from an answer, and a note says how to read the answer. */
 #pragma once
 
 #include "inspector/source/source.h"
@@ -11,38 +11,38 @@
 
 bool has_history(const struct source *source);
 
-/* Those that only the totals have. */
+/* Counts the overwritten and dropped events. The totals include them, but they have no rows. */
 int64_t count_missing_events(const struct source *source);
 
 bool has_samples(const struct source *source);
 
-/* How to get history next time, as a full sentence. */
+/* A sentence that tells the user how to record a history next time. */
 const char *history_advice(const struct invocation *invocation);
 
-/* Fails when there is no history, and else warns of what is missing from it. */
+/* Fails if there is no history. Otherwise warns of what the history lacks. */
 struct error *require_history(const struct source *source, const struct invocation *invocation);
 
-/* The warnings alone. They work on a source that is not narrowed too. */
+/* Adds the stored warnings. These two functions also work before source_apply_scope. */
 struct error *warn_of_history(const struct source *source, struct report *report);
 
-/* Of one part, or of all if that is NULL. */
+/* `part` is NULL for all parts of the snapshots. */
 struct error *warn_of_snapshot(const struct source *source, struct report *report,
                                const char *part);
 
-/* Fails when no snapshot has the part, and else warns of what is missing from it. */
+/* Fails if no snapshot has the part. Otherwise warns of what the part lacks. */
 struct error *require_part(const struct source *source, struct report *report, const char *part);
 
-/* Why the latest snapshot has no heap, if it was meant to; else NULL. */
+/* Returns the stored reason why a heap could not be read, or NULL if there is none. */
 struct error *explain_missing_heap(const struct source *source);
 
-/* Says what window single events cover, if some were lost. `subject` is what rests on them, with
- * its verb: "The log covers". */
+/* If events were lost, says which period the remaining events cover. `subject` starts the sentence,
+ * as in "The log covers". */
 struct error *note_lost_events(const struct source *source, struct report *report,
                                const char *subject);
 
-/* For figures that count all that happened under a function. */
-struct error *warn_of_cut_stacks(const struct source *source, struct report *report);
-struct error *warn_of_cut_samples(const struct source *source, struct report *report);
+/* Warns that the outer frames of some stacks were dropped. `unit` is "collection" or "sample". */
+struct error *warn_of_truncated_stacks(const struct source *source, struct report *report,
+                                       const char *unit);
 
 /* Says when and why the sampling of allocations stopped early. */
 struct error *warn_of_missing_samples(const struct source *source, struct report *report);
@@ -50,5 +50,5 @@ struct error *warn_of_missing_samples(const struct source *source, struct report
 /* Explains INEXACT_MARK. */
 void note_inexact_sites(struct report *report);
 
-/* Whether the options filter by time or length. */
+/* Whether --since, --until or --longer-than was given. */
 bool filters_events(const struct options *options);

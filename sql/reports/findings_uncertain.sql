@@ -1,4 +1,5 @@
--- How many objects hang only from a guess, if they are a hundredth of the heap or of all memory.
+-- Counts the objects that only inexact roots hold, if they take at least 1% of the heap or of
+-- memory.
 SELECT uncertain AS count
 FROM (SELECT sum(uncertain_count) AS uncertain, 1.0 * sum(uncertain_size) / sum(size) AS share,
              sum(size + external_size) AS whole

@@ -1,4 +1,4 @@
--- Of the chosen snapshots, the one in which the most is reachable.
+-- The chosen snapshot with the most reachable memory.
 SELECT s.id, pid, sum(size + external_size) AS size, count(*) OVER () AS heaps
 FROM snapshots AS s
 JOIN processes ON processes.id = process_id

@@ -1,4 +1,4 @@
--- What cannot be found may still take room, so only a whole heap has a figure for what is free.
+-- free_size is known only if the whole heap was read, since unread objects also take room.
 SELECT id AS snapshot_id,
        size - uncertain_size AS reachable_size, count - uncertain_count AS reachable_count,
        uncertain_size, uncertain_count, garbage_size, garbage_count,

@@ -1,4 +1,4 @@
--- The threads inside the collector, first the one that called it in.
+-- The threads inside the collector, starting with the thread that triggered the collection.
 SELECT snapshots.process_id, pid, thread, domain, gc_phase, gc_cause,
        triggered_gc, function, file, line, via, stack_id
 FROM threads

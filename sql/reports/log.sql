@@ -6,17 +6,17 @@ WITH wanted AS NOT MATERIALIZED (
     SELECT id FROM wanted ORDER BY start_ns, id
     LIMIT -1 OFFSET iif(?1 IS NULL, 0, (SELECT count(*) FROM wanted) - ?1)
 )
-SELECT c.*, pid,
+SELECT c.id, c.process_id, c.kind, c.cause, c.compactions, c.start_ns, c.end_ns, c.heap_before,
+       c.heap_after, c.thread, c.stack_id, c.exact, c.reason, pid,
        (SELECT sum(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS pause_ns,
        (SELECT max(duration_ns) FROM main.pause_events WHERE collection_id = c.id) AS max_pause_ns,
-       -- Some of its pauses may be unseen, or still to come. If it had many, the first may have
-       -- left the ring.
+       -- A collection's pauses may be unseen, still to come, or overwritten in the ring.
        times_are_lower_bounds OR unseen_collections > 0 OR c.end_ns IS NULL
            OR (overwritten_events + dropped_events > 0 AND (gap_events > 0 OR c.start_ns < kept_from_ns)
                AND (c.kind = 'major' OR EXISTS (
                    SELECT 1 FROM main.pause_events WHERE collection_id = c.id AND phase = 'sweeping')))
            AS pause_is_lower_bound,
-       -- As the first reading after it had it. They are 20 ms apart.
+       -- The first memory sample after the collection. Samples are 20 ms apart.
        (SELECT resident_size FROM main.memory_samples
         WHERE process_id = c.process_id AND taken_at <= coalesce(c.end_ns, c.start_ns) + 20000000
         ORDER BY taken_at DESC LIMIT 1) AS resident_size,

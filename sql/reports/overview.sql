@@ -1,4 +1,4 @@
--- One row about all chosen processes, for a report's heading and caveats.
+-- One row about all chosen processes, for a report's heading, notes and warnings.
 SELECT count(*) AS processes, count(started_at) AS histories,
        min(pid) AS pid, min(command) AS command, min(runtime) AS runtime,
        min(runtime_version) AS runtime_version, min(mode) AS mode, min(source) AS source,

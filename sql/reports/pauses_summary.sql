@@ -1,4 +1,4 @@
--- What the totals cannot tell. With several processes, their wall and CPU times add up.
+-- The figures that need single pauses. With several processes, wall and CPU times add up.
 WITH stopped AS MATERIALIZED (
     SELECT coalesce(sum(length), 0) AS paused_ns
     FROM (

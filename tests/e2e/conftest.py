@@ -19,6 +19,9 @@ from support.selection import BUILDS, share_of  # noqa: E402
 from support.services import SERVICES, Service  # noqa: E402
 from support.subjects import Subject  # noqa: E402
 
+# Makes gcwhy abort on a bug that it would only log, such as a row key that no query has.
+os.environ["G_DEBUG"] = "fatal-criticals"
+
 
 def require_runtime(language, runtime):
     if not runtime.is_installed:

@@ -24,6 +24,7 @@ LAYERS = [
     ["inspector/output", "inspector/process"],
     ["inspector/cli"],
     ["inspector/source"],
+    ["inspector/reports"],
     ["inspector/exports"],
     ["inspector/commands"],
     ["inspector/debugger", "inspector/package"],
@@ -35,6 +36,11 @@ PROCESSOR_WORDS = re.compile(
     r"\b(r[abcd]x|r[sd]i|r[sbi]p|e[abcd]x|e[sd]i|r(8|9|1[0-5])|orig_rax|[fg]s_base|eflags"
     r"|user_regs_struct|modrm|cpuid|xsave|\w*x86_\w+|REG_R\w+|DWARF_R\w+)\b"
     r"|\bopcode\b.*0x|\b0x[0-9a-f]{2}, 0x[0-9a-f]{2}\b", re.I)
+
+# A string that starts a statement or a clause. A message may quote a query further in.
+SQL_TEXT = re.compile(
+    r'"[ (]*(SELECT|WITH|FROM|WHERE|INSERT|REPLACE|UPDATE|DELETE|CREATE|DROP|PRAGMA|VACUUM'
+    r'|BEGIN|COMMIT|ROLLBACK)\b')
 
 
 def sources(*patterns):
@@ -78,3 +84,8 @@ def test_commands_holds_one_file_for_each_command():
     files = {path.name: path.read_text() for path in (ROOT / "inspector" / "commands").iterdir()}
     assert [name for name, text in files.items()
             if f"const struct command {name.removesuffix('.c')}_command = " not in text] == []
+
+
+def test_queries_live_in_the_sql_folder():
+    found = {source for source in sources("*.[ch]") if SQL_TEXT.search((ROOT / source).read_text())}
+    assert {source.parts[0] for source in found} == {"sql"}, found

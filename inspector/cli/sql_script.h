@@ -1,4 +1,4 @@
-/* The SQL that the sql command runs: typed out, in a file, or a query that we ship. */
+/* Finds the SQL that `gcwhy sql` runs: an operand, a file, or a named query from sql/queries/. */
 #pragma once
 
 #include "inspector/cli/command.h"
@@ -13,8 +13,8 @@ struct script {
 struct error *script_from_options(const struct options *options, struct script *script);
 void script_clear(struct script *script);
 
-/* A decimal or hexadecimal argument becomes an integer. */
+/* Binds the script's arguments. A decimal or hexadecimal argument becomes an integer. */
 struct error *script_bind(const struct script *script, sqlite3_stmt *statement);
 
-/* The queries that we ship, with their parameters. */
+/* Lists the named queries, with their parameters. */
 void scripts_list(struct report *report);

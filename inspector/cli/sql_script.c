@@ -1,4 +1,4 @@
-#include "inspector/commands/scripts.h"
+#include "inspector/cli/sql_script.h"
 
 #include "inspector/cli/quantities.h"
 #include "sql/embedded.h"
@@ -95,13 +95,13 @@ void scripts_list(struct report *report)
 {
     static const struct column COLUMNS[] = {
         {"query", "name", format_plain},
-        {"argument", "parameter", format_remark},
+        {"argument", "parameter", format_or_blank},
         {"shows", "description", format_plain},
         {0},
     };
     report_begin_list(report, "queries", COLUMNS);
     for (size_t i = 0; sql_queries[i][0]; i++) {
-        /* Each begins with a line of comment, and has one parameter at most. */
+        /* Each query begins with a line of comment, and has at most one parameter. */
         const char *description = sql_queries[i][1] + strlen("-- ");
         const char *body = strchr(description, '\n');
         const char *parameter = strchr(body, ':');

@@ -1,34 +1,27 @@
-#include "inspector/commands/stored_value.h"
+#include "inspector/reports/value.h"
+
+#include "sql/embedded.h"
 
 #include <inttypes.h>
 
+enum { DEFAULT_DEPTH = 5, DEFAULT_LENGTH = 10, DEFAULT_BUDGET = 300, MAX_BUDGET = 1000000 };
 enum { ADDRESS, TYPE, SIZE, LENGTH, CONTENT };
 enum { LABEL, TARGET };
-
-static const char OBJECT_SQL[] =
-    "SELECT o.address, type, size, length, content FROM main.objects AS o"
-    " LEFT JOIN main.strings USING (snapshot_id, address)"
-    " WHERE snapshot_id = ? AND o.address <= ? ORDER BY o.address DESC LIMIT 1";
 
 struct printer {
     struct database *database;
     struct value snapshot_id;
     struct shown_value *value;
     size_t budget;
-    GHashTable *path; /* the objects that we are inside */
+    GHashTable *path; /* the objects being printed, to detect cycles */
 };
 
 static struct error *print(struct printer *printer, address at, size_t depth);
 
-static const char *text_at(sqlite3_stmt *row, int column)
-{
-    return (const char *)sqlite3_column_text(row, column) ?: "";
-}
-
-/* Leaves the statement on the row of the object at or around an address. */
+/* Steps *row to the object that contains an address. */
 static struct error *find(const struct printer *printer, address at, sqlite3_stmt **row)
 {
-    TRY(statement_prepare(printer->database, OBJECT_SQL,
+    TRY(statement_prepare(printer->database, sql_show_object,
                           VALUES(printer->snapshot_id, value_integer((int64_t)at)), row));
     int result = sqlite3_step(*row);
     if (result != SQLITE_ROW && result != SQLITE_DONE)
@@ -44,10 +37,8 @@ static struct error *print_refs(struct printer *printer, address at, size_t dept
 {
     GString *out = printer->value->text;
     g_autoptr(sqlite3_stmt) ref = NULL;
-    TRY(statement_prepare(
-        printer->database,
-        "SELECT label, dst FROM main.refs WHERE snapshot_id = ? AND src = ? ORDER BY position",
-        VALUES(printer->snapshot_id, value_integer((int64_t)at)), &ref));
+    TRY(statement_prepare(printer->database, sql_show_references,
+                          VALUES(printer->snapshot_id, value_integer((int64_t)at)), &ref));
     size_t count = 0;
     for (int result; (result = sqlite3_step(ref)) != SQLITE_DONE;) {
         if (result != SQLITE_ROW)
@@ -58,7 +49,7 @@ static struct error *print_refs(struct printer *printer, address at, size_t dept
             g_string_append_printf(out, "... <%#" PRIx64 ">", at);
             break;
         }
-        g_string_append_printf(out, "%s: ", text_at(ref, LABEL));
+        g_string_append_printf(out, "%s: ", statement_text(ref, LABEL));
         TRY(print(printer, (address)sqlite3_column_int64(ref, TARGET), depth + 1));
     }
     g_string_append(out, count ? "}" : "");
@@ -83,7 +74,7 @@ static struct error *print(struct printer *printer, address at, size_t depth)
         g_string_append_printf(out, "<cycle to %#" PRIx64 ">", at);
         return NULL;
     }
-    g_string_append_printf(out, "<%s>", text_at(row, TYPE));
+    g_string_append_printf(out, "<%s>", statement_text(row, TYPE));
     TRY(print_refs(printer, at, depth));
     g_hash_table_remove(printer->path, GSIZE_TO_POINTER(at));
     return NULL;
@@ -99,7 +90,17 @@ struct error *stored_value_show(struct database *database, int64_t snapshot_id,
     g_autoptr(sqlite3_stmt) row = NULL;
     TRY(find(&printer, value->at, &row));
     value->at = (address)sqlite3_column_int64(row, ADDRESS);
-    value->type = intern_text(text_at(row, TYPE));
+    value->type = intern_text(statement_text(row, TYPE));
     value->size = (uint64_t)sqlite3_column_int64(row, SIZE);
     return print(&printer, value->at, 0);
+}
+
+struct shown_value shown_value_within(int64_t depth, int64_t limit, GString *text)
+{
+    return (struct shown_value){
+        .depth = depth ? (size_t)MIN(depth, MAX_SHOWN_DEPTH) : DEFAULT_DEPTH,
+        .length = limit < 0 ? DEFAULT_LENGTH : (size_t)MIN(limit ?: MAX_BUDGET, MAX_BUDGET),
+        .budget = limit < 0 && !depth ? DEFAULT_BUDGET : MAX_BUDGET,
+        .text = text,
+    };
 }

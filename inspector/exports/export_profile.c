@@ -1,7 +1,6 @@
-/* The exports that other tools read: folded stacks and pprof of one profile, and the trace. */
-#include "inspector/commands/export.h"
-
-#include "inspector/exports/formats.h"
+/* Exports a source for other tools: as folded stacks, as a pprof profile, or as a trace. */
+#include "inspector/exports/export.h"
+#include "sql/embedded.h"
 
 static const struct profile_kind *const KINDS[] = {
     &TRIGGERS_PROFILE, &PAUSES_PROFILE, &ALLOCATIONS_PROFILE, &LIVE_PROFILE, &RETAINED_PROFILE};
@@ -73,33 +72,33 @@ static struct error *require_origin(struct source *source, const struct invocati
     return heap_source_choose(source, LARGEST_HEAP, invocation->report);
 }
 
-/* Without a choice: the pauses if there is a history, and else what is retained. */
-static struct error *read_profile(const struct export *export, struct profile **profile)
+/* Without --profile, the profile is of pauses if there is a history, or else of retained memory. */
+static struct error *read_profile(const struct export_job *job, struct profile **profile)
 {
-    struct source *source = export->source;
+    struct source *source = job->source;
     const struct profile_kind *kind = NULL;
-    TRY(choose_profile(export->invocation->options, &kind));
+    TRY(choose_profile(job->invocation->options, &kind));
     struct needs needs = {HISTORY_REQUIRED, .parts_without_history = kind ? 0 : RETAINED_PARTS};
     TRY(source_load(source,
                     kind == &RETAINED_PROFILE ? (struct needs){.parts = RETAINED_PARTS} : needs));
-    TRY(source_narrow(source, export->invocation, "heap"));
+    TRY(source_apply_scope(source, job->invocation, "heap"));
     kind = kind ?: has_history(source) ? &PAUSES_PROFILE : &RETAINED_PROFILE;
-    TRY(require_origin(source, export->invocation, kind));
-    TRY(build_profile(source, export->invocation, kind, profile));
+    TRY(require_origin(source, job->invocation, kind));
+    TRY(build_profile(source, job->invocation, kind, profile));
 
-    json_object_update_new(export->contents,
+    json_object_update_new(job->contents,
                            json_pack("{ss ss sI}", "profile", kind->name, "unit", kind->unit,
                                      "total", (json_int_t)(*profile)->total));
     formatter *format = kind == &PAUSES_PROFILE     ? format_duration
                         : kind == &TRIGGERS_PROFILE ? format_plain
                                                     : format_size;
-    g_string_append_printf(export->summary, "%s, %s", kind->meaning, profile_mark(source, kind));
-    format(export->summary, export->contents, "total");
-    g_string_append(export->summary, " in all");
+    g_string_append_printf(job->summary, "%s, %s", kind->meaning, profile_mark(source, kind));
+    format(job->summary, job->contents, "total");
+    g_string_append(job->summary, " in all");
     return NULL;
 }
 
-/* A file that is passed on takes its caveats along. */
+/* The warnings and notes go into the file, since it may be passed to someone else. */
 static json_t *comments_of(const struct report *report)
 {
     json_t *comments = json_copy(report->warnings);
@@ -107,53 +106,46 @@ static json_t *comments_of(const struct report *report)
     return comments;
 }
 
-struct error *export_folded(const struct export *export)
+struct error *export_folded(const struct export_job *job)
 {
     CLEANUP(profile) struct profile *profile = NULL;
-    TRY(read_profile(export, &profile));
-    folded_write(export->file, profile);
+    TRY(read_profile(job, &profile));
+    folded_write(job->file, profile);
     return NULL;
 }
 
-struct error *export_pprof(const struct export *export)
+struct error *export_pprof(const struct export_job *job)
 {
     CLEANUP(profile) struct profile *profile = NULL;
-    TRY(read_profile(export, &profile));
-    g_autoptr(json_t) comments = comments_of(export->invocation->report);
-    g_autoptr(json_t) overview = json_copy(export->source->overview);
-    if (filters_events(export->invocation->options)) { /* pprof gives shares of that time */
+    TRY(read_profile(job, &profile));
+    g_autoptr(json_t) comments = comments_of(job->invocation->report);
+    g_autoptr(json_t) overview = json_copy(job->source->overview);
+    if (filters_events(job->invocation->options)) { /* pprof divides by the duration */
         g_autoptr(json_t) window = NULL;
-        TRY(rows_query_one(
-            export->source->database,
-            "SELECT min(from_ns) AS started_at, max(to_ns) - min(from_ns) AS recorded_ns"
-            " FROM windows WHERE from_ns < to_ns",
-            NO_VALUES, &window));
+        TRY(rows_query_one(job->source->database, sql_profile_window, NO_VALUES, &window));
         json_object_update(overview, window);
     }
-    pprof_write(export->file, profile, overview, comments);
+    pprof_write(job->file, profile, overview, comments);
     return NULL;
 }
 
-struct error *export_trace(const struct export *export)
+struct error *export_trace(const struct export_job *job)
 {
-    struct source *source = export->source;
-    struct report *report = export->invocation->report;
+    struct source *source = job->source;
+    struct report *report = job->invocation->report;
     TRY(source_load(source, (struct needs){.history = HISTORY_REQUIRED}));
-    TRY(source_narrow(source, export->invocation, NULL));
-    TRY(require_history(source, export->invocation));
+    TRY(source_apply_scope(source, job->invocation, NULL));
+    TRY(require_history(source, job->invocation));
     TRY(note_lost_events(source, report, "The trace covers"));
     g_autoptr(json_t) comments = comments_of(report);
-    TRY(trace_write(export->file, source->database, source->overview, comments));
+    TRY(trace_write(job->file, source->database, source->overview, comments));
 
     g_autoptr(json_t) counts = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT (SELECT count(*) FROM collections) AS collections,"
-                       " (SELECT count(*) FROM pause_events) AS pauses",
-                       NO_VALUES, &counts));
-    json_object_update(export->contents, counts);
+    TRY(rows_query_one(source->database, sql_trace_counts, NO_VALUES, &counts));
+    json_object_update(job->contents, counts);
     int64_t collections = row_integer(counts, "collections");
     int64_t pauses = row_integer(counts, "pauses");
-    g_string_append_printf(export->summary, "a trace of %ld collection%s and %ld pause%s",
-                           collections, plural(collections), pauses, plural(pauses));
+    g_string_append_printf(job->summary, "a trace of %ld collection%s and %ld pause%s", collections,
+                           plural(collections), pauses, plural(pauses));
     return NULL;
 }

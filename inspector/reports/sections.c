@@ -1,4 +1,4 @@
-#include "inspector/commands/sections.h"
+#include "inspector/reports/sections.h"
 
 #include "sql/embedded.h"
 
@@ -68,8 +68,7 @@ struct error *note_unknown_function(const struct source *source,
                                     const struct invocation *invocation)
 {
     int64_t stacks = 0;
-    TRY(statement_integer(source->database, "SELECT EXISTS (SELECT 1 FROM stacks_under)", NO_VALUES,
-                          &stacks));
+    TRY(statement_integer(source->database, sql_any_stack_under, NO_VALUES, &stacks));
     if (stacks == 0)
         report_note(invocation->report,
                     "No recorded stack holds %s; `sites --by caller` lists the names.",
@@ -77,29 +76,31 @@ struct error *note_unknown_function(const struct source *source,
     return NULL;
 }
 
-struct error *copy_with_shares(const struct source *source, const json_t *rows, const char *key,
-                               int64_t total, json_t **copy)
+struct error *add_pids_and_shares(const struct source *source, json_t *rows, const char *key,
+                                  int64_t total)
 {
-    *copy = json_deep_copy(rows);
-    for (size_t i = 0; i < json_array_size(*copy); i++) {
-        json_t *row = json_array_get(*copy, i);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
         int64_t pid = 0;
-        TRY(statement_integer(source->database, "SELECT pid FROM processes WHERE id = ?",
+        TRY(statement_integer(source->database, sql_process_pid,
                               VALUES(value_integer(row_integer(row, "process_id"))), &pid));
         json_object_set_new(row, "pid", json_integer(pid));
-        if (total > 0)
-            json_object_set_new(row, "share",
-                                json_real((double)row_integer(row, key) / (double)total));
+        json_object_set_new(row, "share",
+                            total > 0 ? json_real((double)row_integer(row, key) / (double)total)
+                                      : json_null());
     }
     return NULL;
 }
 
-void apply_limit(struct report *report, json_t *rows, size_t limit)
+void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default)
 {
+    const struct options *options = invocation->options;
+    size_t limit = options_limit(options, options->wants_json ? 0 : text_default);
     size_t count = json_array_size(rows);
     if (limit == 0 || count <= limit)
         return;
-    report_note(report, "These are the first %zu of %zu rows; --limit 0 shows all.", limit, count);
+    report_note(invocation->report, "These are the first %zu of %zu rows; --limit 0 shows all.",
+                limit, count);
     while (count > limit)
         json_array_remove(rows, --count);
 }

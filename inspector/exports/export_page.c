@@ -1,12 +1,12 @@
-/* The page: the findings, and then the reports' own tables with charts between them. */
-#include "inspector/commands/export.h"
+/* Exports a source as an HTML page: a list of findings, then the reports' tables and charts. */
+#include "inspector/exports/export.h"
 
-#include "inspector/commands/findings.h"
 #include "inspector/exports/page.h"
 #include "inspector/output/html.h"
+#include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
-enum { MOST_LISTED_PROCESSES = 8 };
+enum { MAX_LISTED_PROCESSES = 8 };
 
 struct page {
     struct source *source;
@@ -70,7 +70,7 @@ static struct error *add_heap(const struct page *page)
     return show_census(page->source, page->invocation);
 }
 
-/* It comes last, since it takes every process's latest snapshot in place of the heap's. */
+/* This section must come last, since it changes which snapshots are chosen. */
 static struct error *add_counters(const struct page *page)
 {
     g_autoptr(json_t) in_progress = NULL;
@@ -96,7 +96,7 @@ static const struct section {
     {"counters", "Counters and settings", HAS_COUNTERS, add_counters},
 };
 
-/* Each stands where it first applies. */
+/* Each note is shown in the first section that it applies to. */
 static void add_new_notes(struct page *page)
 {
     const json_t *notes = page->invocation->report->notes;
@@ -117,27 +117,24 @@ static struct error *add_section(struct page *page, const struct section *sectio
     return NULL;
 }
 
-/* Narrows the source, to one snapshot with a heap if there is any. */
-static struct error *survey(struct source *source, const struct invocation *invocation,
-                            unsigned *content)
+/* Applies the scope, chooses a heap if there is one, and finds which sections have content. */
+static struct error *find_content(struct source *source, const struct invocation *invocation,
+                                  unsigned *content)
 {
-    TRY(source_narrow(source, invocation, "counters"));
+    TRY(source_apply_scope(source, invocation, "counters"));
     TRY(heap_tables_hide_data(source->database));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, invocation->report));
     TRY(warn_of_snapshot(source, invocation->report, NULL));
     g_autoptr(json_t) has = NULL;
-    TRY(rows_query_one(source->database,
-                       "SELECT EXISTS (SELECT 1 FROM stack_totals WHERE pauses > 0) AS pauses,"
-                       " EXISTS (SELECT 1 FROM counters) AS counters",
-                       NO_VALUES, &has));
+    TRY(rows_query_one(source->database, sql_page_contents, NO_VALUES, &has));
 
     int64_t heaps = 0;
     TRY(scope_choose_snapshots(source->database, "heap"));
-    TRY(statement_integer(source->database, "SELECT count(*) FROM snapshots", NO_VALUES, &heaps));
+    TRY(statement_integer(source->database, sql_snapshot_count, NO_VALUES, &heaps));
     TRY(heaps ? heap_source_choose(source, LARGEST_HEAP, invocation->report)
               : scope_choose_snapshots(source->database, "counters"));
-    bool are_few = row_integer(source->overview, "processes") <= MOST_LISTED_PROCESSES;
+    bool are_few = row_integer(source->overview, "processes") <= MAX_LISTED_PROCESSES;
     *content = (has_history(source) ? HAS_HISTORY : 0) | (has_samples(source) ? HAS_SAMPLES : 0) |
                (row_integer(has, "pauses") ? HAS_PAUSES : 0) | (heaps ? HAS_HEAP : 0) |
                (row_integer(has, "counters") && are_few ? HAS_COUNTERS : 0);
@@ -147,7 +144,7 @@ static struct error *survey(struct source *source, const struct invocation *invo
 static struct error *fill_page(struct page *page)
 {
     unsigned content = 0;
-    TRY(survey(page->source, page->invocation, &content));
+    TRY(find_content(page->source, page->invocation, &content));
     g_string_append(page->body, "<section id=\"findings\">\n<h2>Findings</h2>\n<ul>\n");
     TRY(append_findings(page->body, page->source, page->invocation->options));
     g_string_append(page->body, "</ul>\n");
@@ -161,7 +158,7 @@ static struct error *fill_page(struct page *page)
 
 static void write_page(const struct page *page, gzFile file)
 {
-    enum { MOST_WARNINGS = 50 };
+    enum { MAX_WARNINGS = 50 };
     const struct report *report = page->invocation->report;
     g_autofree char *subject = describe_source(page->source);
     g_autoptr(GString) whole = g_string_new("<header>\n<h1>Garbage collection report</h1>\n");
@@ -169,44 +166,44 @@ static void write_page(const struct page *page, gzFile file)
     g_string_append_printf(whole, "<nav>%s</nav>\n</header>\n<div role=\"alert\">\n",
                            page->links->str);
     size_t warnings = json_array_size(report->warnings);
-    for (size_t i = 0; i < MIN(warnings, MOST_WARNINGS); i++) {
+    for (size_t i = 0; i < MIN(warnings, MAX_WARNINGS); i++) {
         g_autofree char *text =
             g_strconcat("Warning: ", json_string_value(json_array_get(report->warnings, i)), NULL);
         html_append_element(whole, "p", text);
     }
-    if (warnings > MOST_WARNINGS)
-        g_string_append_printf(whole, "<p>And %zu more.</p>\n", warnings - MOST_WARNINGS);
+    if (warnings > MAX_WARNINGS)
+        g_string_append_printf(whole, "<p>And %zu more.</p>\n", warnings - MAX_WARNINGS);
     g_string_append_printf(whole, "</div>\n%s", page->body->str);
     g_autofree char *title = g_strconcat("gcwhy: ", subject, NULL);
     page_write(file, title, whole->str);
 }
 
-struct error *export_page(const struct export *export)
+struct error *export_page(const struct export_job *job)
 {
     unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS;
-    TRY(source_load(export->source, (struct needs){HISTORY_OPTIONAL, parts}));
+    TRY(source_load(job->source, (struct needs){HISTORY_OPTIONAL, parts}));
 
-    struct report *outer = export->invocation->report;
+    struct report *outer = job->invocation->report;
     CLEANUP(report) struct report *report = report_create(outer->console, RENDER_HTML);
     json_array_extend(report->notes, outer->notes);
     json_array_extend(report->warnings, outer->warnings);
-    struct options options = *export->invocation->options;
-    options.wants_json = false; /* which would lift the limits on rows */
-    struct invocation invocation = {&options, report, export->invocation->debugger};
+    struct options options = *job->invocation->options;
+    options.wants_json = false; /* --json would lift the limits on rows */
+    struct invocation invocation = {&options, report, job->invocation->debugger};
     g_autoptr(GString) links = g_string_new(NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, true);
-    struct page page = {export->source, &invocation, report->html, links, names};
+    struct page page = {job->source, &invocation, report->html, links, names};
     g_ptr_array_add(names, "findings");
     TRY(fill_page(&page));
-    write_page(&page, export->file);
+    write_page(&page, job->file);
 
     json_array_clear(outer->warnings);
     json_array_extend(outer->warnings, report->warnings);
     json_t *sections = json_array();
     for (size_t i = 0; i < names->len; i++)
         json_array_append_new(sections, json_string(names->pdata[i]));
-    json_object_set_new(export->contents, "sections", sections);
+    json_object_set_new(job->contents, "sections", sections);
     g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-    g_string_append_printf(export->summary, "a page with %s", list);
+    g_string_append_printf(job->summary, "a page with %s", list);
     return NULL;
 }

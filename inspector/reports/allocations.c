@@ -1,0 +1,147 @@
+/* The table of the call sites that allocated the most, according to the recorder's samples. */
+#include "core_reader/model/runtime.h"
+#include "inspector/reports/sections.h"
+#include "sql/embedded.h"
+
+enum { DEFAULT_ROWS = 20 };
+
+static const struct grouping {
+    const char *name;
+    const char *sql;
+    const char *heading;
+    bool shows_frames;
+} GROUPINGS[] = {
+    {"line", sql_allocs_by_line, "site"},
+    {"function", sql_allocs_by_function, "function"},
+    {"stack", sql_allocs_by_stack, "site", .shows_frames = true},
+};
+
+/* NULL if --by names no grouping. */
+static const struct grouping *find_grouping(const struct options *options)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(GROUPINGS); i++)
+        if (!options->by || g_str_equal(options->by, GROUPINGS[i].name))
+            return &GROUPINGS[i];
+    return NULL;
+}
+
+struct error *check_allocs_options(const struct options *options)
+{
+    if (options->sort && !sorts_by(options, "live") && !sorts_by(options, "allocated"))
+        return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
+    if (find_grouping(options))
+        return NULL;
+    return error_usage("--by takes line, function or stack, not '%s'.", options->by);
+}
+
+static void format_estimate(GString *out, const json_t *row, const char *key)
+{
+    if (row_has(row, key))
+        g_string_append(out, ESTIMATE_MARK);
+    format_size(out, row, key);
+}
+
+static formatter *format_for_bytes(const json_t *summary)
+{
+    return row_integer(summary, "is_estimate") ? format_estimate : format_size;
+}
+
+static void show_summary(struct report *report, const json_t *summary, bool is_selection)
+{
+    int64_t samples = row_integer(summary, "samples");
+    g_autofree char *bytes = formatted(format_for_bytes(summary), summary, "bytes");
+    report_member(report, "summary", summary);
+    report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
+    g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
+    if (row_has(summary, "live_bytes"))
+        report_printf(report, "%s of it live, ", live);
+    report_printf(
+        report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
+        samples, plural(samples));
+}
+
+static struct error *show_table(const struct source *source, struct report *report,
+                                const struct grouping *grouping, json_t *rows,
+                                const json_t *summary)
+{
+    report_member(report, "sites", rows); /* JSON has only the query's columns */
+    TRY(add_pids_and_shares(source, rows, "bytes", row_integer(summary, "bytes")));
+    const struct column columns[] = {
+        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
+        {"share", "share", format_share, COLUMN_RIGHT},
+        {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
+        {"samples", "samples", format_plain, COLUMN_RIGHT},
+        {grouping->heading, "function", format_site},
+        {0},
+    };
+    report_table(report, NULL, columns, rows);
+    return NULL;
+}
+
+struct error *note_sampling(const struct source *source, struct report *report)
+{
+    g_autoptr(json_t) summary = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    g_autofree char *interval = formatted(format_size, summary, "interval_bytes");
+    if (row_integer(summary, "is_estimate"))
+        report_note(report,
+                    "Bytes are estimates (" ESTIMATE_MARK
+                    "), from a sample every %s on average. The "
+                    "standard error is 10%% for a row with 100 samples, and 1%% with 10,000.",
+                    interval);
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql_allocs_coverage, NO_VALUES, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        report_note(report, "%s", row_text(json_array_get(rows, i), "coverage") ?: "");
+    return warn_of_missing_samples(source, report);
+}
+
+struct error *show_allocations(const struct source *source, const struct invocation *invocation)
+{
+    const struct options *options = invocation->options;
+    struct report *report = invocation->report;
+    const struct grouping *grouping = find_grouping(options);
+    g_autoptr(json_t) summary = NULL;
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    g_autofree char *by_live = statement_nest(sql_allocs_sort_live, grouping->sql);
+    TRY(rows_query(source->database, sorts_by(options, "live") ? by_live : grouping->sql, NO_VALUES,
+                   &rows));
+    apply_limit(invocation, rows, DEFAULT_ROWS);
+    if (grouping->shows_frames)
+        TRY(rows_add_frames(source->database, rows));
+
+    show_summary(report, summary, options->scope.under);
+    TRY(show_table(source, report, grouping, rows, summary));
+    return note_sampling(source, report);
+}
+
+static struct error *no_samples(const struct source *source, const struct invocation *invocation)
+{
+    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
+    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
+        return error_advise(error_new("%s has no allocation sites: %s.", source->name,
+                                      runtime->unsupported_options->allocations),
+                            SITES_FOLLOW_ALLOCATION);
+    return error_advise(
+        error_new("%s has no allocation sites: its allocations were not sampled.", source->name),
+        invocation->debugger
+            ? "Next time, use `gc-record` and `set environment " ALLOCATIONS_VARIABLE
+              " 131072` before `run`."
+            : "Next time, start the program with `gcwhy record --allocations` or `gcwhy run "
+              "--allocations`.");
+}
+
+struct error *require_samples(const struct source *source, const struct invocation *invocation,
+                              bool needs_live_bytes)
+{
+    if (!has_samples(source))
+        return no_samples(source, invocation);
+    g_autoptr(json_t) summary = NULL;
+    TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
+    if (needs_live_bytes && !row_has(summary, "live_bytes") && row_integer(summary, "samples"))
+        return error_advise(error_new("%s has no live bytes.", source->name),
+                            "Its runtime does not tell them. The top command says what is live.");
+    return warn_of_history(source, invocation->report);
+}

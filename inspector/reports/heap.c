@@ -1,0 +1,204 @@
+#include "inspector/reports/heap.h"
+
+#include "inspector/analysis/analysis.h"
+#include "sql/embedded.h"
+
+static const struct column MEMORY_COLUMNS[] = {
+    {"memory", "part", format_plain},
+    {"size", "size", format_size, COLUMN_RIGHT},
+    {"objects", "count", format_or_blank, COLUMN_RIGHT},
+    {"", "meaning", format_or_blank},
+    {0},
+};
+
+static const struct column TYPE_COLUMNS[] = {
+    {"reachable", "size", format_size, COLUMN_RIGHT},
+    {"external", "external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"share", "share", format_share, COLUMN_RIGHT},
+    {"objects", "count", format_plain, COLUMN_RIGHT},
+    {"garbage", "garbage_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"type", "type", format_plain},
+    {0},
+};
+
+static const struct column HOLDER_COLUMNS[] = {
+    {"retained", "retained_size", format_size, COLUMN_RIGHT},
+    {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"share", "share", format_share, COLUMN_RIGHT},
+    {"objects", "retained_count", format_plain, COLUMN_RIGHT},
+    {"largest", "address", format_address},
+    {"kind", "kind", format_plain},
+    {"holder", "name", format_holder},
+    {0},
+};
+
+void show_heap_heading(const struct source *source, struct report *report)
+{
+    const json_t *snapshot = source->chosen_snapshot;
+    g_autofree char *process = describe_process(snapshot);
+    g_autofree char *date = formatted(format_date, snapshot, "taken_at");
+    report_printf(report, "%s\n", process);
+    if (row_integer(snapshot, "snapshots") > 1 ||
+        !g_strcmp0(row_text(snapshot, "source"), "record"))
+        report_printf(report, "snapshot %ld, taken at %s\n", row_integer(snapshot, "id"), date);
+}
+
+static json_t *thread_of(const struct holder *holder)
+{
+    return holder->thread ? json_integer(holder->thread) : json_null();
+}
+
+json_t *holder_row(const struct holder *holder)
+{
+    return json_pack("{ss ss so si}", "kind", holder->kind, "name", holder->name, "thread",
+                     thread_of(holder), "exact", holder->is_exact);
+}
+
+static json_t *object_row(const struct heap *heap, object_id object)
+{
+    bool is_reached = heap->flags[object] & OBJECT_IS_REACHED;
+    json_t *row =
+        json_pack("{sI ss sI sI si si}", "address", (json_int_t)heap->addresses[object], "type",
+                  heap_type_of(heap, object), "size", (json_int_t)heap_size_of(heap, object),
+                  "external_size", (json_int_t)heap_external_size(heap, object), "reachable",
+                  is_reached, "exact", !(heap->flags[object] & OBJECT_IS_UNCERTAIN));
+    if (!heap->dominators || !is_reached)
+        return row;
+    const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
+    json_object_update_new(
+        row,
+        json_pack("{sI sI sI ss so}", "retained_size", (json_int_t)heap->retained_sizes[object],
+                  "retained_external_size", (json_int_t)heap_retained_external(heap, object),
+                  "retained_count", (json_int_t)heap->retained_counts[object], "holder",
+                  holder->name, "thread", thread_of(holder)));
+    return row;
+}
+
+json_t *object_rows(const struct heap *heap, const GArray *objects)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < objects->len; i++)
+        json_array_append_new(rows, object_row(heap, g_array_index(objects, object_id, i)));
+    return rows;
+}
+
+void format_holder(GString *out, const json_t *row, const char *key)
+{
+    append_printable(out, row_text(row, key) ?: "(garbage)");
+    if (row_optional_integer(row, "thread"))
+        g_string_append_printf(out, " in thread %ld", row_integer(row, "thread"));
+    if (row_is_inexact(row))
+        g_string_append(out, " " UNCERTAIN_MARK);
+}
+
+void note_uncertain(struct report *report)
+{
+    report_note(report,
+                "What is marked " UNCERTAIN_MARK
+                " (exact = 0) may be garbage: it hangs only from a guess, such as "
+                "a word in a register or in C's memory, or from a root that was not found.");
+}
+
+void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)
+{
+    g_autoptr(json_t) row = object_row(heap, object);
+    report_member(report, key, row);
+    g_autoptr(GString) line = g_string_new(NULL);
+    format_address(line, row, "address");
+    format_plain(g_string_append(line, ": "), row, "type");
+    format_size(g_string_append(line, ", "), row, "size");
+    if (json_object_get(row, "retained_size")) {
+        int64_t count = row_integer(row, "retained_count");
+        format_size(g_string_append(line, "; retains "), row, "retained_size");
+        g_string_append_printf(line, " in %ld object%s", count, plural(count));
+    }
+    if (row_optional_integer(row, "retained_external_size"))
+        format_size(g_string_append(line, ", and outside the heap "), row,
+                    "retained_external_size");
+    report_paragraph(report);
+    report_printf(report, "%s\n", line->str);
+}
+
+static void print_memory(struct report *report, const json_t *memory)
+{
+    static const struct {
+        const char *part, *meaning;
+        bool is_shown_if_zero;
+    } PARTS[] = {
+        {"reachable", NULL, true},
+        {"uncertain", "may be garbage: no exact root holds it"},
+        {"garbage", "not collected yet", true},
+        {"free", "in the collector's heap", true},
+        {"external", "owned by objects, outside the heap", true},
+        {"unexplained", "at least: code, stacks, malloc"},
+        {"resident", "without pages that are unused or swapped out"},
+    };
+    g_autoptr(json_t) rows = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
+        g_autofree char *size = g_strconcat(PARTS[i].part, "_size", NULL);
+        g_autofree char *count = g_strconcat(PARTS[i].part, "_count", NULL);
+        if (PARTS[i].is_shown_if_zero || row_integer(memory, size))
+            json_array_append_new(rows, json_pack("{ss sO? sO? ss?}", "part", PARTS[i].part, "size",
+                                                  json_object_get(memory, size), "count",
+                                                  json_object_get(memory, count), "meaning",
+                                                  PARTS[i].meaning));
+    }
+    report_table(report, NULL, MEMORY_COLUMNS, rows);
+}
+
+static struct error *show_memory(const struct source *source, struct report *report)
+{
+    g_autoptr(json_t) memory = NULL;
+    g_autoptr(json_t) spaces = NULL;
+    TRY(rows_query_one(source->database, sql_heap_memory, NO_VALUES, &memory));
+    TRY(rows_query(source->database, sql_heap_spaces, NO_VALUES, &spaces));
+    report_member(report, "memory", memory);
+    report_member(report, "spaces", spaces);
+    print_memory(report, memory);
+    return NULL;
+}
+
+struct error *show_types(const struct source *source, const struct invocation *invocation)
+{
+    g_autoptr(json_t) types = NULL;
+    TRY(rows_query(source->database, sql_heap_types, NO_VALUES, &types));
+    apply_limit(invocation, types, DEFAULT_HEAP_ROWS);
+    report_member(invocation->report, "types", types);
+    report_table(invocation->report, NULL, TYPE_COLUMNS, types);
+    return NULL;
+}
+
+struct error *show_census(const struct source *source, const struct invocation *invocation)
+{
+    TRY(show_memory(source, invocation->report));
+    return show_types(source, invocation);
+}
+
+void add_shares(json_t *rows, uint64_t whole)
+{
+    for (size_t i = 0; whole && i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        double retained = (double)row_integer(row, "retained_size") +
+                          (double)row_integer(row, "retained_external_size");
+        json_object_set_new(row, "share", json_real(retained / (double)whole));
+    }
+}
+
+struct error *show_holders(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    size_t limit = options_limit(invocation->options, DEFAULT_TOP_ROWS);
+    g_autoptr(json_t) rows = NULL;
+    TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
+    int64_t count = 0;
+    TRY(statement_integer(source->database, sql_top_holder_count, NO_VALUES, &count));
+    if ((size_t)count > json_array_size(rows))
+        report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
+                    count);
+    add_shares(rows, retained_total(source->heap, NO_OBJECT));
+    if (rows_any_inexact(rows))
+        note_uncertain(report);
+    report_member(report, "holders", rows);
+    report_table(report, NULL, HOLDER_COLUMNS, rows);
+    return NULL;
+}

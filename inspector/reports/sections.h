@@ -1,0 +1,53 @@
+/* The sections of reports that several commands and the HTML page share. Each function takes a
+ * source to which source_apply_scope has been applied. */
+#pragma once
+
+#include "inspector/source/warnings.h"
+
+/* "process 4121 (ocaml 4.14 native): ./server --port 80". The caller frees the text. */
+char *describe_process(const json_t *process);
+
+/* Describes the source's only process, or says how many it has. */
+char *describe_source(const struct source *source);
+void show_heading(const struct source *source, struct report *report);
+
+/* The threads that are inside the collector, with their stacks. The caller owns *rows. */
+struct error *query_in_progress(const struct source *source, json_t **rows);
+void show_in_progress(struct report *report, const json_t *rows);
+
+/* Adds a note if no stack contains the function of --under. */
+struct error *note_unknown_function(const struct source *source,
+                                    const struct invocation *invocation);
+
+/* Adds two keys to each row: `pid`, and `share`, which is the value of `key` divided by `total`. */
+struct error *add_pids_and_shares(const struct source *source, json_t *rows, const char *key,
+                                  int64_t total);
+
+/* Drops the rows beyond --limit, with a note. Without --limit, JSON keeps all rows. */
+void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default);
+
+/* In sites.c. The options must have passed the check. */
+struct error *check_sites_options(const struct options *options);
+struct error *show_sites(const struct source *source, const struct invocation *invocation);
+
+/* In pauses.c. show_pauses_by_thread needs a table that show_pause_histogram creates. */
+struct error *query_pause_summary(const struct source *source, const struct options *options,
+                                  json_t **summary);
+struct error *show_pause_summary(const struct source *source, const struct invocation *invocation);
+struct error *show_pause_histogram(const struct source *source, struct report *report);
+struct error *show_pauses_by_thread(const struct source *source, struct report *report);
+struct error *show_worst_pauses(const struct source *source, const struct invocation *invocation);
+
+/* In processes.c. */
+struct error *show_processes(const struct source *source, struct report *report);
+
+/* In allocations.c. The options must have passed the check. */
+struct error *check_allocs_options(const struct options *options);
+struct error *show_allocations(const struct source *source, const struct invocation *invocation);
+
+/* Fails if allocations were not sampled, or if live bytes are needed but unknown. */
+struct error *require_samples(const struct source *source, const struct invocation *invocation,
+                              bool needs_live_bytes);
+
+/* Says which allocations the samples cover, and how exact the figures are. */
+struct error *note_sampling(const struct source *source, struct report *report);

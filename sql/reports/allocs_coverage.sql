@@ -1,0 +1,1 @@
+SELECT DISTINCT coverage FROM sampling WHERE coverage NOTNULL

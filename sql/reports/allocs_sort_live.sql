@@ -1,0 +1,1 @@
+SELECT * FROM ($inner) ORDER BY live_bytes DESC, bytes DESC

@@ -1,0 +1,1 @@
+SELECT iif(count(DISTINCT snapshot_id) >= 2, min(snapshot_id), NULL) FROM heap_by_space

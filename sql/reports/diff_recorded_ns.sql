@@ -1,0 +1,1 @@
+SELECT sum(recorded_ns) AS recorded_ns FROM processes

@@ -1,0 +1,1 @@
+SELECT count(*) FROM processes WHERE source = 'record'

@@ -1,0 +1,1 @@
+CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots ORDER BY id DESC LIMIT 1

@@ -1,0 +1,1 @@
+SELECT * FROM ($inner) WHERE triggered_gc LIMIT 1

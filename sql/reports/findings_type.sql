@@ -1,0 +1,1 @@
+SELECT * FROM ($inner) WHERE count > 0 LIMIT 1

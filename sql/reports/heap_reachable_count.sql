@@ -1,0 +1,1 @@
+SELECT sum(count) FROM heap_by_space

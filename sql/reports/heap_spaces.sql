@@ -1,0 +1,1 @@
+SELECT * FROM heap_by_space ORDER BY space

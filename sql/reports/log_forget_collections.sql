@@ -1,0 +1,1 @@
+DELETE FROM main.collections WHERE end_ns < ?

@@ -1,0 +1,1 @@
+SELECT overwritten_events FROM processes

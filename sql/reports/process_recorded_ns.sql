@@ -1,0 +1,1 @@
+SELECT recorded_ns FROM processes WHERE id = ?

@@ -1,0 +1,1 @@
+SELECT count(*) FROM holders WHERE retained_count > 0
