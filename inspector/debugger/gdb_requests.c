@@ -36,7 +36,7 @@ static void answer_number(struct question *question, const char *key, uint64_t n
 
 static uint64_t number_in(const struct question *question, const char *key)
 {
-    return (uint64_t)row_integer(question->arguments, key);
+    return (uint64_t)row_optional_integer(question->arguments, key);
 }
 
 static struct error *describe_runtime(struct question *question)
@@ -106,8 +106,8 @@ static void print_start(struct report *report, const struct start *start)
 /* Prints the collection if it is one of those asked for, and not the one that was printed last. */
 static struct error *test_start(struct question *question)
 {
-    const char *cause = row_text(question->arguments, "cause");
-    const char *under = row_text(question->arguments, "under");
+    const char *cause = row_optional_text(question->arguments, "cause");
+    const char *under = row_optional_text(question->arguments, "under");
     unsigned kinds = number_in(question, "kinds");
     g_autoptr(GArray) frames = frames_create();
     struct start start = {.frames = frames};
@@ -122,10 +122,10 @@ static struct error *test_start(struct question *question)
 
 static struct error *find_functions(struct question *question)
 {
-    const char *prefix = row_text(question->arguments, "prefix");
+    const char *prefix = row_optional_text(question->arguments, "prefix");
     g_autoptr(GArray) functions =
         prefix ? functions_starting(question->program, prefix)
-               : functions_named(question->program, row_text(question->arguments, "name"));
+               : functions_named(question->program, row_optional_text(question->arguments, "name"));
     json_t *rows = json_array();
     for (size_t i = 0; i < functions->len; i++) {
         const struct function *function = &g_array_index(functions, struct function, i);
@@ -140,7 +140,7 @@ static struct error *find_functions(struct question *question)
 static struct error *pass_trap(struct question *question)
 {
     struct tracker *tracker = question->session->tracker;
-    const char *function = row_text(question->arguments, "function");
+    const char *function = row_optional_text(question->arguments, "function");
     g_autoptr(GArray) ended = g_array_new(false, false, sizeof(struct measured_call));
     struct error *error = function ? tracker_enter(tracker, intern_text(function), ended)
                                    : tracker_hit(tracker, number_in(question, "address"), ended);
@@ -167,7 +167,7 @@ static struct error *count_collections(struct question *question)
 
 static struct error *show_value(struct question *question)
 {
-    const char *runtime = row_text(question->arguments, "runtime");
+    const char *runtime = row_optional_text(question->arguments, "runtime");
     if (runtime && !g_str_equal(runtime, question->program->process.runtime))
         return error_new("that is not a value of this runtime.");
     g_autoptr(GString) text = g_string_new(NULL);
@@ -255,7 +255,7 @@ static struct error *answer(struct question *question, const struct topic *topic
 static struct error *dispatch(struct question *question)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(TOPICS); i++) {
-        if (g_strcmp0(TOPICS[i].name, row_text(question->arguments, "topic")) == 0)
+        if (g_strcmp0(TOPICS[i].name, row_optional_text(question->arguments, "topic")) == 0)
             return answer(question, &TOPICS[i]);
     }
     return error_new("that is not valid UTF-8.");
@@ -269,9 +269,9 @@ void gcwhy_debugger_ask(const char *text, const struct debugger_session *session
     CLEANUP(console) struct console *console = console_create(sink);
     CLEANUP(report)
     struct report *report =
-        report_create(console, row_integer(arguments, "json") ? RENDER_JSON : RENDER_TEXT);
+        report_create(console, row_optional_integer(arguments, "json") ? RENDER_JSON : RENDER_TEXT);
     /* A trap must not be left half handled, so only what is asked at a stop can be interrupted. */
-    bool is_long = g_strcmp0(row_text(arguments, "topic"), "retained") == 0;
+    bool is_long = g_strcmp0(row_optional_text(arguments, "topic"), "retained") == 0;
     if (is_long)
         interruption_watch(console, true);
     struct error *error = dispatch(&(struct question){session, arguments, answered, report});

@@ -38,7 +38,7 @@ static json_t *call_row(const struct measured_call *call, uint32_t time_flags)
 
 static void increase(json_t *row, const char *key, int64_t amount)
 {
-    json_object_set_new(row, key, json_integer(row_integer(row, key) + amount));
+    json_object_set_new(row, key, json_integer(row_optional_integer(row, key) + amount));
 }
 
 /* A figure that one call lacks has no sum. */
