@@ -58,9 +58,8 @@ struct error *heap_tables_erase_data(struct database *database)
     TRY(register_functions(database));
     TRY(statement_run_script(database, ERASE_SQL));
     /* The unused parts of pages keep old copies of rows, until the file is rebuilt. */
-    return sqlite3_total_changes64(connection) > earlier_changes
-               ? statement_run_script(database, "VACUUM")
-               : NULL;
+    bool has_erased = sqlite3_total_changes64(connection) > earlier_changes;
+    return has_erased ? statement_run_script(database, "VACUUM") : NULL;
 }
 
 struct error *heap_tables_hide_data(struct database *database)

@@ -14,8 +14,6 @@ struct writer {
     bool keeps_program_data;
 };
 
-static const struct value NOTHING = {.type = VALUE_NULL};
-
 static struct value number(uint64_t unsigned_number)
 {
     return value_integer((int64_t)unsigned_number);
@@ -23,7 +21,7 @@ static struct value number(uint64_t unsigned_number)
 
 static struct value address_of(const struct heap *heap, object_id object)
 {
-    return object < heap->count ? number(heap->addresses[object]) : NOTHING;
+    return object < heap->count ? number(heap->addresses[object]) : NULL_VALUE;
 }
 
 struct error *heap_tables_write_census(struct database *database, const char *table,
@@ -56,7 +54,7 @@ static struct error *write_faults(const struct writer *writer)
                 writer->snapshot_id, number(fault->at),
                 value_text(fault->object == NO_OBJECT ? NULL : heap_type_of(heap, fault->object)),
                 value_measured(fault->field),
-                fault->word && writer->keeps_program_data ? number(fault->word) : NOTHING,
+                fault->word && writer->keeps_program_data ? number(fault->word) : NULL_VALUE,
                 value_text(fault->problem))));
     }
     TRY(batch_finish(batch));
@@ -122,12 +120,12 @@ static struct error *write_objects(const struct writer *writer)
                           number(heap->types[object]), number(heap_size_of(heap, object)),
                           number(heap_external_size(heap, object)), number(flags & OBJECT_IS_YOUNG),
                           number(is_reached), number(!(flags & OBJECT_IS_UNCERTAIN)),
-                          is_reached ? number(heap->retained_sizes[object]) : NOTHING,
-                          is_reached ? number(heap_retained_external(heap, object)) : NOTHING,
-                          is_reached ? number(heap->retained_counts[object]) : NOTHING,
-                          is_reached ? address_of(heap, heap->dominators[object]) : NOTHING,
-                          is_reached ? number(heap->holder_of[object]) : NOTHING,
-                          is_reached ? address_of(heap, heap->parents[object]) : NOTHING)));
+                          is_reached ? number(heap->retained_sizes[object]) : NULL_VALUE,
+                          is_reached ? number(heap_retained_external(heap, object)) : NULL_VALUE,
+                          is_reached ? number(heap->retained_counts[object]) : NULL_VALUE,
+                          is_reached ? address_of(heap, heap->dominators[object]) : NULL_VALUE,
+                          is_reached ? number(heap->holder_of[object]) : NULL_VALUE,
+                          is_reached ? address_of(heap, heap->parents[object]) : NULL_VALUE)));
     }
     return batch_finish(batch);
 }

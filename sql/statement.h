@@ -12,6 +12,8 @@ struct value {
     const char *text; /* borrowed while the statement runs */
 };
 
+#define NULL_VALUE ((struct value){.type = VALUE_NULL})
+
 static inline struct value value_integer(int64_t integer)
 {
     return (struct value){.type = VALUE_INTEGER, .integer = integer};
@@ -35,13 +37,13 @@ static inline struct value value_bytes(const GString *bytes)
 /* A negative figure means "not measured", and becomes NULL. */
 static inline struct value value_measured(int64_t figure)
 {
-    return figure < 0 ? (struct value){.type = VALUE_NULL} : value_integer(figure);
+    return figure < 0 ? NULL_VALUE : value_integer(figure);
 }
 
 /* An id, line or time of 0 or less means "unknown", and becomes NULL. */
 static inline struct value value_known(int64_t number)
 {
-    return number <= 0 ? (struct value){.type = VALUE_NULL} : value_integer(number);
+    return number <= 0 ? NULL_VALUE : value_integer(number);
 }
 
 /* The values of ?1, ?2 and so on. Surplus values are ignored. */

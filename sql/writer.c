@@ -45,7 +45,7 @@ static struct error *end(const struct writer *writer, struct error *error)
 static struct value global_id(const struct writer *writer, int64_t local_id)
 {
     if (local_id <= 0)
-        return value_known(0);
+        return NULL_VALUE;
     return value_integer((writer->process_id - 1) << LOCAL_ID_BITS | local_id);
 }
 

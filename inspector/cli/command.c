@@ -3,25 +3,27 @@
 #include "core_reader/base/scratch.h"
 #include "inspector/cli/interruption.h"
 
-const struct command *const COMMANDS[] = {&record_command,
-                                          &run_command,
-                                          &stats_command,
-                                          &sites_command,
-                                          &pauses_command,
-                                          &log_command,
-                                          &allocs_command,
-                                          &stack_command,
-                                          &heap_command,
-                                          &top_command,
-                                          &why_command,
-                                          &show_command,
-                                          &diff_command,
-                                          &verify_command,
-                                          &export_command,
-                                          &sql_command,
-                                          &gdb_command,
-                                          &help_command,
-                                          NULL};
+const struct command *const COMMANDS[] = {
+    &record_command,
+    &run_command,
+    &stats_command,
+    &sites_command,
+    &pauses_command,
+    &log_command,
+    &allocs_command,
+    &stack_command,
+    &heap_command,
+    &top_command,
+    &why_command,
+    &show_command,
+    &diff_command,
+    &verify_command,
+    &export_command,
+    &sql_command,
+    &gdb_command,
+    &help_command,
+    NULL,
+};
 
 struct error *command_find(const char *name, const struct command **command)
 {

@@ -53,6 +53,12 @@ enum exit_status command_execute(char **arguments, struct console *console,
 /* Prints and frees the error, which may be NULL, and returns the matching exit status. */
 enum exit_status command_conclude(struct console *console, struct error *error);
 
+/* The entry point of the executable. Takes main's arguments, and returns its exit status. */
+EXPORTED int gcwhy_main(int count, char **arguments);
+
+/* A console that prints everything to stderr, since stdout belongs to the recorded program. */
+struct console *shell_error_console(void);
+
 /* The option groups that the command accepts in the shell, or in GDB. */
 unsigned command_option_groups(const struct command *command, bool is_in_debugger);
 

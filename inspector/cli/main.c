@@ -1,5 +1,5 @@
 /* The gcwhy executable. All of its code is in libgcwhy.so, which GDB loads too. */
-#include "inspector/cli/shell.h"
+#include "inspector/cli/command.h"
 
 int main(int argc, char **argv)
 {

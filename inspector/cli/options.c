@@ -181,7 +181,6 @@ static struct error *parse_amount(const char *text, int64_t *size)
 
 static struct error *store(const struct definition *definition, char *text, void *member)
 {
-    int64_t moment = 0;
     switch (definition->type) {
     case TYPE_FLAG:
         *(bool *)member = true;
@@ -194,7 +193,7 @@ static struct error *store(const struct definition *definition, char *text, void
         return NULL;
     case TYPE_MOMENT:
         *(const char **)member = text;
-        return moment_parse(text, 0, 0, &moment);
+        return moment_parse(text, 0, 0, &(int64_t){0});
     case TYPE_ADDRESS:
         *(const char **)member = text;
         return address_parse(text, &(uint64_t){0});

@@ -1,4 +1,5 @@
-#include "inspector/cli/shell.h"
+/* Runs a command for the shell, with output to stdout and stderr. */
+#include "inspector/cli/command.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -55,8 +55,8 @@ static struct error *check_options(const struct invocation *invocation, const st
 {
     const struct options *options = invocation->options;
     bool is_database = !format->write;
-    bool narrows = filters_events(options) || options->scope.process || options->scope.snapshot ||
-                   options->scope.skips->len > 0;
+    bool has_filter = filters_events(options) || options->scope.process ||
+                      options->scope.snapshot || options->scope.skips->len > 0;
     TRY(choose_profile(options, &(const struct profile_kind *){NULL}));
     if (options->profile && !format->takes_profile)
         return error_usage("--profile applies to folded and pprof, not to %s.", format->name);
@@ -66,7 +66,7 @@ static struct error *check_options(const struct invocation *invocation, const st
         return error_usage("--limit applies to html, not to %s.", format->name);
     if (!is_database && (options->wants_append || options->wants_strings))
         return error_usage("--append and --strings apply to a database, not to %s.", format->name);
-    if (is_database && narrows)
+    if (is_database && has_filter)
         return error_advise(error_usage("a database is always written whole."),
                             "Give the options that choose and filter to the reports on it.");
     if (!g_str_equal(options->output, STANDARD_OUTPUT))

@@ -1,5 +1,5 @@
 /* `gcwhy record`: records a program into a database, and then prints a summary. */
-#include "inspector/cli/shell.h"
+#include "inspector/cli/command.h"
 #include "inspector/process/launch.h"
 #include "inspector/reports/sections.h"
 #include "sql/trim.h"

@@ -4,8 +4,6 @@
 
 #include "core_reader/base/error.h"
 
-#include <sys/stat.h>
-
 struct atomic_file {
     const char *name;  /* as the user gave it */
     char *destination; /* with links followed */

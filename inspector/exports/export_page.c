@@ -10,9 +10,10 @@ enum { MAX_LISTED_PROCESSES = 8 };
 
 struct page {
     struct source *source;
-    const struct invocation *invocation; /* whose report is in HTML */
+    const struct invocation *invocation; /* its report renders as HTML */
     GString *body, *links;
-    GPtrArray *names; /* of the sections */
+    GString *summary; /* lists the sections for text */
+    json_t *names;    /* lists the sections for JSON */
     size_t notes_shown;
 };
 
@@ -107,7 +108,8 @@ static void add_new_notes(struct page *page)
 
 static struct error *add_section(struct page *page, const struct section *section)
 {
-    g_ptr_array_add(page->names, (char *)section->name);
+    json_array_append_new(page->names, json_string(section->name));
+    g_string_append_printf(page->summary, ", %s", section->name);
     g_string_append_printf(page->links, "<a href=\"#%s\">%s</a> ", section->name, section->title);
     g_string_append_printf(page->body, "<section id=\"%s\">\n<h2>%s</h2>\n", section->name,
                            section->title);
@@ -191,19 +193,14 @@ struct error *export_page(const struct export_job *job)
     options.wants_json = false; /* --json would lift the limits on rows */
     struct invocation invocation = {&options, report, job->invocation->debugger};
     g_autoptr(GString) links = g_string_new(NULL);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, true);
-    struct page page = {job->source, &invocation, report->html, links, names};
-    g_ptr_array_add(names, "findings");
+    struct page page = {job->source, &invocation,  report->html,
+                        links,       job->summary, json_pack("[s]", "findings")};
+    json_object_set_new(job->contents, "sections", page.names);
+    g_string_append(job->summary, "a page with findings");
     TRY(fill_page(&page));
     write_page(&page, job->file);
 
     json_array_clear(outer->warnings);
     json_array_extend(outer->warnings, report->warnings);
-    json_t *sections = json_array();
-    for (size_t i = 0; i < names->len; i++)
-        json_array_append_new(sections, json_string(names->pdata[i]));
-    json_object_set_new(job->contents, "sections", sections);
-    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-    g_string_append_printf(job->summary, "a page with %s", list);
     return NULL;
 }

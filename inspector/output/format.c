@@ -14,7 +14,7 @@ static void append_three_digits(GString *out, double number, const char *unit)
     g_string_append_printf(out, "%.*f %s", decimals, number, unit);
 }
 
-void append_duration(GString *out, int64_t nanoseconds)
+static void append_duration(GString *out, int64_t nanoseconds)
 {
     static const struct {
         int64_t from, size;

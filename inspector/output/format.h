@@ -34,7 +34,6 @@ formatter format_site;
 
 /* The file may be NULL, and the line 0. */
 void append_frame(GString *out, const char *function, const char *file, int64_t line);
-void append_duration(GString *out, int64_t nanoseconds);
 void append_size(GString *out, double bytes);
 
 /* Returns a formatter's text, which the caller frees. */

@@ -192,30 +192,17 @@ void report_flush(struct report *report)
     console_flush(report->console);
 }
 
-static void add_message(json_t *messages, const char *format, va_list arguments)
+void report_add_message(json_t *messages, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
     g_autoptr(json_t) message = json_from_text(text);
     for (size_t i = 0; i < json_array_size(messages); i++)
         if (json_equal(json_array_get(messages, i), message))
             return;
     json_array_append(messages, message);
-}
-
-void report_note(struct report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_message(report->notes, format, arguments);
-    va_end(arguments);
-}
-
-void report_warn(struct report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_message(report->warnings, format, arguments);
-    va_end(arguments);
 }
 
 static void print_messages(struct report *report)

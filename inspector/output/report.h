@@ -62,8 +62,9 @@ struct error *report_add_rows(struct report *report, struct database *database,
 void report_flush(struct report *report);
 
 /* A note says how to read the answer, and a warning says what it lacks. Duplicates are dropped. */
-void report_note(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void report_warn(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define report_note(report, ...) report_add_message((report)->notes, __VA_ARGS__)
+#define report_warn(report, ...) report_add_message((report)->warnings, __VA_ARGS__)
+void report_add_message(json_t *messages, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Prints the notes and warnings. A report that fails is never finished, so its JSON stays open. */
 void report_finish(struct report *report);

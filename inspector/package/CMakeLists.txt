@@ -1,4 +1,4 @@
-# What an installation has beside the programs, and the .deb that `cpack` makes of it.
+# Installs the man page, bash completion and manual, and configures the .deb that `cpack` builds.
 
 add_executable(write_man_page man_page.c)
 target_link_libraries(write_man_page PRIVATE gcwhy_objects)
@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The gcwhy contributors")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.40)") # its symbols do not show what SQL we use
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libsqlite3-0 (>= 3.40)") # for the SQL syntax that gcwhy uses
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gdb (>= 13)")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libdebuginfod1, sqlite3")
 include(CPack)

@@ -3,33 +3,18 @@
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
-enum { DEFAULT_ROWS = 20 };
-
-static const struct grouping {
-    const char *name;
-    const char *sql;
-    const char *heading;
-    bool shows_frames;
-} GROUPINGS[] = {
-    {"line", sql_allocs_by_line, "site"},
-    {"function", sql_allocs_by_function, "function"},
-    {"stack", sql_allocs_by_stack, "site", .shows_frames = true},
+static const struct grouping GROUPINGS[] = {
+    {"line", sql_allocs_by_line, {"site", "function", format_site}},
+    {"function", sql_allocs_by_function, {"function", "function", format_site}},
+    {"stack", sql_allocs_by_stack, {"site", "function", format_site}, .shows_frames = true},
+    {0},
 };
-
-/* NULL if --by names no grouping. */
-static const struct grouping *find_grouping(const struct options *options)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(GROUPINGS); i++)
-        if (!options->by || g_str_equal(options->by, GROUPINGS[i].name))
-            return &GROUPINGS[i];
-    return NULL;
-}
 
 struct error *check_allocs_options(const struct options *options)
 {
     if (options->sort && !sorts_by(options, "live") && !sorts_by(options, "allocated"))
         return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
-    if (find_grouping(options))
+    if (find_grouping(GROUPINGS, options))
         return NULL;
     return error_usage("--by takes line, function or stack, not '%s'.", options->by);
 }
@@ -60,25 +45,6 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
         samples, plural(samples));
 }
 
-static struct error *show_table(const struct source *source, struct report *report,
-                                const struct grouping *grouping, json_t *rows,
-                                const json_t *summary)
-{
-    report_member(report, "sites", rows); /* JSON has only the query's columns */
-    TRY(add_pids_and_shares(source, rows, "bytes", row_integer(summary, "bytes")));
-    const struct column columns[] = {
-        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
-        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
-        {"share", "share", format_share, COLUMN_RIGHT},
-        {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
-        {"samples", "samples", format_plain, COLUMN_RIGHT},
-        {grouping->heading, "function", format_site},
-        {0},
-    };
-    report_table(report, NULL, columns, rows);
-    return NULL;
-}
-
 struct error *note_sampling(const struct source *source, struct report *report)
 {
     g_autoptr(json_t) summary = NULL;
@@ -101,19 +67,24 @@ struct error *show_allocations(const struct source *source, const struct invocat
 {
     const struct options *options = invocation->options;
     struct report *report = invocation->report;
-    const struct grouping *grouping = find_grouping(options);
+    const struct grouping *grouping = find_grouping(GROUPINGS, options);
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
-    g_autofree char *by_live = statement_nest(sql_allocs_sort_live, grouping->sql);
-    TRY(rows_query(source->database, sorts_by(options, "live") ? by_live : grouping->sql, NO_VALUES,
-                   &rows));
-    apply_limit(invocation, rows, DEFAULT_ROWS);
-    if (grouping->shows_frames)
-        TRY(rows_add_frames(source->database, rows));
+    const char *order = sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
+    TRY(query_ranking(source, invocation, grouping, order, &rows));
 
     show_summary(report, summary, options->scope.under);
-    TRY(show_table(source, report, grouping, rows, summary));
+    const struct column columns[] = {
+        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
+        {"share", "share", format_share, COLUMN_RIGHT},
+        {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
+        {"samples", "samples", format_plain, COLUMN_RIGHT},
+        grouping->subject,
+        {0},
+    };
+    TRY(show_ranking(source, report, columns, rows, "bytes", summary));
     return note_sampling(source, report);
 }
 

@@ -2,7 +2,7 @@
 
 #include "sql/embedded.h"
 
-enum { LONGEST_COMMAND = 120 };
+enum { LONGEST_COMMAND = 120, DEFAULT_ROWS = 20 };
 
 char *describe_process(const json_t *process)
 {
@@ -76,22 +76,6 @@ struct error *note_unknown_function(const struct source *source,
     return NULL;
 }
 
-struct error *add_pids_and_shares(const struct source *source, json_t *rows, const char *key,
-                                  int64_t total)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        int64_t pid = 0;
-        TRY(statement_integer(source->database, sql_process_pid,
-                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
-        json_object_set_new(row, "pid", json_integer(pid));
-        json_object_set_new(row, "share",
-                            total > 0 ? json_real((double)row_integer(row, key) / (double)total)
-                                      : json_null());
-    }
-    return NULL;
-}
-
 void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default)
 {
     const struct options *options = invocation->options;
@@ -103,4 +87,41 @@ void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_
                 limit, count);
     while (count > limit)
         json_array_remove(rows, --count);
+}
+
+const struct grouping *find_grouping(const struct grouping *groupings,
+                                     const struct options *options)
+{
+    while (options->by && groupings->name && !g_str_equal(options->by, groupings->name))
+        groupings++;
+    return groupings->name ? groupings : NULL;
+}
+
+struct error *query_ranking(const struct source *source, const struct invocation *invocation,
+                            const struct grouping *grouping, const char *order, json_t **rows)
+{
+    g_autofree char *sql = statement_nest(order, grouping->sql);
+    TRY(rows_query(source->database, sql, NO_VALUES, rows));
+    apply_limit(invocation, *rows, DEFAULT_ROWS);
+    return grouping->shows_frames ? rows_add_frames(source->database, *rows) : NULL;
+}
+
+struct error *show_ranking(const struct source *source, struct report *report,
+                           const struct column *columns, json_t *rows, const char *key,
+                           const json_t *totals)
+{
+    report_member(report, "sites", rows);
+    double total = (double)row_integer(totals, key);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        int64_t pid = 0;
+        TRY(statement_integer(source->database, sql_process_pid,
+                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
+        json_object_set_new(row, "pid", json_integer(pid));
+        json_object_set_new(row, "share",
+                            total > 0 ? json_real((double)row_integer(row, key) / total)
+                                      : json_null());
+    }
+    report_table(report, NULL, columns, rows);
+    return NULL;
 }

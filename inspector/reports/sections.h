@@ -19,9 +19,25 @@ void show_in_progress(struct report *report, const json_t *rows);
 struct error *note_unknown_function(const struct source *source,
                                     const struct invocation *invocation);
 
-/* Adds two keys to each row: `pid`, and `share`, which is the value of `key` divided by `total`. */
-struct error *add_pids_and_shares(const struct source *source, json_t *rows, const char *key,
-                                  int64_t total);
+/* A value of --by. An array of groupings starts with the default, and ends with a NULL name. */
+struct grouping {
+    const char *name, *sql;
+    struct column subject;
+    bool shows_frames;
+};
+
+/* Returns NULL if --by names none of the groupings. */
+const struct grouping *find_grouping(const struct grouping *groupings,
+                                     const struct options *options);
+
+/* Runs the grouping's query nested in the query `order`, and applies --limit. */
+struct error *query_ranking(const struct source *source, const struct invocation *invocation,
+                            const struct grouping *grouping, const char *order, json_t **rows);
+
+/* Shows the rows. The table also has the keys `pid`, and `share`: row[key] / totals[key]. */
+struct error *show_ranking(const struct source *source, struct report *report,
+                           const struct column *columns, json_t *rows, const char *key,
+                           const json_t *totals);
 
 /* Drops the rows beyond --limit, with a note. Without --limit, JSON keeps all rows. */
 void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default);

@@ -127,12 +127,13 @@ struct error *note_lost_events(const struct source *source, struct report *repor
     g_autofree char *length = formatted(format_duration, window, "length");
     g_autofree char *since = formatted(format_clock, window, "since");
     g_autofree char *whole = formatted(format_duration, source->overview, "recorded_ns");
-    (row_integer(window, "misses_some") ? report_warn : report_note)(
-        report, "%s only the last %s of %s, from %s: %s, and %ld earlier event%s lost.", subject,
-        length, whole, since,
-        row_integer(source->overview, "dropped_events") ? "the database reached its --max-size"
-                                                        : "the ring has wrapped",
-        lost, lost == 1 ? " is" : "s are");
+    report_add_message(row_integer(window, "misses_some") ? report->warnings : report->notes,
+                       "%s only the last %s of %s, from %s: %s, and %ld earlier event%s lost.",
+                       subject, length, whole, since,
+                       row_integer(source->overview, "dropped_events")
+                           ? "the database reached its --max-size"
+                           : "the ring has wrapped",
+                       lost, lost == 1 ? " is" : "s are");
     return NULL;
 }
 

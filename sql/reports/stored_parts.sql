@@ -1,2 +1,3 @@
 SELECT 'heap' IN (SELECT part FROM snapshot_parts) AS heap,
-       'strings' IN (SELECT part FROM snapshot_parts WHERE snapshot_id = (SELECT max(id) FROM snapshots)) AS strings
+       'strings' IN (SELECT part FROM snapshot_parts
+                     WHERE snapshot_id = (SELECT max(id) FROM snapshots)) AS strings

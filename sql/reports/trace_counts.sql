@@ -1,1 +1,2 @@
-SELECT (SELECT count(*) FROM collections) AS collections, (SELECT count(*) FROM pause_events) AS pauses
+SELECT (SELECT count(*) FROM collections) AS collections,
+       (SELECT count(*) FROM pause_events) AS pauses
