@@ -1,0 +1,127 @@
+#include "inspector/reports/sections.h"
+
+#include "sql/embedded.h"
+
+enum { LONGEST_COMMAND = 120, DEFAULT_ROWS = 20 };
+
+char *describe_process(const json_t *process)
+{
+    GString *text = g_string_new("process ");
+    format_plain(text, process, "pid");
+    const char *separator = " (";
+    for (const char *const *key = (const char *[]){"runtime", "runtime_version", "mode", NULL};
+         *key; key++)
+        if (row_has(process, *key)) {
+            format_plain(g_string_append(text, separator), process, *key);
+            separator = " ";
+        }
+    g_autofree char *command = formatted(format_plain, process, "command");
+    g_autofree char *start = shortened(command, LONGEST_COMMAND);
+    g_string_append_printf(text, "): %s", start);
+    return g_string_free(text, false);
+}
+
+char *describe_source(const struct source *source)
+{
+    int64_t processes = row_integer(source->overview, "processes");
+    return processes > 1 ? g_strdup_printf("%ld processes", processes)
+                         : describe_process(source->overview);
+}
+
+void show_heading(const struct source *source, struct report *report)
+{
+    g_autofree char *subject = describe_source(source);
+    report_paragraph(report);
+    report_printf(report, "%s\n", subject);
+}
+
+struct error *query_in_progress(const struct source *source, json_t **rows)
+{
+    TRY(rows_query(source->database, sql_in_progress, NO_VALUES, rows));
+    return rows_add_frames(source->database, *rows);
+}
+
+void show_in_progress(struct report *report, const json_t *rows)
+{
+    report_member(report, "in_progress", rows);
+    if (json_array_size(rows) > 0)
+        report_paragraph(report);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        g_autofree char *phase = formatted(format_plain, row, "gc_phase");
+        g_autofree char *cause = formatted(format_plain, row, "gc_cause");
+        g_autofree char *site = formatted(format_site, row, "function");
+        report_printf(report, "Thread %ld is in the collector (phase %s",
+                      row_integer(row, "thread"), phase);
+        if (row_has(row, "gc_cause"))
+            report_printf(report, ", cause %s", cause);
+        if (row_integer(row, "triggered_gc")) {
+            report_printf(report, "), triggered by %s\n", site);
+            report_frames(report, json_object_get(row, "frames"));
+        } else {
+            report_printf(report, "), but did not trigger it; it stopped in %s\n", site);
+        }
+    }
+}
+
+struct error *note_unknown_function(const struct source *source,
+                                    const struct invocation *invocation)
+{
+    int64_t stacks = 0;
+    TRY(statement_integer(source->database, sql_any_stack_under, NO_VALUES, &stacks));
+    if (stacks == 0)
+        report_note(invocation->report,
+                    "No recorded stack holds %s; `sites --by caller` lists the names.",
+                    invocation->options->scope.under);
+    return NULL;
+}
+
+void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default)
+{
+    const struct options *options = invocation->options;
+    size_t limit = options_limit(options, options->wants_json ? 0 : text_default);
+    size_t count = json_array_size(rows);
+    if (limit == 0 || count <= limit)
+        return;
+    report_note(invocation->report, "These are the first %zu of %zu rows; --limit 0 shows all.",
+                limit, count);
+    while (count > limit)
+        json_array_remove(rows, --count);
+}
+
+const struct grouping *find_grouping(const struct grouping *groupings,
+                                     const struct options *options)
+{
+    while (options->by && groupings->name && !g_str_equal(options->by, groupings->name))
+        groupings++;
+    return groupings->name ? groupings : NULL;
+}
+
+struct error *query_ranking(const struct source *source, const struct invocation *invocation,
+                            const struct grouping *grouping, const char *order, json_t **rows)
+{
+    g_autofree char *sql = statement_nest(order, grouping->sql);
+    TRY(rows_query(source->database, sql, NO_VALUES, rows));
+    apply_limit(invocation, *rows, DEFAULT_ROWS);
+    return grouping->shows_frames ? rows_add_frames(source->database, *rows) : NULL;
+}
+
+struct error *show_ranking(const struct source *source, struct report *report,
+                           const struct column *columns, json_t *rows, const char *key,
+                           const json_t *totals)
+{
+    report_member(report, "sites", rows);
+    double total = (double)row_integer(totals, key);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        int64_t pid = 0;
+        TRY(statement_integer(source->database, sql_process_pid,
+                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
+        json_object_set_new(row, "pid", json_integer(pid));
+        json_object_set_new(row, "share",
+                            total > 0 ? json_real((double)row_integer(row, key) / total)
+                                      : json_null());
+    }
+    report_table(report, NULL, columns, rows);
+    return NULL;
+}
