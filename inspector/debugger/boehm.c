@@ -1,56 +1,49 @@
 /* Makes libgc's events from the calls of the two functions that send them. */
 #include "core_reader/boehm/debugger_ops.h"
-#include "inspector/debugger/remote_process.h"
-#include "inspector/recorder/boehm/allocations.h"
-#include "inspector/recorder/boehm/collections.h"
-#include "inspector/recorder/boehm/live.h"
-#include "inspector/recorder/boehm/stack.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/debugger/remote_host.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/tracking/boehm/collections.h"
 
 static const struct gc *gc;
 static GArray *stack; /* of struct native_frame, as marking is entered */
 static uint64_t finished;
 static bool is_whole; /* the collection in progress began with START */
 
-/* api.h. A stripped program does not show libgc's count. */
+static struct boehm_pause *thread_state(void)
+{
+    return remote_thread_state(sizeof(struct boehm_pause));
+}
 
-static uint64_t count_collections(void)
+/* A stripped program does not show libgc's own count. */
+uint64_t boehm_host_collection_count(void)
 {
     return finished;
 }
 
-static size_t heap_size(void)
+int64_t boehm_host_bytes_in_use(void)
 {
-    return gc_word(gc, 0);
+    return (int64_t)(gc_word(gc, 0) - gc_word(gc, gc->layout->free_bytes));
 }
 
-static size_t free_bytes(void)
-{
-    return gc_word(gc, gc->layout->free_bytes);
-}
-
-static size_t total_bytes(void)
+size_t boehm_host_bytes_allocated(void)
 {
     return gc_word(gc, gc->layout->allocated_before) + gc_word(gc, gc->layout->allocated);
 }
 
-static int is_incremental(void)
+bool boehm_host_is_incremental(void)
 {
     return gc_is_incremental(gc);
 }
 
-struct libgc libgc = {.GC_get_gc_no = count_collections,
-                      .GC_get_heap_size = heap_size,
-                      .GC_get_free_bytes = free_bytes,
-                      .GC_get_total_bytes = total_bytes,
-                      .GC_is_incremental_mode = is_incremental};
+const char *boehm_host_option_warning(void)
+{
+    return NULL;
+}
 
-/* stack.h. Here START is sent only for a collection that does mark, so none needs a mark. */
-
-uint32_t boehm_stack_of_collection(void)
+uint32_t boehm_host_record_stack(void)
 {
     uint64_t words[RING_MAX_FRAMES];
-    size_t count = stand_in.takes_stacks && stack->len ? stack->len - 1 : 0;
+    size_t count = remote.takes_stacks && stack->len ? stack->len - 1 : 0;
     struct stack_key key = {.cause = gc_cause_of_start(gc, stack),
                             .is_exact = true,
                             .frames = words,
@@ -60,33 +53,24 @@ uint32_t boehm_stack_of_collection(void)
         const struct native_frame *frame = &g_array_index(stack, struct native_frame, i + 1);
         words[i] = frame->pc + frame->is_interrupted;
     }
-    return ring_stack(&key, &(bool){false});
+    return ring_stack(&key, NULL);
 }
 
-struct stack_mark boehm_stack_mark(void)
+/* This host sends START only for a collection that goes on to mark, so it needs no stack mark. */
+struct stack_mark boehm_host_mark_stack(void)
 {
     return (struct stack_mark){0};
 }
 
-bool boehm_stack_holds(G_GNUC_UNUSED struct stack_mark mark)
+bool boehm_host_stack_holds(G_GNUC_UNUSED struct stack_mark mark)
 {
     return true;
 }
 
-/* Nothing is sampled. */
-
-void live_drop_unmarked(void)
-{
-}
-
-void boehm_allocations_check(void)
-{
-}
-
 static void send_event(enum gc_event event)
 {
-    collections_before(event);
-    collections_after(event);
+    boehm_before_event(thread_state(), event);
+    boehm_after_event(thread_state(), event);
 }
 
 static void leave_marking(G_GNUC_UNUSED uint64_t argument)
@@ -98,9 +82,9 @@ static void leave_marking(G_GNUC_UNUSED uint64_t argument)
 
 static void enter_marking(G_GNUC_UNUSED uint64_t argument)
 {
-    struct target *target = stand_in.program->target;
-    if (!stand_in_try(target_refresh(target)) ||
-        !stand_in_try(boehm_gc_at_stop(stand_in.program, &gc)))
+    struct target *target = remote.program->target;
+    if (!remote_try(target_refresh(target)) ||
+        !remote_try(boehm_gc_at_stop(remote.program, &gc)))
         return;
     stack = target_native_stack(target, &g_array_index(target_threads(target), struct thread, 0),
                                 RING_MAX_FRAMES + 2);
@@ -108,10 +92,10 @@ static void enter_marking(G_GNUC_UNUSED uint64_t argument)
     if (is_whole)
         send_event(EVENT_START);
     if (gc_starts_full(gc, stack))
-        collections_note_full();
+        boehm_full_collection_starts(thread_state());
     send_event(EVENT_PRE_STOP_WORLD);
     g_clear_pointer(&stack, g_array_unref);
-    follow_return(leave_marking, 0);
+    break_on_return(leave_marking, 0);
 }
 
 static void leave_finishing(G_GNUC_UNUSED uint64_t argument)
@@ -124,21 +108,21 @@ static void leave_finishing(G_GNUC_UNUSED uint64_t argument)
 
 static void enter_finishing(G_GNUC_UNUSED uint64_t argument)
 {
-    follow_return(leave_finishing, 0);
+    break_on_return(leave_finishing, 0);
 }
 
 static struct error *start(void)
 {
-    address marking = boehm_marking_function(stand_in.program->target);
-    address finishing = boehm_finishing_function(stand_in.program->target);
+    address marking = boehm_marking_function(remote.program->target);
+    address finishing = boehm_finishing_function(remote.program->target);
     if (!marking || !finishing)
         return error_advise(
             error_new("the functions in which its libgc collects cannot be found."),
             "A fully static program needs its symbols, or `-Wl,--eh-frame-hdr` when it is linked.");
-    collections_prepare();
-    follow_at(marking, 0, enter_marking, 0);
-    follow_at(finishing, 0, enter_finishing, 0);
+    boehm_collections_start();
+    break_at(marking, 0, enter_marking, 0);
+    break_at(finishing, 0, enter_finishing, 0);
     return NULL;
 }
 
-const struct runtime_follower boehm_follower = {"boehm", 0, start};
+const struct runtime_breakpoints boehm_breakpoints = {"boehm", 0, start};

@@ -1,190 +1,194 @@
 #include "inspector/debugger/breakpoint_recorder.h"
 
 #include "core_reader/base/word.h"
-#include "inspector/debugger/remote_process.h"
-#include "inspector/recorder/clock.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/debugger/remote_host.h"
+#include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/ring/writer.h"
 
-static const struct runtime_follower *const runtimes[] = {&ocaml_follower, &ruby_follower,
-                                                          &boehm_follower};
+#include <unistd.h>
 
-struct trap {
+/* The runtimes that can be recorded through breakpoints. Any other is refused. */
+extern const struct runtime_breakpoints ocaml_breakpoints, ruby_breakpoints, boehm_breakpoints;
+static const struct runtime_breakpoints *const runtimes[] = {&ocaml_breakpoints, &ruby_breakpoints,
+                                                          &boehm_breakpoints};
+
+struct breakpoint {
     size_t size;
-    trap_handler *handler; /* NULL where only calls return */
+    breakpoint_handler *handler; /* NULL where only calls return */
     uint64_t argument;
 };
 
 struct open_call {
     address return_address, sp;
-    trap_handler *handler;
+    breakpoint_handler *handler;
     uint64_t argument;
 };
 
-struct follower {
-    struct traps *traps;
+struct breakpoint_recorder {
+    struct breakpoint_set *breakpoints;
     bool is_on;
-    GHashTable *own_traps; /* of struct trap, by address */
+    GHashTable *handlers; /* of struct breakpoint, by address */
     GArray *open_calls;    /* the innermost last */
     struct history_reader *reader;
     struct history history;
 };
 
-static struct follower *current;
+static struct breakpoint_recorder *current;
 
-static struct trap *own_trap(address at, size_t size)
+static struct breakpoint *ensure_breakpoint(address at, size_t size)
 {
-    struct trap *trap = g_hash_table_lookup(current->own_traps, GSIZE_TO_POINTER(at));
-    if (trap)
-        return trap;
-    trap = g_memdup2(&(struct trap){size}, sizeof *trap);
-    g_hash_table_insert(current->own_traps, GSIZE_TO_POINTER(at), trap);
+    struct breakpoint *breakpoint = g_hash_table_lookup(current->handlers, GSIZE_TO_POINTER(at));
+    if (breakpoint)
+        return breakpoint;
+    breakpoint = g_memdup2(&(struct breakpoint){size}, sizeof *breakpoint);
+    g_hash_table_insert(current->handlers, GSIZE_TO_POINTER(at), breakpoint);
     if (current->is_on)
-        traps_add(current->traps, at, size);
-    return trap;
+        breakpoints_add(current->breakpoints, at, size);
+    return breakpoint;
 }
 
-void follow_at(address at, size_t size, trap_handler *handler, uint64_t argument)
+void break_at(address at, size_t size, breakpoint_handler *handler, uint64_t argument)
 {
-    *own_trap(at, size) = (struct trap){size, handler, argument};
+    *ensure_breakpoint(at, size) = (struct breakpoint){size, handler, argument};
 }
 
-void follow_no_longer(address at)
+void remove_break_at(address at)
 {
-    if (g_hash_table_remove(current->own_traps, GSIZE_TO_POINTER(at)) && current->is_on)
-        traps_remove(current->traps, at, 0);
+    if (g_hash_table_remove(current->handlers, GSIZE_TO_POINTER(at)) && current->is_on)
+        breakpoints_remove(current->breakpoints, at, 0);
 }
 
-/* The trap stays, since the collector's functions have few callers. */
-void follow_return(trap_handler *handler, uint64_t argument)
+/* The breakpoint stays, since the collector's functions have few callers. */
+void break_on_return(breakpoint_handler *handler, uint64_t argument)
 {
-    struct target *target = stand_in.program->target;
+    struct target *target = remote.program->target;
     address sp = stopped_registers(target)->sp;
     struct open_call call = {0, sp + WORD, handler, argument};
-    if (!stand_in_try(target_read_word(target, sp, &call.return_address)))
+    if (!remote_try(target_read_word(target, sp, &call.return_address)))
         return;
-    own_trap(call.return_address, 0);
+    ensure_breakpoint(call.return_address, 0);
     g_array_append_val(current->open_calls, call);
 }
 
-static void end_calls(struct follower *follower, address at)
+static void end_calls(struct breakpoint_recorder *recorder, address at)
 {
-    address sp = stopped_registers(stand_in.program->target)->sp;
-    for (size_t i = follower->open_calls->len; i-- > 0;) {
-        struct open_call call = g_array_index(follower->open_calls, struct open_call, i);
+    address sp = stopped_registers(remote.program->target)->sp;
+    for (size_t i = recorder->open_calls->len; i-- > 0;) {
+        struct open_call call = g_array_index(recorder->open_calls, struct open_call, i);
         if (call.return_address != at || call.sp != sp)
             continue;
-        g_array_remove_index(follower->open_calls, i);
+        g_array_remove_index(recorder->open_calls, i);
         call.handler(call.argument);
     }
 }
 
 /* New stacks are named at once, while their program is there. The ring took us for that. */
-static struct error *read_history(struct follower *follower)
+static struct error *read_history(struct breakpoint_recorder *recorder)
 {
     const struct history *history = NULL;
-    if (!follower->reader)
+    if (!recorder->reader)
         return NULL;
-    TRY(history_read(follower->reader, &history));
-    follower->history = *history;
-    follower->history.process = stand_in.program->process;
+    TRY(history_read(recorder->reader, &history));
+    recorder->history = *history;
+    recorder->history.process = remote.program->process;
     return NULL;
 }
 
-static struct error *start(struct follower *follower, const struct runtime_follower *runtime,
+static struct error *start(struct breakpoint_recorder *recorder, const struct runtime_breakpoints *runtime,
                            bool keeps_history)
 {
-    const struct process *process = &stand_in.program->process;
+    const struct process *process = &remote.program->process;
     struct ring_identity identity = {process->runtime, process->runtime_version, process->mode,
                                      runtime->ring_flags | RING_TIMES_ARE_DISTURBED};
     int descriptor = ring_open(&identity, clock_ns(CLOCK_MONOTONIC), 0);
     if (descriptor < 0)
         return error_new("cannot map a ring, under the debugger's limits on memory and file size.");
     struct error *error =
-        keeps_history ? history_reader_open_ring(descriptor, stand_in.program, &follower->reader)
+        keeps_history ? history_reader_open_ring(descriptor, remote.program, &recorder->reader)
                       : NULL;
     close(descriptor);
     TRY(error);
-    stand_in_enter();
-    stand_in_try(runtime->start());
-    TRY(stand_in_leave());
-    return read_history(follower);
+    remote_enter();
+    remote_try(runtime->start());
+    TRY(remote_leave());
+    return read_history(recorder);
 }
 
-struct error *follower_create(struct program *program, struct traps *traps, bool keeps_history,
-                              struct follower **follower)
+struct error *breakpoint_recorder_create(struct program *program, struct breakpoint_set *breakpoints, bool keeps_history,
+                              struct breakpoint_recorder **recorder)
 {
-    const struct runtime_follower *runtime = NULL;
+    const struct runtime_breakpoints *runtime = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
         runtime = g_str_equal(runtimes[i]->name, program->process.runtime) ? runtimes[i] : runtime;
     if (!runtime)
         return error_new("%s cannot be recorded through breakpoints.", program->process.runtime);
     if (current)
         return error_new("another inferior is being recorded through breakpoints.");
-    current = *follower = g_new(struct follower, 1);
-    *current = (struct follower){traps, false, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    current = *recorder = g_new(struct breakpoint_recorder, 1);
+    *current = (struct breakpoint_recorder){breakpoints, false, g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                  g_array_new(false, false, sizeof(struct open_call))};
-    stand_in_start(program, keeps_history);
+    remote_start(program, keeps_history);
     struct error *error = start(current, runtime, keeps_history);
     if (error)
-        g_clear_pointer(follower, follower_destroy);
+        g_clear_pointer(recorder, breakpoint_recorder_destroy);
     return error;
 }
 
-void follower_retire(struct follower *follower)
+void breakpoint_recorder_end(struct breakpoint_recorder *recorder)
 {
-    follower->is_on = false;
-    if (follower != current)
+    recorder->is_on = false;
+    if (recorder != current)
         return;
     ring_close();
-    stand_in_stop();
+    remote_stop();
     current = NULL;
 }
 
-void follower_destroy(struct follower *follower)
+void breakpoint_recorder_destroy(struct breakpoint_recorder *recorder)
 {
-    follower_retire(follower);
-    g_clear_pointer(&follower->reader, history_reader_destroy);
-    g_hash_table_unref(follower->own_traps);
-    g_array_unref(follower->open_calls);
-    g_free(follower);
+    breakpoint_recorder_end(recorder);
+    g_clear_pointer(&recorder->reader, history_reader_destroy);
+    g_hash_table_unref(recorder->handlers);
+    g_array_unref(recorder->open_calls);
+    g_free(recorder);
 }
 
-void follower_turn(struct follower *follower, bool is_on)
+void breakpoint_recorder_enable(struct breakpoint_recorder *recorder, bool is_on)
 {
-    if (follower->is_on == is_on)
+    if (recorder->is_on == is_on)
         return;
-    follower->is_on = is_on;
+    recorder->is_on = is_on;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, follower->own_traps);
-    for (void *at = NULL, *trap = NULL; g_hash_table_iter_next(&each, &at, &trap);)
-        (is_on ? traps_add : traps_remove)(follower->traps, GPOINTER_TO_SIZE(at),
-                                           ((struct trap *)trap)->size);
+    g_hash_table_iter_init(&each, recorder->handlers);
+    for (void *at = NULL, *breakpoint = NULL; g_hash_table_iter_next(&each, &at, &breakpoint);)
+        (is_on ? breakpoints_add : breakpoints_remove)(recorder->breakpoints, GPOINTER_TO_SIZE(at),
+                                           ((struct breakpoint *)breakpoint)->size);
     /* Other threads may be in the middle of pauses whose ends will not be seen. */
-    g_array_set_size(follower->open_calls, 0);
-    g_hash_table_remove_all(stand_in.thread_states);
+    g_array_set_size(recorder->open_calls, 0);
+    g_hash_table_remove_all(remote.thread_states);
 }
 
-struct error *follower_hit(struct follower *follower, address at, int64_t held_ns)
+struct error *breakpoint_recorder_hit(struct breakpoint_recorder *recorder, address at, int64_t user_stopped_ns)
 {
-    const struct trap *found = g_hash_table_lookup(follower->own_traps, GSIZE_TO_POINTER(at));
-    if (!found || !follower->is_on)
+    const struct breakpoint *found = g_hash_table_lookup(recorder->handlers, GSIZE_TO_POINTER(at));
+    if (!found || !recorder->is_on)
         return NULL;
-    struct trap trap = *found;
-    stand_in.held_ns = held_ns;
-    stand_in_enter();
-    end_calls(follower, at);
-    if (trap.handler)
-        trap.handler(trap.argument);
-    stand_in_try(read_history(follower));
-    return stand_in_leave();
+    struct breakpoint breakpoint = *found;
+    remote.user_stopped_ns = user_stopped_ns;
+    remote_enter();
+    end_calls(recorder, at);
+    if (breakpoint.handler)
+        breakpoint.handler(breakpoint.argument);
+    remote_try(read_history(recorder));
+    return remote_leave();
 }
 
-const struct history *follower_history(const struct follower *follower)
+const struct history *breakpoint_recorder_history(const struct breakpoint_recorder *recorder)
 {
-    return follower->reader ? &follower->history : NULL;
+    return recorder->reader ? &recorder->history : NULL;
 }
 
-int64_t follower_pause_ns(const struct follower *follower)
+int64_t breakpoint_recorder_pause_ns(const struct breakpoint_recorder *recorder)
 {
-    return follower == current ? ring_pause_ns() : 0;
+    return recorder == current ? ring_pause_ns() : 0;
 }

@@ -4,27 +4,27 @@
 #pragma once
 
 #include "core_reader/model/history.h"
-#include "inspector/debugger/traps.h"
+#include "inspector/debugger/breakpoints.h"
 
-struct follower;
+struct breakpoint_recorder;
 
 /* Without `keeps_history` it only adds up pauses, and takes no stacks. */
-struct error *follower_create(struct program *program, struct traps *traps, bool keeps_history,
-                              struct follower **follower);
+struct error *breakpoint_recorder_create(struct program *program, struct breakpoint_set *breakpoints, bool keeps_history,
+                              struct breakpoint_recorder **recorder);
 
-/* Its traps are gone, since its process is. Its history stays, and another can be followed. */
-void follower_retire(struct follower *follower);
+/* Its breakpoints are gone, since its process is. Its history stays, and another can be followed. */
+void breakpoint_recorder_end(struct breakpoint_recorder *recorder);
 
-void follower_destroy(struct follower *follower);
+void breakpoint_recorder_destroy(struct breakpoint_recorder *recorder);
 
-/* Switches its traps. What passes while they are off is not seen. */
-void follower_turn(struct follower *follower, bool is_on);
+/* Switches its breakpoints. What passes while they are off is not seen. */
+void breakpoint_recorder_enable(struct breakpoint_recorder *recorder, bool is_on);
 
-/* For any trap, in the target's first thread. `held_ns` is all the time that the user has had the
+/* For any breakpoint, in the target's first thread. `user_stopped_ns` is all the time that the user has had the
  * program stopped, which is no part of any pause. */
-struct error *follower_hit(struct follower *follower, address at, int64_t held_ns);
+struct error *breakpoint_recorder_hit(struct breakpoint_recorder *recorder, address at, int64_t user_stopped_ns);
 
 /* NULL unless it keeps one. */
-const struct history *follower_history(const struct follower *follower);
+const struct history *breakpoint_recorder_history(const struct breakpoint_recorder *recorder);
 
-int64_t follower_pause_ns(const struct follower *follower);
+int64_t breakpoint_recorder_pause_ns(const struct breakpoint_recorder *recorder);

@@ -2,7 +2,7 @@
  * need no more. A tail call keeps that place, and belongs to the call that made it. A call ends
  * when the stack pointer rises past it: at its return address, or where an exception lands.
  *
- * A trap costs a millisecond. The return address of an indirect call, such as that in List.iter,
+ * A breakpoint costs a millisecond. The return address of an indirect call, such as that in List.iter,
  * may be passed by millions of other calls. So there the function's own exits are trapped instead,
  * until it jumps elsewhere. */
 #include "inspector/debugger/calls.h"
@@ -10,10 +10,16 @@
 #include "core_reader/base/word.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/native/calls.h"
-#include "inspector/debugger/exits.h"
+#include "core_reader/target/instructions.h"
 
 static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
 enum { JUMP_COUNT = G_N_ELEMENTS(JUMPS), CATCH = JUMP_COUNT - 1 };
+
+/* An instruction that leaves a function. */
+struct function_exit {
+    address at;
+    bool is_return; /* else a jump, which may be a tail call */
+};
 
 struct reading {
     address domain;
@@ -40,8 +46,8 @@ struct call {
 
 struct calls {
     struct program *program;
-    const struct debugger_ops *stops;
-    struct traps *traps;
+    const struct debugger_ops *ops;
+    struct breakpoint_set *breakpoints;
     GTree *open; /* of struct call, the innermost first */
     uint64_t entered;
     GHashTable *handlers; /* a set of all that there have been */
@@ -59,9 +65,9 @@ static int compare_calls(const void *left, const void *right, G_GNUC_UNUSED void
     return (a->serial < b->serial) - (a->serial > b->serial);
 }
 
-struct calls *calls_create(struct program *program, struct traps *traps)
+struct calls *calls_create(struct program *program, struct breakpoint_set *breakpoints)
 {
-    return g_memdup2(&(struct calls){program, program->runtime->debugger_ops, traps,
+    return g_memdup2(&(struct calls){program, program->runtime->debugger_ops, breakpoints,
                                      g_tree_new_full(compare_calls, NULL, g_free, NULL),
                                      .handlers = g_hash_table_new(NULL, NULL),
                                      .exits = g_hash_table_new_full(NULL, NULL, NULL,
@@ -92,7 +98,7 @@ static GTreeNode *first_from(const struct calls *calls, address place)
 static struct stack_place native_place(struct target *target, address sp)
 {
     if (!target_mapping_at(target, sp))
-        succeeded(target_refresh(target));
+        error_ignore(target_refresh(target)); /* without a mapping, the stack is one word */
     const struct mapping *stack = target_mapping_at(target, sp);
     return (struct stack_place){{stack ? stack->start : sp, stack ? stack->end : sp + WORD}, sp};
 }
@@ -102,7 +108,7 @@ static size_t find_places(const struct calls *calls, struct stack_place places[2
 {
     address sp = stopped_registers(calls->program->target)->sp;
     bool is_on_fiber =
-        calls->stops->is_on_fiber && calls->stops->is_on_fiber(calls->program, &places[0], &sp);
+        calls->ops->is_on_fiber && calls->ops->is_on_fiber(calls->program, &places[0], &sp);
     places[is_on_fiber] = native_place(calls->program->target, sp);
     return 1 + is_on_fiber;
 }
@@ -110,7 +116,7 @@ static size_t find_places(const struct calls *calls, struct stack_place places[2
 static struct reading take_reading(const struct calls *calls, address function, int64_t pause_ns)
 {
     struct meter now = UNKNOWN_METER;
-    if (!succeeded(calls->stops->read_meter(calls->program, function, &now)))
+    if (!succeeded(calls->ops->read_meter(calls->program, function, &now)))
         now = UNKNOWN_METER;
     return (struct reading){now.domain,
                             {now.allocated_bytes, now.allocated_objects, now.heap_size,
@@ -165,28 +171,55 @@ static void close_windows(struct calls *calls, struct call *call, const struct r
     }
 }
 
-static void trap_jumps(struct calls *calls, bool is_on)
+static void break_at_jumps(struct calls *calls, bool is_on)
 {
     for (size_t i = 0; i < JUMP_COUNT; i++) {
         struct symbol symbol;
         if (is_on)
             calls->jumps[i] =
                 target_symbol(calls->program->target, JUMPS[i], &symbol) ? symbol.start : 0;
-        (is_on ? traps_add : traps_remove)(calls->traps, calls->jumps[i], 0);
+        (is_on ? breakpoints_add : breakpoints_remove)(calls->breakpoints, calls->jumps[i], 0);
     }
 }
 
-static void trap_end(struct calls *calls, const struct call *call, bool is_on)
+static void break_at_end(struct calls *calls, const struct call *call, bool is_on)
 {
     if (!call->exits)
-        (is_on ? traps_add : traps_remove)(calls->traps, call->return_address, 0);
+        (is_on ? breakpoints_add : breakpoints_remove)(calls->breakpoints, call->return_address, 0);
     for (size_t i = 0; call->exits && i < call->exits->len; i++)
-        (is_on ? traps_add : traps_remove)(calls->traps,
-                                           g_array_index(call->exits, struct way_out, i).at, 0);
+        (is_on ? breakpoints_add : breakpoints_remove)(calls->breakpoints,
+                                           g_array_index(call->exits, struct function_exit, i).at, 0);
+}
+
+static bool may_leave(const struct instruction *instruction, struct range function)
+{
+    address target = jump_target(instruction);
+    return target ? !range_holds(function, target) : is_indirect_jump(instruction);
+}
+
+/* Empty if some exits cannot be found, or if the first instruction is an exit. */
+static GArray *find_exits(struct target *target, address function)
+{
+    GArray *exits = g_array_new(false, false, sizeof(struct function_exit));
+    struct symbol symbol = {0};
+    target_label_at(target, function, &symbol);
+    struct range range = {function, function + (symbol.start == function ? symbol.size : 0)};
+    g_autoptr(GArray) code = instructions_in(target, range);
+    address at = function;
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        struct function_exit leaving = {at, each->operation == OP_RETURN};
+        if (leaving.is_return || may_leave(each, range))
+            g_array_append_val(exits, leaving);
+        at = each->end;
+    }
+    if (at != range.end || (exits->len && g_array_index(exits, struct function_exit, 0).at == function))
+        g_array_set_size(exits, 0);
+    return exits;
 }
 
 /* NULL if the return address is the function's alone, or must do. */
-static const GArray *exits_to_trap(struct calls *calls, const struct call *call)
+static const GArray *exits_to_break_at(struct calls *calls, const struct call *call)
 {
     struct target *target = calls->program->target;
     const char *callee = callee_before(target, call->return_address).symbol;
@@ -195,7 +228,7 @@ static const GArray *exits_to_trap(struct calls *calls, const struct call *call)
         return NULL;
     GArray *exits = g_hash_table_lookup(calls->exits, GSIZE_TO_POINTER(call->entry));
     if (!exits) {
-        exits = exits_find(target, call->entry);
+        exits = find_exits(target, call->entry);
         g_hash_table_insert(calls->exits, GSIZE_TO_POINTER(call->entry), exits);
     }
     return exits->len ? exits : NULL;
@@ -211,11 +244,11 @@ static void end_call(struct calls *calls, struct call *call, enum call_ending en
     if (call->measured.depth == 1)
         close_windows(calls, call, ending == CALL_LOST ? NULL : &now);
     g_array_append_val(ended, call->measured);
-    trap_end(calls, call, false);
-    traps_remove(calls->traps, call->handler, 0);
+    break_at_end(calls, call, false);
+    breakpoints_remove(calls->breakpoints, call->handler, 0);
     g_tree_remove(calls->open, call);
     if (calls_count_open(calls) == 0)
-        trap_jumps(calls, false);
+        break_at_jumps(calls, false);
 }
 
 /* Those in a stretch of a stack. */
@@ -270,14 +303,14 @@ struct error *calls_enter(struct calls *calls, const char *function, int64_t pau
                                outer ? outer->measured.depth + 1 : 1};
     if (!outer)
         open_windows(calls, &call);
-    if (calls->stops->exception_handler)
-        call.handler = calls->stops->exception_handler(calls->program);
+    if (calls->ops->exception_handler)
+        call.handler = calls->ops->exception_handler(calls->program);
     g_hash_table_add(calls->handlers, GSIZE_TO_POINTER(call.handler));
     if (calls_count_open(calls) == 0)
-        trap_jumps(calls, true);
-    call.exits = exits_to_trap(calls, &call);
-    trap_end(calls, &call, true);
-    traps_add(calls->traps, call.handler, 0);
+        break_at_jumps(calls, true);
+    call.exits = exits_to_break_at(calls, &call);
+    break_at_end(calls, &call, true);
+    breakpoints_add(calls->breakpoints, call.handler, 0);
     g_tree_insert(calls->open, g_memdup2(&call, sizeof call), NULL);
     return NULL;
 }
@@ -310,7 +343,7 @@ static void return_from(struct calls *calls, struct stack_place place, int64_t p
     unwind_to(calls, place, CALL_RETURNED, pause_ns, ended);
 }
 
-static void pass_exit(struct calls *calls, address at, struct stack_place place, int64_t pause_ns,
+static void handle_exit(struct calls *calls, address at, struct stack_place place, int64_t pause_ns,
                       GArray *ended)
 {
     struct symbol function;
@@ -318,20 +351,20 @@ static void pass_exit(struct calls *calls, address at, struct stack_place place,
                             ? enclosing(calls, place, function.start)
                             : NULL;
     for (size_t i = 0; call && call->exits && i < call->exits->len; i++) {
-        struct way_out way = g_array_index(call->exits, struct way_out, i);
-        if (way.at == at && way.is_return && call->place == place.pointer) {
+        struct function_exit leaving = g_array_index(call->exits, struct function_exit, i);
+        if (leaving.at == at && leaving.is_return && call->place == place.pointer) {
             return_from(calls, place, pause_ns, ended);
             return;
         }
-        if (way.at == at && !way.is_return) {
-            trap_end(calls, call, false);
+        if (leaving.at == at && !leaving.is_return) {
+            break_at_end(calls, call, false);
             call->exits = NULL;
-            trap_end(calls, call, true);
+            break_at_end(calls, call, true);
         }
     }
 }
 
-static struct error *pass_jump(struct calls *calls, address at, int64_t pause_ns, GArray *ended)
+static struct error *handle_jump(struct calls *calls, address at, int64_t pause_ns, GArray *ended)
 {
     struct target *target = calls->program->target;
     for (size_t i = 0; i < JUMP_COUNT; i++) {
@@ -358,6 +391,6 @@ struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArra
     bool is_handler = g_hash_table_contains(calls->handlers, GSIZE_TO_POINTER(at));
     for (size_t i = 0; is_handler && i < count; i++)
         unwind_to(calls, places[i], CALL_RAISED, pause_ns, ended);
-    pass_exit(calls, at, places[0], pause_ns, ended);
-    return pass_jump(calls, at, pause_ns, ended);
+    handle_exit(calls, at, places[0], pause_ns, ended);
+    return handle_jump(calls, at, pause_ns, ended);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/model/debugger_ops.h"
-#include "inspector/debugger/traps.h"
+#include "inspector/debugger/breakpoints.h"
 
 enum call_ending {
     CALL_RETURNED,
@@ -40,7 +40,7 @@ struct measured_call {
 
 struct calls;
 
-struct calls *calls_create(struct program *program, struct traps *traps);
+struct calls *calls_create(struct program *program, struct breakpoint_set *breakpoints);
 void calls_destroy(struct calls *calls);
 
 /* These are for the target's first thread. `pause_ns` is the total of all pauses so far, or -1.
@@ -50,7 +50,7 @@ void calls_destroy(struct calls *calls);
 struct error *calls_enter(struct calls *calls, const char *function, int64_t pause_ns,
                           GArray *ended);
 
-/* For any trap. */
+/* For any breakpoint. */
 struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArray *ended);
 
 size_t calls_count_open(const struct calls *calls);

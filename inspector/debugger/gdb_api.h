@@ -3,7 +3,7 @@
 #pragma once
 
 #include "inspector/cli/command.h"
-#include "inspector/debugger/traps.h"
+#include "inspector/debugger/breakpoints.h"
 
 /* What is being debugged. At most one of the first three is set. */
 struct debugger_session {
@@ -14,10 +14,10 @@ struct debugger_session {
     const char *sysroot;    /* or NULL */
 
     struct debuggee *debuggee;
-    struct tracker *tracker; /* of the inferior's run, or of its last one; or NULL */
+    struct inferior_run *tracker; /* of the inferior's run, or of its last one; or NULL */
     uint64_t stop; /* changes whenever the inferior, or the thread given of it, may have */
 
-    int64_t held_ns; /* for how long in all the user has had this run stopped */
+    int64_t user_stopped_ns; /* for how long in all the user has had this run stopped */
     size_t width;    /* of its terminal; 0 for no limit */
 
     /* The address that an expression gives, and whether its type is that of the runtime's values.
@@ -30,13 +30,13 @@ EXPORTED struct debuggee *gcwhy_debuggee_create(void);
 EXPORTED void gcwhy_debuggee_clear(struct debuggee *debuggee);
 
 /* One that is retired, at the end of its run, still has its history and totals. */
-EXPORTED struct tracker *gcwhy_tracker_create(trap_switch *turn);
-EXPORTED void gcwhy_tracker_retire(struct tracker *tracker);
-EXPORTED void gcwhy_tracker_destroy(struct tracker *tracker);
+EXPORTED struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled);
+EXPORTED void gcwhy_run_end(struct inferior_run *run);
+EXPORTED void gcwhy_run_destroy(struct inferior_run *run);
 
 /* See questions.c. */
-EXPORTED void gcwhy_debugger_ask(const char *text, const struct debugger_session *session,
-                                 console_sink *sink, void (*reply)(const char *text));
+EXPORTED void gcwhy_debugger_request(const char *text, const struct debugger_session *session,
+                                 console_sink *sink, void (*receive)(const char *text));
 
 /* The names of the commands that exist in a debugger, and NULL after the last. */
 EXPORTED const char *gcwhy_debugger_command(size_t index);
@@ -45,7 +45,7 @@ EXPORTED const char *gcwhy_debugger_command(size_t index);
 EXPORTED int gcwhy_debugger_run(const char *name, const char *line,
                                 const struct debugger_session *session, console_sink *sink);
 
-/* Keeps an inferior's history and counters for when it has ended; or once it has, the tracker's
+/* Keeps an inferior's history and counters for when it has ended; or once it has, the run's
  * history. */
 EXPORTED int gcwhy_debugger_save(const struct debugger_session *session, console_sink *sink,
                                  struct database **saved);

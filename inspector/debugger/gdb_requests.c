@@ -1,4 +1,4 @@
-/* What GDB's own commands, functions and printers ask of the library. A question and its answer are
+/* What GDB's own commands, functions and printers ask of the library. A request and its reply are
  * JSON objects, in which an address is a signed number. */
 #include "core_reader/model/heap.h"
 #include "core_reader/model/runtime.h"
@@ -11,62 +11,62 @@
 
 #include <sqlite3.h>
 
-struct question {
+struct request {
     const struct debugger_session *session;
     const json_t *arguments;
-    json_t *answer;
+    json_t *reply;
     struct report *report;
     struct program *program;
     bool is_live;
 };
 
-/* Where the program for a question comes from. */
+/* Where the program for a request comes from. */
 enum origin {
     NO_PROGRAM,
-    AT_TRAP,     /* the tracker's, as quickly as can be */
-    AT_STOP,     /* the tracker's with its mappings up to date; or a core's */
-    WHOLE,       /* with all its threads */
-    EVEN_UNBORN, /* as AT_STOP; or the executable's files, until the process has its runtime */
+    AT_BREAKPOINT,     /* the run's, as quickly as can be */
+    AT_STOP,     /* the run's with its mappings up to date; or a core's */
+    ALL_THREADS,       /* with all its threads */
+    OR_FILES, /* as AT_STOP; or the executable's files, until the process has its runtime */
 };
 
-static void answer_number(struct question *question, const char *key, uint64_t number)
+static void reply_number(struct request *request, const char *key, uint64_t number)
 {
-    json_object_set_new(question->answer, key, json_integer((json_int_t)number));
+    json_object_set_new(request->reply, key, json_integer((json_int_t)number));
 }
 
-static uint64_t number_in(const struct question *question, const char *key)
+static uint64_t number_in(const struct request *request, const char *key)
 {
-    return (uint64_t)row_integer(question->arguments, key);
+    return (uint64_t)row_integer(request->arguments, key);
 }
 
-static struct error *describe_runtime(struct question *question)
+static struct error *describe_runtime(struct request *request)
 {
-    const struct program *program = question->program;
+    const struct program *program = request->program;
     json_object_update_new(
-        question->answer,
+        request->reply,
         json_pack("{ss ss s[ii] si sb sb}", "runtime", program->process.runtime, "mode",
                   program->process.mode, "stop_signals", program->stop_signals[0],
                   program->stop_signals[1], "watched_size",
-                  (int)program->runtime->debugger_ops->watched_size, "is_live", question->is_live,
+                  (int)program->runtime->debugger_ops->watched_size, "is_live", request->is_live,
                   "has_recorder",
-                  question->is_live && tracker_finds_recorder(question->session->tracker)));
+                  request->is_live && run_has_recorder(request->session->tracker)));
     return NULL;
 }
 
-static struct error *record(struct question *question)
+static struct error *record(struct request *request)
 {
-    return tracker_record(question->session->tracker);
+    return run_record(request->session->tracker);
 }
 
-static struct error *find_start(struct question *question)
+static struct error *find_start(struct request *request)
 {
-    struct program *program = question->program;
-    const struct debugger_ops *stops = program->runtime->debugger_ops;
-    struct symbol sign = {0};
-    if (stops->sign_of_life)
-        target_symbol(program->target, stops->sign_of_life, &sign);
-    answer_number(question, "place", stops->start_place(program, number_in(question, "kinds")));
-    answer_number(question, "sign_of_life", sign.start);
+    struct program *program = request->program;
+    const struct debugger_ops *ops = program->runtime->debugger_ops;
+    struct symbol ready = {0};
+    if (ops->sign_of_life)
+        target_symbol(program->target, ops->sign_of_life, &ready);
+    reply_number(request, "address", ops->start_place(program, number_in(request, "kinds")));
+    reply_number(request, "ready_function", ready.start);
     return NULL;
 }
 
@@ -104,180 +104,189 @@ static void print_start(struct report *report, const struct start *start)
 }
 
 /* Prints the collection if it is one of those asked for, and not the one that was printed last. */
-static struct error *test_start(struct question *question)
+static struct error *test_start(struct request *request)
 {
-    const char *cause = row_text(question->arguments, "cause");
-    const char *under = row_text(question->arguments, "under");
-    unsigned kinds = number_in(question, "kinds");
+    const char *cause = row_text(request->arguments, "cause");
+    const char *under = row_text(request->arguments, "under");
+    unsigned kinds = number_in(request, "kinds");
     g_autoptr(GArray) frames = frames_create();
     struct start start = {.frames = frames};
-    tracker_note_disturbance(question->session->tracker);
-    TRY(question->program->runtime->debugger_ops->describe_start(question->program, kinds, &start));
-    answer_number(question, "number", start.number);
-    if (start.kinds & kinds && (!start.number || start.number != number_in(question, "number")) &&
+    run_mark_disturbed(request->session->tracker);
+    TRY(request->program->runtime->debugger_ops->describe_start(request->program, kinds, &start));
+    reply_number(request, "number", start.number);
+    if (start.kinds & kinds && (!start.number || start.number != number_in(request, "number")) &&
         (!cause || g_str_equal(cause, start.cause)) && (!under || holds_function(frames, under)))
-        print_start(question->report, &start);
+        print_start(request->report, &start);
     return NULL;
 }
 
-static struct error *find_functions(struct question *question)
+static struct error *find_functions(struct request *request)
 {
-    const char *prefix = row_text(question->arguments, "prefix");
+    const char *prefix = row_text(request->arguments, "prefix");
     g_autoptr(GArray) functions =
-        prefix ? functions_starting(question->program, prefix)
-               : functions_named(question->program, row_text(question->arguments, "name"));
+        prefix ? functions_starting(request->program, prefix)
+               : functions_named(request->program, row_text(request->arguments, "name"));
     json_t *rows = json_array();
     for (size_t i = 0; i < functions->len; i++) {
         const struct function *function = &g_array_index(functions, struct function, i);
         json_array_append_new(rows, json_pack("{ss so sI}", "name", function->name, "symbol",
                                               json_from_text(function->symbol), "address",
-                                              question->is_live ? (json_int_t)function->start : 0));
+                                              request->is_live ? (json_int_t)function->start : 0));
     }
-    json_object_set_new(question->answer, "functions", rows);
+    json_object_set_new(request->reply, "functions", rows);
     return NULL;
 }
 
-static struct error *pass_trap(struct question *question)
+static struct error *handle_hit(struct request *request)
 {
-    struct tracker *tracker = question->session->tracker;
-    const char *function = row_text(question->arguments, "function");
+    struct inferior_run *run = request->session->tracker;
+    const char *function = row_text(request->arguments, "function");
     g_autoptr(GArray) ended = g_array_new(false, false, sizeof(struct measured_call));
-    struct error *error = function ? tracker_enter(tracker, intern_text(function), ended)
-                                   : tracker_hit(tracker, number_in(question, "address"), ended);
-    measure_add_calls(tracker, ended, number_in(question, "prints") ? question->report : NULL);
+    struct error *error = function ? run_enter(run, intern_text(function), ended)
+                                   : run_hit(run, number_in(request, "address"), ended);
+    measure_add_calls(run, ended, number_in(request, "prints") ? request->report : NULL);
     return error;
 }
 
-static struct error *show_totals(struct question *question)
+static struct error *show_totals(struct request *request)
 {
-    measure_show_totals(question->session->tracker, question->report);
+    measure_show_totals(request->session->tracker, request->report);
     return NULL;
 }
 
-static struct error *count_collections(struct question *question)
+static struct error *count_collections(struct request *request)
 {
     struct meter meter = UNKNOWN_METER;
-    TRY(question->program->runtime->debugger_ops->read_meter(question->program, 0, &meter));
-    answer_number(question, "all", meter.collections);
-    answer_number(question, "minor", meter.minor);
-    answer_number(question, "major", meter.major);
-    answer_number(question, "compaction", meter.compactions);
+    TRY(request->program->runtime->debugger_ops->read_meter(request->program, 0, &meter));
+    reply_number(request, "all", meter.collections);
+    reply_number(request, "minor", meter.minor);
+    reply_number(request, "major", meter.major);
+    reply_number(request, "compaction", meter.compactions);
     return NULL;
 }
 
-static struct error *show_value(struct question *question)
+static struct error *show_value(struct request *request)
 {
-    const char *runtime = row_text(question->arguments, "runtime");
-    if (runtime && !g_str_equal(runtime, question->program->process.runtime))
+    const char *runtime = row_text(request->arguments, "runtime");
+    if (runtime && !g_str_equal(runtime, request->program->process.runtime))
         return error_new("that is not a value of this runtime.");
     g_autoptr(GString) text = g_string_new(NULL);
-    struct shown_value value = shown_value_within((int64_t)number_in(question, "depth"),
-                                                  (int64_t)number_in(question, "limit"), text);
-    value.at = number_in(question, "address");
+    struct shown_value value = shown_value_within((int64_t)number_in(request, "depth"),
+                                                  (int64_t)number_in(request, "limit"), text);
+    value.at = number_in(request, "address");
     value.is_value = runtime;
-    TRY(program_show(question->program, &value));
+    TRY(program_show(request->program, &value));
     g_autoptr(GString) line = g_string_new(NULL);
     append_printable(line, text->str);
     if (value.caveat)
         g_string_append_printf(line, " <%s>", value.caveat);
-    json_object_set_new(question->answer, "text", json_from_text(line->str));
-    answer_number(question, "size", value.size);
+    json_object_set_new(request->reply, "text", json_from_text(line->str));
+    reply_number(request, "size", value.size);
     return NULL;
 }
 
-static struct error *find_retained(struct question *question)
+static struct error *find_retained(struct request *request)
 {
     const struct snapshot *snapshot = NULL;
-    TRY(debuggee_snapshot(question->session, &snapshot));
+    TRY(debuggee_snapshot(request->session, &snapshot));
     for (size_t i = 0; i < snapshot->warnings->len; i++) {
         const struct warning *warning = &g_array_index(snapshot->warnings, struct warning, i);
         if (warning->part == SNAPSHOT_HEAP && !snapshot->heap)
             return error_new("%s", warning->message);
         if (warning->part == SNAPSHOT_HEAP)
-            console_warn(question->report->console, warning->message);
+            console_warn(request->report->console, warning->message);
     }
     const struct heap *heap = snapshot->heap;
-    object_id object = heap ? heap_find_around(heap, number_in(question, "address")) : NO_OBJECT;
+    object_id object = heap ? heap_find_around(heap, number_in(request, "address")) : NO_OBJECT;
     if (object == NO_OBJECT)
         return error_new("%#lx is not in an object of the collected heap.",
-                         number_in(question, "address"));
-    answer_number(question, "size",
+                         number_in(request, "address"));
+    reply_number(request, "size",
                   heap->flags[object] & OBJECT_IS_REACHED ? heap->retained_sizes[object] : 0);
     return NULL;
 }
 
-static const struct topic {
+static const struct request_type {
     const char *name;
     enum origin origin;
-    struct error *(*answer)(struct question *question);
-} TOPICS[] = {
-    {"trap", AT_TRAP, pass_trap},
-    {"test_start", AT_TRAP, test_start},
-    {"count", AT_TRAP, count_collections},
-    {"runtime", EVEN_UNBORN, describe_runtime},
-    {"functions", EVEN_UNBORN, find_functions},
-    {"start", AT_STOP, find_start},
+    struct error *(*handle)(struct request *request);
+    bool needs_debugger_ops;
+} REQUEST_TYPES[] = {
+    {"hit", AT_BREAKPOINT, handle_hit, true},
+    {"test_start", AT_BREAKPOINT, test_start, true},
+    {"count", AT_BREAKPOINT, count_collections, true},
+    {"runtime", OR_FILES, describe_runtime, true},
+    {"functions", OR_FILES, find_functions},
+    {"start", AT_STOP, find_start, true},
     {"record", AT_STOP, record},
     {"value", AT_STOP, show_value},
-    {"retained", WHOLE, find_retained},
+    {"retained", ALL_THREADS, find_retained},
     {"totals", NO_PROGRAM, show_totals},
 };
 
-static struct error *find_program(struct question *question, enum origin origin)
+static struct error *find_program(struct request *request, enum origin origin)
 {
-    const struct debugger_session *session = question->session;
+    const struct debugger_session *session = request->session;
     if (origin == NO_PROGRAM)
         return NULL;
-    if (origin == WHOLE || !session->inferior)
-        return debuggee_program(session, &question->program);
-    TRY(tracker_program(session, &question->program));
-    question->is_live = true;
-    return origin == AT_TRAP ? NULL : target_refresh(question->program->target);
+    if (origin == ALL_THREADS || !session->inferior)
+        return debuggee_program(session, &request->program);
+    TRY(run_program(session, &request->program));
+    request->is_live = true;
+    return origin == AT_BREAKPOINT ? NULL : target_refresh(request->program->target);
 }
 
-static struct error *answer(struct question *question, const struct topic *topic)
+static struct error *call_handler(struct request *request, const struct request_type *type)
 {
-    const char *executable = question->session->executable;
-    CLEANUP(error) struct error *error = find_program(question, topic->origin);
+    if (type->needs_debugger_ops && !request->program->runtime->debugger_ops)
+        return error_new("gcwhy cannot stop at, measure or record the collections of %s in GDB.",
+                         request->program->process.runtime);
+    return type->handle(request);
+}
+
+static struct error *serve(struct request *request, const struct request_type *type)
+{
+    const char *executable = request->session->executable;
+    CLEANUP(error) struct error *error = find_program(request, type->origin);
     if (!error)
-        return topic->answer(question);
-    if (topic->origin != EVEN_UNBORN || !executable)
+        return call_handler(request, type);
+    if (type->origin != OR_FILES || !executable)
         return g_steal_pointer(&error);
     CLEANUP(target) struct target *files = NULL;
     CLEANUP(program) struct program *program = NULL;
     TRY(launch_open_files(executable, &files));
     TRY(program_open(files, &program));
-    question->program = program;
-    question->is_live = false;
-    return topic->answer(question);
+    request->program = program;
+    request->is_live = false;
+    return call_handler(request, type);
 }
 
-static struct error *dispatch(struct question *question)
+static struct error *dispatch(struct request *request)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(TOPICS); i++) {
-        if (g_strcmp0(TOPICS[i].name, row_text(question->arguments, "topic")) == 0)
-            return answer(question, &TOPICS[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(REQUEST_TYPES); i++) {
+        if (g_strcmp0(REQUEST_TYPES[i].name, row_text(request->arguments, "request")) == 0)
+            return serve(request, &REQUEST_TYPES[i]);
     }
     return error_new("that is not valid UTF-8.");
 }
 
-void gcwhy_debugger_ask(const char *text, const struct debugger_session *session,
-                        console_sink *sink, void (*reply)(const char *text))
+void gcwhy_debugger_request(const char *text, const struct debugger_session *session,
+                        console_sink *sink, void (*receive)(const char *text))
 {
     g_autoptr(json_t) arguments = json_loads(text, 0, NULL);
-    g_autoptr(json_t) answered = json_object();
+    g_autoptr(json_t) result = json_object();
     CLEANUP(console) struct console *console = console_create(sink);
     CLEANUP(report)
     struct report *report =
         report_create(console, row_integer(arguments, "json") ? RENDER_JSON : RENDER_TEXT);
-    /* A trap must not be left half handled, so only what is asked at a stop can be interrupted. */
-    bool is_long = g_strcmp0(row_text(arguments, "topic"), "retained") == 0;
+    /* A breakpoint must not be left half handled, so only what is asked at a stop can be interrupted. */
+    bool is_long = g_strcmp0(row_text(arguments, "request"), "retained") == 0;
     if (is_long)
         interruption_watch(console, true);
-    struct error *error = dispatch(&(struct question){session, arguments, answered, report});
+    struct error *error = dispatch(&(struct request){session, arguments, result, report});
     if (is_long)
         interruption_end_watch();
     command_conclude(console, error);
-    g_autofree char *dumped = json_dumps(answered, JSON_COMPACT);
-    reply(dumped);
+    g_autofree char *dumped = json_dumps(result, JSON_COMPACT);
+    receive(dumped);
 }

@@ -106,12 +106,12 @@ static void print_call(const struct measured_call *call, const json_t *row, stru
     report_printf(report, "%s\n", line->str);
 }
 
-void measure_add_calls(struct tracker *tracker, const GArray *calls, struct report *report)
+void measure_add_calls(struct inferior_run *run, const GArray *calls, struct report *report)
 {
     for (size_t i = 0; i < calls->len; i++) {
         const struct measured_call *call = &g_array_index(calls, struct measured_call, i);
-        g_autoptr(json_t) row = call_row(call, tracker_time_flags(tracker));
-        add_to_totals(tracker_totals(tracker), call);
+        g_autoptr(json_t) row = call_row(call, tracker_time_flags(run));
+        add_to_totals(run_totals(run), call);
         g_autofree char *json = json_dumps(row, JSON_COMPACT | JSON_ENSURE_ASCII);
         if (report && report->rendering != RENDER_TEXT)
             console_printf(report->console, "%s\n", json);
@@ -120,13 +120,13 @@ void measure_add_calls(struct tracker *tracker, const GArray *calls, struct repo
     }
 }
 
-void measure_show_totals(struct tracker *tracker, struct report *report)
+void measure_show_totals(struct inferior_run *run, struct report *report)
 {
     g_autoptr(json_t) rows = json_array();
-    uint32_t time_flags = tracker_time_flags(tracker);
+    uint32_t time_flags = tracker_time_flags(run);
     const char *function = NULL;
     json_t *row = NULL;
-    json_object_foreach(tracker_totals(tracker), function, row)
+    json_object_foreach(run_totals(run), function, row)
     {
         json_array_append(rows, row);
         if (row_integer(row, "inner_calls"))
@@ -138,7 +138,7 @@ void measure_show_totals(struct tracker *tracker, struct report *report)
             report_warn(report, "%ld calls of %s were not measured, so its totals are too low.",
                         row_integer(row, "lost_calls"), function);
     }
-    size_t open = tracker_count_open_calls(tracker);
+    size_t open = run_count_open_calls(run);
     if (open)
         report_note(report, "%zu call%s not ended, and %s left out.", open,
                     open == 1 ? " has" : "s have", open == 1 ? "is" : "are");

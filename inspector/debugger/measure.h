@@ -4,6 +4,6 @@
 #include "inspector/debugger/tracker.h"
 
 /* Adds the struct measured_call to the totals, and unless `report` is NULL prints a line each. */
-void measure_add_calls(struct tracker *tracker, const GArray *calls, struct report *report);
+void measure_add_calls(struct inferior_run *run, const GArray *calls, struct report *report);
 
-void measure_show_totals(struct tracker *tracker, struct report *report);
+void measure_show_totals(struct inferior_run *run, struct report *report);

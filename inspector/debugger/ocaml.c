@@ -1,16 +1,18 @@
 /* Stops OCaml where the recorder's wrappers would run, and takes its stacks for them. */
 #include "core_reader/ocaml/stack_walk.h"
 #include "core_reader/target/instructions.h"
-#include "inspector/debugger/remote_process.h"
-#include "inspector/recorder/ocaml/collections.h"
-#include "inspector/recorder/ocaml/pause.h"
-#include "inspector/recorder/ocaml/primitive.h"
-#include "inspector/recorder/ocaml/runtime.h"
-#include "inspector/recorder/ocaml/spans.h"
-#include "inspector/recorder/ocaml/stretches.h"
+#include "inspector/debugger/remote_host.h"
+#include "inspector/recorder/tracking/ocaml/collections.h"
+#include "inspector/recorder/tracking/ocaml/events.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
 
 /* Of the stack that was captured last. */
 static const struct ocaml_primitive *captured_primitive;
+
+static struct ocaml_pause *thread_state(void)
+{
+    return remote_thread_state(sizeof(struct ocaml_pause));
+}
 
 static struct error *push_frame(void *context, uint64_t word)
 {
@@ -29,84 +31,84 @@ static bool is_at_safe_point(const struct ocaml *program, const struct stack_top
                descriptor.frame_size & FRAME_ALLOCATES;
     }
     /* A C call saves the environment, and then where to return to. */
-    address sp = top->sp ?: load_word(GSIZE_TO_POINTER(top->fiber), FIBER_SP);
-    uint64_t word = load_word(GSIZE_TO_POINTER(sp), WORD);
+    address sp = top->sp ?: host_read_word(GSIZE_TO_POINTER(top->fiber), FIBER_SP);
+    uint64_t word = host_read_word(GSIZE_TO_POINTER(sp), WORD);
     return word % sizeof(int32_t) != 0 || !range_holds(program->bytecode, word);
 }
 
-void stack_capture(struct captured_stack *stack)
+void ocaml_host_capture_stack(struct captured_stack *stack)
 {
-    struct ocaml *program = (struct ocaml *)stand_in.program;
+    struct ocaml *program = (struct ocaml *)remote.program;
     CLEANUP(world) struct world *world = NULL;
     stack->count = 0;
     stack->is_cut = stack->is_at_safe_point = false;
     captured_primitive = NULL;
-    if (!stand_in.takes_stacks || !stand_in_try(target_refresh(program->target)) ||
-        !stand_in_try(world_read(program, &world)))
+    if (!remote.takes_stacks || !remote_try(target_refresh(program->target)) ||
+        !remote_try(world_read(program, &world)))
         return;
     const struct ocaml_thread *thread = &g_array_index(world->threads, struct ocaml_thread, 0);
     if (!thread->domain)
         return;
     captured_primitive = thread->primitive;
     struct stack_top top = saved_top(program, thread->domain);
-    succeeded(stack_walk(program, &top, &(struct stack_visitor){stack, push_frame}));
+    /* A stack that is too deep or damaged keeps the frames that were read. */
+    error_ignore(stack_walk(program, &top, &(struct stack_visitor){stack, push_frame}));
     stack->is_at_safe_point = stack->count && is_at_safe_point(program, &top, stack->frames[0]);
 }
 
-void stack_add_modules(G_GNUC_UNUSED const struct captured_stack *stack)
+void ocaml_host_add_modules(G_GNUC_UNUSED const struct captured_stack *stack)
 {
 }
 
 const struct ocaml_primitive *
-primitive_in_progress(G_GNUC_UNUSED const struct captured_stack *stack,
-                      G_GNUC_UNUSED bool look_again)
+ocaml_host_find_primitive(G_GNUC_UNUSED const struct captured_stack *stack,
+                      G_GNUC_UNUSED bool ignore_cache)
 {
     return captured_primitive;
 }
 
-static void leave_stretch(uint64_t phase)
+static void leave_phase(uint64_t phase)
 {
-    stretch_end(phase);
+    phase_end(thread_state(), phase);
 }
 
-static void enter_stretch(uint64_t phase)
+static void enter_phase(uint64_t phase)
 {
-    if (stretch_begin(phase))
-        follow_return(leave_stretch, phase);
+    if (phase_begin(thread_state(), phase))
+        break_on_return(leave_phase, phase);
 }
 
 static void enter_explicit_call(G_GNUC_UNUSED uint64_t argument)
 {
-    pause_begin_explicit_call();
+    pause_begin_explicit_call(thread_state());
 }
 
-static struct error *follow_ocaml4(struct target *target)
+static struct error *break_in_ocaml4(struct target *target)
 {
     static const struct {
         const char *function;
         enum ring_phase phase;
-    } stretches[] = {{"caml_empty_minor_heap", RING_MINOR},
+    } phases[] = {{"caml_empty_minor_heap", RING_MINOR},
                      {"caml_major_collection_slice", RING_MAJOR},
                      {"caml_finish_major_cycle", RING_MAJOR},
                      {"caml_compact_heap", RING_COMPACTION}};
     address at = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(stretches); i++) {
-        TRY(ocaml_symbol(target, stretches[i].function, &at));
-        follow_at(at, 0, enter_stretch, stretches[i].phase);
+    for (size_t i = 0; i < G_N_ELEMENTS(phases); i++) {
+        TRY(ocaml_symbol(target, phases[i].function, &at));
+        break_at(at, 0, enter_phase, phases[i].phase);
     }
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
         const struct ocaml_primitive *primitive = &ocaml_primitives[i];
         if (primitive_is_explicit(primitive) && !primitive->needs_domains &&
             succeeded(ocaml_symbol(target, primitive->symbol, &at)))
-            follow_at(at, 0, enter_explicit_call, 0);
+            break_at(at, 0, enter_explicit_call, 0);
     }
     return NULL;
 }
 
 static void mark_span(uint64_t is_end)
 {
-    (is_end ? spans_end
-            : spans_begin)((int)stopped_registers(stand_in.program->target)->arguments[0]);
+    (is_end ? spans_end : spans_begin)(thread_state(), (int)stopped_registers(remote.program->target)->arguments[0]);
 }
 
 static bool is_jumped_to(const GArray *code, address at)
@@ -128,7 +130,7 @@ static bool may_matter(const struct arch *arch, const GArray *code,
            is_jumped_to(code, before->end);
 }
 
-static struct error *follow_spans(struct target *target, const char *marker, bool is_end)
+static struct error *break_at_spans(struct target *target, const char *marker, bool is_end)
 {
     enum { RUNTIME_SPAN = 1 << 20 }; /* a runtime is linked in one piece that is smaller */
     address at = 0;
@@ -138,13 +140,13 @@ static struct error *follow_spans(struct target *target, const char *marker, boo
                             MIN(text->end, at + RUNTIME_SPAN)};
     g_autoptr(GArray) functions = functions_that_use(target, runtime, at);
     if (functions->len == 0)
-        follow_at(at, 0, mark_span, is_end); /* it is called through a table */
+        break_at(at, 0, mark_span, is_end); /* it is called through a table */
     for (size_t i = 0; i < functions->len; i++) {
         g_autoptr(GArray) code = instructions_in(target, g_array_index(functions, struct range, i));
         for (size_t j = 1; j < code->len; j++) {
             const struct instruction *call = &g_array_index(code, struct instruction, j);
             if (call->target == at && may_matter(target_arch(target), code, call - 1, is_end))
-                follow_at(call[-1].end, 0, mark_span, is_end);
+                break_at(call[-1].end, 0, mark_span, is_end);
         }
     }
     return NULL;
@@ -152,16 +154,16 @@ static struct error *follow_spans(struct target *target, const char *marker, boo
 
 static struct error *start(void)
 {
-    struct target *target = stand_in.program->target;
+    struct target *target = remote.program->target;
     if (!runtime_find())
         return error_new("the program's OCaml lacks symbols that a stock one has.");
     collections_count_from_now();
     pause_restart();
     if (!ocaml.version->has_domains)
-        return follow_ocaml4(target);
-    spans_await_leader();
-    TRY(follow_spans(target, "caml_ev_begin", false));
-    return follow_spans(target, "caml_ev_end", true);
+        return break_in_ocaml4(target);
+    spans_skip_until_leader();
+    TRY(break_at_spans(target, "caml_ev_begin", false));
+    return break_at_spans(target, "caml_ev_end", true);
 }
 
-const struct runtime_follower ocaml_follower = {"ocaml", 0, start};
+const struct runtime_breakpoints ocaml_breakpoints = {"ocaml", 0, start};

@@ -3,65 +3,47 @@
 #include "core_reader/ruby/pages.h"
 #include "core_reader/ruby/parts.h"
 #include "core_reader/ruby/threads.h"
-#include "inspector/debugger/remote_process.h"
-#include "inspector/recorder/ring_writer.h"
-#include "inspector/recorder/ruby/collections.h"
-#include "inspector/recorder/ruby/stack.h"
+#include "inspector/debugger/remote_host.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/tracking/ruby/collections.h"
 
-static struct vm *vm; /* during a trap */
-static ruby_hook *added_hook;
+static struct vm *vm; /* during a breakpoint */
 static bool was_collecting;
+static bool is_in_pause; /* false during a pause whose start was not seen */
 
-/* api.h */
-
-static size_t count_collections(void)
+struct ruby_progress ruby_host_progress(void)
 {
-    return space_word(vm, vm->layout->space.count);
+    /* Both flags are set during a compaction, which is part of sweeping. */
+    enum gc_state state = space_has(vm, SPACE_IS_MARKING) ? STATE_MARKING : STATE_NONE;
+    return (struct ruby_progress){space_word(vm, vm->layout->space.count),
+                                  space_word_before_count(vm, BEFORE_COUNT_MAJOR),
+                                  space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS),
+                                  space_has(vm, SPACE_IS_SWEEPING) ? STATE_SWEEPING : state};
 }
 
-struct ruby_api ruby = {.rb_gc_count = count_collections};
-
-void api_add_hook(ruby_hook *hook, G_GNUC_UNUSED uint32_t events)
+int64_t ruby_host_heap_size(void)
 {
-    added_hook = hook;
+    return (int64_t)(page_count(vm) * vm->layout->space.page_size);
 }
 
-uint64_t api_counter(enum gc_counter counter)
-{
-    if (counter == COUNTER_PAGES)
-        return page_count(vm);
-    return space_word_before_count(vm, counter == COUNTER_MAJORS ? BEFORE_COUNT_MAJOR
-                                                                 : BEFORE_COUNT_COMPACTIONS);
-}
-
-/* Both flags are set while it compacts, which it does as it sweeps. */
-enum gc_state api_gc_state(void)
-{
-    if (space_has(vm, SPACE_IS_SWEEPING))
-        return STATE_SWEEPING;
-    return space_has(vm, SPACE_IS_MARKING) ? STATE_MARKING : STATE_NONE;
-}
-
-const char *api_gc_by(void)
+const char *ruby_host_gc_by(void)
 {
     return space_gc_by(vm);
 }
 
-const char *api_major_by(void)
+const char *ruby_host_major_by(void)
 {
     return space_major_by(vm);
 }
 
-/* stack.h */
-
-void ruby_stack_forget_frames(void)
+void ruby_host_forget_frames(void)
 {
 }
 
-uint32_t ruby_stack_record(G_GNUC_UNUSED const struct trace_arg *event, const char *cause)
+uint32_t ruby_host_record_stack(G_GNUC_UNUSED const void *context, const char *cause)
 {
     g_autoptr(GArray) frames = frames_create();
-    if (stand_in.takes_stacks && stand_in_try(target_refresh(vm->target)))
+    if (remote.takes_stacks && remote_try(target_refresh(vm->target)))
         recorded_frames_append(vm, running_context(vm), frames);
     uint64_t words[RING_MAX_FRAMES];
     struct stack_key key = {.cause = cause,
@@ -74,51 +56,55 @@ uint32_t ruby_stack_record(G_GNUC_UNUSED const struct trace_arg *event, const ch
         const struct frame *frame = &g_array_index(frames, struct frame, i);
         words[i] = ring_add_frame(frame->function, frame->file, frame->line, frame->is_library);
     }
-    return ring_stack(&key, &(bool){false});
+    return ring_stack(&key, NULL);
 }
 
 /* It fails before the VM is there, and after Ruby has freed it. */
 static bool open_vm(void)
 {
-    if (succeeded(ruby_open_at_stop(stand_in.program, &vm)))
+    if (succeeded(ruby_open_at_stop(remote.program, &vm)))
         return true;
     g_clear_pointer(&vm, vm_destroy);
     return false;
 }
 
-static void note_flags(G_GNUC_UNUSED uint64_t argument)
+static void on_flags_changed(G_GNUC_UNUSED uint64_t argument)
 {
     if (!open_vm())
         return;
-    if (space_has(vm, SPACE_IS_COLLECTING) != was_collecting) {
-        was_collecting = !was_collecting;
-        added_hook(0, &(struct trace_arg){was_collecting ? EVENT_GC_ENTER : EVENT_GC_EXIT});
-    }
+    struct ruby_pause *thread = remote_thread_state(sizeof *thread);
+    bool is_collecting = space_has(vm, SPACE_IS_COLLECTING);
+    if (is_collecting && !was_collecting)
+        ruby_enter_pause(thread);
+    else if (!is_collecting && is_in_pause)
+        ruby_leave_pause(thread, NULL);
+    is_in_pause = is_collecting && (is_in_pause || !was_collecting);
+    was_collecting = is_collecting;
     g_clear_pointer(&vm, vm_destroy);
 }
 
-static void watch_flags(uint64_t sign_of_life)
+static void watch_flags(uint64_t ready_function)
 {
     if (!open_vm())
         return;
-    follow_no_longer(sign_of_life);
-    ruby.page_size = vm->layout->space.page_size;
+    remove_break_at(ready_function);
+    is_in_pause = false;
     was_collecting = space_has(vm, SPACE_IS_COLLECTING);
-    ruby_collections_count_from_now();
+    ruby_collections_count_from(ruby_host_progress().count);
     ruby_collections_begin();
     ruby_collections_attach();
-    follow_at(vm->space + vm->layout->space.flags, sizeof(uint32_t), note_flags, 0);
+    break_at(vm->space + vm->layout->space.flags, sizeof(uint32_t), on_flags_changed, 0);
     g_clear_pointer(&vm, vm_destroy);
 }
 
 static struct error *start(void)
 {
-    struct symbol sign;
-    if (!target_symbol(stand_in.program->target, ruby_debugger_ops.sign_of_life, &sign))
+    struct symbol ready;
+    if (!target_symbol(remote.program->target, ruby_debugger_ops.sign_of_life, &ready))
         return error_new("the program's Ruby lacks symbols that a stock one has.");
-    follow_at(sign.start, 0, watch_flags, sign.start);
-    watch_flags(sign.start);
+    break_at(ready.start, 0, watch_flags, ready.start);
+    watch_flags(ready.start);
     return NULL;
 }
 
-const struct runtime_follower ruby_follower = {"ruby", RING_FRAMES_ARE_NAMED, start};
+const struct runtime_breakpoints ruby_breakpoints = {"ruby", RING_FRAMES_ARE_NAMED, start};

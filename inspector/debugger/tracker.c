@@ -5,152 +5,152 @@
 #include "inspector/debugger/debuggee.h"
 #include "inspector/recorder/control.h"
 
-struct tracker {
-    struct traps *traps;
+struct inferior_run {
+    struct breakpoint_set *breakpoints;
     struct target *target;
     struct program *program;
     uint64_t stop;
-    int64_t held_ns;
+    int64_t user_stopped_ns;
     struct calls *calls;
     json_t *totals; /* by function */
 
-    /* Times come from the recorder's ring, or else from a follower. */
+    /* Times come from the recorder's ring, or else from a recorder. */
     address ring;
-    struct follower *follower;
-    int64_t earlier_pause_ns; /* of a follower that was replaced */
+    struct breakpoint_recorder *recorder;
+    int64_t earlier_pause_ns; /* of a recorder that was replaced */
     uint32_t time_flags;
 };
 
-struct tracker *gcwhy_tracker_create(trap_switch *turn)
+struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled)
 {
-    return g_memdup2(&(struct tracker){traps_create(turn), .totals = json_object()},
-                     sizeof(struct tracker));
+    return g_memdup2(&(struct inferior_run){breakpoints_create(set_enabled), .totals = json_object()},
+                     sizeof(struct inferior_run));
 }
 
-void gcwhy_tracker_retire(struct tracker *tracker)
+void gcwhy_run_end(struct inferior_run *run)
 {
-    if (tracker->follower)
-        follower_retire(tracker->follower);
+    if (run->recorder)
+        breakpoint_recorder_end(run->recorder);
 }
 
-void gcwhy_tracker_destroy(struct tracker *tracker)
+void gcwhy_run_destroy(struct inferior_run *run)
 {
-    g_clear_pointer(&tracker->follower, follower_destroy);
-    g_clear_pointer(&tracker->calls, calls_destroy);
-    g_clear_pointer(&tracker->program, program_destroy);
-    g_clear_pointer(&tracker->target, target_destroy);
-    traps_destroy(tracker->traps);
-    json_decref(tracker->totals);
-    g_free(tracker);
+    g_clear_pointer(&run->recorder, breakpoint_recorder_destroy);
+    g_clear_pointer(&run->calls, calls_destroy);
+    g_clear_pointer(&run->program, program_destroy);
+    g_clear_pointer(&run->target, target_destroy);
+    breakpoints_destroy(run->breakpoints);
+    json_decref(run->totals);
+    g_free(run);
 }
 
-struct error *tracker_program(const struct debugger_session *session, struct program **program)
+struct error *run_program(const struct debugger_session *session, struct program **program)
 {
-    struct tracker *tracker = session->tracker;
-    if (!tracker->program) {
-        g_clear_pointer(&tracker->target, target_destroy);
-        TRY(debuggee_open_target(session, (struct file_options){0}, &tracker->target));
-        TRY(program_open(tracker->target, &tracker->program));
-        tracker->calls = calls_create(tracker->program, tracker->traps);
-    } else if (tracker->stop != session->stop) {
-        target_follow_debugger(tracker->target, session->inferior);
+    struct inferior_run *run = session->tracker;
+    if (!run->program) {
+        g_clear_pointer(&run->target, target_destroy);
+        TRY(debuggee_open_target(session, (struct file_options){0}, &run->target));
+        TRY(program_open(run->target, &run->program));
+        run->calls = calls_create(run->program, run->breakpoints);
+    } else if (run->stop != session->stop) {
+        target_follow_debugger(run->target, session->inferior);
     }
-    tracker->stop = session->stop;
-    tracker->held_ns = session->held_ns;
-    *program = tracker->program;
+    run->stop = session->stop;
+    run->user_stopped_ns = session->user_stopped_ns;
+    *program = run->program;
     return NULL;
 }
 
-bool tracker_finds_recorder(struct tracker *tracker)
+bool run_has_recorder(struct inferior_run *run)
 {
-    return succeeded(target_refresh(tracker->target)) &&
-           target_mapping_named(tracker->target, "/memfd:" CONTROL_NAME);
+    return succeeded(target_refresh(run->target)) &&
+           target_mapping_named(run->target, "/memfd:" CONTROL_NAME);
 }
 
-struct error *tracker_record(struct tracker *tracker)
+struct error *run_record(struct inferior_run *run)
 {
-    if (tracker_history(tracker))
+    if (tracker_history(run))
         return NULL;
-    if (tracker->follower) {
-        tracker->earlier_pause_ns += follower_pause_ns(tracker->follower);
-        follower_turn(tracker->follower, false);
-        g_clear_pointer(&tracker->follower, follower_destroy);
+    if (run->recorder) {
+        run->earlier_pause_ns += breakpoint_recorder_pause_ns(run->recorder);
+        breakpoint_recorder_enable(run->recorder, false);
+        g_clear_pointer(&run->recorder, breakpoint_recorder_destroy);
     }
-    TRY(follower_create(tracker->program, tracker->traps, true, &tracker->follower));
-    follower_turn(tracker->follower, true);
+    TRY(breakpoint_recorder_create(run->program, run->breakpoints, true, &run->recorder));
+    breakpoint_recorder_enable(run->recorder, true);
     return NULL;
 }
 
-const struct history *tracker_history(const struct tracker *tracker)
+const struct history *tracker_history(const struct inferior_run *run)
 {
-    return tracker && tracker->follower ? follower_history(tracker->follower) : NULL;
+    return run && run->recorder ? breakpoint_recorder_history(run->recorder) : NULL;
 }
 
-static void find_times(struct tracker *tracker)
+static void find_times(struct inferior_run *run)
 {
-    if (tracker->ring || tracker->follower || !succeeded(target_refresh(tracker->target)))
+    if (run->ring || run->recorder || !succeeded(target_refresh(run->target)))
         return;
-    const struct mapping *ring = target_mapping_named(tracker->target, "/memfd:" RING_NAME);
-    tracker->ring = ring ? ring->start : 0;
-    if (!ring && !tracker_finds_recorder(tracker))
-        succeeded(follower_create(tracker->program, tracker->traps, false, &tracker->follower));
+    const struct mapping *ring = target_mapping_named(run->target, "/memfd:" RING_NAME);
+    run->ring = ring ? ring->start : 0;
+    if (!ring && !run_has_recorder(run))
+        error_ignore(breakpoint_recorder_create(run->program, run->breakpoints, false, &run->recorder));
 }
 
-static int64_t pause_ns(struct tracker *tracker)
+static int64_t pause_ns(struct inferior_run *run)
 {
-    if (tracker->follower) {
-        tracker->time_flags |= RING_TIMES_ARE_DISTURBED;
-        return tracker->earlier_pause_ns + follower_pause_ns(tracker->follower);
+    if (run->recorder) {
+        run->time_flags |= RING_TIMES_ARE_DISTURBED;
+        return run->earlier_pause_ns + breakpoint_recorder_pause_ns(run->recorder);
     }
     struct ring_header header;
-    if (!tracker->ring ||
-        !succeeded(target_read(tracker->target, tracker->ring, &header, sizeof header)) ||
+    if (!run->ring ||
+        !succeeded(target_read(run->target, run->ring, &header, sizeof header)) ||
         header.version < RING_OLDEST_VERSION || header.version > RING_VERSION)
         return -1;
-    tracker->time_flags |= header.flags & RING_TIMES_ARE_LOWER_BOUNDS;
+    run->time_flags |= header.flags & RING_TIMES_ARE_LOWER_BOUNDS;
     return header.pause_ns;
 }
 
-/* A follower that only times costs nothing between the calls. */
-static void turn_timer(struct tracker *tracker)
+/* A recorder that only times costs nothing between the calls. */
+static void update_timer(struct inferior_run *run)
 {
-    if (tracker->follower && !tracker_history(tracker))
-        follower_turn(tracker->follower, calls_count_open(tracker->calls) > 0);
+    if (run->recorder && !tracker_history(run))
+        breakpoint_recorder_enable(run->recorder, calls_count_open(run->calls) > 0);
 }
 
-struct error *tracker_enter(struct tracker *tracker, const char *function, GArray *ended)
+struct error *run_enter(struct inferior_run *run, const char *function, GArray *ended)
 {
-    find_times(tracker);
-    struct error *error = calls_enter(tracker->calls, function, pause_ns(tracker), ended);
-    turn_timer(tracker);
+    find_times(run);
+    struct error *error = calls_enter(run->calls, function, pause_ns(run), ended);
+    update_timer(run);
     return error;
 }
 
-struct error *tracker_hit(struct tracker *tracker, address at, GArray *ended)
+struct error *run_hit(struct inferior_run *run, address at, GArray *ended)
 {
     struct error *error =
-        tracker->follower ? follower_hit(tracker->follower, at, tracker->held_ns) : NULL;
-    error_keep_first(&error, calls_hit(tracker->calls, at, pause_ns(tracker), ended));
-    turn_timer(tracker);
+        run->recorder ? breakpoint_recorder_hit(run->recorder, at, run->user_stopped_ns) : NULL;
+    error_keep_first(&error, calls_hit(run->calls, at, pause_ns(run), ended));
+    update_timer(run);
     return error;
 }
 
-json_t *tracker_totals(struct tracker *tracker)
+json_t *run_totals(struct inferior_run *run)
 {
-    return tracker->totals;
+    return run->totals;
 }
 
-size_t tracker_count_open_calls(const struct tracker *tracker)
+size_t run_count_open_calls(const struct inferior_run *run)
 {
-    return tracker->calls ? calls_count_open(tracker->calls) : 0;
+    return run->calls ? calls_count_open(run->calls) : 0;
 }
 
-void tracker_note_disturbance(struct tracker *tracker)
+void run_mark_disturbed(struct inferior_run *run)
 {
-    tracker->time_flags |= RING_TIMES_ARE_DISTURBED;
+    run->time_flags |= RING_TIMES_ARE_DISTURBED;
 }
 
-uint32_t tracker_time_flags(const struct tracker *tracker)
+uint32_t tracker_time_flags(const struct inferior_run *run)
 {
-    return tracker ? tracker->time_flags : 0;
+    return run ? run->time_flags : 0;
 }

@@ -1,12 +1,12 @@
 #include "inspector/recorder/imports.h"
 
-#include <dlfcn.h>
+#include "core_reader/arch/arch.h"
+#include "inspector/recorder/arch/cpu.h"
+#include "inspector/recorder/base/memory.h"
+
 #include <link.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
-
-enum { PAGE = 4096 };
 
 struct replacement {
     const void *inside;
@@ -21,11 +21,6 @@ struct module {
     uintptr_t data_start;
     uintptr_t protected_start, protected_end; /* the pages that are read-only once relocated */
 };
-
-static uintptr_t page_of(uintptr_t at)
-{
-    return at & -(uintptr_t)PAGE;
-}
 
 static uintptr_t dynamic_value(const struct module *module, ElfW(Sxword) tag)
 {
@@ -46,11 +41,11 @@ static const void *dynamic_table(const struct module *module, ElfW(Sxword) tag)
 static bool write_entry(const struct module *module, uintptr_t entry, const void *wrapper)
 {
     bool is_protected = entry >= module->protected_start && entry < module->protected_end;
-    if (is_protected && mprotect((void *)page_of(entry), PAGE, PROT_READ | PROT_WRITE) != 0)
+    if (is_protected && mprotect((void *)page_start(entry), 1, PROT_READ | PROT_WRITE) != 0)
         return false;
     *(const void **)entry = wrapper;
     if (is_protected)
-        mprotect((void *)page_of(entry), PAGE, PROT_READ);
+        mprotect((void *)page_start(entry), 1, PROT_READ);
     return true;
 }
 
@@ -67,9 +62,10 @@ static void replace_in_table(const struct module *module, ElfW(Sxword) table_tag
         uint32_t type = ELF64_R_TYPE(each->r_info);
         uintptr_t entry = module->bias + each->r_offset;
         /* Variables that point to the function must stay equal to its address in the table. */
-        bool is_variable = type == R_X86_64_64 && entry >= module->data_start &&
+        bool is_variable = type == cpu.pointer_relocation && entry >= module->data_start &&
                            memcmp((void *)entry, &replacement->original, sizeof(void *)) == 0;
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || is_variable) &&
+        bool is_import = type == HOST_ARCH->jump_slot_relocation || type == HOST_ARCH->global_data_relocation;
+        if ((is_import || is_variable) &&
             strcmp(names + symbols[ELF64_R_SYM(each->r_info)].st_name, replacement->name) == 0)
             replacement->count += write_entry(module, entry, replacement->wrapper);
     }
@@ -91,8 +87,8 @@ static int replace_in_module(struct dl_phdr_info *info, size_t size, void *data)
         if (segment->p_type == PT_DYNAMIC)
             module.dynamic = (const void *)start;
         if (segment->p_type == PT_GNU_RELRO) {
-            module.protected_start = page_of(start);
-            module.protected_end = page_of(start + segment->p_memsz);
+            module.protected_start = page_start(start);
+            module.protected_end = page_start(start + segment->p_memsz);
         }
     }
     if (is_wanted && module.dynamic) {

@@ -1,19 +1,21 @@
 #include "inspector/recorder/recorder.h"
 
-#include "inspector/recorder/announce.h"
-#include "inspector/recorder/atomics.h"
-#include "inspector/recorder/clock.h"
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/base/loader.h"
+#include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/environment.h"
-#include "inspector/recorder/loader.h"
-#include "inspector/recorder/memory_file.h"
+#include "inspector/recorder/notify.h"
 #include "inspector/recorder/sampler.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+/* The one place where the recorder lists its runtimes. The first that a program has is recorded. */
+extern const struct runtime_recorder ocaml_recorder, ruby_recorder, boehm_recorder;
 static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby_recorder,
                                                           &boehm_recorder};
 
@@ -47,33 +49,43 @@ static bool open_ring(void)
 {
     int descriptor = ring_open(&identity, start_ns, start_cpu_ns);
     if (descriptor < 0 && errno != EALREADY)
-        announce_refusal(explain_missing_ring(errno));
+        host_refuse(explain_missing_ring(errno));
     if (descriptor < 0)
         return false;
     ring_add_executable();
     runtime->begin();
-    announce_ring(descriptor);
+    notify_ring(descriptor);
     return true;
 }
 
 /* The ring itself waits for the child's first collection: most children only call exec. */
-static void note_fork(void)
+static void after_fork(void)
 {
     start_ns = clock_ns(CLOCK_MONOTONIC);
     start_cpu_ns = 0;
     sampler_restart();
     if (recorder_options.wants_no_children)
-        ring_forgo();
+        ring_disable();
 }
 
-bool recorder_is_active(void)
+bool host_is_late(void)
 {
-    return LOAD(is_active);
+    return recorder_is_late;
 }
 
-bool recorder_restart(void)
+void *host_symbol(const char *name)
 {
-    if (!recorder_is_active())
+    return dlsym(RTLD_DEFAULT, name);
+}
+
+int32_t host_thread_id(void)
+{
+    return (int32_t)syscall(SYS_gettid);
+}
+
+bool host_open_ring(void)
+{
+    if (!LOAD(is_active))
         return false;
     /* These are cancellation points, and we are in the middle of the collector. */
     int cancel_state;
@@ -85,22 +97,22 @@ bool recorder_restart(void)
     return is_open;
 }
 
-static void warn_of_refusal(bool was_given, const char *option, const char *obstacle)
+static void warn_if_unsupported(bool was_given, const char *option, const char *reason)
 {
     enum { MAX_LENGTH = 256 };
     char message[MAX_LENGTH];
-    if (!was_given || !obstacle)
+    if (!was_given || !reason)
         return;
-    stpcpy(stpcpy(stpcpy(stpcpy(message, option), " was refused: "), obstacle), ".");
+    stpcpy(stpcpy(stpcpy(stpcpy(message, option), " was refused: "), reason), ".");
     ring_warn(message);
 }
 
-void recorder_warn_of(const struct unsupported_options *unsupported_options)
+void recorder_warn_of_unsupported(const struct unsupported_options *unsupported_options)
 {
-    warn_of_refusal(recorder_options.sampling_interval, "--allocations",
+    warn_if_unsupported(recorder_options.sampling_interval, "--allocations",
                     unsupported_options->allocations);
-    warn_of_refusal(recorder_options.wants_no_gc, "--no-gc", unsupported_options->no_gc);
-    warn_of_refusal(recorder_options.max_pause_ns, "--max-pause", unsupported_options->max_pause);
+    warn_if_unsupported(recorder_options.wants_no_gc, "--no-gc", unsupported_options->no_gc);
+    warn_if_unsupported(recorder_options.max_pause_ns, "--max-pause", unsupported_options->max_pause);
 }
 
 static void set_state(enum control_state state)
@@ -119,7 +131,7 @@ static void activate(const uint64_t *words, size_t count)
         set_state(CONTROL_ACTIVE);
     }
     if (!ring_is_open())
-        recorder_restart();
+        host_open_ring();
     errno = saved_errno;
 }
 
@@ -131,7 +143,7 @@ static bool open_control(void)
         return false;
     close(descriptor);
     *control = (struct control){.version = CONTROL_VERSION, .activate = activate};
-    announce_through(control);
+    notify_use_control(control);
     return true;
 }
 
@@ -143,8 +155,8 @@ static bool is_wanted(const struct runtime_recorder *candidate)
 static void refuse_c_library(void)
 {
     for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-        if (is_wanted(runtimes[i]) && self_symbol(runtimes[i]->marker)) {
-            announce_refusal("its C library is musl or a glibc before 2.35");
+        if (is_wanted(runtimes[i]) && host_symbol(runtimes[i]->marker)) {
+            host_refuse("its C library is musl or a glibc before 2.35");
             return;
         }
     }
@@ -160,14 +172,16 @@ static bool prepare(void)
         if (is_wanted(runtimes[i]) && runtimes[i]->prepare(&identity))
             runtime = runtimes[i];
     }
-    if (runtime)
-        loader.register_atfork(NULL, NULL, note_fork, NULL);
-    return runtime;
+    if (!runtime)
+        return false;
+    identity.runtime = runtime->name;
+    loader.register_atfork(NULL, NULL, after_fork, NULL);
+    return true;
 }
 
 static void start_early(void)
 {
-    announce_init();
+    notify_init();
     recorder_options = environment_read_options();
     if (!prepare())
         return;
@@ -184,7 +198,7 @@ static void start_late(void)
     if (prepare())
         set_state(CONTROL_PREPARED);
     else if (control->state != CONTROL_REFUSED)
-        announce_refusal("its runtime does not export the symbols that the recorder needs");
+        host_refuse("its runtime does not export the symbols that the recorder needs");
 }
 
 void recorder_start(bool is_late)
@@ -201,9 +215,9 @@ void recorder_start(bool is_late)
     errno = saved_errno;
 }
 
-void recorder_leave_figures(void (*gather)(struct figures *figures))
+void recorder_save_figures(void (*gather)(struct figures *figures))
 {
-    if (!ring_is_open() || !announce_has_collector())
+    if (!ring_is_open() || !notify_has_drain())
         return;
     struct figures figures = {0};
     gather(&figures);
@@ -216,8 +230,8 @@ void recorder_finish(void)
     if (!ring_is_open() || ring_has_ended())
         return;
     ring_tick(clock_ns(CLOCK_MONOTONIC), true);
-    announce_last_copy();
-    announce_exit();
+    notify_last_copy();
+    notify_exit();
 }
 
 __attribute__((destructor)) static void finish(void)

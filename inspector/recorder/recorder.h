@@ -3,8 +3,8 @@
 
 #include "core_reader/model/unsupported_options.h"
 #include "inspector/recorder/options.h"
-#include "inspector/recorder/ring_writer.h"
-#include "inspector/recorder/self.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/tracking/host.h"
 
 struct runtime_recorder {
     const char *name;
@@ -21,7 +21,8 @@ struct runtime_recorder {
     void (*finish)(void);
 };
 
-extern const struct runtime_recorder ocaml_recorder, ruby_recorder, boehm_recorder;
+/* This TLS model never allocates. glibc keeps room for it even in a library that dlopen loads. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 #define NO_GC_WAS_UNDONE "the program switched the collector on again, so --no-gc did not hold."
 
@@ -32,19 +33,13 @@ extern bool recorder_is_late;
 /* From the library's constructor. */
 void recorder_start(bool is_late);
 
-bool recorder_is_active(void);
-
-/* Warns of each option that was given and has an obstacle. gcwhy refuses those before it starts
+/* Warns of each option that was given and has an reason. gcwhy refuses those before it starts
  * the program, unless a wrapper hides the runtime from it. */
-void recorder_warn_of(const struct unsupported_options *unsupported_options);
-
-/* Gives a forked child its own ring. True for the one caller that made it, and never before
- * `activate`. */
-bool recorder_restart(void);
+void recorder_warn_of_unsupported(const struct unsupported_options *unsupported_options);
 
 /* Puts the runtime's counters and settings into the ring, if `gcwhy record` is reading it. The
  * program can then exit without waiting for gcwhy to read them from its memory. */
-void recorder_leave_figures(void (*gather)(struct figures *figures));
+void recorder_save_figures(void (*gather)(struct figures *figures));
 
 /* Ends the recording, and waits if `gcwhy record --heap` wants to copy the heap. A runtime that
  * takes itself apart before exit() calls this while it is whole. */

@@ -1,10 +1,9 @@
 #include "inspector/recorder/sampler.h"
 
-#include "inspector/recorder/clock.h"
+#include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/recorder.h"
 
 #include <math.h>
-#include <unistd.h>
 
 static THREAD_LOCAL struct sampler {
     uint64_t random; /* 0 until the first allocation */
@@ -42,7 +41,7 @@ int64_t sampler_weigh(int64_t size, int64_t interval)
     if (size >= interval)
         return size;
     if (!self.random) {
-        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)self_thread_id());
+        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
         self.bytes_to_point = next_gap(interval);
     }
     int64_t weight = 0;

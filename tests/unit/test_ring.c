@@ -1,6 +1,6 @@
 /* The recorder's writer against the reader. A process has one ring, so the tests share it. */
 #include "core_reader/model/ring_reader.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>

@@ -1,9 +1,6 @@
-#include "inspector/recorder/boehm/allocations.h"
-
-#include "inspector/recorder/atomics.h"
-#include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/boehm/live.h"
-#include "inspector/recorder/boehm/stack.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/sampler.h"
@@ -23,7 +20,7 @@ static bool measures_live_bytes, has_seen_batch;
 static struct {
     int64_t total_before, sampled;
     bool has_warned;
-} balance;
+} totals;
 
 /* The last object that a wrapper saw, inverted so that it holds nothing. One allocation may pass
  * through several wrappers. A flag around the call would not do: finalizers allocate inside it, and
@@ -48,14 +45,14 @@ static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
 static uint32_t charge(int64_t samples, int64_t bytes)
 {
     int saved_errno = errno;
-    uint32_t stack = ring_is_open() || recorder_restart() ? boehm_stack_of_allocation() : 0;
+    uint32_t stack = ring_is_open() || host_open_ring() ? boehm_stack_of_allocation() : 0;
     ring_charge_allocations(stack, &(struct ring_allocations){.samples = samples, .bytes = bytes});
-    ADD(balance.sampled, bytes);
+    ADD(totals.sampled, bytes);
     errno = saved_errno;
     return stack;
 }
 
-static void *note(void *object, size_t request)
+static void *sample_object(void *object, size_t request)
 {
     if (!object || was_seen(object))
         return object;
@@ -75,7 +72,7 @@ static void *next_in(const void *list)
 }
 
 /* One object stands for a sampled batch, unless the interval is so short that each is taken. */
-static void note_batch(void *list)
+static void sample_batch(void *list)
 {
     static THREAD_LOCAL size_t turn;
     if (!list || was_seen(list))
@@ -129,7 +126,7 @@ static void note_batch(void *list)
     {                                                                                              \
         last_seen = 0;                                                                             \
         void *object = real_##name(a, b, c, d);                                                    \
-        return note(object, size);                                                                 \
+        return sample_object(object, size);                                                                 \
     }
 
 ALLOCATORS(DEFINE_WRAPPER)
@@ -153,7 +150,7 @@ static void *wrap_GC_realloc(void *object, size_t size)
     last_seen = 0;
     void *result = real_GC_realloc(object, size);
     if (result != object && (result || !size))
-        return note(result, size);
+        return sample_object(result, size);
     /* A large object may grow in its place. */
     int64_t growth =
         old_size ? scale(sample.bytes, libgc.GC_size(object), old_size) - sample.bytes : 0;
@@ -169,7 +166,7 @@ static void *wrap_GC_malloc_many(size_t size)
 {
     last_seen = 0;
     void *list = real_GC_malloc_many(size);
-    note_batch(list);
+    sample_batch(list);
     return list;
 }
 
@@ -177,7 +174,7 @@ static void wrap_GC_generic_malloc_many(size_t size, int kind, void **list)
 {
     last_seen = 0;
     real_GC_generic_malloc_many(size, kind, list);
-    note_batch(*list);
+    sample_batch(*list);
 }
 
 #define ROW(name, ...) {#name, (void **)&real_##name, wrap_##name},
@@ -231,21 +228,21 @@ void boehm_allocations_begin(void)
                         has_seen_batch ? COVERAGE_WITH_BATCHES : COVERAGE);
     if (measures_live_bytes)
         ring_set_flag(RING_MEASURES_LIVE_BYTES);
-    balance = (typeof(balance)){(int64_t)libgc.GC_get_total_bytes()};
+    totals = (typeof(totals)){(int64_t)libgc.GC_get_total_bytes()};
 }
 
 /* With so many samples, chance does not explain the lack of a third. */
 void boehm_allocations_check(void)
 {
     enum { ENOUGH_SAMPLES = 400 };
-    if (!is_sampling() || balance.has_warned)
+    if (!is_sampling() || totals.has_warned)
         return;
-    int64_t total = (int64_t)libgc.GC_get_total_bytes() - balance.total_before;
+    int64_t total = (int64_t)libgc.GC_get_total_bytes() - totals.total_before;
     int64_t interval = recorder_options.sampling_interval;
     if (total / ENOUGH_SAMPLES < (interval > BLOCK_SIZE ? interval : BLOCK_SIZE) ||
-        LOAD(balance.sampled) > total / 3 * 2)
+        LOAD(totals.sampled) > total / 3 * 2)
         return;
-    balance.has_warned = true;
+    totals.has_warned = true;
     ring_warn(
         "the allocation sites lack over a third of libgc's own count. Its tables, or libraries "
         "from dlopen, allocated that.");

@@ -1,9 +1,8 @@
 #include "inspector/recorder/boehm/api.h"
 
-#include "core_reader/arch/arch.h"
-#include "inspector/recorder/announce.h"
+#include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/boehm/symbols.h"
-#include "inspector/recorder/loader.h"
 #include "inspector/recorder/recorder.h"
 
 #include <stdio.h>
@@ -130,7 +129,7 @@ bool libgc_find(void)
                  "its libgc has no %s; link all of it, or the shared library", first_missing());
     else
         return true;
-    announce_refusal(reason);
+    host_refuse(reason);
     return false;
 }
 
@@ -144,5 +143,38 @@ void *libgc_operand(const void *function, enum operation operation)
         if (next.target && next.target - start >= MAX_SIZE && is_direct(&next, operation))
             return (void *)next.target;
     }
+    return NULL;
+}
+
+uint64_t boehm_host_collection_count(void)
+{
+    return libgc.GC_get_gc_no();
+}
+
+int64_t boehm_host_bytes_in_use(void)
+{
+    return (int64_t)(libgc.GC_get_heap_size() - libgc.GC_get_free_bytes());
+}
+
+size_t boehm_host_bytes_allocated(void)
+{
+    return libgc.GC_get_total_bytes();
+}
+
+bool boehm_host_is_incremental(void)
+{
+    return libgc.GC_is_incremental_mode();
+}
+
+const char *boehm_host_option_warning(void)
+{
+    if (recorder_options.wants_no_gc)
+        return NO_GC_WAS_UNDONE;
+    if (!recorder_options.max_pause_ns || libgc.unsupported_options.max_pause)
+        return NULL;
+    if (!libgc.GC_is_incremental_mode())
+        return "libgc could not start its incremental mode, so --max-pause did not hold.";
+    if (libgc.GC_get_time_limit_tv().ms != (uint64_t)recorder_options.max_pause_ns / NS_PER_MS)
+        return "the program set a time limit of its own, so --max-pause did not hold.";
     return NULL;
 }

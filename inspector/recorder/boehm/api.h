@@ -4,22 +4,7 @@
 #include "core_reader/arch/arch.h"
 #include "core_reader/boehm/conventions.h"
 #include "core_reader/boehm/figures.h"
-
-#include <stddef.h>
-#include <stdint.h>
-
-enum gc_event {
-    EVENT_START,
-    EVENT_MARK_START,
-    EVENT_MARK_END,
-    EVENT_RECLAIM_START,
-    EVENT_RECLAIM_END,
-    EVENT_END,
-    EVENT_PRE_STOP_WORLD,
-    EVENT_POST_STOP_WORLD,
-    EVENT_PRE_START_WORLD,
-    EVENT_POST_START_WORLD,
-};
+#include "inspector/recorder/tracking/boehm/collections.h"
 
 typedef void event_callback(enum gc_event event);
 typedef void start_callback(void);

@@ -1,32 +1,36 @@
-#include "inspector/recorder/boehm/callbacks.h"
-
-#include "core_reader/arch/arch.h"
-#include "inspector/recorder/atomics.h"
-#include "inspector/recorder/boehm/collections.h"
+#include "inspector/recorder/arch/redirect.h"
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/boehm/install.h"
+#include "inspector/recorder/boehm/live.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/redirect.h"
 
 static struct {
     event_callback *on_event;
     start_callback *on_start;
     roots_callback *has_roots;
-} host;
+} program;
+
+static THREAD_LOCAL struct boehm_pause thread;
 
 /* The program waits for the host's callback too, so it is inside the pause. */
 static void on_event(enum gc_event event)
 {
-    collections_before(event);
-    event_callback *callback = LOAD(host.on_event);
+    boehm_before_event(&thread, event);
+    event_callback *callback = LOAD(program.on_event);
     if (callback)
         callback(event);
-    collections_after(event);
+    if (event == EVENT_RECLAIM_END) {
+        live_drop_unmarked();
+        boehm_allocations_check();
+    }
+    boehm_after_event(&thread, event);
 }
 
 static void on_start(void)
 {
-    collections_note_full();
-    start_callback *callback = LOAD(host.on_start);
+    boehm_full_collection_starts(&thread);
+    start_callback *callback = LOAD(program.on_start);
     if (callback)
         callback();
 }
@@ -34,35 +38,35 @@ static void on_start(void)
 /* The more static data there is to scan, the less often libgc collects. So ours must not count. */
 static int has_roots(const char *module, void *start, size_t size)
 {
-    roots_callback *callback = LOAD(host.has_roots);
-    if ((uintptr_t)&host - (uintptr_t)start < size)
+    roots_callback *callback = LOAD(program.has_roots);
+    if ((uintptr_t)&program - (uintptr_t)start < size)
         return false;
     return callback ? callback(module, start, size) : true;
 }
 
 static void set_on_event(event_callback *callback)
 {
-    STORE(host.on_event, callback);
+    STORE(program.on_event, callback);
 }
 
 static event_callback *get_on_event(void)
 {
-    return LOAD(host.on_event);
+    return LOAD(program.on_event);
 }
 
 static void set_on_start(start_callback *callback)
 {
-    STORE(host.on_start, callback);
+    STORE(program.on_start, callback);
 }
 
 static start_callback *get_on_start(void)
 {
-    return LOAD(host.on_start);
+    return LOAD(program.on_start);
 }
 
 static void set_has_roots(roots_callback *callback)
 {
-    STORE(host.has_roots, callback);
+    STORE(program.has_roots, callback);
 }
 
 /* Where code cannot be changed, or may be running, plugins are missed. What they then hide is
@@ -78,15 +82,15 @@ static void hide_own_data(void)
     roots_callback **variable = setter ? libgc_operand(setter, OP_STORE) : NULL;
     if (!variable)
         return;
-    host.has_roots = *variable;
+    program.has_roots = *variable;
     libgc.GC_register_has_static_roots_callback(has_roots);
     TAKE_OVER(GC_register_has_static_roots_callback, set_has_roots);
 }
 
 void callbacks_install(void)
 {
-    host.on_event = libgc.GC_get_on_collection_event();
-    host.on_start = libgc.GC_get_start_callback();
+    program.on_event = libgc.GC_get_on_collection_event();
+    program.on_start = libgc.GC_get_start_callback();
     libgc.GC_set_on_collection_event(on_event);
     libgc.GC_set_start_callback(on_start);
     TAKE_OVER(GC_set_on_collection_event, set_on_event);

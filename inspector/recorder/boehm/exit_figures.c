@@ -1,8 +1,5 @@
-#include "inspector/recorder/boehm/exit_figures.h"
-
-#include "core_reader/arch/arch.h"
 #include "core_reader/base/word.h"
-#include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/boehm/install.h"
 
 #include <stdlib.h>
 

@@ -1,13 +1,8 @@
-#include "inspector/recorder/recorder.h"
+#include "inspector/recorder/boehm/install.h"
 
-#include "inspector/recorder/boehm/allocations.h"
-#include "inspector/recorder/boehm/callbacks.h"
-#include "inspector/recorder/boehm/collections.h"
-#include "inspector/recorder/boehm/exit_figures.h"
-#include "inspector/recorder/boehm/second_copy.h"
-#include "inspector/recorder/boehm/stack.h"
-#include "inspector/recorder/clock.h"
+#include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/recorder.h"
 
 #include <stdlib.h>
 
@@ -42,8 +37,7 @@ static bool prepare(struct ring_identity *identity)
     second_copy_watch();
     callbacks_install();
     boehm_allocations_install();
-    *identity = (struct ring_identity){
-        .runtime = "boehm", .runtime_version = libgc.version, .mode = BOEHM_MODE};
+    *identity = (struct ring_identity){.runtime_version = libgc.version, .mode = BOEHM_MODE};
     return true;
 }
 
@@ -52,22 +46,22 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
     (void)identity;
     (void)words;
     (void)count;
-    collections_prepare();
+    boehm_collections_start();
     return true;
 }
 
 static void begin(void)
 {
-    recorder_warn_of(&libgc.unsupported_options);
+    recorder_warn_of_unsupported(&libgc.unsupported_options);
     second_copy_begin();
     boehm_allocations_begin();
 }
 
 static void finish(void)
 {
-    collections_count_unseen();
+    boehm_count_unseen();
     boehm_allocations_check();
-    recorder_leave_figures(boehm_gather_figures);
+    recorder_save_figures(boehm_gather_figures);
 }
 
 const struct runtime_recorder boehm_recorder = {"boehm",  "GC_gcollect", prepare,

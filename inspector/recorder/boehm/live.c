@@ -2,10 +2,10 @@
  * may drop any. It is a mapping of its own, which libgc does not scan, and empty in a child. */
 #include "inspector/recorder/boehm/live.h"
 
-#include "inspector/recorder/atomics.h"
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/boehm/api.h"
-#include "inspector/recorder/resource_limits.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
 
 #include <sys/mman.h>
 

@@ -1,14 +1,12 @@
-#include "inspector/recorder/boehm/second_copy.h"
-
-#include "inspector/recorder/boehm/api.h"
+#include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/boehm/symbols.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
 
 #define LIBGC_MESSAGE "Too many root sets" /* one that no host has of its own */
 
 static bool has_stripped_copy;
 static bool has_warned;
-static event_callback *host_callback;
+static event_callback *program_callback;
 
 static void on_event_of_shared_copy(enum gc_event event)
 {
@@ -17,8 +15,8 @@ static void on_event_of_shared_copy(enum gc_event event)
         ring_warn("the program also collects with a shared libgc, and only the collections of the "
                   "libgc in its executable are recorded.");
     }
-    if (host_callback)
-        host_callback(event);
+    if (program_callback)
+        program_callback(event);
 }
 
 void second_copy_watch(void)
@@ -31,7 +29,7 @@ void second_copy_watch(void)
     void (*set)(event_callback *) = libgc_shared_symbol("GC_set_on_collection_event");
     if (!get || !set || set == libgc.GC_set_on_collection_event)
         return;
-    host_callback = get();
+    program_callback = get();
     set(on_event_of_shared_copy);
 }
 

@@ -1,12 +1,7 @@
-#include "inspector/recorder/boehm/stack.h"
-
-#include "core_reader/arch/arch.h"
-#include "inspector/recorder/boehm/api.h"
-#include "inspector/recorder/loader.h"
-#include "inspector/recorder/ring_writer.h"
-#include "inspector/recorder/unwind.h"
-
-#include <link.h>
+#include "inspector/recorder/arch/unwind.h"
+#include "inspector/recorder/base/loader.h"
+#include "inspector/recorder/boehm/install.h"
+#include "inspector/recorder/ring/writer.h"
 
 enum {
     MODULE_SLOTS = 2048,
@@ -15,7 +10,7 @@ enum {
 };
 
 /* A set of those that were loaded with the program, and so stay. */
-static const struct link_map *lasting_modules[MODULE_SLOTS];
+static const struct link_map *startup_modules[MODULE_SLOTS];
 static uintptr_t own_start, own_size;
 static const void *explicit_collector; /* static in libgc, and reached by tail calls */
 
@@ -29,9 +24,9 @@ struct capture {
 static const struct link_map **slot_for(const struct link_map *module)
 {
     size_t slot = ring_mix(0, (uintptr_t)module) % MODULE_SLOTS;
-    while (lasting_modules[slot] && lasting_modules[slot] != module)
+    while (startup_modules[slot] && startup_modules[slot] != module)
         slot = (slot + 1) % MODULE_SLOTS;
-    return &lasting_modules[slot];
+    return &startup_modules[slot];
 }
 
 static const char *cause_of(const void *function)
@@ -49,12 +44,12 @@ static const char *cause_of(const void *function)
     return is_explicit ? "explicit" : NULL;
 }
 
-static bool is_own(const struct native_frame *frame)
+static bool is_own(const struct unwind_frame *frame)
 {
     return frame->pc - own_start < own_size;
 }
 
-static bool visit_frame(const struct native_frame *frame, void *data)
+static bool visit_frame(const struct unwind_frame *frame, void *data)
 {
     struct capture *capture = data;
     /* The first condition keeps a walk through garbage from going on for ever. */
@@ -93,16 +88,15 @@ static uint32_t record(const char *cause)
     /* A compiler may split GC_init, which then is on no stack. */
     if (!capture.cause)
         capture.cause = libgc.GC_get_total_bytes() ? "allocation" : "startup";
-    bool is_new;
     return ring_stack(&(struct stack_key){.cause = capture.cause,
                                           .is_exact = true,
                                           .frames = capture.frames,
                                           .frame_count = capture.count,
                                           .is_cut = capture.is_cut},
-                      &is_new);
+                      NULL);
 }
 
-uint32_t boehm_stack_of_collection(void)
+uint32_t boehm_host_record_stack(void)
 {
     return record(NULL);
 }
@@ -112,13 +106,13 @@ uint32_t boehm_stack_of_allocation(void)
     return record("");
 }
 
-static bool find_caller(const struct native_frame *frame, void *mark)
+static bool find_caller(const struct unwind_frame *frame, void *mark)
 {
     *(struct stack_mark *)mark = (struct stack_mark){frame->sp, frame->function};
     return is_own(frame);
 }
 
-struct stack_mark boehm_stack_mark(void)
+struct stack_mark boehm_host_mark_stack(void)
 {
     struct stack_mark mark;
     unwind(find_caller, &mark);
@@ -131,14 +125,14 @@ struct search {
     bool was_found;
 };
 
-static bool find_mark(const struct native_frame *frame, void *data)
+static bool find_mark(const struct unwind_frame *frame, void *data)
 {
     struct search *search = data;
     search->was_found = frame->function == search->wanted.function;
     return !search->was_found && frame->sp < search->wanted.sp && ++search->steps < RING_MAX_FRAMES;
 }
 
-bool boehm_stack_holds(struct stack_mark mark)
+bool boehm_host_stack_holds(struct stack_mark mark)
 {
     struct search search = {mark};
     unwind(find_mark, &search);

@@ -1,7 +1,7 @@
 #include "inspector/recorder/boehm/symbols.h"
 
-#include "inspector/recorder/files.h"
-#include "inspector/recorder/loader.h"
+#include "inspector/recorder/base/files.h"
+#include "inspector/recorder/base/loader.h"
 
 #include <string.h>
 #include <sys/auxv.h>

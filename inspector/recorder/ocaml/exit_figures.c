@@ -1,26 +1,25 @@
-#include "inspector/recorder/ocaml/exit_figures.h"
-
 #include "core_reader/ocaml/figures.h"
-#include "inspector/recorder/ocaml/runtime.h"
-#include "inspector/recorder/unwind.h"
+#include "inspector/recorder/base/memory.h"
+#include "inspector/recorder/ocaml/install.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
 
 static bool find_variable(void *program, const char *symbol, uint64_t *at)
 {
     (void)program;
-    *at = (uintptr_t)self_symbol(symbol);
+    *at = (uintptr_t)host_symbol(symbol);
     return *at != 0;
 }
 
 static bool read_variable(void *program, uint64_t at, uint64_t *word)
 {
     (void)program;
-    *word = load_word((const void *)at, 0);
+    *word = host_read_word((const void *)at, 0);
     return true;
 }
 
 static bool count_ocaml4(const uint64_t *state, struct counts *counts)
 {
-    const uint64_t *allocated_words = self_symbol("caml_allocated_words");
+    const uint64_t *allocated_words = host_symbol("caml_allocated_words");
     if (allocated_words)
         *counts = counts_of_ocaml4(ocaml.version, state, *allocated_words);
     return allocated_words;
@@ -40,11 +39,11 @@ static struct heap_stats *heap_part(struct gc_stats *stats)
 /* This domain's heap, and all of the domains that have ended, which the runtime adds to a sum. */
 static bool sum_with_ended_domains(const uint64_t *state, struct gc_stats *stats)
 {
-    void (*add_allocations)(void *sum) = self_symbol("caml_accum_orphan_alloc_stats");
-    void (*add_heap)(struct heap_stats * sum) = self_symbol("caml_accum_orphan_heap_stats");
+    void (*add_allocations)(void *sum) = host_symbol("caml_accum_orphan_alloc_stats");
+    void (*add_heap)(struct heap_stats * sum) = host_symbol("caml_accum_orphan_heap_stats");
     if (!add_allocations || !add_heap)
         return false;
-    const char *shared_heap = load_pointer(state, ocaml.version->state.shared_heap);
+    const char *shared_heap = host_read_pointer(state, ocaml.version->state.shared_heap);
     memcpy(heap_part(stats), shared_heap + SHARED_HEAP_STATS, sizeof(struct heap_stats));
     add_allocations(stats);
     add_heap(heap_part(stats));
@@ -54,7 +53,7 @@ static bool sum_with_ended_domains(const uint64_t *state, struct gc_stats *stats
 /* As Gc.quick_stat, which has each other domain's figures as of its last minor collection. */
 static bool sum_all_domains(struct gc_stats *stats)
 {
-    void (*compute)(struct gc_stats * stats) = self_symbol("caml_compute_gc_stats");
+    void (*compute)(struct gc_stats * stats) = host_symbol("caml_compute_gc_stats");
     if (compute && runtime_state())
         compute(stats);
     return compute && runtime_state();
@@ -69,7 +68,7 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
     const struct heap_stats *heap = heap_part(&stats);
     struct gc_counts collections = runtime_counts();
     *counts = (struct counts){
-        .forced_major_collections = load_word(&stats, ocaml.version->forced_in_stats),
+        .forced_major_collections = host_read_word(&stats, ocaml.version->forced_in_stats),
         .minor_collections = collections.minor,
         .major_collections = collections.major,
         .compactions = collections.compactions,
@@ -79,7 +78,7 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
     memcpy(counts, &stats, offsetof(struct counts, forced_major_collections));
     if (domains > 1) /* all minor heaps are taken to be as large as this one */
         counts->minor_heap_words =
-            (domains - 1) * load_word(state, ocaml.version->state.minor_heap_words);
+            (domains - 1) * host_read_word(state, ocaml.version->state.minor_heap_words);
     else
         counts_add_domain(counts, ocaml.version, state);
     return true;
@@ -89,7 +88,7 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
 static bool has_state(const char *state)
 {
     return state && memory_is_readable((uintptr_t)state) &&
-           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) && runtime_is_sound(state);
+           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) && runtime_layout_matches(state);
 }
 
 void ocaml_gather_figures(struct figures *figures)
@@ -101,7 +100,7 @@ void ocaml_gather_figures(struct figures *figures)
         !(ocaml.version->has_domains ? count_ocaml5 : count_ocaml4)(state, &counts))
         return;
     counts_add_minor_heap(&counts, ocaml.version, state,
-                          load_word(state, ocaml.version->state.young_ptr));
+                          host_read_word(state, ocaml.version->state.young_ptr));
     struct count_caveats caveats = {
         .of_sums = runtime_has_one_domain() ? NULL : "other domains were still running"};
     ocaml_add_counters(figures, ocaml.version, &counts, caveats);

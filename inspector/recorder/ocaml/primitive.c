@@ -1,11 +1,9 @@
 /* Only the C frames tell, and unwinding them costs several minor collections' worth of recording.
  * But a call site always calls the same C function, so the answer is kept for each site. */
-#include "inspector/recorder/ocaml/primitive.h"
-
-#include "inspector/recorder/ocaml/runtime.h"
-#include "inspector/recorder/unwind.h"
-
-#include <dlfcn.h>
+#include "inspector/recorder/arch/unwind.h"
+#include "inspector/recorder/ocaml/install.h"
+#include "inspector/recorder/tracking/ocaml/host.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
 
 enum { MAX_C_FRAMES = 32, CACHE_SLOTS = 4096, ANSWER_SHIFT = 60 };
 _Static_assert(OCAML_PRIMITIVE_COUNT < 1 << (64 - ANSWER_SHIFT), "an answer must fit");
@@ -23,7 +21,7 @@ struct search {
     bool is_outermost;
 };
 
-static bool visit_frame(const struct native_frame *frame, void *context)
+static bool visit_frame(const struct unwind_frame *frame, void *context)
 {
     struct search *search = context;
     uintptr_t pc = frame->pc;
@@ -45,11 +43,11 @@ void primitive_init(void)
 {
     for (size_t i = 0; i < OCAML_PRIMITIVE_COUNT; i++) {
         if (ocaml.version->has_domains || !ocaml_primitives[i].needs_domains)
-            addresses[i] = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml_primitives[i].symbol);
+            addresses[i] = (uintptr_t)host_symbol(ocaml_primitives[i].symbol);
     }
-    interpreter = (uintptr_t)dlsym(RTLD_DEFAULT, ocaml.version->interpreter);
-    glue_start = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_begin");
-    glue_end = (uintptr_t)dlsym(RTLD_DEFAULT, "caml_system__code_end");
+    interpreter = (uintptr_t)host_symbol(ocaml.version->interpreter);
+    glue_start = (uintptr_t)host_symbol("caml_system__code_begin");
+    glue_end = (uintptr_t)host_symbol("caml_system__code_end");
 }
 
 /* Before OCaml 5, a primitive returns straight to OCaml code, with no glue between. */
@@ -57,18 +55,18 @@ static uintptr_t ocaml_return_address(void)
 {
     if (!ocaml.is_native || ocaml.version->has_domains)
         return 0;
-    return load_word(runtime_state(), STATE4_LAST_RETURN_ADDRESS);
+    return host_read_word(runtime_state(), STATE4_LAST_RETURN_ADDRESS);
 }
 
-const struct ocaml_primitive *primitive_in_progress(const struct captured_stack *stack,
-                                                    bool look_again)
+const struct ocaml_primitive *ocaml_host_find_primitive(const struct captured_stack *stack,
+                                                    bool ignore_cache)
 {
     uint64_t site = stack->count ? stack->frames[0] : 0;
     bool is_one_site = site && ocaml_frame_kind(site) != OCAML_FRAME_LOADED_BYTECODE;
     uint64_t *slot = &cache[ring_mix(0, site) % CACHE_SLOTS];
     uint64_t entry = __atomic_load_n(slot, __ATOMIC_RELAXED);
     uint64_t answer = entry >> ANSWER_SHIFT;
-    if (!is_one_site || (entry ^ answer << ANSWER_SHIFT) != site || (look_again && !answer)) {
+    if (!is_one_site || (entry ^ answer << ANSWER_SHIFT) != site || (ignore_cache && !answer)) {
         struct search search = {.ocaml_pc = ocaml_return_address()};
         unwind(visit_frame, &search);
         answer = search.answer;

@@ -1,10 +1,8 @@
 /* The runtime's own walkers allocate, stop at a fixed depth and cost twice as much. */
-#include "inspector/recorder/ocaml/stack.h"
-
-#include "inspector/recorder/ocaml/runtime.h"
-#include "inspector/recorder/ring_writer.h"
-
-#include <dlfcn.h>
+#include "inspector/recorder/ocaml/install.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/tracking/ocaml/host.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
 
 /* Code fragments up to this size are the runtime's stubs for callbacks. */
 enum { MAX_STUB_SIZE = 64 };
@@ -31,21 +29,21 @@ static const struct code_fragment *(*find_fragment)(uint64_t pc);
 bool stack_init(void)
 {
     if (!ocaml.is_native) {
-        bytecode_start = dlsym(RTLD_DEFAULT, "caml_start_code");
-        bytecode_size = dlsym(RTLD_DEFAULT, "caml_code_size");
-        find_fragment = dlsym(RTLD_DEFAULT, "caml_find_code_fragment_by_pc");
+        bytecode_start = host_symbol("caml_start_code");
+        bytecode_size = host_symbol("caml_code_size");
+        find_fragment = host_symbol("caml_find_code_fragment_by_pc");
         return bytecode_start && bytecode_size && find_fragment;
     }
     if (!ocaml.version->has_domains) {
-        descriptors4 = dlsym(RTLD_DEFAULT, "caml_frame_descriptors");
-        descriptor_mask4 = dlsym(RTLD_DEFAULT, "caml_frame_descriptors_mask");
+        descriptors4 = host_symbol("caml_frame_descriptors");
+        descriptor_mask4 = host_symbol("caml_frame_descriptors_mask");
         return descriptors4 && descriptor_mask4;
     }
     descriptors5 = runtime_variable_of(DESCRIPTORS_USER, ocaml.version->has_descriptor_versions
                                                              ? FIRST_LOADED_VARIABLE
                                                              : LOWEST_VARIABLE);
     void (*get_first_frame)(const void *fiber, const char **sp, uint64_t *pc) =
-        dlsym(RTLD_DEFAULT, "caml_get_stack_sp_pc");
+        host_symbol("caml_get_stack_sp_pc");
     if (!descriptors5 || !get_first_frame)
         return false;
     /* The offset depends on frame pointers. Ask the runtime, with a fiber of our own. */
@@ -88,50 +86,50 @@ static const char *walk_native(struct captured_stack *stack, struct descriptor_t
             return NULL;
         do {
             sp += size;
-            pc = load_word(sp - WORD, 0);
+            pc = host_read_word(sp - WORD, 0);
         } while (pc == descriptor->return_address);
     }
 }
 
 static void capture_native4(struct captured_stack *stack, const char *state)
 {
-    struct descriptor_table table = {(const void *)load_pointer(descriptors4, 0),
-                                     load_word(descriptor_mask4, 0)};
-    const char *sp = load_pointer(state, STATE4_BOTTOM_OF_STACK);
-    uint64_t pc = load_word(state, STATE4_LAST_RETURN_ADDRESS);
+    struct descriptor_table table = {(const void *)host_read_pointer(descriptors4, 0),
+                                     host_read_word(descriptor_mask4, 0)};
+    const char *sp = host_read_pointer(state, STATE4_BOTTOM_OF_STACK);
+    uint64_t pc = host_read_word(state, STATE4_LAST_RETURN_ADDRESS);
     while (sp && table.slots) {
         const char *callback = walk_native(stack, table, sp, pc);
         if (!callback)
             return;
-        sp = load_pointer(callback, CALLBACK_LINK_SP);
-        pc = load_word(callback, CALLBACK_LINK_PC);
+        sp = host_read_pointer(callback, CALLBACK_LINK_SP);
+        pc = host_read_word(callback, CALLBACK_LINK_PC);
     }
 }
 
 static const char *fiber_end(const char *fiber)
 {
-    return load_pointer(fiber, FIBER_HANDLER);
+    return host_read_pointer(fiber, FIBER_HANDLER);
 }
 
 static const char *fiber_parent(const char *fiber)
 {
-    return load_pointer(fiber_end(fiber), HANDLER_PARENT);
+    return host_read_pointer(fiber_end(fiber), HANDLER_PARENT);
 }
 
 static void capture_native5(struct captured_stack *stack, const char *state)
 {
     const struct ocaml_version *version = ocaml.version;
     const void *current =
-        version->has_descriptor_versions ? load_pointer(descriptors5, 0) : descriptors5;
+        version->has_descriptor_versions ? host_read_pointer(descriptors5, 0) : descriptors5;
     struct descriptor_table table = {
-        (const void *)load_pointer(current, version->descriptors_table),
-        (uint32_t)load_word(current, version->descriptors_mask)};
-    const char *fiber = load_pointer(state, ocaml.version->state.current_stack);
+        (const void *)host_read_pointer(current, version->descriptors_table),
+        (uint32_t)host_read_word(current, version->descriptors_mask)};
+    const char *fiber = host_read_pointer(state, ocaml.version->state.current_stack);
     for (; fiber && table.slots; fiber = fiber_parent(fiber)) {
-        for (const char *sp = load_pointer(fiber, FIBER_SP); sp < fiber_end(fiber);
+        for (const char *sp = host_read_pointer(fiber, FIBER_SP); sp < fiber_end(fiber);
              sp += FIBER_HEADER_SIZE) {
             sp += first_frame_offset;
-            sp = walk_native(stack, table, sp, load_word(sp - WORD, 0));
+            sp = walk_native(stack, table, sp, host_read_word(sp - WORD, 0));
             if (!sp)
                 return;
         }
@@ -173,26 +171,26 @@ static bool walk_bytecode(struct captured_stack *stack, const int64_t *sp, const
 
 static void capture_bytecode4(struct captured_stack *stack, const char *state)
 {
-    walk_bytecode(stack, (const void *)load_pointer(state, STATE4_EXTERN_SP),
-                  (const void *)load_pointer(state, STATE4_STACK_HIGH),
-                  (const void *)load_pointer(state, STATE4_TRAP_SP));
+    walk_bytecode(stack, (const void *)host_read_pointer(state, STATE4_EXTERN_SP),
+                  (const void *)host_read_pointer(state, STATE4_STACK_HIGH),
+                  (const void *)host_read_pointer(state, STATE4_TRAP_SP));
 }
 
 static void capture_bytecode5(struct captured_stack *stack, const char *state)
 {
-    const char *current = load_pointer(state, ocaml.version->state.current_stack);
+    const char *current = host_read_pointer(state, ocaml.version->state.current_stack);
     for (const char *fiber = current; fiber; fiber = fiber_parent(fiber)) {
-        const int64_t *sp = (const void *)load_pointer(fiber, FIBER_SP);
+        const int64_t *sp = (const void *)host_read_pointer(fiber, FIBER_SP);
         const int64_t *end = (const void *)fiber_end(fiber);
         int64_t trap_offset = fiber == current
-                                  ? (int64_t)load_word(state, ocaml.version->state.trap_offset)
+                                  ? (int64_t)host_read_word(state, ocaml.version->state.trap_offset)
                                   : *sp >> 1;
         if (!walk_bytecode(stack, sp, end, end + trap_offset))
             return;
     }
 }
 
-void stack_capture(struct captured_stack *stack)
+void ocaml_host_capture_stack(struct captured_stack *stack)
 {
     stack->count = 0;
     stack->is_cut = stack->is_at_safe_point = false;
@@ -202,7 +200,7 @@ void stack_capture(struct captured_stack *stack)
         (ocaml.is_native ? capture_native4 : capture_bytecode4)(stack, runtime_state());
 }
 
-void stack_add_modules(const struct captured_stack *stack)
+void ocaml_host_add_modules(const struct captured_stack *stack)
 {
     for (size_t i = 0; i < stack->count && ocaml.is_native; i++)
         ring_add_module((const void *)ocaml_frame_place(stack->frames[i]));

@@ -1,7 +1,6 @@
 #include "inspector/recorder/ruby/api.h"
 
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/announce.h"
 #include "inspector/recorder/announcement.h"
 
 #include <dlfcn.h>
@@ -78,7 +77,8 @@ struct symbol {
     VALUE value;
 };
 
-static struct symbol counters[COUNTERS] = {
+enum { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES };
+static struct symbol counters[] = {
     {"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}};
 
 enum { KEY_STATE, KEY_GC_BY, KEY_MAJOR_BY };
@@ -88,12 +88,12 @@ static struct symbol reasons[] = {{"newobj"}, {"malloc"}, {"method"}, {"capi"}, 
                                   {"nofree"}, {"oldgen"}, {"shady"},  {"force"}, {"oldmalloc"}};
 static ID attached_id;
 
-static bool refuse(const char *problem, const char *detail)
+static bool refuse(const char *reason_start, const char *detail)
 {
     char reason[ANNOUNCEMENT_REASON_SIZE];
-    (void)snprintf(reason, sizeof reason, "it runs Ruby %.16s, %s%s", ruby.version, problem,
+    (void)snprintf(reason, sizeof reason, "it runs Ruby %.16s, %s%s", ruby.version, reason_start,
                    detail);
-    announce_refusal(reason);
+    host_refuse(reason);
     return false;
 }
 
@@ -145,7 +145,7 @@ static VALUE warm_up(VALUE unused)
     return unused;
 }
 
-static VALUE layouts_are_sound(VALUE unused)
+static VALUE layouts_match(VALUE unused)
 {
     (void)unused;
     VALUE object = *ruby.rb_cObject;
@@ -154,7 +154,7 @@ static VALUE layouts_are_sound(VALUE unused)
 }
 
 /* False if the function returns 0 or raises. */
-static bool holds(VALUE (*function)(VALUE))
+static bool call_protected(VALUE (*function)(VALUE))
 {
     int has_raised = 0;
     VALUE result = ruby.rb_protect(function, true, &has_raised);
@@ -165,9 +165,9 @@ static bool holds(VALUE (*function)(VALUE))
 
 bool api_prepare(void)
 {
-    if (!holds(warm_up))
+    if (!call_protected(warm_up))
         return refuse("but not with ", "its default collector");
-    return holds(layouts_are_sound) || refuse("but is not laid out as ", "a stock build is");
+    return call_protected(layouts_match) || refuse("but is not laid out as ", "a stock build is");
 }
 
 void api_flag_postponed_jobs(uint64_t context)
@@ -182,17 +182,23 @@ void api_add_hook(ruby_hook *hook, uint32_t events)
                             HOOK_IS_SAFE | HOOK_TAKES_TRACE_ARG);
 }
 
-uint64_t api_counter(enum gc_counter counter)
+int64_t ruby_host_heap_size(void)
 {
-    return ruby.rb_gc_stat(counters[counter].value);
+    return (int64_t)ruby.rb_gc_stat(counters[COUNTER_PAGES].value) * ruby.page_size;
 }
 
-enum gc_state api_gc_state(void)
+static enum gc_state gc_state(void)
 {
     VALUE state = ruby.rb_gc_latest_gc_info(keys[KEY_STATE].value);
     if (state == states[STATE_NONE].value)
         return STATE_NONE;
     return state == states[STATE_MARKING].value ? STATE_MARKING : STATE_SWEEPING;
+}
+
+struct ruby_progress ruby_host_progress(void)
+{
+    return (struct ruby_progress){ruby.rb_gc_count(), ruby.rb_gc_stat(counters[COUNTER_MAJORS].value),
+                                  ruby.rb_gc_stat(counters[COUNTER_COMPACTIONS].value), gc_state()};
 }
 
 static const char *reason_under(int key)
@@ -205,12 +211,12 @@ static const char *reason_under(int key)
     return NULL;
 }
 
-const char *api_gc_by(void)
+const char *ruby_host_gc_by(void)
 {
     return reason_under(KEY_GC_BY);
 }
 
-const char *api_major_by(void)
+const char *ruby_host_major_by(void)
 {
     return reason_under(KEY_MAJOR_BY);
 }

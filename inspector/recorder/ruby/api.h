@@ -3,7 +3,9 @@
  * hooks use only what is marked safe here. */
 #pragma once
 
+#include "core_reader/model/figures.h"
 #include "core_reader/ruby/layout.h"
+#include "inspector/recorder/tracking/ruby/host.h"
 
 typedef uintptr_t VALUE;
 typedef uintptr_t ID;
@@ -78,17 +80,10 @@ void api_flag_postponed_jobs(uint64_t context);
 
 void api_add_hook(ruby_hook *hook, uint32_t events);
 
+/* Needs a VM that has not been shut down. */
+void ruby_gather_figures(struct figures *figures);
+
 /* The rest is safe in a hook. */
-
-enum gc_counter { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES, COUNTERS };
-uint64_t api_counter(enum gc_counter counter);
-
-enum gc_state { STATE_NONE, STATE_MARKING, STATE_SWEEPING };
-enum gc_state api_gc_state(void);
-
-/* Of the latest collection, as GC.latest_gc_info has them; NULL for nil. */
-const char *api_gc_by(void);
-const char *api_major_by(void);
 
 /* T_NONE for what is not on the heap. */
 enum ruby_type api_type(VALUE value);

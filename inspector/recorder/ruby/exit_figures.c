@@ -1,11 +1,8 @@
-#include "inspector/recorder/ruby/exit_figures.h"
-
+#include "core_reader/arch/arch.h"
 #include "core_reader/ruby/figures.h"
-#include "inspector/recorder/files.h"
-#include "inspector/recorder/loader.h"
+#include "inspector/recorder/base/files.h"
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/ruby/api.h"
-
-#include <string.h>
 
 /* Keys of GC.stat. Ruby has interned them all by its first call, so naming one allocates nothing.
  */
@@ -45,7 +42,7 @@ static void add_counters(struct figures *figures)
         size_t value = ruby.rb_gc_stat(ruby.rb_id2sym(ruby.rb_intern(key->name)));
         figures_add_counter(figures, (struct counter){key->name, (int64_t)value, key->unit});
     }
-    figures->heap_size = (int64_t)api_counter(COUNTER_PAGES) * ruby.page_size;
+    figures->heap_size = ruby_host_heap_size();
 }
 
 /* Ruby tells this only as it switches the collector on. */
@@ -76,13 +73,12 @@ static void add_settings_from(struct figures *figures, struct mapped_file file, 
 /* The file may have been replaced since it was loaded. Its first page has the build id. */
 static void add_settings(struct figures *figures)
 {
-    enum { FIRST_PAGE = 4096 };
     struct dl_find_object module;
     if (loader.find_object(ruby.rb_gc_stat, &module) != 0)
         return;
     const char *path = module.dlfo_link_map->l_name;
     struct mapped_file file = file_map(*path ? path : "/proc/self/exe");
-    if (file.size >= FIRST_PAGE && memcmp(file.bytes, module.dlfo_map_start, FIRST_PAGE) == 0)
+    if (file.size >= SMALLEST_PAGE && memcmp(file.bytes, module.dlfo_map_start, SMALLEST_PAGE) == 0)
         add_settings_from(figures, file, module.dlfo_link_map->l_addr);
     file_unmap(file);
 }

@@ -1,16 +1,14 @@
 /* Hooks can be added only to a VM that runs, and only by the thread that holds its lock. So the
  * recorder wraps the calls that start one, or if it is late leaves the VM a job. */
-#include "inspector/recorder/recorder.h"
-
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/announce.h"
+#include "inspector/recorder/arch/redirect.h"
 #include "inspector/recorder/imports.h"
-#include "inspector/recorder/redirect.h"
-#include "inspector/recorder/ruby/allocations.h"
-#include "inspector/recorder/ruby/collections.h"
-#include "inspector/recorder/ruby/exit_figures.h"
+#include "inspector/recorder/notify.h"
+#include "inspector/recorder/recorder.h"
+#include "inspector/recorder/ruby/api.h"
+#include "inspector/recorder/ruby/hooks.h"
 #include "inspector/recorder/ruby/ractors.h"
-#include "inspector/recorder/ruby/stack.h"
+#include "inspector/recorder/tracking/ruby/collections.h"
 
 #include <errno.h>
 
@@ -24,10 +22,10 @@ static void at_exit(VALUE data)
     (void)data;
     int saved_errno = errno;
     awaits_at_exit = false;
-    ruby_collections_settle();
-    recorder_leave_figures(ruby_gather_figures);
+    ruby_collections_catch_up(ruby.rb_gc_count());
+    recorder_save_figures(ruby_gather_figures);
     if (recorder_is_late) {
-        announce_exit();
+        notify_exit();
     } else {
         ruby_ractors_detach();
         recorder_finish();
@@ -41,7 +39,7 @@ static void attach(void)
         return;
     was_tried = true;
     if (!ruby_ractors_allow_hooks()) {
-        announce_refusal("it has started a Ractor, which can crash this Ruby while it has hooks");
+        host_refuse("it has started a Ractor, which can crash this Ruby while it has hooks");
         return;
     }
     if (!api_prepare()) {
@@ -49,8 +47,7 @@ static void attach(void)
         return;
     }
     ruby_ractors_attach();
-    ruby_collections_attach();
-    ruby_allocations_attach();
+    ruby_hooks_add();
     ruby.rb_set_end_proc(at_exit, ruby.layout->value.nil);
     awaits_at_exit = true;
     if (recorder_options.wants_no_gc)
@@ -77,17 +74,18 @@ static bool wrap_start(void)
 {
     size_t imports = imports_replace(NULL, "ruby_init", wrap_init) +
                      imports_replace(NULL, "ruby_setup", wrap_setup);
-    return imports > 0 || redirect_calls(&(struct redirection){ruby.ruby_setup, wrap_setup}, 1);
+    struct redirection setup = {ruby.ruby_setup, wrap_setup};
+    return imports > 0 || (redirect_plan(&setup, 1) && redirect_as_planned());
 }
 
 static bool prepare_early(void)
 {
     if (*ruby.rb_cObject) {
-        announce_refusal("a library started Ruby in it before the recorder was ready");
+        host_refuse("a library started Ruby in it before the recorder was ready");
         return false;
     }
     if (!wrap_start()) {
-        announce_refusal("its Ruby is linked statically, and the call that starts it could not be "
+        host_refuse("its Ruby is linked statically, and the call that starts it could not be "
                          "patched; a Ruby configured with --enable-shared needs no patch");
         return false;
     }
@@ -107,7 +105,7 @@ static bool prepare_late(void)
     if (ruby.rb_postponed_job_register_one &&
         ruby.rb_postponed_job_register_one(0, attach_as_job, NULL))
         return true;
-    announce_refusal("its Ruby did not take the job that adds the hooks");
+    host_refuse("its Ruby did not take the job that adds the hooks");
     return false;
 }
 
@@ -116,8 +114,7 @@ static bool prepare(struct ring_identity *identity)
     if (!api_find() || !(recorder_is_late ? prepare_late() : prepare_early()))
         return false;
     ruby_ractors_install();
-    *identity = (struct ring_identity){.runtime = "ruby",
-                                       .runtime_version = ruby.version,
+    *identity = (struct ring_identity){.runtime_version = ruby.version,
                                        .mode = RUBY_MODE,
                                        .flags = RING_FRAMES_ARE_NAMED};
     return true;
@@ -128,7 +125,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *contexts, s
 {
     (void)identity;
     if (recorder_is_late)
-        ruby_collections_count_from_now();
+        ruby_collections_count_from(ruby.rb_gc_count());
     for (size_t i = 0; i < count && !was_tried; i++)
         api_flag_postponed_jobs(contexts[i]);
     return true;
@@ -136,10 +133,9 @@ static bool activate(struct ring_identity *identity, const uint64_t *contexts, s
 
 static void begin(void)
 {
-    recorder_warn_of(&RUBY_UNSUPPORTED_OPTIONS);
-    ruby_stack_forget_frames();
-    ruby_collections_begin();
-    ruby_allocations_begin();
+    recorder_warn_of_unsupported(&RUBY_UNSUPPORTED_OPTIONS);
+    ruby_host_forget_frames();
+    ruby_hooks_begin();
     ruby_ractors_begin();
 }
 
@@ -147,7 +143,7 @@ static void finish(void)
 {
     /* A host or an extension has called exit() by itself, and left the VM whole. */
     if (awaits_at_exit && ruby.ruby_thread_has_gvl_p())
-        recorder_leave_figures(ruby_gather_figures);
+        recorder_save_figures(ruby_gather_figures);
     if (!was_tried && !recorder_is_late && *ruby.rb_cObject)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }

@@ -1,7 +1,7 @@
 #include "inspector/recorder/ruby/labels.h"
 
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
 
 struct text {
     size_t length;

@@ -4,9 +4,8 @@
 
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/api.h"
-#include "inspector/recorder/ruby/collections.h"
+#include "inspector/recorder/ruby/hooks.h"
 
 #include <pthread.h>
 
@@ -32,14 +31,14 @@ static void look_for_ractor(void)
     if (!is_in_ractor_new())
         return;
     if (!ring_is_open())
-        recorder_restart(); /* a forked child may get no later chance */
+        host_open_ring(); /* a forked child may get no later chance */
     is_watching = false;
     has_ractors = true;
     ruby_ractors_begin();
     ruby_allocations_stop("the program started a Ractor, with which this Ruby's allocation hook "
                           "is not safe or not complete");
     if (crashes_hooks()) {
-        ruby_collections_detach();
+        ruby_pauses_stop();
         ruby.rb_remove_event_hook(on_pause_end);
     }
 }
@@ -64,7 +63,7 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 
 void ruby_ractors_install(void)
 {
-    real_pthread_create = self_symbol("pthread_create");
+    real_pthread_create = host_symbol("pthread_create");
     if (ruby.layout->ractors != RACTORS_SHARE_HOOKS)
         imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
 }

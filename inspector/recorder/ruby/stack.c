@@ -1,7 +1,6 @@
-#include "inspector/recorder/ruby/stack.h"
-
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/ruby/api.h"
 #include "inspector/recorder/ruby/labels.h"
 
 /* The starts of Ruby's structs, which are the same in all versions that we know. */
@@ -48,7 +47,7 @@ static struct known_frame {
 
 static uint64_t epoch = 1;
 
-void ruby_stack_forget_frames(void)
+void ruby_host_forget_frames(void)
 {
     epoch++;
 }
@@ -153,21 +152,20 @@ static const struct control_frame *frame_at(const struct execution_context *cont
     return (const void *)(context->top_frame + (size_t)depth * ruby.layout->code.frame_size);
 }
 
-uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause)
+uint32_t ruby_host_record_stack(const void *context, const char *cause)
 {
     uint64_t words[RING_MAX_FRAMES];
-    ptrdiff_t count = count_frames(event->context);
+    ptrdiff_t count = count_frames(context);
     struct stack_key key = {.cause = cause, .is_exact = true, .frames = words, .is_cut = count < 0};
     bool follows_clause = false;
     for (ptrdiff_t depth = 0; depth < count && !key.is_cut; depth++) {
         struct live_frame frame;
-        if (!read_frame(frame_at(event->context, depth), depth == 0, &frame))
+        if (!read_frame(frame_at(context, depth), depth == 0, &frame))
             continue;
         key.is_cut = key.frame_count == RING_MAX_FRAMES;
         if (!follows_clause && !key.is_cut)
             words[key.frame_count++] = word_of(&frame);
         follows_clause = is_clause(&frame);
     }
-    bool is_new;
-    return ring_stack(&key, &is_new);
+    return ring_stack(&key, NULL);
 }

@@ -1,0 +1,60 @@
+#include "core_reader/arch/x86_64/x86_64.h"
+#include "inspector/recorder/arch/cpu.h"
+
+#include <elf.h>
+#include <string.h>
+
+enum { BREAKPOINT = 0xcc };
+
+const struct cpu cpu = {X86_BRANCH_SIZE, 1 << 30, R_X86_64_64};
+
+uint8_t *cpu_find_branch(uint8_t *start, const uint8_t *end, const void **target)
+{
+    for (uint8_t *at = start; at + X86_BRANCH_SIZE <= end; at++) {
+        if (*at == X86_CALL || *at == X86_JUMP) {
+            int32_t displacement;
+            memcpy(&displacement, at + 1, sizeof displacement);
+            *target = at + X86_BRANCH_SIZE + displacement;
+            return at;
+        }
+    }
+    return NULL;
+}
+
+/* A debugger's breakpoint at the function's start hides only a push or a prefix, so is skipped. */
+bool cpu_is_branch(const uint8_t *function, const uint8_t *branch)
+{
+    const uint8_t *end = branch + X86_BRANCH_SIZE;
+    struct instruction instruction = {0};
+    for (const uint8_t *at = function + (*function == BREAKPOINT); at < end;
+         at = (const uint8_t *)instruction.end) {
+        if (!x86_decode(at, (size_t)(end - at), (uintptr_t)at, &instruction))
+            return false;
+    }
+    return is_direct(&instruction, *branch == X86_CALL ? OP_CALL : OP_JUMP);
+}
+
+bool cpu_can_patch_entry(const uint8_t *function)
+{
+    struct instruction next;
+    for (const uint8_t *at = function; at < function + X86_BRANCH_SIZE; at = (uint8_t *)next.end) {
+        if (*at == BREAKPOINT || !x86_decode(at, LONGEST_INSTRUCTION, (uintptr_t)at, &next))
+            return false;
+    }
+    return true;
+}
+
+void cpu_write_branch(uint8_t *at, const void *target, bool as_jump)
+{
+    int32_t displacement = (int32_t)((intptr_t)target - (intptr_t)at - X86_BRANCH_SIZE);
+    memcpy(at + 1, &displacement, sizeof displacement);
+    if (as_jump)
+        *at = X86_JUMP;
+}
+
+void cpu_write_thunk(uint8_t *thunk, const void *target)
+{
+    static const uint8_t jump[6] = {0xff, 0x25}; /* jmp *0(%rip) */
+    memcpy(thunk, jump, sizeof jump);
+    memcpy(thunk + sizeof jump, &target, sizeof target);
+}

@@ -1,0 +1,21 @@
+/* The parts of the OCaml recorder that install.c sets up. */
+#pragma once
+
+#include "core_reader/model/figures.h"
+
+#include <stdbool.h>
+
+/* Look up the runtime's symbols for stack.c and primitive.c. */
+bool stack_init(void);
+void primitive_init(void);
+
+/* Plan wrappers for the functions that collect in OCaml 4, or that mark spans for Runtime_events in
+ * OCaml 5. Nothing changes until redirect_as_planned. */
+void plan_ocaml4_wrappers(void);
+void plan_ocaml5_wrappers(void);
+
+/* The fallback. The timing hooks miss full collections, compactions and barriers. */
+void find_timing_hooks(void);
+bool chain_timing_hooks(void);
+
+void ocaml_gather_figures(struct figures *figures);

@@ -1,0 +1,227 @@
+/* Intercepts OCaml's collector in one of three ways: wrappers for OCaml 4, wrappers for OCaml 5, or
+ * the runtime's timing hooks where its code cannot be patched. */
+#include "inspector/recorder/arch/redirect.h"
+#include "inspector/recorder/ocaml/install.h"
+#include "inspector/recorder/recorder.h"
+#include "inspector/recorder/tracking/ocaml/collections.h"
+#include "inspector/recorder/tracking/ocaml/events.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
+
+static THREAD_LOCAL struct ocaml_pause thread;
+
+static void (*real_minor)(void), (*real_finish_cycle)(void), (*real_request_minor)(void),
+    (*real_request_slice)(void);
+static void (*real_slice)(intptr_t), (*real_compact)(intptr_t), (*real_resize)(intptr_t);
+
+static void minor_collection(void)
+{
+    bool has_begun = phase_begin(&thread, RING_MINOR);
+    real_minor();
+    if (has_begun)
+        phase_end(&thread, RING_MINOR);
+}
+
+static void major_slice(intptr_t amount)
+{
+    phase_begin(&thread, RING_MAJOR);
+    real_slice(amount);
+    phase_end(&thread, RING_MAJOR);
+}
+
+static void finish_cycle(void)
+{
+    phase_begin(&thread, RING_MAJOR);
+    real_finish_cycle();
+    phase_end(&thread, RING_MAJOR);
+}
+
+static void compact(intptr_t policy)
+{
+    phase_begin(&thread, RING_COMPACTION);
+    real_compact(policy);
+    phase_end(&thread, RING_COMPACTION);
+}
+
+/* The first call that each explicit primitive makes also says that a new one has begun. */
+
+static void explicit_minor_collection(void)
+{
+    pause_begin_explicit_call(&thread);
+    minor_collection();
+}
+
+static void explicit_major_slice(intptr_t amount)
+{
+    pause_begin_explicit_call(&thread);
+    major_slice(amount);
+}
+
+static void explicit_minor_request(void)
+{
+    pause_begin_explicit_call(&thread);
+    real_request_minor();
+}
+
+static void explicit_slice_request(void)
+{
+    pause_begin_explicit_call(&thread);
+    real_request_slice();
+}
+
+static void explicit_resize(intptr_t words)
+{
+    pause_begin_explicit_call(&thread);
+    real_resize(words);
+}
+
+static void *find(const char *symbol, bool *found_all)
+{
+    void *address = host_symbol(symbol);
+    *found_all &= address != NULL;
+    return address;
+}
+
+void plan_ocaml4_wrappers(void)
+{
+    bool found = true;
+    real_minor = find("caml_empty_minor_heap", &found);
+    real_slice = find("caml_major_collection_slice", &found);
+    real_finish_cycle = find("caml_finish_major_cycle", &found);
+    real_compact = find("caml_compact_heap", &found);
+    real_request_minor = find("caml_request_minor_gc", &found);
+    real_request_slice = find("caml_request_major_slice", &found);
+    real_resize = find("caml_set_minor_heap_size", &found);
+    const struct redirection redirections[] = {
+        {real_minor, minor_collection},
+        {real_slice, major_slice},
+        {real_finish_cycle, finish_cycle},
+        {real_compact, compact},
+        {real_minor, explicit_minor_collection, find("caml_gc_major", &found)},
+        {real_minor, explicit_minor_collection, find("caml_gc_full_major", &found)},
+        {real_minor, explicit_minor_collection, find("caml_gc_compaction", &found)},
+        {real_minor, explicit_minor_collection, find("caml_gc_set", &found)},
+        {real_resize, explicit_resize, find("caml_gc_set", &found)},
+        {real_request_minor, explicit_minor_request, find("caml_gc_minor", &found)},
+        {real_request_slice, explicit_slice_request, find("caml_gc_major_slice", &found)},
+        {real_slice, explicit_major_slice, find("caml_gc_major_slice", &found)},
+    };
+    if (found)
+        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
+}
+
+static void (*real_begin)(int), (*real_end)(int);
+
+static void begin_span(int span)
+{
+    spans_begin(&thread, span);
+    real_begin(span);
+}
+
+static void end_span(int span)
+{
+    real_end(span);
+    spans_end(&thread, span);
+}
+
+void plan_ocaml5_wrappers(void)
+{
+    real_begin = host_symbol("caml_ev_begin");
+    real_end = host_symbol("caml_ev_end");
+    const struct redirection redirections[] = {{real_begin, begin_span}, {real_end, end_span}};
+    if (real_begin && real_end)
+        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
+}
+
+/* A hook that the program sets later replaces ours, unless it chains as caml/misc.h asks. The
+ * collections that are then missed are counted as unseen. */
+typedef void (*hook)(void);
+
+enum { MINOR_BEGIN, MINOR_END, SLICE_BEGIN, SLICE_END, HOOK_COUNT };
+
+static hook earlier[HOOK_COUNT];
+static THREAD_LOCAL bool is_leader;
+
+static void call_earlier(int which)
+{
+    if (earlier[which])
+        earlier[which]();
+}
+
+/* No hook tells which domain triggered a collection. The first to arrive records it. */
+static bool claim_minor(void)
+{
+    static uint64_t claimed = UINT64_MAX;
+    uint64_t count = runtime_counts().minor;
+    return __atomic_exchange_n(&claimed, count, __ATOMIC_ACQ_REL) != count;
+}
+
+static void begin_minor(void)
+{
+    call_earlier(MINOR_BEGIN);
+    /* Nor does any mark an explicit call, whose minor collections therefore stay apart. */
+    pause_begin_explicit_call(&thread);
+    if (!pause_enter(&thread, RING_MINOR))
+        return;
+    is_leader = claim_minor();
+    collections_begin_minor(&thread, is_leader, pause_is_nested(&thread));
+    if (is_leader)
+        collections_record_finished(&thread, pause_is_nested(&thread));
+    if (is_leader && !runtime_has_one_domain())
+        collections_mark_minor_uncertain(&thread);
+}
+
+static void end_minor(void)
+{
+    if (pause_is_recorded(&thread))
+        collections_end_minor(&thread, is_leader);
+    pause_leave(&thread);
+    call_earlier(MINOR_END);
+}
+
+static void begin_slice(void)
+{
+    call_earlier(SLICE_BEGIN);
+    if (!pause_enter(&thread, RING_MAJOR))
+        return;
+    if (runtime_has_one_domain())
+        collections_record_finished(&thread, false);
+    collections_advance_major(&thread, false);
+}
+
+static void end_slice(void)
+{
+    if (pause_is_recorded(&thread) && runtime_has_one_domain())
+        collections_record_finished(&thread, true);
+    pause_leave(&thread);
+    call_earlier(SLICE_END);
+}
+
+static struct {
+    const char *symbol;
+    hook ours;
+    hook *variable;
+} hooks[HOOK_COUNT] = {
+    [MINOR_BEGIN] = {"caml_minor_gc_begin_hook", begin_minor},
+    [MINOR_END] = {"caml_minor_gc_end_hook", end_minor},
+    [SLICE_BEGIN] = {"caml_major_slice_begin_hook", begin_slice},
+    [SLICE_END] = {"caml_major_slice_end_hook", end_slice},
+};
+
+void find_timing_hooks(void)
+{
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        hooks[i].variable = host_symbol(hooks[i].symbol);
+}
+
+bool chain_timing_hooks(void)
+{
+    for (size_t i = 0; i < HOOK_COUNT; i++) {
+        if (!hooks[i].variable)
+            return false;
+    }
+    for (size_t i = 0; i < HOOK_COUNT; i++) {
+        earlier[i] = *hooks[i].variable;
+        *hooks[i].variable = hooks[i].ours;
+    }
+    return true;
+}

@@ -1,0 +1,39 @@
+/* The CPU clock is a system call that can cost more than a short pause, so it is read sparingly:
+ *   - A short pause was hardly off the CPU, and its CPU time is its duration.
+ *   - A pause that follows a long one of its phase is measured at both ends.
+ *   - Any other long pause is measured from an earlier reading, and capped by its duration. That
+ *     errs upwards, by MAX_READING_AGE_NS at most, and only if the thread lost the CPU in it. */
+#include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/tracking/host.h"
+
+enum { SHORT_PAUSE_NS = 50000, MAX_READING_AGE_NS = 2000000 };
+
+static void read_cpu(struct pause_clock *clock, int64_t now_ns)
+{
+    clock->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    clock->cpu_read_ns = now_ns;
+}
+
+void host_start_clock(struct pause_clock *clock, enum ring_phase expected)
+{
+    clock->start_ns = clock_ns(CLOCK_MONOTONIC);
+    clock->expected = expected;
+    if (clock->always_reads_cpu || clock->was_long[expected] ||
+        clock->start_ns - clock->cpu_read_ns > MAX_READING_AGE_NS)
+        read_cpu(clock, clock->start_ns);
+}
+
+struct pause_times host_stop_clock(struct pause_clock *clock)
+{
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t duration_ns = now_ns - clock->start_ns;
+    struct pause_times times = {clock->start_ns, duration_ns, duration_ns};
+    clock->was_long[clock->expected] = duration_ns >= SHORT_PAUSE_NS;
+    if (duration_ns >= SHORT_PAUSE_NS) {
+        int64_t before_ns = clock->cpu_ns;
+        read_cpu(clock, now_ns);
+        if (clock->cpu_ns - before_ns < duration_ns)
+            times.cpu_ns = clock->cpu_ns - before_ns;
+    }
+    return times;
+}

@@ -1,0 +1,42 @@
+/* What ring_writer.c, ring_stacks.c and ring_files.c share. */
+#pragma once
+
+#include "core_reader/model/ring.h"
+#include "inspector/recorder/base/atomics.h"
+
+enum { MAX_MODULES = 256, MAX_PLUGINS = 1024 };
+
+#define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
+
+/* Lies in a mapping that the kernel wipes in a child, however that was forked. */
+extern struct ring_state {
+    struct ring_header *header; /* NULL until the ring is ready */
+    struct ring_event *events;
+    char *arena;
+    uint64_t arena_size;
+    uint32_t index_slots; /* a power of two, and more than the arena has room for stacks */
+    bool was_tried;
+    uint64_t pause_count;
+    int64_t cpu_sampled_ns;
+    const void *modules[MAX_MODULES];
+    uint64_t plugins[MAX_PLUGINS]; /* the upper half of a hash, and a record */
+    uint32_t value_count;
+    uint32_t indexes[]; /* two hash tables: of the stacks, and of the texts and frames */
+} * ring_state;
+
+/* Zeroed, and not yet visible to readers. Returns 0 when the arena would pass `limit`. */
+uint32_t allocate_record_below(size_t size, uint64_t limit);
+
+static inline uint32_t allocate_record(size_t size)
+{
+    return allocate_record_below(size, ring_state->arena_size);
+}
+
+void publish_record(uint32_t offset, enum ring_record_type type);
+
+static inline void *record_at(uint32_t offset)
+{
+    return ring_state->arena + offset;
+}
+
+uint64_t hash_bytes(const char *bytes, size_t size);

@@ -1,0 +1,185 @@
+#include "inspector/recorder/tracking/ocaml/pause.h"
+
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/tracking/ocaml/collections.h"
+#include "inspector/recorder/tracking/ocaml/runtime.h"
+
+#include <errno.h>
+
+/* Grows with each ring. In a forked child, all that refers to the parent's is void. */
+static unsigned ring_generation;
+
+static enum { UNCHECKED, MATCHES, DIFFERS } layout;
+
+/* The runtime starts after the recorder, so this waits for the first pause. */
+static void check_layout(void)
+{
+    layout = runtime_layout_matches(runtime_state()) ? MATCHES : DIFFERS;
+    if (layout == MATCHES)
+        runtime_add_script();
+    else
+        host_refuse("its runtime is not laid out as a stock OCaml of that version is");
+}
+
+void pause_restart(void)
+{
+    ring_generation++;
+    layout = UNCHECKED;
+    collections_restart();
+}
+
+static bool prepare(struct ocaml_pause *thread)
+{
+    if (layout == DIFFERS || !runtime_state() || !(ring_is_open() || host_open_ring()))
+        return false;
+    if (layout == UNCHECKED)
+        check_layout();
+    if (thread->ring_generation != ring_generation) {
+        thread->ring_generation = ring_generation;
+        thread->site.thread = host_thread_id();
+        thread->clock = (struct pause_clock){0};
+        thread->is_new_call = false;
+        thread->last_trigger = thread->call.stack = 0;
+    }
+    return layout == MATCHES;
+}
+
+bool pause_enter(struct ocaml_pause *thread, enum ring_phase expected)
+{
+    if (thread->depth++ > 0)
+        return thread->is_recorded;
+    int saved_errno = errno;
+    thread->is_recorded = prepare(thread);
+    errno = saved_errno;
+    if (!thread->is_recorded)
+        return false;
+    thread->site.stack = 0;
+    thread->phase = RING_OTHER;
+    thread->collection_id = 0;
+    thread->finished_major = false;
+    host_start_clock(&thread->clock, expected);
+    return true;
+}
+
+bool pause_is_recorded(struct ocaml_pause *thread)
+{
+    return thread->depth > 0 && thread->is_recorded;
+}
+
+bool pause_is_nested(struct ocaml_pause *thread)
+{
+    return thread->depth > 1;
+}
+
+static const struct ocaml_cause *find_cause(struct gc_evidence *evidence, enum ring_phase work,
+                                            bool is_remote)
+{
+    if (is_remote && !primitive_is_explicit(evidence->primitive))
+        return &cause_remote;
+    if (work == RING_MINOR) {
+        runtime_minor_evidence(evidence);
+        return ocaml_minor_cause(evidence);
+    }
+    runtime_major_evidence(evidence);
+    return ocaml_major_cause(evidence);
+}
+
+/* Work that was asked for elsewhere, as by a large allocation, waits for the next safe point. */
+static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_stack *stack, bool is_remote)
+{
+    bool is_deferred = stack->is_at_safe_point && stack->count &&
+                       stack->frames[0] != thread->last_trigger && !runtime_young_is_at_trigger();
+    thread->last_trigger = stack->count && !is_deferred ? stack->frames[0] : 0;
+    return is_deferred && !is_remote;
+}
+
+const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work, bool is_remote)
+{
+    if (thread->site.stack)
+        return &thread->site;
+    struct captured_stack stack;
+    ocaml_host_capture_stack(&stack);
+    const struct ocaml_primitive *primitive = ocaml_host_find_primitive(&stack, thread->is_new_call);
+    thread->site.evidence = (struct gc_evidence){.primitive = primitive,
+                                              .has_domains = ocaml.version->has_domains,
+                                              .has_no_frames = stack.count == 0};
+    const struct ocaml_cause *cause = find_cause(&thread->site.evidence, work, is_remote);
+    thread->site.is_exact = !is_deferred_work(thread, &stack, is_remote) && cause->is_exact;
+    struct stack_key key = {.cause = cause->name,
+                            .is_exact = thread->site.is_exact,
+                            .primitive = primitive ? primitive->name : NULL,
+                            .frames = stack.frames,
+                            .frame_count = stack.count,
+                            .is_cut = stack.is_cut};
+    bool is_new = false;
+    thread->site.stack = ring_stack(&key, &is_new);
+    if (is_new) {
+        int saved_errno = errno;
+        ocaml_host_add_modules(&stack);
+        errno = saved_errno;
+    }
+    return &thread->site;
+}
+
+void pause_assign(struct ocaml_pause *thread, enum ring_phase phase, uint64_t collection_id, bool finished_major)
+{
+    if (collection_id && (finished_major || (!thread->finished_major && phase >= thread->phase)))
+        thread->collection_id = collection_id;
+    if (phase > thread->phase)
+        thread->phase = phase;
+    thread->finished_major |= finished_major;
+}
+
+void pause_begin_explicit_call(struct ocaml_pause *thread)
+{
+    thread->is_new_call = true;
+}
+
+/* Adds this stretch to the explicit call's pause. What trails the call, such as the first slice of
+ * the next cycle, adds time but does not change what the pause belongs to. */
+static void join(struct ocaml_pause *thread, struct ring_event *call, struct pause_times times)
+{
+    call->duration_ns += times.duration_ns;
+    call->cpu_ns += times.cpu_ns;
+    if (thread->finished_major || !call->collection_id) {
+        call->collection_id = thread->collection_id;
+        call->phase = (uint8_t)(thread->phase > call->phase ? thread->phase : call->phase);
+    }
+}
+
+static void record_pause(struct ocaml_pause *thread)
+{
+    struct pause_times times = host_stop_clock(&thread->clock);
+    bool is_explicit = primitive_is_explicit(thread->site.evidence.primitive);
+    bool joins = is_explicit && !thread->is_new_call && thread->call.stack == thread->site.stack;
+    struct ring_event single;
+    struct ring_event *pause = is_explicit ? &thread->call : &single;
+    if (joins)
+        join(thread, pause, times);
+    else
+        *pause = (struct ring_event){.type = RING_PAUSE,
+                                     .id = ring_next_pause_id(),
+                                     .phase = (uint8_t)thread->phase,
+                                     .start_ns = times.start_ns,
+                                     .duration_ns = times.duration_ns,
+                                     .cpu_ns = times.cpu_ns,
+                                     .collection_id = thread->collection_id,
+                                     .stack = thread->site.stack,
+                                     .thread = thread->site.thread,
+                                     .domain = (int16_t)(runtime_domain() % INT16_MAX)};
+    if (!is_explicit && thread->is_new_call)
+        thread->call.stack = 0;
+    thread->is_new_call = false;
+    ring_charge(pause->stack, &(struct ring_totals){.pauses = !joins,
+                                                    .pause_ns = times.duration_ns,
+                                                    .max_pause_ns = pause->duration_ns,
+                                                    .cpu_ns = times.cpu_ns});
+    ring_tick(times.start_ns + times.duration_ns, false);
+    ring_write(pause);
+}
+
+void pause_leave(struct ocaml_pause *thread)
+{
+    if (thread->depth > 0 && --thread->depth == 0 && thread->is_recorded && thread->site.stack)
+        record_pause(thread);
+}
