@@ -1,4 +1,4 @@
-"""What all the gc- commands share."""
+"""The base class of the gc- commands, with argument parsing and completion."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .errors import without_traceback
 
 
 def completions(candidates: Iterable[str], text: str, word: str | None) -> list[str]:
-    """For the last argument in `text`. GDB replaces only what follows its last punctuation."""
+    """Completes the last argument in `text`. GDB replaces only the part after any punctuation."""
     typed = text.rpartition(" ")[2]
     kept = len(typed) - len(word or "")
     return sorted({candidate[kept:] for candidate in candidates if candidate.startswith(typed)})
@@ -34,7 +34,7 @@ class Parser(ArgumentParser):
 
 
 class Command(gdb.Command):
-    """Its docstring is its help, and lists the options to complete."""
+    """A subclass's docstring is its help text, and supplies the options for completion."""
 
     def __init__(self, name: str, command_class: int) -> None:
         self.name = name
@@ -59,5 +59,5 @@ class Command(gdb.Command):
         return wanted if isinstance(wanted, int) else completions(wanted, text, word)
 
     def expects(self, previous: str, typed: str) -> int | Iterable[str]:
-        """The words that may follow the previous one, or one of GDB's kinds of completion."""
+        """The words that may follow `previous`, or a gdb.COMPLETE_ constant."""
         return []

@@ -1,6 +1,4 @@
-"""Keeps Python's tracebacks from the user."""
-
-from __future__ import annotations
+"""Turns exceptions into plain GDB error messages, without a Python traceback."""
 
 import signal
 from contextlib import contextmanager
@@ -33,9 +31,9 @@ def _decide_or_stop(decide: Callable[[], bool]) -> bool:
 
 
 def stopping_on_error(decide: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    """For what tells GDB whether to stop, where an exception would be printed as Python's.
+    """Decorates a method that tells GDB whether to stop. An error is printed, and stops.
 
-    Ctrl-C stops the program too, but waits: a trap that is half handled gives wrong figures.
+    Ctrl-C also stops the program, but is deferred: a half-handled hit gives wrong figures.
     """
     @wraps(decide)
     def guarded(breakpoint: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Compiled functions, by the names that the reports give them."""
+"""Looks up the program's compiled functions by the names that gcwhy's reports use."""
 
 from __future__ import annotations
 
@@ -11,25 +11,25 @@ from .errors import FAILURES
 
 
 def named(name: str) -> Any:
-    """Each has a name, a symbol, and an address that is 0 until it is loaded."""
-    return library.ask("functions", runs.thread_session(), name=name)["functions"]
+    """The functions of this name. Each has a name, a symbol, and an address (0 until loaded)."""
+    return library.request("functions", runs.thread_session(), name=name)["functions"]
 
 
 def address(name: str, index: int = 0) -> int | None:
-    """Of one of them, once it is loaded."""
+    """The address of the index-th function of this name, once it is loaded."""
     if not inferior.has_process():
         return None
-    memory = runs.current().memory
-    if not memory.get(("function", name, index)):
+    cache = runs.current().cache
+    if not cache.get(("function", name, index)):
         found = named(name)
-        memory["function", name, index] = found[index]["address"] if index < len(found) else 0
-    return int(memory["function", name, index])
+        cache["function", name, index] = found[index]["address"] if index < len(found) else 0
+    return int(cache["function", name, index])
 
 
 def complete(typed: str) -> int | list[str]:
-    """GDB knows the native ones."""
+    """Completes a function's name. Falls back on GDB's completion of native symbols."""
     try:
-        found = library.ask("functions", runs.thread_session(), prefix=typed)["functions"]
+        found = library.request("functions", runs.thread_session(), prefix=typed)["functions"]
     except FAILURES:
         found = []
     return [function["name"] for function in found] or int(gdb.COMPLETE_SYMBOL)

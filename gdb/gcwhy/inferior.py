@@ -1,4 +1,4 @@
-"""Describes what GDB is debugging, in the library's terms."""
+"""Describes GDB's process or core to libgcwhy.so: its files, threads, mappings and memory."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0)(?: +[-rwxps]{4}(?!\
                      re.MULTILINE)
 
 
-# In GDB 13, a command that fails while a breakpoint is asked whether to stop returns to the prompt
-# with the program running. So only commands that cannot fail are run there.
+# In GDB 13, a command that fails inside a breakpoint's `stop` method returns to the prompt with the
+# program still running. `info target` is used because it cannot fail.
 def _describe_files() -> str:
     return gdb.execute("info target", to_string=True)
 
@@ -97,7 +97,7 @@ def all_threads() -> list[Thread]:
 
 
 def runtime_of(value: Any) -> str | None:
-    """The runtime whose values have this one's type."""
+    """The runtime whose C type for values this gdb.Value has, or None."""
     kind = value.type.unqualified()
     while kind.code == gdb.TYPE_CODE_TYPEDEF and kind.name not in RUNTIME_OF_TYPE:
         kind = kind.target().unqualified()
@@ -106,7 +106,7 @@ def runtime_of(value: Any) -> str | None:
 
 
 def address_of(value: Any) -> int:
-    """As a signed number. What is no number or pointer stands for its own place."""
+    """An integer's or pointer's value, or any other value's address, as a signed number."""
     code = value.type.strip_typedefs().code
     if code == gdb.TYPE_CODE_REF:
         return address_of(value.referenced_value())
@@ -130,7 +130,7 @@ def _read(address: int, buffer: int, size: int) -> bool:
     return True
 
 
-@lru_cache(maxsize=1)  # which also keeps them while the library reads them
+@lru_cache(maxsize=1)  # this also keeps the array alive while the library reads it
 def _parse_mappings(listing: str) -> Any:
     mappings = [Mapping(int(start, 16), int(end, 16), int(offset, 16), encode(path or None))
                 for start, end, offset, path in MAPPING.findall(listing)]
@@ -157,6 +157,6 @@ def describe_process(path: str | None, threads: list[Thread]) -> Session:
 
 
 def describe_files() -> Session:
-    """The core. Without one, the session has no source."""
+    """A session for the loaded core. If there is no core, the session has no source."""
     return Session(core_path=encode(_loaded_file("core dump")), executable=encode(executable()),
                    sysroot=encode(_sysroot()), evaluate=_evaluator)

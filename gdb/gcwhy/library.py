@@ -1,4 +1,4 @@
-"""libgcwhy.so through ctypes. The declarations mirror inspector/debugger/gdb_api.h."""
+"""Calls libgcwhy.so through ctypes. The declarations mirror inspector/debugger/gdb_api.h."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Thread(Structure):
 Reader = CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t)
 MappingLister = CFUNCTYPE(c_bool, POINTER(POINTER(Mapping)), POINTER(c_size_t))
 Evaluator = CFUNCTYPE(c_bool, c_char_p, POINTER(c_uint64), POINTER(c_bool))
-TrapSwitch = CFUNCTYPE(None, c_uint64, c_size_t, c_bool)
+BreakpointSwitch = CFUNCTYPE(None, c_uint64, c_size_t, c_bool)
 Sink = CFUNCTYPE(c_bool, c_int, c_char_p)
 Receiver = CFUNCTYPE(None, c_char_p)
 
@@ -44,7 +44,7 @@ class Debugger(Structure):
 class Session(Structure):
     _fields_ = [("core_path", c_char_p), ("inferior", POINTER(Debugger)), ("saved", c_void_p),
                 ("executable", c_char_p), ("sysroot", c_char_p), ("debuggee", c_void_p),
-                ("tracker", c_void_p), ("stop", c_uint64), ("held_ns", c_int64),
+                ("run", c_void_p), ("stop", c_uint64), ("user_stopped_ns", c_int64),
                 ("width", c_size_t), ("evaluate", Evaluator)]
 
 
@@ -59,16 +59,16 @@ def _declare(name: str, result: Any, *parameters: Any) -> Any:
 
 _command = _declare("debugger_command", c_char_p, c_size_t)
 _run = _declare("debugger_run", c_int, c_char_p, c_char_p, POINTER(Session), Sink)
-_ask = _declare("debugger_ask", None, c_char_p, POINTER(Session), Sink, Receiver)
+_request = _declare("debugger_request", None, c_char_p, POINTER(Session), Sink, Receiver)
 _save = _declare("debugger_save", c_int, POINTER(Session), Sink, POINTER(c_void_p))
 _add_recorder = _declare("debugger_add_recorder", c_int, c_char_p, POINTER(c_char_p), Receiver,
                          Sink)
 discard = _declare("debugger_discard", None, c_void_p)
 create_debuggee = _declare("debuggee_create", c_void_p)
 clear_debuggee = _declare("debuggee_clear", None, c_void_p)
-create_tracker = _declare("tracker_create", c_void_p, TrapSwitch)
-retire_tracker = _declare("tracker_retire", None, c_void_p)
-destroy_tracker = _declare("tracker_destroy", None, c_void_p)
+create_run = _declare("run_create", c_void_p, BreakpointSwitch)
+end_run = _declare("run_end", None, c_void_p)
+destroy_run = _declare("run_destroy", None, c_void_p)
 
 
 def encode(text: str | None) -> bytes | None:
@@ -76,10 +76,10 @@ def encode(text: str | None) -> bytes | None:
 
 
 class Call:
-    """One call into the library, as a context manager that raises what went wrong in it.
+    """One call into the library, as a context manager that raises any error from the call.
 
-    An exception cannot pass through C. So a callback's, such as Ctrl-C or quitting the pager,
-    makes that and all later callbacks fail, and is raised when the library has returned.
+    An exception cannot pass through C. If a callback raises, as for Ctrl-C or quitting the pager,
+    all further callbacks fail, and the exception is raised again when the library returns.
     """
 
     open_calls: list[Call] = []
@@ -110,7 +110,7 @@ class Call:
 
 
 def guarded(callback: Callable[..., Any]) -> Callable[..., bool]:
-    """A function that the library can call, during whichever Call is innermost."""
+    """Wraps a callback for the library, so that its exception is kept in the innermost Call."""
     def call_guarded(*arguments: Any) -> bool:
         call = Call.open_calls[-1]
         try:
@@ -156,11 +156,11 @@ def help_text(name: str) -> str:
     return "".join(pieces).rstrip()
 
 
-def ask(topic: str, session: Session, write: Callable[[str], object] | None = None,
-        **arguments: object) -> Any:
-    """The topics are in inspector/debugger/gdb_requests.c."""
+def request(kind: str, session: Session, write: Callable[[str], object] | None = None,
+            **arguments: object) -> Any:
+    """Sends a request and returns the reply. See inspector/debugger/gdb_requests.c."""
     with Call(write) as call:
-        _ask(json.dumps({"topic": topic, **arguments}).encode(), byref(session), _sink, _reply)
+        _request(json.dumps({"request": kind, **arguments}).encode(), byref(session), _sink, _reply)
     return json.loads(call.reply)
 
 

@@ -1,4 +1,4 @@
-"""The library's reports, as gc- commands."""
+"""Makes each of gcwhy's report commands available in GDB as gc-NAME."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Iterable
 
 import gdb
 
-from . import functions, library, recording, runs
+from . import functions, gc_record, library, runs
 from .command import Command
 
 
@@ -20,12 +20,12 @@ class ReportCommand(Command):
     def run(self, arguments: str) -> None:
         session = runs.whole_session()
         if not session.inferior and not session.core_path:
-            session.saved = recording.last_run()
+            session.saved = gc_record.last_run()
         session.width = (gdb.parameter("width") or 1) - 1  # GDB breaks a line that is full
         try:
             library.run(self._report, arguments, session)
         except KeyboardInterrupt:
-            runs.forget_stop()  # reads have failed that would not have
+            runs.forget_stop()  # the interrupt made reads fail, so the cache is wrong
             raise
 
     def expects(self, previous: str, typed: str) -> int | Iterable[str]:

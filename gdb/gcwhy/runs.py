@@ -1,4 +1,4 @@
-"""What is kept of an inferior: for one run of its program, and for one stop."""
+"""Keeps the extension's state for each run of an inferior, and for the current stop."""
 
 from __future__ import annotations
 
@@ -8,50 +8,50 @@ from typing import Any, Callable
 
 import gdb
 
-from . import arch, inferior, library, places, settings
+from . import arch, breakpoints, inferior, library, settings
 from .errors import stopping_on_error
 
 _debuggee = library.create_debuggee()
 _stops = count(1)
 _stop = next(_stops)
-_subject: object = None  # what the debuggee was read from
-_thread: object = None  # the one that the stop's number stands for
+_subject: object = None  # the run or core that the debuggee has cached
+_thread: object = None  # the thread that was selected when _stop was numbered
 
 
 class Run:
-    """One program in one process. It is kept after its end, until the inferior's next."""
+    """One program in one process. It is kept after it ends, until the inferior's next run."""
 
     def __init__(self) -> None:
-        arch.of_inferior()  # refuses one that is not supported
+        arch.of_inferior()  # refuses an unsupported processor
         self.pid = gdb.selected_inferior().pid
         self.space = gdb.current_progspace()
         self.executable = inferior.executable()
         self.has_ended = False
-        self.held_ns = 0  # at the prompt
-        self.held_since: int | None = None
-        self.tracker = library.create_tracker(_trap_switch)
-        self.traps: dict[int, Trap] = {}
-        self.memory: dict[object, Any] = {}  # what other modules know of it
+        self.user_stopped_ns = 0  # the total time at GDB's prompt
+        self.stopped_since: int | None = None
+        self.handle = library.create_run(_breakpoint_switch)
+        self.breakpoints: dict[int, LibraryBreakpoint] = {}
+        self.cache: dict[object, Any] = {}  # other modules' data for this run
 
-    def turn(self, address: int, size: int, is_on: bool) -> None:
-        """GDB is asking a breakpoint whether to stop, so none may be deleted."""
-        if address not in self.traps:
-            self.traps[address] = Trap(self, address, size)
-        self.traps[address].enabled = is_on
+    def set_enabled(self, address: int, size: int, is_on: bool) -> None:
+        """Runs inside a `stop` method, where GDB forbids deleting a breakpoint."""
+        if address not in self.breakpoints:
+            self.breakpoints[address] = LibraryBreakpoint(self, address, size)
+        self.breakpoints[address].enabled = is_on
 
-    def drop_traps(self, only_idle: bool = False) -> None:
-        for address, trap in list(self.traps.items()):
-            if not (only_idle and trap.is_valid() and trap.enabled):
-                self.traps.pop(address).remove()
+    def drop_breakpoints(self, only_idle: bool = False) -> None:
+        for address, each in list(self.breakpoints.items()):
+            if not (only_idle and each.is_valid() and each.enabled):
+                self.breakpoints.pop(address).remove()
 
     def end(self) -> None:
         self.has_ended = True
-        self.drop_traps()
-        library.retire_tracker(self.tracker)
+        self.drop_breakpoints()
+        library.end_run(self.handle)
 
 
-class Trap(places.Breakpoint):
-    """One that the library has asked for."""
+class LibraryBreakpoint(breakpoints.Breakpoint):
+    """A breakpoint or watchpoint that the library has asked for."""
 
     def __init__(self, run: Run, address: int, size: int) -> None:
         self._run, self._address = run, address
@@ -62,13 +62,14 @@ class Trap(places.Breakpoint):
 
     @stopping_on_error
     def stop(self) -> bool:
-        if self.is_in_place():
-            pass_trap(address=self._address)
+        if self.is_real_hit():
+            handle_hit(address=self._address)
         return False
 
 
 _runs: dict[int, Run] = {}  # by the inferior's number
-_trap_switch = library.TrapSwitch(library.guarded(lambda *trap: current().turn(*trap)))
+_breakpoint_switch = library.BreakpointSwitch(
+    library.guarded(lambda *arguments: current().set_enabled(*arguments)))
 end_listeners: list[Callable[[Run], None]] = []
 
 
@@ -77,13 +78,13 @@ def latest() -> Run | None:
 
 
 def current() -> Run:
-    """That of the selected inferior, which must have a process."""
+    """The run of the selected inferior, which must have a process."""
     run = latest()
     if run and not run.has_ended and run.pid == gdb.selected_inferior().pid:
         return run
     if run:
         _end(run)
-        library.destroy_tracker(_runs.pop(gdb.selected_inferior().num).tracker)
+        library.destroy_run(_runs.pop(gdb.selected_inferior().num).handle)
     run = _runs[gdb.selected_inferior().num] = Run()
     return run
 
@@ -114,13 +115,13 @@ def _complete(session: library.Session, subject: object) -> library.Session:
 def _process_session(threads: list[library.Thread]) -> library.Session:
     run = current()
     session = inferior.describe_process(run.executable, threads)
-    session.tracker, session.held_ns = run.tracker, run.held_ns
+    session.run, session.user_stopped_ns = run.handle, run.user_stopped_ns
     # GDB has no event for the stops that only a breakpoint sees.
     return _complete(session, object() if inferior.is_running() else (run, session.sysroot))
 
 
 def whole_session() -> library.Session:
-    """The process with all its threads, or the core, or neither."""
+    """A session for the process with all its threads, or else for the core, if any."""
     if inferior.has_process():
         return _process_session(inferior.all_threads())
     session = inferior.describe_files()
@@ -128,7 +129,7 @@ def whole_session() -> library.Session:
 
 
 def thread_session() -> library.Session:
-    """The same with only the selected thread, which is safe wherever GDB calls us."""
+    """Like whole_session, with only the selected thread. This is safe in a `stop` method."""
     global _stop, _thread
     if not inferior.has_process():
         return whole_session()
@@ -137,33 +138,33 @@ def thread_session() -> library.Session:
     return _process_session([inferior.current_thread()])
 
 
-def pass_trap(**which: Any) -> None:
+def handle_hit(**which: Any) -> None:
     style = settings.measure_lines.value
-    library.ask("trap", thread_session(), prints=int(style != "off"), json=int(style == "json"),
-                **which)
+    library.request("hit", thread_session(), prints=int(style != "off"), json=int(style == "json"),
+                    **which)
 
 
 def _on_new_objfile(event: Any) -> None:
-    """The executable comes again after an exec. A library may take an unloaded one's place."""
+    """Reloading the executable means an exec. A library may reuse an unloaded one's addresses."""
     forget_stop()
     run = latest()
     if run and event.new_objfile.filename == gdb.current_progspace().filename:
         _end(run)
     elif run:
-        run.drop_traps(only_idle=True)
+        run.drop_breakpoints(only_idle=True)
 
 
 def _on_stop(_: Any) -> None:
     run = latest()
     if run:
-        run.held_since = time.monotonic_ns()
+        run.stopped_since = time.monotonic_ns()
 
 
 def _on_continue(_: Any) -> None:
     run = latest()
-    if run and run.held_since:
-        run.held_ns += time.monotonic_ns() - run.held_since
-        run.held_since = None
+    if run and run.stopped_since:
+        run.user_stopped_ns += time.monotonic_ns() - run.stopped_since
+        run.stopped_since = None
 
 
 def register() -> None:

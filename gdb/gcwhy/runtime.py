@@ -1,6 +1,4 @@
-"""The program's runtime, for the commands that let it run."""
-
-from __future__ import annotations
+"""Identifies the program's runtime, and prepares GDB to run the program."""
 
 from typing import Any
 
@@ -11,7 +9,7 @@ from . import library, runs, signals
 
 def prepare() -> Any:
     """Lets the collector's signals through, and returns what the library knows of the runtime."""
-    facts = library.ask("runtime", runs.thread_session())
+    facts = library.request("runtime", runs.thread_session())
     signals.pass_quietly(facts["stop_signals"])
     return facts
 

@@ -1,6 +1,4 @@
-"""`set gcwhy` and `show gcwhy`."""
-
-from __future__ import annotations
+"""The extension's settings, under `set gcwhy` and `show gcwhy`."""
 
 import gdb
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import gdb
 
-from . import arch, functions, places, runs
+from . import arch, breakpoints, functions, runs
 from .errors import FAILURES, stopping_on_error
 
 _passed: set[int] = set()
@@ -28,8 +28,8 @@ def pass_quietly(stop_signals: list[int]) -> None:
     _start_up = _start_up or StartUp(internal=True)
 
 
-class StartUp(places.Breakpoint):
-    """Some builds find the end of the program's data in GC_init, by reading on until a fault."""
+class StartUp(breakpoints.Breakpoint):
+    """Lets SIGSEGV pass during GC_init, where some builds probe memory until they fault."""
 
     def find(self) -> int | None:
         return functions.address("GC_init")
@@ -40,12 +40,12 @@ class StartUp(places.Breakpoint):
         _, stops, _, passes, *_ = gdb.execute("info signals SIGSEGV",
                                               to_string=True).splitlines()[1].split()
         with suppress(*FAILURES):
-            if self.is_in_place() and not _start_up_end and stops == passes == "Yes":
+            if self.is_real_hit() and not _start_up_end and stops == passes == "Yes":
                 _start_up_end = StartUpEnd()
         return False
 
 
-class StartUpEnd(places.Breakpoint):
+class StartUpEnd(breakpoints.Breakpoint):
     def __init__(self) -> None:
         self._space = gdb.current_progspace()
         self._address = arch.return_address()

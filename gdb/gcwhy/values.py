@@ -1,4 +1,4 @@
-"""The runtimes' values in GDB's expressions: `print`, and the $gc_ functions."""
+"""A pretty printer for OCaml and Ruby values, and the $gc_ convenience functions."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from .errors import FAILURES, without_traceback
 
 
 def _describe(value: Any, depth: int, limit: int) -> Any:
-    return library.ask("value", runs.thread_session(), address=inferior.address_of(value),
-                       runtime=inferior.runtime_of(value), depth=depth, limit=limit)
+    return library.request("value", runs.thread_session(), address=inferior.address_of(value),
+                           runtime=inferior.runtime_of(value), depth=depth, limit=limit)
 
 
 class Printer:
@@ -24,7 +24,7 @@ class Printer:
 
 
 def _find_printer(value: Any) -> Printer | None:
-    """What cannot be read, such as a variable that has no value yet, stays a number."""
+    """A value that cannot be read, such as an uninitialized variable, prints as a number."""
     try:
         if not (settings.print_values.value and inferior.runtime_of(value)):
             return None
@@ -77,8 +77,8 @@ Example: print $gc_retained(cache) / 1024"""
     def compute(self, value: Any) -> int:
         if inferior.runtime_of(value) and not _describe(value, 1, 1)["size"]:
             return 0
-        return int(library.ask("retained", runs.whole_session(),
-                               address=inferior.address_of(value))["size"])
+        return int(library.request("retained", runs.whole_session(),
+                                   address=inferior.address_of(value))["size"])
 
 
 class Count(Function):
@@ -91,7 +91,7 @@ Without an argument it adds up the minor and the major ones.
 Example: condition 1 $gc_count() > 100"""
 
     def compute(self, value: Any = None) -> int:
-        counts = library.ask("count", runs.thread_session())
+        counts = library.request("count", runs.thread_session())
         is_text = value is not None and value.type.code == gdb.TYPE_CODE_ARRAY
         count = counts.get("all" if value is None else is_text and value.string())
         if count is None:

@@ -1,11 +1,12 @@
-/* Makes libgc's events from the calls of the two functions that send them. */
+/* The breakpoint recorder for Boehm GC. It breaks in libgc's functions that mark and that finish a
+ * collection, and produces the events that libgc would send to a callback. */
 #include "core_reader/boehm/debugger_ops.h"
 #include "inspector/debugger/remote_host.h"
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/boehm/collections.h"
 
 static const struct gc *gc;
-static GArray *stack; /* of struct native_frame, as marking is entered */
+static GArray *stack; /* of struct native_frame, captured when marking starts */
 static uint64_t finished;
 static bool is_whole; /* the collection in progress began with START */
 
@@ -40,11 +41,11 @@ const char *boehm_host_option_warning(void)
     return NULL;
 }
 
-uint32_t boehm_host_record_stack(void)
+uint32_t boehm_host_record_stack(const char *cause)
 {
     uint64_t words[RING_MAX_FRAMES];
     size_t count = remote.takes_stacks && stack->len ? stack->len - 1 : 0;
-    struct stack_key key = {.cause = gc_cause_of_start(gc, stack),
+    struct stack_key key = {.cause = cause ?: gc_cause_of_start(gc, stack),
                             .is_exact = true,
                             .frames = words,
                             .frame_count = MIN(count, RING_MAX_FRAMES),
@@ -83,8 +84,7 @@ static void leave_marking(G_GNUC_UNUSED uint64_t argument)
 static void enter_marking(G_GNUC_UNUSED uint64_t argument)
 {
     struct target *target = remote.program->target;
-    if (!remote_try(target_refresh(target)) ||
-        !remote_try(boehm_gc_at_stop(remote.program, &gc)))
+    if (!remote_try(target_refresh(target)) || !remote_try(boehm_gc_at_stop(remote.program, &gc)))
         return;
     stack = target_native_stack(target, &g_array_index(target_threads(target), struct thread, 0),
                                 RING_MAX_FRAMES + 2);

@@ -10,11 +10,11 @@
 /* The runtimes that can be recorded through breakpoints. Any other is refused. */
 extern const struct runtime_breakpoints ocaml_breakpoints, ruby_breakpoints, boehm_breakpoints;
 static const struct runtime_breakpoints *const runtimes[] = {&ocaml_breakpoints, &ruby_breakpoints,
-                                                          &boehm_breakpoints};
+                                                             &boehm_breakpoints};
 
 struct breakpoint {
     size_t size;
-    breakpoint_handler *handler; /* NULL where only calls return */
+    breakpoint_handler *handler; /* NULL if the breakpoint only catches returns */
     uint64_t argument;
 };
 
@@ -28,7 +28,7 @@ struct breakpoint_recorder {
     struct breakpoint_set *breakpoints;
     bool is_on;
     GHashTable *handlers; /* of struct breakpoint, by address */
-    GArray *open_calls;    /* the innermost last */
+    GArray *open_calls;   /* the innermost last */
     struct history_reader *reader;
     struct history history;
 };
@@ -58,7 +58,7 @@ void remove_break_at(address at)
         breakpoints_remove(current->breakpoints, at, 0);
 }
 
-/* The breakpoint stays, since the collector's functions have few callers. */
+/* The breakpoint is never removed, since the collector's functions have few callers. */
 void break_on_return(breakpoint_handler *handler, uint64_t argument)
 {
     struct target *target = remote.program->target;
@@ -82,7 +82,8 @@ static void end_calls(struct breakpoint_recorder *recorder, address at)
     }
 }
 
-/* New stacks are named at once, while their program is there. The ring took us for that. */
+/* Names new stacks at once, while the process exists. The ring's header describes GDB's process, so
+ * the inferior's description replaces it. */
 static struct error *read_history(struct breakpoint_recorder *recorder)
 {
     const struct history *history = NULL;
@@ -94,8 +95,8 @@ static struct error *read_history(struct breakpoint_recorder *recorder)
     return NULL;
 }
 
-static struct error *start(struct breakpoint_recorder *recorder, const struct runtime_breakpoints *runtime,
-                           bool keeps_history)
+static struct error *start(struct breakpoint_recorder *recorder,
+                           const struct runtime_breakpoints *runtime, bool keeps_history)
 {
     const struct process *process = &remote.program->process;
     struct ring_identity identity = {process->runtime, process->runtime_version, process->mode,
@@ -114,8 +115,9 @@ static struct error *start(struct breakpoint_recorder *recorder, const struct ru
     return read_history(recorder);
 }
 
-struct error *breakpoint_recorder_create(struct program *program, struct breakpoint_set *breakpoints, bool keeps_history,
-                              struct breakpoint_recorder **recorder)
+struct error *breakpoint_recorder_create(struct program *program,
+                                         struct breakpoint_set *breakpoints, bool keeps_history,
+                                         struct breakpoint_recorder **recorder)
 {
     const struct runtime_breakpoints *runtime = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
@@ -125,8 +127,9 @@ struct error *breakpoint_recorder_create(struct program *program, struct breakpo
     if (current)
         return error_new("another inferior is being recorded through breakpoints.");
     current = *recorder = g_new(struct breakpoint_recorder, 1);
-    *current = (struct breakpoint_recorder){breakpoints, false, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                 g_array_new(false, false, sizeof(struct open_call))};
+    *current = (struct breakpoint_recorder){breakpoints, false,
+                                            g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                            g_array_new(false, false, sizeof(struct open_call))};
     remote_start(program, keeps_history);
     struct error *error = start(current, runtime, keeps_history);
     if (error)
@@ -162,13 +165,14 @@ void breakpoint_recorder_enable(struct breakpoint_recorder *recorder, bool is_on
     g_hash_table_iter_init(&each, recorder->handlers);
     for (void *at = NULL, *breakpoint = NULL; g_hash_table_iter_next(&each, &at, &breakpoint);)
         (is_on ? breakpoints_add : breakpoints_remove)(recorder->breakpoints, GPOINTER_TO_SIZE(at),
-                                           ((struct breakpoint *)breakpoint)->size);
+                                                       ((struct breakpoint *)breakpoint)->size);
     /* Other threads may be in the middle of pauses whose ends will not be seen. */
     g_array_set_size(recorder->open_calls, 0);
     g_hash_table_remove_all(remote.thread_states);
 }
 
-struct error *breakpoint_recorder_hit(struct breakpoint_recorder *recorder, address at, int64_t user_stopped_ns)
+struct error *breakpoint_recorder_hit(struct breakpoint_recorder *recorder, address at,
+                                      int64_t user_stopped_ns)
 {
     const struct breakpoint *found = g_hash_table_lookup(recorder->handlers, GSIZE_TO_POINTER(at));
     if (!found || !recorder->is_on)

@@ -2,12 +2,13 @@
 
 struct breakpoint_set {
     breakpoint_switch *set_enabled;
-    GHashTable *users; /* an address to their number */
+    GHashTable *users; /* maps an address to its reference count */
 };
 
 struct breakpoint_set *breakpoints_create(breakpoint_switch *set_enabled)
 {
-    return g_memdup2(&(struct breakpoint_set){set_enabled, g_hash_table_new(NULL, NULL)}, sizeof(struct breakpoint_set));
+    return g_memdup2(&(struct breakpoint_set){set_enabled, g_hash_table_new(NULL, NULL)},
+                     sizeof(struct breakpoint_set));
 }
 
 void breakpoints_destroy(struct breakpoint_set *breakpoints)
@@ -19,7 +20,8 @@ void breakpoints_destroy(struct breakpoint_set *breakpoints)
 static void change(struct breakpoint_set *breakpoints, address at, size_t size, int difference)
 {
     int before = GPOINTER_TO_INT(g_hash_table_lookup(breakpoints->users, GSIZE_TO_POINTER(at)));
-    g_hash_table_insert(breakpoints->users, GSIZE_TO_POINTER(at), GINT_TO_POINTER(before + difference));
+    g_hash_table_insert(breakpoints->users, GSIZE_TO_POINTER(at),
+                        GINT_TO_POINTER(before + difference));
     if (at && (before == 0 || before + difference == 0))
         breakpoints->set_enabled(at, size, before == 0);
 }

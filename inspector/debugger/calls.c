@@ -1,10 +1,9 @@
-/* A call is known by where its return address lies on its stack, so threads, fibers and recursion
- * need no more. A tail call keeps that place, and belongs to the call that made it. A call ends
- * when the stack pointer rises past it: at its return address, or where an exception lands.
- *
- * A breakpoint costs a millisecond. The return address of an indirect call, such as that in List.iter,
- * may be passed by millions of other calls. So there the function's own exits are trapped instead,
- * until it jumps elsewhere. */
+/* A call is identified by the stack address of its return address, which also tells threads, fibers
+ * and recursive calls apart. A tail call keeps that address, and counts as part of its caller. A
+ * call ends when the stack pointer rises past the address, by a return or an exception. A hit costs
+ * a millisecond, and millions of other calls may share the return address of an indirect call, such
+ * as List.iter's. So for an indirect call the breakpoints go on the function's exits instead, until
+ * the function jumps elsewhere. */
 #include "inspector/debugger/calls.h"
 
 #include "core_reader/base/word.h"
@@ -26,9 +25,9 @@ struct reading {
     int64_t figures[FIGURES];
 };
 
-/* A stretch of the run in which outermost calls of one function are open, without a break. */
+/* A period in which at least one outermost call of a function is open. */
 struct window {
-    address entry, domain; /* 0 for the one of the process's figures */
+    address entry, domain; /* domain 0 is the window for per-process figures */
     int open;
     uint64_t openings;
     struct reading accounted;
@@ -38,9 +37,9 @@ struct call {
     address place;
     uint64_t serial;
     address entry, return_address, handler;
-    const GArray *exits; /* if these are trapped, and not the return address */
+    const GArray *exits; /* if set, the breakpoints are here and not at the return address */
     struct reading start;
-    uint64_t openings; /* of its window, with its own */
+    uint64_t openings; /* the window's count, including this call */
     struct measured_call measured;
 };
 
@@ -50,10 +49,10 @@ struct calls {
     struct breakpoint_set *breakpoints;
     GTree *open; /* of struct call, the innermost first */
     uint64_t entered;
-    GHashTable *handlers; /* a set of all that there have been */
+    GHashTable *handlers; /* the addresses of all exception handlers seen so far */
     GHashTable *exits;    /* by function */
     GArray *windows;
-    address jumps[JUMP_COUNT]; /* trapped while there are open calls */
+    address jumps[JUMP_COUNT]; /* these have breakpoints while any call is open */
 };
 
 static int compare_calls(const void *left, const void *right, G_GNUC_UNUSED void *data)
@@ -103,7 +102,8 @@ static struct stack_place native_place(struct target *target, address sp)
     return (struct stack_place){{stack ? stack->start : sp, stack ? stack->end : sp + WORD}, sp};
 }
 
-/* Returns how many it has: its own stack's, and before that its fiber's if it is on one. */
+/* Gives the position on the running fiber, if any, and then on the native stack. Returns how
+ * many. */
 static size_t find_places(const struct calls *calls, struct stack_place places[2])
 {
     address sp = stopped_registers(calls->program->target)->sp;
@@ -123,7 +123,7 @@ static struct reading take_reading(const struct calls *calls, address function, 
                              now.collections, now.minor, now.major, now.compactions, pause_ns}};
 }
 
-/* A fiber may go on in another domain. */
+/* Per-domain figures are unknown if the call's fiber has moved to another domain. */
 static int64_t growth(const struct reading *before, const struct reading *after, enum figure which)
 {
     int64_t from = before->figures[which];
@@ -155,7 +155,7 @@ static void open_windows(struct calls *calls, struct call *call)
     }
 }
 
-/* The process's window comes last, and has all the figures that a domain's has not. */
+/* The process's window is closed last, and supplies the figures that a domain's window lacks. */
 static void close_windows(struct calls *calls, struct call *call, const struct reading *now)
 {
     bool has_domain = call->start.domain != 0;
@@ -187,8 +187,8 @@ static void break_at_end(struct calls *calls, const struct call *call, bool is_o
     if (!call->exits)
         (is_on ? breakpoints_add : breakpoints_remove)(calls->breakpoints, call->return_address, 0);
     for (size_t i = 0; call->exits && i < call->exits->len; i++)
-        (is_on ? breakpoints_add : breakpoints_remove)(calls->breakpoints,
-                                           g_array_index(call->exits, struct function_exit, i).at, 0);
+        (is_on ? breakpoints_add : breakpoints_remove)(
+            calls->breakpoints, g_array_index(call->exits, struct function_exit, i).at, 0);
 }
 
 static bool may_leave(const struct instruction *instruction, struct range function)
@@ -213,12 +213,13 @@ static GArray *find_exits(struct target *target, address function)
             g_array_append_val(exits, leaving);
         at = each->end;
     }
-    if (at != range.end || (exits->len && g_array_index(exits, struct function_exit, 0).at == function))
+    if (at != range.end ||
+        (exits->len && g_array_index(exits, struct function_exit, 0).at == function))
         g_array_set_size(exits, 0);
     return exits;
 }
 
-/* NULL if the return address is the function's alone, or must do. */
+/* NULL if the call is direct or the exits are unknown; the return address is used then. */
 static const GArray *exits_to_break_at(struct calls *calls, const struct call *call)
 {
     struct target *target = calls->program->target;
@@ -251,7 +252,7 @@ static void end_call(struct calls *calls, struct call *call, enum call_ending en
         break_at_jumps(calls, false);
 }
 
-/* Those in a stretch of a stack. */
+/* Ends the calls in a range of a stack. */
 static void end_calls(struct calls *calls, struct range dead, enum call_ending ending,
                       int64_t pause_ns, GArray *ended)
 {
@@ -315,7 +316,7 @@ struct error *calls_enter(struct calls *calls, const char *function, int64_t pau
     return NULL;
 }
 
-/* glibc keeps the pointers of a jmp_buf mangled with a secret of the thread's. */
+/* The stack pointer after a longjmp. glibc mangles it in the jmp_buf with a per-thread secret. */
 static struct error *landing_of_jump(struct target *target, address *sp)
 {
     const struct arch *arch = target_arch(target);
@@ -344,7 +345,7 @@ static void return_from(struct calls *calls, struct stack_place place, int64_t p
 }
 
 static void handle_exit(struct calls *calls, address at, struct stack_place place, int64_t pause_ns,
-                      GArray *ended)
+                        GArray *ended)
 {
     struct symbol function;
     struct call *call = target_symbol_at(calls->program->target, at, &function)
@@ -377,7 +378,7 @@ static struct error *handle_jump(struct calls *calls, address at, int64_t pause_
     return NULL;
 }
 
-/* One instruction may be several of these. */
+/* One address may be a return address, an exception handler and an exit all at once. */
 struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArray *ended)
 {
     if (calls_count_open(calls) == 0)

@@ -1,4 +1,4 @@
-/* Follows the calls of measured functions to their ends, and tells what each cost. */
+/* Follows each call of a function that gc-measure watches to its end, and computes its cost. */
 #pragma once
 
 #include "core_reader/model/debugger_ops.h"
@@ -7,16 +7,16 @@
 enum call_ending {
     CALL_RETURNED,
     CALL_RAISED, /* or left by longjmp */
-    CALL_LOST,   /* its frame is gone, and its end was not seen; it has no figures */
+    CALL_LOST,   /* its frame is gone but its end was not seen, so it has no figures */
 };
 
-/* What is not known is NOT_MEASURED, since the heap may shrink. */
+/* An unknown figure is NOT_MEASURED and not -1, since the heap's growth can be negative. */
 enum figure {
-    /* A domain may have these to itself. */
+    /* These are per domain, in a runtime that has domains. */
     FIGURE_BYTES,
     FIGURE_OBJECTS,
     FIGURE_HEAP,
-    /* These are the process's. */
+    /* These are per process. */
     FIGURE_COLLECTIONS,
     FIGURE_MINOR,
     FIGURE_MAJOR,
@@ -34,7 +34,7 @@ struct measured_call {
     enum call_ending ending;
     bool overlaps; /* a call of the same function in another thread or fiber */
     int64_t cost[FIGURES];
-    /* What it adds to the function's totals, in which any stretch of the run counts once. */
+    /* What the call adds to the function's totals, where overlapping calls count only once. */
     int64_t share[FIGURES];
 };
 
@@ -43,14 +43,14 @@ struct calls;
 struct calls *calls_create(struct program *program, struct breakpoint_set *breakpoints);
 void calls_destroy(struct calls *calls);
 
-/* These are for the target's first thread. `pause_ns` is the total of all pauses so far, or -1.
- * Each appends the struct measured_call that have ended. */
+/* Both take the target's first thread as the stopped one, and append a struct measured_call to
+ * `ended` for each call that has ended. `pause_ns` is the total pause time so far, or -1. */
 
-/* At the first instruction of a function. */
+/* Call at the first instruction of a measured function. */
 struct error *calls_enter(struct calls *calls, const char *function, int64_t pause_ns,
                           GArray *ended);
 
-/* For any breakpoint. */
+/* Call at every hit of a breakpoint that the library has set. */
 struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArray *ended);
 
 size_t calls_count_open(const struct calls *calls);

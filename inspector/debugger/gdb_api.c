@@ -17,7 +17,7 @@ const char *gcwhy_debugger_command(size_t index)
     return NULL;
 }
 
-/* SQL's quotes mean something else than a shell's, so a bare query must stay as it was typed. */
+/* Quotes a bare SQL query, so that splitting the line as a shell would keeps the query intact. */
 static char *quote_query(const char *line)
 {
     g_autoptr(GRegex) regex = g_regex_new(UNQUOTED_QUERY, G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);

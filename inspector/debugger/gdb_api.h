@@ -1,5 +1,5 @@
-/* What GDB's Python package calls. gdb/gcwhy/library.py mirrors these declarations, and
- * struct debugger. A function with a sink prints through it; an int is an enum exit_status. */
+/* The functions of libgcwhy.so that the GDB extension calls. gdb/gcwhy/library.py mirrors these
+ * declarations. A function prints through its `sink`, and an int result is an enum exit_status. */
 #pragma once
 
 #include "inspector/cli/command.h"
@@ -14,39 +14,38 @@ struct debugger_session {
     const char *sysroot;    /* or NULL */
 
     struct debuggee *debuggee;
-    struct inferior_run *tracker; /* of the inferior's run, or of its last one; or NULL */
-    uint64_t stop; /* changes whenever the inferior, or the thread given of it, may have */
+    struct inferior_run *tracker; /* the current or the last run; or NULL */
+    uint64_t stop; /* changes whenever the inferior's state or the selected thread may have */
 
-    int64_t user_stopped_ns; /* for how long in all the user has had this run stopped */
-    size_t width;    /* of its terminal; 0 for no limit */
+    int64_t user_stopped_ns; /* the total time that the user has kept this run stopped */
+    size_t width;            /* of GDB's terminal; 0 for no limit */
 
-    /* The address that an expression gives, and whether its type is that of the runtime's values.
-     */
+    /* Evaluates an expression to an address. *is_value tells if it has the runtime's value type. */
     bool (*evaluate)(const char *expression, address *at, bool *is_value);
 };
 
-/* It must be cleared when what is debugged has changed. */
+/* A debuggee caches what has been read. Clear it whenever the inferior or the core changes. */
 EXPORTED struct debuggee *gcwhy_debuggee_create(void);
 EXPORTED void gcwhy_debuggee_clear(struct debuggee *debuggee);
 
-/* One that is retired, at the end of its run, still has its history and totals. */
+/* A run that has ended keeps its history and totals until it is destroyed. */
 EXPORTED struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled);
 EXPORTED void gcwhy_run_end(struct inferior_run *run);
 EXPORTED void gcwhy_run_destroy(struct inferior_run *run);
 
-/* See questions.c. */
+/* Serves a JSON request, and passes the JSON reply to `receive`. See gdb_requests.c. */
 EXPORTED void gcwhy_debugger_request(const char *text, const struct debugger_session *session,
-                                 console_sink *sink, void (*receive)(const char *text));
+                                     console_sink *sink, void (*receive)(const char *text));
 
-/* The names of the commands that exist in a debugger, and NULL after the last. */
+/* The name of a command that is available in GDB; NULL past the last index. */
 EXPORTED const char *gcwhy_debugger_command(size_t index);
 
 /* Runs a command, with its arguments as they were typed. */
 EXPORTED int gcwhy_debugger_run(const char *name, const char *line,
                                 const struct debugger_session *session, console_sink *sink);
 
-/* Keeps an inferior's history and counters for when it has ended; or once it has, the run's
- * history. */
+/* Saves a live inferior's history and counters for use after its exit. If it has exited already,
+ * saves the history that breakpoints recorded. */
 EXPORTED int gcwhy_debugger_save(const struct debugger_session *session, console_sink *sink,
                                  struct database **saved);
 EXPORTED void gcwhy_debugger_discard(struct database *saved);

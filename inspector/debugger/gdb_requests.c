@@ -1,5 +1,5 @@
-/* What GDB's own commands, functions and printers ask of the library. A request and its reply are
- * JSON objects, in which an address is a signed number. */
+/* Serves the requests of the extension's commands, convenience functions and pretty printer. A
+ * request and its reply are JSON objects, in which an address is a signed number. */
 #include "core_reader/model/heap.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/native/functions.h"
@@ -23,10 +23,10 @@ struct request {
 /* Where the program for a request comes from. */
 enum origin {
     NO_PROGRAM,
-    AT_BREAKPOINT,     /* the run's, as quickly as can be */
-    AT_STOP,     /* the run's with its mappings up to date; or a core's */
-    ALL_THREADS,       /* with all its threads */
-    OR_FILES, /* as AT_STOP; or the executable's files, until the process has its runtime */
+    AT_BREAKPOINT, /* the run's program, with nothing read again */
+    AT_STOP,       /* the run's program with its mappings read again, or a core's */
+    ALL_THREADS,   /* a program with all its threads */
+    OR_FILES,      /* as AT_STOP, or from the executable's files if no runtime is loaded yet */
 };
 
 static void reply_number(struct request *request, const char *key, uint64_t number)
@@ -48,8 +48,7 @@ static struct error *describe_runtime(struct request *request)
                   program->process.mode, "stop_signals", program->stop_signals[0],
                   program->stop_signals[1], "watched_size",
                   (int)program->runtime->debugger_ops->watched_size, "is_live", request->is_live,
-                  "has_recorder",
-                  request->is_live && run_has_recorder(request->session->tracker)));
+                  "has_recorder", request->is_live && run_has_recorder(request->session->tracker)));
     return NULL;
 }
 
@@ -103,7 +102,7 @@ static void print_start(struct report *report, const struct start *start)
     json_decref(site);
 }
 
-/* Prints the collection if it is one of those asked for, and not the one that was printed last. */
+/* Prints the starting collection if it passes gc-break's filter and has not been printed yet. */
 static struct error *test_start(struct request *request)
 {
     const char *cause = row_text(request->arguments, "cause");
@@ -202,7 +201,7 @@ static struct error *find_retained(struct request *request)
         return error_new("%#lx is not in an object of the collected heap.",
                          number_in(request, "address"));
     reply_number(request, "size",
-                  heap->flags[object] & OBJECT_IS_REACHED ? heap->retained_sizes[object] : 0);
+                 heap->flags[object] & OBJECT_IS_REACHED ? heap->retained_sizes[object] : 0);
     return NULL;
 }
 
@@ -271,7 +270,7 @@ static struct error *dispatch(struct request *request)
 }
 
 void gcwhy_debugger_request(const char *text, const struct debugger_session *session,
-                        console_sink *sink, void (*receive)(const char *text))
+                            console_sink *sink, void (*receive)(const char *text))
 {
     g_autoptr(json_t) arguments = json_loads(text, 0, NULL);
     g_autoptr(json_t) result = json_object();
@@ -279,7 +278,7 @@ void gcwhy_debugger_request(const char *text, const struct debugger_session *ses
     CLEANUP(report)
     struct report *report =
         report_create(console, row_integer(arguments, "json") ? RENDER_JSON : RENDER_TEXT);
-    /* A breakpoint must not be left half handled, so only what is asked at a stop can be interrupted. */
+    /* A hit must not be left half handled, so only the one slow request can be interrupted. */
     bool is_long = g_strcmp0(row_text(arguments, "request"), "retained") == 0;
     if (is_long)
         interruption_watch(console, true);

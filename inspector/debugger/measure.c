@@ -41,7 +41,7 @@ static void increase(json_t *row, const char *key, int64_t amount)
     json_object_set_new(row, key, json_integer(row_integer(row, key) + amount));
 }
 
-/* A figure that one call lacks has no sum. */
+/* If any call lacks a figure, that figure's total is unknown. */
 static void add_to_totals(json_t *totals, const struct measured_call *call)
 {
     json_t *total = json_object_get(totals, call->function);

@@ -1,4 +1,4 @@
-/* Stops OCaml where the recorder's wrappers would run, and takes its stacks for them. */
+/* The breakpoint recorder for OCaml. It breaks where the recorder library's wrappers would run. */
 #include "core_reader/ocaml/stack_walk.h"
 #include "core_reader/target/instructions.h"
 #include "inspector/debugger/remote_host.h"
@@ -6,7 +6,7 @@
 #include "inspector/recorder/tracking/ocaml/events.h"
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
-/* Of the stack that was captured last. */
+/* The primitive on the stack that was captured last. */
 static const struct ocaml_primitive *captured_primitive;
 
 static struct ocaml_pause *thread_state(void)
@@ -62,7 +62,7 @@ void ocaml_host_add_modules(G_GNUC_UNUSED const struct captured_stack *stack)
 
 const struct ocaml_primitive *
 ocaml_host_find_primitive(G_GNUC_UNUSED const struct captured_stack *stack,
-                      G_GNUC_UNUSED bool ignore_cache)
+                          G_GNUC_UNUSED bool ignore_cache)
 {
     return captured_primitive;
 }
@@ -89,9 +89,9 @@ static struct error *break_in_ocaml4(struct target *target)
         const char *function;
         enum ring_phase phase;
     } phases[] = {{"caml_empty_minor_heap", RING_MINOR},
-                     {"caml_major_collection_slice", RING_MAJOR},
-                     {"caml_finish_major_cycle", RING_MAJOR},
-                     {"caml_compact_heap", RING_COMPACTION}};
+                  {"caml_major_collection_slice", RING_MAJOR},
+                  {"caml_finish_major_cycle", RING_MAJOR},
+                  {"caml_compact_heap", RING_COMPACTION}};
     address at = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(phases); i++) {
         TRY(ocaml_symbol(target, phases[i].function, &at));
@@ -108,7 +108,8 @@ static struct error *break_in_ocaml4(struct target *target)
 
 static void mark_span(uint64_t is_end)
 {
-    (is_end ? spans_end : spans_begin)(thread_state(), (int)stopped_registers(remote.program->target)->arguments[0]);
+    (is_end ? spans_end : spans_begin)(
+        thread_state(), (int)stopped_registers(remote.program->target)->arguments[0]);
 }
 
 static bool is_jumped_to(const GArray *code, address at)
@@ -120,8 +121,8 @@ static bool is_jumped_to(const GArray *code, address at)
     return false;
 }
 
-/* Most calls come straight after an instruction that sets their argument, for a span that is not
- * worth a stop. */
+/* Most calls directly follow an instruction that loads the span's number. That shows which calls
+ * need no breakpoint. */
 static bool may_matter(const struct arch *arch, const GArray *code,
                        const struct instruction *before, bool is_end)
 {
@@ -132,7 +133,7 @@ static bool may_matter(const struct arch *arch, const GArray *code,
 
 static struct error *break_at_spans(struct target *target, const char *marker, bool is_end)
 {
-    enum { RUNTIME_SPAN = 1 << 20 }; /* a runtime is linked in one piece that is smaller */
+    enum { RUNTIME_SPAN = 1 << 20 }; /* a runtime's code is contiguous, and smaller than this */
     address at = 0;
     TRY(ocaml_symbol(target, marker, &at));
     const struct mapping *text = target_mapping_at(target, at);
@@ -140,7 +141,7 @@ static struct error *break_at_spans(struct target *target, const char *marker, b
                             MIN(text->end, at + RUNTIME_SPAN)};
     g_autoptr(GArray) functions = functions_that_use(target, runtime, at);
     if (functions->len == 0)
-        break_at(at, 0, mark_span, is_end); /* it is called through a table */
+        break_at(at, 0, mark_span, is_end); /* the function is only called indirectly */
     for (size_t i = 0; i < functions->len; i++) {
         g_autoptr(GArray) code = instructions_in(target, g_array_index(functions, struct range, i));
         for (size_t j = 1; j < code->len; j++) {

@@ -4,6 +4,7 @@
 #include "inspector/recorder/tracking/host.h"
 
 struct remote_host remote;
+bool host_is_late = true;
 
 void *remote_thread_state(size_t size)
 {
@@ -16,7 +17,7 @@ void *remote_thread_state(size_t size)
 void remote_start(struct program *program, bool takes_stacks)
 {
     remote = (struct remote_host){program, takes_stacks,
-                                 .thread_states = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                                  .thread_states = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 }
 
 void remote_stop(void)
@@ -50,7 +51,7 @@ void *host_symbol(const char *name)
     if (target_thread_local(remote.program->target, name, &offset))
         return GSIZE_TO_POINTER((address)host_thread_pointer() + (address)offset);
     return target_symbol(remote.program->target, name, &symbol) ? GSIZE_TO_POINTER(symbol.start)
-                                                                  : NULL;
+                                                                : NULL;
 }
 
 const char *host_thread_pointer(void)
@@ -80,11 +81,6 @@ struct pause_times host_stop_clock(struct pause_clock *clock)
 {
     int64_t handling_ns = remote.handling_ns + remote.user_stopped_ns - clock->stopped_ns;
     return (struct pause_times){clock->start_ns, remote.entered_ns - clock->start_ns - handling_ns};
-}
-
-bool host_is_late(void)
-{
-    return true;
 }
 
 bool host_open_ring(void)

@@ -1,16 +1,16 @@
-/* What the recorder's logic finds around it when it runs outside the program, and how each runtime
- * feeds it. Private to this folder. */
+/* Hosts the recorder's tracking code (see recorder/tracking/host.h) in the debugger, and declares
+ * what a runtime needs to feed that code from breakpoints. */
 #pragma once
 
 #include "core_reader/model/debugger_ops.h"
 #include "core_reader/model/program.h"
 
-/* The inferior that the logic takes for its own process. */
+/* The inferior that is being recorded. */
 extern struct remote_host {
     struct program *program;
     bool takes_stacks;
     int64_t user_stopped_ns;
-    struct error *failure; /* the first, since the logic expects none */
+    struct error *failure; /* the first error; the tracking code cannot return errors */
 
     /* Private. */
     GHashTable *thread_states;
@@ -20,28 +20,30 @@ extern struct remote_host {
 void remote_start(struct program *program, bool takes_stacks);
 void remote_stop(void);
 
-/* Around the handling of a breakpoint, whose time is left out of the pauses. */
+/* Call around the handling of a hit, whose time is left out of pauses. Leaving returns
+ * `failure`. */
 void remote_enter(void);
 struct error *remote_leave(void);
 
 /* The state of the thread that has stopped, zeroed at its first use. */
 void *remote_thread_state(size_t size);
 
-/* Takes the error, and returns whether there was none. */
+/* Stores an error in `failure`. Returns true if `error` is NULL. */
 bool remote_try(struct error *error);
 
 typedef void breakpoint_handler(uint64_t argument);
 
-/* Calls the handler at each hit of code, or change of `size` bytes of memory. */
+/* Calls the handler whenever the code at `at` runs, or if `size` is not 0, when the memory
+ * changes. */
 void break_at(address at, size_t size, breakpoint_handler *handler, uint64_t argument);
 void remove_break_at(address at);
 
-/* At a function's entry: calls the handler once, when this call returns. */
+/* Call at a function's entry. The handler runs once, when that call returns. */
 void break_on_return(breakpoint_handler *handler, uint64_t argument);
 
 struct runtime_breakpoints {
     const char *name;
     uint32_t ring_flags;
-    /* Sets its breakpoints, and counts from here on. The ring is open. */
+    /* Sets the runtime's breakpoints, and starts counting. The ring is already open. */
     struct error *(*start)(void);
 };

@@ -1,4 +1,5 @@
-/* Watches the flag that Ruby sets while it collects, which changes where the hooks would run. */
+/* The breakpoint recorder for Ruby. It watches the flag that Ruby sets while it collects, which
+ * changes at the same points as the events GC_ENTER and GC_EXIT. */
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/pages.h"
 #include "core_reader/ruby/parts.h"
@@ -7,7 +8,7 @@
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ruby/collections.h"
 
-static struct vm *vm; /* during a breakpoint */
+static struct vm *vm; /* valid while a breakpoint is being handled */
 static bool was_collecting;
 static bool is_in_pause; /* false during a pause whose start was not seen */
 
@@ -59,7 +60,7 @@ uint32_t ruby_host_record_stack(G_GNUC_UNUSED const void *context, const char *c
     return ring_stack(&key, NULL);
 }
 
-/* It fails before the VM is there, and after Ruby has freed it. */
+/* Fails before Ruby has created the VM, and after Ruby has freed it. */
 static bool open_vm(void)
 {
     if (succeeded(ruby_open_at_stop(remote.program, &vm)))

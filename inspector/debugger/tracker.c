@@ -14,17 +14,18 @@ struct inferior_run {
     struct calls *calls;
     json_t *totals; /* by function */
 
-    /* Times come from the recorder's ring, or else from a recorder. */
+    /* Pause times come from the recorder library's ring, or else from a breakpoint recorder. */
     address ring;
     struct breakpoint_recorder *recorder;
-    int64_t earlier_pause_ns; /* of a recorder that was replaced */
+    int64_t earlier_pause_ns; /* from a breakpoint recorder that has been replaced */
     uint32_t time_flags;
 };
 
 struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled)
 {
-    return g_memdup2(&(struct inferior_run){breakpoints_create(set_enabled), .totals = json_object()},
-                     sizeof(struct inferior_run));
+    return g_memdup2(
+        &(struct inferior_run){breakpoints_create(set_enabled), .totals = json_object()},
+        sizeof(struct inferior_run));
 }
 
 void gcwhy_run_end(struct inferior_run *run)
@@ -92,8 +93,9 @@ static void find_times(struct inferior_run *run)
         return;
     const struct mapping *ring = target_mapping_named(run->target, "/memfd:" RING_NAME);
     run->ring = ring ? ring->start : 0;
-    if (!ring && !run_has_recorder(run))
-        error_ignore(breakpoint_recorder_create(run->program, run->breakpoints, false, &run->recorder));
+    if (!ring && !run_has_recorder(run)) /* on failure, pause times are reported as unknown */
+        error_ignore(
+            breakpoint_recorder_create(run->program, run->breakpoints, false, &run->recorder));
 }
 
 static int64_t pause_ns(struct inferior_run *run)
@@ -103,15 +105,14 @@ static int64_t pause_ns(struct inferior_run *run)
         return run->earlier_pause_ns + breakpoint_recorder_pause_ns(run->recorder);
     }
     struct ring_header header;
-    if (!run->ring ||
-        !succeeded(target_read(run->target, run->ring, &header, sizeof header)) ||
+    if (!run->ring || !succeeded(target_read(run->target, run->ring, &header, sizeof header)) ||
         header.version < RING_OLDEST_VERSION || header.version > RING_VERSION)
         return -1;
     run->time_flags |= header.flags & RING_TIMES_ARE_LOWER_BOUNDS;
     return header.pause_ns;
 }
 
-/* A recorder that only times costs nothing between the calls. */
+/* A breakpoint recorder that only times pauses is disabled between measured calls. */
 static void update_timer(struct inferior_run *run)
 {
     if (run->recorder && !tracker_history(run))

@@ -1,5 +1,5 @@
-/* How a recorder reaches `gcwhy record`. Each message has a connection of its own to an abstract
- * SOCK_SEQPACKET socket, so the program is left with no descriptor of ours. */
+/* The messages that a recorder sends to the drain in `gcwhy record`. Each message opens its own
+ * connection to an abstract SOCK_SEQPACKET socket, so the program keeps no extra descriptor. */
 #pragma once
 
 #include <stdint.h>
@@ -10,9 +10,9 @@
 #define TOKEN_VARIABLE "GCWHY_TOKEN"
 #define WAIT_AT_EXIT_VARIABLE "GCWHY_WAIT_AT_EXIT" /* 1 asks for ANNOUNCE_EXIT */
 
-/* A process that cannot reach the socket leaves the reason why it is not recorded as the text of a
- * symbolic link, which takes no descriptor: NOTES_PARENT/NAME/TOKEN.NUMBER. The number is its pid
- * modulo MOST_NOTES, since nobody removes the notes if gcwhy has been killed. */
+/* A process that cannot reach the socket writes its refusal as the target of a symbolic link, which
+ * needs no descriptor: NOTES_PARENT/NAME/TOKEN.NUMBER. NUMBER is the pid modulo MOST_NOTES, which
+ * bounds the links that stay behind if gcwhy is killed. */
 #define NOTES_PARENT "/dev/shm/"
 
 enum {
@@ -24,7 +24,7 @@ enum {
     EXTENDED_EXIT_WAIT_MS = 60000,
 };
 
-/* Both are padded with NULs. Without a name there is no collector. */
+/* Both fields are padded with NULs. An empty name means that there is no drain. */
 struct drain_address {
     char name[ANNOUNCEMENT_NAME_SIZE];
     char token[ANNOUNCEMENT_TOKEN_SIZE];
@@ -33,13 +33,13 @@ struct drain_address {
 enum announcement_kind {
     /* Carries the descriptor of a new ring: at start-up, after exec, or in a forked child. */
     ANNOUNCE_RING = 1,
-    /* The process is ending, and waits for the connection to close, EXIT_WAIT_MS at most. A byte in
-     * reply extends that, to copy its heap. It is sent only to a collector that asks for it, except
-     * by a recorder with CONTROL_VERSION 1, whose counters must be read meanwhile. */
+    /* The process is exiting, and waits up to EXIT_WAIT_MS for the connection to close. The drain
+     * can reply with a byte to extend the wait, and copy the heap. Only a drain that asks gets this
+     * message, except from a recorder of CONTROL_VERSION 1, which always sends it. */
     ANNOUNCE_EXIT,
     /* The process has a runtime that cannot be recorded, for the reason given. */
     ANNOUNCE_REFUSAL,
-    /* Carries a copy of the ring at the exit, for a collector that never had its descriptor. */
+    /* Carries a copy of the ring at exit, for a drain that never had the ring's descriptor. */
     ANNOUNCE_LAST_COPY,
 };
 

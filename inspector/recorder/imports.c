@@ -61,10 +61,11 @@ static void replace_in_table(const struct module *module, ElfW(Sxword) table_tag
     for (const ElfW(Rela) *each = relocations; each < relocations + count; each++) {
         uint32_t type = ELF64_R_TYPE(each->r_info);
         uintptr_t entry = module->bias + each->r_offset;
-        /* Variables that point to the function must stay equal to its address in the table. */
+        /* A variable that points to the function must stay equal to the table's entry. */
         bool is_variable = type == cpu.pointer_relocation && entry >= module->data_start &&
                            memcmp((void *)entry, &replacement->original, sizeof(void *)) == 0;
-        bool is_import = type == HOST_ARCH->jump_slot_relocation || type == HOST_ARCH->global_data_relocation;
+        bool is_import =
+            type == HOST_ARCH->jump_slot_relocation || type == HOST_ARCH->global_data_relocation;
         if ((is_import || is_variable) &&
             strcmp(names + symbols[ELF64_R_SYM(each->r_info)].st_name, replacement->name) == 0)
             replacement->count += write_entry(module, entry, replacement->wrapper);

@@ -1,10 +1,10 @@
-/* Points the calls that loaded modules make to a shared library's function at a wrapper, through
- * their global offset tables. Unlike a function of the same name in the recorder, this leaves other
- * programs alone, and those that load the library later. No other thread may be loading one. */
+/* Redirects calls of a shared library's function to a wrapper, by changing the global offset tables
+ * of the loaded modules. Unlike symbol interposition, this does not affect other programs or
+ * libraries that load later. No other thread may be loading a library. */
 #pragma once
 
 #include <stddef.h>
 
-/* In the module that holds `inside`, or in all if that is NULL. Returns the number of table entries
- * that it changed. */
+/* Changes the module that contains `inside`, or every module if that is NULL. Returns the number of
+ * table entries changed. */
 size_t imports_replace(const void *inside, const char *name, const void *wrapper);

@@ -1,4 +1,4 @@
-/* The entry of the library that `gcwhy record -p` loads into a running program. */
+/* The entry point of the library that `gcwhy record -p` loads into a running program. */
 #include "inspector/recorder/recorder.h"
 
 __attribute__((constructor)) static void start(void)

@@ -19,7 +19,7 @@ enum { DRAINS = 2 };
 
 static struct guest launcher;
 static struct control *control;
-static struct drain_address attached_with_ring; /* the one that has its descriptor, if any */
+static struct drain_address attached_with_ring; /* the attached drain that has the descriptor */
 
 void notify_init(void)
 {
@@ -37,7 +37,7 @@ void notify_use_control(struct control *page)
     control = page;
 }
 
-/* The one that started the program is number 0, and the attached 1. NULL for one that is not there. */
+/* Drain 0 started the program, and drain 1 has attached to it. NULL if there is no such drain. */
 static const struct guest *drain_at(size_t index)
 {
     const struct guest *drain = index == 0 ? &launcher : control ? &control->guest : NULL;
@@ -49,7 +49,7 @@ bool notify_has_drain(void)
     return drain_at(0) || drain_at(1);
 }
 
-/* Once a drain has ended, anybody can take its socket's name. */
+/* After a drain has ended, any user can take its socket's name. */
 static bool is_trusted(int connection)
 {
     struct ucred peer;
@@ -73,7 +73,7 @@ static int connect_to(const struct drain_address *drain)
 }
 
 static bool send_message(int connection, const struct drain_address *drain,
-                              struct announcement body, int descriptor)
+                         struct announcement body, int descriptor)
 {
     memcpy(body.token, drain->token, sizeof body.token);
     struct iovec content = {&body, sizeof body};
@@ -102,11 +102,10 @@ static bool await_reply(int connection, int limit_ms)
     return recv(connection, &byte, sizeof byte, 0) > 0;
 }
 
-/* Returns 0 or an errno. It never waits, even for a drain that is stopped. */
-static int deliver(const struct drain_address *drain, struct announcement body,
-                   int descriptor)
+/* Returns 0 or an errno. Never blocks, even if the drain is stopped. */
+static int deliver(const struct drain_address *drain, struct announcement body, int descriptor)
 {
-    errno = EACCES; /* stays if the drain is not trusted */
+    errno = EACCES; /* the result if the drain is not trusted */
     int connection = connect_to(drain);
     if (connection < 0)
         return errno;
@@ -119,8 +118,7 @@ static void write_refusal_file(const struct drain_address *drain, const char *re
 {
     char path[sizeof NOTES_PARENT + sizeof *drain + 16];
     (void)snprintf(path, sizeof path, NOTES_PARENT "%.*s/%.*s.%d", ANNOUNCEMENT_NAME_SIZE,
-                   drain->name, ANNOUNCEMENT_TOKEN_SIZE, drain->token,
-                   getpid() % MOST_NOTES);
+                   drain->name, ANNOUNCEMENT_TOKEN_SIZE, drain->token, getpid() % MOST_NOTES);
     (void)!symlink(reason, path);
 }
 
@@ -156,10 +154,10 @@ void notify_ring(int descriptor)
             failures[i] = deliver(&drain_at(i)->address,
                                   (struct announcement){.kind = ANNOUNCE_RING}, descriptor);
     }
-    close(descriptor); /* a refusal may need its place */
+    close(descriptor); /* a refusal may need a free descriptor */
     bool has_ring = drain_at(1) && !failures[1];
     attached_with_ring = has_ring ? drain_at(1)->address : (struct drain_address){0};
-    /* A attached looks for processes by itself, and can read the ring in our memory. */
+    /* An attached drain needs no refusal, since it can read the ring from this process's memory. */
     if (failures[0])
         refuse(&launcher.address, explain_lost_ring(failures[0]));
 }
@@ -183,8 +181,8 @@ void notify_exit(void)
         int connection = drain && drain->wants_exit ? connect_to(&drain->address) : -1;
         if (connection < 0)
             continue;
-        if (send_message(connection, &drain->address,
-                              (struct announcement){.kind = ANNOUNCE_EXIT}, -1) &&
+        if (send_message(connection, &drain->address, (struct announcement){.kind = ANNOUNCE_EXIT},
+                         -1) &&
             await_reply(connection, EXIT_WAIT_MS))
             await_reply(connection, EXTENDED_EXIT_WAIT_MS);
         close(connection);
@@ -194,7 +192,8 @@ void notify_exit(void)
 void notify_last_copy(void)
 {
     const struct guest *attached = drain_at(1);
-    if (!attached || memcmp(&attached->address, &attached_with_ring, sizeof attached_with_ring) == 0)
+    if (!attached ||
+        memcmp(&attached->address, &attached_with_ring, sizeof attached_with_ring) == 0)
         return;
     int copy = ring_copy();
     if (copy < 0)

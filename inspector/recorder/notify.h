@@ -1,22 +1,23 @@
-/* The recorder's side of announcement.h. All of it does nothing outside `gcwhy record`. */
+/* Sends messages from a recorded program to the drain, which is gcwhy's side of a recording. These
+ * functions do nothing unless `gcwhy record` started the program or has attached to it. */
 #pragma once
 
 #include "inspector/recorder/control.h"
 #include "inspector/recorder/tracking/host.h"
 
-/* Remembers the collector's address, since the program may clear its environment. */
+/* Copies the drain's address from the environment, which the program may clear later. */
 void notify_init(void);
 
-/* From then on, announcements also go to its guest, and refusals into it. */
+/* Later messages also go to the drain that the page names, and refusals are written there. */
 void notify_use_control(struct control *page);
 
 bool notify_has_drain(void);
 
-/* Closes the descriptor. */
+/* Passes a new ring to each drain, and closes the descriptor. */
 void notify_ring(int descriptor);
 
-/* Waits for each collector that wants to copy the heap. */
+/* Waits for each drain that wants to copy the heap. */
 void notify_exit(void);
 
-/* Gives a copy of the ring to a guest that has been reading it from our memory. */
+/* Sends a copy of the ring to an attached drain that never received the ring's descriptor. */
 void notify_last_copy(void);

@@ -1,8 +1,8 @@
-/* The CPU clock is a system call that can cost more than a short pause, so it is read sparingly:
- *   - A short pause was hardly off the CPU, and its CPU time is its duration.
- *   - A pause that follows a long one of its phase is measured at both ends.
- *   - Any other long pause is measured from an earlier reading, and capped by its duration. That
- *     errs upwards, by MAX_READING_AGE_NS at most, and only if the thread lost the CPU in it. */
+/* Times pauses inside the program. Reading the thread's CPU clock is a system call that can cost
+ * more than a short pause, so a short pause's CPU time is taken to be its duration. After a long
+ * pause, the next pause of that phase reads the clock at both ends. Any other long pause starts
+ * from an earlier reading and is capped by its duration, which overstates the CPU time by at most
+ * MAX_READING_AGE_NS, and only if the thread was descheduled. */
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/tracking/host.h"
 

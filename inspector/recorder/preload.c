@@ -1,4 +1,4 @@
-/* The entry of the library that is preloaded. */
+/* The entry point of the library that LD_PRELOAD loads. */
 #include "inspector/recorder/recorder.h"
 
 __attribute__((constructor)) static void start(void)
@@ -6,7 +6,7 @@ __attribute__((constructor)) static void start(void)
     recorder_start(false);
 }
 
-/* For a child whose ASAN_OPTIONS is not the one that gcwhy set. */
+/* For a child program that has replaced the ASAN_OPTIONS that gcwhy set. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 
 const char *__asan_default_options(void)

@@ -22,7 +22,7 @@ static const struct runtime_recorder *const runtimes[] = {&ocaml_recorder, &ruby
 enum { RUNTIME_COUNT = sizeof runtimes / sizeof(void *) };
 
 struct recorder_options recorder_options;
-bool recorder_is_late;
+bool host_is_late;
 
 static const struct runtime_recorder *runtime;
 static struct ring_identity identity;
@@ -58,7 +58,7 @@ static bool open_ring(void)
     return true;
 }
 
-/* The ring itself waits for the child's first collection: most children only call exec. */
+/* A child's ring is opened only at its first collection, since most children just call exec. */
 static void after_fork(void)
 {
     start_ns = clock_ns(CLOCK_MONOTONIC);
@@ -66,11 +66,6 @@ static void after_fork(void)
     sampler_restart();
     if (recorder_options.wants_no_children)
         ring_disable();
-}
-
-bool host_is_late(void)
-{
-    return recorder_is_late;
 }
 
 void *host_symbol(const char *name)
@@ -87,7 +82,7 @@ bool host_open_ring(void)
 {
     if (!LOAD(is_active))
         return false;
-    /* These are cancellation points, and we are in the middle of the collector. */
+    /* open_ring passes cancellation points, and the thread is inside the collector. */
     int cancel_state;
     int saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -110,9 +105,10 @@ static void warn_if_unsupported(bool was_given, const char *option, const char *
 void recorder_warn_of_unsupported(const struct unsupported_options *unsupported_options)
 {
     warn_if_unsupported(recorder_options.sampling_interval, "--allocations",
-                    unsupported_options->allocations);
+                        unsupported_options->allocations);
     warn_if_unsupported(recorder_options.wants_no_gc, "--no-gc", unsupported_options->no_gc);
-    warn_if_unsupported(recorder_options.max_pause_ns, "--max-pause", unsupported_options->max_pause);
+    warn_if_unsupported(recorder_options.max_pause_ns, "--max-pause",
+                        unsupported_options->max_pause);
 }
 
 static void set_state(enum control_state state)
@@ -206,12 +202,12 @@ void recorder_start(bool is_late)
     if (!dlsym) /* see old_libc.h */
         return;
     int saved_errno = errno;
-    recorder_is_late = is_late;
+    host_is_late = is_late;
     if (is_late)
         start_late();
     else
         start_early();
-    dlerror(); /* the symbols that we missed are not the program's error */
+    dlerror(); /* clears our failed lookups, which the program must not see */
     errno = saved_errno;
 }
 

@@ -10,7 +10,7 @@ static THREAD_LOCAL struct sampler {
     double bytes_to_point;
 } self;
 
-/* Not 0. */
+/* Never returns 0. */
 static uint64_t next_random(void)
 {
     self.random += 0x9e3779b97f4a7c15;

@@ -1,12 +1,12 @@
-/* Chooses which allocations to sample. Points fall on each thread's stream of allocated bytes at
- * random (exponential) intervals, so that no periodic loop can hide between them. */
+/* Chooses which allocations to sample. The number of bytes between a thread's samples is random,
+ * with an exponential distribution, so that a periodic loop cannot bias the result. */
 #pragma once
 
 #include <stdint.h>
 
-/* The bytes that an allocation stands for, or 0 if it is not sampled. On average that is its size.
- * One that is as large as the interval always stands for itself. */
+/* The bytes that an allocation represents, or 0 if it is not sampled. The mean result is `size`. An
+ * allocation of at least `interval` bytes is always sampled, with its own size. */
 int64_t sampler_weigh(int64_t size, int64_t interval);
 
-/* Gives a forked child's thread other intervals than its parent has. */
+/* Reseeds the thread in a forked child, so that its samples differ from the parent's. */
 void sampler_restart(void);

@@ -20,7 +20,7 @@ ARCHITECTURES = {
 
 
 def return_address() -> int:
-    """Of the selected thread, at a function's first instruction."""
+    """The selected thread's return address, at a function's first instruction."""
     top = int(gdb.newest_frame().read_register("rsp"))
     return int.from_bytes(bytes(gdb.selected_inferior().read_memory(top, 8)), "little")
 

@@ -1,5 +1,4 @@
-/* The format is that of section 6.4 of DWARF 5, with the augmentations of the LSB. The tables are
- * the linker's, and so trusted. */
+/* The format is DWARF 5, section 6.4, with the LSB's augmentations. The tables are trusted. */
 #include "inspector/recorder/arch/frame_rules.h"
 
 #include "core_reader/arch/arch.h"
@@ -9,7 +8,7 @@
 #include <string.h>
 
 enum {
-    ENTRY_HEADER = 8, /* a length, and the distance to the common entry */
+    ENTRY_HEADER = 8, /* a length, and the distance to the CIE */
     FUNCTION_RANGE = 8,
     USUAL_ENCODING = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
     OPERAND_MASK = 0x3f,
@@ -62,15 +61,15 @@ static uint64_t take_unsigned(struct parser *parser)
     return (uint64_t)take_leb128(parser, false);
 }
 
-/* Whether the expression is the frame pointer plus *offset, and then just `rest`. */
+/* Whether the expression is the frame pointer plus *offset, followed by the bytes of `rest`. */
 static bool take_expression(struct parser *parser, const char *rest, int64_t *offset)
 {
     uint64_t size = take_unsigned(parser);
     const uint8_t *end = parser->at + size;
     bool is_known = size && *parser->at++ == DW_OP_breg0 + HOST_ARCH->frame_pointer;
     *offset = is_known ? take_leb128(parser, true) : 0;
-    is_known = is_known && parser->at + strlen(rest) == end &&
-               memcmp(parser->at, rest, strlen(rest)) == 0;
+    is_known =
+        is_known && parser->at + strlen(rest) == end && memcmp(parser->at, rest, strlen(rest)) == 0;
     parser->at = end;
     return is_known;
 }
@@ -176,7 +175,7 @@ static bool run_to_end_of(struct parser *parser, const uint8_t *entry)
     return true;
 }
 
-/* The encoding of addresses is the last of the augmentation's data. */
+/* Runs a common information entry (CIE). Its augmentation data ends with the address encoding. */
 static bool run_cie(struct parser *parser, const uint8_t *entry)
 {
     const char *augmentation = (const char *)entry + ENTRY_HEADER + 1; /* after the version */
@@ -204,7 +203,7 @@ static const struct search_table *search_table_for(const uint8_t *pc)
     return is_usual ? table : NULL;
 }
 
-/* The entry of .eh_frame that covers an address, or NULL; and the start of its function. */
+/* The .eh_frame entry that covers an address, or NULL. Also gives the function's start. */
 static const uint8_t *find_entry(const uint8_t *pc, const uint8_t **function)
 {
     const struct search_table *table = search_table_for(pc);

@@ -1,4 +1,5 @@
-/* What .eh_frame says of an address: where its caller's stack pointer and frame pointer are. */
+/* Reads unwinding rules from .eh_frame: for a code address, how to find the caller's stack pointer
+ * (the canonical frame address, or CFA), frame pointer and return address. */
 #pragma once
 
 #include <stdint.h>
@@ -21,6 +22,6 @@ struct frame_rules {
     struct saved_register fp, return_address;
 };
 
-/* Both return the start of the function around `pc`, or NULL if no table has it. */
+/* Both return the start of the function that contains `pc`, or NULL if no table covers it. */
 const void *function_around(const void *pc);
 const void *frame_rules_at(uintptr_t pc, struct frame_rules *rules);

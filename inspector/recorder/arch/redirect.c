@@ -11,8 +11,7 @@
 enum {
     MAX_SITES = 512,
     MAX_REDIRECTIONS = 16,
-    /* A runtime is linked in one piece that is smaller than this, so the rest of a large program
-     * need not be read. */
+    /* A runtime's code is contiguous and smaller than this, which bounds the search. */
     RUNTIME_SPAN = 1 << 20,
     THUNK_SEARCH_STEP = 64 << 10,
     THUNKS_SIZE = MAX_REDIRECTIONS * THUNK_SIZE,

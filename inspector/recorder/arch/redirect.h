@@ -1,5 +1,5 @@
-/* Points a runtime's own calls of a function at a wrapper, where no hook shows a whole pause.
- * Only a few bytes of its code change. No other thread may be running that code. */
+/* Patches machine code so that a runtime's calls of a function go to a wrapper. This sees pauses
+ * for which the runtime has no hook. No other thread may be running the patched code. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 struct redirection {
     const void *function;
     const void *wrapper;
-    /* If set, only the first call from this function, in place of an earlier row's wrapper. */
+    /* If set, only this function's first call is redirected, and that overrides earlier rows. */
     const void *caller;
 };
 
@@ -19,6 +19,6 @@ bool redirect_plan(const struct redirection *redirections, size_t count);
 /* Patches all calls of the last plan, or none where code is read-only for good. Takes no lock. */
 bool redirect_as_planned(void);
 
-/* Makes a function jump to another instead, whoever calls it. Fails where the system forbids
- * writing to code, and where a debugger has a breakpoint in the way. */
+/* Patches a function's entry, so that every call jumps to the replacement. Fails if the system
+ * forbids writing to code, or if a debugger has a breakpoint there. */
 bool redirect_function(const void *function, const void *replacement);

@@ -1,4 +1,4 @@
-/* The recorder takes no lock, so its threads share data through these. */
+/* Atomic operations. The recorder takes no lock, so its threads share data through these. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,5 @@
-/* Times a pause, in wall and CPU time. */
+/* Reads the system's clocks in nanoseconds. */
 #pragma once
-
 
 #include <stdint.h>
 #include <time.h>

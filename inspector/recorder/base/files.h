@@ -8,7 +8,7 @@
 
 bool file_status(const char *path, struct stat *status);
 
-/* Reads the start of a file of /proc, and ends it with a NUL. Returns its length, or 0. */
+/* Reads the start of a /proc file as a string. Returns the length, or 0 on failure. */
 size_t file_read_start(const char *path, char *text, size_t size);
 
 struct mapped_file {
@@ -16,9 +16,9 @@ struct mapped_file {
     size_t size;
 };
 
-/* The file is empty if it cannot be mapped. */
+/* The result is empty if the file cannot be mapped. */
 struct mapped_file file_map(const char *path);
 void file_unmap(struct mapped_file file);
 
-/* NULL unless the file has all of that part. */
+/* NULL unless the whole range lies within the file. */
 const void *file_part(struct mapped_file file, uint64_t offset, uint64_t size);

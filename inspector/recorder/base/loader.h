@@ -1,5 +1,5 @@
-/* What the recorder needs of glibc's dynamic linker. It is looked up at run time: see old_libc.h.
- */
+/* Functions and data of glibc's dynamic linker. They are looked up at run time, so that the
+ * recorder still loads under a C library that lacks them. */
 #pragma once
 
 #include <dlfcn.h>
@@ -7,10 +7,10 @@
 #include <stdbool.h>
 
 extern struct loader {
-    /* _dl_find_object, which takes no lock. It returns 0 if a module holds the address. */
+    /* _dl_find_object, which takes no lock. Returns 0 if a module holds the address. */
     int (*find_object)(const void *inside, struct dl_find_object *found);
     const struct link_map *executable; /* the first of the list of modules */
-    /* What pthread_atfork calls. */
+    /* The function behind pthread_atfork. */
     int (*register_atfork)(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                            void *owner);
 } loader;

@@ -75,12 +75,13 @@ void *memory_file_map(const char *name, size_t size, int sharing, int *descripto
     return NULL;
 }
 
-/* The kernel copies the signal set before it refuses the command. Unlike the calls that are meant
- * for this, no sandbox forbids it. */
+/* rt_sigprocmask reads the signal set before it rejects the invalid command, so EINVAL proves that
+ * the address is readable. Sandboxes allow this call, unlike process_vm_readv or mincore. */
 bool memory_is_readable(uintptr_t at)
 {
     enum { NO_COMMAND = -1 };
-    return syscall(SYS_rt_sigprocmask, NO_COMMAND, at, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+    return syscall(SYS_rt_sigprocmask, NO_COMMAND, at, NULL, sizeof(uint64_t)) != 0 &&
+           errno == EINVAL;
 }
 
 uintptr_t page_start(uintptr_t at)

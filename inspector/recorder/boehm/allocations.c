@@ -1,3 +1,4 @@
+/* Samples allocations, by wrapping the calls that the loaded modules make to a shared libgc. */
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/boehm/live.h"
@@ -16,15 +17,15 @@
 
 static bool measures_live_bytes, has_seen_batch;
 
-/* Since this process's ring began. */
+/* Counted since this process's ring was opened. */
 static struct {
     int64_t total_before, sampled;
     bool has_warned;
 } totals;
 
-/* The last object that a wrapper saw, inverted so that it holds nothing. One allocation may pass
- * through several wrappers. A flag around the call would not do: finalizers allocate inside it, and
- * a handler for lack of memory may jump out of it. */
+/* One allocation may pass through several wrappers, so this remembers the last object seen. The
+ * address is inverted, so that it is not a root. A flag around the call would not work: finalizers
+ * allocate inside the call, and an out-of-memory handler may jump out of it. */
 static THREAD_LOCAL uintptr_t last_seen;
 
 static bool was_seen(const void *object)
@@ -34,7 +35,8 @@ static bool was_seen(const void *object)
     return last && (last == last_seen || ~last == (uintptr_t)libgc.GC_base(object));
 }
 
-/* Sampling goes by a size that is cheap to know, and only a sample asks for the true one. */
+/* Sampling uses a nominal size that is cheap to compute. This corrects a sample to the true
+ * size. */
 static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
 {
     if (weight == nominal_size)
@@ -45,7 +47,7 @@ static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
 static uint32_t charge(int64_t samples, int64_t bytes)
 {
     int saved_errno = errno;
-    uint32_t stack = ring_is_open() || host_open_ring() ? boehm_stack_of_allocation() : 0;
+    uint32_t stack = ring_is_open() || host_open_ring() ? boehm_host_record_stack("") : 0;
     ring_charge_allocations(stack, &(struct ring_allocations){.samples = samples, .bytes = bytes});
     ADD(totals.sampled, bytes);
     errno = saved_errno;
@@ -71,7 +73,7 @@ static void *next_in(const void *list)
     return *(void *const *)list;
 }
 
-/* One object stands for a sampled batch, unless the interval is so short that each is taken. */
+/* One object represents a sampled batch. With a very short interval, every object is a sample. */
 static void sample_batch(void *list)
 {
     static THREAD_LOCAL size_t turn;
@@ -96,7 +98,7 @@ static void sample_batch(void *list)
         live_add(list, sample);
 }
 
-/* Each returns an object, and takes up to four words, of which `size` gives the request. */
+/* Allocators of up to four word-sized arguments, each with an expression for the requested size. */
 #define ALLOCATORS(X)                                                                              \
     X(GC_malloc, a)                                                                                \
     X(GC_malloc_atomic, a)                                                                         \
@@ -126,7 +128,7 @@ static void sample_batch(void *list)
     {                                                                                              \
         last_seen = 0;                                                                             \
         void *object = real_##name(a, b, c, d);                                                    \
-        return sample_object(object, size);                                                                 \
+        return sample_object(object, size);                                                        \
     }
 
 ALLOCATORS(DEFINE_WRAPPER)
@@ -136,7 +138,7 @@ static void *(*real_GC_realloc)(void *object, size_t size);
 static void *(*real_GC_malloc_many)(size_t size);
 static void (*real_GC_generic_malloc_many)(size_t size, int kind, void **list);
 
-/* Afterwards, another thread may already have the address. */
+/* The sample is removed first, since another thread may reuse the address at once. */
 static void wrap_GC_free(void *object)
 {
     live_remove(object);
@@ -191,8 +193,8 @@ static const struct wrapper {
 };
 /* clang-format on */
 
-/* libgc's own calls of these show most of what plugins and the debugging functions do. Its calls of
- * the others would only cost time, or take its own batches for allocations. */
+/* Wrapping libgc's internal calls of these functions catches most allocations by plugins and by the
+ * debugging API. Wrapping the others would cost time, or count libgc's own batches. */
 static bool is_wrapped_inside(const struct wrapper *wrapper)
 {
     const void *each = wrapper->wrapper;
@@ -231,7 +233,7 @@ void boehm_allocations_begin(void)
     totals = (typeof(totals)){(int64_t)libgc.GC_get_total_bytes()};
 }
 
-/* With so many samples, chance does not explain the lack of a third. */
+/* With 400 samples, a shortfall of a third cannot be chance. */
 void boehm_allocations_check(void)
 {
     enum { ENOUGH_SAMPLES = 400 };

@@ -62,11 +62,11 @@ static void take_symbol(const char *name, void *at)
     }
 }
 
-/* RTLD_DEFAULT may give an executable's stub, which leads through a table that we change. For a
- * library from dlopen, RTLD_NEXT searches only its own dependencies. */
+/* RTLD_DEFAULT may return the executable's PLT stub, which leads to our own wrapper. RTLD_NEXT
+ * avoids that, but in a library loaded by dlopen it searches only that library's dependencies. */
 static void *search_scope(void)
 {
-    if (!recorder_is_late)
+    if (!host_is_late)
         return RTLD_NEXT;
     for (const struct link_map *module = loader.executable; module; module = module->l_next) {
         if (is_libgc_file(module->l_name))

@@ -1,4 +1,4 @@
-/* The functions of libgc that the recorder uses. */
+/* Finds the program's libgc, and the functions of it that the recorder uses. */
 #pragma once
 
 #include "core_reader/arch/arch.h"
@@ -35,21 +35,21 @@ extern struct libgc {
     void (*GC_disable)(void), (*GC_enable_incremental)(void);
     void (*GC_set_time_limit_tv)(struct time_limit limit); /* from 8.2 */
 
-    /* Only to know them on a stack. */
+    /* Never called; only recognized on stacks. */
     const void *GC_init, *GC_gcollect, *GC_try_to_collect, *GC_collect_a_little;
     const void *GC_start_incremental_collection; /* from 8.2 */
 
-    const void *setting_symbols[BOEHM_SETTING_COUNT]; /* NULL for one that it lacks */
+    const void *setting_symbols[BOEHM_SETTING_COUNT]; /* NULL for a missing symbol */
     bool is_in_executable;
     char version[16];
     struct unsupported_options unsupported_options;
 } libgc;
 
-/* False where the program has no libgc, or one that it has told gcwhy it refuses. */
+/* False if the program has no libgc, or after refusing an unsupported libgc. */
 bool libgc_find(void);
 
-/* A function of a libgc that is not in the executable, or NULL. */
+/* Looks up a function in a shared libgc. Returns NULL if there is none. */
 void *libgc_shared_symbol(const char *name);
 
-/* What a short function of libgc's first refers to in that operation, or NULL. */
+/* The first outside address that a short libgc function uses with this operation, or NULL. */
 void *libgc_operand(const void *function, enum operation operation);

@@ -1,3 +1,5 @@
+/* libgc holds only one callback of each kind. The recorder installs its own callbacks, intercepts
+ * libgc's setters and getters, and forwards each event to the callback that the program has set. */
 #include "inspector/recorder/arch/redirect.h"
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/boehm/install.h"
@@ -13,7 +15,7 @@ static struct {
 
 static THREAD_LOCAL struct boehm_pause thread;
 
-/* The program waits for the host's callback too, so it is inside the pause. */
+/* The time in the program's own callback counts as part of the pause. */
 static void on_event(enum gc_event event)
 {
     boehm_before_event(&thread, event);
@@ -35,7 +37,7 @@ static void on_start(void)
         callback();
 }
 
-/* The more static data there is to scan, the less often libgc collects. So ours must not count. */
+/* libgc collects less often the more static data it scans, so the recorder's data is left out. */
 static int has_roots(const char *module, void *start, size_t size)
 {
     roots_callback *callback = LOAD(program.has_roots);
@@ -69,13 +71,13 @@ static void set_has_roots(roots_callback *callback)
     STORE(program.has_roots, callback);
 }
 
-/* Where code cannot be changed, or may be running, plugins are missed. What they then hide is
- * counted as unseen. */
+/* If libgc's code cannot be patched, or may be running, only the loaded modules' imports change. A
+ * later plugin can then replace the callback, and the missed collections count as unseen. */
 #define TAKE_OVER(function, replacement)                                                           \
-    (void)((!recorder_is_late && redirect_function(libgc.function, replacement)) ||                \
+    (void)((!host_is_late && redirect_function(libgc.function, replacement)) ||                    \
            imports_replace(NULL, #function, replacement))
 
-/* It has no getter, but its setter shows the variable. */
+/* libgc has no getter for this callback, so its variable is found in the setter's code. */
 static void hide_own_data(void)
 {
     const void *setter = libgc.GC_register_has_static_roots_callback;

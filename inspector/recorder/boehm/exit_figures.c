@@ -1,4 +1,4 @@
-#include "core_reader/base/word.h"
+/* Reads libgc's counters and settings when the program exits. */
 #include "inspector/recorder/boehm/install.h"
 
 #include <stdlib.h>
@@ -32,13 +32,13 @@ static bool read_setting(size_t index, const struct boehm_stats *stats, uint64_t
 
 void boehm_gather_figures(struct figures *figures)
 {
-    /* The unsafe one takes no lock. A libgc without threads has only the other, and no locks. */
+    /* The unsafe variant takes no lock. A libgc without threads lacks it, but has no locks. */
     size_t (*get_stats)(struct boehm_stats *, size_t) =
         libgc.GC_get_prof_stats_unsafe ?: libgc.GC_get_prof_stats;
     if (!get_stats || !libgc.GC_is_init_called())
         return;
     struct boehm_stats stats;
-    get_stats(&stats, sizeof stats); /* it sets what it does not have to BOEHM_UNKNOWN */
+    get_stats(&stats, sizeof stats); /* fields that this libgc lacks become BOEHM_UNKNOWN */
     boehm_add_counters(figures, &stats);
 
     uint64_t time_limit_ns = libgc.GC_get_time_limit_tv ? libgc.GC_get_time_limit_tv().ns : 0;

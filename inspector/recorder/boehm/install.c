@@ -1,3 +1,4 @@
+/* The recorder's entry points for Boehm GC. */
 #include "inspector/recorder/boehm/install.h"
 
 #include "inspector/recorder/base/clock.h"
@@ -13,8 +14,8 @@ static char *getenv_with_increments(const char *name)
     return strcmp(name, "GC_ENABLE_INCREMENTAL") == 0 ? "1" : real_getenv(name);
 }
 
-/* GC_enable_incremental would start libgc before the host has set it up, and a real variable would
- * reach the program's children. So only libgc sees one. */
+/* GC_enable_incremental would start libgc before the program has configured it, and a real
+ * environment variable would reach child programs. So only libgc's calls of getenv are changed. */
 static void limit_pauses(int64_t limit_ns)
 {
     libgc.GC_set_time_limit_tv((struct time_limit){limit_ns / NS_PER_MS, limit_ns % NS_PER_MS});

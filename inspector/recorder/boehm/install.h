@@ -16,7 +16,4 @@ void boehm_allocations_begin(void);
 /* Warns, once, if the samples add up to much less than libgc has allocated. */
 void boehm_allocations_check(void);
 
-/* Adds the running stack to the ring, with no cause, and returns its record. */
-uint32_t boehm_stack_of_allocation(void);
-
 void boehm_gather_figures(struct figures *figures);

@@ -1,5 +1,5 @@
-/* An open hash table without locks. Only an object's owner adds or removes it, but the collector
- * may drop any. It is a mapping of its own, which libgc does not scan, and empty in a child. */
+/* A lock-free hash table with open addressing. Only an object's owner adds or removes its entry,
+ * but the collector may drop any. libgc does not scan the table, and a forked child's is empty. */
 #include "inspector/recorder/boehm/live.h"
 
 #include "inspector/recorder/base/atomics.h"
@@ -12,7 +12,7 @@
 enum {
     MOST_SAMPLES = 1 << 22,
     FEWEST_SAMPLES = 1 << 16,
-    COVERED_BITS = 35, /* the samples can stand for 32 GiB, within those bounds */
+    COVERED_BITS = 35, /* within those bounds, there is room for samples of 32 GiB */
     GROUP = 64,        /* slots */
     BEING_WRITTEN = 1,
 };
@@ -61,18 +61,13 @@ static void charge(uint32_t stack, int64_t bytes)
     ring_charge_allocations(stack, &(struct ring_allocations){.live_bytes = bytes});
 }
 
-static void count_loss(struct sample sample)
-{
-    ADD(table->count, -1);
-    ring_count_untracked(sample.bytes);
-}
-
 void live_add(const void *object, struct sample sample)
 {
     if (!table || !sample.stack)
         return;
     if (ADD(table->count, 1) >= capacity) {
-        count_loss(sample);
+        ADD(table->count, -1);
+        ring_count_untracked(sample.bytes);
         return;
     }
     size_t probe = 0;
@@ -112,7 +107,7 @@ struct sample live_remove(const void *object)
     return (struct sample){0};
 }
 
-/* Returns whether any is left. A block without a marked object is free by now. */
+/* Returns whether any sample is left. libgc has already freed blocks with no marked object. */
 static bool sweep_group(struct slot *slots)
 {
     bool is_used = false;

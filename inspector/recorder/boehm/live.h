@@ -1,4 +1,4 @@
-/* The sampled objects that are not yet known to be dead, for the live bytes of their stacks. */
+/* Tracks the sampled objects that are still alive, to give the live bytes of each stack. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,14 +9,14 @@ struct sample {
     int64_t bytes;
 };
 
-/* Before main. False if there is no room for the table. */
+/* Call before main. False if there is no memory for the table. */
 bool live_prepare(int64_t interval);
 
-/* Adds an object's bytes to what is live of its stack. */
+/* Adds a sample to the live bytes of its stack. */
 void live_add(const void *object, struct sample sample);
 
-/* Takes them off again, and returns them. */
+/* Undoes live_add for an object, and returns its sample. */
 struct sample live_remove(const void *object);
 
-/* With libgc's lock held, after a collection. */
+/* Removes the dead objects. Call after a collection, with libgc's lock held. */
 void live_drop_unmarked(void);

@@ -1,8 +1,10 @@
+/* A process may have one libgc in its executable and another as a shared library. The recorder
+ * records only one of them, and warns when the other may be collecting too. */
 #include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/boehm/symbols.h"
 #include "inspector/recorder/ring/writer.h"
 
-#define LIBGC_MESSAGE "Too many root sets" /* one that no host has of its own */
+#define LIBGC_MESSAGE "Too many root sets" /* a string that only libgc contains */
 
 static bool has_stripped_copy;
 static bool has_warned;

@@ -1,3 +1,4 @@
+/* Captures native stacks for Boehm GC, and infers a collection's cause from the frames. */
 #include "inspector/recorder/arch/unwind.h"
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/boehm/install.h"
@@ -5,11 +6,11 @@
 
 enum {
     MODULE_SLOTS = 2048,
-    /* An entry point is no further out than this. Beyond it may be a finalizer's caller. */
+    /* libgc's entry point is within this many frames. Deeper ones may have run a finalizer. */
     CAUSE_DEPTH = 4,
 };
 
-/* A set of those that were loaded with the program, and so stay. */
+/* A hash set of the modules that were loaded with the program, and so are never unloaded. */
 static const struct link_map *startup_modules[MODULE_SLOTS];
 static uintptr_t own_start, own_size;
 static const void *explicit_collector; /* static in libgc, and reached by tail calls */
@@ -58,7 +59,7 @@ static bool visit_frame(const struct unwind_frame *frame, void *data)
         return !capture->is_cut;
     if (!capture->cause && capture->count < CAUSE_DEPTH)
         capture->cause = cause_of(frame->function);
-    /* A word is a return address, of which the reader names the byte before. */
+    /* The reader takes each word for a return address, and names the byte before it. */
     if (frame->pc < RING_PLUGINS_START)
         capture->frames[capture->count++] = frame->pc + frame->is_interrupted;
     return true;
@@ -68,15 +69,14 @@ static uint64_t word_for(uintptr_t pc)
 {
     struct dl_find_object found;
     if (loader.find_object((void *)pc, &found) != 0)
-        return pc; /* a JIT's */
+        return pc; /* code from a JIT compiler */
     if (!*slot_for(found.dlfo_link_map))
         return ring_add_plugin(&found) + (pc - found.dlfo_link_map->l_addr);
     ring_add_module((const void *)pc);
     return pc;
 }
 
-/* Without a cause, the stack gives it. */
-static uint32_t record(const char *cause)
+uint32_t boehm_host_record_stack(const char *cause)
 {
     struct capture capture;
     capture.count = capture.steps = 0;
@@ -85,7 +85,7 @@ static uint32_t record(const char *cause)
     unwind(visit_frame, &capture);
     for (size_t i = 0; i < capture.count; i++)
         capture.frames[i] = word_for(capture.frames[i]);
-    /* A compiler may split GC_init, which then is on no stack. */
+    /* A compiler may split GC_init into parts, so that no frame shows it. */
     if (!capture.cause)
         capture.cause = libgc.GC_get_total_bytes() ? "allocation" : "startup";
     return ring_stack(&(struct stack_key){.cause = capture.cause,
@@ -94,16 +94,6 @@ static uint32_t record(const char *cause)
                                           .frame_count = capture.count,
                                           .is_cut = capture.is_cut},
                       NULL);
-}
-
-uint32_t boehm_host_record_stack(void)
-{
-    return record(NULL);
-}
-
-uint32_t boehm_stack_of_allocation(void)
-{
-    return record("");
 }
 
 static bool find_caller(const struct unwind_frame *frame, void *mark)

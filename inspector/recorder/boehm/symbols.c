@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-/* Nothing checks the sections of a file that runs, so each is checked to lie within the file. */
+/* The loader does not validate sections, so each is checked here to lie within the file. */
 struct executable {
     struct mapped_file file;
     const Elf64_Shdr *sections;

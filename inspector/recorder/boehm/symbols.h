@@ -1,4 +1,4 @@
-/* The executable's own file, for a libgc that is linked into it and not exported. */
+/* Reads the executable's file, to find a libgc that is linked statically and not exported. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,5 +6,5 @@
 /* Calls `visit` for each defined symbol whose name starts with the prefix. */
 void executable_symbols_visit(const char *prefix, void (*visit)(const char *name, void *at));
 
-/* Whether the executable's read-only data has a text. */
+/* Whether the executable's read-only data contains a string. */
 bool executable_has_text(const char *text);

@@ -1,3 +1,4 @@
+/* Reads the counters and settings of the OCaml runtime when the program exits. */
 #include "core_reader/ocaml/figures.h"
 #include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/ocaml/install.h"
@@ -25,8 +26,7 @@ static bool count_ocaml4(const uint64_t *state, struct counts *counts)
     return allocated_words;
 }
 
-/* OCaml 5's struct gc_stats: an alloc_stats, whose size depends on the version, and a heap_stats.
- */
+/* OCaml 5's struct gc_stats: an alloc_stats, whose size varies by version, then a heap_stats. */
 struct gc_stats {
     uint64_t words[32];
 };
@@ -36,7 +36,7 @@ static struct heap_stats *heap_part(struct gc_stats *stats)
     return (struct heap_stats *)&stats->words[ocaml.version->forced_in_stats / WORD + 1];
 }
 
-/* This domain's heap, and all of the domains that have ended, which the runtime adds to a sum. */
+/* Adds up this domain's heap and the statistics of the domains that have ended. */
 static bool sum_with_ended_domains(const uint64_t *state, struct gc_stats *stats)
 {
     void (*add_allocations)(void *sum) = host_symbol("caml_accum_orphan_alloc_stats");
@@ -50,7 +50,7 @@ static bool sum_with_ended_domains(const uint64_t *state, struct gc_stats *stats
     return true;
 }
 
-/* As Gc.quick_stat, which has each other domain's figures as of its last minor collection. */
+/* Like Gc.quick_stat, this has each other domain's figures as of its last minor collection. */
 static bool sum_all_domains(struct gc_stats *stats)
 {
     void (*compute)(struct gc_stats * stats) = host_symbol("caml_compute_gc_stats");
@@ -88,12 +88,13 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
 static bool has_state(const char *state)
 {
     return state && memory_is_readable((uintptr_t)state) &&
-           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) && runtime_layout_matches(state);
+           memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) &&
+           runtime_layout_matches(state);
 }
 
 void ocaml_gather_figures(struct figures *figures)
 {
-    /* A thread of C's may call exit. */
+    /* A thread that C created has no domain, and may still call exit. */
     const uint64_t *state = (const void *)(runtime_state() ?: runtime_main_state());
     struct counts counts;
     if (!has_state((const char *)state) ||

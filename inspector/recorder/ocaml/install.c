@@ -1,3 +1,4 @@
+/* The recorder's entry points for OCaml. */
 #include "inspector/recorder/ocaml/install.h"
 
 #include "inspector/recorder/arch/redirect.h"
@@ -13,7 +14,7 @@ static bool prepare(struct ring_identity *identity)
     if (!runtime_find() || !stack_init()) {
         if (ocaml.version)
             host_refuse("its OCaml runtime lacks symbols that the recorder needs, or is not "
-                             "compiled as gcwhy expects");
+                        "compiled as gcwhy expects");
         return false;
     }
     primitive_init();
@@ -29,7 +30,7 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
     (void)words;
     (void)count;
     collections_count_from_now();
-    if (recorder_is_late)
+    if (host_is_late)
         spans_skip_until_leader();
     uses_hooks = !redirect_as_planned();
     identity->flags = uses_hooks ? RING_TIMES_ARE_LOWER_BOUNDS : 0;

@@ -1,5 +1,6 @@
-/* Only the C frames tell, and unwinding them costs several minor collections' worth of recording.
- * But a call site always calls the same C function, so the answer is kept for each site. */
+/* Finds the primitive, such as Gc.compact, that OCaml code has called. That takes a slow unwinding
+ * of the C frames. A call site always calls the same C function, so the answer is cached by
+ * site. */
 #include "inspector/recorder/arch/unwind.h"
 #include "inspector/recorder/ocaml/install.h"
 #include "inspector/recorder/tracking/ocaml/host.h"
@@ -11,7 +12,7 @@ _Static_assert(OCAML_PRIMITIVE_COUNT < 1 << (64 - ANSWER_SHIFT), "an answer must
 static uintptr_t addresses[OCAML_PRIMITIVE_COUNT];
 static uintptr_t interpreter, glue_start, glue_end;
 
-/* A frame, with the answer in its top bits. */
+/* Each entry is a call site's frame, with the answer in its top bits. */
 static uint64_t cache[CACHE_SLOTS];
 
 struct search {
@@ -59,7 +60,7 @@ static uintptr_t ocaml_return_address(void)
 }
 
 const struct ocaml_primitive *ocaml_host_find_primitive(const struct captured_stack *stack,
-                                                    bool ignore_cache)
+                                                        bool ignore_cache)
 {
     uint64_t site = stack->count ? stack->frames[0] : 0;
     bool is_one_site = site && ocaml_frame_kind(site) != OCAML_FRAME_LOADED_BYTECODE;
@@ -70,7 +71,7 @@ const struct ocaml_primitive *ocaml_host_find_primitive(const struct captured_st
         struct search search = {.ocaml_pc = ocaml_return_address()};
         unwind(visit_frame, &search);
         answer = search.answer;
-        /* A C stub that called a primitive this time may do something else the next. */
+        /* A C stub that called a primitive this time may not do so next time. */
         bool is_lasting = is_one_site && (!answer || search.is_outermost);
         __atomic_store_n(slot, is_lasting ? site | answer << ANSWER_SHIFT : 0, __ATOMIC_RELAXED);
     }

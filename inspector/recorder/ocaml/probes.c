@@ -42,7 +42,7 @@ static void compact(intptr_t policy)
     phase_end(&thread, RING_COMPACTION);
 }
 
-/* The first call that each explicit primitive makes also says that a new one has begun. */
+/* These wrap the first call in each explicit primitive, and so mark where the primitive begins. */
 
 static void explicit_minor_collection(void)
 {
@@ -147,7 +147,7 @@ static void call_earlier(int which)
         earlier[which]();
 }
 
-/* No hook tells which domain triggered a collection. The first to arrive records it. */
+/* No hook tells which domain triggered a collection, so the first domain to arrive records it. */
 static bool claim_minor(void)
 {
     static uint64_t claimed = UINT64_MAX;
@@ -158,7 +158,7 @@ static bool claim_minor(void)
 static void begin_minor(void)
 {
     call_earlier(MINOR_BEGIN);
-    /* Nor does any mark an explicit call, whose minor collections therefore stay apart. */
+    /* No hook marks an explicit call, so the minor collections in such a call are not joined. */
     pause_begin_explicit_call(&thread);
     if (!pause_enter(&thread, RING_MINOR))
         return;

@@ -1,4 +1,5 @@
-/* The runtime's own walkers allocate, stop at a fixed depth and cost twice as much. */
+/* Captures the running thread's OCaml stack from inside the program. The runtime's own stack
+ * walkers allocate, stop at a fixed depth and take twice as long. */
 #include "inspector/recorder/ocaml/install.h"
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ocaml/host.h"
@@ -46,7 +47,7 @@ bool stack_init(void)
         host_symbol("caml_get_stack_sp_pc");
     if (!descriptors5 || !get_first_frame)
         return false;
-    /* The offset depends on frame pointers. Ask the runtime, with a fiber of our own. */
+    /* The offset depends on the use of frame pointers, so ask the runtime about a dummy fiber. */
     uint64_t words[4] = {0};
     const char *fiber[] = {(const char *)words};
     const char *sp;
@@ -149,8 +150,9 @@ static uint64_t bytecode_frame(uint64_t word)
     return 0;
 }
 
-/* Every code pointer is a return address, but for those that begin a trap frame. The word after
- * such a one leads to the next trap: from itself before OCaml 5, and from the stack's end since. */
+/* Every code pointer on the stack is a return address, unless it begins a trap frame. A trap
+ * frame's second word locates the next trap: relative to the frame in OCaml 4, and to the stack's
+ * end in OCaml 5. */
 static bool walk_bytecode(struct captured_stack *stack, const int64_t *sp, const int64_t *end,
                           const int64_t *trap)
 {

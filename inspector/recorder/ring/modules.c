@@ -1,4 +1,4 @@
-/* Notes in the ring which files have the program's code, so that its frames can be named. */
+/* Lists the program's code files in the ring, so that the reader can name the frames. */
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/loader.h"
@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A program may be replaced on disk before a child of it first collects. So these are described
- * once, in memory that a child inherits. They are not on the stack, of which we have little. */
+/* These files may be replaced on disk before a forked child first collects, so they are described
+ * once, in memory that the child inherits. The paths are also too large for the stack. */
 static struct known_file {
     int64_t size, modified_ns;
     char path[2 * PATH_MAX];
@@ -40,7 +40,7 @@ static void add_known_file(enum ring_record_type type, const struct known_file *
     publish_record(offset, type);
 }
 
-/* True for the first to ask about a module. */
+/* Returns true only the first time that it sees a module. */
 static bool claim_module(const void *module)
 {
     for (size_t i = 0; i < MAX_MODULES; i++) {
@@ -61,7 +61,7 @@ void ring_add_executable(void)
     add_known_file(RING_MODULE, &executable, loader.executable->l_addr);
 }
 
-/* Returns its record, or 0. */
+/* Returns the library's record, or 0. */
 static uint32_t add_library(const struct link_map *module, enum ring_record_type type)
 {
     const char *name = module->l_name;
@@ -87,7 +87,7 @@ void ring_add_module(const void *inside)
         add_library(found.dlfo_link_map, RING_MODULE);
 }
 
-/* A plugin that is rebuilt and loaded again hardly keeps its unwinding tables in their place. */
+/* Identifies a build of a plugin. A rebuild almost always changes its size or moves its tables. */
 static uint64_t hash_plugin(const struct dl_find_object *plugin)
 {
     const struct link_map *module = plugin->dlfo_link_map;

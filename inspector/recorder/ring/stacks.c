@@ -1,4 +1,4 @@
-/* Texts, frames and stacks, each stored once in the arena, and the stacks' running totals. */
+/* Interns strings, frames and stacks in the ring's arena, and keeps each stack's totals. */
 #include "inspector/recorder/ring/state.h"
 #include "inspector/recorder/ring/writer.h"
 
@@ -13,7 +13,7 @@ static uint64_t limit_for_whole_stacks(void)
     return ring_state->arena_size / 4 * 3;
 }
 
-/* Past this mark they have no frames. The rest is for their totals, and for messages. */
+/* Past this mark, new stacks have no frames. The reserve is for their totals and for messages. */
 static uint64_t limit_for_frames(void)
 {
     return ring_state->arena_size - ARENA_RESERVE;
@@ -38,7 +38,7 @@ uint64_t hash_bytes(const char *bytes, size_t size)
     return ring_mix(hash, word);
 }
 
-/* A NUL follows the copy. The room that is kept for stacks without frames is left alone. */
+/* Copies the bytes into the arena, followed by a NUL. Does not use the arena's reserve. */
 static uint32_t add_value(const void *bytes, size_t size)
 {
     uint32_t offset = LOAD(ring_state->value_count) < ring_state->index_slots / 4 * 3
@@ -82,7 +82,7 @@ uint32_t ring_add_frame(const char *function, const char *file, int line, bool i
 
 static uint64_t hash_key(const struct stack_key *key)
 {
-    /* The multiplications are independent of each other, which makes this the cheap part. */
+    /* The multiplications are independent of each other, so the processor overlaps them. */
     uint64_t hash = (uint8_t)key->cause[0];
     for (size_t i = 0; i < key->frame_count; i++)
         hash = (hash << 7 | hash >> 57) + ring_mix(0, key->frames[i]);

@@ -1,4 +1,4 @@
-/* What ring_writer.c, ring_stacks.c and ring_files.c share. */
+/* The ring writer's state, private to this folder. */
 #pragma once
 
 #include "core_reader/model/ring.h"
@@ -8,7 +8,7 @@ enum { MAX_MODULES = 256, MAX_PLUGINS = 1024 };
 
 #define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
 
-/* Lies in a mapping that the kernel wipes in a child, however that was forked. */
+/* The kernel zeroes this mapping in a child process, however the child was forked. */
 extern struct ring_state {
     struct ring_header *header; /* NULL until the ring is ready */
     struct ring_event *events;
@@ -24,7 +24,7 @@ extern struct ring_state {
     uint32_t indexes[]; /* two hash tables: of the stacks, and of the texts and frames */
 } * ring_state;
 
-/* Zeroed, and not yet visible to readers. Returns 0 when the arena would pass `limit`. */
+/* Allocates a zeroed record that readers cannot see yet. Returns 0 if it would end past `limit`. */
 uint32_t allocate_record_below(size_t size, uint64_t limit);
 
 static inline uint32_t allocate_record(size_t size)

@@ -19,7 +19,7 @@ enum {
     INDEX_SLOTS = 1 << 17,
     RING_SIZE = DEFAULT_EVENTS * sizeof(struct ring_event) + ARENA_SIZE,
     MOST_HALVINGS = 5,
-    /* If even the smallest ring would take more of the free memory than this, there is none. */
+    /* No ring is created if the smallest would take more than 1/16 of the free memory. */
     LARGEST_SHARE = 16,
 };
 
@@ -32,7 +32,7 @@ bool ring_is_open(void)
     return ring_state && LOAD(ring_state->header);
 }
 
-/* How often the sizes must be halved; -1 if that is not enough. */
+/* How many times the sizes must be halved to fit the limits; -1 if they cannot fit. */
 static int count_halvings(void)
 {
     uint64_t free_memory = limits_free_memory();
@@ -80,7 +80,7 @@ static uint64_t event_capacity(int halvings)
     return capacity;
 }
 
-/* Shared, so that it outlives a SIGKILL; and a memfd, since cores leave out shared files. */
+/* Shared memory outlives a SIGKILL. It is a memfd because cores leave out other shared files. */
 static void *map_ring(size_t size, int *descriptor)
 {
     void *ring = memory_file_map(RING_NAME, size, MAP_SHARED, descriptor);
@@ -196,8 +196,7 @@ static bool write_at(int file, const void *bytes, size_t size, uint64_t offset)
     return pwrite(file, bytes, size, (off_t)offset) == (ssize_t)size;
 }
 
-/* Other threads may still be writing. The header is taken first, so the rest covers what it names.
- */
+/* Other threads may still be writing. Copying the header first keeps the copy consistent. */
 int ring_copy(void)
 {
     struct ring_header header = *ring_state->header;
@@ -229,7 +228,7 @@ void ring_set_flag(enum ring_flag flag)
         __atomic_fetch_or(&ring_state->header->flags, flag, __ATOMIC_RELEASE);
 }
 
-/* For what must be said even when the arena has run short. */
+/* Stores a string without interning, so it may use the arena's reserve. */
 static ring_text add_message(const char *message)
 {
     size_t length = message ? strnlen(message, RING_MAX_TEXT - 1) : 0;
@@ -311,8 +310,11 @@ void ring_write(struct ring_event *event)
     ring_state->events[index & (ring_state->header->event_capacity - 1)] = *event;
 }
 
-void ring_add_pause(struct ring_event pause)
+void ring_add_pause(struct pause_times times, struct ring_event pause)
 {
+    pause.start_ns = times.start_ns;
+    pause.duration_ns = times.duration_ns;
+    pause.cpu_ns = times.cpu_ns;
     pause.type = RING_PAUSE;
     pause.id = ring_next_pause_id();
     pause.domain = -1;
@@ -349,7 +351,7 @@ void ring_tick(int64_t now_ns, bool is_last)
     STORE(header->latest_ns, now_ns);
     if (is_last)
         ring_set_flag(RING_HAS_ENDED);
-    /* The CPU clock is a system call. A sample may be 1% of the process's age old, at most. */
+    /* Reading the CPU clock is a system call, so a sample may be up to 1% of the run time old. */
     int64_t sample_age = now_ns - LOAD(ring_state->cpu_sampled_ns);
     if (is_last || sample_age > CPU_SAMPLE_INTERVAL_NS ||
         sample_age > (now_ns - header->start_ns) / 100) {

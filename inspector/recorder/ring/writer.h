@@ -1,5 +1,5 @@
-/* Writes this process's ring. Nothing here locks, waits or calls malloc.
- * A forked child starts with no ring: it can neither see nor write its parent's. */
+/* Writes the ring: the shared memory that holds a process's collections, pauses and stacks. Nothing
+ * here locks, waits or calls malloc. A forked child does not inherit its parent's ring. */
 #pragma once
 
 #include "core_reader/model/figures.h"
@@ -13,31 +13,29 @@ struct ring_identity {
     uint32_t flags;
 };
 
-/* Creates a ring that counts from the given moment, and returns its descriptor for the caller to
- * close. Returns -1 with errno set on failure, and with EALREADY on any later call in the process.
- */
+/* Creates the ring, and returns its descriptor for the caller to close. Returns -1 and sets errno
+ * on failure. Only a process's first call can succeed; later calls set EALREADY. */
 int ring_open(const struct ring_identity *identity, int64_t start_ns, int64_t start_cpu_ns);
 
-/* In a forked child that is not to be recorded: ring_open then gives it no ring. */
+/* Makes ring_open fail, in a forked child that is not to be recorded. */
 void ring_disable(void);
 
-/* For a debugger, which records one program after another. */
+/* Allows another ring_open, for a debugger that records one program after another. */
 void ring_close(void);
 
 /* While this is false, the functions below do nothing. */
 bool ring_is_open(void);
 
-/* The one copy of a text, cut to RING_MAX_TEXT. 0 for NULL, and when the arena has run short. */
+/* Interns a string, cut to RING_MAX_TEXT. Returns 0 for NULL, or if the arena is full. */
 ring_text ring_add_text(const char *text);
 
-/* The word that stands for a frame under RING_FRAMES_ARE_NAMED. Likewise 0 when there is no room.
- */
+/* Interns a frame for a ring with RING_FRAMES_ARE_NAMED. Returns 0 if the arena is full. */
 uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library);
 
-/* For an open ring: a new memfd with a copy of it, or -1. */
+/* Copies the ring, which must be open, to a new memfd. Returns its descriptor, or -1. */
 int ring_copy(void);
 
-/* For an open ring. */
+/* The ring must be open. */
 void ring_add_figures(const struct figures *figures);
 
 void ring_warn(const char *message);
@@ -52,8 +50,8 @@ struct stack_key {
     bool is_cut;
 };
 
-/* The record for a stack, added if it is new. When the arena runs short, stacks keep their
- * innermost frames only, and at last none. */
+/* Interns a stack, and returns its record. Sets *is_new, unless NULL, if the stack was added. As
+ * the arena fills up, new stacks keep only their innermost frames, and finally no frames. */
 uint32_t ring_stack(const struct stack_key *key, bool *is_new);
 
 /* The record for the same frames with another cause. */
@@ -62,7 +60,7 @@ uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact)
 /* Adds to a stack's totals; max_pause_ns is a maximum. */
 void ring_charge(uint32_t stack, const struct ring_totals *amounts);
 
-/* Adds to what a stack has allocated. Freeing is a negative amount of live_bytes. */
+/* Adds to a stack's allocation totals. A negative live_bytes records freeing. */
 void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amounts);
 
 void ring_start_sampling(int64_t interval, const char *coverage);
@@ -73,31 +71,35 @@ void ring_count_untracked(int64_t bytes);
 
 void ring_write(struct ring_event *event);
 
-/* Charges a pause that has ended to its stack, and writes it under a new id. For a runtime without
- * domains, whose pauses come in one piece. */
-void ring_add_pause(struct ring_event pause);
+struct pause_times {
+    int64_t start_ns, duration_ns, cpu_ns;
+};
+
+/* Gives a finished pause an id, writes it, and adds it to its stack's totals. For a runtime that
+ * has no domains and does not join pauses. */
+void ring_add_pause(struct pause_times times, struct ring_event pause);
 
 uint64_t ring_next_pause_id(void);
 void ring_count_unseen(uint64_t collections);
 
-/* Until it is given 0, the reader counts the collections from that one on as unseen. */
+/* Makes the reader count the collections from this number on as unseen. 0 cancels that. */
 void ring_mark_unseen_from(uint64_t number);
 
-/* Notes that the process is alive, and now and then how much CPU time it has used. */
+/* Updates the ring's latest time, and at intervals the process's CPU time. */
 void ring_tick(int64_t now_ns, bool is_last);
 bool ring_has_ended(void);
 
-/* Of all pauses so far. */
+/* The total duration of all pauses so far. */
 int64_t ring_pause_ns(void);
 
-/* The first file of each ring. */
+/* Adds the executable, which must be the first file of each ring. */
 void ring_add_executable(void);
 
-/* Notes the ELF file that holds an address, once. */
+/* Adds the ELF file that contains an address, unless the ring has that file already. */
 void ring_add_module(const void *inside);
 
-/* Notes a library that may be unloaded again, and returns the bias that its frames take. */
+/* Adds a library that may be unloaded later. Returns the bias to add to its frames' offsets. */
 uint64_t ring_add_plugin(const struct dl_find_object *plugin);
 
-/* `directory`, of at most PATH_MAX bytes, is what a relative name starts from. */
+/* Adds a bytecode file. A relative name is resolved in `directory`, of up to PATH_MAX bytes. */
 void ring_add_script(const char *directory, const char *name);

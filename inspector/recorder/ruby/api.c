@@ -15,7 +15,7 @@ enum {
     STRING_IS_NOT_EMBEDDED = 2 << USER_FLAG_SHIFT,
     STRING_LENGTH = 16,
     STRING_CONTENT = 24, /* the bytes, or a pointer to them */
-    /* In 3.1. */
+    /* Embedded strings in Ruby 3.1. */
     SHORT_STRING_LENGTH_SHIFT = 14,
     SHORT_STRING_CONTENT = 16,
 
@@ -71,15 +71,14 @@ static const struct {
     {IMPORT(rb_gc_obj_slot_size), .is_optional = true},
 };
 
-/* The symbols are static ones, which are never freed or moved. */
+/* These Ruby symbols are static, so they are never freed or moved. */
 struct symbol {
     const char *name;
     VALUE value;
 };
 
 enum { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES };
-static struct symbol counters[] = {
-    {"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}};
+static struct symbol counters[] = {{"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}};
 
 enum { KEY_STATE, KEY_GC_BY, KEY_MAJOR_BY };
 static struct symbol keys[] = {{"state"}, {"gc_by"}, {"major_by"}};
@@ -126,7 +125,7 @@ static void intern_all(struct symbol *symbols, size_t count)
         symbols[i].value = symbol_named(symbols[i].name);
 }
 
-/* Raises where the collector is not Ruby's default one, and so lacks these keys. */
+/* Raises if Ruby runs another collector than its default, which lacks these keys. */
 static VALUE warm_up(VALUE unused)
 {
     intern_all(counters, COUNT(counters));
@@ -197,7 +196,8 @@ static enum gc_state gc_state(void)
 
 struct ruby_progress ruby_host_progress(void)
 {
-    return (struct ruby_progress){ruby.rb_gc_count(), ruby.rb_gc_stat(counters[COUNTER_MAJORS].value),
+    return (struct ruby_progress){ruby.rb_gc_count(),
+                                  ruby.rb_gc_stat(counters[COUNTER_MAJORS].value),
                                   ruby.rb_gc_stat(counters[COUNTER_COMPACTIONS].value), gc_state()};
 }
 

@@ -1,6 +1,6 @@
-/* Ruby as the recorder sees it, without Ruby's headers: the functions that it exports, and the
- * reader's layouts for what those do not cover. Inside a hook nothing may allocate or raise, so the
- * hooks use only what is marked safe here. */
+/* Access to the program's Ruby, without Ruby's headers: its exported functions, and the reader's
+ * struct layouts. A hook must not allocate or raise, so it may use only what is marked safe
+ * here. */
 #pragma once
 
 #include "core_reader/model/figures.h"
@@ -63,19 +63,19 @@ extern struct ruby_api {
     VALUE (*rb_mod_name)(VALUE module);
     VALUE (*rb_attr_get)(VALUE object, ID name);
 
-    /* Likewise, but NULL in some versions. */
+    /* Safe in a hook, but NULL in some versions. */
     uint32_t (*rb_iseq_event_flags)(VALUE iseq, size_t position);
     VALUE (*rb_class_attached_object)(VALUE singleton);
     size_t (*rb_gc_obj_slot_size)(VALUE object);
 } ruby;
 
-/* Announces a refusal for a Ruby that it does not know. */
+/* Looks up Ruby's symbols. False without Ruby, or after refusing an unsupported version. */
 bool api_find(void);
 
-/* Once the VM runs. Makes the first calls, which allocate, and checks the layouts. */
+/* Call once the VM runs. Makes each first call, which may allocate, and checks the layouts. */
 bool api_prepare(void);
 
-/* Makes the thread with that execution context run the postponed jobs when it next can. */
+/* Makes the thread with this execution context run the postponed jobs at its next chance. */
 void api_flag_postponed_jobs(uint64_t context);
 
 void api_add_hook(ruby_hook *hook, uint32_t events);
@@ -85,7 +85,7 @@ void ruby_gather_figures(struct figures *figures);
 
 /* The rest is safe in a hook. */
 
-/* T_NONE for what is not on the heap. */
+/* T_NONE for an immediate value. */
 enum ruby_type api_type(VALUE value);
 
 static inline VALUE api_word(VALUE at, size_t offset)
@@ -98,11 +98,11 @@ struct bytes {
     size_t length;
 };
 
-/* Empty for what is not a string. */
+/* Empty if the value is not a string. */
 struct bytes api_string(VALUE string);
 bool api_string_is(VALUE string, const char *text);
 
-/* What a singleton class belongs to; 0 for any other class or module. */
+/* The object that a singleton class belongs to; 0 for any other class or module. */
 VALUE api_attached_object(VALUE module);
 
 int64_t api_slot_size(VALUE object);

@@ -1,11 +1,11 @@
+/* Reads Ruby's GC counters and settings when the program exits. */
 #include "core_reader/arch/arch.h"
 #include "core_reader/ruby/figures.h"
 #include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/ruby/api.h"
 
-/* Keys of GC.stat. Ruby has interned them all by its first call, so naming one allocates nothing.
- */
+/* Keys of GC.stat. Its first call interned them all, so looking them up allocates nothing. */
 static const struct key {
     const char *name, *unit;
     bool needs_split_time;
@@ -45,7 +45,7 @@ static void add_counters(struct figures *figures)
     figures->heap_size = ruby_host_heap_size();
 }
 
-/* Ruby tells this only as it switches the collector on. */
+/* Ruby has no getter for this; only rb_gc_enable returns the previous state. */
 static bool is_disabled(void)
 {
     bool was_disabled = ruby.rb_gc_enable() != RUBY_FALSE;
@@ -70,7 +70,8 @@ static void add_settings_from(struct figures *figures, struct mapped_file file, 
     }
 }
 
-/* The file may have been replaced since it was loaded. Its first page has the build id. */
+/* The defaults are read from Ruby's file. Its first page, with the build id, shows if it
+ * changed. */
 static void add_settings(struct figures *figures)
 {
     struct dl_find_object module;

@@ -1,7 +1,6 @@
-#include "inspector/recorder/ruby/hooks.h"
-
+/* The recorder's event hooks in Ruby: one for pauses, and with --allocations one for objects. */
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/api.h"
+#include "inspector/recorder/ruby/install.h"
 #include "inspector/recorder/sampler.h"
 #include "inspector/recorder/tracking/ruby/collections.h"
 
@@ -40,8 +39,8 @@ static void on_collector_event(VALUE data, const struct trace_arg *event)
 static void on_allocation(VALUE data, const struct trace_arg *event)
 {
     (void)data;
-    /* Ruby turns an overflow into a jump, and one out of a hook leaves the VM broken. Its own calls
-     * on the way here can overflow too, so the hook has to go while there is still room. */
+    /* Ruby handles a stack overflow with a longjmp, and jumping out of a hook breaks the VM. Ruby's
+     * code that calls the hook can overflow too, so the hook is removed while there is room. */
     if (ruby.ruby_stack_check()) {
         ruby_allocations_stop("the program came close to a stack overflow, which Ruby does not "
                               "survive in an allocation hook");

@@ -1,13 +1,13 @@
-/* Hooks can be added only to a VM that runs, and only by the thread that holds its lock. So the
- * recorder wraps the calls that start one, or if it is late leaves the VM a job. */
+/* The recorder's entry points for Ruby. Only a thread that holds the lock of a running VM can add
+ * hooks. So the recorder wraps the calls that start the VM, or if late registers a postponed
+ * job. */
+#include "inspector/recorder/ruby/install.h"
+
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/arch/redirect.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/notify.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/api.h"
-#include "inspector/recorder/ruby/hooks.h"
-#include "inspector/recorder/ruby/ractors.h"
 #include "inspector/recorder/tracking/ruby/collections.h"
 
 #include <errno.h>
@@ -15,8 +15,8 @@
 static bool was_tried;
 static bool awaits_at_exit;
 
-/* As the first at_exit handler, it runs last. Ruby then drops all hooks and takes the VM apart. A
- * late recorder's runs before most of the program's, which may yet do all of its work. */
+/* A preloaded recorder's at_exit handler runs last, just before Ruby shuts the VM down. A late
+ * recorder's handler runs before most of the program's, so recording must go on after it. */
 static void at_exit(VALUE data)
 {
     (void)data;
@@ -24,7 +24,7 @@ static void at_exit(VALUE data)
     awaits_at_exit = false;
     ruby_collections_catch_up(ruby.rb_gc_count());
     recorder_save_figures(ruby_gather_figures);
-    if (recorder_is_late) {
+    if (host_is_late) {
         notify_exit();
     } else {
         ruby_ractors_detach();
@@ -62,14 +62,14 @@ static int wrap_setup(void)
     return failure;
 }
 
-/* It calls ruby_setup, but not in every build through the table. */
+/* ruby_init calls ruby_setup, but in some builds not through the global offset table. */
 static void wrap_init(void)
 {
     ruby.ruby_init();
     attach();
 }
 
-/* A Ruby that is linked statically calls itself directly. */
+/* A statically linked Ruby calls ruby_setup directly, so its code must be patched. */
 static bool wrap_start(void)
 {
     size_t imports = imports_replace(NULL, "ruby_init", wrap_init) +
@@ -86,7 +86,7 @@ static bool prepare_early(void)
     }
     if (!wrap_start()) {
         host_refuse("its Ruby is linked statically, and the call that starts it could not be "
-                         "patched; a Ruby configured with --enable-shared needs no patch");
+                    "patched; a Ruby configured with --enable-shared needs no patch");
         return false;
     }
     return true;
@@ -111,20 +111,19 @@ static bool prepare_late(void)
 
 static bool prepare(struct ring_identity *identity)
 {
-    if (!api_find() || !(recorder_is_late ? prepare_late() : prepare_early()))
+    if (!api_find() || !(host_is_late ? prepare_late() : prepare_early()))
         return false;
     ruby_ractors_install();
-    *identity = (struct ring_identity){.runtime_version = ruby.version,
-                                       .mode = RUBY_MODE,
-                                       .flags = RING_FRAMES_ARE_NAMED};
+    *identity = (struct ring_identity){
+        .runtime_version = ruby.version, .mode = RUBY_MODE, .flags = RING_FRAMES_ARE_NAMED};
     return true;
 }
 
-/* Ruby told only one thread of the job, which may sleep for good. */
+/* Ruby notified only one thread of the postponed job, and that thread may sleep for ever. */
 static bool activate(struct ring_identity *identity, const uint64_t *contexts, size_t count)
 {
     (void)identity;
-    if (recorder_is_late)
+    if (host_is_late)
         ruby_collections_count_from(ruby.rb_gc_count());
     for (size_t i = 0; i < count && !was_tried; i++)
         api_flag_postponed_jobs(contexts[i]);
@@ -141,10 +140,10 @@ static void begin(void)
 
 static void finish(void)
 {
-    /* A host or an extension has called exit() by itself, and left the VM whole. */
+    /* An embedding program or an extension has called exit() directly, so the VM is intact. */
     if (awaits_at_exit && ruby.ruby_thread_has_gvl_p())
         recorder_save_figures(ruby_gather_figures);
-    if (!was_tried && !recorder_is_late && *ruby.rb_cObject)
+    if (!was_tried && !host_is_late && *ruby.rb_cObject)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 

@@ -8,7 +8,7 @@ struct text {
     char bytes[RING_MAX_TEXT];
 };
 
-/* Hooks never run at the same time, and a fiber's stack is small. */
+/* These are static because a fiber's stack is small. Hooks never run at the same time. */
 static struct text function, file;
 
 static struct bytes literal(const char *text)
@@ -25,7 +25,7 @@ static void append(struct text *text, struct bytes more)
     text->bytes[text->length] = '\0';
 }
 
-/* Not "#<Module:0x…>::Inner", nor a name from set_temporary_name, which is never a constant's. */
+/* Whether a name is a constant's, unlike "#<Module:0x…>::Inner" or a temporary name. */
 static bool is_permanent(struct bytes name)
 {
     for (size_t i = 0; i < name.length; i++) {

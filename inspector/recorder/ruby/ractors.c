@@ -1,11 +1,9 @@
-/* Ractor.new shows itself in two ways. Up to 3.2 it collects, but may then reuse an idle native
- * thread. From 3.3 it creates a native thread, but does not collect in every release. */
-#include "inspector/recorder/ruby/ractors.h"
-
+/* Detects a program's first Ractor before it runs, since in some versions a Ractor hides events or
+ * crashes while hooks are set. Ruby has no event for Ractor.new. Up to 3.2 that method starts a
+ * collection, which a hook sees. From 3.3 it calls pthread_create, which is wrapped. */
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/api.h"
-#include "inspector/recorder/ruby/hooks.h"
+#include "inspector/recorder/ruby/install.h"
 
 #include <pthread.h>
 
@@ -51,7 +49,7 @@ static void on_pause_end(VALUE data, const struct trace_arg *event)
         look_for_ractor();
 }
 
-static __typeof__(pthread_create) *real_pthread_create; /* see old_libc.h */
+static __typeof__(pthread_create) *real_pthread_create; /* looked up at run time: see old_libc.h */
 
 static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                void *(*start)(void *), void *argument)
@@ -70,7 +68,7 @@ void ruby_ractors_install(void)
 
 bool ruby_ractors_allow_hooks(void)
 {
-    return !crashes_hooks() || !recorder_is_late ||
+    return !crashes_hooks() || !host_is_late ||
            (ruby.ruby_single_main_ractor && *ruby.ruby_single_main_ractor);
 }
 

@@ -1,9 +1,11 @@
+/* Captures the Ruby stack of the thread or fiber that is in a hook. rb_profile_frames is not
+ * enough: it reports a block as its method, and gives no line for a frame that YJIT runs. */
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/ruby/api.h"
 #include "inspector/recorder/ruby/labels.h"
 
-/* The starts of Ruby's structs, which are the same in all versions that we know. */
+/* The first fields of Ruby's structs, which are the same in all supported versions. */
 
 struct execution_context {
     const VALUE *stack;
@@ -84,8 +86,8 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
 {
     const struct iseq_body *body = body_of(frame->iseq);
     size_t next = ((uintptr_t)pc - (uintptr_t)body->words) / sizeof *pc;
-    /* Up to 3.2 it is not yet past an instruction that calls nothing, so Ruby adds one for the
-     * hooks. After any other instruction that is too much, and would blame the line of an `end`. */
+    /* Up to 3.2, Ruby adds one to the top frame's pc for hooks, since a leaf instruction has not
+     * advanced it yet. After other instructions that overshoots, onto the line of an `end`. */
     if (is_top && ruby.layout->code.pc_lags && ruby.rb_iseq_event_flags && next > 1 &&
         next <= body->word_count &&
         ruby.rb_iseq_event_flags(frame->iseq, next - 1) & RUBY_EVENTS_OF_LEAVING)
@@ -113,7 +115,7 @@ static bool read_frame(const struct control_frame *control, bool is_top, struct 
     return true;
 }
 
-/* A `rescue` or `ensure` clause has a frame of its own, which stands for its method's too. */
+/* A `rescue` or `ensure` clause has its own frame, which replaces its method's in a backtrace. */
 static bool is_clause(const struct live_frame *frame)
 {
     uint32_t type = frame->iseq ? body_of(frame->iseq)->type : 0;
@@ -134,7 +136,7 @@ static uint32_t word_of(const struct live_frame *frame)
     return known->word;
 }
 
-/* The number of frames, without the dummy at the bottom; -1 if they are not as we know them. */
+/* The number of frames, without the dummy at the bottom; -1 if the layout does not match. */
 static ptrdiff_t count_frames(const struct execution_context *context)
 {
     if (!context->stack || !context->top_frame)

@@ -6,13 +6,12 @@
  * a zeroed state struct for each of the program's threads, and passes that to the tracking code. */
 #pragma once
 
-#include "core_reader/model/ring.h"
+#include "inspector/recorder/ring/writer.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 /* Whether recording began while the program was already running. */
-bool host_is_late(void);
+extern bool host_is_late;
 
 /* Opens a ring in a forked child that has none yet. True only for the caller that opened it. */
 bool host_open_ring(void);
@@ -38,10 +37,6 @@ struct pause_clock {
 
     /* For the debugger: how long it had kept the program stopped when the pause began. */
     int64_t stopped_ns;
-};
-
-struct pause_times {
-    int64_t start_ns, duration_ns, cpu_ns;
 };
 
 void host_start_clock(struct pause_clock *clock, enum ring_phase expected);

@@ -1,5 +1,5 @@
-#include "core_reader/arch/x86_64/x86_64.h"
 #include "inspector/recorder/arch/cpu.h"
+#include "core_reader/arch/x86_64/x86_64.h"
 
 #include <elf.h>
 #include <string.h>

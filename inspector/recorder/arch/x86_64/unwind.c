@@ -1,7 +1,7 @@
+#include "inspector/recorder/arch/unwind.h"
 #include "core_reader/arch/x86_64/x86_64.h"
 #include "core_reader/base/word.h"
 #include "inspector/recorder/arch/frame_rules.h"
-#include "inspector/recorder/arch/unwind.h"
 #include "inspector/recorder/base/memory.h"
 
 #include <errno.h>
@@ -10,12 +10,13 @@
 
 struct walk {
     struct unwind_frame frame;
-    uintptr_t readable_page; /* the last that was checked */
+    uintptr_t readable_page; /* the page that was checked last */
 };
 
 static bool read_word(struct walk *walk, uintptr_t at, uintptr_t *word)
 {
-    if (at % WORD || at < SMALLEST_PAGE || (at / SMALLEST_PAGE != walk->readable_page && !memory_is_readable(at)))
+    if (at % WORD || at < SMALLEST_PAGE ||
+        (at / SMALLEST_PAGE != walk->readable_page && !memory_is_readable(at)))
         return false;
     walk->readable_page = at / SMALLEST_PAGE;
     *word = *(const uintptr_t *)at;

@@ -1,10 +1,9 @@
-/* A collection that stops the world for all its marking lies between START and END. One that is
- * incremental has neither: it stops the world once or more, and is complete at RECLAIM_END. */
+/* A stop-the-world collection lies between the events START and END. An incremental collection
+ * sends neither: it stops the world one or more times, and is complete at RECLAIM_END. */
 #include "inspector/recorder/tracking/boehm/collections.h"
 
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/base/clock.h"
-#include "inspector/recorder/ring/writer.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@
 static struct ring_event current;
 static bool is_full, has_warned;
 static uint64_t counted; /* libgc's number of the last collection that is accounted for */
-static pid_t owner;      /* of `current`, whose stack is in that process's ring */
+static pid_t owner;      /* the process whose ring holds the stack of `current` */
 
 /* A late recorder may come in the middle of a collection, and waits for the next to start. */
 static bool has_started, is_synchronized;
@@ -23,7 +22,7 @@ void boehm_collections_start(void)
     counted = boehm_host_collection_count();
     current = (struct ring_event){.id = 1, .type = RING_COLLECTION};
     is_full = has_warned = false;
-    is_synchronized = !host_is_late();
+    is_synchronized = !host_is_late;
     has_started = true;
 }
 
@@ -46,7 +45,7 @@ static void warn_once(const char *message)
     }
 }
 
-/* Up to libgc's collection of that number. */
+/* Counts as unseen the unrecorded collections up to libgc's collection of this number. */
 static void count_unseen(uint64_t number)
 {
     uint64_t known = LOAD(counted);
@@ -58,13 +57,13 @@ static void count_unseen(uint64_t number)
 
 void boehm_count_unseen(void)
 {
-    /* Another thread may be in the middle of one. */
+    /* Another thread may be in the middle of a collection. */
     if (is_synchronized && !LOAD(current.stack))
         count_unseen(boehm_host_collection_count());
 }
 
-/* libgc does not say when it gives a collection up. But then the program has allocated since, or
- * has left the function that started it. */
+/* libgc sends no event when it abandons a collection. The pause is known to be over if the program
+ * has allocated since, or has left the function that started the collection. */
 static bool is_in_pause(struct boehm_pause *thread)
 {
     return thread->is_open && thread->total_bytes == boehm_host_bytes_allocated() &&
@@ -81,11 +80,11 @@ static void begin_pause(struct boehm_pause *thread)
         current.stack = 0;
     owner = getpid();
     *thread = (struct boehm_pause){.clock = thread->clock,
-                          .is_open = true,
-                          .total_bytes = boehm_host_bytes_allocated(),
-                          .stack = boehm_host_record_stack(),
-                          .phase = RING_MARKING,
-                          .collection_id = current.id};
+                                   .is_open = true,
+                                   .total_bytes = boehm_host_bytes_allocated(),
+                                   .stack = boehm_host_record_stack(NULL),
+                                   .phase = RING_MARKING,
+                                   .collection_id = current.id};
     count_unseen(boehm_host_collection_count());
     warn_once(boehm_host_option_warning());
     if (boehm_host_is_incremental())
@@ -96,22 +95,20 @@ static void end_pause(struct boehm_pause *thread)
 {
     struct pause_times times = host_stop_clock(&thread->clock);
     thread->is_open = false;
-    ring_add_pause((struct ring_event){.phase = (uint8_t)thread->phase,
-                                       .start_ns = times.start_ns,
-                                       .duration_ns = times.duration_ns,
-                                       .cpu_ns = times.cpu_ns,
-                                       .collection_id = thread->collection_id,
-                                       .stack = thread->stack,
-                                       .thread = host_thread_id()});
+    ring_add_pause(times, (struct ring_event){.phase = (uint8_t)thread->phase,
+                                              .collection_id = thread->collection_id,
+                                              .stack = thread->stack,
+                                              .thread = host_thread_id()});
 }
 
-/* One that is given up and started anew, as a full one is, belongs to its last start. */
+/* A collection that is abandoned and restarted is charged to the site of its last start. */
 static void begin_collection(struct boehm_pause *thread)
 {
     current.stack = thread->stack;
     current.thread = host_thread_id();
     current.heap_before = boehm_host_bytes_in_use();
-    current.start_ns = thread->phase == RING_MARKING ? thread->clock.start_ns : clock_ns(CLOCK_MONOTONIC);
+    current.start_ns =
+        thread->phase == RING_MARKING ? thread->clock.start_ns : clock_ns(CLOCK_MONOTONIC);
 }
 
 static void end_collection(struct boehm_pause *thread)
@@ -159,7 +156,8 @@ void boehm_before_event(struct boehm_pause *thread, enum gc_event event)
         thread->lasts_until_end = true;
         if (boehm_host_is_incremental())
             thread->starter = boehm_host_mark_stack();
-    } else if (event == EVENT_PRE_STOP_WORLD || (event == EVENT_MARK_START && !is_in_pause(thread))) {
+    } else if (event == EVENT_PRE_STOP_WORLD ||
+               (event == EVENT_MARK_START && !is_in_pause(thread))) {
         begin_marking(thread); /* a libgc without threads has no world to stop */
     } else if (event == EVENT_MARK_END) {
         thread->has_marked = true;

@@ -21,9 +21,9 @@ enum gc_event {
 struct boehm_pause {
     struct pause_clock clock;
     bool is_open;
-    bool lasts_until_end;      /* it began with START */
-    bool has_marked;           /* all that is reachable, since the world was last stopped */
-    size_t total_bytes;        /* that the program had allocated at its start */
+    bool lasts_until_end;      /* the pause began with START */
+    bool has_marked;           /* marking has finished since the world was last stopped */
+    size_t total_bytes;        /* allocated by the program when the pause began */
     struct stack_mark starter; /* the frame that sent START */
     uint32_t stack;
     enum ring_phase phase;

@@ -11,8 +11,8 @@ bool boehm_host_is_incremental(void);
 /* A warning if the program has undone --no-gc or --max-pause; else NULL. */
 const char *boehm_host_option_warning(void);
 
-/* Adds the running stack to the ring, with the cause that it shows, and returns its record. */
-uint32_t boehm_host_record_stack(void);
+/* Adds the running stack to the ring, and returns its record. A NULL cause is inferred. */
+uint32_t boehm_host_record_stack(const char *cause);
 
 /* Identifies the frame that sent the current event, to test later whether it is still running. */
 struct stack_mark {

@@ -1,13 +1,12 @@
 #include "inspector/recorder/tracking/ocaml/collections.h"
 
 #include "inspector/recorder/base/clock.h"
-#include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
-/* What has been recorded. It changes only while every other domain is stopped. */
+/* The counts recorded so far. They change only while every other domain is stopped. */
 static struct gc_counts seen;
 
-/* The major cycle in progress. Domains race to fill it in, and the flags pick one. */
+/* The major cycle in progress. Domains race to fill it in, and the flags pick the winner. */
 static struct cycle {
     bool has_start, has_trigger;
     struct ring_event event;
@@ -16,7 +15,7 @@ static struct cycle {
 /* A compaction follows a cycle, and amends its event. */
 static struct ring_event last_major;
 
-/* Ids follow from the counters, so that every domain knows them, in the order of starting. */
+/* Ids are computed from the counters, so all domains agree on them without a lock. */
 static uint64_t collection_id(uint64_t minor_count)
 {
     return minor_count + seen.major + 1;
@@ -47,17 +46,18 @@ void collections_begin_minor(struct ocaml_pause *thread, bool is_leader, bool is
     if (!is_leader)
         return;
     thread->minor = (struct ring_event){.phase = RING_MINOR,
-                                .start_ns = moment_in_pause(thread),
-                                .heap_before = runtime_heap_size(),
-                                .stack = site->stack,
-                                .thread = site->thread};
+                                        .start_ns = moment_in_pause(thread),
+                                        .heap_before = runtime_heap_size(),
+                                        .stack = site->stack,
+                                        .thread = site->thread};
     if (is_for_cycle && !primitive_is_explicit(site->evidence.primitive))
         thread->minor.stack = ring_stack_with_cause(site->stack, cause_cycle.name, site->is_exact);
 }
 
 void collections_mark_minor_uncertain(struct ocaml_pause *thread)
 {
-    thread->minor.stack = ring_stack_with_cause(thread->minor.stack, cause_other.name, cause_other.is_exact);
+    thread->minor.stack =
+        ring_stack_with_cause(thread->minor.stack, cause_other.name, cause_other.is_exact);
 }
 
 static void count_minors(uint64_t count, uint64_t recorded)
@@ -101,7 +101,7 @@ void collections_advance_major(struct ocaml_pause *thread, bool is_remote)
     }
 }
 
-/* A cycle that an explicit call finished is that call's, whoever began it. */
+/* A cycle that an explicit call finishes is charged to that call, whichever site began it. */
 static void end_cycle(const struct pause_site *site, bool was_seen_ending, int64_t heap_after)
 {
     last_major = cycle.event;

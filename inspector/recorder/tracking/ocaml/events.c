@@ -65,8 +65,8 @@ void spans_skip_until_leader(void)
     STORE(awaits_leader, true);
 }
 
-/* The leader is alone here: the last section has ended, and it has not yet called the others. Ends
- * whose beginnings were passed over do nothing. */
+/* Returns false while spans are being skipped. When a leader's span begins, no other domain is in a
+ * stop-the-world section, so recording can start. A span's end without its start does nothing. */
 static bool synchronize(enum span span)
 {
     if (span == SPAN_LEADER && LOAD(awaits_leader)) {
@@ -84,7 +84,7 @@ void spans_begin(struct ocaml_pause *thread, int number)
     if (span == SPAN_EXPLICIT) {
         pause_begin_explicit_call(thread);
     } else if (span == SPAN_LEADER || span == SPAN_FOLLOWER) {
-        /* The stack is left for later: the world also stops to rebuild the table of frames. */
+        /* The stack is captured later, since the world also stops for reasons other than GC. */
         thread->role = span == SPAN_LEADER ? LEADER : FOLLOWER;
         pause_enter(thread, RING_MINOR);
     } else if (span == SPAN_WORK ? pause_enter(thread, RING_MAJOR) : pause_is_recorded(thread)) {

@@ -7,7 +7,7 @@
 struct captured_stack {
     size_t count;
     bool is_cut;
-    bool is_at_safe_point; /* an allocation or a poll, where put-off work is done; not a C call */
+    bool is_at_safe_point; /* at an allocation or a poll, and not in a C call */
     uint64_t frames[RING_MAX_FRAMES];
 };
 

@@ -1,12 +1,11 @@
 #include "inspector/recorder/tracking/ocaml/pause.h"
 
-#include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ocaml/collections.h"
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
 #include <errno.h>
 
-/* Grows with each ring. In a forked child, all that refers to the parent's is void. */
+/* Counts the rings, so that a forked child's thread can drop what refers to its parent's ring. */
 static unsigned ring_generation;
 
 static enum { UNCHECKED, MATCHES, DIFFERS } layout;
@@ -61,16 +60,6 @@ bool pause_enter(struct ocaml_pause *thread, enum ring_phase expected)
     return true;
 }
 
-bool pause_is_recorded(struct ocaml_pause *thread)
-{
-    return thread->depth > 0 && thread->is_recorded;
-}
-
-bool pause_is_nested(struct ocaml_pause *thread)
-{
-    return thread->depth > 1;
-}
-
 static const struct ocaml_cause *find_cause(struct gc_evidence *evidence, enum ring_phase work,
                                             bool is_remote)
 {
@@ -84,8 +73,10 @@ static const struct ocaml_cause *find_cause(struct gc_evidence *evidence, enum r
     return ocaml_major_cause(evidence);
 }
 
-/* Work that was asked for elsewhere, as by a large allocation, waits for the next safe point. */
-static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_stack *stack, bool is_remote)
+/* Whether this site only runs work that was requested elsewhere, such as by a large allocation. The
+ * runtime defers such work to the next safe point. */
+static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_stack *stack,
+                             bool is_remote)
 {
     bool is_deferred = stack->is_at_safe_point && stack->count &&
                        stack->frames[0] != thread->last_trigger && !runtime_young_is_at_trigger();
@@ -93,16 +84,18 @@ static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_s
     return is_deferred && !is_remote;
 }
 
-const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work, bool is_remote)
+const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work,
+                                            bool is_remote)
 {
     if (thread->site.stack)
         return &thread->site;
     struct captured_stack stack;
     ocaml_host_capture_stack(&stack);
-    const struct ocaml_primitive *primitive = ocaml_host_find_primitive(&stack, thread->is_new_call);
+    const struct ocaml_primitive *primitive =
+        ocaml_host_find_primitive(&stack, thread->is_new_call);
     thread->site.evidence = (struct gc_evidence){.primitive = primitive,
-                                              .has_domains = ocaml.version->has_domains,
-                                              .has_no_frames = stack.count == 0};
+                                                 .has_domains = ocaml.version->has_domains,
+                                                 .has_no_frames = stack.count == 0};
     const struct ocaml_cause *cause = find_cause(&thread->site.evidence, work, is_remote);
     thread->site.is_exact = !is_deferred_work(thread, &stack, is_remote) && cause->is_exact;
     struct stack_key key = {.cause = cause->name,
@@ -121,7 +114,8 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
     return &thread->site;
 }
 
-void pause_assign(struct ocaml_pause *thread, enum ring_phase phase, uint64_t collection_id, bool finished_major)
+void pause_assign(struct ocaml_pause *thread, enum ring_phase phase, uint64_t collection_id,
+                  bool finished_major)
 {
     if (collection_id && (finished_major || (!thread->finished_major && phase >= thread->phase)))
         thread->collection_id = collection_id;
@@ -135,8 +129,8 @@ void pause_begin_explicit_call(struct ocaml_pause *thread)
     thread->is_new_call = true;
 }
 
-/* Adds this stretch to the explicit call's pause. What trails the call, such as the first slice of
- * the next cycle, adds time but does not change what the pause belongs to. */
+/* Adds this phase to the explicit call's pause. Work that follows the call's own collection, such
+ * as the next cycle's first slice, adds time but does not change the pause's collection. */
 static void join(struct ocaml_pause *thread, struct ring_event *call, struct pause_times times)
 {
     call->duration_ns += times.duration_ns;

@@ -1,5 +1,6 @@
-/* The pause that the running thread is in. Stretches of the collector nest, and the outermost is
- * the pause. An explicit call such as Gc.compact runs several in a row, which join into one. */
+/* Tracks the OCaml pause that a thread is in. The collector's phases nest, and the outermost phase
+ * is the pause. An explicit call such as Gc.compact runs several, which are joined into one
+ * pause. */
 #pragma once
 
 #include "inspector/recorder/tracking/ocaml/host.h"
@@ -32,23 +33,32 @@ struct ocaml_pause {
     uint64_t compactions_before;
 };
 
-/* With each new ring. */
+/* Call for each new ring. */
 void pause_restart(void);
 
 /* Returns false when nothing is being recorded; pause_leave must follow all the same. */
 bool pause_enter(struct ocaml_pause *thread, enum ring_phase expected);
 void pause_leave(struct ocaml_pause *thread);
 
-bool pause_is_recorded(struct ocaml_pause *thread);
-bool pause_is_nested(struct ocaml_pause *thread);
+static inline bool pause_is_recorded(const struct ocaml_pause *thread)
+{
+    return thread->depth > 0 && thread->is_recorded;
+}
 
-/* Takes the stack, the first time that it is called in a pause. A pause in which it is never
- * called did no collecting, and is dropped. `is_remote`: another domain stopped this one. */
-const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work, bool is_remote);
+static inline bool pause_is_nested(const struct ocaml_pause *thread)
+{
+    return thread->depth > 1;
+}
 
-/* Says what the pause worked on. It belongs to the last major collection that it finished; else to
- * the major one that it advanced; else to its minor one. An id of 0 sets only the phase. */
-void pause_assign(struct ocaml_pause *thread, enum ring_phase phase, uint64_t collection_id, bool finished_major);
+/* Captures the stack and the cause, once per pause. A pause that never calls this did no
+ * collecting, and is dropped. `is_remote` means that another domain stopped this thread. */
+const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work,
+                                            bool is_remote);
 
-/* Parts the pause of one explicit call from that of the next at the same site. */
+/* Links the pause to a collection: the last major collection that it finished, else the major
+ * collection that it advanced, else its minor collection. An id of 0 sets only the phase. */
+void pause_assign(struct ocaml_pause *thread, enum ring_phase phase, uint64_t collection_id,
+                  bool finished_major);
+
+/* Marks the start of an explicit call, so that its pause is not joined to the previous call's. */
 void pause_begin_explicit_call(struct ocaml_pause *thread);

@@ -1,7 +1,5 @@
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
-#include "inspector/recorder/ring/writer.h"
-
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -18,7 +16,7 @@ static struct {
 static struct {
     ptrdiff_t state_offset; /* from the thread pointer */
     const void *minor_count, *major_count, *compaction_count, *domain_count;
-    const void *parameters; /* which begin with the script */
+    const void *parameters; /* caml_params, whose first field is the bytecode file's name */
     const char *main_state;
 } ocaml5;
 
@@ -153,11 +151,12 @@ uint64_t runtime_young_bytes(void)
            host_read_word(state, ocaml.version->state.young_ptr);
 }
 
-/* Every running domain takes part in every minor collection, so an older share is that of a domain
- * that has ended, and the others adopt its blocks. */
+/* Every running domain takes part in every minor collection. So an older share belongs to a domain
+ * that has ended, whose blocks the other domains have adopted. */
 static int64_t major_words_of_all_domains(const char *state)
 {
-    const char *stats = host_read_pointer(state, ocaml.version->state.shared_heap) + SHARED_HEAP_STATS;
+    const char *stats =
+        host_read_pointer(state, ocaml.version->state.shared_heap) + SHARED_HEAP_STATS;
     int64_t words = (int64_t)(host_read_word(stats, offsetof(struct heap_stats, pool_live_words)) +
                               host_read_word(stats, offsetof(struct heap_stats, large_words)));
     int id = (int)(host_read_word(state, ocaml.version->state.id) % MAX_DOMAINS);
@@ -179,10 +178,10 @@ static int64_t major_words_of_all_domains(const char *state)
 int64_t runtime_heap_size(void)
 {
     const char *state = runtime_state();
-    int64_t words =
-        ocaml.version->has_domains
-            ? major_words_of_all_domains(state)
-            : (int64_t)(host_read_word(state, STATE4_HEAP_WORDS) - host_read_word(ocaml4.free_words, 0));
+    int64_t words = ocaml.version->has_domains
+                        ? major_words_of_all_domains(state)
+                        : (int64_t)(host_read_word(state, STATE4_HEAP_WORDS) -
+                                    host_read_word(ocaml4.free_words, 0));
     return words * WORD + (int64_t)runtime_young_bytes();
 }
 
@@ -200,7 +199,8 @@ bool runtime_young_is_at_trigger(void)
     const struct state_layout *layout = &ocaml.version->state;
     const char *state = runtime_state();
     uint64_t room =
-        (host_read_word(state, layout->young_ptr) - host_read_word(state, layout->young_start)) / WORD;
+        (host_read_word(state, layout->young_ptr) - host_read_word(state, layout->young_start)) /
+        WORD;
     uint64_t half = host_read_word(state, layout->minor_heap_words) / 2;
     return room <= MAX_YOUNG_WORDS || room - half <= MAX_YOUNG_WORDS;
 }
@@ -210,7 +210,8 @@ void runtime_minor_evidence(struct gc_evidence *evidence)
     const struct state_layout *layout = &ocaml.version->state;
     const char *state = runtime_state();
     evidence->free_young_words =
-        (host_read_word(state, layout->young_ptr) - host_read_word(state, layout->young_start)) / WORD;
+        (host_read_word(state, layout->young_ptr) - host_read_word(state, layout->young_start)) /
+        WORD;
     evidence->references_overflowed =
         table_overflowed(state, REF_TABLE) || table_overflowed(state, EPHEMERON_TABLE);
     evidence->custom_blocks_overflowed = table_overflowed(state, CUSTOM_TABLE);
@@ -231,8 +232,8 @@ void runtime_major_evidence(struct gc_evidence *evidence)
 
 void runtime_add_script(void)
 {
-    /* By the time that a late recorder comes, that name may be another file's. */
-    if (ocaml.is_native || host_is_late())
+    /* When recording starts late, the name may already refer to a different file. */
+    if (ocaml.is_native || host_is_late)
         return;
     const void *name =
         ocaml.version->has_domains ? host_read_pointer(ocaml5.parameters, 0) : ocaml4.script;

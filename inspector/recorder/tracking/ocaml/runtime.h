@@ -1,4 +1,4 @@
-/* The OCaml runtime of this process, as the recorder sees it. It only ever reads. */
+/* Reads the state of the recorded program's OCaml runtime, through the host. Never writes to it. */
 #pragma once
 
 #include "core_reader/arch/arch.h"
@@ -15,19 +15,19 @@ extern struct local_runtime {
     bool is_native;
 } ocaml;
 
-/* Looks up all that the functions below need. Announces why an OCaml program is refused. */
+/* Looks up the symbols that the functions below need. Refuses an unsupported version of OCaml. */
 bool runtime_find(void);
 
-/* A static variable, as arch_find_variable finds it in an exported function; or NULL. */
+/* The address of a static variable, found in the code of an exported function; or NULL. */
 const void *runtime_variable_of(const char *function, enum variable_choice which);
 
 /* The running domain's caml_domain_state; NULL in a thread that holds none. */
 const char *runtime_state(void);
 
-/* That of OCaml 5's first domain, once runtime_domain has been called in it; else NULL. */
+/* The state of OCaml 5's first domain. NULL until that domain has called runtime_domain. */
 const char *runtime_main_state(void);
 
-/* Whether a state looks as our layout says. */
+/* Whether a domain's state is plausible under this version's layout. */
 bool runtime_layout_matches(const char *state);
 
 /* OCaml 4 has no counters until it has started. */
@@ -44,13 +44,13 @@ uint64_t runtime_young_bytes(void);
 /* Whether an allocation has reached the middle or the end of the minor heap, where work is due. */
 bool runtime_young_is_at_trigger(void);
 
-/* Bytes in use in the major heap and in this domain's minor heap. Other domains' shares of the
- * major heap are as they last called this. */
+/* Bytes in use in the major heap and in this domain's minor heap. Each other domain's share of the
+ * major heap dates from that domain's last call of this function. */
 int64_t runtime_heap_size(void);
 
-/* Fills in what the state shows of the reason for a minor collection, or for a major slice. */
+/* Collect the runtime's evidence for the cause of a minor collection, or of a major slice. */
 void runtime_minor_evidence(struct gc_evidence *evidence);
 void runtime_major_evidence(struct gc_evidence *evidence);
 
-/* Notes the bytecode file in the ring, as it was when this or a parent process first asked. */
+/* Adds the bytecode file to the ring. */
 void runtime_add_script(void);

@@ -1,11 +1,10 @@
 #include "inspector/recorder/tracking/ruby/collections.h"
 
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/ring/writer.h"
 
 enum { REASON_SIZE = 32 };
 
-static struct ruby_progress seen; /* when a hook last ran */
+static struct ruby_progress seen; /* at the last event */
 static int64_t heap_at_entry;
 static bool has_hooks;
 
@@ -13,11 +12,11 @@ static bool has_hooks;
 static struct ring_event current;
 static const char *current_cause = "other";
 
-/* Grows in a forked child, whose thread has another id and another CPU clock. */
+/* Counts the rings. A forked child's thread has a new id and a new CPU clock. */
 static unsigned ring_generation;
 
-/* No object that was alive at one moment is freed or moved until the collector's state changes, so
- * frames need to be named only once in all the steps of a lazy sweep. */
+/* Ruby frees or moves no live object until the collector's state changes. So cached frames stay
+ * valid through all the steps of a lazy sweep. */
 static void read_progress(void)
 {
     struct ruby_progress now = ruby_host_progress();
@@ -26,7 +25,7 @@ static void read_progress(void)
     seen = now;
 }
 
-/* Collections can pass with no hook: in another Ractor, or inside another tool's hook. */
+/* A collection sends no event if it runs in another Ractor, or inside another tool's hook. */
 static void catch_up(void)
 {
     uint64_t count = seen.count;
@@ -42,8 +41,8 @@ void ruby_enter_pause(struct ruby_pause *thread)
 {
     if (thread->ring_generation != ring_generation)
         *thread = (struct ruby_pause){.ring_generation = ring_generation,
-                               .id = host_thread_id(),
-                               .clock.always_reads_cpu = true};
+                                      .id = host_thread_id(),
+                                      .clock.always_reads_cpu = true};
     catch_up();
     if (seen.state == STATE_NONE)
         heap_at_entry = ruby_host_heap_size();
@@ -60,20 +59,22 @@ static ring_text add_reason(const char *gc_by, const char *major_by)
     return ring_add_text(reason);
 }
 
-static void start_collection(const struct ruby_pause *thread, const void *context, bool is_major, int64_t start_ns)
+static void start_collection(const struct ruby_pause *thread, const void *context, bool is_major,
+                             int64_t start_ns)
 {
     const char *gc_by = ruby_host_gc_by() ?: "unknown";
     current_cause = ruby_cause(gc_by);
-    current = (struct ring_event){.type = RING_COLLECTION,
-                                  .id = seen.count,
-                                  .phase = is_major ? RING_MAJOR : RING_MINOR,
-                                  .reason = add_reason(gc_by, is_major ? ruby_host_major_by() : NULL),
-                                  .start_ns = start_ns,
-                                  .duration_ns = -1,
-                                  .heap_before = heap_at_entry,
-                                  .heap_after = -1,
-                                  .stack = ruby_host_record_stack(context, current_cause),
-                                  .thread = thread->id};
+    current =
+        (struct ring_event){.type = RING_COLLECTION,
+                            .id = seen.count,
+                            .phase = is_major ? RING_MAJOR : RING_MINOR,
+                            .reason = add_reason(gc_by, is_major ? ruby_host_major_by() : NULL),
+                            .start_ns = start_ns,
+                            .duration_ns = -1,
+                            .heap_before = heap_at_entry,
+                            .heap_after = -1,
+                            .stack = ruby_host_record_stack(context, current_cause),
+                            .thread = thread->id};
     ring_charge(current.stack, &(struct ring_totals){.minor = !is_major, .major = is_major});
 }
 
@@ -116,13 +117,10 @@ const char *ruby_leave_pause(struct ruby_pause *thread, const void *context)
     update_collection(has_started, seen.compactions != entry.compactions,
                       times.start_ns + times.duration_ns);
     uint32_t stack = has_started ? current.stack : ruby_host_record_stack(context, current_cause);
-    ring_add_pause((struct ring_event){.phase = (uint8_t)phase_since(&entry),
-                                       .start_ns = times.start_ns,
-                                       .duration_ns = times.duration_ns,
-                                       .cpu_ns = times.cpu_ns,
-                                       .collection_id = current.id,
-                                       .stack = stack,
-                                       .thread = thread->id});
+    ring_add_pause(times, (struct ring_event){.phase = (uint8_t)phase_since(&entry),
+                                              .collection_id = current.id,
+                                              .stack = stack,
+                                              .thread = thread->id});
     return has_started ? current_cause : NULL;
 }
 
@@ -142,7 +140,7 @@ void ruby_collections_begin(void)
 {
     ring_generation++;
     current.id = 0;
-    if (host_is_late() && !has_hooks)
+    if (host_is_late && !has_hooks)
         ring_mark_unseen_from(seen.count + 1);
 }
 

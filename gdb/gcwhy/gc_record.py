@@ -1,4 +1,4 @@
-"""gc-record: the recorder where it can be preloaded, and breakpoints elsewhere."""
+"""The gc-record command. It preloads the recorder library, or else records through breakpoints."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import gdb
 
-from . import functions, inferior, library, places, runs, runtime, settings
+from . import breakpoints, functions, inferior, library, runs, runtime, settings
 from .command import Command, Parser
 from .errors import FAILURES, stopping_on_error
 
@@ -18,7 +18,7 @@ BY_BREAKPOINTS = ("Collections are recorded through breakpoints, since the recor
 NO_RUNTIME = ("gcwhy: warning: the program's files show no runtime. That is fine for a wrapper. A "
               "stripped, static libgc is found only at a stop after it has started.\n")
 
-_is_wanted = False
+_is_enabled = False
 _preloads = False
 _entry_breakpoint: EntryBreakpoint | None = None
 _exit_breakpoint: ExitBreakpoint | None = None
@@ -37,8 +37,8 @@ def _save(run: runs.Run, session: library.Session) -> None:
         _saved = str(error)
 
 
-class ExitBreakpoint(places.Breakpoint):
-    """The last moment at which the program's memory can be read."""
+class ExitBreakpoint(breakpoints.Breakpoint):
+    """Saves the history at _exit, the last moment at which the program's memory can be read."""
 
     def find(self) -> int | None:
         return functions.address("_exit")
@@ -46,20 +46,20 @@ class ExitBreakpoint(places.Breakpoint):
     @stopping_on_error
     def stop(self) -> bool:
         with suppress(*FAILURES):
-            if self.is_in_place():
+            if self.is_real_hit():
                 _save(runs.current(), runs.thread_session())
         return False
 
 
 def _on_end(run: runs.Run) -> None:
-    if run is not _saved_run and run.memory.get("method") == "breakpoints":
-        _save(run, library.Session(tracker=run.tracker))
+    if run is not _saved_run and run.cache.get("method") == "breakpoints":
+        _save(run, library.Session(run=run.handle))
 
 
 def last_run() -> int | None:
     """The library's handle of what was saved when the selected inferior last ended."""
     run = runs.latest()
-    if not run or not run.memory.get("method"):
+    if not run or not run.cache.get("method"):
         return None
     if run is not _saved_run or isinstance(_saved, str):
         raise gdb.GdbError(_saved if run is _saved_run else NOT_SAVED)
@@ -67,28 +67,28 @@ def last_run() -> int | None:
 
 
 def _begin() -> None:
-    """Records the process in one way or the other. Fails until it has its runtime."""
+    """Starts to record the process. Fails if its runtime is not loaded yet."""
     global _exit_breakpoint
     run = runs.current()
-    if run.memory.get("method"):
+    if run.cache.get("method"):
         return
     facts = runtime.prepare()
     if not facts["has_recorder"]:
         runtime.check_watchpoints(facts)
-        library.ask("record", runs.thread_session())
+        library.request("record", runs.thread_session())
         gdb.write(BY_BREAKPOINTS)
-    run.memory["method"] = "recorder" if facts["has_recorder"] else "breakpoints"
+    run.cache["method"] = "recorder" if facts["has_recorder"] else "breakpoints"
     _exit_breakpoint = _exit_breakpoint or ExitBreakpoint(internal=True)
 
 
 def _awaits_recorder() -> bool:
     return (_preloads and not inferior.is_remote() and not gdb.selected_inferior().was_attached
-            and not runs.current().memory.get("has_started"))
+            and not runs.current().cache.get("has_started"))
 
 
 def _try_to_begin(_: object = None) -> None:
     try:
-        if (not inferior.has_process() or runs.current().memory.get("method")
+        if (not inferior.has_process() or runs.current().cache.get("method")
                 or _awaits_recorder() or not runtime.prepare()["is_live"]):
             return
     except FAILURES:
@@ -96,17 +96,17 @@ def _try_to_begin(_: object = None) -> None:
     try:
         _begin()
     except FAILURES as error:
-        if runs.current().memory.get("obstacle") != str(error):
+        if runs.current().cache.get("last_error") != str(error):
             gdb.write(f"{error}\n       Collections are not being recorded.\n", gdb.STDERR)
-        runs.current().memory["obstacle"] = str(error)
+        runs.current().cache["last_error"] = str(error)
 
 
-class EntryBreakpoint(places.Breakpoint):
-    """By then the libraries are loaded, and the recorder has started if it is going to."""
+class EntryBreakpoint(breakpoints.Breakpoint):
+    """Breaks at the entry point, where libraries are loaded and a preloaded recorder runs."""
 
     @stopping_on_error
     def stop(self) -> bool:
-        runs.current().memory["has_started"] = True
+        runs.current().cache["has_started"] = True
         _try_to_begin()
         return False
 
@@ -121,14 +121,14 @@ def _on_new_objfile(_: Any) -> None:
     with suppress(*FAILURES):
         _watch_entry()
     run = runs.latest()
-    if run and not run.has_ended and run.memory.get("has_started"):
+    if run and not run.has_ended and run.cache.get("has_started"):
         _try_to_begin()  # its runtime may come from dlopen
 
 
 def _on_stop(_: Any) -> None:
     with suppress(*FAILURES):
         if inferior.has_process() and gdb.selected_inferior().was_attached:
-            runs.current().memory["has_started"] = True
+            runs.current().cache["has_started"] = True
     _try_to_begin()
 
 
@@ -137,7 +137,7 @@ def is_preloading() -> bool:
 
 
 def preload() -> str | None:
-    """Puts the recorder into the next run. Returns why that cannot be, or None."""
+    """Preloads the recorder into the next run. Returns None, or the reason why it cannot."""
     global _preloads
     if not settings.preload.value:
         return "`set gcwhy preload` is off."
@@ -154,28 +154,28 @@ def preload() -> str | None:
     return None
 
 
-def _want() -> None:
-    global _is_wanted
-    if not _is_wanted:
+def _enable() -> None:
+    global _is_enabled
+    if not _is_enabled:
         gdb.events.new_objfile.connect(_on_new_objfile)
         gdb.events.stop.connect(_on_stop)
-    _is_wanted = True
+    _is_enabled = True
     _watch_entry()
 
 
 def _record_process() -> None:
     run = runs.current()
-    if _awaits_recorder() and not runtime.prepare()["has_recorder"] and _is_wanted:
+    if _awaits_recorder() and not runtime.prepare()["has_recorder"] and _is_enabled:
         gdb.write("Collections will be recorded once the program has started.\n")
         return
-    run.memory["has_started"] = True
-    had_begun = bool(run.memory.get("method"))
+    run.cache["has_started"] = True
+    had_begun = bool(run.cache.get("method"))
     if not runtime.prepare()["is_live"]:
         gdb.write("Collections will be recorded through breakpoints once the runtime is loaded, "
                   "with times that are marked as disturbed.\n")
         return
     _begin()
-    if had_begun or run.memory["method"] == "recorder":
+    if had_begun or run.cache["method"] == "recorder":
         gdb.write("Collections are being recorded already.\n")
 
 
@@ -195,18 +195,18 @@ Example: gc-record"""
         Parser(self.name).parse_line(arguments)
         if inferior.has_process():
             _record_process()
-            _want()
+            _enable()
             preload()
             return
-        _want()
-        obstacle = preload()
+        _enable()
+        reason = preload()
         try:
             runtime.prepare()
         except gdb.GdbError:
             if inferior.executable():
                 gdb.write(NO_RUNTIME, gdb.STDERR)
         gdb.write("Collections will be recorded from the next `run`"
-                  + (f", through breakpoints and with disturbed times: {obstacle}\n" if obstacle
+                  + (f", through breakpoints and with disturbed times: {reason}\n" if reason
                      else ".\n"))
 
 

@@ -1,4 +1,4 @@
-"""gc-measure."""
+"""The gc-measure command, which prints what each call of a function costs the collector."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any, Iterable
 
 import gdb
 
-from . import functions, inferior, library, places, recording, runs, runtime
+from . import breakpoints, functions, gc_record, inferior, library, runs, runtime
 from .command import Command
 from .errors import FAILURES, stopping_on_error
 
 
-class FunctionBreakpoint(places.Breakpoint):
-    """At the very first instruction, where the return address is on top of the stack."""
+class FunctionBreakpoint(breakpoints.Breakpoint):
+    """Breaks at a function's first instruction, before its prologue has moved the stack."""
 
     def __init__(self, name: str, index: int, label: str) -> None:
         self._name, self._index, self.label = name, index, label
@@ -27,9 +27,9 @@ class FunctionBreakpoint(places.Breakpoint):
     def stop(self) -> bool:
         is_real = False
         with suppress(*FAILURES):
-            is_real = self.is_in_place()
+            is_real = self.is_real_hit()
         if is_real:
-            runs.pass_trap(function=self.label)
+            runs.handle_hit(function=self.label)
         return False
 
 
@@ -49,8 +49,8 @@ def _measure(name: str) -> None:
     found = functions.named(name)
     if not found:
         raise _not_found(name, facts)
-    had_recorder = recording.is_preloading()
-    if not inferior.has_process() and not recording.preload():
+    had_recorder = gc_record.is_preloading()
+    if not inferior.has_process() and not gc_record.preload():
         gdb.write("" if had_recorder else "The recorder is added to LD_PRELOAD, to time the GC.\n")
     elif not facts["has_recorder"]:
         runtime.check_watchpoints(facts)
@@ -70,7 +70,7 @@ def _show_totals(as_json: bool) -> None:
     if not run:
         raise gdb.GdbError("gcwhy: nothing has been measured.\n"
                            "       Use `gc-measure FUNCTION`, and then `run` or `continue`.")
-    library.ask("totals", library.Session(tracker=run.tracker), json=int(as_json))
+    library.request("totals", library.Session(run=run.handle), json=int(as_json))
 
 
 class MeasureCommand(Command):
@@ -89,7 +89,7 @@ For a Ruby method or bytecode, use `gc-sites --under FUNCTION`.
 Example: gc-measure Report.render"""
 
     def run(self, arguments: str) -> None:
-        # A name may have any character but a leading dash, so no parser is of use.
+        # A name may have any character but a leading dash, so argparse cannot be used.
         words = arguments.split()
         if set(words) <= {"--totals", "--json"}:
             _show_totals("--json" in words)

@@ -1,7 +1,7 @@
-"""gc-break.
+"""The gc-break command, which stops the program when a collection starts.
 
-The choice of collections is a function in the breakpoint's condition. Python's own way to filter
-hits would forbid a condition of the user's, and would use up an ignore count.
+The filter is a convenience function in the breakpoint's condition. A `stop` method would forbid
+the user's own condition, and the hits that it rejects would use up an ignore count.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, Iterable
 
 import gdb
 
-from . import functions, inferior, library, places, runs, runtime
+from . import breakpoints, functions, inferior, library, runs, runtime
 from .command import Command, Parser
 from .errors import FAILURES, stopping_on_error
 
@@ -23,15 +23,15 @@ CAUSES = ["allocation", "explicit", "external", "array", "cycle", "domain", "mut
 
 
 def _find_start(kinds: int) -> Any:
-    """Its place, and a function before whose call that may not be known."""
-    memory = runs.current().memory
-    if not memory.get(("start", kinds), {}).get("place"):
-        memory["start", kinds] = library.ask("start", runs.thread_session(), kinds=kinds)
-    return memory["start", kinds]
+    """The address to break at or watch, and a function to wait for if that is not known yet."""
+    cache = runs.current().cache
+    if not cache.get(("start", kinds), {}).get("address"):
+        cache["start", kinds] = library.request("start", runs.thread_session(), kinds=kinds)
+    return cache["start", kinds]
 
 
-class SignOfLife(places.Breakpoint):
-    """Waits until a watchpoint's place is there."""
+class ReadyBreakpoint(breakpoints.Breakpoint):
+    """Waits until the runtime has created the variable that a watchpoint needs."""
 
     def __init__(self, watchpoint: CollectionBreakpoint) -> None:
         self._watchpoint = watchpoint
@@ -39,16 +39,16 @@ class SignOfLife(places.Breakpoint):
 
     def find(self) -> int | None:
         kinds = self._watchpoint.kinds
-        return int(_find_start(kinds)["sign_of_life"]) if inferior.has_process() else None
+        return int(_find_start(kinds)["ready_function"]) if inferior.has_process() else None
 
     @stopping_on_error
     def stop(self) -> bool:
-        self._watchpoint.aim()
-        self.enabled = not self._watchpoint.place()
+        self._watchpoint.update_address()
+        self.enabled = not self._watchpoint.address()
         return False
 
 
-class CollectionBreakpoint(places.Breakpoint):
+class CollectionBreakpoint(breakpoints.Breakpoint):
     def __init__(self, options: Namespace, watched_size: int) -> None:
         self.kinds = KINDS.get(options.kind, KINDS["minor"] | KINDS["major"])
         self._options = options
@@ -56,13 +56,13 @@ class CollectionBreakpoint(places.Breakpoint):
         self._label = re.sub(r"[^\w .:#*-]", "?", " ".join(filter(None, words)), flags=re.ASCII)
         self.description = ""
         super().__init__(watched_size)
-        self.sign_of_life = SignOfLife(self) if watched_size else None
+        self.ready_breakpoint = ReadyBreakpoint(self) if watched_size else None
 
     def find(self) -> int | None:
-        return int(_find_start(self.kinds)["place"]) if inferior.has_process() else None
+        return int(_find_start(self.kinds)["address"]) if inferior.has_process() else None
 
-    def keep_filter(self) -> None:
-        """Puts it back in front of what `condition` has set."""
+    def restore_filter(self) -> None:
+        """Puts the filter back in front of a condition that the user has set."""
         test, condition = f'$_gc_starts({self.key}, "{self._label}")', self.condition
         if not condition:
             self.condition = test
@@ -75,21 +75,22 @@ class CollectionBreakpoint(places.Breakpoint):
         self.description = ""
         with suppress(*FAILURES):
             self.find()
-        memory = runs.current().memory
-        if ("start", self.kinds) not in memory or not self.is_in_place():
+        cache = runs.current().cache
+        if ("start", self.kinds) not in cache or not self.is_real_hit():
             return False
-        memory[self] = library.ask("test_start", runs.thread_session(), pieces.append,
-                                   kinds=self.kinds, cause=self._options.cause,
-                                   under=self._options.under, number=memory.get(self, 0))["number"]
+        reply = library.request("test_start", runs.thread_session(), pieces.append,
+                                kinds=self.kinds, cause=self._options.cause,
+                                under=self._options.under, number=cache.get(self, 0))
+        cache[self] = reply["number"]
         self.description = "".join(pieces)
         return bool(pieces)
 
 
 class StartsFunction(gdb.Function):
-    """Whether a collection is starting that a gc-break asks for. For gcwhy's own use."""
+    """Whether the collection that starts passes a gc-break's filter. For gcwhy's own use."""
 
     def invoke(self, key: Any, label_for_the_user: Any) -> int:
-        return int(places.with_key(key).is_wanted())
+        return int(breakpoints.with_key(key).is_wanted())
 
 
 class BreakCommand(Command):
@@ -119,7 +120,7 @@ Example: gc-break major --under 'Report.*'"""
         breakpoint = CollectionBreakpoint(options, facts["watched_size"])
         try:
             breakpoint.condition = "".join(condition).strip() or None
-            breakpoint.keep_filter()
+            breakpoint.restore_filter()
         except gdb.error:
             breakpoint.delete()
             raise
@@ -133,17 +134,17 @@ Example: gc-break major --under 'Report.*'"""
 def _on_modified(breakpoint: Any) -> None:
     if isinstance(breakpoint, CollectionBreakpoint):
         with suppress(gdb.error):
-            breakpoint.keep_filter()
+            breakpoint.restore_filter()
 
 
 def _on_deleted(breakpoint: Any) -> None:
-    if isinstance(breakpoint, CollectionBreakpoint) and breakpoint.sign_of_life:
-        breakpoint.sign_of_life.enabled = False
+    if isinstance(breakpoint, CollectionBreakpoint) and breakpoint.ready_breakpoint:
+        breakpoint.ready_breakpoint.enabled = False
 
 
 def _watchpoints() -> list[Any]:
     return [each for each in gdb.breakpoints()
-            if isinstance(each, CollectionBreakpoint) and each.sign_of_life]
+            if isinstance(each, CollectionBreakpoint) and each.ready_breakpoint]
 
 
 def _is_silent(breakpoint: Any) -> bool:
@@ -153,7 +154,7 @@ def _is_silent(breakpoint: Any) -> bool:
 
 def _on_stop(event: Any) -> None:
     for watchpoint in _watchpoints():
-        watchpoint.aim()  # as after `attach`
+        watchpoint.update_address()  # the address may be known now, such as after `attach`
     descriptions = {each.description for each in getattr(event, "breakpoints", [])
                     if isinstance(each, CollectionBreakpoint) and not _is_silent(each)}
     gdb.write("".join(descriptions))
@@ -167,9 +168,9 @@ def _on_new_inferior(event: Any) -> None:
 
 def _on_end(_: runs.Run) -> None:
     for watchpoint in _watchpoints():
-        watchpoint.aim(is_there=False)
+        watchpoint.update_address(is_there=False)
         with suppress(gdb.error):  # GDB tries to insert it in the process that has ended
-            watchpoint.sign_of_life.enabled = True
+            watchpoint.ready_breakpoint.enabled = True
 
 
 def register() -> None:

@@ -1,8 +1,8 @@
-"""Breakpoints at places that only the library can find, and only once the program is loaded.
+"""Breakpoints whose addresses the library finds, once the program is loaded.
 
-GDB evaluates a breakpoint's address anew at each run and for each library, so that is a call of
-$_gc_place. A watchpoint's is a variable, since a call would keep it out of the hardware. GDB reads
-that each time that it resumes.
+A breakpoint's location is a call of $_gc_place, which GDB evaluates again at each run and library
+load. A watchpoint's address is a convenience variable, since a call would force a software
+watchpoint. GDB reads that variable each time it resumes the program.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ class Breakpoint(gdb.Breakpoint):
         self._is_watch = watched_size > 0
         _breakpoints[self.key] = self
         if watched_size:
-            self.aim()
+            self.update_address()
             kind = f"unsigned long(*)[{watched_size // 8}]" if watched_size > 8 else "unsigned*"
             super().__init__(f"*({kind})$_gc_watch{self.key}", gdb.BP_WATCHPOINT, internal=internal)
         else:
@@ -35,28 +35,28 @@ class Breakpoint(gdb.Breakpoint):
             self.silent = True
 
     def find(self) -> int | None:
-        """The address in the selected inferior. Until there is one, it waits at the entry point."""
+        """The address in the selected inferior. None parks the breakpoint at the entry point."""
         return None
 
-    def place(self) -> int:
+    def address(self) -> int:
         try:
             address = self.find()
         except FAILURES:
             address = None
         return address or (0 if self._is_watch else inferior.entry_point())
 
-    def aim(self, is_there: bool = True) -> None:
-        """Gives a watchpoint its place."""
-        gdb.set_convenience_variable(f"_gc_watch{self.key}", self.place() if is_there else 0)
+    def update_address(self, is_there: bool = True) -> None:
+        """Sets a watchpoint's convenience variable."""
+        gdb.set_convenience_variable(f"_gc_watch{self.key}", self.address() if is_there else 0)
 
-    def is_in_place(self) -> bool:
-        """Whether a hit is a real one."""
+    def is_real_hit(self) -> bool:
+        """Whether a hit is at the wanted address, and not at the parking address."""
         address = self.find()
         return bool(address) and (self._is_watch or address == gdb.newest_frame().pc())
 
     def remove(self) -> None:
         del _breakpoints[self.key]
-        with suppress(RuntimeError):  # GDB has deleted it, or tries to insert others in the dead
+        with suppress(RuntimeError):  # already deleted, or the process has ended
             self.delete()
 
 
@@ -67,11 +67,11 @@ def with_key(key: Any) -> Any:
 
 
 class PlaceFunction(gdb.Function):
-    """Where a breakpoint of gcwhy's belongs. For its own use."""
+    """The address of one of gcwhy's breakpoints. For gcwhy's own use."""
 
     def invoke(self, key: Any) -> int:
         with without_traceback():
-            return int(with_key(key).place())
+            return int(with_key(key).address())
 
 
 def register() -> None:
