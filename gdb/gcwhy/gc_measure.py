@@ -70,7 +70,7 @@ def _show_totals(as_json: bool) -> None:
     if not run:
         raise gdb.GdbError("gcwhy: nothing has been measured.\n"
                            "       Use `gc-measure FUNCTION`, and then `run` or `continue`.")
-    library.request("totals", library.Session(run=run.handle), json=int(as_json))
+    library.request("totals", library.Session(inferior_run=run.handle), json=int(as_json))
 
 
 class MeasureCommand(Command):

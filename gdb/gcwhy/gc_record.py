@@ -53,7 +53,7 @@ class ExitBreakpoint(breakpoints.Breakpoint):
 
 def _on_end(run: runs.Run) -> None:
     if run is not _saved_run and run.cache.get("method") == "breakpoints":
-        _save(run, library.Session(run=run.handle))
+        _save(run, library.Session(inferior_run=run.handle))
 
 
 def last_run() -> int | None:

@@ -44,7 +44,7 @@ class Debugger(Structure):
 class Session(Structure):
     _fields_ = [("core_path", c_char_p), ("inferior", POINTER(Debugger)), ("saved", c_void_p),
                 ("executable", c_char_p), ("sysroot", c_char_p), ("debuggee", c_void_p),
-                ("run", c_void_p), ("stop", c_uint64), ("user_stopped_ns", c_int64),
+                ("inferior_run", c_void_p), ("stop", c_uint64), ("user_stopped_ns", c_int64),
                 ("width", c_size_t), ("evaluate", Evaluator)]
 
 

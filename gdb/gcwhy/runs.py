@@ -115,7 +115,7 @@ def _complete(session: library.Session, subject: object) -> library.Session:
 def _process_session(threads: list[library.Thread]) -> library.Session:
     run = current()
     session = inferior.describe_process(run.executable, threads)
-    session.run, session.user_stopped_ns = run.handle, run.user_stopped_ns
+    session.inferior_run, session.user_stopped_ns = run.handle, run.user_stopped_ns
     # GDB has no event for the stops that only a breakpoint sees.
     return _complete(session, object() if inferior.is_running() else (run, session.sysroot))
 

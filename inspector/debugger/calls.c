@@ -102,8 +102,7 @@ static struct stack_place native_place(struct target *target, address sp)
     return (struct stack_place){{stack ? stack->start : sp, stack ? stack->end : sp + WORD}, sp};
 }
 
-/* Gives the position on the running fiber, if any, and then on the native stack. Returns how
- * many. */
+/* Gives the position on the running fiber, if any, and on the native stack. Returns a count. */
 static size_t find_places(const struct calls *calls, struct stack_place places[2])
 {
     address sp = stopped_registers(calls->program->target)->sp;

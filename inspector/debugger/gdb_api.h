@@ -14,11 +14,11 @@ struct debugger_session {
     const char *sysroot;    /* or NULL */
 
     struct debuggee *debuggee;
-    struct inferior_run *tracker; /* the current or the last run; or NULL */
+    struct tracker *tracker; /* the current or the last run; or NULL */
     uint64_t stop; /* changes whenever the inferior's state or the selected thread may have */
 
-    int64_t user_stopped_ns; /* the total time that the user has kept this run stopped */
-    size_t width;            /* of GDB's terminal; 0 for no limit */
+    int64_t held_ns; /* the total time that the user has kept this run stopped */
+    size_t width;    /* of GDB's terminal; 0 for no limit */
 
     /* Evaluates an expression to an address. *is_value tells if it has the runtime's value type. */
     bool (*evaluate)(const char *expression, address *at, bool *is_value);
@@ -29,9 +29,9 @@ EXPORTED struct debuggee *gcwhy_debuggee_create(void);
 EXPORTED void gcwhy_debuggee_clear(struct debuggee *debuggee);
 
 /* A run that has ended keeps its history and totals until it is destroyed. */
-EXPORTED struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled);
-EXPORTED void gcwhy_run_end(struct inferior_run *run);
-EXPORTED void gcwhy_run_destroy(struct inferior_run *run);
+EXPORTED struct tracker *gcwhy_run_create(breakpoint_switch *set_enabled);
+EXPORTED void gcwhy_run_end(struct tracker *run);
+EXPORTED void gcwhy_run_destroy(struct tracker *run);
 
 /* Serves a JSON request, and passes the JSON reply to `receive`. See gdb_requests.c. */
 EXPORTED void gcwhy_debugger_request(const char *text, const struct debugger_session *session,

@@ -138,7 +138,7 @@ static struct error *find_functions(struct request *request)
 
 static struct error *handle_hit(struct request *request)
 {
-    struct inferior_run *run = request->session->tracker;
+    struct tracker *run = request->session->tracker;
     const char *function = row_text(request->arguments, "function");
     g_autoptr(GArray) ended = g_array_new(false, false, sizeof(struct measured_call));
     struct error *error = function ? run_enter(run, intern_text(function), ended)

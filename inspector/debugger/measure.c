@@ -106,7 +106,7 @@ static void print_call(const struct measured_call *call, const json_t *row, stru
     report_printf(report, "%s\n", line->str);
 }
 
-void measure_add_calls(struct inferior_run *run, const GArray *calls, struct report *report)
+void measure_add_calls(struct tracker *run, const GArray *calls, struct report *report)
 {
     for (size_t i = 0; i < calls->len; i++) {
         const struct measured_call *call = &g_array_index(calls, struct measured_call, i);
@@ -120,7 +120,7 @@ void measure_add_calls(struct inferior_run *run, const GArray *calls, struct rep
     }
 }
 
-void measure_show_totals(struct inferior_run *run, struct report *report)
+void measure_show_totals(struct tracker *run, struct report *report)
 {
     g_autoptr(json_t) rows = json_array();
     uint32_t time_flags = tracker_time_flags(run);

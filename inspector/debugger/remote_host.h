@@ -20,8 +20,7 @@ extern struct remote_host {
 void remote_start(struct program *program, bool takes_stacks);
 void remote_stop(void);
 
-/* Call around the handling of a hit, whose time is left out of pauses. Leaving returns
- * `failure`. */
+/* Call around handling a hit, whose time is left out of pauses. Leaving returns `failure`. */
 void remote_enter(void);
 struct error *remote_leave(void);
 
@@ -33,8 +32,7 @@ bool remote_try(struct error *error);
 
 typedef void breakpoint_handler(uint64_t argument);
 
-/* Calls the handler whenever the code at `at` runs, or if `size` is not 0, when the memory
- * changes. */
+/* Calls the handler when the code at `at` runs, or with a `size`, when that memory changes. */
 void break_at(address at, size_t size, breakpoint_handler *handler, uint64_t argument);
 void remove_break_at(address at);
 

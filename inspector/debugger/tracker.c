@@ -5,7 +5,7 @@
 #include "inspector/debugger/debuggee.h"
 #include "inspector/recorder/control.h"
 
-struct inferior_run {
+struct tracker {
     struct breakpoint_set *breakpoints;
     struct target *target;
     struct program *program;
@@ -21,20 +21,19 @@ struct inferior_run {
     uint32_t time_flags;
 };
 
-struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled)
+struct tracker *gcwhy_run_create(breakpoint_switch *set_enabled)
 {
-    return g_memdup2(
-        &(struct inferior_run){breakpoints_create(set_enabled), .totals = json_object()},
-        sizeof(struct inferior_run));
+    return g_memdup2(&(struct tracker){breakpoints_create(set_enabled), .totals = json_object()},
+                     sizeof(struct tracker));
 }
 
-void gcwhy_run_end(struct inferior_run *run)
+void gcwhy_run_end(struct tracker *run)
 {
     if (run->recorder)
         breakpoint_recorder_end(run->recorder);
 }
 
-void gcwhy_run_destroy(struct inferior_run *run)
+void gcwhy_run_destroy(struct tracker *run)
 {
     g_clear_pointer(&run->recorder, breakpoint_recorder_destroy);
     g_clear_pointer(&run->calls, calls_destroy);
@@ -47,7 +46,7 @@ void gcwhy_run_destroy(struct inferior_run *run)
 
 struct error *run_program(const struct debugger_session *session, struct program **program)
 {
-    struct inferior_run *run = session->tracker;
+    struct tracker *run = session->tracker;
     if (!run->program) {
         g_clear_pointer(&run->target, target_destroy);
         TRY(debuggee_open_target(session, (struct file_options){0}, &run->target));
@@ -57,18 +56,18 @@ struct error *run_program(const struct debugger_session *session, struct program
         target_follow_debugger(run->target, session->inferior);
     }
     run->stop = session->stop;
-    run->user_stopped_ns = session->user_stopped_ns;
+    run->user_stopped_ns = session->held_ns;
     *program = run->program;
     return NULL;
 }
 
-bool run_has_recorder(struct inferior_run *run)
+bool run_has_recorder(struct tracker *run)
 {
     return succeeded(target_refresh(run->target)) &&
            target_mapping_named(run->target, "/memfd:" CONTROL_NAME);
 }
 
-struct error *run_record(struct inferior_run *run)
+struct error *run_record(struct tracker *run)
 {
     if (tracker_history(run))
         return NULL;
@@ -82,12 +81,12 @@ struct error *run_record(struct inferior_run *run)
     return NULL;
 }
 
-const struct history *tracker_history(const struct inferior_run *run)
+const struct history *tracker_history(const struct tracker *run)
 {
     return run && run->recorder ? breakpoint_recorder_history(run->recorder) : NULL;
 }
 
-static void find_times(struct inferior_run *run)
+static void find_times(struct tracker *run)
 {
     if (run->ring || run->recorder || !succeeded(target_refresh(run->target)))
         return;
@@ -98,7 +97,7 @@ static void find_times(struct inferior_run *run)
             breakpoint_recorder_create(run->program, run->breakpoints, false, &run->recorder));
 }
 
-static int64_t pause_ns(struct inferior_run *run)
+static int64_t pause_ns(struct tracker *run)
 {
     if (run->recorder) {
         run->time_flags |= RING_TIMES_ARE_DISTURBED;
@@ -113,13 +112,13 @@ static int64_t pause_ns(struct inferior_run *run)
 }
 
 /* A breakpoint recorder that only times pauses is disabled between measured calls. */
-static void update_timer(struct inferior_run *run)
+static void update_timer(struct tracker *run)
 {
     if (run->recorder && !tracker_history(run))
         breakpoint_recorder_enable(run->recorder, calls_count_open(run->calls) > 0);
 }
 
-struct error *run_enter(struct inferior_run *run, const char *function, GArray *ended)
+struct error *run_enter(struct tracker *run, const char *function, GArray *ended)
 {
     find_times(run);
     struct error *error = calls_enter(run->calls, function, pause_ns(run), ended);
@@ -127,7 +126,7 @@ struct error *run_enter(struct inferior_run *run, const char *function, GArray *
     return error;
 }
 
-struct error *run_hit(struct inferior_run *run, address at, GArray *ended)
+struct error *run_hit(struct tracker *run, address at, GArray *ended)
 {
     struct error *error =
         run->recorder ? breakpoint_recorder_hit(run->recorder, at, run->user_stopped_ns) : NULL;
@@ -136,22 +135,22 @@ struct error *run_hit(struct inferior_run *run, address at, GArray *ended)
     return error;
 }
 
-json_t *run_totals(struct inferior_run *run)
+json_t *run_totals(struct tracker *run)
 {
     return run->totals;
 }
 
-size_t run_count_open_calls(const struct inferior_run *run)
+size_t run_count_open_calls(const struct tracker *run)
 {
     return run->calls ? calls_count_open(run->calls) : 0;
 }
 
-void run_mark_disturbed(struct inferior_run *run)
+void run_mark_disturbed(struct tracker *run)
 {
     run->time_flags |= RING_TIMES_ARE_DISTURBED;
 }
 
-uint32_t tracker_time_flags(const struct inferior_run *run)
+uint32_t tracker_time_flags(const struct tracker *run)
 {
     return run ? run->time_flags : 0;
 }

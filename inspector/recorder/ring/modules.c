@@ -2,7 +2,6 @@
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/loader.h"
-#include "inspector/recorder/ring/state.h"
 #include "inspector/recorder/ring/writer.h"
 
 #include <limits.h>

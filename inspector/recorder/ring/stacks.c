@@ -1,5 +1,4 @@
 /* Interns strings, frames and stacks in the ring's arena, and keeps each stack's totals. */
-#include "inspector/recorder/ring/state.h"
 #include "inspector/recorder/ring/writer.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The ring writer's state, private to this folder. */
+/* The ring writer's state. Only this folder uses it. */
 #pragma once
 
 #include "core_reader/model/ring.h"

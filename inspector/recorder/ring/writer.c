@@ -4,7 +4,6 @@
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/memory.h"
-#include "inspector/recorder/ring/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -26,11 +25,6 @@ enum {
 enum { EVENTS_OFFSET = 4096, MIN_EVENTS = 64, CPU_SAMPLE_INTERVAL_NS = 10000000 };
 
 struct ring_state *ring_state;
-
-bool ring_is_open(void)
-{
-    return ring_state && LOAD(ring_state->header);
-}
 
 /* How many times the sizes must be halved to fit the limits; -1 if they cannot fit. */
 static int count_halvings(void)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core_reader/model/figures.h"
-#include "core_reader/model/ring.h"
+#include "inspector/recorder/ring/state.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -24,7 +24,10 @@ void ring_disable(void);
 void ring_close(void);
 
 /* While this is false, the functions below do nothing. */
-bool ring_is_open(void);
+static inline bool ring_is_open(void)
+{
+    return ring_state && LOAD(ring_state->header);
+}
 
 /* Interns a string, cut to RING_MAX_TEXT. Returns 0 for NULL, or if the arena is full. */
 ring_text ring_add_text(const char *text);

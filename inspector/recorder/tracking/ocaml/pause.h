@@ -1,6 +1,5 @@
 /* Tracks the OCaml pause that a thread is in. The collector's phases nest, and the outermost phase
- * is the pause. An explicit call such as Gc.compact runs several, which are joined into one
- * pause. */
+ * is the pause. The phases of an explicit call such as Gc.compact are joined into one pause. */
 #pragma once
 
 #include "inspector/recorder/tracking/ocaml/host.h"
