@@ -158,7 +158,7 @@ struct error *database_begin_write(struct database *database, int wait_ms, bool 
     return error;
 }
 
-void database_set_down(struct database *database)
+void database_close_for_fork(struct database *database)
 {
     /* Keep the -wal file: without one, readers assume that the database no longer changes. */
     sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){true});
@@ -166,7 +166,7 @@ void database_set_down(struct database *database)
     database_destroy(database);
 }
 
-struct error *database_pick_up(const char *path, struct database **database)
+struct error *database_reopen(const char *path, struct database **database)
 {
     CLEANUP(database) struct database *opened = database_new(path);
     TRY(open_for_writing(opened));

@@ -41,8 +41,8 @@ struct error *database_begin_write(struct database *database, int wait_ms, bool 
 
 /* An SQLite connection must not cross a fork. These functions close a recording's database with its
  * -wal file in place, and reopen it in one process at a time. */
-void database_set_down(struct database *database);
-struct error *database_pick_up(const char *path, struct database **database);
+void database_close_for_fork(struct database *database);
+struct error *database_reopen(const char *path, struct database **database);
 
 /* Opens an empty file, or a copy of a database, for fast writing without a journal. After a failure
  * the file is useless. Error messages call the file `name`. */

@@ -200,7 +200,7 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
                                 const struct snapshot *snapshot)
 {
     struct writer writer = {database, value_integer(snapshot_id), snapshot->heap,
-                            snapshot->parts & SNAPSHOT_QUOTES};
+                            snapshot->parts & SNAPSHOT_PROGRAM_DATA};
     if (snapshot->parts & (SNAPSHOT_OBJECT_ROWS | SNAPSHOT_REF_ROWS))
         TRY(check_disk_space(database, snapshot->heap));
     TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));
@@ -223,7 +223,7 @@ static struct error *write_strings(const struct writer *writer, struct program *
     for (object_id object = 0; object < heap->count; object++) {
         TRY(progress_step("Writing the strings", object, heap->count));
         int64_t length = -1;
-        if (heap->flags[object] & OBJECT_IS_REACHED)
+        if (heap->flags[object] & OBJECT_IS_REACHED && program->runtime->read_string)
             TRY(program->runtime->read_string(program, heap->addresses[object], MAX_STRING_SIZE,
                                               text, &length));
         if (length >= 0)

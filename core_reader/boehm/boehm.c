@@ -105,7 +105,7 @@ static address boehm_spare_stack(struct program *program, const struct thread *t
     return may_hold_lock(program->target, frames) ? 0 : thread->registers.sp;
 }
 
-static struct error *boehm_show(struct program *program, struct shown_value *value)
+static struct error *boehm_show(struct program *program, struct printed_value *value)
 {
     TRY(gc_locate(program->target, gc_of(program)));
     return boehm_print_value(gc_of(program), value);

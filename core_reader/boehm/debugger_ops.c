@@ -72,7 +72,7 @@ static address explicit_collector(struct target *target)
     return 0;
 }
 
-const char *gc_cause_of_start(const struct gc *gc, const GArray *stack)
+const char *gc_collection_cause(const struct gc *gc, const GArray *stack)
 {
     /* Frames further out than this may belong to an outer call that is running a finalizer. */
     enum { CAUSE_DEPTH = 5 };
@@ -95,13 +95,13 @@ const char *gc_cause_of_start(const struct gc *gc, const GArray *stack)
     return "allocation";
 }
 
-static address start_place(struct program *program, G_GNUC_UNUSED unsigned kinds)
+static address start_breakpoint(struct program *program, G_GNUC_UNUSED unsigned kinds)
 {
     return boehm_marking_function(program->target);
 }
 
 static struct error *describe_start(struct program *program, G_GNUC_UNUSED unsigned kinds,
-                                    struct start *start)
+                                    struct collection_start *start)
 {
     const struct gc *gc = NULL;
     TRY(target_refresh(program->target));
@@ -109,43 +109,43 @@ static struct error *describe_start(struct program *program, G_GNUC_UNUSED unsig
     const struct thread *thread = &g_array_index(target_threads(gc->target), struct thread, 0);
     g_autoptr(GArray) stack = target_native_stack(gc->target, thread, MAX_NATIVE_FRAMES);
     start->kinds = gc_starts_full(gc, stack) ? STARTS_MAJOR : STARTS_MINOR;
-    start->cause = gc_cause_of_start(gc, stack);
+    start->cause = gc_collection_cause(gc, stack);
     if (gc_is_incremental(gc) && gc_variable(gc, "GC_gc_no", &start->number))
         start->number++;
     name_callers_of_collector(gc, stack, start->frames);
     return NULL;
 }
 
-static struct error *read_meter(struct program *program, G_GNUC_UNUSED address function,
-                                struct meter *meter)
+static struct error *read_gc_totals(struct program *program, G_GNUC_UNUSED address function,
+                                    struct gc_totals *gc_totals)
 {
     const struct gc *gc = NULL;
     CLEANUP(error) struct error *error = boehm_gc_at_stop(program, &gc);
     /* Before GC_init, all totals are 0. */
     if (error && !target_peek_word(program->target, gc->top_index)) {
-        *meter = (struct meter){.allocated_objects = -1};
+        *gc_totals = (struct gc_totals){.allocated_objects = -1};
         return NULL;
     }
     TRY(g_steal_pointer(&error));
     const struct arrays_layout *layout = gc->layout;
-    meter->allocated_bytes =
+    gc_totals->allocated_bytes =
         (int64_t)(gc_word(gc, layout->allocated_before) + gc_word(gc, layout->allocated));
-    meter->heap_size =
+    gc_totals->heap_size =
         (int64_t)(gc_word(gc, 0) - (gc->has_unmapped ? gc_word(gc, layout->unmapped) : 0));
-    meter->compactions = 0;
+    gc_totals->compactions = 0;
     uint64_t count = 0;
     if (!gc_variable(gc, "GC_gc_no", &count))
         return NULL;
-    meter->collections = (int64_t)count;
+    gc_totals->collections = (int64_t)count;
     if (!gc_is_incremental(gc)) {
-        meter->major = meter->collections;
-        meter->minor = 0;
+        gc_totals->major = gc_totals->collections;
+        gc_totals->minor = 0;
     }
     return NULL;
 }
 
 const struct debugger_ops boehm_debugger_ops = {
-    .start_place = start_place,
+    .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
-    .read_meter = read_meter,
+    .read_gc_totals = read_gc_totals,
 };

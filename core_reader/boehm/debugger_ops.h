@@ -18,4 +18,4 @@ bool gc_is_incremental(const struct gc *gc);
 
 /* Call these at the entry of GC_stopped_mark. `stack` is an array of struct native_frame. */
 bool gc_starts_full(const struct gc *gc, const GArray *stack);
-const char *gc_cause_of_start(const struct gc *gc, const GArray *stack);
+const char *gc_collection_cause(const struct gc *gc, const GArray *stack);

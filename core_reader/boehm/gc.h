@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core_reader/base/word.h"
-#include "core_reader/boehm/conventions.h"
-#include "core_reader/model/shown_value.h"
+#include "core_reader/boehm/common.h"
+#include "core_reader/model/printed_value.h"
 #include "core_reader/model/snapshot.h"
 #include "core_reader/target/target.h"
 
@@ -79,7 +79,7 @@ void boehm_read_counters(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_settings(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot);
 struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot);
-struct error *boehm_print_value(const struct gc *gc, struct shown_value *value);
+struct error *boehm_print_value(const struct gc *gc, struct printed_value *value);
 
 /* If the object is pointer-free and holds a C string, sets `text` to its first `limit` bytes. */
 void boehm_read_text(const struct gc *gc, address object, size_t limit, GString *text,

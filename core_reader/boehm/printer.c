@@ -8,7 +8,7 @@
 
 struct printer {
     const struct graph *graph;
-    struct shown_value *value;
+    struct printed_value *value;
     GString *out;
     GHashTable *open; /* the objects that are being printed */
 };
@@ -163,7 +163,7 @@ static void print_object(struct printer *printer, object_id object, size_t depth
 }
 /* NOLINTEND(misc-no-recursion) */
 
-struct error *boehm_print_value(const struct gc *gc, struct shown_value *value)
+struct error *boehm_print_value(const struct gc *gc, struct printed_value *value)
 {
     CLEANUP(snapshot) struct snapshot *snapshot = snapshot_create();
     __attribute__((cleanup(graph_clear))) struct graph graph;

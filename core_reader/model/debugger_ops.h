@@ -7,7 +7,7 @@
 enum collection_kind { STARTS_MINOR = 1 << 0, STARTS_MAJOR = 1 << 1, STARTS_COMPACTION = 1 << 2 };
 
 /* A collection that is about to start. */
-struct start {
+struct collection_start {
     unsigned kinds; /* of enum collection_kind; 0 if no collection is starting */
     const char *cause;
     uint64_t number; /* identifies a collection that hits the breakpoint repeatedly; else 0 */
@@ -15,35 +15,38 @@ struct start {
 };
 
 /* The collector's running totals. A total that the runtime does not count is -1. */
-struct meter {
+struct gc_totals {
     int64_t allocated_bytes, allocated_objects;
     int64_t heap_size;
     int64_t collections, minor, major, compactions;
     address domain; /* if not 0, the first three totals cover only this OCaml domain */
 };
 
-#define UNKNOWN_METER ((struct meter){-1, -1, -1, -1, -1, -1, -1})
+#define UNKNOWN_GC_TOTALS ((struct gc_totals){-1, -1, -1, -1, -1, -1, -1})
 
 /* A position on a fiber's stack, which the runtime may move: its bounds and stack pointer. */
-struct stack_place {
+struct fiber_position {
     struct range stack;
     address pointer;
 };
 
 struct debugger_ops {
-    /* If not 0, start_place gives a variable of this size to watch, instead of code to break at.
-     * The variable exists only once the function `sign_of_life` has been called. */
+    /* If not 0, start_breakpoint gives a variable of this size to watch, instead of code to break
+     * at. The variable exists only once the function `sign_of_life` has been called. */
     size_t watched_size;
     const char *sign_of_life;
 
     /* An address that every collection of these kinds passes as it starts; or 0. */
-    address (*start_place)(struct program *program, unsigned kinds);
+    address (*start_breakpoint)(struct program *program, unsigned kinds);
 
     /* Describes the collection at a stop there. Collections of other kinds may be left out. */
-    struct error *(*describe_start)(struct program *program, unsigned kinds, struct start *start);
+    struct error *(*describe_start)(struct program *program, unsigned kinds,
+                                    struct collection_start *start);
 
-    /* `function` is the function being entered or left, or 0. *meter starts as UNKNOWN_METER. */
-    struct error *(*read_meter)(struct program *program, address function, struct meter *meter);
+    /* `function` is the function being entered or left, or 0. *gc_totals starts as
+     * UNKNOWN_GC_TOTALS. */
+    struct error *(*read_gc_totals)(struct program *program, address function,
+                                    struct gc_totals *gc_totals);
 
     /* The rest are optional. */
 
@@ -51,7 +54,7 @@ struct debugger_ops {
     address (*exception_handler)(struct program *program);
 
     /* True if the thread runs on a fiber. *sp is then its position on its system stack. */
-    bool (*is_on_fiber)(struct program *program, struct stack_place *place, address *sp);
+    bool (*is_on_fiber)(struct program *program, struct fiber_position *place, address *sp);
 
     /* The language's name for a symbol of its compiled code, or NULL. The caller frees it. */
     char *(*function_name)(const char *symbol);
@@ -60,8 +63,8 @@ struct debugger_ops {
 /* Never NULL. A runtime without these operations has no place to break at and no totals. */
 const struct debugger_ops *program_debugger_ops(const struct program *program);
 
-/* The program's totals now; UNKNOWN_METER if the runtime has none or they cannot be read. */
-struct meter program_gc_totals(struct program *program);
+/* The program's totals now; UNKNOWN_GC_TOTALS if the runtime has none or they cannot be read. */
+struct gc_totals program_gc_totals(struct program *program);
 
 static inline const struct registers *stopped_registers(struct target *target)
 {

@@ -374,15 +374,15 @@ static int64_t count_before_hooks(struct history_reader *reader)
     int64_t awaited = (int64_t)reader->ring->header.awaited_collection;
     if (awaited <= 0 || !reader->program)
         return 0;
-    struct meter meter = program_gc_totals(reader->program);
-    if (meter.collections < 0)
+    struct gc_totals gc_totals = program_gc_totals(reader->program);
+    if (gc_totals.collections < 0)
         return reader->history.unseen_collections;
     /* The hooks may have been installed since the ring was read. */
-    if (meter.collections < awaited || !ring_reader_still_awaits(reader->ring))
+    if (gc_totals.collections < awaited || !ring_reader_still_awaits(reader->ring))
         return 0;
     warn(reader, error_new("the recorder had to wait for a long call of a C function to end, and "
                            "did not see the collections in it."));
-    return meter.collections - awaited + 1;
+    return gc_totals.collections - awaited + 1;
 }
 
 static void read_summary(struct history_reader *reader)
@@ -418,7 +418,7 @@ bool history_is_empty(const struct history *history)
            !history->totals->len && !history->allocations->len && !history->warnings->len;
 }
 
-void history_forget(struct history_reader *reader)
+void history_clear(struct history_reader *reader)
 {
     g_array_set_size(reader->history.stacks, 0);
     g_array_set_size(reader->history.collections, 0);

@@ -63,7 +63,7 @@ struct sampling {
     int64_t untracked_samples, untracked_bytes; /* left out of the live bytes */
 };
 
-/* The arrays hold what is new since history_forget. An element replaces any earlier element of its
+/* The arrays hold what is new since history_clear. An element replaces any earlier element of its
  * kind with the same id. */
 struct history {
     struct process process;
@@ -110,6 +110,6 @@ struct error *history_read(struct history_reader *reader, const struct history *
 struct error *history_reader_preload(struct history_reader *reader);
 
 /* Empties the history's arrays. */
-void history_forget(struct history_reader *reader);
+void history_clear(struct history_reader *reader);
 
 bool history_is_empty(const struct history *history);

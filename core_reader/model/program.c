@@ -71,7 +71,7 @@ struct error *program_open_as(struct target *target, const char *runtime, struct
         error_destroy(error);
         error = open_chosen(target, runtime, program);
     }
-    return target_explain(target, error);
+    return target_add_likely_cause(target, error);
 }
 
 struct error *program_open(struct target *target, struct program **program)
@@ -183,7 +183,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     add_target_warnings(target, taken);
     warn_of_damage(program, parts, taken);
     target_resume(target);
-    TRY(target_explain(target, error));
+    TRY(target_add_likely_cause(target, error));
     /* An interruption by the user may have been turned into a warning, so check again. */
     TRY(progress_report(NULL, 0, 0));
     taken->resident_size = has_heap ? target_resident_size(target) : -1;
@@ -191,7 +191,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     return NULL;
 }
 
-struct error *program_show(struct program *program, struct shown_value *value)
+struct error *program_show(struct program *program, struct printed_value *value)
 {
     if (!program->runtime->show)
         return error_new("gcwhy cannot print the values of %s.", program->runtime->name);
@@ -205,22 +205,22 @@ static address no_start_place(G_GNUC_UNUSED struct program *program, G_GNUC_UNUS
 }
 
 static struct error *no_totals(G_GNUC_UNUSED struct program *program,
-                               G_GNUC_UNUSED address function, struct meter *meter)
+                               G_GNUC_UNUSED address function, struct gc_totals *gc_totals)
 {
-    *meter = UNKNOWN_METER;
+    *gc_totals = UNKNOWN_GC_TOTALS;
     return NULL;
 }
 
 const struct debugger_ops *program_debugger_ops(const struct program *program)
 {
-    static const struct debugger_ops none = {.start_place = no_start_place,
-                                             .read_meter = no_totals};
+    static const struct debugger_ops none = {.start_breakpoint = no_start_place,
+                                             .read_gc_totals = no_totals};
     return program->runtime->debugger_ops ?: &none;
 }
 
-struct meter program_gc_totals(struct program *program)
+struct gc_totals program_gc_totals(struct program *program)
 {
-    struct meter meter = UNKNOWN_METER;
-    bool is_read = succeeded(program_debugger_ops(program)->read_meter(program, 0, &meter));
-    return is_read ? meter : UNKNOWN_METER;
+    struct gc_totals gc_totals = UNKNOWN_GC_TOTALS;
+    bool is_read = succeeded(program_debugger_ops(program)->read_gc_totals(program, 0, &gc_totals));
+    return is_read ? gc_totals : UNKNOWN_GC_TOTALS;
 }

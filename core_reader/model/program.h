@@ -2,7 +2,7 @@
  * Commands read snapshots and values through these functions, whatever the runtime. */
 #pragma once
 
-#include "core_reader/model/shown_value.h"
+#include "core_reader/model/printed_value.h"
 #include "core_reader/model/snapshot.h"
 #include "core_reader/model/unsupported_options.h"
 #include "core_reader/target/target.h"
@@ -45,4 +45,4 @@ struct error *program_capture(struct program *program);
  * copied. What cannot be read becomes a warning; this fails only when nothing can be trusted. */
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);
 
-struct error *program_show(struct program *program, struct shown_value *value);
+struct error *program_show(struct program *program, struct printed_value *value);

@@ -35,7 +35,7 @@ struct runtime {
     /* False while the heap is inconsistent, as when the collector is moving objects. */
     bool (*is_settled)(struct program *program);
     /* Prints a value as the language would. */
-    struct error *(*show)(struct program *program, struct shown_value *value);
+    struct error *(*show)(struct program *program, struct printed_value *value);
     /* Sets `text` to a string's first `limit` bytes. Leaves *length alone for any other object. */
     struct error *(*read_string)(struct program *program, address object, size_t limit,
                                  GString *text, int64_t *length);

@@ -18,7 +18,7 @@ enum snapshot_part {
     SNAPSHOT_PATHS = 1 << 4,       /* labels and shortest paths */
     SNAPSHOT_OBJECT_ROWS = 1 << 5, /* a database has a row for each object and root */
     SNAPSHOT_REF_ROWS = 1 << 6,
-    SNAPSHOT_QUOTES = 1 << 7, /* names and faults may include the program's data */
+    SNAPSHOT_PROGRAM_DATA = 1 << 7, /* names and faults may include the program's data */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,

@@ -1,6 +1,6 @@
 /* Tells from a thread's C frames whether it is collecting, and why. */
+#include "core_reader/ocaml/mutators.h"
 #include "core_reader/ocaml/namer.h"
-#include "core_reader/ocaml/world.h"
 
 static const struct {
     const char *function;
@@ -33,7 +33,7 @@ static void classify_function(struct ocaml_thread *thread, const char *name)
     thread->is_allocating |= g_str_equal(name, "caml_alloc_small_dispatch");
 }
 
-void find_activity(struct world *mutators, struct ocaml_thread *thread)
+void find_activity(struct mutators *mutators, struct ocaml_thread *thread)
 {
     struct target *target = mutators->ocaml->target;
     for (size_t i = 0; i < thread->c_frame_count; i++) {
@@ -72,15 +72,16 @@ static const struct ocaml_cause *minor_cause(const struct ocaml *ocaml,
                                       table_overflowed(ocaml, domain, EPHEMERON_TABLE);
     evidence->custom_blocks_overflowed = table_overflowed(ocaml, domain, CUSTOM_TABLE);
     evidence->minor_external_resources = as_double(STATE_FIELD(domain, minor_external_resources));
-    evidence->cycle_needs_it = !ocaml->version->has_domains &&
-                               succeeded(ocaml_global(ocaml->target, "caml_gc_phase", &phase)) &&
-                               (int)phase == PHASE4_IDLE;
+    evidence->starts_major_cycle =
+        !ocaml->version->has_domains &&
+        succeeded(ocaml_global(ocaml->target, "caml_gc_phase", &phase)) &&
+        (int)phase == PHASE4_IDLE;
     const struct ocaml_cause *cause = ocaml_minor_cause(evidence);
     /* Late in a collection, young_ptr no longer shows that the minor heap was full. */
     return cause == &cause_other && thread->is_allocating ? &cause_allocation : cause;
 }
 
-const struct ocaml_cause *activity_cause(const struct world *mutators,
+const struct ocaml_cause *activity_cause(const struct mutators *mutators,
                                          const struct ocaml_thread *thread)
 {
     const struct ocaml *ocaml = mutators->ocaml;

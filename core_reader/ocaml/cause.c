@@ -42,7 +42,7 @@ const struct ocaml_cause *ocaml_minor_cause(const struct gc_evidence *evidence)
         return &cause_mutation;
     if (evidence->primitive)
         return evidence->primitive->cause;
-    if (evidence->cycle_needs_it)
+    if (evidence->starts_major_cycle)
         return &cause_cycle;
     /* A domain empties the minor heaps as it ends, when it has no OCaml frame left. */
     return evidence->has_domains && evidence->has_no_frames ? &cause_domain : &cause_other;

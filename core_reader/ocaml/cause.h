@@ -32,7 +32,7 @@ struct gc_evidence {
     uint64_t free_young_words;
     bool references_overflowed, custom_blocks_overflowed;
     double minor_external_resources;
-    bool cycle_needs_it;
+    bool starts_major_cycle;
     bool has_no_frames;
     /* For a major slice. */
     bool external_resources_ran_out;

@@ -17,7 +17,7 @@ static struct error *count_collections5(const struct ocaml *ocaml, struct counts
 {
     struct target *target = ocaml->target;
     address minor_count = 0;
-    TRY(ocaml->version->hides_minor_count
+    TRY(ocaml->version->has_static_minor_count
             ? ocaml_find_static(ocaml, MINOR_CYCLES_STARTED, &minor_count)
             : ocaml_symbol(target, "caml_minor_collections_count", &minor_count));
     TRY(target_read_word(target, minor_count, &counts->minor_collections));
@@ -27,7 +27,7 @@ static struct error *count_collections5(const struct ocaml *ocaml, struct counts
                : NULL;
 }
 
-static struct error *count_ocaml5(const struct world *mutators, struct counts *counts)
+static struct error *count_ocaml5(const struct mutators *mutators, struct counts *counts)
 {
     struct target *target = mutators->ocaml->target;
     address orphaned;
@@ -47,7 +47,7 @@ static struct error *count_ocaml5(const struct world *mutators, struct counts *c
     return count_collections5(mutators->ocaml, counts);
 }
 
-struct error *read_counters(const struct world *mutators, struct snapshot *snapshot)
+struct error *read_counters(const struct mutators *mutators, struct snapshot *snapshot)
 {
     const struct ocaml_version *version = mutators->ocaml->version;
     struct counts counts = {0};
@@ -81,7 +81,7 @@ static bool read_variable(void *target, uint64_t at, uint64_t *word)
     return succeeded(target_read_word(target, at, word));
 }
 
-struct error *read_settings(const struct world *mutators, struct snapshot *snapshot)
+struct error *read_settings(const struct mutators *mutators, struct snapshot *snapshot)
 {
     struct ocaml_variables variables = {mutators->ocaml->target, find_variable, read_variable};
     struct figures figures = {0};
@@ -92,22 +92,22 @@ struct error *read_settings(const struct world *mutators, struct snapshot *snaps
 }
 
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct meter *meter)
+                                     struct gc_totals *gc_totals)
 {
     struct counts counts = {0};
     if (ocaml->version->has_domains)
         TRY(count_collections5(ocaml, &counts));
     else if (domain)
         TRY(count_ocaml4(ocaml, domain, &counts));
-    meter->minor = (int64_t)counts.minor_collections;
-    meter->major = (int64_t)counts.major_collections;
-    meter->compactions = (int64_t)counts.compactions;
-    meter->collections = (int64_t)(counts.minor_collections + counts.major_collections);
+    gc_totals->minor = (int64_t)counts.minor_collections;
+    gc_totals->major = (int64_t)counts.major_collections;
+    gc_totals->compactions = (int64_t)counts.compactions;
+    gc_totals->collections = (int64_t)(counts.minor_collections + counts.major_collections);
     return NULL;
 }
 
 struct error *read_allocation_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct meter *meter)
+                                     struct gc_totals *gc_totals)
 {
     struct counts counts = {0};
     if (ocaml->version->has_domains) {
@@ -121,8 +121,8 @@ struct error *read_allocation_counts(const struct ocaml *ocaml, const struct dom
     }
     uint64_t young_bytes = STATE_FIELD(domain, young_end) - domain->young_ptr;
     uint64_t words = counts.minor_words + counts.major_words - counts.promoted_words;
-    meter->allocated_bytes = (int64_t)(words * WORD + young_bytes);
-    meter->heap_size = (int64_t)(counts.heap_words * WORD);
-    meter->domain = ocaml->version->has_domains ? domain->at : 0;
+    gc_totals->allocated_bytes = (int64_t)(words * WORD + young_bytes);
+    gc_totals->heap_size = (int64_t)(counts.heap_words * WORD);
+    gc_totals->domain = ocaml->version->has_domains ? domain->at : 0;
     return NULL;
 }

@@ -23,7 +23,7 @@ static const struct {
 };
 
 /* One kind of collection has its own function. Several kinds share the runtime's log function. */
-static address start_place(struct program *program, unsigned kinds)
+static address start_breakpoint(struct program *program, unsigned kinds)
 {
     const struct ocaml_version *version = ((struct ocaml *)program)->version;
     bool has_domains = version->has_domains;
@@ -41,8 +41,8 @@ static unsigned announced_kind(const struct ocaml *ocaml, const struct registers
     enum { LONGEST_MESSAGE = 256 };
     int topic = (int)registers->arguments[0];
     if (ocaml->version->has_domains) {
-        enum span event = span_of(ocaml->version, topic);
-        return event == SPAN_MINOR ? STARTS_MINOR : event == SPAN_CYCLE_END ? STARTS_MAJOR : 0;
+        enum runtime_event event = runtime_event_of(ocaml->version, topic);
+        return event == EVENT_MINOR ? STARTS_MINOR : event == EVENT_CYCLE_END ? STARTS_MAJOR : 0;
     }
     g_autofree char *message = NULL;
     if ((topic != MESSAGE_OF_CYCLE && topic != MESSAGE_OF_MINOR) ||
@@ -57,22 +57,23 @@ static unsigned announced_kind(const struct ocaml *ocaml, const struct registers
 bool is_about_to_move_blocks(struct ocaml *ocaml, const struct ocaml_thread *thread)
 {
     const struct registers *registers = &thread->thread->registers;
-    if (registers->pc == start_place(&ocaml->program, STARTS_MINOR | STARTS_MAJOR))
+    if (registers->pc == start_breakpoint(&ocaml->program, STARTS_MINOR | STARTS_MAJOR))
         return announced_kind(ocaml, registers) == STARTS_MINOR;
-    return registers->pc == start_place(&ocaml->program, STARTS_MINOR) ||
-           registers->pc == start_place(&ocaml->program, STARTS_COMPACTION);
+    return registers->pc == start_breakpoint(&ocaml->program, STARTS_MINOR) ||
+           registers->pc == start_breakpoint(&ocaml->program, STARTS_COMPACTION);
 }
 
-static struct error *describe_start(struct program *program, unsigned kinds, struct start *start)
+static struct error *describe_start(struct program *program, unsigned kinds,
+                                    struct collection_start *start)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
     unsigned kind =
         kinds & (kinds - 1) ? announced_kind(ocaml, stopped_registers(ocaml->target)) : kinds;
     if (!kind)
         return NULL;
-    CLEANUP(world) struct world *mutators = NULL;
+    CLEANUP(mutators) struct mutators *mutators = NULL;
     TRY(target_refresh(program->target));
-    TRY(world_read(ocaml, &mutators));
+    TRY(mutators_read(ocaml, &mutators));
     struct ocaml_thread *thread = thread_at(mutators, 0);
     if (thread->is_participant || !thread->domain)
         return NULL;
@@ -107,20 +108,21 @@ static address running_state(const struct ocaml *ocaml)
 }
 
 /* In compiled OCaml code, young_ptr is in a register. In a C function it is in the state. */
-static struct error *read_meter(struct program *program, address function, struct meter *meter)
+static struct error *read_gc_totals(struct program *program, address function,
+                                    struct gc_totals *gc_totals)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
     struct domain domain = {.at = running_state(ocaml)};
     if (!domain.at)
-        return read_collection_counts(ocaml, NULL, meter);
+        return read_collection_counts(ocaml, NULL, gc_totals);
     TRY(domain_read(ocaml, &domain));
     if (target_threads(ocaml->target)->len > 0) {
         const struct registers *registers = stopped_registers(ocaml->target);
         if (is_ocaml_code(ocaml, function ?: registers->pc))
             domain.young_ptr = registers->by_number[target_arch(ocaml->target)->ocaml.young_ptr];
     }
-    TRY(read_collection_counts(ocaml, &domain, meter));
-    return read_allocation_counts(ocaml, &domain, meter);
+    TRY(read_collection_counts(ocaml, &domain, gc_totals));
+    return read_allocation_counts(ocaml, &domain, gc_totals);
 }
 
 /* Only for native code: the bytecode interpreter raises exceptions with longjmp. */
@@ -133,7 +135,7 @@ static address exception_handler(struct program *program)
 }
 
 /* A fiber moves when it grows but keeps its id, so the id gives it a stable, made-up address. */
-static bool is_on_fiber(struct program *program, struct stack_place *place, address *sp)
+static bool is_on_fiber(struct program *program, struct fiber_position *place, address *sp)
 {
     enum { FIBER_BITS = 32 };
     const struct ocaml *ocaml = (struct ocaml *)program;
@@ -156,9 +158,9 @@ static char *function_name(const char *symbol)
 }
 
 const struct debugger_ops ocaml_debugger_ops = {
-    .start_place = start_place,
+    .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
-    .read_meter = read_meter,
+    .read_gc_totals = read_gc_totals,
     .exception_handler = exception_handler,
     .is_on_fiber = is_on_fiber,
     .function_name = function_name,

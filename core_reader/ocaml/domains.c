@@ -1,5 +1,5 @@
 /* Finds the domains of an OCaml program, and the domain that each thread belongs to. */
-#include "core_reader/ocaml/world.h"
+#include "core_reader/ocaml/mutators.h"
 
 /* dom_internal, which the thread-local domain_self points to. */
 enum { INTERNAL_STATE = 8, MAX_THREAD_LOCAL_SCAN = 64 << 10 };
@@ -11,7 +11,7 @@ static bool is_valid(const struct ocaml_version *version, const struct domain *d
     address young_ptr = STATE_FIELD(domain, young_ptr);
     /* An allocation moves the pointer before it checks for room. */
     address lowest = start - (address)(MAX_YOUNG_WORDS + 1) * WORD;
-    return young_heap_is_sound(start, end, STATE_FIELD(domain, minor_heap_words)) &&
+    return minor_heap_is_valid(start, end, STATE_FIELD(domain, minor_heap_words)) &&
            young_ptr >= lowest && young_ptr <= end &&
            (!version->has_domains || STATE_FIELD(domain, shared_heap));
 }
@@ -28,7 +28,7 @@ struct error *domain_read(const struct ocaml *ocaml, struct domain *domain)
 }
 
 /* Returns NULL if the address is not that of a running domain's state. */
-static struct domain *add_domain(struct world *mutators, address at)
+static struct domain *add_domain(struct mutators *mutators, address at)
 {
     for (size_t i = 0; i < mutators->domains->len; i++) {
         if (domain_at(mutators, i)->at == at)
@@ -44,7 +44,7 @@ static struct domain *add_domain(struct world *mutators, address at)
 
 /* caml_state is null while a thread is blocked. domain_self stays set, but has no symbol in a
  * stripped program, so this looks for a thread-local word that leads to a valid state. */
-static struct domain *domain_of_thread(struct world *mutators, const struct thread *thread,
+static struct domain *domain_of_thread(struct mutators *mutators, const struct thread *thread,
                                        int64_t state_offset)
 {
     struct target *target = mutators->ocaml->target;
@@ -64,7 +64,7 @@ static struct domain *domain_of_thread(struct world *mutators, const struct thre
     return NULL;
 }
 
-static struct error *find_domains5(struct world *mutators)
+static struct error *find_domains5(struct mutators *mutators)
 {
     struct target *target = mutators->ocaml->target;
     int64_t state_offset;
@@ -82,7 +82,7 @@ static struct error *find_domains5(struct world *mutators)
     return NULL;
 }
 
-static struct error *find_domain4(struct world *mutators)
+static struct error *find_domain4(struct mutators *mutators)
 {
     address at;
     TRY(ocaml_global(mutators->ocaml->target, "Caml_state", &at));
@@ -96,7 +96,7 @@ static struct error *find_domain4(struct world *mutators)
     return NULL;
 }
 
-struct error *find_domains(struct world *mutators)
+struct error *find_domains(struct mutators *mutators)
 {
     const struct ocaml *ocaml = mutators->ocaml;
     TRY(ocaml->version->has_domains ? find_domains5(mutators) : find_domain4(mutators));

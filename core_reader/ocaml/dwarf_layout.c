@@ -1,6 +1,6 @@
 #include "core_reader/ocaml/dwarf_layout.h"
 
-#include "core_reader/ocaml/world.h"
+#include "core_reader/ocaml/mutators.h"
 #include "core_reader/target/dwarf_scopes.h"
 
 #include <dwarf.h>

@@ -41,7 +41,7 @@ static void drop_overlapping_regions(struct graph *graph)
     g_array_set_size(graph->regions, kept);
 }
 
-struct error *graph_create(const struct world *mutators, struct snapshot *snapshot,
+struct error *graph_create(const struct mutators *mutators, struct snapshot *snapshot,
                            struct graph **graph)
 {
     struct graph *created = *graph = g_new0(struct graph, 1);
@@ -84,7 +84,7 @@ void graph_destroy(struct graph *graph)
 /* Catches a wrong layout, and a pool or chunk that was moving between two lists. */
 static struct error *check_against_runtime(const struct graph *graph)
 {
-    const struct world *mutators = graph->mutators;
+    const struct mutators *mutators = graph->mutators;
     if (!mutators->ocaml->version->has_domains)
         return chunks_check_size(mutators);
     uint64_t found = 0;
@@ -119,7 +119,7 @@ static struct error *add_objects(struct graph *graph)
     return heap_end_objects(graph->heap);
 }
 
-struct error *read_heap(const struct world *mutators, struct snapshot *snapshot)
+struct error *read_heap(const struct mutators *mutators, struct snapshot *snapshot)
 {
     CLEANUP(graph) struct graph *graph = NULL;
     TRY(graph_create(mutators, snapshot, &graph));

@@ -7,7 +7,7 @@
 #include "core_reader/ocaml/types.h"
 
 struct graph {
-    const struct world *mutators;
+    const struct mutators *mutators;
     const struct ocaml *ocaml;
     struct target *target;
     struct snapshot *snapshot;
@@ -31,7 +31,7 @@ struct graph {
 };
 
 /* *graph is the caller's to destroy even after a failure. */
-struct error *graph_create(const struct world *mutators, struct snapshot *snapshot,
+struct error *graph_create(const struct mutators *mutators, struct snapshot *snapshot,
                            struct graph **graph);
 void graph_destroy(struct graph *graph);
 DEFINE_CLEANUP(graph)

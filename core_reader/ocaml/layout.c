@@ -51,19 +51,19 @@
      .external_raise = 456, .memprof = 464}
 
 /* Gc.set, minor, major, full_major and compact; and MAJOR. */
-#define FIRST_EVENTS [0] = SPAN_EXPLICIT, [2 ... 5] = SPAN_EXPLICIT, [6] = SPAN_WORK
+#define FIRST_EVENTS [0] = EVENT_EXPLICIT, [2 ... 5] = EVENT_EXPLICIT, [6] = EVENT_MAJOR
 
 /* The other work on the major heap: MAJOR_FINISH_MARKING, MAJOR_SLICE and MAJOR_FINISH_SWEEPING. */
-static const uint8_t events_of_5_0[SPAN_NUMBERS] = {
-    FIRST_EVENTS, [10] = SPAN_MINOR, [13] = SPAN_EXPLICIT, [19] = SPAN_WORK,
-    [20] = SPAN_CYCLE_END, [21] = SPAN_PHASE_CHANGE, [24] = SPAN_WORK,
-    [26] = SPAN_MINOR_CLEAR,
-    [31] = SPAN_FOLLOWER, [32] = SPAN_LEADER, [33] = SPAN_WORK};
-static const uint8_t events_of_5_3[SPAN_NUMBERS] = {
-    FIRST_EVENTS, [11] = SPAN_MINOR, [16] = SPAN_EXPLICIT, [22] = SPAN_WORK,
-    [23] = SPAN_CYCLE_END, [24] = SPAN_PHASE_CHANGE, [27] = SPAN_WORK,
-    [29] = SPAN_MINOR_CLEAR,
-    [34] = SPAN_FOLLOWER, [35] = SPAN_LEADER, [36] = SPAN_WORK};
+static const uint8_t events_of_5_0[EVENT_NUMBERS] = {
+    FIRST_EVENTS, [10] = EVENT_MINOR, [13] = EVENT_EXPLICIT, [19] = EVENT_MAJOR,
+    [20] = EVENT_CYCLE_END, [21] = EVENT_PHASE_CHANGE, [24] = EVENT_MAJOR,
+    [26] = EVENT_MINOR_CLEAR,
+    [31] = EVENT_STW_HANDLER, [32] = EVENT_STW_LEADER, [33] = EVENT_MAJOR};
+static const uint8_t events_of_5_3[EVENT_NUMBERS] = {
+    FIRST_EVENTS, [11] = EVENT_MINOR, [16] = EVENT_EXPLICIT, [22] = EVENT_MAJOR,
+    [23] = EVENT_CYCLE_END, [24] = EVENT_PHASE_CHANGE, [27] = EVENT_MAJOR,
+    [29] = EVENT_MINOR_CLEAR,
+    [34] = EVENT_STW_HANDLER, [35] = EVENT_STW_LEADER, [36] = EVENT_MAJOR};
 
 static const uint8_t slots_of_5_0[SIZE_CLASSES] = {
     1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23, 26, 29, 33, 37, 42, 47, 53, 59, 65, 73,
@@ -92,7 +92,7 @@ static const struct ocaml_version versions[VERSION_COUNT] = {
     [OCAML_4_14] = {"4.14", OCAML_4, .chunk_header_size = 56},
     [OCAML_5_0] = {"5.0", "caml_interprete", "caml_register_dyn_global", STATE_OF_5_0, BEFORE_5_2,
                    .event_kinds = events_of_5_0, .external_slice_threshold = 1.0,
-                   .default_custom_minor_max_size = 8192, .hides_minor_count = true,
+                   .default_custom_minor_max_size = 8192, .has_static_minor_count = true,
                    .has_descriptor_versions = true, .descriptors_mask = 8, .descriptors_table = 0,
                    .forced_in_stats = 32},
     [OCAML_5_1] = {"5.1", "caml_interprete", SINCE_5_1, BEFORE_5_2, .state = STATE_OF_5_1,

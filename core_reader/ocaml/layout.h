@@ -27,18 +27,18 @@ struct state_layout {
 };
 
 /* The kinds of phase that OCaml 5 reports to caml_ev_begin and caml_ev_end (ev_runtime_phase). */
-enum span {
-    SPAN_OTHER,
-    SPAN_EXPLICIT, /* a call of Gc that collects */
-    SPAN_WORK,     /* on the major heap */
-    SPAN_LEADER,   /* this and the next stop the world */
-    SPAN_FOLLOWER,
-    SPAN_MINOR,
-    SPAN_MINOR_CLEAR,
-    SPAN_CYCLE_END,
-    SPAN_PHASE_CHANGE,
+enum runtime_event {
+    EVENT_OTHER,
+    EVENT_EXPLICIT,   /* a call of Gc that collects */
+    EVENT_MAJOR,      /* on the major heap */
+    EVENT_STW_LEADER, /* this and the next stop the world */
+    EVENT_STW_HANDLER,
+    EVENT_MINOR,
+    EVENT_MINOR_CLEAR,
+    EVENT_CYCLE_END,
+    EVENT_PHASE_CHANGE,
 };
-enum { SPAN_NUMBERS = 64 };
+enum { EVENT_NUMBERS = 64 };
 
 enum { SIZE_CLASSES = 32 };
 
@@ -59,7 +59,7 @@ struct ocaml_version {
     const uint8_t *slot_words;  /* by size class */
     bool slots_end_with_pool;   /* a pool's padding comes before its slots */
     bool compacts;
-    bool hides_minor_count;                       /* MINOR_COUNT_USER loads it */
+    bool has_static_minor_count;                  /* MINOR_COUNT_FUNCTION loads it */
     bool has_descriptor_versions;                 /* a pointer leads to the current table */
     unsigned descriptors_mask, descriptors_table; /* in caml_frame_descrs */
     unsigned forced_in_stats;                     /* in alloc_stats */
@@ -68,12 +68,12 @@ struct ocaml_version {
     unsigned orphan_field;
 };
 
-#define MINOR_COUNT_USER "caml_empty_minor_heaps_once"
-#define DESCRIPTORS_USER "caml_get_frame_descrs"
+#define MINOR_COUNT_FUNCTION "caml_empty_minor_heaps_once"
+#define DESCRIPTORS_FUNCTION "caml_get_frame_descrs"
 
-static inline enum span span_of(const struct ocaml_version *version, int number)
+static inline enum runtime_event runtime_event_of(const struct ocaml_version *version, int number)
 {
-    return (unsigned)number < SPAN_NUMBERS ? version->event_kinds[number] : SPAN_OTHER;
+    return (unsigned)number < EVENT_NUMBERS ? version->event_kinds[number] : EVENT_OTHER;
 }
 
 /* Offsets in caml_domain_state before OCaml 5. */
@@ -154,13 +154,13 @@ static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
     return (enum ocaml_frame_kind)(frame >> OCAML_FRAME_KIND_SHIFT);
 }
 
-static inline uint64_t ocaml_frame_place(uint64_t frame)
+static inline uint64_t ocaml_frame_location(uint64_t frame)
 {
     return frame & ((UINT64_C(1) << OCAML_FRAME_KIND_SHIFT) - 1);
 }
 
 /* Whether the minor heap's fields agree with each other, as they do if the layout is right. */
-static inline bool young_heap_is_sound(uint64_t start, uint64_t end, uint64_t words)
+static inline bool minor_heap_is_valid(uint64_t start, uint64_t end, uint64_t words)
 {
     return start && start < end && end - start == words * WORD;
 }

@@ -202,7 +202,7 @@ static struct error *add_bytecode(struct namer *namer, uint64_t offset, bool is_
 
 struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames)
 {
-    uint64_t location = ocaml_frame_place(word);
+    uint64_t location = ocaml_frame_location(word);
     switch (ocaml_frame_kind(word)) {
     case OCAML_FRAME_DESCRIPTOR:
         return add_descriptor(namer, location, frames);

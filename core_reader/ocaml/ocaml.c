@@ -137,8 +137,8 @@ static struct error *ocaml_open(struct target *target, struct program **program)
 
 static struct error *ocaml_read(struct program *program, unsigned parts, struct snapshot *snapshot)
 {
-    CLEANUP(world) struct world *mutators = NULL;
-    TRY(world_read((struct ocaml *)program, &mutators));
+    CLEANUP(mutators) struct mutators *mutators = NULL;
+    TRY(mutators_read((struct ocaml *)program, &mutators));
     if (parts & SNAPSHOT_COUNTERS) {
         snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_counters(mutators, snapshot));
         snapshot_warn(snapshot, SNAPSHOT_COUNTERS, read_settings(mutators, snapshot));
@@ -152,8 +152,8 @@ static struct error *ocaml_read(struct program *program, unsigned parts, struct 
 
 static bool ocaml_is_settled(struct program *program)
 {
-    CLEANUP(world) struct world *mutators = NULL;
-    if (!succeeded(world_read((struct ocaml *)program, &mutators)))
+    CLEANUP(mutators) struct mutators *mutators = NULL;
+    if (!succeeded(mutators_read((struct ocaml *)program, &mutators)))
         return false;
     for (size_t i = 0; i < mutators->threads->len; i++) {
         if (thread_at(mutators, i)->context.is_unknown)

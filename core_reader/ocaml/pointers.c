@@ -27,7 +27,7 @@ static object_id resolve_in(const struct graph *graph, const struct region *regi
     return is_infix ? heap_find(graph->heap, at - back * WORD) : NO_OBJECT;
 }
 
-static bool is_in_minor_heap(const struct world *mutators, address at)
+static bool is_in_minor_heap(const struct mutators *mutators, address at)
 {
     for (size_t i = 0; i < mutators->domains->len; i++) {
         const struct domain *domain = domain_at(mutators, i);

@@ -10,7 +10,7 @@ struct printer {
     struct target *target;
     struct types *types;
     GPtrArray *type_names;
-    struct shown_value *value;
+    struct printed_value *value;
     GString *out;
     size_t budget;    /* values left to print: sharing can make a small graph a huge tree */
     GHashTable *path; /* the blocks that are being printed, to detect cycles */
@@ -268,10 +268,10 @@ static struct error *find_block(struct graph *graph, address *at)
     return NULL;
 }
 
-struct error *ocaml_show(struct program *program, struct shown_value *value)
+struct error *ocaml_show(struct program *program, struct printed_value *value)
 {
-    CLEANUP(world) struct world *mutators = NULL;
-    TRY(world_read((struct ocaml *)program, &mutators));
+    CLEANUP(mutators) struct mutators *mutators = NULL;
+    TRY(mutators_read((struct ocaml *)program, &mutators));
     if (value->is_value && value->at & 1) {
         value->type = "int";
         print(&(struct printer){.value = value, .out = value->text}, value->at, 0);
@@ -291,9 +291,9 @@ struct error *ocaml_show(struct program *program, struct shown_value *value)
     struct block block;
     if (!read_whole_block(graph->target, value->at, &block))
         return no_object_at(value->at);
-    value->caveat = mutators->phase == IN_MINOR
-                        ? "a minor collection was moving blocks, so parts of this may be wrong."
-                        : NULL;
+    value->warning = mutators->phase == IN_MINOR
+                         ? "a minor collection was moving blocks, so parts of this may be wrong."
+                         : NULL;
     value->type = type_of(&printer, &block);
     value->size = (block.count + 1) * WORD;
     print(&printer, value->at, 0);

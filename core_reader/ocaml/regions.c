@@ -21,7 +21,7 @@ static struct error *add_region(GArray *regions, enum region_kind kind, address 
     return NULL;
 }
 
-static struct error *find_chunks(const struct world *mutators, GArray *regions)
+static struct error *find_chunks(const struct mutators *mutators, GArray *regions)
 {
     struct target *target = mutators->ocaml->target;
     struct cycle_guard guard = {0};
@@ -38,7 +38,7 @@ static struct error *find_chunks(const struct world *mutators, GArray *regions)
     return NULL;
 }
 
-struct error *chunks_check_size(const struct world *mutators)
+struct error *chunks_check_size(const struct mutators *mutators)
 {
     g_autoptr(GArray) chunks = g_array_new(false, false, sizeof(struct region));
     TRY(find_chunks(mutators, chunks));
@@ -104,7 +104,7 @@ static struct error *find_in_lists(const struct ocaml *ocaml, address pools, siz
     return NULL;
 }
 
-static struct error *find_shared_heap(const struct world *mutators, GArray *regions)
+static struct error *find_shared_heap(const struct mutators *mutators, GArray *regions)
 {
     for (size_t i = 0; i < mutators->domains->len; i++) {
         address heap = STATE_FIELD(domain_at(mutators, i), shared_heap);
@@ -117,7 +117,7 @@ static struct error *find_shared_heap(const struct world *mutators, GArray *regi
                          orphans + ORPHAN_LARGE, 1, regions);
 }
 
-struct error *regions_find(const struct world *mutators, GArray *regions)
+struct error *regions_find(const struct mutators *mutators, GArray *regions)
 {
     for (size_t i = 0; i < mutators->domains->len; i++) {
         const struct domain *domain = domain_at(mutators, i);
@@ -144,7 +144,7 @@ static struct error *add_stats(struct target *target, address at, struct heap_st
     return NULL;
 }
 
-struct error *shared_heap_stats(const struct world *mutators, struct heap_stats *sum)
+struct error *shared_heap_stats(const struct mutators *mutators, struct heap_stats *sum)
 {
     struct target *target = mutators->ocaml->target;
     *sum = (struct heap_stats){0};

@@ -1,7 +1,7 @@
 /* Finds the memory that makes up an OCaml heap: minor heaps, chunks, pools and large blocks. */
 #pragma once
 
-#include "core_reader/ocaml/world.h"
+#include "core_reader/ocaml/mutators.h"
 
 enum region_kind {
     REGION_YOUNG, /* the used part of a minor heap: consecutive blocks */
@@ -27,9 +27,9 @@ static inline uint64_t region_words(const struct region *region)
 struct error *region_view(struct target *target, struct region *region);
 
 /* Appends to an array of struct region. */
-struct error *regions_find(const struct world *mutators, GArray *regions);
+struct error *regions_find(const struct mutators *mutators, GArray *regions);
 
-struct error *chunks_check_size(const struct world *mutators);
+struct error *chunks_check_size(const struct mutators *mutators);
 
 /* OCaml 5's own heap statistics, summed over running domains and domains that have ended. */
-struct error *shared_heap_stats(const struct world *mutators, struct heap_stats *sum);
+struct error *shared_heap_stats(const struct mutators *mutators, struct heap_stats *sum);

@@ -3,17 +3,17 @@
 #pragma once
 
 #include "core_reader/model/debugger_ops.h"
-#include "core_reader/model/shown_value.h"
-#include "core_reader/ocaml/world.h"
+#include "core_reader/model/printed_value.h"
+#include "core_reader/ocaml/mutators.h"
 
 extern const struct debugger_ops ocaml_debugger_ops;
 
-struct error *read_counters(const struct world *mutators, struct snapshot *snapshot);
-struct error *read_settings(const struct world *mutators, struct snapshot *snapshot);
-void read_stacks(const struct world *mutators, struct snapshot *snapshot);
-struct error *read_heap(const struct world *mutators, struct snapshot *snapshot);
+struct error *read_counters(const struct mutators *mutators, struct snapshot *snapshot);
+struct error *read_settings(const struct mutators *mutators, struct snapshot *snapshot);
+void read_stacks(const struct mutators *mutators, struct snapshot *snapshot);
+struct error *read_heap(const struct mutators *mutators, struct snapshot *snapshot);
 
-struct error *ocaml_show(struct program *program, struct shown_value *value);
+struct error *ocaml_show(struct program *program, struct printed_value *value);
 struct error *ocaml_read_string(struct program *program, address block, size_t limit, GString *text,
                                 int64_t *length);
 
@@ -23,6 +23,6 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
 
 /* Running totals for GDB. In OCaml 5, collections are global but allocations are per domain. */
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct meter *meter);
+                                     struct gc_totals *gc_totals);
 struct error *read_allocation_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct meter *meter);
+                                     struct gc_totals *gc_totals);

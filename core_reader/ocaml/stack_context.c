@@ -12,9 +12,9 @@ static const struct native_frame *frame_at(const struct ocaml_thread *thread, si
                : NULL;
 }
 
-struct stack_top saved_top(const struct ocaml *ocaml, const struct domain *domain)
+struct stack_context saved_context(const struct ocaml *ocaml, const struct domain *domain)
 {
-    struct stack_top context = {.local_roots = STATE_FIELD(domain, local_roots)};
+    struct stack_context context = {.local_roots = STATE_FIELD(domain, local_roots)};
     if (ocaml->version->has_domains) {
         context.fiber = STATE_FIELD(domain, current_stack);
         context.gc_regs = STATE_FIELD(domain, gc_regs);
@@ -179,7 +179,7 @@ static struct error *find_stack_context(const struct ocaml *ocaml, struct ocaml_
                    : NULL;
     }
     thread->has_stack = true;
-    thread->context = saved_top(ocaml, thread->domain);
+    thread->context = saved_context(ocaml, thread->domain);
     if (!ocaml->is_native)
         return take_interpreter_registers(ocaml, thread);
     if (is_running)
@@ -189,7 +189,7 @@ static struct error *find_stack_context(const struct ocaml *ocaml, struct ocaml_
     return NULL;
 }
 
-void find_stack_contexts(struct world *mutators)
+void find_stack_contexts(struct mutators *mutators)
 {
     for (size_t i = 0; i < mutators->threads->len; i++) {
         struct ocaml_thread *thread = thread_at(mutators, i);

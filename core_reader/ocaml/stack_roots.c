@@ -103,7 +103,7 @@ static struct error *visit_slot(void *context, address slot)
     return NULL;
 }
 
-static struct error *scan_stack(struct scan *scan, const struct stack_top *context)
+static struct error *scan_stack(struct scan *scan, const struct stack_context *context)
 {
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(address));
     scan->waiting = waiting;
@@ -214,7 +214,7 @@ static struct error *add_systhreads(struct graph *graph, address first, GHashTab
 void stack_roots_add(struct graph *graph)
 {
     static const char what[] = "some of what stacks hold is missing";
-    const struct world *mutators = graph->mutators;
+    const struct mutators *mutators = graph->mutators;
     g_autoptr(GHashTable) systhreads = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < mutators->threads->len; i++) {
@@ -248,7 +248,7 @@ static struct error *measure_fibers(struct target *target, address fiber, uint64
 struct error *continuation_add_refs(struct graph *graph, object_id object, uint64_t stack)
 {
     /* The fiber's address is tagged as an integer, and is null once the continuation is resumed. */
-    struct stack_top context = {.fiber = stack & ~(uint64_t)1, .is_suspended = true};
+    struct stack_context context = {.fiber = stack & ~(uint64_t)1, .is_suspended = true};
     struct external stacks = {object};
     if (!context.fiber)
         return NULL;

@@ -118,7 +118,7 @@ static struct error *walk_bytecode(const struct walk *walk, address sp, address 
 }
 
 /* A suspended bytecode fiber has its trap offset in the slot at sp. */
-static struct error *walk_fiber(const struct walk *walk, const struct stack_top *context,
+static struct error *walk_fiber(const struct walk *walk, const struct stack_context *context,
                                 address end)
 {
     struct target *target = walk->ocaml->target;
@@ -137,7 +137,7 @@ static struct error *walk_fiber(const struct walk *walk, const struct stack_top 
     return walk_bytecode(walk, sp, end, end + trap * WORD);
 }
 
-static struct error *walk_fibers(const struct walk *walk, struct stack_top context)
+static struct error *walk_fibers(const struct walk *walk, struct stack_context context)
 {
     for (size_t count = 0; context.fiber; count++) {
         if (count == MAX_FIBERS)
@@ -147,13 +147,13 @@ static struct error *walk_fibers(const struct walk *walk, struct stack_top conte
         TRY(walk_fiber(walk, &context, end));
         for (size_t i = 0; walk->visitor.slot && i < HANDLER_CLOSURES; i++)
             TRY(walk->visitor.slot(walk->visitor.context, end + i * WORD));
-        context = (struct stack_top){.is_suspended = true};
+        context = (struct stack_context){.is_suspended = true};
         TRY(target_read_word(walk->ocaml->target, end + HANDLER_PARENT, &context.fiber));
     }
     return NULL;
 }
 
-struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *context,
+struct error *stack_walk(const struct ocaml *ocaml, const struct stack_context *context,
                          const struct stack_visitor *visitor)
 {
     struct walk walk = {ocaml, *visitor};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core_reader/ocaml/descriptors.h"
-#include "core_reader/ocaml/world.h"
+#include "core_reader/ocaml/mutators.h"
 
 /* An error from either function ends the walk. */
 struct stack_visitor {
@@ -13,5 +13,5 @@ struct stack_visitor {
 };
 
 /* The context's running_frame is not visited. */
-struct error *stack_walk(const struct ocaml *ocaml, const struct stack_top *context,
+struct error *stack_walk(const struct ocaml *ocaml, const struct stack_context *context,
                          const struct stack_visitor *visitor);

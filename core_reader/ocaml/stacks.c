@@ -69,7 +69,7 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
     return list.frames;
 }
 
-void read_stacks(const struct world *mutators, struct snapshot *snapshot)
+void read_stacks(const struct mutators *mutators, struct snapshot *snapshot)
 {
     static const char *const phase_names[] = {
         [IN_MAJOR] = "major", [IN_MINOR] = "minor", [IN_COMPACTION] = "compaction"};

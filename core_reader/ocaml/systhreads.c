@@ -52,27 +52,27 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 }
 
 struct error *systhread_saved_context(const struct ocaml *ocaml, address systhread,
-                                      struct stack_top *context)
+                                      struct stack_context *context)
 {
     uint64_t words[MAX_WORDS] = {0};
     size_t trap5 = ocaml->version->thread_trap / WORD;
     size_t last = !ocaml->version->has_domains ? LOCAL_ROOTS4 : ocaml->is_native ? GC_REGS5 : trap5;
     TRY(target_read(ocaml->target, systhread, words, (last + 1) * WORD));
     if (ocaml->version->has_domains)
-        *context = (struct stack_top){.fiber = words[FIBER5],
-                                      .trap = words[trap5],
-                                      .gc_regs = words[GC_REGS5],
-                                      .local_roots = words[LOCAL_ROOTS5]};
+        *context = (struct stack_context){.fiber = words[FIBER5],
+                                          .trap = words[trap5],
+                                          .gc_regs = words[GC_REGS5],
+                                          .local_roots = words[LOCAL_ROOTS5]};
     else if (ocaml->is_native)
-        *context = (struct stack_top){.sp = words[NATIVE4_SP],
-                                      .pc = words[NATIVE4_PC],
-                                      .gc_regs = words[NATIVE4_GC_REGS],
-                                      .local_roots = words[LOCAL_ROOTS4]};
+        *context = (struct stack_context){.sp = words[NATIVE4_SP],
+                                          .pc = words[NATIVE4_PC],
+                                          .gc_regs = words[NATIVE4_GC_REGS],
+                                          .local_roots = words[LOCAL_ROOTS4]};
     else
-        *context = (struct stack_top){.sp = words[BYTECODE4_SP],
-                                      .end = words[BYTECODE4_END],
-                                      .trap = words[BYTECODE4_TRAP],
-                                      .local_roots = words[LOCAL_ROOTS4]};
+        *context = (struct stack_context){.sp = words[BYTECODE4_SP],
+                                          .end = words[BYTECODE4_END],
+                                          .trap = words[BYTECODE4_TRAP],
+                                          .local_roots = words[LOCAL_ROOTS4]};
     return NULL;
 }
 

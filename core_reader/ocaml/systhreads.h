@@ -2,7 +2,7 @@
  * structs of one domain form a circular list. */
 #pragma once
 
-#include "core_reader/ocaml/world.h"
+#include "core_reader/ocaml/mutators.h"
 
 bool systhreads_are_linked(const struct ocaml *ocaml);
 
@@ -11,7 +11,7 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread);
 
 /* The context that the thread saved when it last released the runtime lock. */
 struct error *systhread_saved_context(const struct ocaml *ocaml, address systhread,
-                                      struct stack_top *context);
+                                      struct stack_context *context);
 
 /* Gives the addresses of the struct's fields that are roots, and the next struct in the list. */
 enum { SYSTHREAD_SLOTS = 2 };

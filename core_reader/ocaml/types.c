@@ -63,7 +63,7 @@ static char *name_closure(const struct ocaml *ocaml, address code)
 {
     g_autoptr(GArray) frames = frames_create();
     uint64_t word = ocaml->is_native
-                        ? ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, ocaml_frame_place(code + 1))
+                        ? ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, ocaml_frame_location(code + 1))
                         : ocaml_frame(OCAML_FRAME_BYTECODE_ENTRY, code - ocaml->bytecode.start);
     if (ocaml->is_native || range_holds(ocaml->bytecode, code))
         error_ignore(namer_add_frame(ocaml->namer, word, frames)); /* gives a fallback name */

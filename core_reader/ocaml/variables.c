@@ -161,7 +161,7 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
     /* clang-format off */
     const struct static_search searches[] = {
         [CURRENT_FRAME_DESCRS] = {{is_pointer ? "current_frametable" : "current_frame_descrs",
-            DESCRIPTORS_USER, infer_from_prologue, holds_pointers},
+            DESCRIPTORS_FUNCTION, infer_from_prologue, holds_pointers},
             is_pointer ? OP_LOAD : OP_OTHER,
             .first_pointer = version->descriptors_table, .pointer_count = 1},
         [DYN_GLOBALS] = {{"caml_dyn_globals", version->plugin_registrar,
@@ -172,7 +172,7 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
             infer_from_nth_use, is_finalisable}, OP_ADDRESS, .nth = 1, .pointer_count = 1},
         [MEMPROF_STARTED] = {{"started", "caml_memprof_stop",
             infer_from_nth_use, is_used}, OP_LOAD},
-        [MINOR_CYCLES_STARTED] = {{"caml_minor_cycles_started", MINOR_COUNT_USER,
+        [MINOR_CYCLES_STARTED] = {{"caml_minor_cycles_started", MINOR_COUNT_FUNCTION,
             infer_from_prologue}, OP_LOAD},
         [NAMED_VALUE_TABLE] = {{"named_value_table", "caml_iterate_named_values",
             infer_from_nth_use, holds_pointers}, OP_ADDRESS, .pointer_count = NAMED_VALUE_BUCKETS,

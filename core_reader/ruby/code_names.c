@@ -1,7 +1,7 @@
 /* Finds the symbols and ivar names that appear in the program's code, and so are safe to show. Any
  * other name may come from data, as with OpenStruct or JSON.parse, and is quoted as data. A static
  * symbol proves nothing: Thread#[]= and define_method make such symbols from strings. */
-#include "core_reader/model/shown_value.h"
+#include "core_reader/model/printed_value.h"
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"

@@ -1,7 +1,7 @@
 /* Reads the collector's counters (the main keys of GC.stat), its state and its settings. */
-#include "core_reader/ruby/figures.h"
+#include "core_reader/ruby/gc_settings.h"
 #include "core_reader/ruby/pages.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 
 enum { NS_PER_MS = 1000000 };
 
@@ -136,14 +136,15 @@ static address find_allocation_cache(struct vm *vm)
     return 0;
 }
 
-static void count_allocations(struct vm *vm, address *cache, struct meter *meter)
+static void count_allocations(struct vm *vm, address *cache, struct gc_totals *gc_totals)
 {
     const struct space_layout *layout = &vm->layout->space;
     if (!layout->heap_allocated) {
-        meter->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
-        meter->allocated_bytes =
-            layout->heap_count == 1 ? (int64_t)((uint64_t)meter->allocated_objects * BASE_SLOT_SIZE)
-                                    : -1;
+        gc_totals->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
+        gc_totals->allocated_bytes =
+            layout->heap_count == 1
+                ? (int64_t)((uint64_t)gc_totals->allocated_objects * BASE_SLOT_SIZE)
+                : -1;
         return;
     }
     if (layout->counts_in_batches && !*cache && !(*cache = find_allocation_cache(vm)))
@@ -157,21 +158,21 @@ static void count_allocations(struct vm *vm, address *cache, struct meter *meter
         objects += count;
         bytes += count * BASE_SLOT_SIZE << i;
     }
-    meter->allocated_objects = (int64_t)objects;
-    meter->allocated_bytes = (int64_t)bytes;
+    gc_totals->allocated_objects = (int64_t)objects;
+    gc_totals->allocated_bytes = (int64_t)bytes;
 }
 
 struct error *ruby_read_meter(struct program *program, address function G_GNUC_UNUSED,
-                              struct meter *meter)
+                              struct gc_totals *gc_totals)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     TRY(ruby_open_at_stop(program, &vm));
-    meter->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
-    meter->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
-    meter->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
-    meter->collections = (int64_t)((uint64_t)meter->minor + (uint64_t)meter->major);
-    meter->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
-    count_allocations(vm, &((struct ruby_program *)program)->allocation_cache, meter);
+    gc_totals->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
+    gc_totals->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    gc_totals->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
+    gc_totals->collections = (int64_t)((uint64_t)gc_totals->minor + (uint64_t)gc_totals->major);
+    gc_totals->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
+    count_allocations(vm, &((struct ruby_program *)program)->allocation_cache, gc_totals);
     return vm_take_failure(vm);
 }
 

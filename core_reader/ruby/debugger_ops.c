@@ -1,10 +1,10 @@
 /* Lets GDB stop when a Ruby collection starts. A stripped Ruby has no symbol to break on, so GDB
  * watches the minor and major counts. Ruby increments one after it has stored the reason. */
 #include "core_reader/ruby/conventions.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 #include "core_reader/ruby/threads.h"
 
-static address start_place(struct program *program, G_GNUC_UNUSED unsigned kinds)
+static address start_breakpoint(struct program *program, G_GNUC_UNUSED unsigned kinds)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     if (!succeeded(ruby_open_at_stop(program, &vm)))
@@ -12,7 +12,8 @@ static address start_place(struct program *program, G_GNUC_UNUSED unsigned kinds
     return space_address(vm, vm->layout->space.count - BEFORE_COUNT_MINOR);
 }
 
-static struct error *describe_start(struct program *program, unsigned kinds, struct start *start)
+static struct error *describe_start(struct program *program, unsigned kinds,
+                                    struct collection_start *start)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     /* The watchpoint also fires when Ruby frees the object space at exit. */
@@ -45,8 +46,8 @@ static address exception_handler(struct program *program)
 const struct debugger_ops ruby_debugger_ops = {
     .watched_size = 2 * WORD,
     .sign_of_life = "rb_define_module",
-    .start_place = start_place,
+    .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
-    .read_meter = ruby_read_meter,
+    .read_gc_totals = ruby_read_meter,
     .exception_handler = exception_handler,
 };

@@ -2,7 +2,7 @@
 
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/names.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 #include "core_reader/ruby/threads.h"
 
 enum { MAX_FRAMES = 1 << 20, MAX_NESTING = 1000 };

@@ -2,7 +2,7 @@
 
 #include "core_reader/base/progress.h"
 #include "core_reader/ruby/pages.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 
 static void graph_clear(struct graph *graph)
 {

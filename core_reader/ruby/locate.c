@@ -2,7 +2,7 @@
  * returns vm->objspace->profile.count. Patch releases move both fields, and no symbol gives their
  * offsets. The same loads give the VM's address, so its symbol is not looked up. */
 #include "core_reader/ruby/conventions.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SIZE = 128, MAX_CALL_DEPTH = 4, MAX_SHIFT = 1024 };

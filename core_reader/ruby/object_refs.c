@@ -100,7 +100,7 @@ static uint32_t integer_label(struct graph *graph, int64_t key)
 static uint32_t label_of_key(struct graph *graph, uint64_t key)
 {
     struct object object = object_at(graph->vm, key);
-    bool may_quote = graph->snapshot->parts & SNAPSHOT_QUOTES;
+    bool may_quote = graph->snapshot->parts & SNAPSHOT_PROGRAM_DATA;
     if (is_static_symbol(key) || type_of(&object) == T_SYMBOL)
         return symbol_label(graph, key);
     if (may_quote && is_fixnum(key))
@@ -152,7 +152,7 @@ static uint64_t add_span(struct graph *graph, const struct object *object, struc
     return span.owned_size;
 }
 
-static struct span span_of(struct vm *vm, const struct object *object)
+static struct span runtime_event_of(struct vm *vm, const struct object *object)
 {
     switch (type_of(object)) {
     case T_STRING:
@@ -196,7 +196,7 @@ static uint64_t add_contents(struct graph *graph, const struct object *object)
         link_words(graph, object->at + OBJECT_BODY, type_of(object) == T_MATCH ? 3 : 2, "(field)");
         return 0;
     default:
-        return add_span(graph, object, span_of(vm, object));
+        return add_span(graph, object, runtime_event_of(vm, object));
     }
 }
 
@@ -206,7 +206,7 @@ static uint64_t size_of_dead(struct vm *vm, const struct object *object)
     if (type_of(object) == T_HASH)
         return hash_each(vm, object, NULL, NULL);
     return type_of(object) == T_OBJECT ? ivars_each(vm, object, NULL, NULL)
-                                       : span_of(vm, object).owned_size;
+                                       : runtime_event_of(vm, object).owned_size;
 }
 
 uint64_t object_add_refs(struct graph *graph, const struct object *object)

@@ -3,7 +3,7 @@
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 #include "core_reader/ruby/pages.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 
 #include <math.h>
 
@@ -11,7 +11,7 @@ enum { TRUE_VALUE = 0x14 };
 
 struct printer {
     struct vm *vm;
-    struct shown_value *value;
+    struct printed_value *value;
     GString *out;
     size_t budget;    /* values left to print; sharing can make a small graph huge */
     GHashTable *path; /* the enclosing objects, to detect cycles */
@@ -258,7 +258,7 @@ static void print(struct printer *printer, uint64_t value, size_t depth)
 
 /* NOLINTEND(misc-no-recursion) */
 
-struct error *ruby_print_value(struct program *program, struct shown_value *value)
+struct error *ruby_print_value(struct program *program, struct printed_value *value)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     TRY(ruby_open_vm(program, &vm));
@@ -278,15 +278,15 @@ struct error *ruby_print_value(struct program *program, struct shown_value *valu
     struct marks marks;
     page_read_marks(vm, page, &marks);
     if (space_has(vm, SPACE_IS_COMPACTING))
-        value->caveat = "the heap was being compacted, so references may lead to other objects.";
+        value->warning = "the heap was being compacted, so references may lead to other objects.";
     else if (!is_marked(&marks, object.at))
-        value->caveat = "this object is dead, so what it referred to may have been replaced.";
+        value->warning = "this object is dead, so what it referred to may have been replaced.";
     value->at = object.at;
     value->size = page->slot_size;
     value->type = type_name_of(vm, &object);
     g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
     print(&(struct printer){vm, value, value->text, value->budget, path}, object.at, 0);
     if (vm->failure)
-        value->caveat = error_to_text(error_context(vm_take_failure(vm), "some of this is wrong"));
+        value->warning = error_to_text(error_context(vm_take_failure(vm), "some of this is wrong"));
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* Implements struct runtime for Ruby (MRI): detects its version, and reads a snapshot. */
 #include "core_reader/model/runtime.h"
 #include "core_reader/ruby/conventions.h"
-#include "core_reader/ruby/parts.h"
+#include "core_reader/ruby/reader.h"
 #include "core_reader/ruby/threads.h"
 #include "core_reader/ruby/values.h"
 

@@ -31,11 +31,11 @@ struct tracee {
     int signal; /* the signal that the thread was about to receive, or 0 */
 };
 
-/* A task that target_lend_thread runs on the tracer thread. */
-struct loan {
+/* A task that target_run_ptrace_task runs on the tracer thread. */
+struct ptrace_session {
     struct freeze *freeze;
     pid_t thread;
-    thread_task *task;
+    ptrace_task *task;
     void *context;
     struct error *error;
 };
@@ -47,9 +47,9 @@ struct freeze {
     timer_t waker; /* undoes a SIGSTOP of gcwhy itself */
     bool has_waker;
     GThread *tracer;
-    GAsyncQueue *stopped, *released; /* wake the caller and the tracer, once each */
-    struct loan *loan;               /* set before the release, or NULL */
-    int seized_count;                /* atomic: it grows unless the tracer is blocked */
+    GAsyncQueue *stopped, *released;       /* wake the caller and the tracer, once each */
+    struct ptrace_session *ptrace_session; /* set before the release, or NULL */
+    int seized_count;                      /* atomic: it grows unless the tracer is blocked */
 
     /* Only the tracer thread uses these until it has signalled `stopped`. */
     GArray *tracees; /* of struct tracee */
@@ -196,9 +196,9 @@ static void release_all_but(struct freeze *freeze, pid_t kept)
     }
 }
 
-void loan_release_other_threads(struct loan *loan)
+void ptrace_session_release_others(struct ptrace_session *ptrace_session)
 {
-    release_all_but(loan->freeze, loan->thread);
+    release_all_but(ptrace_session->freeze, ptrace_session->thread);
 }
 
 static void *trace(void *argument)
@@ -207,11 +207,12 @@ static void *trace(void *argument)
     freeze->error = stop_all(freeze);
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
-    struct loan *loan = freeze->loan;
-    if (loan)
-        loan->error = loan->task(loan->thread, loan, loan->context);
+    struct ptrace_session *ptrace_session = freeze->ptrace_session;
+    if (ptrace_session)
+        ptrace_session->error =
+            ptrace_session->task(ptrace_session->thread, ptrace_session, ptrace_session->context);
     /* The task may leave its thread in any state, but the end of the tracer thread detaches it. */
-    release_all_but(freeze, loan ? loan->thread : 0);
+    release_all_but(freeze, ptrace_session ? ptrace_session->thread : 0);
     return NULL;
 }
 
@@ -305,10 +306,10 @@ void freeze_destroy(struct freeze *freeze)
     g_free(freeze);
 }
 
-struct error *freeze_lend(struct freeze *freeze, pid_t thread, thread_task *task, void *context)
+struct error *freeze_run_task(struct freeze *freeze, pid_t thread, ptrace_task *task, void *context)
 {
-    struct loan loan = {freeze, thread, task, context};
-    freeze->loan = &loan;
+    struct ptrace_session ptrace_session = {freeze, thread, task, context};
+    freeze->ptrace_session = &ptrace_session;
     freeze_destroy(freeze);
-    return loan.error;
+    return ptrace_session.error;
 }

@@ -11,5 +11,6 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze);
 /* Resumes the process, unless a signal had already stopped it. */
 void freeze_destroy(struct freeze *freeze);
 
-/* Runs the task for target_lend_thread, and then destroys the freeze. */
-struct error *freeze_lend(struct freeze *freeze, pid_t thread, thread_task *task, void *context);
+/* Runs the task for target_run_ptrace_task, and then destroys the freeze. */
+struct error *freeze_run_task(struct freeze *freeze, pid_t thread, ptrace_task *task,
+                              void *context);

@@ -218,11 +218,11 @@ struct error *target_stop(struct target *target)
     return error;
 }
 
-struct error *target_lend_thread(struct target *target, pid_t thread, thread_task *task,
-                                 void *context)
+struct error *target_run_ptrace_task(struct target *target, pid_t thread, ptrace_task *task,
+                                     void *context)
 {
     struct live *live = target->state;
-    struct error *error = freeze_lend(g_steal_pointer(&live->freeze), thread, task, context);
+    struct error *error = freeze_run_task(g_steal_pointer(&live->freeze), thread, task, context);
     target_resume(target);
     return error;
 }

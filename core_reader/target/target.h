@@ -102,11 +102,12 @@ void target_resume(struct target *target);
 
 /* Lets a task use ptrace on one thread of a stopped process, and then resumes the process. The
  * other threads stay stopped unless the task releases them. Nothing else can change a target. */
-struct loan;
-typedef struct error *thread_task(pid_t thread, struct loan *loan, void *context);
-struct error *target_lend_thread(struct target *target, pid_t thread, thread_task *task,
-                                 void *context);
-void loan_release_other_threads(struct loan *loan);
+struct ptrace_session;
+typedef struct error *ptrace_task(pid_t thread, struct ptrace_session *ptrace_session,
+                                  void *context);
+struct error *target_run_ptrace_task(struct target *target, pid_t thread, ptrace_task *task,
+                                     void *context);
+void ptrace_session_release_others(struct ptrace_session *ptrace_session);
 
 /* Stops a live process, copies its writable memory, and resumes it; later reads use the copy. It
  * retries a few times while `is_consistent` is false. Does nothing to other targets or copies. */
@@ -207,7 +208,7 @@ const char *target_file_without_id(const struct target *target);
 GPtrArray *target_warnings(struct target *target);
 
 /* Puts the first such warning before an error, which may be NULL, as its likely cause. */
-struct error *target_explain(struct target *target, struct error *error);
+struct error *target_add_likely_cause(struct target *target, struct error *error);
 
 /* ---- Symbols ---- */
 

@@ -87,7 +87,7 @@ GPtrArray *target_warnings(struct target *target)
     return warnings;
 }
 
-struct error *target_explain(struct target *target, struct error *error)
+struct error *target_add_likely_cause(struct target *target, struct error *error)
 {
     if (!error || error->is_usage)
         return error;

@@ -136,7 +136,7 @@ static struct error *execute(const struct command *command, char **arguments,
     return NULL;
 }
 
-enum exit_status command_conclude(struct console *console, struct error *error)
+enum exit_status command_print_error(struct console *console, struct error *error)
 {
     CLEANUP(error) struct error *failure = error;
     if (!failure)
@@ -156,5 +156,5 @@ enum exit_status command_execute(char **arguments, struct console *console,
     if (error && error->is_usage && !error->advice)
         error_advise(error, "`%s%s` shows the usage.", debugger ? "help gc-" : "gcwhy help ",
                      arguments[0]);
-    return is_partial ? STATUS_PARTIAL : command_conclude(console, error);
+    return is_partial ? STATUS_PARTIAL : command_print_error(console, error);
 }

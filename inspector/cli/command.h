@@ -51,7 +51,7 @@ enum exit_status command_execute(char **arguments, struct console *console,
                                  const struct debugger_session *debugger);
 
 /* Prints and frees the error, which may be NULL, and returns the matching exit status. */
-enum exit_status command_conclude(struct console *console, struct error *error);
+enum exit_status command_print_error(struct console *console, struct error *error);
 
 /* The entry point of the executable. Takes main's arguments, and returns its exit status. */
 EXPORTED int gcwhy_main(int count, char **arguments);

@@ -13,11 +13,11 @@ struct debugger_session {
     const char *sysroot;    /* or NULL */
 
     struct debuggee *debuggee;
-    struct tracker *tracker; /* of the inferior's current or last run; may be NULL */
-    uint64_t stop;           /* changes when the inferior has run, or another thread is selected */
+    struct inferior_run *run; /* of the inferior's current or last run; may be NULL */
+    uint64_t stop;            /* changes when the inferior has run, or another thread is selected */
 
-    int64_t held_ns; /* the total time for which the user has kept this run stopped */
-    size_t width;    /* of GDB's terminal; 0 for no limit */
+    int64_t user_stopped_ns; /* the total time for which the user has kept this run stopped */
+    size_t width;            /* of GDB's terminal; 0 for no limit */
 
     /* Evaluates an expression. *is_value tells whether it has the runtime's type for values. */
     bool (*evaluate)(const char *expression, address *at, bool *is_value);

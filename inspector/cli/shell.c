@@ -59,7 +59,7 @@ int gcwhy_main(int count, char **arguments)
     enum exit_status status = dispatch(arguments + MIN(count, 1), console);
     console_flush(console);
     if (output_errno && output_errno != EPIPE)
-        return command_conclude(
+        return command_print_error(
             console, error_new("cannot write the output: %s.", g_strerror(output_errno)));
     return status;
 }

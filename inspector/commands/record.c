@@ -52,7 +52,7 @@ static void print_outcome(const struct recording *recording, const char *path)
     CLEANUP(console) struct console *console = shell_error_console();
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
-        command_conclude(console, summarize(path, console));
+        command_print_error(console, summarize(path, console));
     if (recording->has_unrecorded_children)
         console_note(console, "It started other programs. Under -p, one that ends within "
                               "about 0.2 s is not recorded.");

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 static struct error *show_stored(struct source *source, const struct invocation *invocation,
-                                 struct shown_value *value)
+                                 struct printed_value *value)
 {
     TRY(source_apply_scope(source, invocation, "heap"));
     TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
@@ -32,15 +32,15 @@ static struct error *run_show(const struct invocation *invocation)
         return error_usage("--depth takes %d at most.", MAX_SHOWN_DEPTH);
     TRY(address_parse(options->operands->pdata[0], &at));
     g_autoptr(GString) text = g_string_new(NULL);
-    struct shown_value value = shown_value_within(options->depth, options->limit, text);
+    struct printed_value value = shown_value_within(options->depth, options->limit, text);
     value.at = at;
     value.is_value = options->is_value;
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){0}, &source));
     TRY(source->program ? program_show(source->program, &value)
                         : show_stored(source, invocation, &value));
-    if (value.caveat)
-        report_warn(invocation->report, "%s", value.caveat);
+    if (value.warning)
+        report_warn(invocation->report, "%s", value.warning);
     if (value.at != at)
         report_note(invocation->report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
                     value.at);

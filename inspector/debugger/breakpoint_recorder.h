@@ -1,30 +1,32 @@
-/* Records an inferior through breakpoints, where the recorder cannot be loaded. It runs the
- * recorder's own logic, on a ring in our memory, so the events are the same. That logic has static
- * variables, so only one inferior at a time can be followed. */
+/* Records an inferior's collections through breakpoints, where the recorder library cannot be
+ * loaded. It runs the library's tracking code on a ring in GDB's own memory, so the events are the
+ * same. That code has static variables, so only one inferior can be recorded at a time. */
 #pragma once
 
 #include "core_reader/model/history.h"
-#include "inspector/debugger/traps.h"
+#include "inspector/debugger/breakpoints.h"
 
-struct follower;
+struct breakpoint_recorder;
 
-/* Without `keeps_history` it only adds up pauses, and takes no stacks. */
-struct error *follower_create(struct program *program, struct traps *traps, bool keeps_history,
-                              struct follower **follower);
+/* Without `keeps_history`, the recorder only adds up pause times, and captures no stacks. */
+struct error *breakpoint_recorder_create(struct program *program,
+                                         struct breakpoint_set *breakpoints, bool keeps_history,
+                                         struct breakpoint_recorder **recorder);
 
-/* Its traps are gone, since its process is. Its history stays, and another can be followed. */
-void follower_retire(struct follower *follower);
+/* Call when the process has ended. The history is kept, and another inferior can be recorded. */
+void breakpoint_recorder_end(struct breakpoint_recorder *recorder);
 
-void follower_destroy(struct follower *follower);
+void breakpoint_recorder_destroy(struct breakpoint_recorder *recorder);
 
-/* Switches its traps. What passes while they are off is not seen. */
-void follower_turn(struct follower *follower, bool is_on);
+/* Enables or disables the breakpoints. Collections are not seen while they are disabled. */
+void breakpoint_recorder_enable(struct breakpoint_recorder *recorder, bool is_on);
 
-/* For any trap, in the target's first thread. `held_ns` is all the time that the user has had the
- * program stopped, which is no part of any pause. */
-struct error *follower_hit(struct follower *follower, address at, int64_t held_ns);
+/* Call at every hit, with the stopped thread as the target's first. `user_stopped_ns` is the total
+ * time for which the user has kept the program stopped; that time is left out of pauses. */
+struct error *breakpoint_recorder_hit(struct breakpoint_recorder *recorder, address at,
+                                      int64_t user_stopped_ns);
 
-/* NULL unless it keeps one. */
-const struct history *follower_history(const struct follower *follower);
+/* NULL without `keeps_history`. */
+const struct history *breakpoint_recorder_history(const struct breakpoint_recorder *recorder);
 
-int64_t follower_pause_ns(const struct follower *follower);
+int64_t breakpoint_recorder_pause_ns(const struct breakpoint_recorder *recorder);

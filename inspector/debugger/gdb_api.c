@@ -1,6 +1,6 @@
 #include "inspector/debugger/gdb_api.h"
 
-#include "inspector/debugger/tracker.h"
+#include "inspector/debugger/inferior_run.h"
 #include "inspector/process/launch.h"
 #include "inspector/source/debuggee.h"
 #include "inspector/source/source.h"
@@ -12,7 +12,7 @@
 
 struct debuggee *gcwhy_debuggee_create(void)
 {
-    struct debuggee debuggee = {.history = tracker_history, .time_flags = tracker_time_flags};
+    struct debuggee debuggee = {.history = run_history, .time_flags = run_time_flags};
     return g_memdup2(&debuggee, sizeof debuggee);
 }
 
@@ -24,7 +24,7 @@ const char *gcwhy_debugger_command(size_t index)
     return NULL;
 }
 
-/* SQL's quotes mean something else than a shell's, so a bare query must stay as it was typed. */
+/* Quotes a bare SQL query, so that splitting the line as a shell would keeps the query intact. */
 static char *quote_query(const char *line)
 {
     g_autoptr(GRegex) regex = g_regex_new(UNQUOTED_QUERY, G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
@@ -57,7 +57,7 @@ int gcwhy_debugger_run(const char *name, const char *line, const struct debugger
     g_auto(GStrv) arguments = NULL;
     struct error *error = split_arguments(name, line, &arguments);
     if (error)
-        return command_conclude(console, error);
+        return command_print_error(console, error);
     return command_execute(arguments, console, session);
 }
 
@@ -72,7 +72,7 @@ static struct error *save_history(const struct history *history, struct database
 
 static struct error *save(const struct debugger_session *session, struct database **saved)
 {
-    const struct history *history = tracker_history(session->tracker);
+    const struct history *history = run_history(session->run);
     if (!session->inferior && history)
         return save_history(history, saved);
     struct options options = {.scope = SCOPE_EVERYTHING};
@@ -88,7 +88,7 @@ int gcwhy_debugger_save(const struct debugger_session *session, console_sink *si
                         struct database **saved)
 {
     CLEANUP(console) struct console *console = console_create(sink);
-    return command_conclude(console, save(session, saved));
+    return command_print_error(console, save(session, saved));
 }
 
 void gcwhy_debugger_discard(struct database *saved)
@@ -113,5 +113,5 @@ int gcwhy_debugger_add_recorder(const char *executable, char **environment,
                                 void (*set)(const char *assignment), console_sink *sink)
 {
     CLEANUP(console) struct console *console = console_create(sink);
-    return command_conclude(console, add_recorder(executable, environment, set));
+    return command_print_error(console, add_recorder(executable, environment, set));
 }

@@ -1,31 +1,31 @@
-/* What GDB's Python package calls. gdb/gcwhy/library.py mirrors these declarations, and
- * struct debugger. A function with a sink prints through it; an int is an enum exit_status. */
+/* The functions of libgcwhy.so that the GDB extension calls. gdb/gcwhy/library.py mirrors these
+ * declarations. A function prints through its `sink`, and an int result is an enum exit_status. */
 #pragma once
 
 #include "inspector/cli/command.h"
-#include "inspector/debugger/traps.h"
+#include "inspector/debugger/breakpoints.h"
 
-/* It must be cleared when what is debugged has changed. */
+/* A debuggee caches what has been read. Clear it whenever the inferior or the core changes. */
 EXPORTED struct debuggee *gcwhy_debuggee_create(void);
 
-/* One that is retired, at the end of its run, still has its history and totals. */
-EXPORTED struct tracker *gcwhy_tracker_create(trap_switch *turn);
-EXPORTED void gcwhy_tracker_retire(struct tracker *tracker);
-EXPORTED void gcwhy_tracker_destroy(struct tracker *tracker);
+/* A run that has ended keeps its history and totals until it is destroyed. */
+EXPORTED struct inferior_run *gcwhy_run_create(breakpoint_switch *set_enabled);
+EXPORTED void gcwhy_run_end(struct inferior_run *run);
+EXPORTED void gcwhy_run_destroy(struct inferior_run *run);
 
-/* See questions.c. */
-EXPORTED void gcwhy_debugger_ask(const char *text, const struct debugger_session *session,
-                                 console_sink *sink, void (*reply)(const char *text));
+/* Serves a JSON request, and passes the JSON reply to `receive`. See gdb_requests.c. */
+EXPORTED void gcwhy_debugger_request(const char *text, const struct debugger_session *session,
+                                     console_sink *sink, void (*receive)(const char *text));
 
-/* The names of the commands that exist in a debugger, and NULL after the last. */
+/* The name of a command that is available in GDB; NULL past the last index. */
 EXPORTED const char *gcwhy_debugger_command(size_t index);
 
 /* Runs a command, with its arguments as they were typed. */
 EXPORTED int gcwhy_debugger_run(const char *name, const char *line,
                                 const struct debugger_session *session, console_sink *sink);
 
-/* Keeps an inferior's history and counters for when it has ended; or once it has, the tracker's
- * history. */
+/* Saves a live inferior's history and counters for use after its exit. If it has exited already,
+ * saves the history that breakpoints recorded. */
 EXPORTED int gcwhy_debugger_save(const struct debugger_session *session, console_sink *sink,
                                  struct database **saved);
 EXPORTED void gcwhy_debugger_discard(struct database *saved);

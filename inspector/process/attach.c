@@ -54,11 +54,12 @@ static struct error *read_control(struct target *target, struct control *control
     return NULL;
 }
 
-static void write_guest(struct target *target, const struct guest *guest)
+static void write_guest(struct target *target, const struct subscriber *subscriber)
 {
-    address at = find_control(target) + offsetof(struct control, guest);
-    process_vm_writev(target_info(target)->pid, &(struct iovec){(void *)guest, sizeof *guest}, 1,
-                      &(struct iovec){GSIZE_TO_POINTER(at), sizeof *guest}, 1, 0);
+    address at = find_control(target) + offsetof(struct control, subscriber);
+    process_vm_writev(target_info(target)->pid,
+                      &(struct iovec){(void *)subscriber, sizeof *subscriber}, 1,
+                      &(struct iovec){GSIZE_TO_POINTER(at), sizeof *subscriber}, 1, 0);
 }
 
 static bool is_near_memory_limit(pid_t pid)
@@ -197,7 +198,7 @@ static struct error *call_at(const struct attempt *attempt, struct safe_point po
     call.system_call = point.system_call;
     call.unblocked_signals = attempt->program->stop_signals;
     call.c_library = attempt->c_library;
-    TRY(target_lend_thread(target, point.thread, remote_call_run, &call));
+    TRY(target_run_ptrace_task(target, point.thread, remote_call_run, &call));
     return target_refresh(target);
 }
 
@@ -281,7 +282,7 @@ static struct error *attach(struct program *program, const struct attach_options
     while (find_control(target)) {
         struct control control;
         TRY(read_control(target, &control));
-        write_guest(target, &options->guest);
+        write_guest(target, &options->subscriber);
         if (has_ring(target))
             break;
         if (g_get_monotonic_time() > attempt.deadline)
@@ -307,6 +308,6 @@ void attach_disconnect(struct target *target, const struct drain_address *drain)
     struct control control;
     if (succeeded(target_refresh(target)) && find_control(target) &&
         succeeded(target_read(target, find_control(target), &control, sizeof control)) &&
-        memcmp(&control.guest.address, drain, sizeof *drain) == 0)
-        write_guest(target, &(struct guest){0});
+        memcmp(&control.subscriber.address, drain, sizeof *drain) == 0)
+        write_guest(target, &(struct subscriber){0});
 }

@@ -5,7 +5,7 @@
 #include "inspector/recorder/control.h"
 
 struct attach_options {
-    struct guest guest;
+    struct subscriber subscriber;
     int64_t timeout_us; /* how long to wait for each safe point */
     bool is_forced;
 };

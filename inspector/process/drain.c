@@ -136,18 +136,18 @@ static void handle(struct drain *drain, const struct message *message)
     if (drain->options.only_process && message->sender != drain->options.only_process)
         return;
     switch (message->kind) {
-    case ANNOUNCE_RING:
+    case NOTIFY_RING:
         losses_add(drain, LOST_PROCESS, take_ring(drain, message));
         break;
-    case ANNOUNCE_EXIT:
+    case NOTIFY_EXIT:
         handle_exit(drain, message);
         break;
-    case ANNOUNCE_REFUSAL:
+    case NOTIFY_REFUSAL:
         losses_add(drain, LOST_PROCESS,
                    error_advise(error_new("%s.", message->reason),
                                 "It ran unchanged. docs/support.md lists what can be recorded."));
         break;
-    case ANNOUNCE_LAST_COPY:
+    case NOTIFY_LAST_COPY:
         take_last_copy(drain, message);
         break;
     }

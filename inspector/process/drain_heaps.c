@@ -92,7 +92,7 @@ struct error *heaps_end_job(struct drain *drain)
         return NULL;
     drain->job = NULL;
     losses_add(drain, LOST_SNAPSHOT, error);
-    TRY(database_pick_up(drain->path, &drain->database));
+    TRY(database_reopen(drain->path, &drain->database));
     TRY(trim_measure(drain->database, &size));
     drain->size_of_snapshots += size - drain->size_before_job;
     return NULL;
@@ -101,10 +101,10 @@ struct error *heaps_end_job(struct drain *drain)
 struct error *heaps_start_job(struct drain *drain, struct recorded *process)
 {
     TRY(trim_measure(drain->database, &drain->size_before_job));
-    g_clear_pointer(&drain->database, database_set_down);
+    g_clear_pointer(&drain->database, database_close_for_fork);
     losses_add(drain, LOST_SNAPSHOT,
                snapshot_job_start(process->capture, drain->path, process->process_id, &drain->job));
     g_clear_pointer(&process->capture, live_program_close);
     drain->job_subject = process->pid;
-    return drain->job ? NULL : database_pick_up(drain->path, &drain->database);
+    return drain->job ? NULL : database_reopen(drain->path, &drain->database);
 }

@@ -108,11 +108,12 @@ void listener_advertise(const struct listener *listener, char ***environment)
 }
 
 /* Compares in constant time, so that timing does not reveal the token. */
-static bool has_token(const struct listener *listener, const struct announcement *announcement)
+static bool has_token(const struct listener *listener,
+                      const struct recorder_message *recorder_message)
 {
     int difference = 0;
     for (size_t i = 0; i < sizeof listener->address.token; i++)
-        difference |= listener->address.token[i] ^ announcement->token[i];
+        difference |= listener->address.token[i] ^ recorder_message->token[i];
     return difference == 0;
 }
 
@@ -121,8 +122,8 @@ enum read_result { NOTHING_YET, REJECTED, RECEIVED };
 static enum read_result read_message(const struct listener *listener, int connection,
                                      struct message *message)
 {
-    struct announcement announcement;
-    struct iovec content = {&announcement, sizeof announcement};
+    struct recorder_message recorder_message;
+    struct iovec content = {&recorder_message, sizeof recorder_message};
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(int))];
@@ -141,14 +142,14 @@ static enum read_result read_message(const struct listener *listener, int connec
         memcpy(&message->attachment, CMSG_DATA(&control.header), sizeof(int));
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
-    if (size != sizeof announcement || !has_token(listener, &announcement) ||
+    if (size != sizeof recorder_message || !has_token(listener, &recorder_message) ||
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0) {
         message_close(message);
         return REJECTED;
     }
-    message->kind = announcement.kind;
+    message->kind = recorder_message.kind;
     message->sender = peer.pid;
-    memcpy(message->reason, announcement.reason, sizeof announcement.reason);
+    memcpy(message->reason, recorder_message.reason, sizeof recorder_message.reason);
     return RECEIVED;
 }
 
@@ -167,7 +168,7 @@ void listener_read_refusal_files(struct listener *listener)
 {
     g_autoptr(GPtrArray) reasons = refusal_files_take(&listener->address);
     for (size_t i = 0; i < reasons->len; i++) {
-        struct message message = {ANNOUNCE_REFUSAL, .connection = -1, .attachment = -1};
+        struct message message = {NOTIFY_REFUSAL, .connection = -1, .attachment = -1};
         g_strlcpy(message.reason, reasons->pdata[i], sizeof message.reason);
         g_queue_push_tail(&listener->queue, g_memdup2(&message, sizeof message));
     }
@@ -188,7 +189,7 @@ static void read_all_messages(struct listener *listener)
             i++;
         else
             g_array_remove_index(connections, i);
-        if (read_result == RECEIVED && message.kind != ANNOUNCE_EXIT) { /* nobody waits on it */
+        if (read_result == RECEIVED && message.kind != NOTIFY_EXIT) { /* nobody waits on it */
             close(message.connection);
             message.connection = -1;
         }

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "core_reader/base/error.h"
-#include "inspector/recorder/announcement.h"
+#include "inspector/recorder/recorder_message.h"
 
 #include <sys/types.h>
 
 struct listener;
 
 struct message {
-    enum announcement_kind kind;
+    enum recorder_message_kind kind;
     pid_t sender; /* 0 for a refusal that came as a file */
     int connection;
     int attachment; /* a descriptor, or -1 */
-    char reason[ANNOUNCEMENT_REASON_SIZE + 1];
+    char reason[REFUSAL_SIZE + 1];
 };
 
 /* `events` is an epoll descriptor, which becomes ready when there may be a message. */

@@ -57,10 +57,8 @@ static struct error *record(struct process_tree *tree, struct program *program)
 /* The collections that a program has made before it gets a recorder. */
 static int64_t count_missed(struct program *program)
 {
-    struct meter meter = UNKNOWN_METER;
-    if (!target_mapping_named(program->target, "/memfd:" CONTROL_NAME))
-        succeeded(program->runtime->debugger_ops->read_meter(program, 0, &meter));
-    return meter.collections;
+    bool has_recorder = target_mapping_named(program->target, "/memfd:" CONTROL_NAME);
+    return has_recorder ? 0 : program_gc_totals(program).collections;
 }
 
 static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
@@ -135,11 +133,11 @@ struct error *process_tree_create(const struct recording_options *options, struc
 {
     struct program *program = NULL;
     TRY(live_program_open(options->pid, &program));
-    struct guest guest = {*listener_address(listener), options->drain.wants_last_heap};
+    struct subscriber subscriber = {*listener_address(listener), options->drain.wants_last_heap};
     *tree = g_new(struct process_tree, 1);
     **tree = (struct process_tree){target_info(program->target)->pid,
                                    options->drain.only_process,
-                                   {guest, FIRST_TIMEOUT_US, options->is_forced},
+                                   {subscriber, FIRST_TIMEOUT_US, options->is_forced},
                                    drain,
                                    listener,
                                    warnings,
@@ -167,7 +165,7 @@ void process_tree_destroy(struct process_tree *tree)
     for (void *pid = NULL; g_hash_table_iter_next(&each, &pid, NULL);) {
         CLEANUP(target) struct target *target = NULL;
         if (succeeded(target_open_process(GPOINTER_TO_INT(pid), NULL, &target)))
-            attach_disconnect(target, &tree->options.guest.address);
+            attach_disconnect(target, &tree->options.subscriber.address);
     }
     g_hash_table_unref(tree->members);
     g_free(tree);

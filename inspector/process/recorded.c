@@ -188,7 +188,7 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     history.overwritten_events += recorded->discarded_events;
     history.gap_events += recorded->discarded_events;
     TRY(database_add_history(database, recorded->process_id, &history));
-    history_forget(recorded->reader);
+    history_clear(recorded->reader);
     if (recorded->warning)
         TRY(database_add_warning(database, recorded->process_id, recorded->warning));
     recorded->warning = NULL;

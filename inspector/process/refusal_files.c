@@ -7,7 +7,7 @@
 
 static char *directory_of(const struct drain_address *address)
 {
-    return g_strconcat(NOTES_PARENT, address->name, NULL);
+    return g_strconcat(REFUSAL_FILES_PARENT, address->name, NULL);
 }
 
 /* Any user may add a file, but only we can list them, since their names hold the token. */
@@ -29,7 +29,7 @@ static int lock_directory(const struct drain_address *address)
 
 static void remove_abandoned_directories(void)
 {
-    g_autoptr(GDir) listing = g_dir_open(NOTES_PARENT, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(REFUSAL_FILES_PARENT, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         struct drain_address other = {0};
         g_strlcpy(other.name, name, sizeof other.name);

@@ -2,7 +2,7 @@
  * recorded. This creates the directory for such files, and reads them. */
 #pragma once
 
-#include "inspector/recorder/announcement.h"
+#include "inspector/recorder/recorder_message.h"
 
 #include <glib.h>
 

@@ -40,7 +40,8 @@ struct borrowed {
     pid_t id;
     int memory; /* /proc/PID/mem, which unlike process_vm_writev makes a stack grow */
     int64_t start_time;
-    struct loan *held_threads; /* the others, if they are to be released when this one waits */
+    struct ptrace_session
+        *held_threads; /* the others, if they are to be released when this one waits */
     struct saved_registers *saved;
     address thread_pointer;
     uint64_t signal_mask;
@@ -108,7 +109,7 @@ static struct error *lost_thread(const struct borrowed *thread)
 
 static void release_held_threads(struct borrowed *thread)
 {
-    g_clear_pointer(&thread->held_threads, loan_release_other_threads);
+    g_clear_pointer(&thread->held_threads, ptrace_session_release_others);
 }
 
 static struct error *await_stop(struct borrowed *thread, int *status)
@@ -241,14 +242,14 @@ static struct error *make_call(struct borrowed *thread, const struct remote_call
     return restore(thread, &call->c_library) ? NULL : lost_thread(thread);
 }
 
-struct error *remote_call_run(pid_t thread, struct loan *loan, void *context)
+struct error *remote_call_run(pid_t thread, struct ptrace_session *ptrace_session, void *context)
 {
     const struct remote_call *call = context;
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread);
     struct borrowed borrowed = {.id = thread,
                                 .memory = open(path, O_RDWR | O_CLOEXEC),
                                 .start_time = g_get_monotonic_time(),
-                                .held_threads = call->takes_locks ? loan : NULL};
+                                .held_threads = call->takes_locks ? ptrace_session : NULL};
     if (borrowed.memory < 0)
         return error_new("cannot open %s: %s.", path, g_strerror(errno));
     struct error *error = make_call(&borrowed, call);

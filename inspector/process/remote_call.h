@@ -26,9 +26,9 @@ struct remote_call {
     struct c_library c_library;
 };
 
-/* A thread_task for a struct remote_call. It calls nothing if the thread was about to take a
+/* A ptrace_task for a struct remote_call. It calls nothing if the thread was about to take a
  * signal. */
-thread_task remote_call_run;
+ptrace_task remote_call_run;
 
 /* The number of the system call in which a stopped thread was waiting, or -1. */
 int64_t interrupted_system_call(struct target *target, const struct thread *thread);

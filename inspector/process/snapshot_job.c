@@ -76,9 +76,9 @@ static _Noreturn void work(struct program *program, const char *path, int64_t pr
     close_sockets();
     offer_self_to_oom_killer();
     struct database *database = NULL;
-    struct error *error = database_pick_up(path, &database);
+    struct error *error = database_reopen(path, &database);
     error = error ?: lock_and_write(program, database, path, process_id);
-    g_clear_pointer(&database, database_set_down);
+    g_clear_pointer(&database, database_close_for_fork);
     if (error)
         dprintf(error_pipe, "%.*s", PIPE_BUF - 1, error_to_text(error));
     _exit(EXIT_SUCCESS);

@@ -1,7 +1,7 @@
 #include "inspector/recorder/environment.h"
 
 #include "core_reader/base/decimal.h"
-#include "inspector/recorder/announcement.h"
+#include "inspector/recorder/recorder_message.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -11,7 +11,7 @@ enum { LABEL, TARGET };
 struct printer {
     struct database *database;
     struct value snapshot_id;
-    struct shown_value *value;
+    struct printed_value *value;
     size_t budget;
     GHashTable *path; /* the objects being printed, to detect cycles */
 };
@@ -83,7 +83,7 @@ static struct error *print(struct printer *printer, address at, size_t depth)
 /* NOLINTEND(misc-no-recursion) */
 
 struct error *stored_value_show(struct database *database, int64_t snapshot_id,
-                                struct shown_value *value)
+                                struct printed_value *value)
 {
     g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
     struct printer printer = {database, value_integer(snapshot_id), value, value->budget, path};
@@ -95,9 +95,9 @@ struct error *stored_value_show(struct database *database, int64_t snapshot_id,
     return print(&printer, value->at, 0);
 }
 
-struct shown_value shown_value_within(int64_t depth, int64_t limit, GString *text)
+struct printed_value shown_value_within(int64_t depth, int64_t limit, GString *text)
 {
-    return (struct shown_value){
+    return (struct printed_value){
         .depth = depth ? (size_t)MIN(depth, MAX_SHOWN_DEPTH) : DEFAULT_DEPTH,
         .length = limit < 0 ? DEFAULT_LENGTH : (size_t)MIN(limit ?: MAX_BUDGET, MAX_BUDGET),
         .budget = limit < 0 && !depth ? DEFAULT_BUDGET : MAX_BUDGET,

@@ -41,7 +41,7 @@ struct error *debuggee_snapshot(const struct debugger_session *session,
     TRY(debuggee_program(session, &program));
     if (!debuggee->snapshot) {
         CLEANUP(snapshot) struct snapshot *taken = NULL;
-        TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_QUOTES,
+        TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA,
                              &taken));
         if (taken->heap)
             TRY(analyse_snapshot(taken));

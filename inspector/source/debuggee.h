@@ -5,9 +5,9 @@
 #include "inspector/cli/command.h"
 
 struct debuggee {
-    /* Give what GDB's breakpoints have recorded. Both accept a NULL tracker. */
-    const struct history *(*history)(const struct tracker *tracker);
-    uint32_t (*time_flags)(const struct tracker *tracker);
+    /* Give what GDB's breakpoints have recorded. Both accept a NULL run. */
+    const struct history *(*history)(const struct inferior_run *run);
+    uint32_t (*time_flags)(const struct inferior_run *run);
 
     struct target *target;
     struct program *program;

@@ -23,7 +23,7 @@ void warn_if_unfinished(const struct database *database, const char *name, struc
 struct error *source_read_history(struct source *source)
 {
     const struct history *history = NULL;
-    history_forget(source->reader);
+    history_clear(source->reader);
     TRY(history_read(source->reader, &history));
     return database_add_history(source->database, source->process_id, history);
 }
@@ -31,7 +31,7 @@ struct error *source_read_history(struct source *source)
 static struct error *open_history(struct source *source, const struct history **history)
 {
     const struct debugger_session *session = source->debugger;
-    *history = session ? session->debuggee->history(session->tracker) : NULL;
+    *history = session ? session->debuggee->history(session->run) : NULL;
     if (*history)
         return NULL;
     TRY(history_reader_open(source->program, &source->reader));
@@ -73,11 +73,11 @@ static struct error *load_process(struct source *source, struct needs needs, boo
     CLEANUP(error)
     struct error *error = needs.history == HISTORY_UNUSED ? NULL : open_history(source, &history);
     if (error && needs.history == HISTORY_REQUIRED)
-        return target_explain(source->target, g_steal_pointer(&error));
+        return target_add_likely_cause(source->target, g_steal_pointer(&error));
     *has_history = history || source->reader;
     TRY(add_process(source, error ? NULL : history));
-    if (source->debugger && source->debugger->debuggee->time_flags(source->debugger->tracker) &
-                                RING_TIMES_ARE_DISTURBED)
+    if (source->debugger &&
+        source->debugger->debuggee->time_flags(source->debugger->run) & RING_TIMES_ARE_DISTURBED)
         TRY(statement_run(source->database, sql_process_mark_disturbed,
                           VALUES(value_integer(source->process_id))));
     /* The warnings are stored so that an export repeats them. */

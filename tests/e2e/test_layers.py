@@ -19,6 +19,10 @@ LAYERS = [
     ["core_reader/native"],
     [f"core_reader/{name}" for name in RUNTIMES],
     ["core_reader"],
+    ["inspector/recorder/base"],
+    ["inspector/recorder/arch", "inspector/recorder/ring"],
+    ["inspector/recorder/tracking"],
+    [f"inspector/recorder/tracking/{name}" for name in RUNTIMES],
     ["sql", "inspector/analysis", "inspector/recorder"],
     [f"inspector/recorder/{name}" for name in RUNTIMES],
     ["inspector/output", "inspector/process"],
@@ -34,7 +38,7 @@ LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 # Names of registers, and what else only one processor has.
 PROCESSOR_WORDS = re.compile(
     r"\b(r[abcd]x|r[sd]i|r[sbi]p|e[abcd]x|e[sd]i|r(8|9|1[0-5])|orig_rax|[fg]s_base|eflags"
-    r"|user_regs_struct|modrm|cpuid|xsave|\w*x86_\w+|REG_R\w+|DWARF_R\w+)\b"
+    r"|user_regs_struct|modrm|cpuid|xsave|(r_)?x86_\w+|REG_R\w+|DWARF_R(\d+|[a-z]{2}))\b"
     r"|\bopcode\b.*0x|\b0x[0-9a-f]{2}, 0x[0-9a-f]{2}\b", re.I)
 
 # A string that starts a statement or a clause. A message may quote a query further in.

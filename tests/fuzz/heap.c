@@ -6,7 +6,7 @@
 static struct error *read_all(struct program *program)
 {
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
-    TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_QUOTES,
+    TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA,
                          &snapshot));
     if (!snapshot->heap)
         return error_new("there is no heap.");

@@ -23,7 +23,7 @@
 
 #define CHECK(ours, theirs) printf("%s\t%zu\t%zu\n", #ours, (size_t)(ours), (size_t)(theirs))
 #define STATE(ours, field) CHECK(ours, offsetof(caml_domain_state, field))
-#define SPAN(ours, theirs) CHECK(span_of(version, theirs), ours)
+#define SPAN(ours, theirs) CHECK(runtime_event_of(version, theirs), ours)
 
 #if OCAML_VERSION_MAJOR >= 5
 static void check_version(const struct ocaml_version *version)
@@ -44,18 +44,18 @@ static void check_version(const struct ocaml_version *version)
     STATE(version->state.exception_handler, exn_handler);
     STATE(version->state.trap_offset, trap_sp_off);
     CHECK(version->forced_in_stats, offsetof(struct alloc_stats, forced_major_collections));
-    SPAN(SPAN_EXPLICIT, EV_EXPLICIT_GC_COMPACT);
-    SPAN(SPAN_EXPLICIT, EV_EXPLICIT_GC_MAJOR_SLICE);
-    SPAN(SPAN_WORK, EV_MAJOR);
-    SPAN(SPAN_WORK, EV_MAJOR_SLICE);
-    SPAN(SPAN_WORK, EV_MAJOR_FINISH_MARKING);
-    SPAN(SPAN_WORK, EV_MAJOR_FINISH_SWEEPING);
-    SPAN(SPAN_LEADER, EV_STW_LEADER);
-    SPAN(SPAN_FOLLOWER, EV_STW_HANDLER);
-    SPAN(SPAN_MINOR, EV_MINOR);
-    SPAN(SPAN_MINOR_CLEAR, EV_MINOR_CLEAR);
-    SPAN(SPAN_CYCLE_END, EV_MAJOR_GC_CYCLE_DOMAINS);
-    SPAN(SPAN_PHASE_CHANGE, EV_MAJOR_GC_PHASE_CHANGE);
+    SPAN(EVENT_EXPLICIT, EV_EXPLICIT_GC_COMPACT);
+    SPAN(EVENT_EXPLICIT, EV_EXPLICIT_GC_MAJOR_SLICE);
+    SPAN(EVENT_MAJOR, EV_MAJOR);
+    SPAN(EVENT_MAJOR, EV_MAJOR_SLICE);
+    SPAN(EVENT_MAJOR, EV_MAJOR_FINISH_MARKING);
+    SPAN(EVENT_MAJOR, EV_MAJOR_FINISH_SWEEPING);
+    SPAN(EVENT_STW_LEADER, EV_STW_LEADER);
+    SPAN(EVENT_STW_HANDLER, EV_STW_HANDLER);
+    SPAN(EVENT_MINOR, EV_MINOR);
+    SPAN(EVENT_MINOR_CLEAR, EV_MINOR_CLEAR);
+    SPAN(EVENT_CYCLE_END, EV_MAJOR_GC_CYCLE_DOMAINS);
+    SPAN(EVENT_PHASE_CHANGE, EV_MAJOR_GC_PHASE_CHANGE);
     for (size_t i = 0; i < NUM_SIZECLASSES; i++)
         CHECK(version->slot_words[i], wsize_sizeclass[i]);
     STATE(version->state.shared_heap, shared_heap);

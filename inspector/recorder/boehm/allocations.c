@@ -1,9 +1,7 @@
-#include "inspector/recorder/boehm/allocations.h"
-
-#include "inspector/recorder/atomics.h"
-#include "inspector/recorder/boehm/api.h"
+/* Samples allocations, by wrapping the calls that the loaded modules make to a shared libgc. */
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/boehm/live.h"
-#include "inspector/recorder/boehm/stack.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/sampler.h"
@@ -19,15 +17,15 @@
 
 static bool measures_live_bytes, has_seen_batch;
 
-/* Since this process's ring began. */
+/* Counted since this process's ring was opened. */
 static struct {
     int64_t total_before, sampled;
     bool has_warned;
-} balance;
+} totals;
 
-/* The last object that a wrapper saw, inverted so that it holds nothing. One allocation may pass
- * through several wrappers. A flag around the call would not do: finalizers allocate inside it, and
- * a handler for lack of memory may jump out of it. */
+/* One allocation may pass through several wrappers, so this remembers the last object seen. The
+ * address is inverted, so that it is not a root. A flag around the call would not work: finalizers
+ * allocate inside the call, and an out-of-memory handler may jump out of it. */
 static THREAD_LOCAL uintptr_t last_seen;
 
 static bool was_seen(const void *object)
@@ -37,7 +35,8 @@ static bool was_seen(const void *object)
     return last && (last == last_seen || ~last == (uintptr_t)libgc.GC_base(object));
 }
 
-/* Sampling goes by a size that is cheap to know, and only a sample asks for the true one. */
+/* Sampling uses a nominal size that is cheap to compute. This corrects a sample to the true
+ * size. */
 static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
 {
     if (weight == nominal_size)
@@ -48,14 +47,14 @@ static int64_t scale(int64_t weight, size_t size, int64_t nominal_size)
 static uint32_t charge(int64_t samples, int64_t bytes)
 {
     int saved_errno = errno;
-    uint32_t stack = ring_is_open() || recorder_restart() ? boehm_stack_of_allocation() : 0;
+    uint32_t stack = ring_is_open() || host_open_ring() ? boehm_host_record_stack("") : 0;
     ring_charge_allocations(stack, &(struct ring_allocations){.samples = samples, .bytes = bytes});
-    ADD(balance.sampled, bytes);
+    ADD(totals.sampled, bytes);
     errno = saved_errno;
     return stack;
 }
 
-static void *note(void *object, size_t request)
+static void *sample_object(void *object, size_t request)
 {
     if (!object || was_seen(object))
         return object;
@@ -74,8 +73,8 @@ static void *next_in(const void *list)
     return *(void *const *)list;
 }
 
-/* One object stands for a sampled batch, unless the interval is so short that each is taken. */
-static void note_batch(void *list)
+/* One object represents a sampled batch. With a very short interval, every object is a sample. */
+static void sample_batch(void *list)
 {
     static THREAD_LOCAL size_t turn;
     if (!list || was_seen(list))
@@ -99,7 +98,7 @@ static void note_batch(void *list)
         live_add(list, sample);
 }
 
-/* Each returns an object, and takes up to four words, of which `size` gives the request. */
+/* Allocators of up to four word-sized arguments, each with an expression for the requested size. */
 #define ALLOCATORS(X)                                                                              \
     X(GC_malloc, a)                                                                                \
     X(GC_malloc_atomic, a)                                                                         \
@@ -129,7 +128,7 @@ static void note_batch(void *list)
     {                                                                                              \
         last_seen = 0;                                                                             \
         void *object = real_##name(a, b, c, d);                                                    \
-        return note(object, size);                                                                 \
+        return sample_object(object, size);                                                        \
     }
 
 ALLOCATORS(DEFINE_WRAPPER)
@@ -139,7 +138,7 @@ static void *(*real_GC_realloc)(void *object, size_t size);
 static void *(*real_GC_malloc_many)(size_t size);
 static void (*real_GC_generic_malloc_many)(size_t size, int kind, void **list);
 
-/* Afterwards, another thread may already have the address. */
+/* The sample is removed first, since another thread may reuse the address at once. */
 static void wrap_GC_free(void *object)
 {
     live_remove(object);
@@ -153,7 +152,7 @@ static void *wrap_GC_realloc(void *object, size_t size)
     last_seen = 0;
     void *result = real_GC_realloc(object, size);
     if (result != object && (result || !size))
-        return note(result, size);
+        return sample_object(result, size);
     /* A large object may grow in its place. */
     int64_t growth =
         old_size ? scale(sample.bytes, libgc.GC_size(object), old_size) - sample.bytes : 0;
@@ -169,7 +168,7 @@ static void *wrap_GC_malloc_many(size_t size)
 {
     last_seen = 0;
     void *list = real_GC_malloc_many(size);
-    note_batch(list);
+    sample_batch(list);
     return list;
 }
 
@@ -177,7 +176,7 @@ static void wrap_GC_generic_malloc_many(size_t size, int kind, void **list)
 {
     last_seen = 0;
     real_GC_generic_malloc_many(size, kind, list);
-    note_batch(*list);
+    sample_batch(*list);
 }
 
 #define ROW(name, ...) {#name, (void **)&real_##name, wrap_##name},
@@ -194,8 +193,8 @@ static const struct wrapper {
 };
 /* clang-format on */
 
-/* libgc's own calls of these show most of what plugins and the debugging functions do. Its calls of
- * the others would only cost time, or take its own batches for allocations. */
+/* Wrapping libgc's internal calls of these functions catches most allocations by plugins and by the
+ * debugging API. Wrapping the others would cost time, or count libgc's own batches. */
 static bool is_wrapped_inside(const struct wrapper *wrapper)
 {
     const void *each = wrapper->wrapper;
@@ -231,21 +230,21 @@ void boehm_allocations_begin(void)
                         has_seen_batch ? COVERAGE_WITH_BATCHES : COVERAGE);
     if (measures_live_bytes)
         ring_set_flag(RING_MEASURES_LIVE_BYTES);
-    balance = (typeof(balance)){(int64_t)libgc.GC_get_total_bytes()};
+    totals = (typeof(totals)){(int64_t)libgc.GC_get_total_bytes()};
 }
 
-/* With so many samples, chance does not explain the lack of a third. */
+/* With 400 samples, a shortfall of a third cannot be chance. */
 void boehm_allocations_check(void)
 {
     enum { ENOUGH_SAMPLES = 400 };
-    if (!is_sampling() || balance.has_warned)
+    if (!is_sampling() || totals.has_warned)
         return;
-    int64_t total = (int64_t)libgc.GC_get_total_bytes() - balance.total_before;
+    int64_t total = (int64_t)libgc.GC_get_total_bytes() - totals.total_before;
     int64_t interval = recorder_options.sampling_interval;
     if (total / ENOUGH_SAMPLES < (interval > BLOCK_SIZE ? interval : BLOCK_SIZE) ||
-        LOAD(balance.sampled) > total / 3 * 2)
+        LOAD(totals.sampled) > total / 3 * 2)
         return;
-    balance.has_warned = true;
+    totals.has_warned = true;
     ring_warn(
         "the allocation sites lack over a third of libgc's own count. Its tables, or libraries "
         "from dlopen, allocated that.");

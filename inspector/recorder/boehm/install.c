@@ -1,13 +1,9 @@
-#include "inspector/recorder/recorder.h"
+/* The recorder's entry points for Boehm GC. */
+#include "inspector/recorder/boehm/install.h"
 
-#include "inspector/recorder/boehm/allocations.h"
-#include "inspector/recorder/boehm/callbacks.h"
-#include "inspector/recorder/boehm/collections.h"
-#include "inspector/recorder/boehm/exit_figures.h"
-#include "inspector/recorder/boehm/second_copy.h"
-#include "inspector/recorder/boehm/stack.h"
-#include "inspector/recorder/clock.h"
+#include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/recorder.h"
 
 #include <stdlib.h>
 
@@ -18,8 +14,8 @@ static char *getenv_with_increments(const char *name)
     return strcmp(name, "GC_ENABLE_INCREMENTAL") == 0 ? "1" : real_getenv(name);
 }
 
-/* GC_enable_incremental would start libgc before the host has set it up, and a real variable would
- * reach the program's children. So only libgc sees one. */
+/* GC_enable_incremental would start libgc before the program has configured it, and a real
+ * environment variable would reach child programs. So only libgc's calls of getenv are changed. */
 static void limit_pauses(int64_t limit_ns)
 {
     libgc.GC_set_time_limit_tv((struct time_limit){limit_ns / NS_PER_MS, limit_ns % NS_PER_MS});
@@ -42,8 +38,7 @@ static bool prepare(struct ring_identity *identity)
     second_copy_watch();
     callbacks_install();
     boehm_allocations_install();
-    *identity = (struct ring_identity){
-        .runtime = "boehm", .runtime_version = libgc.version, .mode = BOEHM_MODE};
+    *identity = (struct ring_identity){.runtime_version = libgc.version, .mode = BOEHM_MODE};
     return true;
 }
 
@@ -52,22 +47,22 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
     (void)identity;
     (void)words;
     (void)count;
-    collections_prepare();
+    boehm_collections_start();
     return true;
 }
 
 static void begin(void)
 {
-    recorder_warn_of(&libgc.unsupported_options);
+    recorder_warn_of_unsupported(&libgc.unsupported_options);
     second_copy_begin();
     boehm_allocations_begin();
 }
 
 static void finish(void)
 {
-    collections_count_unseen();
+    boehm_count_unseen();
     boehm_allocations_check();
-    recorder_leave_figures(boehm_gather_figures);
+    recorder_save_figures(boehm_gather_figures);
 }
 
 const struct runtime_recorder boehm_recorder = {"boehm",  "GC_gcollect", prepare,

@@ -1,21 +1,17 @@
-#include "inspector/recorder/boehm/stack.h"
-
-#include "core_reader/arch/arch.h"
-#include "inspector/recorder/boehm/api.h"
-#include "inspector/recorder/loader.h"
-#include "inspector/recorder/ring_writer.h"
-#include "inspector/recorder/unwind.h"
-
-#include <link.h>
+/* Captures native stacks for Boehm GC, and infers a collection's cause from the frames. */
+#include "inspector/recorder/arch/unwind.h"
+#include "inspector/recorder/base/loader.h"
+#include "inspector/recorder/boehm/install.h"
+#include "inspector/recorder/ring/writer.h"
 
 enum {
     MODULE_SLOTS = 2048,
-    /* An entry point is no further out than this. Beyond it may be a finalizer's caller. */
+    /* libgc's entry point is within this many frames. Deeper ones may have run a finalizer. */
     CAUSE_DEPTH = 4,
 };
 
-/* A set of those that were loaded with the program, and so stay. */
-static const struct link_map *lasting_modules[MODULE_SLOTS];
+/* A hash set of the modules that were loaded with the program, and so are never unloaded. */
+static const struct link_map *startup_modules[MODULE_SLOTS];
 static uintptr_t own_start, own_size;
 static const void *explicit_collector; /* static in libgc, and reached by tail calls */
 
@@ -29,9 +25,9 @@ struct capture {
 static const struct link_map **slot_for(const struct link_map *module)
 {
     size_t slot = ring_mix(0, (uintptr_t)module) % MODULE_SLOTS;
-    while (lasting_modules[slot] && lasting_modules[slot] != module)
+    while (startup_modules[slot] && startup_modules[slot] != module)
         slot = (slot + 1) % MODULE_SLOTS;
-    return &lasting_modules[slot];
+    return &startup_modules[slot];
 }
 
 static const char *cause_of(const void *function)
@@ -49,12 +45,12 @@ static const char *cause_of(const void *function)
     return is_explicit ? "explicit" : NULL;
 }
 
-static bool is_own(const struct native_frame *frame)
+static bool is_own(const struct unwind_frame *frame)
 {
     return frame->pc - own_start < own_size;
 }
 
-static bool visit_frame(const struct native_frame *frame, void *data)
+static bool visit_frame(const struct unwind_frame *frame, void *data)
 {
     struct capture *capture = data;
     /* The first condition keeps a walk through garbage from going on for ever. */
@@ -63,7 +59,7 @@ static bool visit_frame(const struct native_frame *frame, void *data)
         return !capture->is_cut;
     if (!capture->cause && capture->count < CAUSE_DEPTH)
         capture->cause = cause_of(frame->function);
-    /* A word is a return address, of which the reader names the byte before. */
+    /* The reader takes each word for a return address, and names the byte before it. */
     if (frame->pc < RING_PLUGINS_START)
         capture->frames[capture->count++] = frame->pc + frame->is_interrupted;
     return true;
@@ -73,15 +69,14 @@ static uint64_t word_for(uintptr_t pc)
 {
     struct dl_find_object found;
     if (loader.find_object((void *)pc, &found) != 0)
-        return pc; /* a JIT's */
+        return pc; /* code from a JIT compiler */
     if (!*slot_for(found.dlfo_link_map))
         return ring_add_plugin(&found) + (pc - found.dlfo_link_map->l_addr);
     ring_add_module((const void *)pc);
     return pc;
 }
 
-/* Without a cause, the stack gives it. */
-static uint32_t record(const char *cause)
+uint32_t boehm_host_record_stack(const char *cause)
 {
     struct capture capture;
     capture.count = capture.steps = 0;
@@ -90,35 +85,24 @@ static uint32_t record(const char *cause)
     unwind(visit_frame, &capture);
     for (size_t i = 0; i < capture.count; i++)
         capture.frames[i] = word_for(capture.frames[i]);
-    /* A compiler may split GC_init, which then is on no stack. */
+    /* A compiler may split GC_init into parts, so that no frame shows it. */
     if (!capture.cause)
         capture.cause = libgc.GC_get_total_bytes() ? "allocation" : "startup";
-    bool is_new;
     return ring_stack(&(struct stack_key){.cause = capture.cause,
                                           .is_exact = true,
                                           .frames = capture.frames,
                                           .frame_count = capture.count,
                                           .is_cut = capture.is_cut},
-                      &is_new);
+                      NULL);
 }
 
-uint32_t boehm_stack_of_collection(void)
-{
-    return record(NULL);
-}
-
-uint32_t boehm_stack_of_allocation(void)
-{
-    return record("");
-}
-
-static bool find_caller(const struct native_frame *frame, void *mark)
+static bool find_caller(const struct unwind_frame *frame, void *mark)
 {
     *(struct stack_mark *)mark = (struct stack_mark){frame->sp, frame->function};
     return is_own(frame);
 }
 
-struct stack_mark boehm_stack_mark(void)
+struct stack_mark boehm_host_mark_stack(void)
 {
     struct stack_mark mark;
     unwind(find_caller, &mark);
@@ -131,14 +115,14 @@ struct search {
     bool was_found;
 };
 
-static bool find_mark(const struct native_frame *frame, void *data)
+static bool find_mark(const struct unwind_frame *frame, void *data)
 {
     struct search *search = data;
     search->was_found = frame->function == search->wanted.function;
     return !search->was_found && frame->sp < search->wanted.sp && ++search->steps < RING_MAX_FRAMES;
 }
 
-bool boehm_stack_holds(struct stack_mark mark)
+bool boehm_host_stack_holds(struct stack_mark mark)
 {
     struct search search = {mark};
     unwind(find_mark, &search);

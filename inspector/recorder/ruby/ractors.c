@@ -1,12 +1,9 @@
-/* Ractor.new shows itself in two ways. Up to 3.2 it collects, but may then reuse an idle native
- * thread. From 3.3 it creates a native thread, but does not collect in every release. */
-#include "inspector/recorder/ruby/ractors.h"
-
+/* Detects a program's first Ractor before it runs, since in some versions a Ractor hides events or
+ * crashes while hooks are set. Ruby has no event for Ractor.new. Up to 3.2 that method starts a
+ * collection, which a hook sees. From 3.3 it calls pthread_create, which is wrapped. */
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
-#include "inspector/recorder/ruby/allocations.h"
-#include "inspector/recorder/ruby/api.h"
-#include "inspector/recorder/ruby/collections.h"
+#include "inspector/recorder/ruby/install.h"
 
 #include <pthread.h>
 
@@ -32,14 +29,14 @@ static void look_for_ractor(void)
     if (!is_in_ractor_new())
         return;
     if (!ring_is_open())
-        recorder_restart(); /* a forked child may get no later chance */
+        host_open_ring(); /* a forked child may get no later chance */
     is_watching = false;
     has_ractors = true;
     ruby_ractors_begin();
     ruby_allocations_stop("the program started a Ractor, with which this Ruby's allocation hook "
                           "is not safe or not complete");
     if (crashes_hooks()) {
-        ruby_collections_detach();
+        ruby_pauses_stop();
         ruby.rb_remove_event_hook(on_pause_end);
     }
 }
@@ -52,7 +49,7 @@ static void on_pause_end(VALUE data, const struct trace_arg *event)
         look_for_ractor();
 }
 
-static __typeof__(pthread_create) *real_pthread_create; /* see old_libc.h */
+static __typeof__(pthread_create) *real_pthread_create; /* looked up at run time: see old_libc.h */
 
 static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                void *(*start)(void *), void *argument)
@@ -64,14 +61,14 @@ static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 
 void ruby_ractors_install(void)
 {
-    real_pthread_create = self_symbol("pthread_create");
+    real_pthread_create = host_symbol("pthread_create");
     if (ruby.layout->ractors != RACTORS_SHARE_HOOKS)
         imports_replace(ruby.rb_gc_count, "pthread_create", wrap_pthread_create);
 }
 
 bool ruby_ractors_allow_hooks(void)
 {
-    return !crashes_hooks() || !recorder_is_late ||
+    return !crashes_hooks() || !host_is_late ||
            (ruby.ruby_single_main_ractor && *ruby.ruby_single_main_ractor);
 }
 

@@ -1,10 +1,11 @@
-#include "inspector/recorder/ruby/stack.h"
-
+/* Captures the Ruby stack of the thread or fiber that is in a hook. rb_profile_frames is not
+ * enough: it reports a block as its method, and gives no line for a frame that YJIT runs. */
 #include "core_reader/ruby/conventions.h"
-#include "inspector/recorder/ring_writer.h"
+#include "inspector/recorder/ring/writer.h"
+#include "inspector/recorder/ruby/api.h"
 #include "inspector/recorder/ruby/labels.h"
 
-/* The starts of Ruby's structs, which are the same in all versions that we know. */
+/* The first fields of Ruby's structs, which are the same in all supported versions. */
 
 struct execution_context {
     const VALUE *stack;
@@ -48,7 +49,7 @@ static struct known_frame {
 
 static uint64_t epoch = 1;
 
-void ruby_stack_forget_frames(void)
+void ruby_host_forget_frames(void)
 {
     epoch++;
 }
@@ -85,8 +86,8 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
 {
     const struct iseq_body *body = body_of(frame->iseq);
     size_t next = ((uintptr_t)pc - (uintptr_t)body->words) / sizeof *pc;
-    /* Up to 3.2 it is not yet past an instruction that calls nothing, so Ruby adds one for the
-     * hooks. After any other instruction that is too much, and would blame the line of an `end`. */
+    /* Up to 3.2, Ruby adds one to the top frame's pc for hooks, since a leaf instruction has not
+     * advanced it yet. After other instructions that overshoots, onto the line of an `end`. */
     if (is_top && ruby.layout->code.pc_lags && ruby.rb_iseq_event_flags && next > 1 &&
         next <= body->word_count &&
         ruby.rb_iseq_event_flags(frame->iseq, next - 1) & RUBY_EVENTS_OF_LEAVING)
@@ -114,7 +115,7 @@ static bool read_frame(const struct control_frame *control, bool is_top, struct 
     return true;
 }
 
-/* A `rescue` or `ensure` clause has a frame of its own, which stands for its method's too. */
+/* A `rescue` or `ensure` clause has its own frame, which replaces its method's in a backtrace. */
 static bool is_clause(const struct live_frame *frame)
 {
     uint32_t type = frame->iseq ? body_of(frame->iseq)->type : 0;
@@ -135,7 +136,7 @@ static uint32_t word_of(const struct live_frame *frame)
     return known->word;
 }
 
-/* The number of frames, without the dummy at the bottom; -1 if they are not as we know them. */
+/* The number of frames, without the dummy at the bottom; -1 if the layout does not match. */
 static ptrdiff_t count_frames(const struct execution_context *context)
 {
     if (!context->stack || !context->top_frame)
@@ -153,21 +154,20 @@ static const struct control_frame *frame_at(const struct execution_context *cont
     return (const void *)(context->top_frame + (size_t)depth * ruby.layout->code.frame_size);
 }
 
-uint32_t ruby_stack_record(const struct trace_arg *event, const char *cause)
+uint32_t ruby_host_record_stack(const void *context, const char *cause)
 {
     uint64_t words[RING_MAX_FRAMES];
-    ptrdiff_t count = count_frames(event->context);
+    ptrdiff_t count = count_frames(context);
     struct stack_key key = {.cause = cause, .is_exact = true, .frames = words, .is_cut = count < 0};
     bool follows_clause = false;
     for (ptrdiff_t depth = 0; depth < count && !key.is_cut; depth++) {
         struct live_frame frame;
-        if (!read_frame(frame_at(event->context, depth), depth == 0, &frame))
+        if (!read_frame(frame_at(context, depth), depth == 0, &frame))
             continue;
         key.is_cut = key.frame_count == RING_MAX_FRAMES;
         if (!follows_clause && !key.is_cut)
             words[key.frame_count++] = word_of(&frame);
         follows_clause = is_clause(&frame);
     }
-    bool is_new;
-    return ring_stack(&key, &is_new);
+    return ring_stack(&key, NULL);
 }

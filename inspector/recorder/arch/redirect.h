@@ -1,0 +1,24 @@
+/* Patches machine code so that a runtime's calls of a function go to a wrapper. This sees pauses
+ * for which the runtime has no hook. No other thread may be running the patched code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct redirection {
+    const void *function;
+    const void *wrapper;
+    /* If set, only this function's first call is redirected, and that overrides earlier rows. */
+    const void *caller;
+};
+
+/* Finds the calls to patch, and changes nothing. Fails unless all are found, and so where the calls
+ * are indirect, as in a runtime that is a shared library. */
+bool redirect_plan(const struct redirection *redirections, size_t count);
+
+/* Patches all calls of the last plan, or none where code is read-only for good. Takes no lock. */
+bool redirect_as_planned(void);
+
+/* Patches a function's entry, so that every call jumps to the replacement. Fails if the system
+ * forbids writing to code, or if a debugger has a breakpoint there. */
+bool redirect_function(const void *function, const void *replacement);
