@@ -2,6 +2,8 @@
 
 #include "core_reader/base/intern.h"
 
+#include <glib.h>
+
 #define QUOTED_KEY "\\[:\"(?:[^\"\\\\]|\\\\.)*+\"\\]"
 
 bool label_holds_data(const char *label)
