@@ -237,9 +237,10 @@ static struct error *find_program(struct request *request, enum origin origin)
 
 static struct error *call_handler(struct request *request, const struct request_type *type)
 {
-    if (type->needs_debugger_ops && !request->program->runtime->debugger_ops)
+    const struct program *program = request->program;
+    if (program && type->needs_debugger_ops && !program->runtime->debugger_ops)
         return error_new("gcwhy cannot stop at, measure or record the collections of %s in GDB.",
-                         request->program->process.runtime);
+                         program->process.runtime);
     return type->handle(request);
 }
 

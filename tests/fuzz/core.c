@@ -13,7 +13,7 @@ static void look_around(struct target *target)
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         uint64_t words[2];
         const void *view = NULL;
-        succeeded(target_read(target, mapping->end - sizeof *words, words, sizeof words));
+        error_ignore(target_read(target, mapping->end - sizeof *words, words, sizeof words));
         if (succeeded(target_view(target, mapping->start, sizeof words, &view)))
             memcpy(words, view, sizeof words);
     }

@@ -97,7 +97,7 @@ static uint64_t changed(const struct edit *edit, address at)
 static void store(address at, uint64_t value)
 {
     unaligned_word *word = word_at(at);
-    size_t offset = (uintptr_t)word % TARGET_PAGE_SIZE;
+    size_t offset = (uintptr_t)word % SMALLEST_PAGE;
     if (mprotect((char *)word - offset, offset + WORD, PROT_READ | PROT_WRITE) != 0)
         g_error("cannot change the core");
     *word = value;
@@ -115,7 +115,7 @@ void edits_try(const uint8_t *bytes, size_t size, reading *read)
         olds[i] = *word_at(places[i]);
         store(places[i], changed(&edit, places[i]));
     }
-    succeeded(open_and_read(read));
+    error_ignore(open_and_read(read));
     target_forget_views(target);
     while (count-- > 0)
         store(places[count], olds[count]);
