@@ -6,9 +6,9 @@
 #include "sql/statement.h"
 
 struct scope {
-    int64_t process;  /* a pid, or failing that a process's id; 0 for all */
+    int64_t process;  /* a pid, or else an id in the table processes; 0 for all */
     int64_t snapshot; /* 0 for the default */
-    const char *part; /* by default, each process's latest snapshot with this part; NULL: all */
+    const char *part; /* selects each process's latest snapshot with this part; NULL selects all */
 
     int64_t since, until; /* nanoseconds since the epoch; 0 for no limit */
     int64_t longer_than;  /* a duration; -1 for no limit */
@@ -25,7 +25,7 @@ bool scope_filters_events(const struct scope *scope);
 /* Call this first. It filters only the table `processes`. */
 struct error *scope_select_processes(struct database *database, int64_t process);
 
-/* Filters the other tables. Both functions work only once per connection. */
+/* Filters the other tables. Call scope_select_processes and scope_apply once per connection. */
 struct error *scope_apply(struct database *database, const struct scope *scope);
 
 /* After scope_apply, selects the snapshots again for another part. */

@@ -142,6 +142,7 @@ static struct error *boehm_name_frame(void *namer, uint64_t word, GArray *frames
 const struct runtime boehm_runtime = {
     .name = "boehm",
     .marker = "GC_gcollect",
+    .has_recorder = true,
     .debugger_ops = &boehm_debugger_ops,
     .open = boehm_open,
     .close = boehm_close,

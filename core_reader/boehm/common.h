@@ -36,12 +36,10 @@ static inline bool is_libgc_file(const char *path)
 
 static inline struct unsupported_options boehm_unsupported_options(unsigned version, bool is_shared)
 {
-    struct unsupported_options unsupported_options = {0};
+    struct unsupported_options unsupported = {0};
     if (!is_shared)
-        unsupported_options.allocations =
-            "libgc is linked statically, so its calls cannot be wrapped";
+        unsupported.allocations = "libgc is linked statically, so its calls cannot be wrapped";
     if (boehm_series(version) < BOEHM_8_2)
-        unsupported_options.max_pause =
-            "libgc before 8.2 drops its time limit when it marks in parallel";
-    return unsupported_options;
+        unsupported.max_pause = "libgc before 8.2 drops its time limit when it marks in parallel";
+    return unsupported;
 }

@@ -117,29 +117,29 @@ static struct error *describe_start(struct program *program, G_GNUC_UNUSED unsig
 }
 
 static struct error *read_gc_totals(struct program *program, G_GNUC_UNUSED address function,
-                                    struct gc_totals *gc_totals)
+                                    struct gc_totals *totals)
 {
     const struct gc *gc = NULL;
     CLEANUP(error) struct error *error = boehm_gc_at_stop(program, &gc);
     /* Before GC_init, all totals are 0. */
     if (error && !target_peek_word(program->target, gc->top_index)) {
-        *gc_totals = (struct gc_totals){.allocated_objects = -1};
+        *totals = (struct gc_totals){.allocated_objects = -1};
         return NULL;
     }
     TRY(g_steal_pointer(&error));
     const struct arrays_layout *layout = gc->layout;
-    gc_totals->allocated_bytes =
+    totals->allocated_bytes =
         (int64_t)(gc_word(gc, layout->allocated_before) + gc_word(gc, layout->allocated));
-    gc_totals->heap_size =
+    totals->heap_size =
         (int64_t)(gc_word(gc, 0) - (gc->has_unmapped ? gc_word(gc, layout->unmapped) : 0));
-    gc_totals->compactions = 0;
+    totals->compactions = 0;
     uint64_t count = 0;
     if (!gc_variable(gc, "GC_gc_no", &count))
         return NULL;
-    gc_totals->collections = (int64_t)count;
+    totals->collections = (int64_t)count;
     if (!gc_is_incremental(gc)) {
-        gc_totals->major = gc_totals->collections;
-        gc_totals->minor = 0;
+        totals->major = totals->collections;
+        totals->minor = 0;
     }
     return NULL;
 }

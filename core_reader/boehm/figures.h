@@ -15,7 +15,8 @@ struct boehm_stats {
 
 void boehm_add_counters(struct figures *figures, const struct boehm_stats *stats);
 
-/* libgc does not export every setting's variable, so some are found through a function. */
+/* libgc does not export every setting's variable, so some are found through a function or a struct.
+ */
 enum setting_access { BY_VARIABLE, BY_GETTER, BY_SETTER, IN_ARRAYS };
 
 struct boehm_setting {
@@ -24,8 +25,8 @@ struct boehm_setting {
     enum setting_access access;
     size_t size;
     const char *variable; /* the environment variable, or NULL */
-    const char *set_by;
-    uint64_t standard; /* the default; BOEHM_UNKNOWN if it depends on the machine or build */
+    const char *set_by;   /* how a user changes the setting */
+    uint64_t standard;    /* the default; BOEHM_UNKNOWN if it depends on the machine or build */
     const char *unit;
     uint64_t addend; /* added to the value that libgc stores */
 };

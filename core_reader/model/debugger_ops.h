@@ -43,10 +43,10 @@ struct debugger_ops {
     struct error *(*describe_start)(struct program *program, unsigned kinds,
                                     struct collection_start *start);
 
-    /* `function` is the function being entered or left, or 0. *gc_totals starts as
+    /* `function` is the function being entered or left, or 0. *totals starts as
      * UNKNOWN_GC_TOTALS. */
     struct error *(*read_gc_totals)(struct program *program, address function,
-                                    struct gc_totals *gc_totals);
+                                    struct gc_totals *totals);
 
     /* The rest are optional. */
 

@@ -374,15 +374,15 @@ static int64_t count_before_hooks(struct history_reader *reader)
     int64_t awaited = (int64_t)reader->ring->header.awaited_collection;
     if (awaited <= 0 || !reader->program)
         return 0;
-    struct gc_totals gc_totals = program_gc_totals(reader->program);
-    if (gc_totals.collections < 0)
+    struct gc_totals totals = program_gc_totals(reader->program);
+    if (totals.collections < 0)
         return reader->history.unseen_collections;
     /* The hooks may have been installed since the ring was read. */
-    if (gc_totals.collections < awaited || !ring_reader_still_awaits(reader->ring))
+    if (totals.collections < awaited || !ring_reader_still_awaits(reader->ring))
         return 0;
     warn(reader, error_new("the recorder had to wait for a long call of a C function to end, and "
                            "did not see the collections in it."));
-    return gc_totals.collections - awaited + 1;
+    return totals.collections - awaited + 1;
 }
 
 static void read_summary(struct history_reader *reader)

@@ -194,7 +194,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
 struct error *program_show(struct program *program, struct printed_value *value)
 {
     if (!program->runtime->show)
-        return error_new("gcwhy cannot print the values of %s.", program->runtime->name);
+        return error_new("the values of %s cannot be printed.", program->runtime->name);
     TRY(program_capture(program));
     return program->runtime->show(program, value);
 }
@@ -205,9 +205,9 @@ static address no_start_place(G_GNUC_UNUSED struct program *program, G_GNUC_UNUS
 }
 
 static struct error *no_totals(G_GNUC_UNUSED struct program *program,
-                               G_GNUC_UNUSED address function, struct gc_totals *gc_totals)
+                               G_GNUC_UNUSED address function, struct gc_totals *totals)
 {
-    *gc_totals = UNKNOWN_GC_TOTALS;
+    *totals = UNKNOWN_GC_TOTALS;
     return NULL;
 }
 
@@ -220,7 +220,7 @@ const struct debugger_ops *program_debugger_ops(const struct program *program)
 
 struct gc_totals program_gc_totals(struct program *program)
 {
-    struct gc_totals gc_totals = UNKNOWN_GC_TOTALS;
-    bool is_read = succeeded(program_debugger_ops(program)->read_gc_totals(program, 0, &gc_totals));
-    return is_read ? gc_totals : UNKNOWN_GC_TOTALS;
+    struct gc_totals totals = UNKNOWN_GC_TOTALS;
+    bool is_read = succeeded(program_debugger_ops(program)->read_gc_totals(program, 0, &totals));
+    return is_read ? totals : UNKNOWN_GC_TOTALS;
 }

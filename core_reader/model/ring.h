@@ -15,7 +15,7 @@
 #define RING_MAGIC "gcwhyrng"
 
 enum {
-    RING_VERSION = 2, /* 1 is the same without RING_FIGURES */
+    RING_VERSION = 2, /* version 1 lacks only RING_FIGURES records */
     RING_OLDEST_VERSION = 1,
     RING_MAX_EVENTS = 1 << 24,
     RING_MAX_ARENA = 1 << 28,
@@ -26,7 +26,7 @@ enum {
 enum ring_flag {
     RING_TIMES_ARE_LOWER_BOUNDS = 1 << 0,
     RING_STACKS_WERE_CUT = 1 << 1,  /* the arena was too full to store whole stacks */
-    RING_HAS_ENDED = 1 << 2,        /* at latest_ns */
+    RING_HAS_ENDED = 1 << 2,        /* the recording ended at latest_ns */
     RING_FRAMES_ARE_NAMED = 1 << 3, /* a stack's words are the offsets of ring_frames */
     RING_MEASURES_LIVE_BYTES = 1 << 4,
     RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; CPU times are then missing */
@@ -57,8 +57,8 @@ struct ring_header {
 
     uint64_t event_count; /* all events ever begun; event i is in slot i % event_capacity */
     uint64_t arena_used;
-    uint64_t newest_record; /* the head of the list of records: an offset in the arena, or 0 */
-    uint64_t unseen_collections;
+    uint64_t newest_record;      /* the head of the list of records: an offset in the arena, or 0 */
+    uint64_t unseen_collections; /* counted by the runtime, but not recorded */
     /* While an attached recorder waits for its hooks: the next collection's number. Else 0. */
     uint64_t awaited_collection;
     int64_t pause_ns;  /* the sum over all stacks */

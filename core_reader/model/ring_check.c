@@ -215,14 +215,14 @@ static struct error *check_in_core(const struct check *check, struct target *tar
 /* The runtime may count more, since the recorder may have started late or ended early. */
 static struct error *check_against_runtime(const struct check *check, struct program *program)
 {
-    struct gc_totals gc_totals = program_gc_totals(program);
+    struct gc_totals totals = program_gc_totals(program);
     int64_t recorded = collections_in(&check->all.of_stacks);
-    if (gc_totals.collections < 0 || gc_totals.collections >= recorded)
+    if (totals.collections < 0 || totals.collections >= recorded)
         return NULL;
     return error_new("the recorder saw %" PRId64
                      " collections, but the runtime counts only %" PRId64
                      ", so the ring or the runtime's counters are damaged.",
-                     recorded, gc_totals.collections);
+                     recorded, totals.collections);
 }
 
 struct error *ring_check(struct ring_reader *ring, struct program *core_program)

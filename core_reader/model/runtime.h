@@ -23,8 +23,8 @@ struct runtime {
 
     const char *name;   /* as --runtime takes it */
     const char *marker; /* an exported symbol that shows that a process has this runtime */
-    /* Leaves *program NULL if the target lacks this runtime, and fails on an unsupported version.
-     * Sets the runtime_version and mode of program->process. */
+    /* Allocates *program, and sets the runtime_version and mode of its process. Leaves it NULL if
+     * the target lacks this runtime, and fails on an unsupported version. */
     struct error *(*open)(struct target *target, struct program **program);
     void (*close)(struct program *program);
     /* Adds the given parts (of enum snapshot_part) to a snapshot, while the target is stopped. */
@@ -45,6 +45,7 @@ struct runtime {
 
     /* Optional, for recording, and for attaching the recorder to a stopped process. */
 
+    bool has_recorder;
     const struct unsupported_options *unsupported_options; /* `open` may set them per program */
     /* The top of unused stack on which a thread with these native frames could load the recorder;
      * 0 if the thread is at an unsafe point in the runtime. */

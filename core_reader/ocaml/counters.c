@@ -92,22 +92,22 @@ struct error *read_settings(const struct mutators *mutators, struct snapshot *sn
 }
 
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct gc_totals *gc_totals)
+                                     struct gc_totals *totals)
 {
     struct counts counts = {0};
     if (ocaml->version->has_domains)
         TRY(count_collections5(ocaml, &counts));
     else if (domain)
         TRY(count_ocaml4(ocaml, domain, &counts));
-    gc_totals->minor = (int64_t)counts.minor_collections;
-    gc_totals->major = (int64_t)counts.major_collections;
-    gc_totals->compactions = (int64_t)counts.compactions;
-    gc_totals->collections = (int64_t)(counts.minor_collections + counts.major_collections);
+    totals->minor = (int64_t)counts.minor_collections;
+    totals->major = (int64_t)counts.major_collections;
+    totals->compactions = (int64_t)counts.compactions;
+    totals->collections = (int64_t)(counts.minor_collections + counts.major_collections);
     return NULL;
 }
 
 struct error *read_allocation_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct gc_totals *gc_totals)
+                                     struct gc_totals *totals)
 {
     struct counts counts = {0};
     if (ocaml->version->has_domains) {
@@ -121,8 +121,8 @@ struct error *read_allocation_counts(const struct ocaml *ocaml, const struct dom
     }
     uint64_t young_bytes = STATE_FIELD(domain, young_end) - domain->young_ptr;
     uint64_t words = counts.minor_words + counts.major_words - counts.promoted_words;
-    gc_totals->allocated_bytes = (int64_t)(words * WORD + young_bytes);
-    gc_totals->heap_size = (int64_t)(counts.heap_words * WORD);
-    gc_totals->domain = ocaml->version->has_domains ? domain->at : 0;
+    totals->allocated_bytes = (int64_t)(words * WORD + young_bytes);
+    totals->heap_size = (int64_t)(counts.heap_words * WORD);
+    totals->domain = ocaml->version->has_domains ? domain->at : 0;
     return NULL;
 }

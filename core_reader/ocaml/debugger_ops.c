@@ -1,5 +1,4 @@
 /* What the GDB extension needs from OCaml: where collections start, and running totals. */
-#include "core_reader/model/debugger_ops.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/snapshot.h"
 
@@ -109,20 +108,20 @@ static address running_state(const struct ocaml *ocaml)
 
 /* In compiled OCaml code, young_ptr is in a register. In a C function it is in the state. */
 static struct error *read_gc_totals(struct program *program, address function,
-                                    struct gc_totals *gc_totals)
+                                    struct gc_totals *totals)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
     struct domain domain = {.at = running_state(ocaml)};
     if (!domain.at)
-        return read_collection_counts(ocaml, NULL, gc_totals);
+        return read_collection_counts(ocaml, NULL, totals);
     TRY(domain_read(ocaml, &domain));
     if (target_threads(ocaml->target)->len > 0) {
         const struct registers *registers = stopped_registers(ocaml->target);
         if (is_ocaml_code(ocaml, function ?: registers->pc))
             domain.young_ptr = registers->by_number[target_arch(ocaml->target)->ocaml.young_ptr];
     }
-    TRY(read_collection_counts(ocaml, &domain, gc_totals));
-    return read_allocation_counts(ocaml, &domain, gc_totals);
+    TRY(read_collection_counts(ocaml, &domain, totals));
+    return read_allocation_counts(ocaml, &domain, totals);
 }
 
 /* Only for native code: the bytecode interpreter raises exceptions with longjmp. */

@@ -78,7 +78,6 @@ static inline enum runtime_event runtime_event_of(const struct ocaml_version *ve
 
 /* Offsets in caml_domain_state before OCaml 5. */
 enum {
-    STATE4_IN_MINOR_COLLECTION = 88,
     STATE4_MINOR_TABLES = 104, /* a pointer to each */
     STATE4_STACK_LOW = 136,
     STATE4_STACK_HIGH = 144,

@@ -201,6 +201,7 @@ static struct error *ocaml_namer_create(struct target *target, const struct proc
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
     .marker = "caml_minor_collection",
+    .has_recorder = true,
     .unsupported_options = &OCAML_UNSUPPORTED_OPTIONS,
     .debugger_ops = &ocaml_debugger_ops,
     .open = ocaml_open,

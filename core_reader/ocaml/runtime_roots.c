@@ -2,6 +2,7 @@
 #include "core_reader/native/names.h"
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/variables.h"
+#include "core_reader/target/instructions.h"
 
 enum { CELL_KEY = 0, CELL_NEXT = 16 }; /* of a skip list, at its lowest level */
 enum { NAMED_NEXT = 8, NAMED_NAME = 16, MAX_NAME = 256 };
@@ -159,7 +160,7 @@ static struct error *check_for_foreign_hook(const struct ocaml *ocaml)
     address previous = 0;
     TRY(ocaml_global(target, "caml_scan_roots_hook", &hook));
     /* gcwhy knows the roots of the Thread module's hook, which calls the hook that it replaced. */
-    if (hook && function_uses(target, "caml_thread_initialize", hook))
+    if (hook && code_uses(instructions_of(target, "caml_thread_initialize"), hook))
         hook = succeeded(ocaml_find_static(ocaml, PREV_SCAN_ROOTS_HOOK, &previous))
                    ? target_peek_word(target, previous)
                    : 0;

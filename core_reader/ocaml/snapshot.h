@@ -23,6 +23,6 @@ GArray *read_frames(const struct ocaml *ocaml, const struct ocaml_thread *thread
 
 /* Running totals for GDB. In OCaml 5, collections are global but allocations are per domain. */
 struct error *read_collection_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct gc_totals *gc_totals);
+                                     struct gc_totals *totals);
 struct error *read_allocation_counts(const struct ocaml *ocaml, const struct domain *domain,
-                                     struct gc_totals *gc_totals);
+                                     struct gc_totals *totals);

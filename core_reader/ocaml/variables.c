@@ -27,16 +27,6 @@ struct error *ocaml_global(struct target *target, const char *name, uint64_t *wo
     return error_context(target_read_word(target, at, word), "cannot read %s", name);
 }
 
-bool function_uses(struct target *target, const char *function, address at)
-{
-    g_autoptr(GArray) code = instructions_of(target, function);
-    for (size_t i = 0; i < code->len; i++) {
-        if (g_array_index(code, struct instruction, i).target == at)
-            return true;
-    }
-    return false;
-}
-
 static struct data_segment data_of(struct target *target, const char *function)
 {
     struct symbol symbol;
@@ -151,7 +141,7 @@ static bool is_alloc_stats(struct target *target, address at,
 /* For a name that the program's own C code may well define too. */
 static bool is_used(struct target *target, address at, const struct variable_search *search)
 {
-    return function_uses(target, search->function, at);
+    return code_uses(instructions_of(target, search->function), at);
 }
 
 struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static variable, address *at)

@@ -35,6 +35,3 @@ static inline bool finalisable_is_valid(const struct finalisable *table)
 }
 
 struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static variable, address *at);
-
-/* Whether an instruction of an exported function names the address. */
-bool function_uses(struct target *target, const char *function, address at);

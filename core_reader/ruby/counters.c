@@ -136,14 +136,14 @@ static address find_allocation_cache(struct vm *vm)
     return 0;
 }
 
-static void count_allocations(struct vm *vm, address *cache, struct gc_totals *gc_totals)
+static void count_allocations(struct vm *vm, address *cache, struct gc_totals *totals)
 {
     const struct space_layout *layout = &vm->layout->space;
     if (!layout->heap_allocated) {
-        gc_totals->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
-        gc_totals->allocated_bytes =
+        totals->allocated_objects = (int64_t)total(vm, layout->allocated, 0);
+        totals->allocated_bytes =
             layout->heap_count == 1
-                ? (int64_t)((uint64_t)gc_totals->allocated_objects * BASE_SLOT_SIZE)
+                ? (int64_t)((uint64_t)totals->allocated_objects * BASE_SLOT_SIZE)
                 : -1;
         return;
     }
@@ -158,21 +158,21 @@ static void count_allocations(struct vm *vm, address *cache, struct gc_totals *g
         objects += count;
         bytes += count * BASE_SLOT_SIZE << i;
     }
-    gc_totals->allocated_objects = (int64_t)objects;
-    gc_totals->allocated_bytes = (int64_t)bytes;
+    totals->allocated_objects = (int64_t)objects;
+    totals->allocated_bytes = (int64_t)bytes;
 }
 
-struct error *ruby_read_meter(struct program *program, address function G_GNUC_UNUSED,
-                              struct gc_totals *gc_totals)
+struct error *ruby_read_gc_totals(struct program *program, address function G_GNUC_UNUSED,
+                                  struct gc_totals *totals)
 {
     CLEANUP(vm) struct vm *vm = NULL;
     TRY(ruby_open_at_stop(program, &vm));
-    gc_totals->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
-    gc_totals->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
-    gc_totals->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
-    gc_totals->collections = (int64_t)((uint64_t)gc_totals->minor + (uint64_t)gc_totals->major);
-    gc_totals->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
-    count_allocations(vm, &((struct ruby_program *)program)->allocation_cache, gc_totals);
+    totals->minor = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MINOR);
+    totals->major = (int64_t)space_word_before_count(vm, BEFORE_COUNT_MAJOR);
+    totals->compactions = (int64_t)space_word_before_count(vm, BEFORE_COUNT_COMPACTIONS);
+    totals->collections = (int64_t)((uint64_t)totals->minor + (uint64_t)totals->major);
+    totals->heap_size = (int64_t)(page_count(vm) * vm->layout->space.page_size);
+    count_allocations(vm, &((struct ruby_program *)program)->allocation_cache, totals);
     return vm_take_failure(vm);
 }
 

@@ -48,6 +48,6 @@ const struct debugger_ops ruby_debugger_ops = {
     .sign_of_life = "rb_define_module",
     .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
-    .read_gc_totals = ruby_read_meter,
+    .read_gc_totals = ruby_read_gc_totals,
     .exception_handler = exception_handler,
 };

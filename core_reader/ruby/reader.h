@@ -8,7 +8,7 @@
 struct ruby_program {
     struct program program; /* first, so that the two pointers convert */
     const struct ruby_layout *layout;
-    address allocation_cache; /* 0 until ruby_read_meter finds it */
+    address allocation_cache; /* 0 until ruby_read_gc_totals finds it */
 };
 
 extern const struct debugger_ops ruby_debugger_ops;
@@ -32,6 +32,6 @@ struct error *ruby_read_running_frames(struct vm *vm, GArray *frames);
 struct error *ruby_read_counters(struct vm *vm, struct snapshot *snapshot);
 struct error *ruby_read_settings(struct vm *vm, struct snapshot *snapshot);
 struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot);
-struct error *ruby_read_meter(struct program *program, address function,
-                              struct gc_totals *gc_totals);
+struct error *ruby_read_gc_totals(struct program *program, address function,
+                                  struct gc_totals *totals);
 struct error *ruby_print_value(struct program *program, struct printed_value *value);

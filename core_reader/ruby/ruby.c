@@ -88,6 +88,7 @@ static struct error *ruby_read_string(struct program *program, address object, s
 const struct runtime ruby_runtime = {
     .name = "ruby",
     .marker = "ruby_api_version",
+    .has_recorder = true,
     .unsupported_options = &RUBY_UNSUPPORTED_OPTIONS,
     .debugger_ops = &ruby_debugger_ops,
     .open = ruby_open,

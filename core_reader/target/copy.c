@@ -177,46 +177,45 @@ static GArray *plan_jobs(const struct copy *copy, const GArray *runs)
     return jobs;
 }
 
-static void do_job(const struct job_queue *job_queue, const struct job *job)
+static void do_job(const struct job_queue *queue, const struct job *job)
 {
     size_t size = job->run.range.end - job->run.range.start;
     char *bytes = job->piece->bytes + (job->run.range.start - job->piece->range.start);
-    if (job_queue->pass == COPY_PREPARE) {
+    if (queue->pass == COPY_PREPARE) {
         if (size == JOB_SIZE)
             madvise(bytes, size, MADV_HUGEPAGE);
         madvise(bytes, size, MADV_POPULATE_WRITE);
-    } else if (process_memory_read_run(job_queue->memory, job->run, bytes) != (ssize_t)size) {
+    } else if (process_memory_read_run(queue->memory, job->run, bytes) != (ssize_t)size) {
         __atomic_store_n(&job->piece->has_failed, true, __ATOMIC_RELAXED);
     }
 }
 
-static bool do_next_job(struct job_queue *job_queue)
+static bool do_next_job(struct job_queue *queue)
 {
-    guint index = (guint)g_atomic_int_add(&job_queue->next_job, 1);
-    if (index < job_queue->jobs->len)
-        do_job(job_queue, &g_array_index(job_queue->jobs, struct job, index));
-    return index < job_queue->jobs->len;
+    guint index = (guint)g_atomic_int_add(&queue->next_job, 1);
+    if (index < queue->jobs->len)
+        do_job(queue, &g_array_index(queue->jobs, struct job, index));
+    return index < queue->jobs->len;
 }
 
-static void *work(void *job_queue)
+static void *work(void *queue)
 {
-    while (do_next_job(job_queue))
+    while (do_next_job(queue))
         continue;
     return NULL;
 }
 
 /* Shows no progress while the process is stopped, since writing to a terminal can block. */
-static struct error *run_jobs(struct job_queue *job_queue)
+static struct error *run_jobs(struct job_queue *queue)
 {
     GThread *helpers[MAX_WORKERS] = {0};
     for (size_t i = 1; i < MIN(g_get_num_processors(), MAX_WORKERS); i++)
-        helpers[i] = g_thread_try_new("copier", work, job_queue, NULL);
+        helpers[i] = g_thread_try_new("copier", work, queue, NULL);
     struct error *error = NULL;
-    while (!error && do_next_job(job_queue))
-        error =
-            progress_report(job_queue->pass == COPY_PREPARE ? "Making room for a copy" : NULL,
-                            (uint64_t)g_atomic_int_get(&job_queue->next_job), job_queue->jobs->len);
-    g_atomic_int_set(&job_queue->next_job, (int)job_queue->jobs->len);
+    while (!error && do_next_job(queue))
+        error = progress_report(queue->pass == COPY_PREPARE ? "Making room for a copy" : NULL,
+                                (uint64_t)g_atomic_int_get(&queue->next_job), queue->jobs->len);
+    g_atomic_int_set(&queue->next_job, (int)queue->jobs->len);
     for (size_t i = 0; i < MAX_WORKERS; i++)
         g_clear_pointer(&helpers[i], g_thread_join);
     return error;

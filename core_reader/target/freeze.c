@@ -47,9 +47,9 @@ struct freeze {
     timer_t waker; /* undoes a SIGSTOP of gcwhy itself */
     bool has_waker;
     GThread *tracer;
-    GAsyncQueue *stopped, *released;       /* wake the caller and the tracer, once each */
-    struct ptrace_session *ptrace_session; /* set before the release, or NULL */
-    int seized_count;                      /* atomic: it grows unless the tracer is blocked */
+    GAsyncQueue *stopped, *released; /* wake the caller and the tracer, once each */
+    struct ptrace_session *session;  /* set before the release, or NULL */
+    int seized_count;                /* atomic: it grows unless the tracer is blocked */
 
     /* Only the tracer thread uses these until it has signalled `stopped`. */
     GArray *tracees; /* of struct tracee */
@@ -196,9 +196,9 @@ static void release_all_but(struct freeze *freeze, pid_t kept)
     }
 }
 
-void ptrace_session_release_others(struct ptrace_session *ptrace_session)
+void ptrace_session_release_others(struct ptrace_session *session)
 {
-    release_all_but(ptrace_session->freeze, ptrace_session->thread);
+    release_all_but(session->freeze, session->thread);
 }
 
 static void *trace(void *argument)
@@ -207,12 +207,11 @@ static void *trace(void *argument)
     freeze->error = stop_all(freeze);
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
-    struct ptrace_session *ptrace_session = freeze->ptrace_session;
-    if (ptrace_session)
-        ptrace_session->error =
-            ptrace_session->task(ptrace_session->thread, ptrace_session, ptrace_session->context);
+    struct ptrace_session *session = freeze->session;
+    if (session)
+        session->error = session->task(session->thread, session, session->context);
     /* The task may leave its thread in any state, but the end of the tracer thread detaches it. */
-    release_all_but(freeze, ptrace_session ? ptrace_session->thread : 0);
+    release_all_but(freeze, session ? session->thread : 0);
     return NULL;
 }
 
@@ -308,8 +307,8 @@ void freeze_destroy(struct freeze *freeze)
 
 struct error *freeze_run_task(struct freeze *freeze, pid_t thread, ptrace_task *task, void *context)
 {
-    struct ptrace_session ptrace_session = {freeze, thread, task, context};
-    freeze->ptrace_session = &ptrace_session;
+    struct ptrace_session session = {freeze, thread, task, context};
+    freeze->session = &session;
     freeze_destroy(freeze);
-    return ptrace_session.error;
+    return session.error;
 }

@@ -5,7 +5,8 @@
 
 struct freeze;
 
-/* Stops the threads, and appends them to an array of struct thread. On failure they run on. */
+/* Stops the threads, and appends them to an array of struct thread. On failure the threads keep
+ * running. */
 struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze);
 
 /* Resumes the process, unless a signal had already stopped it. */

@@ -48,11 +48,11 @@ GArray *instructions_of(struct target *target, const char *function)
     return instructions_in(target, (struct range){symbol.start, symbol.start + symbol.size});
 }
 
-static bool uses(struct target *target, struct range function, address used)
+bool code_uses(GArray *code, address used)
 {
-    g_autoptr(GArray) code = instructions_in(target, function);
-    for (size_t i = 0; i < code->len; i++) {
-        if (g_array_index(code, struct instruction, i).target == used)
+    g_autoptr(GArray) owned = code;
+    for (size_t i = 0; i < owned->len; i++) {
+        if (g_array_index(owned, struct instruction, i).target == used)
             return true;
     }
     return false;
@@ -70,7 +70,8 @@ GArray *functions_that_use(struct target *target, struct range code, address use
         const uint8_t *rest = (const uint8_t *)bytes + (at - code.start);
         at += target_arch(target)->find_reference(rest, code.end - at, at, used);
         if (at < code.end && !range_holds(function, at) &&
-            target_function_around(target, at, &function) && uses(target, function, used))
+            target_function_around(target, at, &function) &&
+            code_uses(instructions_in(target, function), used))
             g_array_append_val(functions, function);
     }
     return functions;

@@ -19,3 +19,6 @@ GArray *functions_that_use(struct target *target, struct range code, address use
 
 /* The address of the first occurrence of a text in a range of memory, or 0. */
 address text_find(struct target *target, struct range memory, const char *text);
+
+/* Whether one of the instructions names an address. Frees the array. */
+bool code_uses(GArray *code, address used);

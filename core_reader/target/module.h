@@ -13,7 +13,7 @@ struct module {
     address start, end; /* once the file is open, this includes its .bss */
     address bias;
 
-    /* Both are NULL until the file is needed; then exactly one is set. */
+    /* image and open_error are NULL until the file is needed; then exactly one is set. */
     struct image *image;
     struct error *open_error;
     enum {
@@ -28,15 +28,16 @@ struct module {
     Dwfl *earlier_session; /* replaced to search for a debug file; names point into it */
     Dwfl_Module *debug_info;
     struct symbol_table *symbols;
-    struct scope_index *scopes;
-    GHashTable *imports; /* from an address in the global offset table to a name */
+    struct scope_index *scopes; /* finds DWARF scopes by address */
+    GHashTable *imports;        /* from an address in the global offset table to a name */
 };
 
 /* Gives a module its image, which it then owns. */
 void module_place(struct module *module, struct image *image, address bias);
 void module_destroy(struct module *module);
 
-/* Copies what the file holds for an address, up to the end of its segment. Returns the count. */
+/* Copies what the file holds for an address, up to the end of its segment. Returns the number of
+ * bytes. */
 size_t module_read(const struct module *module, address from, void *buffer, size_t size,
                    bool read_only_segments);
 

@@ -3,7 +3,6 @@
 #include "core_reader/target/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

@@ -103,11 +103,10 @@ void target_resume(struct target *target);
 /* Lets a task use ptrace on one thread of a stopped process, and then resumes the process. The
  * other threads stay stopped unless the task releases them. Nothing else can change a target. */
 struct ptrace_session;
-typedef struct error *ptrace_task(pid_t thread, struct ptrace_session *ptrace_session,
-                                  void *context);
+typedef struct error *ptrace_task(pid_t thread, struct ptrace_session *session, void *context);
 struct error *target_run_ptrace_task(struct target *target, pid_t thread, ptrace_task *task,
                                      void *context);
-void ptrace_session_release_others(struct ptrace_session *ptrace_session);
+void ptrace_session_release_others(struct ptrace_session *session);
 
 /* Stops a live process, copies its writable memory, and resumes it; later reads use the copy. It
  * retries a few times while `is_consistent` is false. Does nothing to other targets or copies. */

@@ -1,5 +1,6 @@
 /* Analyses of a heap graph: reachability, dominators, retained sizes, paths from the roots and the
- * census. They work for every runtime, and never recurse. heap.h explains holders and guesses. */
+ * census. They work for every runtime, and never recurse. model/heap.h explains holders, guesses
+ * and faults. */
 #pragma once
 
 #include "core_reader/model/heap.h"
@@ -8,7 +9,7 @@
 /* Runs the analyses that these parts (of enum snapshot_part) need. */
 struct error *analyse_heap(struct heap *heap, unsigned parts);
 
-/* Runs analyse_heap, fills in the census, and warns if faults may hide objects. */
+/* Runs analyse_heap, fills in the census, and warns if heap corruption may hide objects. */
 struct error *analyse_snapshot(struct snapshot *snapshot);
 
 /* ---- The steps of analyse_heap ---- */
@@ -31,9 +32,9 @@ void roots_sort(struct heap *heap);
 /* Runs reach_compute, and finds the immediate dominators. Uncertain objects do not affect the
  * dominators of certain ones. Sets holder_of, to IS_SHARED where no single holder dominates. */
 struct error *dominators_compute(struct heap *heap);
-#define IS_SHARED (1U << 31) /* with the outermost dominator's id */
+#define IS_SHARED (1U << 31) /* the other bits are the outermost dominator's id */
 
-/* Makes each variable the holder of all objects that it dominates. */
+/* Makes each closure variable (heap->variables) the holder of the objects that it dominates. */
 void variables_assign(struct heap *heap);
 
 /* Replaces IS_SHARED with a combined holder, such as "A and B". */
@@ -42,7 +43,8 @@ struct error *sharing_resolve(struct heap *heap);
 /* Computes the retained sizes of objects and holders. */
 struct error *retained_compute(struct heap *heap);
 
-/* Finds shortest paths from the roots. A path starts at a frame only if no other root has one. */
+/* Finds shortest paths from the roots. A path starts at a stack frame only if no other root reaches
+ * the object. */
 struct error *paths_compute(struct heap *heap);
 
 /* ---- Queries on an analysed heap ---- */

@@ -7,7 +7,6 @@
 #include "inspector/debugger/calls.h"
 
 #include "core_reader/base/word.h"
-#include "core_reader/model/runtime.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/target/instructions.h"
 
@@ -207,7 +206,7 @@ static GArray *find_exits(struct target *target, address function)
     address at = function;
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
-        struct function_exit leaving = {at, each->operation == OP_RETURN};
+        struct function_exit leaving = {each->start, each->operation == OP_RETURN};
         if (leaving.is_return || may_leave(each, range))
             g_array_append_val(exits, leaving);
         at = each->end;

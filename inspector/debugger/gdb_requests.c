@@ -155,12 +155,12 @@ static struct error *show_totals(struct request *request)
 
 static struct error *count_collections(struct request *request)
 {
-    struct gc_totals gc_totals = UNKNOWN_GC_TOTALS;
-    TRY(program_debugger_ops(request->program)->read_gc_totals(request->program, 0, &gc_totals));
-    reply_number(request, "all", gc_totals.collections);
-    reply_number(request, "minor", gc_totals.minor);
-    reply_number(request, "major", gc_totals.major);
-    reply_number(request, "compaction", gc_totals.compactions);
+    struct gc_totals totals = UNKNOWN_GC_TOTALS;
+    TRY(program_debugger_ops(request->program)->read_gc_totals(request->program, 0, &totals));
+    reply_number(request, "all", totals.collections);
+    reply_number(request, "minor", totals.minor);
+    reply_number(request, "major", totals.major);
+    reply_number(request, "compaction", totals.compactions);
     return NULL;
 }
 
@@ -239,8 +239,7 @@ static struct error *call_handler(struct request *request, const struct request_
 {
     const struct program *program = request->program;
     if (program && type->needs_debugger_ops && !program->runtime->debugger_ops)
-        return error_new("gcwhy cannot stop at, measure or record the collections of %s in GDB.",
-                         program->process.runtime);
+        return error_new("GDB cannot follow the collections of %s.", program->process.runtime);
     return type->handle(request);
 }
 

@@ -209,7 +209,7 @@ static struct error *load(struct attempt *attempt)
     struct target *target = program->target;
     g_autofree char *path = NULL;
     address function = 0;
-    if (program->untested_note)
+    if (program->untested_note || !program->runtime->has_recorder)
         return error_advise(error_new("the recorder does not know this runtime's layout."),
                             "Its counters and heap can be read without it: try `gcwhy top -p`.");
     TRY(installation_find(LATE_RECORDER_FILE, &path));

@@ -2,7 +2,6 @@
  * database. */
 #include "inspector/process/drain_state.h"
 #include "inspector/process/warnings.h"
-#include "sql/statement.h"
 
 enum { MOST_REASONS = 8 };
 

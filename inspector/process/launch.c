@@ -128,8 +128,9 @@ static struct error *check_elf(const char *path, Elf *elf, const struct stat *st
     if (!gelf_getehdr(elf, &header))
         return NULL; /* a script: the kernel ignores its set-id bits */
     if (arch_of_elf(header.e_ident[EI_CLASS], header.e_machine) != HOST_ARCH)
-        return error_advise(error_new("%s is for another architecture than x86-64.", path),
-                            "Build it for x86-64, the only one that gcwhy records.");
+        return error_advise(
+            error_new("%s is for another architecture than " SUPPORTED_ARCHITECTURES ".", path),
+            "Build it for " SUPPORTED_ARCHITECTURES ", the only one that gcwhy records.");
     g_autofree char *interpreter = find_interpreter(elf);
     if (!interpreter)
         return error_advise(

@@ -47,20 +47,19 @@ static struct unsupported_options unsupported_options_of(const char *name, const
 
 static struct error *check_options(const char *program, const struct recorder_options *options)
 {
-    struct unsupported_options unsupported_options =
-        unsupported_options_of(program, options->runtime);
-    if (options->sampling_interval && unsupported_options.allocations)
-        return error_advise(error_new("--allocations cannot sample %s: %s.", program,
-                                      unsupported_options.allocations),
-                            "Leave it out. " SITES_FOLLOW_ALLOCATION);
-    if (options->wants_no_gc && unsupported_options.no_gc)
+    struct unsupported_options unsupported = unsupported_options_of(program, options->runtime);
+    if (options->sampling_interval && unsupported.allocations)
         return error_advise(
-            error_new("--no-gc cannot be applied to %s: %s.", program, unsupported_options.no_gc),
+            error_new("--allocations cannot sample %s: %s.", program, unsupported.allocations),
+            "Leave it out. " SITES_FOLLOW_ALLOCATION);
+    if (options->wants_no_gc && unsupported.no_gc)
+        return error_advise(
+            error_new("--no-gc cannot be applied to %s: %s.", program, unsupported.no_gc),
             "Leave it out. `gcwhy pauses` shows how much time the collector takes.");
-    if (options->max_pause_ns && unsupported_options.max_pause)
-        return error_advise(error_new("--max-pause cannot be applied to %s: %s.", program,
-                                      unsupported_options.max_pause),
-                            "Leave it out. `gcwhy stats` shows the settings that the runtime has.");
+    if (options->max_pause_ns && unsupported.max_pause)
+        return error_advise(
+            error_new("--max-pause cannot be applied to %s: %s.", program, unsupported.max_pause),
+            "Leave it out. `gcwhy stats` shows the settings that the runtime has.");
     return NULL;
 }
 

@@ -108,12 +108,11 @@ void listener_advertise(const struct listener *listener, char ***environment)
 }
 
 /* Compares in constant time, so that timing does not reveal the token. */
-static bool has_token(const struct listener *listener,
-                      const struct recorder_message *recorder_message)
+static bool has_token(const struct listener *listener, const struct recorder_message *sent)
 {
     int difference = 0;
     for (size_t i = 0; i < sizeof listener->address.token; i++)
-        difference |= listener->address.token[i] ^ recorder_message->token[i];
+        difference |= listener->address.token[i] ^ sent->token[i];
     return difference == 0;
 }
 
@@ -122,8 +121,8 @@ enum read_result { NOTHING_YET, REJECTED, RECEIVED };
 static enum read_result read_message(const struct listener *listener, int connection,
                                      struct message *message)
 {
-    struct recorder_message recorder_message;
-    struct iovec content = {&recorder_message, sizeof recorder_message};
+    struct recorder_message sent;
+    struct iovec content = {&sent, sizeof sent};
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(int))];
@@ -142,14 +141,14 @@ static enum read_result read_message(const struct listener *listener, int connec
         memcpy(&message->attachment, CMSG_DATA(&control.header), sizeof(int));
     struct ucred peer;
     socklen_t peer_size = sizeof peer;
-    if (size != sizeof recorder_message || !has_token(listener, &recorder_message) ||
+    if (size != sizeof sent || !has_token(listener, &sent) ||
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0) {
         message_close(message);
         return REJECTED;
     }
-    message->kind = recorder_message.kind;
+    message->kind = sent.kind;
     message->sender = peer.pid;
-    memcpy(message->reason, recorder_message.reason, sizeof recorder_message.reason);
+    memcpy(message->reason, sent.reason, sizeof sent.reason);
     return RECEIVED;
 }
 
@@ -183,17 +182,17 @@ static void read_all_messages(struct listener *listener)
     accept_connections(listener);
     for (size_t i = 0; i < connections->len;) {
         struct message message;
-        enum read_result read_result =
+        enum read_result result =
             read_message(listener, g_array_index(connections, int, i), &message);
-        if (read_result == NOTHING_YET)
+        if (result == NOTHING_YET)
             i++;
         else
             g_array_remove_index(connections, i);
-        if (read_result == RECEIVED && message.kind != NOTIFY_EXIT) { /* nobody waits on it */
+        if (result == RECEIVED && message.kind != NOTIFY_EXIT) { /* nobody waits on it */
             close(message.connection);
             message.connection = -1;
         }
-        if (read_result == RECEIVED)
+        if (result == RECEIVED)
             g_queue_push_tail(&listener->queue, g_memdup2(&message, sizeof message));
     }
     if (connections->len == MOST_CONNECTIONS) { /* all silent: make room */

@@ -40,8 +40,7 @@ struct borrowed {
     pid_t id;
     int memory; /* /proc/PID/mem, which unlike process_vm_writev makes a stack grow */
     int64_t start_time;
-    struct ptrace_session
-        *held_threads; /* the others, if they are to be released when this one waits */
+    struct ptrace_session *held_threads; /* to release when this thread waits */
     struct saved_registers *saved;
     address thread_pointer;
     uint64_t signal_mask;
@@ -242,14 +241,14 @@ static struct error *make_call(struct borrowed *thread, const struct remote_call
     return restore(thread, &call->c_library) ? NULL : lost_thread(thread);
 }
 
-struct error *remote_call_run(pid_t thread, struct ptrace_session *ptrace_session, void *context)
+struct error *remote_call_run(pid_t thread, struct ptrace_session *session, void *context)
 {
     const struct remote_call *call = context;
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", thread);
     struct borrowed borrowed = {.id = thread,
                                 .memory = open(path, O_RDWR | O_CLOEXEC),
                                 .start_time = g_get_monotonic_time(),
-                                .held_threads = call->takes_locks ? ptrace_session : NULL};
+                                .held_threads = call->takes_locks ? session : NULL};
     if (borrowed.memory < 0)
         return error_new("cannot open %s: %s.", path, g_strerror(errno));
     struct error *error = make_call(&borrowed, call);

@@ -176,11 +176,11 @@ struct error *show_census(const struct source *source, const struct invocation *
 
 void add_shares(json_t *rows, uint64_t whole)
 {
-    for (size_t i = 0; whole && i < json_array_size(rows); i++) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         double retained = (double)row_integer(row, "retained_size") +
                           (double)row_integer(row, "retained_external_size");
-        json_object_set_new(row, "share", json_real(retained / (double)whole));
+        json_object_set_new(row, "share", json_real(retained / (double)MAX(whole, 1)));
     }
 }
 

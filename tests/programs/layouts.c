@@ -72,7 +72,6 @@ static void check_version(const struct ocaml_version *version)
 {
     STATE(version->state.young_start, young_alloc_start);
     STATE(version->state.young_end, young_alloc_end);
-    STATE(STATE4_IN_MINOR_COLLECTION, in_minor_collection);
     STATE(STATE4_MINOR_TABLES, ref_table);
     STATE(STATE4_STACK_LOW, stack_low);
     STATE(STATE4_STACK_HIGH, stack_high);

@@ -135,12 +135,12 @@ bool libgc_find(void)
 
 void *libgc_operand(const void *function, enum operation operation)
 {
-    enum { MAX_SIZE = 64 };
+    enum { MAX_SIZE = 64, SHORT_JUMP_SIZE = 2 }; /* a short jump is not a tail call */
     uintptr_t start = (uintptr_t)function;
     struct instruction next = {.end = start};
     while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
            HOST_ARCH->decode((const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
-        if (next.target && next.target - start >= MAX_SIZE && is_direct(&next, operation))
+        if (next.target && next.end - next.start > SHORT_JUMP_SIZE && is_direct(&next, operation))
             return (void *)next.target;
     }
     return NULL;

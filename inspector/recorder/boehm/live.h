@@ -5,11 +5,12 @@
 #include <stdint.h>
 
 struct sample {
-    uint32_t stack; /* 0 for no sample */
+    uint32_t stack; /* the offset of a ring_stack; 0 for no sample */
     int64_t bytes;
 };
 
-/* Call before main. False if there is no memory for the table. */
+/* Call before main, with the mean bytes between samples. False if there is no memory for the table.
+ */
 bool live_prepare(int64_t interval);
 
 /* Adds a sample to the live bytes of its stack. */
