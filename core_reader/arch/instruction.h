@@ -29,7 +29,7 @@ struct instruction {
     enum operation operation;
     bool is_word;     /* it works on 64 bits */
     bool is_indirect; /* a call or jump takes its destination from a register or from memory */
-    int reg, base;    /* DWARF numbers. `base` is NO_REGISTER too if an index is added to it. */
+    int reg, base;    /* DWARF register numbers. With an index register, `base` is NO_REGISTER. */
     int64_t offset, constant;
     uint64_t target; /* the address that the instruction names, of code or of data; or 0 */
 };

@@ -15,8 +15,7 @@ struct boehm_stats {
 
 void boehm_add_counters(struct figures *figures, const struct boehm_stats *stats);
 
-/* libgc does not export every setting's variable, so some are found through a function or a struct.
- */
+/* Where a setting is read: its variable, its getter, what its setter writes to, or GC_arrays. */
 enum setting_access { BY_VARIABLE, BY_GETTER, BY_SETTER, IN_ARRAYS };
 
 struct boehm_setting {

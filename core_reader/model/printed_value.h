@@ -18,10 +18,10 @@ struct printed_value {
     const char *warning; /* why the text may be wrong, or NULL */
 };
 
-/* The first `size` bytes of a string of `length`, in quotes, with escapes as in OCaml and C. */
+/* Appends `size` bytes, quoted and escaped. If the string's full `length` is more, says so. */
 void append_quoted(GString *out, const char *bytes, size_t size, uint64_t length);
 
-/* Uses the fewest digits that read back exactly. `point` is appended to a whole number. */
+/* Uses the fewest digits that read back exactly. A whole number gets the suffix `point`. */
 void append_float(GString *out, double number, const char *point);
 
 struct error *no_object_at(address at) RETURNS_NONNULL;

@@ -11,5 +11,5 @@ struct callee {
 
 struct callee callee_before(struct target *target, address return_address);
 
-/* Of struct callee: the tail calls of the function that is called just before this address. */
+/* Returns an array of struct callee: the tail calls in the function that callee_before finds. */
 GArray *callees_by_jump(struct target *target, address return_address);

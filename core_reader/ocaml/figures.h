@@ -25,7 +25,7 @@ void counts_add_domain(struct counts *counts, const struct ocaml_version *versio
 void counts_add_minor_heap(struct counts *counts, const struct ocaml_version *version,
                            const uint64_t *state, uint64_t young_ptr);
 
-/* Why counters may not be exact, or NULL. A caveat also applies to the fields after it. */
+/* Why counters may be inexact, or NULL. Each caveat also covers the counters of later fields. */
 struct count_caveats {
     const char *of_sums;       /* counters that are summed over the domains */
     const char *of_promotions; /* promoted_words and major_words */

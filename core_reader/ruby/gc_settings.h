@@ -7,7 +7,7 @@
 
 enum { MAX_INITIAL_SIZES = 5, RUBY_PARAMETERS = 14 };
 
-/* Ruby's gc_params. Older series have fewer initial sizes, so only `others` is a fixed point. */
+/* Ruby's gc_params. An older Ruby has fewer initial sizes, which fill the end of the array. */
 struct ruby_parameters {
     uint64_t initial_sizes[MAX_INITIAL_SIZES];
     uint64_t others[RUBY_PARAMETERS];

@@ -10,7 +10,7 @@ enum { COLUMN_GAP = 2, CONTINUATION_INDENT = 4 };
 struct column_size {
     size_t width;     /* in: the width that the cells need; out: the width they get */
     size_t min_width; /* the narrowest that the column may become */
-    size_t room;      /* the space left after the last column of a line */
+    size_t room;      /* out: a line's unused width, in its last column */
     bool starts_line; /* the column starts a continuation line */
 };
 

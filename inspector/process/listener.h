@@ -11,7 +11,7 @@ struct listener;
 
 struct message {
     enum recorder_message_kind kind;
-    pid_t sender; /* 0 for a refusal that came as a file */
+    pid_t sender; /* 0 if a recorder could not use the socket, and left its refusal in a file */
     int connection;
     int attachment; /* a descriptor, or -1 */
     char reason[REFUSAL_SIZE + 1];

@@ -4,7 +4,7 @@
 
 #include "inspector/cli/command.h"
 
-/* What a command needs from a core or process. A live process is stopped only for `parts`. */
+/* What a command needs from a core or process. Only reading snapshot parts stops a process. */
 struct needs {
     enum {
         HISTORY_UNUSED,
@@ -30,7 +30,7 @@ struct source {
     bool is_borrowed;                        /* debugger->debuggee owns heap, target and program */
     struct history_reader *reader;           /* NULL without a ring */
     int64_t process_id;
-    bool kept_earlier_history; /* --append found a fuller history in the database */
+    bool kept_earlier_history; /* --append kept the stored history */
 };
 
 /* The caller must destroy *source even after a failure. */

@@ -72,7 +72,7 @@ extern struct ruby_api {
 /* Looks up Ruby's symbols. False without Ruby, or after refusing an unsupported version. */
 bool api_find(void);
 
-/* Call once the VM runs. Makes each first call, which may allocate, and checks the layouts. */
+/* Call once the VM runs. Warms up functions whose first call allocates, and checks layouts. */
 bool api_prepare(void);
 
 /* Makes the thread with this execution context run the postponed jobs at its next chance. */
