@@ -20,5 +20,5 @@ GArray *frames_create(void);
 /* Appends a copy of the frame. Its strings may be temporary, and need not be UTF-8. */
 void frames_append(GArray *frames, struct frame frame);
 
-/* Appends the "..." that stands for outer frames that were not kept. */
+/* Appends the "..." that stands for frames that were not kept. */
 void frames_append_ellipsis(GArray *frames);

@@ -163,12 +163,10 @@ struct error *history_reader_preload(struct history_reader *reader)
 static struct error *read_stack_record(struct history_reader *reader, uint32_t offset)
 {
     struct ring_stack stack;
-    uint64_t words[RING_MAX_FRAMES];
     TRY(ring_reader_copy(reader->ring, offset, &stack, sizeof stack));
-    stack.frame_count = MIN(stack.frame_count, RING_MAX_FRAMES);
     stack.cause[sizeof stack.cause - 1] = stack.primitive[sizeof stack.primitive - 1] = '\0';
-    TRY(ring_reader_copy(reader->ring, offset + sizeof stack, words,
-                         stack.frame_count * sizeof *words));
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    warn(reader, ring_reader_stack_words(reader->ring, offset, words));
     TRY(create_names(reader));
 
     struct recorded_stack *recorded_stack = g_new0(struct recorded_stack, 1);

@@ -15,11 +15,13 @@
 #define RING_MAGIC "gcwhyrng"
 
 enum {
-    RING_VERSION = 2, /* version 1 lacks only RING_FIGURES records */
+    RING_VERSION = 2, /* version 1 lacks only RING_FIGURES records and segments */
     RING_OLDEST_VERSION = 1,
     RING_MAX_EVENTS = 1 << 24,
     RING_MAX_ARENA = 1 << 28,
-    RING_MAX_FRAMES = 128,
+    RING_MAX_FRAMES = 2048, /* a deeper stack keeps half as many at each end, around RING_GAP */
+    RING_MAX_WORDS = 128,   /* in a ring_stack itself; a deeper stack continues in segments */
+    RING_SEGMENT_FRAMES = 16,
     RING_MAX_TEXT = 1024, /* bytes, with the NUL */
 };
 
@@ -144,6 +146,28 @@ struct ring_stack {
     uint64_t frames[]; /* innermost first; the runtime says what a word means */
 };
 
+/* A piece of a deep stack, shared by all stacks that have the same frames from here outwards. It is
+ * not in the list of records. The last word of a ring_stack links to its innermost segment. */
+struct ring_segment {
+    uint64_t frames[RING_SEGMENT_FRAMES];
+    uint64_t outer; /* the offset of the next segment, or 0 */
+};
+
+/* Words that no runtime uses for a frame. A link has a segment's offset in its lower half. */
+#define RING_LINK (UINT64_C(1) << 63)
+#define RING_GAP UINT64_MAX
+
+static inline uint64_t ring_link_to(uint32_t segment)
+{
+    return RING_LINK | segment;
+}
+
+/* 0 if the word is not a link. */
+static inline uint32_t ring_linked_segment(uint64_t word)
+{
+    return word >> 32 == RING_LINK >> 32 ? (uint32_t)word : 0;
+}
+
 /* A frame whose names the recorder has copied, since the runtime may free or move the originals. It
  * is not in the list of records; only stacks refer to it. */
 struct ring_frame {
@@ -201,6 +225,7 @@ static inline uint32_t ring_plugin_record(uint64_t word)
 _Static_assert(sizeof(struct ring_header) == 1256, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
 _Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
+_Static_assert(sizeof(struct ring_segment) == 136, "a segment is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");
 
 static inline uint64_t ring_mix(uint64_t hash, uint64_t word)

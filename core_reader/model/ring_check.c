@@ -41,7 +41,7 @@ static struct error *add_stack(struct check *check, uint32_t offset)
 {
     struct ring_stack stack;
     TRY(ring_reader_copy(check->ring, offset, &stack, sizeof stack));
-    if (!add_totals(&check->all.of_stacks, &stack.totals) || stack.frame_count > RING_MAX_FRAMES ||
+    if (!add_totals(&check->all.of_stacks, &stack.totals) || stack.frame_count > RING_MAX_WORDS ||
         stack.allocations.samples < 0 || stack.allocations.bytes < 0)
         return error_new("the stack at offset %u has impossible values.", offset);
     struct sums sums = {.of_stacks = stack.totals};

@@ -206,6 +206,34 @@ struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset
     return NULL;
 }
 
+static struct error *append_stack_words(const struct ring_reader *reader, uint32_t offset,
+                                        GArray *words)
+{
+    struct ring_stack stack = {0};
+    uint64_t inner[RING_MAX_WORDS] = {0};
+    TRY(ring_reader_copy(reader, offset, &stack, sizeof stack));
+    guint count = MIN(stack.frame_count, RING_MAX_WORDS);
+    TRY(ring_reader_copy(reader, offset + sizeof stack, inner, count * sizeof *inner));
+    struct ring_segment segment = {.outer = count ? ring_linked_segment(inner[count - 1]) : 0};
+    g_array_append_vals(words, inner, count - (segment.outer != 0));
+    while (segment.outer) {
+        if (words->len > RING_MAX_FRAMES)
+            return damaged("a stack has no end");
+        TRY(ring_reader_copy(reader, segment.outer, &segment, sizeof segment));
+        g_array_append_vals(words, segment.frames, RING_SEGMENT_FRAMES);
+    }
+    return NULL;
+}
+
+struct error *ring_reader_stack_words(const struct ring_reader *reader, uint32_t offset,
+                                      GArray *words)
+{
+    struct error *error = append_stack_words(reader, offset, words);
+    if (error)
+        g_array_append_vals(words, &(uint64_t){RING_GAP}, 1);
+    return error;
+}
+
 char *ring_reader_text(const struct ring_reader *reader, uint64_t offset, size_t limit)
 {
     if (offset >= reader->header.arena_used)

@@ -45,6 +45,11 @@ bool ring_reader_has_uncounted_event(const struct ring_reader *reader);
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size);
 
+/* Fills an empty array of uint64_t with the words of the stack record at `offset`, and those of its
+ * segments. After an error, RING_GAP stands for the words that could not be read. */
+struct error *ring_reader_stack_words(const struct ring_reader *reader, uint32_t offset,
+                                      GArray *words);
+
 /* Text at an offset in the arena, of `limit` bytes at most, which the caller frees. */
 char *ring_reader_text(const struct ring_reader *reader, uint64_t offset, size_t limit);
 

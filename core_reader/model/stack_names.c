@@ -154,15 +154,19 @@ static struct error *append_word(struct stack_names *names, uint64_t word, GArra
 }
 
 struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
-                              const uint64_t *words, GArray *new_stacks, int64_t *id)
+                              const GArray *words, GArray *new_stacks, int64_t *id)
 {
     g_autoptr(GArray) frames = frames_create();
     struct error *first_error = NULL;
     if (stack->primitive[0])
         frames_append(frames, (struct frame){.function = stack->primitive, .is_library = true});
-    size_t first = append_entry(names, words, stack->frame_count, frames);
-    for (size_t i = first; i < stack->frame_count; i++)
-        error_keep_first(&first_error, append_word(names, words[i], frames));
+    const uint64_t *all = (const uint64_t *)(void *)words->data;
+    for (size_t i = append_entry(names, all, words->len, frames); i < words->len; i++) {
+        if (all[i] == RING_GAP)
+            frames_append_ellipsis(frames);
+        else
+            error_keep_first(&first_error, append_word(names, all[i], frames));
+    }
     if (frames->len == 0)
         frames_append(frames,
                       (struct frame){.function = stack->is_cut ? "(stack not kept)" : "(runtime)",

@@ -18,4 +18,4 @@ void stack_names_preload(struct stack_names *names, const struct process *proces
 /* Sets *id, and appends a new stack to `new_stacks`; `names` owns its frames. An error says why a
  * frame is poorly named, and *id is valid even then. */
 struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
-                              const uint64_t *words, GArray *new_stacks, int64_t *id);
+                              const GArray *words, GArray *new_stacks, int64_t *id);

@@ -43,18 +43,13 @@ const char *boehm_host_option_warning(void)
 
 uint32_t boehm_host_record_stack(const char *cause)
 {
-    uint64_t words[RING_MAX_FRAMES];
-    size_t count = remote.takes_stacks && stack->len ? stack->len - 1 : 0;
-    struct stack_key key = {.cause = cause ?: gc_collection_cause(gc, stack),
-                            .is_exact = true,
-                            .frames = words,
-                            .frame_count = MIN(count, RING_MAX_FRAMES),
-                            .is_cut = count > RING_MAX_FRAMES};
-    for (size_t i = 0; i < key.frame_count; i++) {
-        const struct native_frame *frame = &g_array_index(stack, struct native_frame, i + 1);
-        words[i] = frame->pc + frame->is_interrupted;
+    struct captured_stack captured;
+    capture_begin(&captured);
+    for (size_t i = 1; remote.takes_stacks && i < stack->len && !captured.is_cut; i++) {
+        const struct native_frame *frame = &g_array_index(stack, struct native_frame, i);
+        capture_add(&captured, frame->pc + frame->is_interrupted);
     }
-    return ring_stack(&key, NULL);
+    return ring_captured_stack(&captured, cause ?: gc_collection_cause(gc, stack));
 }
 
 /* This host sends START only for a collection that goes on to mark, so it needs no stack mark. */
@@ -87,7 +82,7 @@ static void enter_marking(G_GNUC_UNUSED uint64_t argument)
     if (!remote_try(target_refresh(target)) || !remote_try(boehm_gc_at_stop(remote.program, &gc)))
         return;
     stack = target_native_stack(target, &g_array_index(target_threads(target), struct thread, 0),
-                                RING_MAX_FRAMES + 2);
+                                MAX_WALKED_FRAMES + 2);
     is_whole = !gc_is_incremental(gc);
     if (is_whole)
         send_event(EVENT_START);

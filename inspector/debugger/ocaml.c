@@ -40,8 +40,7 @@ void ocaml_host_capture_stack(struct captured_stack *stack)
 {
     struct ocaml *program = (struct ocaml *)remote.program;
     CLEANUP(mutators) struct mutators *world = NULL;
-    stack->count = 0;
-    stack->is_cut = stack->is_at_safe_point = false;
+    capture_begin(stack);
     captured_primitive = NULL;
     if (!remote.takes_stacks || !remote_try(target_refresh(program->target)) ||
         !remote_try(mutators_read(program, &world)))
@@ -53,6 +52,7 @@ void ocaml_host_capture_stack(struct captured_stack *stack)
     struct stack_context top = saved_context(program, thread->domain);
     /* A stack that is too deep or damaged keeps the frames that were read. */
     error_ignore(stack_walk(program, &top, &(struct stack_visitor){stack, push_frame}));
+    capture_end(stack);
     stack->is_at_safe_point = stack->count && is_at_safe_point(program, &top, stack->frames[0]);
 }
 

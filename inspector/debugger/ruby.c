@@ -42,17 +42,15 @@ uint32_t ruby_host_record_stack(G_GNUC_UNUSED const void *context, const char *c
     g_autoptr(GArray) frames = frames_create();
     bool is_cut = remote.takes_stacks && remote_try(target_refresh(vm->target)) &&
                   !succeeded(ruby_read_running_frames(vm, frames));
-    uint64_t words[RING_MAX_FRAMES];
-    struct stack_key key = {.cause = cause,
-                            .is_exact = true,
-                            .frames = words,
-                            .frame_count = MIN(frames->len, RING_MAX_FRAMES),
-                            .is_cut = is_cut || frames->len > RING_MAX_FRAMES};
-    for (size_t i = 0; i < key.frame_count; i++) {
+    struct captured_stack stack;
+    capture_begin(&stack);
+    for (size_t i = 0; i < frames->len && !stack.is_cut; i++) {
         const struct frame *frame = &g_array_index(frames, struct frame, i);
-        words[i] = ring_add_frame(frame->function, frame->file, frame->line, frame->is_library);
+        capture_add(&stack,
+                    ring_add_frame(frame->function, frame->file, frame->line, frame->is_library));
     }
-    return ring_stack(&key, NULL);
+    stack.is_cut |= is_cut;
+    return ring_captured_stack(&stack, cause);
 }
 
 /* Fails before Ruby has created the VM, and after Ruby has freed it. */

@@ -67,7 +67,7 @@ def test_a_recorded_stack_equals_the_runtimes(compiler):
     assert program_frames(explicit_stack()) == expected_stack(result.stdout)
 
 
-def test_direct_recursion_collapses_and_deep_stacks_are_marked_as_cut(compiler):
+def test_direct_recursion_collapses_and_mutual_recursion_is_kept(compiler):
     record(compiler.program("recursion"))
     direct, mutual = (
         column("SELECT function FROM stack_frames WHERE stack_id = ? ORDER BY depth", stack)
@@ -75,7 +75,7 @@ def test_direct_recursion_collapses_and_deep_stacks_are_marked_as_cut(compiler):
                             "GROUP BY stack_id ORDER BY min(start_ns)"))
     assert direct[-2:] == ["Recursion.outer", "Recursion"]
     assert direct.count("Recursion.direct") <= 2
-    assert mutual[-1] == "..." and 120 <= len(mutual) <= 132
+    assert mutual[-1] == "Recursion" and mutual.count("Recursion.pong") == 500
     assert scalar("SELECT collections FROM gc_functions WHERE function = 'Recursion.ping'") \
         == scalar("""SELECT count(*) FROM collections WHERE stack_id IN
                      (SELECT stack_id FROM stack_frames WHERE function = 'Recursion.ping')""")

@@ -111,10 +111,10 @@ TEST(every_event_of_racing_writers_is_read_whole_or_counted_as_lost)
 
 static uint32_t charge_stack(uint64_t innermost)
 {
-    uint64_t frames[RING_MAX_FRAMES] = {innermost};
+    uint64_t frames[RING_MAX_WORDS] = {innermost};
     bool is_new;
     uint32_t stack = ring_stack(
-        &(struct stack_key){.cause = "x", .frames = frames, .frame_count = RING_MAX_FRAMES},
+        &(struct stack_key){.cause = "x", .frames = frames, .frame_count = RING_MAX_WORDS},
         &is_new);
     ring_charge(stack, &(struct ring_totals){.minor = 1});
     return stack;
@@ -134,6 +134,95 @@ TEST(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit)
     name[RING_MAX_TEXT - 1] = '\0';
     assert_string_equal(ring_reader_intern(reader, frame.function), name);
     assert_null(ring_reader_intern(reader, frame.file));
+}
+
+/* The outer frames depend only on `family`. */
+static uint64_t frame_of(uint64_t family, size_t count, size_t depth)
+{
+    return family << 32 | (count - depth);
+}
+
+static uint32_t record_deep_stack(uint64_t family, size_t count)
+{
+    struct captured_stack stack;
+    capture_begin(&stack);
+    for (size_t i = 0; i < count && !stack.is_cut; i++)
+        capture_add(&stack, frame_of(family, count, i));
+    return ring_captured_stack(&stack, "x");
+}
+
+static void assert_deep_stack(uint32_t stack, uint64_t family, size_t count)
+{
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    g_autoptr(GArray) expected = g_array_new(false, false, sizeof(uint64_t));
+    for (size_t i = 0; i < count; i++) {
+        bool is_kept = i < RING_MAX_FRAMES / 2 || count - i <= RING_MAX_FRAMES / 2;
+        uint64_t word = is_kept ? frame_of(family, count, i) : RING_GAP;
+        if (is_kept || i == RING_MAX_FRAMES / 2)
+            g_array_append_val(expected, word);
+    }
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    assert_null(ring_reader_stack_words(reader, stack, words));
+    assert_int_equal(words->len, expected->len);
+    assert_memory_equal(words->data, expected->data, words->len * sizeof(uint64_t));
+}
+
+TEST(a_stack_of_any_depth_is_whole_or_keeps_both_ends)
+{
+    static const size_t counts[] = {1,    128,  129,  135,  136,  1024,
+                                    2047, 2048, 2049, 3072, 5000, MAX_WALKED_FRAMES};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        assert_deep_stack(record_deep_stack(1, counts[i]), 1, counts[i]);
+    const struct ring_stack *too_deep = record_at(record_deep_stack(1, MAX_WALKED_FRAMES + 1));
+    assert_true(too_deep->is_cut);
+}
+
+TEST(deep_stacks_share_their_outer_frames)
+{
+    enum { STACKS = 1000, BYTES_PER_STACK = 400 };
+    uint64_t used = header->arena_used;
+    for (size_t i = 0; i < STACKS; i++)
+        assert_int_equal(record_deep_stack(2, 1000 + i), record_deep_stack(2, 1000 + i));
+    assert_in_range(header->arena_used - used, 1, STACKS * BYTES_PER_STACK);
+}
+
+static void *record_one_stack_often(void *family)
+{
+    uint32_t stack = record_deep_stack(GPOINTER_TO_SIZE(family), 3000);
+    for (int i = 0; i < 500 && stack; i++)
+        stack = record_deep_stack(GPOINTER_TO_SIZE(family), 3000) == stack ? stack : 0;
+    return GUINT_TO_POINTER(stack);
+}
+
+TEST(racing_threads_do_not_mix_their_deep_stacks)
+{
+    GThread *threads[WRITERS];
+    for (size_t i = 0; i < WRITERS; i++)
+        threads[i] = g_thread_new(NULL, record_one_stack_often, GSIZE_TO_POINTER(10 + i));
+    for (size_t i = 0; i < WRITERS; i++)
+        assert_deep_stack(GPOINTER_TO_UINT(g_thread_join(threads[i])), 10 + i, 3000);
+}
+
+TEST(a_deep_stack_without_a_buffer_is_marked_as_cut)
+{
+    for (size_t i = 0; i < ring_state->buffer_count; i++)
+        ring_state->buffers[i].is_taken = true;
+    const struct ring_stack *stack = record_at(record_deep_stack(3, 500));
+    for (size_t i = 0; i < ring_state->buffer_count; i++)
+        ring_state->buffers[i].is_taken = false;
+    assert_true(stack->is_cut);
+    assert_int_equal(stack->frame_count, RING_MAX_WORDS);
+}
+
+TEST(a_cycle_of_segments_is_refused)
+{
+    uint32_t offset = record_deep_stack(4, 500);
+    const struct ring_stack *stack = record_at(offset);
+    uint32_t segment = ring_linked_segment(stack->frames[stack->frame_count - 1]);
+    ((struct ring_segment *)record_at(segment))->outer = segment;
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    assert_false(succeeded(ring_reader_stack_words(reader, offset, words)));
 }
 
 TEST(a_damaged_header_is_refused_or_read_within_bounds)
@@ -169,6 +258,8 @@ TEST(totals_are_whole_when_the_arena_is_full)
         minor += stack.totals.minor;
     }
     assert_int_equal(minor, STACKS);
+    const struct ring_stack *deep = record_at(record_deep_stack(5, 500));
+    assert_true(deep->is_cut);
 }
 
 int main(void)
@@ -178,6 +269,11 @@ int main(void)
         cmocka_unit_test(a_half_written_event_is_read_once_it_is_whole),
         cmocka_unit_test(every_event_of_racing_writers_is_read_whole_or_counted_as_lost),
         cmocka_unit_test(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit),
+        cmocka_unit_test(a_stack_of_any_depth_is_whole_or_keeps_both_ends),
+        cmocka_unit_test(deep_stacks_share_their_outer_frames),
+        cmocka_unit_test(racing_threads_do_not_mix_their_deep_stacks),
+        cmocka_unit_test(a_deep_stack_without_a_buffer_is_marked_as_cut),
+        cmocka_unit_test(a_cycle_of_segments_is_refused),
         cmocka_unit_test(a_damaged_header_is_refused_or_read_within_bounds),
         cmocka_unit_test(totals_are_whole_when_the_arena_is_full),
     };

@@ -8,6 +8,7 @@ enum {
     MODULE_SLOTS = 2048,
     /* libgc's entry point is within this many frames. Deeper ones may have run a finalizer. */
     CAUSE_DEPTH = 4,
+    MARK_DEPTH = 128, /* a marked frame is looked for within this many */
 };
 
 /* A hash set of the modules that were loaded with the program, and so are never unloaded. */
@@ -16,9 +17,8 @@ static uintptr_t own_start, own_size;
 static const void *explicit_collector; /* static in libgc, and reached by tail calls */
 
 struct capture {
-    uint64_t frames[RING_MAX_FRAMES];
-    size_t count, steps;
-    bool is_cut;
+    struct captured_stack stack;
+    size_t steps;
     const char *cause;
 };
 
@@ -53,16 +53,15 @@ static bool is_own(const struct unwind_frame *frame)
 static bool visit_frame(const struct unwind_frame *frame, void *data)
 {
     struct capture *capture = data;
-    /* The first condition keeps a walk through garbage from going on for ever. */
-    capture->is_cut = ++capture->steps > 2 * RING_MAX_FRAMES || capture->count == RING_MAX_FRAMES;
-    if (capture->is_cut || is_own(frame))
-        return !capture->is_cut;
-    if (!capture->cause && capture->count < CAUSE_DEPTH)
+    struct captured_stack *stack = &capture->stack;
+    /* This keeps a walk through garbage from going on for ever. */
+    stack->is_cut = ++capture->steps > MAX_WALKED_FRAMES;
+    if (stack->is_cut || is_own(frame))
+        return !stack->is_cut;
+    if (!capture->cause && stack->count < CAUSE_DEPTH)
         capture->cause = cause_of(frame->function);
     /* The reader takes each word for a return address, and names the byte before it. */
-    if (frame->pc < RING_PLUGINS_START)
-        capture->frames[capture->count++] = frame->pc + frame->is_interrupted;
-    return true;
+    return frame->pc >= RING_PLUGINS_START || capture_add(stack, frame->pc + frame->is_interrupted);
 }
 
 static uint64_t word_for(uintptr_t pc)
@@ -79,21 +78,18 @@ static uint64_t word_for(uintptr_t pc)
 uint32_t boehm_host_record_stack(const char *cause)
 {
     struct capture capture;
-    capture.count = capture.steps = 0;
-    capture.is_cut = false;
+    capture_begin(&capture.stack);
+    capture.steps = 0;
     capture.cause = cause;
     unwind(visit_frame, &capture);
-    for (size_t i = 0; i < capture.count; i++)
-        capture.frames[i] = word_for(capture.frames[i]);
+    size_t count;
+    uint64_t *frames = capture_kept_frames(&capture.stack, &count);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = word_for(frames[i]);
     /* A compiler may split GC_init into parts, so that no frame shows it. */
     if (!capture.cause)
         capture.cause = libgc.GC_get_total_bytes() ? "allocation" : "startup";
-    return ring_stack(&(struct stack_key){.cause = capture.cause,
-                                          .is_exact = true,
-                                          .frames = capture.frames,
-                                          .frame_count = capture.count,
-                                          .is_cut = capture.is_cut},
-                      NULL);
+    return ring_captured_stack(&capture.stack, capture.cause);
 }
 
 static bool find_caller(const struct unwind_frame *frame, void *mark)
@@ -119,7 +115,7 @@ static bool find_mark(const struct unwind_frame *frame, void *data)
 {
     struct search *search = data;
     search->was_found = frame->function == search->wanted.function;
-    return !search->was_found && frame->sp < search->wanted.sp && ++search->steps < RING_MAX_FRAMES;
+    return !search->was_found && frame->sp < search->wanted.sp && ++search->steps < MARK_DEPTH;
 }
 
 bool boehm_host_stack_holds(struct stack_mark mark)

@@ -194,16 +194,21 @@ static void capture_bytecode5(struct captured_stack *stack, const char *state)
 
 void ocaml_host_capture_stack(struct captured_stack *stack)
 {
-    stack->count = 0;
-    stack->is_cut = stack->is_at_safe_point = false;
+    capture_begin(stack);
     if (ocaml.version->has_domains)
         (ocaml.is_native ? capture_native5 : capture_bytecode5)(stack, runtime_state());
     else
         (ocaml.is_native ? capture_native4 : capture_bytecode4)(stack, runtime_state());
+    capture_end(stack);
+}
+
+static void add_module_of(uint64_t frame)
+{
+    ring_add_module((const void *)ocaml_frame_location(frame));
 }
 
 void ocaml_host_add_modules(const struct captured_stack *stack)
 {
-    for (size_t i = 0; i < stack->count && ocaml.is_native; i++)
-        ring_add_module((const void *)ocaml_frame_location(stack->frames[i]));
+    if (ocaml.is_native)
+        capture_visit(stack, add_module_of);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SHORT_STACK = 8, ARENA_RESERVE = 64 << 10 };
+enum { ARENA_RESERVE = 64 << 10 };
 enum index { STACK_INDEX, VALUE_INDEX };
 
 /* Past this mark in the arena, new stacks are cut short. */
@@ -37,11 +37,11 @@ uint64_t hash_bytes(const char *bytes, size_t size)
     return ring_mix(hash, word);
 }
 
-/* Copies the bytes into the arena, followed by a NUL. Does not use the arena's reserve. */
-static uint32_t add_value(const void *bytes, size_t size)
+/* Copies the bytes into the arena, followed by a NUL. Returns 0 if they would end past `limit`. */
+static uint32_t add_value(const void *bytes, size_t size, uint64_t limit)
 {
     uint32_t offset = LOAD(ring_state->value_count) < ring_state->index_slots / 4 * 3
-                          ? allocate_record_below(size + 1, limit_for_frames())
+                          ? allocate_record_below(size + 1, limit)
                           : 0;
     if (!offset) {
         ring_set_flag(RING_STACKS_WERE_CUT);
@@ -52,13 +52,13 @@ static uint32_t add_value(const void *bytes, size_t size)
     return offset;
 }
 
-static uint32_t intern_value(const void *bytes, size_t size)
+static uint32_t intern_value(const void *bytes, size_t size, uint64_t limit)
 {
     for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
         uint32_t *slot = slot_in(VALUE_INDEX, hash);
         uint32_t offset = LOAD(*slot);
         if (!offset) {
-            uint32_t added = add_value(bytes, size);
+            uint32_t added = add_value(bytes, size, limit);
             REPLACE(*slot, &offset, added);
             return added;
         }
@@ -70,13 +70,20 @@ static uint32_t intern_value(const void *bytes, size_t size)
 
 ring_text ring_add_text(const char *text)
 {
-    return ring_is_open() && text ? intern_value(text, strnlen(text, RING_MAX_TEXT - 1)) : 0;
+    if (!ring_is_open() || !text)
+        return 0;
+    return intern_value(text, strnlen(text, RING_MAX_TEXT - 1), limit_for_frames());
 }
 
 uint32_t ring_add_frame(const char *function, const char *file, int line, bool is_library)
 {
     struct ring_frame frame = {ring_add_text(function), ring_add_text(file), line, is_library};
-    return frame.function ? intern_value(&frame, sizeof frame) : 0;
+    return frame.function ? intern_value(&frame, sizeof frame, limit_for_frames()) : 0;
+}
+
+uint32_t add_segment(const struct ring_segment *segment)
+{
+    return intern_value(segment, sizeof *segment, limit_for_whole_stacks());
 }
 
 static uint64_t hash_key(const struct stack_key *key)
@@ -151,6 +158,17 @@ uint32_t ring_stack(const struct stack_key *key, bool *is_new)
     shorter.frame_count = 0;
     shorter.is_cut = true;
     return offset ? offset : intern_stack(&shorter, ring_state->arena_size, is_new);
+}
+
+uint32_t ring_captured_stack(struct captured_stack *stack, const char *cause)
+{
+    capture_end(stack);
+    struct stack_key key = {.cause = cause,
+                            .is_exact = true,
+                            .frames = stack->frames,
+                            .frame_count = stack->count,
+                            .is_cut = stack->is_cut};
+    return ring_stack(&key, NULL);
 }
 
 uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact)

@@ -6,6 +6,15 @@
 
 enum { MAX_MODULES = 256, MAX_PLUGINS = 1024 };
 
+/* The frames that a new stack keeps when the arena is nearly full. */
+enum { SHORT_STACK = 8 };
+
+/* Holds a deep stack while one thread captures it. */
+struct frame_buffer {
+    bool is_taken;
+    uint64_t frames[RING_MAX_FRAMES];
+};
+
 #define COPY_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field) - 1))
 
 /* The kernel zeroes this mapping in a child process, however the child was forked. */
@@ -20,8 +29,10 @@ extern struct ring_state {
     int64_t cpu_sampled_ns;
     const void *modules[MAX_MODULES];
     uint64_t plugins[MAX_PLUGINS]; /* the upper half of a hash, and a record */
+    struct frame_buffer *buffers;  /* they follow the indexes */
+    uint32_t buffer_count;
     uint32_t value_count;
-    uint32_t indexes[]; /* two hash tables: of the stacks, and of the texts and frames */
+    uint32_t indexes[]; /* two hash tables: of the stacks, and of texts, frames and segments */
 } * ring_state;
 
 /* Allocates a zeroed record that readers cannot see yet. Returns 0 if it would end past `limit`. */
@@ -38,5 +49,8 @@ static inline void *record_at(uint32_t offset)
 {
     return ring_state->arena + offset;
 }
+
+/* Interns a segment. Returns 0 if the arena has no room for whole stacks. */
+uint32_t add_segment(const struct ring_segment *segment);
 
 uint64_t hash_bytes(const char *bytes, size_t size);

@@ -16,6 +16,7 @@ enum {
     DEFAULT_EVENTS = 1 << 16,
     ARENA_SIZE = 12 << 20,
     INDEX_SLOTS = 1 << 17,
+    FRAME_BUFFERS = 64, /* how many threads can capture deep stacks at once */
     RING_SIZE = DEFAULT_EVENTS * sizeof(struct ring_event) + ARENA_SIZE,
     MOST_HALVINGS = 5,
     /* No ring is created if the smallest would take more than 1/16 of the free memory. */
@@ -42,9 +43,14 @@ static int count_halvings(void)
 /* A forked child inherits the state's mapping, so its ring can be no larger than its parent's. */
 static int state_halvings;
 
-static size_t state_size(void)
+static size_t buffers_offset(void)
 {
     return sizeof *ring_state + 2 * (INDEX_SLOTS >> state_halvings) * sizeof *ring_state->indexes;
+}
+
+static size_t state_size(void)
+{
+    return buffers_offset() + (FRAME_BUFFERS >> state_halvings) * sizeof(struct frame_buffer);
 }
 
 static bool create_state(void)
@@ -147,6 +153,8 @@ static uint64_t plan_ring(void)
     halvings = halvings > state_halvings ? halvings : state_halvings;
     ring_state->arena_size = ARENA_SIZE >> halvings;
     ring_state->index_slots = INDEX_SLOTS >> halvings;
+    ring_state->buffers = (void *)((char *)ring_state + buffers_offset());
+    ring_state->buffer_count = FRAME_BUFFERS >> halvings;
     return event_capacity(halvings);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core_reader/model/figures.h"
+#include "inspector/recorder/ring/capture.h"
 #include "inspector/recorder/ring/state.h"
 
 #include <dlfcn.h>
@@ -47,8 +48,8 @@ void ring_set_flag(enum ring_flag flag);
 struct stack_key {
     const char *cause;
     bool is_exact;
-    const char *primitive; /* or NULL */
-    const uint64_t *frames;
+    const char *primitive;  /* or NULL */
+    const uint64_t *frames; /* of a captured_stack */
     size_t frame_count;
     bool is_cut;
 };
@@ -56,6 +57,9 @@ struct stack_key {
 /* Interns a stack, and returns its record. Sets *is_new, unless NULL, if the stack was added. As
  * the arena fills up, new stacks keep only their innermost frames, and finally no frames. */
 uint32_t ring_stack(const struct stack_key *key, bool *is_new);
+
+/* Ends the capture, and interns its stack with an exact cause. */
+uint32_t ring_captured_stack(struct captured_stack *stack, const char *cause);
 
 /* The record for the same frames with another cause. */
 uint32_t ring_stack_with_cause(uint32_t stack, const char *cause, bool is_exact);

@@ -156,18 +156,18 @@ static const struct control_frame *frame_at(const struct execution_context *cont
 
 uint32_t ruby_host_record_stack(const void *context, const char *cause)
 {
-    uint64_t words[RING_MAX_FRAMES];
     ptrdiff_t count = count_frames(context);
-    struct stack_key key = {.cause = cause, .is_exact = true, .frames = words, .is_cut = count < 0};
+    struct captured_stack stack;
+    capture_begin(&stack);
+    stack.is_cut = count < 0;
     bool follows_clause = false;
-    for (ptrdiff_t depth = 0; depth < count && !key.is_cut; depth++) {
+    for (ptrdiff_t depth = 0; depth < count; depth++) {
         struct live_frame frame;
         if (!read_frame(frame_at(context, depth), depth == 0, &frame))
             continue;
-        key.is_cut = key.frame_count == RING_MAX_FRAMES;
-        if (!follows_clause && !key.is_cut)
-            words[key.frame_count++] = word_of(&frame);
+        if (!follows_clause && !capture_add(&stack, word_of(&frame)))
+            break;
         follows_clause = is_clause(&frame);
     }
-    return ring_stack(&key, NULL);
+    return ring_captured_stack(&stack, cause);
 }

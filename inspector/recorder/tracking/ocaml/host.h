@@ -4,23 +4,13 @@
 #include "core_reader/ocaml/cause.h"
 #include "inspector/recorder/tracking/host.h"
 
-struct captured_stack {
-    size_t count;
-    bool is_cut;
-    bool is_at_safe_point; /* at an allocation or a poll, and not in a C call */
-    uint64_t frames[RING_MAX_FRAMES];
-};
-
 /* A frame that repeats directly is kept once, so that the caller of a deep List.map is reached.
  * Returns false when the stack is full. */
 static inline bool captured_stack_push(struct captured_stack *stack, uint64_t frame)
 {
-    if (stack->count && stack->frames[stack->count - 1] == frame)
-        return true;
-    stack->is_cut = stack->count == RING_MAX_FRAMES;
-    if (!stack->is_cut)
-        stack->frames[stack->count++] = frame;
-    return !stack->is_cut;
+    if (stack->count >= RING_MAX_WORDS)
+        return capture_last_deep(stack) == frame || capture_add_deep(stack, frame);
+    return (stack->count && stack->frames[stack->count - 1] == frame) || capture_add(stack, frame);
 }
 
 void ocaml_host_capture_stack(struct captured_stack *stack);

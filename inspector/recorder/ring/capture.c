@@ -1,0 +1,106 @@
+#include "inspector/recorder/ring/capture.h"
+
+#include "inspector/recorder/ring/writer.h"
+
+#include <string.h>
+
+/* Frames kept at each end of a stack that is too deep to keep whole. */
+enum { END_FRAMES = RING_MAX_FRAMES / 2 };
+
+/* Returns NULL if other threads have them all. */
+static struct frame_buffer *borrow_buffer(void)
+{
+    for (uint32_t i = 0; ring_is_open() && i < ring_state->buffer_count; i++) {
+        struct frame_buffer *buffer = &ring_state->buffers[i];
+        if (!__atomic_exchange_n(&buffer->is_taken, true, __ATOMIC_ACQUIRE))
+            return buffer;
+    }
+    return NULL;
+}
+
+/* A buffer's second half is circular, so it ends up with the outermost frames. */
+static uint64_t *slot_at(struct frame_buffer *buffer, size_t depth)
+{
+    return &buffer->frames[depth < END_FRAMES ? depth : END_FRAMES + depth % END_FRAMES];
+}
+
+bool capture_add_deep(struct captured_stack *stack, uint64_t frame)
+{
+    if (!stack->buffer) {
+        stack->buffer = borrow_buffer();
+        if (stack->buffer)
+            memcpy(stack->buffer->frames, stack->frames, sizeof stack->frames);
+    }
+    stack->is_cut = !stack->buffer || stack->count == MAX_WALKED_FRAMES;
+    if (!stack->is_cut)
+        *slot_at(stack->buffer, stack->count++) = frame;
+    return !stack->is_cut;
+}
+
+uint64_t capture_last_deep(const struct captured_stack *stack)
+{
+    size_t last = stack->count - 1;
+    return stack->buffer ? *slot_at(stack->buffer, last) : stack->frames[last];
+}
+
+uint64_t *capture_kept_frames(struct captured_stack *stack, size_t *count)
+{
+    *count = stack->count < RING_MAX_FRAMES ? stack->count : RING_MAX_FRAMES;
+    return stack->buffer ? stack->buffer->frames : stack->frames;
+}
+
+/* A word of the stack as it is stored, with RING_GAP for the frames that were dropped. */
+static uint64_t word_at(const struct captured_stack *stack, size_t index)
+{
+    if (stack->count <= RING_MAX_FRAMES || index < END_FRAMES)
+        return stack->buffer->frames[index];
+    if (index == END_FRAMES)
+        return RING_GAP;
+    return *slot_at(stack->buffer, stack->count - (RING_MAX_FRAMES + 1 - index));
+}
+
+/* Interns segments from the outer end, so that stacks with the same callers share them. Returns
+ * the innermost segment and how many words remain inside it, or 0 if the arena is full. */
+static uint32_t add_segments(const struct captured_stack *stack, size_t *remaining)
+{
+    struct ring_segment segment = {.outer = 0};
+    *remaining = stack->count > RING_MAX_FRAMES ? RING_MAX_FRAMES + 1 : stack->count;
+    do {
+        *remaining -= RING_SEGMENT_FRAMES;
+        for (size_t i = 0; i < RING_SEGMENT_FRAMES; i++)
+            segment.frames[i] = word_at(stack, *remaining + i);
+        segment.outer = add_segment(&segment);
+    } while (segment.outer && *remaining >= SHORT_STACK + RING_SEGMENT_FRAMES);
+    return (uint32_t)segment.outer;
+}
+
+void capture_end(struct captured_stack *stack)
+{
+    if (!stack->buffer)
+        return;
+    size_t inner;
+    uint32_t segment = add_segments(stack, &inner);
+    stack->count = segment ? inner : SHORT_STACK;
+    memcpy(stack->frames, stack->buffer->frames, stack->count * sizeof *stack->frames);
+    if (segment)
+        stack->frames[stack->count++] = ring_link_to(segment);
+    else
+        stack->is_cut = true;
+    STORE(stack->buffer->is_taken, false);
+    stack->buffer = NULL;
+}
+
+void capture_visit(const struct captured_stack *stack, void (*visit)(uint64_t frame))
+{
+    uint64_t outer = stack->count ? ring_linked_segment(stack->frames[stack->count - 1]) : 0;
+    for (size_t i = 0; i < stack->count - (outer != 0); i++)
+        visit(stack->frames[i]);
+    while (outer) {
+        const struct ring_segment *segment = record_at((uint32_t)outer);
+        for (size_t i = 0; i < RING_SEGMENT_FRAMES; i++) {
+            if (segment->frames[i] != RING_GAP)
+                visit(segment->frames[i]);
+        }
+        outer = segment->outer;
+    }
+}
