@@ -109,7 +109,7 @@ def test_each_call_of_gc_set_is_its_own_pause(compiler):
 
 
 def test_figures_under_a_function_warn_of_cut_stacks(debian):
-    record(debian.program("recursion"))
-    for options in (["--under", "Recursion"], ["--by", "caller"]):
+    record(debian.program("deep_stack"), 5000)
+    for options in (["--under", "Deep_stack.in_the_gap"], ["--by", "caller"]):
         assert "lower bounds" in gcwhy("sites", DATABASE, *options, status=3).stderr
     assert "lower bounds" in gcwhy("sql", DATABASE, "SELECT * FROM gc_functions", status=3).stderr
