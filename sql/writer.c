@@ -247,7 +247,7 @@ struct error *database_find_process(struct database *database, const struct proc
     return statement_integer(
         database,
         "SELECT id FROM main.processes WHERE started_at = ?1"
-        " OR (started_at IS NULL AND ?1 IS NULL AND pid = ?2 AND command = ?3)",
+        " OR (started_at IS NULL AND pid = ?2 AND command = ?3) ORDER BY started_at IS NULL",
         VALUES(value_known(history ? history->started_at : 0), value_known(process->pid),
                value_text(process->command)),
         process_id);

@@ -21,6 +21,7 @@ struct history_reader {
     struct program *program; /* if NULL, the reader owns the target, which has only files */
     struct target *target;
     struct target *plugins;
+    pid_t pid; /* as gcwhy sees it, or 0 */
     struct recorded_file script;
     struct stack_names *names; /* created at the first stack record, when the files are known */
     GPtrArray *stacks;
@@ -72,12 +73,13 @@ struct error *history_reader_open(struct program *program, struct history_reader
     return NULL;
 }
 
-struct error *history_reader_open_ring(int descriptor, struct program *live,
+struct error *history_reader_open_ring(int descriptor, pid_t pid, struct program *live,
                                        struct history_reader **reader)
 {
     struct ring_reader *ring;
     TRY(ring_reader_map(descriptor, &ring));
     *reader = create(ring, live);
+    (*reader)->pid = pid;
     return NULL;
 }
 
@@ -118,6 +120,17 @@ static void warn(struct history_reader *reader, struct error *error)
         g_ptr_array_add(reader->history.warnings, (void *)message);
 }
 
+/* A program that was started in a chroot or a container lists its files by their paths in there. */
+static struct recorded_file prefer_own_root(const struct history_reader *reader,
+                                            struct recorded_file file)
+{
+    if (!reader->pid || reader->program || succeeded(recorded_file_check(&file)))
+        return file;
+    g_autofree char *path = g_strdup_printf("/proc/%d/root%s", reader->pid, file.path);
+    struct recorded_file inside = {intern_bytes(path), file.size, file.modified_ns};
+    return succeeded(recorded_file_check(&inside)) ? inside : file;
+}
+
 static struct error *add_module(struct history_reader *reader, struct recorded_file file,
                                 const struct ring_file *record)
 {
@@ -134,6 +147,7 @@ static struct error *read_file_record(struct history_reader *reader, uint32_t of
     TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
     g_autofree char *path = ring_reader_text(reader->ring, offset + sizeof record, PATH_MAX);
     struct recorded_file file = {intern_bytes(path), record.size, record.modified_ns};
+    file = prefer_own_root(reader, file);
     if (record.record.type == RING_SCRIPT)
         reader->script = file;
     else if (!reader->program || record.record.type == RING_PLUGIN)

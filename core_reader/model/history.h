@@ -93,8 +93,9 @@ struct history_reader;
 struct error *history_reader_open(struct program *program, struct history_reader **reader);
 
 /* Reads the ring from a descriptor, which the caller still owns; this works after the process has
- * ended. Frames are named from `live`, or if that is NULL from the files that the ring lists. */
-struct error *history_reader_open_ring(int descriptor, struct program *live,
+ * ended. Frames are named from `live`, or if that is NULL from the files that the ring lists.
+ * Those are also looked for under the root directory of process `pid`, unless that is 0. */
+struct error *history_reader_open_ring(int descriptor, pid_t pid, struct program *live,
                                        struct history_reader **reader);
 
 /* Switches from the ring in a process's memory to the copy that the process sent as it exited. */

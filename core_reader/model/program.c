@@ -15,7 +15,9 @@ struct error *recorded_file_check(const struct recorded_file *file)
         return error_new("cannot find %s: %s.", file->path, g_strerror(errno));
     int64_t modified_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
     if (status.st_size != file->size || modified_ns != file->modified_ns)
-        return error_new("%s has changed since the program started.", file->path);
+        return error_new("%s has changed since the program started, or the program had another "
+                         "root directory.",
+                         file->path);
     return NULL;
 }
 

@@ -105,7 +105,7 @@ static struct error *start(struct breakpoint_recorder *recorder,
     if (descriptor < 0)
         return error_new("cannot map a ring, under the debugger's limits on memory and file size.");
     struct error *error =
-        keeps_history ? history_reader_open_ring(descriptor, remote.program, &recorder->reader)
+        keeps_history ? history_reader_open_ring(descriptor, 0, remote.program, &recorder->reader)
                       : NULL;
     close(descriptor);
     TRY(error);

@@ -28,7 +28,8 @@ static void note_missed_snapshots(struct drain *drain, const struct recorded *pr
     if (process->next_snapshot == AT_ONCE)
         losses_add(drain, LOST_SNAPSHOT,
                    error_new("a process passed --heap-at, and ended before its turn."));
-    if (process->has_announced_exit || !drain->options.wants_last_heap)
+    if (process->has_announced_exit || !drain->options.wants_last_heap ||
+        recorded_has_called_exec(process))
         return;
     const char *cause = process->history->at_exit ? "gcwhy did not answer within 2 s of an exit."
                                                   : "a process ended without calling exit.";

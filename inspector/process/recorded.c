@@ -39,7 +39,7 @@ static struct error *open_reader(struct recorded *recorded, int ring, bool is_at
     if (ring >= 0) {
         if (is_attached)
             error_ignore(live_program_open(recorded->pid, &recorded->namer)); /* files will do */
-        return history_reader_open_ring(ring, recorded->namer, &recorded->reader);
+        return history_reader_open_ring(ring, recorded->pid, recorded->namer, &recorded->reader);
     }
     TRY(live_program_open(recorded->pid, &recorded->namer));
     TRY(history_reader_open(recorded->namer, &recorded->reader));
@@ -96,6 +96,13 @@ bool recorded_has_gone(const struct recorded *recorded)
     if (recorded->pidfd < 0)
         return kill(recorded->pid, 0) != 0 && errno == ESRCH;
     return poll(&(struct pollfd){.fd = recorded->pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+bool recorded_has_called_exec(const struct recorded *recorded)
+{
+    struct task_status status;
+    return recorded->memory_watch >= 0 && !procfs_has_same_memory(recorded->memory_watch) &&
+           procfs_status(recorded->pid, &status) && status.has_memory;
 }
 
 static void sample_memory(struct recorded *recorded)

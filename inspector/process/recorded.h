@@ -42,6 +42,9 @@ DEFINE_CLEANUP(recorded)
 /* Whether the process has ended, or has become another program. */
 bool recorded_has_gone(const struct recorded *recorded);
 
+/* Whether a process that has gone still runs, as another program. */
+bool recorded_has_called_exec(const struct recorded *recorded);
+
 /* Reads what is new in the ring, and samples the resident size. */
 struct error *recorded_read(struct recorded *recorded);
 

@@ -181,6 +181,7 @@ static void start_early(void)
     recorder_options = environment_read_options();
     if (!prepare())
         return;
+    ring_note_libraries();
     open_control();
     activate(NULL, 0);
     if (recorder_options.wants_no_children)

@@ -55,8 +55,8 @@ static struct error *add_process(struct source *source, const struct history *hi
         int64_t earlier_ns = 0;
         TRY(statement_integer(database, sql_process_recorded_ns,
                               VALUES(value_integer(source->process_id)), &earlier_ns));
-        source->kept_earlier_history =
-            history->overwritten_events > 0 || history->recorded_ns < earlier_ns;
+        source->kept_earlier_history = earlier_ns > 0 && (history->overwritten_events > 0 ||
+                                                          history->recorded_ns < earlier_ns);
     } else if (!source->process_id) {
         TRY(database_add_process(database, process, &source->process_id));
         TRY(database_set_source(database, source->process_id,

@@ -28,6 +28,18 @@ def serve(process):
     return process.facts["serve"]["collections"]
 
 
+def test_exports_from_before_and_after_an_attach_are_of_one_process(c_service):
+    with Process(*c_service.command("sleep")) as process:
+        export = ["export", "-p", process.pid, "-o", "both.db", "--append"]
+        gcwhy(*export)
+        with recording(process.pid):
+            expected = serve(process)
+        gcwhy(*export)
+    assert column("SELECT pid FROM processes", database="both.db") == [process.pid]
+    assert scalar("SELECT count(*) FROM snapshots", database="both.db") == 2
+    assert scalar("SELECT count(*) FROM collections", database="both.db") == expected
+
+
 def test_an_idle_process_is_recorded_from_the_attach_on(service):
     with Process(*service.command("sleep")) as process:
         serve(process)

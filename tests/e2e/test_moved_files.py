@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import GCWHY, gcwhy, gdb, refusal, report
+from support.gcwhy import DATABASE, GCWHY, gcwhy, gdb, refusal, report, scalar, under_record
 from support.processes import TIMEOUT, Process, environment, prctl, run, wait_until
+from support.services import recorded_pids
 from support.subjects import answers, assert_marked, assert_right_or_marked
 
 PR_CAPBSET_DROP, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_CHECKPOINT_RESTORE = 24, 19, 21, 40
@@ -114,13 +115,28 @@ def test_ocamls_symbols_in_a_separate_file(debian):
     assert "symbols" in refusal("top", core)
 
 
-def test_a_process_in_other_namespaces(subject):
-    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
+def container(*options):
+    """A wrapper that gives a command its own copy of ./app and ./lib, with other times."""
+    unshare = ["unshare", "--map-root-user", "--mount", *options]
     if run(*unshare, "true", status=None).returncode:
         pytest.skip("this user cannot make namespaces")
+    script = 'mount -t tmpfs none "$PWD" && cp -r app lib "$PWD" && cd "$PWD" && exec "$@"'
+    return [*unshare, "sh", "-c", script, "-"]
+
+
+def test_recording_a_child_that_has_other_files_at_the_same_paths(c_subject):
+    c_subject.deploy()
+    with under_record(*container(), "./app") as process:
+        wait_until(lambda: recorded_pids() and scalar("SELECT count(*) FROM gc_sites"))
+        assert process.finish() == 0
+    found = report("sites", DATABASE)
+    assert found["warnings"] == []
+    assert any("doomed" in (row["file"] or "") for row in found["sites"])
+
+
+def test_a_process_in_other_namespaces(subject):
     subject.deploy()
-    script = 'mount -t tmpfs none "$PWD" && cp -a app lib "$PWD" && cd "$PWD" && exec "$@"'
-    with subject.start(*unshare, "sh", "-c", script, "-") as process:
+    with subject.start(*container("--pid", "--fork", "--mount-proc")) as process:
         os.unlink("app")
         shutil.rmtree("lib")
         assert process.pid == 1

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import query, record, recorded_counts, report, scalar, total, under_run
+from support.gcwhy import (DATABASE, gcwhy, query, record, recorded_counts, report, scalar, total,
+                           under_run)
 
 
 def minor_by_function(process_id):
@@ -32,6 +33,15 @@ def test_each_exec_has_its_own_history(compiler):
     assert minor_by_function(first["id"]) == {"Execs.before": facts["before"]["minor"]}
     assert scalar("SELECT sum(minor) FROM gc_sites WHERE process_id = ?", second["id"]) \
         == facts["total"]["minor"]
+
+
+def test_an_exec_is_not_a_missed_snapshot(debian_ruby):
+    """This is how `bundle exec` starts a program."""
+    script = f"exec {str(debian_ruby.executable)!r}, '-e', 'GC.start'"
+    assert "missing" not in gcwhy("record", "--heap", "--", debian_ruby.executable,
+                                  "-e", script).stderr
+    assert scalar("SELECT count(*) FROM processes") == 2
+    assert report("top", DATABASE)["warnings"] == []
 
 
 def test_a_forked_child_has_its_own_history_from_the_fork(compiler):

@@ -58,6 +58,17 @@ def test_a_child_that_cannot_be_recorded_is_reported_now_and_later(debian_libgc,
     assert reason in warning
 
 
+def test_a_child_that_calls_chroot_has_its_frames_named(debian_libgc):
+    program = debian_libgc.program("limited_child.c")
+    if run(program, "chroot", status=None).returncode:
+        pytest.skip("this user may not call chroot")
+    assert "changed" not in gcwhy("record", "--", program, "chroot").stderr
+    child = scalar("SELECT max(id) FROM processes")
+    assert scalar("SELECT sum(collections) FROM gc_sites WHERE process_id = ?"
+                  " AND function IN ('collect', 'main')", child) == 20
+    assert report("sites", DATABASE)["warnings"] == []
+
+
 def test_a_smaller_ring_fits_a_limit_on_file_size(debian_libgc):
     result = gcwhy("record", "--", debian_libgc.program("limited_child.c"), "small files")
     assert scalar("SELECT count(*) FROM collections") == facts_in(result.stdout)["total"]["gc_no"]

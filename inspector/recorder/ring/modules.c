@@ -16,6 +16,12 @@ static struct known_file {
     char path[2 * PATH_MAX];
 } executable, script;
 
+/* The same for the libraries that the program started with, which a chroot may also hide. */
+static struct known_library {
+    const struct link_map *module;
+    int64_t size, modified_ns;
+} libraries[MAX_MODULES];
+
 static void stat_file(const char *path, int64_t *size, int64_t *modified_ns)
 {
     struct stat status;
@@ -60,6 +66,27 @@ void ring_add_executable(void)
     add_known_file(RING_MODULE, &executable, loader.executable->l_addr);
 }
 
+void ring_note_libraries(void)
+{
+    const struct link_map *module = loader.executable->l_next;
+    for (size_t i = 0; i < MAX_MODULES && module; i++, module = module->l_next) {
+        libraries[i].module = module;
+        stat_file(module->l_name, &libraries[i].size, &libraries[i].modified_ns);
+    }
+}
+
+static void stat_library(const struct link_map *module, struct ring_file *file)
+{
+    for (size_t i = 0; i < MAX_MODULES; i++) {
+        if (libraries[i].module == module) {
+            file->size = libraries[i].size;
+            file->modified_ns = libraries[i].modified_ns;
+            return;
+        }
+    }
+    stat_file(file->path, &file->size, &file->modified_ns);
+}
+
 /* Returns the library's record, or 0. */
 static uint32_t add_library(const struct link_map *module, enum ring_record_type type)
 {
@@ -72,7 +99,7 @@ static uint32_t add_library(const struct link_map *module, enum ring_record_type
     if (directory_room && getcwd(file->path, directory_room - 1))
         *strchr(file->path, '\0') = '/';
     stpcpy(strchr(file->path, '\0'), name);
-    stat_file(file->path, &file->size, &file->modified_ns);
+    stat_library(module, file);
     file->bias = type == RING_PLUGIN ? ring_plugin_bias(offset) : module->l_addr;
     publish_record(offset, type);
     return offset;

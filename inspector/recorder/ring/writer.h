@@ -95,6 +95,10 @@ bool ring_has_ended(void);
 /* The total duration of all pauses so far. */
 int64_t ring_pause_ns(void);
 
+/* Remembers the size and time of each library, so that later rings describe the files that were
+ * loaded. Call this only at the program's start, when none of the libraries can be unloaded. */
+void ring_note_libraries(void);
+
 /* Adds the executable, which must be the first file of each ring. */
 void ring_add_executable(void);
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static void collect(int times)
 {
@@ -32,6 +33,8 @@ static int restrict_self(const char *how)
         return set_limit(RLIMIT_NOFILE, 3);
     if (strcmp(how, "no memory") == 0)
         return set_limit(RLIMIT_AS, 1 << 20);
+    if (strcmp(how, "chroot") == 0)
+        return chroot(".") == 0 || (unshare(CLONE_NEWUSER) == 0 && chroot(".") == 0) ? 0 : -1;
     return unshare(CLONE_NEWNET) == 0 ? 0 : unshare(CLONE_NEWUSER | CLONE_NEWNET);
 }
 
