@@ -19,17 +19,22 @@ def address(name: str, index: int = 0) -> int | None:
     """The address of the index-th function of this name, once it is loaded."""
     if not inferior.has_process():
         return None
-    cache = runs.current().cache
-    if not cache.get(("function", name, index)):
+    known = runs.current().function_addresses
+    if not known.get((name, index)):
         found = named(name)
-        cache["function", name, index] = found[index]["address"] if index < len(found) else 0
-    return int(cache["function", name, index])
+        known[name, index] = found[index]["address"] if index < len(found) else 0
+    return known[name, index]
+
+
+def starting(prefix: str) -> list[str]:
+    """The names with this prefix, of the functions in the runtime's language."""
+    try:
+        found = library.request("functions", runs.thread_session(), prefix=prefix)["functions"]
+    except FAILURES:
+        found = []
+    return [function["name"] for function in found]
 
 
 def complete(typed: str) -> int | list[str]:
     """Completes a function's name. Falls back on GDB's completion of native symbols."""
-    try:
-        found = library.request("functions", runs.thread_session(), prefix=typed)["functions"]
-    except FAILURES:
-        found = []
-    return [function["name"] for function in found] or int(gdb.COMPLETE_SYMBOL)
+    return starting(typed) or int(gdb.COMPLETE_SYMBOL)

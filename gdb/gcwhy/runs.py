@@ -31,6 +31,7 @@ class Run:
         self.stopped_since: int | None = None
         self.handle = library.create_run(_breakpoint_switch)
         self.breakpoints: dict[int, LibraryBreakpoint] = {}
+        self.function_addresses: dict[tuple[str, int], int] = {}  # by name and index
         self.cache: dict[object, Any] = {}  # other modules' data for this run
 
     def set_enabled(self, address: int, size: int, is_on: bool) -> None:
@@ -152,6 +153,7 @@ def _on_new_objfile(event: Any) -> None:
         _end(run)
     elif run:
         run.drop_breakpoints(only_idle=True)
+        run.function_addresses.clear()
 
 
 def _on_stop(_: Any) -> None:

@@ -105,3 +105,33 @@ def test_after_an_attach_the_time_is_marked(debian):
         assert process.finish() == 0
     assert "Service.serve: 2400000 bytes, heap 0 B, " in output and "[disturbed]" in output
     assert "2400000" in totals and "Times are disturbed" in totals
+
+
+PLUGIN = b"""
+let[@inline never] make n = Array.make n 0
+let first () = ignore (Sys.opaque_identity (make 1000))
+let[@inline never] make n = Gc.minor (); Array.make n 0
+let () = first (); ignore (Sys.opaque_identity (make 2000))
+"""
+
+
+def test_it_waits_for_a_plugin_of_ocaml(native):
+    command = [native.program("loads"), native.plugin("plugin", PLUGIN)]
+    prefix = {"OCAML_PREFIX": str(native.ocaml.prefix)}  # for conda-forge's 4.14
+    start = run_with_facts(command) + " < /dev/null"
+    waiting, _, stop, *_, totals = gdb(
+        ["gc-measure Plugin.make", "gc-break minor --under Plugin.make", start, "delete 2",
+         "continue", "gc-measure --json"], command[0], env=prefix)
+    assert "Waiting for a plugin" in waiting and "triggered by Plugin.make (plugin.ml:4)" in stop
+    assert sorted(row["allocated_bytes"] for row in json.loads(totals)["functions"]) \
+        == [8 * (1 + words) for words in (1000, 2000)]
+
+
+def test_it_waits_for_a_native_library_when_breakpoints_may_be_pending(debian_libgc):
+    command = [debian_libgc.program("loads.c"), debian_libgc.plugin("first")]
+    result = run(GCWHY, "gdb", "-nx", "-batch", "-ex=gc-measure first",
+                 "-ex=set breakpoint pending on", "-ex=gc-measure first", "-ex=gc-measure absent",
+                 "-ex=set gcwhy measure-lines json", "-ex=run", "--args", *command)
+    assert "no function first" in result.stderr and "breakpoint pending on" in result.stderr
+    assert "loaded no function absent" in result.stderr
+    assert [call["function"] for call in json_lines(result.stdout)] == ["first"] * 10
