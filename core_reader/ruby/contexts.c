@@ -148,11 +148,24 @@ static void add_frames(struct graph *graph, address context)
     }
 }
 
+/* The caller frees the result. */
+static char *fiber_local_name(struct graph *graph, uint64_t serial)
+{
+    const char *key = quoted_unless_in_code(graph, serial_name(graph->vm, serial));
+    return g_strdup_printf("Thread.current[:%s]", key ?: "?");
+}
+
+/* A finished thread's locals are no holders: the leak is in whatever keeps the thread. */
+static void visit_finished_local(void *context, uint64_t serial, uint64_t value)
+{
+    g_autofree char *name = fiber_local_name(context, serial);
+    link_word(context, value, intern_text(name));
+}
+
 static void visit_fiber_local(void *context, uint64_t serial, uint64_t value)
 {
     struct graph *graph = context;
-    const char *key = quoted_unless_in_code(graph, serial_name(graph->vm, serial));
-    g_autofree char *name = g_strdup_printf("Thread.current[:%s]", key ?: "?");
+    g_autofree char *name = fiber_local_name(graph, serial);
     struct holder holder = {"thread local", name, holder_without_data(name), .is_exact = true};
     if (graph->holder) {
         holder.thread = graph->holder->thread;
@@ -167,11 +180,13 @@ void context_add(struct graph *graph, address context, const struct thread *nati
 {
     struct vm *vm = graph->vm;
     const struct thread_layout *layout = &vm->layout->thread;
-    id_table_each(vm, vm_word(vm, context + layout->locals), visit_fiber_local, graph);
+    /* A context that has ended has freed both its VM stack and its C stack. */
+    bool has_ended = !vm_word(vm, context + CONTEXT_STACK);
+    id_table_each(vm, vm_word(vm, context + layout->locals),
+                  has_ended ? visit_finished_local : visit_fiber_local, graph);
     link_words(graph, context + layout->locals, (layout->values_end - layout->locals) / WORD,
                "(field)");
-    /* A context that has ended has freed both its VM stack and its C stack. */
-    if (vm_word(vm, context + CONTEXT_STACK)) {
+    if (!has_ended) {
         add_frames(graph, context);
         guess_in_c_stack(graph, context, native);
     }

@@ -170,6 +170,23 @@ static void add_exit_blocks(struct graph *graph, address node)
     }
 }
 
+/* The VM also registers the table like any other object of its own. So each chunk of the table is
+ * added as a variable, which is charged to this holder however many roots lead to it. */
+static void add_symbol_table(struct graph *graph)
+{
+    struct heap *heap = graph->heap;
+    struct holder holder = {KIND_RUNTIME, "the symbol table", .is_exact = true};
+    address table = vm_static(graph->vm, STATIC_SYMBOLS);
+    link_root(graph, holder, table);
+    struct variable chunk = {heap_add_holder(heap, holder), heap_find(heap, table)};
+    for (size_t i = 0; i < heap->count && chunk.owner != NO_OBJECT && !graph->error; i++) {
+        chunk.object = heap_find(heap, array_element(graph->vm, table, i));
+        if (chunk.object == NO_OBJECT)
+            break;
+        graph->error = heap_add_variable(heap, chunk);
+    }
+}
+
 static void add_runtime_roots(struct graph *graph)
 {
     struct vm *vm = graph->vm;
@@ -178,7 +195,6 @@ static void add_runtime_roots(struct graph *graph)
     st_table_each(vm, space_word_before_count(vm, BEFORE_COUNT_FINALIZERS), link_table_value,
                   graph);
     holder.name = "the VM";
-    link_word(graph, vm_static(vm, STATIC_SYMBOLS), NULL);
     vm_each_word(vm, vm->at, vm->layout->vm_scan_size / WORD, visit_vm_word, graph);
 
     const GArray *pointers = vm_static_pointers(vm);
@@ -200,6 +216,7 @@ void vm_roots_add(struct graph *graph)
     graph_warn_on_failure(graph, "some global variables are missing");
     add_threads(graph);
     add_registered_addresses(graph);
+    add_symbol_table(graph);
     add_runtime_roots(graph);
     graph_warn_on_failure(graph, "some of the runtime's roots are missing");
 }

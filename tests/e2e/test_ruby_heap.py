@@ -234,3 +234,12 @@ def test_a_stripped_libruby_gives_the_same_answers(ruby, directory):
                  env={"LD_PRELOAD": str(stripped / "libruby.so")}) as process:
         names = [row["name"] for row in report("top", "-p", process.pid)["holders"]]
     assert names[:2] == ["Shop::CACHE", "$audit"]
+
+
+def test_what_keeps_finished_threads_holds_their_locals(ruby):
+    with Process(*ruby.command("leftovers")) as process:
+        holders = {row["name"]: row for row in report("top", "-p", process.pid)["holders"]}
+    assert not [name for name in holders if "Thread.current[" in name]
+    for name in ("THREADS", "FIBERS"):
+        assert holders[name]["retained_external_size"] >= process.facts["locals"]["bytes"]
+    assert holders["the symbol table"]["retained_count"] >= process.facts["symbols"]["count"]
