@@ -13,6 +13,7 @@ void graph_clear(struct graph *graph)
         g_array_unref(g_array_index(graph->mutators, struct mutator, i).stack);
     g_array_unref(graph->mutators);
     type_table_destroy(graph->types);
+    g_hash_table_unref(graph->variable_types);
     g_array_unref(graph->object_types);
     scratch_clear(&graph->object_type_of);
 }
@@ -56,6 +57,7 @@ struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct 
                             .mutators = g_array_new(false, false, sizeof(struct mutator)),
                             .has_hidden_roots = may_push_other_roots(gc),
                             .types = type_table_create(),
+                            .variable_types = g_hash_table_new(NULL, NULL),
                             .object_types = g_array_new(false, false, sizeof(struct object_type))};
     TRY(target_read(gc->target, gc->valid_offsets, graph->valid_offsets, BLOCK_SIZE));
     graph->has_interior_pointers = !memchr(graph->valid_offsets, 0, BLOCK_SIZE);
@@ -75,6 +77,7 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
     TRY(static_roots_scan(&graph));
     TRY(stack_roots_scan(&graph));
     TRY(references_scan(&graph));
+    TRY(finalizer_roots_add(&graph));
     heap_end_refs(graph.heap);
     if (target_info(gc->target)->is_core && graph.has_valid_marks && !graph.has_hidden_roots)
         TRY(zeroed_blocks_find(&graph));

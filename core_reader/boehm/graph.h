@@ -32,6 +32,7 @@ struct graph {
     bool has_interior_pointers;        /* every offset is valid */
 
     struct type_table *types;
+    GHashTable *variable_types; /* a static variable's address to its struct native_type */
     GArray *object_types;
     uint32_t *object_type_of; /* an index of object_types plus one, by object; NULL without DWARF */
 };
@@ -78,6 +79,7 @@ struct error *typing_read_vtables(struct graph *graph);
 struct error *static_roots_scan(struct graph *graph);
 struct error *stack_roots_scan(struct graph *graph);
 struct error *references_scan(struct graph *graph);
+struct error *finalizer_roots_add(struct graph *graph);
 struct error *zeroed_blocks_find(struct graph *graph);
 
 /* The address of the thread-local free lists in a GC_thread, or 0. */

@@ -122,6 +122,7 @@ static void add_to_batch(void *context, uint64_t offset, struct native_type *poi
 static void follow_variable(struct typing *typing, struct static_variable *variable)
 {
     struct native_type *type = type_of_entry(typing->graph->types, &variable->die);
+    g_hash_table_insert(typing->graph->variable_types, GSIZE_TO_POINTER(variable->at), type);
     const void *words = NULL;
     if (!type->has_pointers ||
         !succeeded(target_view(typing->graph->gc->target, variable->at, type->size, &words)))

@@ -137,5 +137,6 @@ struct error *references_scan(struct graph *graph)
         if (scan.words && block->descriptor)
             TRY(scan_object(&scan, block->descriptor));
     }
+    heap_begin_refs(heap, heap->count); /* ends the last object's references */
     return NULL;
 }

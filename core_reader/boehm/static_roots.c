@@ -1,5 +1,5 @@
 /* Adds libgc's roots outside stacks: static data, ranges from GC_add_roots, libgc's own tables,
- * objects with finalizers, and uncollectable objects. */
+ * and uncollectable objects. */
 #include "core_reader/base/progress.h"
 #include "core_reader/boehm/graph.h"
 #include "core_reader/native/names.h"
@@ -20,7 +20,6 @@ enum {
 static const struct holder OWN_HOLDER = {"runtime", "libgc's own tables", .is_exact = true};
 
 static const struct holder HINT_HOLDER = {"runtime", "libgc's own variables"};
-static const struct holder FINALIZER_HOLDER = {"finalizer", "what waits for its finalizer"};
 
 struct root_set {
     struct range range;
@@ -36,8 +35,8 @@ struct root_slot {
 struct scan {
     struct graph *graph;
     GArray *unnamed;       /* of struct root_slot: the current run without symbols */
-    struct range variable; /* the last variable with a symbol; `holder` is for it */
-    uint32_t holder;
+    struct range variable; /* the last variable with a symbol */
+    const char *variable_name;
     bool is_exact; /* the collector scans these variables */
     struct error *missing;
 };
@@ -74,13 +73,43 @@ static struct error *end_run(struct scan *scan)
     return NULL;
 }
 
+/* The holder is the variable's member that has the root. An array or a container is one holder,
+ * apart from its integers. The name points out the usual signs of a word that only looks like a
+ * pointer. */
+static struct error *add_member(struct scan *scan, struct root_slot slot)
+{
+    struct graph *graph = scan->graph;
+    const struct native_type *type =
+        g_hash_table_lookup(graph->variable_types, GSIZE_TO_POINTER(scan->variable.start));
+    g_autoptr(GString) path = g_string_new(scan->variable_name);
+    size_t container_length = SIZE_MAX;
+    type =
+        type ? type_member_at(type, slot.at - scan->variable.start, path, &container_length) : NULL;
+    bool is_integer = type && type->kind == KIND_INTEGER;
+    bool is_in_container = container_length != SIZE_MAX;
+    bool is_one_word =
+        !is_in_container && (type ? type->size : scan->variable.end - scan->variable.start) <= WORD;
+    bool is_inside = is_one_word && target_peek_word(graph->gc->target, slot.at) !=
+                                        graph->heap->addresses[slot.object];
+    if (is_in_container && !is_integer)
+        g_string_truncate(path, container_length);
+    const char *remark = is_integer ? " (an integer)" : "";
+    if (is_inside)
+        remark = is_integer ? " (an integer that points inside an object)"
+                            : " (points inside an object)";
+    g_autofree char *name = g_strconcat(path->str, remark, NULL);
+    return add_root(graph,
+                    (struct holder){KIND_GLOBAL, name, path->str, .is_exact = scan->is_exact},
+                    slot.object);
+}
+
 static struct error *add_variable(struct scan *scan, struct root_slot slot)
 {
     struct graph *graph = scan->graph;
     struct target *target = graph->gc->target;
     struct symbol symbol;
     if (range_holds(scan->variable, slot.at))
-        return heap_add_root(graph->heap, scan->holder, slot.object);
+        return add_member(scan, slot);
     bool has_name = target_symbol_at(target, slot.at, &symbol);
     /* libgc's variables point to heap sections, and so to any object at their start. */
     if (is_in_libgc(target, slot.at) || (has_name && g_str_has_prefix(symbol.name, "last_addr.")))
@@ -89,8 +118,8 @@ static struct error *add_variable(struct scan *scan, struct root_slot slot)
                         slot.object);
     if (has_name) {
         scan->variable = (struct range){symbol.start, symbol.start + symbol.size};
-        scan->holder = holder_named(scan, native_name(symbol.name));
-        return heap_add_root(graph->heap, scan->holder, slot.object);
+        scan->variable_name = native_name(symbol.name);
+        return add_member(scan, slot);
     }
     GArray *run = scan->unnamed;
     if (run->len && slot.at - g_array_index(run, struct root_slot, run->len - 1).at > MAX_GAP)
@@ -227,40 +256,6 @@ static struct error *add_uncollectables(struct graph *graph)
     return NULL;
 }
 
-struct finalizer {
-    uint64_t hidden_object, next, function, data, object_size, marker;
-};
-
-/* If the words are an entry of the table of finalizers, returns the object to be finalized. */
-static object_id finalized_by(const struct graph *graph, const unaligned_word *words)
-{
-    struct target *target = graph->gc->target;
-    struct finalizer entry;
-    memcpy(&entry, words, sizeof entry);
-    object_id object = heap_find(graph->heap, ~entry.hidden_object);
-    bool is_entry = object != NO_OBJECT && entry.object_size <= heap_size_of(graph->heap, object) &&
-                    target_module_path(target, entry.marker) ==
-                        target_module_path(target, graph->gc->top_index);
-    return is_entry ? object : NO_OBJECT;
-}
-
-/* An object with a finalizer outlives its last reference by a collection, or forever in a cycle. */
-static struct error *add_finalizables(struct graph *graph)
-{
-    for (size_t i = 0; i < graph->blocks.count; i++) {
-        const struct block *block = &graph->blocks.all[i];
-        if (block->kind != KIND_NORMAL || !block->words || block->size < sizeof(struct finalizer) ||
-            block->size > sizeof(struct finalizer) + GRANULE)
-            continue;
-        for (size_t slot = 0; slot < block_slots(block); slot++) {
-            object_id object = finalized_by(graph, block->words + slot * block->size / WORD);
-            if (object != NO_OBJECT && !slot_set_has(&block->free, slot))
-                TRY(add_root(graph, FINALIZER_HOLDER, object));
-        }
-    }
-    return NULL;
-}
-
 struct error *static_roots_scan(struct graph *graph)
 {
     g_autoptr(GArray) unnamed = g_array_new(false, false, sizeof(struct root_slot));
@@ -270,6 +265,5 @@ struct error *static_roots_scan(struct graph *graph)
     snapshot_warn_roots(graph->snapshot, graph->heap, "some roots are missing",
                         target_check_modules(graph->gc->target));
     TRY(error);
-    TRY(add_finalizables(graph));
     return add_uncollectables(graph);
 }

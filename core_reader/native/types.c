@@ -233,4 +233,38 @@ bool type_path_to(const struct native_type *type, uint64_t offset, GString *path
     }
     return type->kind == KIND_POINTER && offset == 0;
 }
+
+/* Whether a member is a container's own: it has a reserved name, as in the C++ library, or is one
+ * of several pointers of the same type, such as a head and a tail. */
+static bool is_part_of_container(const struct native_type *type, const struct member *member)
+{
+    for (size_t i = 0; i < type->members->len && member->type->kind == KIND_POINTER; i++) {
+        const struct member *other = &g_array_index(type->members, struct member, i);
+        if (other != member && other->type == member->type)
+            return true;
+    }
+    return member->name && *member->name == '_';
+}
+
+const struct native_type *type_member_at(const struct native_type *type, uint64_t offset,
+                                         GString *path, size_t *container_length)
+{
+    if (type->kind == KIND_ARRAY && type->element->size) {
+        *container_length = MIN(*container_length, path->len);
+        return type_member_at(type->element, offset % type->element->size,
+                              g_string_append(path, "[]"), container_length);
+    }
+    /* Backwards, since an empty base class has the same offset as the first member. */
+    for (size_t i = type->kind == KIND_STRUCT ? type->members->len : 0; i-- > 0;) {
+        const struct member *member = &g_array_index(type->members, struct member, i);
+        if (offset < member->offset || offset - member->offset >= member->type->size)
+            continue;
+        if (is_part_of_container(type, member))
+            *container_length = MIN(*container_length, path->len);
+        if (member->name)
+            g_string_append_printf(path, ".%s", member->name);
+        return type_member_at(member->type, offset - member->offset, path, container_length);
+    }
+    return type;
+}
 /* NOLINTEND(misc-no-recursion) */

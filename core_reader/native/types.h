@@ -58,3 +58,9 @@ void type_visit_pointers(struct native_type *type, uint64_t offset, uint64_t end
 
 /* Appends the path to the pointer at an offset, such as "slots[3].next". False if there is none. */
 bool type_path_to(const struct native_type *type, uint64_t offset, GString *path);
+
+/* Returns the type of the innermost member at an offset, and appends its path without indices,
+ * such as ".slots[].hash". If the member is inside an array or a container, this lowers
+ * `container_length` to the length of the path to that. */
+const struct native_type *type_member_at(const struct native_type *type, uint64_t offset,
+                                         GString *path, size_t *container_length);

@@ -11,10 +11,12 @@ from support.gcwhy import (DATABASE, census, column, gcwhy, gdb, query, refusal,
 from support.processes import Process
 
 LEAKS = ("leaks.c", "oracle.c")
+CYCLES = "cycles of finalizers, which libgc never frees"
 STALE_WORDS = 4  # on a stack, which make libgc mark a free slot and so turn it into an object
 
 # A holder's kind and name, and the objects that it retains.
-HOLDERS = {("global", "cache"): 40_000, ("global", "cursor"): 4001, ("global", "typed"): 501,
+HOLDERS = {("global", "cache"): 40_000, ("global", "typed"): 501,
+           ("global", "cursor (points inside an object)"): 4001,
            ("uncollectable", "uncollectable 208 B"): 2001}
 
 
@@ -43,7 +45,7 @@ def check_leaks(source):
     holders = holders_in(source)
     assert holders.items() >= HOLDERS.items()
     assert next(iter(holders)) == ("global", "cache")
-    assert holders["finalizer", "what waits for its finalizer"] == pytest.approx(200, abs=10)
+    assert holders["finalizer", CYCLES] == pytest.approx(200, abs=10)
     assert [count for (kind, _), count in holders.items() if kind == "added root"] == [1000]
     assert [count for (_, name), count in holders.items() if name.startswith("serve (leaks.c:")] \
         == [3000]
@@ -177,3 +179,24 @@ def test_gdb_answers_as_the_shell_does(debian_libgc):
 def test_a_program_that_has_not_started_libgc_says_so(debian_libgc):
     with Process("sh", "-c", "echo ready $$; read line", env=with_oracle()) as process:
         assert "has not started it" in refusal("top", "-p", process.pid)
+
+
+def test_only_the_cycles_that_libgc_never_frees_are_a_certain_leak(libgc):
+    with Process(libgc.program("accidents.c")) as process:
+        rows = report("top", "-p", process.pid, "--limit", 0)["holders"]
+        process.advance()
+    holders = {row["name"]: row for row in rows}
+    finalizers = process.facts["finalizers"]
+    assert holders[CYCLES]["exact"] and not holders["what waits for its finalizer"]["exact"]
+    assert holders[CYCLES]["retained_count"] \
+        == pytest.approx(finalizers["never_run"], abs=2 * STALE_WORDS)
+    assert finalizers["never_run"] == pytest.approx(500, abs=2 * STALE_WORDS)
+    assert holders["app.windows"]["retained_count"] == 100
+
+
+def test_a_root_names_its_member_and_the_signs_of_a_false_pointer(libgc):
+    with Process(libgc.program("accidents.c")) as process:
+        holders = holders_in("-p", process.pid)
+    assert {name: count for (_, name), count in holders.items() if name.startswith("app")} == {
+        "app.windows": 100, "app.stats.checksum (an integer that points inside an object)": 1,
+        "app.slots[].hash (an integer)": 2, "app.slots": 2, "app.queue": 2}
