@@ -7,10 +7,10 @@ const struct ocaml_cause cause_explicit = {"explicit", true};
 const struct ocaml_cause cause_cycle = {"cycle", true};
 const struct ocaml_cause cause_remote = {"remote", true};
 const struct ocaml_cause cause_domain = {"domain", true};
+const struct ocaml_cause cause_external = {"external", true};
 const struct ocaml_cause cause_other = {"other", false};
 static const struct ocaml_cause cause_array = {"array", true};
 static const struct ocaml_cause cause_mutation = {"mutation", false};
-static const struct ocaml_cause cause_external = {"external", true};
 static const struct ocaml_cause cause_deferred_external = {"external", false};
 
 const struct ocaml_primitive ocaml_primitives[OCAML_PRIMITIVE_COUNT] = {

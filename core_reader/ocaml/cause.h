@@ -12,7 +12,7 @@ struct ocaml_cause {
 };
 
 extern const struct ocaml_cause cause_allocation, cause_explicit, cause_cycle, cause_remote,
-    cause_domain, cause_other;
+    cause_domain, cause_external, cause_other;
 
 /* A function of the runtime that OCaml code calls directly, and that makes the collector run. */
 struct ocaml_primitive {

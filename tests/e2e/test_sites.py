@@ -113,3 +113,22 @@ def test_figures_under_a_function_warn_of_cut_stacks(debian):
     for options in (["--under", "Recursion"], ["--by", "caller"]):
         assert "lower bounds" in gcwhy("sites", DATABASE, *options, status=3).stderr
     assert "lower bounds" in gcwhy("sql", DATABASE, "SELECT * FROM gc_functions", status=3).stderr
+
+
+def test_what_a_bigarray_asks_for_is_charged_to_the_stack_that_made_it(compiler):
+    record(compiler.program("buffers"))
+    rows = query("""SELECT function, kind, cause, exact, count(*) AS count
+                    FROM collections JOIN stack_sites USING (stack_id) GROUP BY 1, 2, 3, 4""")
+    for kind in ("minor", "major"):
+        ours = [row for row in rows if row["function"] == "Buffers.buffer"]
+        assert total(ours, "count", kind=kind) >= 0.9 * total(rows, "count", kind=kind) > 10, rows
+        assert total(ours, "count", kind=kind, cause="external", exact=1) > 10, rows
+    assert total(rows, "count", cause="other") <= 0.05 * total(rows, "count"), rows
+
+
+def test_the_first_stack_in_a_plugin_has_names(native):
+    plugin = native.plugin("collects", b"let () = Gc.full_major (); print_newline ()\n")
+    gcwhy("record", "--", native.program("loads"), plugin,
+          env={"OCAML_PREFIX": str(native.ocaml.prefix)})  # for conda-forge's 4.14
+    assert query("SELECT function, line FROM gc_sites WHERE file = 'collects.ml'") \
+        == [{"function": "Collects", "line": 1}]

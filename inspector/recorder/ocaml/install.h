@@ -9,6 +9,9 @@
 bool stack_init(void);
 void primitive_init(void);
 
+/* Whether this thread is in the runtime's allocation of a custom block. */
+bool is_allocating_custom_block(void);
+
 /* Plan wrappers for the functions that collect in OCaml 4, or that mark spans for Runtime_events in
  * OCaml 5. Nothing changes until redirect_as_planned. */
 void plan_ocaml4_wrappers(void);

@@ -9,8 +9,8 @@
 
 static THREAD_LOCAL struct ocaml_pause thread;
 
-static void (*real_minor)(void), (*real_finish_cycle)(void), (*real_request_minor)(void),
-    (*real_request_slice)(void);
+static void (*real_minor)(void), (*real_finish_cycle)(void), (*real_request_minor)(void);
+static void (*real_request_slice)(int is_global); /* older versions ignore the argument */
 static void (*real_slice)(intptr_t), (*real_compact)(intptr_t), (*real_resize)(intptr_t);
 
 static void minor_collection(void)
@@ -62,16 +62,33 @@ static void explicit_minor_request(void)
     real_request_minor();
 }
 
-static void explicit_slice_request(void)
+static void explicit_slice_request(int is_global)
 {
     pause_begin_explicit_call(&thread);
-    real_request_slice();
+    real_request_slice(is_global);
 }
 
 static void explicit_resize(intptr_t words)
 {
     pause_begin_explicit_call(&thread);
     real_resize(words);
+}
+
+/* These wrap the requests that external memory makes. A C stub that is declared [@@noalloc] can
+ * make one too, but the OCaml stack can be walked only from an allocation. */
+
+static void external_minor_request(void)
+{
+    if (!thread.depth && !thread.minor_request && is_allocating_custom_block())
+        pause_capture_request(&thread, RING_MINOR);
+    real_request_minor();
+}
+
+static void external_slice_request(int is_global)
+{
+    if (!thread.depth && !thread.slice_request && is_allocating_custom_block())
+        pause_capture_request(&thread, RING_MAJOR);
+    real_request_slice(is_global);
 }
 
 static void *find(const char *symbol, bool *found_all)
@@ -104,6 +121,7 @@ void plan_ocaml4_wrappers(void)
         {real_request_minor, explicit_minor_request, find("caml_gc_minor", &found)},
         {real_request_slice, explicit_slice_request, find("caml_gc_major_slice", &found)},
         {real_slice, explicit_major_slice, find("caml_gc_major_slice", &found)},
+        {real_request_slice, external_slice_request, find("caml_adjust_gc_speed", &found)},
     };
     if (found)
         redirect_plan(redirections, sizeof redirections / sizeof *redirections);
@@ -127,9 +145,20 @@ void plan_ocaml5_wrappers(void)
 {
     real_begin = host_symbol("caml_ev_begin");
     real_end = host_symbol("caml_ev_end");
-    const struct redirection redirections[] = {{real_begin, begin_span}, {real_end, end_span}};
+    real_request_minor = host_symbol("caml_request_minor_gc");
+    real_request_slice = host_symbol("caml_request_major_slice");
+    const struct redirection redirections[] = {
+        {real_begin, begin_span},
+        {real_end, end_span},
+        {real_request_slice, external_slice_request, host_symbol("caml_adjust_gc_speed")},
+        {real_request_minor, external_minor_request, host_symbol("caml_adjust_minor_gc_speed")},
+    };
+    /* The requests are optional, and the first versions of OCaml 5 lack the last caller. */
+    size_t count = 2;
+    while (count < sizeof redirections / sizeof *redirections && redirections[count].caller)
+        count++;
     if (real_begin && real_end)
-        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
+        redirect_plan(redirections, count);
 }
 
 /* A hook that the program sets later replaces ours, unless it chains as caml/misc.h asks. The

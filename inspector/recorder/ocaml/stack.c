@@ -1,5 +1,6 @@
 /* Captures the running thread's OCaml stack from inside the program. The runtime's own stack
  * walkers allocate, stop at a fixed depth and take twice as long. */
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/ocaml/install.h"
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ocaml/host.h"
@@ -26,9 +27,11 @@ static const void *descriptors4, *descriptor_mask4, *descriptors5;
 static size_t first_frame_offset;
 static const uint64_t *bytecode_start, *bytecode_size;
 static const struct code_fragment *(*find_fragment)(uint64_t pc);
+static struct dl_find_object executable;
 
 bool stack_init(void)
 {
+    loader.find_object(loader.executable->l_ld, &executable);
     if (!ocaml.is_native) {
         bytecode_start = host_symbol("caml_start_code");
         bytecode_size = host_symbol("caml_code_size");
@@ -202,8 +205,19 @@ void ocaml_host_capture_stack(struct captured_stack *stack)
         (ocaml.is_native ? capture_native4 : capture_bytecode4)(stack, runtime_state());
 }
 
+static bool is_inside(const struct dl_find_object *module, const void *at)
+{
+    return at >= module->dlfo_map_start && at < module->dlfo_map_end;
+}
+
+/* This runs at every pause, so it skips the executable, which every ring has from the start. */
 void ocaml_host_add_modules(const struct captured_stack *stack)
 {
-    for (size_t i = 0; i < stack->count && ocaml.is_native; i++)
-        ring_add_module((const void *)ocaml_frame_location(stack->frames[i]));
+    struct dl_find_object last = executable;
+    for (size_t i = 0; i < stack->count && ocaml.is_native; i++) {
+        const void *at = (const void *)ocaml_frame_location(stack->frames[i]);
+        if (!is_inside(&executable, at) && !is_inside(&last, at) &&
+            loader.find_object(at, &last) == 0)
+            ring_add_module(at);
+    }
 }

@@ -25,7 +25,7 @@ static inline bool captured_stack_push(struct captured_stack *stack, uint64_t fr
 
 void ocaml_host_capture_stack(struct captured_stack *stack);
 
-/* Adds to the ring the ELF files that hold the code of a new stack. */
+/* Adds to the ring the ELF files that hold the code of a stack. */
 void ocaml_host_add_modules(const struct captured_stack *stack);
 
 /* The primitive, such as Gc.compact, that the innermost frame has called; NULL if that is not in

@@ -39,6 +39,7 @@ static bool prepare(struct ocaml_pause *thread)
         thread->clock = (struct pause_clock){0};
         thread->is_new_call = false;
         thread->last_trigger = thread->call.stack = 0;
+        thread->minor_request = thread->slice_request = thread->external.stack = 0;
     }
     return layout == MATCHES;
 }
@@ -84,6 +85,72 @@ static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_s
     return is_deferred && !is_remote;
 }
 
+static uint32_t add_stack(const struct captured_stack *stack, struct stack_key key)
+{
+    key.frames = stack->frames;
+    key.frame_count = stack->count;
+    key.is_cut = stack->is_cut;
+    /* The modules come first, because a reader names a stack as soon as it is in the ring. */
+    int saved_errno = errno;
+    ocaml_host_add_modules(stack);
+    errno = saved_errno;
+    return ring_stack(&key, NULL);
+}
+
+void pause_capture_request(struct ocaml_pause *thread, enum ring_phase work)
+{
+    int saved_errno = errno;
+    uint32_t *request = work == RING_MINOR ? &thread->minor_request : &thread->slice_request;
+    if (prepare(thread) && !*request) {
+        struct captured_stack stack;
+        ocaml_host_capture_stack(&stack);
+        *request =
+            add_stack(&stack, (struct stack_key){.cause = cause_external.name, .is_exact = true});
+    }
+    errno = saved_errno;
+}
+
+/* Returns the stack whose custom block asked for this pause, or 0. A request lapses once the
+ * runtime has reset its count of external memory, whichever thread did the work. */
+static uint32_t take_request(struct ocaml_pause *thread, enum ring_phase work,
+                             const struct ocaml_cause *cause)
+{
+    if (!thread->minor_request && !thread->slice_request)
+        return 0;
+    struct gc_evidence now = {0};
+    runtime_minor_evidence(&now);
+    runtime_major_evidence(&now);
+    uint32_t minor = now.minor_external_resources > 1.0 ? thread->minor_request : 0;
+    uint32_t slice = now.external_resources_ran_out ? thread->slice_request : 0;
+    thread->minor_request = work == RING_MINOR ? 0 : minor;
+    thread->slice_request = work == RING_MINOR ? slice : 0;
+    if (work != RING_MINOR)
+        return slice;
+    /* The runtime may empty the minor heap before the slice that was asked for. */
+    if (cause == &cause_other || cause == &cause_cycle)
+        return slice;
+    return cause == &cause_allocation ? 0 : minor;
+}
+
+/* Returns the stack whose custom block has led to this pause, or 0. One request can lead to several
+ * pauses: the runtime may go on collecting before the program has moved, and OCaml 5 follows a
+ * requested slice with one more in every domain. */
+static uint32_t find_requester(struct ocaml_pause *thread, enum ring_phase work, uint64_t frame,
+                               const struct ocaml_cause *cause)
+{
+    struct external_pause last = thread->external;
+    uint32_t stack = take_request(thread, work, cause);
+    thread->external = (struct external_pause){.frame = frame};
+    if (cause == &cause_explicit || cause == &cause_remote || cause == &cause_external)
+        return 0;
+    thread->external.has_sequel = stack && work != RING_MINOR && ocaml.version->has_domains;
+    if (stack || !last.stack)
+        return stack;
+    bool has_not_moved = last.frame == frame && last.young_bytes == runtime_young_bytes();
+    bool is_sequel = last.has_sequel && (work != RING_MINOR || cause == &cause_cycle);
+    return has_not_moved || is_sequel ? last.stack : 0;
+}
+
 const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work,
                                             bool is_remote)
 {
@@ -98,19 +165,16 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
                                                  .has_no_frames = stack.count == 0};
     const struct ocaml_cause *cause = find_cause(&thread->site.evidence, work, is_remote);
     thread->site.is_exact = !is_deferred_work(thread, &stack, is_remote) && cause->is_exact;
-    struct stack_key key = {.cause = cause->name,
-                            .is_exact = thread->site.is_exact,
-                            .primitive = primitive ? primitive->name : NULL,
-                            .frames = stack.frames,
-                            .frame_count = stack.count,
-                            .is_cut = stack.is_cut};
-    bool is_new = false;
-    thread->site.stack = ring_stack(&key, &is_new);
-    if (is_new) {
-        int saved_errno = errno;
-        ocaml_host_add_modules(&stack);
-        errno = saved_errno;
-    }
+    uint64_t frame = stack.count ? stack.frames[0] : 0;
+    uint32_t requester = find_requester(thread, work, frame, cause);
+    thread->site.is_exact |= requester != 0;
+    thread->site.stack =
+        requester
+            ?: add_stack(&stack,
+                         (struct stack_key){.cause = cause->name,
+                                            .is_exact = thread->site.is_exact,
+                                            .primitive = primitive ? primitive->name : NULL});
+    thread->external.stack = cause == &cause_external ? thread->site.stack : requester;
     return &thread->site;
 }
 
@@ -164,6 +228,11 @@ static void record_pause(struct ocaml_pause *thread)
     if (!is_explicit && thread->is_new_call)
         thread->call.stack = 0;
     thread->is_new_call = false;
+    if (thread->external.stack) {
+        thread->external.young_bytes = runtime_young_bytes();
+        /* At the end of a cycle, OCaml 4 asks for the start of the next. */
+        thread->external.has_sequel |= thread->finished_major && !ocaml.version->has_domains;
+    }
     ring_charge(pause->stack, &(struct ring_totals){.pauses = !joins,
                                                     .pause_ns = times.duration_ns,
                                                     .max_pause_ns = pause->duration_ns,

@@ -26,6 +26,14 @@ struct ocaml_pause {
     struct ring_event call;  /* the pause of the explicit call so far */
     struct ring_event minor; /* the minor collection that this thread leads */
 
+    /* The stacks whose custom blocks have asked for work that is still to be done, or 0. */
+    uint32_t minor_request, slice_request;
+    struct external_pause {
+        uint32_t stack;              /* 0 unless custom blocks asked for the last pause */
+        uint64_t frame, young_bytes; /* where that pause ran, and the minor heap's use after it */
+        bool has_sequel;             /* that pause has itself asked for another slice */
+    } external;
+
     /* OCaml 5's stop-the-world sections. */
     enum { OUTSIDE, LEADER, FOLLOWER } role;
     bool is_ending_cycle;
@@ -53,6 +61,10 @@ static inline bool pause_is_nested(const struct ocaml_pause *thread)
  * collecting, and is dropped. `is_remote` means that another domain stopped this thread. */
 const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work,
                                             bool is_remote);
+
+/* Call where a new custom block asks for a minor collection or a major slice. The runtime puts that
+ * work off to a later allocation, and pause_capture_site then charges it to the present stack. */
+void pause_capture_request(struct ocaml_pause *thread, enum ring_phase work);
 
 /* Links the pause to a collection: the last major collection that it finished, else the major
  * collection that it advanced, else its minor collection. An id of 0 sets only the phase. */
