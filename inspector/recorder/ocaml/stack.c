@@ -210,7 +210,7 @@ static bool is_inside(const struct dl_find_object *module, const void *at)
     return at >= module->dlfo_map_start && at < module->dlfo_map_end;
 }
 
-/* This runs at every pause, so it skips the executable, which every ring has from the start. */
+/* With Dynlink this runs at every pause, so it skips the executable, which every ring has. */
 void ocaml_host_add_modules(const struct captured_stack *stack)
 {
     struct dl_find_object last = executable;

@@ -85,16 +85,26 @@ static bool is_deferred_work(struct ocaml_pause *thread, const struct captured_s
     return is_deferred && !is_remote;
 }
 
+static void add_modules(const struct captured_stack *stack)
+{
+    int saved_errno = errno;
+    ocaml_host_add_modules(stack);
+    errno = saved_errno;
+}
+
 static uint32_t add_stack(const struct captured_stack *stack, struct stack_key key)
 {
     key.frames = stack->frames;
     key.frame_count = stack->count;
     key.is_cut = stack->is_cut;
-    /* The modules come first, because a reader names a stack as soon as it is in the ring. */
-    int saved_errno = errno;
-    ocaml_host_add_modules(stack);
-    errno = saved_errno;
-    return ring_stack(&key, NULL);
+    /* A reader names a stack as soon as it is in the ring, so a plugin must be there first. */
+    if (ocaml.has_dynlink)
+        add_modules(stack);
+    bool is_new = false;
+    uint32_t record = ring_stack(&key, &is_new);
+    if (is_new)
+        add_modules(stack);
+    return record;
 }
 
 void pause_capture_request(struct ocaml_pause *thread, enum ring_phase work)

@@ -82,6 +82,7 @@ bool runtime_find(void)
     if (!ocaml.version)
         return false;
     ocaml.is_native = defines(NULL, "caml_frametable");
+    ocaml.has_dynlink = defines(NULL, "camlDynlink");
     if (!ocaml.is_native && !getcwd(first_directory, sizeof first_directory))
         first_directory[0] = '\0';
     return ocaml.version->has_domains ? find_ocaml5() : find_ocaml4();

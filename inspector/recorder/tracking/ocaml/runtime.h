@@ -13,6 +13,7 @@ struct gc_counts {
 extern struct local_runtime {
     const struct ocaml_version *version;
     bool is_native;
+    bool has_dynlink; /* so native code may be loaded at any time */
 } ocaml;
 
 /* Looks up the symbols that the functions below need. Refuses an unsupported version of OCaml. */
