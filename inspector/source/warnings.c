@@ -152,7 +152,7 @@ struct error *warn_of_truncated_stacks(const struct source *source, struct repor
     if (count > 0)
         report_warn(report,
                     "the stacks of %ld %s%s were too deep to keep whole, so the figures of "
-                    "outer functions are lower bounds.",
+                    "their callers are lower bounds.",
                     count, unit, plural(count));
     return NULL;
 }

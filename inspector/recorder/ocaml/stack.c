@@ -1,5 +1,6 @@
 /* Captures the running thread's OCaml stack from inside the program. The runtime's own stack
  * walkers allocate, stop at a fixed depth and take twice as long. */
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/ocaml/install.h"
 #include "inspector/recorder/ring/writer.h"
 #include "inspector/recorder/tracking/ocaml/host.h"
@@ -26,9 +27,11 @@ static const void *descriptors4, *descriptor_mask4, *descriptors5;
 static size_t first_frame_offset;
 static const uint64_t *bytecode_start, *bytecode_size;
 static const struct code_fragment *(*find_fragment)(uint64_t pc);
+static struct dl_find_object executable;
 
 bool stack_init(void)
 {
+    loader.find_object(loader.executable->l_ld, &executable);
     if (!ocaml.is_native) {
         bytecode_start = host_symbol("caml_start_code");
         bytecode_size = host_symbol("caml_code_size");
@@ -202,9 +205,12 @@ void ocaml_host_capture_stack(struct captured_stack *stack)
     capture_end(stack);
 }
 
+/* With Dynlink this runs at every pause, so it skips the executable, which every ring has. */
 static void add_module_of(uint64_t frame)
 {
-    ring_add_module((const void *)ocaml_frame_location(frame));
+    const void *at = (const void *)ocaml_frame_location(frame);
+    if (at < executable.dlfo_map_start || at >= executable.dlfo_map_end)
+        ring_add_module(at);
 }
 
 void ocaml_host_add_modules(const struct captured_stack *stack)
