@@ -116,9 +116,28 @@ def address_of(value: Any) -> int:
     return c_int64(int(number)).value
 
 
-def _evaluate(expression: bytes, address: Any, is_value: Any) -> bool:
-    value = gdb.parse_and_eval(expression.decode())
-    address[0], is_value[0] = address_of(value), bool(runtime_of(value))
+def _value_unless_holder(text: str) -> gdb.Value | None:
+    """None for what can only be a holder's name, such as Shop::CACHE, $audit or a global array."""
+    has_heap = gdb.selected_inferior().pid or _loaded_file("core dump")
+    if not has_heap or text.startswith(("*", "&")):
+        return gdb.parse_and_eval(text)
+    try:
+        value = gdb.parse_and_eval(text)
+    except gdb.MemoryError:
+        raise
+    except gdb.error:
+        return None
+    code = value.type.strip_typedefs().code
+    if code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_ARRAY) and text.isidentifier():
+        return None if gdb.lookup_global_symbol(text) or gdb.lookup_static_symbol(text) else value
+    return None if code in (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_ERROR, gdb.TYPE_CODE_FUNC) else value
+
+
+def _evaluate(expression: bytes, address: Any, is_value: Any, is_name: Any) -> bool:
+    value = _value_unless_holder(expression.decode())
+    is_name[0] = value is None
+    if value is not None:
+        address[0], is_value[0] = address_of(value), bool(runtime_of(value))
     return True
 
 

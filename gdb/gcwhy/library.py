@@ -29,7 +29,7 @@ class Thread(Structure):
 
 Reader = CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t)
 MappingLister = CFUNCTYPE(c_bool, POINTER(POINTER(Mapping)), POINTER(c_size_t))
-Evaluator = CFUNCTYPE(c_bool, c_char_p, POINTER(c_uint64), POINTER(c_bool))
+Evaluator = CFUNCTYPE(c_bool, c_char_p, POINTER(c_uint64), POINTER(c_bool), POINTER(c_bool))
 BreakpointSwitch = CFUNCTYPE(None, c_uint64, c_size_t, c_bool)
 Sink = CFUNCTYPE(c_bool, c_int, c_char_p)
 Receiver = CFUNCTYPE(None, c_char_p)

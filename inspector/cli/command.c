@@ -68,15 +68,16 @@ static struct error *check_operands(const struct command *command, unsigned grou
     return NULL;
 }
 
-/* Replaces a GDB expression with its address, as interned text. */
+/* Replaces a GDB expression with its address, as interned text. A holder's name stays. */
 static struct error *evaluate(const struct debugger_session *debugger, const char **text,
                               bool *is_value)
 {
     address at = 0;
-    if (!debugger->evaluate(*text, &at, is_value))
+    bool is_name = false;
+    if (!debugger->evaluate(*text, &at, is_value, &is_name))
         return error_new("%s has no value.", *text);
     g_autofree char *number = g_strdup_printf("0x%lx", at);
-    *text = intern_bytes(number);
+    *text = intern_bytes(is_name ? *text : number);
     return NULL;
 }
 

@@ -19,6 +19,7 @@ struct debugger_session {
     int64_t user_stopped_ns; /* the total time for which the user has kept this run stopped */
     size_t width;            /* of GDB's terminal; 0 for no limit */
 
-    /* Evaluates an expression. *is_value tells whether it has the runtime's type for values. */
-    bool (*evaluate)(const char *expression, address *at, bool *is_value);
+    /* Evaluates an expression. *is_value tells whether it has the runtime's type for values.
+     * Sets *is_name instead if the text can only be the name of a holder. */
+    bool (*evaluate)(const char *expression, address *at, bool *is_value, bool *is_name);
 };

@@ -50,7 +50,7 @@ static const struct definition DEFINITIONS[] = {
      TYPE_TEXTS, OPTIONS_SKIP},
     {"type", "TYPE", AT(type), "the objects of this type, or of those that match a glob", TYPE_TEXT,
      OPTIONS_TYPE},
-    {"under", "ADDRESS", AT(under_object), "only what this object retains", TYPE_ADDRESS,
+    {"under", "ADDRESS", AT(under_object), "only what this object or holder retains", TYPE_ADDRESS,
      OPTIONS_UNDER_OBJECT},
     {"depth", "N", AT(depth), "go at most N levels deep", TYPE_ID, OPTIONS_DEPTH},
     {"from", "N", AT(from), "this snapshot of the older source", TYPE_ID, OPTIONS_FROM},
@@ -196,7 +196,7 @@ static struct error *store(const struct definition *definition, char *text, void
         return moment_parse(text, 0, 0, &(int64_t){0});
     case TYPE_ADDRESS:
         *(const char **)member = text;
-        return address_parse(text, &(uint64_t){0});
+        return address_or_name_check(text);
     case TYPE_RUNTIME:
         *(const char **)member = text;
         return runtime_named(text) ? NULL : error_usage("'%s' is not %s.", text, RUNTIME_NAMES);

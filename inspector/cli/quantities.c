@@ -107,6 +107,16 @@ struct error *address_parse(const char *text, uint64_t *at)
     return error_usage("'%s' is not an address, such as 0x7f3a5c0012a8.", text);
 }
 
+bool is_holder_name(const char *text)
+{
+    return *text && !g_ascii_isdigit(*text);
+}
+
+struct error *address_or_name_check(const char *text)
+{
+    return is_holder_name(text) ? NULL : address_parse(text, &(uint64_t){0});
+}
+
 struct error *size_parse(const char *text, int64_t *size)
 {
     static const char PREFIXES[] = "KMGT";

@@ -8,6 +8,10 @@
 /* "0x7f3a5c0012a8", or in decimal as SQL has it. */
 struct error *address_parse(const char *text, uint64_t *at);
 
+/* A holder's name may stand for an address. Only text that starts with a digit is an address. */
+bool is_holder_name(const char *text);
+struct error *address_or_name_check(const char *text);
+
 /* "512M" or "1.5GiB", in bytes. The units are powers of 1024. */
 struct error *size_parse(const char *text, int64_t *size);
 

@@ -9,8 +9,10 @@
 static struct error *show_stored(struct source *source, const struct invocation *invocation,
                                  struct printed_value *value)
 {
-    TRY(source_apply_scope(source, invocation, "heap"));
-    TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
+    if (!source->chosen_snapshot) {
+        TRY(source_apply_scope(source, invocation, "heap"));
+        TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
+    }
     TRY(stored_value_show(source->database, row_integer(source->chosen_snapshot, "id"), value));
     if (row_integer(source->chosen_snapshot, "has_strings"))
         report_warn(invocation->report, "numbers were not exported, so this has only types, "
@@ -22,6 +24,24 @@ static struct error *show_stored(struct source *source, const struct invocation 
     return NULL;
 }
 
+/* The whole heap is read only to resolve a holder's name. */
+static struct error *open_and_locate(const struct invocation *invocation, struct source **source,
+                                     address *at)
+{
+    const char *text = invocation->options->operands->pdata[0];
+    if (!is_holder_name(text)) {
+        TRY(address_parse(text, at));
+        return source_open(invocation, (struct needs){0}, source);
+    }
+    struct heap *heap = NULL;
+    object_id object = NO_OBJECT;
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, source));
+    TRY(heap_source_graph(*source, &heap));
+    TRY(find_object(heap, text, invocation->report, &object));
+    *at = heap->addresses[object];
+    return NULL;
+}
+
 static struct error *run_show(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -30,13 +50,12 @@ static struct error *run_show(const struct invocation *invocation)
         return error_usage("show needs one address.");
     if (options->depth > MAX_SHOWN_DEPTH)
         return error_usage("--depth takes %d at most.", MAX_SHOWN_DEPTH);
-    TRY(address_parse(options->operands->pdata[0], &at));
+    CLEANUP(source) struct source *source = NULL;
+    TRY(open_and_locate(invocation, &source, &at));
     g_autoptr(GString) text = g_string_new(NULL);
     struct printed_value value = shown_value_within(options->depth, options->limit, text);
     value.at = at;
     value.is_value = options->is_value;
-    CLEANUP(source) struct source *source = NULL;
-    TRY(source_open(invocation, (struct needs){0}, &source));
     TRY(source->program ? program_show(source->program, &value)
                         : show_stored(source, invocation, &value));
     if (value.warning)
@@ -59,7 +78,8 @@ const struct command show_command = {
     .operands = "ADDRESS",
     .summary = "Print a value as its language would",
     .description = "--limit is the number of elements in each list or array, and a tenth of a "
-                   "string's bytes. What is left out is given by its address, to show next.",
+                   "string's bytes. What is left out is given by its address, to show next. "
+                   "A holder's name may stand for the address.",
     .example = "0x7f3a5c0012a8 --depth 2",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_DEPTH | OPTIONS_LIMIT,
     .takes_address = true,

@@ -1,4 +1,5 @@
 /* `gcwhy top`: the holders and objects that retain the most memory. */
+#include "core_reader/target/procfs.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/reports/heap.h"
 
@@ -13,6 +14,44 @@ static const struct column OBJECT_COLUMNS[] = {
     {0},
 };
 
+static char *executable_of(pid_t pid)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+    return g_file_read_link(link, NULL);
+}
+
+/* In a server that forks, the workers' heaps grow and the master's does not. */
+static void note_workers(pid_t master, struct report *report)
+{
+    enum { MAX_LISTED = 8 };
+    g_autofree char *executable = executable_of(master);
+    g_autoptr(GArray) children = g_array_new(false, false, sizeof(pid_t));
+    procfs_add_children(master, children);
+    g_autoptr(GString) pids = g_string_new(NULL);
+    int64_t count = 0;
+    for (size_t i = 0; executable && i < children->len; i++) {
+        pid_t child = g_array_index(children, pid_t, i);
+        g_autofree char *of_child = executable_of(child);
+        if (g_strcmp0(of_child, executable) == 0 && count++ < MAX_LISTED)
+            g_string_append_printf(pids, "%s%d", pids->len ? ", " : "", child);
+    }
+    if (count)
+        report_note(report,
+                    "Process %d has %ld worker%s (%s%s). Each has a heap of its own, which is not "
+                    "counted here: give its pid to -p.",
+                    master, count, plural(count), pids->str, count > MAX_LISTED ? " and more" : "");
+}
+
+static void explain_empty_heap(const struct heap *heap, struct report *report)
+{
+    report_paragraph(report);
+    if (heap->count)
+        report_printf(report, "Nothing holds memory: every object in the heap is garbage.\n");
+    else
+        report_printf(report, "Nothing holds memory: the collector's heap has no objects. Memory "
+                              "from malloc is not part of that heap.\n");
+}
+
 static struct error *run_top(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -26,6 +65,10 @@ static struct error *run_top(const struct invocation *invocation)
         TRY(find_reached_object(heap, options->under_object, report, &under));
 
     show_heap_heading(source, report);
+    if (options->pid)
+        note_workers((pid_t)options->pid, report);
+    if (heap->reached_count == 0)
+        explain_empty_heap(heap, report);
     if (options->under_object)
         show_object(heap, under, "under", report);
     else

@@ -154,7 +154,7 @@ static struct error *run_why(const struct invocation *invocation)
     if (options->operands->len != (options->type ? 0 : 1))
         return error_usage("why needs either an address or --type TYPE.");
     if (!options->type)
-        TRY(address_parse(options->operands->pdata[0], &(address){0}));
+        TRY(address_or_name_check(options->operands->pdata[0]));
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
     TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS, &source));
@@ -175,7 +175,8 @@ const struct command why_command = {
     .operands = "[ADDRESS]",
     .summary = "Show the path from a root that keeps an object alive",
     .description = "It is a shortest one, and a chain such as a list is one step of it. --type "
-                   "shows the commonest paths to the objects of a type instead.",
+                   "shows the commonest paths to the objects of a type instead. A holder's name "
+                   "may stand for the address.",
     .example = "0x7f3a5c0012a8",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_TYPE | OPTIONS_LIMIT,
     .takes_address = true,

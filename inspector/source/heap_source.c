@@ -2,6 +2,7 @@
 
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
+#include "inspector/source/holder_names.h"
 #include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
@@ -64,6 +65,8 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object)
 {
+    if (is_holder_name(text))
+        return find_held_object(heap, text, report, object);
     address at = 0;
     TRY(address_parse(text, &at));
     *object = heap_find_around(heap, at);

@@ -20,7 +20,8 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
 /* The object graph, after the analyses that source->parts asks for. The source owns the graph. */
 struct error *heap_source_graph(struct source *source, struct heap **heap);
 
-/* Finds the object that contains the address in `text`. find_reached_object refuses garbage. */
+/* Finds the object that contains the address in `text`, or that the holder of that name refers to.
+ * find_reached_object refuses garbage. */
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object);
 struct error *find_reached_object(const struct heap *heap, const char *text, struct report *report,

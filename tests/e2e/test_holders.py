@@ -1,0 +1,53 @@
+"""Holders can be named in place of addresses, and their rows say what is uncertain or unknown."""
+
+import json
+
+from support.gcwhy import gcwhy, gdb, refusal, report
+from support.processes import Process
+
+
+def test_a_holders_name_stands_for_its_object(debian):
+    with Process(debian.program("leaks"), "two") as process:
+        core = process.core()
+    gcwhy("export", core, "-o", "heap.db")
+    leak = process.facts["first"]["address"]
+    for source in core, "heap.db":
+        shared = report("top", source)["holders"][0]["name"]
+        assert report("why", source, shared)["object"]["address"] == leak
+        path = report("why", source, "Store field 1")
+        assert path["root"]["name"] == "Store field 1 (store.ml:5)" and len(path["steps"]) == 1
+        for command in "top", "heap":
+            assert report(command, source, "--under", "Store field 1")["under"] == path["object"]
+        shown = report("show", source, "Store field 1", status=0 if source == core else 3)
+        assert shown["value"]["address"] == path["object"]["address"]
+    assert "Store field 0 (store.ml:4); Store field 1" in refusal("why", core, "Store", status=2)
+    assert "name of a holder" in refusal("show", core, "Stor", status=2)
+
+
+def test_rubys_names_in_the_shell_and_in_gdb(debian_ruby):
+    script = "module Shop; CACHE = [1, 2]; end; $audit = [3]; Probe.ready"
+    with Process(*debian_ruby.evaluate(script)) as process:
+        shown = [gcwhy("show", "-p", process.pid, name).stdout
+                 for name in ("Shop::CACHE", "$audit")]
+        assert shown == ["[1, 2]\n", "[3]\n"]
+        assert gdb(["gc-show Shop::CACHE", "gc-show $audit"], "-p", process.pid) == shown
+
+
+def test_an_empty_heap_and_the_names_of_c_globals(debian_libgc):
+    with Process(debian_libgc.program("named.c")) as process:
+        assert "Nothing holds memory" in gcwhy("top", "-p", process.pid).stdout
+        process.advance()
+        addresses = process.facts["address"]
+        in_gdb = gdb([f"gc-why --json {name}" for name in addresses], "-p", process.pid)
+        for (name, address), output in zip(addresses.items(), in_gdb, strict=True):
+            assert report("why", "-p", process.pid, name)["object"]["address"] == address
+            assert json.loads(output)["object"]["address"] == address
+
+
+def test_top_on_a_master_mentions_its_workers(debian_ruby):
+    script = """spawn('sleep', '1000')
+                Probe.fact('worker', 'pid', fork { sleep })
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        answer = gcwhy("top", "-p", process.pid)
+    assert f"1 worker ({process.facts['worker']['pid']})" in answer.stdout + answer.stderr
