@@ -2,8 +2,6 @@
 
 #include "core_reader/boehm/stacks.h"
 
-#define HELD_BY_PROGRAM "the host's own mark procedures or roots, at the last collection"
-
 void graph_clear(struct graph *graph)
 {
     g_clear_pointer(&graph->heap, heap_destroy);
@@ -79,8 +77,7 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
     if (target_info(gc->target)->is_core && graph.has_valid_marks && !graph.has_hidden_roots)
         TRY(zeroed_blocks_find(&graph));
     graph.heap->lacks_roots |= graph.has_hidden_roots;
-    if (graph.has_hidden_roots && graph.has_valid_marks)
-        graph.heap->holder_of_old = HELD_BY_PROGRAM;
+    graph.heap->lacks_roots_of_old = graph.has_hidden_roots && graph.has_valid_marks;
     snapshot->heap = g_steal_pointer(&graph.heap);
     return NULL;
 }

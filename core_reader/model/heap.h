@@ -47,6 +47,7 @@ struct holder {
 
 #define HOLDER_STACK "stack"
 #define HOLDER_UNKNOWN "unknown"
+#define UNKNOWN_ROOT "(unknown root)" /* the name of the holder of that kind */
 #define HOLDER_SHARED "shared" /* stands for several holders that retain objects only together */
 
 static inline bool holder_is_frame(const struct holder *holder)
@@ -118,7 +119,7 @@ struct heap {
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
     GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
     bool lacks_roots;          /* some roots are unknown, so unreached objects may be live */
-    const char *holder_of_old; /* if set, names an unknown root for unreached old objects */
+    bool lacks_roots_of_old; /* the same, but only unreached old objects get an unknown root */
 
     /* Set by the analysis of dominators, for reached objects only. */
     uint32_t reached_count;

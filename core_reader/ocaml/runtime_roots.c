@@ -167,7 +167,7 @@ static struct error *check_for_foreign_hook(const struct ocaml *ocaml)
     if (!hook)
         return NULL;
     g_autofree char *name = name_c_root(target, hook);
-    return error_new("C code (%s) shows roots of its own to the collector.", name);
+    return error_new("C code (%s) registers GC roots that gcwhy cannot read.", name);
 }
 
 #define MEMPROF_WARNING "Gc.Memprof is in use, and holds what its callbacks returned."
@@ -197,6 +197,18 @@ static struct error *check_for_memprof(const struct graph *graph)
     return NULL;
 }
 
+/* Nearly all unreached blocks of the minor heap are garbage, so they get no unknown root. */
+static void warn_of_unknown_roots(struct graph *graph, struct error *error)
+{
+    if (!error)
+        return;
+    graph->heap->lacks_roots_of_old = true;
+    error = error_advise(error_context(error, "some roots are unknown"),
+                         "Unreached blocks of the minor heap count as garbage, though those roots "
+                         "may hold some.");
+    snapshot_warn(graph->snapshot, SNAPSHOT_HEAP, error);
+}
+
 void runtime_roots_add(struct graph *graph)
 {
     static const char *const lists[] = {"caml_global_roots", "caml_global_roots_young",
@@ -207,6 +219,6 @@ void runtime_roots_add(struct graph *graph)
                    add_global_roots(graph, lists[i], names));
     graph_warn(graph, "some finalisers are missing",
                (graph->ocaml->version->has_domains ? add_finalisers5 : add_finalisers4)(graph));
-    graph_warn(graph, "some roots are unknown", check_for_foreign_hook(graph->ocaml));
-    graph_warn(graph, "some roots are unknown", check_for_memprof(graph));
+    warn_of_unknown_roots(graph, check_for_foreign_hook(graph->ocaml));
+    warn_of_unknown_roots(graph, check_for_memprof(graph));
 }

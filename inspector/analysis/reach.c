@@ -6,8 +6,6 @@
 
 enum { LOOK_AHEAD = 16, IS_AWAITED = OBJECT_SECOND_MARK };
 
-static const char UNKNOWN_ROOT[] = "a root that gcwhy cannot find, or nothing";
-
 struct marker {
     struct heap *heap;
     object_id *queue;
@@ -15,7 +13,7 @@ struct marker {
     uint32_t head, tail;
     uint8_t flags;            /* to set on the objects that are marked */
     GHashTable *awaiting;     /* an object to the GSList of conditions that wait for it */
-    const char *unknown_name; /* the name of the last unknown holder, and its index */
+    bool has_unknown_holder;
     uint32_t unknown_holder;
 };
 
@@ -36,15 +34,15 @@ static inline void mark(struct marker *marker, object_id object)
     marker->queue[marker->tail++] = object;
 }
 
-static struct error *add_unknown_root(struct marker *marker, object_id object, const char *name)
+static struct error *add_unknown_root(struct marker *marker, object_id object)
 {
     struct heap *heap = marker->heap;
     if (is_settled(heap->flags[object]))
         return NULL;
     mark(marker, object);
-    if (marker->unknown_name != name)
-        marker->unknown_holder = heap_add_holder(heap, (struct holder){HOLDER_UNKNOWN, name});
-    marker->unknown_name = name;
+    if (!marker->has_unknown_holder)
+        marker->unknown_holder = heap_add_holder(heap, (struct holder){HOLDER_UNKNOWN, UNKNOWN_ROOT});
+    marker->has_unknown_holder = true;
     return heap_add_root(heap, marker->unknown_holder, object);
 }
 
@@ -65,7 +63,7 @@ static struct error *check_condition(struct marker *marker, struct condition *co
         return NULL;
     }
     if (marker->flags & OBJECT_IS_UNCERTAIN)
-        return add_unknown_root(marker, condition->target, UNKNOWN_ROOT);
+        return add_unknown_root(marker, condition->target);
     heap->refs[condition->ref] = condition->target;
     mark(marker, condition->target);
     return NULL;
@@ -140,7 +138,7 @@ static struct error *settle_faults(struct heap *heap)
 }
 
 /* Gives unreached objects unknown roots: first unreferenced objects, then one in each cycle. */
-static struct error *add_unknown_roots(struct marker *marker, const char *name, uint8_t left_out)
+static struct error *add_unknown_roots(struct marker *marker, uint8_t left_out)
 {
     struct heap *heap = marker->heap;
     for (object_id object = 0; object < heap->count; object++) {
@@ -153,7 +151,7 @@ static struct error *add_unknown_roots(struct marker *marker, const char *name, 
         for (object_id object = 0; object < heap->count; object++) {
             if (heap->flags[object] & (left_out | (round == 0 ? OBJECT_MARK : 0)))
                 continue;
-            TRY(add_unknown_root(marker, object, name));
+            TRY(add_unknown_root(marker, object));
             TRY(mark_from_queue(marker));
         }
     }
@@ -250,10 +248,10 @@ struct error *reach_compute(struct heap *heap, const uint64_t *certain)
         TRY(mark_from_roots(&marker, true));
     TRY(mark_from_roots(&marker, false));
     TRY(settle_faults(heap));
-    if (heap->holder_of_old)
-        TRY(add_unknown_roots(&marker, heap->holder_of_old, OBJECT_IS_YOUNG));
+    if (heap->lacks_roots_of_old)
+        TRY(add_unknown_roots(&marker, OBJECT_IS_YOUNG));
     if (heap->lacks_roots)
-        TRY(add_unknown_roots(&marker, UNKNOWN_ROOT, 0));
+        TRY(add_unknown_roots(&marker, 0));
     heap->reached_count += marker.tail;
     heap_clear_flags(heap, OBJECT_MARK | IS_AWAITED);
     drop_failed_conditions(heap);

@@ -225,6 +225,8 @@ static void show_differences(const struct invocation *invocation, const struct s
             continue;
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
         apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
+        for (size_t k = 0; subject && k < json_array_size(rows); k++)
+            note_if_unknown_root(report, json_array_get(rows, k), "name");
         report_member(report, SECTIONS[i].key, rows);
         const struct column heap_columns[] = {
             {"change", "size_change", format_size_change, COLUMN_RIGHT},

@@ -78,6 +78,7 @@ static void print_path(struct report *report, const json_t *path)
     report_printf(report, "From %s (%s):\n", holder, kind);
     if (row_is_inexact(root))
         note_uncertain(report);
+    note_if_unknown_root(report, root, "name");
 
     size_t count = json_array_size(steps);
     g_autoptr(json_t) shown = json_array();

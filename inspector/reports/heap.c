@@ -99,6 +99,14 @@ void note_uncertain(struct report *report)
                 "a word in a register or in C's memory, or from a root that was not found.");
 }
 
+void note_if_unknown_root(struct report *report, const json_t *row, const char *key)
+{
+    if (strstr(row_text(row, key) ?: "", UNKNOWN_ROOT))
+        report_note(report, UNKNOWN_ROOT
+                    " stands for the objects that no known root reaches. Each is either garbage, "
+                    "or held by a root that gcwhy cannot read, such as one that C code registers.");
+}
+
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)
 {
     g_autoptr(json_t) row = object_row(heap, object);
@@ -198,6 +206,8 @@ struct error *show_holders(const struct source *source, const struct invocation 
     add_shares(rows, retained_total(source->heap, NO_OBJECT));
     if (rows_any_inexact(rows))
         note_uncertain(report);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        note_if_unknown_root(report, json_array_get(rows, i), "name");
     report_member(report, "holders", rows);
     report_table(report, NULL, HOLDER_COLUMNS, rows);
     return NULL;

@@ -24,6 +24,9 @@ formatter format_holder;
 /* Explains UNCERTAIN_MARK in a note. */
 void note_uncertain(struct report *report);
 
+/* Explains UNKNOWN_ROOT in a note, if the holder's name under `key` mentions it. */
+void note_if_unknown_root(struct report *report, const json_t *row, const char *key);
+
 /* Prints a line about one object and what it retains. In JSON, `key` has the object's row. */
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report);
 

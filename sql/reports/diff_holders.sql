@@ -1,3 +1,8 @@
-SELECT lasting_name || iif(exact, '', ' [uncertain]') AS name,
+-- The first release had two longer names for the unknown root.
+SELECT replace(replace(replace(lasting_name,
+           'a root that gcwhy cannot find, or nothing', '(unknown root)'),
+           'the host''s own mark procedures or roots, at the last collection', '(unknown root)'),
+           '(unknown root) and (unknown root)', '(unknown root)')
+           || iif(exact, '', ' [uncertain]') AS name,
        retained_size + retained_external_size AS size, retained_count AS count
 FROM holders

@@ -96,7 +96,7 @@ def test_what_only_a_mark_procedure_holds_is_shown_as_such(libgc):
     row = census(core)["normal 112 B"]
     assert (row["count"], row["uncertain_count"], row["garbage_count"]) == (700, 700, 0)
     path, *strays = report("why", core, "--type", "normal 112 B")["paths"]
-    assert path["root"]["kind"] == "unknown" and "mark procedures" in path["root"]["name"]
+    assert (path["root"]["kind"], path["root"]["name"]) == ("unknown", "(unknown root)")
     # libgc keeps the addresses of its heap's sections, and so holds an object that starts one.
     assert {stray["root"]["name"] for stray in strays} <= {"libgc's own variables"}
     assert path["count"] >= 700 - STALE_WORDS

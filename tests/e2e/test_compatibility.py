@@ -265,3 +265,13 @@ def test_gdbs_functions_keep_their_values(old, release, debian_service):
     before, now = (gdb(calls, command[0], core, executable=executable)
                    for executable in (release, GCWHY))
     assert now == before and all(re.fullmatch(r"\$\d = \d+\n", value) for value in now)
+
+
+def test_diff_matches_the_releases_name_for_the_unknown_root(old, debian):
+    with Process(debian.program("leaks"), "hook") as process:
+        old("export", "-p", process.pid, "-o", "old.db", status=3)
+        process.advance()
+        rows = report("diff", "old.db", "-p", process.pid, "--limit", 0, status=3)["holders"]
+    [row] = [row for row in rows if "root" in row["name"]]
+    assert row["name"] == "(unknown root) [uncertain]"
+    assert row["new_size"] > row["old_size"] >= process.facts["first"]["bytes"]

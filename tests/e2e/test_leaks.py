@@ -100,23 +100,30 @@ def test_what_two_globals_hold_is_named_by_both(compiler):
     assert holder["name"] == f"{global_named(compiler, 0)} and {global_named(compiler, 1)}"
 
 
+def garbage_by_space(answer):
+    return {row["space"]: row["garbage_size"] for row in answer["spaces"]}
+
+
 def test_what_a_hidden_root_holds_is_unknown_and_not_garbage(compiler):
     with Process(compiler.program("leaks"), "hook") as process:
         core = process.core()
     leak = process.facts["first"]
     top = report("top", core, status=3)
     assert "scan_held" in top["warnings"][0]
-    assert (top["holders"][0]["kind"], top["holders"][0]["exact"]) == ("unknown", 0)
+    *known, last = top["holders"]
+    assert (last["kind"], last["name"], last["exact"]) == ("unknown", "(unknown root)", 0)
+    assert len(known) == 10 and sum("(unknown root)" in note for note in top["notes"]) == 1
     path = report("why", core, leak["address"], status=3)
     assert path["root"]["kind"] == "unknown"
-    memory = report("heap", core, status=3)["memory"]
-    assert memory["uncertain_size"] >= leak["bytes"] and memory["garbage_size"] == 0
+    answer = report("heap", core, status=3)
+    assert answer["memory"]["uncertain_size"] >= leak["bytes"]
+    assert garbage_by_space(answer)["major"] == 0 < garbage_by_space(answer)["minor"]
 
 
 def test_what_memprof_holds_is_not_garbage(compiler):
     with Process(compiler.program("leaks"), "memprof") as process:
         answer = report("heap", process.core(), status=3)
-    assert answer["memory"]["garbage_size"] == 0 and "Memprof" in answer["warnings"][0]
+    assert garbage_by_space(answer)["major"] == 0 and "Memprof" in answer["warnings"][0]
 
 
 def test_frames_that_work_on_a_globals_data_do_not_hide_it(compiler):
