@@ -179,6 +179,14 @@ static inline uint64_t heap_retained_total(const struct heap *heap, object_id ob
 
 uint64_t heap_external_size(const struct heap *heap, object_id object);
 
+/* An uncertain object's own size inside and outside the heap; 0 for any other object. */
+static inline uint64_t heap_uncertain_size(const struct heap *heap, object_id object)
+{
+    return heap->flags[object] & OBJECT_IS_UNCERTAIN
+               ? heap_size_of(heap, object) + heap_external_size(heap, object)
+               : 0;
+}
+
 /* The object that contains an address, or NO_OBJECT. */
 object_id heap_find_around(const struct heap *heap, address at);
 

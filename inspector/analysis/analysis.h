@@ -52,6 +52,9 @@ struct error *paths_compute(struct heap *heap);
 /* What an object retains inside and outside the heap; for NO_OBJECT, what all holders retain. */
 uint64_t retained_total(const struct heap *heap, object_id object);
 
+/* Sets sizes[i] to the uncertain part of what the i-th of `objects` (of object_id) retains. */
+struct error *retained_uncertain(const struct heap *heap, const GArray *objects, uint64_t *sizes);
+
 /* Sets OBJECT_MARK on an object and on all that it dominates. */
 void retained_mark(struct heap *heap, object_id object);
 

@@ -82,6 +82,24 @@ uint64_t retained_total(const struct heap *heap, object_id object)
     return total;
 }
 
+struct error *retained_uncertain(const struct heap *heap, const GArray *objects, uint64_t *sizes)
+{
+    AUTO_SCRATCH uint64_t *sums = NULL;
+    TRY(SCRATCH_NEW_SPARSE(sums, heap->count));
+    for (uint32_t i = heap->reached_count; i-- > 0;) {
+        object_id object = heap->dominators_first[i];
+        uint64_t sum = sums[object] + heap_uncertain_size(heap, object);
+        if (sum == 0)
+            continue;
+        sums[object] = sum;
+        if (heap->dominators[object] != NO_OBJECT)
+            sums[heap->dominators[object]] += sum;
+    }
+    for (size_t i = 0; i < objects->len; i++)
+        sizes[i] = sums[g_array_index(objects, object_id, i)];
+    return NULL;
+}
+
 void retained_mark(struct heap *heap, object_id object)
 {
     heap->flags[object] |= OBJECT_MARK;

@@ -16,11 +16,11 @@ static const struct column SITE_COLUMNS[] = {
 /* A section compares the rows of a query in the two sources, matched by their column `name`. */
 static const struct section {
     const char *key, *sql;
-    const char *figures[2];   /* the change in the first figure ranks the rows */
+    const char *figures[4]; /* up to a NULL; the change in the first figure ranks the rows */
     const char *heap_subject; /* the heading of `name`; NULL in a section on the history */
 } SECTIONS[] = {
-    {"holders", sql_diff_holders, {"size", "count"}, "holder"},
-    {"types", sql_diff_types, {"size", "count"}, "type"},
+    {"holders", sql_diff_holders, {"size", "count", "certain_size", "uncertain_size"}, "holder"},
+    {"types", sql_diff_types, {"size", "count", "certain_size", "uncertain_size"}, "type"},
     {"sites", sql_diff_sites, {"collections", "pause_ns"}},
 };
 
@@ -98,6 +98,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
         TRY(add_totals(source, sql_pauses_summary, side->totals));
         TRY(add_totals(source, sql_diff_recorded_ns, side->totals));
     }
+    TRY(heap_source_sum_uncertain(source));
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         TRY(rows_query(source->database, SECTIONS[i].sql, NO_VALUES, &side->rows[i]));
     return NULL;
@@ -140,7 +141,7 @@ static void add_rows(json_t *by_name, const struct section *section, const json_
         if (!json_object_get(by_name, name))
             json_object_set_new(by_name, name, json_pack("{ss}", "name", name));
         json_t *joined = json_object_get(by_name, name);
-        for (size_t k = 0; k < G_N_ELEMENTS(section->figures); k++) {
+        for (size_t k = 0; k < G_N_ELEMENTS(section->figures) && section->figures[k]; k++) {
             int64_t number = MAX(row_integer(row, section->figures[k]), 0);
             add_number(joined, "old_", section->figures[k], "", are_new ? 0 : number);
             add_number(joined, "new_", section->figures[k], "", are_new ? number : 0);
@@ -149,10 +150,16 @@ static void add_rows(json_t *by_name, const struct section *section, const json_
     }
 }
 
+/* A leak keeps its rank even if the uncertain part of its row shrinks as much as the leak grows. */
+static int64_t weight_of(const json_t *row, const char *key)
+{
+    return MAX(llabs(row_integer(row, key)), llabs(row_optional_integer(row, "certain_size_change")));
+}
+
 static int compare_changes(const void *one, const void *other, void *key)
 {
-    int64_t a = llabs(row_integer(*(json_t *const *)one, key));
-    int64_t b = llabs(row_integer(*(json_t *const *)other, key));
+    int64_t a = weight_of(*(json_t *const *)one, key);
+    int64_t b = weight_of(*(json_t *const *)other, key);
     return (a < b) - (a > b);
 }
 
@@ -169,7 +176,7 @@ static json_t *compare(const struct section *section, const json_t *old_rows,
     for (void *each = json_object_iter(by_name); each;
          each = json_object_iter_next(by_name, each)) {
         json_t *row = json_object_iter_value(each);
-        if (row_integer(row, first) || row_integer(row, second))
+        if (weight_of(row, first) || row_integer(row, second))
             g_ptr_array_add(changed, row);
     }
     g_ptr_array_sort_with_data(changed, compare_changes, first);
@@ -207,6 +214,31 @@ static void print_totals(struct report *report, const struct side sides[2])
     report_table(report, NULL, TOTAL_COLUMNS, rows);
 }
 
+/* Where the uncertain part of some row has changed, two more columns split each change. */
+static void print_heap_changes(struct report *report, const char *subject, const json_t *rows)
+{
+    g_autoptr(json_t) shown = json_deep_copy(rows);
+    bool is_split = false;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        is_split |= row_integer(json_array_get(rows, i), "uncertain_size_change") != 0;
+        note_if_unknown_root(report, json_array_get(rows, i), "name");
+    }
+    for (size_t i = 0; !is_split && i < json_array_size(rows); i++)
+        json_object_set_new(json_array_get(shown, i), "certain_size_change", json_null());
+    note_if_uncertain_part(report, rows, "uncertain_size_change");
+    const struct column columns[] = {
+        {"change", "size_change", format_size_change, COLUMN_RIGHT},
+        {"certain", "certain_size_change", format_size_change, COLUMN_RIGHT | COLUMN_OPTIONAL},
+        {"uncertain", "uncertain_size_change", format_size_change, COLUMN_RIGHT | COLUMN_IF_ANY},
+        {"before", "old_size", format_size, COLUMN_RIGHT},
+        {"after", "new_size", format_size, COLUMN_RIGHT},
+        {"objects", "count_change", format_change, COLUMN_RIGHT},
+        {subject, "name", format_plain},
+        {0},
+    };
+    report_table(report, NULL, columns, shown);
+}
+
 static void show_differences(const struct invocation *invocation, const struct side sides[2])
 {
     struct report *report = invocation->report;
@@ -225,18 +257,11 @@ static void show_differences(const struct invocation *invocation, const struct s
             continue;
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
         apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
-        for (size_t k = 0; subject && k < json_array_size(rows); k++)
-            note_if_unknown_root(report, json_array_get(rows, k), "name");
         report_member(report, SECTIONS[i].key, rows);
-        const struct column heap_columns[] = {
-            {"change", "size_change", format_size_change, COLUMN_RIGHT},
-            {"before", "old_size", format_size, COLUMN_RIGHT},
-            {"after", "new_size", format_size, COLUMN_RIGHT},
-            {"objects", "count_change", format_change, COLUMN_RIGHT},
-            {subject, "name", format_plain},
-            {0},
-        };
-        report_table(report, NULL, subject ? heap_columns : SITE_COLUMNS, rows);
+        if (subject)
+            print_heap_changes(report, subject, rows);
+        else
+            report_table(report, NULL, SITE_COLUMNS, rows);
     }
 }
 

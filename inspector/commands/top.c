@@ -6,6 +6,7 @@
 static const struct column OBJECT_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
     {"address", "address", format_address},
@@ -52,6 +53,17 @@ static void explain_empty_heap(const struct heap *heap, struct report *report)
                               "from malloc is not part of that heap.\n");
 }
 
+static struct error *add_uncertain_sizes(const struct heap *heap, const GArray *objects,
+                                         json_t *rows)
+{
+    g_autofree uint64_t *sizes = g_new0(uint64_t, objects->len + 1);
+    TRY(retained_uncertain(heap, objects, sizes));
+    for (size_t i = 0; i < objects->len; i++)
+        json_object_set_new(json_array_get(rows, i), "uncertain_size",
+                            json_integer((json_int_t)sizes[i]));
+    return NULL;
+}
+
 static struct error *run_top(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -78,8 +90,10 @@ static struct error *run_top(const struct invocation *invocation)
         largest_retainers(heap, under, options_limit(options, DEFAULT_TOP_ROWS));
     g_autoptr(json_t) rows = object_rows(heap, objects);
     add_shares(rows, retained_total(heap, under));
+    TRY(add_uncertain_sizes(heap, objects, rows));
     if (rows_any_inexact(rows))
         note_uncertain(report);
+    note_if_uncertain_part(report, rows, "uncertain_size");
     report_member(report, "objects", rows);
     report_table(report, NULL, OBJECT_COLUMNS, rows);
     return NULL;

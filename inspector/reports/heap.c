@@ -24,6 +24,7 @@ static const struct column TYPE_COLUMNS[] = {
 static const struct column HOLDER_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
     {"largest", "address", format_address},
@@ -97,6 +98,17 @@ void note_uncertain(struct report *report)
                 "What is marked " UNCERTAIN_MARK
                 " (exact = 0) may be garbage: it hangs only from a guess, such as "
                 "a word in a register or in C's memory, or from a root that was not found.");
+}
+
+void note_if_uncertain_part(struct report *report, const json_t *rows, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (row_optional_integer(json_array_get(rows, i), key)) {
+            report_note(report, "The column `uncertain` is the part of a row that may be garbage, "
+                                "since no exact path from a root leads to it.");
+            return;
+        }
+    }
 }
 
 void note_if_unknown_root(struct report *report, const json_t *row, const char *key)
@@ -197,6 +209,7 @@ struct error *show_holders(const struct source *source, const struct invocation 
     struct report *report = invocation->report;
     size_t limit = options_limit(invocation->options, DEFAULT_TOP_ROWS);
     g_autoptr(json_t) rows = NULL;
+    TRY(heap_source_sum_uncertain(source));
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
     int64_t count = 0;
     TRY(statement_integer(source->database, sql_top_holder_count, NO_VALUES, &count));
@@ -208,6 +221,7 @@ struct error *show_holders(const struct source *source, const struct invocation 
         note_uncertain(report);
     for (size_t i = 0; i < json_array_size(rows); i++)
         note_if_unknown_root(report, json_array_get(rows, i), "name");
+    note_if_uncertain_part(report, rows, "uncertain_size");
     report_member(report, "holders", rows);
     report_table(report, NULL, HOLDER_COLUMNS, rows);
     return NULL;

@@ -24,6 +24,9 @@ formatter format_holder;
 /* Explains UNCERTAIN_MARK in a note. */
 void note_uncertain(struct report *report);
 
+/* Explains the column `uncertain` in a note, if `key` is not 0 in some row. */
+void note_if_uncertain_part(struct report *report, const json_t *rows, const char *key);
+
 /* Explains UNKNOWN_ROOT in a note, if the holder's name under `key` mentions it. */
 void note_if_unknown_root(struct report *report, const json_t *row, const char *key);
 

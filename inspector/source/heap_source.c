@@ -62,6 +62,39 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     return NULL;
 }
 
+static struct error *add_uncertain_parts(struct database *database, const struct heap *heap)
+{
+    g_autofree int64_t *of_holder = g_new0(int64_t, heap->holders->len + 1);
+    g_autofree int64_t *of_type = g_new0(int64_t, heap->type_names->len + 1);
+    for (object_id object = 0; object < heap->count; object++) {
+        int64_t size = (int64_t)heap_uncertain_size(heap, object);
+        if (size) {
+            of_holder[heap->holder_of[object]] += size;
+            of_type[heap->types[object]] += size;
+        }
+    }
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (of_holder[i])
+            TRY(statement_run(database, sql_uncertain_parts_add,
+                              VALUES(value_integer(i), NULL_VALUE, value_integer(of_holder[i]))));
+    }
+    for (uint32_t i = 0; i < heap->type_names->len; i++) {
+        if (of_type[i])
+            TRY(statement_run(database, sql_uncertain_parts_add,
+                              VALUES(NULL_VALUE, value_text(heap->type_names->pdata[i]),
+                                     value_integer(of_type[i]))));
+    }
+    return NULL;
+}
+
+struct error *heap_source_sum_uncertain(const struct source *source)
+{
+    int64_t has_rows = 0;
+    TRY(statement_run_script(source->database, sql_uncertain_parts));
+    TRY(statement_integer(source->database, sql_heap_has_object_rows, NO_VALUES, &has_rows));
+    return source->heap && !has_rows ? add_uncertain_parts(source->database, source->heap) : NULL;
+}
+
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object)
 {

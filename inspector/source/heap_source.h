@@ -20,6 +20,9 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
 /* The object graph, after the analyses that source->parts asks for. The source owns the graph. */
 struct error *heap_source_graph(struct source *source, struct heap **heap);
 
+/* Creates the temporary table uncertain_parts for the chosen heap. Needs SNAPSHOT_HOLDERS. */
+struct error *heap_source_sum_uncertain(const struct source *source);
+
 /* Finds the object that contains the address in `text`, or that the holder of that name refers to.
  * find_reached_object refuses garbage. */
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,

@@ -4,5 +4,8 @@ SELECT replace(replace(replace(lasting_name,
            'the host''s own mark procedures or roots, at the last collection', '(unknown root)'),
            '(unknown root) and (unknown root)', '(unknown root)')
            || iif(exact, '', ' [uncertain]') AS name,
-       retained_size + retained_external_size AS size, retained_count AS count
+       retained_size + retained_external_size AS size, retained_count AS count,
+       coalesce(part, 0) AS uncertain_size,
+       retained_size + retained_external_size - coalesce(part, 0) AS certain_size
 FROM holders
+LEFT JOIN (SELECT holder_id AS id, sum(size) AS part FROM uncertain_parts GROUP BY id) USING (id)

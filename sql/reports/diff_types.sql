@@ -1,1 +1,4 @@
-SELECT type AS name, size + external_size AS size, count FROM heap_by_type
+SELECT type AS name, size + external_size AS size, count, coalesce(part, 0) AS uncertain_size,
+       size + external_size - coalesce(part, 0) AS certain_size
+FROM heap_by_type
+LEFT JOIN (SELECT type, sum(size) AS part FROM uncertain_parts GROUP BY type) USING (type)

@@ -1,6 +1,8 @@
 -- The unknown root comes last, whatever its size, and does not count towards the limit.
-SELECT kind, name, thread, exact, retained_size, retained_external_size, retained_count, address
+SELECT kind, name, thread, exact, retained_size, retained_external_size, retained_count, address,
+       coalesce(part, 0) AS uncertain_size
 FROM holders
+LEFT JOIN (SELECT holder_id AS id, sum(size) AS part FROM uncertain_parts GROUP BY id) USING (id)
 WHERE retained_count > 0 AND (kind = 'unknown' OR id IN (
     SELECT id FROM holders
     WHERE retained_count > 0 AND kind <> 'unknown'

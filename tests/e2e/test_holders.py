@@ -2,7 +2,7 @@
 
 import json
 
-from support.gcwhy import gcwhy, gdb, refusal, report
+from support.gcwhy import gcwhy, gdb, refusal, report, scalar
 from support.processes import Process
 
 
@@ -51,3 +51,32 @@ def test_top_on_a_master_mentions_its_workers(debian_ruby):
     with Process(*debian_ruby.evaluate(script)) as process:
         answer = gcwhy("top", "-p", process.pid)
     assert f"1 worker ({process.facts['worker']['pid']})" in answer.stdout + answer.stderr
+
+
+def test_guessed_memory_is_told_from_a_leak_in_the_same_holder(debian_ruby):
+    """Only the scanner's C struct refers to its string, and that reference is a guess."""
+    script = """require 'strscan'
+                def apart = Thread.new { yield; nil }.join && GC.start
+                apart { $held = [StringScanner.new('g' * 3_000_000)] }
+                Probe.ready
+                apart { $held[0].string = ''; $held << 'c' * 1_000_000 }
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        core = process.gcore()
+        gcwhy("export", core, "-o", "heap.db")
+        process.advance()
+        changes = [report("diff", old, "-p", process.pid) for old in (core, "heap.db")]
+        assert "certain  uncertain" in gcwhy("diff", "heap.db", "-p", process.pid).stdout
+    guessed = scalar("SELECT sum(size + external_size) FROM objects "
+                     "WHERE holder = '$held' AND NOT exact", database="heap.db")
+    assert guessed >= 3_000_000
+    for source in core, "heap.db":
+        top = report("top", source)
+        assert (top["holders"][0]["name"], top["holders"][0]["exact"]) == ("$held", 1)
+        assert top["holders"][0]["uncertain_size"] == top["objects"][0]["uncertain_size"] == guessed
+    assert changes[0]["types"] == changes[1]["types"]
+    for change in changes:
+        assert change["holders"][0]["old_uncertain_size"] == guessed
+        for row in change["holders"][0], change["types"][0]:
+            assert row["size_change"] < 0 < 900_000 < row["certain_size_change"]
+            assert row["size_change"] == row["certain_size_change"] + row["uncertain_size_change"]

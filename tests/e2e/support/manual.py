@@ -29,7 +29,9 @@ def transcript(page):
 def masked(line):
     """Without what differs from run to run. The lines of source files stay.
 
-    A table has a column for garbage only if there is some, so a row of figures counts as one.
+    A table has columns for garbage and uncertain memory only if there is some, so a row of figures
+    counts as one.
     """
     words = " ".join(FIGURE.sub("N", line).split())
+    words = re.sub(r"(certain )?uncertain (?=share|before)", "", words)
     return re.sub(r"\b(N )+", "N ", words).replace("objects garbage", "objects")

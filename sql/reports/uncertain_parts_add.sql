@@ -1,0 +1,1 @@
+INSERT INTO temp.uncertain_parts VALUES (?, ?, ?)
