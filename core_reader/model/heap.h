@@ -90,6 +90,9 @@ struct condition {
     uint32_t first_key, key_count; /* a slice of heap->keys, which starts with the source */
 };
 
+/* Whose code a holder or a type belongs to. Among types, only a closure's has an origin. */
+enum code_origin { ORIGIN_NONE, ORIGIN_LIBRARY, ORIGIN_USER };
+
 struct heap {
     /* Arrays indexed by object_id. */
     uint32_t count;
@@ -117,9 +120,10 @@ struct heap {
     struct condition *conditions;
     object_id *keys;
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
-    GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
-    bool lacks_roots;          /* some roots are unknown, so unreached objects may be live */
+    GArray *shared_buffers;  /* of uint64_t: sizes of external memory that several objects own */
+    bool lacks_roots;        /* some roots are unknown, so unreached objects may be live */
     bool lacks_roots_of_old; /* the same, but only unreached old objects get an unknown root */
+    enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
 
     /* Set by the analysis of dominators, for reached objects only. */
     uint32_t reached_count;
@@ -165,6 +169,15 @@ static inline struct holder *heap_holder(const struct heap *heap, uint32_t numbe
 {
     return heap->holders->pdata[number];
 }
+
+static inline enum code_origin heap_origin_of(const struct heap *heap, const char *name)
+{
+    return heap->origin_of ? heap->origin_of(name) : ORIGIN_NONE;
+}
+
+/* A closure's type may end in a word that tells functions of one name apart: " file:line" or
+ * " #number". Returns the interned name without that word. */
+const char *name_without_location(const char *name);
 
 static inline uint64_t heap_retained_external(const struct heap *heap, object_id object)
 {

@@ -2,6 +2,7 @@
  * minimal runtime sets only the five required members of struct runtime. */
 #pragma once
 
+#include "core_reader/model/heap.h"
 #include "core_reader/model/program.h"
 
 /* A file's identity at the time of recording. */
@@ -39,6 +40,8 @@ struct runtime {
     /* Sets `text` to a string's first `limit` bytes. Leaves *length alone for any other object. */
     struct error *(*read_string)(struct program *program, address object, size_t limit,
                                  GString *text, int64_t *length);
+    /* Whether the name of a holder or type is from the user's code. See heap->origin_of. */
+    enum code_origin (*origin_of)(const char *name);
 
     /* Optional, for GDB. Use it through program_debugger_ops, which is never NULL. */
     const struct debugger_ops *debugger_ops;

@@ -1,5 +1,6 @@
 #include "core_reader/ocaml/graph.h"
 
+#include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/snapshot.h"
 
 void graph_warn(struct graph *graph, const char *what, struct error *error)
@@ -50,6 +51,7 @@ struct error *graph_create(const struct mutators *mutators, struct snapshot *sna
     created->target = mutators->ocaml->target;
     created->snapshot = snapshot;
     created->heap = heap_create(snapshot->parts & SNAPSHOT_PATHS);
+    created->heap->origin_of = ocaml_origin_of;
     created->types = types_create(mutators->ocaml, created->heap);
     created->regions = g_array_new(false, false, sizeof(struct region));
     created->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -2,6 +2,7 @@
 
 #include "core_reader/model/runtime.h"
 #include "core_reader/ocaml/dwarf_layout.h"
+#include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/snapshot.h"
 #include "core_reader/target/instructions.h"
@@ -212,6 +213,7 @@ const struct runtime ocaml_runtime = {
     .can_activate = ocaml_can_activate,
     .show = ocaml_show,
     .read_string = ocaml_read_string,
+    .origin_of = ocaml_origin_of,
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

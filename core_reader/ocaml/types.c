@@ -10,11 +10,15 @@ enum {
     ARITY_SHIFT = 56,
 };
 
+static const struct symbol SEVERAL = {
+    0}; /* stands for the symbols of functions that share a name */
+
 struct types {
     const struct ocaml *ocaml;
     struct heap *heap;
     /* Caches of a type's index plus one; 0 means unknown. */
-    GHashTable *of_pointer; /* by a closure's code, or a custom block's operations */
+    GHashTable *of_pointer;      /* by a closure's code, or a custom block's operations */
+    GHashTable *symbols_by_name; /* a native function's symbol, or SEVERAL; made on demand */
     uint32_t of_shape[TAG_COUNT][MAX_EXACT_FIELDS + 2];
 };
 
@@ -30,6 +34,7 @@ struct types *types_create(const struct ocaml *ocaml, struct heap *heap)
 void types_destroy(struct types *types)
 {
     g_hash_table_unref(types->of_pointer);
+    g_clear_pointer(&types->symbols_by_name, g_hash_table_unref);
     g_free(types);
 }
 
@@ -59,8 +64,29 @@ static char *name_shape(const struct ocaml *ocaml, unsigned tag, uint64_t fields
     return g_strdup_printf("block tag %u size %d+", tag, MAX_EXACT_FIELDS + 1);
 }
 
-static char *name_closure(const struct ocaml *ocaml, address code)
+static void add_function(void *by_name, const struct symbol *symbol)
 {
+    if (!is_ocaml_symbol(symbol->name))
+        return;
+    char *name = name_of_symbol(symbol->name);
+    const struct symbol *first = g_hash_table_lookup(by_name, name);
+    g_hash_table_insert(by_name, name,
+                        (void *)(!first || first->start == symbol->start ? symbol : &SEVERAL));
+}
+
+/* A symbol leaves out submodules and enclosing functions, so many functions share a name. */
+static bool is_name_shared(struct types *types, const char *function)
+{
+    if (!types->symbols_by_name) {
+        types->symbols_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        target_each_function(types->ocaml->target, add_function, types->symbols_by_name);
+    }
+    return g_hash_table_lookup(types->symbols_by_name, function) == &SEVERAL;
+}
+
+static char *name_closure(struct types *types, address code)
+{
+    const struct ocaml *ocaml = types->ocaml;
     g_autoptr(GArray) frames = frames_create();
     uint64_t word = ocaml->is_native
                         ? ocaml_frame(OCAML_FRAME_RETURN_ADDRESS, ocaml_frame_location(code + 1))
@@ -72,10 +98,15 @@ static char *name_closure(const struct ocaml *ocaml, address code)
         return g_strdup("closure");
     if (g_str_has_prefix(frame->function, "caml_curry"))
         return g_strdup("closure (partial application)");
-    if (g_str_has_suffix(frame->function, "(fun)") && frame->file) {
+    bool is_shared = ocaml->is_native && is_name_shared(types, frame->function);
+    if ((is_shared || g_str_has_suffix(frame->function, "(fun)")) && frame->file) {
         g_autofree char *file = g_path_get_basename(frame->file);
         return g_strdup_printf("closure %s %s:%d", frame->function, file, frame->line);
     }
+    /* Without debug information, only the number at the end of the symbol differs. */
+    struct symbol symbol;
+    if (is_shared && target_symbol_at(ocaml->target, code, &symbol) && strrchr(symbol.name, '_'))
+        return g_strdup_printf("closure %s #%s", frame->function, strrchr(symbol.name, '_') + 1);
     return g_strconcat("closure ", frame->function, NULL);
 }
 
@@ -116,8 +147,8 @@ uint32_t type_of_block(struct types *types, uint64_t header, const unaligned_wor
     uint32_t type =
         GPOINTER_TO_UINT(g_hash_table_lookup(types->of_pointer, GSIZE_TO_POINTER(pointer)));
     if (!type) {
-        type = add_name(types,
-                        (tag == CLOSURE_TAG ? name_closure : name_custom)(types->ocaml, pointer));
+        type = add_name(types, tag == CLOSURE_TAG ? name_closure(types, pointer)
+                                                  : name_custom(types->ocaml, pointer));
         g_hash_table_insert(types->of_pointer, GSIZE_TO_POINTER(pointer), GUINT_TO_POINTER(type));
     }
     return type - 1;

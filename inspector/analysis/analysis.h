@@ -43,8 +43,8 @@ struct error *sharing_resolve(struct heap *heap);
 /* Computes the retained sizes of objects and holders. */
 struct error *retained_compute(struct heap *heap);
 
-/* Finds shortest paths from the roots. A path starts at a stack frame only if no other root reaches
- * the object. */
+/* Finds shortest paths from the roots. A path starts at a global of the user's code if it can, and
+ * at a stack frame only if no other root reaches the object. */
 struct error *paths_compute(struct heap *heap);
 
 /* ---- Queries on an analysed heap ---- */
@@ -57,6 +57,13 @@ struct error *retained_uncertain(const struct heap *heap, const GArray *objects,
 
 /* Sets OBJECT_MARK on an object and on all that it dominates. */
 void retained_mark(struct heap *heap, object_id object);
+
+struct closure_count {
+    uint32_t type, count;
+};
+
+/* By holder, the commonest closure of the user's code that it retains. The caller frees this. */
+struct closure_count *closures_commonest(const struct heap *heap);
 
 /* Appends a struct census_row for each type and each space. Counts objects with all of `flags`. */
 struct error *census_compute(const struct heap *heap, uint8_t flags, GArray *types, GArray *spaces);

@@ -20,13 +20,15 @@ static inline void enter(struct search *search, object_id object, uint32_t paren
 }
 
 /* Kinds of root, in order of preference as the start of a path. */
-enum rank { GLOBAL, FRAME, UNCERTAIN };
+enum rank { USERS_GLOBAL, GLOBAL, FRAME, UNCERTAIN };
 
-static enum rank rank_of(const struct holder *holder)
+static enum rank rank_of(const struct heap *heap, const struct holder *holder)
 {
     if (!holder->is_exact)
         return UNCERTAIN;
-    return holder_is_frame(holder) ? FRAME : GLOBAL;
+    if (holder_is_frame(holder))
+        return FRAME;
+    return heap_origin_of(heap, holder->name) == ORIGIN_USER ? USERS_GLOBAL : GLOBAL;
 }
 
 static struct error *search_from(struct search *search, enum rank rank)
@@ -36,7 +38,7 @@ static struct error *search_from(struct search *search, enum rank rank)
     if (rank == UNCERTAIN && heap->guess_count)
         search->head = 0; /* revisit all objects, now following their guesses */
     for (size_t i = 0; i < heap->root_count; i++) {
-        if (rank_of(heap_holder(heap, heap->roots[i].holder)) == rank)
+        if (rank_of(heap, heap_holder(heap, heap->roots[i].holder)) == rank)
             enter(search, heap->roots[i].object, PARENT_IS_ROOT | (uint32_t)i);
     }
     for (; search->head < search->tail; search->head++) {
@@ -53,7 +55,7 @@ struct error *paths_compute(struct heap *heap)
     TRY(SCRATCH_NEW(heap->parents, heap->count));
     TRY(SCRATCH_NEW(heap->nearest_first, heap->reached_count));
     struct search search = {heap};
-    for (enum rank rank = GLOBAL; rank <= UNCERTAIN; rank++)
+    for (enum rank rank = USERS_GLOBAL; rank <= UNCERTAIN; rank++)
         TRY(search_from(&search, rank));
     heap_clear_flags(heap, OBJECT_MARK);
     return NULL;

@@ -11,8 +11,8 @@ struct marker {
     object_id *queue;
     uint64_t *seen;
     uint32_t head, tail;
-    uint8_t flags;            /* to set on the objects that are marked */
-    GHashTable *awaiting;     /* an object to the GSList of conditions that wait for it */
+    uint8_t flags;        /* to set on the objects that are marked */
+    GHashTable *awaiting; /* an object to the GSList of conditions that wait for it */
     bool has_unknown_holder;
     uint32_t unknown_holder;
 };
@@ -41,7 +41,8 @@ static struct error *add_unknown_root(struct marker *marker, object_id object)
         return NULL;
     mark(marker, object);
     if (!marker->has_unknown_holder)
-        marker->unknown_holder = heap_add_holder(heap, (struct holder){HOLDER_UNKNOWN, UNKNOWN_ROOT});
+        marker->unknown_holder =
+            heap_add_holder(heap, (struct holder){HOLDER_UNKNOWN, UNKNOWN_ROOT});
     marker->has_unknown_holder = true;
     return heap_add_root(heap, marker->unknown_holder, object);
 }

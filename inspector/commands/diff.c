@@ -16,7 +16,7 @@ static const struct column SITE_COLUMNS[] = {
 /* A section compares the rows of a query in the two sources, matched by their column `name`. */
 static const struct section {
     const char *key, *sql;
-    const char *figures[4]; /* up to a NULL; the change in the first figure ranks the rows */
+    const char *figures[4];   /* up to a NULL; the change in the first figure ranks the rows */
     const char *heap_subject; /* the heading of `name`; NULL in a section on the history */
 } SECTIONS[] = {
     {"holders", sql_diff_holders, {"size", "count", "certain_size", "uncertain_size"}, "holder"},
@@ -121,13 +121,18 @@ static json_t *names_of(const json_t *rows)
     return names;
 }
 
-/* An older database may have Thread.current[:key] where a newer one leaves the key out as data. */
+/* The other source may have a shorter name for the same row: without the key in
+ * Thread.current[:key], which is data, or without a closure's location. */
 static const char *matching_name(const char *name, const json_t *names, const json_t *other_names)
 {
-    const char *without_keys = holder_without_keys(name);
-    bool only_other_hides =
-        json_object_get(other_names, without_keys) && !json_object_get(names, without_keys);
-    return only_other_hides && !json_object_get(other_names, name) ? without_keys : name;
+    if (json_object_get(other_names, name))
+        return name;
+    const char *shorter[] = {holder_without_keys(name), name_without_location(name)};
+    for (size_t i = 0; i < G_N_ELEMENTS(shorter); i++) {
+        if (json_object_get(other_names, shorter[i]) && !json_object_get(names, shorter[i]))
+            return shorter[i];
+    }
+    return name;
 }
 
 static void add_rows(json_t *by_name, const struct section *section, const json_t *rows,
@@ -153,7 +158,8 @@ static void add_rows(json_t *by_name, const struct section *section, const json_
 /* A leak keeps its rank even if the uncertain part of its row shrinks as much as the leak grows. */
 static int64_t weight_of(const json_t *row, const char *key)
 {
-    return MAX(llabs(row_integer(row, key)), llabs(row_optional_integer(row, "certain_size_change")));
+    return MAX(llabs(row_integer(row, key)),
+               llabs(row_optional_integer(row, "certain_size_change")));
 }
 
 static int compare_changes(const void *one, const void *other, void *key)

@@ -3,7 +3,7 @@
 #include "inspector/cli/quantities.h"
 #include "inspector/reports/heap.h"
 
-enum { DEFAULT_PATHS = 3, MAX_STEPS_IN_TEXT = 40 };
+enum { DEFAULT_PATHS = 3, MAX_STEPS_IN_TEXT = 40, LEAST_FOLDED_STEPS = 3 };
 
 static void format_label(GString *out, const json_t *row, const char *key)
 {
@@ -69,10 +69,53 @@ static struct error *add_path(const struct heap *heap, object_id object, json_t 
     return NULL;
 }
 
-static void print_path(struct report *report, const json_t *path)
+static json_t *row_for_omitted(size_t count, const char *what)
+{
+    return json_pack("{sn sn sn sn sn so}", "label", "address", "retained_size",
+                     "retained_external_size", "count", "type",
+                     json_sprintf("(%zu %s, which --json has)", count, what));
+}
+
+static enum code_origin origin_of_step(const struct heap *heap, const json_t *step)
+{
+    return heap_origin_of(heap, row_text(step, "type") ?: "");
+}
+
+/* The last library closure in the run that starts at `first`. A run ends before a closure of the
+ * user's, a chain or a guess. */
+static size_t end_of_library_run(const struct heap *heap, const json_t *steps, size_t first)
+{
+    size_t last = first;
+    for (size_t i = first; i < json_array_size(steps); i++) {
+        const json_t *step = json_array_get(steps, i);
+        enum code_origin origin = origin_of_step(heap, step);
+        if (origin == ORIGIN_USER || row_integer(step, "count") > 1 || row_is_inexact(step) ||
+            (i == first && origin != ORIGIN_LIBRARY))
+            break;
+        last = origin == ORIGIN_LIBRARY ? i : last;
+    }
+    return last;
+}
+
+/* Replaces the steps between the first and last closure of a run of library code with one row. */
+static json_t *fold_library_steps(const struct heap *heap, const json_t *steps)
+{
+    json_t *folded = json_array();
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        json_array_append(folded, json_array_get(steps, i));
+        size_t last = end_of_library_run(heap, steps, i);
+        if (last > i + LEAST_FOLDED_STEPS) {
+            json_array_append_new(folded, row_for_omitted(last - i - 1, "steps in library code"));
+            i = last - 1;
+        }
+    }
+    return folded;
+}
+
+static void print_path(const struct heap *heap, struct report *report, const json_t *path)
 {
     json_t *root = json_object_get(path, "root");
-    const json_t *steps = json_object_get(path, "steps");
+    g_autoptr(json_t) steps = fold_library_steps(heap, json_object_get(path, "steps"));
     g_autofree char *kind = formatted(format_plain, root, "kind");
     g_autofree char *holder = formatted(format_holder, root, "name");
     report_printf(report, "From %s (%s):\n", holder, kind);
@@ -86,11 +129,7 @@ static void print_path(struct report *report, const json_t *path)
         if (i < MAX_STEPS_IN_TEXT / 2 || count - i <= MAX_STEPS_IN_TEXT / 2)
             json_array_append(shown, json_array_get(steps, i));
         else if (i == MAX_STEPS_IN_TEXT / 2)
-            json_array_append_new(
-                shown, json_pack("{sn sn sn sn sn so}", "label", "address", "retained_size",
-                                 "retained_external_size", "count", "type",
-                                 json_sprintf("(%zu more steps, which --json has)",
-                                              count - MAX_STEPS_IN_TEXT)));
+            json_array_append_new(shown, row_for_omitted(count - MAX_STEPS_IN_TEXT, "more steps"));
     }
     report_table(report, NULL, STEP_COLUMNS, shown);
 }
@@ -109,7 +148,7 @@ static struct error *explain_object(const struct heap *heap, object_id object,
         report_printf(report, "Nothing holds it: it is garbage that has not been collected yet.\n");
         return NULL;
     }
-    print_path(report, path);
+    print_path(heap, report, path);
     const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
     if (g_str_equal(holder->kind, HOLDER_SHARED))
         report_note(report, "That is not its only path: it is held by %s.", holder->name);
@@ -143,7 +182,7 @@ static struct error *explain_type(struct heap *heap, const bool *is_wanted,
         report_paragraph(report);
         report_printf(report, "%lu object%s, %s, on paths like this one.\n", group->count,
                       plural((int64_t)group->count), size);
-        print_path(report, path);
+        print_path(heap, report, path);
     }
     report_member(report, "paths", paths);
     return NULL;

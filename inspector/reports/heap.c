@@ -21,6 +21,14 @@ static const struct column TYPE_COLUMNS[] = {
     {0},
 };
 
+static void format_closure(GString *out, const json_t *row, const char *key)
+{
+    if (!row_has(row, key))
+        return;
+    g_string_append_printf(out, "%ld of ", row_integer(row, "closure_count"));
+    format_plain(out, row, key);
+}
+
 static const struct column HOLDER_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
@@ -30,6 +38,7 @@ static const struct column HOLDER_COLUMNS[] = {
     {"largest", "address", format_address},
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
+    {"commonest closure", "closure", format_closure, COLUMN_OPTIONAL},
     {0},
 };
 
@@ -204,6 +213,25 @@ void add_shares(json_t *rows, uint64_t whole)
     }
 }
 
+/* Adds the keys `closure` and `closure_count`, which are null unless closures have piled up. */
+static void add_closures(const struct heap *heap, json_t *rows)
+{
+    enum { LEAST_CLOSURES = 10 };
+    g_autofree struct closure_count *commonest = closures_commonest(heap);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        object_id largest = heap_find_around(heap, (address)row_integer(row, "address"));
+        struct closure_count closure = {0};
+        if (largest != NO_OBJECT && heap->flags[largest] & OBJECT_IS_REACHED)
+            closure = commonest[heap->holder_of[largest]];
+        json_object_update_new(row, closure.count < LEAST_CLOSURES
+                                        ? json_pack("{sn sn}", "closure", "closure_count")
+                                        : json_pack("{ss sI}", "closure",
+                                                    heap->type_names->pdata[closure.type],
+                                                    "closure_count", (json_int_t)closure.count));
+    }
+}
+
 struct error *show_holders(const struct source *source, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
@@ -216,6 +244,7 @@ struct error *show_holders(const struct source *source, const struct invocation 
     if ((size_t)count > json_array_size(rows))
         report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
                     count);
+    add_closures(source->heap, rows);
     add_shares(rows, retained_total(source->heap, NO_OBJECT));
     if (rows_any_inexact(rows))
         note_uncertain(report);

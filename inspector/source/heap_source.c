@@ -1,5 +1,6 @@
 #include "inspector/source/heap_source.h"
 
+#include "core_reader/model/runtime.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
 #include "inspector/source/holder_names.h"
@@ -50,6 +51,9 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     if (!source->heap) {
         TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
                              source->parts & SNAPSHOT_PATHS, &source->heap));
+        const struct runtime *runtime =
+            runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
+        source->heap->origin_of = runtime ? runtime->origin_of : NULL;
         TRY(analyse_heap(source->heap, source->parts));
         int64_t stored = 0;
         TRY(statement_integer(source->database, sql_heap_reachable_count, NO_VALUES, &stored));
@@ -121,6 +125,11 @@ struct error *find_reached_object(const struct heap *heap, const char *text, str
                         "The show command prints it.");
 }
 
+static bool type_matches(const char *type, const char *pattern)
+{
+    return g_str_equal(type, pattern) || sqlite3_strglob(pattern, type) == 0;
+}
+
 struct error *find_types(const struct heap *heap, const char *pattern, bool **is_wanted)
 {
     *is_wanted = g_new0(bool, heap->type_names->len + 1);
@@ -128,7 +137,7 @@ struct error *find_types(const struct heap *heap, const char *pattern, bool **is
     for (size_t i = 0; i < heap->type_names->len; i++) {
         const char *type = heap->type_names->pdata[i];
         has_any |= (*is_wanted)[i] =
-            g_str_equal(type, pattern) || sqlite3_strglob(pattern, type) == 0;
+            type_matches(type, pattern) || type_matches(name_without_location(type), pattern);
     }
     if (has_any)
         return NULL;

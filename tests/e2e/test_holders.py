@@ -1,8 +1,9 @@
 """Holders can be named in place of addresses, and their rows say what is uncertain or unknown."""
 
 import json
+import re
 
-from support.gcwhy import gcwhy, gdb, refusal, report, scalar
+from support.gcwhy import census, gcwhy, gdb, refusal, report, scalar
 from support.processes import Process
 
 
@@ -80,3 +81,24 @@ def test_guessed_memory_is_told_from_a_leak_in_the_same_holder(debian_ruby):
         for row in change["holders"][0], change["types"][0]:
             assert row["size_change"] < 0 < 900_000 < row["certain_size_change"]
             assert row["size_change"] == row["certain_size_change"] + row["uncertain_size_change"]
+
+
+def test_callbacks_that_pile_up_in_a_library_are_traced_to_the_user(compiler):
+    with Process(compiler.program("callbacks")) as process:
+        core = process.core()
+    gcwhy("export", core, "-o", "heap.db")
+    for source in core, "heap.db":
+        holder = report("top", source)["holders"][0]
+        assert holder["name"] == 'Callback.register "queue"'
+        assert re.match(r"closure Callbacks\..*on_shutdown", holder["closure"])
+        assert holder["closure_count"] == 3000
+        [path] = report("why", source, "--type", holder["closure"])["paths"]
+        text = gcwhy("why", source, "--type", holder["closure"]).stdout
+        hidden = int(re.search(r"\((\d+) steps in library code", text)[1])
+        assert len(re.findall(r"^\S* +0x", text, re.M)) + hidden == len(path["steps"])
+        assert holder["closure"] in text
+        path = report("why", source, 'Callback.register "both"')
+        assert path["root"]["name"].startswith("Store field 1") and len(path["steps"]) > 1
+    counts = [row["count"] for name, row in census(core).items() if "namesake" in name]
+    assert sorted(counts) == [20, 30]
+    assert len(report("heap", core, "--type", "closure *namesake", "--limit", 0)["objects"]) == 50
