@@ -21,14 +21,24 @@ static const struct column TYPE_COLUMNS[] = {
     {0},
 };
 
+static void format_closure(GString *out, const json_t *row, const char *key)
+{
+    if (!row_has(row, key))
+        return;
+    g_string_append_printf(out, "%ld of ", row_integer(row, "closure_count"));
+    format_plain(out, row, key);
+}
+
 static const struct column HOLDER_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
     {"largest", "address", format_address},
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
+    {"commonest closure", "closure", format_closure, COLUMN_OPTIONAL},
     {0},
 };
 
@@ -97,6 +107,25 @@ void note_uncertain(struct report *report)
                 "What is marked " UNCERTAIN_MARK
                 " (exact = 0) may be garbage: it hangs only from a guess, such as "
                 "a word in a register or in C's memory, or from a root that was not found.");
+}
+
+void note_if_uncertain_part(struct report *report, const json_t *rows, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (row_optional_integer(json_array_get(rows, i), key)) {
+            report_note(report, "The column `uncertain` is the part of a row that may be garbage, "
+                                "since no exact path from a root leads to it.");
+            return;
+        }
+    }
+}
+
+void note_if_unknown_root(struct report *report, const json_t *row, const char *key)
+{
+    if (strstr(row_text(row, key) ?: "", UNKNOWN_ROOT))
+        report_note(report, UNKNOWN_ROOT
+                    " stands for the objects that no known root reaches. Each is either garbage, "
+                    "or held by a root that gcwhy cannot read, such as one that C code registers.");
 }
 
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)
@@ -184,20 +213,44 @@ void add_shares(json_t *rows, uint64_t whole)
     }
 }
 
+/* Adds the keys `closure` and `closure_count`, which are null unless closures have piled up. */
+static void add_closures(const struct heap *heap, json_t *rows)
+{
+    enum { LEAST_CLOSURES = 10 };
+    g_autofree struct closure_count *commonest = closures_commonest(heap);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        object_id largest = heap_find_around(heap, (address)row_integer(row, "address"));
+        struct closure_count closure = {0};
+        if (largest != NO_OBJECT && heap->flags[largest] & OBJECT_IS_REACHED)
+            closure = commonest[heap->holder_of[largest]];
+        json_object_update_new(row, closure.count < LEAST_CLOSURES
+                                        ? json_pack("{sn sn}", "closure", "closure_count")
+                                        : json_pack("{ss sI}", "closure",
+                                                    heap->type_names->pdata[closure.type],
+                                                    "closure_count", (json_int_t)closure.count));
+    }
+}
+
 struct error *show_holders(const struct source *source, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
     size_t limit = options_limit(invocation->options, DEFAULT_TOP_ROWS);
     g_autoptr(json_t) rows = NULL;
+    TRY(heap_source_sum_uncertain(source));
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
     int64_t count = 0;
     TRY(statement_integer(source->database, sql_top_holder_count, NO_VALUES, &count));
     if ((size_t)count > json_array_size(rows))
         report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
                     count);
+    add_closures(source->heap, rows);
     add_shares(rows, retained_total(source->heap, NO_OBJECT));
     if (rows_any_inexact(rows))
         note_uncertain(report);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        note_if_unknown_root(report, json_array_get(rows, i), "name");
+    note_if_uncertain_part(report, rows, "uncertain_size");
     report_member(report, "holders", rows);
     report_table(report, NULL, HOLDER_COLUMNS, rows);
     return NULL;

@@ -1,7 +1,9 @@
 #include "inspector/source/heap_source.h"
 
+#include "core_reader/model/runtime.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
+#include "inspector/source/holder_names.h"
 #include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
@@ -49,6 +51,9 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     if (!source->heap) {
         TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
                              source->parts & SNAPSHOT_PATHS, &source->heap));
+        const struct runtime *runtime =
+            runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
+        source->heap->origin_of = runtime ? runtime->origin_of : NULL;
         TRY(analyse_heap(source->heap, source->parts));
         int64_t stored = 0;
         TRY(statement_integer(source->database, sql_heap_reachable_count, NO_VALUES, &stored));
@@ -61,9 +66,44 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     return NULL;
 }
 
+static struct error *add_uncertain_parts(struct database *database, const struct heap *heap)
+{
+    g_autofree int64_t *of_holder = g_new0(int64_t, heap->holders->len + 1);
+    g_autofree int64_t *of_type = g_new0(int64_t, heap->type_names->len + 1);
+    for (object_id object = 0; object < heap->count; object++) {
+        int64_t size = (int64_t)heap_uncertain_size(heap, object);
+        if (size) {
+            of_holder[heap->holder_of[object]] += size;
+            of_type[heap->types[object]] += size;
+        }
+    }
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (of_holder[i])
+            TRY(statement_run(database, sql_uncertain_parts_add,
+                              VALUES(value_integer(i), NULL_VALUE, value_integer(of_holder[i]))));
+    }
+    for (uint32_t i = 0; i < heap->type_names->len; i++) {
+        if (of_type[i])
+            TRY(statement_run(database, sql_uncertain_parts_add,
+                              VALUES(NULL_VALUE, value_text(heap->type_names->pdata[i]),
+                                     value_integer(of_type[i]))));
+    }
+    return NULL;
+}
+
+struct error *heap_source_sum_uncertain(const struct source *source)
+{
+    int64_t has_rows = 0;
+    TRY(statement_run_script(source->database, sql_uncertain_parts));
+    TRY(statement_integer(source->database, sql_heap_has_object_rows, NO_VALUES, &has_rows));
+    return source->heap && !has_rows ? add_uncertain_parts(source->database, source->heap) : NULL;
+}
+
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object)
 {
+    if (is_holder_name(text))
+        return find_held_object(heap, text, report, object);
     address at = 0;
     TRY(address_parse(text, &at));
     *object = heap_find_around(heap, at);
@@ -85,6 +125,11 @@ struct error *find_reached_object(const struct heap *heap, const char *text, str
                         "The show command prints it.");
 }
 
+static bool type_matches(const char *type, const char *pattern)
+{
+    return g_str_equal(type, pattern) || sqlite3_strglob(pattern, type) == 0;
+}
+
 struct error *find_types(const struct heap *heap, const char *pattern, bool **is_wanted)
 {
     *is_wanted = g_new0(bool, heap->type_names->len + 1);
@@ -92,7 +137,7 @@ struct error *find_types(const struct heap *heap, const char *pattern, bool **is
     for (size_t i = 0; i < heap->type_names->len; i++) {
         const char *type = heap->type_names->pdata[i];
         has_any |= (*is_wanted)[i] =
-            g_str_equal(type, pattern) || sqlite3_strglob(pattern, type) == 0;
+            type_matches(type, pattern) || type_matches(name_without_location(type), pattern);
     }
     if (has_any)
         return NULL;

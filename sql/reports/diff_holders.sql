@@ -1,3 +1,11 @@
-SELECT lasting_name || iif(exact, '', ' [uncertain]') AS name,
-       retained_size + retained_external_size AS size, retained_count AS count
+-- The first release had two longer names for the unknown root.
+SELECT replace(replace(replace(lasting_name,
+           'a root that gcwhy cannot find, or nothing', '(unknown root)'),
+           'the host''s own mark procedures or roots, at the last collection', '(unknown root)'),
+           '(unknown root) and (unknown root)', '(unknown root)')
+           || iif(exact, '', ' [uncertain]') AS name,
+       retained_size + retained_external_size AS size, retained_count AS count,
+       coalesce(part, 0) AS uncertain_size,
+       retained_size + retained_external_size - coalesce(part, 0) AS certain_size
 FROM holders
+LEFT JOIN (SELECT holder_id AS id, sum(size) AS part FROM uncertain_parts GROUP BY id) USING (id)

@@ -1,0 +1,104 @@
+"""Holders can be named in place of addresses, and their rows say what is uncertain or unknown."""
+
+import json
+import re
+
+from support.gcwhy import census, gcwhy, gdb, refusal, report, scalar
+from support.processes import Process
+
+
+def test_a_holders_name_stands_for_its_object(debian):
+    with Process(debian.program("leaks"), "two") as process:
+        core = process.core()
+    gcwhy("export", core, "-o", "heap.db")
+    leak = process.facts["first"]["address"]
+    for source in core, "heap.db":
+        shared = report("top", source)["holders"][0]["name"]
+        assert report("why", source, shared)["object"]["address"] == leak
+        path = report("why", source, "Store field 1")
+        assert path["root"]["name"] == "Store field 1 (store.ml:5)" and len(path["steps"]) == 1
+        for command in "top", "heap":
+            assert report(command, source, "--under", "Store field 1")["under"] == path["object"]
+        shown = report("show", source, "Store field 1", status=0 if source == core else 3)
+        assert shown["value"]["address"] == path["object"]["address"]
+    assert "Store field 0 (store.ml:4); Store field 1" in refusal("why", core, "Store", status=2)
+    assert "name of a holder" in refusal("show", core, "Stor", status=2)
+
+
+def test_rubys_names_in_the_shell_and_in_gdb(debian_ruby):
+    script = "module Shop; CACHE = [1, 2]; end; $audit = [3]; Probe.ready"
+    with Process(*debian_ruby.evaluate(script)) as process:
+        shown = [gcwhy("show", "-p", process.pid, name).stdout
+                 for name in ("Shop::CACHE", "$audit")]
+        assert shown == ["[1, 2]\n", "[3]\n"]
+        assert gdb(["gc-show Shop::CACHE", "gc-show $audit"], "-p", process.pid) == shown
+
+
+def test_an_empty_heap_and_the_names_of_c_globals(debian_libgc):
+    with Process(debian_libgc.program("named.c")) as process:
+        assert "Nothing holds memory" in gcwhy("top", "-p", process.pid).stdout
+        process.advance()
+        addresses = process.facts["address"]
+        in_gdb = gdb([f"gc-why --json {name}" for name in addresses], "-p", process.pid)
+        for (name, address), output in zip(addresses.items(), in_gdb, strict=True):
+            assert report("why", "-p", process.pid, name)["object"]["address"] == address
+            assert json.loads(output)["object"]["address"] == address
+
+
+def test_top_on_a_master_mentions_its_workers(debian_ruby):
+    script = """spawn('sleep', '1000')
+                Probe.fact('worker', 'pid', fork { sleep })
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        answer = gcwhy("top", "-p", process.pid)
+    assert f"1 worker ({process.facts['worker']['pid']})" in answer.stdout + answer.stderr
+
+
+def test_guessed_memory_is_told_from_a_leak_in_the_same_holder(debian_ruby):
+    """Only the scanner's C struct refers to its string, and that reference is a guess."""
+    script = """require 'strscan'
+                def apart = Thread.new { yield; nil }.join && GC.start
+                apart { $held = [StringScanner.new('g' * 3_000_000)] }
+                Probe.ready
+                apart { $held[0].string = ''; $held << 'c' * 1_000_000 }
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        core = process.gcore()
+        gcwhy("export", core, "-o", "heap.db")
+        process.advance()
+        changes = [report("diff", old, "-p", process.pid) for old in (core, "heap.db")]
+        assert "certain  uncertain" in gcwhy("diff", "heap.db", "-p", process.pid).stdout
+    guessed = scalar("SELECT sum(size + external_size) FROM objects "
+                     "WHERE holder = '$held' AND NOT exact", database="heap.db")
+    assert guessed >= 3_000_000
+    for source in core, "heap.db":
+        top = report("top", source)
+        assert (top["holders"][0]["name"], top["holders"][0]["exact"]) == ("$held", 1)
+        assert top["holders"][0]["uncertain_size"] == top["objects"][0]["uncertain_size"] == guessed
+    assert changes[0]["types"] == changes[1]["types"]
+    for change in changes:
+        assert change["holders"][0]["old_uncertain_size"] == guessed
+        for row in change["holders"][0], change["types"][0]:
+            assert row["size_change"] < 0 < 900_000 < row["certain_size_change"]
+            assert row["size_change"] == row["certain_size_change"] + row["uncertain_size_change"]
+
+
+def test_callbacks_that_pile_up_in_a_library_are_traced_to_the_user(compiler):
+    with Process(compiler.program("callbacks")) as process:
+        core = process.core()
+    gcwhy("export", core, "-o", "heap.db")
+    for source in core, "heap.db":
+        holder = report("top", source)["holders"][0]
+        assert holder["name"] == 'Callback.register "queue"'
+        assert re.match(r"closure Callbacks\..*on_shutdown", holder["closure"])
+        assert holder["closure_count"] == 3000
+        [path] = report("why", source, "--type", holder["closure"])["paths"]
+        text = gcwhy("why", source, "--type", holder["closure"]).stdout
+        hidden = int(re.search(r"\((\d+) steps in library code", text)[1])
+        assert len(re.findall(r"^\S* +0x", text, re.M)) + hidden == len(path["steps"])
+        assert holder["closure"] in text
+        path = report("why", source, 'Callback.register "both"')
+        assert path["root"]["name"].startswith("Store field 1") and len(path["steps"]) > 1
+    counts = [row["count"] for name, row in census(core).items() if "namesake" in name]
+    assert sorted(counts) == [20, 30]
+    assert len(report("heap", core, "--type", "closure *namesake", "--limit", 0)["objects"]) == 50
