@@ -2,6 +2,7 @@
 
 #include "sql/aggregates.h"
 #include "sql/embedded.h"
+#include "sql/origins.h"
 
 bool scope_filters_events(const struct scope *scope)
 {
@@ -59,6 +60,7 @@ struct error *scope_choose_snapshots(struct database *database, const char *part
 struct error *scope_apply(struct database *database, const struct scope *scope)
 {
     TRY(aggregates_register(database));
+    TRY(origins_register(database, scope->application_directories));
     TRY(store_scope(database, scope));
     TRY(statement_run_script(database, sql_scope));
     TRY(scope_choose_snapshots(database, scope->part));

@@ -15,6 +15,8 @@ struct scope {
 
     const char *under; /* a function or glob that stacks must hold, or NULL */
     GPtrArray *skips;  /* of const char *: globs of functions or files to treat as library */
+
+    GPtrArray *application_directories; /* of const char *: the values of --app; may be NULL */
 };
 
 #define SCOPE_EVERYTHING ((struct scope){.longer_than = -1})

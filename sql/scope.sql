@@ -2,15 +2,25 @@
 
 CREATE TEMP VIEW warnings AS SELECT * FROM main.warnings WHERE process_id IN chosen_processes;
 
-CREATE TEMP VIEW stack_frames AS
-SELECT stack_id, depth, function, file, line,
-       is_library OR EXISTS (
-           SELECT 1 FROM skips WHERE function = pattern OR function GLOB pattern OR file GLOB pattern
-       ) AS is_library
+-- origins.h describes the functions on frames.
+CREATE TEMP VIEW frame_origins AS
+SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
+       CASE WHEN is_library OR EXISTS (
+           SELECT 1 FROM skips
+           WHERE frame_name(function, file) = pattern OR function GLOB pattern OR file GLOB pattern
+       ) THEN 'library' ELSE frame_origin(function, file) END AS origin
 FROM main.stack_frames;
 
+-- A dependency is library code only in a stack that has application code to charge instead.
+CREATE TEMP VIEW stack_frames AS
+SELECT stack_id, depth, function, file, line,
+       CASE origin WHEN 'library' THEN 1 WHEN 'application' THEN 0
+                   ELSE has_application_code(stack_id) END AS is_library
+FROM frame_origins;
+
 CREATE TEMP VIEW stacks_under AS
-SELECT stack_id FROM scope CROSS JOIN main.stack_frames WHERE function = under OR function GLOB under;
+SELECT stack_id FROM scope CROSS JOIN main.stack_frames
+WHERE under NOTNULL AND (function = under OR function GLOB under OR frame_name(function, file) GLOB under);
 
 CREATE TEMP VIEW sampling AS SELECT * FROM main.sampling WHERE process_id IN chosen_processes;
 

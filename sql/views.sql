@@ -7,12 +7,14 @@ SELECT p.id, p.process_id, c.id AS collection_id, p.phase, p.cause, p.start_ns, 
 FROM pause_events AS p
 LEFT JOIN collections AS c ON c.id = p.collection_id;
 
--- A stack's site is its innermost frame outside the libraries, or else its innermost frame.
+-- A stack's site is its innermost frame outside the libraries, or else its innermost frame
+-- with a file, or else its innermost frame.
 CREATE VIEW stack_sites AS
 SELECT s.id AS stack_id, site.depth, site.function, site.file, site.line, callee.function AS via
 FROM stacks AS s
 CROSS JOIN stack_frames AS site ON site.stack_id = s.id AND site.depth = coalesce(
     (SELECT depth FROM stack_frames WHERE stack_id = s.id AND NOT is_library ORDER BY depth LIMIT 1),
+    (SELECT depth FROM stack_frames WHERE stack_id = s.id AND file NOTNULL ORDER BY depth LIMIT 1),
     0)
 LEFT JOIN stack_frames AS callee ON callee.stack_id = s.id AND callee.depth = site.depth - 1;
 

@@ -36,18 +36,24 @@ struct definition {
 #define AT(member) offsetof(struct options, member)
 
 static const struct definition DEFINITIONS[] = {
-    {"by", "KEY", AT(by), "group by line (the default), function, caller, stack or cause",
+    {"by", "KEY", AT(by), "group by line (the default), function, caller, stack, cause or process",
      TYPE_TEXT, OPTIONS_SITES},
     {"sort", "KEY", AT(sort), "rank by collections (the default) or pause", TYPE_TEXT,
      OPTIONS_SITES},
-    {"by", "KEY", AT(by), "group by line (the default), function or stack", TYPE_TEXT,
+    {"by", "KEY", AT(by), "group by line (the default), function, stack or process", TYPE_TEXT,
      OPTIONS_ALLOCS},
     {"sort", "KEY", AT(sort), "rank by the bytes allocated (the default) or live", TYPE_TEXT,
      OPTIONS_ALLOCS},
+    {"by", "KEY", AT(by), "break the pauses down by thread (the default) or process", TYPE_TEXT,
+     OPTIONS_PAUSES},
+    {"only", "GLOB", AT(only), "show only the rows whose function matches", TYPE_TEXT,
+     OPTIONS_SITES | OPTIONS_ALLOCS},
     {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",
      TYPE_TEXT, OPTIONS_SITES | OPTIONS_ALLOCS},
     {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
      TYPE_TEXTS, OPTIONS_SKIP},
+    {"app", "DIR", AT(scope.application_directories),
+     "charge sites to the code under this directory; repeatable", TYPE_TEXTS, OPTIONS_SKIP},
     {"type", "TYPE", AT(type), "the objects of this type, or of those that match a glob", TYPE_TEXT,
      OPTIONS_TYPE},
     {"under", "ADDRESS", AT(under_object), "only what this object retains", TYPE_ADDRESS,
@@ -270,6 +276,7 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
     CLEANUP(options) struct options *parsed = g_new0(struct options, 1);
     parsed->scope = SCOPE_EVERYTHING;
     parsed->scope.skips = g_ptr_array_new();
+    parsed->scope.application_directories = g_ptr_array_new();
     parsed->limit = parsed->memory = -1;
     parsed->operands = g_ptr_array_new_null_terminated(1, NULL, true);
     TRY(parse_arguments(groups, arguments, parsed));
@@ -283,6 +290,7 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
 void options_destroy(struct options *options)
 {
     g_ptr_array_unref(options->scope.skips);
+    g_ptr_array_unref(options->scope.application_directories);
     g_ptr_array_unref(options->operands);
     g_free(options);
 }

@@ -14,7 +14,7 @@ enum option_group {
     OPTIONS_CHOICE = 1 << 3,
     OPTIONS_EVENTS = 1 << 4,
     OPTIONS_SITES = 1 << 5,
-    OPTIONS_SKIP = 1 << 6,
+    OPTIONS_SKIP = 1 << 6, /* --skip and --app */
     OPTIONS_LIMIT = 1 << 7,
     OPTIONS_FOLLOW = 1 << 8,
     OPTIONS_OUTPUT = 1 << 9,
@@ -30,8 +30,9 @@ enum option_group {
     OPTIONS_RECORDER = 1 << 19,
     OPTIONS_RECORDING = 1 << 20,
     OPTIONS_EXPRESSIONS = 1 << 21, /* in GDB, an address may be an expression */
+    OPTIONS_PAUSES = 1 << 26,
 
-    OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE,
+    OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE | OPTIONS_SKIP,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
 };
 
@@ -54,7 +55,7 @@ struct options {
     struct file_options files;
     struct scope scope; /* without since and until, which depend on the source */
     const char *since, *until;
-    const char *by, *sort;
+    const char *by, *sort, *only;
     const char *type, *under_object;
     int64_t limit, memory; /* -1 when not given */
     int64_t depth, from;   /* 0 when not given */

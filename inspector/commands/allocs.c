@@ -23,6 +23,6 @@ const struct command allocs_command = {
                    "--allocations`. Samples are taken at random, so unlike triggers they are fair "
                    "to every line of a loop. Bytes are estimates, except with --allocations=1.",
     .example = "--by function --limit 5",
-    .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_SKIP | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_LIMIT,
     .run = run_allocs,
 };

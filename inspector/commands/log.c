@@ -1,5 +1,5 @@
 /* `gcwhy log`: a line for each collection, from a history or live with --follow. */
-#include "inspector/source/warnings.h"
+#include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
 /* --follow prints a collection this long after its end, when other threads have ended their
@@ -117,6 +117,7 @@ static struct error *run_log(const struct invocation *invocation)
     if (!options->wants_follow)
         TRY(note_lost_events(source, invocation->report, "The log covers"));
 
+    TRY(use_relative_paths(source, invocation));
     report_begin_list(invocation->report, "collections", COLUMNS);
     if (options->wants_follow)
         TRY(follow(source, invocation));
@@ -134,7 +135,6 @@ const struct command log_command = {
     .description = "The pause of a collection is the sum of all its pauses, on all threads. "
                    "--limit keeps the last lines.",
     .example = "--longer-than 10ms",
-    .option_groups =
-        OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT | OPTIONS_FOLLOW,
+    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_LIMIT | OPTIONS_FOLLOW,
     .run = run_log,
 };

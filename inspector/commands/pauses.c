@@ -4,6 +4,9 @@
 static struct error *run_pauses(const struct invocation *invocation)
 {
     struct report *report = invocation->report;
+    const char *by = invocation->options->by ?: "thread";
+    if (!g_str_equal(by, "thread") && !g_str_equal(by, "process"))
+        return error_usage("--by takes thread or process, not '%s'.", by);
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
     TRY(source_apply_scope(source, invocation, NULL));
@@ -12,7 +15,8 @@ static struct error *run_pauses(const struct invocation *invocation)
     show_heading(source, report);
     TRY(show_pause_summary(source, invocation));
     TRY(show_pause_histogram(source, report));
-    TRY(show_pauses_by_thread(source, report));
+    TRY(g_str_equal(by, "process") ? show_pauses_by_process(source, report)
+                                   : show_pauses_by_thread(source, report));
     return show_worst_pauses(source, invocation);
 }
 
@@ -23,6 +27,6 @@ const struct command pauses_command = {
         "A pause is a stretch that a thread spent in the collector. The share of wall time counts "
         "threads that paused together once. --limit is the number of worst pauses.",
     .example = "--since -60s",
-    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SKIP | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_PAUSES | OPTIONS_LIMIT,
     .run = run_pauses,
 };

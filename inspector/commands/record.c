@@ -11,9 +11,9 @@
 
 enum { TOP_SITES = 10 };
 
-static struct error *summarize(const char *path, struct console *console)
+static struct error *summarize(const char *path, const struct scope *scope, struct console *console)
 {
-    struct options options = {.path = path, .scope = SCOPE_EVERYTHING, .limit = TOP_SITES};
+    struct options options = {.path = path, .scope = *scope, .limit = TOP_SITES};
     CLEANUP(report) struct report *report = report_create(console, RENDER_TEXT);
     struct invocation invocation = {.options = &options, .report = report};
     CLEANUP(source) struct source *source = NULL;
@@ -47,12 +47,13 @@ static void print_note(const char *note)
 }
 
 /* Errors are only printed, since gcwhy must exit with the recorded program's status. */
-static void print_outcome(const struct recording *recording, const char *path)
+static void print_outcome(const struct recording *recording, const char *path,
+                          const struct scope *scope)
 {
     CLEANUP(console) struct console *console = shell_error_console();
     signal(SIGPIPE, SIG_IGN);
     if (recording->has_database)
-        command_print_error(console, summarize(path, console));
+        command_print_error(console, summarize(path, scope, console));
     if (recording->has_unrecorded_children)
         console_note(console, "It started other programs. Under -p, one that ends within "
                               "about 0.2 s is not recorded.");
@@ -107,7 +108,7 @@ static struct error *run_record(const struct invocation *invocation)
         TRY(launch_set_options(wanted.command[0], &options->recorder));
     struct recording *recording = NULL;
     TRY(recording_run(&wanted, &recording));
-    print_outcome(recording, wanted.path);
+    print_outcome(recording, wanted.path, &options->scope);
     int status = status_of(recording, options);
     recording_destroy(recording);
     recording_exit_like(status);
@@ -124,6 +125,7 @@ const struct command record_command = {
                    "into the process unless it is there, and it stays there. The recording ends "
                    "with the process, after --duration, or at Ctrl-C. " RECORDER_OPTIONS_HELP,
     .example = "-p 4121 --duration 30 --heap",
-    .option_groups = OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING,
+    .option_groups =
+        OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING | OPTIONS_SKIP,
     .run = run_record,
 };

@@ -44,11 +44,11 @@ const struct command sites_command = {
     .name = "sites",
     .summary = "Show the call sites that triggered collections",
     .description =
-        "A site is the innermost frame outside the runtime and the standard library. It is charged "
+        "A site is the innermost frame of the application's own code. It is charged "
         "the collections that it started and the pauses that it paid for. A trigger is only the "
         "last straw: a periodic loop can put all of them on one of its lines. --by caller charges "
         "every function on the stack, so its rows overlap.",
     .example = "--by function --sort pause",
-    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_SKIP | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_LIMIT,
     .run = run_sites,
 };

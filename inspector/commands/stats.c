@@ -42,6 +42,6 @@ const struct command stats_command = {
     .description = "It needs no recorder. A counter that is not exact says why. A live process is "
                    "stopped for a moment.",
     .example = "--json",
-    .option_groups = OPTIONS_REPORT | OPTIONS_SKIP,
+    .option_groups = OPTIONS_REPORT,
     .run = run_stats,
 };

@@ -83,6 +83,9 @@ static struct error *add_pause_findings(GString *html, const struct source *sour
         g_string_append_printf(
             sentence, " Pauses took {w:at_least}{p:wall_share} of {t:window_ns} wall time%s.",
             row_integer(source->overview, "histories") > 1 ? ", added up over the processes" : "");
+    if (row_has(summary, "busy_wall_share") && count_missing_events(source) == 0)
+        g_string_append(sentence, " Without the {n:idle_processes} that hardly paused, they took "
+                                  "{w:at_least}{p:busy_wall_share}.");
     append_sentence(html, summary, sentence->str);
     return NULL;
 }
@@ -98,6 +101,10 @@ static struct error *add_history_findings(GString *html, const struct source *so
         "{s:function} paid for the most pause time: {w:at_least}{t:amount}, or {p:share}."));
     TRY(add_finding(html, source, by_count,
                     "{s:function} triggered the most collections: {n:amount}, or {p:share}."));
+    g_autofree char *advice = NULL;
+    TRY(advise_on_few_collections(source, &advice));
+    if (advice)
+        html_append_element(html, "li", advice);
     TRY(add_finding(html, source, sql_findings_longest,
                     "The longest pause took {w:at_least}{t:max_pause_ns}, in {s:function}."));
     TRY(add_finding(html, source, sql_findings_explicit,

@@ -43,6 +43,18 @@ bool column_is_shown(const struct column *column, struct table_style style, cons
     return false;
 }
 
+/* Returns a copy of a site's row with its file relative to the directory, or NULL if it is not in
+ * it. */
+static json_t *with_relative_file(const json_t *row, const char *directory)
+{
+    const char *file = row_optional_text(row, "file");
+    if (!directory || !file || !g_str_has_prefix(file, directory) || file[strlen(directory)] != '/')
+        return NULL;
+    json_t *copy = json_deep_copy(row);
+    json_object_set_new(copy, "file", json_string(file + strlen(directory) + 1));
+    return copy;
+}
+
 void append_cell(GString *out, const struct column *column, struct table_style style,
                  const json_t *row)
 {
@@ -50,7 +62,9 @@ void append_cell(GString *out, const struct column *column, struct table_style s
         style.pauses_are_lower_bounds || row_optional_integer(row, "pause_is_lower_bound");
     if (is_lower_bound && column->flags & COLUMN_PAUSE && row_has(row, column->key))
         g_string_append(out, LOWER_BOUND_MARK);
-    column->format(out, row, column->key);
+    g_autoptr(json_t) relative =
+        column->format == format_site ? with_relative_file(row, style.application_directory) : NULL;
+    column->format(out, relative ?: row, column->key);
 }
 
 double bar_length(const struct column *column, const json_t *rows, const json_t *row)

@@ -25,6 +25,7 @@ struct column {
 struct table_style {
     bool has_several_processes;
     bool pauses_are_lower_bounds;
+    const char *application_directory; /* sites are shown relative to it; may be NULL */
 };
 
 #define LOWER_BOUND_MARK ">="

@@ -7,6 +7,7 @@ static const struct grouping GROUPINGS[] = {
     {"line", sql_allocs_by_line, {"site", "function", format_site}},
     {"function", sql_allocs_by_function, {"function", "function", format_site}},
     {"stack", sql_allocs_by_stack, {"site", "function", format_site}, .shows_frames = true},
+    {"process", sql_allocs_by_process, {"command", "command", format_command}},
     {0},
 };
 
@@ -14,9 +15,10 @@ struct error *check_allocs_options(const struct options *options)
 {
     if (options->sort && !sorts_by(options, "live") && !sorts_by(options, "allocated"))
         return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
-    if (find_grouping(GROUPINGS, options))
-        return NULL;
-    return error_usage("--by takes line, function or stack, not '%s'.", options->by);
+    const struct grouping *grouping = find_grouping(GROUPINGS, options);
+    if (grouping)
+        return check_only_option(grouping, options);
+    return error_usage("--by takes line, function, stack or process, not '%s'.", options->by);
 }
 
 static void format_estimate(GString *out, const json_t *row, const char *key)
@@ -76,7 +78,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
 
     show_summary(report, summary, options->scope.under);
     const struct column columns[] = {
-        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
         {"share", "share", format_share, COLUMN_RIGHT},
         {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
@@ -84,7 +86,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
         grouping->subject,
         {0},
     };
-    TRY(show_ranking(source, report, columns, rows, "bytes", summary));
+    show_ranking(report, columns, rows, "bytes", summary);
     return note_sampling(source, report);
 }
 

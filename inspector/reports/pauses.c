@@ -31,6 +31,16 @@ static const struct column THREAD_COLUMNS[] = {
     {0},
 };
 
+static const struct column PROCESS_COLUMNS[] = {
+    {"pid", "pid", format_plain, COLUMN_RIGHT},
+    {"pauses", "pauses", format_plain, COLUMN_RIGHT},
+    {"total", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"longest", "max_pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"of wall time", "wall_share", format_share, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"command", "command", format_command},
+    {0},
+};
+
 static const struct column WORST_COLUMNS[] = {
     {"pause", "duration_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
     {"time", "start_ns", format_clock},
@@ -61,6 +71,19 @@ static json_t *cpu_share(const struct source *source, const struct options *opti
     return json_real((double)paused / (double)whole);
 }
 
+/* Adds the keys of pauses_idle.sql, which are null if no process was idle. */
+static struct error *add_idle_processes(const struct source *source, json_t *summary)
+{
+    g_autofree char *sql = statement_nest(sql_pauses_idle, sql_pauses_by_process);
+    g_autoptr(json_t) idle = NULL;
+    if (row_integer(source->overview, "histories") > 1)
+        TRY(rows_query_one(source->database, sql, NO_VALUES, &idle));
+    else
+        idle = json_pack("{sn sn}", "idle_processes", "busy_wall_share");
+    json_object_update(summary, idle);
+    return NULL;
+}
+
 struct error *query_pause_summary(const struct source *source, const struct options *options,
                                   json_t **summary)
 {
@@ -77,7 +100,7 @@ struct error *query_pause_summary(const struct source *source, const struct opti
                         json_integer(row_integer(source->overview, "times_are_disturbed")));
     json_object_set_new(*summary, "wall_share_is_lower_bound",
                         json_integer(are_lower_bounds || has_gaps));
-    return NULL;
+    return add_idle_processes(source, *summary);
 }
 
 static void append_share(GString *out, const json_t *summary, const char *share, const char *whole,
@@ -132,7 +155,16 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
         report_note(report,
                     "In a debugger, wall time ends at the last event and includes earlier stops.");
     if (report->style.has_several_processes)
-        report_note(report, "Times add up over the processes; --process PID shows one.");
+        report_note(report, "Times add up over the processes; `pauses --by process` lists them, "
+                            "and --process PID shows one.");
+    g_autofree char *busy_share = formatted(format_share, summary, "busy_wall_share");
+    if (row_has(summary, "busy_wall_share"))
+        report_note(report,
+                    "%ld of the processes hardly paused, as is usual for an idle master. In the "
+                    "others, pauses took %s%s of the wall time.",
+                    row_integer(summary, "idle_processes"),
+                    row_integer(summary, "wall_share_is_lower_bound") ? "at least " : "",
+                    busy_share);
     return note_lost_events(source, report,
                             filters_events(invocation->options)
                                 ? "With a filter, the figures cover"
@@ -162,12 +194,18 @@ struct error *show_pauses_by_thread(const struct source *source, struct report *
     return show_breakdown(source, report, "threads", sql_pauses_by_thread, THREAD_COLUMNS);
 }
 
+struct error *show_pauses_by_process(const struct source *source, struct report *report)
+{
+    return show_breakdown(source, report, "processes", sql_pauses_by_process, PROCESS_COLUMNS);
+}
+
 struct error *show_worst_pauses(const struct source *source, const struct invocation *invocation)
 {
     int64_t limit = (int64_t)options_limit(invocation->options, DEFAULT_WORST);
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query(source->database, sql_pauses_worst, VALUES(value_integer(limit ?: -1)), &rows));
     TRY(rows_add_frames(source->database, rows));
+    TRY(use_relative_paths(source, invocation));
     report_member(invocation->report, "worst", rows);
     report_table(invocation->report, "The longest", WORST_COLUMNS, rows);
     return NULL;

@@ -2,7 +2,7 @@
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
-enum { WORD_SIZE = 8 };
+enum { WORD_SIZE = 8, MAX_DETAILED_PROCESSES = 20 };
 
 /* Appends the unit. For words and bytes, also appends the size, as in "words (2.00 MiB)". */
 static void format_unit(GString *out, const json_t *row, const char *key)
@@ -37,6 +37,17 @@ static const struct column SETTING_COLUMNS[] = {
     {"", "unit", format_unit, COLUMN_OPTIONAL},
     {"origin", "origin", format_plain, COLUMN_OPTIONAL},
     {"set by", "set_by", format_or_blank, COLUMN_OPTIONAL},
+    {0},
+};
+
+static const struct column PROGRAM_COLUMNS[] = {
+    {"processes", "processes", format_plain, COLUMN_RIGHT},
+    {"recorded", "recorded_ns", format_duration, COLUMN_RIGHT},
+    {"collections", "collections", format_plain, COLUMN_RIGHT},
+    {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
+    {"largest heap", "max_heap_size", format_size, COLUMN_RIGHT},
+    {"runtime", "runtime", format_plain},
+    {"program", "program", format_plain},
     {0},
 };
 
@@ -80,6 +91,18 @@ struct error *show_processes(const struct source *source, struct report *report)
     report_member(report, "processes", processes);
     report_member(report, "counters", counters);
     report_member(report, "settings", settings);
+
+    g_autoptr(json_t) programs = NULL;
+    TRY(rows_query(source->database, sql_stats_programs, NO_VALUES, &programs));
+    report_member(report, "programs", programs);
+    if (json_array_size(processes) > MAX_DETAILED_PROCESSES) {
+        report_table(report, NULL, PROGRAM_COLUMNS, programs);
+        report_note(report,
+                    "The %zu processes are added up by program. `pauses --by process` lists them, "
+                    "and `stats --process PID` shows the counters and settings of one.",
+                    json_array_size(processes));
+        return NULL;
+    }
 
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);

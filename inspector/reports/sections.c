@@ -4,6 +4,13 @@
 
 enum { LONGEST_COMMAND = 120, DEFAULT_ROWS = 20 };
 
+void format_command(GString *out, const json_t *row, const char *key)
+{
+    g_autofree char *command = formatted(format_plain, row, key);
+    g_autofree char *start = shortened(command, LONGEST_COMMAND);
+    g_string_append(out, start);
+}
+
 char *describe_process(const json_t *process)
 {
     GString *text = g_string_new("process ");
@@ -15,9 +22,7 @@ char *describe_process(const json_t *process)
             format_plain(g_string_append(text, separator), process, *key);
             separator = " ";
         }
-    g_autofree char *command = formatted(format_plain, process, "command");
-    g_autofree char *start = shortened(command, LONGEST_COMMAND);
-    g_string_append_printf(text, "): %s", start);
+    format_command(g_string_append(text, "): "), process, "command");
     return g_string_free(text, false);
 }
 
@@ -97,31 +102,74 @@ const struct grouping *find_grouping(const struct grouping *groupings,
     return groupings->name ? groupings : NULL;
 }
 
+struct error *check_only_option(const struct grouping *grouping, const struct options *options)
+{
+    if (options->only && !g_str_equal(grouping->subject.key, "function"))
+        return error_usage("--only selects functions, and --by %s has none; use --under.",
+                           grouping->name);
+    return NULL;
+}
+
+static void apply_only(const struct invocation *invocation, json_t **rows)
+{
+    const char *pattern = invocation->options->only;
+    g_autoptr(json_t) all = *rows;
+    *rows = json_array();
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const char *function = row_text(json_array_get(all, i), "function");
+        if (function && (g_str_equal(pattern, function) || sqlite3_strglob(pattern, function) == 0))
+            json_array_append(*rows, json_array_get(all, i));
+    }
+    if (json_array_size(*rows) == 0)
+        report_note(invocation->report, "No row has a function that matches %s.", pattern);
+}
+
+struct error *use_relative_paths(const struct source *source, const struct invocation *invocation)
+{
+    struct report *report = invocation->report;
+    const GPtrArray *given = invocation->options->scope.application_directories;
+    int64_t is_found = true;
+    if (given && given->len > 0)
+        TRY(statement_integer(source->database, sql_any_application_code, NO_VALUES, &is_found));
+    if (!is_found)
+        report_note(report,
+                    "No stack has code under --app. Give the directory as the program saw it.");
+    if (invocation->options->wants_json || report->style.application_directory)
+        return NULL;
+    g_autoptr(json_t) row = NULL;
+    TRY(rows_query_one(source->database, sql_application_directory, NO_VALUES, &row));
+    report->style.application_directory = g_intern_string(row_text(row, "directory"));
+    g_autofree char *directory = formatted(format_plain, row, "directory");
+    if (report->style.application_directory)
+        report_note(report, "The application's paths are relative to %s.", directory);
+    return NULL;
+}
+
 struct error *query_ranking(const struct source *source, const struct invocation *invocation,
                             const struct grouping *grouping, const char *order, json_t **rows)
 {
     g_autofree char *sql = statement_nest(order, grouping->sql);
     TRY(rows_query(source->database, sql, NO_VALUES, rows));
+    if (invocation->options->only)
+        apply_only(invocation, rows);
     apply_limit(invocation, *rows, DEFAULT_ROWS);
+    bool shows_files = grouping->shows_frames || g_str_equal(grouping->name, "line");
+    if (shows_files)
+        TRY(use_relative_paths(source, invocation));
     return grouping->shows_frames ? rows_add_frames(source->database, *rows) : NULL;
 }
 
-struct error *show_ranking(const struct source *source, struct report *report,
-                           const struct column *columns, json_t *rows, const char *key,
-                           const json_t *totals)
+void show_ranking(struct report *report, const struct column *columns, json_t *rows,
+                  const char *key, const json_t *totals)
 {
     report_member(report, "sites", rows);
     double total = (double)row_integer(totals, key);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        int64_t pid = 0;
-        TRY(statement_integer(source->database, sql_process_pid,
-                              VALUES(value_integer(row_integer(row, "process_id"))), &pid));
-        json_object_set_new(row, "pid", json_integer(pid));
+        json_object_set_new(row, "pid", json_incref(json_object_get(row, "pid")) ?: json_null());
         json_object_set_new(row, "share",
                             total > 0 ? json_real((double)row_integer(row, key) / total)
                                       : json_null());
     }
     report_table(report, NULL, columns, rows);
-    return NULL;
 }

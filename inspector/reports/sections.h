@@ -30,14 +30,23 @@ struct grouping {
 const struct grouping *find_grouping(const struct grouping *groupings,
                                      const struct options *options);
 
-/* Runs the grouping's query nested in the query `order`, and applies --limit. */
+/* Fails if --only is given, but the grouping's rows have no function. */
+struct error *check_only_option(const struct grouping *grouping, const struct options *options);
+
+/* Runs the grouping's query nested in the query `order`, and applies --only and --limit. */
 struct error *query_ranking(const struct source *source, const struct invocation *invocation,
                             const struct grouping *grouping, const char *order, json_t **rows);
 
-/* Shows the rows. The table also has the keys `pid`, and `share`: row[key] / totals[key]. */
-struct error *show_ranking(const struct source *source, struct report *report,
-                           const struct column *columns, json_t *rows, const char *key,
-                           const json_t *totals);
+/* Shows the rows. The table also has the key `share`, which is row[key] / totals[key], and
+ * the key `pid`, which is null except under --by process. */
+void show_ranking(struct report *report, const struct column *columns, json_t *rows,
+                  const char *key, const json_t *totals);
+
+/* Makes the report's tables show sites relative to the application's directory, if it is known. */
+struct error *use_relative_paths(const struct source *source, const struct invocation *invocation);
+
+/* A formatter that shortens a long command line. */
+void format_command(GString *out, const json_t *row, const char *key);
 
 /* Drops the rows beyond --limit, with a note. Without --limit, JSON keeps all rows. */
 void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default);
@@ -46,12 +55,16 @@ void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_
 struct error *check_sites_options(const struct options *options);
 struct error *show_sites(const struct source *source, const struct invocation *invocation);
 
+/* Sets *advice if the collections are too few to rank their sites. The caller frees it. */
+struct error *advise_on_few_collections(const struct source *source, char **advice);
+
 /* In pauses.c. show_pauses_by_thread needs a table that show_pause_histogram creates. */
 struct error *query_pause_summary(const struct source *source, const struct options *options,
                                   json_t **summary);
 struct error *show_pause_summary(const struct source *source, const struct invocation *invocation);
 struct error *show_pause_histogram(const struct source *source, struct report *report);
 struct error *show_pauses_by_thread(const struct source *source, struct report *report);
+struct error *show_pauses_by_process(const struct source *source, struct report *report);
 struct error *show_worst_pauses(const struct source *source, const struct invocation *invocation);
 
 /* In processes.c. */

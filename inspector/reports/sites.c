@@ -1,6 +1,10 @@
 /* The table of the call sites that triggered collections. */
+#include "core_reader/model/runtime.h"
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
+
+/* With fewer collections, the standard error of a share can exceed 15 percentage points. */
+enum { ENOUGH_COLLECTIONS = 10 };
 
 static const struct grouping GROUPINGS[] = {
     {"line", sql_sites_by_line, {"site", "function", format_site}},
@@ -8,6 +12,7 @@ static const struct grouping GROUPINGS[] = {
     {"caller", sql_sites_by_caller, {"function, with all under it", "function", format_site}},
     {"stack", sql_sites_by_stack, {"site", "function", format_site}, .shows_frames = true},
     {"cause", sql_sites_by_cause, {"cause", "cause", format_plain}},
+    {"process", sql_sites_by_process, {"command", "command", format_command}},
     {0},
 };
 
@@ -15,9 +20,11 @@ struct error *check_sites_options(const struct options *options)
 {
     if (options->sort && !sorts_by(options, "pause") && !sorts_by(options, "collections"))
         return error_usage("--sort takes collections or pause, not '%s'.", options->sort);
-    if (find_grouping(GROUPINGS, options))
-        return NULL;
-    return error_usage("--by takes line, function, caller, stack or cause, not '%s'.", options->by);
+    const struct grouping *grouping = find_grouping(GROUPINGS, options);
+    if (grouping)
+        return check_only_option(grouping, options);
+    return error_usage("--by takes line, function, caller, stack, cause or process, not '%s'.",
+                       options->by);
 }
 
 static void show_totals(const struct source *source, const struct invocation *invocation,
@@ -35,6 +42,31 @@ static void show_totals(const struct source *source, const struct invocation *in
     report_printf(invocation->report, ") %s %s\n", is_filtered ? "selected from" : "in", length);
 }
 
+static const char *alternative_to_sites(const struct source *source)
+{
+    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
+    if (has_samples(source))
+        return "The allocs command shows what each site allocated.";
+    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
+        return "Record for longer or with a smaller minor heap, or use gc-measure in GDB.";
+    return "Record for longer, or record with --allocations and use the allocs command.";
+}
+
+struct error *advise_on_few_collections(const struct source *source, char **advice)
+{
+    g_autoptr(json_t) totals = NULL;
+    TRY(rows_query_one(source->database, sql_totals, NO_VALUES, &totals));
+    int64_t collections = row_integer(totals, "collections");
+    /* The sites of explicit collections owe nothing to chance. */
+    int64_t unrequested = 0;
+    TRY(statement_integer(source->database, sql_sites_unrequested, NO_VALUES, &unrequested));
+    if (collections < ENOUGH_COLLECTIONS && unrequested > 0)
+        *advice = g_strdup_printf(
+            "The ranking of sites rests on only %ld collection%s, so it may be chance. %s",
+            collections, plural(collections), alternative_to_sites(source));
+    return NULL;
+}
+
 struct error *show_sites(const struct source *source, const struct invocation *invocation)
 {
     const struct grouping *grouping = find_grouping(GROUPINGS, invocation->options);
@@ -49,7 +81,7 @@ struct error *show_sites(const struct source *source, const struct invocation *i
 
     show_totals(source, invocation, totals);
     const struct column columns[] = {
-        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_PER_PROCESS},
+        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"collections", "collections", format_plain, COLUMN_RIGHT},
         {"share", "share", format_share, COLUMN_RIGHT},
         {"minor", "minor", format_plain, COLUMN_RIGHT},
@@ -59,5 +91,12 @@ struct error *show_sites(const struct source *source, const struct invocation *i
         grouping->subject,
         {0},
     };
-    return show_ranking(source, invocation->report, columns, rows, "collections", totals);
+    show_ranking(invocation->report, columns, rows, "collections", totals);
+
+    g_autofree char *advice = NULL;
+    if (g_str_equal(grouping->subject.key, "function"))
+        TRY(advise_on_few_collections(source, &advice));
+    if (advice)
+        report_note(invocation->report, "%s", advice);
+    return NULL;
 }

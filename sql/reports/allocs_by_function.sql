@@ -1,4 +1,5 @@
-SELECT process_id, function, sum(samples) AS samples, sum(bytes) AS bytes, sum(live_bytes) AS live_bytes
+SELECT iif(min(process_id) = max(process_id), process_id, NULL) AS process_id, function,
+       sum(samples) AS samples, sum(bytes) AS bytes, sum(live_bytes) AS live_bytes
 FROM allocation_sites
-GROUP BY process_id, function
-ORDER BY bytes DESC, process_id, function
+GROUP BY function
+ORDER BY bytes DESC, function

@@ -1,3 +1,4 @@
-SELECT group_concat(pid, ', ') AS pids
-FROM processes
-WHERE id NOT IN (SELECT process_id FROM main.snapshots)
+WITH missing AS (SELECT pid FROM processes WHERE id NOT IN (SELECT process_id FROM main.snapshots))
+SELECT (SELECT group_concat(pid, ', ') FROM (SELECT pid FROM missing LIMIT 10))
+       || iif(count(*) > 10, ' and ' || (count(*) - 10) || ' more', '') AS pids
+FROM missing

@@ -1,1 +1,0 @@
-SELECT pid FROM processes WHERE id = ?

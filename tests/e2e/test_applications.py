@@ -1,0 +1,167 @@
+"""Reports on an application with workers, gems and templates end at the application's own code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.gcwhy import (DATABASE, change_database, column, gcwhy, query, record, refusal, report,
+                           scalar, total)
+
+GEMS = ["ruby/gems/3.1.0/gems/tool-1.2/lib", "shop/vendor/bundle/ruby/3.1.0/bundler/gems/tool-ab1",
+        "share/rubygems-integration/all/gems/tool-1.2/lib", "shop/vendor/tool"]
+GEM = """module Tool
+  def self.run = collect
+  def self.collect = GC.start(full_mark: false)
+end
+"""
+CONTROLLER = """class OrdersController
+  def index = 2.times { Tool.run }
+  def show
+    name = "_app_views_orders_show_html_erb___#{Process.pid}_40"
+    self.class.class_eval("def #{name} = Tool.run", File.expand_path("../views/show.erb", __dir__))
+    send(name)
+  end
+end
+"""
+LAUNCHER = """load ARGV[0]
+load ARGV[1]
+3.times { fork { OrdersController.new.then { _1.index; _1.show } } }
+Process.waitall
+Tool.run
+"""
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+    return Path(path).resolve()
+
+
+def record_shop(ruby, *options, gem=GEMS[0]):
+    """Each of three workers collects twice in one action, and once in a template."""
+    return gcwhy("record", *options, "--", ruby.executable, "--disable-gems",
+                 write("bin/server", LAUNCHER),
+                 write(f"{gem}/tool.rb", GEM),
+                 write("shop/app/controllers/orders_controller.rb", CONTROLLER))
+
+
+def rows(command, *options):
+    return report(command, DATABASE, *options)["sites"]
+
+
+def explicit(*options):
+    """The collections of GC.start by function, as opposed to those of Ruby's own start."""
+    return {row["function"]: row["collections"]
+            for row in rows("sites", "--under", "Tool.run", *options)}
+
+
+ACTION = "block in OrdersController#index"
+OWN_SITES = {ACTION: 6, "app/views/show.erb": 3, "Tool.collect": 1}
+
+
+def test_workers_add_up(debian_ruby):
+    summary = record_shop(debian_ruby, "--allocations=1").stderr
+    assert len(re.findall(r"^ +6 .*#index \(app/controllers/orders_controller.rb:2\) via Tool.run",
+                          summary, re.M)) == 1
+    for command, figure, view, keys in (
+            ("sites", "collections", "gc_sites", ["line", "function", "stack", "cause"]),
+            ("allocs", "bytes", "allocation_sites", ["line", "function", "stack"])):
+        expected = query(f"""SELECT pid, command, sum({figure}) AS {figure} FROM {view}
+                             JOIN processes ON id = process_id GROUP BY id ORDER BY pid""")
+        found = sorted(rows(command, "--by", "process"), key=lambda row: row["pid"])
+        assert [{key: row[key] for key in expected[0]} for row in found] == expected
+        for key in keys:
+            found = rows(command, "--by", key)
+            assert total(found, figure) == total(expected, figure)
+            assert any(row["process_id"] is None for row in found), (command, key)
+    assert explicit("--by", "stack") == explicit("--by", "function") == OWN_SITES
+    per_process = report("sql", DATABASE, "SELECT collections FROM gc_sites WHERE function = ?",
+                         ACTION)["rows"]
+    assert per_process == [{"collections": 2}] * 3
+    assert {row["pid"]: row["pauses"]
+            for row in report("pauses", DATABASE, "--by", "process")["processes"]} == {
+        row["pid"]: row["pauses"] for row in query(
+            """SELECT pid, count(*) AS pauses FROM pauses
+               JOIN processes ON processes.id = process_id GROUP BY pid""")}
+    assert gcwhy("sites", DATABASE, "--by", "process").stdout.count("--disable-gems") == 4
+
+
+def test_an_idle_master_is_remarked(debian_ruby):
+    record_shop(debian_ruby)
+    master = scalar("SELECT id FROM processes ORDER BY started_at LIMIT 1")
+    change_database("UPDATE processes SET recorded_ns = 1000000000000 WHERE id = ?", master)
+    change_database("DELETE FROM pause_events WHERE process_id = ?", master)
+    answer = report("pauses", DATABASE)
+    assert answer["summary"]["idle_processes"] == 1
+    assert answer["summary"]["busy_wall_share"] == pytest.approx(
+        scalar("SELECT sum(duration_ns) FROM pauses")
+        / scalar("SELECT sum(recorded_ns) FROM processes WHERE id <> ?", master), rel=0.01)
+    assert "idle master" in " ".join(answer["notes"])
+
+
+def test_stats_adds_a_build_up_by_program(debian):
+    program = debian.program("nested")
+    record("sh", "-c", 'for i in $(seq 21); do "$0" >/dev/null; done', program)
+    [row] = report("stats", DATABASE)["programs"]
+    assert row["processes"] == 21
+    assert row["collections"] == scalar("SELECT count(*) FROM collections")
+    text = gcwhy("stats", DATABASE).stdout
+    assert re.search(rf"^ +21 .* {re.escape(row['program'])}$", text, re.M)
+    assert row["program"] == Path(program).name and len(text.splitlines()) < 10
+
+
+@pytest.mark.parametrize("gem", GEMS)
+def test_gems_are_library_code_where_there_is_application_code(debian_ruby, gem):
+    record_shop(debian_ruby, gem=gem)
+    assert explicit() == explicit("--app", "shop") == OWN_SITES
+    assert explicit("--by", "function", "--app", gem) == {"Tool.collect": 10}
+
+
+def test_skip_and_app_work_on_every_report(debian_ruby):
+    summary = record_shop(debian_ruby, "--app", GEMS[0], "--skip", "Tool.collect").stderr
+    assert re.search(r"^ +10 .*Tool.run \(tool.rb:2\) via Tool.collect", summary, re.M)
+    for command in "log", "pauses":
+        assert "Tool.run (tool.rb:2)" in gcwhy(command, DATABASE, "--app", GEMS[0], "--skip",
+                                               "Tool.collect", "--limit", "0").stdout
+    Path(DATABASE).rename("shop.db")
+    record(debian_ruby.executable, "--disable-gems", "-e", "1")
+    top = report("diff", DATABASE, "shop.db", "--app", GEMS[0],
+                 "--skip", "Tool.collect")["sites"][0]
+    assert (top["name"], top["collections_change"]) == ("Tool.run via Tool.collect", 10)
+    assert "No stack has code under --app" in gcwhy("sites", "shop.db", "--app", "/nowhere").stdout
+
+
+@pytest.mark.parametrize("file", ["/usr/share/crystal/src/array.cr", "lib/kemal/src/route.cr",
+                                  "/usr/lib/crystal/lib/array.cr", "/srv/shop/lib/db/src/db.cr"])
+def test_crystals_library_and_shards_are_library_code(debian_ruby, file):
+    record_shop(debian_ruby)
+    change_database("UPDATE stack_frames SET file = ? WHERE function GLOB 'Tool.*'", file)
+    assert explicit() == OWN_SITES
+
+
+def test_only_gives_the_collections_of_each_action(debian_ruby):
+    record_shop(debian_ruby)
+    assert explicit("--by", "caller", "--only", "OrdersController#*") == {
+        "OrdersController#index": 6, "OrdersController#show": 3}
+    assert total(rows("sites", "--under", "app/views/show.erb"), "collections") >= 3
+    assert "--only" in refusal("sites", DATABASE, "--by", "cause", "--only", "*", status=2)
+
+
+def test_a_site_has_a_file_if_any_frame_has(debian_ruby):
+    record(debian_ruby.executable, "-e", "require 'rubygems/package'")
+    assert column("SELECT 1 FROM stack_sites JOIN stack_frames USING (stack_id) "
+                  "GROUP BY stack_id HAVING min(is_library)")
+    assert column("""SELECT s.function FROM stack_sites AS s JOIN stack_frames AS f USING (stack_id)
+                     WHERE s.file IS NULL AND f.file NOTNULL""") == []
+
+
+def test_a_ranking_of_few_collections_says_so(debian_ruby):
+    def notes(script):
+        record(debian_ruby.executable, "--disable-gems", "-e", script)
+        return " ".join(report("sites", DATABASE)["notes"])
+
+    few = notes("'x' * 100 while GC.count < 3")
+    assert f"only {scalar('SELECT count(*) FROM collections')} collections" in few
+    assert "--allocations" in few
+    assert "rests on" not in notes("'x' * 100 while GC.count < 30")
