@@ -1,33 +1,14 @@
 #include "sql/origins.h"
 
+#include "core_reader/model/source_files.h"
 #include "sql/embedded.h"
-
-static const char DEPENDENCY_FILE[] =
-    "/gems/[^/]+-[0-9][^/]*/|/bundler/gems/|/(vendor|site)_ruby/|\\.gemspec$" /* installed gems */
-    "|(^|/)vendor/.*\\.rb$"                                                   /* vendored gems */
-    "|/lib/[^/]+-linux-gnu/ruby/|^\\(eval\\)$"  /* Debian's extensions; eval */
-    "|/(share|lib|opt|Cellar)/crystal/.*\\.cr$" /* Crystal's standard library */
-    "|(^|(?<!^/var)/)lib/[^/]+/src/.*\\.cr$";   /* shards */
-
-/* A script such as bin/rails or /usr/bin/puma. */
-static const char LAUNCHER_FILE[] = "(^|/)(bin|exe)/[^/.]+([0-9]\\.[0-9])?$";
-
-/* The group is the directory above one of the usual folders of a project. */
-static const char PROJECT_FILE[] = "^(/.+)/(?:app/(?:controllers|helpers|jobs|models|views)/"
-                                   "|config[/.].*r[bu]$|(?<!^/var/)lib/.*\\.rb$|src/.*\\.cr$)";
-
-/* The methods that Rails and Tilt compile from templates. Their numbers differ in each process. */
-static const char TEMPLATE_METHOD[] = "(\\S*[#.])?(_\\w*__[0-9]+_[0-9]+|__tilt_[0-9]+)$";
-
-enum file_kind { FILE_APPLICATION = 1, FILE_LAUNCHER, FILE_DEPENDENCY };
 
 struct origins {
     struct database *database;
     GPtrArray *directories; /* of --app: absolute, with a slash at the end */
     bool has_relative_directory;
-    GRegex *dependency_file, *launcher_file, *project_file, *template_method;
-    GHashTable *file_kinds; /* by path */
-    GHashTable *stacks;     /* the results of has_application_code, by the stack's id */
+    GHashTable *dependencies; /* the results of is_dependency, by path */
+    GHashTable *stacks;       /* the results of has_application_code, by the stack's id */
 };
 
 static const char *text_of(sqlite3_value *value)
@@ -47,61 +28,49 @@ static const char *directory_of(const struct origins *origins, const char *absol
     return longest;
 }
 
-static enum file_kind classify_file(const struct origins *origins, const char *file)
+static bool is_dependency(const struct origins *origins, const char *function, const char *file)
 {
     /* A relative path can be compared only with a directory that was given as relative too. */
     bool is_comparable = g_path_is_absolute(file) || origins->has_relative_directory;
+    if (origins->directories->len == 0 || (*file && !is_comparable))
+        return frame_is_dependency(function, file);
     g_autofree char *absolute = g_canonicalize_filename(file, NULL);
-    if (origins->directories->len > 0 && (is_comparable || !*file)) {
-        const char *directory = *file ? directory_of(origins, absolute) : NULL;
-        if (!directory)
-            return FILE_DEPENDENCY;
-        file = absolute + strlen(directory); /* the directory may hold vendored dependencies */
+    const char *directory = *file ? directory_of(origins, absolute) : NULL;
+    /* The directory may hold vendored dependencies. */
+    return !directory || frame_is_dependency(function, absolute + strlen(directory));
+}
+
+static const char *origin_of(struct origins *origins, const char *function, const char *file,
+                             bool is_library)
+{
+    /* A frame is also stored as library code if it was judged without --app and --skip. */
+    bool is_launcher = frame_is_launcher(function, file);
+    if (is_library && !is_launcher && !frame_is_dependency(function, file))
+        return "library";
+    void *answer = NULL;
+    if (!g_hash_table_lookup_extended(origins->dependencies, file, NULL, &answer)) {
+        answer = GINT_TO_POINTER(is_dependency(origins, function, file));
+        g_hash_table_insert(origins->dependencies, g_strdup(file), answer);
     }
-    if (g_regex_match(origins->dependency_file, file, 0, NULL))
-        return FILE_DEPENDENCY;
-    return g_regex_match(origins->launcher_file, file, 0, NULL) ? FILE_LAUNCHER : FILE_APPLICATION;
+    return answer || is_launcher ? "dependency" : "application";
 }
 
 static void frame_origin(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
 {
-    struct origins *origins = sqlite3_user_data(context);
-    const char *function = text_of(values[0]);
-    const char *file = text_of(values[1]);
-    enum file_kind kind = GPOINTER_TO_INT(g_hash_table_lookup(origins->file_kinds, file));
-    if (!kind) {
-        kind = classify_file(origins, file);
-        g_hash_table_insert(origins->file_kinds, g_strdup(file), GINT_TO_POINTER(kind));
-    }
-    /* A launcher's top level is on every stack, and would be charged for all that a gem does. */
-    bool is_top_level = g_str_equal(function, "<main>") || g_str_has_prefix(function, "<top ");
-    bool is_dependency = kind == FILE_DEPENDENCY || (kind == FILE_LAUNCHER && is_top_level);
-    sqlite3_result_text(context, is_dependency ? "dependency" : "application", -1, SQLITE_STATIC);
-}
-
-/* Leaves out the application's directory, which may differ between deployments. */
-static const char *template_name(const char *file)
-{
-    const char *slash =
-        g_strrstr(file, "/app/views/") ?: g_strrstr(file, "/views/") ?: strrchr(file, '/');
-    return slash && g_path_is_absolute(file) ? slash + 1 : file;
+    sqlite3_result_text(context,
+                        origin_of(sqlite3_user_data(context), text_of(values[0]),
+                                  text_of(values[1]), sqlite3_value_int(values[2])),
+                        -1, SQLITE_STATIC);
 }
 
 static void frame_name(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
 {
-    const struct origins *origins = sqlite3_user_data(context);
     const char *function = text_of(values[0]);
-    const char *file = text_of(values[1]);
-    g_autoptr(GMatchInfo) match = NULL;
-    int start = 0;
-    /* The tests before the regular expression spare most frames its cost. */
-    if (strstr(function, "__") && *file && !g_str_has_suffix(file, ".rb") &&
-        g_regex_match(origins->template_method, function, 0, &match) &&
-        g_match_info_fetch_pos(match, 0, &start, NULL) && (!start || function[start - 1] == ' '))
-        sqlite3_result_text(
-            context, g_strdup_printf("%.*s%s", start, function, template_name(file)), -1, g_free);
-    else
+    const char *name = frame_stable_name(function, (const char *)sqlite3_value_text(values[1]));
+    if (name == function)
         sqlite3_result_value(context, values[0]);
+    else
+        sqlite3_result_text(context, name, -1, SQLITE_STATIC);
 }
 
 /* Each frame asks this about its stack, so without the cache a deep stack takes quadratic time. */
@@ -130,15 +99,14 @@ static void application_directory(sqlite3_context *context, G_GNUC_UNUSED int co
                                   sqlite3_value **values)
 {
     const struct origins *origins = sqlite3_user_data(context);
-    const char *file = text_of(values[0]);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (classify_file(origins, file) == FILE_DEPENDENCY)
+    const char *file = text_of(values[1]);
+    if (is_dependency(origins, text_of(values[0]), file))
         return;
     const char *given = directory_of(origins, file);
     if (given && strlen(given) > 1)
         sqlite3_result_text(context, given, (int)strlen(given) - 1, SQLITE_STATIC);
-    else if (g_regex_match(origins->project_file, file, 0, &match))
-        sqlite3_result_text(context, g_match_info_fetch(match, 1), -1, g_free);
+    else
+        sqlite3_result_text(context, file_project_directory(file), -1, g_free);
 }
 
 static void add_directory(struct origins *origins, const char *path)
@@ -162,11 +130,7 @@ static struct origins *origins_create(struct database *database, const GPtrArray
         if (resolved)
             add_directory(origins, resolved);
     }
-    origins->dependency_file = g_regex_new(DEPENDENCY_FILE, G_REGEX_RAW, 0, NULL);
-    origins->launcher_file = g_regex_new(LAUNCHER_FILE, G_REGEX_RAW, 0, NULL);
-    origins->project_file = g_regex_new(PROJECT_FILE, G_REGEX_RAW, 0, NULL);
-    origins->template_method = g_regex_new(TEMPLATE_METHOD, G_REGEX_RAW, 0, NULL);
-    origins->file_kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    origins->dependencies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     origins->stacks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return origins;
 }
@@ -175,11 +139,7 @@ static void origins_clear(void *data)
 {
     struct origins *origins = data;
     g_ptr_array_unref(origins->directories);
-    g_regex_unref(origins->dependency_file);
-    g_regex_unref(origins->launcher_file);
-    g_regex_unref(origins->project_file);
-    g_regex_unref(origins->template_method);
-    g_hash_table_unref(origins->file_kinds);
+    g_hash_table_unref(origins->dependencies);
     g_hash_table_unref(origins->stacks);
 }
 
@@ -195,10 +155,10 @@ struct error *origins_register(struct database *database, const GPtrArray *direc
         int arguments;
         void (*call)(sqlite3_context *, int, sqlite3_value **);
     } FUNCTIONS[] = {
-        {"frame_origin", 2, frame_origin},
+        {"frame_origin", 3, frame_origin},
         {"frame_name", 2, frame_name},
         {"has_application_code", 1, has_application_code},
-        {"application_directory", 1, application_directory},
+        {"application_directory", 2, application_directory},
     };
     struct origins *origins = origins_create(database, directories);
     int result = SQLITE_OK;

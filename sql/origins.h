@@ -1,13 +1,14 @@
-/* Tells the application's frames from those of its dependencies, by their stored paths. This is
- * decided when reporting, so that --app can change it for an existing database. */
+/* Decides again, when reporting, which stored frames are the application's. That lets --app and
+ * --skip change the sites of an existing database, and improves those of an older release. */
 #pragma once
 
 #include "sql/statement.h"
 
 /* Registers these SQL functions. `directories` holds the values of --app, and may be NULL.
  *
- *   frame_origin(function, file)    'application' or 'dependency'
- *   frame_name(function, file)      the function, or its template if the name was generated
- *   has_application_code(stack_id)  whether the view frame_origins has such a frame in the stack
- *   application_directory(file)     the top directory of an application's file, or NULL */
+ *   frame_origin(function, file, is_library)  'application', 'dependency' or 'library'
+ *   frame_name(function, file)                frame_stable_name
+ *   has_application_code(stack_id)            whether the view frame_origins has such a frame in it
+ *   application_directory(function, file)     the top directory of an application's file, or NULL
+ */
 struct error *origins_register(struct database *database, const GPtrArray *directories);

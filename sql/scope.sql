@@ -5,10 +5,10 @@ CREATE TEMP VIEW warnings AS SELECT * FROM main.warnings WHERE process_id IN cho
 -- origins.h describes the functions on frames.
 CREATE TEMP VIEW frame_origins AS
 SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
-       CASE WHEN is_library OR EXISTS (
+       CASE WHEN EXISTS (
            SELECT 1 FROM skips
            WHERE frame_name(function, file) = pattern OR function GLOB pattern OR file GLOB pattern
-       ) THEN 'library' ELSE frame_origin(function, file) END AS origin
+       ) THEN 'library' ELSE frame_origin(function, file, is_library) END AS origin
 FROM main.stack_frames;
 
 -- A dependency is library code only in a stack that has application code to charge instead.

@@ -1,4 +1,5 @@
 /* Writes processes, histories and snapshots into a database. database.h has the interface. */
+#include "core_reader/model/source_files.h"
 #include "sql/batch.h"
 #include "sql/heap_tables.h"
 
@@ -50,8 +51,10 @@ static struct value global_id(const struct writer *writer, int64_t local_id)
 }
 
 static struct error *write_frames(const struct writer *writer, struct value stack_id,
-                                  const GArray *frames)
+                                  const GArray *recorded)
 {
+    g_autoptr(GArray) frames = g_array_copy((GArray *)recorded);
+    frames_favour_application(frames);
     TRY(WRITE(writer, "REPLACE INTO main.stacks VALUES (?, ?)", stack_id,
               value_integer(writer->process_id)));
     for (size_t depth = 0; depth < frames->len; depth++) {

@@ -139,6 +139,14 @@ static struct error *boehm_name_frame(void *namer, uint64_t word, GArray *frames
     return NULL;
 }
 
+/* Crystal's standard library, and the shards in a project's lib folder. */
+static bool is_crystal_dependency(G_GNUC_UNUSED const char *function, const char *file)
+{
+    return g_str_has_suffix(file, ".cr") &&
+           g_regex_match_simple("/(share|lib|opt|Cellar)/crystal/|(^|(?<!^/var)/)lib/[^/]+/src/",
+                                file, G_REGEX_RAW, 0);
+}
+
 const struct runtime boehm_runtime = {
     .name = "boehm",
     .marker = "GC_gcollect",
@@ -152,6 +160,7 @@ const struct runtime boehm_runtime = {
     .can_activate = boehm_is_settled,
     .show = boehm_show,
     .read_string = boehm_read_string,
+    .sources = {.is_dependency = is_crystal_dependency, .project_file = "^(/.+)/src/.*\\.cr$"},
     .namer_create = boehm_namer_create,
     .namer_destroy = boehm_namer_destroy,
     .name_frame = boehm_name_frame,

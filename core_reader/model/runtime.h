@@ -4,6 +4,7 @@
 
 #include "core_reader/model/heap.h"
 #include "core_reader/model/program.h"
+#include "core_reader/model/source_files.h"
 
 /* A file's identity at the time of recording. */
 struct recorded_file {
@@ -42,6 +43,9 @@ struct runtime {
                                  GString *text, int64_t *length);
     /* Whether the name of a holder or type is from the user's code. See heap->origin_of. */
     enum code_origin (*origin_of)(const char *name);
+
+    /* Optional, for charging a stack to the application's own code. */
+    struct source_conventions sources;
 
     /* Optional, for GDB. Use it through program_debugger_ops, which is never NULL. */
     const struct debugger_ops *debugger_ops;

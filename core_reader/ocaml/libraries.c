@@ -20,6 +20,11 @@ static bool has_word(const char *words, const char *word, size_t length)
     return strstr(words, spaced);
 }
 
+bool ocaml_is_in_common_library(const char *name)
+{
+    return has_word(LIBRARIES, name, strcspn(name, ". _"));
+}
+
 enum code_origin ocaml_origin_of(const char *name)
 {
     const char *module = name + (g_str_has_prefix(name, "closure ") ? strlen("closure ") : 0);
@@ -27,6 +32,6 @@ enum code_origin ocaml_origin_of(const char *name)
         return ORIGIN_NONE;
     bool is_library = g_str_has_prefix(module, "Camlinternal") ||
                       has_word(STANDARD_MODULES, module, strcspn(module, ". ")) ||
-                      has_word(LIBRARIES, module, strcspn(module, ". _"));
+                      ocaml_is_in_common_library(module);
     return is_library ? ORIGIN_LIBRARY : ORIGIN_USER;
 }

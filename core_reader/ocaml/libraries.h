@@ -6,3 +6,6 @@
 
 /* Takes a type, such as "closure Lwt.callback", or a holder, such as "Shop.Audit field 2". */
 enum code_origin ocaml_origin_of(const char *name);
+
+/* Whether a function is of a well-known library other than the standard one, such as Lwt. */
+bool ocaml_is_in_common_library(const char *name);

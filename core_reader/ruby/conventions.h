@@ -19,7 +19,7 @@ static const struct unsupported_options RUBY_UNSUPPORTED_OPTIONS = {
 };
 
 /* Whether a source file is built into Ruby, or is of its standard library or RubyGems. Gems lie
- * under ruby/gems/, and sql/origins.c decides about them. */
+ * under ruby/gems/, and source_files.c decides about them. */
 static inline bool ruby_file_is_library(const char *path)
 {
     static const char versions[] = "/lib/ruby/";

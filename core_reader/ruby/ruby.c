@@ -2,6 +2,7 @@
 #include "core_reader/model/runtime.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/reader.h"
+#include "core_reader/ruby/source_files.h"
 #include "core_reader/ruby/threads.h"
 #include "core_reader/ruby/values.h"
 
@@ -98,4 +99,8 @@ const struct runtime ruby_runtime = {
     .activation_words = ruby_activation_words,
     .show = ruby_print_value,
     .read_string = ruby_read_string,
+    .sources = {.is_dependency = ruby_is_dependency,
+                .is_launcher = ruby_is_launcher,
+                .project_file = RUBY_PROJECT_FILE,
+                .stable_name = ruby_template_name},
 };

@@ -113,6 +113,7 @@ static struct error *test_start(struct request *request)
     run_mark_disturbed(request->session->run);
     TRY(program_debugger_ops(request->program)->describe_start(request->program, kinds, &start));
     reply_number(request, "number", start.number);
+    frames_favour_application(frames);
     if (start.kinds & kinds && (!start.number || start.number != number_in(request, "number")) &&
         (!cause || g_str_equal(cause, start.cause)) && (!under || holds_function(frames, under)))
         print_start(request->report, &start);

@@ -123,7 +123,8 @@ def pytest_collection_modifyitems(config, items):
     if build == "sanitized":
         items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
     if os.environ.get("GCWHY_DIVIDE_CASES"):
-        items[:] = share_of(build, items)
+        quick = [item for item in items if not item.get_closest_marker("slow")]
+        items[:] = share_of(build, quick)
 
 
 def service_fixture(services):

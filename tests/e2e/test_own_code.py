@@ -115,6 +115,7 @@ def test_stats_adds_a_build_up_by_program(debian):
 def test_gems_are_library_code_where_there_is_application_code(debian_ruby, gem):
     record_shop(debian_ruby, gem=gem)
     assert explicit() == explicit("--app", "shop") == OWN_SITES
+    assert set(OWN_SITES) <= set(column("SELECT function FROM gc_sites"))  # as sqlite3 shows them
     assert explicit("--by", "function", "--app", gem) == {"Tool.collect": 10}
 
 

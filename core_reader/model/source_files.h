@@ -1,0 +1,30 @@
+/* Tells an application's frames from those of its dependencies, by their names alone. A stored
+ * frame does not say which runtime it is of, so these functions ask every runtime. */
+#pragma once
+
+#include "core_reader/model/frame.h"
+
+/* What a runtime knows of its languages' source trees. Any member may be NULL. No argument is. */
+struct source_conventions {
+    /* Must give the same answer for all functions of a file. */
+    bool (*is_dependency)(const char *function, const char *file);
+    /* The top level of a script that only starts a dependency. Such a frame is on every stack. */
+    bool (*is_launcher)(const char *function, const char *file);
+    /* A regular expression for a project's files. Its first group is the top directory. */
+    const char *project_file;
+    /* An interned name for a function whose own name was generated; NULL for any other. */
+    const char *(*stable_name)(const char *function, const char *file);
+};
+
+bool frame_is_dependency(const char *function, const char *file);
+bool frame_is_launcher(const char *function, const char *file);
+
+/* A name that is the same in every process. For most functions, that is `function` itself. */
+const char *frame_stable_name(const char *function, const char *file);
+
+/* The top directory of the project that a file seems to belong to, or NULL. The caller frees it. */
+char *file_project_directory(const char *file);
+
+/* Gives the frames stable names. If the stack has application code, it also marks dependencies and
+ * launchers as library code. */
+void frames_favour_application(GArray *frames);

@@ -1,0 +1,12 @@
+/* Recognises gems, launchers and templates by their names. See struct source_conventions. */
+#pragma once
+
+#include <stdbool.h>
+
+#define RUBY_PROJECT_FILE                                                                          \
+    "^(/.+)/(?:app/(?:controllers|helpers|jobs|models|views)/|config[/.].*r[bu]$"                  \
+    "|(?<!^/var/)lib/.*\\.rb$)"
+
+bool ruby_is_dependency(const char *function, const char *file);
+bool ruby_is_launcher(const char *function, const char *file);
+const char *ruby_template_name(const char *function, const char *file);
