@@ -67,6 +67,10 @@ static bool is_application(const struct frame *frame)
 
 void frames_favour_application(GArray *frames)
 {
+    for (const struct runtime *const *each = RUNTIMES; *each; each++) {
+        if ((*each)->sources.add_implied_frames)
+            (*each)->sources.add_implied_frames(frames);
+    }
     bool has_application = false;
     for (size_t i = 0; i < frames->len; i++) {
         struct frame *frame = &g_array_index(frames, struct frame, i);

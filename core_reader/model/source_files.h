@@ -14,6 +14,8 @@ struct source_conventions {
     const char *project_file;
     /* An interned name for a function whose own name was generated; NULL for any other. */
     const char *(*stable_name)(const char *function, const char *file);
+    /* Adds library frames for callers that a framework has left off the stack. */
+    void (*add_implied_frames)(GArray *frames);
 };
 
 bool frame_is_dependency(const char *function, const char *file);
@@ -25,6 +27,6 @@ const char *frame_stable_name(const char *function, const char *file);
 /* The top directory of the project that a file seems to belong to, or NULL. The caller frees it. */
 char *file_project_directory(const char *file);
 
-/* Gives the frames stable names. If the stack has application code, it also marks dependencies and
- * launchers as library code. */
+/* Adds implied frames and gives stable names. If the stack has application code, it also marks
+ * dependencies and launchers as library code. */
 void frames_favour_application(GArray *frames);

@@ -102,5 +102,6 @@ const struct runtime ruby_runtime = {
     .sources = {.is_dependency = ruby_is_dependency,
                 .is_launcher = ruby_is_launcher,
                 .project_file = RUBY_PROJECT_FILE,
-                .stable_name = ruby_template_name},
+                .stable_name = ruby_template_name,
+                .add_implied_frames = ruby_add_action_frame},
 };

@@ -1,9 +1,7 @@
 #include "core_reader/ruby/source_files.h"
 
-#include "core_reader/base/intern.h"
+#include "core_reader/model/frame.h"
 #include "core_reader/ruby/conventions.h"
-
-#include <glib.h>
 
 static const char GEM_FILE[] =
     "/gems/[^/]+-[0-9][^/]*/|/bundler/gems/|/(vendor|site)_ruby/|\\.gemspec$" /* installed */
@@ -57,4 +55,43 @@ const char *ruby_template_name(const char *function, const char *file)
     g_match_info_fetch_pos(match, 0, &start, NULL);
     g_autofree char *name = g_strdup_printf("%.*s%s", start, function, short_path(file));
     return intern_text(name);
+}
+
+/* Turns ".../app/views/admin/line_items/index.html.erb" into "Admin::LineItemsController#index".
+ * NULL for any other file, and for a layout or a partial. */
+static const char *action_of_template(const char *file)
+{
+    static const char views[] = "/app/views/";
+    const char *found = file ? g_strrstr(file, views) : NULL;
+    const char *folder = found ? found + strlen(views) : "";
+    const char *slash = strrchr(folder, '/');
+    if (!slash || slash[1] == '_' || g_str_has_prefix(folder, "layouts/"))
+        return NULL;
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const char *at = folder; at < slash; at++) {
+        bool starts_word = at == folder || at[-1] == '_' || at[-1] == '/';
+        if (*at == '/')
+            g_string_append(name, "::");
+        else if (*at != '_')
+            g_string_append_c(name, starts_word ? g_ascii_toupper(*at) : *at);
+    }
+    g_string_append_printf(name, "Controller#%.*s", (int)strcspn(slash + 1, "."), slash + 1);
+    return intern_text(name->str);
+}
+
+/* Rails calls default_render after the action has returned, for the template of the same name. */
+void ruby_add_action_frame(GArray *frames)
+{
+    const char *default_render = intern_text("ActionController::ImplicitRender#default_render");
+    const struct frame *all = (const struct frame *)frames->data;
+    size_t render = 0;
+    while (render < frames->len && all[render].function != default_render)
+        render++;
+    size_t inner = render < frames->len ? render : 0;
+    while (inner > 0 && !strstr(all[inner - 1].file ?: "", "/app/views/"))
+        inner--;
+    struct frame action = {inner ? action_of_template(all[inner - 1].file) : NULL,
+                           .is_library = true};
+    if (action.function)
+        g_array_insert_val(frames, render + 1, action);
 }

@@ -1,6 +1,7 @@
 /* Recognises gems, launchers and templates by their names. See struct source_conventions. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 #define RUBY_PROJECT_FILE                                                                          \
@@ -10,3 +11,4 @@
 bool ruby_is_dependency(const char *function, const char *file);
 bool ruby_is_launcher(const char *function, const char *file);
 const char *ruby_template_name(const char *function, const char *file);
+void ruby_add_action_frame(GArray *frames);

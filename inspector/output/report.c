@@ -100,7 +100,7 @@ void report_table(struct report *report, const char *title, const struct column 
 void report_frames(struct report *report, const json_t *frames)
 {
     if (report->rendering == RENDER_TEXT)
-        print_frames(report->console, frames);
+        print_frames(report->console, frames, false);
     else if (report->rendering == RENDER_HTML)
         html_append_frames(report->html, frames);
 }

@@ -196,12 +196,29 @@ static void print_row(struct table *table, const json_t *row)
         while (has_text)
             has_text = print_line(table, first, end, !row);
     }
-    print_frames(table->console, json_object_get(row, "frames"));
+    print_frames(table->console, json_object_get(row, "frames"), table->style.folds_frames);
 }
 
-void print_frames(struct console *console, const json_t *frames)
+/* How many library frames from `depth` on lie between two other library frames. */
+static size_t count_foldable(const json_t *frames, size_t depth)
 {
+    size_t end = depth ? depth - 1 : json_array_size(frames);
+    while (end < json_array_size(frames) &&
+           row_optional_integer(json_array_get(frames, end), "is_library"))
+        end++;
+    return end > depth + 1 ? end - depth - 1 : 0;
+}
+
+void print_frames(struct console *console, const json_t *frames, bool may_fold)
+{
+    enum { DEEP_STACK = 32, SHORTEST_FOLD = 2 };
     for (size_t depth = 0; depth < json_array_size(frames); depth++) {
+        size_t folded =
+            may_fold && json_array_size(frames) > DEEP_STACK ? count_foldable(frames, depth) : 0;
+        if (folded >= SHORTEST_FOLD) {
+            console_printf(console, "        (%zu library frames)\n", folded);
+            depth += folded;
+        }
         g_autofree char *frame = formatted(format_site, json_array_get(frames, depth), "function");
         g_autofree char *number = g_strdup_printf("    #%-2zu ", depth);
         console_write_line(console, COLOUR_PLAIN, number, frame);

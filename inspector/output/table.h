@@ -25,6 +25,7 @@ struct column {
 struct table_style {
     bool has_several_processes;
     bool pauses_are_lower_bounds;
+    bool folds_frames;
     const char *application_directory; /* sites are shown relative to it; may be NULL */
 };
 
@@ -53,5 +54,6 @@ void table_add(struct table *table, json_t *row);
 /* Prints the rows that were buffered to measure the columns. */
 void table_flush(struct table *table);
 
-/* A numbered line for each frame. */
-void print_frames(struct console *console, const json_t *frames);
+/* A numbered line for each frame. If a deep stack may be folded, only the ends of each run of
+ * library frames have lines. */
+void print_frames(struct console *console, const json_t *frames, bool may_fold);

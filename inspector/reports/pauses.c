@@ -160,8 +160,8 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
     g_autofree char *busy_share = formatted(format_share, summary, "busy_wall_share");
     if (row_has(summary, "busy_wall_share"))
         report_note(report,
-                    "%ld of the processes hardly paused, as is usual for an idle master. In the "
-                    "others, pauses took %s%s of the wall time.",
+                    "%ld of the processes hardly paused, or only at the start, as is usual for an "
+                    "idle master. In the others, pauses took %s%s of the wall time.",
                     row_integer(summary, "idle_processes"),
                     row_integer(summary, "wall_share_is_lower_bound") ? "at least " : "",
                     busy_share);
@@ -207,6 +207,7 @@ struct error *show_worst_pauses(const struct source *source, const struct invoca
     TRY(rows_add_frames(source->database, rows));
     TRY(use_relative_paths(source, invocation));
     report_member(invocation->report, "worst", rows);
+    invocation->report->style.folds_frames = true;
     report_table(invocation->report, "The longest", WORST_COLUMNS, rows);
     return NULL;
 }

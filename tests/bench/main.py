@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 
+import applications
 import boehm
 import heap
 import recording
@@ -17,6 +18,7 @@ BENCHMARKS = {
     "heap": heap.benchmark,
     "ruby-recording": ruby_recording.benchmark,
     "ruby-heap": ruby_heap.benchmark,
+    "applications": applications.benchmark,
     "boehm": boehm.benchmark,
     "soak": soak.benchmark,
 }

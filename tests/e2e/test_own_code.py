@@ -149,6 +149,32 @@ def test_only_gives_the_collections_of_each_action(debian_ruby):
     assert "--only" in refusal("sites", DATABASE, "--by", "cause", "--only", "*", status=2)
 
 
+@pytest.mark.parametrize("template, action", [
+    ("admin/line_items/index.html.erb", "Admin::LineItemsController#index"),
+    ("layouts/base.html.erb", None)])
+def test_a_default_template_counts_for_its_action(debian_ruby, template, action):
+    record(*debian_ruby.evaluate(f"""
+        module ActionController; module ImplicitRender
+          def default_render = template
+          module_eval("def template = GC.start", "/shop/app/views/{template}")
+        end; end
+        Object.new.extend(ActionController::ImplicitRender).default_render"""))
+    found = rows("sites", "--by", "caller", "--only", "*Controller#*")
+    assert [(row["function"], row["major"]) for row in found] == [(action, 1)] * bool(action)
+
+
+def test_pauses_folds_the_library_frames_of_a_deep_stack(debian_ruby):
+    gem = write(f"{GEMS[0]}/tool.rb", "def dig(n) = n == 0 ? GC.start : dig(n - 1)")
+    record(debian_ruby.executable, "--disable-gems", "-r", gem, "-e", "dig(50)")
+    change_database("DELETE FROM pause_events WHERE stack_id NOT IN"
+                    " (SELECT stack_id FROM stack_frames WHERE function = 'Object#dig')")
+    [worst] = report("pauses", DATABASE, "--limit", 1)["worst"]
+    text = gcwhy("pauses", DATABASE, "--limit", 1).stdout
+    shown = re.findall(r"^ +#\d+ +(\S+)", text, re.M)
+    assert shown == ["GC.start", "Object#dig", "<main>"]
+    assert f"({len(worst['frames']) - len(shown)} library frames)" in text
+
+
 def test_a_site_has_a_file_if_any_frame_has(debian_ruby):
     record(debian_ruby.executable, "-e", "require 'rubygems/package'")
     assert column("SELECT 1 FROM stack_sites JOIN stack_frames USING (stack_id) "

@@ -41,7 +41,7 @@ def test_an_exec_is_not_a_missed_snapshot(debian_ruby):
     assert "missing" not in gcwhy("record", "--heap", "--", debian_ruby.executable,
                                   "-e", script).stderr
     assert scalar("SELECT count(*) FROM processes") == 2
-    assert report("top", DATABASE)["warnings"] == []
+    assert report("top", DATABASE)["warnings"] == report("stats", DATABASE)["warnings"] == []
 
 
 def test_a_forked_child_has_its_own_history_from_the_fork(compiler):

@@ -211,7 +211,11 @@ TEST(a_deep_stack_without_a_buffer_is_marked_as_cut)
     for (size_t i = 0; i < ring_state->buffer_count; i++)
         ring_state->buffers[i].is_taken = false;
     assert_true(stack->is_cut);
-    assert_int_equal(stack->frame_count, RING_MAX_WORDS);
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    assert_null(
+        ring_reader_stack_words(reader, (uint32_t)((char *)stack - ring_state->arena), words));
+    assert_int_equal(words->len, RING_MAX_WORDS);
 }
 
 TEST(a_cycle_of_segments_is_refused)

@@ -7,6 +7,9 @@
 /* Frames kept at each end of a stack that is too deep to keep whole. */
 enum { END_FRAMES = RING_MAX_FRAMES / 2 };
 
+/* From this depth on, sharing outer frames saves more room than it costs time. */
+enum { SHARED_DEPTH = 48 };
+
 /* Returns NULL if other threads have them all. */
 static struct frame_buffer *borrow_buffer(void)
 {
@@ -53,7 +56,7 @@ uint64_t *capture_kept_frames(struct captured_stack *stack, size_t *count)
 static uint64_t word_at(const struct captured_stack *stack, size_t index)
 {
     if (stack->count <= RING_MAX_FRAMES || index < END_FRAMES)
-        return stack->buffer->frames[index];
+        return stack->buffer ? stack->buffer->frames[index] : stack->frames[index];
     if (index == END_FRAMES)
         return RING_GAP;
     return *slot_at(stack->buffer, stack->count - (RING_MAX_FRAMES + 1 - index));
@@ -76,18 +79,20 @@ static uint32_t add_segments(const struct captured_stack *stack, size_t *remaini
 
 void capture_end(struct captured_stack *stack)
 {
-    if (!stack->buffer)
+    if (stack->count < SHARED_DEPTH || !ring_is_open())
         return;
     size_t inner;
     uint32_t segment = add_segments(stack, &inner);
     stack->count = segment ? inner : SHORT_STACK;
-    memcpy(stack->frames, stack->buffer->frames, stack->count * sizeof *stack->frames);
+    if (stack->buffer) {
+        memcpy(stack->frames, stack->buffer->frames, stack->count * sizeof *stack->frames);
+        STORE(stack->buffer->is_taken, false);
+        stack->buffer = NULL;
+    }
     if (segment)
         stack->frames[stack->count++] = ring_link_to(segment);
     else
         stack->is_cut = true;
-    STORE(stack->buffer->is_taken, false);
-    stack->buffer = NULL;
 }
 
 void capture_visit(const struct captured_stack *stack, void (*visit)(uint64_t frame))

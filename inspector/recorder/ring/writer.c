@@ -92,7 +92,9 @@ static void *map_ring(size_t size, int *descriptor)
 static void read_command(char *command, size_t size)
 {
     size_t length = file_read_start("/proc/self/cmdline", command, size);
-    for (size_t i = 0; i + 1 < length; i++) {
+    while (length > 0 && !command[length - 1]) /* a process title is padded with NULs */
+        length--;
+    for (size_t i = 0; i < length; i++) {
         if (!command[i])
             command[i] = ' ';
     }

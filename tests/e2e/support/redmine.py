@@ -64,8 +64,9 @@ def deploy():
 
 
 class Server:
-    def __init__(self, child):
+    def __init__(self, child, address):
         self.child = child
+        self.address = address
         self.workers = []
 
     def await_workers(self, count):
@@ -80,7 +81,7 @@ class Server:
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.settimeout(TIMEOUT)
-            connection.sock.connect("puma.sock")
+            connection.sock.connect(str(self.address))
             connection.request("GET", path, headers={"Connection": "close"})
             response = connection.getresponse()
             assert (response.status, path) == (200, path)
@@ -93,15 +94,16 @@ class Server:
 
 
 @contextmanager
-def serving(application, *wrapper, workers=2, env=None):
+def serving(application, *wrapper, workers=2, env=None, name="puma"):
     """`wrapper` is a command to start puma with, such as `gcwhy record --`."""
+    address = Path(f"{name}.sock").resolve()
     command = [*wrapper, "bundle", "exec", "puma", "--preload", "-w", workers, "-t", "1:1",
-               "-b", f"unix://{Path('puma.sock').resolve()}"]
+               "-b", f"unix://{address}"]
     with subprocess.Popen([str(word) for word in command], cwd=application, text=True,
                           env=environment({**SETTINGS, **(env or {})}),
                           stdout=subprocess.PIPE) as child:
         try:
-            server = Server(child)
+            server = Server(child, address)
             server.await_workers(workers)
             yield server
         finally:

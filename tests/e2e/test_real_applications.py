@@ -1,0 +1,91 @@
+"""The answers on real applications end at the application's own code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support import redmine
+from support.gcwhy import DATABASE, GCWHY, column, gcwhy, query, report, scalar, total
+from support.processes import run
+
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
+
+PROOFS = """Require Import ZArith Lia List.
+Fixpoint double (n : nat) : nat := match n with O => O | S m => S (S (double m)) end.
+Goal Nat.even (double (Nat.pow 2 12)) = true. Proof. cbv. reflexivity. Qed.
+Goal forall x y z : Z, ((x + y + z) ^ 8 = ((z + y + x) ^ 4) ^ 2)%Z. Proof. intros; ring. Qed.
+Goal Forall (fun n => n < 90) (seq 0 60).
+Proof. cbn. repeat (apply Forall_cons; [lia|]). constructor. Qed.
+"""
+CRYSTAL_SHOP = """class Order
+  getter lines = Array(String).new(50) { |n| "line #{n} " * 9 }
+end
+orders = [] of Order
+20_000.times { |n| orders << Order.new; orders.clear if n % 500 == 0 }
+"""
+CUT_PAUSES = """SELECT count(*) FROM pauses
+                WHERE stack_id IN (SELECT stack_id FROM stack_frames WHERE function = '...')"""
+
+
+def test_redmine_with_forked_workers(debian_ruby, tool):
+    tool("puma")
+    application = redmine.deploy()
+    with redmine.serving(application, GCWHY, "record", "-o", Path(DATABASE).resolve(),
+                         "--") as server:
+        server.browse(rounds=30)
+    assert scalar(CUT_PAUSES) == 0
+    actions = {}
+    for worker in server.workers:
+        sites = report("sites", DATABASE, "--process", worker)["sites"]
+        own = [row for row in sites if (row["file"] or "").startswith(f"{application}/")]
+        assert total(own, "pause_ns") >= 0.6 * total(sites, "pause_ns")
+        for row in report("sites", DATABASE, "--process", worker, "--by", "caller",
+                          "--only", "*Controller#*")["sites"]:
+            actions[row["function"]] = actions.get(row["function"], 0) + row["pause_ns"]
+    merged = report("sites", DATABASE, "--by", "caller", "--only", "*Controller#*")["sites"]
+    assert {row["function"]: row["pause_ns"] for row in merged} == actions
+    in_requests = report("sites", DATABASE, "--by", "caller",
+                         "--only", "ActionController::Metal#dispatch")["sites"]
+    assert sum(actions.get(action, 0) for action in redmine.PAGES.values()) \
+        >= 0.7 * total(in_requests, "pause_ns")
+    assert not [name for name in column("SELECT DISTINCT function FROM stack_frames")
+                if re.search(r"_erb__+\d", name)]
+    assert "idle master" in " ".join(report("pauses", DATABASE)["notes"])
+    assert str(application) not in gcwhy("sites", DATABASE).stdout.partition("note:")[0]
+
+
+def test_coqc_has_whole_stacks_with_names_in_its_plugins(debian, tool):
+    Path("Proofs.v").write_text(PROOFS)
+    gcwhy("record", "--", tool("coqc"), "Proofs.v", env={"OCAMLRUNPARAM": "s=256k"})
+    assert report("sites", DATABASE)["warnings"] == []
+    functions = column("SELECT DISTINCT function FROM stack_frames")
+    assert any(name.startswith("Ltac_plugin") for name in functions)
+    assert not [name for name in functions if re.match(r"0x|\(unknown|.*\+0x", name)]
+    assert scalar("SELECT max(depth) FROM stack_frames") > 128
+    assert scalar(CUT_PAUSES + " AND stack_id NOT IN"
+                  " (SELECT stack_id FROM stack_frames WHERE depth = 2048)") == 0
+
+
+def test_a_dune_build_is_summed_up_by_program(debian, tool):
+    modules = 30
+    Path("dune-project").write_text("(lang dune 2.0)")
+    Path("dune").write_text("(library (name many))")
+    for n in range(modules):
+        Path(f"part{n}.ml").write_text(f"let table = Array.init {n} string_of_int")
+    gcwhy("record", "--", tool("dune"), "build", "--root", ".", "./many.cmxa")
+    programs = {row["program"]: row for row in report("stats", DATABASE)["programs"]}
+    assert programs["ocamlopt.opt"]["processes"] > modules and programs["dune"]["processes"] >= 1
+    assert total(programs.values(), "collections") == scalar("SELECT count(*) FROM collections")
+    assert len(gcwhy("stats", DATABASE).stdout.splitlines()) < 20
+    sites = report("sites", DATABASE)["sites"]
+    assert len(sites) == len(query("SELECT DISTINCT function, file, line, via FROM gc_sites"))
+
+
+def test_crystals_standard_library_is_not_the_site(debian_libgc, tool):
+    Path("shop.cr").write_text(CRYSTAL_SHOP)
+    run(tool("crystal"), "build", "--debug", "shop.cr", env={"CRYSTAL_CACHE_DIR": "cache"})
+    gcwhy("record", "--", "./shop")
+    sites = report("sites", DATABASE)["sites"]
+    own = [row for row in sites if (row["file"] or "").endswith("shop.cr")]
+    assert total(own, "collections") >= 0.9 * total(sites, "collections")
