@@ -202,7 +202,9 @@ static void print_row(struct table *table, const json_t *row)
 /* How many library frames from `depth` on lie between two other library frames. */
 static size_t count_foldable(const json_t *frames, size_t depth)
 {
-    size_t end = depth ? depth - 1 : json_array_size(frames);
+    if (depth == 0)
+        return 0;
+    size_t end = depth - 1;
     while (end < json_array_size(frames) &&
            row_optional_integer(json_array_get(frames, end), "is_library"))
         end++;

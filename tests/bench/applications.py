@@ -17,9 +17,7 @@ EMPTY_HOOKS = b"""
 static void hook(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE class) {}
 void Init_empty_hooks(void)
 {
-    rb_add_event_hook(hook, RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_END_MARK |
-                      RUBY_INTERNAL_EVENT_GC_END_SWEEP | RUBY_INTERNAL_EVENT_GC_ENTER |
-                      RUBY_INTERNAL_EVENT_GC_EXIT, Qnil);
+    rb_add_event_hook(hook, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_EXIT, Qnil);
 }
 """
 WARMING_ROUNDS = 3
