@@ -26,11 +26,11 @@ def alternate(measure, launcher, rounds):
         yield bare, launched
 
 
-def collection_cost(compiler, options):
+def collection_cost(compiler, options, frames=20):
     program = compiler.program("twenty_frames")
 
     def microseconds_per_collection(launcher):
-        result = run(*launcher, program, int(100_000 * options.scale),
+        result = run(*launcher, program, int(2_000_000 / frames * options.scale), frames - 20,
                      env=runtime_parameters("s=4k"))
         loop = facts_in(result.stdout)["loop"]
         return loop["ns"] / loop["minor"] / 1000
@@ -87,6 +87,9 @@ def benchmark(compilers, options):
     print("\nRecording a minor collection with 20 frames (target: 3 µs, native)")
     for compiler in compilers:
         collection_cost(compiler, options)
+    print("\nThe same with 2,000 frames")
+    for compiler in compilers:
+        collection_cost(compiler, options, frames=2000)
 
     print("\n`gcwhy record` over a bare run (target: 3%, no event lost)")
     record_overhead("menhir", menhir_command(int(400 * options.scale)), options)

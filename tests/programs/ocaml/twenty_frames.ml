@@ -1,5 +1,6 @@
 (* Allocates garbage under 20 distinct frames, until it has made as many minor collections as its
-   argument says. Each is almost free, so what recording adds stands out. *)
+   first argument says. Its second argument adds that many frames. Each collection is almost free, so
+   what recording adds stands out. *)
 open Probe
 
 let[@inline never] f18 count =
@@ -27,5 +28,8 @@ let[@inline never] f3 count = 1 + f4 count
 let[@inline never] f2 count = 1 + f3 count
 let[@inline never] f1 count = 1 + f2 count
 
+let rec deeper frames count = if frames = 0 then f1 count else 1 + deeper (frames - 1) count
+
 (* Probe.measure and this module's body are the other two frames. *)
-let () = measure "loop" (fun () -> f1 (int_of_string Sys.argv.(1)))
+let () = measure "loop" (fun () ->
+    deeper (int_of_string Sys.argv.(2)) (int_of_string Sys.argv.(1)))
