@@ -1,5 +1,6 @@
 /* Adds the values on OCaml stacks: as roots for a thread, and as references for a continuation.
- * Values in a library's frame count for the "site": the nearest caller outside libraries. */
+ * Values in a frame of the standard library count for the "site": the nearest caller outside it.
+ * A site in another library, such as Lwt, is named after the user's frame that called it. */
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/stack_walk.h"
@@ -21,7 +22,13 @@ enum {
 
 struct site {
     const char *function, *name;
-    bool is_library;
+    bool is_library; /* the standard one */
+    enum code_origin origin;
+};
+
+struct slot {
+    const struct site *site;
+    address at;
 };
 
 struct scan {
@@ -30,6 +37,7 @@ struct scan {
     struct range unfinished;
     const struct site *innermost, *current, *first_site;
     GArray *waiting; /* of address: slots in library frames, until their site is known */
+    GArray *of_libraries; /* of struct slot: those of other libraries, until their caller is known */
 };
 
 static const struct site no_site = {"(no OCaml frame)", "(no OCaml frame)"};
@@ -48,7 +56,7 @@ static const struct site *site_of(struct graph *graph, uint64_t word)
                                                                        frame.file, frame.line)
                                                      : NULL;
     site = g_memdup2(
-        &(struct site){frame.function, intern_text(name) ?: frame.function, frame.is_library},
+        &(struct site){frame.function, intern_text(name) ?: frame.function, frame.is_library, heap_origin_of(graph->heap, frame.function)},
         sizeof *site);
     g_hash_table_insert(graph->sites, GSIZE_TO_POINTER(word), site);
     return site;
@@ -76,10 +84,33 @@ static struct error *add_slot(const struct scan *scan, const struct site *site, 
                : heap_add_ref(graph->heap, object, heap_label(graph->heap, site->name));
 }
 
+static struct error *take_slot(const struct scan *scan, const struct site *site, address slot)
+{
+    if (!scan->thread || site->is_library || site->origin != ORIGIN_LIBRARY)
+        return add_slot(scan, site, slot);
+    g_array_append_val(scan->of_libraries, ((struct slot){site, slot}));
+    return NULL;
+}
+
+/* `caller` is NULL if no frame of the user's is left on the stack. */
+static struct error *add_slots_of_libraries(struct scan *scan, const struct site *caller)
+{
+    for (size_t i = 0; i < scan->of_libraries->len; i++) {
+        struct slot slot = g_array_index(scan->of_libraries, struct slot, i);
+        struct site site = *slot.site;
+        g_autofree char *name =
+            caller ? g_strdup_printf("%s calling %s", caller->name, site.function) : NULL;
+        site.name = name ?: site.name;
+        TRY(add_slot(scan, &site, slot.at));
+    }
+    g_array_set_size(scan->of_libraries, 0);
+    return NULL;
+}
+
 static struct error *add_waiting(struct scan *scan, const struct site *site)
 {
     for (size_t i = 0; i < scan->waiting->len; i++)
-        TRY(add_slot(scan, site, g_array_index(scan->waiting, address, i)));
+        TRY(take_slot(scan, site, g_array_index(scan->waiting, address, i)));
     g_array_set_size(scan->waiting, 0);
     return NULL;
 }
@@ -91,6 +122,8 @@ static struct error *visit_frame(void *context, uint64_t word)
     scan->innermost = scan->innermost ?: site;
     scan->current = site->is_library ? NULL : site;
     scan->first_site = scan->first_site ?: scan->current;
+    if (scan->current && site->origin == ORIGIN_USER)
+        TRY(add_slots_of_libraries(scan, site));
     return scan->current ? add_waiting(scan, site) : NULL;
 }
 
@@ -98,7 +131,7 @@ static struct error *visit_slot(void *context, address slot)
 {
     struct scan *scan = context;
     if (scan->current)
-        return add_slot(scan, scan->current, slot);
+        return take_slot(scan, scan->current, slot);
     g_array_append_val(scan->waiting, slot);
     return NULL;
 }
@@ -106,14 +139,17 @@ static struct error *visit_slot(void *context, address slot)
 static struct error *scan_stack(struct scan *scan, const struct stack_context *context)
 {
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(address));
+    g_autoptr(GArray) of_libraries = g_array_new(false, false, sizeof(struct slot));
     scan->waiting = waiting;
+    scan->of_libraries = of_libraries;
     if (context->running_frame)
         TRY(visit_frame(scan, context->running_frame));
     struct error *error = stack_walk(scan->graph->ocaml, context,
                                      &(struct stack_visitor){scan, visit_frame, visit_slot});
     scan->first_site = scan->first_site ?: scan->innermost ?: &no_site;
     error_keep_first(&error, add_waiting(scan, scan->first_site));
-    scan->waiting = NULL;
+    error_keep_first(&error, add_slots_of_libraries(scan, NULL));
+    scan->waiting = scan->of_libraries = NULL;
     return error;
 }
 

@@ -43,8 +43,8 @@ struct error *sharing_resolve(struct heap *heap);
 /* Computes the retained sizes of objects and holders. */
 struct error *retained_compute(struct heap *heap);
 
-/* Finds shortest paths from the roots. A path starts at a global of the user's code if it can, and
- * at a stack frame only if no other root reaches the object. */
+/* Finds shortest paths from the roots. A path starts in the user's code if it can, and otherwise
+ * at any root. In both cases, it starts at a stack frame only if no other root will do. */
 struct error *paths_compute(struct heap *heap);
 
 /* ---- Queries on an analysed heap ---- */

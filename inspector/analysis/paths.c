@@ -20,15 +20,15 @@ static inline void enter(struct search *search, object_id object, uint32_t paren
 }
 
 /* Kinds of root, in order of preference as the start of a path. */
-enum rank { USERS_GLOBAL, GLOBAL, FRAME, UNCERTAIN };
+enum rank { USERS_GLOBAL, USERS_FRAME, GLOBAL, FRAME, UNCERTAIN };
 
 static enum rank rank_of(const struct heap *heap, const struct holder *holder)
 {
     if (!holder->is_exact)
         return UNCERTAIN;
-    if (holder_is_frame(holder))
-        return FRAME;
-    return heap_origin_of(heap, holder->name) == ORIGIN_USER ? USERS_GLOBAL : GLOBAL;
+    if (heap_origin_of(heap, holder->name) == ORIGIN_USER)
+        return holder_is_frame(holder) ? USERS_FRAME : USERS_GLOBAL;
+    return holder_is_frame(holder) ? FRAME : GLOBAL;
 }
 
 static struct error *search_from(struct search *search, enum rank rank)
