@@ -71,6 +71,11 @@ struct error *census_compute(const struct heap *heap, uint8_t flags, GArray *typ
 /* The longest repeating sequence of types that is recognised as a list. A lazy list has three. */
 enum { MAX_PERIOD = 4 };
 
+/* Whether a type is only a size class, such as libgc's "normal 112 B". The nodes of one list can
+ * have several, in any order, so a run of LEAST_MIXED_RUN such objects counts as a list. */
+bool type_is_size_class(const char *type);
+enum { LEAST_MIXED_RUN = 8 };
+
 /* Of object_id: the objects that retain most, within `under` unless that is NO_OBJECT. A list or
  * tree appears only as its head. A limit of 0 gives all that retain a thousandth of the total. */
 GArray *largest_retainers(struct heap *heap, object_id under, size_t limit);
@@ -83,6 +88,9 @@ GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_
 struct step {
     object_id objects[MAX_PERIOD]; /* the first `period` objects of the run */
     size_t period;
+    /* For a run of size classes in no order, how many it has. `objects` has one each of the first
+     * `period`. Otherwise 0. */
+    size_t size_classes;
     uint64_t count;
     object_id last;
     uint32_t label;       /* of the reference to the step; LABEL_OF_NO_REF for the first step */

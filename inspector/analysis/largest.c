@@ -76,15 +76,38 @@ static void fold_repeats(struct heap *heap, object_id object)
     }
 }
 
+/* Hides the inner objects of a list whose size classes have no order: in a long chain of dominators
+ * that are all size classes, those below the outermost one whose type recurs. */
+static void fold_size_classes(struct heap *heap, object_id object, const bool *is_size_class)
+{
+    object_id chain[2 * LEAST_MIXED_RUN];
+    size_t head = 0;
+    for (size_t length = 0;
+         length < G_N_ELEMENTS(chain) && object != NO_OBJECT && is_size_class[heap->types[object]];
+         length++) {
+        chain[length] = object;
+        for (size_t i = length; head != length && i-- > 0;)
+            head = heap->types[chain[i]] == heap->types[object] ? length : head;
+        object = heap->dominators[object];
+    }
+    for (size_t i = 0; head + 1 >= LEAST_MIXED_RUN && i < head; i++)
+        heap->flags[chain[i]] |= IS_FOLDED;
+}
+
 GArray *largest_retainers(struct heap *heap, object_id under, size_t limit)
 {
     uint64_t least = retained_total(heap, under) / LEAST_SHARE;
     uint8_t wanted = OBJECT_IS_REACHED | (under == NO_OBJECT ? 0 : IS_INSIDE);
     if (under != NO_OBJECT)
         retained_mark(heap, under);
+    g_autofree bool *is_size_class = g_new0(bool, heap->type_names->len + 1);
+    for (size_t i = 0; i < heap->type_names->len; i++)
+        is_size_class[i] = type_is_size_class(heap->type_names->pdata[i]);
     for (object_id object = 0; object < heap->count; object++) {
-        if ((heap->flags[object] & wanted) == wanted && heap_retained_total(heap, object) >= least)
-            fold_repeats(heap, object);
+        if ((heap->flags[object] & wanted) != wanted || heap_retained_total(heap, object) < least)
+            continue;
+        fold_repeats(heap, object);
+        fold_size_classes(heap, object, is_size_class);
     }
     struct ranking ranking = ranking_create(limit);
     for (object_id object = 0; object < heap->count; object++) {

@@ -23,6 +23,36 @@ static size_t length_of_repeat(const struct heap *heap, const object_id *path, s
     return end < LEAST_ROUNDS * period ? 0 : end / period * period;
 }
 
+bool type_is_size_class(const char *type)
+{
+    size_t length = strlen(type);
+    return length > 2 && g_str_has_suffix(type, " B") && g_ascii_isdigit(type[length - 3]);
+}
+
+/* The run of size classes at the start of a path in which the same member links each object to the
+ * next. It is empty unless the first type recurs, so that a list's owner stays a step of its own.
+ */
+static struct step mixed_run(const struct heap *heap, const object_id *path, size_t length)
+{
+    struct step step = {0};
+    if (length < LEAST_MIXED_RUN || !type_is_size_class(heap_type_of(heap, path[0])))
+        return step;
+    uint32_t link = label_between(heap, path[0], path[1]);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    bool recurs = false;
+    for (size_t i = 0; i < length && type_is_size_class(heap_type_of(heap, path[i])); i++) {
+        if (i > 0 && label_between(heap, path[i - 1], path[i]) != link)
+            break;
+        bool is_new = g_hash_table_add(seen, GUINT_TO_POINTER(heap->types[path[i]]));
+        if (is_new && step.period < MAX_PERIOD)
+            step.objects[step.period++] = path[i];
+        recurs |= i > 0 && heap->types[path[i]] == heap->types[path[0]];
+        step.count++;
+    }
+    step.size_classes = g_hash_table_size(seen);
+    return recurs && step.count >= LEAST_MIXED_RUN ? step : (struct step){0};
+}
+
 static struct step take_step(const struct heap *heap, const object_id *path, size_t length)
 {
     struct step step = {.period = 1, .count = 1, .inner_label = LABEL_OF_NO_REF};
@@ -32,6 +62,9 @@ static struct step take_step(const struct heap *heap, const object_id *path, siz
             step = (struct step){.period = period, .count = count};
     }
     memcpy(step.objects, path, step.period * sizeof *path);
+    struct step mixed = mixed_run(heap, path, length);
+    if (mixed.count > step.count)
+        step = mixed;
     step.last = path[step.count - 1];
     for (size_t i = 1; i < step.count; i++) {
         uint32_t label = label_between(heap, path[i - 1], path[i]);

@@ -44,8 +44,12 @@ static json_t *label_text(const struct heap *heap, uint32_t label)
 static json_t *step_row(const struct heap *heap, const struct step *step)
 {
     g_autoptr(GString) type = g_string_new(NULL);
+    const char *separator = step->size_classes ? " or " : " > ";
     for (size_t i = 0; i < step->period; i++)
-        g_string_append_printf(type, "%s%s", i ? " > " : "", heap_type_of(heap, step->objects[i]));
+        g_string_append_printf(type, "%s%s", i ? separator : "",
+                               heap_type_of(heap, step->objects[i]));
+    if (step->size_classes > step->period)
+        g_string_append(type, " or others");
     return json_pack(
         "{so sI ss sI sI sI so sI si}", "label", label_text(heap, step->label), "address",
         (json_int_t)heap->addresses[step->objects[0]], "type", type->str, "retained_size",
