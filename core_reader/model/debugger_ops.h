@@ -58,6 +58,9 @@ struct debugger_ops {
 
     /* The language's name for a symbol of its compiled code, or NULL. The caller frees it. */
     char *(*function_name)(const char *symbol);
+
+    /* That name with the scopes that the symbol leaves out, or NULL. The caller frees it. */
+    char *(*full_function_name)(struct program *program, const struct symbol *symbol);
 };
 
 /* Never NULL. A runtime without these operations has no place to break at and no totals. */

@@ -75,16 +75,6 @@ static int compare_with_external(const void *key, const void *element)
     return (object > external->object) - (object < external->object);
 }
 
-const char *name_without_location(const char *name)
-{
-    const char *space = strrchr(name, ' ');
-    const char *mark = space ? strpbrk(space, ":#") : NULL;
-    if (!mark || !mark[1] || mark[1 + strspn(mark + 1, "0123456789")])
-        return intern_text(name);
-    g_autofree char *start = g_strndup(name, (gsize)(space - name));
-    return intern_text(start);
-}
-
 uint64_t heap_external_size(const struct heap *heap, object_id object)
 {
     if (!(heap->flags[object] & OBJECT_HAS_EXTERNAL))

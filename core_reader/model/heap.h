@@ -175,10 +175,6 @@ static inline enum code_origin heap_origin_of(const struct heap *heap, const cha
     return heap->origin_of ? heap->origin_of(name) : ORIGIN_NONE;
 }
 
-/* A closure's type may end in a word that tells functions of one name apart: " file:line" or
- * " #number". Returns the interned name without that word. */
-const char *name_without_location(const char *name);
-
 static inline uint64_t heap_retained_external(const struct heap *heap, object_id object)
 {
     return heap->flags[object] & OBJECT_RETAINS_EXTERNAL ? heap->retained_externals[object] : 0;

@@ -4,7 +4,7 @@
 #include "core_reader/native/names.h"
 
 struct search {
-    const struct debugger_ops *ops;
+    struct program *program;
     const char *name;
     char *identifier; /* the name's last component, which every mangled form contains */
     GArray *exact, *nested;
@@ -22,7 +22,14 @@ static void add(GArray *functions, const char *name, const struct symbol *symbol
 
 static char *language_name(const struct search *search, const struct symbol *symbol)
 {
-    return search->ops->function_name ? search->ops->function_name(symbol->name) : NULL;
+    const struct debugger_ops *ops = program_debugger_ops(search->program);
+    return ops->function_name ? ops->function_name(symbol->name) : NULL;
+}
+
+static char *full_name(const struct search *search, const struct symbol *symbol)
+{
+    const struct debugger_ops *ops = program_debugger_ops(search->program);
+    return ops->full_function_name ? ops->full_function_name(search->program, symbol) : NULL;
 }
 
 /* A symbol names a function's file but not its nested modules, so A.B.f may have the name A.f. */
@@ -38,9 +45,12 @@ static void match(void *context, const struct symbol *symbol)
     struct search *search = context;
     g_autofree char *own = language_name(search, symbol);
     if (g_str_equal(symbol->name, search->name) || (own && g_str_equal(own, search->name))) {
-        add(search->exact, own ?: native_name(symbol->name), symbol);
+        g_autofree char *full = full_name(search, symbol);
+        add(search->exact, full ?: own ?: native_name(symbol->name), symbol);
     } else if (own && may_be_nested(search->name, own)) {
-        add(search->nested, own, symbol);
+        g_autofree char *full = full_name(search, symbol);
+        if (!full || g_str_equal(full, search->name))
+            add(full ? search->exact : search->nested, full ?: own, symbol);
     } else if (!own && strstr(symbol->name, search->identifier) && !strstr(symbol->name, ".cold") &&
                !strstr(symbol->name, ".part")) {
         const char *name = native_name(symbol->name);
@@ -64,9 +74,8 @@ GArray *functions_named(struct program *program, const char *name)
         *identifier = '\0';
     g_autoptr(GArray) exact = functions_create();
     g_autoptr(GArray) nested = functions_create();
-    target_each_function(
-        program->target, match,
-        &(struct search){program_debugger_ops(program), name, identifier, exact, nested});
+    target_each_function(program->target, match,
+                         &(struct search){program, name, identifier, exact, nested});
     return g_array_ref(exact->len ? exact : nested);
 }
 
@@ -81,7 +90,7 @@ static void match_start(void *context, const struct symbol *symbol)
 
 GArray *functions_starting(struct program *program, const char *prefix)
 {
-    struct search search = {program_debugger_ops(program), prefix, .exact = functions_create()};
+    struct search search = {program, prefix, .exact = functions_create()};
     target_each_function(program->target, match_start, &search);
     return search.exact;
 }

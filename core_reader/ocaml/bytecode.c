@@ -16,11 +16,12 @@ enum {
     MAX_TAIL_SIZE = 1024,
 };
 
-/* From caml/instruct.h. Each has one operand. */
-enum { OPCODE_GRAB = 42, OPCODE_BRANCH = 84, CODE_WORD = sizeof(int32_t) };
+/* From caml/instruct.h. The last two have one operand. */
+enum { OPCODE_RESTART = 41, OPCODE_GRAB = 42, OPCODE_BRANCH = 84, CODE_WORD = sizeof(int32_t) };
 
 /* Fields of Instruct.debug_event, Location.t and Lexing.position. */
-enum { EVENT_OFFSET = 0, EVENT_MODULE = 1, EVENT_LOCATION = 2, EVENT_FUNCTION = 4 };
+enum { EVENT_OFFSET = 0, EVENT_MODULE = 1, EVENT_LOCATION = 2, EVENT_FUNCTION = 4, EVENT_INFO = 5 };
+enum { INFO_STARTS_FUNCTION = 1 }; /* Event_function, as a tagged integer */
 enum { LOCATION_START = 0, POSITION_FILE = 0, POSITION_LINE = 1 };
 
 /* A compilation unit. Events carry whole typing environments, so they are parsed on demand. */
@@ -213,6 +214,7 @@ static struct bytecode_event read_event(const struct marshal *marshal, marshalle
                              : marshal_string(marshal, marshal_field(marshal, event, EVENT_MODULE)),
         .file = marshal_string(marshal, marshal_field(marshal, position, POSITION_FILE)),
         .line = (int)(marshal_field(marshal, position, POSITION_LINE) >> 1),
+        .starts_function = marshal_field(marshal, event, EVENT_INFO) == INFO_STARTS_FUNCTION,
     };
 }
 
@@ -298,6 +300,31 @@ const struct bytecode_event *bytecode_find(struct bytecode *bytecode, uint64_t o
     bool is_past_end =
         before == unit->events->len && offset - events[before - 1].offset > MAX_TAIL_SIZE;
     return is_past_end ? NULL : &events[before - 1];
+}
+
+struct namesakes bytecode_namesakes(struct bytecode *bytecode, uint64_t offset)
+{
+    struct namesakes namesakes = {0};
+    const struct bytecode_event *own = bytecode_find(bytecode, offset, true);
+    /* A partial application starts at the RESTART in front of the function's GRAB. */
+    uint64_t body = offset + (code_word(bytecode, offset) == OPCODE_RESTART ? CODE_WORD : 0);
+    body += code_word(bytecode, body) == OPCODE_GRAB ? 2 * CODE_WORD : 0;
+    /* A functor has no event, so the next function's was found. A lazy has events only later in its
+     * body, under the name of the enclosing function. */
+    if (!own || (own->starts_function && own->offset != body))
+        return namesakes;
+    size_t units = count_up_to(bytecode->units, offset);
+    const GArray *events = g_array_index(bytecode->units, struct unit, units - 1).events;
+    for (size_t i = 0; i < events->len; i++) {
+        const struct bytecode_event *event = &g_array_index(events, struct bytecode_event, i);
+        if ((event != own && !event->starts_function) ||
+            !g_str_equal(event->function, own->function))
+            continue;
+        namesakes.count++;
+        namesakes.on_its_line += event->line == own->line;
+        namesakes.position += event->line == own->line && event->offset <= own->offset;
+    }
+    return namesakes;
 }
 
 /* The SYMB section is a Symtable.global_map: a count, and a Map from identifiers to indices. */

@@ -156,6 +156,11 @@ static char *function_name(const char *symbol)
     return is_ocaml_symbol(symbol) ? name_of_symbol(symbol) : NULL;
 }
 
+static char *full_function_name(struct program *program, const struct symbol *symbol)
+{
+    return namer_full_name(((struct ocaml *)program)->namer, symbol);
+}
+
 const struct debugger_ops ocaml_debugger_ops = {
     .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
@@ -163,4 +168,5 @@ const struct debugger_ops ocaml_debugger_ops = {
     .exception_handler = exception_handler,
     .is_on_fiber = is_on_fiber,
     .function_name = function_name,
+    .full_function_name = full_function_name,
 };

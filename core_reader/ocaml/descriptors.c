@@ -2,7 +2,7 @@
 
 #include "core_reader/ocaml/variables.h"
 
-enum { MAX_PROBES = 1 << 16, MAX_INLINING = 256, MAX_NAME = 4096 };
+enum { MAX_PROBES = 1 << 16, MAX_INLINING = 256, MAX_NAME = 4096, MAX_TABLE = 1 << 26 };
 
 /* Debug information is two 32-bit words for each inlined call. */
 enum { HAS_NEXT = 1, NAME_OFFSET_MASK = 0x3fffffc };
@@ -109,6 +109,50 @@ struct error *descriptor_locations(struct target *target, const struct ocaml_ver
         TRY(read_location(target, version->has_long_locations, info, words, &location));
         g_array_append_val(locations, location);
         info = words[0] & HAS_NEXT ? info + sizeof words : 0;
+    }
+    return NULL;
+}
+
+/* The offset of the descriptor after the one at `offset`, as in the runtime's next_frame_descr. */
+static size_t next_descriptor(const uint8_t *table, size_t size, size_t offset, uint16_t *flags)
+{
+    uint16_t fields[2];
+    memcpy(fields, table + offset + DESCRIPTOR_FRAME_SIZE, sizeof fields);
+    *flags = fields[0];
+    offset += DESCRIPTOR_LIVE_SLOTS + fields[1] * sizeof(uint16_t);
+    size_t count = 1;
+    if (*flags & FRAME_ALLOCATES && offset < size) {
+        count = table[offset];
+        offset += 1 + count;
+    }
+    if (*flags & FRAME_HAS_DEBUG_INFO)
+        offset = ((offset + 3) & ~(size_t)3) + count * sizeof(uint32_t);
+    return (offset + WORD - 1) / WORD * WORD;
+}
+
+const char *descriptors_function_name(struct target *target, const struct ocaml_version *version,
+                                      const struct symbol *table, struct range code)
+{
+    if (table->size < WORD || table->size > MAX_TABLE)
+        return NULL;
+    g_autofree uint8_t *bytes = g_malloc(table->size);
+    if (!succeeded(target_read(target, table->start, bytes, table->size)))
+        return NULL;
+    g_autoptr(GArray) locations = frames_create();
+    uint64_t count;
+    memcpy(&count, bytes, sizeof count);
+    for (size_t offset = WORD; count > 0 && offset + DESCRIPTOR_LIVE_SLOTS <= table->size;
+         count--) {
+        address descriptor = table->start + offset;
+        address pc;
+        uint16_t flags;
+        memcpy(&pc, bytes + offset, sizeof pc);
+        offset = next_descriptor(bytes, table->size, offset, &flags);
+        /* The earlier locations are those of inlined functions. */
+        if (flags & FRAME_HAS_DEBUG_INFO && range_holds(code, pc - 1) &&
+            succeeded(descriptor_locations(target, version, descriptor, 0, locations)) &&
+            locations->len > 0)
+            return g_array_index(locations, struct frame, locations->len - 1).function;
     }
     return NULL;
 }

@@ -23,3 +23,8 @@ struct error *descriptor_find(const struct ocaml *ocaml, address pc, struct desc
  * into. If several allocations share the descriptor, `nth` chooses among them, in code order. */
 struct error *descriptor_locations(struct target *target, const struct ocaml_version *version,
                                    address at, unsigned nth, GArray *locations);
+
+/* The full name, interned, of the function that is `code`, from its unit's table of descriptors.
+ * NULL if it makes no call and no allocation, or was compiled without -g. */
+const char *descriptors_function_name(struct target *target, const struct ocaml_version *version,
+                                      const struct symbol *table, struct range code);

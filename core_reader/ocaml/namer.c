@@ -1,5 +1,6 @@
 #include "core_reader/ocaml/namer.h"
 
+#include "core_reader/model/closure_names.h"
 #include "core_reader/native/names.h"
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/descriptors.h"
@@ -123,6 +124,37 @@ char *name_of_symbol(const char *symbol)
     return name_in_source(name->str);
 }
 
+static bool find_frame_table(struct target *target, const char *function, struct symbol *table)
+{
+    int unit_length = (int)strcspn(function, ".");
+    g_autofree char *name = g_strdup_printf("caml%.*s.frametable", unit_length, function);
+    g_autofree char *old_name = g_strdup_printf("caml%.*s__frametable", unit_length, function);
+    return target_symbol(target, name, table) || target_symbol(target, old_name, table);
+}
+
+/* A symbol leaves out submodules and enclosing functions, which the frame descriptors have. A name
+ * that differs in other ways is not used, since diff could not match it with the symbol's. */
+static const char *full_function(const struct namer *namer, const struct symbol *symbol,
+                                 const char *function)
+{
+    struct symbol table;
+    if (!is_ocaml_symbol(symbol->name) || !find_frame_table(namer->target, function, &table))
+        return NULL;
+    struct range code = {symbol->start, symbol->start + symbol->size};
+    const char *full = descriptors_function_name(namer->target, namer->version, &table, code);
+    if (!full || g_str_equal(full, function))
+        return full;
+    g_auto(GStrv) shorter = function_shorter_names(full);
+    return g_strv_contains((const char *const *)shorter, function) ? full : NULL;
+}
+
+char *namer_full_name(const struct namer *namer, const struct symbol *symbol)
+{
+    g_autoptr(GString) function = function_of_symbol(symbol->name);
+    const char *full = full_function(namer, symbol, function->str);
+    return full ? name_in_source(full) : NULL;
+}
+
 bool ocaml_callee(struct target *target, address return_address, struct symbol *callee)
 {
     struct instruction call;
@@ -148,7 +180,7 @@ static void add_return_address(struct namer *namer, address pc, GArray *frames)
     if (!ocaml_callee(namer->target, pc, &callee) || !g_str_equal(callee.name, "caml_call_gc"))
         target_source_line(namer->target, pc - 1, &file, &line);
     g_autoptr(GString) function = function_of_symbol(symbol.name);
-    add_location(frames, function->str, file, line);
+    add_location(frames, full_function(namer, &symbol, function->str) ?: function->str, file, line);
 }
 
 static struct error *add_descriptor(struct namer *namer, address descriptor, GArray *frames)
@@ -198,6 +230,11 @@ static struct error *add_bytecode(struct namer *namer, uint64_t offset, bool is_
         frames_append(frames, (struct frame){.function = location});
     }
     return error_context(error, "bytecode frames have no names");
+}
+
+struct namesakes namer_bytecode_namesakes(const struct namer *namer, uint64_t offset)
+{
+    return namer->bytecode ? bytecode_namesakes(namer->bytecode, offset) : (struct namesakes){0};
 }
 
 struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames)

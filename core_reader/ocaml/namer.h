@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/layout.h"
 
 struct namer;
@@ -16,6 +17,13 @@ void namer_destroy(void *context);
 void namer_preload(void *context, const struct process *process);
 /* Appends the frames for a word from ocaml_frame. On an error it appends a fallback name. */
 struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames);
+
+/* For the bytecode function that starts at an offset. Call it after naming that function. */
+struct namesakes namer_bytecode_namesakes(const struct namer *namer, uint64_t offset);
+
+/* A native function's name with its submodules and enclosing functions, as in stacks; or NULL if
+ * that is unknown. The caller frees it. */
+char *namer_full_name(const struct namer *namer, const struct symbol *symbol);
 
 /* The function that the instruction before a return address calls, if it is a direct call. */
 bool ocaml_callee(struct target *target, address return_address, struct symbol *callee);

@@ -37,7 +37,8 @@ struct scan {
     struct range unfinished;
     const struct site *innermost, *current, *first_site;
     GArray *waiting; /* of address: slots in library frames, until their site is known */
-    GArray *of_libraries; /* of struct slot: those of other libraries, until their caller is known */
+    GArray
+        *of_libraries; /* of struct slot: those of other libraries, until their caller is known */
 };
 
 static const struct site no_site = {"(no OCaml frame)", "(no OCaml frame)"};
@@ -55,9 +56,9 @@ static const struct site *site_of(struct graph *graph, uint64_t word)
     g_autofree char *name = frame.file && frame.line ? g_strdup_printf("%s (%s:%d)", frame.function,
                                                                        frame.file, frame.line)
                                                      : NULL;
-    site = g_memdup2(
-        &(struct site){frame.function, intern_text(name) ?: frame.function, frame.is_library, heap_origin_of(graph->heap, frame.function)},
-        sizeof *site);
+    site = g_memdup2(&(struct site){frame.function, intern_text(name) ?: frame.function,
+                                    frame.is_library, heap_origin_of(graph->heap, frame.function)},
+                     sizeof *site);
     g_hash_table_insert(graph->sites, GSIZE_TO_POINTER(word), site);
     return site;
 }

@@ -10,15 +10,17 @@ enum {
     ARITY_SHIFT = 56,
 };
 
-static const struct symbol SEVERAL = {
-    0}; /* stands for the symbols of functions that share a name */
+struct native_function {
+    address start;
+    int line; /* 0 if unknown; -1 until it is looked up */
+};
 
 struct types {
     const struct ocaml *ocaml;
     struct heap *heap;
     /* Caches of a type's index plus one; 0 means unknown. */
-    GHashTable *of_pointer;      /* by a closure's code, or a custom block's operations */
-    GHashTable *symbols_by_name; /* a native function's symbol, or SEVERAL; made on demand */
+    GHashTable *of_pointer; /* by a closure's code, or a custom block's operations */
+    GHashTable *functions; /* a GArray of struct native_function by symbol's name; made on demand */
     uint32_t of_shape[TAG_COUNT][MAX_EXACT_FIELDS + 2];
 };
 
@@ -34,7 +36,7 @@ struct types *types_create(const struct ocaml *ocaml, struct heap *heap)
 void types_destroy(struct types *types)
 {
     g_hash_table_unref(types->of_pointer);
-    g_clear_pointer(&types->symbols_by_name, g_hash_table_unref);
+    g_clear_pointer(&types->functions, g_hash_table_unref);
     g_free(types);
 }
 
@@ -64,24 +66,47 @@ static char *name_shape(const struct ocaml *ocaml, unsigned tag, uint64_t fields
     return g_strdup_printf("block tag %u size %d+", tag, MAX_EXACT_FIELDS + 1);
 }
 
-static void add_function(void *by_name, const struct symbol *symbol)
+static void add_function(void *functions, const struct symbol *symbol)
 {
     if (!is_ocaml_symbol(symbol->name))
         return;
-    char *name = name_of_symbol(symbol->name);
-    const struct symbol *first = g_hash_table_lookup(by_name, name);
-    g_hash_table_insert(by_name, name,
-                        (void *)(!first || first->start == symbol->start ? symbol : &SEVERAL));
+    g_autofree char *name = name_of_symbol(symbol->name);
+    GArray *group = g_hash_table_lookup(functions, name);
+    if (!group) {
+        group = g_array_new(false, false, sizeof(struct native_function));
+        g_hash_table_insert(functions, g_steal_pointer(&name), group);
+    }
+    /* Both of a file's symbol tables may list the function. */
+    for (size_t i = 0; i < group->len; i++) {
+        if (g_array_index(group, struct native_function, i).start == symbol->start)
+            return;
+    }
+    g_array_append_val(group, ((struct native_function){symbol->start, -1}));
 }
 
-/* A symbol leaves out submodules and enclosing functions, so many functions share a name. */
-static bool is_name_shared(struct types *types, const char *function)
+/* Goes by the names of symbols, which leave out submodules and enclosing functions. Older databases
+ * have those names, and diff relies on no closure having one that stood for several functions. */
+static struct namesakes native_namesakes(struct types *types, const struct symbol *symbol, int line)
 {
-    if (!types->symbols_by_name) {
-        types->symbols_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        target_each_function(types->ocaml->target, add_function, types->symbols_by_name);
+    struct target *target = types->ocaml->target;
+    if (!types->functions) {
+        types->functions =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+        target_each_function(target, add_function, types->functions);
     }
-    return g_hash_table_lookup(types->symbols_by_name, function) == &SEVERAL;
+    g_autofree char *name = name_of_symbol(symbol->name);
+    GArray *group = g_hash_table_lookup(types->functions, name);
+    struct namesakes namesakes = {.count = group ? group->len : 0};
+    for (size_t i = 0; line && i < namesakes.count; i++) {
+        struct native_function *function = &g_array_index(group, struct native_function, i);
+        if (function->line < 0) {
+            function->line = 0;
+            target_source_line(target, function->start, &(const char *){NULL}, &function->line);
+        }
+        namesakes.on_its_line += function->line == line;
+        namesakes.position += function->line == line && function->start <= symbol->start;
+    }
+    return namesakes;
 }
 
 static char *name_closure(struct types *types, address code)
@@ -98,16 +123,28 @@ static char *name_closure(struct types *types, address code)
         return g_strdup("closure");
     if (g_str_has_prefix(frame->function, "caml_curry"))
         return g_strdup("closure (partial application)");
-    bool is_shared = ocaml->is_native && is_name_shared(types, frame->function);
-    if ((is_shared || g_str_has_suffix(frame->function, "(fun)")) && frame->file) {
+    struct symbol symbol = {0};
+    struct namesakes namesakes = {0};
+    if (!ocaml->is_native)
+        namesakes = namer_bytecode_namesakes(ocaml->namer, code - ocaml->bytecode.start);
+    else if (target_symbol_at(ocaml->target, code, &symbol))
+        namesakes = native_namesakes(types, &symbol, frame->line);
+    /* For a function without debug information, the frame is that of a neighbour. */
+    if (!ocaml->is_native && namesakes.count == 0)
+        return g_strdup_printf("closure bytecode+%#" PRIx64, code - ocaml->bytecode.start);
+
+    GString *name = g_string_new("closure ");
+    g_string_append(name, frame->function);
+    if (frame->file && (namesakes.count > 1 || g_str_has_suffix(frame->function, "(fun)"))) {
         g_autofree char *file = g_path_get_basename(frame->file);
-        return g_strdup_printf("closure %s %s:%d", frame->function, file, frame->line);
+        g_string_append_printf(name, " %s:%d", file, frame->line);
+        if (namesakes.on_its_line > 1)
+            g_string_append_printf(name, " #%u", namesakes.position);
+    } else if (namesakes.count > 1 && symbol.name && strrchr(symbol.name, '_')) {
+        /* Without debug information, only the number at the end of the symbol differs. */
+        g_string_append_printf(name, " #%s", strrchr(symbol.name, '_') + 1);
     }
-    /* Without debug information, only the number at the end of the symbol differs. */
-    struct symbol symbol;
-    if (is_shared && target_symbol_at(ocaml->target, code, &symbol) && strrchr(symbol.name, '_'))
-        return g_strdup_printf("closure %s #%s", frame->function, strrchr(symbol.name, '_') + 1);
-    return g_strconcat("closure ", frame->function, NULL);
+    return g_string_free(name, false);
 }
 
 static char *name_custom(const struct ocaml *ocaml, address operations)

@@ -1,4 +1,5 @@
 /* `gcwhy diff`: compares the heaps and histories of two sources, or two snapshots of one source. */
+#include "core_reader/model/closure_names.h"
 #include "core_reader/model/redaction.h"
 #include "inspector/reports/heap.h"
 #include "sql/embedded.h"
@@ -121,16 +122,24 @@ static json_t *names_of(const json_t *rows)
     return names;
 }
 
+static bool only_other_has(const char *name, const json_t *names, const json_t *other_names)
+{
+    return json_object_get(other_names, name) && !json_object_get(names, name);
+}
+
 /* The other source may have a shorter name for the same row: without the key in
- * Thread.current[:key], which is data, or without a closure's location. */
+ * Thread.current[:key], which is data, or a shorter form of a closure's type. */
 static const char *matching_name(const char *name, const json_t *names, const json_t *other_names)
 {
     if (json_object_get(other_names, name))
         return name;
-    const char *shorter[] = {holder_without_keys(name), name_without_location(name)};
-    for (size_t i = 0; i < G_N_ELEMENTS(shorter); i++) {
-        if (json_object_get(other_names, shorter[i]) && !json_object_get(names, shorter[i]))
-            return shorter[i];
+    const char *without_keys = holder_without_keys(name);
+    if (only_other_has(without_keys, names, other_names))
+        return without_keys;
+    g_auto(GStrv) shorter = closure_shorter_names(name);
+    for (char **each = shorter; *each; each++) {
+        if (only_other_has(*each, names, other_names))
+            return intern_text(*each);
     }
     return name;
 }

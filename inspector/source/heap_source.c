@@ -1,5 +1,6 @@
 #include "inspector/source/heap_source.h"
 
+#include "core_reader/model/closure_names.h"
 #include "core_reader/model/runtime.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
@@ -130,14 +131,25 @@ static bool type_matches(const char *type, const char *pattern)
     return g_str_equal(type, pattern) || sqlite3_strglob(pattern, type) == 0;
 }
 
+static bool shorter_name_matches(const char *type, const char *pattern)
+{
+    g_auto(GStrv) shorter = closure_shorter_names(type);
+    for (char **each = shorter; *each; each++) {
+        if (type_matches(*each, pattern))
+            return true;
+    }
+    return false;
+}
+
 struct error *find_types(const struct heap *heap, const char *pattern, bool **is_wanted)
 {
     *is_wanted = g_new0(bool, heap->type_names->len + 1);
+    bool is_a_type = g_ptr_array_find_with_equal_func(heap->type_names, pattern, g_str_equal, NULL);
     bool has_any = false;
     for (size_t i = 0; i < heap->type_names->len; i++) {
         const char *type = heap->type_names->pdata[i];
         has_any |= (*is_wanted)[i] =
-            type_matches(type, pattern) || type_matches(name_without_location(type), pattern);
+            type_matches(type, pattern) || (!is_a_type && shorter_name_matches(type, pattern));
     }
     if (has_any)
         return NULL;

@@ -275,3 +275,18 @@ def test_diff_matches_the_releases_name_for_the_unknown_root(old, debian):
     [row] = [row for row in rows if "root" in row["name"]]
     assert row["name"] == "(unknown root) [uncertain]"
     assert row["new_size"] > row["old_size"] >= process.facts["first"]["bytes"]
+
+
+def test_diff_and_type_match_the_releases_names_for_closures(old, debian):
+    with Process(debian.program("function_names")) as process:
+        core = process.core()
+    old("export", core, "-o", "old.db")
+    for sources in ("old.db", core), (core, "old.db"):
+        changes = report("diff", *sources, "--limit", 0)
+        assert not any(row["size_change"] for row in changes["types"] + changes["holders"])
+    types = json.loads(old("heap", core, "--json").stdout)["types"]
+    closures = [row for row in types if row["type"].startswith("closure Function_names")]
+    assert len(closures) == 5
+    for row in closures:
+        found = report("heap", core, "--type", row["type"], "--limit", 0)["objects"]
+        assert len(found) == row["count"]

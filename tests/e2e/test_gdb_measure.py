@@ -49,6 +49,14 @@ def test_ocaml_to_the_word(native):
     assert not any(call["times_are_disturbed"] for call in calls)
 
 
+def test_a_nested_function_is_measured_under_its_full_name(debian):
+    *_, totals = gdb(["gc-measure Function_names.anonymous.(fun)", "gc-measure Function_names.nested",
+                      "run </dev/null >/dev/null", "gc-measure --json"],
+                     debian.program("function_names"))
+    assert {row["function"]: row["calls"] for row in json.loads(totals)["functions"]} == {
+        "Function_names.anonymous.(fun)": 1, "Function_names.Inner.make.nested": 1}
+
+
 def test_a_fiber_that_is_suspended_in_a_call(multicore):
     program = multicore.compile("effects", b"""open Effect open Effect.Deep
         type _ Effect.t += Yield : unit Effect.t

@@ -102,3 +102,41 @@ def test_callbacks_that_pile_up_in_a_library_are_traced_to_the_user(compiler):
     counts = [row["count"] for name, row in census(core).items() if "namesake" in name]
     assert sorted(counts) == [20, 30]
     assert len(report("heap", core, "--type", "closure *namesake", "--limit", 0)["objects"]) == 50
+
+
+def test_a_frame_of_the_users_is_named_before_the_roots_of_libraries(debian):
+    program = debian.compile("event_loop", b"""open Probe
+        let[@inline never] serve () =
+          let state = Bytes.create 1_000_000 in
+          Callback.register "first" state; Callback.register "second" state;
+          wait (); ignore (keep state)
+        let () = serve ()""")
+    with Process(program) as process:
+        core = process.core()
+    holder = report("top", core)["holders"][0]
+    assert re.match(r"Event_loop.serve \S+ and others, such as Callback.register", holder["name"])
+    assert report("why", core, holder["name"])["root"]["name"].startswith("Event_loop.serve")
+
+
+def test_a_closure_has_the_name_that_the_runtime_gives_its_function(compiler):
+    with Process(compiler.program("function_names")) as process:
+        core = process.core()
+    called = re.findall(r"^frame (\S+(?<!\.report)) ", process.output, re.M)
+    closures = {row["count"]: name for name, row in census(core).items()
+                if name.startswith("closure Function_names.")}
+    for count, function in zip(range(10, 80, 10), called, strict=True):
+        assert closures[count].split()[1] == function
+    on_one_line = sorted(closures[count].rsplit(" ", 1) for count in (40, 50))
+    assert on_one_line == [[on_one_line[0][0], "#1"], [on_one_line[0][0], "#2"]]
+    for name, count in [(closures[40], 40), ("closure Function_names.nested", 10),
+                        (on_one_line[0][0].replace(".pair", ""), 90)]:
+        assert len(report("heap", core, "--type", name, "--limit", 0)["objects"]) == count
+
+
+def test_a_list_of_irregular_size_classes_is_one_step_and_one_row(debian_libgc):
+    with Process(debian_libgc.program("mixed_list.c")) as process:
+        core = process.core()
+    [step] = report("why", core, hex(process.facts["oldest"]["address"]))["steps"]
+    assert step["count"] == 5000 and len(step["type"].split(" or ")) >= 3
+    [row] = report("top", core)["objects"]
+    assert (row["address"], row["retained_count"]) == (step["address"], 5000)
