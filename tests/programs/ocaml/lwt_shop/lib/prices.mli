@@ -1,0 +1,1 @@
+val of_article : string -> int
