@@ -50,9 +50,9 @@ def test_ocaml_to_the_word(native):
 
 
 def test_a_nested_function_is_measured_under_its_full_name(debian):
-    *_, totals = gdb(["gc-measure Function_names.anonymous.(fun)", "gc-measure Function_names.nested",
-                      "run </dev/null >/dev/null", "gc-measure --json"],
-                     debian.program("function_names"))
+    *_, totals = gdb(["gc-measure Function_names.anonymous.(fun)",
+                      "gc-measure Function_names.nested", "run </dev/null >/dev/null",
+                      "gc-measure --json"], debian.program("function_names"))
     assert {row["function"]: row["calls"] for row in json.loads(totals)["functions"]} == {
         "Function_names.anonymous.(fun)": 1, "Function_names.Inner.make.nested": 1}
 
