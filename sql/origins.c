@@ -3,12 +3,15 @@
 #include "core_reader/model/source_files.h"
 #include "sql/embedded.h"
 
+/* What a path says of its file. If that is nothing, each function's name decides. */
+enum owner { OWNER_UNKNOWN, OWNER_APPLICATION, OWNER_DEPENDENCY };
+
 struct origins {
     struct database *database;
     GPtrArray *directories; /* of --app: absolute, with a slash at the end */
     bool has_relative_directory;
-    GHashTable *dependencies; /* the results of is_dependency, by path */
-    GHashTable *stacks;       /* the results of has_application_code, by the stack's id */
+    GHashTable *owners; /* the results of find_owner, by path */
+    GHashTable *stacks; /* the results of has_application_code, by the stack's id */
 };
 
 static const char *text_of(sqlite3_value *value)
@@ -28,31 +31,42 @@ static const char *directory_of(const struct origins *origins, const char *absol
     return longest;
 }
 
-static bool is_dependency(const struct origins *origins, const char *function, const char *file)
+static enum owner find_owner(const struct origins *origins, const char *file)
 {
     /* A relative path can be compared only with a directory that was given as relative too. */
     bool is_comparable = g_path_is_absolute(file) || origins->has_relative_directory;
     if (origins->directories->len == 0 || (*file && !is_comparable))
-        return frame_is_dependency(function, file);
+        return file_is_dependency(file) ? OWNER_DEPENDENCY : OWNER_UNKNOWN;
     g_autofree char *absolute = g_canonicalize_filename(file, NULL);
     const char *directory = *file ? directory_of(origins, absolute) : NULL;
     /* The directory may hold vendored dependencies. */
-    return !directory || frame_is_dependency(function, absolute + strlen(directory));
+    if (!directory || file_is_dependency(absolute + strlen(directory)))
+        return OWNER_DEPENDENCY;
+    /* A library's relative path, such as src/core/lwt.ml, also seems to be in the directory. */
+    bool is_inside = g_path_is_absolute(file) || g_file_test(absolute, G_FILE_TEST_EXISTS);
+    return is_inside ? OWNER_APPLICATION : OWNER_UNKNOWN;
 }
 
-static const char *origin_of(struct origins *origins, const char *function, const char *file,
+static bool is_dependency(const struct origins *origins, const char *function, const char *file)
+{
+    void *cached = NULL;
+    if (!g_hash_table_lookup_extended(origins->owners, file, NULL, &cached)) {
+        cached = GINT_TO_POINTER(find_owner(origins, file));
+        g_hash_table_insert(origins->owners, g_strdup(file), cached);
+    }
+    enum owner owner = GPOINTER_TO_INT(cached);
+    return owner == OWNER_UNKNOWN ? frame_has_library_name(function, file)
+                                  : owner == OWNER_DEPENDENCY;
+}
+
+static const char *origin_of(const struct origins *origins, const char *function, const char *file,
                              bool is_library)
 {
     /* A frame is also stored as library code if it was judged without --app and --skip. */
     bool is_launcher = frame_is_launcher(function, file);
     if (is_library && !is_launcher && !frame_is_dependency(function, file))
         return "library";
-    void *answer = NULL;
-    if (!g_hash_table_lookup_extended(origins->dependencies, file, NULL, &answer)) {
-        answer = GINT_TO_POINTER(is_dependency(origins, function, file));
-        g_hash_table_insert(origins->dependencies, g_strdup(file), answer);
-    }
-    return answer || is_launcher ? "dependency" : "application";
+    return is_launcher || is_dependency(origins, function, file) ? "dependency" : "application";
 }
 
 static void frame_origin(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
@@ -67,6 +81,7 @@ static void frame_name(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite
 {
     const char *function = text_of(values[0]);
     const char *name = frame_stable_name(function, (const char *)sqlite3_value_text(values[1]));
+    name = function_display_name(name);
     if (name == function)
         sqlite3_result_value(context, values[0]);
     else
@@ -130,7 +145,7 @@ static struct origins *origins_create(struct database *database, const GPtrArray
         if (resolved)
             add_directory(origins, resolved);
     }
-    origins->dependencies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    origins->owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     origins->stacks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return origins;
 }
@@ -139,7 +154,7 @@ static void origins_clear(void *data)
 {
     struct origins *origins = data;
     g_ptr_array_unref(origins->directories);
-    g_hash_table_unref(origins->dependencies);
+    g_hash_table_unref(origins->owners);
     g_hash_table_unref(origins->stacks);
 }
 

@@ -7,7 +7,8 @@ CREATE TEMP VIEW frame_origins AS
 SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
        CASE WHEN EXISTS (
            SELECT 1 FROM skips
-           WHERE frame_name(function, file) = pattern OR function GLOB pattern OR file GLOB pattern
+           WHERE pattern IN (function, frame_name(function, file))
+              OR function GLOB pattern OR frame_name(function, file) GLOB pattern OR file GLOB pattern
        ) THEN 'library' ELSE frame_origin(function, file, is_library) END AS origin
 FROM main.stack_frames;
 
@@ -18,9 +19,12 @@ SELECT stack_id, depth, function, file, line,
                    ELSE has_application_code(stack_id) END AS is_library
 FROM frame_origins;
 
-CREATE TEMP VIEW stacks_under AS
-SELECT stack_id FROM scope CROSS JOIN main.stack_frames
-WHERE under NOTNULL AND (function = under OR function GLOB under OR frame_name(function, file) GLOB under);
+-- A table, since it takes a scan of all frames and a report reads it several times.
+CREATE TEMP TABLE stacks_under AS
+SELECT DISTINCT stack_id FROM scope CROSS JOIN main.stack_frames
+WHERE under NOTNULL
+  AND (under IN (function, frame_name(function, file))
+       OR function GLOB under OR frame_name(function, file) GLOB under);
 
 CREATE TEMP VIEW sampling AS SELECT * FROM main.sampling WHERE process_id IN chosen_processes;
 

@@ -1,4 +1,5 @@
 /* The operations of struct runtime for C and C++ programs that use libgc. */
+#include "core_reader/boehm/crystal.h"
 #include "core_reader/boehm/debugger_ops.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/model/runtime.h"
@@ -139,14 +140,6 @@ static struct error *boehm_name_frame(void *namer, uint64_t word, GArray *frames
     return NULL;
 }
 
-/* Crystal's standard library, and the shards in a project's lib folder. */
-static bool is_crystal_dependency(G_GNUC_UNUSED const char *function, const char *file)
-{
-    return g_str_has_suffix(file, ".cr") &&
-           g_regex_match_simple("/(share|lib|opt|Cellar)/crystal/|(^|(?<!^/var)/)lib/[^/]+/src/",
-                                file, G_REGEX_RAW, 0);
-}
-
 const struct runtime boehm_runtime = {
     .name = "boehm",
     .marker = "GC_gcollect",
@@ -160,7 +153,9 @@ const struct runtime boehm_runtime = {
     .can_activate = boehm_is_settled,
     .show = boehm_show,
     .read_string = boehm_read_string,
-    .sources = {.is_dependency = is_crystal_dependency, .project_file = "^(/.+)/src/.*\\.cr$"},
+    .sources = {.is_dependency = crystal_is_dependency,
+                .project_file = CRYSTAL_PROJECT_FILE,
+                .display_name = crystal_display_name},
     .namer_create = boehm_namer_create,
     .namer_destroy = boehm_namer_destroy,
     .name_frame = boehm_name_frame,

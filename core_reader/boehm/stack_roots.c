@@ -2,6 +2,7 @@
  * Library frames are full of stale words, so their roots count as guesses. Registers that a library
  * frame saved for the program are still exact, because unwinding restores them. */
 #include "core_reader/base/progress.h"
+#include "core_reader/boehm/crystal.h"
 #include "core_reader/boehm/graph.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
@@ -32,11 +33,10 @@ static uint32_t find_holder(const struct scan *scan)
         if (frame->is_library)
             continue;
         g_autofree char *file = g_path_get_basename(frame->file ?: "");
-        g_autofree char *located =
-            g_strdup_printf("%s (%s:%d)", frame->function, file, frame->line);
+        const char *shown = crystal_display_name(frame->function) ?: frame->function;
+        g_autofree char *located = g_strdup_printf("%s (%s:%d)", shown, file, frame->line);
         return heap_add_holder(scan->graph->heap,
-                               (struct holder){HOLDER_STACK,
-                                               frame->file ? located : frame->function,
+                               (struct holder){HOLDER_STACK, frame->file ? located : shown,
                                                frame->function, scan->thread, true});
     }
     return heap_add_holder(

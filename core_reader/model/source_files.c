@@ -2,31 +2,43 @@
 
 #include "core_reader/model/runtime.h"
 
-static bool ask_if_dependency(const char *function, const char *file)
+static bool ask_if_dependency(const char *file)
 {
     for (const struct runtime *const *each = RUNTIMES; *each; each++) {
-        if ((*each)->sources.is_dependency && (*each)->sources.is_dependency(function, file))
+        if ((*each)->sources.is_dependency && (*each)->sources.is_dependency(file))
             return true;
     }
     return false;
 }
 
 /* Cached, since a recording has few files and may have millions of frames. */
-bool frame_is_dependency(const char *function, const char *file)
+bool file_is_dependency(const char *file)
 {
     static GMutex lock;
     static GHashTable *answers;
-    if (!function || !file)
-        return false;
     void *answer = NULL;
     g_mutex_lock(&lock);
     answers = answers ?: g_hash_table_new(g_str_hash, g_str_equal);
     if (!g_hash_table_lookup_extended(answers, file, NULL, &answer)) {
-        answer = GINT_TO_POINTER(ask_if_dependency(function, file));
+        answer = GINT_TO_POINTER(ask_if_dependency(file));
         g_hash_table_insert(answers, g_strdup(file), answer);
     }
     g_mutex_unlock(&lock);
     return answer;
+}
+
+bool frame_has_library_name(const char *function, const char *file)
+{
+    for (const struct runtime *const *each = RUNTIMES; *each; each++) {
+        if ((*each)->sources.has_library_name && (*each)->sources.has_library_name(function, file))
+            return true;
+    }
+    return false;
+}
+
+bool frame_is_dependency(const char *function, const char *file)
+{
+    return function && file && (file_is_dependency(file) || frame_has_library_name(function, file));
 }
 
 bool frame_is_launcher(const char *function, const char *file)
@@ -45,6 +57,25 @@ const char *frame_stable_name(const char *function, const char *file)
             function = (*each)->sources.stable_name(function, file) ?: function;
     }
     return function;
+}
+
+const char *function_display_name(const char *function)
+{
+    for (const struct runtime *const *each = RUNTIMES; *each && function; each++) {
+        if ((*each)->sources.display_name)
+            function = (*each)->sources.display_name(function) ?: function;
+    }
+    return function;
+}
+
+const char *function_enclosing(const char *function)
+{
+    const char *outer = NULL;
+    for (const struct runtime *const *each = RUNTIMES; *each && !outer; each++) {
+        if ((*each)->sources.enclosing_function)
+            outer = (*each)->sources.enclosing_function(function);
+    }
+    return outer;
 }
 
 char *file_project_directory(const char *file)

@@ -7,5 +7,7 @@
 /* Takes a type, such as "closure Lwt.callback", or a holder, such as "Shop.Audit field 2". */
 enum code_origin ocaml_origin_of(const char *name);
 
-/* Whether a function is of a well-known library other than the standard one, such as Lwt. */
-bool ocaml_is_in_common_library(const char *name);
+/* See struct source_conventions. */
+bool ocaml_is_vendored(const char *file);
+bool ocaml_has_library_name(const char *function, const char *file);
+const char *ocaml_enclosing_function(const char *function);

@@ -199,11 +199,6 @@ static struct error *ocaml_namer_create(struct target *target, const struct proc
     return NULL;
 }
 
-static bool is_dependency(const char *function, const char *file)
-{
-    return g_str_has_suffix(file, ".ml") && ocaml_is_in_common_library(function);
-}
-
 const struct runtime ocaml_runtime = {
     .name = "ocaml",
     .marker = "caml_minor_collection",
@@ -218,7 +213,9 @@ const struct runtime ocaml_runtime = {
     .can_activate = ocaml_can_activate,
     .show = ocaml_show,
     .read_string = ocaml_read_string,
-    .sources = {.is_dependency = is_dependency},
+    .sources = {.is_dependency = ocaml_is_vendored,
+                .has_library_name = ocaml_has_library_name,
+                .enclosing_function = ocaml_enclosing_function},
     .origin_of = ocaml_origin_of,
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,

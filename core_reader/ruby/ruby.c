@@ -103,5 +103,6 @@ const struct runtime ruby_runtime = {
                 .is_launcher = ruby_is_launcher,
                 .project_file = RUBY_PROJECT_FILE,
                 .stable_name = ruby_template_name,
+                .enclosing_function = ruby_enclosing_function,
                 .add_implied_frames = ruby_add_action_frame},
 };

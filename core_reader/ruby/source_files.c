@@ -5,8 +5,14 @@
 
 static const char GEM_FILE[] =
     "/gems/[^/]+-[0-9][^/]*/|/bundler/gems/|/(vendor|site)_ruby/|\\.gemspec$" /* installed */
-    "|(^|/)vendor/.*\\.rb$"                                                   /* vendored */
     "|/lib/[^/]+-linux-gnu/ruby/|^\\(eval\\)$"; /* Debian's extensions; eval */
+
+/* A folder vendor below Rails' folder app is a namespace of the application. Since a whole project
+ * is often deployed as /app, a longer path must also have one of Rails' usual folders. */
+static const char VENDORED_FILE[] =
+    "^(?!app/)((?!/app/(admin|api|channels|components|controllers|decorators|forms|graphql|helpers"
+    "|jobs|mailers|models|policies|presenters|serializers|services|views|workers)/).)*"
+    "(?<![^/])vendor/.*\\.rb$";
 
 /* A script such as bin/rails or /usr/bin/puma. */
 static const char LAUNCHER_FILE[] = "(^|/)(bin|exe)/[^/.]+([0-9]\\.[0-9])?$";
@@ -21,11 +27,13 @@ static GRegex *compiled(GRegex **regex, const char *pattern)
     return *regex;
 }
 
-bool ruby_is_dependency(G_GNUC_UNUSED const char *function, const char *file)
+bool ruby_is_dependency(const char *file)
 {
     static GRegex *gem_file;
+    static GRegex *vendored_file;
     return !ruby_file_is_library(file) &&
-           g_regex_match(compiled(&gem_file, GEM_FILE), file, 0, NULL);
+           (g_regex_match(compiled(&gem_file, GEM_FILE), file, 0, NULL) ||
+            g_regex_match(compiled(&vendored_file, VENDORED_FILE), file, 0, NULL));
 }
 
 bool ruby_is_launcher(const char *function, const char *file)
@@ -33,6 +41,14 @@ bool ruby_is_launcher(const char *function, const char *file)
     static GRegex *launcher_file;
     return (g_str_equal(function, "<main>") || g_str_has_prefix(function, "<top ")) &&
            g_regex_match(compiled(&launcher_file, LAUNCHER_FILE), file, 0, NULL);
+}
+
+const char *ruby_enclosing_function(const char *function)
+{
+    bool is_inner = g_str_has_prefix(function, "block ") || g_str_has_prefix(function, "rescue ") ||
+                    g_str_has_prefix(function, "ensure ");
+    const char *separator = is_inner ? strstr(function, " in ") : NULL;
+    return separator ? intern_text(separator + strlen(" in ")) : NULL;
 }
 
 /* Leaves out the application's directory, which may differ between deployments. */

@@ -8,7 +8,8 @@
     "^(/.+)/(?:app/(?:controllers|helpers|jobs|models|views)/|config[/.].*r[bu]$"                  \
     "|(?<!^/var/)lib/.*\\.rb$)"
 
-bool ruby_is_dependency(const char *function, const char *file);
+bool ruby_is_dependency(const char *file);
 bool ruby_is_launcher(const char *function, const char *file);
 const char *ruby_template_name(const char *function, const char *file);
+const char *ruby_enclosing_function(const char *function);
 void ruby_add_action_frame(GArray *frames);

@@ -8,10 +8,10 @@ static struct error *run_allocs(const struct invocation *invocation)
     TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
     TRY(source_apply_scope(source, invocation, NULL));
     TRY(require_samples(source, invocation, sorts_by(invocation->options, "live")));
-    if (invocation->options->scope.under) {
+    if (invocation->options->scope.under)
         TRY(note_unknown_function(source, invocation));
+    if (invocation->options->scope.under || g_strcmp0(invocation->options->by, "caller") == 0)
         TRY(warn_of_truncated_stacks(source, invocation->report, "sample"));
-    }
     show_heading(source, invocation->report);
     return show_allocations(source, invocation);
 }

@@ -2,6 +2,7 @@
 #include "inspector/cli/command.h"
 #include "inspector/process/launch.h"
 #include "inspector/reports/sections.h"
+#include "sql/embedded.h"
 #include "sql/trim.h"
 
 #include <signal.h>
@@ -10,6 +11,27 @@
 #define DEFAULT_DATABASE "gcwhy.db"
 
 enum { TOP_SITES = 10 };
+
+static struct error *note_next_steps(const struct source *source, const char *path,
+                                     struct report *report)
+{
+    g_autofree char *quoted = g_shell_quote(path);
+    bool needs_quotes = !g_regex_match_simple("^[\\w./][\\w./+-]*$", path, G_REGEX_RAW, 0);
+    const char *file = needs_quotes ? quoted : path;
+    int64_t processes = row_integer(source->overview, "processes");
+    if (processes > MAX_DETAILED_PROCESSES)
+        report_note(report, "`gcwhy stats %s` adds the %ld processes up by program.", file,
+                    processes);
+    int64_t has_heap = false;
+    TRY(statement_integer(source->database, sql_any_heap, NO_VALUES, &has_heap));
+    if (has_heap)
+        report_note(report, "`gcwhy top %s` shows what holds the memory of the heap.", file);
+    report_note(report,
+                "For more, try `gcwhy sites %s`, or %spauses, log or stats. `gcwhy export` with -o "
+                "report.html draws it.",
+                file, has_samples(source) ? "allocs, " : "");
+    return NULL;
+}
 
 static struct error *summarize(const char *path, const struct scope *scope, struct console *console)
 {
@@ -27,13 +49,7 @@ static struct error *summarize(const char *path, const struct scope *scope, stru
         report_paragraph(report);
         TRY(show_allocations(source, &invocation));
     }
-
-    g_autofree char *quoted = g_shell_quote(path);
-    bool needs_quotes = !g_regex_match_simple("^[\\w./][\\w./+-]*$", path, G_REGEX_RAW, 0);
-    report_note(report,
-                "For more, try `gcwhy sites %s`, or %spauses, log or stats. `gcwhy export` with -o "
-                "report.html draws it.",
-                needs_quotes ? quoted : path, has_samples(source) ? "allocs, " : "");
+    TRY(note_next_steps(source, path, report));
     report_finish(report);
     return NULL;
 }

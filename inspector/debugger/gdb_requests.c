@@ -69,11 +69,16 @@ static struct error *find_start(struct request *request)
     return NULL;
 }
 
+static bool matches(const char *pattern, const char *function)
+{
+    return g_str_equal(pattern, function) || sqlite3_strglob(pattern, function) == 0;
+}
+
 static bool holds_function(const GArray *frames, const char *pattern)
 {
     for (size_t i = 0; i < frames->len; i++) {
         const char *function = g_array_index(frames, struct frame, i).function;
-        if (g_str_equal(pattern, function) || sqlite3_strglob(pattern, function) == 0)
+        if (matches(pattern, function) || matches(pattern, function_display_name(function)))
             return true;
     }
     return false;
@@ -85,13 +90,14 @@ static void print_start(struct report *report, const struct collection_start *st
     json_t *site = NULL;
     for (size_t i = 0; i < start->frames->len; i++) {
         const struct frame *frame = &g_array_index(start->frames, struct frame, i);
-        json_t *row = json_pack("{ss ss? so}", "function", frame->function, "file", frame->file,
-                                "line", frame->line ? json_integer(frame->line) : json_null());
+        json_t *row =
+            json_pack("{ss ss? so}", "function", function_display_name(frame->function), "file",
+                      frame->file, "line", frame->line ? json_integer(frame->line) : json_null());
         json_array_append_new(rows, row);
         if (!site && !frame->is_library)
             site = json_pack("{sO sO sO ss?}", "function", json_object_get(row, "function"), "file",
                              json_object_get(row, "file"), "line", json_object_get(row, "line"),
-                             "via", i ? frame[-1].function : NULL);
+                             "via", i ? function_display_name(frame[-1].function) : NULL);
     }
     g_autofree char *trigger = site ? formatted(format_site, site, "function") : NULL;
     const char *kind = start->kinds & STARTS_MINOR ? "minor" : "major";

@@ -151,6 +151,11 @@ void format_site(GString *out, const json_t *row, const char *key)
         g_string_append(out, " via ");
         append_printable(out, row_optional_text(row, "via"));
     }
+    int64_t others = row_optional_integer(row, "other_vias");
+    if (others > 0 && row_optional_text(row, "via"))
+        g_string_append_printf(out, " and %ld other%s", others, plural(others));
+    else if (others > 0)
+        g_string_append_printf(out, " directly and via %ld function%s", others, plural(others));
     int64_t inexact = row_optional_integer(row, "inexact");
     if (inexact > 0 && inexact < row_integer(row, "collections"))
         g_string_append_printf(out, " [%ld inexact]", inexact);

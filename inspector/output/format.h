@@ -24,7 +24,7 @@ formatter format_clock;       /* "14:03:22.123456", in local time */
 formatter format_date;        /* "2024-05-01 14:03:22" */
 
 /* "Report.render (report.ml:41) via String.sub". `key` names the function. The keys file, line,
- * via, inexact and exact are optional. */
+ * via, other_vias, inexact and exact are optional. */
 formatter format_site;
 
 #define NO_STACK "(no stack)"

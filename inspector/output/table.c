@@ -36,8 +36,9 @@ bool column_is_shown(const struct column *column, struct table_style style, cons
         return true;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (column->flags & COLUMN_IF_ANY ? row_integer(row, column->key) != 0
-                                          : row_has(row, column->key))
+        if (column->flags & COLUMN_IF_ANY
+                ? row_integer(row, column->key) != 0
+                : json_object_get(row, column->key) && row_has(row, column->key))
             return true;
     }
     return false;

@@ -7,7 +7,7 @@
 
 enum column_flag {
     COLUMN_RIGHT = 1 << 0,
-    COLUMN_OPTIONAL = 1 << 1,    /* left out when it is NULL in all of the first rows */
+    COLUMN_OPTIONAL = 1 << 1,    /* left out when it is NULL or missing in all of the first rows */
     COLUMN_IF_ANY = 1 << 2,      /* left out when it is 0 in all of the first rows */
     COLUMN_PAUSE = 1 << 3,       /* a time that may be a lower bound */
     COLUMN_PER_PROCESS = 1 << 4, /* shown only where there are several processes */

@@ -6,6 +6,10 @@
 static const struct grouping GROUPINGS[] = {
     {"line", sql_allocs_by_line, {"site", "function", format_site}},
     {"function", sql_allocs_by_function, {"function", "function", format_site}},
+    {"caller",
+     sql_allocs_by_function,
+     {"function, with all under it", "function", format_site},
+     .outer_sql = sql_allocs_by_caller},
     {"stack", sql_allocs_by_stack, {"site", "function", format_site}, .shows_frames = true},
     {"process", sql_allocs_by_process, {"command", "command", format_command}},
     {0},
@@ -18,7 +22,8 @@ struct error *check_allocs_options(const struct options *options)
     const struct grouping *grouping = find_grouping(GROUPINGS, options);
     if (grouping)
         return check_only_option(grouping, options);
-    return error_usage("--by takes line, function, stack or process, not '%s'.", options->by);
+    return error_usage("--by takes line, function, caller, stack or process, not '%s'.",
+                       options->by);
 }
 
 static void format_estimate(GString *out, const json_t *row, const char *key)
@@ -74,7 +79,8 @@ struct error *show_allocations(const struct source *source, const struct invocat
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
     const char *order = sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
-    TRY(query_ranking(source, invocation, grouping, order, &rows));
+    const struct ranking ranking = {"allocs", order, "bytes"};
+    TRY(query_ranking(source, invocation, grouping, &ranking, &rows));
 
     show_summary(report, summary, options->scope.under);
     const struct column columns[] = {
@@ -86,7 +92,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
         grouping->subject,
         {0},
     };
-    show_ranking(report, columns, rows, "bytes", summary);
+    show_ranking(report, columns, rows, ranking.key, summary);
     return note_sampling(source, report);
 }
 

@@ -79,7 +79,7 @@ static struct error *add_idle_processes(const struct source *source, json_t *sum
     if (row_integer(source->overview, "histories") > 1)
         TRY(rows_query_one(source->database, sql, NO_VALUES, &idle));
     else
-        idle = json_pack("{sn sn}", "idle_processes", "busy_wall_share");
+        idle = json_pack("{sn sn sn}", "idle_processes", "idle_parents", "busy_wall_share");
     json_object_update(summary, idle);
     return NULL;
 }
@@ -111,7 +111,7 @@ static void append_share(GString *out, const json_t *summary, const char *share,
     format_duration(out, summary, whole);
 }
 
-static void print_summary(struct report *report, const json_t *summary)
+static void print_summary(struct report *report, const json_t *summary, int64_t processes)
 {
     static const char *const RANKS[][2] = {
         {"median", "p50_ns"}, {"90%", "p90_ns"},           {"99%", "p99_ns"},
@@ -128,6 +128,12 @@ static void print_summary(struct report *report, const json_t *summary)
                      row_integer(summary, "wall_share_is_lower_bound") ? LOWER_BOUND_MARK : "");
         bool is_all = row_integer(summary, "kept_pauses") >= count;
         g_string_append(text, is_all ? " wall time" : " wall time (where pauses were kept)");
+        if (processes > 1)
+            g_string_append_printf(text, " summed over %ld processes", processes);
+    }
+    if (row_has(summary, "cpu_ns")) {
+        format_duration(g_string_append(g_string_append(text, "; "), mark), summary, "cpu_ns");
+        g_string_append(text, " on the CPU");
     }
     if (row_has(summary, "cpu_share")) {
         append_share(text, summary, "cpu_share", "process_cpu_ns", mark);
@@ -141,13 +147,26 @@ static void print_summary(struct report *report, const json_t *summary)
     report_printf(report, "%s\n", text->str);
 }
 
+static void note_idle_processes(struct report *report, const json_t *summary)
+{
+    int64_t idle = row_integer(summary, "idle_processes");
+    bool are_parents = row_integer(summary, "idle_parents") == idle;
+    g_autofree char *busy_share = formatted(format_share, summary, "busy_wall_share");
+    report_note(report,
+                "%ld of the processes hardly paused, or only at the start%s. In the others, pauses "
+                "took %s%s of the "
+                "wall time.",
+                idle, are_parents ? ", as is usual for an idle master" : "",
+                row_integer(summary, "wall_share_is_lower_bound") ? "at least " : "", busy_share);
+}
+
 struct error *show_pause_summary(const struct source *source, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
     g_autoptr(json_t) summary = NULL;
     TRY(query_pause_summary(source, invocation->options, &summary));
     report_member(report, "summary", summary);
-    print_summary(report, summary);
+    print_summary(report, summary, row_integer(source->overview, "histories"));
 
     if (is_from(source, "core"))
         report_note(report, "In a core, wall time ends at the last event, not at the dump.");
@@ -157,14 +176,8 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
     if (report->style.has_several_processes)
         report_note(report, "Times add up over the processes; `pauses --by process` lists them, "
                             "and --process PID shows one.");
-    g_autofree char *busy_share = formatted(format_share, summary, "busy_wall_share");
     if (row_has(summary, "busy_wall_share"))
-        report_note(report,
-                    "%ld of the processes hardly paused, or only at the start, as is usual for an "
-                    "idle master. In the others, pauses took %s%s of the wall time.",
-                    row_integer(summary, "idle_processes"),
-                    row_integer(summary, "wall_share_is_lower_bound") ? "at least " : "",
-                    busy_share);
+        note_idle_processes(report, summary);
     return note_lost_events(source, report,
                             filters_events(invocation->options)
                                 ? "With a filter, the figures cover"

@@ -2,7 +2,7 @@
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
-enum { WORD_SIZE = 8, MAX_DETAILED_PROCESSES = 20 };
+enum { WORD_SIZE = 8 };
 
 /* Appends the unit. For words and bytes, also appends the size, as in "words (2.00 MiB)". */
 static void format_unit(GString *out, const json_t *row, const char *key)

@@ -1,5 +1,6 @@
 #include "inspector/reports/sections.h"
 
+#include "core_reader/model/source_files.h"
 #include "sql/embedded.h"
 
 enum { LONGEST_COMMAND = 120, DEFAULT_ROWS = 20 };
@@ -7,8 +8,15 @@ enum { LONGEST_COMMAND = 120, DEFAULT_ROWS = 20 };
 void format_command(GString *out, const json_t *row, const char *key)
 {
     g_autofree char *command = formatted(format_plain, row, key);
-    g_autofree char *start = shortened(command, LONGEST_COMMAND);
-    g_string_append(out, start);
+    long length = g_utf8_strlen(command, -1);
+    if (length <= LONGEST_COMMAND) {
+        g_string_append(out, command);
+        return;
+    }
+    /* A compiler's command ends with the file that tells it from the others. */
+    g_autofree char *start = g_utf8_substring(command, 0, LONGEST_COMMAND / 2);
+    g_string_append_printf(out, "%s...%s", start,
+                           g_utf8_offset_to_pointer(command, length - LONGEST_COMMAND / 2));
 }
 
 char *describe_process(const json_t *process)
@@ -81,17 +89,24 @@ struct error *note_unknown_function(const struct source *source,
     return NULL;
 }
 
-void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default)
+/* Returns whether it dropped any. */
+static bool drop_beyond_limit(const struct options *options, json_t *rows, size_t text_default)
 {
-    const struct options *options = invocation->options;
     size_t limit = options_limit(options, options->wants_json ? 0 : text_default);
     size_t count = json_array_size(rows);
     if (limit == 0 || count <= limit)
-        return;
-    report_note(invocation->report, "These are the first %zu of %zu rows; --limit 0 shows all.",
-                limit, count);
+        return false;
     while (count > limit)
         json_array_remove(rows, --count);
+    return true;
+}
+
+void apply_limit(const struct invocation *invocation, json_t *rows, size_t text_default)
+{
+    size_t count = json_array_size(rows);
+    if (drop_beyond_limit(invocation->options, rows, text_default))
+        report_note(invocation->report, "These are the first %zu of %zu rows; --limit 0 shows all.",
+                    json_array_size(rows), count);
 }
 
 const struct grouping *find_grouping(const struct grouping *groupings,
@@ -124,6 +139,59 @@ static void apply_only(const struct invocation *invocation, json_t **rows)
         report_note(invocation->report, "No row has a function that matches %s.", pattern);
 }
 
+static bool is_covered(const json_t *row, const json_t *by_function, const char *key)
+{
+    const char *function = row_text(row, "function");
+    while ((function = function_enclosing(function))) {
+        const json_t *outer = json_object_get(by_function, function);
+        /* A block with a larger figure was also called from elsewhere, as a callback is. */
+        if (outer && row_integer(outer, key) >= row_integer(row, key))
+            return true;
+    }
+    return false;
+}
+
+/* Drops the callers that only repeat a part of the function around them. All rows have names. */
+static void drop_inner_functions(json_t *rows, const char *key)
+{
+    g_autoptr(json_t) by_function = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_object_set(by_function, row_text(row, "function"), row);
+    }
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        if (is_covered(json_array_get(rows, i), by_function, key))
+            json_array_remove(rows, i);
+    }
+}
+
+/* Keeps a function's file only if another row has the same name, or if the name is a placeholder
+ * such as "<main>". */
+static void drop_needless_files(json_t *rows)
+{
+    g_autoptr(json_t) counts = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *function = row_text(json_array_get(rows, i), "function") ?: "";
+        json_object_set_new(counts, function,
+                            json_integer(row_optional_integer(counts, function) + 1));
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *function = row_text(row, "function") ?: "";
+        if (row_optional_integer(counts, function) == 1 && !g_str_has_suffix(function, ">"))
+            json_object_del(row, "file");
+    }
+}
+
+static bool has_any_file(const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (row_optional_text(json_array_get(rows, i), "file"))
+            return true;
+    }
+    return false;
+}
+
 struct error *use_relative_paths(const struct source *source, const struct invocation *invocation)
 {
     struct report *report = invocation->report;
@@ -145,16 +213,33 @@ struct error *use_relative_paths(const struct source *source, const struct invoc
     return NULL;
 }
 
-struct error *query_ranking(const struct source *source, const struct invocation *invocation,
-                            const struct grouping *grouping, const char *order, json_t **rows)
+static char *ranking_sql(const struct grouping *grouping, const struct ranking *ranking,
+                         bool is_text)
 {
-    g_autofree char *sql = statement_nest(order, grouping->sql);
+    const char *outer = is_text ? grouping->outer_text_sql : NULL;
+    g_autofree char *sql = statement_nest(outer ?: grouping->outer_sql ?: "$inner", grouping->sql);
+    return statement_nest(ranking->order_sql, sql);
+}
+
+struct error *query_ranking(const struct source *source, const struct invocation *invocation,
+                            const struct grouping *grouping, const struct ranking *ranking,
+                            json_t **rows)
+{
+    const struct options *options = invocation->options;
+    g_autofree char *sql = ranking_sql(grouping, ranking, !options->wants_json);
     TRY(rows_query(source->database, sql, NO_VALUES, rows));
-    if (invocation->options->only)
+    if (options->only)
         apply_only(invocation, rows);
-    apply_limit(invocation, *rows, DEFAULT_ROWS);
-    bool shows_files = grouping->shows_frames || g_str_equal(grouping->name, "line");
-    if (shows_files)
+    if (options->only && g_str_equal(grouping->name, "caller"))
+        drop_inner_functions(*rows, ranking->key);
+    if (!options->wants_json && g_str_equal(grouping->name, "function"))
+        drop_needless_files(*rows);
+    size_t count = json_array_size(*rows);
+    if (drop_beyond_limit(options, *rows, DEFAULT_ROWS))
+        report_note(invocation->report,
+                    "The table of `%s` has the first %zu of %zu rows; `%s --limit 0` shows all.",
+                    ranking->command, json_array_size(*rows), count, ranking->command);
+    if (grouping->shows_frames || g_str_equal(grouping->name, "line") || has_any_file(*rows))
         TRY(use_relative_paths(source, invocation));
     return grouping->shows_frames ? rows_add_frames(source->database, *rows) : NULL;
 }
@@ -166,7 +251,6 @@ void show_ranking(struct report *report, const struct column *columns, json_t *r
     double total = (double)row_integer(totals, key);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        json_object_set_new(row, "pid", json_incref(json_object_get(row, "pid")) ?: json_null());
         json_object_set_new(row, "share",
                             total > 0 ? json_real((double)row_integer(row, key) / total)
                                       : json_null());

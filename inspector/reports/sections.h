@@ -24,6 +24,15 @@ struct grouping {
     const char *name, *sql;
     struct column subject;
     bool shows_frames;
+    const char *outer_sql;      /* if set, `sql` is nested in it */
+    const char *outer_text_sql; /* the same, but not for JSON */
+};
+
+/* How a command ranks the rows of its groupings. */
+struct ranking {
+    const char *command;
+    const char *order_sql; /* the grouping's query is nested in it */
+    const char *key;       /* the figure whose share the table shows */
 };
 
 /* Returns NULL if --by names none of the groupings. */
@@ -33,19 +42,19 @@ const struct grouping *find_grouping(const struct grouping *groupings,
 /* Fails if --only is given, but the grouping's rows have no function. */
 struct error *check_only_option(const struct grouping *grouping, const struct options *options);
 
-/* Runs the grouping's query nested in the query `order`, and applies --only and --limit. */
+/* Runs the grouping's query in the ranking's order, and applies --only and --limit. */
 struct error *query_ranking(const struct source *source, const struct invocation *invocation,
-                            const struct grouping *grouping, const char *order, json_t **rows);
+                            const struct grouping *grouping, const struct ranking *ranking,
+                            json_t **rows);
 
-/* Shows the rows. The table also has the key `share`, which is row[key] / totals[key], and
- * the key `pid`, which is null except under --by process. */
+/* Shows the rows. The table also has the key `share`, which is row[key] / totals[key]. */
 void show_ranking(struct report *report, const struct column *columns, json_t *rows,
                   const char *key, const json_t *totals);
 
 /* Makes the report's tables show sites relative to the application's directory, if it is known. */
 struct error *use_relative_paths(const struct source *source, const struct invocation *invocation);
 
-/* A formatter that shortens a long command line. */
+/* A formatter that leaves out the middle of a long command line. */
 void format_command(GString *out, const json_t *row, const char *key);
 
 /* Drops the rows beyond --limit, with a note. Without --limit, JSON keeps all rows. */
@@ -67,7 +76,8 @@ struct error *show_pauses_by_thread(const struct source *source, struct report *
 struct error *show_pauses_by_process(const struct source *source, struct report *report);
 struct error *show_worst_pauses(const struct source *source, const struct invocation *invocation);
 
-/* In processes.c. */
+/* In processes.c. Beyond MAX_DETAILED_PROCESSES, it adds them up by program. */
+enum { MAX_DETAILED_PROCESSES = 20 };
 struct error *show_processes(const struct source *source, struct report *report);
 
 /* In allocations.c. The options must have passed the check. */

@@ -7,7 +7,10 @@
 enum { ENOUGH_COLLECTIONS = 10 };
 
 static const struct grouping GROUPINGS[] = {
-    {"line", sql_sites_by_line, {"site", "function", format_site}},
+    {"line",
+     sql_sites_by_line,
+     {"site", "function", format_site},
+     .outer_text_sql = sql_sites_merge_vias},
     {"function", sql_sites_by_function, {"function", "function", format_site}},
     {"caller", sql_sites_by_caller, {"function, with all under it", "function", format_site}},
     {"stack", sql_sites_by_stack, {"site", "function", format_site}, .shows_frames = true},
@@ -23,6 +26,10 @@ struct error *check_sites_options(const struct options *options)
     const struct grouping *grouping = find_grouping(GROUPINGS, options);
     if (grouping)
         return check_only_option(grouping, options);
+    if (g_str_equal(options->by, "program"))
+        return error_advise(error_usage("sites has no --by program."),
+                            "The stats command adds up many processes by program, "
+                            "and `sites --by process` lists each with its command.");
     return error_usage("--by takes line, function, caller, stack, cause or process, not '%s'.",
                        options->by);
 }
@@ -71,27 +78,32 @@ struct error *show_sites(const struct source *source, const struct invocation *i
 {
     const struct grouping *grouping = find_grouping(GROUPINGS, invocation->options);
     bool by_pause = sorts_by(invocation->options, "pause");
+    const struct ranking ranking = {"sites",
+                                    by_pause ? sql_sites_sort_pause : sql_sites_sort_collections,
+                                    by_pause ? "pause_ns" : "collections"};
     g_autoptr(json_t) totals = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_totals, NO_VALUES, &totals));
-    TRY(query_ranking(source, invocation, grouping,
-                      by_pause ? sql_sites_sort_pause : sql_sites_sort_collections, &rows));
+    TRY(query_ranking(source, invocation, grouping, &ranking, &rows));
     if (rows_any_inexact(rows))
         note_inexact_sites(invocation->report);
 
     show_totals(source, invocation, totals);
-    const struct column columns[] = {
-        {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
-        {"collections", "collections", format_plain, COLUMN_RIGHT},
-        {"share", "share", format_share, COLUMN_RIGHT},
-        {"minor", "minor", format_plain, COLUMN_RIGHT},
-        {"major", "major", format_plain, COLUMN_RIGHT},
-        {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
-        {"longest", "max_pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
-        grouping->subject,
-        {0},
-    };
-    show_ranking(invocation->report, columns, rows, "collections", totals);
+    const struct column pid = {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL};
+    const struct column count = {"collections", "collections", format_plain, COLUMN_RIGHT};
+    const struct column share = {"share", "share", format_share, COLUMN_RIGHT};
+    const struct column minor = {"minor", "minor", format_plain, COLUMN_RIGHT};
+    const struct column major = {"major", "major", format_plain, COLUMN_RIGHT};
+    const struct column pause = {"pause", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE};
+    const struct column longest = {"longest", "max_pause_ns", format_duration,
+                                   COLUMN_RIGHT | COLUMN_PAUSE};
+    /* The share stands beside the figure that it is a share of. */
+    const struct column count_first[] = {
+        pid, count, share, minor, major, pause, longest, grouping->subject, {0}};
+    const struct column pause_first[] = {
+        pid, pause, share, longest, count, minor, major, grouping->subject, {0}};
+    show_ranking(invocation->report, by_pause ? pause_first : count_first, rows, ranking.key,
+                 totals);
 
     g_autofree char *advice = NULL;
     if (g_str_equal(grouping->subject.key, "function"))

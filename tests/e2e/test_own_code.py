@@ -7,6 +7,7 @@ import pytest
 
 from support.gcwhy import (DATABASE, change_database, column, gcwhy, query, record, refusal, report,
                            scalar, total)
+from support.processes import run
 
 GEMS = ["ruby/gems/3.1.0/gems/tool-1.2/lib", "shop/vendor/bundle/ruby/3.1.0/bundler/gems/tool-ab1",
         "share/rubygems-integration/all/gems/tool-1.2/lib", "shop/vendor/tool"]
@@ -98,11 +99,34 @@ def test_an_idle_master_is_remarked(debian_ruby):
         scalar("SELECT sum(duration_ns) FROM pauses")
         / scalar("SELECT sum(recorded_ns) FROM processes WHERE id <> ?", master), rel=0.01)
     assert "idle master" in " ".join(answer["notes"])
+    change_database("UPDATE processes SET parent_pid = NULL")
+    notes = " ".join(report("pauses", DATABASE)["notes"])
+    assert "1 of the processes hardly paused" in notes and "master" not in notes
+
+
+def test_the_summary_explains_its_figures(debian_ruby):
+    summary = record_shop(debian_ruby, "--allocations=1", "--heap").stderr
+    assert "wall time summed over 4 processes" in summary
+    assert "The table of `allocs` has the first 10 of" in summary
+    assert "gcwhy top gcwhy.db" in summary and "gcwhy stats" not in summary
+    change_database("UPDATE processes SET cpu_ns = 1000000000")
+    change_database("UPDATE stack_totals SET cpu_ns = iif(id = (SELECT min(id) FROM stack_totals),"
+                    " 400000000, 0)")
+    assert "; 400 ms on the CPU, 10.0% of 4.00 s CPU time" in gcwhy("pauses", DATABASE).stdout
+
+
+def test_a_long_command_keeps_both_ends(debian_ruby):
+    record(debian_ruby.executable, "--disable-gems", "-e", "GC.start", "é" * 200, "lib/last.ml")
+    assert re.search(r"--disable-gems .*\.\.\.é+ lib/last.ml$",
+                     gcwhy("sites", DATABASE, "--by", "process").stdout.splitlines()[-1])
 
 
 def test_stats_adds_a_build_up_by_program(debian):
     program = debian.program("nested")
-    record("sh", "-c", 'for i in $(seq 21); do "$0" >/dev/null; done', program)
+    summary = gcwhy("record", "--", "sh", "-c", 'for i in $(seq 21); do "$0" >/dev/null; done',
+                    program).stderr
+    assert "gcwhy stats gcwhy.db" in summary and "gcwhy top" not in summary
+    assert "stats" in refusal("sites", DATABASE, "--by", "program", status=2)
     [row] = report("stats", DATABASE)["programs"]
     assert row["processes"] == 21
     assert row["collections"] == scalar("SELECT count(*) FROM collections")
@@ -117,6 +141,86 @@ def test_gems_are_library_code_where_there_is_application_code(debian_ruby, gem)
     assert explicit() == explicit("--app", "shop") == OWN_SITES
     assert set(OWN_SITES) <= set(column("SELECT function FROM gc_sites"))  # as sqlite3 shows them
     assert explicit("--by", "function", "--app", gem) == {"Tool.collect": 10}
+
+
+def test_a_vendor_folder_below_app_is_the_applications(debian_ruby):
+    record_shop(debian_ruby)
+    for file, is_own in [("/shop/app/controllers/vendor/orders_controller.rb", True),
+                         ("/app/app/models/vendor/order.rb", True),
+                         ("/app/vendor/tool/tool.rb", False),
+                         ("/app/current/vendor/tool/tool.rb", False),
+                         ("/shop/vendor/engine/app/models/vendor/order.rb", False)]:
+        change_database("UPDATE stack_frames SET file = ?, is_library = 0"
+                        " WHERE function GLOB 'Tool.*'", file)
+        for options in [], ["--app", "shop", "--app", Path(*Path(file).parts[:2])]:
+            assert explicit(*options) == ({"Tool.collect": 10} if is_own else OWN_SITES), file
+
+
+def test_ocaml_modules_with_names_like_a_librarys(debian):
+    def site(*options):
+        return max(rows("sites", "--by", "function", *options),
+                   key=lambda row: row["minor"])["function"]
+
+    def build(file):
+        write(file, "let work () = for _ = 1 to 50 do Gc.minor () done")
+        main = write("main.ml", f"let () = {Path(file).stem.capitalize()}.work (); exit 0").name
+        run(debian.ocaml.tool("ocamlopt"), "-g", "-inline", "0", "-I", Path(file).parent, file,
+            main, "-o", "main")
+        record("./main")
+
+    for file in "src/core_logic.ml", "src/base_types.ml", "bin/logs.ml":
+        build(file)
+        assert site() == f"{Path(file).stem.capitalize()}.work"
+    build("src/logs.ml")
+    assert (site(), site("--app", ".")) == ("Main", "Logs.work")
+    Path("src/logs.ml").unlink()  # as for an installed library
+    assert site("--app", ".") == "Main"
+
+    # Two packages have a file of the same name.
+    change_database("UPDATE stack_frames SET file = 'src/utils.ml', is_library = 0"
+                    " WHERE function IN ('Main', 'Logs.work')")
+    assert site() == site("--app", ".") == "Main"
+
+
+def test_crystals_functions_have_plain_names(debian_ruby):
+    record_shop(debian_ruby)
+    previous = ACTION
+    for symbol, name in [
+            ("*Shop::Registry::touch<String, String>:Array(String)", "Shop::Registry::touch"),
+            ("*Hash(String, Array(Int32))@Hash(K, V)#[]=<String, Nil>:Nil", "Hash(K, V)#[]="),
+            ("*TCPSocket::new:fd:family<Int32, Socket::Family>:TCPSocket", "TCPSocket::new"),
+            ("*Server#accept?:(Socket | Nil)", "Server#accept?"), ("*serve:Nil", "serve"),
+            ("*Cart#<<<Item>:Cart", "Cart#<<"), ("*Cart#<<Cart>:Bool", "Cart#<")]:
+        change_database("UPDATE stack_frames SET function = ? WHERE function = ?", symbol, previous)
+        previous = symbol
+        for given in symbol, name:
+            assert [(row["function"], row["collections"])
+                    for row in rows("sites", "--under", given)] == [(name, 6)]
+            assert name not in explicit("--skip", given)
+    for command in ["log"], ["sql", "SELECT function FROM gc_sites"]:
+        text = gcwhy(command[0], DATABASE, *command[1:]).stdout
+        assert name in text and symbol not in text
+
+
+def test_functions_of_different_files_stay_apart(debian_ruby):
+    first, second = write("a.rb", "GC.start"), write("b.rb", "GC.start\ndef once = GC.start\nonce")
+    record(debian_ruby.executable, "--disable-gems", "-r", first, "-r", second, "-e", "1")
+    assert {row["file"]: row["major"] for row in rows("sites", "--by", "function")
+            if row["function"] == "<top (required)>"} == {str(first): 1, str(second): 1}
+    text = gcwhy("sites", DATABASE, "--by", "function").stdout
+    assert re.search(r"a\.rb\)$", text, re.M) and re.search(r"Object#once$", text, re.M)
+
+
+def test_a_line_has_one_row_in_text(debian_ruby):
+    record(debian_ruby.executable, "--disable-gems", "-e",
+           "GC.start; GC.start; ObjectSpace.garbage_collect; Object.new.extend(GC).garbage_collect",
+           "-e", "GC.start; GC.start; GC.start")
+    assert sorted((row["line"], row["major"]) for row in rows("sites") if row["file"] == "-e") == [
+        (1, 1), (1, 1), (1, 2), (2, 3)]
+    found = re.findall(r"^ +(\d+) .*\(-e:(\d)\) (.*)", gcwhy("sites", DATABASE).stdout, re.M)
+    assert found == [("4", "1", "via GC.start and 2 others"), ("3", "2", "via GC.start")]
+    gcwhy("export", DATABASE, "-o", "page.html")
+    assert re.search(r"and 2 others\S* triggered the most", Path("page.html").read_text())
 
 
 def test_skip_and_app_work_on_every_report(debian_ruby):
@@ -145,8 +249,40 @@ def test_only_gives_the_collections_of_each_action(debian_ruby):
     record_shop(debian_ruby)
     assert explicit("--by", "caller", "--only", "OrdersController#*") == {
         "OrdersController#index": 6, "OrdersController#show": 3}
+    assert explicit("--by", "caller", "--only", "*Controller#*") == {
+        "OrdersController#index": 6, "OrdersController#show": 3}
+    assert explicit("--by", "caller", "--only", "block*Controller#*") == {ACTION: 6}
     assert total(rows("sites", "--under", "app/views/show.erb"), "collections") >= 3
     assert "--only" in refusal("sites", DATABASE, "--by", "cause", "--only", "*", status=2)
+
+
+def test_only_keeps_a_callback_that_outweighs_its_function(debian_ruby):
+    record(*debian_ruby.evaluate("def plan = (GC.start; -> { GC.start })\n"
+                                 "job = plan; 30.times { job.call }"))
+    assert {row["function"]: row["major"]
+            for row in rows("sites", "--by", "caller", "--only", "*#plan")} == {
+        "Object#plan": 1, "block in Object#plan": 30}
+
+
+def test_the_share_is_that_of_the_ranked_figure(debian_ruby):
+    record_shop(debian_ruby)
+    change_database("UPDATE stack_totals SET pause_ns = iif(stack_id IN (SELECT stack_id"
+                    " FROM stack_frames WHERE function = ?), 1000, 0)", ACTION)
+    assert re.search(rf"^ *\S+ us +100.0% .* {ACTION} ",
+                     gcwhy("sites", DATABASE, "--sort", "pause").stdout, re.M)
+
+
+def test_allocs_by_caller_counts_each_function_once_per_stack(debian_ruby):
+    record_shop(debian_ruby, "--allocations=1")
+    found = rows("allocs", "--by", "caller")
+    assert {row["function"]: row["bytes"] for row in found} == {
+        row["function"]: row["bytes"] for row in query(
+            """SELECT function, sum(bytes) AS bytes FROM stack_allocations
+               JOIN (SELECT DISTINCT stack_id, function FROM stack_frames) USING (stack_id)
+               GROUP BY function""")}
+    assert found[0].keys() == rows("allocs", "--by", "function")[0].keys()
+    [action] = rows("allocs", "--by", "caller", "--only", "*Controller#show")
+    assert action["bytes"] == total(rows("allocs", "--under", action["function"]), "bytes") > 0
 
 
 @pytest.mark.parametrize("template, action", [

@@ -51,7 +51,7 @@ def test_redmine_with_forked_workers(debian_ruby, tool):
         >= 0.7 * total(in_requests, "pause_ns")
     assert not [name for name in column("SELECT DISTINCT function FROM stack_frames")
                 if re.search(r"_erb__+\d", name)]
-    assert "idle master" in " ".join(report("pauses", DATABASE)["notes"])
+    assert report("pauses", DATABASE)["summary"]["idle_parents"] == 1
     assert str(application) not in gcwhy("sites", DATABASE).stdout.partition("note:")[0]
 
 
@@ -89,3 +89,7 @@ def test_crystals_standard_library_is_not_the_site(debian_libgc, tool):
     sites = report("sites", DATABASE)["sites"]
     own = [row for row in sites if (row["file"] or "").endswith("shop.cr")]
     assert total(own, "collections") >= 0.9 * total(sites, "collections")
+    functions = column("SELECT DISTINCT function FROM stack_frames")
+    assert any(name.startswith("*Order#initialize") for name in functions)
+    shown = [row["function"] for row in report("sites", DATABASE, "--by", "caller")["sites"]]
+    assert "Order#initialize" in shown and not [name for name in shown if re.match(r"\*\w", name)]

@@ -107,6 +107,6 @@ def test_a_forked_child_is_sampled(debian_ruby):
 def test_what_cannot_be_answered_names_the_next_step(debian_ruby):
     record(debian_ruby.executable, *NO_GEMS, "-e", "")
     assert "record --allocations" in refusal("allocs", DATABASE)
-    assert "function, stack or process" in refusal("allocs", DATABASE, "--by", "cause", status=2)
+    assert "caller, stack or process" in refusal("allocs", DATABASE, "--by", "cause", status=2)
     for size in "0", "often":
         assert f"'{size}'" in refusal("run", f"--allocations={size}", "true", status=2)
