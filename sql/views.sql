@@ -37,7 +37,8 @@ SELECT t.process_id, f.function,
        sum(t.compactions) AS compactions, sum(t.pauses) AS pauses, sum(iif(t.exact, 0, t.minor + t.major)) AS inexact,
        min(t.exact OR t.minor + t.major = 0) AS exact
 FROM stack_totals AS t
-JOIN (SELECT DISTINCT stack_id, function FROM stack_frames WHERE function <> '...') AS f
+JOIN (SELECT DISTINCT stack_id, function FROM stack_frames
+      WHERE function <> '...' AND stack_id IN (SELECT stack_id FROM stack_totals)) AS f
     ON f.stack_id = t.stack_id
 GROUP BY t.process_id, f.function
 ORDER BY collections DESC, pause_ns DESC, t.process_id, f.function;

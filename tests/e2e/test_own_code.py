@@ -256,6 +256,17 @@ def test_only_gives_the_collections_of_each_action(debian_ruby):
     assert "--only" in refusal("sites", DATABASE, "--by", "cause", "--only", "*", status=2)
 
 
+def test_only_leaves_out_ocamls_inner_functions(debian):
+    record(debian.compile("inner", b"""
+        let[@inline never] work n =
+          let rec loop i = if i > 0 then (Gc.minor (); ignore (ref i); loop (i - 1)) in
+          loop n; print_newline ()
+        let () = work 20; exit 0"""))
+    assert "Inner.work.loop" in column("SELECT function FROM gc_functions")
+    assert {row["function"] for row in rows("sites", "--by", "caller", "--only", "Inner*")} == {
+        "Inner", "Inner.work"}
+
+
 def test_only_keeps_a_callback_that_outweighs_its_function(debian_ruby):
     record(*debian_ruby.evaluate("def plan = (GC.start; -> { GC.start })\n"
                                  "job = plan; 30.times { job.call }"))

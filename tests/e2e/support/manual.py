@@ -33,5 +33,6 @@ def masked(line):
     counts as one.
     """
     words = " ".join(FIGURE.sub("N", line).split())
+    words = re.sub(r" and N others?\b", "", words)  # a line's rarer callees
     words = re.sub(r"(certain )?uncertain (?=share|before)", "", words)
     return re.sub(r"\b(N )+", "N ", words).replace("objects garbage", "objects")
