@@ -3,6 +3,7 @@
 import re
 
 from support.gcwhy import DATABASE, column, gcwhy, query, record, report, scalar, total
+from support.ocaml import runtime_parameters
 from support.stacks import expected_stack, explicit_stack, program_frames
 
 
@@ -124,6 +125,13 @@ def test_what_a_bigarray_asks_for_is_charged_to_the_stack_that_made_it(compiler)
         assert total(ours, "count", kind=kind) >= 0.9 * total(rows, "count", kind=kind) > 10, rows
         assert total(ours, "count", kind=kind, cause="external", exact=1) > 10, rows
     assert total(rows, "count", cause="other") <= 0.05 * total(rows, "count"), rows
+
+
+def test_a_request_from_a_noalloc_stub_in_a_finaliser_walks_no_stale_stack(native):
+    record(native.program("finaliser_request"), env=runtime_parameters("s=256k"))
+    rows = query("""SELECT function, count(*) AS count FROM pauses JOIN stack_sites USING (stack_id)
+                    GROUP BY 1""")
+    assert total(rows, "count", function="Finaliser_request.returned") < 5 < total(rows, "count")
 
 
 def test_the_first_stack_in_a_plugin_has_names(native):

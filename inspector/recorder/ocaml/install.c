@@ -18,6 +18,7 @@ static bool prepare(struct ring_identity *identity)
         return false;
     }
     primitive_init();
+    custom_blocks_init();
     (ocaml.version->has_domains ? plan_ocaml5_wrappers : plan_ocaml4_wrappers)();
     find_timing_hooks();
     *identity = (struct ring_identity){.runtime_version = ocaml.version->name,

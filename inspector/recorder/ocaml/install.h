@@ -5,12 +5,14 @@
 
 #include <stdbool.h>
 
-/* Look up the runtime's symbols for stack.c and primitive.c. */
+/* Look up the runtime's symbols for stack.c, primitive.c and custom_blocks.c. */
 bool stack_init(void);
 void primitive_init(void);
+void custom_blocks_init(void);
 
-/* Whether this thread is in the runtime's allocation of a custom block. */
-bool is_allocating_custom_block(void);
+/* For the wrapper of a request, with its own return address: whether the runtime's allocation of a
+ * custom block made that request. */
+bool is_allocating_custom_block(const void *return_address);
 
 /* Plan wrappers for the functions that collect in OCaml 4, or that mark spans for Runtime_events in
  * OCaml 5. Nothing changes until redirect_as_planned. */

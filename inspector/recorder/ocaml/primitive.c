@@ -10,7 +10,7 @@ enum { MAX_C_FRAMES = 32, CACHE_SLOTS = 4096, ANSWER_SHIFT = 60 };
 _Static_assert(OCAML_PRIMITIVE_COUNT < 1 << (64 - ANSWER_SHIFT), "an answer must fit");
 
 static uintptr_t addresses[OCAML_PRIMITIVE_COUNT];
-static uintptr_t interpreter, glue_start, glue_end, custom_allocator;
+static uintptr_t interpreter, glue_start, glue_end;
 
 /* Each entry is a call site's frame, with the answer in its top bits. */
 static uint64_t cache[CACHE_SLOTS];
@@ -49,24 +49,6 @@ void primitive_init(void)
     interpreter = (uintptr_t)host_symbol(ocaml.version->interpreter);
     glue_start = (uintptr_t)host_symbol("caml_system__code_begin");
     glue_end = (uintptr_t)host_symbol("caml_system__code_end");
-    custom_allocator = (uintptr_t)host_symbol("caml_alloc_custom");
-}
-
-/* The function that allocates is static, but lies next to caml_alloc_custom. */
-static bool visit_allocator_frame(const struct unwind_frame *frame, void *context)
-{
-    enum { NEARBY = 2048, MAX_DEPTH = 8 };
-    struct search *search = context;
-    search->answer = (uintptr_t)frame->function + NEARBY - custom_allocator < 2UL * NEARBY;
-    return !search->answer && ++search->depth < MAX_DEPTH;
-}
-
-bool is_allocating_custom_block(void)
-{
-    struct search search = {0};
-    if (custom_allocator)
-        unwind(visit_allocator_frame, &search);
-    return search.answer;
 }
 
 /* Before OCaml 5, a primitive returns straight to OCaml code, with no glue between. */

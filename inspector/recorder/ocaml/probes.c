@@ -79,14 +79,16 @@ static void explicit_resize(intptr_t words)
 
 static void external_minor_request(void)
 {
-    if (!thread.depth && !thread.minor_request && is_allocating_custom_block())
+    if (!thread.depth && !thread.minor_request &&
+        is_allocating_custom_block(__builtin_return_address(0)))
         pause_capture_request(&thread, RING_MINOR);
     real_request_minor();
 }
 
 static void external_slice_request(int is_global)
 {
-    if (!thread.depth && !thread.slice_request && is_allocating_custom_block())
+    if (!thread.depth && !thread.slice_request &&
+        is_allocating_custom_block(__builtin_return_address(0)))
         pause_capture_request(&thread, RING_MAJOR);
     real_request_slice(is_global);
 }

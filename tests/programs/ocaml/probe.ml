@@ -24,6 +24,9 @@ external epoll_stdin : unit -> int = "probe_epoll_stdin"
 external block_that_waits : unit -> Obj.t = "probe_block_that_waits"
 external wait_in_major_slices : unit -> unit = "probe_wait_in_major_slices"
 
+(* Asks for a major slice, as a stub with external memory does. *)
+external adjust_gc_speed : unit -> unit = "probe_adjust_gc_speed" [@@noalloc]
+
 external set_minor_hook : chain:bool -> unit = "probe_set_minor_hook"
 external hook_calls : unit -> int = "probe_hook_calls" [@@noalloc]
 

@@ -243,3 +243,10 @@ CAMLprim value probe_hold_in_static_block(value slot, value held)
     *module[Int_val(slot)] = *module[2] = held; /* the latest is in two blocks */
     return Val_unit;
 }
+
+value probe_adjust_gc_speed(value unit)
+{
+    caml_adjust_gc_speed(1, 1);
+    caml_adjust_gc_speed(1, 1);
+    return unit;
+}
