@@ -94,6 +94,8 @@ struct error *database_find_process(struct database *database, const struct proc
 /* Says where a process was read from, if not by `record`: "core", "process" or "debugger". */
 struct error *database_set_source(struct database *database, int64_t process_id,
                                   const char *source);
+struct error *database_set_command(struct database *database, int64_t process_id,
+                                   const char *command);
 
 /* Stores a warning, unless the process has the same warning already. */
 struct error *database_add_warning(struct database *database, int64_t process_id,

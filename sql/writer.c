@@ -262,6 +262,13 @@ struct error *database_set_source(struct database *database, int64_t process_id,
                          VALUES(value_text(source), value_integer(process_id)));
 }
 
+struct error *database_set_command(struct database *database, int64_t process_id,
+                                   const char *command)
+{
+    return statement_run(database, "UPDATE main.processes SET command = ? WHERE id = ?",
+                         VALUES(value_text(command), value_integer(process_id)));
+}
+
 struct error *database_add_warning(struct database *database, int64_t process_id,
                                    const char *message)
 {

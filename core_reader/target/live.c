@@ -243,10 +243,7 @@ static struct error *read_command(struct target *target)
 {
     g_autoptr(GString) command = NULL;
     TRY(read_proc_file(target, "cmdline", &command));
-    for (size_t i = 0; i < command->len; i++)
-        if (command->str[i] == '\0')
-            command->str[i] = ' ';
-    target->info.command = target_keep_string(target, g_strchomp(command->str));
+    target->info.command = target_keep_string(target, procfs_join_arguments(command));
     return NULL;
 }
 

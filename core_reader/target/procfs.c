@@ -35,6 +35,14 @@ GString *procfs_read(pid_t pid, const char *name)
     return NULL;
 }
 
+const char *procfs_join_arguments(GString *command)
+{
+    for (size_t i = 0; i < command->len; i++)
+        if (command->str[i] == '\0')
+            command->str[i] = ' ';
+    return g_strchomp(command->str);
+}
+
 /* What follows a label, such as "\nPPid:\t"; empty if it is not there. */
 static const char *field(const GString *status, const char *label)
 {

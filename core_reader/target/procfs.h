@@ -10,6 +10,9 @@
 int procfs_open(pid_t pid, const char *name);
 GString *procfs_read(pid_t pid, const char *name);
 
+/* Rewrites the content of "cmdline" as ps shows it, and returns its text. */
+const char *procfs_join_arguments(GString *command);
+
 struct task_status {
     char state; /* the letter that ps shows */
     pid_t process, parent, tracer;

@@ -1,13 +1,16 @@
 #include "inspector/process/recorded.h"
 
+#include "core_reader/model/ring.h"
 #include "core_reader/target/procfs.h"
 #include "sql/statement.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -59,6 +62,8 @@ struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,
     if (created->pidfd >= 0)
         epoll_ctl(events, EPOLL_CTL_ADD, created->pidfd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
+    struct stat file;
+    created->unseen_inode = ring >= 0 && fstat(ring, &file) == 0 ? file.st_ino : 0;
     TRY(open_reader(created, ring, is_attached));
     TRY(recorded_read(created));
     if (created->namer)
@@ -86,6 +91,7 @@ void recorded_destroy(struct recorded *recorded)
     g_clear_pointer(&recorded->capture, live_program_close);
     g_clear_pointer(&recorded->counters, snapshot_destroy);
     g_array_unref(recorded->samples);
+    g_free(recorded->command);
     g_free(recorded);
 }
 
@@ -175,6 +181,36 @@ static struct error *write_counters(struct recorded *recorded, struct database *
     return counters ? database_add_snapshot(database, recorded->process_id, counters) : NULL;
 }
 
+/* recorded_has_gone misses an exec that came before gcwhy took the ring. */
+static bool runs_same_program(struct recorded *recorded)
+{
+    if (recorded->unseen_inode) {
+        g_autoptr(GString) mappings = procfs_read(recorded->pid, "maps");
+        g_autofree char *inode = g_strdup_printf(" %" PRIu64 " ", recorded->unseen_inode);
+        if (!mappings || !strstr(mappings->str, inode))
+            return false;
+        recorded->unseen_inode = 0;
+    }
+    return recorded->memory_watch >= 0 && !recorded_has_gone(recorded);
+}
+
+/* A server's worker may set its title after its ring has opened. */
+static struct error *write_command(struct recorded *recorded, struct database *database)
+{
+    g_autoptr(GString) arguments = recorded->is_over ? NULL : procfs_read(recorded->pid, "cmdline");
+    const char *command = arguments ? procfs_join_arguments(arguments) : "";
+    /* The ring keeps only the start of a long command, so only that much is compared. */
+    if (!*command ||
+        strncmp(command, recorded->command ?: recorded->history->process.command,
+                sizeof((struct ring_header){0}).command - 1) == 0 ||
+        !runs_same_program(recorded))
+        return NULL;
+    TRY(database_set_command(database, recorded->process_id, command));
+    g_free(recorded->command);
+    recorded->command = g_strdup(command);
+    return NULL;
+}
+
 static bool is_due(const struct recorded *recorded, int64_t now)
 {
     bool is_idle = history_is_empty(recorded->history) && recorded->samples->len == 0;
@@ -191,6 +227,7 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     recorded->written_at = now;
     if (!recorded->process_id)
         TRY(database_add_process(database, &recorded->history->process, &recorded->process_id));
+    TRY(write_command(recorded, database));
     struct history history = *recorded->history;
     history.overwritten_events += recorded->discarded_events;
     history.gap_events += recorded->discarded_events;
