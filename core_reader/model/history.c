@@ -420,8 +420,8 @@ static void read_summary(struct history_reader *reader)
     history->times_are_lower_bounds = header->flags & RING_TIMES_ARE_LOWER_BOUNDS;
     history->times_are_disturbed = header->flags & RING_TIMES_ARE_DISTURBED;
     if (header->flags & RING_STACKS_WERE_CUT)
-        warn(reader, error_new("the recorder ran out of room for stacks, so later ones lack their "
-                               "outer frames, or all."));
+        warn(reader, error_new("the recorder ran out of room for stacks, so later ones may lack "
+                               "some of their frames, or all."));
 }
 
 bool history_is_empty(const struct history *history)

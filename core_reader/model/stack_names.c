@@ -132,9 +132,10 @@ static size_t append_entry(struct stack_names *names, const uint64_t *words, siz
     if (!runtime->name_entry || !names->namer)
         return 0;
     size_t inner = 0;
-    while (inner < count && runtime->is_collector_frame(names->namer, words[inner]))
+    while (inner < count && words[inner] != RING_GAP &&
+           runtime->is_collector_frame(names->namer, words[inner]))
         inner++;
-    uint64_t caller = inner < count ? words[inner] : 0;
+    uint64_t caller = inner < count && words[inner] != RING_GAP ? words[inner] : 0;
     runtime->name_entry(names->namer, inner ? words[inner - 1] : 0, namer_for(names, caller),
                         caller, frames);
     return inner;

@@ -77,6 +77,15 @@ void host_start_clock(struct pause_clock *clock, G_GNUC_UNUSED enum ring_phase e
     clock->stopped_ns = remote.handling_ns + remote.user_stopped_ns;
 }
 
+/* All the time that the debugger takes is left out of a pause already. */
+void host_suspend_clock(G_GNUC_UNUSED struct pause_clock *clock)
+{
+}
+
+void host_resume_clock(G_GNUC_UNUSED struct pause_clock *clock)
+{
+}
+
 struct pause_times host_stop_clock(struct pause_clock *clock)
 {
     int64_t handling_ns = remote.handling_ns + remote.user_stopped_ns - clock->stopped_ns;

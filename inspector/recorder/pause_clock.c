@@ -23,6 +23,27 @@ void host_start_clock(struct pause_clock *clock, enum ring_phase expected)
         read_cpu(clock, clock->start_ns);
 }
 
+void host_suspend_clock(struct pause_clock *clock)
+{
+    clock->suspended_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void host_resume_clock(struct pause_clock *clock)
+{
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t skipped_ns = now_ns - clock->suspended_ns;
+    int64_t so_far_ns = clock->suspended_ns - clock->start_ns;
+    clock->start_ns += skipped_ns;
+    if (skipped_ns < SHORT_PAUSE_NS) {
+        clock->cpu_ns += skipped_ns;
+        return;
+    }
+    /* The thread may have been descheduled meanwhile, so its CPU time is counted anew from here. */
+    int64_t before_ns = clock->cpu_ns;
+    read_cpu(clock, now_ns);
+    clock->cpu_ns = clock->cpu_ns - so_far_ns > before_ns ? clock->cpu_ns - so_far_ns : before_ns;
+}
+
 struct pause_times host_stop_clock(struct pause_clock *clock)
 {
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);

@@ -3,11 +3,13 @@
 import json
 import re
 from itertools import cycle, islice
+from pathlib import Path
 
 import pytest
 
 from support.debuggers import run_with_facts
-from support.gcwhy import DATABASE, column, gdb, record, report, total
+from support.gcwhy import DATABASE, column, gdb, query, record, report, scalar, total
+from support.processes import run
 
 WHOLE, TOO_DEEP = 2000, 5000
 END_FRAMES = 1024
@@ -65,3 +67,21 @@ def test_through_breakpoints(runtime, request):
     *_, answer = gdb(["set gcwhy preload off", "gc-record", run_with_facts([*command, TOO_DEEP]),
                       f"gc-sql --json {FUNCTIONS}"], command[0])
     assert_is_kept([row["function"] for row in json.loads(answer)["rows"]], TOO_DEEP, recursion)
+
+
+def assert_walk_is_no_part_of_a_pause(command):
+    hour_ns = 3600 * 10**9
+    source = Path(__file__).parents[1] / "programs" / "slow_unwinding.c"
+    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", "slow.so")
+    record("sh", "-c", 'LD_PRELOAD=$LD_PRELOAD:./slow.so exec "$@"', "sh", *command, 200)
+    assert scalar("SELECT recorded_ns FROM processes") > hour_ns
+    pauses = query("SELECT duration_ns, cpu_ns FROM pauses")
+    assert pauses and all(0 <= row["cpu_ns"] <= row["duration_ns"] < hour_ns for row in pauses)
+
+
+def test_an_ocaml_pause_leaves_out_the_walk(compiler):
+    assert_walk_is_no_part_of_a_pause(compiler.command("deep_stack"))
+
+
+def test_a_libgc_pause_leaves_out_the_walk(debian_libgc):
+    assert_walk_is_no_part_of_a_pause([debian_libgc.program("deep_stack.c", flags=["-O0"])])

@@ -142,7 +142,7 @@ static uint64_t frame_of(uint64_t family, size_t count, size_t depth)
     return family << 32 | (count - depth);
 }
 
-static uint32_t record_deep_stack(uint64_t family, size_t count)
+static uint32_t record_within_budget(uint64_t family, size_t count)
 {
     struct captured_stack stack;
     capture_begin(&stack);
@@ -151,9 +151,23 @@ static uint32_t record_deep_stack(uint64_t family, size_t count)
     return ring_captured_stack(&stack, "x");
 }
 
-static void assert_deep_stack(uint32_t stack, uint64_t family, size_t count)
+/* The budget for long walks depends on the clocks, so most tests do without it. */
+static uint32_t record_deep_stack(uint64_t family, size_t count)
+{
+    STORE(ring_state->next_long_walk_ns, 0);
+    return record_within_budget(family, count);
+}
+
+static GArray *words_of(uint32_t stack)
 {
     CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    GArray *words = g_array_new(false, false, sizeof(uint64_t));
+    assert_null(ring_reader_stack_words(reader, stack, words));
+    return words;
+}
+
+static void assert_deep_stack(uint32_t stack, uint64_t family, size_t count)
+{
     g_autoptr(GArray) expected = g_array_new(false, false, sizeof(uint64_t));
     for (size_t i = 0; i < count; i++) {
         bool is_kept = i < RING_MAX_FRAMES / 2 || count - i <= RING_MAX_FRAMES / 2;
@@ -161,8 +175,7 @@ static void assert_deep_stack(uint32_t stack, uint64_t family, size_t count)
         if (is_kept || i == RING_MAX_FRAMES / 2)
             g_array_append_val(expected, word);
     }
-    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
-    assert_null(ring_reader_stack_words(reader, stack, words));
+    g_autoptr(GArray) words = words_of(stack);
     assert_int_equal(words->len, expected->len);
     assert_memory_equal(words->data, expected->data, words->len * sizeof(uint64_t));
 }
@@ -177,6 +190,19 @@ TEST(a_stack_of_any_depth_is_whole_or_keeps_both_ends)
     assert_true(too_deep->is_cut);
 }
 
+TEST(a_walk_over_its_budget_keeps_the_inner_frames_and_is_marked_as_cut)
+{
+    record_deep_stack(1, 5000);
+    assert_true(ring_state->next_long_walk_ns != 0);
+    ring_state->next_long_walk_ns = INT64_MAX;
+    assert_deep_stack(record_within_budget(1, RING_MAX_FRAMES), 1, RING_MAX_FRAMES);
+    uint32_t stack = record_within_budget(1, 5000);
+    g_autoptr(GArray) words = words_of(stack);
+    assert_int_equal(words->len, RING_MAX_FRAMES);
+    assert_int_equal(g_array_index(words, uint64_t, 0), frame_of(1, 5000, 0));
+    assert_true(((struct ring_stack *)record_at(stack))->is_cut);
+}
+
 TEST(deep_stacks_share_their_outer_frames)
 {
     enum { STACKS = 1000, BYTES_PER_STACK = 400 };
@@ -188,9 +214,9 @@ TEST(deep_stacks_share_their_outer_frames)
 
 static void *record_one_stack_often(void *family)
 {
-    uint32_t stack = record_deep_stack(GPOINTER_TO_SIZE(family), 3000);
+    uint32_t stack = record_deep_stack(GPOINTER_TO_SIZE(family), RING_MAX_FRAMES);
     for (int i = 0; i < 500 && stack; i++)
-        stack = record_deep_stack(GPOINTER_TO_SIZE(family), 3000) == stack ? stack : 0;
+        stack = record_deep_stack(GPOINTER_TO_SIZE(family), RING_MAX_FRAMES) == stack ? stack : 0;
     return GUINT_TO_POINTER(stack);
 }
 
@@ -200,7 +226,7 @@ TEST(racing_threads_do_not_mix_their_deep_stacks)
     for (size_t i = 0; i < WRITERS; i++)
         threads[i] = g_thread_new(NULL, record_one_stack_often, GSIZE_TO_POINTER(10 + i));
     for (size_t i = 0; i < WRITERS; i++)
-        assert_deep_stack(GPOINTER_TO_UINT(g_thread_join(threads[i])), 10 + i, 3000);
+        assert_deep_stack(GPOINTER_TO_UINT(g_thread_join(threads[i])), 10 + i, RING_MAX_FRAMES);
 }
 
 TEST(a_deep_stack_without_a_buffer_is_marked_as_cut)
@@ -246,6 +272,42 @@ TEST(a_damaged_header_is_refused_or_read_within_bounds)
     assert_true(refusals > 0);
 }
 
+TEST(costly_stacks_leave_room_for_ordinary_ones)
+{
+    for (uint64_t family = 100; family < 5000; family++)
+        record_deep_stack(family, 1000);
+    assert_true(header->flags & RING_STACKS_WERE_CUT);
+    assert_deep_stack(record_deep_stack(6, 35), 6, 35);
+    assert_deep_stack(record_deep_stack(7, 128), 7, 128);
+    /* Few frames of this one are new. */
+    assert_deep_stack(record_deep_stack(100, 1100), 100, 1100);
+}
+
+/* The stack of family 7 has left its outer 112 frames in segments. */
+static void assert_has_gap_after(size_t inner, size_t count)
+{
+    enum { KNOWN = 112 };
+    g_autoptr(GArray) words = words_of(record_deep_stack(7, count));
+    assert_int_equal(words->len, inner + 1 + KNOWN);
+    for (size_t i = 0; i < words->len; i++) {
+        uint64_t frame = frame_of(7, count, i < inner ? i : count - (words->len - i));
+        assert_int_equal(g_array_index(words, uint64_t, i), i == inner ? RING_GAP : frame);
+    }
+}
+
+TEST(when_room_is_short_a_stack_keeps_its_inner_frames_and_its_known_callers)
+{
+    uint64_t family = 10000;
+    while (header->arena_used < header->arena_size / 4 * 3)
+        record_deep_stack(family++, 40);
+    assert_deep_stack(record_deep_stack(7, 170), 7, 170);
+    assert_has_gap_after(64, 200);
+    while (header->arena_used < header->arena_size / 8 * 7)
+        record_deep_stack(family++, 40);
+    assert_has_gap_after(SHORT_STACK, 201);
+    assert_has_gap_after(64, 200);
+}
+
 TEST(totals_are_whole_when_the_arena_is_full)
 {
     enum { STACKS = 100000 };
@@ -274,11 +336,14 @@ int main(void)
         cmocka_unit_test(every_event_of_racing_writers_is_read_whole_or_counted_as_lost),
         cmocka_unit_test(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit),
         cmocka_unit_test(a_stack_of_any_depth_is_whole_or_keeps_both_ends),
+        cmocka_unit_test(a_walk_over_its_budget_keeps_the_inner_frames_and_is_marked_as_cut),
         cmocka_unit_test(deep_stacks_share_their_outer_frames),
         cmocka_unit_test(racing_threads_do_not_mix_their_deep_stacks),
         cmocka_unit_test(a_deep_stack_without_a_buffer_is_marked_as_cut),
         cmocka_unit_test(a_cycle_of_segments_is_refused),
         cmocka_unit_test(a_damaged_header_is_refused_or_read_within_bounds),
+        cmocka_unit_test(costly_stacks_leave_room_for_ordinary_ones),
+        cmocka_unit_test(when_room_is_short_a_stack_keeps_its_inner_frames_and_its_known_callers),
         cmocka_unit_test(totals_are_whole_when_the_arena_is_full),
     };
     return cmocka_run_group_tests(tests, open_ring, NULL);

@@ -6,13 +6,16 @@
 
 #include <stdbool.h>
 
-/* A walk gives up after this many frames, which bounds its time. */
+/* A walk gives up after this many frames, or at RING_MAX_FRAMES if longer walks have lately used up
+ * their share of the time. */
 enum { MAX_WALKED_FRAMES = 100000 };
 
 struct captured_stack {
     size_t count;
     bool is_cut;                     /* the walk gave up before the outermost frame */
     bool is_at_safe_point;           /* at an allocation or a poll, in a runtime that tells */
+    bool is_costly;                  /* very many of its frames were new, and found no room */
+    int64_t long_walk_cpu_ns;        /* the thread's CPU clock at frame RING_MAX_FRAMES */
     struct frame_buffer *buffer;     /* holds the frames once they outgrow `frames` */
     uint64_t frames[RING_MAX_WORDS]; /* after capture_end, the words of a ring_stack */
 };
@@ -20,7 +23,7 @@ struct captured_stack {
 static inline void capture_begin(struct captured_stack *stack)
 {
     stack->count = 0;
-    stack->is_cut = stack->is_at_safe_point = false;
+    stack->is_cut = stack->is_costly = stack->is_at_safe_point = false;
     stack->buffer = NULL;
 }
 
@@ -40,7 +43,7 @@ static inline bool capture_add(struct captured_stack *stack, uint64_t frame)
 /* The frames kept so far, in no fixed order, for a caller to rewrite before capture_end. */
 uint64_t *capture_kept_frames(struct captured_stack *stack, size_t *count);
 
-/* Stores a deep stack's outer frames in the ring, and returns the buffer that it borrowed. */
+/* Stores a deep stack's outer frames in the ring, and releases the buffer that it borrowed. */
 void capture_end(struct captured_stack *stack);
 
 /* Visits each frame of a stack after capture_end. */

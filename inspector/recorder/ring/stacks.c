@@ -6,10 +6,17 @@
 enum { ARENA_RESERVE = 64 << 10 };
 enum index { STACK_INDEX, VALUE_INDEX };
 
-/* Past this mark in the arena, new stacks are cut short. */
-static uint64_t limit_for_whole_stacks(void)
+/* How many 32nds of the arena may be in use when something new is added. A costly stack, which has
+ * more than RING_MAX_WORDS frames that the ring lacks, stops early and leaves room for the rest. */
+static const struct marks {
+    uint8_t segments;
+    uint8_t stacks;       /* with all the words that capture_end left */
+    uint8_t short_stacks; /* with SHORT_STACK frames, a gap and the link to their outer frames */
+} ORDINARY = {24, 28, 31}, COSTLY = {16, 18, 20};
+
+static uint64_t limit_at(uint8_t mark)
 {
-    return ring_state->arena_size / 4 * 3;
+    return (ring_state->arena_size - ARENA_RESERVE) / 32 * mark;
 }
 
 /* Past this mark, new stacks have no frames. The reserve is for their totals and for messages. */
@@ -81,9 +88,10 @@ uint32_t ring_add_frame(const char *function, const char *file, int line, bool i
     return frame.function ? intern_value(&frame, sizeof frame, limit_for_frames()) : 0;
 }
 
-uint32_t add_segment(const struct ring_segment *segment)
+uint32_t add_segment(const struct ring_segment *segment, bool is_costly)
 {
-    return intern_value(segment, sizeof *segment, limit_for_whole_stacks());
+    return intern_value(segment, sizeof *segment,
+                        limit_at((is_costly ? COSTLY : ORDINARY).segments));
 }
 
 static uint64_t hash_key(const struct stack_key *key)
@@ -140,15 +148,33 @@ static uint32_t intern_stack(const struct stack_key *key, uint64_t limit, bool *
     }
 }
 
+/* Drops the frames between the innermost few and the segments, which take no more room. */
+static uint32_t intern_with_gap(struct stack_key key, uint64_t limit, bool *is_new)
+{
+    uint64_t words[SHORT_STACK + 2] = {[SHORT_STACK] = RING_GAP};
+    if (key.frame_count > SHORT_STACK + 2) {
+        words[SHORT_STACK + 1] = key.frames[key.frame_count - 1];
+        if (!ring_linked_segment(words[SHORT_STACK + 1]))
+            return 0;
+        key.frames = memcpy(words, key.frames, SHORT_STACK * sizeof *words);
+        key.frame_count = SHORT_STACK + 2;
+    }
+    return intern_stack(&key, limit, is_new);
+}
+
 uint32_t ring_stack(const struct stack_key *key, bool *is_new)
 {
     if (!ring_is_open())
         return 0;
-    uint32_t offset = intern_stack(key, limit_for_whole_stacks(), is_new);
+    const struct marks *marks = key->is_costly ? &COSTLY : &ORDINARY;
+    uint32_t offset = intern_stack(key, limit_at(marks->stacks), is_new);
     if (offset)
         return offset;
 
     ring_set_flag(RING_STACKS_WERE_CUT);
+    offset = intern_with_gap(*key, limit_at(marks->short_stacks), is_new);
+    if (offset)
+        return offset;
     struct stack_key shorter = *key;
     if (key->frame_count > SHORT_STACK) {
         shorter.frame_count = SHORT_STACK;
@@ -167,7 +193,8 @@ uint32_t ring_captured_stack(struct captured_stack *stack, const char *cause)
                             .is_exact = true,
                             .frames = stack->frames,
                             .frame_count = stack->count,
-                            .is_cut = stack->is_cut};
+                            .is_cut = stack->is_cut,
+                            .is_costly = stack->is_costly};
     return ring_stack(&key, NULL);
 }
 

@@ -27,6 +27,7 @@ extern struct ring_state {
     bool was_tried;
     uint64_t pause_count;
     int64_t cpu_sampled_ns;
+    int64_t next_long_walk_ns; /* until then, walks stop at RING_MAX_FRAMES */
     const void *modules[MAX_MODULES];
     uint64_t plugins[MAX_PLUGINS]; /* the upper half of a hash, and a record */
     struct frame_buffer *buffers;  /* they follow the indexes */
@@ -50,7 +51,8 @@ static inline void *record_at(uint32_t offset)
     return ring_state->arena + offset;
 }
 
-/* Interns a segment. Returns 0 if the arena has no room for whole stacks. */
-uint32_t add_segment(const struct ring_segment *segment);
+/* Interns a segment. Returns 0 if it is new and there is no room, which a costly stack finds
+ * sooner. */
+uint32_t add_segment(const struct ring_segment *segment, bool is_costly);
 
 uint64_t hash_bytes(const char *bytes, size_t size);

@@ -51,11 +51,11 @@ struct stack_key {
     const char *primitive;  /* or NULL */
     const uint64_t *frames; /* of a captured_stack */
     size_t frame_count;
-    bool is_cut;
+    bool is_cut, is_costly;
 };
 
 /* Interns a stack, and returns its record. Sets *is_new, unless NULL, if the stack was added. As
- * the arena fills up, new stacks keep only their innermost frames, and finally no frames. */
+ * the arena fills up, new stacks keep fewer frames, and finally none. */
 uint32_t ring_stack(const struct stack_key *key, bool *is_new);
 
 /* Ends the capture, and interns its stack with an exact cause. */

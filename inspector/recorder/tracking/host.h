@@ -32,6 +32,7 @@ struct pause_clock {
 
     /* For the library. */
     int64_t cpu_ns, cpu_read_ns; /* the last reading of the thread's CPU clock, and its time */
+    int64_t suspended_ns;
     bool was_long[RING_PHASES];
     enum ring_phase expected;
 
@@ -41,6 +42,10 @@ struct pause_clock {
 
 void host_start_clock(struct pause_clock *clock, enum ring_phase expected);
 struct pause_times host_stop_clock(struct pause_clock *clock);
+
+/* The recorder's own work between these two calls is left out of a pause, by moving its start. */
+void host_suspend_clock(struct pause_clock *clock);
+void host_resume_clock(struct pause_clock *clock);
 
 /* Every pause reads the program's memory and thread pointer many times. So the library's build
  * defines HOST_IS_IN_PROCESS, and gets these two functions inline. */

@@ -63,8 +63,12 @@ unwind(bool (*visit)(const struct unwind_frame *frame, void *context), void *con
                      : "=r"(frame->pc), "=r"(frame->sp), "=r"(frame->fp));
     walk.readable_page = frame->sp / SMALLEST_PAGE;
     struct frame_rules rules;
-    do
-        frame->function = frame_rules_at(frame->pc - !frame->is_interrupted, &rules);
-    while (visit(frame, context) && step(&walk, &rules) && frame->pc);
+    uintptr_t rules_pc = 0;
+    do {
+        uintptr_t pc = frame->pc - !frame->is_interrupted;
+        if (pc != rules_pc || !pc) /* the frames of a direct recursion have the same rules */
+            frame->function = frame_rules_at(pc, &rules);
+        rules_pc = pc;
+    } while (visit(frame, context) && step(&walk, &rules) && frame->pc);
     errno = saved_errno;
 }

@@ -72,8 +72,6 @@ static bool is_in_pause(struct boehm_pause *thread)
 
 static void begin_pause(struct boehm_pause *thread)
 {
-    thread->clock.always_reads_cpu = true;
-    host_start_clock(&thread->clock, RING_MAJOR);
     if (!ring_is_open())
         host_open_ring();
     if (owner != getpid())
@@ -89,6 +87,9 @@ static void begin_pause(struct boehm_pause *thread)
     warn_once(boehm_host_option_warning());
     if (boehm_host_is_incremental())
         ring_set_flag(RING_TIMES_ARE_LOWER_BOUNDS);
+    /* The clock starts last, so that the walk of the stack is no part of the pause. */
+    thread->clock.always_reads_cpu = true;
+    host_start_clock(&thread->clock, RING_MAJOR);
 }
 
 static void end_pause(struct boehm_pause *thread)

@@ -97,6 +97,7 @@ static uint32_t add_stack(const struct captured_stack *stack, struct stack_key k
     key.frames = stack->frames;
     key.frame_count = stack->count;
     key.is_cut = stack->is_cut;
+    key.is_costly = stack->is_costly;
     /* A reader names a stack as soon as it is in the ring, so a plugin must be there first. */
     if (ocaml.has_dynlink)
         add_modules(stack);
@@ -143,8 +144,8 @@ static uint32_t take_request(struct ocaml_pause *thread, enum ring_phase work,
 }
 
 /* Returns the stack whose custom block has led to this pause, or 0. One request can lead to several
- * pauses: the runtime may go on collecting before the program has moved, and OCaml 5 follows a
- * requested slice with one more in every domain. */
+ * pauses: the runtime may collect again before the program allocates any more, and OCaml 5 follows
+ * a requested slice with one more in every domain. */
 static uint32_t find_requester(struct ocaml_pause *thread, enum ring_phase work, uint64_t frame,
                                const struct ocaml_cause *cause)
 {
@@ -153,12 +154,12 @@ static uint32_t find_requester(struct ocaml_pause *thread, enum ring_phase work,
     thread->external = (struct external_pause){.frame = frame};
     if (cause == &cause_explicit || cause == &cause_remote || cause == &cause_external)
         return 0;
-    thread->external.has_sequel = stack && work != RING_MINOR && ocaml.version->has_domains;
+    thread->external.asked_for_slice = stack && work != RING_MINOR && ocaml.version->has_domains;
     if (stack || !last.stack)
         return stack;
-    bool has_not_moved = last.frame == frame && last.young_bytes == runtime_young_bytes();
-    bool is_sequel = last.has_sequel && (work != RING_MINOR || cause == &cause_cycle);
-    return has_not_moved || is_sequel ? last.stack : 0;
+    bool is_at_same_allocation = last.frame == frame && last.young_bytes == runtime_young_bytes();
+    bool is_follow_up_slice = last.asked_for_slice && (work != RING_MINOR || cause == &cause_cycle);
+    return is_at_same_allocation || is_follow_up_slice ? last.stack : 0;
 }
 
 const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum ring_phase work,
@@ -166,6 +167,7 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
 {
     if (thread->site.stack)
         return &thread->site;
+    host_suspend_clock(&thread->clock);
     struct captured_stack stack;
     ocaml_host_capture_stack(&stack);
     const struct ocaml_primitive *primitive =
@@ -185,6 +187,7 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
                                             .is_exact = thread->site.is_exact,
                                             .primitive = primitive ? primitive->name : NULL});
     thread->external.stack = cause == &cause_external ? thread->site.stack : requester;
+    host_resume_clock(&thread->clock);
     return &thread->site;
 }
 
@@ -241,7 +244,7 @@ static void record_pause(struct ocaml_pause *thread)
     if (thread->external.stack) {
         thread->external.young_bytes = runtime_young_bytes();
         /* At the end of a cycle, OCaml 4 asks for the start of the next. */
-        thread->external.has_sequel |= thread->finished_major && !ocaml.version->has_domains;
+        thread->external.asked_for_slice |= thread->finished_major && !ocaml.version->has_domains;
     }
     ring_charge(pause->stack, &(struct ring_totals){.pauses = !joins,
                                                     .pause_ns = times.duration_ns,

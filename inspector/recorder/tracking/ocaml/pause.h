@@ -31,7 +31,7 @@ struct ocaml_pause {
     struct external_pause {
         uint32_t stack;              /* 0 unless custom blocks asked for the last pause */
         uint64_t frame, young_bytes; /* where that pause ran, and the minor heap's use after it */
-        bool has_sequel;             /* that pause has itself asked for another slice */
+        bool asked_for_slice;        /* that pause has itself asked for another slice */
     } external;
 
     /* OCaml 5's stop-the-world sections. */
