@@ -110,6 +110,23 @@ static struct error *load_variable(struct loader *loader, sqlite3_stmt *row)
     return heap_add_variable(heap, variable);
 }
 
+static const char HOLDINGS_SQL[] =
+    "SELECT r.address, kind, name, lasting_name, thread, h.exact FROM main.heap_objects AS r"
+    " CROSS JOIN main.holders AS h ON h.snapshot_id = r.snapshot_id AND id = holder_id"
+    " WHERE r.snapshot_id = ? AND dominator IS NULL AND kind = '" HOLDER_SHARED "'";
+
+static struct error *load_holding(struct loader *loader, sqlite3_stmt *row)
+{
+    struct heap *heap = loader->heap;
+    object_id object = heap_find(heap, number_at(row, HELD_ADDRESS));
+    if (object == NO_OBJECT)
+        return damaged("heap_objects");
+    TRY(SCRATCH_FIT(heap->stored_holdings, heap->stored_holding_count + 1));
+    heap->stored_holdings[heap->stored_holding_count++] =
+        (struct root){load_holder(heap, row), object};
+    return NULL;
+}
+
 static struct error *load_rows(struct database *database, const char *sql, struct values values,
                                struct loader *loader, row_loader *load)
 {
@@ -148,6 +165,7 @@ struct error *heap_tables_load(struct database *database, int64_t snapshot_id, b
                   &loader, load_root));
     TRY(load_rows(database, "SELECT " HELD_COLUMNS ", owner FROM main.heap_variables" WITH_HOLDERS,
                   snapshot, &loader, load_variable));
+    TRY(load_rows(database, HOLDINGS_SQL, snapshot, &loader, load_holding));
     heap_end_refs(loaded);
     *heap = g_steal_pointer(&loaded);
     return NULL;

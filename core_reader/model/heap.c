@@ -42,6 +42,7 @@ void heap_destroy(struct heap *heap)
                       &heap->guesses,
                       &heap->roots,
                       &heap->variables,
+                      &heap->stored_holdings,
                       &heap->externals,
                       &heap->faults,
                       &heap->conditions,

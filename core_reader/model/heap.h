@@ -46,6 +46,7 @@ struct holder {
 };
 
 #define HOLDER_STACK "stack"
+#define HOLDER_CONSTANT "constant"
 #define HOLDER_UNKNOWN "unknown"
 #define UNKNOWN_ROOT "(unknown root)" /* the name of the holder of that kind */
 #define HOLDER_SHARED "shared" /* stands for several holders that retain objects only together */
@@ -120,10 +121,15 @@ struct heap {
     struct condition *conditions;
     object_id *keys;
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
+    /* From a database: the stored holder of each outermost shared object. The analysis keeps these,
+     * so that it agrees with the stored tables even if another version of gcwhy wrote them. */
+    struct root *stored_holdings;
+    size_t stored_holding_count;
     GArray *shared_buffers;  /* of uint64_t: sizes of external memory that several objects own */
     bool lacks_roots;        /* some roots are unknown, so unreached objects may be live */
     bool lacks_roots_of_old; /* the same, but only unreached old objects get an unknown root */
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
+    bool (*is_module)(const char *type);             /* the same */
 
     /* Set by the analysis of dominators, for reached objects only. */
     uint32_t reached_count;

@@ -43,6 +43,8 @@ struct runtime {
                                  GString *text, int64_t *length);
     /* Whether the name of a holder or type is from the user's code. See heap->origin_of. */
     enum code_origin (*origin_of)(const char *name);
+    /* Optional. Whether objects of a type are named after the constant that refers to them. */
+    bool (*is_module)(const char *type);
 
     /* Optional, for charging a stack to the application's own code. */
     struct source_conventions sources;

@@ -111,7 +111,7 @@ static void enter_module(struct walk *walk, uint64_t value, const char *path)
     graph->heap->flags[id] |= IS_NAMED_MODULE;
     struct named_module module = {value, class_name(graph->vm, value) ?: intern_text(path)};
     g_array_append_val(walk->modules, module);
-    link_root(graph, (struct holder){"constant", module.name}, value);
+    link_root(graph, (struct holder){HOLDER_CONSTANT, module.name}, value);
 }
 
 static void visit_named_constant(void *context, uint64_t serial, uint64_t entry)
@@ -130,7 +130,7 @@ static void visit_named_constant(void *context, uint64_t serial, uint64_t entry)
     if (is_module(&value))
         enter_module(walk, value.at, path);
     else
-        link_root(walk->graph, (struct holder){"constant", path}, value.at);
+        link_root(walk->graph, (struct holder){HOLDER_CONSTANT, path}, value.at);
 }
 
 static void visit_named_variable(void *context, uint64_t serial, uint64_t value)

@@ -86,6 +86,11 @@ static struct error *ruby_read_string(struct program *program, address object, s
     return vm_take_failure(&vm);
 }
 
+static bool ruby_is_module(const char *type)
+{
+    return g_str_equal(type, "Class") || g_str_equal(type, "Module");
+}
+
 const struct runtime ruby_runtime = {
     .name = "ruby",
     .marker = "ruby_api_version",
@@ -99,6 +104,7 @@ const struct runtime ruby_runtime = {
     .activation_words = ruby_activation_words,
     .show = ruby_print_value,
     .read_string = ruby_read_string,
+    .is_module = ruby_is_module,
     .sources = {.is_dependency = ruby_is_dependency,
                 .is_launcher = ruby_is_launcher,
                 .project_file = RUBY_PROJECT_FILE,

@@ -49,14 +49,21 @@ struct error *paths_compute(struct heap *heap);
 
 /* ---- Queries on an analysed heap ---- */
 
-/* What an object retains inside and outside the heap; for NO_OBJECT, what all holders retain. */
-uint64_t retained_total(const struct heap *heap, object_id object);
-
 /* Sets sizes[i] to the uncertain part of what the i-th of `objects` (of object_id) retains. */
 struct error *retained_uncertain(const struct heap *heap, const GArray *objects, uint64_t *sizes);
 
-/* Sets OBJECT_MARK on an object and on all that it dominates. */
-void retained_mark(struct heap *heap, object_id object);
+/* A part of the heap: an object with all that it dominates, or all that is charged to a holder. */
+struct under {
+    object_id object;
+    const char *holder; /* an interned name, if `object` is NO_OBJECT */
+};
+#define WHOLE_HEAP ((struct under){NO_OBJECT})
+
+/* The size of that part, inside and outside the heap. */
+uint64_t retained_total(const struct heap *heap, struct under under);
+
+/* Sets OBJECT_MARK on the objects of that part. */
+void retained_mark(struct heap *heap, struct under under);
 
 struct closure_count {
     uint32_t type, count;
@@ -76,9 +83,9 @@ enum { MAX_PERIOD = 4 };
 bool type_is_size_class(const char *type);
 enum { LEAST_MIXED_RUN = 8 };
 
-/* Of object_id: the objects that retain most, within `under` unless that is NO_OBJECT. A list or
+/* Of object_id: the objects that retain most, within `under`. A list or
  * tree appears only as its head. A limit of 0 gives all that retain a thousandth of the total. */
-GArray *largest_retainers(struct heap *heap, object_id under, size_t limit);
+GArray *largest_retainers(struct heap *heap, struct under under, size_t limit);
 
 /* Of object_id: the largest objects whose types are set in `is_wanted`, and that have the flags. */
 GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_t flags,

@@ -94,11 +94,21 @@ static void fold_size_classes(struct heap *heap, object_id object, const bool *i
         heap->flags[chain[i]] |= IS_FOLDED;
 }
 
-GArray *largest_retainers(struct heap *heap, object_id under, size_t limit)
+/* Whether an object inside `under` hangs directly from that object or holder. */
+static bool is_child(const struct heap *heap, object_id object, struct under under)
+{
+    object_id dominator = heap->dominators[object];
+    if (under.holder)
+        return dominator == NO_OBJECT || !(heap->flags[dominator] & IS_INSIDE);
+    return under.object != NO_OBJECT && dominator == under.object;
+}
+
+GArray *largest_retainers(struct heap *heap, struct under under, size_t limit)
 {
     uint64_t least = retained_total(heap, under) / LEAST_SHARE;
-    uint8_t wanted = OBJECT_IS_REACHED | (under == NO_OBJECT ? 0 : IS_INSIDE);
-    if (under != NO_OBJECT)
+    bool is_part = under.holder || under.object != NO_OBJECT;
+    uint8_t wanted = OBJECT_IS_REACHED | (is_part ? IS_INSIDE : 0);
+    if (is_part)
         retained_mark(heap, under);
     g_autofree bool *is_size_class = g_new0(bool, heap->type_names->len + 1);
     for (size_t i = 0; i < heap->type_names->len; i++)
@@ -111,11 +121,11 @@ GArray *largest_retainers(struct heap *heap, object_id under, size_t limit)
     }
     struct ranking ranking = ranking_create(limit);
     for (object_id object = 0; object < heap->count; object++) {
-        if ((heap->flags[object] & wanted) != wanted || object == under)
+        if ((heap->flags[object] & wanted) != wanted || object == under.object)
             continue;
         uint64_t weight = heap_retained_total(heap, object);
-        bool is_child = under != NO_OBJECT && heap->dominators[object] == under;
-        if (is_child || (weight >= least && !(heap->flags[object] & IS_FOLDED)))
+        if (is_child(heap, object, under) ||
+            (weight >= least && !(heap->flags[object] & IS_FOLDED)))
             ranking_offer(&ranking, object, weight);
     }
     heap_clear_flags(heap, IS_INSIDE | IS_FOLDED);

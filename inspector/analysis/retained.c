@@ -72,13 +72,16 @@ struct error *retained_compute(struct heap *heap)
     return NULL;
 }
 
-uint64_t retained_total(const struct heap *heap, object_id object)
+uint64_t retained_total(const struct heap *heap, struct under under)
 {
-    if (object != NO_OBJECT)
-        return heap_retained_total(heap, object);
+    if (under.object != NO_OBJECT)
+        return heap_retained_total(heap, under.object);
     uint64_t total = 0;
-    for (uint32_t i = 0; i < heap->holders->len; i++)
-        total += heap_holder(heap, i)->retained_size + heap_holder(heap, i)->retained_external_size;
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        const struct holder *holder = heap_holder(heap, i);
+        if (!under.holder || holder->name == under.holder)
+            total += holder->retained_size + holder->retained_external_size;
+    }
     return total;
 }
 
@@ -100,9 +103,22 @@ struct error *retained_uncertain(const struct heap *heap, const GArray *objects,
     return NULL;
 }
 
-void retained_mark(struct heap *heap, object_id object)
+static void mark_holder(struct heap *heap, const char *name)
 {
-    heap->flags[object] |= OBJECT_MARK;
+    for (object_id object = 0; object < heap->count; object++) {
+        if (heap->flags[object] & OBJECT_IS_REACHED &&
+            heap_holder(heap, heap->holder_of[object])->name == name)
+            heap->flags[object] |= OBJECT_MARK;
+    }
+}
+
+void retained_mark(struct heap *heap, struct under under)
+{
+    if (under.holder) {
+        mark_holder(heap, under.holder);
+        return;
+    }
+    heap->flags[under.object] |= OBJECT_MARK;
     for (uint32_t i = 0; i < heap->reached_count; i++) {
         object_id dominator = heap->dominators[heap->dominators_first[i]];
         if (dominator != NO_OBJECT)

@@ -1,6 +1,9 @@
 /* Finds holders for objects that no single holder dominates, such as records in two indexes, by
  * grouping them by the holders that share them. Only the outermost shared objects are examined;
- * each stands for all objects that it dominates. */
+ * each stands for all objects that it dominates.
+ *
+ * A breadth-first search from all holders gives each object its two nearest. The holders start in
+ * the order of their names, so the result depends on the graph's shape and not on addresses. */
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
@@ -15,7 +18,7 @@ struct sharers {
     uint32_t first, second, users;
 };
 
-/* A reference from within one outermost object to another. */
+/* A reference to an outermost object, from a holder or from within another such object. */
 struct link {
     object_id to;
     uint32_t next; /* an index plus one */
@@ -24,12 +27,12 @@ struct link {
 struct sharing {
     struct heap *heap;
     struct sharers *sharers;
-    bool *is_users; /* by holder */
-    uint32_t *first_links;
+    bool *is_users;               /* by holder */
+    uint32_t *first_links;        /* by object */
+    uint32_t *first_holder_links; /* by holder */
     struct link *links;
-    object_id *changed;     /* a queue of objects whose new sharers must be passed on */
-    struct root *of_frames; /* roots in stack frames, which are propagated last */
-    size_t link_count, changed_count, frame_count;
+    struct root *queue; /* objects, each with a new sharer that must be passed on */
+    size_t link_count, queue_count;
 };
 
 static void sharing_clear(struct sharing *sharing)
@@ -37,9 +40,9 @@ static void sharing_clear(struct sharing *sharing)
     scratch_clear(&sharing->sharers);
     g_free(sharing->is_users);
     scratch_clear(&sharing->first_links);
+    g_free(sharing->first_holder_links);
     scratch_clear(&sharing->links);
-    scratch_clear(&sharing->changed);
-    scratch_clear(&sharing->of_frames);
+    scratch_clear(&sharing->queue);
 }
 
 static void add_sharer(struct sharers *sharers, uint32_t holder)
@@ -50,14 +53,6 @@ static void add_sharer(struct sharers *sharers, uint32_t holder)
         sharers->first = holder;
     else
         sharers->second |= sharers->second ? HAS_MORE : holder;
-}
-
-static void add_root(struct sharing *sharing, struct root root)
-{
-    struct sharers *sharers = &sharing->sharers[root.object];
-    add_sharer(sharers, root.holder + 1);
-    if (!sharers->users && sharing->is_users[root.holder])
-        sharers->users = root.holder + 1;
 }
 
 static gboolean sharers_equal(const void *one, const void *other)
@@ -71,23 +66,13 @@ static guint sharers_hash(const void *key)
     return (sharers->first * 8191 + sharers->second) * 8191 + sharers->users;
 }
 
-static struct error *note_change(struct sharing *sharing, object_id object)
+static struct error *add_link(struct sharing *sharing, uint32_t *first, object_id to)
 {
-    if (!sharing->first_links[object])
+    if (*first && sharing->links[*first - 1].to == to)
         return NULL;
-    TRY(SCRATCH_FIT(sharing->changed, sharing->changed_count + 1));
-    sharing->changed[sharing->changed_count++] = object;
-    return NULL;
-}
-
-static struct error *take_holder(struct sharing *sharing, struct root root)
-{
-    if (!holder_is_frame(heap_holder(sharing->heap, root.holder))) {
-        add_root(sharing, root);
-        return NULL;
-    }
-    TRY(SCRATCH_FIT(sharing->of_frames, sharing->frame_count + 1));
-    sharing->of_frames[sharing->frame_count++] = root;
+    TRY(SCRATCH_FIT(sharing->links, sharing->link_count + 1));
+    sharing->links[sharing->link_count++] = (struct link){to, *first};
+    *first = (uint32_t)sharing->link_count;
     return NULL;
 }
 
@@ -97,21 +82,19 @@ static struct error *take_ref(struct sharing *sharing, object_id from, object_id
     uint32_t holder = heap->holder_of[from];
     if (holder == (IS_SHARED | to) || (heap->flags[from] & ~heap->flags[to] & OBJECT_IS_UNCERTAIN))
         return NULL;
-    if (!(holder & IS_SHARED))
-        return take_holder(sharing, (struct root){holder, to});
-    uint32_t *first = &sharing->first_links[holder & ~IS_SHARED];
-    TRY(SCRATCH_FIT(sharing->links, sharing->link_count + 1));
-    sharing->links[sharing->link_count++] = (struct link){to, *first};
-    *first = (uint32_t)sharing->link_count;
-    return NULL;
+    return add_link(sharing,
+                    holder & IS_SHARED ? &sharing->first_links[holder & ~IS_SHARED]
+                                       : &sharing->first_holder_links[holder],
+                    to);
 }
 
 static struct error *take_refs(struct sharing *sharing)
 {
     const struct heap *heap = sharing->heap;
     for (size_t i = 0; i < heap->root_count; i++) {
-        if (heap->flags[heap->roots[i].object] & IS_OUTERMOST)
-            TRY(take_holder(sharing, heap->roots[i]));
+        struct root root = heap->roots[i];
+        if (heap->flags[root.object] & IS_OUTERMOST)
+            TRY(add_link(sharing, &sharing->first_holder_links[root.holder], root.object));
     }
     for (object_id from = 0; from < heap->count; from++) {
         TRY(progress_step("Finding what is shared", from, heap->count));
@@ -125,34 +108,52 @@ static struct error *take_refs(struct sharing *sharing)
     return NULL;
 }
 
-static struct error *propagate_from(struct sharing *sharing, object_id from)
+/* Offers a holder to the objects in a list of links, and queues those whose sharers change. */
+static struct error *pass_on(struct sharing *sharing, uint32_t holder, uint32_t link)
 {
-    struct sharers added = sharing->sharers[from];
-    for (uint32_t link = sharing->first_links[from]; link; link = sharing->links[link - 1].next) {
+    for (; link; link = sharing->links[link - 1].next) {
         object_id to = sharing->links[link - 1].to;
         struct sharers *sharers = &sharing->sharers[to];
         struct sharers before = *sharers;
-        add_sharer(sharers, added.first);
-        add_sharer(sharers, added.second & ~HAS_MORE);
-        sharers->second |= added.second & HAS_MORE;
-        sharers->users = sharers->users ?: added.users;
-        if (!sharers_equal(sharers, &before))
-            TRY(note_change(sharing, to));
+        add_sharer(sharers, holder + 1);
+        if (!sharers->users && sharing->is_users[holder])
+            sharers->users = holder + 1;
+        if (sharers_equal(sharers, &before) || !sharing->first_links[to])
+            continue;
+        TRY(SCRATCH_FIT(sharing->queue, sharing->queue_count + 1));
+        sharing->queue[sharing->queue_count++] = (struct root){holder, to};
     }
     return NULL;
 }
 
-/* Propagates sharers along the links until nothing changes, at most four times for each object. */
-static struct error *propagate(struct sharing *sharing)
+static int compare_holders(const void *one, const void *other, void *heap)
 {
-    const struct heap *heap = sharing->heap;
-    sharing->changed_count = 0;
-    for (object_id object = 0; object < heap->count; object++) {
-        if (heap->flags[object] & IS_OUTERMOST && sharing->sharers[object].first)
-            TRY(note_change(sharing, object));
+    const struct holder *a = heap_holder(heap, *(const uint32_t *)one);
+    const struct holder *b = heap_holder(heap, *(const uint32_t *)other);
+    return b->is_exact - a->is_exact ?: strcmp(a->lasting_name, b->lasting_name)
+                                     ?: strcmp(a->name, b->name);
+}
+
+/* Searches from the stack frames, or from the other holders. An object is queued at most four
+ * times, since its sharers cannot change more often. */
+static struct error *propagate(struct sharing *sharing, bool from_frames)
+{
+    struct heap *heap = sharing->heap;
+    g_autoptr(GArray) holders = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (sharing->first_holder_links[i] && holder_is_frame(heap_holder(heap, i)) == from_frames)
+            g_array_append_val(holders, i);
     }
-    for (size_t i = 0; i < sharing->changed_count; i++)
-        TRY(propagate_from(sharing, sharing->changed[i]));
+    g_array_sort_with_data(holders, compare_holders, heap);
+    sharing->queue_count = 0;
+    for (size_t i = 0; i < holders->len; i++) {
+        uint32_t holder = g_array_index(holders, uint32_t, i);
+        TRY(pass_on(sharing, holder, sharing->first_holder_links[holder]));
+    }
+    for (size_t i = 0; i < sharing->queue_count; i++) {
+        struct root next = sharing->queue[i];
+        TRY(pass_on(sharing, next.holder, sharing->first_links[next.object]));
+    }
     return NULL;
 }
 
@@ -204,6 +205,11 @@ static void assign_holders(struct sharing *sharing)
             g_hash_table_insert(known, sharers, GUINT_TO_POINTER(name_sharers(sharing, *sharers)));
         heap->holder_of[object] = GPOINTER_TO_UINT(g_hash_table_lookup(known, sharers));
     }
+    for (size_t i = 0; i < heap->stored_holding_count; i++) {
+        struct root stored = heap->stored_holdings[i];
+        if (heap->flags[stored.object] & IS_OUTERMOST)
+            heap->holder_of[stored.object] = stored.holder;
+    }
     for (object_id object = 0; object < heap->count; object++) {
         if (heap->flags[object] & OBJECT_IS_REACHED && heap->holder_of[object] & IS_SHARED)
             heap->holder_of[object] = heap->holder_of[heap->holder_of[object] & ~IS_SHARED];
@@ -218,6 +224,7 @@ struct error *sharing_resolve(struct heap *heap)
         const struct holder *holder = heap_holder(heap, i);
         sharing.is_users[i] = holder->is_exact && heap_origin_of(heap, holder->name) == ORIGIN_USER;
     }
+    sharing.first_holder_links = g_new0(uint32_t, heap->holders->len + 1);
     TRY(SCRATCH_NEW_SPARSE(sharing.sharers, heap->count));
     TRY(SCRATCH_NEW_SPARSE(sharing.first_links, heap->count));
     for (object_id object = 0; object < heap->count; object++) {
@@ -226,11 +233,8 @@ struct error *sharing_resolve(struct heap *heap)
             heap->flags[object] |= IS_OUTERMOST;
     }
     TRY(take_refs(&sharing));
-    TRY(propagate(&sharing));
-    for (size_t i = 0; i < sharing.frame_count; i++)
-        add_root(&sharing, sharing.of_frames[i]);
-    if (sharing.frame_count)
-        TRY(propagate(&sharing));
+    TRY(propagate(&sharing, false));
+    TRY(propagate(&sharing, true));
     assign_holders(&sharing);
     heap_clear_flags(heap, IS_OUTERMOST);
     return NULL;

@@ -2,6 +2,7 @@
 #include "core_reader/model/closure_names.h"
 #include "core_reader/model/redaction.h"
 #include "inspector/reports/heap.h"
+#include "inspector/reports/renamed_holders.h"
 #include "sql/embedded.h"
 
 static const struct column SITE_COLUMNS[] = {
@@ -91,6 +92,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
     if (side->has_heap || source->program || !side->has_history) {
         TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
         TRY(add_totals(source, sql_heap_memory, side->totals));
+        json_object_set(side->totals, "pid", json_object_get(source->chosen_snapshot, "pid"));
     }
     if (side->has_history) {
         TRY(require_history(source, invocation));
@@ -254,6 +256,12 @@ static void print_heap_changes(struct report *report, const char *subject, const
     report_table(report, NULL, columns, shown);
 }
 
+static bool are_two_processes(const struct side sides[2])
+{
+    return both_have(sides, true) &&
+           row_integer(sides[0].totals, "pid") != row_integer(sides[1].totals, "pid");
+}
+
 static void show_differences(const struct invocation *invocation, const struct side sides[2])
 {
     struct report *report = invocation->report;
@@ -263,6 +271,8 @@ static void show_differences(const struct invocation *invocation, const struct s
         report_printf(report, "%s %s", i ? "after: " : "before:", name);
         if (both_have(sides, true))
             report_printf(report, ", snapshot %ld", row_integer(sides[i].totals, "snapshot_id"));
+        if (are_two_processes(sides))
+            report_printf(report, ", process %ld", row_integer(sides[i].totals, "pid"));
         report_printf(report, "\n");
     }
     print_totals(report, sides);
@@ -270,6 +280,8 @@ static void show_differences(const struct invocation *invocation, const struct s
         const char *subject = SECTIONS[i].heap_subject;
         if (!both_have(sides, subject))
             continue;
+        if (SECTIONS[i].sql == sql_diff_holders)
+            holders_align_names(sides[0].rows[i], sides[1].rows[i]);
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
         apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
         report_member(report, SECTIONS[i].key, rows);
@@ -280,16 +292,53 @@ static void show_differences(const struct invocation *invocation, const struct s
     }
 }
 
-static struct error *find_first_snapshot(const struct invocation *invocation, int64_t *first)
+static struct error *explain_missing_pair(const struct source *source, const json_t *heaps,
+                                          const struct options *options)
+{
+    const char *advice = g_strcmp0(row_text(source->overview, "source"), "record") == 0
+                             ? "Record with --heap-every S, or give two sources."
+                             : "Give two sources, or add a snapshot with `export --append`.";
+    if (row_integer(heaps, "heaps") >= 2)
+        return error_advise(error_new("%s has %ld snapshots of a heap, but %s.", source->name,
+                                      row_integer(heaps, "heaps"),
+                                      options->scope.snapshot
+                                          ? "no other of that snapshot's process"
+                                          : "each is of another process"),
+                            "%s --from %ld --snapshot %ld compares two processes.", advice,
+                            row_integer(heaps, "first"), row_integer(heaps, "last"));
+    if (options->scope.process)
+        return error_advise(error_new("process %ld has fewer than two snapshots of its heap in %s.",
+                                      options->scope.process, source->name),
+                            "%s", advice);
+    return error_advise(error_new("%s has fewer than two snapshots of a heap.", source->name), "%s",
+                        advice);
+}
+
+/* Sets the snapshots to compare in one database. *old and *new start as the user's choices. */
+static struct error *choose_snapshots(const struct invocation *invocation,
+                                      const struct options *options, int64_t *old, int64_t *new)
 {
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(invocation, (struct needs){0}, &source));
     TRY(source_apply_scope(source, invocation, NULL));
-    TRY(statement_integer(source->database, sql_diff_first_snapshot, NO_VALUES, first));
-    if (*first)
-        return NULL;
-    return error_advise(error_new("%s has fewer than two snapshots of a heap.", source->name),
-                        "Give two sources, or add a snapshot with `export --append`.");
+    g_autoptr(json_t) heaps = NULL;
+    g_autoptr(json_t) pairs = NULL;
+    TRY(rows_query_one(source->database, sql_diff_heap_count, NO_VALUES, &heaps));
+    TRY(rows_query(source->database, sql_diff_snapshots,
+                   VALUES(value_known(*old), value_known(*new)), &pairs));
+    const json_t *pair = json_array_get(pairs, 0);
+    if (!pair) /* reading a snapshot that does not exist gives a better message */
+        return row_integer(heaps, "heaps") >= 2 && (*old || *new > row_integer(heaps, "last"))
+                   ? NULL
+                   : explain_missing_pair(source, heaps, options);
+    *old = row_integer(pair, "old");
+    *new = row_integer(pair, "new");
+    if (row_integer(pair, "choices") > 1)
+        report_note(invocation->report,
+                    "%ld processes have several snapshots. These are of %ld, whose heap grew "
+                    "most. --process PID chooses.",
+                    row_integer(pair, "choices"), row_integer(pair, "pid"));
+    return NULL;
 }
 
 static struct error *run_diff(const struct invocation *invocation)
@@ -311,9 +360,10 @@ static struct error *run_diff(const struct invocation *invocation)
     new.path = ends_now ? NULL : paths->pdata[paths->len - 1];
     struct invocation of_old = {&old, invocation->report};
     struct invocation of_new = {&new, invocation->report, ends_now ? invocation->debugger : NULL};
+    int64_t from = options->from;
     if (is_one_source)
-        TRY(find_first_snapshot(&of_old, &old.scope.snapshot));
-    old.scope.snapshot = options->from ?: old.scope.snapshot;
+        TRY(choose_snapshots(&of_old, options, &from, &new.scope.snapshot));
+    old.scope.snapshot = from;
 
     __attribute__((cleanup(side_clear))) struct side before = {0};
     __attribute__((cleanup(side_clear))) struct side after = {0};
@@ -334,8 +384,8 @@ const struct command diff_command = {
     .operands = "[NEWER]",
     .summary = "Show what grew between two heaps, and how collections and pauses changed",
     .description = "Objects move, so it compares by holder and by type; sizes include external "
-                   "memory. One database gives its first snapshot against its last. With -p, and "
-                   "in GDB, the operand is the older source.",
+                   "memory. One database gives a process's first snapshot against its last. With "
+                   "-p, and in GDB, the operand is the older source.",
     .example = "before.db",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_FROM | OPTIONS_LIMIT,
     .run = run_diff,

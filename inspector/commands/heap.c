@@ -47,18 +47,18 @@ static struct error *show_selection(struct source *source, const struct invocati
 {
     const struct options *options = invocation->options;
     struct heap *heap = NULL;
-    object_id under = NO_OBJECT;
+    struct under under = WHOLE_HEAP;
     g_autofree bool *is_wanted = NULL;
     TRY(heap_source_graph(source, &heap));
     if (options->type)
         TRY(find_types(heap, options->type, &is_wanted));
     if (options->under_object) {
-        TRY(find_reached_object(heap, options->under_object, invocation->report, &under));
+        TRY(find_under(heap, options->under_object, invocation->report, &under));
         retained_mark(heap, under);
     }
     show_heap_heading(source, invocation->report);
     if (options->under_object)
-        show_object(heap, under, "under", invocation->report);
+        show_under(heap, under, invocation->report);
     if (is_wanted)
         return show_instances(heap, is_wanted, invocation);
     TRY(replace_census(source, heap));

@@ -70,11 +70,11 @@ static struct error *run_top(const struct invocation *invocation)
     struct report *report = invocation->report;
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
-    object_id under = NO_OBJECT;
+    struct under under = WHOLE_HEAP;
     TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, &source));
     TRY(heap_source_graph(source, &heap));
     if (options->under_object)
-        TRY(find_reached_object(heap, options->under_object, report, &under));
+        TRY(find_under(heap, options->under_object, report, &under));
 
     show_heap_heading(source, report);
     if (options->pid)
@@ -82,7 +82,7 @@ static struct error *run_top(const struct invocation *invocation)
     if (heap->reached_count == 0)
         explain_empty_heap(heap, report);
     if (options->under_object)
-        show_object(heap, under, "under", report);
+        show_under(heap, under, report);
     else
         TRY(show_holders(source, invocation));
 

@@ -15,6 +15,8 @@ static void format_label(GString *out, const json_t *row, const char *key)
 static void format_step(GString *out, const json_t *row, const char *key)
 {
     format_plain(out, row, key);
+    if (row_optional_text(row, "name"))
+        format_plain(g_string_append_c(out, ' '), row, "name");
     if (row_integer(row, "count") <= 1)
         return;
     g_string_append_printf(out, ", %ld in a chain", row_integer(row, "count"));
@@ -41,6 +43,20 @@ static json_t *label_text(const struct heap *heap, uint32_t label)
     return json_sprintf("[%u]", label & LABEL_NUMBER);
 }
 
+/* The name of a class or module, which is that of the constant that refers to it. */
+static json_t *module_name(const struct heap *heap, const struct step *step)
+{
+    object_id object = step->objects[0];
+    if (step->count > 1 || !heap->is_module || !heap->is_module(heap_type_of(heap, object)))
+        return json_null();
+    for (size_t i = 0; i < heap->root_count; i++) {
+        const struct holder *holder = heap_holder(heap, heap->roots[i].holder);
+        if (heap->roots[i].object == object && g_str_equal(holder->kind, HOLDER_CONSTANT))
+            return json_string(holder->name);
+    }
+    return json_null();
+}
+
 static json_t *step_row(const struct heap *heap, const struct step *step)
 {
     g_autoptr(GString) type = g_string_new(NULL);
@@ -50,13 +66,14 @@ static json_t *step_row(const struct heap *heap, const struct step *step)
                                heap_type_of(heap, step->objects[i]));
     if (step->size_classes > step->period)
         g_string_append(type, " or others");
-    return json_pack(
-        "{so sI ss sI sI sI so sI si}", "label", label_text(heap, step->label), "address",
-        (json_int_t)heap->addresses[step->objects[0]], "type", type->str, "retained_size",
-        (json_int_t)heap->retained_sizes[step->objects[0]], "retained_external_size",
-        (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
-        (json_int_t)step->count, "through", label_text(heap, step->inner_label), "last_address",
-        (json_int_t)heap->addresses[step->last], "exact", !step->has_guess);
+    return json_pack("{so sI ss sI sI sI so sI si so}", "label", label_text(heap, step->label),
+                     "address", (json_int_t)heap->addresses[step->objects[0]], "type", type->str,
+                     "retained_size", (json_int_t)heap->retained_sizes[step->objects[0]],
+                     "retained_external_size",
+                     (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
+                     (json_int_t)step->count, "through", label_text(heap, step->inner_label),
+                     "last_address", (json_int_t)heap->addresses[step->last], "exact",
+                     !step->has_guess, "name", module_name(heap, step));
 }
 
 /* Sets the members "root" and "steps". */
@@ -122,7 +139,10 @@ static void print_path(const struct heap *heap, struct report *report, const jso
     g_autoptr(json_t) steps = fold_library_steps(heap, json_object_get(path, "steps"));
     g_autofree char *kind = formatted(format_plain, root, "kind");
     g_autofree char *holder = formatted(format_holder, root, "name");
-    report_printf(report, "From %s (%s):\n", holder, kind);
+    if (g_str_equal(kind, HOLDER_UNKNOWN))
+        report_printf(report, "From %s:\n", holder);
+    else
+        report_printf(report, "From %s (%s):\n", holder, kind);
     if (row_is_inexact(root))
         note_uncertain(report);
     note_if_unknown_root(report, root, "name");

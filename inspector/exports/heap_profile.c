@@ -88,7 +88,7 @@ struct error *profile_add_heap(struct profile *profile, const struct heap *heap)
     struct builder builder = {profile, heap, type_frames, holder_frames};
     builder.rest_frame = add_name(profile, "(the rest)", true);
     builder.uncertain_frame = add_name(profile, UNCERTAIN_MARK, true);
-    builder.large_size = retained_total(heap, NO_OBJECT) / LARGE_SHARE;
+    builder.large_size = retained_total(heap, WHOLE_HEAP) / LARGE_SHARE;
 
     AUTO_SCRATCH uint32_t *nodes = NULL;
     TRY(SCRATCH_NEW(nodes, heap->count));

@@ -1,6 +1,7 @@
 #include "inspector/reports/heap.h"
 
 #include "inspector/analysis/analysis.h"
+#include "inspector/source/holder_names.h"
 #include "sql/embedded.h"
 
 static const struct column MEMORY_COLUMNS[] = {
@@ -128,14 +129,9 @@ void note_if_unknown_root(struct report *report, const json_t *row, const char *
                     "or held by a root that gcwhy cannot read, such as one that C code registers.");
 }
 
-void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)
+/* Ends a heading with what its row retains, and prints it. */
+static void print_retained(GString *line, const json_t *row, struct report *report)
 {
-    g_autoptr(json_t) row = object_row(heap, object);
-    report_member(report, key, row);
-    g_autoptr(GString) line = g_string_new(NULL);
-    format_address(line, row, "address");
-    format_plain(g_string_append(line, ": "), row, "type");
-    format_size(g_string_append(line, ", "), row, "size");
     if (json_object_get(row, "retained_size")) {
         int64_t count = row_integer(row, "retained_count");
         format_size(g_string_append(line, "; retains "), row, "retained_size");
@@ -146,6 +142,36 @@ void show_object(const struct heap *heap, object_id object, const char *key, str
                     "retained_external_size");
     report_paragraph(report);
     report_printf(report, "%s\n", line->str);
+}
+
+void show_object(const struct heap *heap, object_id object, const char *key, struct report *report)
+{
+    g_autoptr(json_t) row = object_row(heap, object);
+    report_member(report, key, row);
+    g_autoptr(GString) line = g_string_new(NULL);
+    format_address(line, row, "address");
+    format_plain(g_string_append(line, ": "), row, "type");
+    format_size(g_string_append(line, ", "), row, "size");
+    print_retained(line, row, report);
+}
+
+void show_under(const struct heap *heap, struct under under, struct report *report)
+{
+    if (!under.holder) {
+        show_object(heap, under.object, "under", report);
+        return;
+    }
+    struct holder holder = holder_named(heap, under.holder);
+    g_autoptr(json_t) row = holder_row(&holder);
+    json_object_update_new(
+        row, json_pack("{sI sI sI sI}", "address", (json_int_t)heap->addresses[holder.largest],
+                       "retained_size", (json_int_t)holder.retained_size, "retained_external_size",
+                       (json_int_t)holder.retained_external_size, "retained_count",
+                       (json_int_t)holder.retained_count));
+    report_member(report, "under", row);
+    g_autoptr(GString) line = g_string_new(NULL);
+    format_holder(line, row, "name");
+    print_retained(line, row, report);
 }
 
 static void print_memory(struct report *report, const json_t *memory)
@@ -241,11 +267,14 @@ struct error *show_holders(const struct source *source, const struct invocation 
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
     int64_t count = 0;
     TRY(statement_integer(source->database, sql_top_holder_count, NO_VALUES, &count));
+    size_t known = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        known += g_strcmp0(row_text(json_array_get(rows, i), "kind"), HOLDER_UNKNOWN) != 0;
     if ((size_t)count > json_array_size(rows))
-        report_note(report, "These are the first %zu of %ld holders; --limit 0 shows all.", limit,
-                    count);
+        report_note(report, "These are the first %zu of %ld holders%s; --limit 0 shows all.", known,
+                    count, known < json_array_size(rows) ? ", and " UNKNOWN_ROOT : "");
     add_closures(source->heap, rows);
-    add_shares(rows, retained_total(source->heap, NO_OBJECT));
+    add_shares(rows, retained_total(source->heap, WHOLE_HEAP));
     if (rows_any_inexact(rows))
         note_uncertain(report);
     for (size_t i = 0; i < json_array_size(rows); i++)

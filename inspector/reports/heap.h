@@ -33,6 +33,9 @@ void note_if_unknown_root(struct report *report, const json_t *row, const char *
 /* Prints a line about one object and what it retains. In JSON, `key` has the object's row. */
 void show_object(const struct heap *heap, object_id object, const char *key, struct report *report);
 
+/* The same for the object or holder that --under names. */
+void show_under(const struct heap *heap, struct under under, struct report *report);
+
 /* The holders that retain the most. Call heap_source_graph first. */
 struct error *show_holders(const struct source *source, const struct invocation *invocation);
 

@@ -49,11 +49,11 @@ struct error *heap_source_open(const struct invocation *invocation, unsigned par
 
 struct error *heap_source_graph(struct source *source, struct heap **heap)
 {
+    const struct runtime *runtime =
+        runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
     if (!source->heap) {
         TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
                              source->parts & SNAPSHOT_PATHS, &source->heap));
-        const struct runtime *runtime =
-            runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
         source->heap->origin_of = runtime ? runtime->origin_of : NULL;
         TRY(analyse_heap(source->heap, source->parts));
         int64_t stored = 0;
@@ -63,6 +63,7 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
                 error_new("the references in %s are damaged, or have been changed.", source->name),
                 "Export it again.");
     }
+    source->heap->is_module = runtime ? runtime->is_module : NULL;
     *heap = source->heap;
     return NULL;
 }
@@ -103,8 +104,11 @@ struct error *heap_source_sum_uncertain(const struct source *source)
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object)
 {
-    if (is_holder_name(text))
-        return find_held_object(heap, text, report, object);
+    if (is_holder_name(text)) {
+        const char *name = NULL;
+        TRY(find_holder_name(heap, text, report, &name));
+        return find_held_object(heap, name, report, object);
+    }
     address at = 0;
     TRY(address_parse(text, &at));
     *object = heap_find_around(heap, at);
@@ -116,11 +120,21 @@ struct error *find_object(const struct heap *heap, const char *text, struct repo
     return NULL;
 }
 
-struct error *find_reached_object(const struct heap *heap, const char *text, struct report *report,
-                                  object_id *object)
+struct error *find_under(const struct heap *heap, const char *text, struct report *report,
+                         struct under *under)
 {
-    TRY(find_object(heap, text, report, object));
-    if (heap->flags[*object] & OBJECT_IS_REACHED)
+    if (is_holder_name(text)) {
+        const char *name = NULL;
+        TRY(find_holder_name(heap, text, report, &name));
+        struct holder holder = holder_named(heap, name);
+        if (holder.largest == NO_OBJECT ||
+            holder.retained_count <= heap->retained_counts[holder.largest])
+            return find_held_object(heap, name, report, &under->object);
+        under->holder = name;
+        return NULL;
+    }
+    TRY(find_object(heap, text, report, &under->object));
+    if (heap->flags[under->object] & OBJECT_IS_REACHED)
         return NULL;
     return error_advise(error_new("the object at %s is garbage, so it retains nothing.", text),
                         "The show command prints it.");

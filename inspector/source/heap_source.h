@@ -2,7 +2,7 @@
  * finds the objects and types that the user has named. */
 #pragma once
 
-#include "core_reader/model/heap.h"
+#include "inspector/analysis/analysis.h"
 #include "inspector/source/warnings.h"
 
 #define OPTIONS_HEAP_REPORT (OPTIONS_REPORT | OPTIONS_MEMORY)
@@ -24,11 +24,13 @@ struct error *heap_source_graph(struct source *source, struct heap **heap);
 struct error *heap_source_sum_uncertain(const struct source *source);
 
 /* Finds the object that contains the address in `text`, or that the holder of that name refers to.
- * find_reached_object refuses garbage. */
+ */
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,
                           object_id *object);
-struct error *find_reached_object(const struct heap *heap, const char *text, struct report *report,
-                                  object_id *object);
+
+/* Resolves --under: to an object that is not garbage, or to a holder that retains several. */
+struct error *find_under(const struct heap *heap, const char *text, struct report *report,
+                         struct under *under);
 
 /* Sets a flag for each type whose name equals or matches `pattern`. The caller frees the array. */
 struct error *find_types(const struct heap *heap, const char *pattern, bool **is_wanted);

@@ -1,5 +1,7 @@
 #include "inspector/source/holder_names.h"
 
+#include "inspector/output/format.h"
+
 #include <inttypes.h>
 
 enum { MAX_LISTED_NAMES = 5 };
@@ -36,14 +38,113 @@ static GPtrArray *matching_names(const struct heap *heap, const char *name)
     return names;
 }
 
-static struct error *ambiguous(const char *name, const GPtrArray *names)
+static char *list_names(const GPtrArray *names)
 {
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i < names->len; i++) {
+    GString *list = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(names->len, MAX_LISTED_NAMES + 1); i++) {
         g_string_append(list, i ? "; " : "");
         append_printable(list, i < MAX_LISTED_NAMES ? names->pdata[i] : "and more");
     }
-    return error_usage("'%s' fits several holders: %s.", name, list->str);
+    return g_string_free(list, false);
+}
+
+/* Whether `name` is the holder's name without its modules, such as CACHE for Shop::CACHE. */
+static bool is_unqualified(const struct holder *holder, const char *name)
+{
+    const char *whole = holder->lasting_name;
+    return !g_str_equal(holder->kind, HOLDER_SHARED) && g_str_has_suffix(whole, name) &&
+           strlen(whole) > strlen(name) && strchr(":.", whole[strlen(whole) - strlen(name) - 1]);
+}
+
+static struct error *unknown_name(const struct heap *heap, const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (uint32_t i = 0; i < heap->holders->len && names->len <= MAX_LISTED_NAMES; i++) {
+        const struct holder *holder = heap_holder(heap, i);
+        if (is_unqualified(holder, name) && !g_ptr_array_find(names, holder->name, NULL))
+            g_ptr_array_add(names, (void *)holder->name);
+    }
+    g_autofree char *list = list_names(names);
+    struct error *error =
+        error_usage("'%s' is not an address, or the name of a holder that `top` lists.", name);
+    return names->len ? error_advise(error, "Did you mean %s?", list) : error;
+}
+
+static uint64_t total_of(const struct holder *holder)
+{
+    return holder->retained_size + holder->retained_external_size;
+}
+
+/* Whether `name` is one of the holders that the name of a shared holder lists. */
+static bool lists_sharer(const char *shared, const char *name)
+{
+    g_autofree char *padded = g_strconcat(", ", shared, ", ", NULL);
+    for (const char *at = strstr(padded + 2, name); at; at = strstr(at + 1, name)) {
+        const char *end = at + strlen(name);
+        bool starts =
+            g_str_has_prefix(at - 2, ", ") || (at - padded >= (ptrdiff_t)strlen(" and ") &&
+                                               g_str_has_prefix(at - strlen(" and "), " and "));
+        if (starts && (g_str_has_prefix(end, ", ") || g_str_has_prefix(end, " and ")))
+            return true;
+    }
+    return false;
+}
+
+/* The user may have typed the first words of a shared holder that `top` showed. */
+static void note_shared_holder(const struct heap *heap, const char *name, struct report *report)
+{
+    const struct holder *largest = NULL;
+    struct holder own = holder_named(heap, name);
+    uint64_t least = total_of(&own);
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        const struct holder *holder = heap_holder(heap, i);
+        if (g_str_equal(holder->kind, HOLDER_SHARED) && total_of(holder) > least &&
+            lists_sharer(holder->name, name)) {
+            largest = holder;
+            least = total_of(holder);
+        }
+    }
+    if (!largest)
+        return;
+    g_autoptr(json_t) row = json_pack("{sI}", "size", (json_int_t)least);
+    g_autofree char *size = formatted(format_size, row, "size");
+    report_note(report,
+                "%s also has a part in the shared holder '%s', which retains %s. Give that whole "
+                "name to select it.",
+                name, largest->name, size);
+}
+
+struct holder holder_named(const struct heap *heap, const char *name)
+{
+    struct holder sum = {.name = name, .is_exact = true, .largest = NO_OBJECT};
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        const struct holder *holder = heap_holder(heap, i);
+        if (holder->name != name || holder->retained_count == 0)
+            continue;
+        sum.kind = holder->kind;
+        sum.is_exact &= holder->is_exact;
+        sum.retained_size += holder->retained_size;
+        sum.retained_external_size += holder->retained_external_size;
+        sum.retained_count += holder->retained_count;
+        if (sum.largest == NO_OBJECT ||
+            heap_retained_total(heap, holder->largest) > heap_retained_total(heap, sum.largest))
+            sum.largest = holder->largest;
+    }
+    return sum;
+}
+
+struct error *find_holder_name(const struct heap *heap, const char *text, struct report *report,
+                               const char **name)
+{
+    g_autoptr(GPtrArray) names = matching_names(heap, text);
+    if (names->len == 0)
+        return unknown_name(heap, text);
+    g_autofree char *list = list_names(names);
+    if (names->len > 1)
+        return error_usage("'%s' fits several holders: %s.", text, list);
+    *name = names->pdata[0];
+    note_shared_holder(heap, *name, report);
+    return NULL;
 }
 
 struct choice {
@@ -68,14 +169,7 @@ static void offer(struct choice *choice, uint32_t holder, object_id object)
 struct error *find_held_object(const struct heap *heap, const char *name, struct report *report,
                                object_id *object)
 {
-    g_autoptr(GPtrArray) names = matching_names(heap, name);
-    if (names->len == 0)
-        return error_usage("'%s' is not an address, or the name of a holder that `top` lists.",
-                           name);
-    if (names->len > 1)
-        return ambiguous(name, names);
-
-    struct choice choice = {heap, names->pdata[0], NO_OBJECT};
+    struct choice choice = {heap, name, NO_OBJECT};
     for (size_t i = 0; i < heap->root_count; i++)
         offer(&choice, heap->roots[i].holder, heap->roots[i].object);
     for (size_t i = 0; i < heap->variable_count; i++)
@@ -85,13 +179,18 @@ struct error *find_held_object(const struct heap *heap, const char *name, struct
         if (heap->dominators[each] == NO_OBJECT)
             offer(&choice, heap->holder_of[each], each);
     }
-    *object = choice.object;
+    /* As in `top`, an object that the holder alone retains comes before those that it shares. */
+    object_id largest = holder_named(heap, name).largest;
+    *object = largest == NO_OBJECT ? choice.object : largest;
     if (*object == NO_OBJECT)
         return error_new("%s holds no object of its own.", name);
+    bool shares_larger =
+        heap_retained_total(heap, choice.object) > heap_retained_total(heap, *object);
     if (choice.has_others)
         report_note(report,
-                    "%s holds several objects. This is about the one that retains most, at "
+                    "%s holds several objects. This is about the one that retains most%s, at "
                     "%#" PRIx64 ".",
-                    name, heap->addresses[*object]);
+                    name, shares_larger ? " of those that it does not share" : "",
+                    heap->addresses[*object]);
     return NULL;
 }

@@ -4,7 +4,15 @@
 #include "core_reader/model/heap.h"
 #include "inspector/output/report.h"
 
-/* Finds the object that the named holder refers to, or the one that retains most if there are
- * several. The start of a name is enough if it fits one holder. Needs the analysis of holders. */
+/* Finds the whole, interned name of the holder that the user means. The start of a name is enough
+ * if it fits one holder. Like the functions below, this needs the analysis of holders. */
+struct error *find_holder_name(const struct heap *heap, const char *text, struct report *report,
+                               const char **name);
+
+/* The sum of the holders with that interned name, such as one function in several threads. */
+struct holder holder_named(const struct heap *heap, const char *name);
+
+/* Finds the largest object that the holder with that interned name retains. If it retains none,
+ * finds the largest that it shares. */
 struct error *find_held_object(const struct heap *heap, const char *name, struct report *report,
                                object_id *object);

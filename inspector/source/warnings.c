@@ -106,7 +106,13 @@ struct error *explain_missing_heap(const struct source *source)
     TRY(rows_query_one(source->database, sql_warnings_missing_heap, VALUES(MISSING_SNAPSHOT_GLOB),
                        &warning));
     const char *message = row_text(warning, "message");
-    return message ? error_new("%s: %s", source->name, message) : NULL;
+    if (!message)
+        return NULL;
+    struct error *error = error_new("%s: %s", source->name, message);
+    if (strstr(message, "without calling exit") || strstr(message, "of an exit"))
+        return error_advise(error, "Record again with --heap-every S or --heap-at SIZE, which take "
+                                   "snapshots while the program runs.");
+    return error;
 }
 
 struct error *note_lost_events(const struct source *source, struct report *report,

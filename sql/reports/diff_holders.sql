@@ -4,6 +4,9 @@ SELECT replace(replace(replace(lasting_name,
            'the host''s own mark procedures or roots, at the last collection', '(unknown root)'),
            '(unknown root) and (unknown root)', '(unknown root)')
            || iif(exact, '', ' [uncertain]') AS name,
+       lasting_name, kind, exact, address,
+       (SELECT runtime = 'boehm' FROM snapshots JOIN processes ON processes.id = process_id)
+           AS may_name_members,
        retained_size + retained_external_size AS size, retained_count AS count,
        coalesce(part, 0) AS uncertain_size,
        retained_size + retained_external_size - coalesce(part, 0) AS certain_size

@@ -285,6 +285,18 @@ def test_diff_matches_the_releases_name_for_the_unknown_root(old, debian):
     assert row["new_size"] > row["old_size"] >= process.facts["first"]["bytes"]
 
 
+def test_diff_matches_the_releases_names_for_c_variables(old, debian_libgc):
+    with Process(debian_libgc.program("members.c")) as process:
+        core = process.core()
+    old("export", core, "-o", "old.db")
+    names = {row["name"] for row in report("top", core)["holders"]}
+    assert {"app.cache", "app.head and app.tail", "app.name and alias"} <= {
+        name.replace("alias and app.name", "app.name and alias") for name in names}
+    for sources in ("old.db", core), (core, "old.db"):
+        rows = report("diff", *sources, "--limit", 0)["holders"]
+        assert [row for row in rows if "app" in row["name"]] == []
+
+
 def test_diff_and_type_match_the_releases_names_for_closures(old, debian):
     with Process(debian.program("function_names")) as process:
         core = process.core()

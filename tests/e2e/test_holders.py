@@ -2,8 +2,10 @@
 
 import json
 import re
+import signal
 
-from support.gcwhy import census, gcwhy, gdb, refusal, report, scalar
+from support.gcwhy import (DATABASE, census, change_database, column, gcwhy, gdb, refusal, report,
+                           scalar, total)
 from support.processes import Process
 
 
@@ -140,3 +142,89 @@ def test_a_list_of_irregular_size_classes_is_one_step_and_one_row(debian_libgc):
     assert step["count"] == 5000 and len(step["type"].split(" or ")) >= 3
     [row] = report("top", core)["objects"]
     assert (row["address"], row["retained_count"]) == (step["address"], 5000)
+
+
+def test_diff_does_not_mistake_two_workers_for_one(debian_ruby):
+    gcwhy("record", "--heap", "--",
+          *debian_ruby.evaluate("2.times { Process.wait(fork { GC.start }) }"))
+    pids = column("""SELECT pid FROM snapshots AS s JOIN processes AS p ON p.id = process_id
+                     ORDER BY s.id""")
+    assert len(set(pids)) == 3
+    assert re.search(r"3 snapshots.*\n.*--heap-every", refusal("diff", DATABASE))
+    assert re.search(f"process {pids[0]} has fewer.*\n.*--heap-every",
+                     refusal("diff", DATABASE, "--process", pids[0]))
+    text = gcwhy("diff", DATABASE, "--from", 1, "--snapshot", 2).stdout
+    assert f"snapshot 1, process {pids[0]}" in text and f"snapshot 2, process {pids[1]}" in text
+    change_database("""UPDATE snapshots SET process_id = (SELECT process_id FROM snapshots
+                                                          WHERE id = 1) WHERE id = 2""")
+    for choice in [], ["--from", 1], ["--snapshot", 2]:
+        answer = report("diff", DATABASE, *choice)
+        assert [(answer[side]["snapshot_id"], answer[side]["pid"]) for side in ("old", "new")] == [
+            (1, pids[0]), (2, pids[0])]
+
+
+def test_a_new_sharer_is_not_growth(debian_ruby):
+    script = """def apart = Thread.new { yield; nil }.join && GC.start
+                apart { data = Array.new(20_000) { [] }; $m = [data]; $n = [data]; $o = [data] }
+                Probe.ready
+                apart { $a = [$m[0]]; $a[0].concat(Array.new(1000) { [] }) }
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        gcwhy("export", "-p", process.pid, "-o", "old.db")
+        process.advance()
+        gcwhy("export", "-p", process.pid, "-o", "new.db")
+    [old], [new] = (report("top", source, "--limit", 1)["holders"]
+                    for source in ("old.db", "new.db"))
+    assert [set(re.findall(r"\$\w", row["name"])) for row in (old, new)] == [
+        {"$m", "$n"}, {"$a", "$m"}]
+    grown = report("diff", "old.db", "new.db")["holders"][0]
+    assert (grown["name"], grown["count_change"]) == (new["name"], 1000)
+
+
+def test_a_holders_name_covers_its_row_and_leads_to_related_rows(debian_ruby):
+    script = """module Shop; class Cart; end; TABLE = [[Cart]]; end
+                Thread.new do
+                  items = Array.new(3) { |index| Array.new(10_000 + index) { [] } }
+                  $left, $right = items.dup, items.dup
+                  nil
+                end.join
+                GC.start
+                Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        core = process.gcore()
+    gcwhy("export", core, "-o", DATABASE)
+    for source in core, DATABASE:
+        rows = {row["name"]: row for row in report("top", source, "--limit", 0)["holders"]}
+        [shared] = [row for name, row in rows.items() if "$left and" in name or "and $left" in name]
+        assert shared["retained_count"] == 30_006
+        assert any(shared["name"] in note for note in report("why", source, "$left")["notes"])
+        inside = report("top", source, "--under", shared["name"])
+        assert inside["under"]["retained_count"] == 30_006
+        assert [row["retained_count"] for row in inside["objects"]] == [10_003, 10_002, 10_001]
+        assert total(report("heap", source, "--under", shared["name"])["types"], "count") == 30_006
+        assert (report("why", source, "the symbol table")["object"]["address"]
+                == rows["the symbol table"]["address"])
+        assert "Did you mean Shop::TABLE?" in refusal("why", source, "TABLE", status=2)
+        assert "Class Shop::Cart" in gcwhy("why", source, "Shop::Cart").stdout
+    # Another version of gcwhy may have named a shared holder differently.
+    change_database("UPDATE holders SET name = 'these and those' WHERE name = ?", shared["name"])
+    assert report("why", DATABASE, "these and those")["object"]["address"] == shared["address"]
+
+
+def test_the_unknown_root_counts_towards_the_limit(debian):
+    with Process(debian.program("leaks"), "hook") as process:
+        core = process.core()
+    answer = report("top", core, "--limit", 3, status=3)
+    assert [row["kind"] == "unknown" for row in answer["holders"]] == [False, False, True]
+    assert any(re.match(r"These are the first 2 of \d+ holders, and \(unknown root\)", note)
+               for note in answer["notes"])
+    [first] = report("top", core, "--limit", 1, status=3)["holders"]
+    assert first == answer["holders"][0]
+    path = gcwhy("why", core, hex(answer["holders"][-1]["address"]), status=3).stdout
+    assert "From (unknown root) [uncertain]:" in path
+
+
+def test_top_says_how_to_get_the_heap_of_a_killed_program(debian_ruby):
+    gcwhy("record", "--heap", "--", *debian_ruby.evaluate("Process.kill(9, $$)"),
+          status=-signal.SIGKILL)
+    assert "--heap-every" in refusal("top", DATABASE)

@@ -112,7 +112,7 @@ def test_what_a_hidden_root_holds_is_unknown_and_not_garbage(compiler):
     assert "scan_held" in top["warnings"][0]
     *known, last = top["holders"]
     assert (last["kind"], last["name"], last["exact"]) == ("unknown", "(unknown root)", 0)
-    assert len(known) == 10 and sum("(unknown root)" in note for note in top["notes"]) == 1
+    assert len(known) == 9 and sum(note.startswith("(unknown root)") for note in top["notes"]) == 1
     path = report("why", core, leak["address"], status=3)
     assert path["root"]["kind"] == "unknown"
     answer = report("heap", core, status=3)

@@ -244,6 +244,22 @@ TEST(a_long_list_that_leads_to_shared_objects)
     assert_int_equal(heap_holder(heap, heap->holder_of[LENGTH])->retained_count, LENGTH);
 }
 
+TEST(equally_near_sharers_are_chosen_by_name_and_not_by_address)
+{
+    enum { SHARERS = 3, SHARED = SHARERS };
+    for (uint32_t shift = 0; shift < SHARERS; shift++) {
+        CLEANUP(heap) struct heap *heap = heap_of(SHARERS + 1);
+        for (object_id object = 0; object < SHARERS; object++) {
+            heap_begin_refs(heap, object);
+            assert_null(heap_add_ref(heap, SHARED, 0));
+            assert_null(heap_add_root(heap, (object + shift) % SHARERS, object));
+        }
+        heap_begin_refs(heap, SHARED);
+        analyse(heap);
+        assert_string_equal(heap_holder(heap, heap->holder_of[SHARED])->name, "A, B and others");
+    }
+}
+
 /* Each ephemeron's data is the key of the one before it, so rounds over all would be quadratic. */
 TEST(a_long_chain_of_conditional_references)
 {
@@ -278,6 +294,7 @@ int main(void)
         cmocka_unit_test(random_graphs_agree_with_the_definitions),
         cmocka_unit_test(a_guess_counts_only_where_fewer_guesses_do_not_lead),
         cmocka_unit_test(a_long_list_that_leads_to_shared_objects),
+        cmocka_unit_test(equally_near_sharers_are_chosen_by_name_and_not_by_address),
         cmocka_unit_test(a_long_chain_of_conditional_references),
         cmocka_unit_test(an_object_past_the_limit_is_refused_before_any_memory_is_taken),
     };
