@@ -3,6 +3,7 @@
  * half-loaded library or runs half-written code. They resume early only if dlopen needs a lock. */
 #include "inspector/process/attach.h"
 
+#include "core_reader/model/debugger_ops.h"
 #include "core_reader/model/ring.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
@@ -134,6 +135,7 @@ struct attempt {
     const struct attach_options *options;
     int64_t deadline;
     struct c_library c_library;
+    int64_t *earlier_collections;
 };
 
 static void restart_timeout(struct attempt *attempt)
@@ -235,7 +237,7 @@ static bool has_ring(struct target *target)
     return target_mapping_named(target, "/memfd:" RING_NAME);
 }
 
-static struct error *activate(struct attempt *attempt, address function)
+static struct error *activate(struct attempt *attempt, const struct control *control)
 {
     struct program *program = attempt->program;
     struct safe_point point;
@@ -249,9 +251,12 @@ static struct error *activate(struct attempt *attempt, address function)
         target_resume(program->target);
         return error;
     }
+    if (control->state == CONTROL_PREPARED)
+        *attempt->earlier_collections = program_gc_totals(program).collections;
     size_t count = MIN(words->len, MAX_WORDS);
     return call_at(attempt, point,
-                   (struct remote_call){function, words->data, count * sizeof(uint64_t), count});
+                   (struct remote_call){(address)control->activate, words->data,
+                                        count * sizeof(uint64_t), count});
 }
 
 /* Loads symbols and unwinding tables before the stops, and checks that the runtime has started. */
@@ -266,10 +271,11 @@ static struct error *warm_up(struct program *program)
     return error_new("%s", g_array_index(snapshot->warnings, struct warning, 0).message);
 }
 
-static struct error *attach(struct program *program, const struct attach_options *options)
+static struct error *attach(struct program *program, const struct attach_options *options,
+                            int64_t *earlier_collections)
 {
     struct target *target = program->target;
-    struct attempt attempt = {program, options};
+    struct attempt attempt = {program, options, .earlier_collections = earlier_collections};
     restart_timeout(&attempt);
     if (!has_ring(target)) {
         TRY(check_process(target, options));
@@ -287,15 +293,16 @@ static struct error *attach(struct program *program, const struct attach_options
             break;
         if (g_get_monotonic_time() > attempt.deadline)
             return error_new("its recorder could not map a ring.");
-        TRY(activate(&attempt, (address)control.activate));
+        TRY(activate(&attempt, &control));
     }
     return NULL;
 }
 
-struct error *attach_recorder(struct program *program, const struct attach_options *options)
+struct error *attach_recorder(struct program *program, const struct attach_options *options,
+                              int64_t *earlier_collections)
 {
     const struct target_info *info = target_info(program->target);
-    struct error *error = attach(program, options);
+    struct error *error = attach(program, options, earlier_collections);
     if (error && !procfs_is_alive(info->pid)) {
         error_destroy(error);
         error = error_new("it has ended.");

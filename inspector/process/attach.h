@@ -11,8 +11,10 @@ struct attach_options {
 };
 
 /* Loads the recorder unless the process has it, and points it at the drain. Afterwards the process
- * has a ring. If the ring is new, its descriptor has been sent to the drain. */
-struct error *attach_recorder(struct program *program, const struct attach_options *options);
+ * has a ring. If the ring is new, its descriptor has been sent to the drain. If this call
+ * starts the recorder, it sets *earlier_collections to the number that came before. */
+struct error *attach_recorder(struct program *program, const struct attach_options *options,
+                              int64_t *earlier_collections);
 
 /* Tells the process's recorder, if it has one, to stop reporting to this drain. */
 void attach_disconnect(struct target *target, const struct drain_address *drain);

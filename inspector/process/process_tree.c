@@ -1,6 +1,5 @@
 #include "inspector/process/process_tree.h"
 
-#include "core_reader/model/debugger_ops.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
 #include "inspector/process/recorded.h"
@@ -47,18 +46,11 @@ static void member_destroy(void *argument)
     g_free(member);
 }
 
-static struct error *record(struct process_tree *tree, struct program *program)
+static struct error *record(struct process_tree *tree, struct program *program, int64_t *missed)
 {
     pid_t pid = target_info(program->target)->pid;
-    TRY(attach_recorder(program, &tree->options));
+    TRY(attach_recorder(program, &tree->options, missed));
     return drain_add(tree->drain, tree->listener, pid);
-}
-
-/* The collections that a program has made before it gets a recorder. */
-static int64_t count_missed(struct program *program)
-{
-    bool has_recorder = target_mapping_named(program->target, "/memfd:" CONTROL_NAME);
-    return has_recorder ? 0 : program_gc_totals(program).collections;
 }
 
 static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
@@ -67,13 +59,13 @@ static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
     struct program *program = NULL;
     if (!succeeded(live_program_open(pid, &program)))
         return; /* most programs have no runtime */
-    int64_t missed = member->is_new ? count_missed(program) : 0;
-    CLEANUP(error) struct error *error = record(tree, program);
+    int64_t missed = 0;
+    CLEANUP(error) struct error *error = record(tree, program, &missed);
     live_program_close(program);
     g_autofree char *warning = g_strdup_printf(
         "it was found only after its exec, so its first collections are missing: %ld or more.",
         missed);
-    if (!error && missed > 0)
+    if (!error && member->is_new && missed > 0)
         drain_warn(tree->drain, pid, warning);
     /* The first failure may be that of a runtime which is only starting. */
     if (member->attempts == 3 && procfs_is_alive(pid))
@@ -142,7 +134,7 @@ struct error *process_tree_create(const struct recording_options *options, struc
                                    listener,
                                    warnings,
                                    g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
-    struct error *error = record(*tree, program);
+    struct error *error = record(*tree, program, &(int64_t){0});
     live_program_close(program);
     (*tree)->options.timeout_us = LATER_TIMEOUT_US;
     visit(*tree, (*tree)->first, FIRST_TIMEOUT_US);
