@@ -53,6 +53,7 @@ def test_libgc(libgc):
     assert_is_recorded([libgc.program("deep_stack.c", flags=["-O0"])], ["descend"], "outermost")
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("runtime", ["ocaml", "ruby", "libgc"])
 def test_through_breakpoints(runtime, request):
     recursion = ["descend"]

@@ -46,6 +46,7 @@ def test_every_command_leaves_them_shared(worker):
         gcwhy(*command, "-p", worker.pid)
 
 
+@pytest.mark.unsanitized
 def test_gdb_leaves_them_shared(worker):
     [top] = gdb(["gc-top"], "-p", worker.pid)
     assert "$shared" in top
