@@ -4,6 +4,8 @@ import json
 import re
 import signal
 
+import pytest
+
 from support.gcwhy import (DATABASE, census, change_database, column, gcwhy, gdb, refusal, report,
                            scalar, total)
 from support.processes import Process
@@ -27,6 +29,7 @@ def test_a_holders_name_stands_for_its_object(debian):
     assert "name of a holder" in refusal("show", core, "Stor", status=2)
 
 
+@pytest.mark.unsanitized
 def test_rubys_names_in_the_shell_and_in_gdb(debian_ruby):
     script = "module Shop; CACHE = [1, 2]; end; $audit = [3]; Probe.ready"
     with Process(*debian_ruby.evaluate(script)) as process:
@@ -36,6 +39,7 @@ def test_rubys_names_in_the_shell_and_in_gdb(debian_ruby):
         assert gdb(["gc-show Shop::CACHE", "gc-show $audit"], "-p", process.pid) == shown
 
 
+@pytest.mark.unsanitized
 def test_an_empty_heap_and_the_names_of_c_globals(debian_libgc):
     with Process(debian_libgc.program("named.c")) as process:
         assert "Nothing holds memory" in gcwhy("top", "-p", process.pid).stdout
