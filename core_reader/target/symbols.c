@@ -87,7 +87,9 @@ static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
         GElf_Addr start = 0;
         const char *name =
             dwfl_module_getsym_info(debug_info, i, &symbol, &start, NULL, NULL, NULL);
-        if (name && !strchr(name, '@')) /* .dynsym has those without their version */
+        /* .dynsym has NAME@VERSION without its version. Other names may contain an @, such as
+         * Crystal's, which start with * or ~. */
+        if (name && !(strchr(name, '@') && (g_ascii_isalpha(*name) || *name == '_')))
             add_entry(entries, name, &symbol, start);
     }
 }

@@ -90,6 +90,6 @@ def test_crystals_standard_library_is_not_the_site(debian_libgc, tool):
     own = [row for row in sites if (row["file"] or "").endswith("shop.cr")]
     assert total(own, "collections") >= 0.9 * total(sites, "collections")
     functions = column("SELECT DISTINCT function FROM stack_frames")
-    assert any(name.startswith("*Order#initialize") for name in functions)
+    assert "*Order@Reference::new:Order" in functions
     shown = [row["function"] for row in report("sites", DATABASE, "--by", "caller")["sites"]]
-    assert "Order#initialize" in shown and not [name for name in shown if re.match(r"\*\w", name)]
+    assert "Reference::new" in shown and not [name for name in shown if re.match(r"\*\w", name)]
