@@ -4,15 +4,12 @@
 #include "core_reader/target/image.h"
 #include "sql/embedded.h"
 #include "sql/recording_state.h"
-#include "sql/statement.h"
+#include "sql/versions.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define APPLICATION_ID 0x67637779 /* "gcwy" */
-#define SCHEMA_VERSION 1
 
 enum {
     BUSY_TIMEOUT_MS = 2000,
@@ -81,20 +78,12 @@ static struct error *open_for_writing(struct database *database)
     return open_connection(database, name, SQLITE_OPEN_READWRITE);
 }
 
-static struct error *create_schema(struct database *database)
-{
-    g_autofree char *script =
-        g_strdup_printf("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s%s COMMIT",
-                        APPLICATION_ID, SCHEMA_VERSION, sql_schema, sql_views);
-    return statement_run_script(database, script);
-}
-
 struct error *database_create_temporary(struct database **database)
 {
     CLEANUP(database) struct database *created = database_new(NULL);
     TRY(open_connection(created, "", SQLITE_OPEN_READWRITE));
     TRY(statement_run_script(created, BULK_SETTINGS));
-    TRY(create_schema(created));
+    TRY(schema_upgrade(created));
     *database = g_steal_pointer(&created);
     return NULL;
 }
@@ -102,14 +91,11 @@ struct error *database_create_temporary(struct database **database)
 struct error *database_open_bulk(const char *path, const char *name, struct database **database)
 {
     CLEANUP(database) struct database *opened = database_new(path);
-    int64_t version = 0;
     TRY(open_for_writing(opened));
     g_free(opened->path);
     opened->path = g_strdup(name);
     TRY(statement_run_script(opened, BULK_SETTINGS));
-    TRY(statement_integer(opened, "PRAGMA user_version", NO_VALUES, &version));
-    if (version == 0)
-        TRY(create_schema(opened));
+    TRY(schema_upgrade(opened));
     *database = g_steal_pointer(&opened);
     return NULL;
 }
@@ -122,7 +108,7 @@ static struct error *start_file(struct database *database)
     /* Lets --max-size shrink the file. */
     TRY(statement_run_script(database, "PRAGMA auto_vacuum = INCREMENTAL"));
     /* The schema is written before WAL mode, so that the file's header identifies it at once. */
-    TRY(create_schema(database));
+    TRY(schema_upgrade(database));
     TRY(recording_state_write(database, RECORDING_UNFINISHED));
     TRY(statement_run_script(database, "PRAGMA journal_mode = WAL"));
     database->writes_journal = true;
@@ -290,12 +276,14 @@ struct error *database_open(const char *path, struct database **database)
     TRY(open_for_reading(opened, &use));
     int64_t version = 0;
     TRY(statement_integer(opened, "PRAGMA user_version", NO_VALUES, &version));
-    if (version != SCHEMA_VERSION)
+    if (version < OLDEST_SCHEMA_VERSION || version > SCHEMA_VERSION)
         return error_advise(
-            error_new("%s has database version %ld, and this gcwhy reads version %d.", path,
+            error_new("%s has database version %ld, and this gcwhy reads up to version %d.", path,
                       version, SCHEMA_VERSION),
             "Read it with the release that wrote it, or a later one.");
     TRY(check_tables_exist(opened, sql_schema));
+    if (version >= 2)
+        TRY(check_tables_exist(opened, sql_schema_2));
     TRY(check_tables_exist(opened, sql_views));
     TRY(recording_state_read(opened, &use, &opened->recording_state));
     *database = g_steal_pointer(&opened);

@@ -1,4 +1,5 @@
--- The tables of a gcwhy database; docs/database.md describes each column.
+-- The tables of a gcwhy database as of version 1, to which schema_2.sql adds. docs/database.md
+-- describes each column.
 -- Sizes are bytes and times nanoseconds. What was not measured is NULL.
 
 CREATE TABLE processes (

@@ -3,6 +3,7 @@
 #include "sql/aggregates.h"
 #include "sql/embedded.h"
 #include "sql/origins.h"
+#include "sql/versions.h"
 
 bool scope_filters_events(const struct scope *scope)
 {
@@ -39,16 +40,17 @@ static struct error *store_scope(struct database *database, const struct scope *
 static struct error *filter_snapshot_tables(struct database *database)
 {
     static const char *const TABLES[] = {
-        "snapshot_parts", "omissions",     "counters",   "settings",       "threads",
-        "heap_by_type",   "heap_by_space", "faults",     "holders",        "heap_types",
-        "heap_objects",   "heap_refs",     "heap_roots", "heap_variables", "strings"};
+        "snapshot_parts", "omissions",      "counters",      "settings",
+        "threads",        "heap_by_type",   "heap_by_space", "faults",
+        "holders",        "heap_types",     "heap_objects",  "heap_refs",
+        "heap_roots",     "heap_variables", "strings",       "object_allocations"};
     g_autoptr(GString) script = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
         g_string_append_printf(
             script,
             "CREATE TEMP VIEW %s AS SELECT * FROM main.%s WHERE snapshot_id IN chosen_snapshots;",
             TABLES[i], TABLES[i]);
-    return statement_run_script(database, script->str);
+    return schema_run_adapted(database, script->str);
 }
 
 struct error *scope_choose_snapshots(struct database *database, const char *part)
@@ -62,7 +64,7 @@ struct error *scope_apply(struct database *database, const struct scope *scope)
     TRY(aggregates_register(database));
     TRY(origins_register(database, scope->application_directories));
     TRY(store_scope(database, scope));
-    TRY(statement_run_script(database, sql_scope));
+    TRY(schema_run_adapted(database, sql_scope));
     TRY(scope_choose_snapshots(database, scope->part));
     TRY(filter_snapshot_tables(database));
     TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals

@@ -44,7 +44,8 @@ ORDER BY collections DESC, pause_ns DESC, t.process_id, f.function;
 
 CREATE VIEW allocation_sites AS
 SELECT a.process_id, s.function, s.file, s.line,
-       sum(a.samples) AS samples, sum(a.bytes) AS bytes, sum(a.live_bytes) AS live_bytes
+       sum(a.samples) AS samples, sum(a.bytes) AS bytes, sum(a.live_bytes) AS live_bytes,
+       sum(a.promoted_bytes) AS promoted_bytes
 FROM stack_allocations AS a
 LEFT JOIN stack_sites AS s ON s.stack_id = a.stack_id
 GROUP BY a.process_id, s.function, s.file, s.line

@@ -115,10 +115,11 @@ static struct error *write_total(const struct writer *writer, const void *elemen
 static struct error *write_allocations(const struct writer *writer, const void *element)
 {
     const struct allocation_total *total = element;
-    return WRITE(writer, "REPLACE INTO main.stack_allocations VALUES (?, ?, ?, ?, ?, ?)",
+    return WRITE(writer, "REPLACE INTO main.stack_allocations VALUES (?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, total->id), value_integer(writer->process_id),
                  global_id(writer, total->stack_id), value_measured(total->samples),
-                 value_measured(total->bytes), value_measured(total->live_bytes));
+                 value_measured(total->bytes), value_measured(total->live_bytes),
+                 value_measured(total->promoted_bytes));
 }
 
 static struct error *write_sampling(const struct writer *writer, const struct sampling *sampling)
@@ -179,13 +180,41 @@ static struct error *write_setting(const struct writer *writer, const void *elem
         value_text(setting->unit), value_text(setting->origin), value_text(setting->set_by));
 }
 
+/* Stores a stack that is not of the history, under the next negative id. */
+static struct error *write_snapshot_stack(const struct writer *writer, const GArray *frames,
+                                          struct value *stack_id)
+{
+    int64_t lowest_id = 0;
+    TRY(statement_integer(writer->database, "SELECT min(id) FROM stacks", NO_VALUES, &lowest_id));
+    *stack_id = value_integer(MIN(lowest_id, 0) - 1);
+    return write_frames(writer, *stack_id, frames);
+}
+
+static struct error *write_object_allocations(const struct writer *writer, const struct heap *heap)
+{
+    g_autofree struct value *line_ids = g_new(struct value, heap->allocation_lines->len);
+    for (size_t i = 0; i < heap->allocation_lines->len; i++) {
+        g_autoptr(GArray) frames = frames_create();
+        frames_append(frames, g_array_index(heap->allocation_lines, struct frame, i));
+        TRY(write_snapshot_stack(writer, frames, &line_ids[i]));
+    }
+    CLEANUP(batch) struct batch *rows = batch_create(writer->database, "main.object_allocations");
+    for (size_t i = 0; i < heap->allocation_count; i++) {
+        const struct allocation *each = &heap->allocations[i];
+        TRY(batch_add(rows, VALUES(value_integer(writer->snapshot_id),
+                                   value_integer((int64_t)heap->addresses[each->object]),
+                                   each->stack > 0 ? global_id(writer, each->stack)
+                                                   : line_ids[-each->stack - 1],
+                                   value_integer((int64_t)each->bytes))));
+    }
+    return batch_finish(rows);
+}
+
 static struct error *write_thread(const struct writer *writer, const void *element)
 {
     const struct thread_stack *stack = element;
-    int64_t lowest_id = 0;
-    TRY(statement_integer(writer->database, "SELECT min(id) FROM stacks", NO_VALUES, &lowest_id));
-    struct value stack_id = value_integer(MIN(lowest_id, 0) - 1);
-    TRY(write_frames(writer, stack_id, stack->frames));
+    struct value stack_id;
+    TRY(write_snapshot_stack(writer, stack->frames, &stack_id));
     return WRITE(writer, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)",
                  value_integer(writer->snapshot_id), value_known(stack->thread),
                  value_measured(stack->domain), stack_id, value_text(stack->gc_phase),
@@ -224,6 +253,8 @@ static struct error *write_snapshot(struct writer *writer, const struct snapshot
     TRY(write_each(writer, snapshot->settings, write_setting));
     if (snapshot->parts & SNAPSHOT_STACKS)
         TRY(write_each(writer, snapshot->stacks, write_thread));
+    if (snapshot->heap)
+        TRY(write_object_allocations(writer, snapshot->heap));
     TRY(batch_finish(writer->frames));
     if (snapshot->heap)
         TRY(heap_tables_write(writer->database, writer->snapshot_id, snapshot));

@@ -24,6 +24,8 @@ struct heap *heap_create(bool keeps_labels)
     heap->label_names = g_ptr_array_new();
     heap->holders = g_ptr_array_new_with_free_func(g_free);
     heap->shared_buffers = g_array_new(false, true, sizeof(uint64_t));
+    heap->allocation_lines = frames_create();
+    heap->line_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
     heap->label_numbers = g_hash_table_new(NULL, NULL);
     heap->type_numbers = g_hash_table_new(NULL, NULL);
@@ -43,6 +45,7 @@ void heap_destroy(struct heap *heap)
                       &heap->roots,
                       &heap->variables,
                       &heap->externals,
+                      &heap->allocations,
                       &heap->faults,
                       &heap->conditions,
                       &heap->keys,
@@ -65,6 +68,8 @@ void heap_destroy(struct heap *heap)
     g_ptr_array_unref(heap->label_names);
     g_ptr_array_unref(heap->holders);
     g_array_unref(heap->shared_buffers);
+    g_array_unref(heap->allocation_lines);
+    g_hash_table_unref(heap->line_numbers);
     g_free(heap);
 }
 
@@ -135,6 +140,26 @@ struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object
     TRY(SCRATCH_FIT(heap->roots, heap->root_count + 1));
     heap->roots[heap->root_count++] = (struct root){holder, object};
     return NULL;
+}
+
+struct error *heap_add_allocation(struct heap *heap, struct allocation allocation)
+{
+    TRY(SCRATCH_FIT(heap->allocations, heap->allocation_count + 1));
+    heap->allocations[heap->allocation_count++] = allocation;
+    return NULL;
+}
+
+int32_t heap_allocation_line(struct heap *heap, struct frame frame)
+{
+    g_autofree char *key =
+        g_strdup_printf("%s %s:%d", frame.function, frame.file ?: "", frame.line);
+    int number = GPOINTER_TO_INT(g_hash_table_lookup(heap->line_numbers, key));
+    if (!number) {
+        frames_append(heap->allocation_lines, frame);
+        number = (int)heap->allocation_lines->len;
+        g_hash_table_insert(heap->line_numbers, g_steal_pointer(&key), GINT_TO_POINTER(number));
+    }
+    return -number;
 }
 
 struct error *heap_add_fault(struct heap *heap, struct fault fault)

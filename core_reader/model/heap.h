@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core_reader/base/scratch.h"
+#include "core_reader/model/frame.h"
 #include "core_reader/target/target.h"
 
 /* Objects are numbered in the order of their addresses. */
@@ -73,6 +74,13 @@ struct external {
     uint64_t size;
 };
 
+/* Says where an object was allocated. A sampled object stands for `bytes` of memory like it. */
+struct allocation {
+    object_id object;
+    int32_t stack; /* the id of a stack of the history, or -1 less an index of allocation_lines */
+    uint64_t bytes;
+};
+
 /* A sign of heap corruption. The analysis drops faults that are in unreachable objects. */
 struct fault {
     address at;
@@ -120,9 +128,12 @@ struct heap {
     struct condition *conditions;
     object_id *keys;
     size_t root_count, variable_count, external_count, fault_count, condition_count, key_count;
-    GArray *shared_buffers;  /* of uint64_t: sizes of external memory that several objects own */
-    bool lacks_roots;        /* some roots are unknown, so unreached objects may be live */
-    bool lacks_roots_of_old; /* the same, but only unreached old objects get an unknown root */
+    struct allocation *allocations; /* at most one for each object */
+    size_t allocation_count;
+    GArray *allocation_lines; /* of struct frame: sites that the runtime itself has traced */
+    GArray *shared_buffers;   /* of uint64_t: sizes of external memory that several objects own */
+    bool lacks_roots;         /* some roots are unknown, so unreached objects may be live */
+    bool lacks_roots_of_old;  /* the same, but only unreached old objects get an unknown root */
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
 
     /* Set by the analysis of dominators, for reached objects only. */
@@ -143,7 +154,7 @@ struct heap {
         uint32_t *spans;
         struct index_entry *entries;
     } index;
-    GHashTable *holder_numbers, *label_numbers, *type_numbers;
+    GHashTable *holder_numbers, *label_numbers, *type_numbers, *line_numbers;
 };
 
 #define PARENT_IS_ROOT (1U << 31)
@@ -208,4 +219,9 @@ void heap_clear_flags(struct heap *heap, uint8_t flags);
 /* Returns the holder's index, and adds the holder if it is new. Its strings may be temporary. */
 uint32_t heap_add_holder(struct heap *heap, struct holder holder);
 struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object);
+struct error *heap_add_allocation(struct heap *heap, struct allocation allocation);
+
+/* The `stack` of an allocation at this line. The frame's strings may be temporary. */
+int32_t heap_allocation_line(struct heap *heap, struct frame frame);
+
 struct error *heap_add_fault(struct heap *heap, struct fault fault);

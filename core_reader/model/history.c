@@ -14,6 +14,7 @@ struct recorded_stack {
     struct stack_total total;
     struct ring_totals reported;
     struct ring_allocations reported_allocations;
+    int64_t reported_promoted_bytes;
 };
 
 struct history_reader {
@@ -28,6 +29,7 @@ struct history_reader {
     GHashTable *stack_at;          /* offset → struct recorded_stack */
     GHashTable *given_warnings;    /* a set of interned text */
     int64_t initially_lost_events; /* lost before the first read; -1 until then */
+    struct ring_sample_table sample_table;
     struct snapshot *at_exit;
     struct history history;
 };
@@ -177,7 +179,7 @@ struct error *history_reader_preload(struct history_reader *reader)
 static struct error *read_stack_record(struct history_reader *reader, uint32_t offset)
 {
     struct ring_stack stack;
-    TRY(ring_reader_copy(reader->ring, offset, &stack, sizeof stack));
+    TRY(ring_reader_stack(reader->ring, offset, &stack));
     stack.cause[sizeof stack.cause - 1] = stack.primitive[sizeof stack.primitive - 1] = '\0';
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
     warn(reader, ring_reader_stack_words(reader->ring, offset, words));
@@ -265,6 +267,9 @@ static struct error *read_records(struct history_reader *reader)
             TRY(read_warning_record(reader, offset));
         else if (record.type == RING_FIGURES)
             TRY(read_figures_record(reader, offset));
+        else if (record.type == RING_SAMPLE_TABLE)
+            TRY(ring_reader_copy(reader->ring, offset, &reader->sample_table,
+                                 sizeof reader->sample_table));
         else
             TRY(read_file_record(reader, offset));
     }
@@ -299,19 +304,23 @@ static struct error *read_totals(struct history_reader *reader)
     for (size_t i = 0; i < reader->stacks->len; i++) {
         struct recorded_stack *recorded_stack = reader->stacks->pdata[i];
         struct ring_stack stack;
-        TRY(ring_reader_copy(reader->ring, recorded_stack->offset, &stack, sizeof stack));
+        TRY(ring_reader_stack(reader->ring, recorded_stack->offset, &stack));
         add_total(reader, recorded_stack, stack.totals);
         struct ring_allocations now = stack.allocations;
         if (!header->sampling.interval ||
-            !memcmp(&now, &recorded_stack->reported_allocations, sizeof now))
+            (!memcmp(&now, &recorded_stack->reported_allocations, sizeof now) &&
+             stack.promoted_bytes == recorded_stack->reported_promoted_bytes))
             continue;
+        recorded_stack->reported_promoted_bytes = stack.promoted_bytes;
         recorded_stack->reported_allocations = now;
         struct allocation_total total = {
             .id = recorded_stack->total.id,
             .stack_id = recorded_stack->total.stack_id,
             .samples = now.samples,
             .bytes = now.bytes,
-            .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1};
+            .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1,
+            .promoted_bytes =
+                header->flags & RING_MEASURES_PROMOTED_BYTES ? stack.promoted_bytes : -1};
         g_array_append_val(reader->history.allocations, total);
     }
     return NULL;

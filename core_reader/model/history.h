@@ -52,7 +52,7 @@ struct stack_total {
 struct allocation_total {
     int64_t id;
     int64_t stack_id;
-    int64_t samples, bytes, live_bytes;
+    int64_t samples, bytes, live_bytes, promoted_bytes;
 };
 
 struct sampling {

@@ -15,7 +15,7 @@
 #define RING_MAGIC "gcwhyrng"
 
 enum {
-    RING_VERSION = 2, /* version 1 lacks only RING_FIGURES records and segments */
+    RING_VERSION = 2, /* 1 lacks segments, promoted_bytes, and records from RING_FIGURES on */
     RING_OLDEST_VERSION = 1,
     RING_MAX_EVENTS = 1 << 24,
     RING_MAX_ARENA = 1 << 28,
@@ -32,6 +32,7 @@ enum ring_flag {
     RING_FRAMES_ARE_NAMED = 1 << 3, /* a stack's words are the offsets of ring_frames */
     RING_MEASURES_LIVE_BYTES = 1 << 4,
     RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; CPU times are then missing */
+    RING_MEASURES_PROMOTED_BYTES = 1 << 6,
 };
 
 /* A string, given as its offset in the arena, where it ends with a NUL; 0 means none. */
@@ -116,6 +117,7 @@ enum ring_record_type {
     RING_WARNING,
     RING_PLUGIN,
     RING_FIGURES,
+    RING_SAMPLE_TABLE,
 };
 
 struct ring_record {
@@ -142,8 +144,9 @@ struct ring_stack {
     char primitive[28]; /* the runtime's function that the innermost frame called, or "" */
     uint16_t frame_count;
     uint8_t is_exact;
-    uint8_t is_cut;    /* outer frames are missing */
-    uint64_t frames[]; /* innermost first; the runtime says what a word means */
+    uint8_t is_cut;         /* outer frames are missing */
+    int64_t promoted_bytes; /* of those allocated; version 1 has `frames` here */
+    uint64_t frames[];      /* innermost first; the runtime says what a word means */
 };
 
 /* A piece of a deep stack, shared by all stacks that have the same frames from here outwards. It is
@@ -180,6 +183,21 @@ struct ring_frame {
 struct ring_warning {
     struct ring_record record;
     ring_text message;
+};
+
+/* A slot of the table of the sampled objects that are still alive. */
+struct ring_sample {
+    uint64_t object; /* an address inside it; at most RING_SAMPLE_UNFINISHED in an unused slot */
+    uint32_t stack, flags;
+    int64_t bytes;
+};
+
+enum { RING_SAMPLE_UNFINISHED = 1, RING_MAX_SAMPLE_SLOTS = 1 << 23 };
+
+/* Says where that table is. It is in private memory, so that it is copied together with a heap. */
+struct ring_sample_table {
+    struct ring_record record;
+    uint64_t address, slot_count;
 };
 
 /* A counter or a setting, as figures.h has them. */
@@ -224,7 +242,7 @@ static inline uint32_t ring_plugin_record(uint64_t word)
 
 _Static_assert(sizeof(struct ring_header) == 1256, "the header is part of the format");
 _Static_assert(sizeof(struct ring_event) == 64, "an event is part of the format");
-_Static_assert(sizeof(struct ring_stack) == 136, "a stack is part of the format");
+_Static_assert(sizeof(struct ring_stack) == 144, "a stack is part of the format");
 _Static_assert(sizeof(struct ring_segment) == 136, "a segment is part of the format");
 _Static_assert(sizeof(struct ring_file) == 32, "a file is part of the format");
 

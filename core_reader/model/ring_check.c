@@ -40,7 +40,7 @@ static bool add_totals(struct ring_totals *sum, const struct ring_totals *amount
 static struct error *add_stack(struct check *check, uint32_t offset)
 {
     struct ring_stack stack;
-    TRY(ring_reader_copy(check->ring, offset, &stack, sizeof stack));
+    TRY(ring_reader_stack(check->ring, offset, &stack));
     if (!add_totals(&check->all.of_stacks, &stack.totals) || stack.frame_count > RING_MAX_WORDS ||
         stack.allocations.samples < 0 || stack.allocations.bytes < 0)
         return error_new("the stack at offset %u has impossible values.", offset);
@@ -56,7 +56,7 @@ static struct error *add_records(struct check *check)
         uint32_t offset = g_array_index(offsets, uint32_t, i);
         struct ring_record record;
         TRY(ring_reader_copy(check->ring, offset, &record, sizeof record));
-        if (record.type < RING_STACK || record.type > RING_FIGURES)
+        if (record.type < RING_STACK || record.type > RING_SAMPLE_TABLE)
             return error_new("the record at offset %u has been overwritten.", offset);
         if (record.type == RING_STACK)
             TRY(add_stack(check, offset));

@@ -206,14 +206,27 @@ struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset
     return NULL;
 }
 
+static size_t stack_size(const struct ring_reader *reader)
+{
+    return reader->header.version == 1 ? offsetof(struct ring_stack, promoted_bytes)
+                                       : sizeof(struct ring_stack);
+}
+
+struct error *ring_reader_stack(const struct ring_reader *reader, uint32_t offset,
+                                struct ring_stack *stack)
+{
+    *stack = (struct ring_stack){0};
+    return ring_reader_copy(reader, offset, stack, stack_size(reader));
+}
+
 static struct error *append_stack_words(const struct ring_reader *reader, uint32_t offset,
                                         GArray *words)
 {
     struct ring_stack stack = {0};
     uint64_t inner[RING_MAX_WORDS] = {0};
-    TRY(ring_reader_copy(reader, offset, &stack, sizeof stack));
+    TRY(ring_reader_stack(reader, offset, &stack));
     guint count = MIN(stack.frame_count, RING_MAX_WORDS);
-    TRY(ring_reader_copy(reader, offset + sizeof stack, inner, count * sizeof *inner));
+    TRY(ring_reader_copy(reader, offset + stack_size(reader), inner, count * sizeof *inner));
     struct ring_segment segment = {.outer = count ? ring_linked_segment(inner[count - 1]) : 0};
     g_array_append_vals(words, inner, count - (segment.outer != 0));
     while (segment.outer) {

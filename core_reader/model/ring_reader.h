@@ -45,6 +45,10 @@ bool ring_reader_has_uncounted_event(const struct ring_reader *reader);
 struct error *ring_reader_copy(const struct ring_reader *reader, uint64_t offset, void *buffer,
                                size_t size);
 
+/* Reads a stack record without its words. Members that the ring's version lacks are 0. */
+struct error *ring_reader_stack(const struct ring_reader *reader, uint32_t offset,
+                                struct ring_stack *stack);
+
 /* Fills an empty array of uint64_t with the words of the stack record at `offset`, and those of its
  * segments. After an error, RING_GAP stands for the words that could not be read. */
 struct error *ring_reader_stack_words(const struct ring_reader *reader, uint32_t offset,

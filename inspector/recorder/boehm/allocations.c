@@ -1,10 +1,10 @@
 /* Samples allocations, by wrapping the calls that the loaded modules make to a shared libgc. */
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/boehm/install.h"
-#include "inspector/recorder/boehm/live.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/sampler.h"
+#include "inspector/recorder/samples.h"
 
 #include <errno.h>
 
@@ -15,7 +15,7 @@
     COVERAGE " A batch from GC_malloc_many is charged to the site that asked for it, which is an " \
              "estimate: others may use its objects."
 
-static bool measures_live_bytes, has_seen_batch;
+static bool has_seen_batch;
 
 /* Counted since this process's ring was opened. */
 static struct {
@@ -63,7 +63,7 @@ static void *sample_object(void *object, size_t request)
     const void *base = weight ? libgc.GC_base(object) : NULL;
     if (base) {
         int64_t bytes = scale(weight, libgc.GC_size(base), nominal_size);
-        live_add(base, (struct sample){charge(1, bytes), bytes});
+        samples_add((uintptr_t)base, (struct sample){charge(1, bytes), .bytes = bytes});
     }
     return object;
 }
@@ -91,11 +91,11 @@ static void sample_batch(void *list)
         count++;
     size_t taken = recorder_options.sampling_interval <= BLOCK_SIZE ? count : 1;
     int64_t bytes = scale(weight, count / taken * libgc.GC_size(list), BLOCK_SIZE);
-    struct sample sample = {charge((int64_t)taken, (int64_t)taken * bytes), bytes};
+    struct sample sample = {charge((int64_t)taken, (int64_t)taken * bytes), .bytes = bytes};
     for (size_t skipped = ring_mix(0, ++turn) % (count - taken + 1); skipped; skipped--)
         list = next_in(list);
     for (; taken; taken--, list = next_in(list))
-        live_add(list, sample);
+        samples_add((uintptr_t)list, sample);
 }
 
 /* Allocators of up to four word-sized arguments, each with an expression for the requested size. */
@@ -141,13 +141,13 @@ static void (*real_GC_generic_malloc_many)(size_t size, int kind, void **list);
 /* The sample is removed first, since another thread may reuse the address at once. */
 static void wrap_GC_free(void *object)
 {
-    live_remove(object);
+    samples_remove((uintptr_t)object);
     real_GC_free(object);
 }
 
 static void *wrap_GC_realloc(void *object, size_t size)
 {
-    struct sample sample = live_remove(object);
+    struct sample sample = samples_remove((uintptr_t)object);
     int64_t old_size = sample.stack ? (int64_t)libgc.GC_size(object) : 0;
     last_seen = 0;
     void *result = real_GC_realloc(object, size);
@@ -160,7 +160,7 @@ static void *wrap_GC_realloc(void *object, size_t size)
         ring_charge_allocations(sample.stack, &(struct ring_allocations){.bytes = growth});
         sample.bytes += growth;
     }
-    live_add(object, sample);
+    samples_add((uintptr_t)object, sample);
     return result;
 }
 
@@ -211,7 +211,7 @@ void boehm_allocations_install(void)
 {
     if (!is_sampling())
         return;
-    measures_live_bytes = live_prepare(recorder_options.sampling_interval);
+    samples_prepare(recorder_options.sampling_interval);
     for (const struct wrapper *wrapper = WRAPPERS; wrapper->name; wrapper++) {
         *wrapper->real = dlsym(RTLD_NEXT, wrapper->name);
         if (!*wrapper->real)
@@ -228,8 +228,7 @@ void boehm_allocations_begin(void)
         return;
     ring_start_sampling(recorder_options.sampling_interval,
                         has_seen_batch ? COVERAGE_WITH_BATCHES : COVERAGE);
-    if (measures_live_bytes)
-        ring_set_flag(RING_MEASURES_LIVE_BYTES);
+    samples_begin();
     totals = (typeof(totals)){(int64_t)libgc.GC_get_total_bytes()};
 }
 

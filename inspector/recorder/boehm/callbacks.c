@@ -3,9 +3,9 @@
 #include "inspector/recorder/arch/redirect.h"
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/boehm/install.h"
-#include "inspector/recorder/boehm/live.h"
 #include "inspector/recorder/imports.h"
 #include "inspector/recorder/recorder.h"
+#include "inspector/recorder/samples.h"
 
 static struct {
     event_callback *on_event;
@@ -15,6 +15,14 @@ static struct {
 
 static THREAD_LOCAL struct boehm_pause thread;
 
+/* Needs libgc's lock. libgc has already freed the blocks that have no marked object. */
+static uintptr_t keep_if_marked(uintptr_t object, struct sample *sample)
+{
+    (void)sample;
+    const void *base = libgc.GC_base((const void *)object);
+    return base && libgc.GC_is_marked(base) ? object : 0;
+}
+
 /* The time in the program's own callback counts as part of the pause. */
 static void on_event(enum gc_event event)
 {
@@ -23,7 +31,7 @@ static void on_event(enum gc_event event)
     if (callback)
         callback(event);
     if (event == EVENT_RECLAIM_END) {
-        live_drop_unmarked();
+        samples_update(keep_if_marked);
         boehm_allocations_check();
     }
     boehm_after_event(&thread, event);

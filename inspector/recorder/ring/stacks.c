@@ -218,3 +218,9 @@ void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amou
     ADD_TOTAL(bytes);
     ADD_TOTAL(live_bytes);
 }
+
+void ring_charge_promotion(uint32_t stack, int64_t bytes)
+{
+    if (ring_is_open() && stack)
+        ADD(((struct ring_stack *)record_at(stack))->promoted_bytes, bytes);
+}

@@ -281,6 +281,17 @@ void ring_add_figures(const struct figures *figures)
     publish_record(offset, RING_FIGURES);
 }
 
+void ring_add_sample_table(const struct ring_sample *slots, size_t slot_count)
+{
+    uint32_t offset = ring_is_open() ? allocate_record(sizeof(struct ring_sample_table)) : 0;
+    if (!offset)
+        return;
+    *(struct ring_sample_table *)record_at(offset) =
+        (struct ring_sample_table){.address = (uintptr_t)slots, .slot_count = slot_count};
+    publish_record(offset, RING_SAMPLE_TABLE);
+    ring_set_flag(RING_MEASURES_LIVE_BYTES);
+}
+
 void ring_start_sampling(int64_t interval, const char *coverage)
 {
     if (!ring_is_open())

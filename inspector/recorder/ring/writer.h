@@ -70,6 +70,11 @@ void ring_charge(uint32_t stack, const struct ring_totals *amounts);
 /* Adds to a stack's allocation totals. A negative live_bytes records freeing. */
 void ring_charge_allocations(uint32_t stack, const struct ring_allocations *amounts);
 
+void ring_charge_promotion(uint32_t stack, int64_t bytes);
+
+/* Says where the table of samples is, and that live bytes are measured. */
+void ring_add_sample_table(const struct ring_sample *slots, size_t slot_count);
+
 void ring_start_sampling(int64_t interval, const char *coverage);
 void ring_stop_sampling(const char *reason);
 

@@ -1,36 +1,32 @@
 /* A lock-free hash table with open addressing. Only an object's owner adds or removes its entry,
- * but the collector may drop any. libgc does not scan the table, and a forked child's is empty. */
-#include "inspector/recorder/boehm/live.h"
+ * but the collector may drop any. No collector scans the table, and a forked child's is empty. */
+#include "inspector/recorder/samples.h"
 
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/base/memory.h"
-#include "inspector/recorder/boehm/api.h"
 #include "inspector/recorder/ring/writer.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 enum {
-    MOST_SAMPLES = 1 << 22,
+    MOST_SAMPLES = RING_MAX_SAMPLE_SLOTS / 2,
     FEWEST_SAMPLES = 1 << 16,
     COVERED_BITS = 35, /* within those bounds, there is room for samples of 32 GiB */
     GROUP = 64,        /* slots */
-    BEING_WRITTEN = 1,
 };
 
 static struct table {
     int64_t count;
     size_t longest_probe;
     uint8_t may_be_used[2 * MOST_SAMPLES / GROUP]; /* so that a collection skips empty groups */
-    struct slot {
-        uintptr_t object;
-        struct sample sample;
-    } slots[];
+    struct ring_sample slots[];
 } * table;
 
 static int64_t capacity;
 static size_t slot_count;
 
-bool live_prepare(int64_t interval)
+bool samples_prepare(int64_t interval)
 {
     capacity = FEWEST_SAMPLES;
     while (capacity < MOST_SAMPLES && capacity < (INT64_C(1) << COVERED_BITS) / interval)
@@ -45,15 +41,32 @@ bool live_prepare(int64_t interval)
     if (memory == MAP_FAILED)
         return false;
     madvise(memory, size, MADV_WIPEONFORK);
-    madvise(memory, size, MADV_DONTDUMP);
     madvise(memory, size, MADV_NOHUGEPAGE);
     table = memory;
     return true;
 }
 
-static size_t slot_of(const void *object, size_t probe)
+void samples_begin(void)
 {
-    return (ring_mix(0, (uintptr_t)object) + probe) & (slot_count - 1);
+    if (table)
+        ring_add_sample_table(table->slots, slot_count);
+}
+
+static struct sample load(const struct ring_sample *slot)
+{
+    return (struct sample){slot->stack, slot->flags, slot->bytes};
+}
+
+static void store(struct ring_sample *slot, struct sample sample)
+{
+    slot->stack = sample.stack;
+    slot->flags = sample.flags;
+    slot->bytes = sample.bytes;
+}
+
+static size_t slot_of(uintptr_t object, size_t probe)
+{
+    return (ring_mix(0, object) + probe) & (slot_count - 1);
 }
 
 static void charge(uint32_t stack, int64_t bytes)
@@ -61,7 +74,7 @@ static void charge(uint32_t stack, int64_t bytes)
     ring_charge_allocations(stack, &(struct ring_allocations){.live_bytes = bytes});
 }
 
-void live_add(const void *object, struct sample sample)
+void samples_add(uintptr_t object, struct sample sample)
 {
     if (!table || !sample.stack)
         return;
@@ -73,22 +86,22 @@ void live_add(const void *object, struct sample sample)
     size_t probe = 0;
     for (uintptr_t empty = 0;
          LOAD(table->slots[slot_of(object, probe)].object) ||
-         !REPLACE(table->slots[slot_of(object, probe)].object, &empty, BEING_WRITTEN);
+         !REPLACE(table->slots[slot_of(object, probe)].object, &empty, RING_SAMPLE_UNFINISHED);
          empty = 0)
         probe++;
     size_t longest = LOAD(table->longest_probe);
     while (longest < probe && !REPLACE(table->longest_probe, &longest, probe)) {
     }
     size_t index = slot_of(object, probe);
-    table->slots[index].sample = sample;
+    store(&table->slots[index], sample);
     charge(sample.stack, sample.bytes);
-    STORE(table->slots[index].object, (uintptr_t)object);
+    STORE(table->slots[index].object, object);
     STORE(table->may_be_used[index / GROUP], true);
 }
 
-static struct sample take(struct slot *slot, uintptr_t object)
+static struct sample take(struct ring_sample *slot, uintptr_t object)
 {
-    struct sample sample = slot->sample;
+    struct sample sample = load(slot);
     if (!REPLACE(slot->object, &object, 0))
         return (struct sample){0};
     ADD(table->count, -1);
@@ -96,35 +109,48 @@ static struct sample take(struct slot *slot, uintptr_t object)
     return sample;
 }
 
-struct sample live_remove(const void *object)
+struct sample samples_remove(uintptr_t object)
 {
     size_t probes = table && object ? LOAD(table->longest_probe) + 1 : 0;
     for (size_t probe = 0; probe < probes; probe++) {
-        struct slot *slot = &table->slots[slot_of(object, probe)];
-        if (LOAD(slot->object) == (uintptr_t)object)
-            return take(slot, (uintptr_t)object);
+        struct ring_sample *slot = &table->slots[slot_of(object, probe)];
+        if (LOAD(slot->object) == object)
+            return take(slot, object);
     }
     return (struct sample){0};
 }
 
-/* Returns whether any sample is left. libgc has already freed blocks with no marked object. */
-static bool sweep_group(struct slot *slots)
+/* Returns whether the sample is still alive. A sample that moves keeps its slot. */
+static bool update_slot(struct ring_sample *slot, sample_follower *follow)
+{
+    uintptr_t object = LOAD(slot->object);
+    if (object <= RING_SAMPLE_UNFINISHED)
+        return false;
+    struct sample sample = load(slot);
+    uintptr_t now = follow(object, &sample);
+    if (!now) {
+        take(slot, object);
+        return false;
+    }
+    /* Writing only what has changed keeps the pages clean, and leaves a slot to its owner. */
+    if (sample.bytes != slot->bytes || sample.flags != slot->flags) {
+        charge(sample.stack, sample.bytes - slot->bytes);
+        store(slot, sample);
+    }
+    if (now != object)
+        STORE(slot->object, now);
+    return true;
+}
+
+static bool update_group(struct ring_sample *slots, sample_follower *follow)
 {
     bool is_used = false;
-    for (struct slot *slot = slots; slot < slots + GROUP; slot++) {
-        uintptr_t object = LOAD(slot->object);
-        if (object <= BEING_WRITTEN)
-            continue;
-        const void *base = libgc.GC_base((const void *)object);
-        if (base && libgc.GC_is_marked(base))
-            is_used = true;
-        else
-            take(slot, object);
-    }
+    for (size_t i = 0; i < GROUP; i++)
+        is_used |= update_slot(&slots[i], follow);
     return is_used;
 }
 
-void live_drop_unmarked(void)
+void samples_update(sample_follower *follow)
 {
     size_t groups = table ? slot_count / GROUP : 0;
     const uint8_t *end = groups ? table->may_be_used + groups : NULL;
@@ -132,7 +158,7 @@ void live_drop_unmarked(void)
          flag && (flag = memchr(flag, true, (size_t)(end - flag))); flag++) {
         /* Cleared first, so that a sample that is added meanwhile sets it again. */
         __atomic_store_n(flag, false, __ATOMIC_SEQ_CST);
-        if (sweep_group(table->slots + (flag - table->may_be_used) * GROUP))
+        if (update_group(table->slots + (flag - table->may_be_used) * GROUP, follow))
             STORE(*flag, true);
     }
 }
