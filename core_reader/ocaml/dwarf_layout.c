@@ -43,6 +43,7 @@ static const struct {
     {"extra_heap_resources", AT(external_resources)},
     {"trap_sp_off", AT(trap_offset)},
     {"memprof", AT(memprof)},
+    {"memprof_young_trigger", AT(memprof_trigger)},
 };
 
 static const struct fixed_field {

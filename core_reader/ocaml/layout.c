@@ -48,7 +48,7 @@
      .unique_id = 296, .local_storage = 304, .external_resources = 312,                            \
      .minor_external_resources = 320, .minor_words = 384, .promoted_words = 392,                   \
      .major_words = 400, .forced_major_collections = 408, .trap_offset = 432,                      \
-     .external_raise = 456, .memprof = 464}
+     .external_raise = 456, .memprof = 464, .memprof_trigger = 472}
 
 /* Gc.set, minor, major, full_major and compact; and MAJOR. */
 #define FIRST_EVENTS [0] = EVENT_EXPLICIT, [2 ... 5] = EVENT_EXPLICIT, [6] = EVENT_MAJOR
@@ -134,6 +134,16 @@ const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const ch
     }
     *unsupported = "of an unknown version";
     return NULL;
+}
+
+struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version)
+{
+    bool has_memprof = !version->has_domains || version->state.memprof_trigger;
+    return (struct unsupported_options){
+        .allocations =
+            has_memprof ? NULL : "OCaml 5.0 to 5.2 lack Gc.Memprof, whose hooks the recorder needs",
+        .no_gc = "OCaml cannot allocate without emptying its minor heap",
+        .max_pause = "OCaml sizes its slices by work, not by time"};
 }
 
 const struct ocaml_version *ocaml_version_named(const char *name)

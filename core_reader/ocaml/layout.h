@@ -22,7 +22,7 @@ struct state_layout {
     unsigned current_stack, c_stack, gc_regs, trap_offset;
     unsigned minor_tables; /* points to the three tables of enum minor_table */
     unsigned allocated_words, external_resources, shared_heap;
-    unsigned ephemerons, finalisers, local_storage, memprof;
+    unsigned ephemerons, finalisers, local_storage, memprof, memprof_trigger;
     unsigned id, unique_id;
 };
 
@@ -133,7 +133,8 @@ enum {
     CALLBACK_LINK_GC_REGS = 32,
 };
 
-/* A "frame word" is a stack frame packed into 64 bits, with its kind in the highest byte. */
+/* A "frame word" is a stack frame packed into 64 bits, with its kind in the highest byte. The
+ * next byte chooses among the allocations that share a descriptor, in the order of the code. */
 enum ocaml_frame_kind {
     OCAML_FRAME_DESCRIPTOR = 1, /* the address of a descriptor with debug information */
     OCAML_FRAME_RETURN_ADDRESS,
@@ -141,7 +142,7 @@ enum ocaml_frame_kind {
     OCAML_FRAME_LOADED_BYTECODE, /* somewhere in code from Dynlink or the toplevel */
     OCAML_FRAME_BYTECODE_ENTRY,  /* the offset at which a function begins; never in a ring */
 };
-enum { OCAML_FRAME_KIND_SHIFT = 56 };
+enum { OCAML_FRAME_KIND_SHIFT = 56, OCAML_FRAME_ALLOCATION_SHIFT = 48 };
 
 static inline uint64_t ocaml_frame(enum ocaml_frame_kind kind, uint64_t location)
 {
@@ -155,7 +156,17 @@ static inline enum ocaml_frame_kind ocaml_frame_kind(uint64_t frame)
 
 static inline uint64_t ocaml_frame_location(uint64_t frame)
 {
-    return frame & ((UINT64_C(1) << OCAML_FRAME_KIND_SHIFT) - 1);
+    return frame & ((UINT64_C(1) << OCAML_FRAME_ALLOCATION_SHIFT) - 1);
+}
+
+static inline uint64_t ocaml_frame_at_allocation(uint64_t frame, unsigned nth)
+{
+    return frame | (uint64_t)(uint8_t)nth << OCAML_FRAME_ALLOCATION_SHIFT;
+}
+
+static inline unsigned ocaml_frame_allocation(uint64_t frame)
+{
+    return (uint8_t)(frame >> OCAML_FRAME_ALLOCATION_SHIFT);
 }
 
 /* Whether the minor heap's fields agree with each other, as they do if the layout is right. */
@@ -167,11 +178,8 @@ static inline bool minor_heap_is_valid(uint64_t start, uint64_t end, uint64_t wo
 #define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.3"
 #define OCAML_LATEST "5.3"
 #define OCAML_NEWER "5.4 or later"
-static const struct unsupported_options OCAML_UNSUPPORTED_OPTIONS = {
-    .allocations = "OCaml allocates inline, with no hook for the recorder",
-    .no_gc = "OCaml cannot allocate without emptying its minor heap",
-    .max_pause = "OCaml sizes its slices by work, not by time",
-};
+
+struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version);
 
 /* Tells the version from the symbols that a program defines, since a program that does not link Sys
  * has no version string. Returns NULL if there is no supported version. If the program is OCaml all

@@ -183,11 +183,14 @@ static void add_return_address(struct namer *namer, address pc, GArray *frames)
     add_location(frames, full_function(namer, &symbol, function->str) ?: function->str, file, line);
 }
 
-static struct error *add_descriptor(struct namer *namer, address descriptor, GArray *frames)
+static struct error *add_descriptor(struct namer *namer, address descriptor, unsigned nth, GArray *frames)
 {
     g_autoptr(GArray) locations = frames_create();
     struct error *error =
-        descriptor_locations(namer->target, namer->version, descriptor, 0, locations);
+        descriptor_locations(namer->target, namer->version, descriptor, nth, locations);
+    /* An allocation without a location of its own gets that of one that it was combined with. */
+    if (!error && locations->len == 0 && nth > 0)
+        return add_descriptor(namer, descriptor, 0, frames);
     if (error || locations->len == 0) {
         g_autofree char *location = target_describe_address(namer->target, descriptor);
         frames_append(frames, (struct frame){.function = location});
@@ -242,7 +245,7 @@ struct error *namer_add_frame(void *namer, uint64_t word, GArray *frames)
     uint64_t location = ocaml_frame_location(word);
     switch (ocaml_frame_kind(word)) {
     case OCAML_FRAME_DESCRIPTOR:
-        return add_descriptor(namer, location, frames);
+        return add_descriptor(namer, location, ocaml_frame_allocation(word), frames);
     case OCAML_FRAME_BYTECODE:
         return add_bytecode(namer, location, false, frames);
     case OCAML_FRAME_BYTECODE_ENTRY:

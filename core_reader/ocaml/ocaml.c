@@ -126,6 +126,7 @@ static struct error *ocaml_open(struct target *target, struct program **program)
     ocaml->is_native = defines(target, "caml_frametable");
     ocaml->namer = namer_create(target, version, NULL);
     ocaml->code = g_array_new(false, false, sizeof(struct range));
+    ocaml->program.unsupported_options = ocaml_unsupported_options(version);
     ocaml->program.process.runtime_version = version->name;
     ocaml->program.process.mode = ocaml->is_native ? "native" : "bytecode";
     struct error *error = ocaml->is_native ? find_native_code(ocaml) : NULL;
@@ -208,7 +209,6 @@ const struct runtime ocaml_runtime = {
     .name = "ocaml",
     .marker = "caml_minor_collection",
     .has_recorder = true,
-    .unsupported_options = &OCAML_UNSUPPORTED_OPTIONS,
     .debugger_ops = &ocaml_debugger_ops,
     .open = ocaml_open,
     .close = ocaml_close,

@@ -36,14 +36,19 @@ static double next_gap(int64_t interval)
     return negative_log(next_random()) * (double)interval;
 }
 
+static void seed_once(int64_t interval)
+{
+    if (self.random)
+        return;
+    self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
+    self.bytes_to_point = next_gap(interval);
+}
+
 int64_t sampler_weigh(int64_t size, int64_t interval)
 {
     if (size >= interval)
         return size;
-    if (!self.random) {
-        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
-        self.bytes_to_point = next_gap(interval);
-    }
+    seed_once(interval);
     int64_t weight = 0;
     self.bytes_to_point -= (double)size;
     while (self.bytes_to_point < 0) {
@@ -51,6 +56,18 @@ int64_t sampler_weigh(int64_t size, int64_t interval)
         self.bytes_to_point += next_gap(interval);
     }
     return weight;
+}
+
+uint64_t sampler_skip(int64_t unit, int64_t interval)
+{
+    static const double longest = 0x1p60;
+    if (unit >= interval)
+        return 0;
+    seed_once(interval);
+    /* The geometric distribution: an exponential one with the rate -ln(1 - p), rounded down. */
+    double rate = negative_log(UINT64_MAX - UINT64_MAX / (uint64_t)interval * (uint64_t)unit);
+    double draw = negative_log(next_random());
+    return (uint64_t)(draw < rate * longest ? draw / rate : longest);
 }
 
 void sampler_restart(void)

@@ -162,3 +162,14 @@ void samples_update(sample_follower *follow)
             STORE(*flag, true);
     }
 }
+
+void samples_visit_addresses(void (*visit)(uint64_t *object))
+{
+    for (size_t group = 0; table && group < slot_count / GROUP; group++) {
+        struct ring_sample *slots = table->slots + group * GROUP;
+        for (size_t i = 0; table->may_be_used[group] && i < GROUP; i++) {
+            if (slots[i].object > RING_SAMPLE_UNFINISHED)
+                visit(&slots[i].object);
+        }
+    }
+}

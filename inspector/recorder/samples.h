@@ -29,3 +29,7 @@ typedef uintptr_t sample_follower(uintptr_t object, struct sample *sample);
 
 /* Follows each sample. Call this from one thread at a time, as at the end of a collection. */
 void samples_update(sample_follower *follow);
+
+/* Gives the place of each sample's address to a compactor, which may rewrite it at any time until
+ * the table is next used. No other thread may be using the table. */
+void samples_visit_addresses(void (*visit)(uint64_t *object));

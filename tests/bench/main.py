@@ -15,6 +15,7 @@ from support.ocaml import COMPILERS
 
 BENCHMARKS = {
     "recording": recording.benchmark,
+    "ocaml-sampling": recording.sampling_benchmark,
     "heap": heap.benchmark,
     "ruby-recording": ruby_recording.benchmark,
     "ruby-heap": ruby_heap.benchmark,

@@ -76,6 +76,31 @@ def record_overhead(name, command, options):
           f"    CPU with gcwhy's    {spread(in_all, '%')}")
 
 
+def sampling_overhead(compiler, options):
+    """Gc.Memprof samples at the same rate, and only keeps each sample's stack in a list."""
+    executable = compiler.program("profiled_ocamlopt")
+    command = ocamlopt_command(compiler.ocaml, int(2000 * options.scale), executable)
+    sampling = [GCWHY, "record", "--allocations", "--"]
+    run(*sampling, *command, env=DEFAULT_SETTINGS)
+    interval = scalar("SELECT interval_bytes FROM sampling")
+    print(f"  ocamlopt {compiler.ocaml.version}: "
+          f"{scalar('SELECT sum(samples) FROM allocation_sites')} samples, one in {interval} bytes")
+    for name, launcher in {"run": RUN,
+                           "run --allocations": [GCWHY, "run", "--allocations", "--"],
+                           "record": RECORD,
+                           "record --allocations": sampling,
+                           "Gc.Memprof": ["env", f"MEMPROF_INTERVAL={interval}"]}.items():
+        overheads = [cpu_overhead(launcher, command) for _ in range(options.rounds)]
+        print(f"    {name:22}{spread(overheads, '%')}")
+
+
+def sampling_benchmark(compilers, options):
+    print("\nCPU time over a bare ocamlopt, with gcwhy's own (target: sampling adds 3%)")
+    for compiler in compilers:
+        if compiler.is_native:
+            sampling_overhead(compiler, options)
+
+
 def pause_agreement(compiler, domains, options):
     ratios = [ratio for _ in range(options.rounds)
               for ratio in pause_ratios(compiler, domains).values()]

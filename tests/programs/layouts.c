@@ -40,6 +40,7 @@ static void check_version(const struct ocaml_version *version)
     STATE(version->state.local_storage, dls_root);
 #if OCAML_VERSION >= 50300
     STATE(version->state.memprof, memprof);
+    STATE(version->state.memprof_trigger, memprof_young_trigger);
 #endif
     STATE(version->state.exception_handler, exn_handler);
     STATE(version->state.trap_offset, trap_sp_off);

@@ -48,44 +48,45 @@ static int clip_to_segment(struct dl_phdr_info *module, size_t size, void *data)
     return 0;
 }
 
-static struct {
+static struct plan {
     struct redirection redirections[MAX_REDIRECTIONS];
     bool is_used[MAX_REDIRECTIONS];
     size_t count;
     struct sites sites;
-} plan;
+} plans[REDIRECT_PURPOSES];
 
 /* Returns false if the branch may matter but cannot be patched: a missed call would lose pauses. */
-static bool consider_branch(uint8_t *branch, const void *target)
+static bool consider_branch(struct plan *plan, uint8_t *branch, const void *target)
 {
     const uint8_t *caller = NULL;
-    size_t chosen = plan.count;
-    for (size_t i = 0; i < plan.count; i++) {
-        const struct redirection *redirection = &plan.redirections[i];
+    size_t chosen = plan->count;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct redirection *redirection = &plan->redirections[i];
         if (redirection->function != target)
             continue;
         caller = function_around(branch);
-        if (!redirection->caller || (redirection->caller == caller && !plan.is_used[i]))
+        if (!redirection->caller || (redirection->caller == caller && !plan->is_used[i]))
             chosen = i;
     }
-    if (chosen == plan.count)
+    if (chosen == plan->count)
         return true;
-    if (!caller || !cpu_is_branch(caller, branch) || plan.sites.count == MAX_SITES)
+    if (!caller || !cpu_is_branch(caller, branch) || plan->sites.count == MAX_SITES)
         return false;
-    plan.is_used[chosen] = true;
-    plan.sites.all[plan.sites.count++] = (struct site){branch, chosen};
+    plan->is_used[chosen] = true;
+    plan->sites.all[plan->sites.count++] = (struct site){branch, chosen};
     return true;
 }
 
-static bool find_sites(struct range code)
+static bool find_sites(struct plan *plan, struct range code)
 {
     const void *target;
     for (uint8_t *at = code.start; (at = cpu_find_branch(at, code.end, &target)); at++) {
-        if (!consider_branch(at, target))
+        if (!consider_branch(plan, at, target))
             return false;
     }
-    for (size_t i = 0; i < plan.count; i++) {
-        if (!plan.is_used[i] && !plan.redirections[i].caller)
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct redirection *redirection = &plan->redirections[i];
+        if (!plan->is_used[i] && (!redirection->caller || redirection->is_required))
             return false;
     }
     return true;
@@ -136,23 +137,25 @@ static bool apply(const struct redirection *redirections, size_t count, const st
     return false;
 }
 
-bool redirect_plan(const struct redirection *redirections, size_t count)
+bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections, size_t count)
 {
+    struct plan *plan = &plans[purpose];
     uint8_t *runtime = (uint8_t *)redirections[0].function;
     struct range code = {runtime - RUNTIME_SPAN, runtime + RUNTIME_SPAN};
-    memset(&plan, 0, sizeof plan);
+    memset(plan, 0, sizeof *plan);
     if (count > MAX_REDIRECTIONS || dl_iterate_phdr(clip_to_segment, &code) != 1)
         return false;
-    memcpy(plan.redirections, redirections, count * sizeof *redirections);
-    plan.count = count;
-    if (!find_sites(code))
-        plan.count = 0;
-    return plan.count > 0;
+    memcpy(plan->redirections, redirections, count * sizeof *redirections);
+    plan->count = count;
+    if (!find_sites(plan, code))
+        plan->count = 0;
+    return plan->count > 0;
 }
 
-bool redirect_as_planned(void)
+bool redirect_as_planned(enum redirect_purpose purpose)
 {
-    return plan.count && apply(plan.redirections, plan.count, &plan.sites, false);
+    const struct plan *plan = &plans[purpose];
+    return plan->count && apply(plan->redirections, plan->count, &plan->sites, false);
 }
 
 bool redirect_function(const void *function, const void *replacement)

@@ -10,14 +10,18 @@ struct redirection {
     const void *wrapper;
     /* If set, only this function's first call is redirected, and that overrides earlier rows. */
     const void *caller;
+    bool is_required; /* the plan fails if `caller` makes no such call */
 };
+
+/* The plan for each purpose is made and applied separately. */
+enum redirect_purpose { FOR_PAUSES, FOR_SAMPLING, REDIRECT_PURPOSES };
 
 /* Finds the calls to patch, and changes nothing. Fails unless all are found, and so where the calls
  * are indirect, as in a runtime that is a shared library. */
-bool redirect_plan(const struct redirection *redirections, size_t count);
+bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections, size_t count);
 
 /* Patches all calls of the last plan, or none where code is read-only for good. Takes no lock. */
-bool redirect_as_planned(void);
+bool redirect_as_planned(enum redirect_purpose purpose);
 
 /* Patches a function's entry, so that every call jumps to the replacement. Fails if the system
  * forbids writing to code, or if a debugger has a breakpoint there. */

@@ -2,12 +2,14 @@
 #include "inspector/recorder/ocaml/install.h"
 
 #include "inspector/recorder/arch/redirect.h"
+#include "inspector/recorder/ocaml/sampling.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/tracking/ocaml/collections.h"
 #include "inspector/recorder/tracking/ocaml/events.h"
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
 static bool uses_hooks;
+static struct unsupported_options unsupported;
 
 static bool prepare(struct ring_identity *identity)
 {
@@ -20,6 +22,9 @@ static bool prepare(struct ring_identity *identity)
     primitive_init();
     (ocaml.version->has_domains ? plan_ocaml5_wrappers : plan_ocaml4_wrappers)();
     find_timing_hooks();
+    unsupported = ocaml_unsupported_options(ocaml.version);
+    if (recorder_options.sampling_interval)
+        unsupported.allocations = sampling_prepare(recorder_options.sampling_interval);
     *identity = (struct ring_identity){.runtime_version = ocaml.version->name,
                                        .mode = ocaml.is_native ? "native" : "bytecode"};
     return true;
@@ -32,7 +37,9 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
     collections_count_from_now();
     if (host_is_late)
         spans_skip_until_leader();
-    uses_hooks = !redirect_as_planned();
+    uses_hooks = !redirect_as_planned(FOR_PAUSES);
+    if (recorder_options.sampling_interval && !unsupported.allocations)
+        unsupported.allocations = sampling_start();
     identity->flags = uses_hooks ? RING_TIMES_ARE_LOWER_BOUNDS : 0;
     if (!uses_hooks || chain_timing_hooks())
         return true;
@@ -42,8 +49,9 @@ static bool activate(struct ring_identity *identity, const uint64_t *words, size
 
 static void begin(void)
 {
-    recorder_warn_of_unsupported(&OCAML_UNSUPPORTED_OPTIONS);
+    recorder_warn_of_unsupported(&unsupported);
     pause_restart();
+    sampling_begin();
 }
 
 static void finish(void)

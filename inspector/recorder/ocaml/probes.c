@@ -91,40 +91,33 @@ static void external_slice_request(int is_global)
     real_request_slice(is_global);
 }
 
-static void *find(const char *symbol, bool *found_all)
-{
-    void *address = host_symbol(symbol);
-    *found_all &= address != NULL;
-    return address;
-}
-
 void plan_ocaml4_wrappers(void)
 {
     bool found = true;
-    real_minor = find("caml_empty_minor_heap", &found);
-    real_slice = find("caml_major_collection_slice", &found);
-    real_finish_cycle = find("caml_finish_major_cycle", &found);
-    real_compact = find("caml_compact_heap", &found);
-    real_request_minor = find("caml_request_minor_gc", &found);
-    real_request_slice = find("caml_request_major_slice", &found);
-    real_resize = find("caml_set_minor_heap_size", &found);
+    real_minor = runtime_symbol("caml_empty_minor_heap", &found);
+    real_slice = runtime_symbol("caml_major_collection_slice", &found);
+    real_finish_cycle = runtime_symbol("caml_finish_major_cycle", &found);
+    real_compact = runtime_symbol("caml_compact_heap", &found);
+    real_request_minor = runtime_symbol("caml_request_minor_gc", &found);
+    real_request_slice = runtime_symbol("caml_request_major_slice", &found);
+    real_resize = runtime_symbol("caml_set_minor_heap_size", &found);
     const struct redirection redirections[] = {
         {real_minor, minor_collection},
         {real_slice, major_slice},
         {real_finish_cycle, finish_cycle},
         {real_compact, compact},
-        {real_minor, explicit_minor_collection, find("caml_gc_major", &found)},
-        {real_minor, explicit_minor_collection, find("caml_gc_full_major", &found)},
-        {real_minor, explicit_minor_collection, find("caml_gc_compaction", &found)},
-        {real_minor, explicit_minor_collection, find("caml_gc_set", &found)},
-        {real_resize, explicit_resize, find("caml_gc_set", &found)},
-        {real_request_minor, explicit_minor_request, find("caml_gc_minor", &found)},
-        {real_request_slice, explicit_slice_request, find("caml_gc_major_slice", &found)},
-        {real_slice, explicit_major_slice, find("caml_gc_major_slice", &found)},
-        {real_request_slice, external_slice_request, find("caml_adjust_gc_speed", &found)},
+        {real_minor, explicit_minor_collection, runtime_symbol("caml_gc_major", &found)},
+        {real_minor, explicit_minor_collection, runtime_symbol("caml_gc_full_major", &found)},
+        {real_minor, explicit_minor_collection, runtime_symbol("caml_gc_compaction", &found)},
+        {real_minor, explicit_minor_collection, runtime_symbol("caml_gc_set", &found)},
+        {real_resize, explicit_resize, runtime_symbol("caml_gc_set", &found)},
+        {real_request_minor, explicit_minor_request, runtime_symbol("caml_gc_minor", &found)},
+        {real_request_slice, explicit_slice_request, runtime_symbol("caml_gc_major_slice", &found)},
+        {real_slice, explicit_major_slice, runtime_symbol("caml_gc_major_slice", &found)},
+        {real_request_slice, external_slice_request, runtime_symbol("caml_adjust_gc_speed", &found)},
     };
     if (found)
-        redirect_plan(redirections, sizeof redirections / sizeof *redirections);
+        redirect_plan(FOR_PAUSES, redirections, sizeof redirections / sizeof *redirections);
 }
 
 static void (*real_begin)(int), (*real_end)(int);
@@ -158,7 +151,7 @@ void plan_ocaml5_wrappers(void)
     while (count < sizeof redirections / sizeof *redirections && redirections[count].caller)
         count++;
     if (real_begin && real_end)
-        redirect_plan(redirections, count);
+        redirect_plan(FOR_PAUSES, redirections, count);
 }
 
 /* A hook that the program sets later replaces ours, unless it chains as caml/misc.h asks. The

@@ -113,6 +113,8 @@ class Compiler:
         for library, pattern in LIBRARIES.items():
             if re.search(pattern, source.decode("latin-1")):
                 yield from ["-I", f"+{library}", library + (".cmxa" if self.is_native else ".cma")]
+        if b"Optmaindriver." in source:
+            yield from ["-I", "+compiler-libs", "ocamlcommon.cmxa", "ocamloptcomp.cmxa"]
         if not self.is_native:  # conda's ocamlrun finds them only inside `micromamba run`
             yield from ["-dllpath", self.ocaml.library / "stublibs"]
 

@@ -12,12 +12,13 @@ let show{n} t = Printf.sprintf "%d: %d" {n} (size{n} (C{n} [t; B{n} ("x", t)]))
 """
 
 
-def ocamlopt_command(ocaml, functions):
+def ocamlopt_command(ocaml, functions, executable=None):
     """Stops before the assembler, so that the compiler is the only process."""
     Path("input.ml").write_text("".join(FUNCTION.format(n=n) for n in range(functions)))
     # conda-forge's 4.14 does not start without OCAML_PREFIX.
     return ["env", f"OCAMLLIB={ocaml.library}", f"OCAML_PREFIX={ocaml.prefix}",
-            ocaml.tool("ocamlopt.opt"), "-S", "-stop-after", "scheduling", "-c", "input.ml"]
+            executable or ocaml.tool("ocamlopt.opt"),
+            "-S", "-stop-after", "scheduling", "-c", "input.ml"]
 
 
 def menhir_command(levels):

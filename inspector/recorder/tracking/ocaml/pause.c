@@ -27,12 +27,19 @@ void pause_restart(void)
     collections_restart();
 }
 
-static bool prepare(struct ocaml_pause *thread)
+bool pause_check_runtime(void)
 {
     if (layout == DIFFERS || !runtime_state() || !(ring_is_open() || host_open_ring()))
         return false;
     if (layout == UNCHECKED)
         check_layout();
+    return layout == MATCHES;
+}
+
+static bool prepare(struct ocaml_pause *thread)
+{
+    if (!pause_check_runtime())
+        return false;
     if (thread->ring_generation != ring_generation) {
         thread->ring_generation = ring_generation;
         thread->site.thread = host_thread_id();
@@ -41,7 +48,7 @@ static bool prepare(struct ocaml_pause *thread)
         thread->last_trigger = thread->call.stack = 0;
         thread->minor_request = thread->slice_request = thread->external.stack = 0;
     }
-    return layout == MATCHES;
+    return true;
 }
 
 bool pause_enter(struct ocaml_pause *thread, enum ring_phase expected)
@@ -92,7 +99,7 @@ static void add_modules(const struct captured_stack *stack)
     errno = saved_errno;
 }
 
-static uint32_t add_stack(const struct captured_stack *stack, struct stack_key key)
+uint32_t pause_add_stack(const struct captured_stack *stack, struct stack_key key)
 {
     key.frames = stack->frames;
     key.frame_count = stack->count;
@@ -115,7 +122,7 @@ void pause_capture_request(struct ocaml_pause *thread, enum ring_phase work)
         struct captured_stack stack;
         ocaml_host_capture_stack(&stack);
         *request =
-            add_stack(&stack, (struct stack_key){.cause = cause_external.name, .is_exact = true});
+            pause_add_stack(&stack, (struct stack_key){.cause = cause_external.name, .is_exact = true});
     }
     errno = saved_errno;
 }
@@ -180,7 +187,7 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
     thread->site.is_exact |= requester != 0;
     thread->site.stack =
         requester
-            ?: add_stack(&stack,
+            ?: pause_add_stack(&stack,
                          (struct stack_key){.cause = cause->name,
                                             .is_exact = thread->site.is_exact,
                                             .primitive = primitive ? primitive->name : NULL});

@@ -43,6 +43,13 @@ struct ocaml_pause {
 /* Call for each new ring. */
 void pause_restart(void);
 
+/* Whether there is a ring, and the runtime is laid out as expected. The first call for a ring adds
+ * the bytecode file to it, so the runtime must have finished starting. Changes errno. */
+bool pause_check_runtime(void);
+
+/* Interns a captured stack with the cause in `key`, and adds the files of its code to the ring. */
+uint32_t pause_add_stack(const struct captured_stack *stack, struct stack_key key);
+
 /* Returns false when nothing is being recorded; pause_leave must follow all the same. */
 bool pause_enter(struct ocaml_pause *thread, enum ring_phase expected);
 void pause_leave(struct ocaml_pause *thread);

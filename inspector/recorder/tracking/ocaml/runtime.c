@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_DOMAINS = 4096 };
-
 struct local_runtime ocaml;
 
 /* The addresses of variables. */
@@ -33,6 +31,13 @@ static bool defines(void *program, const char *symbol)
 {
     (void)program;
     return host_symbol(symbol);
+}
+
+void *runtime_symbol(const char *symbol, bool *found_all)
+{
+    void *found = host_symbol(symbol);
+    *found_all &= found != NULL;
+    return found;
 }
 
 #define FIND(variable, symbol) ((variable) = host_symbol(symbol))

@@ -6,6 +6,8 @@
 #include "core_reader/ocaml/layout.h"
 #include "inspector/recorder/tracking/host.h"
 
+enum { MAX_DOMAINS = 4096 };
+
 struct gc_counts {
     uint64_t minor, major, compactions;
 };
@@ -18,6 +20,9 @@ extern struct local_runtime {
 
 /* Looks up the symbols that the functions below need. Refuses an unsupported version of OCaml. */
 bool runtime_find(void);
+
+/* The address of a symbol. Clears *found_all if there is none. */
+void *runtime_symbol(const char *symbol, bool *found_all);
 
 /* The address of a static variable, found in the code of an exported function; or NULL. */
 const void *runtime_variable_of(const char *function, enum variable_choice which);
