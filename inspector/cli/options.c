@@ -81,7 +81,7 @@ static const struct definition DEFINITIONS[] = {
     {"max-size", "SIZE", AT(recording.drain.max_size),
      "drop the oldest single events to stay within SIZE", TYPE_AMOUNT, OPTIONS_RECORDING},
     {"allocations", "BYTES", AT(recorder.sampling_interval),
-     "sample allocations, every 128K or BYTES on average; 1 takes all", TYPE_INTERVAL,
+     "sample allocations, every 128K (OCaml: 1M) or BYTES on average; 1 takes all", TYPE_INTERVAL,
      OPTIONS_RECORDER},
     {"no-gc", NULL, AT(recorder.wants_no_gc), "start the program with its collector switched off",
      TYPE_FLAG, OPTIONS_RECORDER},
@@ -125,7 +125,6 @@ enum {
     DEFINITION_COUNT = G_N_ELEMENTS(DEFINITIONS),
     OPERAND_CODE = 1,
     FIRST_LONG_CODE = 256,
-    DEFAULT_INTERVAL = 128 << 10,
 };
 
 static bool is_offered(const struct definition *definition, unsigned groups)
@@ -157,8 +156,9 @@ static struct error *parse_number(const char *text, int64_t least, int64_t *numb
 static struct error *parse_interval(const char *text, int64_t *interval)
 {
     *interval = DEFAULT_INTERVAL;
-    if (text)
-        TRY(size_parse(text, interval));
+    if (!text)
+        return NULL;
+    TRY(size_parse(text, interval));
     return *interval > 0 ? NULL
                          : error_usage("'%s' is less than a byte; 1 takes every allocation.", text);
 }

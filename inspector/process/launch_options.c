@@ -76,7 +76,10 @@ struct error *launch_set_options(const char *program, const struct recorder_opti
         TRY(check_options(program, options));
     if (options->runtime)
         g_setenv(RUNTIME_VARIABLE, options->runtime, true);
-    set_number(ALLOCATIONS_VARIABLE, options->sampling_interval);
+    if (options->sampling_interval == DEFAULT_INTERVAL)
+        g_setenv(ALLOCATIONS_VARIABLE, DEFAULT_INTERVAL_TEXT, true);
+    else
+        set_number(ALLOCATIONS_VARIABLE, options->sampling_interval);
     set_number(NO_GC_VARIABLE, options->wants_no_gc);
     set_number(NO_CHILDREN_VARIABLE, options->wants_no_children);
     set_number(MAX_PAUSE_VARIABLE, options->max_pause_ns);

@@ -12,10 +12,16 @@ int64_t environment_number(const char *variable)
     return (int64_t)(take_decimal(&text) & INT64_MAX);
 }
 
+static int64_t read_interval(void)
+{
+    bool is_default = strcmp(getenv(ALLOCATIONS_VARIABLE) ?: "", DEFAULT_INTERVAL_TEXT) == 0;
+    return is_default ? DEFAULT_INTERVAL : environment_number(ALLOCATIONS_VARIABLE);
+}
+
 struct recorder_options environment_read_options(void)
 {
     return (struct recorder_options){.runtime = getenv(RUNTIME_VARIABLE),
-                                     .sampling_interval = environment_number(ALLOCATIONS_VARIABLE),
+                                     .sampling_interval = read_interval(),
                                      .max_pause_ns = environment_number(MAX_PAUSE_VARIABLE),
                                      .wants_no_gc = environment_number(NO_GC_VARIABLE),
                                      .wants_no_children = environment_number(NO_CHILDREN_VARIABLE)};

@@ -10,11 +10,15 @@
 /* A program built with AddressSanitizer needs this option to start with a preloaded library. */
 #define ASAN_OPTION "verify_asan_link_order=0"
 
-#define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS" /* the interval, in decimal */
+#define ALLOCATIONS_VARIABLE "GCWHY_ALLOCATIONS" /* the interval in decimal, or "default" */
 #define NO_GC_VARIABLE "GCWHY_NO_GC"             /* 1 */
 #define MAX_PAUSE_VARIABLE "GCWHY_MAX_PAUSE"     /* in nanoseconds */
 #define RUNTIME_VARIABLE "GCWHY_RUNTIME"         /* a runtime's name */
 #define NO_CHILDREN_VARIABLE "GCWHY_NO_CHILDREN" /* 1 */
+
+/* Stands for the runtime's default interval, until the recorder knows the runtime. */
+enum { DEFAULT_INTERVAL = -1 };
+#define DEFAULT_INTERVAL_TEXT "default"
 
 struct recorder_options {
     const char *runtime;       /* NULL selects the first runtime that the process has */

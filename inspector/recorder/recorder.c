@@ -164,7 +164,10 @@ static bool prepare(void)
         refuse_c_library();
         return false;
     }
+    bool wants_default = recorder_options.sampling_interval == DEFAULT_INTERVAL;
     for (size_t i = 0; i < RUNTIME_COUNT && !runtime; i++) {
+        if (wants_default)
+            recorder_options.sampling_interval = runtimes[i]->default_interval ?: 128 << 10;
         if (is_wanted(runtimes[i]) && runtimes[i]->prepare(&identity))
             runtime = runtimes[i];
     }

@@ -19,6 +19,8 @@ struct runtime_recorder {
     void (*begin)(void);
     /* Runs in exit(), unless recorder_finish has been called. */
     void (*finish)(void);
+
+    int64_t default_interval; /* the mean bytes between samples; 0 for 128 KiB */
 };
 
 /* This TLS model never allocates. glibc keeps room for it even in a library that dlopen loads. */

@@ -61,5 +61,6 @@ static void finish(void)
     recorder_save_figures(ocaml_gather_figures);
 }
 
-const struct runtime_recorder ocaml_recorder = {"ocaml", "caml_alloc_shr", prepare, activate, begin,
-                                                finish};
+/* OCaml allocates about a gigabyte a second, so it takes fewer samples than other runtimes. */
+const struct runtime_recorder ocaml_recorder = {
+    "ocaml", "caml_alloc_shr", prepare, activate, begin, finish, .default_interval = 1 << 20};
