@@ -42,7 +42,7 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_SITES},
     {"by", "KEY", AT(by), "group by line (the default), function, caller, stack or process",
      TYPE_TEXT, OPTIONS_ALLOCS},
-    {"sort", "KEY", AT(sort), "rank by the bytes allocated (the default) or live", TYPE_TEXT,
+    {"sort", "KEY", AT(sort), "rank by the bytes allocated (the default), promoted or live", TYPE_TEXT,
      OPTIONS_ALLOCS},
     {"by", "KEY", AT(by), "break the pauses down by thread (the default) or process", TYPE_TEXT,
      OPTIONS_PAUSES},

@@ -1,5 +1,4 @@
 /* The table of the call sites that allocated the most, according to the recorder's samples. */
-#include "core_reader/model/runtime.h"
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
@@ -17,8 +16,9 @@ static const struct grouping GROUPINGS[] = {
 
 struct error *check_allocs_options(const struct options *options)
 {
-    if (options->sort && !sorts_by(options, "live") && !sorts_by(options, "allocated"))
-        return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
+    if (options->sort && !sorts_by(options, "allocated") && !sorts_by(options, "promoted") &&
+        !sorts_by(options, "live"))
+        return error_usage("--sort takes allocated, promoted or live, not '%s'.", options->sort);
     const struct grouping *grouping = find_grouping(GROUPINGS, options);
     if (grouping)
         return check_only_option(grouping, options);
@@ -44,6 +44,9 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
     g_autofree char *bytes = formatted(format_for_bytes(summary), summary, "bytes");
     report_member(report, "summary", summary);
     report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
+    g_autofree char *promoted = formatted(format_for_bytes(summary), summary, "promoted_bytes");
+    if (row_has(summary, "promoted_bytes"))
+        report_printf(report, "%s of it promoted, ", promoted);
     g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
     if (row_has(summary, "live_bytes"))
         report_printf(report, "%s of it live, ", live);
@@ -70,6 +73,13 @@ struct error *note_sampling(const struct source *source, struct report *report)
     return warn_of_missing_samples(source, report);
 }
 
+static const char *order_of(const struct options *options)
+{
+    if (sorts_by(options, "promoted"))
+        return sql_allocs_sort_promoted;
+    return sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
+}
+
 struct error *show_allocations(const struct source *source, const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -78,8 +88,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
-    const char *order = sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
-    const struct ranking ranking = {"allocs", order, "bytes"};
+    const struct ranking ranking = {"allocs", order_of(options), "bytes"};
     TRY(query_ranking(source, invocation, grouping, &ranking, &rows));
 
     show_summary(report, summary, options->scope.under);
@@ -87,6 +96,7 @@ struct error *show_allocations(const struct source *source, const struct invocat
         {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
         {"share", "share", format_share, COLUMN_RIGHT},
+        {"promoted", "promoted_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"samples", "samples", format_plain, COLUMN_RIGHT},
         grouping->subject,
@@ -98,16 +108,11 @@ struct error *show_allocations(const struct source *source, const struct invocat
 
 static struct error *no_samples(const struct source *source, const struct invocation *invocation)
 {
-    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
-    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
-        return error_advise(error_new("%s has no allocation sites: %s.", source->name,
-                                      runtime->unsupported_options->allocations),
-                            SITES_FOLLOW_ALLOCATION);
     return error_advise(
         error_new("%s has no allocation sites: its allocations were not sampled.", source->name),
         invocation->debugger
             ? "Next time, use `gc-record` and `set environment " ALLOCATIONS_VARIABLE
-              " 131072` before `run`."
+              " " DEFAULT_INTERVAL_TEXT "` before `run`."
             : "Next time, start the program with `gcwhy record --allocations` or `gcwhy run "
               "--allocations`.");
 }
@@ -122,5 +127,9 @@ struct error *require_samples(const struct source *source, const struct invocati
     if (needs_live_bytes && !row_has(summary, "live_bytes") && row_integer(summary, "samples"))
         return error_advise(error_new("%s has no live bytes.", source->name),
                             "Its runtime does not tell them. The top command says what is live.");
+    if (sorts_by(invocation->options, "promoted") && !row_has(summary, "promoted_bytes") &&
+        row_integer(summary, "samples"))
+        return error_advise(error_new("%s has no promoted bytes.", source->name),
+                            "Only OCaml tells them. Leave --sort out.");
     return warn_of_history(source, invocation->report);
 }

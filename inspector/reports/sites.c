@@ -1,5 +1,4 @@
 /* The table of the call sites that triggered collections. */
-#include "core_reader/model/runtime.h"
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
@@ -51,11 +50,8 @@ static void show_totals(const struct source *source, const struct invocation *in
 
 static const char *alternative_to_sites(const struct source *source)
 {
-    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
     if (has_samples(source))
         return "The allocs command shows what each site allocated.";
-    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
-        return "Record for longer or with a smaller minor heap, or use gc-measure in GDB.";
     return "Record for longer, or record with --allocations and use the allocs command.";
 }
 

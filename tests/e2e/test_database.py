@@ -18,7 +18,7 @@ PUBLIC_COLUMNS = {
     "stack_frames": "stack_id depth function file line",
     "gc_sites": "process_id function file line via collections minor major pause_ns max_pause_ns",
     "gc_functions": "process_id function collections pause_ns",
-    "allocation_sites": "process_id function file line samples bytes live_bytes",
+    "allocation_sites": "process_id function file line samples bytes live_bytes promoted_bytes",
     "snapshots": "id process_id taken_at complete",
     "counters": "snapshot_id name value",
     "heap_by_type": "snapshot_id type count size",

@@ -1,13 +1,15 @@
 """Sampled allocations against the counters of OCaml's runtime, and against Gc.Memprof."""
 
 import math
+import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import DATABASE, GCWHY, gcwhy, query, report, scalar
+from support.gcwhy import DATABASE, GCWHY, change_database, gcwhy, query, refusal, report, scalar
+from support.gcwhy import total
 from support.ocaml import Compiler, runtime_parameters
 from support.processes import Process, facts_in, run
 from support.workloads import ocamlopt_command
@@ -29,8 +31,11 @@ def sample(interval, *command, env=None, **options):
 
 def by_function(rows=None):
     """Totals by the function's name without its module, and without a closure's ".(fun)"."""
-    return {row["function"].split(".")[1]: row for row in rows or query(BY_FUNCTION)
-            if "." in (row["function"] or "")}
+    totals = defaultdict(Counter)
+    for row in rows or query(BY_FUNCTION):
+        if "." in (row["function"] or ""):
+            totals[row["function"].split(".")[1]].update(sizes(row))
+    return dict(totals)
 
 
 def sizes(row, extra=0):
@@ -74,14 +79,37 @@ def test_a_periodic_loop_is_sampled_fairly_and_collects_as_often(native):
     command = [native.program("periodic"), 20_000_000]
     defaults = {"OCAMLRUNPARAM": ""}
     bare = facts_in(run(*command, env=defaults).stdout)
-    facts = facts_in(gcwhy("record", "--allocations", "--", *command, env=defaults).stdout)
-    interval = scalar("SELECT interval_bytes FROM sampling")
+    interval = 32 << 10
+    facts = sample(interval, *command, env=defaults)
     rows = by_function()
     for name in ("small", "large", "leak"):
         assert rows[name]["bytes"] == estimate_of(bare[name]["bytes"], interval), name
     assert rows["leak"]["promoted"] == estimate_of(bare["leak"]["bytes"], interval)
-    assert rows["small"]["promoted"] == rows["large"]["promoted"] == 0
     assert facts["collections"] == pytest.approx(bare["collections"], rel=0.01)
+
+
+def test_the_default_interval_is_ocamls_also_behind_a_wrapper(debian):
+    gcwhy("record", "--allocations", "--", "env", debian.program("periodic"), 1000)
+    assert scalar("SELECT interval_bytes FROM sampling") == 1 << 20
+
+
+def test_the_debug_runtime_finds_its_invariants_kept(native):
+    checked = Compiler(native.ocaml, "native", ("-g", "-runtime-variant", "d"))
+    facts = sample(1, checked.program("allocates"), 30, env=runtime_parameters("v=0", "V=1"))
+    assert sizes(by_function()["combined"]) == sizes(facts["combined"])
+
+
+def test_allocs_ranks_by_promoted_bytes(debian):
+    sample(1024, debian.program("periodic"), 100_000)
+    assert report("allocs", DATABASE)["sites"][0]["function"] == "Periodic.large"
+    for grouping in "line", "function", "stack":
+        answer = report("allocs", DATABASE, "--sort", "promoted", "--by", grouping)
+        assert answer["sites"][0]["function"] == "Periodic.leak"
+        assert total(answer["sites"], "promoted_bytes") == answer["summary"]["promoted_bytes"] \
+            == scalar("SELECT sum(promoted_bytes) FROM allocation_sites")
+    assert re.search("share +promoted +live", gcwhy("allocs", DATABASE).stdout)
+    change_database("UPDATE stack_allocations SET promoted_bytes = NULL")
+    assert "has no promoted bytes" in refusal("allocs", DATABASE, "--sort", "promoted")
 
 
 def test_a_stripped_program_is_read_while_it_runs(native):
@@ -123,7 +151,7 @@ def test_a_program_keeps_its_own_memprof(compiler):
     rows = by_function()
     assert rows["before"]["bytes"] == 1000 * 24 + own_closure(compiler)
     assert rows["before"]["live"] == 500 * 24 + own_closure(compiler)
-    assert "after" not in rows
+    assert rows.get("after", Counter())["bytes"] == own_closure(compiler)
     [warning] = report("allocs", DATABASE, status=3)["warnings"]
     assert "Gc.Memprof" in warning
 
@@ -159,5 +187,4 @@ def test_the_top_sites_of_ocamlopt_agree_with_memprof(native):
         ours = Counter({(row["file"], row["line"]): row["size"] / interval for row in rows})
         for site, _ in ours.most_common(10) + expected.most_common(10):
             error = math.sqrt(ours[site] + expected[site])
-            print(name, site, ours[site], expected[site], (ours[site] - expected[site]) / error)
             assert abs(ours[site] - expected[site]) <= SIGMAS * error, (name, site)

@@ -117,7 +117,7 @@ def test_the_man_page_has_every_command_and_option(tool):
 
 @pytest.mark.parametrize("line, expected", [
     ("s", "show sites sql stack stats"), ("help he", "heap help"), ("sites core --sk", "--skip"),
-    ("sites --by ", "caller cause function line stack"), ("allocs --sort ", "allocated live"),
+    ("sites --by ", "caller cause function line stack"), ("allocs --sort ", "allocated live promoted"),
     ("export --format ", "folded html pprof sqlite trace"), ("top --runtime r", "ruby"),
     ("export --profile = l", "live"), ("record --h", "--heap --heap-at --heap-every --help"),
     ("record -- ./server --h", ""), ("sites --limit ", ""), ("export -o ", "")])

@@ -73,13 +73,12 @@ def export(browser, request):
 def test_every_part_has_the_databases_totals(subject, export):
     subject.record()
     page = export(DATABASE, "--limit=0")
-    sampled = ["allocations"] * (subject.language != "OCaml")
-    assert page.sections == ["findings", "stacks", "timeline", "pauses", "sites", *sampled, "heap",
-                             "counters"]
+    assert page.sections == ["findings", "stacks", "timeline", "pauses", "sites", "allocations",
+                             "heap", "counters"]
     totals = {"stacks": "SELECT sum(duration_ns) FROM pauses",
               "allocations": "SELECT sum(bytes) FROM allocation_sites",
               "heap": "SELECT sum(size + external_size) FROM heap_by_type"}
-    for section in "stacks", *sampled, "heap":
+    for section in "stacks", "allocations", "heap":
         nodes = page.data(section)["nodes"]
         assert nodes[0][2] == sum(total for parent, _, total in nodes if parent == 0) == \
             scalar(totals[section])

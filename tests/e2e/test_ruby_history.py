@@ -170,9 +170,7 @@ def test_no_gc_says_when_the_program_undoes_it(debian_ruby):
     assert "--no-gc did not hold" in result.stderr
 
 
-@pytest.mark.parametrize("option", ["--no-gc", "--allocations"])
-def test_ocaml_refuses_the_options_with_the_reason(debian, option):
-    program = debian.program("report")
+def test_ocaml_refuses_no_gc_with_the_reason(debian):
+    option, program = "--no-gc", debian.program("report")
     assert re.search(f"{option} cannot .*: OCaml", refusal("run", option, "--", program))
     assert f"{option} was refused: OCaml" in gcwhy("record", option, "--", "env", program).stderr
-    assert "gcwhy sites" in refusal("allocs", DATABASE)

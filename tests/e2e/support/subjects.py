@@ -57,12 +57,12 @@ class Subject(OnRuntime):
 
     def record(self):
         """Into DATABASE, all that the runtime can give."""
-        sampling = [] if self.language == "OCaml" else ["--allocations=4K"]
+        interval = "1M" if self.language == "OCaml" else "4K"
         if self.language == "Ruby":
             program = self.runtime.command("culprits")
         else:
             program = [self.runtime.program("culprits" + ".c" * (self.language == "libgc"))]
-        gcwhy("record", "--heap", *sampling, "--", *program)
+        gcwhy("record", "--heap", f"--allocations={interval}", "--", *program)
 
     def kept(self, answer):
         """What top says of the data that the program keeps."""

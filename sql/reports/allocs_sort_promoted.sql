@@ -1,0 +1,1 @@
+SELECT * FROM ($inner) ORDER BY promoted_bytes DESC, bytes DESC
