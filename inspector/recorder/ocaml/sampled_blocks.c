@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-enum { FIRST_LIST_SIZE = 64 << 10, LARGEST_LIST_SIZE = 128 << 20, COLOUR_MASK = 3 << 8 };
+enum { FIRST_LIST_SIZE = 64 << 10, LARGEST_LIST_SIZE = 128 << 20 };
+enum { COLOUR_MASK = 3 << 8, FIELDS_SHIFT = 10 }; /* in a header */
 
 /* Only the thread that holds a domain uses that domain's list. A forked child's lists are empty. */
 static struct young_list {
@@ -37,6 +38,11 @@ static bool is_young(const char *state, uintptr_t block)
 static uint64_t header_of(uintptr_t block)
 {
     return host_read_word((const char *)block - WORD, 0);
+}
+
+uint64_t block_words(uintptr_t block)
+{
+    return (header_of(block) >> FIELDS_SHIFT) + 1;
 }
 
 static bool grow(struct young_list *list)
@@ -76,13 +82,16 @@ static void add_young(struct young_list *list, uintptr_t block, struct sample sa
         ring_count_untracked(sample.bytes);
 }
 
-void sampled_blocks_add(const char *state, uintptr_t block, struct sample sample, bool may_be_known)
+void sampled_blocks_add(const char *state, uintptr_t block, struct sample sample, bool is_external)
 {
     if (is_young(state, block)) {
         add_young(list_of(state), block, sample);
         return;
     }
-    if (may_be_known)
+    /* OCaml 4 makes a small custom block young, but may promote it before it reports its memory. */
+    if (is_external && !ocaml.version->has_domains && block_words(block) <= MAX_YOUNG_WORDS + 1)
+        ring_charge_promotion(sample.stack, sample.bytes);
+    if (is_external)
         sample.bytes += samples_remove(block).bytes;
     samples_add(block, sample);
 }

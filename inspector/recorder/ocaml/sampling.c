@@ -59,14 +59,13 @@ static uint32_t record_stack(unsigned nth)
     return record;
 }
 
-static void add_sample(uint32_t stack, uintptr_t block, int64_t bytes, bool may_be_known)
+static void add_sample(uint32_t stack, uintptr_t block, int64_t bytes, bool is_external)
 {
     if (stack)
-        sampled_blocks_add(runtime_state(), block, charge(stack, bytes), may_be_known);
+        sampled_blocks_add(runtime_state(), block, charge(stack, bytes), is_external);
 }
 
-/* For memory that does not pass the trigger. External memory belongs to a block that may have a
- * sample of its own. */
+/* For memory that does not pass the trigger. */
 static void consider_block(uintptr_t block, uint64_t size, bool is_external)
 {
     int64_t bytes = is_sampling() ? sampler_weigh((int64_t)size, interval) : 0;
@@ -125,7 +124,7 @@ static struct {
     void (*update_limit)(void), (*renew_trigger)(void);
     void (*track_major)(uintptr_t block);
     void (*track_custom)(uintptr_t block, uint64_t bytes);
-    void (*track_unmarshalled)(const uint64_t *start, const uint64_t *end);
+    void (*track_unmarshalled)(uintptr_t start, uintptr_t end);
     void (*after_minor)(void), (*after_marking)(void), (*invert_tracked)(void);
     void (*invert_root)(uint64_t block, uint64_t *root);
 } memprof4;
@@ -153,16 +152,10 @@ static void track_young4(uint64_t fields, int from_ocaml, int count, const uint8
     }
 }
 
-static uint64_t words_of(const uint64_t *header)
-{
-    enum { FIELDS_SHIFT = 10 };
-    return (*header >> FIELDS_SHIFT) + 1;
-}
-
 static void track_major4(uintptr_t block)
 {
     memprof4.track_major(block);
-    consider_block(block, words_of((const uint64_t *)block - 1) * WORD, false);
+    consider_block(block, block_words(block) * WORD, false);
 }
 
 static void track_custom4(uintptr_t block, uint64_t bytes)
@@ -171,16 +164,16 @@ static void track_custom4(uintptr_t block, uint64_t bytes)
     consider_block(block, bytes, true);
 }
 
-static void track_unmarshalled4(const uint64_t *start, const uint64_t *end)
+static void track_unmarshalled4(uintptr_t start, uintptr_t end)
 {
     memprof4.track_unmarshalled(start, end);
     uint32_t stack = 0;
-    for (const uint64_t *header = start; header < end && is_sampling();
-         header += words_of(header)) {
-        int64_t bytes = sampler_weigh((int64_t)words_of(header) * WORD, interval);
+    for (uintptr_t block = start + WORD, size; block < end && is_sampling(); block += size) {
+        size = block_words(block) * WORD;
+        int64_t bytes = sampler_weigh((int64_t)size, interval);
         if (bytes) {
             stack = stack ?: record_stack(0);
-            add_sample(stack, (uintptr_t)(header + 1), bytes, false);
+            add_sample(stack, block, bytes, false);
         }
     }
 }

@@ -6,14 +6,16 @@ let marshalled size = Marshal.to_string (List.init size (fun i -> (i, string_of_
 let small_message = marshalled 3
 let large_message = marshalled 100
 
+(* Wraps a call that would otherwise be a tail call, and drop its caller's frame. *)
+let[@inline never] returned value = Obj.repr value
 let[@inline never] tuple i = Obj.repr (i, i, i)
 let[@inline never] closure i = Obj.repr (Probe.keep (fun x -> x + i))
 let[@inline never] from_c i = Obj.repr (Bytes.create (40 + (i land 8)))
 let[@inline never] major i = Obj.repr (Array.make 300 i)
-let[@inline never] unmarshal_small _ = Probe.keep (Marshal.from_string small_message 0)
-let[@inline never] unmarshal_large _ = Probe.keep (Marshal.from_string large_message 0)
+let[@inline never] unmarshal_small _ = returned (Marshal.from_string small_message 0)
+let[@inline never] unmarshal_large _ = returned (Marshal.from_string large_message 0)
 let external_size = 1000
-let[@inline never] bigarray _ = Obj.repr (Probe.keep Bigarray.(Array1.create char c_layout external_size))
+let[@inline never] bigarray _ = returned Bigarray.(Array1.create char c_layout external_size)
 
 let first_combined_line = __LINE__ + 2
 let[@inline never] combined i =
