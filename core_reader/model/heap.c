@@ -44,6 +44,7 @@ void heap_destroy(struct heap *heap)
                       &heap->guesses,
                       &heap->roots,
                       &heap->variables,
+                      &heap->stored_holdings,
                       &heap->externals,
                       &heap->allocations,
                       &heap->faults,
