@@ -101,7 +101,7 @@ def test_the_debug_runtime_finds_its_invariants_kept(native):
 
 
 def test_allocs_ranks_by_promoted_bytes(debian):
-    sample(1024, debian.program("periodic"), 100_000)
+    sample(1024, debian.program("periodic"), 1_000_000)
     assert report("allocs", DATABASE)["sites"][0]["function"] == "Periodic.large"
     for grouping in "line", "function", "stack":
         answer = report("allocs", DATABASE, "--sort", "promoted", "--by", grouping)
@@ -120,6 +120,16 @@ def test_a_stripped_program_is_read_while_it_runs(native):
         rows = by_function(report("sql", "-p", process.pid, BY_FUNCTION)["rows"])
     for name in SITES:
         assert sizes(rows[name]) == sizes(process.facts[name]), name
+
+
+@pytest.mark.unsanitized
+def test_the_table_of_samples_is_reused(debian):
+    """Under a limit of 1 GiB, the table has room for 131,072 samples at most."""
+    facts = sample(1, "sh", "-c", 'ulimit -v 1048576; exec "$0"', debian.program("churns"))
+    cell = by_function()["cell"]
+    assert cell["promoted"] > 3 * 131_072 * 24
+    assert cell["live"] == facts["cell"]["live"]
+    assert scalar("SELECT sum(untracked_samples) FROM sampling") == 0
 
 
 def test_threads_and_a_forked_child(compiler):

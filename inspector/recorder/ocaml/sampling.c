@@ -359,7 +359,8 @@ const char *sampling_prepare(int64_t mean_bytes)
     if (reason || is_started)
         return reason;
     if (!(ocaml.version->has_domains ? plan5 : plan4)())
-        return "gcwhy cannot redirect the calls in its OCaml runtime, which may be a shared library";
+        return "gcwhy cannot redirect the calls in its OCaml runtime, which may be a shared "
+               "library";
     if (!samples_prepare(mean_bytes))
         return "it has too little memory for the table of samples";
     interval = mean_bytes;
