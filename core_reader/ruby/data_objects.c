@@ -125,6 +125,14 @@ static void add_ractor(struct graph *graph, address ractor)
     guess_in_struct(graph, ractor, graph->has_glibc_malloc ? 0 : ASSUMED_SIZE);
 }
 
+/* The tracer's table has the address of every traced object, and keeps none of them alive. */
+static void add_allocation_tracer(struct graph *graph, address tracer)
+{
+    enum { TRACE_POINTS = 8, TRACE_POINT_COUNT = 2 };
+    link_words(graph, tracer + TRACE_POINTS, TRACE_POINT_COUNT, "(field)");
+    graph->allocation_tracer = tracer;
+}
+
 static void add_nothing(struct graph *graph G_GNUC_UNUSED, address at G_GNUC_UNUSED)
 {
 }
@@ -143,6 +151,7 @@ static const struct data_decoder {
     {"ractor", add_ractor},
     {"set", add_set},
     {"weakkeymap", add_weak_key_map},
+    {"ObjectTracing/allocation_info_tracer", add_allocation_tracer},
     /* These are roots, or hold nothing of the program's. */
     {"VM", add_nothing},
     {"VM/concurrent_set", add_nothing},

@@ -89,8 +89,9 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
     vm_roots_add(&graph);
     TRY(g_steal_pointer(&graph.error));
     TRY(add_all_refs(&graph));
-    heap_end_refs(graph.heap);
     heap_clear_flags(graph.heap, IS_NAMED_MODULE);
+    TRY(traced_lines_add(&graph));
+    heap_end_refs(graph.heap);
     snapshot->heap = g_steal_pointer(&graph.heap);
     return NULL;
 }

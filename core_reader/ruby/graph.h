@@ -22,6 +22,7 @@ struct graph {
     object_id current;
 
     address main_object;
+    address allocation_tracer; /* objspace's struct traceobj_arg, or 0 */
     GHashTable *root_contexts; /* the contexts that live threads run */
     bool has_glibc_malloc;
     GHashTable *unscanned;      /* the VM's own structs, which conservative scans skip */
@@ -107,6 +108,10 @@ void graph_never_scan(struct graph *graph, address at);
 
 /* The usable size of a block of glibc's malloc, or 0 if no block is in use at the address. */
 size_t malloc_block_size(struct vm *vm, address at);
+
+/* traced_lines.c: adds the lines that ObjectSpace.trace_object_allocations has noted. Call this
+ * after all references have been added. */
+struct error *traced_lines_add(struct graph *graph);
 
 /* These add the roots. */
 void constant_roots_add(struct graph *graph); /* first, since it flags the named modules */
