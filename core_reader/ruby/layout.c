@@ -32,7 +32,8 @@ static const struct ruby_layout layouts[] = {
     {3, 1, .vm_scan_size = 9344, .ractors = RACTORS_CRASH_HOOKS,
      .value = {VALUES_3, .nil = 8, .undefined = 0x34, .old_flags = 0x60, .singleton_flag = 0x1000,
                .shared_flag = 0x4000, .shared_root_flag = 0x20000, .array_length_mask = 0x18000,
-               .struct_length_mask = 0x6000, .string_length_mask = 0x7c000},
+               .struct_length_mask = 0x6000, .string_length_mask = 0x7c000,
+               .has_transient_heap = true},
      .shape = {.embedded_flag = 0x2000},
      .class = {.extension = 24, .super = 16, .ivars = 8, .methods = 16, .constants = 24,
                .callable_methods = 32, .call_caches = 40, .variable_caches = 48},
@@ -51,7 +52,7 @@ static const struct ruby_layout layouts[] = {
 
     {3, 2, .vm_scan_size = 9376, .has_shapes = true, .ractors = RACTORS_CRASH_HOOKS,
      .value = {VALUES_3, VALUES_FROM_3_2, .old_flags = 0x60, .singleton_flag = 0x1000,
-               .shared_flag = 0x4000, .struct_length_mask = 0x6000},
+               .shared_flag = 0x4000, .struct_length_mask = 0x6000, .has_transient_heap = true},
      .shape = SHAPES_3(32, 6, "ruby_current_vm_ptr"),
      .class = {CLASSES_FROM_3_2},
      .code = {CODE_FROM_3_2, .frame_size = 64, .values_end = 288, .call_cache_holds_method = true,

@@ -119,6 +119,7 @@ struct value_layout {
     uint64_t array_length_mask, struct_length_mask; /* embedded lengths, in the flags */
     uint64_t string_length_mask;                    /* 0 where the length is a field */
     bool hash_is_embedded;
+    bool has_transient_heap; /* an arena for the small buffers of young objects */
     bool data_is_flagged;    /* a flag, and not a field, says that a T_DATA is typed */
     uint8_t imemo_types[16]; /* Ruby's number for a kind of imemo, to enum imemo_type */
     unsigned tmpbuf_start, tmpbuf_count;

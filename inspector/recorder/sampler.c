@@ -1,20 +1,16 @@
 #include "inspector/recorder/sampler.h"
 
 #include "inspector/recorder/base/clock.h"
-#include "inspector/recorder/recorder.h"
 
 #include <math.h>
 
-static THREAD_LOCAL struct sampler {
-    uint64_t random; /* 0 until the first allocation */
-    double bytes_to_point;
-} self;
+THREAD_LOCAL struct sampler sampler_state;
 
 /* Never returns 0. */
 static uint64_t next_random(void)
 {
-    self.random += 0x9e3779b97f4a7c15;
-    return ring_mix(ring_mix(0, self.random), 0) | 1;
+    sampler_state.random += 0x9e3779b97f4a7c15;
+    return ring_mix(ring_mix(0, sampler_state.random), 0) | 1;
 }
 
 /* -ln(bits / 2^64), to six digits. The recorder has no libm. */
@@ -36,24 +32,42 @@ static double next_gap(int64_t interval)
     return negative_log(next_random()) * (double)interval;
 }
 
-int64_t sampler_weigh(int64_t size, int64_t interval)
+static void seed_once(int64_t interval)
+{
+    if (sampler_state.random)
+        return;
+    sampler_state.random =
+        ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
+    sampler_state.bytes_to_point = next_gap(interval);
+}
+
+int64_t sampler_weigh_slowly(int64_t size, int64_t interval)
 {
     if (size >= interval)
         return size;
-    if (!self.random) {
-        self.random = ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
-        self.bytes_to_point = next_gap(interval);
-    }
+    seed_once(interval);
     int64_t weight = 0;
-    self.bytes_to_point -= (double)size;
-    while (self.bytes_to_point < 0) {
+    sampler_state.bytes_to_point -= (double)size;
+    while (sampler_state.bytes_to_point < 0) {
         weight += interval;
-        self.bytes_to_point += next_gap(interval);
+        sampler_state.bytes_to_point += next_gap(interval);
     }
     return weight;
 }
 
+uint64_t sampler_skip(int64_t unit, int64_t interval)
+{
+    static const double longest = 0x1p60;
+    if (unit >= interval)
+        return 0;
+    seed_once(interval);
+    /* The geometric distribution: an exponential one with the rate -ln(1 - p), rounded down. */
+    double rate = negative_log(UINT64_MAX - UINT64_MAX / (uint64_t)interval * (uint64_t)unit);
+    double draw = negative_log(next_random());
+    return (uint64_t)(draw < rate * longest ? draw / rate : longest);
+}
+
 void sampler_restart(void)
 {
-    self = (struct sampler){0};
+    sampler_state = (struct sampler){0};
 }

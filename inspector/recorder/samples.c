@@ -52,6 +52,12 @@ void samples_begin(void)
         ring_add_sample_table(table->slots, slot_count);
 }
 
+void samples_clear(void)
+{
+    if (table)
+        madvise(table, sizeof *table + slot_count * sizeof *table->slots, MADV_DONTNEED);
+}
+
 static struct sample load(const struct ring_sample *slot)
 {
     return (struct sample){slot->stack, slot->flags, slot->bytes};

@@ -17,6 +17,9 @@ bool samples_prepare(int64_t interval);
 /* Tells a new ring where the table is. Does nothing unless samples_prepare has succeeded. */
 void samples_begin(void);
 
+/* Empties the table, and leaves the live bytes of the stacks as they are. */
+void samples_clear(void);
+
 /* Adds a sample to the live bytes of its stack. `object` is any address inside the object. */
 void samples_add(uintptr_t object, struct sample sample);
 

@@ -25,11 +25,12 @@ def test_every_allocation_is_counted_exactly(ruby):
     result = sample("--allocations=1", *ruby.command("allocates", 5000, options=NO_GEMS))
     facts = facts_in(result.stdout)
     answer = report("allocs", DATABASE)
-    assert answer["sites"] == query("SELECT * FROM allocation_sites")
+    assert answer["sites"] == query(f"SELECT {', '.join(answer['sites'][0])} FROM allocation_sites")
     for name in SITES:
         row = site_row(answer["sites"], name, facts)
-        assert (row["samples"], row["bytes"], row["live_bytes"]) \
-            == (facts[name]["objects"], facts[name]["bytes"], None)
+        assert row["samples"] == facts[name]["objects"]
+        # 3.4 grows its list of the heap's pages like any buffer, on the line that needs a page.
+        assert 0 <= row["bytes"] - facts[name]["bytes"] <= (1024 if ruby.series == (3, 4) else 0)
     assert not answer["summary"]["is_estimate"]
     assert "Stock#small" in result.stderr and "~" not in result.stderr
 
@@ -45,6 +46,70 @@ def test_samples_are_fair_to_each_line_of_a_periodic_loop(ruby):
             == pytest.approx(process.facts[name]["bytes"], rel=0.1)
     assert answer["summary"]["is_estimate"]
     assert "estimates" in answer["notes"][0] and "malloc" in answer["notes"][1]
+
+
+KEEPERS = 9
+
+
+def assert_live_bytes_are_true(rows, facts):
+    kept = {name: each["bytes"] for name, each in facts.items() if name.startswith("Leak#")}
+    assert len(kept) == KEEPERS
+    for name, size in kept.items():
+        # With 3,000 samples or more, this is five standard errors.
+        assert total(rows, "live_bytes", function=name) == pytest.approx(size, rel=0.1), name
+    for name in "Leak#garbage", "Leak#released":
+        assert total(rows, "live_bytes", function=name) < total(rows, "bytes", function=name) / 1000
+
+
+def retain(ruby, mode, option="--allocations=512"):
+    return facts_in(sample(option, *ruby.command("retains", mode, options=NO_GEMS)).stdout)
+
+
+@pytest.mark.parametrize("mode", ["compact", "auto_compact"])
+def test_live_bytes_are_the_real_sizes_of_the_survivors(ruby, mode):
+    facts = retain(ruby, mode)
+    assert facts["heap"]["compactions"] > 0
+    assert_live_bytes_are_true(query("SELECT * FROM allocation_sites"), facts)
+    assert query("SELECT untracked_samples FROM sampling") == [{"untracked_samples": 0}]
+
+
+def test_live_bytes_survive_collections_in_the_hook_of_another_tool(debian_ruby):
+    facts = retain(debian_ruby, "traced")
+    assert_live_bytes_are_true(query("SELECT * FROM allocation_sites"), facts)
+
+
+def test_a_forked_worker_has_live_bytes_of_its_own(debian_ruby):
+    facts = retain(debian_ruby, "fork")
+    rows = report("allocs", DATABASE, "--process", facts["heap"]["pid"], "--limit", 100)["sites"]
+    assert_live_bytes_are_true(rows, facts)
+
+
+def test_a_leak_of_few_large_objects_ranks_first(ruby):
+    script = """def texts = Array.new(12) { "t" * (4 << 20) }
+                def rows = Array.new(100_000) { Object.new }
+                def append(log) = 1_000_000.times { log << 0 }
+                def shared = Array.new(5) { ("\\0" * (4 << 20)).dup }
+                append($log = [])
+                $kept = [texts, rows, shared]
+                GC.start"""
+    sample("--allocations", ruby.executable, *NO_GEMS, "-e", script)
+    texts, shared, log = report("allocs", DATABASE, "--sort", "live", "--limit", 3)["sites"]
+    assert [row["line"] for row in (texts, shared, log)] == [1, 4, 3]
+    assert texts["live_bytes"] == pytest.approx(48 << 20, rel=0.1)
+    assert shared["live_bytes"] == pytest.approx(20 << 20, rel=0.1)
+
+
+def test_a_buffer_is_charged_to_the_line_of_its_instruction(ruby):
+    script = """text = "t" * (1 << 20)
+                count = 0
+                $copy = "#{text}#{text}"
+                count += 1
+                text << $copy
+                $text = text
+                GC.start"""
+    sample("--allocations", ruby.executable, *NO_GEMS, "-e", script)
+    rows = report("allocs", DATABASE, "--sort", "live", "--limit", 2)["sites"]
+    assert [row["line"] for row in rows] == [5, 3]
 
 
 def sampled_core(ruby):

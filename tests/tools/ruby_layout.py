@@ -133,6 +133,7 @@ def value_layout():
         "tmpbuf_count": offset("rb_imemo_tmpbuf_struct", "cnt"),
         **dict(imemo_types()),
         "hash_is_embedded": decide("does a hash's table follow struct RHash in its slot?"),
+        "has_transient_heap": decide("does the source have transient_heap.c?"),
         "data_is_flagged": decide("does RTYPEDDATA_P test a flag?"),
         "generic_ivars_variable": decide("the name of that st_table in variable.c"),
     }

@@ -20,7 +20,6 @@ enum {
     SHORT_STRING_CONTENT = 16,
 
     CONTEXT_INTERRUPTS = 32,
-    INTERRUPT_FOR_JOBS = 4,
 
     HOOK_IS_SAFE = 1,
     HOOK_TAKES_TRACE_ARG = 4,
@@ -49,10 +48,22 @@ static const struct {
     {IMPORT(rb_set_end_proc)},
     {IMPORT(rb_gc_disable)},
     {IMPORT(rb_gc_enable)},
+    {IMPORT(rb_data_typed_object_wrap)},
+    {IMPORT(rb_gc_register_mark_object)},
+    {IMPORT(ruby_xmalloc)},
+    {IMPORT(ruby_xmalloc2)},
+    {IMPORT(ruby_xcalloc)},
+    {IMPORT(ruby_xrealloc)},
+    {IMPORT(ruby_xrealloc2)},
+    {IMPORT(ruby_xfree)},
     {IMPORT(ruby_thread_has_gvl_p)},
     {IMPORT(rb_remove_event_hook)},
     {IMPORT(ruby_stack_check)},
     {IMPORT(rb_gc_count)},
+    {IMPORT(rb_during_gc)},
+    {IMPORT(rb_gc_location)},
+    {IMPORT(rb_obj_memsize_of)},
+    {IMPORT(rb_thread_current)},
     {IMPORT(rb_gc_stat)},
     {IMPORT(rb_gc_latest_gc_info)},
     {IMPORT(rb_tracearg_object)},
@@ -68,7 +79,6 @@ static const struct {
     {IMPORT(ruby_single_main_ractor), .is_optional = true},
     {IMPORT(rb_iseq_event_flags), .is_optional = true},
     {IMPORT(rb_class_attached_object), .is_optional = true},
-    {IMPORT(rb_gc_obj_slot_size), .is_optional = true},
 };
 
 /* These Ruby symbols are static, so they are never freed or moved. */
@@ -77,8 +87,9 @@ struct symbol {
     VALUE value;
 };
 
-enum { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES };
-static struct symbol counters[] = {{"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}};
+enum { COUNTER_MAJORS, COUNTER_COMPACTIONS, COUNTER_PAGES, COUNTER_FREED_PAGES };
+static struct symbol counters[] = {
+    {"major_gc_count"}, {"compact_count"}, {"heap_allocated_pages"}, {"total_freed_pages"}};
 
 enum { KEY_STATE, KEY_GC_BY, KEY_MAJOR_BY };
 static struct symbol keys[] = {{"state"}, {"gc_by"}, {"major_by"}};
@@ -152,6 +163,14 @@ static VALUE layouts_match(VALUE unused)
            api_attached_object(api_word(object, OBJECT_CLASS)) == object;
 }
 
+bool api_pages_match(void)
+{
+    VALUE object = *ruby.rb_cObject;
+    const struct space_layout *layout = &ruby.layout->space;
+    return ruby.page_size == layout->page_size && api_slot_size(object) % BASE_SLOT_SIZE == 0 &&
+           object - api_word(api_page_of(object), layout->page_start) < layout->page_size;
+}
+
 /* False if the function returns 0 or raises. */
 static bool call_protected(VALUE (*function)(VALUE))
 {
@@ -186,7 +205,19 @@ int64_t ruby_host_heap_size(void)
     return (int64_t)ruby.rb_gc_stat(counters[COUNTER_PAGES].value) * ruby.page_size;
 }
 
-static enum gc_state gc_state(void)
+uint64_t api_freed_pages(void)
+{
+    return ruby.rb_gc_stat(counters[COUNTER_FREED_PAGES].value);
+}
+
+VALUE api_running_context(void)
+{
+    VALUE object = ruby.rb_thread_current();
+    VALUE thread = api_type(object) == T_DATA ? api_word(object, DATA_POINTER) : 0;
+    return thread ? api_word(thread, ruby.layout->thread.context) : 0;
+}
+
+enum gc_state api_gc_state(void)
 {
     VALUE state = ruby.rb_gc_latest_gc_info(keys[KEY_STATE].value);
     if (state == states[STATE_NONE].value)
@@ -196,9 +227,9 @@ static enum gc_state gc_state(void)
 
 struct ruby_progress ruby_host_progress(void)
 {
-    return (struct ruby_progress){ruby.rb_gc_count(),
-                                  ruby.rb_gc_stat(counters[COUNTER_MAJORS].value),
-                                  ruby.rb_gc_stat(counters[COUNTER_COMPACTIONS].value), gc_state()};
+    return (struct ruby_progress){
+        ruby.rb_gc_count(), ruby.rb_gc_stat(counters[COUNTER_MAJORS].value),
+        ruby.rb_gc_stat(counters[COUNTER_COMPACTIONS].value), api_gc_state()};
 }
 
 static const char *reason_under(int key)
@@ -256,9 +287,4 @@ VALUE api_attached_object(VALUE module)
         return 0;
     return ruby.rb_class_attached_object ? ruby.rb_class_attached_object(module)
                                          : ruby.rb_attr_get(module, attached_id);
-}
-
-int64_t api_slot_size(VALUE object)
-{
-    return ruby.rb_gc_obj_slot_size ? (int64_t)ruby.rb_gc_obj_slot_size(object) : BASE_SLOT_SIZE;
 }

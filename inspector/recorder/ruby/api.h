@@ -10,10 +10,11 @@
 typedef uintptr_t VALUE;
 typedef uintptr_t ID;
 
-enum { RUBY_FALSE = 0 };
+enum { RUBY_FALSE = 0, INTERRUPT_FOR_JOBS = 4 };
 
 enum ruby_event {
     EVENT_NEWOBJ = 0x100000,
+    EVENT_GC_END_MARK = 0x800000,
     EVENT_GC_ENTER = 0x2000000,
     EVENT_GC_EXIT = 0x4000000,
 };
@@ -22,6 +23,16 @@ enum ruby_event {
 struct trace_arg {
     uint32_t event;
     const struct execution_context *context;
+};
+
+/* An rb_data_type_t. */
+struct data_type {
+    const char *name;
+    void (*mark)(void *data);
+    const void *free, *size;
+    void (*compact)(void *data);
+    const void *reserved, *parent, *data;
+    VALUE flags;
 };
 
 typedef void ruby_hook(VALUE data, const struct trace_arg *event);
@@ -43,6 +54,14 @@ extern struct ruby_api {
     void (*rb_add_event_hook2)(ruby_hook *hook, uint32_t events, VALUE data, int flags);
     void (*rb_set_end_proc)(void (*function)(VALUE), VALUE data);
     VALUE (*rb_gc_disable)(void), (*rb_gc_enable)(void);
+    VALUE (*rb_data_typed_object_wrap)(VALUE class, void *data, const struct data_type *type);
+    void (*rb_gc_register_mark_object)(VALUE object);
+    void *(*ruby_xmalloc)(size_t size);
+    void *(*ruby_xmalloc2)(size_t count, size_t size);
+    void *(*ruby_xcalloc)(size_t count, size_t size);
+    void *(*ruby_xrealloc)(void *buffer, size_t size);
+    void *(*ruby_xrealloc2)(void *buffer, size_t count, size_t size);
+    void (*ruby_xfree)(void *buffer);
     int (*ruby_thread_has_gvl_p)(void);
     int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *data);
     const void *const *ruby_single_main_ractor; /* exported up to 3.2 */
@@ -51,6 +70,10 @@ extern struct ruby_api {
     int (*rb_remove_event_hook)(ruby_hook *hook);
     int (*ruby_stack_check)(void); /* is the machine stack nearly full? */
     size_t (*rb_gc_count)(void);
+    int (*rb_during_gc)(void);
+    VALUE (*rb_gc_location)(VALUE object);
+    size_t (*rb_obj_memsize_of)(VALUE object); /* safe except for a T_DATA */
+    VALUE (*rb_thread_current)(void);
     size_t (*rb_gc_stat)(VALUE key);
     VALUE (*rb_gc_latest_gc_info)(VALUE key);
     VALUE (*rb_tracearg_object)(const struct trace_arg *event);
@@ -66,7 +89,6 @@ extern struct ruby_api {
     /* Safe in a hook, but NULL in some versions. */
     uint32_t (*rb_iseq_event_flags)(VALUE iseq, size_t position);
     VALUE (*rb_class_attached_object)(VALUE singleton);
-    size_t (*rb_gc_obj_slot_size)(VALUE object);
 } ruby;
 
 /* Looks up Ruby's symbols. False without Ruby, or after refusing an unsupported version. */
@@ -74,6 +96,9 @@ bool api_find(void);
 
 /* Call once the VM runs. Warms up functions whose first call allocates, and checks layouts. */
 bool api_prepare(void);
+
+/* Whether the pages of the heap are as api_page_of assumes. */
+bool api_pages_match(void);
 
 /* Makes the thread with this execution context run the postponed jobs at its next chance. */
 void api_flag_postponed_jobs(uint64_t context);
@@ -105,4 +130,19 @@ bool api_string_is(VALUE string, const char *text);
 /* The object that a singleton class belongs to; 0 for any other class or module. */
 VALUE api_attached_object(VALUE module);
 
-int64_t api_slot_size(VALUE object);
+enum gc_state api_gc_state(void);
+uint64_t api_freed_pages(void);
+
+/* The execution context of this thread, which must hold the VM's lock; 0 if it has none yet. */
+VALUE api_running_context(void);
+
+/* An object's struct heap_page. A page is aligned to its size, and starts with that pointer. */
+static inline VALUE api_page_of(VALUE object)
+{
+    return api_word(object & ~(VALUE)(ruby.layout->space.page_size - 1), 0);
+}
+
+static inline int64_t api_slot_size(VALUE object)
+{
+    return *(const uint16_t *)api_page_of(object);
+}

@@ -30,6 +30,7 @@ static void at_exit(VALUE data)
         ruby_ractors_detach();
         recorder_finish();
     }
+    ruby_allocations_stop(NULL); /* Ruby is about to free all objects, live or not */
     errno = saved_errno;
 }
 
@@ -48,6 +49,8 @@ static void attach(void)
     }
     ruby_ractors_attach();
     ruby_hooks_add();
+    if (recorder_options.sampling_interval)
+        ruby_allocations_start(recorder_options.sampling_interval);
     ruby.rb_set_end_proc(at_exit, ruby.layout->value.nil);
     awaits_at_exit = true;
     if (recorder_options.wants_no_gc)
@@ -135,6 +138,7 @@ static void begin(void)
     recorder_warn_of_unsupported(&RUBY_UNSUPPORTED_OPTIONS);
     ruby_host_forget_frames();
     ruby_hooks_begin();
+    ruby_allocations_begin();
     ruby_ractors_begin();
 }
 

@@ -12,11 +12,19 @@ void ruby_hooks_add(void);
 /* False if the program already has a Ractor, and hooks would crash this version of Ruby. */
 bool ruby_ractors_allow_hooks(void);
 
+/* False once the program has a Ractor that would hide allocations or collections. */
+bool ruby_ractors_allow_sampling(void);
+
+/* Starts sampling, with a mean of `interval` bytes between samples. Any thread that holds the VM's
+ * lock may call this at any time, but not from a hook. */
+void ruby_allocations_start(int64_t interval);
+
 /* These run for each new ring. */
+void ruby_allocations_begin(void);
 void ruby_hooks_begin(void);
 void ruby_ractors_begin(void);
 
 /* These each stop one part, and are safe to call from a hook. */
 void ruby_pauses_stop(void);
-void ruby_allocations_stop(const char *reason);
+void ruby_allocations_stop(const char *reason); /* a reason, unless NULL, becomes a warning */
 void ruby_ractors_detach(void);

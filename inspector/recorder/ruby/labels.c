@@ -3,14 +3,6 @@
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/ring/writer.h"
 
-struct text {
-    size_t length;
-    char bytes[RING_MAX_TEXT];
-};
-
-/* These are static because a fiber's stack is small. Hooks never run at the same time. */
-static struct text function, file;
-
 static struct bytes literal(const char *text)
 {
     return (struct bytes){text, strlen(text)};
@@ -40,7 +32,7 @@ static bool is_permanent(struct bytes name)
 }
 
 /* Appends "Orders#" or "Orders.". Returns false for a class or module that has no name yet. */
-static bool append_owner(VALUE method)
+static bool append_owner(struct text *function, VALUE method)
 {
     VALUE owner = api_word(method, METHOD_OWNER);
     VALUE attached = api_attached_object(owner);
@@ -50,8 +42,8 @@ static bool append_owner(VALUE method)
     struct bytes name = api_string(ruby.rb_mod_name(module));
     if (!is_permanent(name))
         return false;
-    append(&function, name);
-    append(&function, literal(attached ? "." : "#"));
+    append(function, name);
+    append(function, literal(attached ? "." : "#"));
     return true;
 }
 
@@ -63,21 +55,24 @@ static struct bytes block_prefix(struct bytes label, struct bytes base)
     return block ? (struct bytes){block, length - (size_t)(block - label.start)} : literal("");
 }
 
-uint32_t label_frame(const struct live_frame *frame, bool *may_change)
+uint32_t label_frame(const struct live_frame *frame, struct label *label, bool *may_change)
 {
+    struct text *function = &label->function;
+    struct text *file = &label->file;
     VALUE code = frame->iseq ?: frame->method;
     struct bytes name = api_string(ruby.rb_profile_frame_method_name(code));
     bool is_in_method = name.length > 0 && frame->method;
-    function.length = file.length = 0;
+    function->length = file->length = 0;
+    function->bytes[0] = file->bytes[0] = '\0';
     if (frame->iseq) {
         name = api_string(ruby.rb_profile_frame_base_label(code));
-        append(&function, block_prefix(api_string(ruby.rb_profile_frame_label(code)), name));
-        append(&file, api_string(ruby.rb_profile_frame_path(code)));
+        append(function, block_prefix(api_string(ruby.rb_profile_frame_label(code)), name));
+        append(file, api_string(ruby.rb_profile_frame_path(code)));
     }
-    *may_change = is_in_method && !append_owner(frame->method);
-    append(&function, name.length ? name : literal("(unnamed)"));
+    *may_change = is_in_method && !append_owner(function, frame->method);
+    append(function, name.length ? name : literal("(unnamed)"));
     if (!frame->iseq)
-        return ring_add_frame(function.bytes, NULL, 0, true);
+        return ring_add_frame(function->bytes, NULL, 0, true);
     int line = frame->pc ? ruby.rb_iseq_line_no(frame->iseq, frame->position) : 0;
-    return ring_add_frame(function.bytes, file.bytes, line, ruby_file_is_library(file.bytes));
+    return ring_add_frame(function->bytes, file->bytes, line, ruby_file_is_library(file->bytes));
 }

@@ -10,5 +10,13 @@ struct live_frame {
     size_t position; /* pc as an offset in words */
 };
 
+/* Room for a frame's names while they are put together. */
+struct label {
+    struct text {
+        size_t length;
+        char bytes[RING_MAX_TEXT];
+    } function, file;
+};
+
 /* Returns the frame's record. Sets *may_change if its class is anonymous and may get a name. */
-uint32_t label_frame(const struct live_frame *frame, bool *may_change);
+uint32_t label_frame(const struct live_frame *frame, struct label *label, bool *may_change);

@@ -72,6 +72,11 @@ bool ruby_ractors_allow_hooks(void)
            (ruby.ruby_single_main_ractor && *ruby.ruby_single_main_ractor);
 }
 
+bool ruby_ractors_allow_sampling(void)
+{
+    return !has_ractors;
+}
+
 void ruby_ractors_attach(void)
 {
     is_watching = ruby.layout->ractors != RACTORS_SHARE_HOOKS;

@@ -1,8 +1,9 @@
-/* Captures the Ruby stack of the thread or fiber that is in a hook. rb_profile_frames is not
- * enough: it reports a block as its method, and gives no line for a frame that YJIT runs. */
+/* Captures the Ruby stack of the running thread or fiber. rb_profile_frames is not enough:
+ * it reports a block as its method, and gives no line for a frame that YJIT runs. */
+#include "inspector/recorder/ruby/stack.h"
+
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/ring/writer.h"
-#include "inspector/recorder/ruby/api.h"
 #include "inspector/recorder/ruby/labels.h"
 
 /* The first fields of Ruby's structs, which are the same in all supported versions. */
@@ -28,6 +29,7 @@ enum {
     ISEQ_IS_RESCUE = 4,
     ISEQ_IS_ENSURE = 5,
     MAX_NESTING = 256,
+    MAX_C_FRAMES = 4,
 
     FLAGS_TAG = 1,
     FLAG_IS_C = 0x80,
@@ -48,6 +50,12 @@ static struct known_frame {
 } known_frames[KNOWN_FRAMES];
 
 static uint64_t epoch = 1;
+
+/* Hooks never run at the same time, but several Ractors can call malloc at once. The thread that
+ * sets this flag may use known_frames and the shared text, and the others do without. */
+static bool is_cache_taken;
+
+enum frame_place { FRAME_IS_CALLER, FRAME_RAN_HOOK, FRAME_IS_RUNNING };
 
 void ruby_host_forget_frames(void)
 {
@@ -82,14 +90,15 @@ static const struct iseq_body *body_of(VALUE iseq)
 }
 
 /* The pc is past the instruction that runs. A JIT may leave the top frame's unset. */
-static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
+static void locate(struct live_frame *frame, const VALUE *pc, enum frame_place place)
 {
     const struct iseq_body *body = body_of(frame->iseq);
     size_t next = ((uintptr_t)pc - (uintptr_t)body->words) / sizeof *pc;
     /* Up to 3.2, Ruby adds one to the top frame's pc for hooks, since a leaf instruction has not
      * advanced it yet. After other instructions that overshoots, onto the line of an `end`. */
-    if (is_top && ruby.layout->code.pc_lags && ruby.rb_iseq_event_flags && next > 1 &&
-        next <= body->word_count &&
+    next += place == FRAME_IS_RUNNING && ruby.layout->code.pc_lags && next < body->word_count;
+    if (place != FRAME_IS_CALLER && ruby.layout->code.pc_lags && ruby.rb_iseq_event_flags &&
+        next > 1 && next <= body->word_count &&
         ruby.rb_iseq_event_flags(frame->iseq, next - 1) & RUBY_EVENTS_OF_LEAVING)
         next--;
     if (next > body->word_count)
@@ -99,7 +108,8 @@ static void locate(struct live_frame *frame, const VALUE *pc, bool is_top)
 }
 
 /* False for a frame that backtraces leave out. */
-static bool read_frame(const struct control_frame *control, bool is_top, struct live_frame *frame)
+static bool read_frame(const struct control_frame *control, enum frame_place place,
+                       struct live_frame *frame)
 {
     VALUE flags = control->environment[ENV_FLAGS / WORD];
     *frame = (struct live_frame){0};
@@ -111,7 +121,7 @@ static bool read_frame(const struct control_frame *control, bool is_top, struct 
         return false;
     frame->iseq = control->iseq;
     frame->method = method_of(control->environment);
-    locate(frame, control->pc, is_top);
+    locate(frame, control->pc, place);
     return true;
 }
 
@@ -122,15 +132,24 @@ static bool is_clause(const struct live_frame *frame)
     return type == ISEQ_IS_RESCUE || type == ISEQ_IS_ENSURE;
 }
 
+/* Not inlined, so that the usual path needs no room for the text on a fiber's small stack. */
+__attribute__((noinline)) static uint32_t uncached_word_of(const struct live_frame *frame)
+{
+    struct label label;
+    bool may_change;
+    return label_frame(frame, &label, &may_change);
+}
+
 static uint32_t word_of(const struct live_frame *frame)
 {
+    static struct label label;
     bool may_change;
     if (frame->iseq && !frame->pc)
-        return label_frame(frame, &may_change);
+        return label_frame(frame, &label, &may_change);
     uint64_t hash = ring_mix((uintptr_t)frame->pc, frame->method << 1);
     struct known_frame *known = &known_frames[hash % KNOWN_FRAMES];
     if (known->epoch != epoch || known->pc != frame->pc || known->method != frame->method) {
-        uint32_t word = label_frame(frame, &may_change);
+        uint32_t word = label_frame(frame, &label, &may_change);
         *known = (struct known_frame){frame->pc, frame->method, may_change ? 0 : epoch, word};
     }
     return known->word;
@@ -154,8 +173,9 @@ static const struct control_frame *frame_at(const struct execution_context *cont
     return (const void *)(context->top_frame + (size_t)depth * ruby.layout->code.frame_size);
 }
 
-uint32_t ruby_host_record_stack(const void *context, const char *cause)
+static uint32_t record(const void *context, enum frame_place top, const char *cause)
 {
+    bool has_cache = !__atomic_exchange_n(&is_cache_taken, true, __ATOMIC_ACQUIRE);
     ptrdiff_t count = count_frames(context);
     struct captured_stack stack;
     capture_begin(&stack);
@@ -163,11 +183,37 @@ uint32_t ruby_host_record_stack(const void *context, const char *cause)
     bool follows_clause = false;
     for (ptrdiff_t depth = 0; depth < count; depth++) {
         struct live_frame frame;
-        if (!read_frame(frame_at(context, depth), depth == 0, &frame))
+        if (!read_frame(frame_at(context, depth), depth ? FRAME_IS_CALLER : top, &frame))
             continue;
-        if (!follows_clause && !capture_add(&stack, word_of(&frame)))
+        if (!follows_clause &&
+            !capture_add(&stack, has_cache ? word_of(&frame) : uncached_word_of(&frame)))
             break;
         follows_clause = is_clause(&frame);
     }
+    if (has_cache)
+        STORE(is_cache_taken, false);
     return ring_captured_stack(&stack, cause);
+}
+
+uint32_t ruby_host_record_stack(const void *context, const char *cause)
+{
+    return record(context, FRAME_RAN_HOOK, cause);
+}
+
+uint32_t stack_record_outside_hook(VALUE context)
+{
+    return record((const void *)context, FRAME_IS_RUNNING, "");
+}
+
+uintptr_t stack_innermost_pc(const struct execution_context *context)
+{
+    if (!context->top_frame)
+        return 0;
+    const char *end = (const char *)(context->stack + context->stack_words);
+    for (ptrdiff_t depth = 0; depth < MAX_C_FRAMES && (const char *)frame_at(context, depth) < end;
+         depth++) {
+        if (frame_at(context, depth)->pc)
+            return (uintptr_t)frame_at(context, depth)->pc;
+    }
+    return 0;
 }

@@ -21,16 +21,12 @@ class Stock
   end
 end
 
-def slot_size(object)
-  ObjectSpace.dump(object)[/"slot_size":(\d+)/, 1]&.to_i || GC::INTERNAL_CONSTANTS[:RVALUE_SIZE]
-end
-
 rounds = Integer(ARGV[0])
 stock = Stock.new
 stock.fill(rounds)
 { "Stock#small" => [3 * rounds + 1, stock.small], "Stock#large" => [rounds + 1, stock.large(0)] }.each do |name, (count, example)|
   Probe.fact(name, "objects", count)
-  Probe.fact(name, "bytes", count * slot_size(example))
+  Probe.fact(name, "bytes", count * ObjectSpace.memsize_of(example))
   Probe.fact(name, "line", Stock::LINES[name])
 end
 Probe.ready
