@@ -11,11 +11,11 @@ from support.ruby import DEBIAN_RUBY, RUBIES
 
 SAMPLE = [GCWHY, "record", "--allocations", "--"]
 
-# Each peer starts from a file that `ruby -r` loads. A slot has 40 bytes, so stackprof takes about as
-# many samples of objects as gcwhy does.
+# Each peer starts from a file that `ruby -r` loads. A slot has 40 bytes, so stackprof takes about
+# as many samples of objects as gcwhy does.
 TRACE = "require 'objspace'; ObjectSpace.trace_object_allocations_start"
 STACKPROF = """require 'stackprof'
-               StackProf.start(mode: :object, interval: 512 * 1024 / 40, raw: true)
+               StackProf.start(mode: :object, interval: 128 * 1024 / 40, raw: true)
                at_exit { StackProf.stop; StackProf.results('stackprof.dump') }"""
 
 
