@@ -31,7 +31,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 jansson glib-2.0
-  libarchive zlib libprotobuf-c)
+  libarchive zlib libprotobuf-c yajl)
 find_library(LIBIBERTY iberty REQUIRED) # for C++ names
 
 # Everything but the recorder and the main functions. Unit tests link the same objects.

@@ -5,7 +5,7 @@
 #include "core_reader/model/runtime.h"
 #include "sql/batch.h"
 
-enum { MAX_FAULTS = 1000, MAX_STRING_SIZE = 1024 };
+enum { MAX_FAULTS = 1000 };
 
 struct writer {
     struct database *database;

@@ -278,13 +278,13 @@ struct error *database_add_process(struct database *database, const struct proce
 struct error *database_find_process(struct database *database, const struct process *process,
                                     const struct history *history, int64_t *process_id)
 {
-    return statement_integer(
-        database,
-        "SELECT id FROM main.processes WHERE started_at = ?1"
-        " OR (started_at IS NULL AND pid = ?2 AND command = ?3) ORDER BY started_at IS NULL",
-        VALUES(value_known(history ? history->started_at : 0), value_known(process->pid),
-               value_text(process->command)),
-        process_id);
+    return statement_integer(database,
+                             "SELECT id FROM main.processes WHERE started_at = ?1"
+                             " OR (started_at IS NULL AND pid = ?2 AND command = ?3)"
+                             " OR (?2 IS NULL AND source = 'dump') ORDER BY started_at IS NULL",
+                             VALUES(value_known(history ? history->started_at : 0),
+                                    value_known(process->pid), value_text(process->command)),
+                             process_id);
 }
 
 struct error *database_set_source(struct database *database, int64_t process_id, const char *source)

@@ -69,7 +69,7 @@ static struct error *list_bottom_indices(const struct gc *gc, struct blocks *blo
 
 static bool is_valid(const struct block_header *header, address start)
 {
-    if (header->size == 0 || header->size >> INDEX_ADDRESS_BITS)
+    if (header->size == 0 || header->size >> (INDEX_ADDRESS_BITS - 1))
         return false;
     if (header->flags & IS_FREE)
         return header->size % BLOCK_SIZE == 0;

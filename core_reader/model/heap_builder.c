@@ -45,7 +45,8 @@ struct error *heap_grow_refs(struct heap *heap)
 static struct error *number_spans(struct heap *heap, size_t *count)
 {
     size_t all_spans = (size_t)1 << (INDEX_ADDRESS_BITS - INDEX_SPAN_BITS);
-    TRY(SCRATCH_NEW_SPARSE(heap->index.spans, all_spans));
+    size_t size = all_spans * sizeof *heap->index.spans;
+    TRY(scratch_create_sparse(&heap->index.spans, size, size / 2)); /* no heap fills half of it */
     address previous = 0;
     for (object_id object = 0; object < heap->count; object++) {
         address at = heap->addresses[object];

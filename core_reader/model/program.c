@@ -81,6 +81,16 @@ struct error *program_open(struct target *target, struct program **program)
     return program_open_as(target, NULL, program);
 }
 
+struct error *program_open_dump(struct input *input, struct program **program)
+{
+    *program = NULL;
+    for (size_t i = 0; RUNTIMES[i] && input->size && !*program; i++) {
+        if (RUNTIMES[i]->open_dump)
+            TRY(RUNTIMES[i]->open_dump(input, program));
+    }
+    return NULL;
+}
+
 const char *program_other_runtime(const struct program *program)
 {
     for (size_t i = 0; RUNTIMES[i]; i++) {
@@ -170,8 +180,19 @@ static void warn_of_damage(struct program *program, unsigned parts, struct snaps
         snapshot_warn_all(snapshot, damage);
 }
 
+static struct error *read_dump(struct program *program, unsigned parts, struct snapshot **snapshot)
+{
+    CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
+    taken->parts = parts & ~(unsigned)(SNAPSHOT_COUNTERS | SNAPSHOT_STACKS);
+    TRY(program->runtime->read(program, taken->parts, taken));
+    *snapshot = g_steal_pointer(&taken);
+    return NULL;
+}
+
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
+    if (!program->target)
+        return read_dump(program, parts, snapshot);
     CLEANUP(snapshot) struct snapshot *taken = snapshot_create();
     struct target *target = program->target;
     bool has_heap = parts & SNAPSHOT_HEAP;

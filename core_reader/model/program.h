@@ -18,7 +18,7 @@ struct process {
 };
 
 struct program {
-    struct target *target; /* borrowed */
+    struct target *target; /* borrowed; NULL for a heap dump */
     const struct runtime *runtime;
     struct process process;
     struct unsupported_options unsupported_options;
@@ -31,6 +31,9 @@ struct error *program_open(struct target *target, struct program **program);
 
 /* Opens the runtime with this name. NULL picks the recorded runtime, or else the first found. */
 struct error *program_open_as(struct target *target, const char *runtime, struct program **program);
+
+/* Leaves *program NULL if the input is no runtime's heap dump. The input must outlive it. */
+struct error *program_open_dump(struct input *input, struct program **program);
 
 /* The name of another runtime in the same process, or NULL. */
 const char *program_other_runtime(const struct program *program);

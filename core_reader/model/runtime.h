@@ -44,6 +44,13 @@ struct runtime {
     /* Whether the name of a holder or type is from the user's code. See heap->origin_of. */
     enum code_origin (*origin_of)(const char *name);
 
+    /* Optional, for the heap dumps that the runtime itself writes. */
+
+    /* Like `open`, but leaves *program NULL if the input is no such dump. The program has no
+     * target, and a `runtime` of its own that reads the input. */
+    struct error *(*open_dump)(struct input *input, struct program **program);
+    const char *dump_note; /* what such a dump lacks */
+
     /* Optional, for charging a stack to the application's own code. */
     struct source_conventions sources;
 

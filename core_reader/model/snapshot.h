@@ -19,11 +19,14 @@ enum snapshot_part {
     SNAPSHOT_OBJECT_ROWS = 1 << 5, /* a database has a row for each object and root */
     SNAPSHOT_REF_ROWS = 1 << 6,
     SNAPSHOT_PROGRAM_DATA = 1 << 7, /* names and faults may include the program's data */
+    SNAPSHOT_STRINGS = 1 << 10,     /* the runtime's read_string will be called */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
     SNAPSHOT_WHOLE_HEAP = SNAPSHOT_OBJECTS | SNAPSHOT_REFS,
 };
+
+enum { MAX_STRING_SIZE = 1024 }; /* the bytes of a string that a database keeps */
 
 struct thread_stack {
     pid_t thread;

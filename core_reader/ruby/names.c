@@ -78,10 +78,18 @@ const char *class_name(struct vm *vm, address class)
     if (g_hash_table_lookup_extended(vm->class_names, GSIZE_TO_POINTER(class), NULL, &name))
         return name;
     unsigned offset = vm->layout->class.path;
-    name = (void *)string_text(vm, offset ? class_field(vm, class, offset)
-                                          : hidden_ivar(vm, class, "__classpath__"));
+    uint64_t path = offset ? class_field(vm, class, offset)
+                           : hidden_ivar(vm, class, "__classpath__")
+                                 ?: hidden_ivar(vm, class, "__tmp_classpath__");
+    name = (void *)string_text(vm, path);
     g_hash_table_insert(vm->class_names, GSIZE_TO_POINTER(class), name);
     return name;
+}
+
+const char *anonymous_type_name(const char *ancestor)
+{
+    g_autofree char *text = g_strdup_printf("(anonymous < %s)", ancestor ?: "BasicObject");
+    return intern_bytes(text);
 }
 
 /* Names a class after its nearest named superclass, as an address would differ between runs. */
@@ -92,11 +100,10 @@ static const char *anonymous_name(struct vm *vm, address class)
         class = class_real(vm, class_super(vm, class));
         name = class ? class_name(vm, class) : NULL;
     }
-    g_autofree char *text = g_strdup_printf("(anonymous < %s)", name ?: "BasicObject");
-    return intern_bytes(text);
+    return anonymous_type_name(name);
 }
 
-static const char *internal_name(struct vm *vm, const struct object *object)
+const char *internal_type_name(enum ruby_type type, enum imemo_type imemo, const char *data_type)
 {
     static const char *const imemos[] = {
         [IMEMO_ENV] = "environment",
@@ -123,10 +130,9 @@ static const char *internal_name(struct vm *vm, const struct object *object)
         [T_STRUCT] = "hidden Struct", [T_DATA] = "hidden data",   [T_ICLASS] = "included module",
         [T_ZOMBIE] = "finalizing",    [T_MOVED] = "moved",
     };
-    if (type_of(object) == T_IMEMO)
-        return imemos[imemo_type_of(vm, object)];
-    address type = type_of(object) == T_DATA ? data_unwrap(vm, object).type : 0;
-    return type ? data_type_name(vm, type) : types[type_of(object)] ?: "hidden";
+    const char *name = type == T_IMEMO ? imemos[imemo] : data_type ?: types[type] ?: "hidden";
+    g_autofree char *text = g_strdup_printf("(%s)", name);
+    return intern_bytes(text);
 }
 
 const char *type_name_of(struct vm *vm, const struct object *object)
@@ -135,8 +141,9 @@ const char *type_name_of(struct vm *vm, const struct object *object)
     address class = has_class ? class_real(vm, field_of(vm, object, OBJECT_CLASS)) : 0;
     if (class)
         return class_name(vm, class) ?: anonymous_name(vm, class);
-    g_autofree char *text = g_strdup_printf("(%s)", internal_name(vm, object));
-    return intern_bytes(text);
+    address data_type = type_of(object) == T_DATA ? data_unwrap(vm, object).type : 0;
+    return internal_type_name(type_of(object), imemo_type_of(vm, object),
+                              data_type ? data_type_name(vm, data_type) : NULL);
 }
 
 address struct_members(struct vm *vm, address class)

@@ -3,6 +3,8 @@
 
 #include "core_reader/ruby/values.h"
 
+enum { MAX_KEY_SIZE = 40 }; /* the bytes of a hash's key that a label quotes */
+
 /* An ID is a serial number followed by scope bits. An operator's ID has no scope bits. */
 static inline uint64_t serial_of(uint64_t id)
 {
@@ -39,6 +41,12 @@ const char *class_name(struct vm *vm, address class);
 
 /* The type that reports show: the class's name, or a description in brackets if there is none. */
 const char *type_name_of(struct vm *vm, const struct object *object);
+
+/* The type of an instance of a class without a name, given its nearest named ancestor or NULL. */
+const char *anonymous_type_name(const char *ancestor);
+
+/* The type of an object without a class. `data_type` names a T_DATA's C struct, or is NULL. */
+const char *internal_type_name(enum ruby_type type, enum imemo_type imemo, const char *data_type);
 
 /* The array of symbols that names a Struct's members, or 0. */
 address struct_members(struct vm *vm, address class);

@@ -3,7 +3,7 @@
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 
-enum { MAX_KEY_SIZE = 40, FILE_VALUES = 25 };
+enum { FILE_VALUES = 25 };
 
 struct fields {
     struct graph *graph;

@@ -1,6 +1,7 @@
 /* Implements struct runtime for Ruby (MRI): detects its version, and reads a snapshot. */
 #include "core_reader/model/runtime.h"
 #include "core_reader/ruby/conventions.h"
+#include "core_reader/ruby/dump.h"
 #include "core_reader/ruby/reader.h"
 #include "core_reader/ruby/source_files.h"
 #include "core_reader/ruby/threads.h"
@@ -99,6 +100,8 @@ const struct runtime ruby_runtime = {
     .activation_words = ruby_activation_words,
     .show = ruby_print_value,
     .read_string = ruby_read_string,
+    .open_dump = ruby_open_dump,
+    .dump_note = RUBY_DUMP_NOTE,
     .sources = {.is_dependency = ruby_is_dependency,
                 .is_launcher = ruby_is_launcher,
                 .project_file = RUBY_PROJECT_FILE,

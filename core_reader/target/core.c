@@ -260,10 +260,10 @@ static void add_anonymous_mappings(struct target *target, address vdso)
         target_add_mapping(target, g_array_index(anonymous, struct mapping, i));
 }
 
-static struct error *load(struct target *target, const char *path)
+static struct error *load(struct target *target, struct input *input)
 {
     struct core *core = target->state;
-    TRY(core_file_open(path, target->info.name, &core->file));
+    TRY(core_file_open(input, &core->file));
     target->info.taken_at = core->file.modified_at;
     core->bytes = (const uint8_t *)g_mapped_file_get_contents(core->file.mapped);
     core->size = g_mapped_file_get_length(core->file.mapped);
@@ -282,8 +282,8 @@ static struct error *load(struct target *target, const char *path)
     return NULL;
 }
 
-struct error *target_open_core(const char *path, const struct file_options *files,
-                               struct target **target)
+struct error *target_open_input(struct input *input, const struct file_options *files,
+                                struct target **target)
 {
     static const struct target_operations operations = {
         .read = read_core,
@@ -297,10 +297,17 @@ struct error *target_open_core(const char *path, const struct file_options *file
     core->headers = g_array_new(false, false, sizeof(Elf64_Phdr));
     core->segments = g_array_new(false, false, sizeof(struct segment));
     CLEANUP(target) struct target *opened = target_create(&operations, core, files);
-    opened->info.name =
-        target_keep_string(opened, g_str_equal(path, "-") ? "standard input" : path);
+    opened->info.name = target_keep_string(opened, input->name);
     opened->info.is_core = true;
-    TRY(load(opened, path));
+    TRY(load(opened, input));
     *target = g_steal_pointer(&opened);
     return NULL;
+}
+
+struct error *target_open_core(const char *path, const struct file_options *files,
+                               struct target **target)
+{
+    CLEANUP(input) struct input *input = NULL;
+    TRY(input_open(path, &input));
+    return target_open_input(input, files, target);
 }

@@ -3,6 +3,10 @@
 
 #include "core_reader/target/backend.h"
 
+#define HOW_TO_GET_A_CORE                                                                          \
+    "Give a core file (from a crash under `ulimit -c unlimited`, or from `gcore PID`), a gcwhy "   \
+    "database, or -p PID."
+
 #define WHY_CORES_ARE_SHORT                                                                        \
     "Copy it again, or take another with `ulimit -c unlimited` and enough room on the disk."
 
@@ -14,7 +18,7 @@ struct core_file {
 };
 
 /* If the file is no core, the error says what it is. The caller frees *file even then. */
-struct error *core_file_open(const char *path, const char *name, struct core_file *file);
+struct error *core_file_open(struct input *input, struct core_file *file);
 
 /* Fails unless a file's first bytes are the header of a supported core. */
 struct error *core_check_header(const char *name, const uint8_t *bytes, size_t size);
@@ -29,7 +33,7 @@ static inline uint64_t segment_end_in_file(const Elf64_Phdr *header)
 }
 
 /* Unpacks a core into a temporary file. The caller closes *plain, unless -1, even on failure. */
-struct error *core_unpack(int descriptor, const char *name, int *plain);
+struct error *core_unpack(struct input *input, int *plain);
 
 /* `size` is at most SMALLEST_PAGE. */
 static inline bool is_all_zeros(const uint8_t *bytes, size_t size)

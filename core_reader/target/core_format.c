@@ -1,15 +1,6 @@
 /* Opens a core file. If the user gave another kind of file, the error says which kind. */
 #include "core_reader/target/core.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define HOW_TO_GET_A_CORE                                                                          \
-    "Give a core file (from a crash under `ulimit -c unlimited`, or from `gcore PID`), a gcwhy "   \
-    "database, or -p PID."
-
 static const struct {
     uint16_t machine;
     const char *name;
@@ -93,48 +84,16 @@ uint64_t core_least_size(const uint8_t *bytes, size_t size)
     return least;
 }
 
-/* Opens a regular file, a pipe or standard input, but no device: opening one can have effects. */
-static struct error *open_input(const char *path, int *descriptor)
+struct error *core_file_open(struct input *input, struct core_file *file)
 {
-    bool is_standard = g_str_equal(path, "-");
-    if (is_standard && isatty(STDIN_FILENO))
-        return error_advise(error_new("standard input is a terminal."),
-                            "Pipe a core into gcwhy, or name its file.");
-    if (!is_standard && !is_core_stream(path))
-        return open_regular_file(path, descriptor);
-    *descriptor =
-        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    return *descriptor >= 0 ? NULL : error_new("cannot open %s: %s.", path, g_strerror(errno));
-}
-
-bool is_core_stream(const char *path)
-{
-    struct stat status;
-    return g_str_equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
-}
-
-struct error *core_file_open(const char *path, const char *name, struct core_file *file)
-{
-    *file = (struct core_file){.descriptor = -1};
-    struct error *error = open_input(path, &file->descriptor);
-    if (error && !error->advice && access(path, R_OK) != 0 && errno == EACCES)
-        return error_advise(error, "Run gcwhy as the file's owner, or as root.");
-    if (error)
-        return error->advice ? error : error_advise(error, HOW_TO_GET_A_CORE);
-    struct stat status;
-    if (fstat(file->descriptor, &status) == 0 && S_ISREG(status.st_mode))
-        file->modified_at = modification_time(&status);
-
-    char magic[SELFMAG];
-    if (pread(file->descriptor, magic, SELFMAG, 0) != SELFMAG ||
-        memcmp(magic, ELFMAG, SELFMAG) != 0) {
-        int packed = file->descriptor;
-        file->descriptor = -1;
-        error = core_unpack(packed, name, &file->descriptor);
-        close(packed);
-        TRY(error);
+    *file = (struct core_file){.descriptor = -1, .modified_at = input->modified_at};
+    if (input->archive) {
+        TRY(core_unpack(input, &file->descriptor));
+    } else {
+        file->descriptor = input->descriptor;
+        input->descriptor = -1;
     }
-    TRY(map_descriptor(name, file->descriptor, &file->mapped));
-    return core_check_header(name, (const uint8_t *)g_mapped_file_get_contents(file->mapped),
+    TRY(map_descriptor(input->name, file->descriptor, &file->mapped));
+    return core_check_header(input->name, (const uint8_t *)g_mapped_file_get_contents(file->mapped),
                              g_mapped_file_get_length(file->mapped));
 }

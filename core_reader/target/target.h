@@ -6,6 +6,7 @@
 #include "core_reader/arch/arch.h"
 #include "core_reader/base/error.h"
 #include "core_reader/base/range.h"
+#include "core_reader/target/input.h"
 
 #include <sys/types.h>
 
@@ -52,10 +53,9 @@ struct debugger {
 
 /* ---- Opening and closing ---- */
 
-/* Whether a path is a pipe or "-" (standard input), which only target_open_core may read. */
-bool is_core_stream(const char *path);
-
-/* The core may be compressed. */
+/* The core may be compressed. target_open_input is for a core that has been opened already. */
+struct error *target_open_input(struct input *input, const struct file_options *files,
+                                struct target **target);
 struct error *target_open_core(const char *path, const struct file_options *files,
                                struct target **target);
 struct error *target_open_process(pid_t pid, const struct file_options *files,

@@ -44,7 +44,8 @@ static void drop_ref(struct heap *heap, object_id from, uint32_t ref)
 static void enter_roots(struct search *search, bool are_exact)
 {
     const struct heap *heap = search->heap;
-    for (const struct root *root = heap->roots; root < heap->roots + heap->root_count; root++) {
+    for (size_t i = 0; i < heap->root_count; i++) {
+        const struct root *root = &heap->roots[i];
         if (heap_holder(heap, root->holder)->is_exact == are_exact &&
             (are_exact || !is_dead(heap, root->object)))
             enter(search, root->object);

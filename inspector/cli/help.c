@@ -85,7 +85,7 @@ void command_print_list(struct console *console)
     }
     console_write(console, "\n");
     print_paragraph(console,
-                    "A report reads a core file, a gcwhy database, or a live process (-p PID):");
+                    "A report reads a core file, a heap dump, a gcwhy database, or -p PID:");
     console_write(console, "\n"
                            "  gcwhy record -- ./program ARGUMENTS\n"
                            "  gcwhy sites gcwhy.db\n"

@@ -52,6 +52,8 @@ static struct error *run_show(const struct invocation *invocation)
         return error_usage("--depth takes %d at most.", MAX_SHOWN_DEPTH);
     CLEANUP(source) struct source *source = NULL;
     TRY(open_and_locate(invocation, &source, &at));
+    if (source->dump)
+        return refuse_dump(source, "values to print");
     g_autoptr(GString) text = g_string_new(NULL);
     struct printed_value value = shown_value_within(options->depth, options->limit, text);
     value.at = at;

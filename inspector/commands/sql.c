@@ -24,7 +24,7 @@ static const struct {
     {"heap_refs", "heap", SNAPSHOT_REFS | SNAPSHOT_PROGRAM_DATA},
     {"heap_roots", "heap", SNAPSHOT_OBJECTS},
     {"heap_variables", "heap", SNAPSHOT_OBJECTS},
-    {"strings", "heap", SNAPSHOT_HEAP},
+    {"strings", "heap", SNAPSHOT_HEAP | SNAPSHOT_STRINGS},
 };
 
 struct tables_read {

@@ -16,6 +16,8 @@ static struct error *run_verify(const struct invocation *invocation)
     struct report *report = invocation->report;
     CLEANUP(source) struct source *source = NULL;
     TRY(heap_source_open(invocation, 0, &source));
+    if (row_is_of_dump(source->chosen_snapshot))
+        return refuse_dump(source, "headers or pointers to check");
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) faults = NULL;
     TRY(rows_query_one(source->database, sql_verify_summary, NO_VALUES, &summary));

@@ -61,7 +61,7 @@ static struct error *write_program(struct source *source, const struct options *
 {
     TRY(database_open_bulk(file->path, options->output, &source->database));
     unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP |
-                     (options->wants_strings ? SNAPSHOT_PROGRAM_DATA : 0);
+                     (options->wants_strings ? SNAPSHOT_PROGRAM_DATA | SNAPSHOT_STRINGS : 0);
     TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, parts}));
     if (!source->heap && access(options->output, F_OK) == 0)
         return error_context(explain_missing_heap(source), "%s stays as it was", options->output);

@@ -13,6 +13,10 @@ void format_command(GString *out, const json_t *row, const char *key)
 
 char *describe_process(const json_t *process)
 {
+    if (row_is_of_dump(process)) {
+        g_autofree char *runtime = formatted(format_plain, process, "runtime");
+        return g_strdup_printf("heap dump (%s)", runtime);
+    }
     GString *text = g_string_new("process ");
     format_plain(text, process, "pid");
     const char *separator = " (";

@@ -30,6 +30,8 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
         VALUES(value_known(choice == LARGEST_HEAP ? row_integer(largest, "id") : 0))));
     TRY(rows_query_one(source->database, sql_heap_snapshot, NO_VALUES, &source->chosen_snapshot));
     note_other_heaps(source->chosen_snapshot, largest, report);
+    if (row_is_of_dump(source->chosen_snapshot))
+        note_dump(row_text(source->chosen_snapshot, "runtime") ?: "", report);
     if (row_has(source->chosen_snapshot, "id"))
         return warn_of_snapshot(source, report, "heap");
     TRY(explain_missing_heap(source));

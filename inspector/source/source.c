@@ -1,6 +1,7 @@
 #include "inspector/source/source.h"
 
 #include "core_reader/model/ring.h"
+#include "core_reader/model/runtime.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
 #include "inspector/source/debuggee.h"
@@ -38,8 +39,11 @@ static struct error *open_history(struct source *source, const struct history **
     return source->reader ? history_read(source->reader, history) : NULL;
 }
 
-static const char *kind_of(const struct target_info *info)
+static const char *kind_of(const struct source *source)
 {
+    if (source->dump)
+        return SOURCE_DUMP;
+    const struct target_info *info = target_info(source->target);
     if (info->is_core)
         return "core";
     return info->is_running ? "process" : "debugger";
@@ -59,8 +63,7 @@ static struct error *add_process(struct source *source, const struct history *hi
                                                           history->recorded_ns < earlier_ns);
     } else if (!source->process_id) {
         TRY(database_add_process(database, process, &source->process_id));
-        TRY(database_set_source(database, source->process_id,
-                                kind_of(target_info(source->target))));
+        TRY(database_set_source(database, source->process_id, kind_of(source)));
     }
     return history && !source->kept_earlier_history
                ? database_add_history(database, source->process_id, history)
@@ -115,13 +118,33 @@ static struct error *load_snapshot(struct source *source, unsigned parts)
     return NULL;
 }
 
+struct error *refuse_dump(const struct source *source, const char *missing)
+{
+    return error_advise(error_new("%s holds a heap dump, which has no %s.", source->name, missing),
+                        "The commands heap, top, why, diff, export and sql read a dump. For the "
+                        "others, give a core, -p PID, or a database from `gcwhy record`.");
+}
+
+static struct error *load_dump(struct source *source, struct needs needs)
+{
+    unsigned parts = needs.parts | needs.parts_without_history;
+    if (!(parts & SNAPSHOT_HEAP) && needs.history == HISTORY_REQUIRED)
+        return refuse_dump(source, "history of collections");
+    if (!(parts & SNAPSHOT_HEAP) && parts)
+        return refuse_dump(source, "counters or stacks");
+    TRY(add_process(source, NULL));
+    return parts ? load_snapshot(source, parts) : NULL;
+}
+
 struct error *source_load(struct source *source, struct needs needs)
 {
     source->parts = needs.parts;
-    if (!source->target)
+    if (!source->program)
         return NULL;
     if (!source->database)
         TRY(database_create_temporary(&source->database));
+    if (source->dump)
+        return load_dump(source, needs);
     bool has_history = false;
     TRY(load_process(source, needs, &has_history));
     unsigned parts = needs.parts | (has_history ? 0 : needs.parts_without_history);
@@ -142,12 +165,28 @@ static bool looks_like_pid(const char *path)
            access(path, F_OK) != 0;
 }
 
+static struct error *open_core_or_dump(struct source *source, const struct options *options)
+{
+    CLEANUP(input) struct input *input = NULL;
+    TRY(input_open(options->path, &input));
+    TRY(program_open_dump(input, &source->program));
+    if (!source->program)
+        return target_open_input(input, &options->files, &source->target);
+    source->name = g_strdup(input->name);
+    source->dump = g_steal_pointer(&input);
+    const char *runtime = source->program->process.runtime;
+    if (options->recorder.runtime && !g_str_equal(options->recorder.runtime, runtime))
+        return error_advise(error_usage("%s is a heap dump of %s.", source->name, runtime),
+                            "Leave --runtime out.");
+    return NULL;
+}
+
 static struct error *open_operand(struct source *source, const struct options *options)
 {
     if (options->pid)
         return target_open_process((pid_t)options->pid, &options->files, &source->target);
-    if (is_core_stream(options->path))
-        return target_open_core(options->path, &options->files, &source->target);
+    if (input_is_stream(options->path))
+        return open_core_or_dump(source, options);
     enum database_format format = FORMAT_OTHER;
     struct error *error = database_identify(options->path, &format);
     if (error && looks_like_pid(options->path))
@@ -155,7 +194,7 @@ static struct error *open_operand(struct source *source, const struct options *o
     if (error)
         return error_advise(error, "Give a core file, a gcwhy database, or -p PID.");
     if (format == FORMAT_OTHER)
-        return target_open_core(options->path, &options->files, &source->target);
+        return open_core_or_dump(source, options);
     if (options->recorder.runtime)
         return error_advise(
             error_usage("--runtime applies to cores and processes, and %s is a database.",
@@ -179,6 +218,13 @@ static struct error *open_debugged(struct source *source, const struct debugger_
     source->is_borrowed = true;
     source->target = source->program->target;
     return NULL;
+}
+
+void note_dump(const char *runtime_name, struct report *report)
+{
+    const struct runtime *runtime = runtime_named(runtime_name);
+    if (runtime && runtime->dump_note)
+        report_note(report, "%s", runtime->dump_note);
 }
 
 static void add_program_notes(const struct program *program, const struct invocation *invocation)
@@ -214,7 +260,9 @@ struct error *source_connect(const struct invocation *invocation, struct source 
     if (opened->target && !opened->program)
         TRY(program_open_as(opened->target, invocation->options->recorder.runtime,
                             &opened->program));
-    if (opened->program && invocation->report)
+    if (opened->dump && invocation->report)
+        note_dump(opened->program->process.runtime, invocation->report);
+    if (opened->target && invocation->report)
         add_program_notes(opened->program, invocation);
     if (opened->database && invocation->report)
         warn_if_unfinished(opened->database, opened->name, invocation->report);
@@ -243,6 +291,7 @@ void source_destroy(struct source *source)
         g_clear_pointer(&source->program, program_destroy);
         g_clear_pointer(&source->target, target_destroy);
     }
+    g_clear_pointer(&source->dump, input_destroy);
     g_clear_pointer(&source->database, database_destroy);
     source_drop_heap(source);
     json_decref(source->chosen_snapshot);

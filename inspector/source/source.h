@@ -1,5 +1,6 @@
-/* Opens the source that a command reads: a database, a core, a live process or GDB's inferior.
- * Anything but a database is loaded into a temporary database, so that every report is a query. */
+/* Opens the source that a command reads: a database, a core, a heap dump, a live process or GDB's
+ * inferior. Anything but a database is loaded into a temporary database, so that every report is a
+ * query. */
 #pragma once
 
 #include "inspector/cli/command.h"
@@ -24,7 +25,8 @@ struct source {
     struct heap *heap;       /* read from the program, or loaded from the database */
 
     /* The rest is unset if the source is a database. */
-    struct target *target;
+    struct target *target; /* NULL for a heap dump */
+    struct input *dump;    /* NULL for anything else */
     struct program *program;
     const struct debugger_session *debugger; /* NULL in the shell */
     bool is_borrowed;                        /* debugger->debuggee owns heap, target and program */
@@ -46,6 +48,19 @@ DEFINE_CLEANUP(source)
 
 /* Warns if a database's recording did not finish. source_connect calls this. */
 void warn_if_unfinished(const struct database *database, const char *name, struct report *report);
+
+#define SOURCE_DUMP "dump" /* in the column processes.source */
+
+static inline bool row_is_of_dump(const json_t *process)
+{
+    return g_strcmp0(row_text(process, "source"), SOURCE_DUMP) == 0;
+}
+
+/* Adds the note on what the heap dumps of a runtime lack. */
+void note_dump(const char *runtime_name, struct report *report);
+
+/* The error for a command that needs more than a heap dump has. */
+struct error *refuse_dump(const struct source *source, const char *missing) RETURNS_NONNULL;
 
 /* Frees the heap early. */
 void source_drop_heap(struct source *source);

@@ -1,2 +1,3 @@
 -- Only the export of a single core can be made again.
-SELECT count(*) <= 1 AND NOT EXISTS (SELECT 1 FROM processes WHERE source != 'core') FROM snapshots
+SELECT count(*) <= 1 AND NOT EXISTS (SELECT 1 FROM processes WHERE source NOT IN ('core', 'dump'))
+FROM snapshots

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import struct
 import subprocess
@@ -86,6 +87,31 @@ def test_the_ring(debian_ruby):
     with under_run(*command, env={**SMALL_RING, "GCWHY_ALLOCATIONS": "8000"}) as process:
         core = process.core()
     fuzz("ring", edits(8, 128), 200, 256, GCWHY_FUZZ_CORE=str(core))
+
+
+def sample_of_dump(path):
+    """The start of a line of each kind: lines with the same keys and type count as one kind."""
+    kinds = {}
+    for line in Path(path).read_bytes().splitlines(keepends=True):
+        short = re.sub(rb'("references":\[("\w+", ){6})[^]]*("\w+"\])', rb"\1\3", line)
+        kind = re.findall(rb'"(?:type|root|imemo_type)":"\w+"|"(?:Object|Shop[:\w]*)"', line)
+        kinds.setdefault((*kind, b"\\u00" in line), short[:1000].rstrip() + b"\n")
+    return b"".join(kinds.values())
+
+
+def with_dense_addresses(dump):
+    """Makes references lead to the lines of a sample, so that there is a graph to read."""
+    addresses = re.findall(rb'"address":("0x\w+")', dump)
+    choose = random.Random(1)
+    return re.sub(rb'"0x\w+"', lambda m: m[0] if m[0] in addresses else choose.choice(addresses),
+                  dump)
+
+
+@pytest.mark.parametrize("chosen", SUBJECTS[2:4], indirect=True, ids=str)
+def test_the_parser_of_ruby_dumps(chosen):
+    with Process(*chosen.runtime.command("dumped", options=["--disable-gems"])):
+        sample = sample_of_dump("full.json")
+    fuzz("dump", [sample, with_dense_addresses(sample)], 300, 2 * len(sample))
 
 
 def sections_of(program):

@@ -71,15 +71,18 @@ def loose_commands():
                 yield words[1:]
 
 
-def test_loose_commands(debian):
+def test_loose_commands(debian, debian_ruby):
     commands = list(loose_commands())
     assert len(commands) > 20
     Path("script.sql").write_text("SELECT 1")
+    with Process(*debian_ruby.command("dumped", options=["--disable-gems"])):
+        pass
     with Process(GCWHY, "run", "--", debian.program("leaks"), "table") as process:
         os.rename(process.gcore(), "core")
         for database in DATABASE, "heap.db", DATABASE:
             gcwhy("export", "core", "--append", "-o", database)
         stand_ins = {r"41\d\d|\$pid": str(process.pid), r"/var/lib/.*|-": "core",
+                     r"(heap|later)\.json(\.gz)?": "dump.json",
                      r"0x\w+": str(report("top", "core")["objects"][0]["address"])}
         for words in commands:
             for pattern, stand_in in stand_ins.items():

@@ -1,6 +1,6 @@
 target_compile_options(gcwhy_objects PUBLIC -fsanitize=fuzzer-no-link)
 
-foreach(name IN ITEMS bytecode core database heap ring)
+foreach(name IN ITEMS bytecode core database dump heap ring)
   add_executable(fuzz_${name} ${name}.c harness.c)
   target_link_libraries(fuzz_${name} PRIVATE gcwhy_objects)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

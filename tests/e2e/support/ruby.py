@@ -49,6 +49,7 @@ def from_conda(prefix):
 DEBIAN_RUBY = Ruby("3.1.2", Path("/usr"))
 RUBIES = [DEBIAN_RUBY, *(from_conda(CACHE / f"ruby-{version}")
                          for version in ("3.2.2", "3.3.6", "3.4.8", "4.0.6"))]
+OLD_RUBY = from_conda(CACHE / "ruby-2.7.2")  # of which gcwhy reads only heap dumps
 
 # Other patch releases to test instead: directories named ruby-VERSION, with colons between them.
 if os.environ.get("GCWHY_RUBIES"):
