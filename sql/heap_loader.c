@@ -8,7 +8,8 @@
 struct loader {
     struct heap *heap;
     int64_t expected_count;
-    object_id next_source; /* the first object whose references are still to come */
+    object_id next_source;     /* the first object whose references are still to come */
+    GHashTable *stack_numbers; /* a stack's id → its number in the heap */
 };
 
 typedef struct error *row_loader(struct loader *loader, sqlite3_stmt *row);
@@ -127,6 +128,24 @@ static struct error *load_holding(struct loader *loader, sqlite3_stmt *row)
     return NULL;
 }
 
+static struct error *load_allocation(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { ADDRESS, STACK_ID, BYTES };
+    struct heap *heap = loader->heap;
+    void *key = GSIZE_TO_POINTER(number_at(row, STACK_ID));
+    struct allocation allocation = {
+        heap_find_around(heap, number_at(row, ADDRESS)),
+        GPOINTER_TO_INT(g_hash_table_lookup(loader->stack_numbers, key)), number_at(row, BYTES)};
+    if (allocation.object == NO_OBJECT || allocation.bytes > MAX_ALLOCATION_BYTES)
+        return damaged("object_allocations");
+    if (!allocation.stack) {
+        allocation.stack = heap_add_allocation_stack(
+            heap, (struct allocation_stack){.id = sqlite3_column_int64(row, STACK_ID)});
+        g_hash_table_insert(loader->stack_numbers, key, GINT_TO_POINTER(allocation.stack));
+    }
+    return heap_add_allocation(heap, allocation);
+}
+
 static struct error *load_rows(struct database *database, const char *sql, struct values values,
                                struct loader *loader, row_loader *load)
 {
@@ -169,4 +188,14 @@ struct error *heap_tables_load(struct database *database, int64_t snapshot_id, b
     heap_end_refs(loaded);
     *heap = g_steal_pointer(&loaded);
     return NULL;
+}
+
+struct error *heap_tables_load_allocations(struct database *database, int64_t snapshot_id,
+                                           struct heap *heap)
+{
+    g_autoptr(GHashTable) stack_numbers = g_hash_table_new(NULL, NULL);
+    return load_rows(
+        database, "SELECT address, stack_id, bytes FROM object_allocations WHERE snapshot_id = ?",
+        VALUES(value_integer(snapshot_id)), &(struct loader){heap, .stack_numbers = stack_numbers},
+        load_allocation);
 }

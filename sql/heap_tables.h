@@ -20,6 +20,10 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
 struct error *heap_tables_load(struct database *database, int64_t snapshot_id, bool keeps_labels,
                                struct heap **heap);
 
+/* Adds object_allocations to a loaded heap. Call it after scope_apply. */
+struct error *heap_tables_load_allocations(struct database *database, int64_t snapshot_id,
+                                           struct heap *heap);
+
 /* Erases from the file all that `export --strings` adds. */
 struct error *heap_tables_erase_data(struct database *database);
 

@@ -5,7 +5,7 @@
 #include "core_reader/model/runtime.h"
 #include "sql/batch.h"
 
-enum { MAX_FAULTS = 1000, MAX_STRING_SIZE = 1024 };
+enum { MAX_FAULTS = 1000 };
 
 struct writer {
     struct database *database;
@@ -130,6 +130,20 @@ static struct error *write_objects(const struct writer *writer)
     return batch_finish(batch);
 }
 
+static struct error *write_allocations(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.object_allocations");
+    for (size_t i = 0; i < heap->allocation_count; i++) {
+        TRY(progress_step("Writing the allocations", i, heap->allocation_count));
+        const struct allocation *each = &heap->allocations[i];
+        TRY(batch_add(batch, VALUES(writer->snapshot_id, address_of(heap, each->object),
+                                    value_integer(heap_allocation_stack(heap, each->stack)->id),
+                                    number(each->bytes))));
+    }
+    return batch_finish(batch);
+}
+
 /* An Integer key is stored as text, so that a later copy can tell it from an index. */
 static struct value key_value(uint32_t key)
 {
@@ -213,6 +227,8 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
         TRY(write_variables(&writer));
         TRY(write_objects(&writer));
     }
+    if (snapshot->parts & SNAPSHOT_ALLOCATION_ROWS)
+        TRY(write_allocations(&writer));
     return snapshot->parts & SNAPSHOT_REF_ROWS ? write_indexed_refs(&writer) : NULL;
 }
 

@@ -115,10 +115,11 @@ static struct error *write_total(const struct writer *writer, const void *elemen
 static struct error *write_allocations(const struct writer *writer, const void *element)
 {
     const struct allocation_total *total = element;
-    return WRITE(writer, "REPLACE INTO main.stack_allocations VALUES (?, ?, ?, ?, ?, ?)",
+    return WRITE(writer, "REPLACE INTO main.stack_allocations VALUES (?, ?, ?, ?, ?, ?, ?)",
                  global_id(writer, total->id), value_integer(writer->process_id),
                  global_id(writer, total->stack_id), value_measured(total->samples),
-                 value_measured(total->bytes), value_measured(total->live_bytes));
+                 value_measured(total->bytes), value_measured(total->live_bytes),
+                 value_measured(total->promoted_bytes));
 }
 
 static struct error *write_sampling(const struct writer *writer, const struct sampling *sampling)
@@ -179,13 +180,33 @@ static struct error *write_setting(const struct writer *writer, const void *elem
         value_text(setting->unit), value_text(setting->origin), value_text(setting->set_by));
 }
 
+/* Stores a stack that is not of the history, under the next negative id. */
+static struct error *write_snapshot_stack(const struct writer *writer, const GArray *frames,
+                                          struct value *stack_id)
+{
+    int64_t lowest_id = 0;
+    TRY(statement_integer(writer->database, "SELECT min(id) FROM stacks", NO_VALUES, &lowest_id));
+    *stack_id = value_integer(MIN(lowest_id, 0) - 1);
+    return write_frames(writer, *stack_id, frames);
+}
+
+/* A snapshot has its own copies of these stacks, since the stored history may lack them. */
+static struct error *write_allocation_stacks(const struct writer *writer, const struct heap *heap)
+{
+    for (size_t i = 0; i < heap->allocation_stacks->len; i++) {
+        struct allocation_stack *stack = heap_allocation_stack(heap, (int32_t)i + 1);
+        struct value id;
+        TRY(write_snapshot_stack(writer, stack->frames, &id));
+        stack->id = id.integer;
+    }
+    return NULL;
+}
+
 static struct error *write_thread(const struct writer *writer, const void *element)
 {
     const struct thread_stack *stack = element;
-    int64_t lowest_id = 0;
-    TRY(statement_integer(writer->database, "SELECT min(id) FROM stacks", NO_VALUES, &lowest_id));
-    struct value stack_id = value_integer(MIN(lowest_id, 0) - 1);
-    TRY(write_frames(writer, stack_id, stack->frames));
+    struct value stack_id;
+    TRY(write_snapshot_stack(writer, stack->frames, &stack_id));
     return WRITE(writer, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)",
                  value_integer(writer->snapshot_id), value_known(stack->thread),
                  value_measured(stack->domain), stack_id, value_text(stack->gc_phase),
@@ -224,6 +245,8 @@ static struct error *write_snapshot(struct writer *writer, const struct snapshot
     TRY(write_each(writer, snapshot->settings, write_setting));
     if (snapshot->parts & SNAPSHOT_STACKS)
         TRY(write_each(writer, snapshot->stacks, write_thread));
+    if (snapshot->heap && snapshot->parts & SNAPSHOT_ALLOCATIONS)
+        TRY(write_allocation_stacks(writer, snapshot->heap));
     TRY(batch_finish(writer->frames));
     if (snapshot->heap)
         TRY(heap_tables_write(writer->database, writer->snapshot_id, snapshot));
@@ -247,13 +270,13 @@ struct error *database_add_process(struct database *database, const struct proce
 struct error *database_find_process(struct database *database, const struct process *process,
                                     const struct history *history, int64_t *process_id)
 {
-    return statement_integer(
-        database,
-        "SELECT id FROM main.processes WHERE started_at = ?1"
-        " OR (started_at IS NULL AND pid = ?2 AND command = ?3) ORDER BY started_at IS NULL",
-        VALUES(value_known(history ? history->started_at : 0), value_known(process->pid),
-               value_text(process->command)),
-        process_id);
+    return statement_integer(database,
+                             "SELECT id FROM main.processes WHERE started_at = ?1"
+                             " OR (started_at IS NULL AND pid = ?2 AND command = ?3)"
+                             " OR (?2 IS NULL AND source = 'dump') ORDER BY started_at IS NULL",
+                             VALUES(value_known(history ? history->started_at : 0),
+                                    value_known(process->pid), value_text(process->command)),
+                             process_id);
 }
 
 struct error *database_set_source(struct database *database, int64_t process_id, const char *source)

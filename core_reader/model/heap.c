@@ -16,6 +16,12 @@ static gboolean holders_are_equal(const void *one, const void *other)
            a->is_exact == b->is_exact;
 }
 
+static void allocation_stack_clear(void *element)
+{
+    struct allocation_stack *stack = element;
+    g_clear_pointer(&stack->frames, g_array_unref);
+}
+
 struct heap *heap_create(bool keeps_labels)
 {
     struct heap *heap = g_new0(struct heap, 1);
@@ -24,6 +30,9 @@ struct heap *heap_create(bool keeps_labels)
     heap->label_names = g_ptr_array_new();
     heap->holders = g_ptr_array_new_with_free_func(g_free);
     heap->shared_buffers = g_array_new(false, true, sizeof(uint64_t));
+    heap->allocation_stacks = g_array_new(false, false, sizeof(struct allocation_stack));
+    g_array_set_clear_func(heap->allocation_stacks, allocation_stack_clear);
+    heap->line_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
     heap->label_numbers = g_hash_table_new(NULL, NULL);
     heap->type_numbers = g_hash_table_new(NULL, NULL);
@@ -44,6 +53,8 @@ void heap_destroy(struct heap *heap)
                       &heap->variables,
                       &heap->stored_holdings,
                       &heap->externals,
+                      &heap->allocations,
+                      &heap->owned_buffers,
                       &heap->faults,
                       &heap->conditions,
                       &heap->keys,
@@ -66,6 +77,8 @@ void heap_destroy(struct heap *heap)
     g_ptr_array_unref(heap->label_names);
     g_ptr_array_unref(heap->holders);
     g_array_unref(heap->shared_buffers);
+    g_array_unref(heap->allocation_stacks);
+    g_hash_table_unref(heap->line_numbers);
     g_free(heap);
 }
 
@@ -126,6 +139,47 @@ struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object
     TRY(SCRATCH_FIT(heap->roots, heap->root_count + 1));
     heap->roots[heap->root_count++] = (struct root){holder, object};
     return NULL;
+}
+
+struct error *heap_add_owned_buffer(struct heap *heap, struct owned_buffer buffer)
+{
+    TRY(SCRATCH_FIT(heap->owned_buffers, heap->owned_buffer_count + 1));
+    heap->owned_buffers[heap->owned_buffer_count++] = buffer;
+    return NULL;
+}
+
+struct error *heap_add_allocation(struct heap *heap, struct allocation allocation)
+{
+    TRY(SCRATCH_FIT(heap->allocations, heap->allocation_count + 1));
+    heap->allocations[heap->allocation_count++] = allocation;
+    return NULL;
+}
+
+int32_t heap_add_allocation_stack(struct heap *heap, struct allocation_stack stack)
+{
+    g_array_append_val(heap->allocation_stacks, stack);
+    return (int32_t)heap->allocation_stacks->len;
+}
+
+void heap_clear_allocations(struct heap *heap)
+{
+    heap->allocation_count = 0;
+    g_array_set_size(heap->allocation_stacks, 0);
+    g_hash_table_remove_all(heap->line_numbers);
+}
+
+int32_t heap_allocation_line(struct heap *heap, struct frame frame)
+{
+    g_autofree char *key =
+        g_strdup_printf("%s %s:%d", frame.function, frame.file ?: "", frame.line);
+    int number = GPOINTER_TO_INT(g_hash_table_lookup(heap->line_numbers, key));
+    if (!number) {
+        GArray *frames = frames_create();
+        frames_append(frames, frame);
+        number = heap_add_allocation_stack(heap, (struct allocation_stack){frames});
+        g_hash_table_insert(heap->line_numbers, g_steal_pointer(&key), GINT_TO_POINTER(number));
+    }
+    return number;
 }
 
 struct error *heap_add_fault(struct heap *heap, struct fault fault)

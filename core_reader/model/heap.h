@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core_reader/base/scratch.h"
+#include "core_reader/model/frame.h"
 #include "core_reader/target/target.h"
 
 /* Objects are numbered in the order of their addresses. */
@@ -74,6 +75,26 @@ struct external {
     uint64_t size;
 };
 
+/* A block of malloc's that an object owns. A sample of the block counts for the object. */
+struct owned_buffer {
+    address at;
+    object_id object;
+};
+
+/* Says where an object was allocated. A sampled object stands for `bytes` of memory like it. */
+struct allocation {
+    object_id object;
+    int32_t stack; /* one more than an index of allocation_stacks */
+    uint64_t bytes;
+};
+
+#define MAX_ALLOCATION_BYTES (UINT64_C(1) << 39) /* more is taken for damage */
+
+struct allocation_stack {
+    GArray *frames; /* of struct frame; NULL in a heap that was loaded from a database */
+    int64_t id;     /* in the database that the heap was loaded from, or last written to */
+};
+
 /* A sign of heap corruption. The analysis drops faults that are in unreachable objects. */
 struct fault {
     address at;
@@ -125,9 +146,13 @@ struct heap {
      * so that it agrees with the stored tables even if another version of gcwhy wrote them. */
     struct root *stored_holdings;
     size_t stored_holding_count;
-    GArray *shared_buffers;  /* of uint64_t: sizes of external memory that several objects own */
-    bool lacks_roots;        /* some roots are unknown, so unreached objects may be live */
-    bool lacks_roots_of_old; /* the same, but only unreached old objects get an unknown root */
+    struct allocation *allocations;     /* at most one for each object */
+    struct owned_buffer *owned_buffers; /* only with SNAPSHOT_ALLOCATIONS */
+    size_t allocation_count, owned_buffer_count;
+    GArray *allocation_stacks; /* of struct allocation_stack */
+    GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
+    bool lacks_roots;          /* some roots are unknown, so unreached objects may be live */
+    bool lacks_roots_of_old;   /* the same, but only unreached old objects get an unknown root */
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
     bool (*is_module)(const char *type);             /* the same */
 
@@ -149,7 +174,7 @@ struct heap {
         uint32_t *spans;
         struct index_entry *entries;
     } index;
-    GHashTable *holder_numbers, *label_numbers, *type_numbers;
+    GHashTable *holder_numbers, *label_numbers, *type_numbers, *line_numbers;
 };
 
 #define PARENT_IS_ROOT (1U << 31)
@@ -174,6 +199,11 @@ static inline const char *heap_type_of(const struct heap *heap, object_id object
 static inline struct holder *heap_holder(const struct heap *heap, uint32_t number)
 {
     return heap->holders->pdata[number];
+}
+
+static inline struct allocation_stack *heap_allocation_stack(const struct heap *heap, int32_t stack)
+{
+    return &g_array_index(heap->allocation_stacks, struct allocation_stack, stack - 1);
 }
 
 static inline enum code_origin heap_origin_of(const struct heap *heap, const char *name)
@@ -210,4 +240,16 @@ void heap_clear_flags(struct heap *heap, uint8_t flags);
 /* Returns the holder's index, and adds the holder if it is new. Its strings may be temporary. */
 uint32_t heap_add_holder(struct heap *heap, struct holder holder);
 struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object);
+struct error *heap_add_owned_buffer(struct heap *heap, struct owned_buffer buffer);
+struct error *heap_add_allocation(struct heap *heap, struct allocation allocation);
+
+/* Takes over the frames, and returns the `stack` for allocations there. */
+int32_t heap_add_allocation_stack(struct heap *heap, struct allocation_stack stack);
+
+/* Removes all allocations and their stacks. */
+void heap_clear_allocations(struct heap *heap);
+
+/* The `stack` of an allocation at this line. The frame's strings may be temporary. */
+int32_t heap_allocation_line(struct heap *heap, struct frame frame);
+
 struct error *heap_add_fault(struct heap *heap, struct fault fault);

@@ -14,6 +14,7 @@ struct recorded_stack {
     struct stack_total total;
     struct ring_totals reported;
     struct ring_allocations reported_allocations;
+    int64_t reported_promoted_bytes;
 };
 
 struct history_reader {
@@ -28,6 +29,7 @@ struct history_reader {
     GHashTable *stack_at;          /* offset → struct recorded_stack */
     GHashTable *given_warnings;    /* a set of interned text */
     int64_t initially_lost_events; /* lost before the first read; -1 until then */
+    struct ring_sample_table sample_table;
     struct snapshot *at_exit;
     struct history history;
 };
@@ -174,14 +176,20 @@ struct error *history_reader_preload(struct history_reader *reader)
     return NULL;
 }
 
+static struct error *read_stack(struct history_reader *reader, uint32_t offset,
+                                struct ring_stack *stack, GArray *words)
+{
+    TRY(ring_reader_stack(reader->ring, offset, stack));
+    stack->cause[sizeof stack->cause - 1] = stack->primitive[sizeof stack->primitive - 1] = '\0';
+    warn(reader, ring_reader_stack_words(reader->ring, offset, words));
+    return create_names(reader);
+}
+
 static struct error *read_stack_record(struct history_reader *reader, uint32_t offset)
 {
     struct ring_stack stack;
-    TRY(ring_reader_copy(reader->ring, offset, &stack, sizeof stack));
-    stack.cause[sizeof stack.cause - 1] = stack.primitive[sizeof stack.primitive - 1] = '\0';
     g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
-    warn(reader, ring_reader_stack_words(reader->ring, offset, words));
-    TRY(create_names(reader));
+    TRY(read_stack(reader, offset, &stack, words));
 
     struct recorded_stack *recorded_stack = g_new0(struct recorded_stack, 1);
     g_ptr_array_add(reader->stacks, recorded_stack);
@@ -252,19 +260,25 @@ static struct error *read_figures_record(struct history_reader *reader, uint32_t
     return NULL;
 }
 
-static struct error *read_records(struct history_reader *reader)
+/* Without `names_stacks`, only the offsets of the stacks are kept. */
+static struct error *read_records(struct history_reader *reader, bool names_stacks)
 {
     const GArray *offsets = reader->ring->records;
     for (size_t i = 0; i < offsets->len; i++) {
         uint32_t offset = g_array_index(offsets, uint32_t, i);
         struct ring_record record;
         TRY(ring_reader_copy(reader->ring, offset, &record, sizeof record));
-        if (record.type == RING_STACK)
+        if (record.type == RING_STACK && !names_stacks)
+            g_hash_table_insert(reader->stack_at, GUINT_TO_POINTER(offset), NULL);
+        else if (record.type == RING_STACK)
             TRY(read_stack_record(reader, offset));
         else if (record.type == RING_WARNING)
             TRY(read_warning_record(reader, offset));
         else if (record.type == RING_FIGURES)
             TRY(read_figures_record(reader, offset));
+        else if (record.type == RING_SAMPLE_TABLE)
+            TRY(ring_reader_copy(reader->ring, offset, &reader->sample_table,
+                                 sizeof reader->sample_table));
         else
             TRY(read_file_record(reader, offset));
     }
@@ -299,19 +313,23 @@ static struct error *read_totals(struct history_reader *reader)
     for (size_t i = 0; i < reader->stacks->len; i++) {
         struct recorded_stack *recorded_stack = reader->stacks->pdata[i];
         struct ring_stack stack;
-        TRY(ring_reader_copy(reader->ring, recorded_stack->offset, &stack, sizeof stack));
+        TRY(ring_reader_stack(reader->ring, recorded_stack->offset, &stack));
         add_total(reader, recorded_stack, stack.totals);
         struct ring_allocations now = stack.allocations;
         if (!header->sampling.interval ||
-            !memcmp(&now, &recorded_stack->reported_allocations, sizeof now))
+            (!memcmp(&now, &recorded_stack->reported_allocations, sizeof now) &&
+             stack.promoted_bytes == recorded_stack->reported_promoted_bytes))
             continue;
+        recorded_stack->reported_promoted_bytes = stack.promoted_bytes;
         recorded_stack->reported_allocations = now;
         struct allocation_total total = {
             .id = recorded_stack->total.id,
             .stack_id = recorded_stack->total.stack_id,
             .samples = now.samples,
             .bytes = now.bytes,
-            .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1};
+            .live_bytes = header->flags & RING_MEASURES_LIVE_BYTES ? now.live_bytes : -1,
+            .promoted_bytes =
+                header->flags & RING_MEASURES_PROMOTED_BYTES ? stack.promoted_bytes : -1};
         g_array_append_val(reader->history.allocations, total);
     }
     return NULL;
@@ -447,12 +465,36 @@ struct error *history_read(struct history_reader *reader, const struct history *
         bool is_in_core = reader->program && target_info(reader->target)->is_core;
         warn(reader, ring_check(reader->ring, is_in_core ? reader->program : NULL));
     }
-    TRY(read_records(reader));
+    TRY(read_records(reader, true));
     TRY(read_totals(reader));
     const GArray *events = reader->ring->events;
     for (size_t i = 0; i < events->len; i++)
         add_event(reader, &g_array_index(events, struct ring_event, i));
     read_summary(reader);
     *history = &reader->history;
+    return NULL;
+}
+
+struct error *history_find_sample_table(struct history_reader *reader,
+                                        struct ring_sample_table *table)
+{
+    *table = reader->sample_table;
+    if (!reader->ring->header.sampling.interval)
+        return NULL;
+    TRY(ring_reader_advance(reader->ring));
+    TRY(read_records(reader, false));
+    *table = reader->sample_table;
+    return NULL;
+}
+
+struct error *history_name_stack(struct history_reader *reader, uint32_t offset, GArray **frames)
+{
+    if (!g_hash_table_contains(reader->stack_at, GUINT_TO_POINTER(offset)))
+        return error_new("the recorder's ring lacks the stack of a sample.");
+    struct ring_stack stack;
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    TRY(read_stack(reader, offset, &stack, words));
+    *frames = frames_create();
+    warn(reader, stack_names_fill(reader->names, &stack, words, *frames));
     return NULL;
 }

@@ -52,7 +52,7 @@ struct stack_total {
 struct allocation_total {
     int64_t id;
     int64_t stack_id;
-    int64_t samples, bytes, live_bytes;
+    int64_t samples, bytes, live_bytes, promoted_bytes;
 };
 
 struct sampling {
@@ -87,6 +87,7 @@ struct history {
 };
 
 struct history_reader;
+struct ring_sample_table;
 
 /* Finds the recorder's ring in a program. *reader is NULL when it has none. Reading does not
  * stop a live process. */
@@ -109,6 +110,15 @@ struct error *history_read(struct history_reader *reader, const struct history *
 
 /* Loads what is needed to name frames after the live process has ended. Call after history_read. */
 struct error *history_reader_preload(struct history_reader *reader);
+
+/* An alternative to history_read for a caller that needs only the table of sampled objects and a
+ * few stacks. table->address is 0 if there is none. history_read must not be called afterwards. */
+struct error *history_find_sample_table(struct history_reader *reader,
+                                        struct ring_sample_table *table);
+
+/* After history_find_sample_table, names the stack at an offset of the ring. The caller owns the
+ * array of struct frame. Fails if no stack is there. */
+struct error *history_name_stack(struct history_reader *reader, uint32_t offset, GArray **frames);
 
 /* Empties the history's arrays. */
 void history_clear(struct history_reader *reader);

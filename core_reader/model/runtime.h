@@ -46,6 +46,13 @@ struct runtime {
     /* Optional. Whether objects of a type are named after the constant that refers to them. */
     bool (*is_module)(const char *type);
 
+    /* Optional, for the heap dumps that the runtime itself writes. */
+
+    /* Like `open`, but leaves *program NULL if the input is no such dump. The program has no
+     * target, and a `runtime` of its own that reads the input. */
+    struct error *(*open_dump)(struct input *input, struct program **program);
+    const char *dump_note; /* what such a dump lacks */
+
     /* Optional, for charging a stack to the application's own code. */
     struct source_conventions sources;
 

@@ -154,10 +154,9 @@ static struct error *append_word(struct stack_names *names, uint64_t word, GArra
     return error;
 }
 
-struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
-                              const GArray *words, GArray *new_stacks, int64_t *id)
+struct error *stack_names_fill(struct stack_names *names, const struct ring_stack *stack,
+                               const GArray *words, GArray *frames)
 {
-    g_autoptr(GArray) frames = frames_create();
     struct error *first_error = NULL;
     if (stack->primitive[0])
         frames_append(frames, (struct frame){.function = stack->primitive, .is_library = true});
@@ -174,7 +173,14 @@ struct error *stack_names_add(struct stack_names *names, const struct ring_stack
                                      .is_library = true});
     else if (stack->is_cut)
         frames_append_ellipsis(frames);
+    return first_error;
+}
 
+struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
+                              const GArray *words, GArray *new_stacks, int64_t *id)
+{
+    g_autoptr(GArray) frames = frames_create();
+    struct error *error = stack_names_fill(names, stack, words, frames);
     *id = GPOINTER_TO_INT(g_hash_table_lookup(names->id_of_frames, frames));
     if (!*id) {
         *id = g_hash_table_size(names->id_of_frames) + 1;
@@ -182,5 +188,5 @@ struct error *stack_names_add(struct stack_names *names, const struct ring_stack
         struct stack named = {.id = *id, .frames = frames};
         g_array_append_val(new_stacks, named);
     }
-    return first_error;
+    return error;
 }

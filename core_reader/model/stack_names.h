@@ -19,3 +19,7 @@ void stack_names_preload(struct stack_names *names, const struct process *proces
  * frame is poorly named, and *id is valid even then. */
 struct error *stack_names_add(struct stack_names *names, const struct ring_stack *stack,
                               const GArray *words, GArray *new_stacks, int64_t *id);
+
+/* Only names the frames of a stack, into an empty array. Errors are as in stack_names_add. */
+struct error *stack_names_fill(struct stack_names *names, const struct ring_stack *stack,
+                               const GArray *words, GArray *frames);

@@ -33,6 +33,8 @@ static struct error *add_refs(struct graph *graph, const struct object *object)
                                                 .hides_objects = true}));
     else if (external_size)
         TRY(heap_add_external(heap, (struct external){graph->current, .size = external_size}));
+    if (external_size && graph->snapshot->parts & SNAPSHOT_ALLOCATIONS)
+        TRY(object_add_buffers(graph, object));
     return g_steal_pointer(&graph->error);
 }
 
@@ -89,8 +91,10 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
     vm_roots_add(&graph);
     TRY(g_steal_pointer(&graph.error));
     TRY(add_all_refs(&graph));
-    heap_end_refs(graph.heap);
     heap_clear_flags(graph.heap, IS_NAMED_MODULE);
+    if (snapshot->parts & SNAPSHOT_ALLOCATIONS)
+        TRY(traced_lines_add(&graph));
+    heap_end_refs(graph.heap);
     snapshot->heap = g_steal_pointer(&graph.heap);
     return NULL;
 }

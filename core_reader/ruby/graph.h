@@ -22,6 +22,7 @@ struct graph {
     object_id current;
 
     address main_object;
+    address allocation_tracer; /* objspace's struct traceobj_arg, or 0 */
     GHashTable *root_contexts; /* the contexts that live threads run */
     bool has_glibc_malloc;
     GHashTable *unscanned;      /* the VM's own structs, which conservative scans skip */
@@ -83,6 +84,9 @@ void class_add_refs(struct graph *graph, const struct object *class);       /* c
 void imemo_add_refs(struct graph *graph, const struct object *imemo);       /* imemos.c */
 void data_add_refs(struct graph *graph, const struct object *data);         /* data_objects.c */
 
+/* object_refs.c: says where the current object's malloc'd bytes are. */
+struct error *object_add_buffers(struct graph *graph, const struct object *object);
+
 /* classes.c: adds the references of a table of call caches. */
 void call_caches_add(struct graph *graph, address table);
 
@@ -107,6 +111,10 @@ void graph_never_scan(struct graph *graph, address at);
 
 /* The usable size of a block of glibc's malloc, or 0 if no block is in use at the address. */
 size_t malloc_block_size(struct vm *vm, address at);
+
+/* traced_lines.c: adds the lines that ObjectSpace.trace_object_allocations has noted. Call this
+ * after all references have been added. */
+struct error *traced_lines_add(struct graph *graph);
 
 /* These add the roots. */
 void constant_roots_add(struct graph *graph); /* first, since it flags the named modules */

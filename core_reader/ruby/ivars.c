@@ -135,16 +135,22 @@ static uint64_t visit_table(struct vm *vm, address at, struct field_walk *walk)
     return id_table_peek(vm, at, &early) ? sizeof early + (uint64_t)early.capacity * 2 * WORD : 0;
 }
 
+address ivars_buffer(struct vm *vm, const struct object *object)
+{
+    enum { FIELDS_WITHOUT_SHAPE = 24 };
+    return field_of(vm, object, vm->layout->has_shapes ? OBJECT_BODY : FIELDS_WITHOUT_SHAPE);
+}
+
 static uint64_t visit_object_without_shape(struct vm *vm, const struct object *object,
                                            struct field_walk *walk)
 {
-    enum { EMBEDDED_COUNT = 3, COUNT = 16, FIELDS = 24 };
+    enum { EMBEDDED_COUNT = 3, COUNT = 16 };
     walk->list = fields_by_class(vm, object);
     if (object->flags & vm->layout->shape.embedded_flag)
         return visit_span(vm, object, (struct span){object->at + OBJECT_BODY, EMBEDDED_COUNT},
                           walk);
     uint64_t count = (uint32_t)field_of(vm, object, COUNT);
-    return visit_span(vm, object, (struct span){field_of(vm, object, FIELDS), count, count * WORD},
+    return visit_span(vm, object, (struct span){ivars_buffer(vm, object), count, count * WORD},
                       walk);
 }
 
@@ -161,8 +167,8 @@ static uint64_t visit_object(struct vm *vm, const struct object *object, struct 
                                            : !(object->flags & layout->embedded_flag);
     struct span span = {object->at + OBJECT_BODY, list->count};
     if (is_outside)
-        span = (struct span){field_of(vm, object, OBJECT_BODY), list->count,
-                             (uint64_t)list->capacity * WORD};
+        span =
+            (struct span){ivars_buffer(vm, object), list->count, (uint64_t)list->capacity * WORD};
     return visit_span(vm, object, span, walk);
 }
 

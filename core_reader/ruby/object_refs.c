@@ -3,7 +3,7 @@
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
 
-enum { MAX_KEY_SIZE = 40, FILE_VALUES = 25 };
+enum { FILE_VALUES = 25 };
 
 struct fields {
     struct graph *graph;
@@ -207,6 +207,26 @@ static uint64_t size_of_dead(struct vm *vm, const struct object *object)
         return hash_each(vm, object, NULL, NULL);
     return type_of(object) == T_OBJECT ? ivars_each(vm, object, NULL, NULL)
                                        : runtime_event_of(vm, object).owned_size;
+}
+
+struct error *object_add_buffers(struct graph *graph, const struct object *object)
+{
+    struct vm *vm = graph->vm;
+    address buffers[MAX_BUFFERS] = {0};
+    if (type_of(object) == T_HASH) {
+        hash_buffers(vm, object, buffers);
+    } else if (type_of(object) == T_OBJECT || imemo_type_of(vm, object) == IMEMO_FIELDS) {
+        buffers[0] = ivars_buffer(vm, object);
+    } else {
+        struct span span = runtime_event_of(vm, object);
+        buffers[0] = span.owned_size ? span.at : 0;
+    }
+    for (size_t i = 0; i < MAX_BUFFERS; i++) {
+        if (buffers[i])
+            TRY(heap_add_owned_buffer(graph->heap,
+                                      (struct owned_buffer){buffers[i], graph->current}));
+    }
+    return NULL;
 }
 
 uint64_t object_add_refs(struct graph *graph, const struct object *object)

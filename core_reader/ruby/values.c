@@ -2,7 +2,7 @@
 
 #include "core_reader/ruby/tables.h"
 
-enum { MAX_TEXT_SIZE = 4096 };
+enum { MAX_TEXT_SIZE = 4096, HASH_IS_LARGE = 0x8000, HASH_OUTSIDE_TABLE = 16 };
 
 static uint64_t bits_in(uint64_t flags, uint64_t mask)
 {
@@ -128,19 +128,36 @@ static uint64_t small_hash_each(struct vm *vm, const struct object *hash, visito
     return at && !layout->hash_is_embedded ? sizeof pairs : 0;
 }
 
+static address large_table_of(struct vm *vm, const struct object *hash)
+{
+    enum { EMBEDDED_TABLE = 24 };
+    return vm->layout->value.hash_is_embedded ? hash->at + EMBEDDED_TABLE
+                                              : field_of(vm, hash, HASH_OUTSIDE_TABLE);
+}
+
 uint64_t hash_each(struct vm *vm, const struct object *hash, visitor *visit, void *context)
 {
-    enum { IS_LARGE = 0x8000, OUTSIDE_TABLE = 16, EMBEDDED_TABLE = 24 };
-    if (!(hash->flags & IS_LARGE))
+    if (!(hash->flags & HASH_IS_LARGE))
         return small_hash_each(vm, hash, visit, context);
     bool is_embedded = vm->layout->value.hash_is_embedded;
-    address at = is_embedded ? hash->at + EMBEDDED_TABLE : field_of(vm, hash, OUTSIDE_TABLE);
+    address at = large_table_of(vm, hash);
     if (visit)
         st_table_each(vm, at, visit, context);
     struct st_table table;
     if (!st_table_peek(vm, at, &table))
         return 0;
     return st_table_size(&table) + (is_embedded ? 0 : sizeof table);
+}
+
+void hash_buffers(struct vm *vm, const struct object *hash, address buffers[MAX_BUFFERS])
+{
+    struct st_table table;
+    if (!vm->layout->value.hash_is_embedded)
+        buffers[0] = field_of(vm, hash, HASH_OUTSIDE_TABLE);
+    if (hash->flags & HASH_IS_LARGE && st_table_peek(vm, large_table_of(vm, hash), &table)) {
+        buffers[1] = table.entries;
+        buffers[2] = table.bins;
+    }
 }
 
 uint64_t hash_default(struct vm *vm, const struct object *hash)

@@ -92,6 +92,11 @@ const char *string_text(struct vm *vm, uint64_t value);
 
 /* Returns the bytes that the hash owns outside its slot. `visit` may be NULL. */
 uint64_t hash_each(struct vm *vm, const struct object *hash, visitor *visit, void *context);
+
+/* Where a hash's memory outside its slot starts. An address may be 0. */
+enum { MAX_BUFFERS = 3 };
+void hash_buffers(struct vm *vm, const struct object *hash, address buffers[MAX_BUFFERS]);
+
 uint64_t hash_default(struct vm *vm, const struct object *hash);
 
 /* A C struct that a T_DATA wraps. */

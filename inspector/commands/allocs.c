@@ -1,12 +1,17 @@
 /* `gcwhy allocs`: the call sites that allocated the most. */
+#include "inspector/reports/live_sites.h"
 #include "inspector/reports/sections.h"
 
 static struct error *run_allocs(const struct invocation *invocation)
 {
     TRY(check_allocs_options(invocation->options));
     CLEANUP(source) struct source *source = NULL;
-    TRY(source_open(invocation, (struct needs){.history = HISTORY_REQUIRED}, &source));
-    TRY(source_apply_scope(source, invocation, NULL));
+    TRY(source_connect(invocation, &source));
+    TRY(sorts_by(invocation->options, "live")
+            ? live_sites_load(source, invocation->report,
+                              shows_holders_of_sites(invocation->options))
+            : source_load(source, (struct needs){.history = HISTORY_REQUIRED}));
+    TRY(source_apply_scope(source, invocation, "heap"));
     TRY(require_samples(source, invocation, sorts_by(invocation->options, "live")));
     if (invocation->options->scope.under)
         TRY(note_unknown_function(source, invocation));
@@ -21,7 +26,8 @@ const struct command allocs_command = {
     .summary = "Show the call sites that allocated the most",
     .description = "It needs a program that was started with `record --allocations` or `run "
                    "--allocations`. Samples are taken at random, so unlike triggers they are fair "
-                   "to every line of a loop. Bytes are estimates, except with --allocations=1.",
+                   "to every line of a loop. Bytes are estimates, except with --allocations=1. "
+                   "--sort live also reads the heap, to say what holds each site's bytes.",
     .example = "--by function --limit 5",
     .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_LIMIT,
     .run = run_allocs,

@@ -1,6 +1,7 @@
 /* `gcwhy diff`: compares the heaps and histories of two sources, or two snapshots of one source. */
 #include "core_reader/model/closure_names.h"
 #include "core_reader/model/redaction.h"
+#include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
 #include "inspector/reports/renamed_holders.h"
 #include "sql/embedded.h"
@@ -58,12 +59,14 @@ static const struct column TOTAL_COLUMNS[] = {
 struct side {
     bool has_heap, has_history;
     json_t *totals;
+    json_t *allocations; /* from growth_read_sites */
     json_t *rows[G_N_ELEMENTS(SECTIONS)];
 };
 
 static void side_clear(struct side *side)
 {
     json_decref(side->totals);
+    json_decref(side->allocations);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         json_decref(side->rows[i]);
 }
@@ -81,7 +84,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
 {
     CLEANUP(source) struct source *source = NULL;
     struct needs needs = {wants_history ? HISTORY_OPTIONAL : HISTORY_UNUSED,
-                          SNAPSHOT_HEAP | SNAPSHOT_HOLDERS};
+                          SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_ALLOCATIONS};
     TRY(source_open(invocation, needs, &source));
     TRY(source_apply_scope(source, invocation, "heap"));
     int64_t heaps = 0;
@@ -102,8 +105,12 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
         TRY(add_totals(source, sql_diff_recorded_ns, side->totals));
     }
     TRY(heap_source_sum_uncertain(source));
-    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
         TRY(rows_query(source->database, SECTIONS[i].sql, NO_VALUES, &side->rows[i]));
+        if (SECTIONS[i].heap_subject)
+            TRY(growth_read_sites(source, SECTIONS[i].heap_subject, side->rows[i],
+                                  &side->allocations));
+    }
     return NULL;
 }
 
@@ -157,6 +164,7 @@ static void add_rows(json_t *by_name, const struct section *section, const json_
         if (!json_object_get(by_name, name))
             json_object_set_new(by_name, name, json_pack("{ss}", "name", name));
         json_t *joined = json_object_get(by_name, name);
+        growth_join_sites(joined, row, are_new);
         for (size_t k = 0; k < G_N_ELEMENTS(section->figures) && section->figures[k]; k++) {
             int64_t number = MAX(row_integer(row, section->figures[k]), 0);
             add_number(joined, "old_", section->figures[k], "", are_new ? 0 : number);
@@ -251,6 +259,7 @@ static void print_heap_changes(struct report *report, const char *subject, const
         {"after", "new_size", format_size, COLUMN_RIGHT},
         {"objects", "count_change", format_change, COLUMN_RIGHT},
         {subject, "name", format_plain},
+        {"growth allocated at", "allocated_at", format_allocated_at, COLUMN_OPTIONAL},
         {0},
     };
     report_table(report, NULL, columns, shown);
@@ -284,6 +293,8 @@ static void show_differences(const struct invocation *invocation, const struct s
             holders_align_names(sides[0].rows[i], sides[1].rows[i]);
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
         apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
+        if (subject)
+            growth_add_sites(report, rows, sides[0].allocations, sides[1].allocations);
         report_member(report, SECTIONS[i].key, rows);
         if (subject)
             print_heap_changes(report, subject, rows);

@@ -24,7 +24,8 @@ static const struct {
     {"heap_refs", "heap", SNAPSHOT_REFS | SNAPSHOT_PROGRAM_DATA},
     {"heap_roots", "heap", SNAPSHOT_OBJECTS},
     {"heap_variables", "heap", SNAPSHOT_OBJECTS},
-    {"strings", "heap", SNAPSHOT_HEAP},
+    {"object_allocations", "heap", SNAPSHOT_OBJECT_ALLOCATIONS},
+    {"strings", "heap", SNAPSHOT_HEAP | SNAPSHOT_STRINGS},
 };
 
 struct tables_read {

@@ -1,6 +1,7 @@
 /* `gcwhy top`: the holders and objects that retain the most memory. */
 #include "core_reader/target/procfs.h"
 #include "inspector/analysis/analysis.h"
+#include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
 
 static const struct column OBJECT_COLUMNS[] = {
@@ -12,6 +13,7 @@ static const struct column OBJECT_COLUMNS[] = {
     {"address", "address", format_address},
     {"type", "type", format_plain},
     {"held by", "holder", format_holder},
+    ALLOCATED_AT_COLUMN,
     {0},
 };
 
@@ -71,7 +73,7 @@ static struct error *run_top(const struct invocation *invocation)
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
     struct under under = WHOLE_HEAP;
-    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, &source));
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_ALLOCATIONS, &source));
     TRY(heap_source_graph(source, &heap));
     if (options->under_object)
         TRY(find_under(heap, options->under_object, report, &under));
@@ -91,6 +93,7 @@ static struct error *run_top(const struct invocation *invocation)
     g_autoptr(json_t) rows = object_rows(heap, objects);
     add_shares(rows, retained_total(heap, under));
     TRY(add_uncertain_sizes(heap, objects, rows));
+    TRY(allocated_at_objects(source, report, objects, rows));
     if (rows_any_inexact(rows))
         note_uncertain(report);
     note_if_uncertain_part(report, rows, "uncertain_size");
@@ -104,7 +107,8 @@ const struct command top_command = {
     .summary = "Show the holders and the objects that retain the most memory",
     .description =
         "To retain an object is to be its only way to stay alive. The holders' rows add up to the "
-        "heap. The objects' rows nest, and the head of a list or tree stands for all of it.",
+        "heap. The objects' rows nest, and the head of a list or tree stands for all of it. "
+        "If the program ran with --allocations, each row also says where it was allocated.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_UNDER_OBJECT,
     .run = run_top,

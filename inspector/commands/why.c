@@ -1,6 +1,7 @@
 /* `gcwhy why`: the path from a GC root to an object, or the commonest paths to a type. */
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
+#include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
 
 enum { DEFAULT_PATHS = 3, MAX_STEPS_IN_TEXT = 40, LEAST_FOLDED_STEPS = 3 };
@@ -221,7 +222,8 @@ static struct error *run_why(const struct invocation *invocation)
         TRY(address_or_name_check(options->operands->pdata[0]));
     CLEANUP(source) struct source *source = NULL;
     struct heap *heap = NULL;
-    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS, &source));
+    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_ALLOCATIONS,
+                         &source));
     TRY(heap_source_graph(source, &heap));
 
     g_autofree bool *is_wanted = NULL;
@@ -230,8 +232,14 @@ static struct error *run_why(const struct invocation *invocation)
             ? find_types(heap, options->type, &is_wanted)
             : find_object(heap, options->operands->pdata[0], invocation->report, &object));
     show_heap_heading(source, invocation->report);
-    return options->type ? explain_type(heap, is_wanted, invocation)
-                         : explain_object(heap, object, invocation->report);
+    if (options->type) {
+        TRY(explain_type(heap, is_wanted, invocation));
+        return show_allocated_at_types(source, invocation, is_wanted);
+    }
+    TRY(explain_object(heap, object, invocation->report));
+    return is_holder_name(options->operands->pdata[0])
+               ? show_allocated_at_holder(source, invocation, object)
+               : show_allocated_at_object(source, invocation, object);
 }
 
 const struct command why_command = {

@@ -182,7 +182,8 @@ static void write_page(const struct page *page, gzFile file)
 
 struct error *export_page(const struct export_job *job)
 {
-    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS;
+    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS |
+                     SNAPSHOT_ALLOCATIONS;
     TRY(source_load(job->source, (struct needs){HISTORY_OPTIONAL, parts}));
 
     struct report *outer = job->invocation->report;

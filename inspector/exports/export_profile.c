@@ -1,5 +1,6 @@
 /* Exports a source for other tools: as folded stacks, as a pprof profile, or as a trace. */
 #include "inspector/exports/export.h"
+#include "inspector/reports/live_sites.h"
 #include "sql/embedded.h"
 
 static const struct profile_kind *const KINDS[] = {
@@ -79,8 +80,10 @@ static struct error *read_profile(const struct export_job *job, struct profile *
     const struct profile_kind *kind = NULL;
     TRY(choose_profile(job->invocation->options, &kind));
     struct needs needs = {HISTORY_REQUIRED, .parts_without_history = kind ? 0 : RETAINED_PARTS};
-    TRY(source_load(source,
-                    kind == &RETAINED_PROFILE ? (struct needs){.parts = RETAINED_PARTS} : needs));
+    if (kind == &RETAINED_PROFILE)
+        needs = (struct needs){.parts = RETAINED_PARTS};
+    TRY(kind == &LIVE_PROFILE ? live_sites_load(source, job->invocation->report, false)
+                              : source_load(source, needs));
     TRY(source_apply_scope(source, job->invocation, "heap"));
     kind = kind ?: has_history(source) ? &PAUSES_PROFILE : &RETAINED_PROFILE;
     TRY(require_origin(source, job->invocation, kind));

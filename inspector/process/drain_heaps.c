@@ -103,7 +103,8 @@ struct error *heaps_start_job(struct drain *drain, struct recorded *process)
     TRY(trim_measure(drain->database, &drain->size_before_job));
     g_clear_pointer(&drain->database, database_close_for_fork);
     losses_add(drain, LOST_SNAPSHOT,
-               snapshot_job_start(process->capture, drain->path, process->process_id, &drain->job));
+               snapshot_job_start(process->capture, process->reader, drain->path,
+                                  process->process_id, &drain->job));
     g_clear_pointer(&process->capture, live_program_close);
     drain->job_subject = process->pid;
     return drain->job ? NULL : database_reopen(drain->path, &drain->database);

@@ -13,6 +13,7 @@ struct recorded {
     int64_t process_id;     /* 0 until it has its row */
     int64_t resident_size;  /* as last sampled */
     int64_t written_at;     /* the time of the last write; 0 forces the next */
+    struct history_reader *reader;
     const struct history *history;
     int64_t discarded_events; /* from the history, while they could not be written */
     const char *warning;      /* interned, and waits to be written */
@@ -26,7 +27,6 @@ struct recorded {
     int memory_watch, memory_sizes;
     char *command;         /* as last written, or NULL if it is still the ring's */
     uint64_t unseen_inode; /* the ring's, until it has been seen in the process's mappings */
-    struct history_reader *reader;
     bool ring_outlives_it;
     struct program *namer; /* the live program, if frames are named from its memory */
     struct snapshot *counters;

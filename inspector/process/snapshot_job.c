@@ -1,5 +1,6 @@
 #include "inspector/process/snapshot_job.h"
 
+#include "core_reader/model/sampled_objects.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/process/database_file.h"
 #include "sql/statement.h"
@@ -42,8 +43,8 @@ void offer_self_to_oom_killer(void)
     close(setting);
 }
 
-static struct error *write_heap(struct program *program, struct database *database,
-                                int64_t process_id)
+static struct error *write_heap(struct program *program, struct history_reader *reader,
+                                struct database *database, int64_t process_id)
 {
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     TRY(program_snapshot(program, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP,
@@ -52,6 +53,7 @@ static struct error *write_heap(struct program *program, struct database *databa
         return error_new(
             "%s",
             g_array_index(snapshot->warnings, struct warning, snapshot->warnings->len - 1).message);
+    sampled_objects_add(snapshot, program, reader);
     if (snapshot->heap)
         TRY(analyse_snapshot(snapshot));
     return database_add_snapshot(database, process_id, snapshot);
@@ -59,40 +61,40 @@ static struct error *write_heap(struct program *program, struct database *databa
 
 /* The job starts just after the recording had the write lock, and takes that lock before the long
  * analysis. So it hardly ever has to wait, which it could not tell the user about. */
-static struct error *lock_and_write(struct program *program, struct database *database,
-                                    const char *path, int64_t process_id)
+static struct error *lock_and_write(struct program *program, struct history_reader *reader,
+                                    struct database *database, const char *path, int64_t process_id)
 {
     bool has_lock = false;
     TRY(database_begin_write(database, LOCK_WAIT_S * MS_PER_S, &has_lock));
     if (!has_lock)
         return locked_out_error(path);
-    return statement_end_transaction(database, write_heap(program, database, process_id));
+    return statement_end_transaction(database, write_heap(program, reader, database, process_id));
 }
 
-static _Noreturn void work(struct program *program, const char *path, int64_t process_id,
-                           int error_pipe)
+static _Noreturn void work(struct program *program, struct history_reader *reader, const char *path,
+                           int64_t process_id, int error_pipe)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close_sockets();
     offer_self_to_oom_killer();
     struct database *database = NULL;
     struct error *error = database_reopen(path, &database);
-    error = error ?: lock_and_write(program, database, path, process_id);
+    error = error ?: lock_and_write(program, reader, database, path, process_id);
     g_clear_pointer(&database, database_close_for_fork);
     if (error)
         dprintf(error_pipe, "%.*s", PIPE_BUF - 1, error_to_text(error));
     _exit(EXIT_SUCCESS);
 }
 
-struct error *snapshot_job_start(struct program *captured, const char *path, int64_t process_id,
-                                 struct snapshot_job **job)
+struct error *snapshot_job_start(struct program *captured, struct history_reader *reader,
+                                 const char *path, int64_t process_id, struct snapshot_job **job)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return error_new("cannot open a pipe: %s.", g_strerror(errno));
     pid_t pid = fork();
     if (pid == 0)
-        work(captured, path, process_id, ends[1]);
+        work(captured, reader, path, process_id, ends[1]);
     struct error *error =
         pid < 0 ? error_new("cannot start a process: %s.", g_strerror(errno)) : NULL;
     close(ends[1]);

@@ -1,5 +1,5 @@
 /* The table of the call sites that allocated the most, according to the recorder's samples. */
-#include "core_reader/model/runtime.h"
+#include "inspector/reports/live_sites.h"
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
@@ -17,8 +17,9 @@ static const struct grouping GROUPINGS[] = {
 
 struct error *check_allocs_options(const struct options *options)
 {
-    if (options->sort && !sorts_by(options, "live") && !sorts_by(options, "allocated"))
-        return error_usage("--sort takes allocated or live, not '%s'.", options->sort);
+    if (options->sort && !sorts_by(options, "allocated") && !sorts_by(options, "promoted") &&
+        !sorts_by(options, "live"))
+        return error_usage("--sort takes allocated, promoted or live, not '%s'.", options->sort);
     const struct grouping *grouping = find_grouping(GROUPINGS, options);
     if (grouping)
         return check_only_option(grouping, options);
@@ -43,9 +44,14 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
     int64_t samples = row_integer(summary, "samples");
     g_autofree char *bytes = formatted(format_for_bytes(summary), summary, "bytes");
     report_member(report, "summary", summary);
-    report_printf(report, "%s allocated%s, ", bytes, is_selection ? " in the selection" : "");
     g_autofree char *live = formatted(format_for_bytes(summary), summary, "live_bytes");
-    if (row_has(summary, "live_bytes"))
+    bool has_bytes = row_has(summary, "bytes");
+    report_printf(report, "%s %s%s, ", has_bytes ? bytes : live, has_bytes ? "allocated" : "live",
+                  is_selection ? " in the selection" : "");
+    g_autofree char *promoted = formatted(format_for_bytes(summary), summary, "promoted_bytes");
+    if (row_has(summary, "promoted_bytes"))
+        report_printf(report, "%s of it promoted, ", promoted);
+    if (has_bytes && row_has(summary, "live_bytes"))
         report_printf(report, "%s of it live, ", live);
     report_printf(
         report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
@@ -70,6 +76,13 @@ struct error *note_sampling(const struct source *source, struct report *report)
     return warn_of_missing_samples(source, report);
 }
 
+static const char *order_of(const struct options *options)
+{
+    if (sorts_by(options, "promoted"))
+        return sql_allocs_sort_promoted;
+    return sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
+}
+
 struct error *show_allocations(const struct source *source, const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -78,18 +91,22 @@ struct error *show_allocations(const struct source *source, const struct invocat
     g_autoptr(json_t) summary = NULL;
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
-    const char *order = sorts_by(options, "live") ? sql_allocs_sort_live : "$inner";
-    const struct ranking ranking = {"allocs", order, "bytes"};
+    const struct ranking ranking = {"allocs", order_of(options),
+                                    row_has(summary, "bytes") ? "bytes" : "live_bytes"};
     TRY(query_ranking(source, invocation, grouping, &ranking, &rows));
+    if (shows_holders_of_sites(options))
+        TRY(live_sites_add_holders(source, report, rows));
 
     show_summary(report, summary, options->scope.under);
     const struct column columns[] = {
         {"pid", "pid", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
-        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT},
+        {"allocated", "bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"share", "share", format_share, COLUMN_RIGHT},
+        {"promoted", "promoted_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"live", "live_bytes", format_for_bytes(summary), COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"samples", "samples", format_plain, COLUMN_RIGHT},
         grouping->subject,
+        shows_holders_of_sites(options) ? HELD_BY_COLUMN : (struct column){0},
         {0},
     };
     show_ranking(report, columns, rows, ranking.key, summary);
@@ -98,29 +115,32 @@ struct error *show_allocations(const struct source *source, const struct invocat
 
 static struct error *no_samples(const struct source *source, const struct invocation *invocation)
 {
-    const struct runtime *runtime = runtime_named(row_text(source->overview, "runtime") ?: "");
-    if (runtime && runtime->unsupported_options && runtime->unsupported_options->allocations)
-        return error_advise(error_new("%s has no allocation sites: %s.", source->name,
-                                      runtime->unsupported_options->allocations),
-                            SITES_FOLLOW_ALLOCATION);
     return error_advise(
         error_new("%s has no allocation sites: its allocations were not sampled.", source->name),
         invocation->debugger
             ? "Next time, use `gc-record` and `set environment " ALLOCATIONS_VARIABLE
-              " 131072` before `run`."
+              " " DEFAULT_INTERVAL_TEXT "` before `run`."
             : "Next time, start the program with `gcwhy record --allocations` or `gcwhy run "
-              "--allocations`.");
+              "--allocations`. If it traces its own allocations, `allocs --sort live` reads "
+              "those.");
 }
 
 struct error *require_samples(const struct source *source, const struct invocation *invocation,
                               bool needs_live_bytes)
 {
+    bool is_traced = false;
+    if (needs_live_bytes)
+        TRY(live_sites_use_traced(source, invocation->report, &is_traced));
     if (!has_samples(source))
-        return no_samples(source, invocation);
+        return is_traced ? NULL : no_samples(source, invocation);
     g_autoptr(json_t) summary = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
     if (needs_live_bytes && !row_has(summary, "live_bytes") && row_integer(summary, "samples"))
         return error_advise(error_new("%s has no live bytes.", source->name),
                             "Its runtime does not tell them. The top command says what is live.");
+    if (sorts_by(invocation->options, "promoted") && !row_has(summary, "promoted_bytes") &&
+        row_integer(summary, "samples"))
+        return error_advise(error_new("%s has no promoted bytes.", source->name),
+                            "Only OCaml tells them. Leave --sort out.");
     return warn_of_history(source, invocation->report);
 }

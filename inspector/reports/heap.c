@@ -1,6 +1,7 @@
 #include "inspector/reports/heap.h"
 
 #include "inspector/analysis/analysis.h"
+#include "inspector/reports/allocated_at.h"
 #include "inspector/source/holder_names.h"
 #include "sql/embedded.h"
 
@@ -40,6 +41,7 @@ static const struct column HOLDER_COLUMNS[] = {
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
     {"commonest closure", "closure", format_closure, COLUMN_OPTIONAL},
+    ALLOCATED_AT_COLUMN,
     {0},
 };
 
@@ -273,6 +275,7 @@ struct error *show_holders(const struct source *source, const struct invocation 
     if ((size_t)count > json_array_size(rows))
         report_note(report, "These are the first %zu of %ld holders%s; --limit 0 shows all.", known,
                     count, known < json_array_size(rows) ? ", and " UNKNOWN_ROOT : "");
+    TRY(allocated_at_holders(source, report, rows));
     add_closures(source->heap, rows);
     add_shares(rows, retained_total(source->heap, WHOLE_HEAP));
     if (rows_any_inexact(rows))

@@ -1,5 +1,6 @@
 #include "inspector/source/debuggee.h"
 
+#include "core_reader/model/sampled_objects.h"
 #include "inspector/analysis/analysis.h"
 
 void gcwhy_debuggee_clear(struct debuggee *debuggee)
@@ -43,6 +44,7 @@ struct error *debuggee_snapshot(const struct debugger_session *session,
         CLEANUP(snapshot) struct snapshot *taken = NULL;
         TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA,
                              &taken));
+        sampled_objects_add(taken, program, NULL);
         if (taken->heap)
             TRY(analyse_snapshot(taken));
         debuggee->snapshot = g_steal_pointer(&taken);

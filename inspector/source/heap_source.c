@@ -31,6 +31,8 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
         VALUES(value_known(choice == LARGEST_HEAP ? row_integer(largest, "id") : 0))));
     TRY(rows_query_one(source->database, sql_heap_snapshot, NO_VALUES, &source->chosen_snapshot));
     note_other_heaps(source->chosen_snapshot, largest, report);
+    if (row_is_of_dump(source->chosen_snapshot))
+        note_dump(row_text(source->chosen_snapshot, "runtime") ?: "", report);
     if (row_has(source->chosen_snapshot, "id"))
         return warn_of_snapshot(source, report, "heap");
     TRY(explain_missing_heap(source));
@@ -54,6 +56,9 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     if (!source->heap) {
         TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
                              source->parts & SNAPSHOT_PATHS, &source->heap));
+        if (source->parts & SNAPSHOT_ALLOCATIONS)
+            TRY(heap_tables_load_allocations(
+                source->database, row_integer(source->chosen_snapshot, "id"), source->heap));
         source->heap->origin_of = runtime ? runtime->origin_of : NULL;
         TRY(analyse_heap(source->heap, source->parts));
         int64_t stored = 0;

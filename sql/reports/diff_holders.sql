@@ -9,6 +9,6 @@ SELECT replace(replace(replace(lasting_name,
            AS may_name_members,
        retained_size + retained_external_size AS size, retained_count AS count,
        coalesce(part, 0) AS uncertain_size,
-       retained_size + retained_external_size - coalesce(part, 0) AS certain_size
+       retained_size + retained_external_size - coalesce(part, 0) AS certain_size, id
 FROM holders
 LEFT JOIN (SELECT holder_id AS id, sum(size) AS part FROM uncertain_parts GROUP BY id) USING (id)

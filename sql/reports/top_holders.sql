@@ -1,7 +1,7 @@
 -- The unknown root comes last, whatever its size, and takes the last place within the limit ?1
 -- unless that is the only place.
 SELECT kind, name, thread, exact, retained_size, retained_external_size, retained_count, address,
-       coalesce(part, 0) AS uncertain_size
+       coalesce(part, 0) AS uncertain_size, id
 FROM holders
 LEFT JOIN (SELECT holder_id AS id, sum(size) AS part FROM uncertain_parts GROUP BY id) USING (id)
 WHERE retained_count > 0 AND (kind = 'unknown' OR id IN (

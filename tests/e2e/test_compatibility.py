@@ -193,6 +193,32 @@ def test_a_snapshot_is_appended_to_an_export(old, release, debian_service):
     assert report("diff", DATABASE)["new"]["reachable_size"] > 0
 
 
+def test_a_database_without_object_allocations_answers_and_is_upgraded(old, debian_libgc):
+    program = debian_libgc.program("origins.c")
+    old("record", "--allocations=1", "--heap", "--", program, 100)
+    assert report("top", DATABASE)["holders"][0]["allocated_at"] is None
+    for subject in ["cache"], ["--type", "*"]:
+        assert report("why", DATABASE, *subject)["allocated_at"] is None
+    assert report("diff", DATABASE, DATABASE)["holders"] == []
+    assert report("allocs", DATABASE, "--sort", "live")["sites"][0]["held_by"] is None
+    assert report("export", DATABASE, "--profile", "live", "-o", "live.pprof")["export"]["total"] \
+        == scalar("SELECT sum(live_bytes) FROM stack_allocations")
+    for question in "SELECT * FROM object_allocations", "holder_sites":
+        assert report("sql", DATABASE, question)["rows"] == []
+    assert scalar("PRAGMA user_version") == 1
+
+    shutil.copy(DATABASE, "original.db")
+    with Process(GCWHY, "run", "--allocations=1", "--", program, 100) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE, "--append")
+        gcwhy("export", "-p", process.pid, "-o", "new.db")
+    assert scalar("PRAGMA user_version") == 2
+    assert columns_by_table(DATABASE) == columns_by_table("new.db")
+    assert_has_all_rows(DATABASE, "original.db", lambda columns: next(
+        (f"{key} = 1" for key in ("snapshot_id", "process_id") if key in columns), "false"))
+    site = report("top", DATABASE)["holders"][0]["allocated_at"][0]
+    assert process.facts["fill_entries"].items() <= site.items()
+
+
 def test_a_ring_is_read_from_a_process_and_from_its_core(old, release, debian_service, take_core):
     with Process(release, "run", "--", *debian_service.command("sleep")) as process:
         expected = serve(process)

@@ -71,6 +71,7 @@ def test_each_named_query(leak):
     assert rows("duplicate_strings")[0]["copies"] == 2
     assert rows("longest_pauses")[0]["duration_ns"] \
         == scalar("SELECT max(duration_ns) FROM pauses", **DATABASE)
+    assert rows("holder_sites") == []  # nothing was sampled
     assert not untested
     assert "not an address" in refusal("sql", "heap.db", "referrers", "table", status=2)
     assert "No rows" in gcwhy("sql", "heap.db", "referrers", "0x10").stdout

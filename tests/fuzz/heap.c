@@ -1,4 +1,5 @@
 /* Reads the counters, stacks and heap of a core with edits, on whichever runtime it has. */
+#include "core_reader/model/sampled_objects.h"
 #include "inspector/analysis/analysis.h"
 #include "tests/fuzz/edits.h"
 #include "tests/fuzz/harness.h"
@@ -8,6 +9,7 @@ static struct error *read_all(struct program *program)
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
     TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA,
                          &snapshot));
+    sampled_objects_add(snapshot, program, NULL);
     if (!snapshot->heap)
         return error_new("there is no heap.");
     return analyse_snapshot(snapshot);

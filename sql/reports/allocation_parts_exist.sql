@@ -1,0 +1,1 @@
+SELECT count(*) FROM temp.sqlite_schema WHERE name = 'allocation_parts'
