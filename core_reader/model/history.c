@@ -385,12 +385,23 @@ static void read_clock(clockid_t clock, int64_t offset_ns, int64_t *time_ns)
         *time_ns = wrapping_sum(now.tv_sec * INT64_C(1000000000) + now.tv_nsec, offset_ns);
 }
 
+static const char *read_coverage(const struct ring_reader *ring)
+{
+    const char *coverage = ring_reader_intern(ring, ring->header.sampling.coverage);
+    if (!(ring->header.flags & RING_SAMPLING_BEGAN_LATE))
+        return coverage;
+    g_autofree char *longer = g_strconcat(
+        "Allocations count only while `record -p --allocations` runs, and its runs add up. ",
+        coverage, NULL);
+    return intern_text(longer);
+}
+
 static struct sampling read_sampling(const struct ring_reader *ring)
 {
     const struct ring_sampling *sampling = &ring->header.sampling;
     return (struct sampling){
         .interval = sampling->interval,
-        .coverage = ring_reader_intern(ring, sampling->coverage),
+        .coverage = read_coverage(ring),
         .stopped_at = sampling->stopped_ns ? since_epoch(&ring->header, sampling->stopped_ns) : 0,
         .stop_reason = ring_reader_intern(ring, sampling->stop_reason),
         .untracked_samples = sampling->untracked_samples,

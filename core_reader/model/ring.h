@@ -33,6 +33,7 @@ enum ring_flag {
     RING_MEASURES_LIVE_BYTES = 1 << 4,
     RING_TIMES_ARE_DISTURBED = 1 << 5, /* by breakpoints; CPU times are then missing */
     RING_MEASURES_PROMOTED_BYTES = 1 << 6,
+    RING_SAMPLING_BEGAN_LATE = 1 << 7, /* by `record -p --allocations` */
 };
 
 /* A string, given as its offset in the arena, where it ends with a NUL; 0 means none. */

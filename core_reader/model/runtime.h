@@ -69,6 +69,8 @@ struct runtime {
                            const GArray *frames);
     /* Whether the recorder could start now. */
     bool (*can_activate)(struct program *program);
+    /* NULL, or a clause that says why sampling cannot start in the program as it runs now. */
+    const char *(*why_not_sampled)(struct program *program);
     /* Appends the uint64_t arguments that the recorder needs to start. */
     struct error *(*activation_words)(struct program *program, GArray *words);
 

@@ -21,7 +21,7 @@ enum snapshot_part {
     SNAPSHOT_PROGRAM_DATA = 1 << 7, /* names and faults may include the program's data */
     SNAPSHOT_ALLOCATIONS = 1 << 8,  /* where objects were allocated; a database has the stacks */
     SNAPSHOT_ALLOCATION_ROWS = 1 << 9,
-    SNAPSHOT_STRINGS = 1 << 10,     /* the runtime's read_string will be called */
+    SNAPSHOT_STRINGS = 1 << 10, /* the runtime's read_string will be called */
 
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,

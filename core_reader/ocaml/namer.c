@@ -183,7 +183,8 @@ static void add_return_address(struct namer *namer, address pc, GArray *frames)
     add_location(frames, full_function(namer, &symbol, function->str) ?: function->str, file, line);
 }
 
-static struct error *add_descriptor(struct namer *namer, address descriptor, unsigned nth, GArray *frames)
+static struct error *add_descriptor(struct namer *namer, address descriptor, unsigned nth,
+                                    GArray *frames)
 {
     g_autoptr(GArray) locations = frames_create();
     struct error *error =

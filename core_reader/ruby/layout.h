@@ -68,6 +68,7 @@ enum {
     REGEXP_SOURCE = 24,
 
     VM_RACTORS = 8,
+    VM_RACTOR_COUNT = 24,
     VM_MAIN_RACTOR = 32,
     VM_MAIN_THREAD = 40,
     VM_LOCK_OWNER = 88,

@@ -76,6 +76,16 @@ static struct error *ruby_activation_words(struct program *program, GArray *word
     return vm_take_failure(vm);
 }
 
+/* The recorder notices only the Ractors that start after it was loaded. */
+static const char *ruby_why_not_sampled(struct program *program)
+{
+    CLEANUP(vm) struct vm *vm = NULL;
+    if (!succeeded(ruby_open_vm(program, &vm)) || vm->layout->ractors == RACTORS_SHARE_HOOKS)
+        return NULL;
+    bool has_ractors = (uint32_t)vm_peek_word(vm, vm->at + VM_RACTOR_COUNT) > 1;
+    return has_ractors ? "it has started a Ractor" : NULL;
+}
+
 /* Reading a string needs only the layout, so the VM is not located. */
 static struct error *ruby_read_string(struct program *program, address object, size_t limit,
                                       GString *text, int64_t *length)
@@ -103,6 +113,7 @@ const struct runtime ruby_runtime = {
     .read = ruby_read,
     .is_settled = ruby_is_settled,
     .activation_words = ruby_activation_words,
+    .why_not_sampled = ruby_why_not_sampled,
     .show = ruby_print_value,
     .read_string = ruby_read_string,
     .is_module = ruby_is_module,

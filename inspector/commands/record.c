@@ -91,10 +91,9 @@ static struct error *check_options(const struct options *options)
     if (options->pid && recorder->runtime)
         return error_advise(error_usage("--runtime cannot be applied to a running process."),
                             "Start it with `gcwhy run --runtime`; `record -p` then drains it.");
-    if (options->pid &&
-        (recorder->sampling_interval || recorder->wants_no_gc || recorder->max_pause_ns))
+    if (options->pid && (recorder->wants_no_gc || recorder->max_pause_ns))
         return error_advise(
-            error_usage("--allocations, --no-gc and --max-pause cannot be applied "
+            error_usage("--no-gc and --max-pause cannot be applied "
                         "to a running process, where they would stay in force."),
             "Start it with `gcwhy run` and the option; `record -p` then drains it.");
     return NULL;
@@ -117,6 +116,7 @@ static struct error *run_record(const struct invocation *invocation)
     struct recording_options wanted = options->recording;
     wanted.path = options->output ?: DEFAULT_DATABASE;
     wanted.pid = (pid_t)options->pid;
+    wanted.sampling_interval = options->recorder.sampling_interval;
     wanted.drain.print_note = print_note;
     wanted.drain.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;

@@ -31,11 +31,11 @@
 enum {
     SHORTEST_WAIT_US = 200,
     MAX_WORDS = 4096,
+    MOST_SAMPLING_CALLS = 8,     /* two are needed, but a signal can keep a thread from a call */
     ROOM_FOR_DLOPEN = 128 << 20, /* a thread's first malloc reserves that for a new arena */
 };
 
-/* 0 if there is no recorder. */
-static address find_control(struct target *target)
+address attach_find_control(struct target *target)
 {
     const struct mapping *mapping = target_mapping_named(target, "/memfd:" CONTROL_NAME);
     return mapping ? mapping->start : 0;
@@ -43,7 +43,7 @@ static address find_control(struct target *target)
 
 static struct error *read_control(struct target *target, struct control *control)
 {
-    TRY(target_read(target, find_control(target), control, sizeof *control));
+    TRY(target_read(target, attach_find_control(target), control, sizeof *control));
     control->refusal[sizeof control->refusal - 1] = '\0';
     if (control->version > CONTROL_VERSION)
         return error_advise(error_new("it has the recorder of a later gcwhy."), "Use that one.");
@@ -57,7 +57,7 @@ static struct error *read_control(struct target *target, struct control *control
 
 static void write_guest(struct target *target, const struct subscriber *subscriber)
 {
-    address at = find_control(target) + offsetof(struct control, subscriber);
+    address at = attach_find_control(target) + offsetof(struct control, subscriber);
     process_vm_writev(target_info(target)->pid,
                       &(struct iovec){(void *)subscriber, sizeof *subscriber}, 1,
                       &(struct iovec){GSIZE_TO_POINTER(at), sizeof *subscriber}, 1, 0);
@@ -145,7 +145,7 @@ static void restart_timeout(struct attempt *attempt)
 
 static const char *state_of(struct target *target)
 {
-    return find_control(target) ? "with the recorder idle in it" : "untouched";
+    return attach_find_control(target) ? "with the recorder idle in it" : "untouched";
 }
 
 static struct error *await_transfers(const struct attempt *attempt)
@@ -224,7 +224,7 @@ static struct error *load(struct attempt *attempt)
         TRY(call_at(attempt, point,
                     (struct remote_call){function, path, strlen(path) + 1, RTLD_NOW | RTLD_NODELETE,
                                          .takes_locks = true}));
-        if (find_control(target))
+        if (attach_find_control(target))
             return NULL;
     }
     return error_advise(error_new("it could not load %s.", path),
@@ -237,26 +237,36 @@ static bool has_ring(struct target *target)
     return target_mapping_named(target, "/memfd:" RING_NAME);
 }
 
-static struct error *activate(struct attempt *attempt, const struct control *control)
+/* Stops the process where a function with the conditions of `activate` may be called, and appends
+ * the runtime's words for that call. */
+static struct error *await_activation(struct attempt *attempt, GArray *words,
+                                      struct safe_point *point)
 {
     struct program *program = attempt->program;
-    struct safe_point point;
-    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
     TRY(remote_call_inspect_c_library(program->target, &attempt->c_library));
-    TRY(await_safe_point(attempt, TO_ACTIVATE, &point));
+    TRY(await_safe_point(attempt, TO_ACTIVATE, point));
     struct error *error = program->runtime->activation_words
                               ? program->runtime->activation_words(program, words)
                               : NULL;
-    if (error) {
+    if (error)
         target_resume(program->target);
-        return error;
-    }
-    if (control->state == CONTROL_PREPARED)
-        *attempt->earlier_collections = program_gc_totals(program).collections;
+    return error;
+}
+
+static struct remote_call call_with_words(address function, const GArray *words)
+{
     size_t count = MIN(words->len, MAX_WORDS);
-    return call_at(attempt, point,
-                   (struct remote_call){(address)control->activate, words->data,
-                                        count * sizeof(uint64_t), count});
+    return (struct remote_call){function, words->data, count * sizeof(uint64_t), count};
+}
+
+static struct error *activate(struct attempt *attempt, const struct control *control)
+{
+    struct safe_point point;
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    TRY(await_activation(attempt, words, &point));
+    if (control->state == CONTROL_PREPARED)
+        *attempt->earlier_collections = program_gc_totals(attempt->program).collections;
+    return call_at(attempt, point, call_with_words((address)control->activate, words));
 }
 
 /* Loads symbols and unwinding tables before the stops, and checks that the runtime has started. */
@@ -282,10 +292,10 @@ static struct error *attach(struct program *program, const struct attach_options
         TRY(await_transfers(&attempt));
         TRY(warm_up(program));
     }
-    if (!find_control(target) && !has_ring(target))
+    if (!attach_find_control(target) && !has_ring(target))
         TRY(load(&attempt));
     restart_timeout(&attempt);
-    while (find_control(target)) {
+    while (attach_find_control(target)) {
         struct control control;
         TRY(read_control(target, &control));
         write_guest(target, &options->subscriber);
@@ -298,23 +308,105 @@ static struct error *attach(struct program *program, const struct attach_options
     return NULL;
 }
 
-struct error *attach_recorder(struct program *program, const struct attach_options *options,
-                              int64_t *earlier_collections)
+/* The end of the process explains any error, which may be NULL. */
+static struct error *explain(const struct program *program, const char *aim, struct error *error)
 {
     const struct target_info *info = target_info(program->target);
-    struct error *error = attach(program, options, earlier_collections);
     if (error && !procfs_is_alive(info->pid)) {
         error_destroy(error);
         error = error_new("it has ended.");
     }
-    return error_context(error, "cannot record %s", info->name);
+    return error_context(error, "cannot %s %s", aim, info->name);
+}
+
+struct error *attach_recorder(struct program *program, const struct attach_options *options,
+                              int64_t *earlier_collections)
+{
+    return explain(program, "record", attach(program, options, earlier_collections));
+}
+
+static struct error *refuse_sampling(const char *reason)
+{
+    return error_advise(error_new("%s.", intern_text(reason)),
+                        "Leave --allocations out. " SITES_FOLLOW_ALLOCATION);
+}
+
+static struct error *check_sampling(struct program *program)
+{
+    const char *reason = program->unsupported_options.allocations;
+    if (!reason && program->runtime->why_not_sampled)
+        reason = program->runtime->why_not_sampled(program);
+    return reason ? refuse_sampling(reason) : NULL;
+}
+
+struct error *attach_check_sampling(struct program *program)
+{
+    return explain(program, "sample", check_sampling(program));
+}
+
+/* Makes the next of the two calls that start sampling. */
+static struct error *advance_sampling(struct attempt *attempt,
+                                      const struct control_sampling *sampling)
+{
+    struct safe_point point;
+    g_autoptr(GArray) words = g_array_new(false, false, sizeof(uint64_t));
+    g_array_append_val(words, attempt->options->sampling_interval);
+    TRY(check_process(attempt->program->target, attempt->options));
+    if (sampling->state != SAMPLING_OFF) {
+        TRY(await_activation(attempt, words, &point));
+        return call_at(attempt, point, call_with_words((address)sampling->start, words));
+    }
+    TRY(remote_call_inspect_c_library(attempt->program->target, &attempt->c_library));
+    TRY(await_safe_point(attempt, TO_LOAD, &point));
+    struct remote_call call = call_with_words((address)sampling->prepare, words);
+    call.takes_locks = true;
+    return call_at(attempt, point, call);
+}
+
+static struct error *read_sampling(struct target *target, struct control_sampling *sampling)
+{
+    struct control control = {0};
+    if (attach_find_control(target))
+        TRY(read_control(target, &control));
+    if (control.version < CONTROL_VERSION)
+        return refuse_sampling(
+            "it has the recorder of an earlier gcwhy, which stays until it ends");
+    *sampling = control.sampling;
+    sampling->refusal[sizeof sampling->refusal - 1] = '\0';
+    return sampling->state == SAMPLING_REFUSED ? refuse_sampling(sampling->refusal) : NULL;
+}
+
+static struct error *sample(struct program *program, const struct attach_options *options)
+{
+    struct attempt attempt = {program, options};
+    struct control_sampling sampling;
+    TRY(read_sampling(program->target, &sampling));
+    if (sampling.state == SAMPLING_PERMANENT)
+        return NULL;
+    TRY(check_sampling(program));
+    TRY(leases_grant(options->leases, program->target));
+    for (int calls = 0; calls < MOST_SAMPLING_CALLS; calls++) {
+        TRY(read_sampling(program->target, &sampling));
+        if (sampling.state == SAMPLING_LEASED &&
+            sampling.requested_interval == options->sampling_interval)
+            return NULL;
+        restart_timeout(&attempt);
+        TRY(advance_sampling(&attempt, &sampling));
+    }
+    return error_advise(error_new("its recorder did not go on sampling."),
+                        "If it has a time namespace of its own, run gcwhy in there.");
+}
+
+struct error *attach_sampling(struct program *program, const struct attach_options *options)
+{
+    return explain(program, "sample", sample(program, options));
 }
 
 void attach_disconnect(struct target *target, const struct drain_address *drain)
 {
     struct control control;
-    if (succeeded(target_refresh(target)) && find_control(target) &&
-        succeeded(target_read(target, find_control(target), &control, sizeof control)) &&
+    if (succeeded(target_refresh(target)) && attach_find_control(target) &&
+        succeeded(target_read(target, attach_find_control(target), &control, sizeof control)) &&
         memcmp(&control.subscriber.address, drain, sizeof *drain) == 0)
         write_guest(target, &(struct subscriber){0});
 }

@@ -22,6 +22,7 @@ struct member {
     int memory_watch;
     bool is_new; /* it started during the recording */
     bool is_recorded;
+    bool lacks_sampling;
     int attempts;
     int64_t next_attempt;
 };
@@ -46,11 +47,30 @@ static void member_destroy(void *argument)
     g_free(member);
 }
 
-static struct error *record(struct process_tree *tree, struct program *program, int64_t *missed)
+/* A first process that cannot be sampled is not recorded either. */
+static struct error *record_first(struct process_tree *tree, struct program *program)
+{
+    bool wants_samples = tree->options.sampling_interval;
+    if (wants_samples && !attach_find_control(program->target))
+        TRY(attach_check_sampling(program));
+    TRY(attach_recorder(program, &tree->options, &(int64_t){0}));
+    if (wants_samples)
+        TRY(attach_sampling(program, &tree->options));
+    return drain_add(tree->drain, tree->listener, tree->first);
+}
+
+static struct error *record(struct process_tree *tree, struct program *program,
+                            struct member *member, int64_t *missed)
 {
     pid_t pid = target_info(program->target)->pid;
-    TRY(attach_recorder(program, &tree->options, missed));
-    return drain_add(tree->drain, tree->listener, pid);
+    bool is_drained = drain_has(tree->drain, pid);
+    if (!is_drained)
+        TRY(attach_recorder(program, &tree->options, missed));
+    struct error *error = member->lacks_sampling ? attach_sampling(program, &tree->options) : NULL;
+    member->lacks_sampling = error;
+    if (!is_drained)
+        error_keep_first(&error, drain_add(tree->drain, tree->listener, pid));
+    return error;
 }
 
 static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
@@ -60,12 +80,12 @@ static void attempt(struct process_tree *tree, pid_t pid, struct member *member)
     if (!succeeded(live_program_open(pid, &program)))
         return; /* most programs have no runtime */
     int64_t missed = 0;
-    CLEANUP(error) struct error *error = record(tree, program, &missed);
+    CLEANUP(error) struct error *error = record(tree, program, member, &missed);
     live_program_close(program);
     g_autofree char *warning = g_strdup_printf(
         "it was found only after its exec, so its first collections are missing: %ld or more.",
         missed);
-    if (!error && member->is_new && missed > 0)
+    if (member->is_new && missed > 0)
         drain_warn(tree->drain, pid, warning);
     /* The first failure may be that of a runtime which is only starting. */
     if (member->attempts == 3 && procfs_is_alive(pid))
@@ -78,11 +98,13 @@ static void visit(struct process_tree *tree, pid_t pid, int64_t delay_us)
     if (!member || !procfs_has_same_memory(member->memory_watch)) {
         member = g_new(struct member, 1);
         *member = (struct member){procfs_watch_memory(pid), tree->next_look != 0,
+                                  .lacks_sampling = tree->options.sampling_interval,
                                   .next_attempt = g_get_monotonic_time() + delay_us};
         g_hash_table_insert(tree->members, GINT_TO_POINTER(pid), member);
         tree->unrecorded += member->is_new;
     }
-    if (!member->is_recorded && !drain_has(tree->drain, pid) && member->attempts < ATTEMPTS &&
+    bool lacks_ring = !member->is_recorded && !drain_has(tree->drain, pid);
+    if ((lacks_ring || member->lacks_sampling) && member->attempts < ATTEMPTS &&
         g_get_monotonic_time() >= member->next_attempt)
         attempt(tree, pid, member);
     if (!member->is_recorded && drain_has(tree->drain, pid)) {
@@ -120,24 +142,27 @@ static void look(struct process_tree *tree, int64_t delay_us)
 }
 
 struct error *process_tree_create(const struct recording_options *options, struct drain *drain,
-                                  struct listener *listener, GPtrArray *warnings,
-                                  struct process_tree **tree)
+                                  struct listener *listener, struct leases *leases,
+                                  GPtrArray *warnings, struct process_tree **tree)
 {
     struct program *program = NULL;
     TRY(live_program_open(options->pid, &program));
     struct subscriber subscriber = {*listener_address(listener), options->drain.wants_last_heap};
     *tree = g_new(struct process_tree, 1);
-    **tree = (struct process_tree){target_info(program->target)->pid,
-                                   options->drain.only_process,
-                                   {subscriber, FIRST_TIMEOUT_US, options->is_forced},
-                                   drain,
-                                   listener,
-                                   warnings,
-                                   g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
-    struct error *error = record(*tree, program, &(int64_t){0});
+    **tree = (struct process_tree){
+        target_info(program->target)->pid,
+        options->drain.only_process,
+        {subscriber, FIRST_TIMEOUT_US, options->is_forced, options->sampling_interval, leases},
+        drain,
+        listener,
+        warnings,
+        g_hash_table_new_full(NULL, NULL, NULL, member_destroy)};
+    struct error *error = record_first(*tree, program);
     live_program_close(program);
     (*tree)->options.timeout_us = LATER_TIMEOUT_US;
     visit(*tree, (*tree)->first, FIRST_TIMEOUT_US);
+    struct member *first = g_hash_table_lookup((*tree)->members, GINT_TO_POINTER((*tree)->first));
+    first->lacks_sampling = false;
     if (error)
         g_clear_pointer(tree, process_tree_destroy);
     else

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "inspector/process/attach.h"
+#include "inspector/process/leases.h"
 #include "inspector/process/recording.h"
 
 struct process_tree;
@@ -11,8 +12,8 @@ struct process_tree;
 /* Fails if the first process cannot be recorded; a descendant that cannot gives a warning. All
  * arguments are borrowed. */
 struct error *process_tree_create(const struct recording_options *options, struct drain *drain,
-                                  struct listener *listener, GPtrArray *warnings,
-                                  struct process_tree **tree);
+                                  struct listener *listener, struct leases *leases,
+                                  GPtrArray *warnings, struct process_tree **tree);
 
 /* Whether programs started during the recording and were not recorded. They may lack a runtime. */
 bool process_tree_has_unrecorded(const struct process_tree *tree);

@@ -127,9 +127,12 @@ static struct error *follow_process(struct run *run)
     raise_descriptor_limit();
     offer_self_to_oom_killer();
 
+    /* The leases outlast the last read of the rings, so that the samples have no gap. */
+    CLEANUP(leases)
+    struct leases *leases = run->options->sampling_interval ? leases_create() : NULL;
     struct process_tree *tree = NULL;
-    TRY(process_tree_create(run->options, run->drain, run->listener, run->recording->warnings,
-                            &tree));
+    TRY(process_tree_create(run->options, run->drain, run->listener, leases,
+                            run->recording->warnings, &tree));
     await_end(run, tree, &ending);
     run->recording->has_unrecorded_children = process_tree_has_unrecorded(tree);
     process_tree_destroy(tree);

@@ -12,6 +12,7 @@ struct recording_options {
     pid_t pid;
     int64_t duration_ns; /* or 0, for as long as it runs or until Ctrl-C */
     bool is_forced;
+    int64_t sampling_interval; /* as in struct recorder_options */
 };
 
 struct recording {

@@ -9,7 +9,7 @@
 
 #define CONTROL_NAME "gcwhy-control"
 
-enum { CONTROL_VERSION = 2 }; /* 1 lacks subscriber.wants_exit */
+enum { CONTROL_VERSION = 2 }; /* 1 ends before subscriber.wants_exit */
 
 enum control_state {
     CONTROL_PREPARING,
@@ -24,6 +24,27 @@ struct subscriber {
     uint64_t wants_exit; /* 1 asks for NOTIFY_EXIT */
 };
 
+enum sampling_state {
+    SAMPLING_OFF,
+    SAMPLING_PREPARED, /* waiting for `start`, also after a lease has ended */
+    SAMPLING_LEASED,
+    SAMPLING_PERMANENT, /* the program was started with --allocations */
+    SAMPLING_REFUSED,
+};
+
+#define SAMPLING_LEASE_NS INT64_C(5000000000)
+
+/* How `record -p --allocations` starts sampling. For both functions, words[0] is the interval. */
+struct control_sampling {
+    uint64_t state;
+    int64_t requested_interval;             /* as of the last `start` */
+    int64_t deadline_ns;                    /* on the monotonic clock; see lease.h */
+    void (*prepare)(const uint64_t *words); /* takes locks, as dlopen does */
+    /* Has the conditions of `activate`, whose words follow the interval. */
+    void (*start)(const uint64_t *words, size_t count);
+    char refusal[REFUSAL_SIZE];
+};
+
 struct control {
     uint32_t version;
     uint32_t state;
@@ -31,5 +52,6 @@ struct control {
      * to be stopped. `words` come from the reader's `activation_words` for the runtime. */
     void (*activate)(const uint64_t *words, size_t count);
     char refusal[REFUSAL_SIZE];
-    struct subscriber subscriber; /* the attached drain; gcwhy writes no other field */
+    struct subscriber subscriber;     /* the attached drain */
+    struct control_sampling sampling; /* gcwhy writes only its deadline, and the subscriber */
 };

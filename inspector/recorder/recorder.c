@@ -5,6 +5,7 @@
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/environment.h"
+#include "inspector/recorder/lease.h"
 #include "inspector/recorder/notify.h"
 #include "inspector/recorder/sampler.h"
 
@@ -53,6 +54,8 @@ static bool open_ring(void)
     if (descriptor < 0)
         return false;
     ring_add_executable();
+    if (lease_exists() && !lease_has_ended())
+        ring_set_flag(RING_SAMPLING_BEGAN_LATE);
     runtime->begin();
     notify_ring(descriptor);
     return true;
@@ -131,6 +134,41 @@ static void activate(const uint64_t *words, size_t count)
     errno = saved_errno;
 }
 
+static int64_t interval_for(const struct runtime_recorder *sampled, int64_t requested)
+{
+    return requested == DEFAULT_INTERVAL ? (sampled->default_interval ?: 128 << 10) : requested;
+}
+
+static void set_sampling_state(enum sampling_state state, const char *refusal)
+{
+    if (refusal)
+        COPY_TEXT(control->sampling.refusal, refusal);
+    STORE(control->sampling.state, refusal ? SAMPLING_REFUSED : state);
+}
+
+static void prepare_sampling(const uint64_t *words)
+{
+    if (control->sampling.state != SAMPLING_OFF)
+        return;
+    lease_prepare(&control->sampling);
+    recorder_options.sampling_interval = interval_for(runtime, (int64_t)words[0]);
+    set_sampling_state(SAMPLING_PREPARED, runtime->prepare_sampling());
+    dlerror();
+}
+
+static void start_sampling(const uint64_t *words, size_t count)
+{
+    control->sampling.requested_interval = (int64_t)words[0];
+    STORE(recorder_options.sampling_interval, interval_for(runtime, (int64_t)words[0]));
+    lease_start();
+    const char *refusal = runtime->start_sampling(words + 1, count - 1);
+    if (refusal)
+        lease_prepare(&control->sampling);
+    else
+        ring_set_flag(RING_SAMPLING_BEGAN_LATE);
+    set_sampling_state(SAMPLING_LEASED, refusal);
+}
+
 static bool open_control(void)
 {
     int descriptor;
@@ -138,7 +176,11 @@ static bool open_control(void)
     if (!control)
         return false;
     close(descriptor);
-    *control = (struct control){.version = CONTROL_VERSION, .activate = activate};
+    *control = (struct control){
+        .version = CONTROL_VERSION,
+        .activate = activate,
+        .sampling = {recorder_options.sampling_interval ? SAMPLING_PERMANENT : SAMPLING_OFF,
+                     .prepare = prepare_sampling, .start = start_sampling}};
     notify_use_control(control);
     return true;
 }
@@ -164,10 +206,9 @@ static bool prepare(void)
         refuse_c_library();
         return false;
     }
-    bool wants_default = recorder_options.sampling_interval == DEFAULT_INTERVAL;
+    int64_t requested_interval = recorder_options.sampling_interval;
     for (size_t i = 0; i < RUNTIME_COUNT && !runtime; i++) {
-        if (wants_default)
-            recorder_options.sampling_interval = runtimes[i]->default_interval ?: 128 << 10;
+        recorder_options.sampling_interval = interval_for(runtimes[i], requested_interval);
         if (is_wanted(runtimes[i]) && runtimes[i]->prepare(&identity))
             runtime = runtimes[i];
     }

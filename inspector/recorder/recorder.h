@@ -20,6 +20,11 @@ struct runtime_recorder {
     /* Runs in exit(), unless recorder_finish has been called. */
     void (*finish)(void);
 
+    /* These start sampling in a running program, under the conditions of `prepare` and `activate`.
+     * Each returns NULL, or a clause that says why the program cannot be sampled. */
+    const char *(*prepare_sampling)(void);
+    const char *(*start_sampling)(const uint64_t *words, size_t count);
+
     int64_t default_interval; /* the mean bytes between samples; 0 for 128 KiB */
 };
 
@@ -28,7 +33,8 @@ struct runtime_recorder {
 
 #define NO_GC_WAS_UNDONE "the program switched the collector on again, so --no-gc did not hold."
 
-/* Set before `prepare`. A late recorder is loaded into a running program, and has no options. */
+/* Set before `prepare`. A late recorder is loaded into a running program, and has no options until
+ * `record -p --allocations` sets the sampling interval. */
 extern struct recorder_options recorder_options;
 
 void recorder_start(bool is_late);

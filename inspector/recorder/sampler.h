@@ -27,9 +27,5 @@ static inline int64_t sampler_weigh(int64_t size, int64_t interval)
  * sampled unit. Each unit is sampled with the probability unit / interval, or always. */
 uint64_t sampler_skip(int64_t unit, int64_t interval);
 
-/* For a runtime that can skip to a sample: how many units of `unit` bytes come before the next
- * sampled unit. Each unit is sampled with the probability unit / interval, or always. */
-uint64_t sampler_skip(int64_t unit, int64_t interval);
-
 /* Reseeds the thread in a forked child, so that its samples differ from the parent's. */
 void sampler_restart(void);

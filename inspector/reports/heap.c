@@ -40,8 +40,8 @@ static const struct column HOLDER_COLUMNS[] = {
     {"largest", "address", format_address},
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
-    {"commonest closure", "closure", format_closure, COLUMN_OPTIONAL},
     ALLOCATED_AT_COLUMN,
+    {"commonest closure", "closure", format_closure, COLUMN_OPTIONAL},
     {0},
 };
 

@@ -1,8 +1,8 @@
 #include "inspector/source/source.h"
 
 #include "core_reader/model/ring.h"
-#include "core_reader/model/sampled_objects.h"
 #include "core_reader/model/runtime.h"
+#include "core_reader/model/sampled_objects.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
 #include "inspector/source/debuggee.h"

@@ -238,7 +238,7 @@ def test_a_ruby_with_a_ractor_is_unharmed(ruby):
 
 @pytest.mark.parametrize("arguments, cause", [
     (["-p", "1", "true"], "either"), (["--duration", "1", "true"], "-p PID"),
-    (["-p", "1", "--allocations"], "gcwhy run"), (["--heap-every", "0", "true"], "1ms"),
+    (["-p", "1", "--no-gc"], "gcwhy run"), (["--heap-every", "0", "true"], "1ms"),
     (["--max-size", "1K", "true"], "512K")])
 def test_wrong_usage(arguments, cause):
     assert cause in refusal("record", *arguments, status=2)

@@ -193,6 +193,13 @@ def test_a_snapshot_is_appended_to_an_export(old, release, debian_service):
     assert report("diff", DATABASE)["new"]["reachable_size"] > 0
 
 
+def test_a_process_with_its_recorder_is_not_asked_to_sample(release, debian_libgc):
+    with Process(release, "run", "--", debian_libgc.program("service.c"), "sleep") as process:
+        said = gcwhy("record", "-p", process.pid, "--allocations", status=1).stderr
+        assert "earlier gcwhy" in " ".join(said.split())
+        assert_unharmed(process)
+
+
 def test_a_database_without_object_allocations_answers_and_is_upgraded(old, debian_libgc):
     program = debian_libgc.program("origins.c")
     old("record", "--allocations=1", "--heap", "--", program, 100)

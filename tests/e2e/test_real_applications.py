@@ -1,6 +1,7 @@
 """The answers on real applications end at the application's own code."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from support import redmine
 from support.gcwhy import DATABASE, GCWHY, column, gcwhy, query, report, scalar, total
 from support.processes import run
+from support.services import recording
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
@@ -53,6 +55,32 @@ def test_redmine_with_forked_workers(debian_ruby, tool):
                 if re.search(r"_erb__+\d", name)]
     assert report("pauses", DATABASE)["summary"]["idle_parents"] == 1
     assert str(application) not in gcwhy("sites", DATABASE).stdout.partition("note:")[0]
+
+
+MEMO_TABLE = """module Memo
+  PAGES = {}
+  def self.remember(key, page) = PAGES[key] = "#{page}#{key}"
+end
+Rails.application.config.to_prepare do
+  ApplicationController.after_action { Memo.remember(request.uuid, response.body) }
+end"""
+
+
+@pytest.mark.parametrize("is_attached", [False, True], ids=["run", "attached"])
+def test_a_core_of_redmine_names_the_line_of_a_memo_table(debian_ruby, tool, is_attached):
+    tool("puma")
+    application = redmine.deploy()
+    (application / "config/initializers/memo.rb").write_text(MEMO_TABLE)
+    wrapper = [] if is_attached else [GCWHY, "run", "--allocations", "--"]
+    with redmine.serving(application, *wrapper, workers=1) as server:
+        [worker] = server.workers
+        with recording(worker, "--allocations") if is_attached else nullcontext():
+            server.browse(rounds=60)
+        run("gdb", "-nx", "-batch", "--readnever", "-p", worker, "-ex", "gcore worker.core")
+    [memo] = [row for row in report("top", "worker.core")["holders"]
+              if row["name"] == "Memo::PAGES"]
+    site = memo["allocated_at"][0]
+    assert (Path(site["file"]).name, site["line"]) == ("memo.rb", 3) and site["share"] > 0.6
 
 
 def test_coqc_has_whole_stacks_with_names_in_its_plugins(debian, tool):

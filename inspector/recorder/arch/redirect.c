@@ -137,7 +137,8 @@ static bool apply(const struct redirection *redirections, size_t count, const st
     return false;
 }
 
-bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections, size_t count)
+bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections,
+                   size_t count)
 {
     struct plan *plan = &plans[purpose];
     uint8_t *runtime = (uint8_t *)redirections[0].function;

@@ -18,7 +18,8 @@ enum redirect_purpose { FOR_PAUSES, FOR_SAMPLING, REDIRECT_PURPOSES };
 
 /* Finds the calls to patch, and changes nothing. Fails unless all are found, and so where the calls
  * are indirect, as in a runtime that is a shared library. */
-bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections, size_t count);
+bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections,
+                   size_t count);
 
 /* Patches all calls of the last plan, or none where code is read-only for good. Takes no lock. */
 bool redirect_as_planned(enum redirect_purpose purpose);

@@ -2,6 +2,7 @@
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/boehm/install.h"
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/lease.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/sampler.h"
 #include "inspector/recorder/samples.h"
@@ -15,7 +16,7 @@
     COVERAGE " A batch from GC_malloc_many is charged to the site that asked for it, which is an " \
              "estimate: others may use its objects."
 
-static bool has_seen_batch;
+static bool is_installed, has_seen_batch;
 
 /* Counted since this process's ring was opened. */
 static struct {
@@ -56,11 +57,11 @@ static uint32_t charge(int64_t samples, int64_t bytes)
 
 static void *sample_object(void *object, size_t request)
 {
-    if (!object || was_seen(object))
+    if (!object || lease_has_ended() || was_seen(object))
         return object;
     int64_t nominal_size = (int64_t)(request | (GRANULE - 1)) + 1;
     int64_t weight = sampler_weigh(nominal_size, recorder_options.sampling_interval);
-    const void *base = weight ? libgc.GC_base(object) : NULL;
+    const void *base = weight && lease_allows_sample() ? libgc.GC_base(object) : NULL;
     if (base) {
         int64_t bytes = scale(weight, libgc.GC_size(base), nominal_size);
         samples_add((uintptr_t)base, (struct sample){charge(1, bytes), .bytes = bytes});
@@ -77,15 +78,15 @@ static void *next_in(const void *list)
 static void sample_batch(void *list)
 {
     static THREAD_LOCAL size_t turn;
-    if (!list || was_seen(list))
+    if (!list || lease_has_ended() || was_seen(list))
+        return;
+    int64_t weight = sampler_weigh(BLOCK_SIZE, recorder_options.sampling_interval);
+    if (!weight || !lease_allows_sample())
         return;
     if (!LOAD(has_seen_batch)) {
         STORE(has_seen_batch, true);
         ring_start_sampling(recorder_options.sampling_interval, COVERAGE_WITH_BATCHES);
     }
-    int64_t weight = sampler_weigh(BLOCK_SIZE, recorder_options.sampling_interval);
-    if (!weight)
-        return;
     size_t count = 0;
     for (const void *object = list; object; object = next_in(object))
         count++;
@@ -204,22 +205,24 @@ static bool is_wrapped_inside(const struct wrapper *wrapper)
 
 static bool is_sampling(void)
 {
-    return recorder_options.sampling_interval && !libgc.unsupported_options.allocations;
+    return is_installed && !lease_has_ended();
 }
 
-void boehm_allocations_install(void)
+const char *boehm_allocations_install(void)
 {
-    if (!is_sampling())
-        return;
+    if (libgc.unsupported_options.allocations)
+        return libgc.unsupported_options.allocations;
     samples_prepare(recorder_options.sampling_interval);
     for (const struct wrapper *wrapper = WRAPPERS; wrapper->name; wrapper++) {
-        *wrapper->real = dlsym(RTLD_NEXT, wrapper->name);
+        *wrapper->real = libgc_shared_symbol(wrapper->name);
         if (!*wrapper->real)
             continue;
         imports_replace(NULL, wrapper->name, wrapper->wrapper);
         if (!is_wrapped_inside(wrapper))
             imports_replace(libgc.GC_init, wrapper->name, *wrapper->real);
     }
+    is_installed = true;
+    return NULL;
 }
 
 void boehm_allocations_begin(void)

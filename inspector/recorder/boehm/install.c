@@ -37,7 +37,8 @@ static bool prepare(struct ring_identity *identity)
     boehm_stack_prepare();
     second_copy_watch();
     callbacks_install();
-    boehm_allocations_install();
+    if (recorder_options.sampling_interval)
+        boehm_allocations_install();
     *identity = (struct ring_identity){.runtime_version = libgc.version, .mode = BOEHM_MODE};
     return true;
 }
@@ -65,5 +66,14 @@ static void finish(void)
     recorder_save_figures(boehm_gather_figures);
 }
 
-const struct runtime_recorder boehm_recorder = {"boehm",  "GC_gcollect", prepare,
-                                                activate, begin,         finish};
+static const char *start_sampling(const uint64_t *words, size_t count)
+{
+    (void)words;
+    (void)count;
+    boehm_allocations_begin();
+    return NULL;
+}
+
+const struct runtime_recorder boehm_recorder = {
+    "boehm",       "GC_gcollect", prepare, activate, begin, finish, boehm_allocations_install,
+    start_sampling};

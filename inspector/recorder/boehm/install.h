@@ -7,7 +7,9 @@
 void boehm_stack_prepare(void);
 void second_copy_watch(void);
 void callbacks_install(void);
-void boehm_allocations_install(void);
+
+/* Returns NULL, or a clause that says why the program cannot be sampled. */
+const char *boehm_allocations_install(void);
 
 /* These run for each new ring. */
 void second_copy_begin(void);

@@ -25,7 +25,7 @@ static bool prepare(struct ring_identity *identity)
     find_timing_hooks();
     unsupported = ocaml_unsupported_options(ocaml.version);
     if (recorder_options.sampling_interval)
-        unsupported.allocations = sampling_prepare(recorder_options.sampling_interval);
+        unsupported.allocations = sampling_prepare();
     *identity = (struct ring_identity){.runtime_version = ocaml.version->name,
                                        .mode = ocaml.is_native ? "native" : "bytecode"};
     return true;
@@ -62,6 +62,17 @@ static void finish(void)
     recorder_save_figures(ocaml_gather_figures);
 }
 
+static const char *start_sampling(const uint64_t *words, size_t count)
+{
+    (void)words;
+    (void)count;
+    const char *refusal = sampling_start();
+    if (!refusal)
+        sampling_begin();
+    return refusal;
+}
+
 /* OCaml allocates about a gigabyte a second, so it takes fewer samples than other runtimes. */
 const struct runtime_recorder ocaml_recorder = {
-    "ocaml", "caml_alloc_shr", prepare, activate, begin, finish, .default_interval = 1 << 20};
+    "ocaml",        "caml_alloc_shr",           prepare, activate, begin, finish, sampling_prepare,
+    start_sampling, .default_interval = 1 << 20};

@@ -116,7 +116,8 @@ void plan_ocaml4_wrappers(void)
         {real_request_minor, explicit_minor_request, runtime_symbol("caml_gc_minor", &found)},
         {real_request_slice, explicit_slice_request, runtime_symbol("caml_gc_major_slice", &found)},
         {real_slice, explicit_major_slice, runtime_symbol("caml_gc_major_slice", &found)},
-        {real_request_slice, external_slice_request, runtime_symbol("caml_adjust_gc_speed", &found)},
+        {real_request_slice, external_slice_request,
+         runtime_symbol("caml_adjust_gc_speed", &found)},
     };
     if (found)
         redirect_plan(FOR_PAUSES, redirections, sizeof redirections / sizeof *redirections);

@@ -3,6 +3,7 @@
 #include "inspector/recorder/ocaml/sampling.h"
 
 #include "inspector/recorder/arch/redirect.h"
+#include "inspector/recorder/lease.h"
 #include "inspector/recorder/ocaml/sampled_blocks.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/sampler.h"
@@ -16,13 +17,17 @@
     "declare. Live bytes are those in the major heap that no collection has found dead yet."
 #define MEMPROF_STARTED "the program started Gc.Memprof, which needs the same calls of the runtime"
 
-static int64_t interval;
 static bool is_started;
 static const char *stop_reason;
 
+static int64_t mean_interval(void)
+{
+    return LOAD(recorder_options.sampling_interval);
+}
+
 static bool is_sampling(void)
 {
-    return !LOAD(stop_reason);
+    return !LOAD(stop_reason) && !lease_has_ended();
 }
 
 /* Returns false if the stack cannot be recorded. Changes errno. */
@@ -50,7 +55,7 @@ static uint32_t record_stack(unsigned nth)
     int saved_errno = errno;
     struct captured_stack stack;
     uint32_t record = 0;
-    if (capture(&stack)) {
+    if (lease_allows_sample() && capture(&stack)) {
         if (stack.count && ocaml_frame_kind(stack.frames[0]) == OCAML_FRAME_DESCRIPTOR)
             stack.frames[0] = ocaml_frame_at_allocation(stack.frames[0], nth);
         record = pause_add_stack(&stack, (struct stack_key){.cause = "", .is_exact = true});
@@ -68,7 +73,7 @@ static void add_sample(uint32_t stack, uintptr_t block, int64_t bytes, bool is_e
 /* For memory that does not pass the trigger. */
 static void consider_block(uintptr_t block, uint64_t size, bool is_external)
 {
-    int64_t bytes = is_sampling() ? sampler_weigh((int64_t)size, interval) : 0;
+    int64_t bytes = is_sampling() ? sampler_weigh((int64_t)size, mean_interval()) : 0;
     if (bytes > 0)
         add_sample(record_stack(0), block, bytes, is_external);
 }
@@ -91,7 +96,7 @@ static void take_trigger(const char *state, uintptr_t *trigger)
         sampling_stop(MEMPROF_STARTED);
         return;
     }
-    uint64_t skipped = sampler_skip(WORD, interval);
+    uint64_t skipped = sampler_skip(WORD, mean_interval());
     if (skipped < (next - start) / WORD)
         *trigger = next - skipped * WORD - 1;
 }
@@ -104,6 +109,7 @@ static void sample_young(uintptr_t trigger, uint64_t fields, int count, const ui
     uintptr_t base = host_read_word(runtime_state(), ocaml.version->state.young_ptr);
     int64_t sampled_word = (int64_t)(trigger - base) / WORD; /* counted from `base` */
     int64_t header = (int64_t)fields + 1;
+    int64_t interval = mean_interval();
     for (int nth = 0; nth < count && is_sampling(); nth++) {
         header -= lengths ? lengths[count - 1 - nth] + 2 : (int64_t)fields + 1;
         int64_t bytes = 0;
@@ -170,7 +176,7 @@ static void track_unmarshalled4(uintptr_t start, uintptr_t end)
     uint32_t stack = 0;
     for (uintptr_t block = start + WORD, size; block < end && is_sampling(); block += size) {
         size = block_words(block) * WORD;
-        int64_t bytes = sampler_weigh((int64_t)size, interval);
+        int64_t bytes = sampler_weigh((int64_t)size, mean_interval());
         if (bytes) {
             stack = stack ?: record_stack(0);
             add_sample(stack, block, bytes, false);
@@ -353,30 +359,30 @@ static bool plan5(void)
            redirect_plan(FOR_SAMPLING, redirections, sizeof redirections / sizeof *redirections);
 }
 
-const char *sampling_prepare(int64_t mean_bytes)
+const char *sampling_prepare(void)
 {
     const char *reason = ocaml_unsupported_options(ocaml.version).allocations;
-    if (reason || is_started)
+    if (reason)
         return reason;
     if (!(ocaml.version->has_domains ? plan5 : plan4)())
-        return "gcwhy cannot redirect the calls in its OCaml runtime, which may be a shared library";
-    if (!samples_prepare(mean_bytes))
+        return "gcwhy cannot redirect the calls in its OCaml runtime, which may be a shared "
+               "library";
+    if (!samples_prepare(mean_interval()))
         return "it has too little memory for the table of samples";
-    interval = mean_bytes;
     return NULL;
 }
 
 const char *sampling_start(void)
 {
-    is_started = is_started || (interval && redirect_as_planned(FOR_SAMPLING));
+    is_started = is_started || redirect_as_planned(FOR_SAMPLING);
     return is_started ? LOAD(stop_reason) : "the system does not let gcwhy patch its code";
 }
 
 void sampling_begin(void)
 {
-    if (!is_started)
+    if (!is_started || lease_has_ended())
         return;
-    ring_start_sampling(interval, COVERAGE);
+    ring_start_sampling(mean_interval(), COVERAGE);
     samples_begin();
     ring_set_flag(RING_MEASURES_PROMOTED_BYTES);
     if (!is_sampling())

@@ -7,7 +7,7 @@
 /* These two return NULL, or a clause that says why the program cannot be sampled. */
 
 /* Finds the calls to wrap, and changes nothing in the program. May take locks. */
-const char *sampling_prepare(int64_t interval);
+const char *sampling_prepare(void);
 
 /* Wraps the calls, so no other thread may be running. In a program that has started already, the
  * samples of a minor heap begin at its next collection. */

@@ -296,13 +296,18 @@ void ring_start_sampling(int64_t interval, const char *coverage)
 {
     if (!ring_is_open())
         return;
-    STORE(ring_state->header->sampling.coverage, add_message(coverage));
-    STORE(ring_state->header->sampling.interval, interval);
+    struct ring_sampling *sampling = &ring_state->header->sampling;
+    STORE(sampling->coverage, add_message(coverage));
+    STORE(sampling->stopped_ns, 0);
+    STORE(sampling->stop_reason, 0);
+    /* An interval of 1 says that the totals are exact, which earlier samples would make untrue. */
+    if (interval > 1 || !sampling->interval)
+        STORE(sampling->interval, interval);
 }
 
 void ring_stop_sampling(const char *reason)
 {
-    if (!ring_is_open())
+    if (!ring_is_open() || !LOAD(ring_state->header->sampling.interval))
         return;
     STORE(ring_state->header->sampling.stop_reason, add_message(reason));
     STORE(ring_state->header->sampling.stopped_ns, clock_ns(CLOCK_MONOTONIC));

@@ -1,6 +1,7 @@
 /* Starts and stops --allocations, and samples the slots of new objects. */
 #include "inspector/recorder/ruby/allocations.h"
 
+#include "inspector/recorder/lease.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/ruby/install.h"
 #include "inspector/recorder/sampler.h"
@@ -13,12 +14,24 @@
 #define COVERAGE_OF_SLOTS                                                                          \
     "The bytes are those of the objects' slots, without what long strings, arrays and hashes get " \
     "from malloc, since this Ruby has a malloc of its own."
+#define UNSEEN_COLLECTION                                                                          \
+    "Ruby collected inside another tool's allocation hook, where the samples cannot be followed"
 
 enum { CHECKED_STACK_SIZE = 32 << 10 }; /* above a depth that has room, no check is needed */
 
-static int64_t interval; /* 0 until sampling has started */
-static bool is_sampling, has_table, has_buffers;
-static const char *stop_reason; /* why sampling has ended, or NULL */
+static bool is_following; /* the samples in the table, which goes on after a lease has ended */
+static bool has_hook, lacks_buffers, is_in_seen_pause;
+static const char *stop_reason; /* why sampling has ended for good, or NULL */
+
+static void remove_hook(void);
+
+static bool check_lease(void)
+{
+    bool is_allowed = lease_allows_sample();
+    if (!is_allowed)
+        remove_hook();
+    return is_allowed;
+}
 
 __attribute__((noinline)) static void add_sample(const struct trace_arg *event, VALUE object,
                                                  int64_t bytes)
@@ -37,8 +50,7 @@ static bool catch_up(VALUE new_object)
 {
     if (survivors_catch_up(new_object))
         return true;
-    ruby_allocations_stop("Ruby moved objects or freed pages inside another tool's allocation "
-                          "hook, where the samples cannot be followed");
+    ruby_allocations_stop(UNSEEN_COLLECTION);
     return false;
 }
 
@@ -62,8 +74,9 @@ static bool check_stack(const struct trace_arg *event)
     return true;
 }
 
-static void on_new_object(const struct trace_arg *event)
+static void on_new_object(VALUE data, const struct trace_arg *event)
 {
+    (void)data;
     VALUE object = ruby.rb_tracearg_object(event);
     if (!check_stack(event) || (survivors_may_be_behind && !catch_up(object)))
         return;
@@ -71,55 +84,73 @@ static void on_new_object(const struct trace_arg *event)
      * does not bias the result. */
     int64_t slot_size = api_slot_size(object);
     int64_t size = slot_size + transient_predict(event, object);
-    int64_t weight = sampler_weigh(size, interval);
-    if (weight)
+    int64_t weight = sampler_weigh(size, recorder_options.sampling_interval);
+    if (weight && check_lease())
         add_sample(event, object, (weight * slot_size + size / 2) / size);
 }
 
-static void on_collector_event(const struct trace_arg *event)
+static void remove_hook(void)
 {
+    if (!has_hook)
+        return;
+    has_hook = false;
+    ruby.rb_remove_event_hook(on_new_object);
+    buffers_stop();
+    transient_forget_last();
+}
+
+void ruby_allocations_follow_collector(const struct trace_arg *event)
+{
+    if (!is_following)
+        return;
     if (event->event == EVENT_GC_END_MARK) {
         survivors_drop_dead();
         return;
     }
     buffers_follow_collector(event);
-    if (event->event == EVENT_GC_ENTER && catch_up(0))
+    is_in_seen_pause = event->event == EVENT_GC_ENTER;
+    if (is_in_seen_pause && catch_up(0))
         transient_measure_last();
+    if (!is_in_seen_pause && has_hook)
+        check_lease();
 }
 
-/* One hook serves all events, since Ruby walks its list of hooks for each new object. */
-static void on_event(VALUE data, const struct trace_arg *event)
+void allocations_note_marking(void)
 {
-    (void)data;
-    if (event->event == EVENT_NEWOBJ)
-        on_new_object(event);
-    else
-        on_collector_event(event);
+    if (!has_hook && !is_in_seen_pause && ruby.rb_during_gc())
+        ruby_allocations_stop(UNSEEN_COLLECTION);
 }
 
-void ruby_allocations_start(int64_t mean_interval)
+const char *ruby_allocations_refusal(void)
 {
-    if (is_sampling || !ruby_ractors_allow_sampling())
+    return stop_reason ?: ruby_ractors_allow_sampling() ? NULL : "it has started a Ractor";
+}
+
+void ruby_allocations_start(void)
+{
+    if (has_hook || lease_has_ended() || ruby_allocations_refusal())
         return;
     if (!api_pages_match()) {
         ring_warn("--allocations was refused: this Ruby's pages are not those of a stock build.");
         return;
     }
-    interval = mean_interval;
-    stop_reason = NULL;
-    has_table = has_table || samples_prepare(interval);
-    has_buffers = buffers_start(interval);
-    survivors_start();
-    is_sampling = true;
+    if (!is_following) {
+        samples_prepare(recorder_options.sampling_interval);
+        survivors_start();
+    }
+    lacks_buffers = !buffers_start();
+    is_following = has_hook = true;
     ruby_allocations_begin();
-    api_add_hook(on_event, EVENT_NEWOBJ | EVENT_GC_END_MARK | EVENT_GC_ENTER | EVENT_GC_EXIT);
+    api_add_hook(on_new_object, EVENT_NEWOBJ);
 }
 
 void ruby_allocations_begin(void)
 {
-    if (!interval)
+    /* Under a lease, the ring says that sampling is on while the hook still waits to be added. */
+    if (lease_exists() ? lease_has_ended() : !is_following && !stop_reason)
         return;
-    ring_start_sampling(interval, has_buffers ? COVERAGE : COVERAGE_OF_SLOTS);
+    ring_start_sampling(recorder_options.sampling_interval,
+                        lacks_buffers ? COVERAGE_OF_SLOTS : COVERAGE);
     samples_begin();
     if (stop_reason)
         ring_stop_sampling(stop_reason);
@@ -127,13 +158,11 @@ void ruby_allocations_begin(void)
 
 void ruby_allocations_stop(const char *reason)
 {
-    if (!is_sampling)
+    if (!is_following)
         return;
-    is_sampling = false;
+    is_following = false;
     stop_reason = reason;
-    ruby.rb_remove_event_hook(on_event);
-    buffers_stop();
-    transient_forget_last();
+    remove_hook();
     survivors_stop();
     if (reason)
         ring_stop_sampling(reason);

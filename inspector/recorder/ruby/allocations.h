@@ -10,10 +10,16 @@
  * object's buffer in the transient heap. */
 #define SAMPLE_IS_BUFFER (1U << 31)
 
+/* ---- allocations.c ---- */
+
+/* Call whenever Ruby marks. Without the hook on new objects, the samples cannot catch up with a
+ * collection that sent no events, so they are dropped. */
+void allocations_note_marking(void);
+
 /* ---- buffers.c ---- */
 
 /* False if this Ruby's calls of malloc cannot be redirected. */
-bool buffers_start(int64_t interval);
+bool buffers_start(void);
 void buffers_stop(void);
 
 /* Call for the events GC_ENTER and GC_EXIT. */

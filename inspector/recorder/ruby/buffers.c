@@ -2,6 +2,7 @@
  * buffer is not known when its object is made, and a buffer can grow or pass to another object. So
  * a buffer has a sample of its own, which lasts until the buffer is resized or freed. */
 #include "inspector/recorder/imports.h"
+#include "inspector/recorder/lease.h"
 #include "inspector/recorder/recorder.h"
 #include "inspector/recorder/ruby/allocations.h"
 #include "inspector/recorder/ruby/stack.h"
@@ -17,7 +18,7 @@ enum {
     BYTES_PER_FILTER_ENTRY = 64,
 };
 
-static int64_t interval;    /* 0 while sampling is off */
+static bool is_sampling;
 static size_t event_offset; /* of the pointer to the running hook's event, in a context */
 static THREAD_LOCAL bool is_collecting;
 
@@ -92,13 +93,13 @@ static uint32_t record_stack(size_t size)
 /* Call this before the real function, after which Ruby's pointer to a resized buffer dangles. */
 static inline struct sample choose(size_t size, enum allocator allocator, const void *caller)
 {
-    int64_t mean = LOAD(interval);
+    int64_t mean = LOAD(is_sampling) ? recorder_options.sampling_interval : 0;
     if (!mean)
         latest_callers[allocator] = caller;
     if (!mean || size > INT64_MAX || (callers[allocator] && caller != callers[allocator]))
         return (struct sample){0};
     int64_t bytes = sampler_weigh((int64_t)size, mean);
-    if (!bytes || ring_has_ended())
+    if (!bytes || ring_has_ended() || !lease_allows_sample())
         return (struct sample){0};
     return (struct sample){record_stack(size), SAMPLE_IS_BUFFER, bytes};
 }
@@ -108,8 +109,9 @@ static inline void *add_sample(void *buffer, struct sample sample)
     if (!sample.stack || !buffer)
         return buffer;
     /* Where every allocation is sampled, the number of samples is the number of objects. */
-    ring_charge_allocations(sample.stack, &(struct ring_allocations){.samples = LOAD(interval) > 1,
-                                                                     .bytes = sample.bytes});
+    ring_charge_allocations(
+        sample.stack, &(struct ring_allocations){.samples = recorder_options.sampling_interval > 1,
+                                                 .bytes = sample.bytes});
     untrack((uintptr_t)buffer); /* an extension may have freed it directly */
     track((uintptr_t)buffer, sample);
     return buffer;
@@ -177,18 +179,18 @@ static bool redirect(void)
     return is_used;
 }
 
-bool buffers_start(int64_t mean_interval)
+bool buffers_start(void)
 {
     static bool is_redirected;
     is_redirected = is_redirected || redirect();
     is_collecting = false;
-    STORE(interval, is_redirected ? mean_interval : 0);
+    STORE(is_sampling, is_redirected);
     return is_redirected;
 }
 
 void buffers_stop(void)
 {
-    STORE(interval, 0);
+    STORE(is_sampling, false);
 }
 
 void buffers_follow_collector(const struct trace_arg *event)

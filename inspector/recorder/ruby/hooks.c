@@ -20,6 +20,10 @@ static void check_no_gc(const char *cause)
 static void on_collector_event(VALUE data, const struct trace_arg *event)
 {
     (void)data;
+    /* Sampling shares this hook, since Ruby walks its list of hooks for each new object. */
+    ruby_allocations_follow_collector(event);
+    if (event->event == EVENT_GC_END_MARK)
+        return;
     int saved_errno = errno;
     bool was_in_pause = is_in_pause;
     is_in_pause = event->event == EVENT_GC_ENTER && (ring_is_open() || host_open_ring());
@@ -33,7 +37,7 @@ static void on_collector_event(VALUE data, const struct trace_arg *event)
 void ruby_hooks_add(void)
 {
     ruby_collections_attach();
-    api_add_hook(on_collector_event, EVENT_GC_ENTER | EVENT_GC_EXIT);
+    api_add_hook(on_collector_event, EVENT_GC_ENTER | EVENT_GC_END_MARK | EVENT_GC_EXIT);
 }
 
 void ruby_hooks_begin(void)

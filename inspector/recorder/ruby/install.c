@@ -12,6 +12,8 @@
 
 #include <errno.h>
 
+#define JOB_WAS_REFUSED "its Ruby did not take the job that adds the hooks"
+
 static bool was_tried;
 static bool awaits_at_exit;
 
@@ -50,7 +52,7 @@ static void attach(void)
     ruby_ractors_attach();
     ruby_hooks_add();
     if (recorder_options.sampling_interval)
-        ruby_allocations_start(recorder_options.sampling_interval);
+        ruby_allocations_start();
     ruby.rb_set_end_proc(at_exit, ruby.layout->value.nil);
     awaits_at_exit = true;
     if (recorder_options.wants_no_gc)
@@ -100,15 +102,29 @@ static void attach_as_job(void *data)
     (void)data;
     int saved_errno = errno;
     attach();
+    if (awaits_at_exit && recorder_options.sampling_interval)
+        ruby_allocations_start();
     errno = saved_errno;
+}
+
+static bool register_job(void)
+{
+    return ruby.rb_postponed_job_register_one &&
+           ruby.rb_postponed_job_register_one(0, attach_as_job, NULL);
+}
+
+/* Ruby notified only one thread of the postponed job, and that thread may sleep for ever. */
+static void announce_job(const uint64_t *contexts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        api_flag_postponed_jobs(contexts[i]);
 }
 
 static bool prepare_late(void)
 {
-    if (ruby.rb_postponed_job_register_one &&
-        ruby.rb_postponed_job_register_one(0, attach_as_job, NULL))
+    if (register_job())
         return true;
-    host_refuse("its Ruby did not take the job that adds the hooks");
+    host_refuse(JOB_WAS_REFUSED);
     return false;
 }
 
@@ -122,15 +138,29 @@ static bool prepare(struct ring_identity *identity)
     return true;
 }
 
-/* Ruby notified only one thread of the postponed job, and that thread may sleep for ever. */
 static bool activate(struct ring_identity *identity, const uint64_t *contexts, size_t count)
 {
     (void)identity;
     if (host_is_late)
         ruby_collections_count_from(ruby.rb_gc_count());
-    for (size_t i = 0; i < count && !was_tried; i++)
-        api_flag_postponed_jobs(contexts[i]);
+    if (!was_tried)
+        announce_job(contexts, count);
     return true;
+}
+
+static const char *start_sampling(const uint64_t *contexts, size_t count)
+{
+    if (ruby_allocations_refusal())
+        return ruby_allocations_refusal();
+    if (!host_is_late && !was_tried) /* the VM has not started, and `attach` will follow */
+        return NULL;
+    if (was_tried && !awaits_at_exit)
+        return "its Ruby is ending, or takes no hooks";
+    if (!register_job())
+        return JOB_WAS_REFUSED;
+    announce_job(contexts, count);
+    ruby_allocations_begin();
+    return NULL;
 }
 
 static void begin(void)
@@ -151,5 +181,6 @@ static void finish(void)
         ring_warn("Ruby was started by a call that the recorder missed, so it saw no collection.");
 }
 
-const struct runtime_recorder ruby_recorder = {"ruby", "ruby_api_version", prepare, activate, begin,
-                                               finish};
+const struct runtime_recorder ruby_recorder = {
+    "ruby", "ruby_api_version",       prepare,       activate, begin,
+    finish, ruby_allocations_refusal, start_sampling};

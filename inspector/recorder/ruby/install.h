@@ -15,9 +15,14 @@ bool ruby_ractors_allow_hooks(void);
 /* False once the program has a Ractor that would hide allocations or collections. */
 bool ruby_ractors_allow_sampling(void);
 
-/* Starts sampling, with a mean of `interval` bytes between samples. Any thread that holds the VM's
- * lock may call this at any time, but not from a hook. */
-void ruby_allocations_start(int64_t interval);
+/* NULL, or a clause that says why the program cannot be sampled any more. */
+const char *ruby_allocations_refusal(void);
+
+/* Starts sampling. Any thread that holds the VM's lock may call this, but not from a hook. */
+void ruby_allocations_start(void);
+
+/* Call for the events GC_ENTER, GC_END_MARK and GC_EXIT. */
+void ruby_allocations_follow_collector(const struct trace_arg *event);
 
 /* These run for each new ring. */
 void ruby_allocations_begin(void);

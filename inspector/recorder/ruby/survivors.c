@@ -110,6 +110,7 @@ static void on_marking(void *data)
 {
     (void)data;
     survivors_may_be_behind = true;
+    allocations_note_marking();
 }
 
 /* Even a collection that sends no events calls the functions of a T_DATA object's type. The object

@@ -122,8 +122,8 @@ void pause_capture_request(struct ocaml_pause *thread, enum ring_phase work)
     if (prepare(thread) && !*request) {
         struct captured_stack stack;
         ocaml_host_capture_stack(&stack);
-        *request =
-            pause_add_stack(&stack, (struct stack_key){.cause = cause_external.name, .is_exact = true});
+        *request = pause_add_stack(
+            &stack, (struct stack_key){.cause = cause_external.name, .is_exact = true});
     }
     errno = saved_errno;
 }
@@ -190,9 +190,9 @@ const struct pause_site *pause_capture_site(struct ocaml_pause *thread, enum rin
     thread->site.stack =
         requester
             ?: pause_add_stack(&stack,
-                         (struct stack_key){.cause = cause->name,
-                                            .is_exact = thread->site.is_exact,
-                                            .primitive = primitive ? primitive->name : NULL});
+                               (struct stack_key){.cause = cause->name,
+                                                  .is_exact = thread->site.is_exact,
+                                                  .primitive = primitive ? primitive->name : NULL});
     thread->external.stack = cause == &cause_external ? thread->site.stack : requester;
     host_resume_clock(&thread->clock);
     return &thread->site;

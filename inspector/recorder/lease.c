@@ -1,0 +1,42 @@
+#include "inspector/recorder/lease.h"
+
+#include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/ring/writer.h"
+
+bool lease_is_over;
+static struct control_sampling *leased;
+
+void lease_prepare(struct control_sampling *sampling)
+{
+    STORE(lease_is_over, true);
+    leased = sampling;
+}
+
+void lease_start(void)
+{
+    STORE(lease_is_over, false);
+}
+
+bool lease_exists(void)
+{
+    return leased;
+}
+
+/* A deadline that is too far away comes from the clock of another time namespace. */
+static bool is_before_deadline(void)
+{
+    int64_t deadline_ns = LOAD(leased->deadline_ns);
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    return now_ns < deadline_ns && deadline_ns - now_ns <= SAMPLING_LEASE_NS;
+}
+
+bool lease_allows_sample(void)
+{
+    if (!leased || (!lease_has_ended() && is_before_deadline()))
+        return true;
+    if (!__atomic_exchange_n(&lease_is_over, true, __ATOMIC_ACQ_REL)) {
+        ring_stop_sampling("the `gcwhy record -p` that had started it ended or was suspended");
+        STORE(leased->state, SAMPLING_PREPARED);
+    }
+    return false;
+}
