@@ -26,3 +26,20 @@ void *range_find(const GArray *array, address at)
     return bsearch(&at, array->data, array->len, g_array_get_element_size((GArray *)array),
                    compare_with_range);
 }
+
+void range_append(GArray *ranges, struct range range)
+{
+    struct range *last = ranges->len ? &g_array_index(ranges, struct range, ranges->len - 1) : NULL;
+    if (last && last->end == range.start)
+        last->end = range.end;
+    else
+        g_array_append_val(ranges, range);
+}
+
+uint64_t range_total(const GArray *ranges)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < ranges->len; i++)
+        total += g_array_index(ranges, struct range, i).end - g_array_index(ranges, struct range, i).start;
+    return total;
+}

@@ -20,3 +20,7 @@ static inline bool range_holds(struct range range, address at)
 /* Sorting and binary search, for arrays of structs that begin with non-overlapping ranges. */
 void range_sort(GArray *array);
 void *range_find(const GArray *array, address at);
+
+/* These are for arrays of plain ranges. Appending extends the last range if the two touch. */
+void range_append(GArray *ranges, struct range range);
+uint64_t range_total(const GArray *ranges);

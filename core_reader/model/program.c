@@ -209,7 +209,8 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     TRY(target_add_likely_cause(target, error));
     /* An interruption by the user may have been turned into a warning, so check again. */
     TRY(progress_report(NULL, 0, 0));
-    taken->resident_size = has_heap ? target_resident_size(target) : -1;
+    const struct residence *residence = has_heap ? target_residence(target) : NULL;
+    taken->resident_size = residence ? residence->size : -1;
     *snapshot = g_steal_pointer(&taken);
     return NULL;
 }

@@ -22,7 +22,8 @@ struct target_operations {
     struct error *(*refresh)(struct target *target);
     /* A pointer to the bytes, or NULL unless the back end has them contiguously in memory. */
     const void *(*view)(struct target *target, address from, size_t size);
-    int64_t (*resident_size)(struct target *target);
+    /* Fills in the pages and the sizes, or returns false. */
+    bool (*find_residence)(struct target *target, struct residence *residence);
     /* Fails if part of the target is missing, as in a truncated core. */
     struct error *(*check_complete)(struct target *target);
 };
@@ -49,6 +50,7 @@ struct target {
     struct page_cache *cache;  /* NULL until target_reset_cache */
     GArray *buffers;           /* of scratch arrays, which hold the copies made by target_view */
     GHashTable *views;         /* from an address to the struct view of such a copy */
+    struct residence residence; /* found on first use */
     char *room;                /* the unused part of the last buffer */
     size_t room_left;
 };
@@ -112,3 +114,10 @@ void target_forget_views(struct target *target);
  * pages. */
 void target_reset_cache(struct target *target);
 bool target_read_cached(struct target *target, address from, void *buffer, size_t size);
+
+/* `size` is at most SMALLEST_PAGE. */
+static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t zeros[SMALLEST_PAGE];
+    return memcmp(bytes, zeros, size) == 0;
+}

@@ -31,6 +31,7 @@ struct piece {
 struct copy {
     GArray *windows;
     GArray *pieces; /* of struct piece: runs of adjacent mappings, by address */
+    GArray *runs;
 };
 
 struct job {
@@ -69,6 +70,7 @@ void copy_destroy(struct copy *copy)
 {
     g_array_unref(copy->windows);
     g_array_unref(copy->pieces);
+    g_clear_pointer(&copy->runs, g_array_unref);
     g_free(copy);
 }
 
@@ -224,10 +226,16 @@ static struct error *run_jobs(struct job_queue *queue)
 struct error *copy_run(struct copy *copy, enum copy_pass pass, const struct process_memory *memory,
                        const GArray *mappings)
 {
-    g_autoptr(GArray) runs = process_memory_touched(memory, mappings);
-    TRY(lay_out(copy, mappings, runs));
-    g_autoptr(GArray) jobs = plan_jobs(copy, runs);
+    g_clear_pointer(&copy->runs, g_array_unref);
+    copy->runs = process_memory_touched(memory, mappings);
+    TRY(lay_out(copy, mappings, copy->runs));
+    g_autoptr(GArray) jobs = plan_jobs(copy, copy->runs);
     return run_jobs(&(struct job_queue){memory, pass, jobs});
+}
+
+const GArray *copy_runs(const struct copy *copy)
+{
+    return copy->runs;
 }
 
 const void *copy_find(const struct copy *copy, address at, size_t *size)

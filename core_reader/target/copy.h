@@ -18,5 +18,8 @@ enum copy_pass {
 struct error *copy_run(struct copy *copy, enum copy_pass pass, const struct process_memory *memory,
                        const GArray *mappings);
 
+/* Of struct page_run: the pages that the last pass has taken. */
+const GArray *copy_runs(const struct copy *copy);
+
 /* The copied bytes at an address, or NULL. *size is how many follow contiguously. */
 const void *copy_find(const struct copy *copy, address at, size_t *size);

@@ -163,22 +163,39 @@ static const void *view(struct target *target, address from, size_t size)
     return NULL;
 }
 
-/* Counts the pages that are not all zeros. Skips the file's holes, to keep them out of memory. */
-static int64_t resident_size(struct target *target)
+/* Skips the file's holes, to keep them out of memory. */
+static void add_resident_pages(const struct core *core, const struct segment *segment, GArray *pages)
+{
+    off_t first = segment->bytes - core->bytes;
+    off_t last = first + (off_t)(segment->held_size - segment->held_size % SMALLEST_PAGE);
+    for (off_t at = first; at < last;) {
+        off_t data = lseek(core->file.descriptor, at, SEEK_DATA);
+        if (data < 0)
+            return;
+        off_t hole = lseek(core->file.descriptor, data, SEEK_HOLE);
+        for (at = data - (data - first) % SMALLEST_PAGE; at < MIN(MAX(hole, data + 1), last);
+             at += SMALLEST_PAGE) {
+            address page = segment->range.start + (uint64_t)(at - first);
+            if (!is_all_zeros(core->bytes + at, SMALLEST_PAGE))
+                range_append(pages, (struct range){page, page + SMALLEST_PAGE});
+        }
+    }
+}
+
+static bool find_residence(struct target *target, struct residence *residence)
 {
     const struct core *core = target->state;
-    int file = core->file.descriptor;
-    int64_t pages = 0;
-    for (off_t start = 0, end = 0;
-         (start = lseek(file, end, SEEK_DATA)) >= 0 && (size_t)start < core->size;) {
-        end = lseek(file, start, SEEK_HOLE);
-        end = MIN(end, (off_t)core->size);
-        if (end <= start)
-            break;
-        for (off_t at = start; at + SMALLEST_PAGE <= end; at += SMALLEST_PAGE)
-            pages += !is_all_zeros(core->bytes + at, SMALLEST_PAGE);
+    GArray *pages = g_array_new(false, false, sizeof(struct range));
+    address end = 0;
+    for (size_t i = 0; i < core->segments->len; i++) {
+        const struct segment *segment = &g_array_index(core->segments, struct segment, i);
+        if (segment->range.start < end) /* in a damaged core */
+            continue;
+        add_resident_pages(core, segment, pages);
+        end = segment->range.end;
     }
-    return pages * SMALLEST_PAGE;
+    *residence = (struct residence){pages, .size = (int64_t)range_total(pages), .shared_size = -1};
+    return true;
 }
 
 static struct error *read_program_headers(struct core *core, const char *path)
@@ -253,6 +270,8 @@ static void add_anonymous_mappings(struct target *target, address vdso)
         const Elf64_Phdr *header = &g_array_index(core->headers, Elf64_Phdr, i);
         struct mapping mapping = {header->p_vaddr, header->p_vaddr + header->p_memsz};
         mapping.path = vdso && mapping.start == vdso ? VDSO_PATH : NULL;
+        mapping.is_guard = !(header->p_flags & (PF_W | PF_X));
+        mapping.is_code = header->p_flags & PF_X;
         if (header->p_type == PT_LOAD && !target_mapping_at(target, mapping.start))
             g_array_append_val(anonymous, mapping);
     }
@@ -290,7 +309,7 @@ struct error *target_open_input(struct input *input, const struct file_options *
         .read_without_files = read_without_files,
         .destroy = core_destroy,
         .view = view,
-        .resident_size = resident_size,
+        .find_residence = find_residence,
         .check_complete = check_complete,
     };
     struct core *core = g_new0(struct core, 1);

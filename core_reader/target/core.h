@@ -35,13 +35,6 @@ static inline uint64_t segment_end_in_file(const Elf64_Phdr *header)
 /* Unpacks a core into a temporary file. The caller closes *plain, unless -1, even on failure. */
 struct error *core_unpack(struct input *input, int *plain);
 
-/* `size` is at most SMALLEST_PAGE. */
-static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
-{
-    static const uint8_t zeros[SMALLEST_PAGE];
-    return memcmp(bytes, zeros, size) == 0;
-}
-
 struct error *core_cut_short(const char *path, const char *missing);
 struct error *core_damaged(const char *path, const char *what);
 

@@ -135,6 +135,8 @@ static struct mapping parse_mapping(char *line)
         permissions[0] == 'r' && permissions[1] &&
         (permissions[1] == 'w' || !*mapping.path || g_str_equal(mapping.path, "[heap]"));
     mapping.is_private_data = may_change && permissions[2] && permissions[3] == 'p';
+    mapping.is_guard = g_str_has_prefix(permissions, "---");
+    mapping.is_code = permissions[0] && permissions[1] && permissions[2] == 'x';
     return mapping;
 }
 
@@ -227,12 +229,6 @@ struct error *target_run_ptrace_task(struct target *target, pid_t thread, ptrace
     return error;
 }
 
-static int64_t resident_size(struct target *target)
-{
-    const struct live *live = target->state;
-    return live->copy ? live->resident_size : -1;
-}
-
 static struct error *check_complete(struct target *target)
 {
     const struct live *live = target->state;
@@ -297,7 +293,7 @@ struct error *target_open_process(pid_t pid, const struct file_options *files,
         .locate = locate,
         .refresh = refresh,
         .view = view,
-        .resident_size = resident_size,
+        .find_residence = live_find_residence,
         .check_complete = check_complete,
     };
     struct live *live = g_new(struct live, 1);

@@ -4,6 +4,7 @@
 #include "core_reader/target/backend.h"
 #include "core_reader/target/copy.h"
 #include "core_reader/target/freeze.h"
+#include "core_reader/target/procfs.h"
 
 struct live {
     struct process_memory memory;
@@ -12,9 +13,12 @@ struct live {
 
     /* Set by target_capture. */
     struct copy *copy;
-    int64_t resident_size;
+    struct task_status status;
+    int64_t shared_size;
     char *directory; /* the working directory */
 };
+
+bool live_find_residence(struct target *target, struct residence *residence);
 
 struct error *live_has_ended(const struct target *target);
 

@@ -44,6 +44,7 @@ static struct error *copy_when_consistent(struct target *target, struct copy *co
     struct live *live = target->state;
     g_autoptr(GArray) earlier = mappings_to_copy(target);
     TRY(copy_run(copy, COPY_PREPARE, &live->memory, earlier));
+    live->shared_size = procfs_shared_size(live->memory.thread); /* slow, so not while stopped */
     struct task_status status;
     /* A process that a signal has stopped will not reach a better moment. */
     bool is_halted = procfs_status(live->memory.thread, &status) && status.state == 'T';
@@ -54,7 +55,7 @@ static struct error *copy_when_consistent(struct target *target, struct copy *co
         g_usleep((gulong)FIRST_WAIT_US << attempt);
         TRY(target_stop(target));
     }
-    live->resident_size = procfs_status(live->memory.thread, &status) ? status.resident_size : -1;
+    procfs_status(live->memory.thread, &live->status);
     g_autofree char *directory = g_strdup_printf("/proc/%d/cwd", live->memory.thread);
     g_free(live->directory);
     live->directory = g_file_read_link(directory, NULL);
@@ -62,6 +63,39 @@ static struct error *copy_when_consistent(struct target *target, struct copy *co
     g_autoptr(GArray) mappings = mappings_to_copy(target);
     TRY(copy_run(copy, COPY_READ, &live->memory, mappings));
     return procfs_is_alive(live->memory.thread) ? NULL : live_has_ended(target);
+}
+
+/* The kernel's page of zeros looks like a shared page, but does not count as resident. */
+static void add_resident_run(const struct live *live, struct page_run run, GArray *pages)
+{
+    size_t page = live->memory.page_size;
+    size_t size = 0;
+    const uint8_t *bytes = copy_find(live->copy, run.range.start, &size);
+    if (bytes && !run.is_copy_on_write)
+        range_append(pages, run.range);
+    for (address at = run.range.start; bytes && run.is_copy_on_write && at < run.range.end;
+         at += page, bytes += page) {
+        if (!is_all_zeros(bytes, page))
+            range_append(pages, (struct range){at, at + page});
+    }
+}
+
+bool live_find_residence(struct target *target, struct residence *residence)
+{
+    const struct live *live = target->state;
+    if (!live->copy)
+        return false;
+    const GArray *runs = copy_runs(live->copy);
+    GArray *pages = g_array_new(false, false, sizeof(struct range));
+    for (size_t i = 0; i < runs->len; i++) {
+        if (g_array_index(runs, struct page_run, i).is_anonymous_and_present)
+            add_resident_run(live, g_array_index(runs, struct page_run, i), pages);
+    }
+    /* The kernel's counters may lag a little behind the page tables. */
+    int64_t file_size = live->status.resident_file_size;
+    int64_t size = MAX(live->status.resident_size, file_size + (int64_t)range_total(pages));
+    *residence = (struct residence){pages, file_size, size, MIN(live->shared_size, size)};
+    return true;
 }
 
 struct error *target_capture(struct target *target, bool (*is_consistent)(void *), void *context)

@@ -50,6 +50,17 @@ static const char *field(const GString *status, const char *label)
     return line ? line + strlen(label) : "";
 }
 
+static int64_t size_field(const GString *text, const char *label)
+{
+    return strtoll(field(text, label), NULL, DECIMAL) * 1024;
+}
+
+int64_t procfs_shared_size(pid_t pid)
+{
+    g_autoptr(GString) text = procfs_read(pid, "smaps_rollup");
+    return text ? size_field(text, "\nShared_Clean:") + size_field(text, "\nShared_Dirty:") : -1;
+}
+
 bool procfs_status(pid_t thread, struct task_status *status)
 {
     g_autoptr(GString) text = procfs_read(thread, "status");
@@ -62,9 +73,10 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .parent = (pid_t)strtol(field(text, "\nPPid:\t"), NULL, DECIMAL),
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
         .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
-        .resident_size = strtoll(field(text, "\nVmRSS:\t"), NULL, DECIMAL) * 1024,
-        .virtual_size = strtoull(field(text, "\nVmSize:\t"), NULL, DECIMAL) * 1024,
-        .data_size = strtoull(field(text, "\nVmData:\t"), NULL, DECIMAL) * 1024,
+        .resident_size = size_field(text, "\nVmRSS:"),
+.resident_file_size = size_field(text, "\nRssFile:") + size_field(text, "\nRssShmem:"),
+        .virtual_size = (uint64_t)size_field(text, "\nVmSize:"),
+        .data_size = (uint64_t)size_field(text, "\nVmData:"),
         /* Linux counts them since 5.9, and before that only says whether there are any. */
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),

@@ -13,11 +13,14 @@ GString *procfs_read(pid_t pid, const char *name);
 /* Rewrites the content of "cmdline" as ps shows it, and returns its text. */
 const char *procfs_join_arguments(GString *command);
 
+/* The resident bytes that other processes map too, or -1. */
+int64_t procfs_shared_size(pid_t pid);
+
 struct task_status {
     char state; /* the letter that ps shows */
     pid_t process, parent, tracer;
     uid_t user; /* the effective one */
-    int64_t resident_size;
+    int64_t resident_size, resident_file_size; /* the latter with shared memory */
     uint64_t virtual_size, data_size; /* what RLIMIT_AS and RLIMIT_DATA count */
     int seccomp_filters;
     bool has_shadow_stack;

@@ -47,6 +47,7 @@ void target_destroy(struct target *target)
     g_ptr_array_unref(target->all_modules);
     g_ptr_array_unref(target->modules);
     g_array_unref(target->buffers);
+    g_clear_pointer(&target->residence.pages, g_array_unref);
     g_hash_table_unref(target->views);
     g_array_unref(target->threads);
     g_array_unref(target->mappings);
@@ -88,9 +89,12 @@ void target_fall_back_on_files(struct target *target)
     target->has_files_only = true;
 }
 
-int64_t target_resident_size(struct target *target)
+const struct residence *target_residence(struct target *target)
 {
-    return target->operations->resident_size ? target->operations->resident_size(target) : -1;
+    struct residence *residence = &target->residence;
+    bool is_known = residence->pages || (target->operations->find_residence &&
+                                         target->operations->find_residence(target, residence));
+    return is_known ? residence : NULL;
 }
 
 bool mapping_is_huge_pages(const struct mapping *mapping)

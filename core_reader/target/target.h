@@ -24,6 +24,7 @@ struct mapping {
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
     bool is_private_data; /* private, and writable or anonymous; set for live processes only */
+    bool is_guard, is_code; /* not writable nor executable; executable. Unset under a debugger. */
 };
 
 /* Whether a mapping is anonymous huge pages, to which the kernel gives a path. */
@@ -158,8 +159,16 @@ typedef uint64_t unaligned_word __attribute__((aligned(1)));
 /* Gives direct access to a large range, which is copied only if necessary. The target owns it. */
 struct error *target_view(struct target *target, address from, size_t size, const void **bytes);
 
-/* A copied process's resident size, or the size of a core's non-zero pages; -1 when unknown. */
-int64_t target_resident_size(struct target *target);
+/* What a copied process has in memory. For a core, that is the pages that are not all zeros. */
+struct residence {
+    GArray *pages;       /* of struct range, by address; in a process, only the anonymous ones */
+    int64_t file_size;   /* of the other pages */
+    int64_t size;        /* of both */
+    int64_t shared_size; /* the part that other processes map too; -1 for a core */
+};
+
+/* NULL for a debugger's inferior. The target owns the result. */
+const struct residence *target_residence(struct target *target);
 
 /* Reads up to a NUL, or fails when there is none within `limit` bytes. The caller frees it. */
 struct error *target_read_string(struct target *target, address from, size_t limit, char **text);

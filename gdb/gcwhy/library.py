@@ -20,7 +20,8 @@ MAX_KERNEL_REGISTERS = 40
 
 class Mapping(Structure):
     _fields_ = [("start", c_uint64), ("end", c_uint64), ("file_offset", c_uint64),
-                ("path", c_char_p), ("is_private_data", c_bool)]
+                ("path", c_char_p), ("is_private_data", c_bool), ("is_guard", c_bool),
+                ("is_code", c_bool)]
 
 
 class Thread(Structure):
