@@ -128,6 +128,23 @@ static struct error *load_holding(struct loader *loader, sqlite3_stmt *row)
     return NULL;
 }
 
+static const char MALLOC_HOLDERS_SQL[] =
+    "SELECT name, retained_external_size FROM main.holders"
+    " WHERE snapshot_id = ? AND kind = '" HOLDER_MALLOC "' ORDER BY id";
+
+static struct error *load_malloc_holder(struct loader *loader, sqlite3_stmt *row)
+{
+    enum { NAME, SIZE };
+    heap_add_malloc_holder(loader->heap, statement_text(row, NAME), number_at(row, SIZE));
+    return NULL;
+}
+
+static struct error *load_estimated_type(struct loader *loader, sqlite3_stmt *row)
+{
+    g_hash_table_add(loader->heap->estimated_types, (void *)intern_text(statement_text(row, 0)));
+    return NULL;
+}
+
 static struct error *load_allocation(struct loader *loader, sqlite3_stmt *row)
 {
     enum { ADDRESS, STACK_ID, BYTES };
@@ -185,6 +202,9 @@ struct error *heap_tables_load(struct database *database, int64_t snapshot_id, b
     TRY(load_rows(database, "SELECT " HELD_COLUMNS ", owner FROM main.heap_variables" WITH_HOLDERS,
                   snapshot, &loader, load_variable));
     TRY(load_rows(database, HOLDINGS_SQL, snapshot, &loader, load_holding));
+    TRY(load_rows(database, MALLOC_HOLDERS_SQL, snapshot, &loader, load_malloc_holder));
+    TRY(load_rows(database, "SELECT type FROM estimated_types WHERE snapshot_id = ?", snapshot,
+                  &loader, load_estimated_type));
     heap_end_refs(loaded);
     *heap = g_steal_pointer(&loaded);
     return NULL;

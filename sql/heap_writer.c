@@ -62,6 +62,41 @@ static struct error *write_faults(const struct writer *writer)
                          VALUES(number(heap->fault_count), writer->snapshot_id));
 }
 
+static struct error *write_memory_parts(const struct writer *writer,
+                                        const struct memory_parts *parts)
+{
+    TRY(statement_run(
+        writer->database,
+        "INSERT INTO main.memory_parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        VALUES(writer->snapshot_id, value_measured(parts->estimated_size),
+               value_measured(parts->resident_heap_size), value_measured(parts->malloc_used_size),
+               value_measured(parts->malloc_free_size), value_measured(parts->tables_size),
+               value_measured(parts->stack_size), value_measured(parts->file_size),
+               value_measured(parts->jit_size), value_measured(parts->shared_size),
+               value_text(parts->allocator), value_measured(parts->malloc_total_used),
+               value_measured(parts->malloc_total_free), value_measured(parts->malloc_retained))));
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.malloc_arenas");
+    for (size_t i = 0; i < parts->arenas->len; i++) {
+        const struct arena_sizes *arena = &g_array_index(parts->arenas, struct arena_sizes, i);
+        TRY(batch_add(batch, VALUES(writer->snapshot_id, number(i), value_integer(arena->used_size),
+                                    value_integer(arena->free_size),
+                                    value_measured(arena->resident_free_size))));
+    }
+    return batch_finish(batch);
+}
+
+static struct error *write_estimated_types(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.estimated_types");
+    for (size_t i = 0; i < heap->type_names->len; i++) {
+        if (g_hash_table_contains(heap->estimated_types, heap->type_names->pdata[i]))
+            TRY(batch_add(batch,
+                          VALUES(writer->snapshot_id, value_text(heap->type_names->pdata[i]))));
+    }
+    return batch_finish(batch);
+}
+
 static struct error *write_holders(const struct writer *writer)
 {
     const struct heap *heap = writer->heap;
@@ -220,6 +255,8 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
     TRY(heap_tables_write_census(database, "main.heap_by_type", snapshot_id, snapshot->types));
     TRY(heap_tables_write_census(database, "main.heap_by_space", snapshot_id, snapshot->spaces));
     TRY(write_faults(&writer));
+    TRY(write_memory_parts(&writer, &snapshot->memory));
+    TRY(write_estimated_types(&writer));
     if (snapshot->parts & SNAPSHOT_HOLDERS)
         TRY(write_holders(&writer));
     if (snapshot->parts & SNAPSHOT_OBJECT_ROWS) {

@@ -10,3 +10,35 @@ CREATE TABLE object_allocations (
     bytes INTEGER NOT NULL,
     PRIMARY KEY (snapshot_id, address)
 ) WITHOUT ROWID;
+
+-- The memory around a snapshot's heap. A size is NULL if it is unknown.
+CREATE TABLE memory_parts (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    estimated_size INTEGER,     -- the part of the objects' external sizes that is an estimate
+    resident_heap_size INTEGER, -- of the collector's heap and the objects' external memory
+    malloc_used_size INTEGER,   -- from here to jit_size: resident, and in no other part
+    malloc_free_size INTEGER,
+    tables_size INTEGER,
+    stack_size INTEGER,
+    file_size INTEGER,
+    jit_size INTEGER,
+    shared_size INTEGER,
+    allocator TEXT,
+    malloc_total_used INTEGER,  -- from here on: the allocator's own totals, resident or not
+    malloc_total_free INTEGER,
+    malloc_retained INTEGER
+);
+
+CREATE TABLE malloc_arenas (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    arena INTEGER NOT NULL,
+    used_size INTEGER NOT NULL,
+    free_size INTEGER NOT NULL,
+    resident_free_size INTEGER
+);
+
+-- The types whose external sizes were found by following pointers in C memory.
+CREATE TABLE estimated_types (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    type TEXT NOT NULL
+);

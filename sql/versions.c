@@ -10,6 +10,16 @@ static const struct stand_in {
     {2, "main.stack_allocations", "(SELECT *, NULL AS promoted_bytes FROM main.stack_allocations)"},
     {2, "main.object_allocations",
      "(SELECT 0 AS snapshot_id, 0 AS address, 0 AS stack_id, 0 AS bytes WHERE 0)"},
+    {2, "main.memory_parts",
+     "(SELECT 0 AS snapshot_id, 0 AS estimated_size, 0 AS resident_heap_size, 0 AS "
+     "malloc_used_size,"
+     " 0 AS malloc_free_size, 0 AS tables_size, 0 AS stack_size, 0 AS file_size, 0 AS jit_size,"
+     " 0 AS shared_size, '' AS allocator, 0 AS malloc_total_used, 0 AS malloc_total_free,"
+     " 0 AS malloc_retained WHERE 0)"},
+    {2, "main.malloc_arenas",
+     "(SELECT 0 AS snapshot_id, 0 AS arena, 0 AS used_size, 0 AS free_size,"
+     " 0 AS resident_free_size WHERE 0)"},
+    {2, "main.estimated_types", "(SELECT 0 AS snapshot_id, '' AS type WHERE 0)"},
 };
 
 static void append_view_removals(GString *script)

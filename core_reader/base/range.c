@@ -40,6 +40,20 @@ uint64_t range_total(const GArray *ranges)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < ranges->len; i++)
-        total += g_array_index(ranges, struct range, i).end - g_array_index(ranges, struct range, i).start;
+        total += g_array_index(ranges, struct range, i).end -
+                 g_array_index(ranges, struct range, i).start;
     return total;
+}
+
+size_t range_first_after(const GArray *ranges, address at)
+{
+    size_t low = 0;
+    for (size_t high = ranges->len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (g_array_index(ranges, struct range, middle).end <= at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }

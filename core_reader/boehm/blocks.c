@@ -20,6 +20,9 @@ struct block_header {
 /* A block has one mark more than it has objects, and the last mark is always set. */
 enum { MAX_MARKS = MAX_SLOTS + 1 };
 
+/* With the count of marks and a byte for each. A smaller header's neighbour is a header too. */
+enum { LARGEST_HEADER = sizeof(struct block_header) + 4 * WORD + MAX_MARKS / WORD * WORD };
+
 struct walk {
     const struct gc *gc;
     struct heap *heap;
@@ -92,6 +95,8 @@ static struct error *add_block(struct walk *walk, address start, address at)
         return add_fault(walk, start, "its block overlaps the one before");
     walk->end = start + (header.size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
     walk->total_size += walk->end - start;
+    range_append(walk->heap->regions, (struct range){start, walk->end});
+    range_append(walk->heap->tables, (struct range){at, at + LARGEST_HEADER});
     if (header.flags & IS_FREE)
         return NULL;
     TRY(SCRATCH_FIT(blocks->all, blocks->count + 1));
@@ -112,6 +117,7 @@ static struct error *walk_bottom_index(struct walk *walk, struct bottom_index *b
 {
     uint64_t entries[BOTTOM_INDEX_ENTRIES];
     TRY(target_read(walk->gc->target, bottom->index, entries, sizeof entries));
+    range_append(walk->heap->tables, (struct range){bottom->index, bottom->index + sizeof entries});
     for (size_t i = 0; i < BOTTOM_INDEX_ENTRIES; i++) {
         address at = (bottom->key * BOTTOM_INDEX_ENTRIES + i) * BLOCK_SIZE;
         if (entries[i] > MAX_JUMP)

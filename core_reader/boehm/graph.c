@@ -1,6 +1,7 @@
 #include "core_reader/boehm/graph.h"
 
 #include "core_reader/boehm/stacks.h"
+#include "core_reader/native/c_memory.h"
 
 void graph_clear(struct graph *graph)
 {
@@ -77,6 +78,8 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
     TRY(references_scan(&graph));
     TRY(finalizer_roots_add(&graph));
     heap_end_refs(graph.heap);
+    graph.heap->any_object_may_wrap = true;
+    TRY(c_memory_add(gc->target, graph.heap, snapshot));
     if (target_info(gc->target)->is_core && graph.has_valid_marks && !graph.has_hidden_roots)
         TRY(zeroed_blocks_find(&graph));
     graph.heap->lacks_roots |= graph.has_hidden_roots;

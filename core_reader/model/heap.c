@@ -33,6 +33,9 @@ struct heap *heap_create(bool keeps_labels)
     heap->allocation_stacks = g_array_new(false, false, sizeof(struct allocation_stack));
     g_array_set_clear_func(heap->allocation_stacks, allocation_stack_clear);
     heap->line_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    heap->regions = g_array_new(false, false, sizeof(struct range));
+    heap->tables = g_array_new(false, false, sizeof(struct range));
+    heap->estimated_types = g_hash_table_new(NULL, NULL);
     heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
     heap->label_numbers = g_hash_table_new(NULL, NULL);
     heap->type_numbers = g_hash_table_new(NULL, NULL);
@@ -55,6 +58,7 @@ void heap_destroy(struct heap *heap)
                       &heap->externals,
                       &heap->allocations,
                       &heap->owned_buffers,
+                      &heap->wrappers,
                       &heap->faults,
                       &heap->conditions,
                       &heap->keys,
@@ -64,6 +68,7 @@ void heap_destroy(struct heap *heap)
                       &heap->retained_sizes,
                       &heap->retained_externals,
                       &heap->retained_counts,
+                      &heap->retains_estimate,
                       &heap->nearest_first,
                       &heap->parents,
                       &heap->index.spans,
@@ -79,6 +84,9 @@ void heap_destroy(struct heap *heap)
     g_array_unref(heap->shared_buffers);
     g_array_unref(heap->allocation_stacks);
     g_hash_table_unref(heap->line_numbers);
+    g_array_unref(heap->regions);
+    g_array_unref(heap->tables);
+    g_hash_table_unref(heap->estimated_types);
     g_free(heap);
 }
 
@@ -146,6 +154,19 @@ struct error *heap_add_owned_buffer(struct heap *heap, struct owned_buffer buffe
     TRY(SCRATCH_FIT(heap->owned_buffers, heap->owned_buffer_count + 1));
     heap->owned_buffers[heap->owned_buffer_count++] = buffer;
     return NULL;
+}
+
+struct error *heap_add_wrapper(struct heap *heap, struct wrapper wrapper)
+{
+    TRY(SCRATCH_FIT(heap->wrappers, heap->wrapper_count + 1));
+    heap->wrappers[heap->wrapper_count++] = wrapper;
+    return NULL;
+}
+
+void heap_add_malloc_holder(struct heap *heap, const char *name, uint64_t size)
+{
+    heap_add_holder(heap, (struct holder){HOLDER_MALLOC, name, .is_exact = true,
+                                          .retained_external_size = size});
 }
 
 struct error *heap_add_allocation(struct heap *heap, struct allocation allocation)

@@ -44,12 +44,15 @@ struct holder {
     /* Set by the analyses. */
     uint64_t retained_size, retained_external_size, retained_count;
     object_id largest;
+    bool retains_estimate; /* part of its external size is an estimate */
 };
 
 #define HOLDER_STACK "stack"
 #define HOLDER_CONSTANT "constant"
 #define HOLDER_UNKNOWN "unknown"
 #define UNKNOWN_ROOT "(unknown root)" /* the name of the holder of that kind */
+#define HOLDER_MALLOC "malloc"        /* holds no object, but only blocks from malloc */
+#define LEAKED_IN_C "(probably leaked in C)"
 #define HOLDER_SHARED "shared" /* stands for several holders that retain objects only together */
 
 static inline bool holder_is_frame(const struct holder *holder)
@@ -75,10 +78,18 @@ struct external {
     uint64_t size;
 };
 
-/* A block of malloc's that an object owns. A sample of the block counts for the object. */
+/* The start of memory that is part of an object's external size. */
 struct owned_buffer {
     address at;
     object_id object;
+};
+
+/* An object with words that may point to blocks from malloc, of a layout that only C code knows. */
+struct wrapper {
+    object_id object;
+    uint8_t first_word; /* counted from the object's address */
+    bool may_borrow;    /* the blocks may be another's, who then comes first */
+    uint16_t words;
 };
 
 /* Says where an object was allocated. A sampled object stands for `bytes` of memory like it. */
@@ -146,15 +157,27 @@ struct heap {
      * so that it agrees with the stored tables even if another version of gcwhy wrote them. */
     struct root *stored_holdings;
     size_t stored_holding_count;
-    struct allocation *allocations;     /* at most one for each object */
-    struct owned_buffer *owned_buffers; /* only with SNAPSHOT_ALLOCATIONS */
-    size_t allocation_count, owned_buffer_count;
+    struct allocation *allocations; /* at most one for each object */
+    size_t allocation_count;
     GArray *allocation_stacks; /* of struct allocation_stack */
     GArray *shared_buffers;    /* of uint64_t: sizes of external memory that several objects own */
     bool lacks_roots;          /* some roots are unknown, so unreached objects may be live */
     bool lacks_roots_of_old;   /* the same, but only unreached old objects get an unknown root */
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
     bool (*is_module)(const char *type);             /* the same */
+
+    /* What the runtime tells native/c_memory.h, which accounts for the memory around the heap. */
+    GArray *regions; /* of struct range: the heap's memory, in use or free */
+    GArray *tables;  /* of struct range: the collector's own, if not from malloc */
+    struct owned_buffer *owned_buffers; /* by object */
+    struct wrapper *wrappers;
+    size_t owned_buffer_count, wrapper_count;
+    bool any_object_may_wrap;
+    bool has_sampled_buffers; /* the recorder samples blocks from malloc too */
+
+    /* A set of interned names: the types whose external sizes include blocks that were found by
+     * following pointers in C memory. */
+    GHashTable *estimated_types;
 
     /* Set by the analysis of dominators, for reached objects only. */
     uint32_t reached_count;
@@ -163,6 +186,8 @@ struct heap {
     uint32_t *holder_of;
     uint64_t *retained_sizes, *retained_externals;
     uint32_t *retained_counts;
+    uint64_t
+        *retains_estimate; /* a bit for each object: its retained external size is an estimate */
 
     /* Set by the analysis of shortest paths. */
     object_id *nearest_first; /* the reached objects, each after its parent */
@@ -224,6 +249,12 @@ static inline uint64_t heap_retained_total(const struct heap *heap, object_id ob
 
 uint64_t heap_external_size(const struct heap *heap, object_id object);
 
+static inline bool heap_external_is_estimate(const struct heap *heap, object_id object)
+{
+    return heap->flags[object] & OBJECT_HAS_EXTERNAL &&
+           g_hash_table_contains(heap->estimated_types, heap_type_of(heap, object));
+}
+
 /* An uncertain object's own size inside and outside the heap; 0 for any other object. */
 static inline uint64_t heap_uncertain_size(const struct heap *heap, object_id object)
 {
@@ -241,6 +272,8 @@ void heap_clear_flags(struct heap *heap, uint8_t flags);
 uint32_t heap_add_holder(struct heap *heap, struct holder holder);
 struct error *heap_add_root(struct heap *heap, uint32_t holder, object_id object);
 struct error *heap_add_owned_buffer(struct heap *heap, struct owned_buffer buffer);
+struct error *heap_add_wrapper(struct heap *heap, struct wrapper wrapper);
+void heap_add_malloc_holder(struct heap *heap, const char *name, uint64_t size);
 struct error *heap_add_allocation(struct heap *heap, struct allocation allocation);
 
 /* Takes over the frames, and returns the `stack` for allocations there. */

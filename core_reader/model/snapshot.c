@@ -12,6 +12,9 @@ struct snapshot *snapshot_create(void)
 {
     struct snapshot *snapshot = g_new0(struct snapshot, 1);
     snapshot->heap_size = snapshot->resident_size = -1;
+    snapshot->memory = (struct memory_parts){
+        -1, -1, -1,   -1, -1, -1, -1,
+        -1, -1, NULL, -1, -1, -1, g_array_new(false, false, sizeof(struct arena_sizes))};
     snapshot->counters = g_array_new(false, true, sizeof(struct counter));
     snapshot->settings = g_array_new(false, true, sizeof(struct setting));
     snapshot->stacks = g_array_new(false, true, sizeof(struct thread_stack));
@@ -25,6 +28,7 @@ struct snapshot *snapshot_create(void)
 void snapshot_destroy(struct snapshot *snapshot)
 {
     g_array_unref(snapshot->counters);
+    g_array_unref(snapshot->memory.arenas);
     g_array_unref(snapshot->settings);
     g_array_unref(snapshot->stacks);
     g_clear_pointer(&snapshot->heap, heap_destroy);

@@ -51,17 +51,38 @@ struct census_row {
     struct tally certain, uncertain, garbage;
 };
 
+struct arena_sizes {
+    int64_t used_size, free_size, resident_free_size;
+};
+
+/* The memory around a heap. A size is -1 if it is unknown. */
+struct memory_parts {
+    int64_t estimated_size; /* the part of the objects' external sizes that is an estimate */
+
+    /* These are resident, and do not overlap. */
+    int64_t resident_heap_size; /* the collector's heap and the objects' external memory */
+    int64_t malloc_used_size, malloc_free_size, tables_size, stack_size, file_size, jit_size;
+
+    int64_t shared_size; /* of all that is resident, what other processes map too */
+
+    /* The allocator's own totals, resident or not. */
+    const char *allocator;
+    int64_t malloc_total_used, malloc_total_free, malloc_retained;
+    GArray *arenas; /* of struct arena_sizes */
+};
+
 struct snapshot {
     int64_t taken_at;
-    unsigned parts;         /* of enum snapshot_part: the parts that were asked for */
-    int64_t heap_size;      /* bytes that the collector holds, in use or free; -1 when unknown */
-    GArray *counters;       /* of struct counter */
-    GArray *settings;       /* of struct setting */
-    GArray *stacks;         /* of struct thread_stack */
-    int64_t resident_size;  /* read with the heap; -1 when unknown */
-    struct heap *heap;      /* or NULL */
-    GArray *types, *spaces; /* of struct census_row, once the heap is analysed */
-    GArray *warnings;       /* of struct warning; a snapshot without any is complete */
+    unsigned parts;        /* of enum snapshot_part: the parts that were asked for */
+    int64_t heap_size;     /* bytes that the collector holds, in use or free; -1 when unknown */
+    GArray *counters;      /* of struct counter */
+    GArray *settings;      /* of struct setting */
+    GArray *stacks;        /* of struct thread_stack */
+    int64_t resident_size; /* read with the heap; -1 when unknown */
+    struct memory_parts memory; /* likewise */
+    struct heap *heap;          /* or NULL */
+    GArray *types, *spaces;     /* of struct census_row, once the heap is analysed */
+    GArray *warnings;           /* of struct warning; a snapshot without any is complete */
 };
 
 struct warning {

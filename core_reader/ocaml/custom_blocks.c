@@ -1,4 +1,4 @@
-/* Measures the memory that OCaml's custom blocks (Bigarrays, channels) own outside the heap. */
+/* Measures the memory that OCaml's custom blocks own outside the heap. */
 #include "core_reader/ocaml/bigarray.h"
 #include "core_reader/ocaml/graph.h"
 
@@ -57,7 +57,8 @@ static uint64_t allocated_size(struct target *target, address data)
     return size > rounding && size < max_size ? size - rounding : 0;
 }
 
-static uint32_t shared_buffer(struct graph *graph, const struct bigarray *slice)
+/* Moves the slice's `data` to the start of the whole buffer. */
+static uint32_t shared_buffer(struct graph *graph, struct bigarray *slice)
 {
     GArray *sizes = graph->heap->shared_buffers;
     struct proxy proxy;
@@ -74,7 +75,24 @@ static uint32_t shared_buffer(struct graph *graph, const struct bigarray *slice)
     uint32_t buffer = GPOINTER_TO_UINT(g_hash_table_lookup(graph->buffers, key));
     uint64_t *size = &g_array_index(sizes, uint64_t, buffer - 1);
     *size = MAX(*size, slice->data + slice->size - proxy.data);
+    slice->data = proxy.data;
     return buffer;
+}
+
+struct error *graph_add_buffer(struct graph *graph, struct external external, address at)
+{
+    TRY(heap_add_external(graph->heap, external));
+    return heap_add_owned_buffer(graph->heap, (struct owned_buffer){at, external.object});
+}
+
+/* A block without a finaliser cannot free what it points to, so another owner comes first. */
+struct error *graph_add_wrapper(struct graph *graph, object_id object, const unaligned_word *fields)
+{
+    enum { MOST_WORDS = 64, FINALIZE = 8 };
+    bool is_custom = header_tag(fields[-1]) == CUSTOM_TAG;
+    uint64_t words = MIN(header_fields(fields[-1]), MOST_WORDS);
+    bool may_borrow = !is_custom || !target_peek_word(graph->target, fields[0] + FINALIZE);
+    return heap_add_wrapper(graph->heap, (struct wrapper){object, 0, may_borrow, (uint16_t)words});
 }
 
 struct error *custom_add_external(struct graph *graph, object_id object,
@@ -82,8 +100,8 @@ struct error *custom_add_external(struct graph *graph, object_id object,
 {
     const char *type = heap_type_of(graph->heap, object);
     if (g_str_equal(type, "custom channel"))
-        return heap_add_external(graph->heap,
-                                 (struct external){object, .size = CHANNEL_BUFFER_SIZE});
+        return graph_add_buffer(graph, (struct external){object, .size = CHANNEL_BUFFER_SIZE},
+                                fields[DATA]);
     if (g_str_equal(type, "custom"))
         return heap_add_fault(graph->heap,
                               (struct fault){.at = graph->heap->addresses[object],
@@ -91,9 +109,10 @@ struct error *custom_add_external(struct graph *graph, object_id object,
                                              .word = fields[0],
                                              .problem = "points to no custom operations"});
     struct bigarray bigarray;
-    if (!g_str_equal(type, BIGARRAY_TYPE) || !bigarray_decode(fields, &bigarray) ||
-        !bigarray.is_owned)
+    if (!g_str_equal(type, BIGARRAY_TYPE))
+        return graph_add_wrapper(graph, object, fields);
+    if (!bigarray_decode(fields, &bigarray) || !bigarray.is_owned)
         return NULL;
     uint32_t buffer = bigarray.proxy ? shared_buffer(graph, &bigarray) : 0;
-    return heap_add_external(graph->heap, (struct external){object, buffer, bigarray.size});
+    return graph_add_buffer(graph, (struct external){object, buffer, bigarray.size}, bigarray.data);
 }

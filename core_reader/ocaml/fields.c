@@ -93,6 +93,7 @@ static struct error *add_special(struct graph *graph, object_id object,
             return continuation_add_refs(graph, object, fields[0]);
         return add_fields(graph, object, fields, 0);
     case ABSTRACT_TAG:
+        TRY(graph_add_wrapper(graph, object, fields));
         return ephemeron_add_ref(graph, object, fields);
     case STRING_TAG:
         return check_string(graph, object, fields);

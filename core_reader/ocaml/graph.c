@@ -1,5 +1,6 @@
 #include "core_reader/ocaml/graph.h"
 
+#include "core_reader/native/c_memory.h"
 #include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/snapshot.h"
 
@@ -121,6 +122,24 @@ static struct error *add_objects(struct graph *graph)
     return heap_end_objects(graph->heap);
 }
 
+static struct error *add_c_memory(struct graph *graph)
+{
+    const struct mutators *mutators = graph->mutators;
+    GArray *regions = graph->heap->regions;
+    for (size_t i = 0; i < graph->regions->len; i++) {
+        const struct region *region = &g_array_index(graph->regions, struct region, i);
+        if (region->kind != REGION_YOUNG)
+            g_array_append_val(regions, region->range);
+    }
+    for (size_t i = 0; i < mutators->domains->len; i++) {
+        const struct domain *domain = domain_at(mutators, i);
+        struct range young = {STATE_FIELD(domain, young_start), STATE_FIELD(domain, young_end)};
+        if (young.start < young.end)
+            g_array_append_val(regions, young);
+    }
+    return c_memory_add(graph->target, graph->heap, graph->snapshot);
+}
+
 struct error *read_heap(const struct mutators *mutators, struct snapshot *snapshot)
 {
     CLEANUP(graph) struct graph *graph = NULL;
@@ -135,6 +154,7 @@ struct error *read_heap(const struct mutators *mutators, struct snapshot *snapsh
     graph_warn(graph, "some ephemerons are missing", ephemerons_find(graph));
     TRY(fields_add_refs(graph));
     heap_end_refs(graph->heap);
+    TRY(add_c_memory(graph));
     snapshot->heap = g_steal_pointer(&graph->heap);
     return NULL;
 }

@@ -75,3 +75,10 @@ GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *mo
 /* Adds a root if a value is a block of the heap. The holder is added with its first root. */
 struct error *graph_add_root(struct graph *graph, const struct holder *holder, uint64_t value);
 struct error *graph_add_root_at(struct graph *graph, const struct holder *holder, address slot);
+
+/* custom_blocks.c: adds external memory that starts at an address. */
+struct error *graph_add_buffer(struct graph *graph, struct external external, address at);
+
+/* custom_blocks.c: lets a custom or abstract block own the C memory that it points to. */
+struct error *graph_add_wrapper(struct graph *graph, object_id object,
+                                const unaligned_word *fields);

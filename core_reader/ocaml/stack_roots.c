@@ -291,7 +291,7 @@ struct error *continuation_add_refs(struct graph *graph, object_id object, uint6
         return NULL;
     if (succeeded(scan_stack(&(struct scan){.graph = graph}, &context)) &&
         succeeded(measure_fibers(graph->target, context.fiber, &stacks.size)))
-        return heap_add_external(graph->heap, stacks);
+        return graph_add_buffer(graph, stacks, context.fiber);
     return heap_add_fault(graph->heap, (struct fault){.at = graph->heap->addresses[object],
                                                       .object = object,
                                                       .word = stack,

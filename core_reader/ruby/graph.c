@@ -1,6 +1,7 @@
 #include "core_reader/ruby/graph.h"
 
 #include "core_reader/base/progress.h"
+#include "core_reader/native/c_memory.h"
 #include "core_reader/ruby/pages.h"
 #include "core_reader/ruby/reader.h"
 
@@ -33,8 +34,9 @@ static struct error *add_refs(struct graph *graph, const struct object *object)
                                                 .hides_objects = true}));
     else if (external_size)
         TRY(heap_add_external(heap, (struct external){graph->current, .size = external_size}));
-    if (external_size && graph->snapshot->parts & SNAPSHOT_ALLOCATIONS)
+    if (external_size)
         TRY(object_add_buffers(graph, object));
+    TRY(object_add_wrapper(graph, object));
     return g_steal_pointer(&graph->error);
 }
 
@@ -53,6 +55,17 @@ static struct error *add_all_refs(struct graph *graph)
         TRY(add_refs(graph, &(struct object){at, *words, words, page->slot_size}));
     }
     return NULL;
+}
+
+static struct error *add_c_memory(struct graph *graph)
+{
+    uint64_t page_size = graph->vm->layout->space.page_size;
+    for (size_t i = 0; i < graph->pages->len; i++) {
+        address start = g_array_index(graph->pages, struct page, i).slots.start & -page_size;
+        g_array_append_val(graph->heap->regions, ((struct range){start, start + page_size}));
+    }
+    graph->heap->has_sampled_buffers = true;
+    return c_memory_add(graph->vm->target, graph->heap, graph->snapshot);
 }
 
 static struct error *check_readable(struct vm *vm)
@@ -92,6 +105,7 @@ struct error *ruby_read_heap(struct vm *vm, struct snapshot *snapshot)
     TRY(g_steal_pointer(&graph.error));
     TRY(add_all_refs(&graph));
     heap_clear_flags(graph.heap, IS_NAMED_MODULE);
+    TRY(add_c_memory(&graph));
     if (snapshot->parts & SNAPSHOT_ALLOCATIONS)
         TRY(traced_lines_add(&graph));
     heap_end_refs(graph.heap);

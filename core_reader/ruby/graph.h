@@ -84,8 +84,10 @@ void class_add_refs(struct graph *graph, const struct object *class);       /* c
 void imemo_add_refs(struct graph *graph, const struct object *imemo);       /* imemos.c */
 void data_add_refs(struct graph *graph, const struct object *data);         /* data_objects.c */
 
-/* object_refs.c: says where the current object's malloc'd bytes are. */
+/* object_refs.c: these say where the current object's malloc'd bytes are, and which of its words
+ * lead to C structs. */
 struct error *object_add_buffers(struct graph *graph, const struct object *object);
+struct error *object_add_wrapper(struct graph *graph, const struct object *object);
 
 /* classes.c: adds the references of a table of call caches. */
 void call_caches_add(struct graph *graph, address table);

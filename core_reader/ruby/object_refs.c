@@ -1,4 +1,5 @@
 /* Adds the references of one object of any type to the graph, and measures its malloc'd memory. */
+#include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/ivars.h"
 #include "core_reader/ruby/names.h"
@@ -227,6 +228,70 @@ struct error *object_add_buffers(struct graph *graph, const struct object *objec
                                       (struct owned_buffer){buffers[i], graph->current}));
     }
     return NULL;
+}
+
+/* A T_DATA without a function to free its struct only refers to a struct of something else. */
+static struct wrapper data_wrapper(struct graph *graph, const struct object *data)
+{
+    struct wrapped wrapped = data_unwrap(graph->vm, data);
+    error_ignore(vm_take_failure(graph->vm));
+    if (wrapped.at == graph->vm->at)
+        return (struct wrapper){0};
+    return (struct wrapper){graph->current, DATA_POINTER / WORD, !wrapped.is_freed,
+                            wrapped.is_embedded ? (data->size - DATA_POINTER) / WORD : 1};
+}
+
+/* The word that points to the memory that a T_IMEMO owns, or 0. */
+static size_t owning_word(struct vm *vm, const struct object *imemo)
+{
+    enum { ENV_WORDS = 24, AST_NODES = 8 };
+    switch (imemo_type_of(vm, imemo)) {
+    case IMEMO_ISEQ:
+        return ISEQ_BODY;
+    case IMEMO_METHOD_ENTRY:
+        return METHOD_DEFINITION;
+    case IMEMO_ENV:
+        return ENV_WORDS;
+    case IMEMO_TMPBUF:
+        return vm->layout->value.tmpbuf_start;
+    case IMEMO_AST:
+        return AST_NODES;
+    default:
+        return 0;
+    }
+}
+
+static struct wrapper wrapper_of(struct graph *graph, const struct object *object)
+{
+    struct wrapper body = {graph->current, OBJECT_BODY / WORD,
+                           .words = (object->size - OBJECT_BODY) / WORD};
+    switch (type_of(object)) {
+    case T_DATA:
+        return data_wrapper(graph, object);
+    case T_IMEMO:
+        body.first_word = owning_word(graph->vm, object) / WORD;
+        body.words = body.first_word > 0;
+        return body;
+    case T_ICLASS: /* it shares its module's tables */
+        body.may_borrow = true;
+        return body;
+    case T_REGEXP:
+    case T_FILE:
+        body.words = 1;
+        return body;
+    case T_CLASS:
+    case T_MODULE:
+    case T_MATCH:
+        return body;
+    default:
+        return (struct wrapper){0};
+    }
+}
+
+struct error *object_add_wrapper(struct graph *graph, const struct object *object)
+{
+    struct wrapper wrapper = wrapper_of(graph, object);
+    return wrapper.words ? heap_add_wrapper(graph->heap, wrapper) : NULL;
 }
 
 uint64_t object_add_refs(struct graph *graph, const struct object *object)

@@ -181,6 +181,8 @@ struct wrapped data_unwrap(struct vm *vm, const struct object *data)
     }
     wrapped.mark_function =
         wrapped.type ? vm_word(vm, wrapped.type + TYPE_MARKER) : field_of(vm, data, MARKER);
+    wrapped.is_freed = wrapped.type ? vm_word(vm, wrapped.type + TYPE_MARKER + WORD)
+                                    : field_of(vm, data, MARKER + WORD);
     wrapped.at = wrapped.is_embedded ? data->at + DATA_POINTER : field_of(vm, data, DATA_POINTER);
     return wrapped;
 }

@@ -105,6 +105,7 @@ struct wrapped {
     address mark_function; /* the type's dmark, or 0 */
     address at;
     bool is_embedded;
+    bool is_freed; /* with the object, by the type's dfree */
 };
 
 struct wrapped data_unwrap(struct vm *vm, const struct object *data);

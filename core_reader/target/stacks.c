@@ -8,7 +8,7 @@ enum {
     LARGEST_THREAD_STACK = 1 << 30,
 };
 
-static struct range kernel_stack(const struct target *target)
+struct range target_main_stack(const struct target *target)
 {
     const struct mapping *lowest = (const void *)target->mappings->data;
     const struct mapping *top = target_mapping_at(target, target->first_stack);
@@ -43,12 +43,13 @@ static struct range glibc_stack(struct target *target, const struct thread *thre
 
 bool target_is_own_stack(struct target *target, const struct thread *thread, address at)
 {
-    return range_holds(kernel_stack(target), at) || range_holds(glibc_stack(target, thread), at);
+    return range_holds(target_main_stack(target), at) ||
+           range_holds(glibc_stack(target, thread), at);
 }
 
 struct range target_stack_at(struct target *target, const struct thread *thread, address at)
 {
-    struct range stack = kernel_stack(target);
+    struct range stack = target_main_stack(target);
     if (thread && !range_holds(stack, at))
         stack = glibc_stack(target, thread);
     if (range_holds(stack, at))

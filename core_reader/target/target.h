@@ -23,7 +23,7 @@ struct mapping {
     address start, end;
     uint64_t file_offset;
     const char *path; /* as the kernel names it, such as "/memfd:x (deleted)"; NULL if anonymous */
-    bool is_private_data; /* private, and writable or anonymous; set for live processes only */
+    bool is_private_data;   /* private, and writable or anonymous; set for live processes only */
     bool is_guard, is_code; /* not writable nor executable; executable. Unset under a debugger. */
 };
 
@@ -267,6 +267,9 @@ const GArray *target_threads(const struct target *target);
 /* The stack that contains an address; it may span several mappings. For an address on neither the
  * main stack nor that of `thread`, which may be NULL, this is just its mapping, or empty. */
 struct range target_stack_at(struct target *target, const struct thread *thread, address at);
+
+/* The stack that the kernel made for the first thread. */
+struct range target_main_stack(const struct target *target);
 
 /* Whether an address is on the stack that a thread started with, and not on a fiber's. */
 bool target_is_own_stack(struct target *target, const struct thread *thread, address at);

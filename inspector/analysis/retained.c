@@ -2,6 +2,7 @@
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
+#include "inspector/analysis/bitmap.h"
 
 enum { LOOK_AHEAD = 16 };
 
@@ -40,6 +41,22 @@ static void move_to_variable(struct heap *heap, const struct variable *variable)
     add_to_holder(heap, variable->object);
 }
 
+/* Each walk up the dominators ends at the first object that is marked already. */
+static struct error *mark_estimates(struct heap *heap)
+{
+    TRY(SCRATCH_NEW(heap->retains_estimate, bitmap_words(heap->count)));
+    for (size_t i = 0; i < heap->external_count && g_hash_table_size(heap->estimated_types); i++) {
+        object_id object = heap->externals[i].object;
+        if (!(heap->flags[object] & OBJECT_IS_REACHED) || !heap_external_is_estimate(heap, object))
+            continue;
+        heap_holder(heap, heap->holder_of[object])->retains_estimate = true;
+        for (; object != NO_OBJECT && !bitmap_has(heap->retains_estimate, object);
+             object = heap->dominators[object])
+            bitmap_add(heap->retains_estimate, object);
+    }
+    return NULL;
+}
+
 struct error *retained_compute(struct heap *heap)
 {
     TRY(SCRATCH_NEW(heap->retained_sizes, heap->count));
@@ -69,7 +86,7 @@ struct error *retained_compute(struct heap *heap)
     }
     for (size_t i = 0; i < heap->variable_count; i++)
         move_to_variable(heap, &heap->variables[i]);
-    return NULL;
+    return mark_estimates(heap);
 }
 
 uint64_t retained_total(const struct heap *heap, struct under under)

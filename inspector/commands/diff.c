@@ -3,6 +3,7 @@
 #include "core_reader/model/redaction.h"
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
+#include "inspector/reports/memory.h"
 #include "inspector/reports/renamed_holders.h"
 #include "sql/embedded.h"
 
@@ -37,6 +38,13 @@ static const struct {
     {"uncertain_size", "uncertain", true, format_size},
     {"external_size", "external", true, format_size},
     {"garbage_size", "garbage", true, format_size},
+    {"free_size", "free in the heap", true, format_size},
+    {"malloc_used_size", "malloc, in use", true, format_size},
+    {"malloc_free_size", "malloc, free", true, format_size},
+    {"stack_size", "stacks", true, format_size},
+    {"file_size", "files", true, format_size},
+    {"jit_size", "JIT code", true, format_size},
+    {"unexplained_size", "unexplained", true, format_size},
     {"resident_size", "resident", true, format_size},
     {"recorded_ns", "recorded", false, format_duration},
     {"minor", "minor collections", false, format_plain},
@@ -285,6 +293,8 @@ static void show_differences(const struct invocation *invocation, const struct s
         report_printf(report, "\n");
     }
     print_totals(report, sides);
+    if (both_have(sides, true))
+        show_grown_part(report, sides[0].totals, sides[1].totals);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
         const char *subject = SECTIONS[i].heap_subject;
         if (!both_have(sides, subject))

@@ -1,12 +1,13 @@
 /* `gcwhy heap`: memory by part and by type, or the largest objects of a type. */
 #include "inspector/reports/heap.h"
 #include "inspector/analysis/analysis.h"
+#include "inspector/reports/memory.h"
 #include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
 static const struct column INSTANCE_COLUMNS[] = {
     {"size", "size", format_size, COLUMN_RIGHT},
-    {"external", "external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"external", "external_size", format_external, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"address", "address", format_address},
     {"type", "type", format_plain},
@@ -35,6 +36,7 @@ static struct error *show_instances(const struct heap *heap, const bool *is_want
     g_autoptr(json_t) rows = object_rows(heap, objects);
     if (rows_any_inexact(rows))
         note_uncertain(invocation->report);
+    note_if_estimated(invocation->report, rows);
     report_member(invocation->report, "objects", rows);
     for (size_t i = 0; i < objects->len; i++) /* the rows of garbage lack two columns */
         json_object_update_missing_new(json_array_get(rows, i),
@@ -73,12 +75,13 @@ static struct error *run_heap(const struct invocation *invocation)
     if (is_selection)
         return show_selection(source, invocation);
     show_heap_heading(source, invocation->report);
+    TRY(show_dominant_part(source, invocation->report));
     return show_census(source, invocation);
 }
 
 const struct command heap_command = {
     .name = "heap",
-    .summary = "Split memory into reachable, garbage and free, and count the objects by type",
+    .summary = "Split resident memory into its parts, and count the objects by type",
     .description = "Sizes include headers. --type lists the largest objects of a type instead.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_TYPE | OPTIONS_UNDER_OBJECT,

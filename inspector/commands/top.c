@@ -3,10 +3,11 @@
 #include "inspector/analysis/analysis.h"
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
+#include "inspector/reports/memory.h"
 
 static const struct column OBJECT_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
-    {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"external", "retained_external_size", format_external, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
@@ -51,8 +52,7 @@ static void explain_empty_heap(const struct heap *heap, struct report *report)
     if (heap->count)
         report_printf(report, "Nothing holds memory: every object in the heap is garbage.\n");
     else
-        report_printf(report, "Nothing holds memory: the collector's heap has no objects. Memory "
-                              "from malloc is not part of that heap.\n");
+        report_printf(report, "Nothing holds memory: the collector's heap has no objects.\n");
 }
 
 static struct error *add_uncertain_sizes(const struct heap *heap, const GArray *objects,
@@ -81,7 +81,9 @@ static struct error *run_top(const struct invocation *invocation)
     show_heap_heading(source, report);
     if (options->pid)
         note_workers((pid_t)options->pid, report);
-    if (heap->reached_count == 0)
+    if (!options->under_object)
+        TRY(show_dominant_part(source, report));
+    if (retained_total(heap, WHOLE_HEAP) == 0)
         explain_empty_heap(heap, report);
     if (options->under_object)
         show_under(heap, under, report);
@@ -97,6 +99,7 @@ static struct error *run_top(const struct invocation *invocation)
     if (rows_any_inexact(rows))
         note_uncertain(report);
     note_if_uncertain_part(report, rows, "uncertain_size");
+    note_if_estimated(report, rows);
     report_member(report, "objects", rows);
     report_table(report, NULL, OBJECT_COLUMNS, rows);
     return NULL;
@@ -107,7 +110,8 @@ const struct command top_command = {
     .summary = "Show the holders and the objects that retain the most memory",
     .description =
         "To retain an object is to be its only way to stay alive. The holders' rows add up to the "
-        "heap. The objects' rows nest, and the head of a list or tree stands for all of it. "
+        "heap and the C memory in use. The objects' rows nest, and the head of a list or tree "
+        "stands for all of it. "
         "If the program ran with --allocations, each row also says where it was allocated.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_UNDER_OBJECT,

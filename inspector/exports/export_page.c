@@ -3,6 +3,7 @@
 
 #include "inspector/exports/page.h"
 #include "inspector/output/html.h"
+#include "inspector/reports/memory.h"
 #include "sql/embedded.h"
 #include "sql/heap_tables.h"
 
@@ -66,6 +67,7 @@ static struct error *add_allocations(const struct page *page)
 static struct error *add_heap(const struct page *page)
 {
     show_heap_heading(page->source, page->invocation->report);
+    TRY(show_dominant_part(page->source, page->invocation->report));
     TRY(add_flame_graph(page, &RETAINED_PROFILE));
     TRY(show_holders(page->source, page->invocation));
     return show_census(page->source, page->invocation);

@@ -99,5 +99,10 @@ struct error *profile_add_heap(struct profile *profile, const struct heap *heap)
         profile_charge(profile, nodes[object],
                        heap_size_of(heap, object) + heap_external_size(heap, object));
     }
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (g_str_equal(heap_holder(heap, i)->kind, HOLDER_MALLOC))
+            profile_charge(profile, profile_child(profile, PROFILE_ROOT, holder_frames[i]),
+                           heap_holder(heap, i)->retained_external_size);
+    }
     return NULL;
 }

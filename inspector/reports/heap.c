@@ -1,21 +1,31 @@
 #include "inspector/reports/heap.h"
 
 #include "inspector/analysis/analysis.h"
+#include "inspector/analysis/bitmap.h"
 #include "inspector/reports/allocated_at.h"
+#include "inspector/reports/memory.h"
 #include "inspector/source/holder_names.h"
 #include "sql/embedded.h"
 
-static const struct column MEMORY_COLUMNS[] = {
-    {"memory", "part", format_plain},
-    {"size", "size", format_size, COLUMN_RIGHT},
-    {"objects", "count", format_or_blank, COLUMN_RIGHT},
-    {"", "meaning", format_or_blank},
-    {0},
-};
+void format_external(GString *out, const json_t *row, const char *key)
+{
+    g_string_append(out, row_integer(row, "external_is_estimate") ? ESTIMATE_MARK : "");
+    format_size(out, row, key);
+}
+
+void note_if_estimated(struct report *report, const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (row_integer(json_array_get(rows, i), "external_is_estimate"))
+            report_note(report,
+                        "An external size marked " ESTIMATE_MARK " is an estimate: it has the "
+                        "blocks from malloc that pointers in C memory lead to.");
+    }
+}
 
 static const struct column TYPE_COLUMNS[] = {
     {"reachable", "size", format_size, COLUMN_RIGHT},
-    {"external", "external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"external", "external_size", format_external, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "count", format_plain, COLUMN_RIGHT},
     {"garbage", "garbage_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
@@ -31,13 +41,20 @@ static void format_closure(GString *out, const json_t *row, const char *key)
     format_plain(out, row, key);
 }
 
+/* A holder of malloc's blocks has no object. */
+static void format_largest(GString *out, const json_t *row, const char *key)
+{
+    if (row_has(row, key))
+        format_address(out, row, key);
+}
+
 static const struct column HOLDER_COLUMNS[] = {
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
-    {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
+    {"external", "retained_external_size", format_external, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
-    {"largest", "address", format_address},
+    {"largest", "address", format_largest},
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
     ALLOCATED_AT_COLUMN,
@@ -75,6 +92,9 @@ static json_t *object_row(const struct heap *heap, object_id object)
                   heap_type_of(heap, object), "size", (json_int_t)heap_size_of(heap, object),
                   "external_size", (json_int_t)heap_external_size(heap, object), "reachable",
                   is_reached, "exact", !(heap->flags[object] & OBJECT_IS_UNCERTAIN));
+    bool is_estimate = heap->dominators && is_reached ? bitmap_has(heap->retains_estimate, object)
+                                                      : heap_external_is_estimate(heap, object);
+    json_object_set_new(row, "external_is_estimate", json_integer(is_estimate));
     if (!heap->dominators || !is_reached)
         return row;
     const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
@@ -125,6 +145,10 @@ void note_if_uncertain_part(struct report *report, const json_t *rows, const cha
 
 void note_if_unknown_root(struct report *report, const json_t *row, const char *key)
 {
+    if (g_str_equal(row_text(row, key) ?: "", LEAKED_IN_C))
+        report_note(report, LEAKED_IN_C
+                    " stands for the blocks from malloc that no pointer leads "
+                    "to. A tool such as heaptrack or LeakSanitizer finds what allocates them.");
     if (strstr(row_text(row, key) ?: "", UNKNOWN_ROOT))
         report_note(report, UNKNOWN_ROOT
                     " stands for the objects that no known root reaches. Each is either garbage, "
@@ -140,8 +164,8 @@ static void print_retained(GString *line, const json_t *row, struct report *repo
         g_string_append_printf(line, " in %ld object%s", count, plural(count));
     }
     if (row_optional_integer(row, "retained_external_size"))
-        format_size(g_string_append(line, ", and outside the heap "), row,
-                    "retained_external_size");
+        format_external(g_string_append(line, ", and outside the heap "), row,
+                        "retained_external_size");
     report_paragraph(report);
     report_printf(report, "%s\n", line->str);
 }
@@ -170,49 +194,11 @@ void show_under(const struct heap *heap, struct under under, struct report *repo
                        "retained_size", (json_int_t)holder.retained_size, "retained_external_size",
                        (json_int_t)holder.retained_external_size, "retained_count",
                        (json_int_t)holder.retained_count));
+    json_object_set_new(row, "external_is_estimate", json_integer(holder.retains_estimate));
     report_member(report, "under", row);
     g_autoptr(GString) line = g_string_new(NULL);
     format_holder(line, row, "name");
     print_retained(line, row, report);
-}
-
-static void print_memory(struct report *report, const json_t *memory)
-{
-    static const struct {
-        const char *part, *meaning;
-        bool is_shown_if_zero;
-    } PARTS[] = {
-        {"reachable", NULL, true},
-        {"uncertain", "may be garbage: no exact root holds it"},
-        {"garbage", "not collected yet", true},
-        {"free", "in the collector's heap", true},
-        {"external", "owned by objects, outside the heap", true},
-        {"unexplained", "at least: code, stacks, malloc"},
-        {"resident", "without pages that are unused or swapped out"},
-    };
-    g_autoptr(json_t) rows = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(PARTS); i++) {
-        g_autofree char *size = g_strconcat(PARTS[i].part, "_size", NULL);
-        g_autofree char *count = g_strconcat(PARTS[i].part, "_count", NULL);
-        if (PARTS[i].is_shown_if_zero || row_integer(memory, size))
-            json_array_append_new(rows, json_pack("{ss sO? sO? ss?}", "part", PARTS[i].part, "size",
-                                                  json_object_get(memory, size), "count",
-                                                  json_object_get(memory, count), "meaning",
-                                                  PARTS[i].meaning));
-    }
-    report_table(report, NULL, MEMORY_COLUMNS, rows);
-}
-
-static struct error *show_memory(const struct source *source, struct report *report)
-{
-    g_autoptr(json_t) memory = NULL;
-    g_autoptr(json_t) spaces = NULL;
-    TRY(rows_query_one(source->database, sql_heap_memory, NO_VALUES, &memory));
-    TRY(rows_query(source->database, sql_heap_spaces, NO_VALUES, &spaces));
-    report_member(report, "memory", memory);
-    report_member(report, "spaces", spaces);
-    print_memory(report, memory);
-    return NULL;
 }
 
 struct error *show_types(const struct source *source, const struct invocation *invocation)
@@ -220,6 +206,7 @@ struct error *show_types(const struct source *source, const struct invocation *i
     g_autoptr(json_t) types = NULL;
     TRY(rows_query(source->database, sql_heap_types, NO_VALUES, &types));
     apply_limit(invocation, types, DEFAULT_HEAP_ROWS);
+    note_if_estimated(invocation->report, types);
     report_member(invocation->report, "types", types);
     report_table(invocation->report, NULL, TYPE_COLUMNS, types);
     return NULL;
@@ -241,6 +228,14 @@ void add_shares(json_t *rows, uint64_t whole)
     }
 }
 
+/* The holder's number in the graph, which need not be its id in a database; -1 without objects. */
+static int64_t number_of_holder(const struct heap *heap, const json_t *row)
+{
+    object_id largest = heap_find_around(heap, (address)row_integer(row, "address"));
+    bool is_held = largest != NO_OBJECT && heap->flags[largest] & OBJECT_IS_REACHED;
+    return is_held ? (int64_t)heap->holder_of[largest] : -1;
+}
+
 /* Adds the keys `closure` and `closure_count`, which are null unless closures have piled up. */
 static void add_closures(const struct heap *heap, json_t *rows)
 {
@@ -248,15 +243,23 @@ static void add_closures(const struct heap *heap, json_t *rows)
     g_autofree struct closure_count *commonest = closures_commonest(heap);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        object_id largest = heap_find_around(heap, (address)row_integer(row, "address"));
-        struct closure_count closure = {0};
-        if (largest != NO_OBJECT && heap->flags[largest] & OBJECT_IS_REACHED)
-            closure = commonest[heap->holder_of[largest]];
+        int64_t holder = number_of_holder(heap, row);
+        struct closure_count closure = holder < 0 ? (struct closure_count){0} : commonest[holder];
         json_object_update_new(row, closure.count < LEAST_CLOSURES
                                         ? json_pack("{sn sn}", "closure", "closure_count")
                                         : json_pack("{ss sI}", "closure",
                                                     heap->type_names->pdata[closure.type],
                                                     "closure_count", (json_int_t)closure.count));
+    }
+}
+
+static void add_estimate_marks(const struct heap *heap, json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        int64_t holder = number_of_holder(heap, row);
+        bool is_estimate = holder < 0 || heap_holder(heap, (uint32_t)holder)->retains_estimate;
+        json_object_set_new(row, "external_is_estimate", json_integer(is_estimate));
     }
 }
 
@@ -277,6 +280,8 @@ struct error *show_holders(const struct source *source, const struct invocation 
                     count, known < json_array_size(rows) ? ", and " UNKNOWN_ROOT : "");
     TRY(allocated_at_holders(source, report, rows));
     add_closures(source->heap, rows);
+    add_estimate_marks(source->heap, rows);
+    note_if_estimated(report, rows);
     add_shares(rows, retained_total(source->heap, WHOLE_HEAP));
     if (rows_any_inexact(rows))
         note_uncertain(report);

@@ -42,3 +42,7 @@ struct error *show_holders(const struct source *source, const struct invocation 
 /* The census is the table that splits memory into parts, followed by the table of types. */
 struct error *show_census(const struct source *source, const struct invocation *invocation);
 struct error *show_types(const struct source *source, const struct invocation *invocation);
+
+/* Prints an external size, marked if the row's `external_is_estimate` is set. */
+formatter format_external;
+void note_if_estimated(struct report *report, const json_t *rows);

@@ -123,6 +123,7 @@ struct holder holder_named(const struct heap *heap, const char *name)
             continue;
         sum.kind = holder->kind;
         sum.is_exact &= holder->is_exact;
+        sum.retains_estimate |= holder->retains_estimate;
         sum.retained_size += holder->retained_size;
         sum.retained_external_size += holder->retained_external_size;
         sum.retained_count += holder->retained_count;
@@ -166,6 +167,15 @@ static void offer(struct choice *choice, uint32_t holder, object_id object)
         choice->object = object;
 }
 
+static bool is_of_malloc(const struct heap *heap, const char *name)
+{
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (heap_holder(heap, i)->name == name)
+            return g_str_equal(heap_holder(heap, i)->kind, HOLDER_MALLOC);
+    }
+    return false;
+}
+
 struct error *find_held_object(const struct heap *heap, const char *name, struct report *report,
                                object_id *object)
 {
@@ -183,7 +193,8 @@ struct error *find_held_object(const struct heap *heap, const char *name, struct
     object_id largest = holder_named(heap, name).largest;
     *object = largest == NO_OBJECT ? choice.object : largest;
     if (*object == NO_OBJECT)
-        return error_new("%s holds no object of its own.", name);
+        return error_new("%s holds no object of its own%s.", name,
+                         is_of_malloc(heap, name) ? ", but only blocks from malloc" : "");
     bool shares_larger =
         heap_retained_total(heap, choice.object) > heap_retained_total(heap, *object);
     if (choice.has_others)

@@ -1,1 +1,1 @@
-SELECT count(*) FROM holders WHERE retained_count > 0
+SELECT count(*) FROM holders WHERE retained_count + retained_external_size > 0

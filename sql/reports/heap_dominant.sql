@@ -1,0 +1,22 @@
+-- The largest part of memory that is not the reachable heap, if it outweighs that heap and is large
+-- enough to act on. ?1 is the size of what is unexplained.
+WITH heap AS (
+    SELECT coalesce(sum(size), 0) AS size, coalesce(sum(external_size), 0) AS external_size,
+           sum(garbage_size + garbage_external_size) AS garbage_size
+    FROM heap_by_space
+), estimated AS (
+    SELECT coalesce(sum(external_size), 0) AS size FROM heap_by_type
+    WHERE type IN (SELECT type FROM estimated_types)
+), parts (part, size) AS (
+    SELECT 'garbage', garbage_size FROM heap
+    UNION ALL SELECT 'fragmentation', malloc_free_size FROM memory_parts
+    UNION ALL SELECT 'c_memory', estimated.size + malloc_used_size FROM estimated, memory_parts
+    UNION ALL SELECT 'stacks', stack_size FROM memory_parts
+    UNION ALL SELECT 'unexplained', ?1 FROM memory_parts
+)
+SELECT part, parts.size, heap.size + heap.external_size - estimated.size AS reachable_size,
+       estimated.size AS owned_size
+FROM parts, heap, estimated
+WHERE parts.size > max(reachable_size, 16 << 20)
+ORDER BY parts.size DESC
+LIMIT 1
