@@ -368,7 +368,7 @@ static struct error *read_sampling(struct target *target, struct control_samplin
     struct control control = {0};
     if (attach_find_control(target))
         TRY(read_control(target, &control));
-    if (control.version < CONTROL_VERSION)
+    if (!control.sampling.start)
         return refuse_sampling(
             "it has the recorder of an earlier gcwhy, which stays until it ends");
     *sampling = control.sampling;

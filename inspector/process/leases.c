@@ -70,17 +70,33 @@ struct leases *leases_create(void)
     return leases;
 }
 
+/* Takes the deadline that is longest past, so that another gcwhy keeps its own. */
+static bool choose_deadline(struct lease *lease, address deadlines)
+{
+    int64_t all[MAX_LEASES];
+    if (pread(lease->memory, all, sizeof all, (off_t)deadlines) != sizeof all)
+        return false;
+    size_t earliest = 0;
+    for (size_t i = 1; i < MAX_LEASES; i++)
+        earliest = all[i] < all[earliest] ? i : earliest;
+    lease->deadline = deadlines + earliest * sizeof *all;
+    return true;
+}
+
 /* The memory is opened before the control page is looked up, so an exec in between is harmless. */
 static struct error *open_lease(struct target *target, struct lease *lease)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", target_info(target)->pid);
-    lease->memory = open(path, O_WRONLY | O_CLOEXEC);
+    lease->memory = open(path, O_RDWR | O_CLOEXEC);
     if (lease->memory < 0)
         return error_new("cannot open %s: %s.", path, g_strerror(errno));
     TRY(target_refresh(target));
     address control = attach_find_control(target);
-    lease->deadline = control + offsetof(struct control, sampling.deadline_ns);
-    return control && renew(lease) ? NULL : error_new("it has ended, or called exec.");
+    if (control &&
+        choose_deadline(lease, control + offsetof(struct control, sampling.deadlines_ns)) &&
+        renew(lease))
+        return NULL;
+    return error_new("it has ended, or called exec.");
 }
 
 struct error *leases_grant(struct leases *leases, struct target *target)

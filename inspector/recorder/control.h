@@ -33,12 +33,13 @@ enum sampling_state {
 };
 
 #define SAMPLING_LEASE_NS INT64_C(5000000000)
+enum { MAX_LEASES = 4 }; /* one for each gcwhy that samples the process at the same time */
 
 /* How `record -p --allocations` starts sampling. For both functions, words[0] is the interval. */
 struct control_sampling {
     uint64_t state;
     int64_t requested_interval;             /* as of the last `start` */
-    int64_t deadline_ns;                    /* on the monotonic clock; see lease.h */
+    int64_t deadlines_ns[MAX_LEASES];       /* on the monotonic clock; see lease.h */
     void (*prepare)(const uint64_t *words); /* takes locks, as dlopen does */
     /* Has the conditions of `activate`, whose words follow the interval. */
     void (*start)(const uint64_t *words, size_t count);
@@ -53,5 +54,5 @@ struct control {
     void (*activate)(const uint64_t *words, size_t count);
     char refusal[REFUSAL_SIZE];
     struct subscriber subscriber;     /* the attached drain */
-    struct control_sampling sampling; /* gcwhy writes only its deadline, and the subscriber */
+    struct control_sampling sampling; /* gcwhy writes only a deadline, and the subscriber */
 };

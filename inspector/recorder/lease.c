@@ -3,6 +3,8 @@
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/ring/writer.h"
 
+#include <string.h>
+
 bool lease_is_over;
 static struct control_sampling *leased;
 
@@ -17,6 +19,14 @@ void lease_start(void)
     STORE(lease_is_over, false);
 }
 
+void lease_refuse(const char *reason)
+{
+    if (!leased)
+        return;
+    COPY_TEXT(leased->refusal, reason);
+    STORE(leased->state, SAMPLING_REFUSED);
+}
+
 bool lease_exists(void)
 {
     return leased;
@@ -25,9 +35,13 @@ bool lease_exists(void)
 /* A deadline that is too far away comes from the clock of another time namespace. */
 static bool is_before_deadline(void)
 {
-    int64_t deadline_ns = LOAD(leased->deadline_ns);
-    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    return now_ns < deadline_ns && deadline_ns - now_ns <= SAMPLING_LEASE_NS;
+    for (size_t i = 0; i < MAX_LEASES; i++) {
+        int64_t deadline_ns = LOAD(leased->deadlines_ns[i]);
+        int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+        if (now_ns < deadline_ns && deadline_ns - now_ns <= SAMPLING_LEASE_NS)
+            return true;
+    }
+    return false;
 }
 
 bool lease_allows_sample(void)

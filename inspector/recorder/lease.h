@@ -14,6 +14,9 @@ extern bool lease_is_over;
 void lease_prepare(struct control_sampling *sampling);
 void lease_start(void);
 
+/* Tells a later gcwhy that the process cannot be sampled any more. `reason` is a clause. */
+void lease_refuse(const char *reason);
+
 /* Whether this process samples under a lease, or did so earlier. */
 bool lease_exists(void);
 

@@ -142,8 +142,9 @@ static int64_t interval_for(const struct runtime_recorder *sampled, int64_t requ
 static void set_sampling_state(enum sampling_state state, const char *refusal)
 {
     if (refusal)
-        COPY_TEXT(control->sampling.refusal, refusal);
-    STORE(control->sampling.state, refusal ? SAMPLING_REFUSED : state);
+        lease_refuse(refusal);
+    else
+        STORE(control->sampling.state, state);
 }
 
 static void prepare_sampling(const uint64_t *words)

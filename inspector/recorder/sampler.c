@@ -34,9 +34,10 @@ static double next_gap(int64_t interval)
 
 static void seed_once(int64_t interval)
 {
-    if (sampler_state.random)
+    if (sampler_state.interval == interval)
         return;
-    sampler_state.random =
+    sampler_state.interval = interval;
+    sampler_state.random +=
         ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
     sampler_state.bytes_to_point = next_gap(interval);
 }

@@ -9,6 +9,7 @@
 extern THREAD_LOCAL struct sampler {
     uint64_t random; /* 0 until the first allocation */
     double bytes_to_point;
+    int64_t interval; /* for which that was drawn; a later lease may have another */
 } sampler_state;
 
 int64_t sampler_weigh_slowly(int64_t size, int64_t interval);
@@ -17,7 +18,8 @@ int64_t sampler_weigh_slowly(int64_t size, int64_t interval);
  * allocation of at least `interval` bytes is always sampled, with its own size. */
 static inline int64_t sampler_weigh(int64_t size, int64_t interval)
 {
-    if (size >= interval || (double)size >= sampler_state.bytes_to_point)
+    if (size >= interval || interval != sampler_state.interval ||
+        (double)size >= sampler_state.bytes_to_point)
         return sampler_weigh_slowly(size, interval);
     sampler_state.bytes_to_point -= (double)size;
     return 0;

@@ -134,3 +134,58 @@ def test_a_ractor_from_before_the_attach_is_noticed(ruby):
             assert "Ractor" in refusal(*attach)
         else:
             gcwhy(*attach)
+
+
+def test_sampling_that_has_stopped_for_good_is_refused(debian_ruby):
+    with Process(*debian_ruby.command("on_request")) as process:
+        with recording(process.pid, SAMPLING):
+            keep(process)
+            process.advance(b"r")
+        assert "Ractor" in refusal("record", "-p", process.pid, SAMPLING, "--duration", "1ms")
+
+
+def test_one_recording_does_not_end_the_sampling_of_another(c_service):
+    with Process(*command(c_service)) as process, recording(process.pid, SAMPLING):
+        gcwhy("record", "-p", process.pid, SAMPLING, "--duration", "1ms", "-o", "short.db")
+        kept = keep(process)
+        assert live_bytes("-p", process.pid) == pytest.approx(kept, rel=0.1)
+
+
+def test_a_shorter_interval_holds_at_once(c_service):
+    with Process(*command(c_service)) as process:
+        with recording(process.pid, "--allocations=1000G"):
+            keep(process)
+        with recording(process.pid, SAMPLING):
+            kept = keep(process)
+    assert live_bytes(DATABASE) == pytest.approx(kept, rel=0.1)
+
+
+def test_a_ruby_buffer_that_grows_afterwards_stays_live(debian_ruby):
+    script = 'def keep_cells = $log << "x" * 5_000_000; $log = +""; loop { Probe.ready; keep_cells }'
+    with Process(*debian_ruby.evaluate(script)) as process:
+        with recording(process.pid, SAMPLING):
+            process.advance()
+        for _ in range(4):
+            process.advance()
+        [site] = report("top", "-p", process.pid)["holders"][0]["allocated_at"]
+    assert site["bytes"] >= 5_000_000
+
+
+def test_ruby_is_sampled_if_it_was_marking_at_the_attach(debian_ruby):
+    script = """Array.new(500_000) { Object.new }
+                GC.start(immediate_mark: false, immediate_sweep: false)
+                def keep_cells = Array.new(100_000) { Object.new }
+                Probe.ready; $kept = keep_cells; GC.start; Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process, recording(process.pid, SAMPLING):
+        process.advance()
+    assert live_bytes(DATABASE) == pytest.approx(100_000 * (40 + 8), rel=0.1)
+
+
+def test_work_in_at_exit_handlers_is_not_missed_in_silence(debian_ruby):
+    script = "at_exit { GC.start }; Probe.ready; 1000.times { Object.new }"
+    with Process(*debian_ruby.evaluate(script)) as process:
+        with recording(process.pid, SAMPLING) as recorder:
+            process.finish()
+            recorder.wait()
+    [warning] = report("allocs", DATABASE, status=3)["warnings"]
+    assert "at_exit" in warning

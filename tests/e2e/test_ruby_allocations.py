@@ -189,3 +189,10 @@ def test_what_cannot_be_answered_names_the_next_step(debian_ruby):
     assert "caller, stack or process" in refusal("allocs", DATABASE, "--by", "cause", status=2)
     for size in "0", "often":
         assert f"'{size}'" in refusal("run", f"--allocations={size}", "true", status=2)
+
+
+def test_the_buffers_of_instance_variables_are_live(ruby):
+    command = ruby.command("wide_objects", options=NO_GEMS)
+    facts = facts_in(gcwhy("record", "--allocations=256", "--", *command).stdout)
+    rows = report("allocs", DATABASE, "--under", "Object#keep")["sites"]
+    assert total(rows, "live_bytes") == pytest.approx(facts["keep"]["bytes"], rel=0.1)

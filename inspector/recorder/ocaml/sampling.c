@@ -392,6 +392,8 @@ void sampling_begin(void)
 void sampling_stop(const char *reason)
 {
     const char *none = NULL;
-    if (is_started && REPLACE(stop_reason, &none, reason))
-        ring_stop_sampling(reason);
+    if (!is_started || !REPLACE(stop_reason, &none, reason))
+        return;
+    ring_stop_sampling(reason);
+    lease_refuse(reason);
 }

@@ -19,8 +19,7 @@
 
 enum { CHECKED_STACK_SIZE = 32 << 10 }; /* above a depth that has room, no check is needed */
 
-static bool is_following; /* the samples in the table, which goes on after a lease has ended */
-static bool has_hook, lacks_buffers, is_in_seen_pause;
+static bool has_hook, lacks_buffers, is_in_seen_pause, has_stopped_for_exit;
 static const char *stop_reason; /* why sampling has ended for good, or NULL */
 
 static void remove_hook(void);
@@ -101,7 +100,11 @@ static void remove_hook(void)
 
 void ruby_allocations_follow_collector(const struct trace_arg *event)
 {
-    if (!is_following)
+    /* A late recorder's at_exit handler runs before the program's, which may do all of its work. */
+    if (has_stopped_for_exit)
+        ring_stop_sampling("the program began to run its at_exit handlers");
+    has_stopped_for_exit = false;
+    if (!survivors_are_followed)
         return;
     if (event->event == EVENT_GC_END_MARK) {
         survivors_drop_dead();
@@ -134,12 +137,12 @@ void ruby_allocations_start(void)
         ring_warn("--allocations was refused: this Ruby's pages are not those of a stock build.");
         return;
     }
-    if (!is_following) {
+    if (!survivors_are_followed)
         samples_prepare(recorder_options.sampling_interval);
+    lacks_buffers = !buffers_start(); /* first, since it finishes a collection that is under way */
+    if (!survivors_are_followed)
         survivors_start();
-    }
-    lacks_buffers = !buffers_start();
-    is_following = has_hook = true;
+    has_hook = true;
     ruby_allocations_begin();
     api_add_hook(on_new_object, EVENT_NEWOBJ);
 }
@@ -147,7 +150,7 @@ void ruby_allocations_start(void)
 void ruby_allocations_begin(void)
 {
     /* Under a lease, the ring says that sampling is on while the hook still waits to be added. */
-    if (lease_exists() ? lease_has_ended() : !is_following && !stop_reason)
+    if (lease_exists() ? lease_has_ended() : !survivors_are_followed && !stop_reason)
         return;
     ring_start_sampling(recorder_options.sampling_interval,
                         lacks_buffers ? COVERAGE_OF_SLOTS : COVERAGE);
@@ -158,12 +161,14 @@ void ruby_allocations_begin(void)
 
 void ruby_allocations_stop(const char *reason)
 {
-    if (!is_following)
+    if (!survivors_are_followed)
         return;
-    is_following = false;
+    has_stopped_for_exit = !reason && has_hook && host_is_late;
     stop_reason = reason;
     remove_hook();
     survivors_stop();
-    if (reason)
-        ring_stop_sampling(reason);
+    if (!reason)
+        return;
+    ring_stop_sampling(reason);
+    lease_refuse(reason);
 }

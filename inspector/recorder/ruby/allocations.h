@@ -36,6 +36,9 @@ void survivors_start(void);
 /* Call for the event GC_END_MARK. Drops the samples of dead objects. */
 void survivors_drop_dead(void);
 
+/* True from survivors_start to survivors_stop, and so also after a lease has ended. */
+extern bool survivors_are_followed;
+
 /* While this is false, there is no need for survivors_catch_up. */
 extern bool survivors_may_be_behind;
 

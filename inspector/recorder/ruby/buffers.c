@@ -137,6 +137,9 @@ static void *wrap_realloc(void *old, size_t size)
     void *buffer = realloc(old, size);
     if (!buffer && size)
         track(old_address, old_sample);
+    /* Without new samples, a buffer that goes on growing would look freed. */
+    if (buffer && (!LOAD(is_sampling) || lease_has_ended()))
+        track((uintptr_t)buffer, old_sample);
     return add_sample(buffer, sample);
 }
 

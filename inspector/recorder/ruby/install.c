@@ -101,8 +101,9 @@ static void attach_as_job(void *data)
 {
     (void)data;
     int saved_errno = errno;
-    attach();
-    if (awaits_at_exit && recorder_options.sampling_interval)
+    if (!was_tried)
+        attach();
+    else if (awaits_at_exit && recorder_options.sampling_interval)
         ruby_allocations_start();
     errno = saved_errno;
 }

@@ -7,7 +7,7 @@ enum { PAGE_AWAITS_SWEEP = 1, BITS_PER_WORD = 64 };
 
 bool survivors_may_be_behind;
 
-static bool is_following;
+bool survivors_are_followed;
 static bool has_missed_compaction;
 static uint64_t followed_count; /* GC.count of the last marking that the samples have followed */
 static uint64_t freed_pages;    /* when all samples were last known to be valid */
@@ -97,7 +97,7 @@ static uintptr_t follow_move(uintptr_t object, struct sample *sample)
 static void on_compaction(void *data)
 {
     (void)data;
-    if (!is_following)
+    if (!survivors_are_followed)
         return;
     transient_forget_last();
     if (ruby.rb_gc_count() == followed_count)
@@ -129,11 +129,11 @@ void survivors_start(void)
     watch_collector();
     note_followed(count_markings(ruby_host_progress()));
     has_missed_compaction = false;
-    is_following = survivors_may_be_behind = true;
+    survivors_are_followed = survivors_may_be_behind = true;
 }
 
 void survivors_stop(void)
 {
-    is_following = false;
+    survivors_are_followed = false;
     samples_clear();
 }

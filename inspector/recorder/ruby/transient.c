@@ -8,6 +8,7 @@
 
 enum {
     ARRAY_OR_OBJECT_IS_TRANSIENT = 1 << (USER_FLAG_SHIFT + 13),
+    SHAPED_OBJECT_IS_TRANSIENT = 1 << (USER_FLAG_SHIFT + 2),
     HASH_IS_TRANSIENT = 1 << (USER_FLAG_SHIFT + 12),
     STRUCT_IS_TRANSIENT = 1 << (USER_FLAG_SHIFT + 3),
     ARRAY_CAPACITY = 24,
@@ -25,8 +26,10 @@ static bool is_transient(VALUE object)
     VALUE flags = api_word(object, 0);
     switch (flags & T_MASK) {
     case T_ARRAY:
-    case T_OBJECT:
         return flags & ARRAY_OR_OBJECT_IS_TRANSIENT;
+    case T_OBJECT:
+        return flags & (ruby.layout->has_shapes ? SHAPED_OBJECT_IS_TRANSIENT
+                                                : ARRAY_OR_OBJECT_IS_TRANSIENT);
     case T_HASH:
         return flags & HASH_IS_TRANSIENT;
     case T_STRUCT:
