@@ -1,7 +1,43 @@
-#include "core_reader/native/malloc_heap.h"
+/* Reads the heap of glibc's malloc, without symbols. */
+#include "core_reader/native/glibc.h"
 
-struct error *glibc_malloc_read(G_GNUC_UNUSED struct target *target, G_GNUC_UNUSED const GArray *resident,
-                                G_GNUC_UNUSED const GArray *collected, G_GNUC_UNUSED struct malloc_heap *heap)
+/* A thread that was stopped inside malloc or free can leave a few chunks unreadable. */
+enum { TOLERATED_LOSS = 1 << 20 };
+
+static void warn_of_loss(const struct glibc *glibc)
 {
+    if (glibc->lost_size <= TOLERATED_LOSS)
+        return;
+    g_autofree char *size = g_format_size_full(glibc->lost_size, G_FORMAT_SIZE_IEC_UNITS);
+    error_keep_first(&glibc->heap->warning,
+                     error_new("%s of malloc's memory is damaged or missing, and is left out of "
+                               "malloc's figures.", size));
+}
+
+struct error *glibc_malloc_read(struct target *target, const GArray *resident,
+                                const GArray *collected, struct malloc_heap *heap)
+{
+    g_autoptr(GArray) arenas = g_array_new(false, false, sizeof(struct glibc_arena));
+    g_autoptr(GArray) regions = g_array_new(false, false, sizeof(struct glibc_region));
+    struct glibc glibc = {target, resident, collected, heap, arenas, regions};
+    glibc_find_arenas(&glibc);
+    if (arenas->len == 0)
+        return NULL;
+    g_array_set_size(heap->arenas, arenas->len);
+    g_array_append_val(heap->metadata, glibc_arena(&glibc, MAIN_ARENA)->state);
+    heap->header_size = CHUNK_HEADER - CHUNK_SIZE_FIELD;
+
+    glibc_find_regions(&glibc);
+    for (size_t i = 0; i < regions->len; i++)
+        TRY(glibc_walk_region(&glibc, &g_array_index(regions, struct glibc_region, i)));
+    glibc_free_cached_blocks(&glibc);
+
+    for (size_t i = 0; i < arenas->len; i++) {
+        heap->used_size += g_array_index(heap->arenas, struct malloc_arena, i).used_size;
+        heap->free_size += g_array_index(heap->arenas, struct malloc_arena, i).free_size;
+    }
+    range_sort(heap->metadata);
+    warn_of_loss(&glibc);
+    heap->is_read = true;
     return NULL;
 }

@@ -7,6 +7,7 @@ import tempfile
 import applications
 import boehm
 import heap
+import malloc_heap
 import recording
 import ruby_heap
 import ruby_recording
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "ruby-heap": ruby_heap.benchmark,
     "applications": applications.benchmark,
     "boehm": boehm.benchmark,
+    "malloc": malloc_heap.benchmark,
     "soak": soak.benchmark,
 }
 

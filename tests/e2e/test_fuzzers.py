@@ -13,6 +13,7 @@ import pytest
 from support.boehm import DEBIAN_LIBGC
 from support.cores import PT_NOTE, Core
 from support.gcwhy import BUILD, SMALL_RING, gcwhy, under_run
+from support.glibc import mallocs
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler
 from support.processes import Process, environment
 from support.ruby import DEBIAN_RUBY, RUBIES
@@ -79,6 +80,12 @@ def test_a_heap_walker(chosen):
     with Process(*varied_command(chosen), env={"LEAK_SIZE": "200"}) as process:
         core = process.core()
     fuzz("heap", edits(8, 512), 16, 512, GCWHY_FUZZ_CORE=str(core))
+
+
+def test_the_malloc_walker(debian_libgc):
+    with mallocs(2, 300, "zeros") as process:
+        core = process.core()
+    fuzz("malloc", edits(8, 512), 100, 512, GCWHY_FUZZ_CORE=str(core))
 
 
 def test_the_ring(debian_ruby):

@@ -1,11 +1,12 @@
 target_compile_options(gcwhy_objects PUBLIC -fsanitize=fuzzer-no-link)
 
-foreach(name IN ITEMS bytecode core database dump heap ring)
+foreach(name IN ITEMS bytecode core database dump heap malloc ring)
   add_executable(fuzz_${name} ${name}.c harness.c)
   target_link_libraries(fuzz_${name} PRIVATE gcwhy_objects)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   list(APPEND fuzzers fuzz_${name})
 endforeach()
 target_sources(fuzz_heap PRIVATE edits.c)
+target_sources(fuzz_malloc PRIVATE edits.c)
 target_sources(fuzz_ring PRIVATE edits.c)
 add_custom_target(fuzzers DEPENDS ${fuzzers})

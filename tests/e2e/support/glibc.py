@@ -1,0 +1,33 @@
+"""The program that exercises malloc, and the glibc of other Debian releases to run it on."""
+
+from pathlib import Path
+
+from support.boehm import DEBIAN_LIBGC
+from support.builds import cached_build
+from support.processes import Process, run
+
+# Fixes what depends on the version or the machine: the caches' depth and the number of arenas.
+TUNABLES = "glibc.malloc.tcache_count=7:glibc.malloc.arena_max=16"
+
+
+def mallocs(*arguments, libgc=DEBIAN_LIBGC, flags=()):
+    return Process(libgc.program("mallocs.c", flags=flags), *arguments,
+                   env={"GLIBC_TUNABLES": TUNABLES})
+
+
+def flags_for_glibc_of(release):
+    """Unpacks a release's libc6 from this machine's Debian mirror, and says how to link to it."""
+    def unpack(place):
+        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)",
+                     "Label: Debian").stdout.split()[0]
+        (place / "sources.list").write_text(f"deb {mirror} {release} main\n")
+        (place / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+        options = [f"-oDir::Etc::SourceList={place}/sources.list", "-oDir::Etc::SourceParts=-",
+                   f"-oDir::State::Lists={place}/lists", f"-oDir::Cache={place}"]
+        run("apt-get", *options, "update")
+        run("apt-get", *options, "download", f"libc6/{release}", cwd=place)
+        run("dpkg-deb", "-x", *place.glob("libc6_*.deb"), place)
+
+    [libc] = Path(cached_build({}, ["libc6", release], unpack)).glob("usr/lib/*/libc.so.6")
+    [loader] = libc.parent.glob("ld-linux*")
+    return [f"-Wl,--dynamic-linker={loader},-rpath={libc.parent}"]
