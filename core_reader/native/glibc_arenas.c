@@ -143,7 +143,7 @@ static bool try_parameters(struct glibc *glibc, address at)
     bool has_memory = glibc_arena(glibc, MAIN_ARENA)->system_size != 0;
     if (!found.tcache_bins || found.tcache_bins < bins || found.tcache_bins > bins + 1 ||
         found.tcache_count > UINT16_MAX ||
-        (found.mmapped_mem | found.max_mmapped_mem) % SMALLEST_PAGE ||
+        (found.mmapped_mem | found.max_mmapped_mem) % CHUNK_ALIGNMENT ||
         (has_memory ? !target_mapping_at(glibc->target, found.sbrk_base)
                     : found.sbrk_base || bins != SMALL_TCACHE_BINS))
         return false;

@@ -2,16 +2,15 @@
 #include "core_reader/native/glibc.h"
 
 /* A thread that was stopped inside malloc or free can leave a few chunks unreadable. */
-enum { TOLERATED_LOSS = 1 << 20 };
+enum { MIB = 1 << 20, TOLERATED_LOSS = MIB };
 
 static void warn_of_loss(const struct glibc *glibc)
 {
     if (glibc->lost_size <= TOLERATED_LOSS)
         return;
-    g_autofree char *size = g_format_size_full(glibc->lost_size, G_FORMAT_SIZE_IEC_UNITS);
     error_keep_first(&glibc->heap->warning,
-                     error_new("%s of malloc's memory is damaged or missing, and is left out of "
-                               "malloc's figures.", size));
+                     error_new("%.1f MiB of malloc's memory is damaged or missing, and is left out of "
+                               "malloc's figures.", (double)glibc->lost_size / MIB));
 }
 
 struct error *glibc_malloc_read(struct target *target, const GArray *resident,
