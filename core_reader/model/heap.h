@@ -172,6 +172,7 @@ struct heap {
     struct owned_buffer *owned_buffers; /* by object */
     struct wrapper *wrappers;
     size_t owned_buffer_count, wrapper_count;
+    address runtime_state; /* a struct that many objects point to, and none of them owns */
     bool any_object_may_wrap;
     bool has_sampled_buffers; /* the recorder samples blocks from malloc too */
 

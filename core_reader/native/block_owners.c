@@ -224,6 +224,9 @@ struct error *block_owners_find(struct block_graph *graph, const struct heap *he
     TRY(scan_all(&search, statics, note_static));
     TRY(block_graph_link(graph, is_known, &search));
     TRY(scan_all(&search, statics, claim_for_static));
+    block_id state = block_around(graph, heap->runtime_state);
+    if (state != NO_BLOCK)
+        TRY(grant(&search, (struct claim){state, {OWNER_RUNTIME}}));
     TRY(start_from_wrappers(&search, false));
     TRY(start_from_wrappers(&search, true));
     TRY(spread(&search));

@@ -11,6 +11,7 @@ enum owner_kind {
     OWNER_KNOWN,   /* the runtime counts the block already, in its heap or as an object's buffer */
     OWNER_THREAD,  /* a thread's stack, registers or thread-local variables */
     OWNER_MAPPING, /* other anonymous memory */
+    OWNER_RUNTIME, /* the heap's runtime_state */
     OWNER_STATIC,
     OWNER_OBJECT,
 };

@@ -58,7 +58,7 @@ struct error *c_memory_add(struct target *target, struct heap *heap, struct snap
         residence ? g_array_ref(residence->pages) : possibly_resident(target)};
     range_sort(heap->regions);
     TRY(malloc_heap_read(target, memory.resident, heap->regions, &memory.malloc));
-    snapshot_warn(snapshot, SNAPSHOT_HEAP, g_steal_pointer(&memory.malloc->warning));
+    snapshot_warn(snapshot, SNAPSHOT_HEAP, error_context(g_steal_pointer(&memory.malloc->warning), "some C memory is missing"));
     describe_malloc(memory.malloc, &snapshot->memory);
     TRY(block_graph_init(&memory.graph, target, memory.malloc, memory.resident));
     g_autoptr(GArray) other_memory = c_memory_unknown_ranges(&memory);

@@ -67,7 +67,7 @@ GArray *c_memory_unknown_ranges(const struct c_memory *memory)
         return unknown;
     g_autoptr(GArray) known = list_stacks(memory->target);
     g_autoptr(GArray) statics = target_writable_segments(memory->target);
-    const GArray *lists[] = {statics, memory->heap->regions, memory->malloc->areas,
+    const GArray *lists[] = {statics, memory->heap->regions, memory->heap->tables, memory->malloc->areas,
                              memory->malloc->metadata};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         append_ranges(known, lists[i]);

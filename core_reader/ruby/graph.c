@@ -57,6 +57,23 @@ static struct error *add_all_refs(struct graph *graph)
     return NULL;
 }
 
+/* Up to 3.2, small young buffers come from one arena. Its static struct begins with a pointer to
+ * the block in use, and ends with the arena's address and the number of blocks taken from it. */
+static void add_transient_heap(struct graph *graph)
+{
+    enum { BLOCK_SIZE = 32 << 10, BLOCKS = 1024, ARENA = 56, BLOCKS_TAKEN = 64 };
+    const GArray *pointers = vm_static_pointers(graph->vm);
+    for (size_t i = 0; i < pointers->len; i++) {
+        struct static_pointer arena = g_array_index(pointers, struct static_pointer, i);
+        uint64_t used = vm_peek_word(graph->vm, arena.at - ARENA) - arena.to;
+        uint32_t taken = (uint32_t)vm_peek_word(graph->vm, arena.at - ARENA + BLOCKS_TAKEN);
+        if (arena.to % SMALLEST_PAGE == 0 && used % BLOCK_SIZE == 0 && used / BLOCK_SIZE < taken &&
+            taken <= BLOCKS)
+            range_append(graph->heap->tables,
+                         (struct range){arena.to, arena.to + (uint64_t)taken * BLOCK_SIZE});
+    }
+}
+
 static struct error *add_c_memory(struct graph *graph)
 {
     uint64_t page_size = graph->vm->layout->space.page_size;
@@ -64,6 +81,9 @@ static struct error *add_c_memory(struct graph *graph)
         address start = g_array_index(graph->pages, struct page, i).slots.start & -page_size;
         g_array_append_val(graph->heap->regions, ((struct range){start, start + page_size}));
     }
+    if (graph->vm->layout->value.has_transient_heap)
+        add_transient_heap(graph);
+    graph->heap->runtime_state = graph->vm->at;
     graph->heap->has_sampled_buffers = true;
     return c_memory_add(graph->vm->target, graph->heap, graph->snapshot);
 }

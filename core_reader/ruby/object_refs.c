@@ -235,8 +235,6 @@ static struct wrapper data_wrapper(struct graph *graph, const struct object *dat
 {
     struct wrapped wrapped = data_unwrap(graph->vm, data);
     error_ignore(vm_take_failure(graph->vm));
-    if (wrapped.at == graph->vm->at)
-        return (struct wrapper){0};
     return (struct wrapper){graph->current, DATA_POINTER / WORD, !wrapped.is_freed,
                             wrapped.is_embedded ? (data->size - DATA_POINTER) / WORD : 1};
 }

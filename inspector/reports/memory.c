@@ -35,7 +35,7 @@ static const struct part {
     {"free", "free", "in the collector's heap", true},
     {"external", "external", "owned by objects, outside the heap", true},
     {"non_resident", "not resident", "of the rows above: unused or swapped out", false, true},
-    {"tables", "GC tables", "the collector's own"},
+    {"tables", "GC tables", "the collector's own tables and buffers"},
     {"malloc_used", "malloc, in use", "owned by no object"},
     {"malloc_free", "malloc, free", "kept by malloc, and not given back"},
     {"stack", "stacks", "of threads and fibers"},
@@ -120,15 +120,14 @@ static const char *remedy_for_fragmentation(const json_t *malloc)
 
 static char *describe_c_memory(const json_t *dominant, const char *size)
 {
-    g_autofree char *owned = formatted(format_size, dominant, "owned_size");
-    bool is_owned = 2 * row_integer(dominant, "owned_size") > row_integer(dominant, "size");
-    return is_owned
-               ? g_strdup_printf("C code has %s from malloc, and objects own about %s of that. "
-                                 "`top` shows their holders, in its column `external`.",
-                                 size, owned)
-               : g_strdup_printf("C code has %s from malloc, most of which no object owns. "
-                                 "`top` shows what holds it, in rows of the kind `malloc`.",
-                                 size);
+    if (2 * row_integer(dominant, "owned_size") <= row_integer(dominant, "size"))
+        return g_strdup_printf("Blocks from malloc take %s, and objects own little of that. The rows "
+                               "of the kind `malloc` in `top` show what holds them.", size);
+    g_autofree char *type = formatted(format_plain, dominant, "type");
+    g_autofree char *of_type = formatted(format_size, dominant, "type_size");
+    return g_strdup_printf("Blocks from malloc take %s, and objects of the type %s own about %s of that. "
+                           "The column `external` of `top` shows what holds them.",
+                           size, type, of_type);
 }
 
 static char *describe(const json_t *dominant, const json_t *malloc)
@@ -170,9 +169,9 @@ struct error *show_dominant_part(const struct source *source, struct report *rep
     if (dominant) {
         g_autofree char *reachable = formatted(format_size, dominant, "reachable_size");
         g_autofree char *message = describe(dominant, malloc);
-        json_object_set_new(dominant, "message", json_string(message));
+        json_object_set_new(dominant, "message", json_from_text(message));
         report_paragraph(report);
-        report_printf(report, "Reachable objects take only %s. %s\n", reachable, message);
+        report_printf(report, "Reachable objects take %s themselves. %s\n", reachable, message);
     }
     report_member(report, "dominant", dominant ?: json_null());
     return NULL;

@@ -5,7 +5,8 @@ WITH heap AS (
            sum(garbage_size + garbage_external_size) AS garbage_size
     FROM heap_by_space
 ), estimated AS (
-    SELECT coalesce(sum(external_size), 0) AS size FROM heap_by_type
+    SELECT coalesce(sum(external_size), 0) AS size, max(external_size) AS type_size, type
+    FROM heap_by_type
     WHERE type IN (SELECT type FROM estimated_types)
 ), parts (part, size) AS (
     SELECT 'garbage', garbage_size FROM heap
@@ -15,7 +16,7 @@ WITH heap AS (
     UNION ALL SELECT 'unexplained', ?1 FROM memory_parts
 )
 SELECT part, parts.size, heap.size + heap.external_size - estimated.size AS reachable_size,
-       estimated.size AS owned_size
+       estimated.size AS owned_size, type, type_size
 FROM parts, heap, estimated
 WHERE parts.size > max(reachable_size, 16 << 20)
 ORDER BY parts.size DESC

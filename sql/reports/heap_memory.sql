@@ -23,7 +23,9 @@ FROM (
                coalesce(sum(garbage_count), 0) AS garbage_count,
                coalesce(sum(garbage_size), 0) AS garbage_size,
                coalesce(sum(external_size + garbage_external_size), 0) AS external_size,
-               NOT EXISTS (SELECT 1 FROM omissions WHERE part = 'heap') AS is_whole
+               NOT EXISTS (SELECT 1 FROM omissions
+                           WHERE part = 'heap' AND message NOT GLOB 'some roots are unknown*'
+                             AND message NOT GLOB 'some C memory is missing*') AS is_whole
         FROM heap_by_space
     )
 )

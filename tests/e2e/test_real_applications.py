@@ -8,6 +8,7 @@ import pytest
 
 from support import redmine
 from support.gcwhy import DATABASE, GCWHY, column, gcwhy, query, report, scalar, total
+from support.memory import assert_is_explained
 from support.processes import run
 from support.services import recording
 
@@ -81,6 +82,33 @@ def test_a_core_of_redmine_names_the_line_of_a_memo_table(debian_ruby, tool, is_
               if row["name"] == "Memo::PAGES"]
     site = memo["allocated_at"][0]
     assert (Path(site["file"]).name, site["line"]) == ("memo.rb", 3) and site["share"] > 0.6
+
+
+XML_LEAK = """module Feeds
+  PARSED = []
+end
+Rails.application.config.to_prepare do
+  ApplicationController.after_action { Feeds::PARSED << Nokogiri::HTML(response.body) }
+end"""
+
+
+def test_redmines_memory_is_explained_and_a_leak_in_c_is_found(debian_ruby, tool):
+    tool("puma")
+    application = redmine.deploy()
+    (application / "config/initializers/feeds.rb").write_text(XML_LEAK)
+    with redmine.serving(application, workers=1) as server:
+        [worker] = server.workers
+        for _ in range(2):
+            server.browse(rounds=10)
+            gcwhy("export", "-p", worker, "-o", DATABASE, "--append")
+    assert_is_explained(report("heap", DATABASE)["memory"])
+    assert report("diff", DATABASE)["holders"][0]["name"] == "Feeds::PARSED"
+
+
+def test_little_of_coqcs_memory_is_unexplained(debian, tool):
+    Path("Proofs.v").write_text(PROOFS)
+    gcwhy("record", "--heap", "--", tool("coqc"), "Proofs.v")
+    assert_is_explained(report("heap", DATABASE, status=3)["memory"])
 
 
 def test_coqc_has_whole_stacks_with_names_in_its_plugins(debian, tool):

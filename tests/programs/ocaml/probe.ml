@@ -80,3 +80,9 @@ external hold_while : 'a -> (unit -> unit) -> unit = "probe_hold_while"
 
 (* Holds a value in slot 0 or 1 of some static blocks, which the runtime knows as those of one module. *)
 external hold_in_static_block : int -> 'a -> unit = "probe_hold_in_static_block"
+
+(* A custom block that owns a binary tree from malloc, of this depth. *)
+external c_tree : int -> Obj.t = "probe_c_tree"
+
+(* The bytes that malloc has handed out. *)
+external malloc_used : unit -> int = "probe_malloc_used" [@@noalloc]

@@ -12,6 +12,7 @@
 #include <caml/signals.h>
 #include <caml/version.h>
 
+#include <malloc.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -249,4 +250,45 @@ value probe_adjust_gc_speed(value unit)
     caml_adjust_gc_speed(1, 1);
     caml_adjust_gc_speed(1, 1);
     return unit;
+}
+
+struct c_tree {
+    struct c_tree *left, *right;
+    char payload[100];
+};
+
+static struct c_tree *grow_tree(long depth) /* NOLINT(misc-no-recursion) */
+{
+    struct c_tree *node = depth ? calloc(1, sizeof *node) : NULL;
+    if (node)
+        *node = (struct c_tree){grow_tree(depth - 1), grow_tree(depth - 1)};
+    return node;
+}
+
+static void free_tree(struct c_tree *node) /* NOLINT(misc-no-recursion) */
+{
+    if (!node)
+        return;
+    free_tree(node->left);
+    free_tree(node->right);
+    free(node);
+}
+
+static void finalize_tree(value block)
+{
+    free_tree(*(struct c_tree **)Data_custom_val(block));
+}
+
+value probe_c_tree(value depth)
+{
+    static struct custom_operations operations = {"probe.tree", finalize_tree};
+    value block = caml_alloc_custom(&operations, sizeof(struct c_tree *), 0, 1);
+    *(struct c_tree **)Data_custom_val(block) = grow_tree(Long_val(depth));
+    return block;
+}
+
+value probe_malloc_used(value unit)
+{
+    (void)unit;
+    return Val_long(mallinfo2().uordblks);
 }

@@ -1,0 +1,13 @@
+"""Checks on the member `memory` of `gcwhy heap`."""
+
+PARTS = ["reachable", "uncertain", "garbage", "free", "external", "tables", "malloc_used",
+         "malloc_free", "stack", "file", "jit", "unexplained"]
+
+
+def sum_of_parts(memory):
+    return sum(memory[f"{part}_size"] for part in PARTS) - memory["non_resident_size"]
+
+
+def assert_is_explained(memory):
+    assert sum_of_parts(memory) == memory["resident_size"]
+    assert memory["unexplained_size"] <= 0.05 * memory["resident_size"]
