@@ -17,7 +17,8 @@ struct glibc_arena {
     address fastbins;   /* 0 from glibc 2.43, which has none */
     address top;        /* the free chunk at the end of the arena's newest memory */
     uint64_t system_size;
-    bool is_locked, is_contiguous;
+    bool is_contiguous;
+    bool may_be_changing; /* a thread may have been stopped while it worked on the arena */
 };
 
 /* Memory that malloc took from the system: the main arena's, a heap of another arena, or the
@@ -37,9 +38,10 @@ struct glibc {
     GArray *arenas;  /* of struct glibc_arena, in the order of heap->arenas */
     GArray *regions; /* of struct glibc_region, by address */
 
-    bool has_parameters; /* whether mp_ was found, which has the next three */
+    bool has_parameters; /* whether mp_ was found, which has the next four */
     address sbrk_base;
     uint64_t mmapped_size, peak_mmapped_size;
+    uint32_t mmapped_count; /* UINT32_MAX before glibc 2.43, where the size is enough */
 
     uint64_t lost_size; /* of malloc's memory that is damaged or missing */
 };

@@ -18,6 +18,9 @@ struct parameters {
     uint64_t mmapped_mem, max_mmapped_mem, sbrk_base, tcache_bins, tcache_max_bytes, tcache_count;
 };
 
+/* How far n_mmaps lies before those fields in glibc 2.43. */
+enum { N_MMAPS_DISTANCE = 20 };
+
 /* The links of an empty bin point to where the bin would start if it were a chunk. */
 static int count_links_to_self(struct target *target, address bin)
 {
@@ -47,12 +50,14 @@ static address next_arena(struct target *target, address arena, size_t top_offse
 static void add_arena(struct glibc *glibc, address at, size_t top_offset)
 {
     struct target *target = glibc->target;
+    /* malloc takes no lock in a process that has only ever had one thread. */
+    bool is_lock_free = !target_info(target)->is_core && target_threads(target)->len == 1;
     struct glibc_arena arena = {
         .state = {at, at + top_offset + ARENA_END},
         .fastbins = top_offset == TOP_AFTER_FASTBINS ? at + ARENA_FASTBINS : 0,
         .top = target_peek_word(target, at + top_offset),
         .system_size = target_peek_word(target, at + top_offset + SYSTEM_MEM),
-        .is_locked = (uint32_t)target_peek_word(target, at + ARENA_MUTEX) != 0,
+        .may_be_changing = is_lock_free || (uint32_t)target_peek_word(target, at + ARENA_MUTEX),
         .is_contiguous = !(target_peek_word(target, at + ARENA_FLAGS) & NONCONTIGUOUS),
     };
     g_array_append_val(glibc->arenas, arena);
@@ -125,7 +130,8 @@ static bool search_written_files(struct glibc *glibc, bool *has_unused_arena)
         while (first < glibc->resident->len && pages[first].end <= mapping->start)
             first++;
         for (size_t j = first; j < glibc->resident->len && pages[j].start < mapping->end; j++) {
-            struct range data = {MAX(pages[j].start, mapping->start), MIN(pages[j].end, mapping->end)};
+            struct range data = {MAX(pages[j].start, mapping->start),
+                                 MIN(pages[j].end, mapping->end)};
             if (search_data(glibc, data, has_unused_arena))
                 return true;
         }
@@ -150,6 +156,9 @@ static bool try_parameters(struct glibc *glibc, address at)
     glibc->has_parameters = true;
     glibc->sbrk_base = found.sbrk_base;
     glibc->mmapped_size = found.mmapped_mem;
+    glibc->mmapped_count = glibc_arena(glibc, MAIN_ARENA)->fastbins
+                               ? UINT32_MAX
+                               : (uint32_t)target_peek_word(glibc->target, at - N_MMAPS_DISTANCE);
     glibc->peak_mmapped_size = MAX(found.mmapped_mem, found.max_mmapped_mem);
     return true;
 }

@@ -62,7 +62,8 @@ static size_t follow(const struct glibc *glibc, const struct list *list, bool sh
             return guard.steps;
         if (should_mark)
             block->end |= IS_CACHED;
-        link = target_peek_word(glibc->target, at) ^ (list->is_mangled ? at >> SAFE_LINKING_SHIFT : 0);
+        link =
+            target_peek_word(glibc->target, at) ^ (list->is_mangled ? at >> SAFE_LINKING_SHIFT : 0);
     }
     return SIZE_MAX;
 }

@@ -124,6 +124,18 @@ static void end_area(const struct walk *walk, address first_chunk, address end)
                  walk->region->arena);
 }
 
+/* Whether a thread was stopped in the middle of splitting the chunk at an address. That is likely
+ * when the second part's header is in an untouched page, because writing it causes a page fault. */
+static bool is_being_split(const struct walk *walk, address chunk)
+{
+    struct glibc_arena *arena = glibc_arena(walk->glibc, walk->region->arena);
+    uint64_t size = size_within(walk, chunk, walk->stop);
+    if (!arena->may_be_changing || size < SMALLEST_CHUNK || size_field(walk, chunk + size))
+        return false;
+    arena->may_be_changing = false; /* any further gap is damage */
+    return true;
+}
+
 /* Passes what is not a chunk. Returns the next chunk, and sets where the next area starts. */
 static address skip_gap(const struct walk *walk, address at, address *area_start)
 {
@@ -132,7 +144,7 @@ static address skip_gap(const struct walk *walk, address at, address *area_start
     uint64_t free_size = fence ? 0 : free_part_of(walk, gap);
     walk->totals->used_size += fence;
     walk->totals->free_size += free_size;
-    if (!fence)
+    if (!fence && !is_being_split(walk, at))
         walk->glibc->lost_size += gap.end - gap.start - free_size;
     end_area(walk, *area_start, at);
     *area_start = gap.end - free_size;
@@ -182,8 +194,8 @@ struct error *glibc_walk_region(struct glibc *glibc, const struct glibc_region *
     address stop = has_top ? top : chunks.end - CHUNK_HEADER;
     const void *bytes = NULL;
     if (!range_holds(chunks, stop) ||
-        !succeeded(target_view(glibc->target, chunks.start, stop + CHUNK_HEADER - chunks.start,
-                               &bytes))) {
+        !succeeded(
+            target_view(glibc->target, chunks.start, stop + CHUNK_HEADER - chunks.start, &bytes))) {
         glibc->lost_size += region->range.end - region->range.start;
         return NULL;
     }

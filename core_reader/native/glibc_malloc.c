@@ -8,9 +8,11 @@ static void warn_of_loss(const struct glibc *glibc)
 {
     if (glibc->lost_size <= TOLERATED_LOSS)
         return;
-    error_keep_first(&glibc->heap->warning,
-                     error_new("%.1f MiB of malloc's memory is damaged or missing, and is left out of "
-                               "malloc's figures.", (double)glibc->lost_size / MIB));
+    error_keep_first(
+        &glibc->heap->warning,
+        error_new("%.1f MiB of malloc's memory is damaged or missing, and is left out of "
+                  "malloc's figures.",
+                  (double)glibc->lost_size / MIB));
 }
 
 struct error *glibc_malloc_read(struct target *target, const GArray *resident,

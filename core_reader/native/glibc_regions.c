@@ -35,9 +35,10 @@ static void add_main_region(struct glibc *glibc)
     if (arena->system_size == 0)
         return;
     if (!arena->is_contiguous) {
-        error_keep_first(&glibc->heap->warning,
-                         error_new("malloc's main arena is in several pieces, because brk failed or "
-                                   "huge pages are in use. malloc's figures leave that arena out."));
+        error_keep_first(
+            &glibc->heap->warning,
+            error_new("malloc's main arena is in several pieces, because brk failed or "
+                      "huge pages are in use. malloc's figures leave that arena out."));
         return;
     }
     /* The size includes what others took with sbrk between malloc's own calls. */
@@ -82,7 +83,7 @@ static void count_missing_heaps(struct glibc *glibc)
     }
     for (int i = MAIN_ARENA + 1; i < (int)glibc->arenas->len; i++) {
         const struct glibc_arena *arena = glibc_arena(glibc, i);
-        if (found[i] < arena->system_size && (!arena->is_locked || !found[i]))
+        if (found[i] < arena->system_size && (!arena->may_be_changing || !found[i]))
             glibc->lost_size += arena->system_size - found[i];
     }
 }
@@ -163,7 +164,8 @@ static void find_aligned_chunk(struct target *target, struct glibc_region *regio
 /* Returns the size that the chunk's header claims for the mapping, or 0 if there is no chunk. */
 static uint64_t read_mmapped_chunk(struct glibc *glibc, address at, struct glibc_region *region)
 {
-    *region = (struct glibc_region){{at, at}, NO_ARENA, at, mmapped_block_end(glibc->target, at, 0)};
+    *region =
+        (struct glibc_region){{at, at}, NO_ARENA, at, mmapped_block_end(glibc->target, at, 0)};
     if (!region->block_end || range_find(glibc->collected, at))
         return 0;
     find_aligned_chunk(glibc->target, region);
@@ -196,7 +198,9 @@ static void add_mmapped_chunks(struct glibc *glibc)
         }
     }
     g_array_append_vals(glibc->regions, found->data, found->len);
-    glibc->lost_size += glibc->mmapped_size - MIN(glibc->mmapped_size, claimed);
+    /* In glibc 2.43, each mremap adds 16 bytes too many to the size, so the count decides. */
+    if (found->len < glibc->mmapped_count)
+        glibc->lost_size += glibc->mmapped_size - MIN(glibc->mmapped_size, claimed);
 }
 
 void glibc_find_regions(struct glibc *glibc)

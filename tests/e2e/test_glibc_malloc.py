@@ -31,7 +31,10 @@ def check_totals(process, *source):
     return arenas
 
 
-@pytest.mark.parametrize("threads", [1, 16])
+@pytest.mark.parametrize("threads, take_core", [
+    (1, "kernel"), (1, "gcore"), (16, "kernel"),
+    pytest.param(16, "gcore", marks=pytest.mark.slow),  # gcore writes 64 MiB for each arena
+], indirect=["take_core"])
 def test_a_process_and_its_core_agree_with_mallinfo(threads, take_core):
     with mallocs(threads, BLOCKS) as process:
         assert len(check_totals(process, "-p", process.pid)) == threads
@@ -83,10 +86,11 @@ def test_a_large_loss_gives_a_warning(block, count, lost):
         expected(process)[0] - float(lost.split()[0]) * 2**20, rel=0.01)
 
 
-def test_a_busy_process_gives_no_warning():
-    with mallocs(3, 100, "busy") as process:
-        for _ in range(15):
-            assert len(report("heap", "-p", process.pid)["malloc"]["arenas"]) == 3
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_busy_process_gives_no_warning(threads):
+    with mallocs(threads, 100, "busy") as process:
+        for _ in range(10):
+            assert len(report("heap", "-p", process.pid)["malloc"]["arenas"]) == threads
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
-/* Reads malloc's heap in a core with edits, and checks what malloc_heap.h promises of the result. */
+/* Reads malloc's heap in a core with edits, and checks what malloc_heap.h promises of the result.
+ */
 #include "core_reader/native/malloc_heap.h"
 #include "tests/fuzz/edits.h"
 #include "tests/fuzz/harness.h"
@@ -25,7 +26,8 @@ static struct error *read_malloc(struct program *program)
 {
     g_autoptr(GArray) collected = g_array_new(false, false, sizeof(struct range));
     CLEANUP(malloc_heap) struct malloc_heap *heap = NULL;
-    TRY(malloc_heap_read(program->target, target_residence(program->target)->pages, collected, &heap));
+    TRY(malloc_heap_read(program->target, target_residence(program->target)->pages, collected,
+                         &heap));
     check_order(heap);
     return heap->is_read ? NULL : error_new("malloc's heap was not read.");
 }

@@ -143,6 +143,10 @@ int main(int count, char **arguments)
     fact("malloc", "used", (long)info.uordblks + (long)info.hblkhd);
     fact("malloc", "free", (long)info.fordblks);
     fact("malloc", "mapped", (long)info.hblkhd);
+    if (is_mode("busy")) {
+        announce();
+        churn(0);
+    }
     ready();
     return 0;
 }
