@@ -35,7 +35,8 @@ struct malloc_heap {
 
 /* `resident` (of struct range, by address) has the anonymous pages that may hold anything but
  * zeros. `collected` (likewise) has the collector's heap, whose content is never taken for the
- * header of a block. Damage becomes the result's warning; an error is gcwhy's own, such as no memory. */
+ * header of a block. Damage becomes the result's warning; an error is gcwhy's own, such as no
+ * memory. */
 struct error *malloc_heap_read(struct target *target, const GArray *resident,
                                const GArray *collected, struct malloc_heap **heap);
 
@@ -48,4 +49,5 @@ struct error *malloc_heap_add_block(struct malloc_heap *heap, struct range block
 /* The readers. Each sets is_read only if the layout has passed its checks. */
 struct error *glibc_malloc_read(struct target *target, const GArray *resident,
                                 const GArray *collected, struct malloc_heap *heap);
-struct error *jemalloc_read(struct target *target, struct malloc_heap *heap);
+struct error *jemalloc_read(struct target *target, address malloc_function,
+                            struct malloc_heap *heap);

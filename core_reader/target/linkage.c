@@ -27,9 +27,9 @@ static void add_imports(const struct arch *arch, struct module *module, Elf *elf
     }
 }
 
-const char *target_import_at(struct target *target, address entry)
+static GHashTable *imports_of(struct target *target, address inside)
 {
-    struct module *module = target_module_at(target, entry);
+    struct module *module = target_module_at(target, inside);
     Elf *elf = elf_of(target, module);
     if (!elf)
         return NULL;
@@ -41,7 +41,26 @@ const char *target_import_at(struct target *target, address entry)
                 add_imports(target->arch, module, elf, section, header.sh_link);
         }
     }
-    return g_hash_table_lookup(module->imports, GSIZE_TO_POINTER(entry));
+    return module->imports;
+}
+
+const char *target_import_at(struct target *target, address entry)
+{
+    GHashTable *imports = imports_of(target, entry);
+    return imports ? g_hash_table_lookup(imports, GSIZE_TO_POINTER(entry)) : NULL;
+}
+
+address target_import_value(struct target *target, address inside, const char *name)
+{
+    GHashTable *imports = imports_of(target, inside);
+    if (!imports)
+        return 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, imports);
+    for (void *entry, *imported; g_hash_table_iter_next(&each, &entry, &imported);)
+        if (g_strcmp0(imported, name) == 0)
+            return target_peek_word(target, GPOINTER_TO_SIZE(entry));
+    return 0;
 }
 
 /* .eh_frame_hdr, in the encodings that all linkers use. Offsets count from its start. */

@@ -159,6 +159,11 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
     return entry != NULL;
 }
 
+bool target_module_defines(struct target *target, address inside, const char *name)
+{
+    return find_name(target, target_module_at(target, inside), name, false) != NULL;
+}
+
 void target_each_function(struct target *target,
                           void (*visit)(void *context, const struct symbol *symbol), void *context)
 {

@@ -229,6 +229,9 @@ struct symbol {
 /* Finds a function or variable (not thread-local) in the order that the dynamic linker would. */
 bool target_symbol(struct target *target, const char *name, struct symbol *symbol);
 
+/* Whether the file that is loaded at an address defines a symbol. */
+bool target_module_defines(struct target *target, address inside, const char *name);
+
 /* The symbol that contains an address. Never merely the nearest one: stripped files have gaps. */
 bool target_symbol_at(struct target *target, address at, struct symbol *symbol);
 
@@ -249,6 +252,9 @@ uint64_t target_thread_local_size(struct target *target);
 
 /* The name that the dynamic linker looks up for an entry of a global offset table, or NULL. */
 const char *target_import_at(struct target *target, address entry);
+
+/* What the global offset table of the file at an address holds for a name; 0 if it has no entry. */
+address target_import_value(struct target *target, address inside, const char *name);
 
 /* The bounds of the function at pc, even in a stripped file. The end may then be too high. */
 bool target_function_around(struct target *target, address pc, struct range *function);

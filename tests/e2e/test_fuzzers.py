@@ -16,6 +16,7 @@ from support.gcwhy import BUILD, SMALL_RING, gcwhy, under_run
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler
 from support.processes import Process, environment
 from support.ruby import DEBIAN_RUBY, RUBIES
+from support.services import JEMALLOC
 from support.subjects import Subject
 
 pytestmark = pytest.mark.unsanitized  # they have their own build
@@ -77,6 +78,12 @@ def varied_command(subject):
 @pytest.mark.parametrize("chosen", SUBJECTS, indirect=True, ids=str)
 def test_a_heap_walker(chosen):
     with Process(*varied_command(chosen), env={"LEAK_SIZE": "200"}) as process:
+        core = process.core()
+    fuzz("heap", edits(8, 512), 16, 512, GCWHY_FUZZ_CORE=str(core))
+
+
+def test_the_jemalloc_walker(debian_libgc):
+    with Process(debian_libgc.program("jemalloc_user.c"), 2, env=JEMALLOC) as process:
         core = process.core()
     fuzz("heap", edits(8, 512), 16, 512, GCWHY_FUZZ_CORE=str(core))
 
