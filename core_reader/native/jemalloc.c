@@ -57,6 +57,12 @@ static uint64_t class_size(unsigned size_class)
     return step * (5 + (size_class - 5) % 4);
 }
 
+/* A small block that the heap profiler has sampled counts as the smallest large block. */
+static uint64_t large_size(uint64_t size)
+{
+    return MAX(size, SMALLEST_LARGE_SIZE);
+}
+
 static struct malloc_arena *arena_of(struct walk *walk, const struct extent *extent)
 {
     return &g_array_index(walk->heap->arenas, struct malloc_arena, extent->arena);
@@ -87,7 +93,7 @@ static struct error *add_block(struct walk *walk, const struct extent *extent, a
 {
     if (is_cached(walk, block))
         return NULL;
-    count_as_used(arena_of(walk, extent), size);
+    count_as_used(arena_of(walk, extent), extent->descriptor.is_slab ? size : large_size(size));
     return malloc_heap_add_block(walk->heap, (struct range){block, block + size});
 }
 
@@ -111,11 +117,10 @@ static bool is_valid_slab(const struct extent *extent, uint64_t size)
     return free_count == extent->descriptor.free_count;
 }
 
-/* The extent has up to a page more, for the random offset. A small block that the heap profiler has
- * sampled gets an extent of the smallest large size. */
+/* The extent has up to a page more than its block, for the random offset. */
 static bool is_valid_large(const struct extent *extent, uint64_t size)
 {
-    uint64_t room = MAX(size, SMALLEST_LARGE_SIZE);
+    uint64_t room = large_size(size);
     return room <= extent->range.end - extent->descriptor.block && size_of(extent) - room <= PAGE;
 }
 

@@ -122,7 +122,8 @@ OWN_MALLOC = """
 
 @pytest.mark.parametrize("extra, name", [
     ("", "libown.so"), ("int mi_malloc;", "mimalloc"),
-    ('const char *texts[] = {"<jemalloc>: ", "4.5.0-0-g04380e79"};', "jemalloc 4.5.0")])
+    ('const char *texts[] = {"<jemalloc>: ", "4.5.0-0-g04380e79"};', "jemalloc 4.5.0")],
+    ids=["unknown", "mimalloc", "old-jemalloc"])
 def test_an_allocator_that_cannot_be_read_is_named(debian_libgc, extra, name):
     Path("own.c").write_text(OWN_MALLOC + extra)
     run("cc", "-shared", "-fPIC", "own.c", "-o", "libown.so")
@@ -135,7 +136,7 @@ def test_an_allocator_that_cannot_be_read_is_named(debian_libgc, extra, name):
 @pytest.mark.parametrize("flags, name", [
     (["-no-pie", "-fno-pie"], "glibc"),
     (["-no-pie", "-fno-pie", "-l:libjemalloc.so.2"], "jemalloc"),
-    (["-fsanitize=address"], "AddressSanitizer")])
+    pytest.param(["-fsanitize=address"], "AddressSanitizer", marks=pytest.mark.slow)])
 def test_a_linked_allocator_is_found(debian_libgc, flags, name):
     # Taking the address of malloc makes its PLT stub the function's address in all libraries.
     Path("main.c").write_text("""
