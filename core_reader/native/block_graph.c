@@ -6,6 +6,7 @@ enum {
     WORD = sizeof(uint64_t),
     MAX_BLOCKS = 1 << 30,
     SCANNED_PIECE = 1 << 20,
+    NEIGHBOURS = 8, /* on either side of a block */
     BACK_POINTERS = 12, /* a pointer back is looked for among this many of a block's first */
     /* A block of this size or more, with a pointer in few of its words, is probably a buffer. */
     LEAST_BUFFER_SIZE = 1024,
@@ -230,7 +231,7 @@ static void grade_pointers(struct block_graph *graph, block_id from)
     for (uint64_t i = graph->first_pointer[from]; i < graph->first_pointer[from + 1]; i++) {
         struct pointer *pointer = &graph->pointers[i];
         if (pointer->grade == POINTER_OTHER &&
-            (graph->referrers[pointer->to].block == from || distance(from, pointer->to) == 1))
+            (graph->referrers[pointer->to].block == from || distance(from, pointer->to) <= NEIGHBOURS))
             pointer->grade = POINTER_PREFERRED;
     }
 }

@@ -58,9 +58,9 @@ static struct error *grant(struct search *search, struct claim claim)
 
 /* Grants all waiting claims of the best grade together, so that owners with equally good claims on
  * one structure each get the part that is nearest to them. */
-static struct error *spread(struct search *search)
+static struct error *spread(struct search *search, enum pointer_grade worst)
 {
-    for (size_t grade = 0; grade < POINTER_GRADES;) {
+    for (size_t grade = 0; grade <= worst;) {
         struct queue *queue = &search->queues[grade];
         size_t end = queue->tail;
         grade = queue->head == end ? grade + 1 : 0;
@@ -197,18 +197,14 @@ static bool has_much_without_owner(const struct search *search)
 /* These places are full of stale words, so they get only what nothing else leads to. */
 static struct error *search_elsewhere(struct search *search, const GArray *other_memory)
 {
-    if (search->heap->any_object_may_wrap && has_much_without_owner(search)) {
-        TRY(start_from_all_objects(search));
-        TRY(spread(search));
-    }
     const GArray *threads = target_threads(search->graph->target);
     for (size_t i = 0; i < threads->len; i++)
         TRY(start_from_thread(search, &g_array_index(threads, struct thread, i)));
-    TRY(spread(search));
+    TRY(spread(search, POINTER_INTERIOR));
     search->current = (struct block_owner){OWNER_MAPPING};
     if (has_much_without_owner(search))
         TRY(scan_all(search, other_memory, claim_for_current));
-    return spread(search);
+    return spread(search, POINTER_INTERIOR);
 }
 
 struct error *block_owners_find(struct block_graph *graph, const struct heap *heap,
@@ -229,6 +225,9 @@ struct error *block_owners_find(struct block_graph *graph, const struct heap *he
         TRY(grant(&search, (struct claim){state, {OWNER_RUNTIME}}));
     TRY(start_from_wrappers(&search, false));
     TRY(start_from_wrappers(&search, true));
-    TRY(spread(&search));
+    TRY(spread(&search, POINTER_OTHER));
+    if (heap->any_object_may_wrap && has_much_without_owner(&search))
+        TRY(start_from_all_objects(&search));
+    TRY(spread(&search, POINTER_INTERIOR));
     return search_elsewhere(&search, other_memory);
 }

@@ -17,6 +17,7 @@ from support.glibc import mallocs
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler
 from support.processes import Process, environment
 from support.ruby import DEBIAN_RUBY, RUBIES
+from support.services import JEMALLOC
 from support.subjects import Subject
 
 pytestmark = pytest.mark.unsanitized  # they have their own build
@@ -86,6 +87,10 @@ def test_the_malloc_walker(debian_libgc):
     with mallocs(2, 300, "zeros") as process:
         core = process.core()
     fuzz("malloc", edits(8, 512), 100, 512, GCWHY_FUZZ_CORE=str(core))
+def test_the_jemalloc_walker(debian_libgc):
+    with Process(debian_libgc.program("jemalloc_user.c"), 2, env=JEMALLOC) as process:
+        core = process.core()
+    fuzz("heap", edits(8, 512), 16, 512, GCWHY_FUZZ_CORE=str(core))
 
 
 def test_the_ring(debian_ruby):

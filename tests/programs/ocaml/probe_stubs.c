@@ -287,8 +287,10 @@ value probe_c_tree(value depth)
     return block;
 }
 
+/* Older C libraries lack mallinfo2. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 value probe_malloc_used(value unit)
 {
     (void)unit;
-    return Val_long(mallinfo2().uordblks);
+    return Val_long(mallinfo().uordblks);
 }
