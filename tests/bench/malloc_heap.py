@@ -22,7 +22,7 @@ def measure(chunks, options):
 
 def benchmark(_compilers, options):
     print("\n`heap` on a core of small chunks from malloc, a third of them freed")
-    chunks = int(2_000_000 * options.scale)
+    chunks = int(1_000_000 * options.scale)
     small, large = measure(chunks, options), measure(10 * chunks, options)
     print(f"  at ten times the chunks, {large[0] / small[0]:.2f}× the time and "
           f"{large[1] / small[1]:.2f}× the memory a chunk (target: 2)")

@@ -86,6 +86,18 @@ def test_a_large_loss_gives_a_warning(block, count, lost):
         expected(process)[0] - float(lost.split()[0]) * 2**20, rel=0.01)
 
 
+@pytest.mark.damaged_input
+def test_a_lost_main_arena_gives_a_warning_and_no_figures():
+    with mallocs(1, BLOCKS) as process:
+        core = Core(process.core())
+    for data in core.data_of(r"/libc\.so"):
+        for at in range(data.address, data.address + data.file_size, WORD):
+            if core[at] == at - 2 * WORD:  # the link of an empty bin
+                core[at] = 0
+    heap = report("heap", core.path, status=3)
+    assert "main arena is damaged" in str(heap["warnings"]) and not heap["malloc"]["is_read"]
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_busy_process_gives_no_warning(threads):
     with mallocs(threads, 100, "busy") as process:
