@@ -26,8 +26,9 @@ enum referrer_rank {
     FROM_BUFFER,
     FROM_BLOCK,
     FROM_STATIC,
-    FROM_SIBLING,
-    FROM_PARTNER
+    FROM_SIBLING, /* a block of the same size */
+    FROM_TWIN,    /* and with as many pointers */
+    FROM_PARTNER, /* the block points back */
 };
 
 struct referrer {
@@ -200,7 +201,9 @@ static enum referrer_rank rank_of(const struct block_graph *graph, block_id from
         return FROM_PARTNER;
     if (size >= LEAST_BUFFER_SIZE && size / WORD > pointers * BUFFER_WORDS_PER_POINTER)
         return FROM_BUFFER;
-    return size == size_of(graph, to) ? FROM_SIBLING : FROM_BLOCK;
+    if (size != size_of(graph, to))
+        return FROM_BLOCK;
+    return pointers == graph->first_pointer[to + 1] - graph->first_pointer[to] ? FROM_TWIN : FROM_SIBLING;
 }
 
 static uint32_t distance(block_id one, block_id other)
@@ -225,13 +228,41 @@ static void find_preferred_referrers(struct block_graph *graph, block_id from)
     }
 }
 
-/* A neighbour's pointer is preferred too, as from a container to the head of its list. */
+/* The number of blocks that a block is mutually linked with, and the last of those. */
+static size_t count_partners(const struct block_graph *graph, block_id block, block_id *partner)
+{
+    size_t count = 0;
+    uint64_t end = MIN(graph->first_pointer[block + 1], graph->first_pointer[block] + BACK_POINTERS);
+    for (uint64_t i = graph->first_pointer[block]; i < end; i++) {
+        if (graph->pointers[i].grade == POINTER_MUTUAL) {
+            *partner = graph->pointers[i].to;
+            count++;
+        }
+    }
+    return count;
+}
+
+static bool ends_list(const struct block_graph *graph, block_id block)
+{
+    block_id next = NO_BLOCK;
+    return count_partners(graph, block, &next) == 1 &&
+           size_of(graph, next) == size_of(graph, block) && count_partners(graph, next, &next) == 2;
+}
+
+/* Every block of a mutually linked structure prefers a partner, so its container needs another
+ * sign: it is a neighbour of the block that it points to, or it points to the end of a list. */
+static bool is_preferred(const struct block_graph *graph, block_id from, block_id to)
+{
+    if (graph->referrers[to].rank != FROM_PARTNER)
+        return graph->referrers[to].block == from;
+    return distance(from, to) <= NEIGHBOURS || ends_list(graph, to);
+}
+
 static void grade_pointers(struct block_graph *graph, block_id from)
 {
     for (uint64_t i = graph->first_pointer[from]; i < graph->first_pointer[from + 1]; i++) {
         struct pointer *pointer = &graph->pointers[i];
-        if (pointer->grade == POINTER_OTHER &&
-            (graph->referrers[pointer->to].block == from || distance(from, pointer->to) <= NEIGHBOURS))
+        if (pointer->grade == POINTER_OTHER && is_preferred(graph, from, pointer->to))
             pointer->grade = POINTER_PREFERRED;
     }
 }

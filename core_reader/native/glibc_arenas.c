@@ -146,17 +146,20 @@ static bool try_parameters(struct glibc *glibc, address at)
     if (!target_peek(glibc->target, at, &found, sizeof found))
         return false;
     uint64_t bins = MIN(found.tcache_max_bytes / CHUNK_ALIGNMENT, SMALL_TCACHE_BINS);
-    bool has_memory = glibc_arena(glibc, MAIN_ARENA)->system_size != 0;
+    const struct glibc_arena *arena = glibc_arena(glibc, MAIN_ARENA);
+    bool has_memory = arena->system_size != 0;
+    bool fits_arena = arena->is_contiguous ? arena->top - found.sbrk_base < arena->system_size
+                                           : bins && target_mapping_at(glibc->target, found.sbrk_base);
     if (!found.tcache_bins || found.tcache_bins < bins || found.tcache_bins > bins + 1 ||
         found.tcache_count > UINT16_MAX ||
         (found.mmapped_mem | found.max_mmapped_mem) % CHUNK_ALIGNMENT ||
-        (has_memory ? !target_mapping_at(glibc->target, found.sbrk_base)
+        (has_memory ? !fits_arena
                     : found.sbrk_base || bins != SMALL_TCACHE_BINS))
         return false;
     glibc->has_parameters = true;
     glibc->sbrk_base = found.sbrk_base;
     glibc->mmapped_size = found.mmapped_mem;
-    glibc->mmapped_count = glibc_arena(glibc, MAIN_ARENA)->fastbins
+    glibc->mmapped_count = arena->fastbins
                                ? UINT32_MAX
                                : (uint32_t)target_peek_word(glibc->target, at - N_MMAPS_DISTANCE);
     glibc->peak_mmapped_size = MAX(found.mmapped_mem, found.max_mmapped_mem);

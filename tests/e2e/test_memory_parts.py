@@ -86,7 +86,8 @@ def test_little_of_an_ocaml_program_is_unexplained(compiler):
 
 
 def test_little_of_guile_is_unexplained(tool):
-    script = """(define table (map number->string (iota 300000)))
+    script = """(define table (make-hash-table))
+                (do ((n 0 (+ n 1))) ((= n 200000)) (hash-set! table n (number->string n)))
                 (format #t "ready ~a\\n" (getpid)) (force-output) (read)"""
     with Process(tool("guile"), "-c", script) as process:
         assert_is_explained(report("heap", "-p", process.pid, status=None)["memory"])
