@@ -7,6 +7,7 @@ enum {
     MAX_BLOCKS = 1 << 30,
     SCANNED_PIECE = 1 << 20,
     NEIGHBOURS = 8, /* on either side of a block */
+    ROUNDING = 16, /* glibc adds a remainder of this size to a block, since it is too small to keep */
     BACK_POINTERS = 12, /* a pointer back is looked for among this many of a block's first */
     /* A block of this size or more, with a pointer in few of its words, is probably a buffer. */
     LEAST_BUFFER_SIZE = 1024,
@@ -26,7 +27,7 @@ enum referrer_rank {
     FROM_BUFFER,
     FROM_BLOCK,
     FROM_STATIC,
-    FROM_SIBLING, /* a block of the same size */
+    FROM_SIBLING, /* a block of about the same size */
     FROM_TWIN,    /* and with as many pointers */
     FROM_PARTNER, /* the block points back */
 };
@@ -201,7 +202,7 @@ static enum referrer_rank rank_of(const struct block_graph *graph, block_id from
         return FROM_PARTNER;
     if (size >= LEAST_BUFFER_SIZE && size / WORD > pointers * BUFFER_WORDS_PER_POINTER)
         return FROM_BUFFER;
-    if (size != size_of(graph, to))
+    if (MAX(size, size_of(graph, to)) - MIN(size, size_of(graph, to)) > ROUNDING)
         return FROM_BLOCK;
     return pointers == graph->first_pointer[to + 1] - graph->first_pointer[to] ? FROM_TWIN : FROM_SIBLING;
 }
