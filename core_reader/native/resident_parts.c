@@ -88,7 +88,7 @@ static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
 {
     const struct heap *heap = memory->heap;
     const struct external *external = heap->externals;
-    const struct external *last = external + heap->external_count;
+    const struct external *last = external ? external + heap->external_count : NULL;
     uint64_t taken = 0;
     uint64_t rest = 0;
     for (size_t i = 0; i < heap->owned_buffer_count; i++) {
