@@ -70,7 +70,8 @@ def test_ruby(debian_ruby):
 
 
 def test_a_busy_process_gives_no_warning(debian_libgc):
-    with start(debian_libgc, 2, "busy", env={**JEMALLOC, "MALLOC_CONF": "dirty_decay_ms:0"}) as busy:
+    purging = {**JEMALLOC, "MALLOC_CONF": "dirty_decay_ms:0"}
+    with start(debian_libgc, 2, "busy", env=purging) as busy:
         for _ in range(10):
             assert malloc_of("-p", busy.pid)["used_size"] > 9 << 20
 

@@ -76,7 +76,7 @@ static void report(const char *subject)
 int main(int count, char **arguments)
 {
     GC_INIT();
-    thread_count = atoi(arguments[1]);
+    thread_count = (int)strtol(arguments[1], NULL, 10);
     is_busy = count > 2;
     void *volatile huge = malloc(9 << 20); /* jemalloc has an arena for such sizes */
     pthread_barrier_init(&barrier, NULL, thread_count + 1);
@@ -85,6 +85,8 @@ int main(int count, char **arguments)
     pthread_barrier_wait(&barrier);
     report("cached");
     ready();
+    if (!mallctl)
+        _exit(0);
     pthread_barrier_wait(&barrier);
     mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
     pthread_barrier_wait(&barrier);
