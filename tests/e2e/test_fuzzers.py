@@ -87,10 +87,12 @@ def test_the_malloc_walker(debian_libgc):
     with mallocs(2, 300, "zeros") as process:
         core = process.core()
     fuzz("malloc", edits(8, 512), 100, 512, GCWHY_FUZZ_CORE=str(core))
+
+
 def test_the_jemalloc_walker(debian_libgc):
     with Process(debian_libgc.program("jemalloc_user.c"), 2, env=JEMALLOC) as process:
         core = process.core()
-    fuzz("heap", edits(8, 512), 16, 512, GCWHY_FUZZ_CORE=str(core))
+    fuzz("malloc", edits(8, 512), 24, 512, GCWHY_FUZZ_CORE=str(core))
 
 
 def test_the_ring(debian_ruby):
