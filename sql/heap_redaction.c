@@ -3,11 +3,19 @@
 
 #include "core_reader/model/redaction.h"
 
+/* A dump does not show which names of methods were made from data, so all of them count as data. */
+#define IS_FRAME_OF_DUMP                                                                           \
+    "(SELECT source = 'dump' FROM main.stacks AS s JOIN main.processes AS p ON p.id = "            \
+    "s.process_id"                                                                                 \
+    " WHERE s.id = stack_id)"
+
 /* A database of gcwhy 0.1.0 has small Integer keys as numbers, like an array's indices. */
 static const char ERASE_SQL[] =
     "DELETE FROM strings;"
     "DELETE FROM snapshot_parts WHERE part = 'strings';"
     "UPDATE faults SET word = NULL WHERE word NOTNULL;"
+    "UPDATE stack_frames SET function = '" UNNAMED_METHOD "'"
+    " WHERE function != '" UNNAMED_METHOD "' AND " IS_FRAME_OF_DUMP ";"
     "UPDATE holders SET name = holder_without_data(name) WHERE name != holder_without_data(name);"
     "UPDATE heap_refs SET label = '" UNNAMED_KEY "'"
     " WHERE typeof(label) = 'text' AND label_holds_data(label);"
@@ -17,6 +25,11 @@ static const char ERASE_SQL[] =
     "   SELECT snapshot_id, id FROM heap_types WHERE name = 'Hash'))";
 
 static const char HIDE_SQL[] =
+    "DROP VIEW temp.stored_frames;"
+    "CREATE TEMP VIEW stored_frames AS"
+    " SELECT stack_id, depth, file, line, is_library,"
+    "  iif(" IS_FRAME_OF_DUMP ", '" UNNAMED_METHOD "', function) AS function"
+    " FROM main.stack_frames;"
     "DROP VIEW temp.holders;"
     "CREATE TEMP VIEW holders AS"
     " SELECT snapshot_id, id, kind, holder_without_data(name) AS name, lasting_name, thread, exact,"

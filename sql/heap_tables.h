@@ -27,5 +27,5 @@ struct error *heap_tables_load_allocations(struct database *database, int64_t sn
 /* Erases from the file all that `export --strings` adds. */
 struct error *heap_tables_erase_data(struct database *database);
 
-/* Hides the program's data in the view `holders`. Call it after scope_apply. */
+/* Hides the program's data in the views of holders and frames. Call it after scope_apply. */
 struct error *heap_tables_hide_data(struct database *database);

@@ -2,6 +2,9 @@
 
 CREATE TEMP VIEW warnings AS SELECT * FROM main.warnings WHERE process_id IN chosen_processes;
 
+-- heap_tables_hide_data replaces this view.
+CREATE TEMP VIEW stored_frames AS SELECT * FROM main.stack_frames;
+
 -- origins.h describes the functions on frames.
 CREATE TEMP VIEW frame_origins AS
 SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
@@ -10,7 +13,7 @@ SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
            WHERE pattern IN (function, frame_name(function, file))
               OR function GLOB pattern OR frame_name(function, file) GLOB pattern OR file GLOB pattern
        ) THEN 'library' ELSE frame_origin(function, file, is_library) END AS origin
-FROM main.stack_frames;
+FROM stored_frames;
 
 -- A dependency is library code only in a stack that has application code to charge instead.
 CREATE TEMP VIEW stack_frames AS

@@ -7,6 +7,9 @@
 /* Replaces a key that is redacted, or that has no text. */
 #define UNNAMED_KEY "[?]"
 
+/* Replaces the name of a traced allocation's method, if that name may have been made from data. */
+#define UNNAMED_METHOD "(method)"
+
 /* True for `["alice"]`, `[:"alice"]` and `[4111]`. Array indices are not text labels. */
 bool label_holds_data(const char *label);
 

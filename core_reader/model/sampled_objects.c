@@ -1,7 +1,9 @@
 #include "core_reader/model/sampled_objects.h"
 
 #include "core_reader/model/heap.h"
-#include "core_reader/model/ring.h"
+#include "core_reader/model/ring_reader.h"
+
+#include <inttypes.h>
 
 enum { SLOTS_PER_READ = 1024 };
 
@@ -113,12 +115,14 @@ static struct error *add_sample(struct heap *heap, struct history_reader *reader
 }
 
 static struct error *add_table(struct heap *heap, struct target *target,
-                               struct history_reader *reader, struct ring_sample_table table)
+                               struct history_reader *reader, struct ring_sample_table table,
+                               bool *is_traced)
 {
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct found));
     struct error *first_error = read_table(target, table, heap, samples);
     if (!outweighs_traced(samples, heap))
         return first_error;
+    *is_traced = false;
     heap_clear_allocations(heap);
     g_array_sort(samples, compare_objects);
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
@@ -126,6 +130,29 @@ static struct error *add_table(struct heap *heap, struct target *target,
         error_keep_first(&first_error, add_sample(heap, reader, numbers,
                                                   g_array_index(samples, struct found, i)));
     return first_error;
+}
+
+/* The end of a `record -p` stops the sampling too, but that is as the user intended. */
+static void warn_of_missing_samples(struct snapshot *snapshot, struct target *target)
+{
+    CLEANUP(ring_reader) struct ring_reader *ring = NULL;
+    if (!succeeded(ring_reader_find(target, &ring)) || !ring || !ring->header.sampling.interval)
+        return;
+    const struct ring_sampling *sampling = &ring->header.sampling;
+    const char *reason = sampling->stop_reason && succeeded(ring_reader_advance(ring))
+                             ? ring_reader_intern(ring, sampling->stop_reason)
+                             : NULL;
+    if (reason && !strstr(reason, "record -p"))
+        snapshot_warn(
+            snapshot, SNAPSHOT_HEAP,
+            error_new("some sites of allocation are missing, since sampling stopped: %s.", reason));
+    if (sampling->untracked_samples > 0)
+        snapshot_warn(
+            snapshot, SNAPSHOT_HEAP,
+            error_advise(error_new("some sites of allocation are missing, since the recorder had "
+                                   "no room to follow %" PRId64 " samples.",
+                                   sampling->untracked_samples),
+                         "A longer interval for --allocations needs less room."));
 }
 
 void sampled_objects_add(struct snapshot *snapshot, struct program *program,
@@ -142,10 +169,13 @@ void sampled_objects_add(struct snapshot *snapshot, struct program *program,
     /* If the process has ended meanwhile, a reader may still know the table from earlier reads. */
     struct ring_sample_table table = {0};
     struct error *error = history_find_sample_table(reader, &table);
+    bool is_traced = snapshot->heap->allocation_count > 0;
     if (table.address) {
         error_ignore(error);
-        error = add_table(snapshot->heap, program->target, reader, table);
+        error = add_table(snapshot->heap, program->target, reader, table, &is_traced);
     }
     snapshot_warn(snapshot, SNAPSHOT_HEAP,
                   error_context(error, "some sites of allocation are missing"));
+    if (!is_traced)
+        warn_of_missing_samples(snapshot, program->target);
 }

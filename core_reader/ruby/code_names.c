@@ -66,6 +66,11 @@ static void scan_method(struct graph *graph, address entry)
     unsigned type = method_type(vm, definition);
     if (type == METHOD_READER || type == METHOD_WRITER)
         add_if_ivar_id(graph, vm_word(vm, definition + DEFINITION_BODY));
+    if (type > METHOD_READER)
+        return;
+    const char *name = serial_name(vm, serial_of(vm_word(vm, definition + DEFINITION_ORIGINAL_ID)));
+    if (name)
+        g_hash_table_add(graph->method_names, (void *)name);
 }
 
 /* Unreadable code is skipped here. The search for references reports it. */
@@ -76,6 +81,7 @@ static void find_code_names(struct graph *graph)
     const char *method_entry_type = intern_bytes("(method entry)");
     struct error *earlier = vm_take_failure(graph->vm);
     graph->code_names = g_hash_table_new(NULL, NULL);
+    graph->method_names = g_hash_table_new(NULL, NULL);
     for (object_id object = 0; object < heap->count; object++) {
         const char *type = heap_type_of(heap, object);
         if ((type != iseq_type && type != method_entry_type) ||
@@ -92,6 +98,11 @@ bool is_named_in_code(struct graph *graph, const char *name)
     if (!graph->code_names)
         find_code_names(graph);
     return g_hash_table_contains(graph->code_names, name);
+}
+
+bool is_method_named_in_code(struct graph *graph, const char *name)
+{
+    return is_named_in_code(graph, name) || g_hash_table_contains(graph->method_names, name);
 }
 
 const char *quoted_unless_in_code(struct graph *graph, const char *name)

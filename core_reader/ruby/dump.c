@@ -124,6 +124,7 @@ static struct error *read_dump(struct program *program, unsigned parts, struct s
     *dump = (struct dump){
         .heap = heap_create(parts & SNAPSHOT_PATHS),
         .text_limit = text_limit_for(parts),
+        .keeps_program_data = parts & SNAPSHOT_PROGRAM_DATA,
         .roots = g_array_new(false, false, sizeof(struct dumped_roots)),
         .shapes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .missing = g_hash_table_new(NULL, NULL),
@@ -138,7 +139,7 @@ static struct error *read_dump(struct program *program, unsigned parts, struct s
     TRY(add_objects(dump, &repeats));
     TRY(dump_name_types(dump));
     TRY(dump_add_roots(dump));
-    TRY(dump_add_references(dump, parts & SNAPSHOT_PROGRAM_DATA));
+    TRY(dump_add_references(dump));
     heap_end_refs(dump->heap);
     add_warnings(dump, repeats, snapshot);
     snapshot->taken_at = input->modified_at;

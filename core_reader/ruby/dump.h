@@ -26,6 +26,7 @@ enum dumped_flag {
         1 << 5,                  /* such as a named class; the VM's references to it are left out */
     DUMPED_HOLDS_ROOTS = 1 << 6, /* its references have been added as roots */
     DUMPED_HAS_SUPER = 1 << 7,   /* from 3.1, a class's line names its superclass */
+    DUMPED_IS_FROZEN = 1 << 8,
 };
 
 /* The line of an object. */
@@ -44,7 +45,8 @@ struct dumped {
     };
     int32_t allocation; /* from heap_allocation_line, or 0 */
     uint16_t slot_size;
-    uint8_t type, imemo, flags; /* enum ruby_type, enum imemo_type and enum dumped_flag */
+    uint16_t flags;      /* of enum dumped_flag */
+    uint8_t type, imemo; /* enum ruby_type and enum imemo_type */
 };
 
 struct dumped_roots {
@@ -59,7 +61,8 @@ struct dumped_shape {
 
 struct dump {
     struct heap *heap;
-    size_t text_limit; /* how many bytes of each string to keep */
+    size_t text_limit;       /* how many bytes of each string to keep */
+    bool keeps_program_data; /* in labels, and in the names of methods, which may be made from it */
 
     /* Scratch arrays. */
     struct dumped *objects; /* in the order of the file */
@@ -109,4 +112,4 @@ struct error *dump_add_roots(struct dump *dump);
 
 /* dump_references.c: also adds external sizes and allocation lines. Call it after dump_add_roots.
  */
-struct error *dump_add_references(struct dump *dump, bool may_quote);
+struct error *dump_add_references(struct dump *dump);

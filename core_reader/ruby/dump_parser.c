@@ -1,5 +1,6 @@
 /* Parses the lines of a dump with YAJL. Each line is parsed apart from the others, so that a
  * malformed one costs no more than itself. */
+#include "core_reader/model/redaction.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/dump.h"
 
@@ -21,6 +22,7 @@ enum key {
     KEY_LENGTH,
     KEY_SIZE,
     KEY_SHARED,
+    KEY_FROZEN,
     KEY_DEFAULT,
     KEY_NAME,
     KEY_STRUCT,
@@ -56,6 +58,7 @@ static const struct word KEYS[] = {
     {"length", KEY_LENGTH},
     {"size", KEY_SIZE},
     {"shared", KEY_SHARED},
+    {"frozen", KEY_FROZEN},
     {"default", KEY_DEFAULT},
     {"name", KEY_NAME},
     {"struct", KEY_STRUCT},
@@ -298,6 +301,7 @@ static int on_boolean(void *context, int is_true)
     if (is_true)
         line->object.flags |= line->key == KEY_OLD         ? DUMPED_IS_OLD
                               : line->key == KEY_SHARED    ? DUMPED_IS_SHARED
+                              : line->key == KEY_FROZEN    ? DUMPED_IS_FROZEN
                               : line->key == KEY_SINGLETON ? DUMPED_IS_SINGLETON
                                                            : 0;
     return true;
@@ -399,7 +403,7 @@ static bool parse_malformed(struct parser *parser, const char *text, const char 
 static int32_t allocation_of(struct parser *parser)
 {
     const char *file = parser->file->str;
-    const char *method = parser->method->str;
+    const char *method = parser->dump->keeps_program_data ? parser->method->str : UNNAMED_METHOD;
     GString *site = g_string_assign(parser->site, file);
     g_string_append(g_string_append_c(site, '\n'), method);
     g_string_append_c(site, '\n');

@@ -11,10 +11,10 @@ enum { MAX_IVARS = 1000, MAX_ALTERNATIVES = 3 };
 
 struct linker {
     struct dump *dump;
-    bool may_quote;
     GHashTable *labels; /* keyed by the address of a static text */
     GHashTable *ivars;  /* from a shape's id to a GPtrArray of its names, the last one first */
     GString *text;
+    bool has_pairs; /* the current object is a hash whose references are known to alternate */
 };
 
 static uint32_t fixed_label(struct linker *linker, const char *text)
@@ -63,19 +63,43 @@ static uint32_t ivar_label(struct linker *linker, const struct dumped *object, s
     return heap_label(linker->dump->heap, text->str);
 }
 
+static bool looks_like_key(const struct dump *dump, object_id object)
+{
+    const struct dumped *key = object == NO_OBJECT ? NULL : dumped_of(dump, object);
+    return key &&
+           (key->type == T_SYMBOL || (key->type == T_STRING && key->flags & DUMPED_IS_FROZEN));
+}
+
+/* A hash's default comes last, and Ruby announces it only if it is a block. So with two references
+ * for each pair, a default object may make up for a key or value that is an immediate. That would
+ * put values where the keys belong, so the keys must look like keys. */
+static bool has_pairs(const struct dump *dump, const struct dumped *hash)
+{
+    size_t count = 2 * (size_t)hash->length;
+    if (hash->ref_count == count + 1)
+        return true;
+    if (hash->ref_count != count || hash->flags & DUMPED_HAS_DEFAULT)
+        return false;
+    for (size_t i = 0; i < count; i += 2) {
+        if (!looks_like_key(dump, dumped_ref(dump, hash, i)))
+            return false;
+    }
+    return true;
+}
+
 static uint32_t pair_label(struct linker *linker, const struct dumped *hash, size_t index)
 {
     const struct dump *dump = linker->dump;
-    size_t count = hash->ref_count - !!(hash->flags & DUMPED_HAS_DEFAULT);
-    if (index == count)
+    if (index == 2 * (size_t)hash->length ||
+        (hash->flags & DUMPED_HAS_DEFAULT && index + 1 == hash->ref_count))
         return fixed_label(linker, "(default)");
-    if (count != 2 * (size_t)hash->length)
+    if (!linker->has_pairs)
         return fixed_label(linker, "(key or value)");
     if (index % 2 == 0)
         return fixed_label(linker, "(key)");
     object_id found = dumped_ref(dump, hash, index - 1);
     const struct dumped *key = found == NO_OBJECT ? NULL : dumped_of(dump, found);
-    if (!linker->may_quote || !key || !(key->flags & DUMPED_HAS_TEXT))
+    if (!dump->keeps_program_data || !key || !(key->flags & DUMPED_HAS_TEXT))
         return fixed_label(linker, UNNAMED_KEY);
     GString *text = g_string_assign(linker->text, key->type == T_SYMBOL ? "[:" : "[");
     append_quoted(text, dump->texts + key->text, MIN(key->length, MAX_KEY_SIZE), key->length);
@@ -134,6 +158,7 @@ static struct error *add_refs(struct linker *linker, const struct dumped *from)
 {
     struct dump *dump = linker->dump;
     bool is_internal = from->type >= T_IMEMO || !from->class || dumped_is_module(from);
+    linker->has_pairs = dump->heap->keeps_labels && from->type == T_HASH && has_pairs(dump, from);
     for (size_t i = 0; i < from->ref_count; i++) {
         object_id to = dump_find(dump, dump->refs[from->first_ref + i]);
         if (to != NO_OBJECT && !(is_internal && is_own_holder(dump, to)))
@@ -153,14 +178,14 @@ static struct error *add_sizes(struct heap *heap, object_id each, const struct d
     return heap_add_allocation(heap, (struct allocation){each, object->allocation, size});
 }
 
-struct error *dump_add_references(struct dump *dump, bool may_quote)
+struct error *dump_add_references(struct dump *dump)
 {
     struct heap *heap = dump->heap;
     g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ivars =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GString) text = g_string_new(NULL);
-    struct linker linker = {dump, may_quote, labels, ivars, text};
+    struct linker linker = {dump, labels, ivars, text};
     for (object_id each = 0; each < heap->count; each++) {
         TRY(progress_step("Finding the references", each, heap->count));
         const struct dumped *object = dumped_of(dump, each);

@@ -19,6 +19,7 @@ static void graph_clear(struct graph *graph)
     g_hash_table_unref(graph->members);
     g_hash_table_unref(graph->decoders);
     g_clear_pointer(&graph->code_names, g_hash_table_unref);
+    g_clear_pointer(&graph->method_names, g_hash_table_unref);
 }
 
 static struct error *add_refs(struct graph *graph, const struct object *object)

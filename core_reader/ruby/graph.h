@@ -31,10 +31,11 @@ struct graph {
 
     /* Caches. */
     GHashTable *labels, *key_labels; /* keyed by a text's address, and by a symbol */
-    GHashTable *variables;  /* the address of a local's name to its struct local_variable */
-    GHashTable *members;    /* a Struct's class to the array of its members */
-    GHashTable *decoders;   /* an rb_data_type_t to its struct data_decoder */
-    GHashTable *code_names; /* a set of interned names; made on first use */
+    GHashTable *variables;    /* the address of a local's name to its struct local_variable */
+    GHashTable *members;      /* a Struct's class to the array of its members */
+    GHashTable *decoders;     /* an rb_data_type_t to its struct data_decoder */
+    GHashTable *code_names;   /* a set of interned names; made on first use */
+    GHashTable *method_names; /* made with code_names: methods from `def`, attributes or C */
 };
 
 /* edges.c: the link_ functions accept any word, and ignore a word that is not an object. */
@@ -68,6 +69,9 @@ void graph_warn_on_failure(struct graph *graph, const char *what);
 
 /* code_names.c: whether an interned name appears in loaded code, as a symbol or an ivar. */
 bool is_named_in_code(struct graph *graph, const char *name);
+
+/* Also true for the name of a method from `def`, an attribute or C. */
+bool is_method_named_in_code(struct graph *graph, const char *name);
 
 /* Returns the name, in double quotes if it does not appear in code. NULL stays NULL. */
 const char *quoted_unless_in_code(struct graph *graph, const char *name);

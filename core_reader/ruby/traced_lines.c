@@ -1,6 +1,7 @@
 /* Reads the lines that ObjectSpace.trace_object_allocations has noted. The objspace extension keeps
  * a table from each traced object to a struct allocation_info. A T_DATA object wraps that table, so
  * finding it needs no symbol. */
+#include "core_reader/model/redaction.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
@@ -50,6 +51,8 @@ static char *function_of(const struct tracing *tracing, const struct allocation_
     const char *class = string_at(tracing, info->class_path);
     if (!method)
         return g_strdup("(no method)");
+    if (!is_method_named_in_code(tracing->graph, method))
+        method = UNNAMED_METHOD;
     return class ? g_strdup_printf("%s#%s", class, method) : g_strdup(method);
 }
 

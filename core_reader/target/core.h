@@ -5,7 +5,7 @@
 
 #define HOW_TO_GET_A_CORE                                                                          \
     "Give a core file (from a crash under `ulimit -c unlimited`, or from `gcore PID`), a gcwhy "   \
-    "database, or -p PID."
+    "database, a file from Ruby's ObjectSpace.dump_all, or -p PID."
 
 #define WHY_CORES_ARE_SHORT                                                                        \
     "Copy it again, or take another with `ulimit -c unlimited` and enough room on the disk."

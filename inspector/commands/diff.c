@@ -57,7 +57,7 @@ static const struct column TOTAL_COLUMNS[] = {
 
 /* The compared figures of one source, copied so that its heap need not stay in memory. */
 struct side {
-    bool has_heap, has_history;
+    bool has_heap, has_history, is_dump;
     json_t *totals;
     json_t *allocations; /* from growth_read_sites */
     json_t *rows[G_N_ELEMENTS(SECTIONS)];
@@ -96,6 +96,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
         TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
         TRY(add_totals(source, sql_heap_memory, side->totals));
         json_object_set(side->totals, "pid", json_object_get(source->chosen_snapshot, "pid"));
+        side->is_dump = row_is_of_dump(source->chosen_snapshot);
     }
     if (side->has_history) {
         TRY(require_history(source, invocation));
@@ -386,6 +387,10 @@ static struct error *run_diff(const struct invocation *invocation)
     if (!both_have(sides, true) && !both_have(sides, false))
         return error_advise(error_new("one source has only a heap, and the other only a history."),
                             "Compare two cores or exports, or two recordings.");
+    if (before.is_dump != after.is_dump)
+        return error_advise(error_new("only one source is a heap dump, which has other holders and "
+                                      "sizes than a core, process or recording."),
+                            "Compare two dumps, or two of the others.");
     show_differences(invocation, sides);
     return NULL;
 }

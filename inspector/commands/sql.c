@@ -24,7 +24,7 @@ static const struct {
     {"heap_refs", "heap", SNAPSHOT_REFS | SNAPSHOT_PROGRAM_DATA},
     {"heap_roots", "heap", SNAPSHOT_OBJECTS},
     {"heap_variables", "heap", SNAPSHOT_OBJECTS},
-    {"object_allocations", "heap", SNAPSHOT_OBJECT_ALLOCATIONS},
+    {"object_allocations", "heap", SNAPSHOT_OBJECT_ALLOCATIONS | SNAPSHOT_PROGRAM_DATA},
     {"strings", "heap", SNAPSHOT_HEAP | SNAPSHOT_STRINGS},
 };
 

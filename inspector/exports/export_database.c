@@ -127,7 +127,8 @@ struct error *export_database(const struct invocation *invocation)
     TRY(source_connect(invocation, &source));
     if (options->wants_append && !source->program)
         return error_advise(
-            error_usage("--append takes a core or a process, and %s is a database.", source->name),
+            error_usage("--append takes a core, a heap dump or a process, and %s is a database.",
+                        source->name),
             "The diff command compares two databases as they are.");
     TRY(atomic_file_create(options->output,
                            &file)); /* not earlier: Ctrl-C must end a stalled pipe */

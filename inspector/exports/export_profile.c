@@ -2,6 +2,7 @@
 #include "inspector/exports/export.h"
 #include "inspector/reports/live_sites.h"
 #include "sql/embedded.h"
+#include "sql/heap_tables.h"
 
 static const struct profile_kind *const KINDS[] = {
     &TRIGGERS_PROFILE, &PAUSES_PROFILE, &ALLOCATIONS_PROFILE, &LIVE_PROFILE, &RETAINED_PROFILE};
@@ -85,6 +86,7 @@ static struct error *read_profile(const struct export_job *job, struct profile *
     TRY(kind == &LIVE_PROFILE ? live_sites_load(source, job->invocation->report, false)
                               : source_load(source, needs));
     TRY(source_apply_scope(source, job->invocation, "heap"));
+    TRY(heap_tables_hide_data(source->database));
     kind = kind ?: has_history(source) ? &PAUSES_PROFILE : &RETAINED_PROFILE;
     TRY(require_origin(source, job->invocation, kind));
     TRY(build_profile(source, job->invocation, kind, profile));

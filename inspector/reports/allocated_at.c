@@ -12,6 +12,8 @@ void format_allocated_at(GString *out, const json_t *row, const char *key)
     format_part_share(out, site, "share");
     const char *file = row_text(site, "file");
     g_autofree char *name = file ? g_path_get_basename(file) : NULL;
+    if (name && *file == '<' && *name != '<' && g_str_has_suffix(name, ">"))
+        name[strlen(name) - 1] = '\0'; /* the end of a path in brackets, as in <internal:a/b.rb> */
     append_printable(g_string_append_c(out, ' '), name ?: row_text(site, "function") ?: NO_STACK);
     if (file && row_integer(site, "line"))
         g_string_append_printf(out, ":%ld", row_integer(site, "line"));

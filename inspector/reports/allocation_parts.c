@@ -7,7 +7,7 @@
 
 #define FEW_SAMPLES_MARK "[few samples]"
 
-enum { MOST_PARTS = 5, STANDARD_ERRORS = 3, PERCENT = 100 };
+enum { MOST_PARTS = 5, PERCENT = 100 };
 
 static struct error *add_sums(const struct source *source, const GArray *sums, bool are_of_holders)
 {
@@ -187,7 +187,7 @@ void note_allocation_parts(struct report *report, const json_t *summary)
     if (known + STANDARD_ERRORS * sqrt(fabs(number_of(summary, "variance"))) < MOST * reachable)
         report_note(report,
                     "Only %.0f%% of the reachable memory has a known site of allocation, and the "
-                    "rest is in no share. It may be from before sampling or tracing began, or "
+                    "rest is in no share. It may be from a time without sampling or tracing, or "
                     "from before a fork.",
                     PERCENT * known / reachable);
 }

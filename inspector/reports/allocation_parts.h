@@ -4,6 +4,8 @@
 
 #include "inspector/source/source.h"
 
+enum { STANDARD_ERRORS = 3 }; /* a difference of more than this many is not taken for chance */
+
 /* Creates the temporary table allocation_parts for the chosen heaps, unless it exists. *summary is
  * the row of allocation_parts_summary.sql. Needs SNAPSHOT_HOLDERS and SNAPSHOT_ALLOCATIONS. */
 struct error *allocation_parts_create(const struct source *source, json_t **summary);

@@ -123,7 +123,8 @@ static struct error *load_snapshot(struct source *source, unsigned parts)
 struct error *refuse_dump(const struct source *source, const char *missing)
 {
     return error_advise(error_new("%s holds a heap dump, which has no %s.", source->name, missing),
-                        "The commands heap, top, why, diff, export and sql read a dump. For the "
+                        "The commands heap, top, why, diff, export, sql and `allocs --sort live` "
+                        "read a dump. For the "
                         "others, give a core, -p PID, or a database from `gcwhy record`.");
 }
 

@@ -136,6 +136,13 @@ def test_a_share_from_a_few_samples_is_marked(program):
                      gcwhy("top", DATABASE).stdout, re.M)
 
 
+def test_a_path_in_brackets_is_shortened_to_its_file(program):
+    with started(program) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+    change_database("UPDATE stack_frames SET file = '<internal:' || file || '>'")
+    assert re.search(r" journal +100% origins.c:\d+$", gcwhy("top", DATABASE).stdout, re.M)
+
+
 def test_memory_from_before_a_fork_is_in_no_share(program):
     with started(program) as process:
         process.advance(b"f")
@@ -164,6 +171,19 @@ def test_diff_names_the_site_of_the_growth_and_not_the_largest(program):
                        (SELECT stack_id FROM object_allocations WHERE snapshot_id = 1)""")
     assert sites_in(named(report("diff", DATABASE)["holders"], "cache")) \
         == truth(process.facts, "leak"), "lines that an edit has moved did not grow"
+
+
+def test_diff_names_no_site_for_a_growth_below_the_error_of_its_samples(program):
+    with started(program) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+        process.advance()
+        gcwhy("export", "-p", process.pid, "-o", DATABASE, "--append")
+    change_database("""DELETE FROM object_allocations WHERE snapshot_id = 2 AND address IN
+                       (SELECT address FROM object_allocations JOIN stack_frames USING (stack_id)
+                        WHERE function = 'leak' LIMIT -1 OFFSET 1)""")
+    change_database("""UPDATE object_allocations SET bytes = 1 << 24 WHERE stack_id IN
+                       (SELECT stack_id FROM stack_frames WHERE function = 'leak')""")
+    assert named(report("diff", DATABASE)["holders"], "cache")["allocated_at"] == []
 
 
 def test_an_appended_snapshot_has_stacks_that_the_kept_history_lacks(program):

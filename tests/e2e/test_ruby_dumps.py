@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.gcwhy import DATABASE, GCWHY, census, column, gcwhy, query, refusal, report
-from support.processes import Process
+from support.processes import Process, run
 from support.ruby import OLD_RUBY, SOURCES
 
 HOLDERS = {"ModuleLeak": (750, "module", "Shop"), "ClassLeak": (400, "class", "Shop::Till"),
@@ -192,3 +192,32 @@ def test_damaged_dumps(dump):
 
     Path("latin.json").write_bytes(content.replace(b'"name":"Umlaut"', b'"name":"\xdcmlaut"'))
     assert counts("latin.json")["\ufffdmlaut"] == whole["Umlaut"]
+
+
+def test_allocs_gives_the_live_bytes_of_each_line(dump):
+    objects = (json.loads(line) for line in dump.read_bytes().splitlines()
+               if b'dumped.rb", "line":%d,' % line_of("Cart") in line)
+    expected = sum(each["memsize"] for each in objects)
+    sites = report("allocs", dump, "--sort", "live")["sites"]
+    rows = [row for row in sites if row["line"] == line_of("Cart")]
+    assert sum(row["live_bytes"] for row in rows) == expected > 0
+    assert rows[0]["held_by"][0]["name"] == "Shop"
+    Path("other").write_text("neither a core nor a dump, but long enough to be read as one " * 9)
+    assert "dump_all" in refusal("top", "other")
+
+
+HASHES = """require "objspace"
+    Shifted, Text, Whole, Default = Array.new(4) { Class.new }
+    $hashes = [Hash.new([]).update(a: Object.new, "b" => Shifted.new),
+               Hash.new(Text.new).update(a: +"value", "b" => +"value"),
+               Hash.new(Default.new).update("c" => Whole.new)]
+    GC.start
+    File.open("dump.json", "w") { |file| ObjectSpace.dump_all(output: file) }"""
+
+
+def test_a_default_object_does_not_shift_keys_and_values(ruby):
+    run(ruby.executable, "--disable-gems", "-e", HASHES)
+    for name, label in {"Shifted": "(key or value)", "Text": "(key or value)", "Whole": '["c"]',
+                        "Default": "(default)"}.items():
+        [path] = report("why", "dump.json", "--type", name)["paths"]
+        assert path["steps"][-1]["label"] == label, name

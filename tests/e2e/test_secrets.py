@@ -14,6 +14,7 @@ from support.processes import Process, run
 MARK, CARD, PIN = "hunter2", 4111111111111111, 73914682
 SECRETS = {"SECRET": MARK, "CARD": str(CARD), "PIN": str(PIN)}
 PROFILES = [("a.html",), ("a.pprof", "--profile=retained"), ("a.folded", "--profile=retained")]
+LIVE_PROFILES = [("c.pprof", "--profile=live"), ("c.folded", "--profile=live")]
 HISTORIES = [("b.pprof",), ("b.folded",), ("b.json.gz",)]
 
 DATA_LABELS = {f'["{MARK}_string"]', f"[{CARD}]", f"[{-CARD}]", f"[{PIN}]", f"[{PIN + 1}]",
@@ -48,6 +49,11 @@ def labels(database):
     return set(column("SELECT DISTINCT label FROM refs", database=database))
 
 
+def functions(database):
+    return set(column("SELECT function FROM stack_frames JOIN object_allocations USING (stack_id)",
+                      database=database))
+
+
 def holders(source):
     return [row["name"] for row in report("top", source, "--limit", "0")["holders"]]
 
@@ -62,6 +68,7 @@ def test_rubys_keys_and_names_from_data_need_strings(ruby):
     gcwhy("export", core, "-o", "plain.db")
     assert_clean("plain.db")
     assert CODE_LABELS <= labels("plain.db")
+    assert {"Account#(method)", "Object#rows"} <= functions("plain.db")
     assert {"Thread.current[:session]", "Thread.current[?]"} <= set(holders("plain.db"))
     gcwhy("export", core, "-o", "whole.db", "--strings")
     assert DATA_LABELS | CODE_LABELS <= labels("whole.db")
@@ -72,9 +79,17 @@ def test_rubys_keys_and_names_from_data_need_strings(ruby):
 def test_no_format_has_rubys_data_whatever_its_source(debian_ruby):
     core = secrets_core(debian_ruby)
     assert LOCAL in holders(core)
-    assert_exports_are_clean(core, PROFILES + HISTORIES)
+    assert_exports_are_clean(core, PROFILES + LIVE_PROFILES + HISTORIES)
     gcwhy("export", core, "-o", "whole.db", "--strings")
-    assert_exports_are_clean("whole.db", [("copy.db",), *PROFILES])
+    assert_exports_are_clean("whole.db", [("copy.db",), *PROFILES, *LIVE_PROFILES])
+
+
+def test_the_methods_of_a_dump_need_strings(debian_ruby):
+    with Process(*debian_ruby.command("secrets"), env={**SECRETS, "DUMP": "dump.json"}):
+        gcwhy("export", "dump.json", "-o", "whole.db", "--strings")
+    assert f"{MARK}_traced" in functions("whole.db")
+    for source in "dump.json", "whole.db":
+        assert_exports_are_clean(source, [("plain.db",), ("a.html",), *LIVE_PROFILES])
 
 
 @pytest.mark.unsanitized

@@ -1,6 +1,7 @@
 # Puts data wherever a name or key can hold it. Each secret is made of the environment's SECRET and
 # a kind, so that no code spells it out.
 require "json"
+require "objspace"
 require "ostruct"
 require_relative "probe"
 
@@ -48,8 +49,16 @@ def plant_locals
   $fiber = Fiber.new { Thread.current[secret("fiber")] = rows; Fiber.yield }.tap(&:resume)
 end
 
+def plant_traced
+  Account.define_method(secret("traced")) { "made in #{self.class}" }
+  ObjectSpace.trace_object_allocations_start
+  $traced = [$account.send(secret("traced")), Account.new]
+  File.open(ENV["DUMP"], "w") { |file| ObjectSpace.dump_all(output: file) } if ENV["DUMP"]
+end
+
 plant_keys
 plant_names
 plant_locals
 $values = [secret("value"), Regexp.new(secret("regexp")), RuntimeError.new(secret("error"))]
+plant_traced
 Probe.ready
