@@ -98,8 +98,8 @@ static double number_of(const json_t *row, const char *key)
 static void add_integer(json_t *sum, const json_t *part, const char *key, int sign)
 {
     uint64_t added = (uint64_t)row_integer(part, key) * (uint64_t)sign;
-    json_object_set_new(sum, key,
-                        json_integer((json_int_t)((uint64_t)row_integer(sum, key) + added)));
+    uint64_t total = (uint64_t)row_integer(sum, key) + added;
+    json_object_set_new(sum, key, json_integer((json_int_t)total));
 }
 
 void parts_sum_by_site(json_t *sums, const json_t *parts, int sign, enum site_detail detail)

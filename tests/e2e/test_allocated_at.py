@@ -2,7 +2,6 @@
 
 import json
 import re
-import struct
 
 import pytest
 
@@ -65,7 +64,8 @@ def assert_knows_every_site(facts, *source):
 
     live = report("allocs", *source, "--sort", "live")["sites"]
     [held] = named(live, "log_lines", "function")["held_by"]
-    assert (held["name"], held["bytes"], held["share"]) == ("journal", facts["log_lines"]["bytes"], 1)
+    assert (held["name"], held["share"]) == ("journal", 1)
+    assert held["bytes"] == facts["log_lines"]["bytes"]
     assert named(live, "waste", "function")["held_by"] == []
     row = report("sql", *source, "holder_sites")["rows"][0]
     assert {"holder": "cache", "function": "fill_entries", **facts["fill_entries"]}.items() \
@@ -107,7 +107,8 @@ def test_a_recording_has_the_sites_of_a_process_that_has_ended(program):
 def test_skip_charges_the_caller(program):
     with started(program) as process:
         sites = holder("cache", "-p", process.pid, "--skip", "fill_*")["allocated_at"]
-    assert [(site["function"], site["samples"]) for site in sites] == [("main", 1500), ("main", 500)]
+    assert [(site["function"], site["samples"]) for site in sites] \
+        == [("main", 1500), ("main", 500)]
 
 
 def test_samples_estimate_the_shares(program):
@@ -139,7 +140,7 @@ def test_a_share_from_a_few_samples_is_marked(program):
 def test_a_path_in_brackets_is_shortened_to_its_file(program):
     with started(program) as process:
         gcwhy("export", "-p", process.pid, "-o", DATABASE)
-    change_database("UPDATE stack_frames SET file = '<internal:' || file || '>'")
+    change_database("UPDATE stack_frames SET file = '<internal:lib/' || file || '>'")
     assert re.search(r" journal +100% origins.c:\d+$", gcwhy("top", DATABASE).stdout, re.M)
 
 
