@@ -47,6 +47,9 @@ struct ring_sampling {
     ring_text stop_reason;
 };
 
+/* The stop_reason after `record -p --allocations`, which is no surprise to its user. */
+#define RING_LEASE_ENDED "the `gcwhy record -p` that had started it ended or was suspended"
+
 struct ring_header {
     char magic[8];
     uint32_t version;

@@ -142,7 +142,7 @@ static void warn_of_missing_samples(struct snapshot *snapshot, struct target *ta
     const char *reason = sampling->stop_reason && succeeded(ring_reader_advance(ring))
                              ? ring_reader_intern(ring, sampling->stop_reason)
                              : NULL;
-    if (reason && !strstr(reason, "record -p"))
+    if (reason && !g_str_equal(reason, RING_LEASE_ENDED))
         snapshot_warn(
             snapshot, SNAPSHOT_HEAP,
             error_new("some sites of allocation are missing, since sampling stopped: %s.", reason));

@@ -379,7 +379,7 @@ static struct error *read_sampling(struct target *target, struct control_samplin
 static struct error *sample(struct program *program, const struct attach_options *options)
 {
     struct attempt attempt = {program, options};
-    struct control_sampling sampling;
+    struct control_sampling sampling = {0};
     TRY(read_sampling(program->target, &sampling));
     if (sampling.state == SAMPLING_PERMANENT)
         return NULL;

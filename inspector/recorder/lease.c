@@ -49,7 +49,7 @@ bool lease_allows_sample(void)
     if (!leased || (!lease_has_ended() && is_before_deadline()))
         return true;
     if (!__atomic_exchange_n(&lease_is_over, true, __ATOMIC_ACQ_REL)) {
-        ring_stop_sampling("the `gcwhy record -p` that had started it ended or was suspended");
+        ring_stop_sampling(RING_LEASE_ENDED);
         STORE(leased->state, SAMPLING_PREPARED);
     }
     return false;

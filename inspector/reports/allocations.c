@@ -120,8 +120,9 @@ static struct error *no_samples(const struct source *source, const struct invoca
         invocation->debugger
             ? "Next time, use `gc-record` and `set environment " ALLOCATIONS_VARIABLE
               " " DEFAULT_INTERVAL_TEXT "` before `run`."
-            : "Record the program with --allocations, which `gcwhy record`, `record -p` and `run` "
-              "take. If it traces its own allocations, `allocs --sort live` reads those.");
+            : "Next time, use `gcwhy record --allocations`, also with -p, or `gcwhy run "
+              "--allocations`. If the program traces its own allocations, `allocs --sort live` "
+              "reads those.");
 }
 
 struct error *require_samples(const struct source *source, const struct invocation *invocation,

@@ -243,7 +243,7 @@ def test_a_failed_write_is_an_error(debian):
 def test_what_the_source_lacks_is_refused(debian):
     record(debian.program("culprits"))
     assert "--heap" in refusal("export", DATABASE, "-o", "a.folded", "--profile=retained")
-    assert "gcwhy sites" in refusal("export", DATABASE, "-o", "a.folded", "--profile=allocations")
+    assert "--allocations" in refusal("export", DATABASE, "-o", "a.folded", "--profile=allocations")
     with Process(debian.program("culprits")) as process:
         assert "no history" in refusal("export", "-p", process.pid, "-o", "a.json")
     assert os.listdir() == [DATABASE]

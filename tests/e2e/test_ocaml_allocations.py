@@ -101,7 +101,7 @@ def test_the_debug_runtime_finds_its_invariants_kept(native):
 
 
 def test_allocs_ranks_by_promoted_bytes(debian):
-    sample(1024, debian.program("periodic"), 100_000)
+    sample(1024, debian.program("periodic"), 500_000)  # far more than a channel's buffer leaks
     assert report("allocs", DATABASE)["sites"][0]["function"] == "Periodic.large"
     for grouping in "line", "function", "stack":
         answer = report("allocs", DATABASE, "--sort", "promoted", "--by", grouping)
