@@ -2,7 +2,6 @@
 
 import json
 import re
-import struct
 
 import pytest
 
@@ -65,7 +64,8 @@ def assert_knows_every_site(facts, *source):
 
     live = report("allocs", *source, "--sort", "live")["sites"]
     [held] = named(live, "log_lines", "function")["held_by"]
-    assert (held["name"], held["bytes"], held["share"]) == ("journal", facts["log_lines"]["bytes"], 1)
+    assert (held["name"], held["share"]) == ("journal", 1)
+    assert held["bytes"] == facts["log_lines"]["bytes"]
     assert named(live, "waste", "function")["held_by"] == []
     row = report("sql", *source, "holder_sites")["rows"][0]
     assert {"holder": "cache", "function": "fill_entries", **facts["fill_entries"]}.items() \
@@ -107,7 +107,8 @@ def test_a_recording_has_the_sites_of_a_process_that_has_ended(program):
 def test_skip_charges_the_caller(program):
     with started(program) as process:
         sites = holder("cache", "-p", process.pid, "--skip", "fill_*")["allocated_at"]
-    assert [(site["function"], site["samples"]) for site in sites] == [("main", 1500), ("main", 500)]
+    assert [(site["function"], site["samples"]) for site in sites] \
+        == [("main", 1500), ("main", 500)]
 
 
 def test_samples_estimate_the_shares(program):
@@ -134,6 +135,13 @@ def test_a_share_from_a_few_samples_is_marked(program):
     change_database("UPDATE object_allocations SET bytes = 8000")
     assert re.search(r" journal +~100% origins.c:\d+ \[few samples\]$",
                      gcwhy("top", DATABASE).stdout, re.M)
+
+
+def test_a_path_in_brackets_is_shortened_to_its_file(program):
+    with started(program) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+    change_database("UPDATE stack_frames SET file = '<internal:lib/' || file || '>'")
+    assert re.search(r" journal +100% origins.c:\d+$", gcwhy("top", DATABASE).stdout, re.M)
 
 
 def test_memory_from_before_a_fork_is_in_no_share(program):
@@ -164,6 +172,19 @@ def test_diff_names_the_site_of_the_growth_and_not_the_largest(program):
                        (SELECT stack_id FROM object_allocations WHERE snapshot_id = 1)""")
     assert sites_in(named(report("diff", DATABASE)["holders"], "cache")) \
         == truth(process.facts, "leak"), "lines that an edit has moved did not grow"
+
+
+def test_diff_names_no_site_for_a_growth_below_the_error_of_its_samples(program):
+    with started(program) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+        process.advance()
+        gcwhy("export", "-p", process.pid, "-o", DATABASE, "--append")
+    change_database("""DELETE FROM object_allocations WHERE snapshot_id = 2 AND address IN
+                       (SELECT address FROM object_allocations JOIN stack_frames USING (stack_id)
+                        WHERE function = 'leak' LIMIT -1 OFFSET 1)""")
+    change_database("""UPDATE object_allocations SET bytes = 1 << 24 WHERE stack_id IN
+                       (SELECT stack_id FROM stack_frames WHERE function = 'leak')""")
+    assert named(report("diff", DATABASE)["holders"], "cache")["allocated_at"] == []
 
 
 def test_an_appended_snapshot_has_stacks_that_the_kept_history_lacks(program):
