@@ -7,7 +7,8 @@ enum {
     MAX_BLOCKS = 1 << 30,
     SCANNED_PIECE = 1 << 20,
     NEIGHBOURS = 8, /* on either side of a block */
-    ROUNDING = 16, /* glibc adds a remainder of this size to a block, since it is too small to keep */
+    ROUNDING =
+        16, /* glibc adds a remainder of this size to a block, since it is too small to keep */
     BACK_POINTERS = 12, /* a pointer back is looked for among this many of a block's first */
     /* A block of this size or more, with a pointer in few of its words, is probably a buffer. */
     LEAST_BUFFER_SIZE = 1024,
@@ -204,7 +205,8 @@ static enum referrer_rank rank_of(const struct block_graph *graph, block_id from
         return FROM_BUFFER;
     if (MAX(size, size_of(graph, to)) - MIN(size, size_of(graph, to)) > ROUNDING)
         return FROM_BLOCK;
-    return pointers == graph->first_pointer[to + 1] - graph->first_pointer[to] ? FROM_TWIN : FROM_SIBLING;
+    return pointers == graph->first_pointer[to + 1] - graph->first_pointer[to] ? FROM_TWIN
+                                                                               : FROM_SIBLING;
 }
 
 static uint32_t distance(block_id one, block_id other)
@@ -233,7 +235,8 @@ static void find_preferred_referrers(struct block_graph *graph, block_id from)
 static size_t count_partners(const struct block_graph *graph, block_id block, block_id *partner)
 {
     size_t count = 0;
-    uint64_t end = MIN(graph->first_pointer[block + 1], graph->first_pointer[block] + BACK_POINTERS);
+    uint64_t end =
+        MIN(graph->first_pointer[block + 1], graph->first_pointer[block] + BACK_POINTERS);
     for (uint64_t i = graph->first_pointer[block]; i < end; i++) {
         if (graph->pointers[i].grade == POINTER_MUTUAL) {
             *partner = graph->pointers[i].to;

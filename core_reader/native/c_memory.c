@@ -55,10 +55,12 @@ struct error *c_memory_add(struct target *target, struct heap *heap, struct snap
     const struct residence *residence = target_residence(target);
     __attribute__((cleanup(c_memory_clear))) struct c_memory memory = {
         target, heap, residence,
-        residence ? g_array_ref(residence->pages) : possibly_resident(target)};
+        residence ? g_array_ref(residence->used_pages) : possibly_resident(target)};
     range_sort(heap->regions);
     TRY(malloc_heap_read(target, memory.resident, heap->regions, &memory.malloc));
-    snapshot_warn(snapshot, SNAPSHOT_HEAP, error_context(g_steal_pointer(&memory.malloc->warning), "some C memory is missing"));
+    snapshot_warn(
+        snapshot, SNAPSHOT_HEAP,
+        error_context(g_steal_pointer(&memory.malloc->warning), "some C memory is missing"));
     describe_malloc(memory.malloc, &snapshot->memory);
     TRY(block_graph_init(&memory.graph, target, memory.malloc, memory.resident));
     g_autoptr(GArray) other_memory = c_memory_unknown_ranges(&memory);

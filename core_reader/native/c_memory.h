@@ -16,7 +16,7 @@ struct c_memory {
     struct target *target;
     struct heap *heap;
     const struct residence *residence; /* NULL under a debugger */
-    GArray *resident;                  /* of struct range: its pages, or else all that may be */
+    GArray *resident; /* of struct range: its used pages, or else all that may be */
     struct malloc_heap *malloc;
     struct block_graph graph;
     struct block_owner *owners;

@@ -148,13 +148,13 @@ static bool try_parameters(struct glibc *glibc, address at)
     uint64_t bins = MIN(found.tcache_max_bytes / CHUNK_ALIGNMENT, SMALL_TCACHE_BINS);
     const struct glibc_arena *arena = glibc_arena(glibc, MAIN_ARENA);
     bool has_memory = arena->system_size != 0;
-    bool fits_arena = arena->is_contiguous ? arena->top - found.sbrk_base < arena->system_size
-                                           : bins && target_mapping_at(glibc->target, found.sbrk_base);
+    bool fits_arena = arena->is_contiguous
+                          ? arena->top - found.sbrk_base < arena->system_size
+                          : bins && target_mapping_at(glibc->target, found.sbrk_base);
     if (!found.tcache_bins || found.tcache_bins < bins || found.tcache_bins > bins + 1 ||
         found.tcache_count > UINT16_MAX ||
         (found.mmapped_mem | found.max_mmapped_mem) % CHUNK_ALIGNMENT ||
-        (has_memory ? !fits_arena
-                    : found.sbrk_base || bins != SMALL_TCACHE_BINS))
+        (has_memory ? !fits_arena : found.sbrk_base || bins != SMALL_TCACHE_BINS))
         return false;
     glibc->has_parameters = true;
     glibc->sbrk_base = found.sbrk_base;

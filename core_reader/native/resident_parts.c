@@ -67,8 +67,8 @@ GArray *c_memory_unknown_ranges(const struct c_memory *memory)
         return unknown;
     g_autoptr(GArray) known = list_stacks(memory->target);
     g_autoptr(GArray) statics = target_writable_segments(memory->target);
-    const GArray *lists[] = {statics, memory->heap->regions, memory->heap->tables, memory->malloc->areas,
-                             memory->malloc->metadata};
+    const GArray *lists[] = {statics, memory->heap->regions, memory->heap->tables,
+                             memory->malloc->areas, memory->malloc->metadata};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         append_ranges(known, lists[i]);
     range_append(known, (struct range){UINT64_MAX, UINT64_MAX});
@@ -165,14 +165,14 @@ static void take_mappings(const struct c_memory *memory, struct resident_map *ma
 struct error *c_memory_split(struct c_memory *memory, struct memory_parts *parts)
 {
     __attribute__((cleanup(resident_map_clear))) struct resident_map map;
-    TRY(resident_map_init(&map, memory->resident));
+    TRY(resident_map_init(&map, memory->residence->pages));
     parts->resident_heap_size = (int64_t)resident_map_take_all(&map, memory->heap->regions);
     parts->resident_heap_size += (int64_t)take_buffers(memory, &map);
+    parts->tables_size = (int64_t)resident_map_take_all(&map, memory->heap->tables);
     if (memory->malloc->is_read) {
         take_blocks(memory, &map, parts);
         take_free_space(memory->malloc, &map, parts);
     }
-    parts->tables_size = (int64_t)resident_map_take_all(&map, memory->heap->tables);
     take_mappings(memory, &map, parts);
     parts->shared_size = memory->residence->shared_size;
     return NULL;

@@ -46,12 +46,12 @@ struct target {
     GPtrArray *all_modules; /* owns all modules; names in unmapped ones may still be in use */
     GHashTable *modules_by_start;
     struct module *executable;
-    struct unwinder *unwinder; /* made on first use */
-    struct page_cache *cache;  /* NULL until target_reset_cache */
-    GArray *buffers;           /* of scratch arrays, which hold the copies made by target_view */
-    GHashTable *views;         /* from an address to the struct view of such a copy */
+    struct unwinder *unwinder;  /* made on first use */
+    struct page_cache *cache;   /* NULL until target_reset_cache */
+    GArray *buffers;            /* of scratch arrays, which hold the copies made by target_view */
+    GHashTable *views;          /* from an address to the struct view of such a copy */
     struct residence residence; /* found on first use */
-    char *room;                /* the unused part of the last buffer */
+    char *room;                 /* the unused part of the last buffer */
     size_t room_left;
 };
 

@@ -164,7 +164,8 @@ static const void *view(struct target *target, address from, size_t size)
 }
 
 /* Skips the file's holes, to keep them out of memory. */
-static void add_resident_pages(const struct core *core, const struct segment *segment, GArray *pages)
+static void add_resident_pages(const struct core *core, const struct segment *segment,
+                               GArray *pages)
 {
     off_t first = segment->bytes - core->bytes;
     off_t last = first + (off_t)(segment->held_size - segment->held_size % SMALLEST_PAGE);
@@ -194,7 +195,8 @@ static bool find_residence(struct target *target, struct residence *residence)
         add_resident_pages(core, segment, pages);
         end = segment->range.end;
     }
-    *residence = (struct residence){pages, .size = (int64_t)range_total(pages), .shared_size = -1};
+    *residence = (struct residence){pages, g_array_ref(pages), .size = (int64_t)range_total(pages),
+                                    .shared_size = -1};
     return true;
 }
 

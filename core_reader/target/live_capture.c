@@ -87,14 +87,19 @@ bool live_find_residence(struct target *target, struct residence *residence)
         return false;
     const GArray *runs = copy_runs(live->copy);
     GArray *pages = g_array_new(false, false, sizeof(struct range));
+    GArray *used_pages = g_array_new(false, false, sizeof(struct range));
     for (size_t i = 0; i < runs->len; i++) {
-        if (g_array_index(runs, struct page_run, i).is_anonymous_and_present)
-            add_resident_run(live, g_array_index(runs, struct page_run, i), pages);
+        struct page_run run = g_array_index(runs, struct page_run, i);
+        if (run.is_anonymous_and_present)
+            add_resident_run(live, run, pages);
+        if (run.is_anonymous_and_present || run.is_swapped)
+            add_resident_run(live, run, used_pages);
     }
     /* The kernel's counters may lag a little behind the page tables. */
     int64_t file_size = live->status.resident_file_size;
     int64_t size = MAX(live->status.resident_size, file_size + (int64_t)range_total(pages));
-    *residence = (struct residence){pages, file_size, size, MIN(live->shared_size, size)};
+    *residence =
+        (struct residence){pages, used_pages, file_size, size, MIN(live->shared_size, size)};
     return true;
 }
 

@@ -91,7 +91,8 @@ static void add_run(GArray *runs, struct page_run run, address mapping_start)
     struct page_run *last = runs->len ? &g_array_index(runs, struct page_run, runs->len - 1) : NULL;
     if (last && last->range.end == run.range.start && run.range.start != mapping_start &&
         last->is_copy_on_write == run.is_copy_on_write &&
-        last->is_anonymous_and_present == run.is_anonymous_and_present)
+        last->is_anonymous_and_present == run.is_anonymous_and_present &&
+        last->is_swapped == run.is_swapped)
         last->range.end = run.range.end;
     else
         g_array_append_val(runs, run);
@@ -104,11 +105,15 @@ static void add_touched(GArray *runs, const struct process_memory *memory,
     for (address at = mapping->start; at < mapping->end;) {
         size_t pages = MIN((mapping->end - at) / memory->page_size, PAGES_PER_SCAN);
         if (!read_entries(memory, at, entries, pages)) {
-            add_run(runs, (struct page_run){{at, mapping->end}, true, !mapping->path}, mapping->start);
+            add_run(runs, (struct page_run){{at, mapping->end}, true, !mapping->path},
+                    mapping->start);
             return;
         }
         for (size_t i = 0; i < pages; i++, at += memory->page_size) {
-            struct page_run page = {{at, at + memory->page_size}, is_copy_on_write(entries[i]), (entries[i] & (is_present | is_file_or_shared)) == is_present};
+            struct page_run page = {{at, at + memory->page_size},
+                                    is_copy_on_write(entries[i]),
+                                    (entries[i] & (is_present | is_file_or_shared)) == is_present,
+                                    is_touched(entries[i]) && entries[i] & is_swapped};
             if (mapping->path || is_touched(entries[i]))
                 add_run(runs, page, mapping->start);
         }

@@ -17,7 +17,7 @@ struct process_memory {
 struct page_run {
     struct range range;
     bool is_copy_on_write;
-    bool is_anonymous_and_present; /* set only by process_memory_touched */
+    bool is_anonymous_and_present, is_swapped; /* set only by process_memory_touched */
 };
 
 /* Opens the /proc files of memory->thread. */

@@ -19,9 +19,9 @@ int64_t procfs_shared_size(pid_t pid);
 struct task_status {
     char state; /* the letter that ps shows */
     pid_t process, parent, tracer;
-    uid_t user; /* the effective one */
+    uid_t user;                                /* the effective one */
     int64_t resident_size, resident_file_size; /* the latter with shared memory */
-    uint64_t virtual_size, data_size; /* what RLIMIT_AS and RLIMIT_DATA count */
+    uint64_t virtual_size, data_size;          /* what RLIMIT_AS and RLIMIT_DATA count */
     int seccomp_filters;
     bool has_shadow_stack;
     bool has_memory; /* false for a kernel thread, and for one that is ending */

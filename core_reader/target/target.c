@@ -48,6 +48,7 @@ void target_destroy(struct target *target)
     g_ptr_array_unref(target->modules);
     g_array_unref(target->buffers);
     g_clear_pointer(&target->residence.pages, g_array_unref);
+    g_clear_pointer(&target->residence.used_pages, g_array_unref);
     g_hash_table_unref(target->views);
     g_array_unref(target->threads);
     g_array_unref(target->mappings);

@@ -162,6 +162,7 @@ struct error *target_view(struct target *target, address from, size_t size, cons
 /* What a copied process has in memory. For a core, that is the pages that are not all zeros. */
 struct residence {
     GArray *pages;       /* of struct range, by address; in a process, only the anonymous ones */
+    GArray *used_pages;  /* the same, with those that are swapped out */
     int64_t file_size;   /* of the other pages */
     int64_t size;        /* of both */
     int64_t shared_size; /* the part that other processes map too; -1 for a core */

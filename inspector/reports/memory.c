@@ -121,13 +121,16 @@ static const char *remedy_for_fragmentation(const json_t *malloc)
 static char *describe_c_memory(const json_t *dominant, const char *size)
 {
     if (2 * row_integer(dominant, "owned_size") <= row_integer(dominant, "size"))
-        return g_strdup_printf("Blocks from malloc take %s, and objects own little of that. The rows "
-                               "of the kind `malloc` in `top` show what holds them.", size);
+        return g_strdup_printf(
+            "Blocks from malloc take %s, and objects own little of that. The rows "
+            "of the kind `malloc` in `top` show what holds them.",
+            size);
     g_autofree char *type = formatted(format_plain, dominant, "type");
     g_autofree char *of_type = formatted(format_size, dominant, "type_size");
-    return g_strdup_printf("Blocks from malloc take %s, and objects of the type %s own about %s of that. "
-                           "The column `external` of `top` shows what holds them.",
-                           size, type, of_type);
+    return g_strdup_printf(
+        "Blocks from malloc take %s, and objects of the type %s own about %s of that. "
+        "The column `external` of `top` shows what holds them.",
+        size, type, of_type);
 }
 
 static char *describe(const json_t *dominant, const json_t *malloc)

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.gcwhy import gcwhy, gdb, query, refusal, report, total
+from support.memory import RESIDENT_KEYS
 from support.processes import Process
 
 
@@ -122,7 +123,9 @@ def test_gdb_answers_as_the_shell_does(debian):
     for (command, *arguments), *answers in zip(asked, attached, from_core, strict=True):
         expected, *answers = report(command, core, *arguments), *map(json.loads, answers)
         for answer in (expected, *answers):
-            answer.get("memory", {}).update(resident_size=None, unexplained_size=None)
+            answer.get("memory", {}).update(dict.fromkeys(RESIDENT_KEYS))
+            for arena in answer.get("malloc", {}).get("arenas", []):
+                arena.update(resident_free_size=None)
         assert answers == [expected, expected]
 
 

@@ -3,6 +3,9 @@
 PARTS = ["reachable", "uncertain", "garbage", "free", "external", "tables", "malloc_used",
          "malloc_free", "stack", "file", "jit", "unexplained"]
 
+# Under GDB, gcwhy does not know which pages are resident.
+RESIDENT_KEYS = [f"{part}_size" for part in [*PARTS[5:], "non_resident", "resident", "shared"]]
+
 
 def sum_of_parts(memory):
     return sum(memory[f"{part}_size"] for part in PARTS) - memory["non_resident_size"]

@@ -12,8 +12,8 @@
 #include <caml/signals.h>
 #include <caml/version.h>
 
-#include <malloc.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>

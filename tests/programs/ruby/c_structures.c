@@ -1,4 +1,5 @@
-/* An extension whose objects own linked structures in C, and with a global and a leak of its own. */
+/* An extension whose objects own linked structures in C, and with a global and a leak of its own.
+ */
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
