@@ -165,6 +165,7 @@ struct heap {
     bool lacks_roots_of_old;   /* the same, but only unreached old objects get an unknown root */
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
     bool (*is_module)(const char *type);             /* the same */
+    bool (*is_inside_container)(const char *container, const char *type, const char *label);
 
     /* What the runtime tells native/c_memory.h, which accounts for the memory around the heap. */
     GArray *regions;                    /* of struct range: the heap's memory, in use or free */

@@ -223,6 +223,15 @@ struct error *program_show(struct program *program, struct printed_value *value)
     return program->runtime->show(program, value);
 }
 
+struct error *program_show_named(struct program *program, const char *name,
+                                 struct printed_value *value)
+{
+    if (!program->runtime->show_named)
+        return NULL;
+    TRY(program_capture(program));
+    return program->runtime->show_named(program, name, value);
+}
+
 static address no_start_place(G_GNUC_UNUSED struct program *program, G_GNUC_UNUSED unsigned kinds)
 {
     return 0;

@@ -49,3 +49,7 @@ struct error *program_capture(struct program *program);
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot);
 
 struct error *program_show(struct program *program, struct printed_value *value);
+
+/* Leaves value->type NULL unless the runtime itself knows a global variable of this name. */
+struct error *program_show_named(struct program *program, const char *name,
+                                 struct printed_value *value);

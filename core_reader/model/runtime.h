@@ -38,6 +38,10 @@ struct runtime {
     bool (*is_settled)(struct program *program);
     /* Prints a value as the language would. */
     struct error *(*show)(struct program *program, struct printed_value *value);
+    /* Prints the global variable with this name, even if its value is no object of the heap.
+     * Leaves value->type NULL if there is no such variable. */
+    struct error *(*show_named)(struct program *program, const char *name,
+                                struct printed_value *value);
     /* Sets `text` to a string's first `limit` bytes. Leaves *length alone for any other object. */
     struct error *(*read_string)(struct program *program, address object, size_t limit,
                                  GString *text, int64_t *length);
@@ -45,6 +49,9 @@ struct runtime {
     enum code_origin (*origin_of)(const char *name);
     /* Optional. Whether objects of a type are named after the constant that refers to them. */
     bool (*is_module)(const char *type);
+    /* Whether an object of `type` is an inner part of a container, such as a hash table's bucket,
+     * and not an element. `label` names the reference to the object, or is NULL for an index. */
+    bool (*is_inside_container)(const char *container, const char *type, const char *label);
 
     /* Optional, for the heap dumps that the runtime itself writes. */
 

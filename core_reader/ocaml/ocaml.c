@@ -1,6 +1,7 @@
 #include "core_reader/ocaml/ocaml.h"
 
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/containers.h"
 #include "core_reader/ocaml/dwarf_layout.h"
 #include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/namer.h"
@@ -212,11 +213,13 @@ const struct runtime ocaml_runtime = {
     .spare_stack = ocaml_spare_stack,
     .can_activate = ocaml_can_activate,
     .show = ocaml_show,
+    .show_named = ocaml_show_named,
     .read_string = ocaml_read_string,
     .sources = {.is_dependency = ocaml_is_vendored,
                 .has_library_name = ocaml_has_library_name,
                 .enclosing_function = ocaml_enclosing_function},
     .origin_of = ocaml_origin_of,
+    .is_inside_container = ocaml_is_inside_container,
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

@@ -1,48 +1,11 @@
 /* Prints a value as OCaml's toplevel would, as far as that is possible without its type. */
+#include "core_reader/ocaml/printer.h"
+
 #include "core_reader/ocaml/bigarray.h"
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/snapshot.h"
 
-enum { MAX_TUPLE_SIZE = 32, FIRST_FIELDS = 24 };
-
-struct printer {
-    struct ocaml *ocaml;
-    struct target *target;
-    struct types *types;
-    GPtrArray *type_names;
-    struct printed_value *value;
-    GString *out;
-    size_t budget;    /* values left to print: sharing can make a small graph a huge tree */
-    GHashTable *path; /* the blocks that are being printed, to detect cycles */
-};
-
-struct block {
-    address at;
-    uint64_t count;
-    unsigned tag;
-    uint64_t words[1 + FIRST_FIELDS]; /* the header and the first fields */
-};
-
-static void print(struct printer *printer, uint64_t value, size_t depth);
-
-static bool read_block(struct target *target, address at, struct block *block)
-{
-    *block = (struct block){.at = at};
-    if (at % WORD || !succeeded(target_read_word(target, at - WORD, block->words)))
-        return false;
-    block->count = header_fields(block->words[0]);
-    block->tag = header_tag(block->words[0]);
-    return succeeded(
-        target_read(target, at, block->words + 1, MIN(block->count, FIRST_FIELDS) * WORD));
-}
-
-/* Reads the whole closure for an infix pointer. */
-static bool read_whole_block(struct target *target, address at, struct block *block)
-{
-    uint64_t header = target_peek_word(target, at - WORD);
-    return read_block(
-        target, at - (header_tag(header) == INFIX_TAG ? header_fields(header) * WORD : 0), block);
-}
+enum { MAX_TUPLE_SIZE = 32 };
 
 static const char *type_of(const struct printer *printer, const struct block *block)
 {
@@ -93,7 +56,7 @@ static void print_fields(struct printer *printer, const struct block *block, uin
         if (block->tag == DOUBLE_ARRAY_TAG)
             append_float(printer->out, as_double(field), ".");
         else
-            print(printer, field, depth + 1);
+            print_untyped(printer, field, depth + 1);
     }
 }
 
@@ -124,7 +87,7 @@ static void print_list(struct printer *printer, struct block cell, size_t depth)
     g_autoptr(GPtrArray) entered = g_ptr_array_new();
     g_string_append_c(printer->out, '[');
     for (;;) {
-        print(printer, cell.words[1], depth + 1);
+        print_untyped(printer, cell.words[1], depth + 1);
         address tail = tail_of(&cell);
         if (tail == EMPTY_LIST)
             break;
@@ -214,13 +177,13 @@ static void print_container(struct printer *printer, const struct block *block, 
             print_opaque(printer, block, 2, depth);
     } else if (block->tag == FORWARD_TAG) {
         g_string_append(printer->out, "lazy ");
-        print(printer, block->words[1], depth + 1);
+        print_untyped(printer, block->words[1], depth + 1);
     } else {
         print_structure(printer, block, depth);
     }
 }
 
-static void print(struct printer *printer, uint64_t value, size_t depth)
+void print_untyped(struct printer *printer, uint64_t value, size_t depth)
 {
     struct block block;
     void *key = GSIZE_TO_POINTER(value);
@@ -268,26 +231,42 @@ static struct error *find_block(struct graph *graph, address *at)
     return NULL;
 }
 
-struct error *ocaml_show(struct program *program, struct printed_value *value)
+/* A function that is asked for by itself is printed with its name and variables, not as <fun>. */
+static void print_outermost(struct printer *printer, const struct source_type *type)
+{
+    struct typed_word value = {printer->value->at, type};
+    struct checked_value checked;
+    if (value_check(printer->target, value, &checked) && type->kind != TYPE_FUNCTION) {
+        printer->value->type = type->name;
+        print_typed(printer, value);
+    } else {
+        print_untyped(printer, value.word, 0);
+    }
+}
+
+/* `declared` is the type of a top-level value. It is NULL for an address that the user gave. */
+static struct error *show(struct ocaml *ocaml, const struct source_type *declared,
+                          struct printed_value *value)
 {
     CLEANUP(mutators) struct mutators *mutators = NULL;
-    TRY(mutators_read((struct ocaml *)program, &mutators));
+    TRY(mutators_read(ocaml, &mutators));
+    g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
+    struct printer printer = {ocaml,      ocaml->target,           .value = value,
+                              .out = value->text, .budget = value->budget, .path = path};
     if (value->is_value && value->at & 1) {
         value->type = "int";
-        print(&(struct printer){.value = value, .out = value->text}, value->at, 0);
+        print_outermost(&printer, declared);
         return NULL;
     }
     CLEANUP(snapshot) struct snapshot *unused = snapshot_create();
     CLEANUP(graph) struct graph *graph = NULL;
     TRY(graph_create(mutators, unused, &graph));
-    CLEANUP(error) struct error *error = find_block(graph, &value->at);
+    CLEANUP(error) struct error *error = declared ? NULL : find_block(graph, &value->at);
     /* The value may be in the heap of a domain whose thread is missing. */
     if (error && !(value->is_value && mutators->lacks_domains))
         return g_steal_pointer(&error);
-    g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
-    struct printer printer = {mutators->ocaml,         graph->target, graph->types,
-                              graph->heap->type_names, value,         value->text,
-                              value->budget,           path};
+    printer.types = graph->types;
+    printer.type_names = graph->heap->type_names;
     struct block block;
     if (!read_whole_block(graph->target, value->at, &block))
         return no_object_at(value->at);
@@ -296,6 +275,21 @@ struct error *ocaml_show(struct program *program, struct printed_value *value)
                          : NULL;
     value->type = type_of(&printer, &block);
     value->size = (block.count + 1) * WORD;
-    print(&printer, value->at, 0);
+    print_outermost(&printer, declared ?: source_type_of_block(ocaml, value->at));
     return NULL;
+}
+
+struct error *ocaml_show(struct program *program, struct printed_value *value)
+{
+    return show((struct ocaml *)program, NULL, value);
+}
+
+struct error *ocaml_show_named(struct program *program, const char *name,
+                               struct printed_value *value)
+{
+    const struct source_type *type = NULL;
+    if (!source_value_named((struct ocaml *)program, name, &value->at, &type))
+        return NULL;
+    value->is_value = true;
+    return show((struct ocaml *)program, type, value);
 }

@@ -14,6 +14,8 @@ void read_stacks(const struct mutators *mutators, struct snapshot *snapshot);
 struct error *read_heap(const struct mutators *mutators, struct snapshot *snapshot);
 
 struct error *ocaml_show(struct program *program, struct printed_value *value);
+struct error *ocaml_show_named(struct program *program, const char *name,
+                               struct printed_value *value);
 struct error *ocaml_read_string(struct program *program, address block, size_t limit, GString *text,
                                 int64_t *length);
 

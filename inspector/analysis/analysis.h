@@ -91,7 +91,8 @@ GArray *largest_retainers(struct heap *heap, struct under under, size_t limit);
 GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_t flags,
                           size_t limit);
 
-/* A step on a path from a root: one object, or a run of objects whose types repeat. */
+/* A step on a path from a root: one object, a run of objects whose types repeat, or a container
+ * with its inner parts. */
 struct step {
     object_id objects[MAX_PERIOD]; /* the first `period` objects of the run */
     size_t period;
@@ -103,6 +104,7 @@ struct step {
     uint32_t label;       /* of the reference to the step; LABEL_OF_NO_REF for the first step */
     uint32_t inner_label; /* of the references within the run, if they are all the same */
     bool has_guess;
+    bool has_parts; /* the run is a container, and parts of it that have other types */
 };
 
 /* Appends the steps to a reached object, and gives the index of the root that they start from. */

@@ -53,6 +53,22 @@ static struct step mixed_run(const struct heap *heap, const object_id *path, siz
     return recurs && step.count >= LEAST_MIXED_RUN ? step : (struct step){0};
 }
 
+/* The container at the start of a path, with the inner parts that the path goes through. */
+static struct step container_run(const struct heap *heap, const object_id *path, size_t length)
+{
+    struct step step = {.objects = {path[0]}, .period = 1, .count = 1};
+    for (; heap->is_inside_container && step.count < length; step.count++) {
+        object_id part = path[step.count];
+        uint32_t label = label_between(heap, path[step.count - 1], part);
+        bool is_name = label != LABEL_OF_NO_REF && label & LABEL_IS_NAME;
+        const char *name = is_name ? heap->label_names->pdata[label & LABEL_NUMBER] : NULL;
+        if (!heap->is_inside_container(heap_type_of(heap, path[0]), heap_type_of(heap, part), name))
+            break;
+        step.has_parts |= heap->types[part] != heap->types[path[0]];
+    }
+    return step;
+}
+
 static struct step take_step(const struct heap *heap, const object_id *path, size_t length)
 {
     struct step step = {.period = 1, .count = 1, .inner_label = LABEL_OF_NO_REF};
@@ -65,6 +81,9 @@ static struct step take_step(const struct heap *heap, const object_id *path, siz
     struct step mixed = mixed_run(heap, path, length);
     if (mixed.count > step.count)
         step = mixed;
+    struct step container = container_run(heap, path, length);
+    if (container.count > step.count)
+        step = container;
     step.last = path[step.count - 1];
     for (size_t i = 1; i < step.count; i++) {
         uint32_t label = label_between(heap, path[i - 1], path[i]);

@@ -24,47 +24,64 @@ static struct error *show_stored(struct source *source, const struct invocation 
     return NULL;
 }
 
-/* The whole heap is read only to resolve a holder's name. */
-static struct error *open_and_locate(const struct invocation *invocation, struct source **source,
-                                     address *at)
+static struct error *show_at(struct source *source, const struct invocation *invocation, address at,
+                             struct printed_value *value)
 {
-    const char *text = invocation->options->operands->pdata[0];
-    if (!is_holder_name(text)) {
-        TRY(address_parse(text, at));
-        return source_open(invocation, (struct needs){0}, source);
-    }
+    if (source->dump)
+        return refuse_dump(source, "values to print");
+    value->at = at;
+    value->is_value = invocation->options->is_value;
+    TRY(source->program ? program_show(source->program, value)
+                        : show_stored(source, invocation, value));
+    if (value->at != at)
+        report_note(invocation->report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
+                    value->at);
+    return NULL;
+}
+
+/* The runtime is asked first, since a variable that holds no object of the heap is no holder. */
+static struct error *show_named(struct source *source, const struct invocation *invocation,
+                                const char *name, struct printed_value *value)
+{
+    if (source->program && !source->dump)
+        TRY(program_show_named(source->program, name, value));
+    if (value->type)
+        return NULL;
     struct heap *heap = NULL;
     object_id object = NO_OBJECT;
-    TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, source));
-    TRY(heap_source_graph(*source, &heap));
-    TRY(find_object(heap, text, invocation->report, &object));
-    *at = heap->addresses[object];
-    return NULL;
+    TRY(heap_source_graph(source, &heap));
+    TRY(find_object(heap, name, invocation->report, &object));
+    return show_at(source, invocation, heap->addresses[object], value);
+}
+
+/* The whole heap is read only to resolve a holder's name. */
+static struct error *open_and_show(const struct invocation *invocation, struct source **source,
+                                   struct printed_value *value)
+{
+    const char *text = invocation->options->operands->pdata[0];
+    if (is_holder_name(text)) {
+        TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, source));
+        return show_named(*source, invocation, text, value);
+    }
+    address at = 0;
+    TRY(address_parse(text, &at));
+    TRY(source_open(invocation, (struct needs){0}, source));
+    return show_at(*source, invocation, at, value);
 }
 
 static struct error *run_show(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    address at = 0;
     if (options->operands->len != 1)
         return error_usage("show needs one address.");
     if (options->depth > MAX_SHOWN_DEPTH)
         return error_usage("--depth takes %d at most.", MAX_SHOWN_DEPTH);
     CLEANUP(source) struct source *source = NULL;
-    TRY(open_and_locate(invocation, &source, &at));
-    if (source->dump)
-        return refuse_dump(source, "values to print");
     g_autoptr(GString) text = g_string_new(NULL);
     struct printed_value value = shown_value_within(options->depth, options->limit, text);
-    value.at = at;
-    value.is_value = options->is_value;
-    TRY(source->program ? program_show(source->program, &value)
-                        : show_stored(source, invocation, &value));
+    TRY(open_and_show(invocation, &source, &value));
     if (value.warning)
         report_warn(invocation->report, "%s", value.warning);
-    if (value.at != at)
-        report_note(invocation->report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
-                    value.at);
 
     g_autoptr(json_t) row =
         json_pack("{sI ss sI so}", "address", (json_int_t)value.at, "type", value.type, "size",

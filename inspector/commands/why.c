@@ -20,8 +20,10 @@ static void format_step(GString *out, const json_t *row, const char *key)
         format_plain(g_string_append_c(out, ' '), row, "name");
     if (row_integer(row, "count") <= 1)
         return;
-    g_string_append_printf(out, ", %ld in a chain", row_integer(row, "count"));
-    if (row_has(row, "through"))
+    bool is_container = row_integer(row, "container");
+    g_string_append_printf(out, is_container ? ", %ld of its blocks" : ", %ld in a chain",
+                           row_integer(row, "count"));
+    if (!is_container && row_has(row, "through"))
         format_plain(g_string_append(out, " through "), row, "through");
     format_address(g_string_append(out, ", up to "), row, "last_address");
 }
@@ -67,14 +69,14 @@ static json_t *step_row(const struct heap *heap, const struct step *step)
                                heap_type_of(heap, step->objects[i]));
     if (step->size_classes > step->period)
         g_string_append(type, " or others");
-    return json_pack("{so sI ss sI sI sI so sI si so}", "label", label_text(heap, step->label),
+    return json_pack("{so sI ss sI sI sI so sI si so si}", "label", label_text(heap, step->label),
                      "address", (json_int_t)heap->addresses[step->objects[0]], "type", type->str,
                      "retained_size", (json_int_t)heap->retained_sizes[step->objects[0]],
                      "retained_external_size",
                      (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
                      (json_int_t)step->count, "through", label_text(heap, step->inner_label),
                      "last_address", (json_int_t)heap->addresses[step->last], "exact",
-                     !step->has_guess, "name", module_name(heap, step));
+                     !step->has_guess, "name", module_name(heap, step), "container", step->has_parts);
 }
 
 /* Sets the members "root" and "steps". */
@@ -246,7 +248,7 @@ const struct command why_command = {
     .name = "why",
     .operands = "[ADDRESS]",
     .summary = "Show the path from a root that keeps an object alive",
-    .description = "It is a shortest one, and a chain such as a list is one step of it. --type "
+    .description = "It is a shortest one, and a list or container is one step of it. --type "
                    "shows the commonest paths to the objects of a type instead. A holder's name "
                    "may stand for the address.",
     .example = "0x7f3a5c0012a8",

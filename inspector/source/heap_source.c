@@ -69,6 +69,7 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
                 "Export it again.");
     }
     source->heap->is_module = runtime ? runtime->is_module : NULL;
+    source->heap->is_inside_container = runtime ? runtime->is_inside_container : NULL;
     *heap = source->heap;
     return NULL;
 }
