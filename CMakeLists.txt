@@ -64,6 +64,14 @@ function(gcwhy_read_as_c_string path result)
   set(${result} "\"${escaped}\"" PARENT_SCOPE)
 endfunction()
 
+# The script that reads OCaml's build files is part of the library. Building it needs no OCaml.
+foreach(name compiler files declarations modules fields)
+  gcwhy_read_as_c_string(${PROJECT_SOURCE_DIR}/core_reader/ocaml/reader/${name}.ml text)
+  string(APPEND ocaml_reader " ${text}")
+endforeach()
+file(CONFIGURE OUTPUT ${GCWHY_GENERATED_DIR}/ocaml_reader.h
+  CONTENT "#pragma once\n#define OCAML_READER@ocaml_reader@\n" @ONLY)
+
 add_subdirectory(sql)
 add_subdirectory(inspector)
 add_subdirectory(gdb)

@@ -47,6 +47,7 @@ struct holder {
     bool retains_estimate; /* part of its external size is an estimate */
 };
 
+#define HOLDER_GLOBAL "global"
 #define HOLDER_STACK "stack"
 #define HOLDER_CONSTANT "constant"
 #define HOLDER_UNKNOWN "unknown"
@@ -58,6 +59,20 @@ struct holder {
 static inline bool holder_is_frame(const struct holder *holder)
 {
     return holder->thread != 0;
+}
+
+/* Whether a global has its name from the program's build files, and another lasting name. */
+static inline bool holder_has_source_name(const struct holder *holder)
+{
+    return g_str_equal(holder->kind, HOLDER_GLOBAL) &&
+           !g_str_has_prefix(holder->name, holder->lasting_name);
+}
+
+/* Whether a holder is a global inside the module of that name, as Shop.Cache.store is. */
+static inline bool holder_is_member_of(const struct holder *holder, const char *module)
+{
+    return holder_has_source_name(holder) && g_str_has_prefix(holder->name, module) &&
+           holder->name[strlen(module)] == '.';
 }
 
 struct root {
@@ -235,6 +250,11 @@ static inline struct allocation_stack *heap_allocation_stack(const struct heap *
 static inline enum code_origin heap_origin_of(const struct heap *heap, const char *name)
 {
     return heap->origin_of ? heap->origin_of(name) : ORIGIN_NONE;
+}
+
+static inline enum code_origin heap_origin_of_type(const struct heap *heap, const char *type)
+{
+    return g_str_has_prefix(type, "closure ") ? heap_origin_of(heap, type) : ORIGIN_NONE;
 }
 
 static inline uint64_t heap_retained_external(const struct heap *heap, object_id object)

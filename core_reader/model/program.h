@@ -23,7 +23,9 @@ struct program {
     struct process process;
     struct unsupported_options unsupported_options;
     const char *untested_note; /* a note if the recorder is untested on this build; else NULL */
-    int stop_signals[2];       /* with which the collector stops and restarts threads, or 0 */
+    const GPtrArray *build_directories; /* from --build; borrowed, and may be NULL */
+    const char *names_note; /* once the heap is read: how to get names from the source; or NULL */
+    int stop_signals[2];    /* with which the collector stops and restarts threads, or 0 */
 };
 
 /* Fails with the reason when the target has no runtime that gcwhy can read. */

@@ -20,6 +20,12 @@ struct error *recorded_file_check(const struct recorded_file *file);
     "`gcwhy sites` ranks the sites by the collections that they trigger, which follows how much "  \
     "they allocate."
 
+enum type_naming {
+    NAMED_ALWAYS,    /* the type has this name with and without build files */
+    NAMED_BY_SHAPE,  /* build files may give its objects other types */
+    NAMED_BY_SOURCE, /* the name is from build files */
+};
+
 struct runtime {
     /* Required. */
 
@@ -43,6 +49,8 @@ struct runtime {
                                  GString *text, int64_t *length);
     /* Whether the name of a holder or type is from the user's code. See heap->origin_of. */
     enum code_origin (*origin_of)(const char *name);
+    /* Optional, if types have other names where the program's build files were found. */
+    enum type_naming (*naming_of)(const char *type);
     /* Optional. Whether objects of a type are named after the constant that refers to them. */
     bool (*is_module)(const char *type);
 

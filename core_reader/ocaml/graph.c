@@ -3,6 +3,7 @@
 #include "core_reader/native/c_memory.h"
 #include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/snapshot.h"
+#include "core_reader/ocaml/typed_modules.h"
 
 void graph_warn(struct graph *graph, const char *what, struct error *error)
 {
@@ -55,6 +56,7 @@ struct error *graph_create(const struct mutators *mutators, struct snapshot *sna
     created->heap->origin_of = ocaml_origin_of;
     created->types = types_create(mutators->ocaml, created->heap);
     created->regions = g_array_new(false, false, sizeof(struct region));
+    created->submodules = g_array_new(false, false, sizeof(struct submodule));
     created->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     created->buffers = g_hash_table_new(NULL, NULL);
     created->module_blocks = g_hash_table_new(NULL, NULL);
@@ -76,6 +78,7 @@ void graph_destroy(struct graph *graph)
     g_clear_pointer(&graph->heap, heap_destroy);
     types_destroy(graph->types);
     g_array_unref(graph->regions);
+    g_array_unref(graph->submodules);
     g_hash_table_unref(graph->sites);
     g_hash_table_unref(graph->buffers);
     g_hash_table_unref(graph->module_blocks);
@@ -148,11 +151,16 @@ struct error *read_heap(const struct mutators *mutators, struct snapshot *snapsh
         graph_warn(graph, "the heap is incomplete",
                    error_new("a minor collection was moving blocks, and their references."));
     TRY(add_objects(graph));
+    graph->typed_modules = typed_modules_of(mutators->ocaml);
+    if (graph->typed_modules->warning)
+        snapshot_warn(snapshot, SNAPSHOT_HEAP, error_new("%s", graph->typed_modules->warning));
     graph_warn(graph, "some globals are missing", module_roots_add(graph));
     runtime_roots_add(graph);
     stack_roots_add(graph);
     graph_warn(graph, "some ephemerons are missing", ephemerons_find(graph));
     TRY(fields_add_refs(graph));
+    TRY(typed_heap_spread(graph));
+    TRY(typed_heap_add_members(graph));
     heap_end_refs(graph->heap);
     TRY(add_c_memory(graph));
     snapshot->heap = g_steal_pointer(&graph->heap);

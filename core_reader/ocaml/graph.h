@@ -6,6 +6,12 @@
 #include "core_reader/ocaml/regions.h"
 #include "core_reader/ocaml/types.h"
 
+/* A top-level value that is a module, whose members become holders too. */
+struct submodule {
+    const struct typed_value *value;
+    const char *lasting_name;
+};
+
 struct graph {
     const struct mutators *mutators;
     const struct ocaml *ocaml;
@@ -14,6 +20,8 @@ struct graph {
     struct heap *heap;
     struct types *types;
     GArray *regions; /* of struct region, by address */
+    const struct typed_modules *typed_modules;
+    GArray *submodules; /* of struct submodule */
 
     /* Blocks of dead_colour at or above sweep_from are garbage that has not been swept yet. */
     uint64_t dead_colour;
@@ -68,6 +76,10 @@ struct error *continuation_add_refs(struct graph *graph, object_id object, uint6
 struct error *module_roots_add(struct graph *graph);
 void runtime_roots_add(struct graph *graph);
 void stack_roots_add(struct graph *graph);
+
+/* typed_heap.c: these two use the program's build files, and follow fields_add_refs. */
+struct error *typed_heap_spread(struct graph *graph);
+struct error *typed_heap_add_members(struct graph *graph);
 
 /* Maps the address of a module's field to the "file:line" that computed its value, where known. */
 GHashTable *initializers_find(const struct ocaml *ocaml, const struct symbol *module);

@@ -186,6 +186,13 @@ marshalled marshal_field(const struct marshal *marshal, marshalled block, size_t
     return g_array_index(marshal->fields, marshalled, object->first_field + index);
 }
 
+struct cursor marshal_bytes(const struct marshal *marshal, marshalled value)
+{
+    const struct object *object = object_of(marshal, value);
+    return object && object->bytes ? (struct cursor){object->bytes, object->bytes + object->size}
+                                   : (struct cursor){0};
+}
+
 const char *marshal_string(const struct marshal *marshal, marshalled value)
 {
     const struct object *object = object_of(marshal, value);

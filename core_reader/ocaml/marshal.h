@@ -35,6 +35,9 @@ marshalled marshal_field(const struct marshal *marshal, marshalled block, size_t
 /* A string, interned; "" for any other value. */
 const char *marshal_string(const struct marshal *marshal, marshalled value);
 
+/* The bytes of a string; none for any other value. */
+struct cursor marshal_bytes(const struct marshal *marshal, marshalled value);
+
 static inline bool marshal_is_integer(marshalled value)
 {
     return value & 1;

@@ -2,6 +2,7 @@
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/namer.h"
+#include "core_reader/ocaml/typed_modules.h"
 #include "core_reader/ocaml/variables.h"
 #include "core_reader/target/static_data.h"
 
@@ -14,7 +15,14 @@ static struct error *add_field(struct graph *graph, const char *module, uint64_t
     g_autofree char *stable_name = g_strdup_printf("%s field %" PRIu64, module, field);
     g_autofree char *name = location ? g_strdup_printf("%s (%s)", stable_name, location) : NULL;
     struct holder holder = {"global", name ?: stable_name, stable_name, .is_exact = true};
-    return graph_add_root_at(graph, &holder, block + field * WORD);
+    address slot = block + field * WORD;
+    const struct typed_value *value =
+        g_hash_table_lookup(graph->typed_modules->by_slot, GSIZE_TO_POINTER(slot));
+    holder.name = value ? value->name : holder.name;
+    if (value && value->type->kind == TYPE_MODULE)
+        g_array_append_val(graph->submodules,
+                           ((struct submodule){value, intern_text(stable_name)}));
+    return graph_add_root_at(graph, &holder, slot);
 }
 
 static struct error *read_field_count(struct target *target, address block, uint64_t *count)

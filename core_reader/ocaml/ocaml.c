@@ -5,6 +5,8 @@
 #include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/snapshot.h"
+#include "core_reader/ocaml/typed_modules.h"
+#include "core_reader/ocaml/types.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
@@ -71,6 +73,7 @@ static void ocaml_close(struct program *program)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
     namer_destroy(ocaml->namer);
+    g_clear_pointer(&ocaml->typed_modules, typed_modules_destroy);
     g_array_unref(ocaml->code);
     g_free(ocaml);
 }
@@ -217,6 +220,7 @@ const struct runtime ocaml_runtime = {
                 .has_library_name = ocaml_has_library_name,
                 .enclosing_function = ocaml_enclosing_function},
     .origin_of = ocaml_origin_of,
+    .naming_of = type_naming_of,
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

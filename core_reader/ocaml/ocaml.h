@@ -22,6 +22,7 @@ struct ocaml {
     struct ocaml_version own_version;
     bool is_native;
     struct namer *namer;
+    struct typed_modules *typed_modules; /* NULL until typed_modules_of is called */
 
     /* Native code. */
     GArray *code;             /* of struct range: compiled OCaml, without plugins */

@@ -190,3 +190,16 @@ uint32_t type_of_block(struct types *types, uint64_t header, const unaligned_wor
     }
     return type - 1;
 }
+
+enum type_naming type_naming_of(const char *type)
+{
+    static const char *const plain[] = {
+        "string", "float",        "lazy",     "forced lazy",
+        "object", "continuation", "abstract", "weak array or ephemeron",
+        NULL};
+    if (g_str_has_prefix(type, "block tag ") || g_str_equal(type, "float array"))
+        return NAMED_BY_SHAPE;
+    bool is_plain = g_str_has_prefix(type, "closure") || g_str_has_prefix(type, "custom") ||
+                    g_strv_contains(plain, type);
+    return is_plain ? NAMED_ALWAYS : NAMED_BY_SOURCE;
+}

@@ -183,6 +183,13 @@ struct error *target_map_file(struct target *target, const char *path, GMappedFi
 /* Resolves a path as target_map_file does. The caller frees the result. */
 char *target_locate(struct target *target, const char *path);
 
+/* Where the executable is, or was, on this machine. The caller frees the absolute path. */
+char *target_executable_path(struct target *target);
+
+/* When a file was last written, if it is the executable or a copy of it, stripped or not; else -1.
+ */
+int64_t target_copy_modified_at(struct target *target, const char *path);
+
 /* The path of the file that is loaded at an address, counting its .bss; or NULL. */
 const char *target_module_path(struct target *target, address at);
 

@@ -22,7 +22,7 @@ struct closure_count *closures_commonest(const struct heap *heap)
         return commonest;
     g_autofree bool *is_users = g_new0(bool, heap->type_names->len + 1);
     for (size_t i = 0; i < heap->type_names->len; i++)
-        is_users[i] = heap_origin_of(heap, heap->type_names->pdata[i]) == ORIGIN_USER;
+        is_users[i] = heap_origin_of_type(heap, heap->type_names->pdata[i]) == ORIGIN_USER;
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (object_id object = 0; object < heap->count; object++) {
         if (is_users[heap->types[object]] && heap->flags[object] & OBJECT_IS_REACHED)

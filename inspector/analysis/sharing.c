@@ -157,6 +157,12 @@ static struct error *propagate(struct sharing *sharing, bool from_frames)
     return NULL;
 }
 
+/* The name without a location, or the name from the source. */
+static const char *short_name(const struct holder *holder)
+{
+    return holder_has_source_name(holder) ? holder->name : holder->lasting_name;
+}
+
 /* Joins the names of the holders. One in the user's code comes first. */
 static char *join_names(const struct sharing *sharing, struct sharers sharers, const char *format)
 {
@@ -165,13 +171,17 @@ static char *join_names(const struct sharing *sharing, struct sharers sharers, c
     uint32_t high = MAX(sharers.first, second) - 1;
     const struct holder *a = heap_holder(sharing->heap, low);
     const struct holder *b = heap_holder(sharing->heap, high);
+    /* A value is not shared in the user's eyes if only its own module has it too. */
+    if (holder_is_member_of(a, b->name) || holder_is_member_of(b, a->name))
+        return g_strconcat(strlen(a->name) > strlen(b->name) ? a->name : b->name,
+                           sharers.second & HAS_MORE ? " and others" : "", NULL);
     if (sharing->is_users[low] || !sharers.users)
         return g_strdup_printf(format, a->name, b->name);
     if (sharing->is_users[high])
         return g_strdup_printf(format, b->name, a->name);
     return g_strdup_printf("%s and others, such as %s and %s",
-                           heap_holder(sharing->heap, sharers.users - 1)->name, a->lasting_name,
-                           b->lasting_name);
+                           heap_holder(sharing->heap, sharers.users - 1)->name, short_name(a),
+                           short_name(b));
 }
 
 static uint32_t name_sharers(const struct sharing *sharing, struct sharers sharers)

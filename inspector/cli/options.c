@@ -108,6 +108,8 @@ static const struct definition DEFINITIONS[] = {
      OPTIONS_FILES},
     {"sysroot", "DIR", AT(files.sysroot), "the root directory that the program ran in", TYPE_TEXT,
      OPTIONS_FILES},
+    {"build", "DIR", AT(build_directories), "where OCaml's .cmt and .cmi files are; repeatable",
+     TYPE_TEXTS, OPTIONS_MEMORY | OPTIONS_RECORDING},
     {"runtime", "NAME", AT(recorder.runtime), RUNTIME_OPTION_HELP, TYPE_RUNTIME,
      OPTIONS_FILES | OPTIONS_RECORDER},
     {"process", "PID", AT(scope.process), "only this one of a database's processes", TYPE_ID,
@@ -277,6 +279,7 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
     parsed->scope = SCOPE_EVERYTHING;
     parsed->scope.skips = g_ptr_array_new();
     parsed->scope.application_directories = g_ptr_array_new();
+    parsed->build_directories = g_ptr_array_new();
     parsed->limit = parsed->memory = -1;
     parsed->operands = g_ptr_array_new_null_terminated(1, NULL, true);
     TRY(parse_arguments(groups, arguments, parsed));
@@ -291,6 +294,7 @@ void options_destroy(struct options *options)
 {
     g_ptr_array_unref(options->scope.skips);
     g_ptr_array_unref(options->scope.application_directories);
+    g_ptr_array_unref(options->build_directories);
     g_ptr_array_unref(options->operands);
     g_free(options);
 }

@@ -53,7 +53,8 @@ struct options {
     const char *path;
     int64_t pid;
     struct file_options files;
-    struct scope scope; /* without since and until, which depend on the source */
+    GPtrArray *build_directories; /* of char * */
+    struct scope scope;           /* without since and until, which depend on the source */
     const char *since, *until;
     const char *by, *sort, *only;
     const char *type, *under_object;

@@ -1,11 +1,14 @@
 /* `gcwhy diff`: compares the heaps and histories of two sources, or two snapshots of one source. */
 #include "core_reader/model/closure_names.h"
 #include "core_reader/model/redaction.h"
+#include "core_reader/model/runtime.h"
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
 #include "inspector/reports/memory.h"
 #include "inspector/reports/renamed_holders.h"
 #include "sql/embedded.h"
+
+#define ALL_BLOCKS "(blocks)"
 
 static const struct column SITE_COLUMNS[] = {
     {"change", "collections_change", format_change, COLUMN_RIGHT},
@@ -66,6 +69,7 @@ static const struct column TOTAL_COLUMNS[] = {
 /* The compared figures of one source, copied so that its heap need not stay in memory. */
 struct side {
     bool has_heap, has_history, is_dump;
+    const struct runtime *runtime; /* of the heap, or NULL */
     json_t *totals;
     json_t *allocations; /* from growth_read_sites */
     json_t *rows[G_N_ELEMENTS(SECTIONS)];
@@ -104,6 +108,7 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
         TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
         TRY(add_totals(source, sql_heap_memory, side->totals));
         json_object_set(side->totals, "pid", json_object_get(source->chosen_snapshot, "pid"));
+        side->runtime = runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
         side->is_dump = row_is_of_dump(source->chosen_snapshot);
     }
     if (side->has_history) {
@@ -280,6 +285,35 @@ static bool are_two_processes(const struct side sides[2])
            row_integer(sides[0].totals, "pid") != row_integer(sides[1].totals, "pid");
 }
 
+static size_t count_named(const struct runtime *runtime, const json_t *types,
+                          enum type_naming naming)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(types); i++)
+        count += runtime->naming_of(row_text(json_array_get(types, i), "name") ?: "") == naming;
+    return count;
+}
+
+/* Where only one heap has types from the source, the same objects would seem to change type. */
+static void align_types(struct report *report, const struct runtime *runtime, json_t *old_rows,
+                        json_t *new_rows)
+{
+    if (!runtime || !runtime->naming_of ||
+        !count_named(runtime, old_rows, NAMED_BY_SOURCE) ==
+            !count_named(runtime, new_rows, NAMED_BY_SOURCE))
+        return;
+    json_t *both[] = {old_rows, new_rows};
+    for (size_t side = 0; side < G_N_ELEMENTS(both); side++) {
+        for (size_t i = 0; i < json_array_size(both[side]); i++) {
+            json_t *row = json_array_get(both[side], i);
+            if (runtime->naming_of(row_text(row, "name") ?: "") != NAMED_ALWAYS)
+                json_object_set_new(row, "name", json_string(ALL_BLOCKS));
+        }
+    }
+    report_note(report, "Only one heap has the names of types from the source, so records, "
+                        "variants, tuples and arrays are compared together, as " ALL_BLOCKS ".");
+}
+
 static void show_differences(const struct invocation *invocation, const struct side sides[2])
 {
     struct report *report = invocation->report;
@@ -302,6 +336,8 @@ static void show_differences(const struct invocation *invocation, const struct s
             continue;
         if (SECTIONS[i].sql == sql_diff_holders)
             holders_align_names(sides[0].rows[i], sides[1].rows[i]);
+        if (SECTIONS[i].sql == sql_diff_types)
+            align_types(report, sides[1].runtime, sides[0].rows[i], sides[1].rows[i]);
         g_autoptr(json_t) rows = compare(&SECTIONS[i], sides[0].rows[i], sides[1].rows[i]);
         apply_limit(invocation, rows, DEFAULT_HEAP_ROWS / 2);
         if (subject)

@@ -118,6 +118,7 @@ static struct error *run_record(const struct invocation *invocation)
     wanted.pid = (pid_t)options->pid;
     wanted.sampling_interval = options->recorder.sampling_interval;
     wanted.drain.print_note = print_note;
+    wanted.drain.build_directories = options->build_directories;
     wanted.drain.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
     if (wanted.command)

@@ -79,6 +79,8 @@ static struct error *run_top(const struct invocation *invocation)
         TRY(find_under(heap, options->under_object, report, &under));
 
     show_heap_heading(source, report);
+    if (source->program && source->program->names_note)
+        report_note(report, "%s", source->program->names_note);
     if (options->pid)
         note_workers((pid_t)options->pid, report);
     if (!options->under_object)

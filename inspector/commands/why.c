@@ -100,7 +100,7 @@ static json_t *row_for_omitted(size_t count, const char *what)
 
 static enum code_origin origin_of_step(const struct heap *heap, const json_t *step)
 {
-    return heap_origin_of(heap, row_text(step, "type") ?: "");
+    return heap_origin_of_type(heap, row_text(step, "type") ?: "");
 }
 
 /* The last library closure in the run that starts at `first`. A run ends before a closure of the

@@ -11,6 +11,7 @@ struct drain_options {
     int64_t heap_interval_ns;             /* --heap-every */
     int64_t heap_threshold;               /* --heap-at */
     int64_t max_size;                     /* --max-size */
+    const GPtrArray *build_directories;   /* --build */
     pid_t only_process;                   /* --no-children with -p: all others are ignored */
     void (*print_note)(const char *note); /* called only from drain_finish */
 };

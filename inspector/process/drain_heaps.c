@@ -30,6 +30,7 @@ void heaps_capture(struct drain *drain, struct recorded *process)
     error = error ?: program_capture(program);
     process->next_snapshot = 0;
     if (!error) {
+        program->build_directories = drain->options.build_directories;
         g_clear_pointer(&process->capture, live_program_close);
         process->capture = g_steal_pointer(&program);
     }

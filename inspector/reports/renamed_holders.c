@@ -153,6 +153,36 @@ static void follow_shared_rows(json_t *old_rows, const json_t *new_rows, enum ev
     }
 }
 
+/* Maps each `name` to its shortest source name, which for a module's members is the module's. */
+static void index_source_names(const json_t *rows, GHashTable *shortest, GHashTable *unnamed)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *name = text_of(row, "name");
+        const char *source_name = text_of(row, "source_name");
+        const char *known = g_hash_table_lookup(shortest, name);
+        if (*source_name && (!known || strlen(source_name) < strlen(known)))
+            g_hash_table_insert(shortest, (void *)name, (void *)source_name);
+        if (!*source_name && !is_shared(row))
+            g_hash_table_add(unnamed, (void *)name);
+    }
+}
+
+/* The members of a module can be compared one by one only if both heaps have their names. */
+static void use_source_names(json_t *rows, GHashTable *shortest, GHashTable *unnamed)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *name = text_of(row, "name");
+        bool has_own = *text_of(row, "source_name") && !is_shared(row) &&
+                       !g_hash_table_contains(unnamed, name);
+        const char *better =
+            has_own ? text_of(row, "source_name") : g_hash_table_lookup(shortest, name);
+        if (better)
+            json_object_set_new(row, "name", json_string(better));
+    }
+}
+
 void holders_align_names(json_t *old_rows, json_t *new_rows)
 {
     g_autoptr(GHashTable) old_holders = values_of(old_rows, "lasting_name");
@@ -161,4 +191,10 @@ void holders_align_names(json_t *old_rows, json_t *new_rows)
     merge_members(new_rows, new_holders, old_holders);
     for (enum evidence evidence = 0; evidence < EVIDENCE_COUNT; evidence++)
         follow_shared_rows(old_rows, new_rows, evidence);
+    g_autoptr(GHashTable) shortest = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unnamed = g_hash_table_new(NULL, NULL);
+    index_source_names(old_rows, shortest, unnamed);
+    index_source_names(new_rows, shortest, unnamed);
+    use_source_names(old_rows, shortest, unnamed);
+    use_source_names(new_rows, shortest, unnamed);
 }

@@ -8,13 +8,20 @@ enum { MAX_LISTED_NAMES = 5 };
 
 enum match { NO_MATCH, SAME_START, SAME_LASTING_NAME, SAME_NAME }; /* from worst to best */
 
+/* A global that has its name from the source had its lasting name and a location before. */
+static bool is_former_name(const struct holder *holder, const char *name)
+{
+    return holder_has_source_name(holder) && g_str_has_prefix(name, holder->lasting_name) &&
+           g_str_has_prefix(name + strlen(holder->lasting_name), " (") && !strstr(name, ") and ");
+}
+
 static enum match match_of(const struct holder *holder, const char *name)
 {
     if (g_str_equal(holder->name, name))
         return SAME_NAME;
     if (g_str_equal(holder->kind, HOLDER_SHARED))
         return NO_MATCH;
-    if (g_str_equal(holder->lasting_name, name))
+    if (g_str_equal(holder->lasting_name, name) || is_former_name(holder, name))
         return SAME_LASTING_NAME;
     bool is_start = g_str_has_prefix(holder->name, name);
     return is_start && strchr(" .[+", holder->name[strlen(name)]) ? SAME_START : NO_MATCH;
@@ -31,7 +38,10 @@ static GPtrArray *matching_names(const struct heap *heap, const char *name)
         if (match > best)
             g_ptr_array_set_size(names, 0);
         best = MAX(best, match);
-        if (match == best && names->len <= MAX_LISTED_NAMES &&
+        /* The members of a module follow it, and have its lasting name. */
+        bool is_member = match == SAME_LASTING_NAME && names->len > 0 &&
+                         holder_is_member_of(holder, names->pdata[0]);
+        if (match == best && !is_member && names->len <= MAX_LISTED_NAMES &&
             !g_ptr_array_find(names, holder->name, NULL))
             g_ptr_array_add(names, (void *)holder->name);
     }
@@ -51,7 +61,7 @@ static char *list_names(const GPtrArray *names)
 /* Whether `name` is the holder's name without its modules, such as CACHE for Shop::CACHE. */
 static bool is_unqualified(const struct holder *holder, const char *name)
 {
-    const char *whole = holder->lasting_name;
+    const char *whole = holder_has_source_name(holder) ? holder->name : holder->lasting_name;
     return !g_str_equal(holder->kind, HOLDER_SHARED) && g_str_has_suffix(whole, name) &&
            strlen(whole) > strlen(name) && strchr(":.", whole[strlen(whole) - strlen(name) - 1]);
 }

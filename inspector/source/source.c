@@ -221,7 +221,8 @@ static struct error *open_debugged(struct source *source, const struct debugger_
         return database_clone(session->saved, &source->database);
     }
     source->debugger = session;
-    if (files.executable || files.sysroot || options->recorder.runtime)
+    bool has_build = options->build_directories && options->build_directories->len > 0;
+    if (files.executable || files.sysroot || options->recorder.runtime || has_build)
         return debuggee_open_target(session, files, &source->target);
     TRY(debuggee_program(session, &source->program));
     source->is_borrowed = true;
@@ -269,6 +270,8 @@ struct error *source_connect(const struct invocation *invocation, struct source 
     if (opened->target && !opened->program)
         TRY(program_open_as(opened->target, invocation->options->recorder.runtime,
                             &opened->program));
+    if (opened->program && !opened->is_borrowed)
+        opened->program->build_directories = invocation->options->build_directories;
     if (opened->dump && invocation->report)
         note_dump(opened->program->process.runtime, invocation->report);
     if (opened->target && invocation->report)

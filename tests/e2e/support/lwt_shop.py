@@ -12,10 +12,10 @@ SOCKET = "shop.socket"  # in the test's directory
 BATCH = 500  # requests in flight; their answers fit in the socket's buffer
 
 
-def build(dune):
+def build(dune, *targets):
     """Builds a copy in the test's directory, and returns the command that starts the server."""
     copy = Path(shutil.copytree(SOURCES, "lwt_shop")).resolve()
-    run(dune, "build", "--root", copy, "bin/main.exe", env={"DUNE_CACHE": "disabled"})
+    run(dune, "build", "--root", copy, "bin/main.exe", *targets, env={"DUNE_CACHE": "disabled"})
     return [copy / "_build" / "default" / "bin" / "main.exe", SOCKET]
 
 

@@ -42,6 +42,12 @@ class OCaml:
     def library(self):
         return self.prefix / "lib" / "ocaml"
 
+    @property
+    def environment(self):
+        """What lets gcwhy find this compiler, which reads build files for it."""
+        return {"PATH": f"{self.prefix / 'bin'}:{os.environ['PATH']}",
+                "OCAMLLIB": str(self.library), "OCAML_PREFIX": str(self.prefix)}
+
     def tool(self, name):
         return self.prefix / "bin" / name
 
