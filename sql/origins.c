@@ -100,8 +100,8 @@ static void has_application_code(sqlite3_context *context, G_GNUC_UNUSED int cou
         return;
     }
     int64_t found = 0;
-    if (!succeeded(statement_integer(origins->database, sql_stack_has_application_code,
-                                     VALUES(value_integer(stack_id)), &found))) {
+    if (!succeeded(statement_cached_integer(origins->database, sql_stack_has_application_code,
+                                            VALUES(value_integer(stack_id)), &found))) {
         sqlite3_result_error(context, "the frames of a stack could not be read", -1);
         return;
     }

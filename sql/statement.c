@@ -45,16 +45,33 @@ struct error *statement_run(struct database *database, const char *sql, struct v
     return error;
 }
 
-struct error *statement_integer(struct database *database, const char *sql, struct values values,
-                                int64_t *integer)
+static struct error *step_for_integer(struct database *database, sqlite3_stmt *statement,
+                                      int64_t *integer)
 {
-    g_autoptr(sqlite3_stmt) statement = NULL;
-    TRY(statement_prepare(database, sql, values, &statement));
     int result = sqlite3_step(statement);
     if (result != SQLITE_ROW && result != SQLITE_DONE)
         return database_error(database);
     *integer = result == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
     return NULL;
+}
+
+struct error *statement_integer(struct database *database, const char *sql, struct values values,
+                                int64_t *integer)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    TRY(statement_prepare(database, sql, values, &statement));
+    return step_for_integer(database, statement, integer);
+}
+
+struct error *statement_cached_integer(struct database *database, const char *sql,
+                                       struct values values, int64_t *integer)
+{
+    sqlite3_stmt *statement = NULL;
+    TRY(database_cached_statement(database, sql, &statement));
+    TRY(bind_values(database, statement, values));
+    struct error *error = step_for_integer(database, statement, integer);
+    sqlite3_reset(statement);
+    return error;
 }
 
 struct error *statement_run_script(struct database *database, const char *sql)

@@ -73,6 +73,10 @@ struct error *statement_end_transaction(struct database *database, struct error 
 struct error *statement_integer(struct database *database, const char *sql, struct values values,
                                 int64_t *integer);
 
+/* The same for a query that runs often. It is prepared once, as in statement_run. */
+struct error *statement_cached_integer(struct database *database, const char *sql,
+                                       struct values values, int64_t *integer);
+
 /* Runs any number of statements without parameters. */
 struct error *statement_run_script(struct database *database, const char *sql);
 

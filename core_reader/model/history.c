@@ -486,6 +486,17 @@ struct error *history_read(struct history_reader *reader, const struct history *
     return NULL;
 }
 
+/* Stacks are named at once, since their files may be replaced or unloaded later. */
+struct error *history_keep_up(struct history_reader *reader, const struct history **history)
+{
+    if (!ring_reader_can_wait(reader->ring))
+        return history_read(reader, history);
+    TRY(ring_reader_advance_records(reader->ring));
+    TRY(read_records(reader, true));
+    *history = &reader->history;
+    return NULL;
+}
+
 struct error *history_find_sample_table(struct history_reader *reader,
                                         struct ring_sample_table *table)
 {

@@ -10,6 +10,7 @@ enum {
     EVENTS_PER_READ = 1024,
     /* Each unfinished event needs a thread that is writing it, so more than this is damage. */
     MAX_UNFINISHED = 1024,
+    WAITING_SHARE = 32, /* events may stay unread until they fill one part in this many */
 };
 
 static struct error *damaged(const char *what)
@@ -304,4 +305,27 @@ struct error *ring_reader_advance(struct ring_reader *reader)
     TRY(read_records(reader));
     reader->last_read_failed = false;
     return NULL;
+}
+
+struct error *ring_reader_advance_records(struct ring_reader *reader)
+{
+    g_array_set_size(reader->records, 0);
+    /* Nothing in a mapped arena is copied, and a ring in a process's memory is read only whole. */
+    return reader->mapped ? read_records(reader) : NULL;
+}
+
+bool ring_reader_can_wait(const struct ring_reader *reader)
+{
+    struct ring_header now = {0};
+    if (reader->last_read_failed || !succeeded(read_bytes(reader, 0, &now, sizeof now)) ||
+        now.awaited_collection)
+        return false;
+    uint64_t unread = now.event_count - reader->next_event;
+    if (reader->mapped)
+        return unread < reader->header.event_capacity / WAITING_SHARE;
+    /* A sample changes its stack's totals, and may leave the header as it is. */
+    bool is_sampling = now.sampling.interval && !now.sampling.stopped_ns;
+    return unread == 0 && reader->unfinished->len == 0 && !is_sampling &&
+           now.latest_ns == reader->header.latest_ns &&
+           now.newest_record == reader->header.newest_record;
 }

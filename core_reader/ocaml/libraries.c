@@ -22,9 +22,14 @@ static const char LIBRARIES[] =
     " Conduit_lwt_unix Core Core_kernel Core_unix Dream Dream_pure Fmt Fmt_tty H2 H2_lwt"
     " H2_lwt_unix Logs Logs_fmt Logs_lwt Re Ssl Tls Tls_eio Tls_lwt Uri ";
 
+/* Called for each frame that is stored, so it avoids printf and malloc. */
 static bool has_word(const char *words, const char *word, size_t length)
 {
-    g_autofree char *spaced = g_strdup_printf(" %.*s ", (int)length, word);
+    char spaced[32] = " "; /* room for the longest name in the lists */
+    if (length + sizeof "  " > sizeof spaced)
+        return false;
+    memcpy(spaced + 1, word, length);
+    spaced[1 + length] = ' ';
     return strstr(words, spaced);
 }
 

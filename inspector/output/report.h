@@ -16,6 +16,7 @@ struct report {
     struct console *console; /* borrowed */
     enum rendering rendering;
     struct table_style style;
+    bool has_sought_directory; /* for style.application_directory, which may still be NULL */
     json_t *notes, *warnings;
 
     bool has_output;

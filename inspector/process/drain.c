@@ -38,9 +38,9 @@ static void note_missed_snapshots(struct drain *drain, const struct recorded *pr
         error_advise(error_new("%s", cause), "--heap-every and --heap-at take one while it runs."));
 }
 
-static void drain_process(struct drain *drain, struct recorded *process)
+static void drain_process(struct drain *drain, struct recorded *process, enum read_extent extent)
 {
-    struct error *error = recorded_read(process);
+    struct error *error = recorded_read(process, extent);
     if (error) {
         g_autofree char *warning = g_strconcat("its history ends early: ", error->cause, NULL);
         process->warning = intern_text(warning);
@@ -78,7 +78,7 @@ static struct error *add_process(struct drain *drain, pid_t pid, int ring)
     }
     struct recorded *before_exec = find_running(drain, pid);
     if (before_exec) {
-        drain_process(drain, before_exec);
+        drain_process(drain, before_exec, READ_ALL);
         before_exec->is_over = true;
     }
     g_ptr_array_add(drain->processes, g_steal_pointer(&process));
@@ -114,7 +114,7 @@ static void handle_exit(struct drain *drain, const struct message *message)
         return;
     bool is_first = !process->has_announced_exit;
     process->has_announced_exit = true;
-    drain_process(drain, process);
+    drain_process(drain, process, READ_ALL);
     if (is_first && drain->options.wants_last_heap) {
         message_hold(message);
         heaps_capture(drain, process);
@@ -203,7 +203,7 @@ int drain_poll(struct drain *drain)
         struct recorded *process = process_at(drain, i);
         if (process->is_over || (!is_due && !recorded_has_gone(process)))
             continue;
-        drain_process(drain, process);
+        drain_process(drain, process, READ_AS_NEEDED);
         heaps_schedule(drain, process);
         has_news = true;
     }
@@ -246,7 +246,7 @@ bool drain_finish(struct drain *drain)
     for (size_t i = 0; i < drain->processes->len; i++) {
         struct recorded *process = process_at(drain, i);
         if (!process->is_over)
-            drain_process(drain, process);
+            drain_process(drain, process, READ_ALL);
         if (!process->is_over && !drain->is_attached)
             warnings_add(drain->warnings, still_running(process));
         process->written_at = 0;

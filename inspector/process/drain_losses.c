@@ -59,6 +59,16 @@ static struct error *write_loss(struct database *database, struct loss *loss)
     return database_replace_warning(database, earlier, message);
 }
 
+bool losses_are_due(const struct drain *drain)
+{
+    for (size_t i = 0; i < drain->losses->len; i++) {
+        const struct loss *loss = &g_array_index(drain->losses, struct loss, i);
+        if (loss->stored_count != loss->count)
+            return true;
+    }
+    return false;
+}
+
 struct error *losses_write(struct drain *drain)
 {
     for (size_t i = 0; i < drain->losses->len; i++) {

@@ -57,6 +57,9 @@ enum loss_kind { LOST_PROCESS, LOST_SNAPSHOT };
 /* Counts a loss. Takes over the reason, and does nothing if that is NULL. */
 void losses_add(struct drain *drain, enum loss_kind kind, struct error *reason);
 
+/* Whether losses_write would write anything. */
+bool losses_are_due(const struct drain *drain);
+
 /* Keeps a warning in the database for each reason. */
 struct error *losses_write(struct drain *drain);
 

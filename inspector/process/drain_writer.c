@@ -1,4 +1,4 @@
-/* Writes what the drain has read to the database, in one transaction for each round. */
+/* Writes what the drain has read to the database, in one transaction for all that is due. */
 #include "inspector/process/database_file.h"
 #include "inspector/process/drain_state.h"
 #include "inspector/process/warnings.h"
@@ -43,13 +43,22 @@ static struct error *write_processes(struct drain *drain)
     return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED) : NULL;
 }
 
+static bool has_anything_due(const struct drain *drain)
+{
+    for (size_t i = 0; i < drain->processes->len; i++) {
+        if (recorded_is_due(process_at(drain, i)))
+            return true;
+    }
+    return drain->is_finished || drain->is_locked_out || losses_are_due(drain);
+}
+
 /* While another program has the write lock, what was read stays in memory. This never waits for
  * the lock, since the rings must be drained meanwhile. */
 static struct error *write_all(struct drain *drain)
 {
     if (drain->job)
         TRY(heaps_end_job(drain));
-    if (drain->job || (drain->processes->len == 0 && !drain->is_finished))
+    if (drain->job || (drain->processes->len == 0 && !drain->is_finished) || !has_anything_due(drain))
         return NULL;
     if (!drain->database)
         TRY(create_database(drain));

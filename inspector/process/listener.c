@@ -3,6 +3,7 @@
 #include "inspector/process/refusal_files.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
@@ -154,6 +155,9 @@ static enum read_result read_message(const struct listener *listener, int connec
 
 static void accept_connections(struct listener *listener)
 {
+    /* accept creates a socket even when nobody is waiting, which makes it much slower than poll. */
+    if (poll(&(struct pollfd){.fd = listener->socket, .events = POLLIN}, 1, 0) == 0)
+        return;
     while (listener->connections->len < MOST_CONNECTIONS) {
         int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (connection < 0)

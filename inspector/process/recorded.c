@@ -65,7 +65,7 @@ struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,
     struct stat file;
     created->unseen_inode = ring >= 0 && fstat(ring, &file) == 0 ? file.st_ino : 0;
     TRY(open_reader(created, ring, is_attached));
-    TRY(recorded_read(created));
+    TRY(recorded_read(created, READ_ALL));
     if (created->namer)
         TRY(history_reader_preload(created->reader));
     /* The process ended while names were being read from its memory. Start over with its files. */
@@ -73,7 +73,7 @@ struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,
         g_clear_pointer(&created->reader, history_reader_destroy);
         g_clear_pointer(&created->namer, live_program_close);
         TRY(open_reader(created, ring, false));
-        TRY(recorded_read(created));
+        TRY(recorded_read(created, READ_ALL));
     }
     *recorded = g_steal_pointer(&created);
     return NULL;
@@ -132,7 +132,7 @@ static bool has_lost_ring(struct recorded *recorded)
     return recorded->awaits_last_copy;
 }
 
-struct error *recorded_read(struct recorded *recorded)
+struct error *recorded_read(struct recorded *recorded, enum read_extent extent)
 {
     if (has_lost_ring(recorded))
         return NULL;
@@ -142,7 +142,13 @@ struct error *recorded_read(struct recorded *recorded)
     else if (recorded->namer)
         target_fall_back_on_files(recorded->namer->target);
 
-    CLEANUP(error) struct error *error = history_read(recorded->reader, &recorded->history);
+    int64_t now = g_get_monotonic_time();
+    bool reads_all = extent == READ_ALL || has_gone || now - recorded->read_at >= WRITE_INTERVAL_US;
+    if (reads_all)
+        recorded->read_at = now;
+    CLEANUP(error)
+    struct error *error = reads_all ? history_read(recorded->reader, &recorded->history)
+                                    : history_keep_up(recorded->reader, &recorded->history);
     if (error && has_lost_ring(recorded))
         return NULL;
     recorded->is_over |= has_gone || error;
@@ -211,20 +217,20 @@ static struct error *write_command(struct recorded *recorded, struct database *d
     return NULL;
 }
 
-static bool is_due(const struct recorded *recorded, int64_t now)
+/* A regular write follows a whole read, so that it has all events up to that moment. */
+bool recorded_is_due(const struct recorded *recorded)
 {
     bool is_idle = history_is_empty(recorded->history) && recorded->samples->len == 0;
+    int64_t interval = is_idle ? IDLE_WRITE_INTERVAL_US : WRITE_INTERVAL_US;
     return !recorded->process_id || recorded->is_over || recorded->counters || recorded->capture ||
-           recorded->warning ||
-           now - recorded->written_at >= (is_idle ? IDLE_WRITE_INTERVAL_US : WRITE_INTERVAL_US);
+           recorded->warning || recorded->read_at - recorded->written_at >= interval;
 }
 
 struct error *recorded_write(struct recorded *recorded, struct database *database)
 {
-    int64_t now = g_get_monotonic_time();
-    if (!is_due(recorded, now))
+    if (!recorded_is_due(recorded))
         return NULL;
-    recorded->written_at = now;
+    recorded->written_at = recorded->read_at;
     if (!recorded->process_id)
         TRY(database_add_process(database, &recorded->history->process, &recorded->process_id));
     TRY(write_command(recorded, database));

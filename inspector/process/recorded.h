@@ -12,7 +12,8 @@ struct recorded {
     bool awaits_last_copy;  /* it has ended, and its ring was only in its memory */
     int64_t process_id;     /* 0 until it has its row */
     int64_t resident_size;  /* as last sampled */
-    int64_t written_at;     /* the time of the last write; 0 forces the next */
+    int64_t read_at;        /* the time of the last whole read */
+    int64_t written_at;     /* the read_at of the last write; 0 forces the next */
     struct history_reader *reader;
     const struct history *history;
     int64_t discarded_events; /* from the history, while they could not be written */
@@ -47,8 +48,11 @@ bool recorded_has_gone(const struct recorded *recorded);
 /* Whether a process that has gone still runs, as another program. */
 bool recorded_has_called_exec(const struct recorded *recorded);
 
+/* Between two writes, READ_AS_NEEDED leaves in the ring what is safe there. */
+enum read_extent { READ_ALL, READ_AS_NEEDED };
+
 /* Reads what is new in the ring, and samples the resident size. */
-struct error *recorded_read(struct recorded *recorded);
+struct error *recorded_read(struct recorded *recorded, enum read_extent extent);
 
 /* Goes on with the copy of its ring that a process hands over at its exit. */
 struct error *recorded_continue_in(struct recorded *recorded, int copy);
@@ -57,6 +61,8 @@ struct error *recorded_continue_in(struct recorded *recorded, int copy);
  */
 struct error *recorded_read_counters(struct recorded *recorded);
 
+/* Whether recorded_write would write anything. */
+bool recorded_is_due(const struct recorded *recorded);
 struct error *recorded_write(struct recorded *recorded, struct database *database);
 
 /* Opens a running process and its runtime together, and closes both. */

@@ -206,8 +206,9 @@ struct error *use_relative_paths(const struct source *source, const struct invoc
     if (!is_found)
         report_note(report,
                     "No stack has code under --app. Give the directory as the program saw it.");
-    if (invocation->options->wants_json || report->style.application_directory)
+    if (invocation->options->wants_json || report->has_sought_directory)
         return NULL;
+    report->has_sought_directory = true;
     g_autoptr(json_t) row = NULL;
     TRY(rows_query_one(source->database, sql_application_directory, NO_VALUES, &row));
     report->style.application_directory = g_intern_string(row_text(row, "directory"));
