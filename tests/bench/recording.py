@@ -77,7 +77,7 @@ def record_overhead(name, command, options):
 
 
 def sampling_overhead(compiler, options):
-    """Gc.Memprof samples at the same rate, and only keeps each sample's stack in a list."""
+    """Gc.Memprof samples at the same rate, but takes only 256 frames, and keeps no stacks."""
     executable = compiler.program("profiled_ocamlopt")
     command = ocamlopt_command(compiler.ocaml, int(2000 * options.scale), executable)
     sampling = [GCWHY, "record", "--allocations", "--"]
