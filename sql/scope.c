@@ -74,3 +74,8 @@ struct error *scope_apply(struct database *database, const struct scope *scope)
     g_string_replace(views, "CREATE VIEW", "CREATE TEMP VIEW", 0);
     return statement_run_script(database, views->str);
 }
+
+struct error *scope_store_sites(struct database *database)
+{
+    return statement_run_script(database, sql_scope_stored_sites);
+}

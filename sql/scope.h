@@ -32,3 +32,7 @@ struct error *scope_apply(struct database *database, const struct scope *scope);
 
 /* After scope_apply, selects the snapshots again for another part. */
 struct error *scope_choose_snapshots(struct database *database, const char *part);
+
+/* After scope_apply, finds the site of every stack once. This speeds up a report that has several
+ * queries over all stacks. Stacks that are added later have no site. */
+struct error *scope_store_sites(struct database *database);

@@ -108,8 +108,8 @@ DEFINE_CLEANUP(history_reader)
 /* Adds new events to the reader's history, and points *history to it. */
 struct error *history_read(struct history_reader *reader, const struct history **history);
 
-/* A cheaper call between two of history_read, which scans the totals of all stacks. It does the same
- * only if events could otherwise be lost, and else adds no events or totals. */
+/* A cheaper call between two of history_read, which scans the totals of all stacks. It does the
+ * same only if events could otherwise be lost, and else adds no events or totals. */
 struct error *history_keep_up(struct history_reader *reader, const struct history **history);
 
 /* Loads what is needed to name frames after the live process has ended. Call after history_read. */

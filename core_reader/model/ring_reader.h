@@ -35,8 +35,9 @@ struct error *ring_reader_continue_in(struct ring_reader *reader, int copy);
 /* Reads what is new into `events` and `records`. A stack's record never comes after its events. */
 struct error *ring_reader_advance(struct ring_reader *reader);
 
-/* Whether the next read can be put off without a loss. A mapped ring outlives its process, so it can
- * wait while it is far from wrapping. A ring in a process's memory can wait only if nothing is new. */
+/* Whether the next read can be put off without a loss. A mapped ring outlives its process, so it
+ * can wait while it is far from wrapping. A ring in a process's memory can wait only if nothing is
+ * new. */
 bool ring_reader_can_wait(const struct ring_reader *reader);
 
 /* While the ring can wait, reads what is new into `records`, and leaves the events for later. */

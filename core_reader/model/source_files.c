@@ -90,10 +90,49 @@ char *file_project_directory(const char *file)
     return NULL;
 }
 
+/* What the runtimes say of a function in a file. Those two are interned, and are the key. */
+struct verdict {
+    const char *function, *file;
+    const char *stable_name;
+    bool may_be_application;
+};
+
+static guint verdict_hash(gconstpointer key)
+{
+    const struct verdict *verdict = key;
+    return g_direct_hash(verdict->function) * 31 + g_direct_hash(verdict->file);
+}
+
+static gboolean verdict_equal(gconstpointer one, gconstpointer other)
+{
+    const struct verdict *a = one;
+    const struct verdict *b = other;
+    return a->function == b->function && a->file == b->file;
+}
+
+/* Cached, since a recording has few functions and may have millions of frames. */
+static const struct verdict *verdict_on(const struct frame *frame)
+{
+    static GMutex lock;
+    static GHashTable *verdicts;
+    struct verdict wanted = {frame->function, frame->file};
+    g_mutex_lock(&lock);
+    verdicts = verdicts ?: g_hash_table_new(verdict_hash, verdict_equal);
+    struct verdict *verdict = g_hash_table_lookup(verdicts, &wanted);
+    if (!verdict) {
+        wanted.stable_name = frame_stable_name(frame->function, frame->file);
+        wanted.may_be_application = !frame_is_dependency(wanted.stable_name, frame->file) &&
+                                    !frame_is_launcher(wanted.stable_name, frame->file);
+        verdict = g_memdup2(&wanted, sizeof wanted);
+        g_hash_table_add(verdicts, verdict);
+    }
+    g_mutex_unlock(&lock);
+    return verdict;
+}
+
 static bool is_application(const struct frame *frame)
 {
-    return !frame->is_library && !frame_is_dependency(frame->function, frame->file) &&
-           !frame_is_launcher(frame->function, frame->file);
+    return !frame->is_library && verdict_on(frame)->may_be_application;
 }
 
 void frames_favour_application(GArray *frames)
@@ -103,13 +142,12 @@ void frames_favour_application(GArray *frames)
             (*each)->sources.add_implied_frames(frames);
     }
     bool has_application = false;
+    for (size_t i = 0; i < frames->len && !has_application; i++)
+        has_application = is_application(&g_array_index(frames, struct frame, i));
     for (size_t i = 0; i < frames->len; i++) {
         struct frame *frame = &g_array_index(frames, struct frame, i);
-        frame->function = frame_stable_name(frame->function, frame->file);
-        has_application = has_application || is_application(frame);
-    }
-    for (size_t i = 0; has_application && i < frames->len; i++) {
-        struct frame *frame = &g_array_index(frames, struct frame, i);
-        frame->is_library = !is_application(frame);
+        const struct verdict *verdict = verdict_on(frame);
+        frame->function = verdict->stable_name;
+        frame->is_library |= has_application && !verdict->may_be_application;
     }
 }

@@ -22,7 +22,7 @@ static const char LIBRARIES[] =
     " Conduit_lwt_unix Core Core_kernel Core_unix Dream Dream_pure Fmt Fmt_tty H2 H2_lwt"
     " H2_lwt_unix Logs Logs_fmt Logs_lwt Re Ssl Tls Tls_eio Tls_lwt Uri ";
 
-/* Called for each frame that is stored, so it avoids printf and malloc. */
+/* A report calls this for each stack, so it avoids printf and malloc. */
 static bool has_word(const char *words, const char *word, size_t length)
 {
     char spaced[32] = " "; /* room for the longest name in the lists */

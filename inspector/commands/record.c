@@ -42,6 +42,7 @@ static struct error *summarize(const char *path, const struct scope *scope, stru
     TRY(source_open(&invocation, (struct needs){0}, &source));
     TRY(source_apply_scope(source, &invocation, NULL));
     TRY(require_history(source, &invocation));
+    TRY(scope_store_sites(source->database));
     show_heading(source, report);
     TRY(show_sites(source, &invocation));
     TRY(show_pause_summary(source, &invocation));

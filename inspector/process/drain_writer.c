@@ -58,7 +58,8 @@ static struct error *write_all(struct drain *drain)
 {
     if (drain->job)
         TRY(heaps_end_job(drain));
-    if (drain->job || (drain->processes->len == 0 && !drain->is_finished) || !has_anything_due(drain))
+    if (drain->job || (drain->processes->len == 0 && !drain->is_finished) ||
+        !has_anything_due(drain))
         return NULL;
     if (!drain->database)
         TRY(create_database(drain));
