@@ -62,6 +62,18 @@ TEST(a_wrapped_ring_keeps_the_newest_and_counts_the_rest)
     assert_int_equal(reader->lost_events, 25);
 }
 
+TEST(events_wait_in_a_mapped_ring_only_while_it_is_nearly_empty)
+{
+    CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
+    write_events(1, 1);
+    assert_true(ring_reader_can_wait(reader));
+    assert_null(ring_reader_advance_records(reader));
+    write_events(2, CAPACITY / 8);
+    assert_false(ring_reader_can_wait(reader));
+    assert_reads(reader, 1, 1 + CAPACITY / 8);
+    assert_true(ring_reader_can_wait(reader));
+}
+
 TEST(a_half_written_event_is_read_once_it_is_whole)
 {
     CLEANUP(ring_reader) struct ring_reader *reader = open_reader();
@@ -332,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wrapped_ring_keeps_the_newest_and_counts_the_rest),
+        cmocka_unit_test(events_wait_in_a_mapped_ring_only_while_it_is_nearly_empty),
         cmocka_unit_test(a_half_written_event_is_read_once_it_is_whole),
         cmocka_unit_test(every_event_of_racing_writers_is_read_whole_or_counted_as_lost),
         cmocka_unit_test(a_named_frame_is_stored_once_and_its_name_is_cut_to_fit),
