@@ -6,7 +6,7 @@
 enum { HAS_REFERRER = OBJECT_MARK, HAS_REFERRER_OF_SAME_SIZE = OBJECT_SECOND_MARK };
 enum { MIN_UNREFERENCED = 4 };
 
-static bool is_all_zeros(const struct block *block)
+static bool is_zeroed(const struct block *block)
 {
     static const char zeros[BLOCK_SIZE];
     return block->descriptor && block->size <= MAX_SMALL_SIZE && block->words &&
@@ -47,7 +47,7 @@ struct error *zeroed_blocks_find(struct graph *graph)
     struct error *error = NULL;
     for (size_t i = 0; i < graph->blocks.count && !error; i++) {
         const struct block *block = &graph->blocks.all[i];
-        if (!is_all_zeros(block))
+        if (!is_zeroed(block))
             continue;
         if (!has_flags)
             flag_referrers(heap);

@@ -160,6 +160,22 @@ static struct error *start_from_all_objects(struct search *search)
     return NULL;
 }
 
+/* The kernel may have merged their mapping with a part of the heap. */
+static struct error *start_from_thread_locals(struct search *search, address thread_pointer)
+{
+    struct block_graph *graph = search->graph;
+    const struct mapping *mapping = target_mapping_at(graph->target, thread_pointer);
+    address middle = thread_pointer - thread_pointer % SMALLEST_PAGE;
+    for (address page = middle - THREAD_LOCAL_REACH; mapping && page <= middle + THREAD_LOCAL_REACH;
+         page += SMALLEST_PAGE) {
+        if (target_mapping_at(graph->target, page) == mapping &&
+            !range_find(search->heap->regions, page) && !range_find(graph->malloc->areas, page))
+            TRY(block_graph_scan(graph, (struct range){page, page + SMALLEST_PAGE},
+                                 claim_for_current, search));
+    }
+    return NULL;
+}
+
 static struct error *start_from_thread(struct search *search, const struct thread *thread)
 {
     struct block_graph *graph = search->graph;
@@ -176,13 +192,9 @@ static struct error *start_from_thread(struct search *search, const struct threa
             (struct range){registers->sp,
                            target_stack_at(graph->target, thread, registers->sp).end},
             claim_for_current, search));
-    const struct mapping *locals = target_mapping_at(graph->target, registers->thread_pointer);
-    if (!locals || thread->id != target_info(graph->target)->pid) /* they are on its stack */
+    if (thread->id != target_info(graph->target)->pid) /* its thread locals are on its stack */
         return NULL;
-    struct range near = {registers->thread_pointer - THREAD_LOCAL_REACH,
-                         registers->thread_pointer + THREAD_LOCAL_REACH};
-    return block_graph_scan(graph, range_overlap(near, (struct range){locals->start, locals->end}),
-                            claim_for_current, search);
+    return start_from_thread_locals(search, registers->thread_pointer);
 }
 
 static bool has_much_without_owner(const struct search *search)

@@ -7,12 +7,18 @@
 
 enum { LEAST_SPARSE_SIZE = 256 << 10 };
 
-static bool is_used_page(struct target *target, address page)
+/* The bytes of a range that lie in pages with anything but zeros. */
+static uint64_t count_nonzero(struct target *target, struct range range)
 {
-    static const char zeros[SMALLEST_PAGE];
-    char bytes[SMALLEST_PAGE];
-    return target_peek(target, page, bytes, sizeof bytes) &&
-           memcmp(bytes, zeros, sizeof bytes) != 0;
+    uint64_t size = 0;
+    for (address page = range.start - range.start % SMALLEST_PAGE; page < range.end;
+         page += SMALLEST_PAGE) {
+        uint8_t bytes[SMALLEST_PAGE];
+        struct range part = range_overlap(range, (struct range){page, page + SMALLEST_PAGE});
+        if (target_peek(target, page, bytes, sizeof bytes) && !is_all_zeros(bytes, sizeof bytes))
+            size += part.end - part.start;
+    }
+    return size;
 }
 
 /* Programs reserve large blocks and use little of them, so those count by their pages in use. */
@@ -21,13 +27,12 @@ static uint64_t size_in_use(const struct c_memory *memory, size_t number)
     struct range block = c_memory_block(memory, number);
     if (block.end - block.start < LEAST_SPARSE_SIZE)
         return block.end - block.start;
+    const GArray *used = memory->resident;
     uint64_t size = 0;
-    for (address page = block.start - block.start % SMALLEST_PAGE; page < block.end;
-         page += SMALLEST_PAGE) {
-        struct range part = range_overlap(block, (struct range){page, page + SMALLEST_PAGE});
-        if (memory->residence ? !!range_find(memory->resident, page)
-                              : is_used_page(memory->target, page))
-            size += part.end - part.start;
+    for (size_t i = range_first_after(used, block.start);
+         i < used->len && g_array_index(used, struct range, i).start < block.end; i++) {
+        struct range part = range_overlap(block, g_array_index(used, struct range, i));
+        size += memory->residence ? part.end - part.start : count_nonzero(memory->target, part);
     }
     return size;
 }

@@ -4,7 +4,7 @@
 
 #include "core_reader/native/resident_map.h"
 
-enum { LARGEST_GUARD = 64 << 10 };
+enum { LARGEST_GUARD = 64 << 10, LARGEST_GUESSED_STACK = 16 << 20 };
 
 static const struct mapping *mapping_at(const GArray *mappings, size_t index)
 {
@@ -27,7 +27,8 @@ static bool follows_guard(const GArray *mappings, size_t index)
     const struct mapping *below = index ? mapping_at(mappings, index - 1) : NULL;
     return below && below->is_guard && is_anonymous(below) &&
            below->end == mapping_at(mappings, index)->start &&
-           below->end - below->start <= LARGEST_GUARD;
+           below->end - below->start <= LARGEST_GUARD &&
+           mapping_at(mappings, index)->end - below->end <= LARGEST_GUESSED_STACK;
 }
 
 /* Of struct range. They may overlap, and may cover memory that belongs to an inner part. */
@@ -83,12 +84,24 @@ GArray *c_memory_unknown_ranges(const struct c_memory *memory)
     return unknown;
 }
 
+/* A buffer that several objects share is taken for the first of them. */
+static uint64_t size_to_take(const struct heap *heap, const struct external *external,
+                             bool *is_taken)
+{
+    if (!external->buffer)
+        return external->size;
+    bool is_first = !is_taken[external->buffer];
+    is_taken[external->buffer] = true;
+    return is_first ? g_array_index(heap->shared_buffers, uint64_t, external->buffer - 1) : 0;
+}
+
 /* Takes no more than the object's external size, so the rest of each block counts as malloc's. */
 static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
 {
     const struct heap *heap = memory->heap;
     const struct external *external = heap->externals;
     const struct external *last = external ? external + heap->external_count : NULL;
+    g_autofree bool *is_taken = g_new0(bool, heap->shared_buffers->len + 1);
     uint64_t taken = 0;
     uint64_t rest = 0;
     for (size_t i = 0; i < heap->owned_buffer_count; i++) {
@@ -98,9 +111,7 @@ static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
         if (external == last || external->object != buffer.object)
             continue;
         if (i == 0 || heap->owned_buffers[i - 1].object != buffer.object)
-            rest = external->buffer
-                       ? g_array_index(heap->shared_buffers, uint64_t, external->buffer - 1)
-                       : external->size;
+            rest = size_to_take(heap, external, is_taken);
         block_id block = block_around(&memory->graph, buffer.at);
         uint64_t size =
             block == NO_BLOCK ? rest : MIN(rest, memory->malloc->blocks[block].end - buffer.at);

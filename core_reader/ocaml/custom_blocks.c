@@ -111,8 +111,10 @@ struct error *custom_add_external(struct graph *graph, object_id object,
     struct bigarray bigarray;
     if (!g_str_equal(type, BIGARRAY_TYPE))
         return graph_add_wrapper(graph, object, fields);
-    if (!bigarray_decode(fields, &bigarray) || !bigarray.is_owned)
+    if (!bigarray_decode(fields, &bigarray))
         return NULL;
+    if (!bigarray.is_owned)
+        return heap_add_wrapper(graph->heap, (struct wrapper){object, DATA, .may_borrow = true, 1});
     uint32_t buffer = bigarray.proxy ? shared_buffer(graph, &bigarray) : 0;
     return graph_add_buffer(graph, (struct external){object, buffer, bigarray.size}, bigarray.data);
 }

@@ -137,6 +137,10 @@ static struct error *add_c_memory(struct graph *graph)
         if (young.start < young.end)
             g_array_append_val(regions, young);
     }
+    /* OCaml 4 allows a pointer to C memory in any field. */
+    graph->heap->any_object_may_wrap = !graph->ocaml->version->has_domains;
+    if (graph->ocaml->version->has_domains)
+        error_ignore(spare_pools_find(graph->ocaml, graph->heap->tables)); /* else unexplained */
     return c_memory_add(graph->target, graph->heap, graph->snapshot);
 }
 

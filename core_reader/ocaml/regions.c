@@ -117,6 +117,19 @@ static struct error *find_shared_heap(const struct mutators *mutators, GArray *r
                          orphans + ORPHAN_LARGE, 1, regions);
 }
 
+struct error *spare_pools_find(const struct ocaml *ocaml, GArray *ranges)
+{
+    address pool;
+    TRY(ocaml_find_static(ocaml, POOL_FREELIST, &pool));
+    TRY(target_read_word(ocaml->target, pool + SPARE_POOLS, &pool));
+    for (struct cycle_guard guard = {0}; pool;) {
+        TRY(guard_step(&guard, pool));
+        range_append(ranges, (struct range){pool, pool + (address)POOL_WORDS * WORD});
+        TRY(target_read_word(ocaml->target, pool + POOL_NEXT, &pool));
+    }
+    return NULL;
+}
+
 struct error *regions_find(const struct mutators *mutators, GArray *regions)
 {
     for (size_t i = 0; i < mutators->domains->len; i++) {

@@ -29,6 +29,9 @@ struct error *region_view(struct target *target, struct region *region);
 /* Appends to an array of struct region. */
 struct error *regions_find(const struct mutators *mutators, GArray *regions);
 
+/* Appends the struct range of each empty pool that OCaml 5 keeps, and does not count as heap. */
+struct error *spare_pools_find(const struct ocaml *ocaml, GArray *ranges);
+
 struct error *chunks_check_size(const struct mutators *mutators);
 
 /* OCaml 5's own heap statistics, summed over running domains and domains that have ended. */

@@ -20,6 +20,7 @@ enum ocaml_static {
 };
 
 /* Offsets in pool_freelist, which has the pools and large blocks of domains that have ended. */
+enum { SPARE_POOLS = 40 };
 enum { ORPHAN_STATS = 48, ORPHAN_POOLS = 112, ORPHAN_POOL_KINDS = 2, ORPHAN_LARGE = 624 };
 enum { NAMED_VALUE_BUCKETS = 13 };
 

@@ -98,6 +98,7 @@ struct field_walk {
     const struct field_list *list;
     visitor *visit;
     void *context;
+    address buffers[IVAR_BUFFERS]; /* the blocks whose bytes were counted */
 };
 
 static void name_by_index(void *context, uint64_t index, uint64_t value)
@@ -117,6 +118,7 @@ static uint64_t visit_span(struct vm *vm, const struct object *object, struct sp
 {
     if (walk->visit)
         span_each(vm, object, span, name_by_index, walk);
+    walk->buffers[0] = span.owned_size ? span.at : 0;
     return span.owned_size;
 }
 
@@ -125,17 +127,23 @@ static uint64_t visit_table(struct vm *vm, address at, struct field_walk *walk)
 {
     struct st_table table;
     struct id_table early;
+    walk->buffers[0] = at;
     if (st_table_peek(vm, at, &table)) {
         if (walk->visit)
             st_table_visit(vm, &table, name_by_id, walk);
+        walk->buffers[1] = table.entries;
+        walk->buffers[2] = table.bins;
         return sizeof table + st_table_size(&table);
     }
     if (walk->visit)
         id_table_each(vm, at, walk->visit, walk->context);
-    return id_table_peek(vm, at, &early) ? sizeof early + (uint64_t)early.capacity * 2 * WORD : 0;
+    if (!id_table_peek(vm, at, &early))
+        return 0;
+    walk->buffers[1] = early.items;
+    return sizeof early + (uint64_t)early.capacity * 2 * WORD;
 }
 
-address ivars_buffer(struct vm *vm, const struct object *object)
+static address ivars_buffer(struct vm *vm, const struct object *object)
 {
     enum { FIELDS_WITHOUT_SHAPE = 24 };
     return field_of(vm, object, vm->layout->has_shapes ? OBJECT_BODY : FIELDS_WITHOUT_SHAPE);
@@ -230,15 +238,26 @@ address ivars_object(struct vm *vm, const struct object *object)
     return field_of(vm, object, is_embedded ? OBJECT_BODY + members.count * WORD : STRUCT_FIELDS);
 }
 
-uint64_t ivars_each(struct vm *vm, const struct object *object, visitor *visit, void *context)
+static uint64_t visit_ivars(struct vm *vm, const struct object *object, struct field_walk *walk)
 {
-    struct field_walk walk = {&NO_FIELDS, visit, context};
     if (type_of(object) == T_OBJECT || imemo_type_of(vm, object) == IMEMO_FIELDS)
-        return visit_object(vm, object, &walk);
+        return visit_object(vm, object, walk);
     if (!may_have_ivars(vm, object) || type_of(object) >= T_IMEMO)
         return 0;
     if (!vm->layout->has_fields_objects)
-        return (is_module(object) ? visit_class : visit_generic)(vm, object, &walk);
+        return (is_module(object) ? visit_class : visit_generic)(vm, object, walk);
     struct object fields = object_at(vm, ivars_object(vm, object));
-    return imemo_type_of(vm, &fields) == IMEMO_FIELDS ? visit_object(vm, &fields, &walk) : 0;
+    return imemo_type_of(vm, &fields) == IMEMO_FIELDS ? visit_object(vm, &fields, walk) : 0;
+}
+
+uint64_t ivars_each(struct vm *vm, const struct object *object, visitor *visit, void *context)
+{
+    return visit_ivars(vm, object, &(struct field_walk){&NO_FIELDS, visit, context});
+}
+
+void ivars_buffers(struct vm *vm, const struct object *object, address buffers[IVAR_BUFFERS])
+{
+    struct field_walk walk = {&NO_FIELDS};
+    if (!ivars_object(vm, object) && visit_ivars(vm, object, &walk))
+        memcpy(buffers, walk.buffers, sizeof walk.buffers);
 }

@@ -7,8 +7,9 @@
  * also visits class variables. Returns their malloc'd bytes. `visit` may be NULL. */
 uint64_t ivars_each(struct vm *vm, const struct object *object, visitor *visit, void *context);
 
-/* Where the ivars of a T_OBJECT or an IMEMO_FIELDS are, if they are outside its slot. */
-address ivars_buffer(struct vm *vm, const struct object *object);
+/* Sets where the object's own malloc'd ivars are, and leaves the other addresses as they are. */
+enum { IVAR_BUFFERS = 3 };
+void ivars_buffers(struct vm *vm, const struct object *object, address buffers[IVAR_BUFFERS]);
 
 /* The IMEMO_FIELDS that has the object's ivars, or 0. See has_fields_objects in layout.h. */
 address ivars_object(struct vm *vm, const struct object *object);

@@ -153,7 +153,7 @@ static uint64_t add_span(struct graph *graph, const struct object *object, struc
     return span.owned_size;
 }
 
-static struct span runtime_event_of(struct vm *vm, const struct object *object)
+static struct span contents_span(struct vm *vm, const struct object *object)
 {
     switch (type_of(object)) {
     case T_STRING:
@@ -197,7 +197,7 @@ static uint64_t add_contents(struct graph *graph, const struct object *object)
         link_words(graph, object->at + OBJECT_BODY, type_of(object) == T_MATCH ? 3 : 2, "(field)");
         return 0;
     default:
-        return add_span(graph, object, runtime_event_of(vm, object));
+        return add_span(graph, object, contents_span(vm, object));
     }
 }
 
@@ -207,22 +207,23 @@ static uint64_t size_of_dead(struct vm *vm, const struct object *object)
     if (type_of(object) == T_HASH)
         return hash_each(vm, object, NULL, NULL);
     return type_of(object) == T_OBJECT ? ivars_each(vm, object, NULL, NULL)
-                                       : runtime_event_of(vm, object).owned_size;
+                                       : contents_span(vm, object).owned_size;
 }
 
 struct error *object_add_buffers(struct graph *graph, const struct object *object)
 {
     struct vm *vm = graph->vm;
-    address buffers[MAX_BUFFERS] = {0};
+    address buffers[MAX_BUFFERS + IVAR_BUFFERS] = {0};
     if (type_of(object) == T_HASH) {
         hash_buffers(vm, object, buffers);
-    } else if (type_of(object) == T_OBJECT || imemo_type_of(vm, object) == IMEMO_FIELDS) {
-        buffers[0] = ivars_buffer(vm, object);
     } else {
-        struct span span = runtime_event_of(vm, object);
+        struct span span = contents_span(vm, object);
         buffers[0] = span.owned_size ? span.at : 0;
     }
-    for (size_t i = 0; i < MAX_BUFFERS; i++) {
+    if (type_of(object) == T_OBJECT || !(graph->heap->flags[graph->current] & OBJECT_IS_DEAD))
+        ivars_buffers(vm, object, buffers + MAX_BUFFERS);
+    error_ignore(vm_take_failure(vm)); /* measuring the object has reported it */
+    for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++) {
         if (buffers[i])
             TRY(heap_add_owned_buffer(graph->heap,
                                       (struct owned_buffer){buffers[i], graph->current}));

@@ -114,10 +114,3 @@ void target_forget_views(struct target *target);
  * pages. */
 void target_reset_cache(struct target *target);
 bool target_read_cached(struct target *target, address from, void *buffer, size_t size);
-
-/* `size` is at most SMALLEST_PAGE. */
-static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
-{
-    static const uint8_t zeros[SMALLEST_PAGE];
-    return memcmp(bytes, zeros, size) == 0;
-}

@@ -65,19 +65,42 @@ static struct error *copy_when_consistent(struct target *target, struct copy *co
     return procfs_is_alive(live->memory.thread) ? NULL : live_has_ended(target);
 }
 
-/* The kernel's page of zeros looks like a shared page, but does not count as resident. */
-static void add_resident_run(const struct live *live, struct page_run run, GArray *pages)
+static void add_run(const struct live *live, struct page_run run, bool skips_zeros, GArray *pages)
 {
-    size_t page = live->memory.page_size;
     size_t size = 0;
     const uint8_t *bytes = copy_find(live->copy, run.range.start, &size);
-    if (bytes && !run.is_copy_on_write)
+    if (bytes && !(skips_zeros && run.is_copy_on_write)) {
         range_append(pages, run.range);
-    for (address at = run.range.start; bytes && run.is_copy_on_write && at < run.range.end;
-         at += page, bytes += page) {
-        if (!is_all_zeros(bytes, page))
-            range_append(pages, (struct range){at, at + page});
+        return;
     }
+    for (address at = run.range.start; bytes && at < run.range.end;
+         at += SMALLEST_PAGE, bytes += SMALLEST_PAGE) {
+        if (!is_all_zeros(bytes, SMALLEST_PAGE))
+            range_append(pages, (struct range){at, at + SMALLEST_PAGE});
+    }
+}
+
+static GArray *list_pages(const struct live *live, bool with_swapped, bool skips_zeros)
+{
+    const GArray *runs = copy_runs(live->copy);
+    GArray *pages = g_array_new(false, false, sizeof(struct range));
+    for (size_t i = 0; i < runs->len; i++) {
+        struct page_run run = g_array_index(runs, struct page_run, i);
+        if (run.is_anonymous_and_present || (with_swapped && run.is_swapped))
+            add_run(live, run, skips_zeros, pages);
+    }
+    return pages;
+}
+
+/* A page that was only ever read is the kernel's page of zeros, which is not resident. It looks
+ * like a zeroed page that is shared after a fork, so the kernel's count decides which kind is
+ * commoner. */
+static bool has_pages_of_zeros(const struct live *live)
+{
+    g_autoptr(GArray) all = list_pages(live, false, false);
+    g_autoptr(GArray) nonzero = list_pages(live, false, true);
+    int64_t anonymous = live->status.resident_size - live->status.resident_file_size;
+    return (int64_t)(range_total(all) + range_total(nonzero)) / 2 > anonymous;
 }
 
 bool live_find_residence(struct target *target, struct residence *residence)
@@ -85,21 +108,13 @@ bool live_find_residence(struct target *target, struct residence *residence)
     const struct live *live = target->state;
     if (!live->copy)
         return false;
-    const GArray *runs = copy_runs(live->copy);
-    GArray *pages = g_array_new(false, false, sizeof(struct range));
-    GArray *used_pages = g_array_new(false, false, sizeof(struct range));
-    for (size_t i = 0; i < runs->len; i++) {
-        struct page_run run = g_array_index(runs, struct page_run, i);
-        if (run.is_anonymous_and_present)
-            add_resident_run(live, run, pages);
-        if (run.is_anonymous_and_present || run.is_swapped)
-            add_resident_run(live, run, used_pages);
-    }
+    bool skips_zeros = has_pages_of_zeros(live);
+    GArray *pages = list_pages(live, false, skips_zeros);
     /* The kernel's counters may lag a little behind the page tables. */
     int64_t file_size = live->status.resident_file_size;
     int64_t size = MAX(live->status.resident_size, file_size + (int64_t)range_total(pages));
-    *residence =
-        (struct residence){pages, used_pages, file_size, size, MIN(live->shared_size, size)};
+    *residence = (struct residence){pages, list_pages(live, true, skips_zeros), file_size, size,
+                                    MIN(live->shared_size, size)};
     return true;
 }
 

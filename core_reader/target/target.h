@@ -8,6 +8,7 @@
 #include "core_reader/base/range.h"
 #include "core_reader/target/input.h"
 
+#include <string.h>
 #include <sys/types.h>
 
 struct target;
@@ -148,6 +149,13 @@ static inline bool target_has_word(struct target *target, address at)
 {
     uint64_t word = 0;
     return target_peek(target, at, &word, sizeof word);
+}
+
+/* `size` is at most SMALLEST_PAGE. */
+static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t zeros[SMALLEST_PAGE];
+    return memcmp(bytes, zeros, size) == 0;
 }
 
 /* Whether a core leaves out a module's page, which means that the page was never written to. */

@@ -34,8 +34,9 @@ static const struct part {
     {"garbage", "garbage", "not collected yet", true},
     {"free", "free", "in the collector's heap", true},
     {"external", "external", "owned by objects, outside the heap", true},
-    {"non_resident", "not resident", "of the rows above: unused or swapped out", false, true},
-    {"tables", "GC tables", "the collector's own tables and buffers"},
+    {"non_resident", "not resident", "of the rows above: unused, swapped out or in files", false,
+     true},
+    {"tables", "GC's own", "its tables, buffers and spare pools"},
     {"malloc_used", "malloc, in use", "owned by no object"},
     {"malloc_free", "malloc, free", "kept by malloc, and not given back"},
     {"stack", "stacks", "of threads and fibers"},
@@ -148,6 +149,11 @@ static char *describe(const json_t *dominant, const json_t *malloc)
             "%s is garbage, which a full collection would free. `stats` shows the "
             "settings that decide how often the collector runs.",
             size);
+    if (g_str_equal(part, "free"))
+        return g_strdup_printf(
+            "%s is the collector's, but has no objects in it. That is usual after "
+            "a peak, or with settings that trade memory for speed, which `stats` shows.",
+            size);
     if (g_str_equal(part, "stacks"))
         return g_strdup_printf(
             "%s is in the stacks of threads and fibers. Look for some that never "
@@ -166,8 +172,13 @@ struct error *show_dominant_part(const struct source *source, struct report *rep
     g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_heap_memory, NO_VALUES, &memory));
     TRY(query_malloc(source, &malloc));
-    TRY(rows_query(source->database, sql_heap_dominant,
-                   VALUES(value_integer(row_integer(memory, "unexplained_size"))), &rows));
+    int64_t unused =
+        MAX(row_integer(memory, "free_size") - row_integer(memory, "non_resident_size"), 0) +
+        row_integer(memory, "tables_size");
+    TRY(rows_query(
+        source->database, sql_heap_dominant,
+        VALUES(value_integer(row_integer(memory, "unexplained_size")), value_integer(unused)),
+        &rows));
     json_t *dominant = json_array_get(rows, 0);
     if (dominant) {
         g_autofree char *reachable = formatted(format_size, dominant, "reachable_size");

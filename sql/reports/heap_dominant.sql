@@ -1,5 +1,5 @@
 -- The largest part of memory that is not the reachable heap, if it outweighs that heap and is large
--- enough to act on. ?1 is the size of what is unexplained.
+-- enough to act on. ?1 is what is unexplained, and ?2 what the collector has resident but unused.
 WITH heap AS (
     SELECT coalesce(sum(size), 0) AS size, coalesce(sum(external_size), 0) AS external_size,
            sum(garbage_size + garbage_external_size) AS garbage_size
@@ -11,7 +11,9 @@ WITH heap AS (
 ), parts (part, size) AS (
     SELECT 'garbage', garbage_size FROM heap
     UNION ALL SELECT 'fragmentation', malloc_free_size FROM memory_parts
-    UNION ALL SELECT 'c_memory', estimated.size + malloc_used_size FROM estimated, memory_parts
+    UNION ALL SELECT 'c_memory', min(estimated.size, resident_heap_size) + malloc_used_size
+              FROM estimated, memory_parts
+    UNION ALL SELECT 'free', ?2 FROM memory_parts
     UNION ALL SELECT 'stacks', stack_size FROM memory_parts
     UNION ALL SELECT 'unexplained', ?1 FROM memory_parts
 )

@@ -91,3 +91,24 @@ def test_little_of_guile_is_unexplained(tool):
                 (format #t "ready ~a\\n" (getpid)) (force-output) (read)"""
     with Process(tool("guile"), "-c", script) as process:
         assert_is_explained(report("heap", "-p", process.pid, status=None)["memory"])
+
+
+def test_instance_variables_of_strings_and_modules_count_once(ruby):
+    script = """NAMES = Array.new(20) { |n| :"@v#{n}" }
+                def fill(object) = object.tap { NAMES.each { object.instance_variable_set(_1, 0) } }
+                $kept = Array.new(30_000) { fill(+"") } + Array.new(5000) { fill(Module.new) }
+                4.times { GC.start }; Probe.ready"""
+    with Process(*ruby.evaluate(script, ["--disable-gems"])) as process:
+        memory = report("heap", "-p", process.pid)["memory"]
+    assert memory["non_resident_size"] < MIB
+    assert_is_explained(memory)
+
+
+def test_what_ocaml_keeps_after_a_peak_is_the_collectors(native):
+    source = b"""let () = ignore (Probe.keep (List.init 1_000_000 (fun n -> (n, n))))
+                 let () = Gc.set { (Gc.get ()) with max_overhead = 1_000_000 }
+                 let () = Gc.full_major (); Probe.wait ()"""
+    with Process(native.compile("peak", source)) as process:
+        answer = report("heap", "-p", process.pid)
+    assert answer["dominant"]["part"] == "free"
+    assert_is_explained(answer["memory"])

@@ -54,7 +54,9 @@ int main(int count, char **arguments)
     pthread_barrier_wait(&has_used_stack);
     map((size_t)2 * MIB, PROT_READ | PROT_WRITE | PROT_EXEC);
     map((size_t)(strcmp(larger, "mapped") == 0 ? 40 : 4) * MIB, PROT_READ | PROT_WRITE);
-    kept[1] = memset(malloc((size_t)5 * MIB), 1, (size_t)5 * MIB);
+    kept[1] = malloc((size_t)5 * MIB);
+    memset(kept[1], strcmp(larger, "fork") != 0,
+           (size_t)5 * MIB); /* shared zeros are resident too */
     void **wrapper = kept[2] = GC_MALLOC(sizeof *wrapper);
     *wrapper = memset(malloc((size_t)6 * MIB), 1, (size_t)6 * MIB);
     fragment((size_t)(strcmp(larger, "fragmentation") == 0 ? 40 : 7) * MIB);
