@@ -12,19 +12,24 @@ void range_sort(GArray *array)
     g_array_sort(array, compare_starts);
 }
 
-static int compare_with_range(const void *key, const void *element)
+/* The index of the first element whose range ends after an address. */
+static size_t search(const GArray *array, size_t element_size, address at)
 {
-    const address *at = key;
-    const struct range *range = element;
-    return (*at >= range->end) - (*at < range->start);
+    size_t low = 0;
+    for (size_t count = array->len; count > 0; count /= 2) {
+        size_t middle = low + count / 2;
+        if (((const struct range *)(array->data + middle * element_size))->end <= at)
+            low += count - count / 2;
+    }
+    return low;
 }
 
 void *range_find(const GArray *array, address at)
 {
-    if (array->len == 0)
-        return NULL;
-    return bsearch(&at, array->data, array->len, g_array_get_element_size((GArray *)array),
-                   compare_with_range);
+    size_t element_size = g_array_get_element_size((GArray *)array);
+    size_t index = search(array, element_size, at);
+    struct range *found = index < array->len ? (void *)(array->data + index * element_size) : NULL;
+    return found && found->start <= at ? found : NULL;
 }
 
 void range_append(GArray *ranges, struct range range)
@@ -47,13 +52,5 @@ uint64_t range_total(const GArray *ranges)
 
 size_t range_first_after(const GArray *ranges, address at)
 {
-    size_t low = 0;
-    for (size_t high = ranges->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(ranges, struct range, middle).end <= at)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search(ranges, sizeof(struct range), at);
 }

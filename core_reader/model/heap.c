@@ -35,6 +35,7 @@ struct heap *heap_create(bool keeps_labels)
     heap->line_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     heap->regions = g_array_new(false, false, sizeof(struct range));
     heap->tables = g_array_new(false, false, sizeof(struct range));
+    heap->stacks = g_array_new(false, false, sizeof(address));
     heap->estimated_types = g_hash_table_new(NULL, NULL);
     heap->holder_numbers = g_hash_table_new(hash_holder, holders_are_equal);
     heap->label_numbers = g_hash_table_new(NULL, NULL);
@@ -86,6 +87,7 @@ void heap_destroy(struct heap *heap)
     g_hash_table_unref(heap->line_numbers);
     g_array_unref(heap->regions);
     g_array_unref(heap->tables);
+    g_array_unref(heap->stacks);
     g_hash_table_unref(heap->estimated_types);
     g_free(heap);
 }

@@ -167,8 +167,9 @@ struct heap {
     bool (*is_module)(const char *type);             /* the same */
 
     /* What the runtime tells native/c_memory.h, which accounts for the memory around the heap. */
-    GArray *regions;                    /* of struct range: the heap's memory, in use or free */
-    GArray *tables;                     /* of struct range: the collector's own */
+    GArray *regions; /* of struct range: the heap's memory, in use or free */
+    GArray *tables;  /* of struct range: the collector's own */
+    GArray *stacks;  /* of address: one inside each block from malloc that is a thread's stack */
     struct owned_buffer *owned_buffers; /* by object */
     struct wrapper *wrappers;
     size_t owned_buffer_count, wrapper_count;

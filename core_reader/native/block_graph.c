@@ -9,7 +9,8 @@ enum {
     NEIGHBOURS = 8, /* on either side of a block */
     ROUNDING =
         16, /* glibc adds a remainder of this size to a block, since it is too small to keep */
-    BACK_POINTERS = 12, /* a pointer back is looked for among this many of a block's first */
+    LARGEST_PREFIX = 16, /* that a wrapper of malloc, such as SQLite's, puts before its result */
+    BACK_POINTERS = 12,  /* a pointer back is looked for among this many of a block's first */
     /* A block of this size or more, with a pointer in few of its words, is probably a buffer. */
     LEAST_BUFFER_SIZE = 1024,
     BUFFER_WORDS_PER_POINTER = 16,
@@ -124,9 +125,10 @@ static struct error *scan_piece(struct block_graph *graph, struct range piece, b
         /* The lists of glibc's free chunks point at the last word of the block before a chunk. */
         if (graph->malloc->header_size && words[i] == block.end - WORD)
             continue;
-        TRY(visit(
-            context, piece.start + i * WORD,
-            (struct pointer){to, words[i] == block.start ? POINTER_OTHER : POINTER_INTERIOR}));
+        TRY(visit(context, piece.start + i * WORD,
+                  (struct pointer){to, words[i] - block.start <= LARGEST_PREFIX
+                                           ? POINTER_OTHER
+                                           : POINTER_INTERIOR}));
     }
     return NULL;
 }

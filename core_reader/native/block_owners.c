@@ -87,6 +87,8 @@ static void mark_known_blocks(struct search *search)
         mark_known(search, g_array_index(heap->regions, struct range, i).start);
     for (size_t i = 0; i < heap->tables->len; i++)
         mark_known(search, g_array_index(heap->tables, struct range, i).start);
+    for (size_t i = 0; i < heap->stacks->len; i++)
+        mark_known(search, g_array_index(heap->stacks, address, i));
     for (size_t i = 0; i < heap->owned_buffer_count; i++)
         mark_known(search, heap->owned_buffers[i].at);
 }

@@ -121,6 +121,17 @@ static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
     return taken;
 }
 
+static uint64_t take_stack_blocks(struct c_memory *memory, struct resident_map *map)
+{
+    const GArray *stacks = memory->heap->stacks;
+    uint64_t taken = 0;
+    for (size_t i = 0; i < stacks->len; i++) {
+        block_id block = block_around(&memory->graph, g_array_index(stacks, address, i));
+        taken += block == NO_BLOCK ? 0 : resident_map_take(map, c_memory_block(memory, block));
+    }
+    return taken;
+}
+
 static void take_blocks(const struct c_memory *memory, struct resident_map *map,
                         struct memory_parts *parts)
 {
@@ -161,7 +172,7 @@ static void take_mappings(const struct c_memory *memory, struct resident_map *ma
     g_autoptr(GArray) statics = target_writable_segments(memory->target);
     g_autoptr(GArray) stacks = list_stacks(memory->target);
     parts->file_size = memory->residence->file_size + (int64_t)resident_map_take_all(map, statics);
-    parts->stack_size = (int64_t)resident_map_take_all(map, stacks);
+    parts->stack_size += (int64_t)resident_map_take_all(map, stacks);
     parts->jit_size = 0;
     const GArray *mappings = target_mappings(memory->target);
     for (size_t i = 0; i < mappings->len; i++) {
@@ -180,6 +191,7 @@ struct error *c_memory_split(struct c_memory *memory, struct memory_parts *parts
     parts->resident_heap_size = (int64_t)resident_map_take_all(&map, memory->heap->regions);
     parts->resident_heap_size += (int64_t)take_buffers(memory, &map);
     parts->tables_size = (int64_t)resident_map_take_all(&map, memory->heap->tables);
+    parts->stack_size = (int64_t)take_stack_blocks(memory, &map);
     if (memory->malloc->is_read) {
         take_blocks(memory, &map, parts);
         take_free_space(memory->malloc, &map, parts);

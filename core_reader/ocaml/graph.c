@@ -136,6 +136,8 @@ static struct error *add_c_memory(struct graph *graph)
         struct range young = {STATE_FIELD(domain, young_start), STATE_FIELD(domain, young_end)};
         if (young.start < young.end)
             g_array_append_val(regions, young);
+        if (graph->ocaml->version->has_domains)
+            g_array_append_val(graph->heap->stacks, (address){STATE_FIELD(domain, current_stack)});
     }
     /* OCaml 4 allows a pointer to C memory in any field. */
     graph->heap->any_object_may_wrap = !graph->ocaml->version->has_domains;

@@ -191,7 +191,7 @@ static struct error *add_descriptor(struct namer *namer, address descriptor, uns
         descriptor_locations(namer->target, namer->version, descriptor, nth, locations);
     /* An allocation without a location of its own gets that of one that it was combined with. */
     if (!error && locations->len == 0 && nth > 0)
-        return add_descriptor(namer, descriptor, 0, frames);
+        error = descriptor_locations(namer->target, namer->version, descriptor, 0, locations);
     if (error || locations->len == 0) {
         g_autofree char *location = target_describe_address(namer->target, descriptor);
         frames_append(frames, (struct frame){.function = location});

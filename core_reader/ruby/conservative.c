@@ -95,7 +95,10 @@ static void follow(struct scan *scan, uint64_t word, uint64_t link)
     if (depth > MAX_DEPTH)
         return;
     address owner = GPOINTER_TO_SIZE(g_hash_table_lookup(graph->owners, GSIZE_TO_POINTER(word)));
-    if (owner)
+    /* The owner may have met the block at its greatest depth, and followed none of its pointers. */
+    bool is_near = scan->current.at == scan->blocks[0].at && size <= LARGE_BLOCK_SIZE &&
+                   scan->count < SHARED_BLOCKS;
+    if (owner && !is_near)
         link_guess(graph, owner, "(shares C memory with)");
     else
         add_block(scan, (struct block){word, size, depth, link});

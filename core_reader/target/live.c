@@ -16,6 +16,7 @@ static void live_destroy(void *state)
     g_clear_pointer(&live->copy, copy_destroy);
     process_memory_close(&live->memory);
     g_free(live->directory);
+    g_clear_pointer(&live->uncopied_runs, g_array_unref);
     g_free(live);
 }
 

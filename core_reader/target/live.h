@@ -15,7 +15,8 @@ struct live {
     struct copy *copy;
     struct task_status status;
     int64_t shared_size;
-    char *directory; /* the working directory */
+    GArray *uncopied_runs; /* of struct page_run: in files that are mapped privately as data */
+    char *directory;       /* the working directory */
 };
 
 bool live_find_residence(struct target *target, struct residence *residence);

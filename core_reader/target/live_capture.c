@@ -38,13 +38,28 @@ static GArray *mappings_to_copy(struct target *target)
     return chosen;
 }
 
+/* What the process has written to such a file is anonymous memory. */
+static GArray *find_uncopied_runs(struct target *target, const GArray *copied)
+{
+    g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct mapping));
+    for (size_t i = 0; i < target->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
+        if (mapping->is_private_data && !range_find(copied, mapping->start))
+            g_array_append_vals(files, mapping, 1);
+    }
+    return process_memory_touched(&((struct live *)target->state)->memory, files);
+}
+
 static struct error *copy_when_consistent(struct target *target, struct copy *copy,
                                           bool (*is_consistent)(void *), void *context)
 {
     struct live *live = target->state;
     g_autoptr(GArray) earlier = mappings_to_copy(target);
     TRY(copy_run(copy, COPY_PREPARE, &live->memory, earlier));
-    live->shared_size = procfs_shared_size(live->memory.thread); /* slow, so not while stopped */
+    /* These two are slow, so they are done while the process runs. */
+    live->shared_size = procfs_shared_size(live->memory.thread);
+    g_clear_pointer(&live->uncopied_runs, g_array_unref);
+    live->uncopied_runs = find_uncopied_runs(target, earlier);
     struct task_status status;
     /* A process that a signal has stopped will not reach a better moment. */
     bool is_halted = procfs_status(live->memory.thread, &status) && status.state == 'T';
@@ -80,15 +95,24 @@ static void add_run(const struct live *live, struct page_run run, bool skips_zer
     }
 }
 
-static GArray *list_pages(const struct live *live, bool with_swapped, bool skips_zeros)
+/* The pages in use are those that the copy has, even if they are swapped out. */
+enum page_choice { RESIDENT_PAGES, USED_PAGES };
+
+static GArray *list_pages(const struct live *live, enum page_choice choice, bool skips_zeros)
 {
     const GArray *runs = copy_runs(live->copy);
     GArray *pages = g_array_new(false, false, sizeof(struct range));
     for (size_t i = 0; i < runs->len; i++) {
         struct page_run run = g_array_index(runs, struct page_run, i);
-        if (run.is_anonymous_and_present || (with_swapped && run.is_swapped))
+        if (run.is_anonymous_and_present || (choice == USED_PAGES && run.is_swapped))
             add_run(live, run, skips_zeros, pages);
     }
+    for (size_t i = 0; choice == RESIDENT_PAGES && i < live->uncopied_runs->len; i++) {
+        struct page_run run = g_array_index(live->uncopied_runs, struct page_run, i);
+        if (run.is_anonymous_and_present)
+            g_array_append_val(pages, run.range);
+    }
+    range_sort(pages);
     return pages;
 }
 
@@ -97,8 +121,8 @@ static GArray *list_pages(const struct live *live, bool with_swapped, bool skips
  * commoner. */
 static bool has_pages_of_zeros(const struct live *live)
 {
-    g_autoptr(GArray) all = list_pages(live, false, false);
-    g_autoptr(GArray) nonzero = list_pages(live, false, true);
+    g_autoptr(GArray) all = list_pages(live, RESIDENT_PAGES, false);
+    g_autoptr(GArray) nonzero = list_pages(live, RESIDENT_PAGES, true);
     int64_t anonymous = live->status.resident_size - live->status.resident_file_size;
     return (int64_t)(range_total(all) + range_total(nonzero)) / 2 > anonymous;
 }
@@ -109,12 +133,12 @@ bool live_find_residence(struct target *target, struct residence *residence)
     if (!live->copy)
         return false;
     bool skips_zeros = has_pages_of_zeros(live);
-    GArray *pages = list_pages(live, false, skips_zeros);
+    GArray *pages = list_pages(live, RESIDENT_PAGES, skips_zeros);
     /* The kernel's counters may lag a little behind the page tables. */
     int64_t file_size = live->status.resident_file_size;
     int64_t size = MAX(live->status.resident_size, file_size + (int64_t)range_total(pages));
-    *residence = (struct residence){pages, list_pages(live, true, skips_zeros), file_size, size,
-                                    MIN(live->shared_size, size)};
+    *residence = (struct residence){pages, list_pages(live, USED_PAGES, skips_zeros), file_size,
+                                    size, MIN(live->shared_size, size)};
     return true;
 }
 

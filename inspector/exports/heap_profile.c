@@ -79,7 +79,7 @@ static uint32_t add_name(struct profile *profile, const char *name, bool is_type
 struct error *profile_add_heap(struct profile *profile, const struct heap *heap)
 {
     g_autofree uint32_t *type_frames = g_new(uint32_t, heap->type_names->len);
-    g_autofree uint32_t *holder_frames = g_new(uint32_t, heap->holders->len);
+    g_autofree uint32_t *holder_frames = g_new0(uint32_t, heap->holders->len);
     for (uint32_t i = 0; i < heap->holders->len; i++)
         holder_frames[i] =
             add_name(profile, holder_without_data(heap_holder(heap, i)->name), false);

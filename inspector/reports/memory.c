@@ -2,7 +2,7 @@
 
 #include "sql/embedded.h"
 
-enum { SHOWN_ARENAS = 8 };
+enum { SHOWN_ARENAS = 8, NOTABLE_SIZE = 1 << 20 };
 
 static void format_part_size(GString *out, const json_t *row, const char *key)
 {
@@ -105,6 +105,9 @@ struct error *show_memory(const struct source *source, struct report *report)
     report_member(report, "malloc", malloc);
     print_parts(report, memory);
     print_malloc(report, malloc);
+    g_autofree char *of_garbage = formatted(format_size, memory, "garbage_external_size");
+    if (row_integer(memory, "garbage_external_size") > NOTABLE_SIZE)
+        report_note(report, "%s of the external memory is owned by garbage.", of_garbage);
     return NULL;
 }
 
@@ -123,13 +126,13 @@ static char *describe_c_memory(const json_t *dominant, const char *size)
 {
     if (2 * row_integer(dominant, "owned_size") <= row_integer(dominant, "size"))
         return g_strdup_printf(
-            "Blocks from malloc take %s, and objects own little of that. The rows "
+            "Other blocks from malloc take %s, and objects own little of that. The rows "
             "of the kind `malloc` in `top` show what holds them.",
             size);
     g_autofree char *type = formatted(format_plain, dominant, "type");
     g_autofree char *of_type = formatted(format_size, dominant, "type_size");
     return g_strdup_printf(
-        "Blocks from malloc take %s, and objects of the type %s own about %s of that. "
+        "Other blocks from malloc take %s, and objects of the type %s own about %s of that. "
         "The column `external` of `top` shows what holds them.",
         size, type, of_type);
 }
@@ -151,13 +154,14 @@ static char *describe(const json_t *dominant, const json_t *malloc)
             size);
     if (g_str_equal(part, "free"))
         return g_strdup_printf(
-            "%s is the collector's, but has no objects in it. That is usual after "
-            "a peak, or with settings that trade memory for speed, which `stats` shows.",
+            "The collector has %s with no objects in it. That is usual after a "
+            "peak, and a compaction may give it back. Otherwise `stats` shows the "
+            "settings that trade memory for speed.",
             size);
     if (g_str_equal(part, "stacks"))
         return g_strdup_printf(
-            "%s is in the stacks of threads and fibers. Look for some that never "
-            "end, or for deep recursion.",
+            "%s is in the stacks of threads and fibers. Look for deep recursion, "
+            "or for many that never end: `why --type` shows what holds them.",
             size);
     return g_strdup_printf("%s is unexplained. It %s.", size,
                            row_integer(malloc, "is_read")
@@ -185,7 +189,8 @@ struct error *show_dominant_part(const struct source *source, struct report *rep
         g_autofree char *message = describe(dominant, malloc);
         json_object_set_new(dominant, "message", json_from_text(message));
         report_paragraph(report);
-        report_printf(report, "Reachable objects take %s themselves. %s\n", reachable, message);
+        report_printf(report, "Reachable objects and their buffers take %s. %s\n", reachable,
+                      message);
     }
     report_member(report, "dominant", dominant ?: json_null());
     return NULL;
@@ -193,17 +198,19 @@ struct error *show_dominant_part(const struct source *source, struct report *rep
 
 void show_grown_part(struct report *report, const json_t *old, const json_t *new)
 {
-    enum { LEAST_GROWTH = 1 << 20 };
     const struct part *grown = NULL;
-    int64_t most = LEAST_GROWTH;
+    int64_t most = NOTABLE_SIZE;
     /* Sources that were split differently, as by an earlier gcwhy, cannot be compared. */
     bool are_alike = row_has(old, "malloc_used_size") == row_has(new, "malloc_used_size") &&
                      row_has(old, "stack_size") == row_has(new, "stack_size");
+    bool have_same_files = row_has(old, "shared_size") == row_has(new, "shared_size");
     for (const struct part *part = PARTS; are_alike && !g_str_equal(part->key, "resident");
          part++) {
         g_autofree char *key = g_strconcat(part->key, "_size", NULL);
         int64_t growth = MAX(row_integer(new, key), 0) - MAX(row_integer(old, key), 0);
-        if (!part->is_subtracted && row_has(old, key) && growth > most) {
+        bool is_comparable =
+            row_has(old, key) && (have_same_files || !g_str_equal(part->key, "file"));
+        if (!part->is_subtracted && is_comparable && growth > most) {
             grown = part;
             most = growth;
         }
@@ -211,6 +218,10 @@ void show_grown_part(struct report *report, const json_t *old, const json_t *new
     if (!are_alike)
         report_note(report, "Only one of the sources has its C memory, so their external sizes and "
                             "parts cannot be compared.");
+    else if (!have_same_files)
+        report_note(report,
+                    "A core lacks most mapped files and all pages of zeros, so its resident "
+                    "memory is lower than a process's.");
     g_autoptr(json_t) row =
         grown ? json_pack("{ss sI}", "part", grown->key, "size_change", (json_int_t)most)
               : json_null();

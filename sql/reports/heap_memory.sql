@@ -1,11 +1,12 @@
 -- free_size is known only if the whole heap was read, since unread objects also take room. Without
 -- memory_parts, as in a database of version 1, the heap is taken to be resident as a whole.
 SELECT snapshot_id, reachable_size, reachable_count, uncertain_size, uncertain_count,
-       garbage_size, garbage_count, free_size, external_size, estimated_size, non_resident_size,
+       garbage_size, garbage_count, free_size, external_size, garbage_external_size,
+       estimated_size, non_resident_size,
        tables_size, malloc_used_size, malloc_free_size, stack_size, file_size, jit_size,
        iif(rest >= 0, rest, NULL) AS unexplained_size, resident_size, shared_size
 FROM (
-    SELECT id AS snapshot_id, parts.*, external_size, resident_size,
+    SELECT id AS snapshot_id, parts.*, external_size, garbage_external_size, resident_size,
            size - uncertain_size AS reachable_size, count - uncertain_count AS reachable_count,
            uncertain_size, uncertain_count, garbage_size, garbage_count,
            iif(is_whole AND heap_size >= size + garbage_size, heap_size - size - garbage_size, NULL)
@@ -23,6 +24,7 @@ FROM (
                coalesce(sum(garbage_count), 0) AS garbage_count,
                coalesce(sum(garbage_size), 0) AS garbage_size,
                coalesce(sum(external_size + garbage_external_size), 0) AS external_size,
+               coalesce(sum(garbage_external_size), 0) AS garbage_external_size,
                NOT EXISTS (SELECT 1 FROM omissions
                            WHERE part = 'heap' AND message NOT GLOB 'some roots are unknown*'
                              AND message NOT GLOB 'some C memory is missing*') AS is_whole

@@ -17,7 +17,7 @@ def assert_names_each_line(process, source, least_share, is_estimate):
 
 
 def test_sampled_buffers_count_for_the_holders_of_their_objects(ruby):
-    """A holder of small objects has over 1,000 samples, so the bound is five standard errors away."""
+    """A holder of small objects has over 1,000 samples, so the bound is five standard errors."""
     command = ruby.command("origins", options=["--disable-gems"])
     with Process(GCWHY, "run", "--allocations=4K", "--", *command) as process:
         assert_names_each_line(process, ["-p", process.pid], 0.75, is_estimate=1)

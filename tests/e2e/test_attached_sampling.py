@@ -161,7 +161,7 @@ def test_a_shorter_interval_holds_at_once(c_service):
 
 
 def test_a_ruby_buffer_that_grows_afterwards_stays_live(debian_ruby):
-    script = 'def keep_cells = $log << "x" * 5_000_000; $log = +""; loop { Probe.ready; keep_cells }'
+    script = '$log = +""; loop { Probe.ready; $log << "x" * 5_000_000 }'
     with Process(*debian_ruby.evaluate(script)) as process:
         with recording(process.pid, SAMPLING):
             process.advance()

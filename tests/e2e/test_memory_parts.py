@@ -112,3 +112,21 @@ def test_what_ocaml_keeps_after_a_peak_is_the_collectors(native):
         answer = report("heap", "-p", process.pid)
     assert answer["dominant"]["part"] == "free"
     assert_is_explained(answer["memory"])
+
+
+def test_a_file_that_is_mapped_privately_and_written_to_is_resident(debian):
+    Path("data").write_bytes(bytes(20 * MIB))
+    source = b"""let file = Unix.openfile "data" [ O_RDONLY ] 0
+                 let data = Unix.map_file file Bigarray.char Bigarray.c_layout false [| -1 |]
+                 let () = Bigarray.Genarray.fill data 'x'; Probe.wait ()"""
+    with Process(debian.compile("mapped", source)) as process:
+        memory = report("heap", "-p", process.pid)["memory"]
+    assert memory["non_resident_size"] < 5 * MIB < memory["external_size"]
+    assert_is_explained(memory)
+
+
+def test_the_stack_of_an_ocaml_domain_is_a_stack(multicore):
+    source = b"""let rec descend n = if n = 0 then 0 else 1 + descend (n - 1)
+                 let () = ignore (Probe.keep (descend 2_000_000)); Probe.wait ()"""
+    with Process(multicore.compile("deep_once", source)) as process:
+        assert report("heap", "-p", process.pid)["dominant"]["part"] == "stacks"

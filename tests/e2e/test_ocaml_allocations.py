@@ -158,7 +158,8 @@ def test_a_program_keeps_its_own_memprof(compiler):
 
 
 def test_a_shared_runtime_is_refused_and_unharmed(debian):
-    shared = Compiler(debian.ocaml, "native", ("-g", "-without-runtime", "-cclib", "-lasmrun_shared"))
+    flags = "-g", "-without-runtime", "-cclib", "-lasmrun_shared"
+    shared = Compiler(debian.ocaml, "native", flags)
     result = gcwhy("record", "--allocations", "--", shared.program("periodic"), 100_000,
                    env={"LD_LIBRARY_PATH": str(debian.ocaml.library)}, status=None)
     assert "collections" in facts_in(result.stdout)

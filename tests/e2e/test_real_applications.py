@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from support import redmine
-from support.gcwhy import DATABASE, GCWHY, column, gcwhy, query, report, scalar, total
+from support.gcwhy import DATABASE, GCWHY, census, column, gcwhy, query, report, scalar, total
 from support.memory import assert_is_explained
-from support.processes import run
+from support.processes import Process, run
 from support.services import recording
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
@@ -103,6 +103,24 @@ def test_redmines_memory_is_explained_and_a_leak_in_c_is_found(debian_ruby, tool
             gcwhy("export", "-p", worker, "-o", DATABASE, "--append")
     assert_is_explained(report("heap", DATABASE)["memory"])
     assert report("diff", DATABASE)["holders"][0]["name"] == "Feeds::PARSED"
+
+
+def test_a_node_holds_its_document_and_each_database_its_pages(debian_ruby, tool):
+    tool("puma")  # Redmine's packages bring both gems
+    script = """require "nokogiri"; require "sqlite3"
+                $nodes = Array.new(60) { Nokogiri::XML("<r>#{"<a>text</a>" * 500}</r>").at("a") }
+                $databases = Array.new(10) { SQLite3::Database.new(":memory:") }
+                $databases.each { |database| database.execute("CREATE TABLE t (x)")
+                  20_000.times { database.execute("INSERT INTO t VALUES (randomblob(150))") } }
+                GC.start
+                pages = $databases.sum { _1.get_first_value("PRAGMA page_count") }
+                Probe.fact("databases", "bytes", pages * 4096); Probe.ready"""
+    with Process(*debian_ruby.evaluate(script)) as process:
+        assert census("-p", process.pid)["Nokogiri::XML::Document"]["count"] == 60
+        first = report("top", "-p", process.pid)["holders"][:2]
+    [databases] = [row for row in first if row["name"] == "$databases"]
+    assert databases["retained_external_size"] \
+        == pytest.approx(process.facts["databases"]["bytes"], rel=0.25)
 
 
 def test_little_of_coqcs_memory_is_unexplained(debian, tool):

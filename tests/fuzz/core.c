@@ -7,7 +7,7 @@ enum { MOST_THREADS = 4, MOST_FRAMES = 64 };
 static void look_around(struct target *target)
 {
     g_ptr_array_unref(target_warnings(target));
-    target_resident_size(target);
+    target_residence(target);
     const GArray *mappings = target_mappings(target);
     for (size_t i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);

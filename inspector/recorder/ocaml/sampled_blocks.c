@@ -62,7 +62,7 @@ static bool grow(struct young_list *list)
 
 static bool make_room(struct young_list *list)
 {
-    if (list->size &&
+    if (list->samples &&
         (char *)&list->samples->all[list->samples->count + 1] <= (char *)list->samples + list->size)
         return true;
     int saved_errno = errno;

@@ -72,7 +72,7 @@ KEPT static void waste(long count)
 
 int main(int argument_count, char **arguments)
 {
-    long count = atol(arguments[argument_count - 1]);
+    long count = strtol(arguments[argument_count - 1], NULL, 10);
     GC_set_handle_fork(1);
     GC_INIT();
     GC_disable();

@@ -21,6 +21,7 @@ static void *use_stack(void *unused)
     last = memset(frame, 1, sizeof frame);
     pthread_barrier_wait(&has_used_stack);
     pause();
+    last = NULL;
     return unused;
 }
 
