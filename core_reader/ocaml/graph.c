@@ -139,7 +139,13 @@ static struct error *add_c_memory(struct graph *graph)
         struct range young = {STATE_FIELD(domain, young_start), STATE_FIELD(domain, young_end)};
         if (young.start < young.end)
             g_array_append_val(regions, young);
+        if (graph->ocaml->version->has_domains)
+            g_array_append_val(graph->heap->stacks, (address){STATE_FIELD(domain, current_stack)});
     }
+    /* OCaml 4 allows a pointer to C memory in any field. */
+    graph->heap->any_object_may_wrap = !graph->ocaml->version->has_domains;
+    if (graph->ocaml->version->has_domains)
+        error_ignore(spare_pools_find(graph->ocaml, graph->heap->tables)); /* else unexplained */
     return c_memory_add(graph->target, graph->heap, graph->snapshot);
 }
 
