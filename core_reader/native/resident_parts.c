@@ -4,7 +4,7 @@
 
 #include "core_reader/native/resident_map.h"
 
-enum { LARGEST_GUARD = 64 << 10 };
+enum { LARGEST_GUARD = 64 << 10, LARGEST_GUESSED_STACK = 16 << 20 };
 
 static const struct mapping *mapping_at(const GArray *mappings, size_t index)
 {
@@ -27,7 +27,8 @@ static bool follows_guard(const GArray *mappings, size_t index)
     const struct mapping *below = index ? mapping_at(mappings, index - 1) : NULL;
     return below && below->is_guard && is_anonymous(below) &&
            below->end == mapping_at(mappings, index)->start &&
-           below->end - below->start <= LARGEST_GUARD;
+           below->end - below->start <= LARGEST_GUARD &&
+           mapping_at(mappings, index)->end - below->end <= LARGEST_GUESSED_STACK;
 }
 
 /* Of struct range. They may overlap, and may cover memory that belongs to an inner part. */
@@ -83,12 +84,24 @@ GArray *c_memory_unknown_ranges(const struct c_memory *memory)
     return unknown;
 }
 
+/* A buffer that several objects share is taken for the first of them. */
+static uint64_t size_to_take(const struct heap *heap, const struct external *external,
+                             bool *is_taken)
+{
+    if (!external->buffer)
+        return external->size;
+    bool is_first = !is_taken[external->buffer];
+    is_taken[external->buffer] = true;
+    return is_first ? g_array_index(heap->shared_buffers, uint64_t, external->buffer - 1) : 0;
+}
+
 /* Takes no more than the object's external size, so the rest of each block counts as malloc's. */
 static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
 {
     const struct heap *heap = memory->heap;
     const struct external *external = heap->externals;
     const struct external *last = external ? external + heap->external_count : NULL;
+    g_autofree bool *is_taken = g_new0(bool, heap->shared_buffers->len + 1);
     uint64_t taken = 0;
     uint64_t rest = 0;
     for (size_t i = 0; i < heap->owned_buffer_count; i++) {
@@ -98,14 +111,23 @@ static uint64_t take_buffers(struct c_memory *memory, struct resident_map *map)
         if (external == last || external->object != buffer.object)
             continue;
         if (i == 0 || heap->owned_buffers[i - 1].object != buffer.object)
-            rest = external->buffer
-                       ? g_array_index(heap->shared_buffers, uint64_t, external->buffer - 1)
-                       : external->size;
+            rest = size_to_take(heap, external, is_taken);
         block_id block = block_around(&memory->graph, buffer.at);
         uint64_t size =
             block == NO_BLOCK ? rest : MIN(rest, memory->malloc->blocks[block].end - buffer.at);
         rest -= size;
         taken += resident_map_take(map, (struct range){buffer.at, buffer.at + size});
+    }
+    return taken;
+}
+
+static uint64_t take_stack_blocks(struct c_memory *memory, struct resident_map *map)
+{
+    const GArray *stacks = memory->heap->stacks;
+    uint64_t taken = 0;
+    for (size_t i = 0; i < stacks->len; i++) {
+        block_id block = block_around(&memory->graph, g_array_index(stacks, address, i));
+        taken += block == NO_BLOCK ? 0 : resident_map_take(map, c_memory_block(memory, block));
     }
     return taken;
 }
@@ -150,7 +172,7 @@ static void take_mappings(const struct c_memory *memory, struct resident_map *ma
     g_autoptr(GArray) statics = target_writable_segments(memory->target);
     g_autoptr(GArray) stacks = list_stacks(memory->target);
     parts->file_size = memory->residence->file_size + (int64_t)resident_map_take_all(map, statics);
-    parts->stack_size = (int64_t)resident_map_take_all(map, stacks);
+    parts->stack_size += (int64_t)resident_map_take_all(map, stacks);
     parts->jit_size = 0;
     const GArray *mappings = target_mappings(memory->target);
     for (size_t i = 0; i < mappings->len; i++) {
@@ -169,6 +191,7 @@ struct error *c_memory_split(struct c_memory *memory, struct memory_parts *parts
     parts->resident_heap_size = (int64_t)resident_map_take_all(&map, memory->heap->regions);
     parts->resident_heap_size += (int64_t)take_buffers(memory, &map);
     parts->tables_size = (int64_t)resident_map_take_all(&map, memory->heap->tables);
+    parts->stack_size = (int64_t)take_stack_blocks(memory, &map);
     if (memory->malloc->is_read) {
         take_blocks(memory, &map, parts);
         take_free_space(memory->malloc, &map, parts);

@@ -6,6 +6,8 @@
 #include "core_reader/ocaml/libraries.h"
 #include "core_reader/ocaml/namer.h"
 #include "core_reader/ocaml/snapshot.h"
+#include "core_reader/ocaml/typed_modules.h"
+#include "core_reader/ocaml/types.h"
 #include "core_reader/target/instructions.h"
 
 enum { MAX_CODE_SEGMENTS = 1 << 20 };
@@ -72,6 +74,7 @@ static void ocaml_close(struct program *program)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
     namer_destroy(ocaml->namer);
+    g_clear_pointer(&ocaml->typed_modules, typed_modules_destroy);
     g_array_unref(ocaml->code);
     g_free(ocaml);
 }
@@ -220,6 +223,7 @@ const struct runtime ocaml_runtime = {
                 .enclosing_function = ocaml_enclosing_function},
     .origin_of = ocaml_origin_of,
     .is_inside_container = ocaml_is_inside_container,
+    .naming_of = type_naming_of,
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

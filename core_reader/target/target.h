@@ -8,6 +8,7 @@
 #include "core_reader/base/range.h"
 #include "core_reader/target/input.h"
 
+#include <string.h>
 #include <sys/types.h>
 
 struct target;
@@ -150,6 +151,13 @@ static inline bool target_has_word(struct target *target, address at)
     return target_peek(target, at, &word, sizeof word);
 }
 
+/* `size` is at most SMALLEST_PAGE. */
+static inline bool is_all_zeros(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t zeros[SMALLEST_PAGE];
+    return memcmp(bytes, zeros, size) == 0;
+}
+
 /* Whether a core leaves out a module's page, which means that the page was never written to. */
 bool target_is_untouched(struct target *target, address at);
 
@@ -182,6 +190,13 @@ struct error *target_map_file(struct target *target, const char *path, GMappedFi
 
 /* Resolves a path as target_map_file does. The caller frees the result. */
 char *target_locate(struct target *target, const char *path);
+
+/* Where the executable is, or was, on this machine. The caller frees the absolute path. */
+char *target_executable_path(struct target *target);
+
+/* When a file was last written, if it is the executable or a copy of it, stripped or not; else -1.
+ */
+int64_t target_copy_modified_at(struct target *target, const char *path);
 
 /* The path of the file that is loaded at an address, counting its .bss; or NULL. */
 const char *target_module_path(struct target *target, address at);

@@ -42,6 +42,7 @@ static struct error *summarize(const char *path, const struct scope *scope, stru
     TRY(source_open(&invocation, (struct needs){0}, &source));
     TRY(source_apply_scope(source, &invocation, NULL));
     TRY(require_history(source, &invocation));
+    TRY(scope_store_sites(source->database));
     show_heading(source, report);
     TRY(show_sites(source, &invocation));
     TRY(show_pause_summary(source, &invocation));
@@ -118,6 +119,7 @@ static struct error *run_record(const struct invocation *invocation)
     wanted.pid = (pid_t)options->pid;
     wanted.sampling_interval = options->recorder.sampling_interval;
     wanted.drain.print_note = print_note;
+    wanted.drain.build_directories = options->build_directories;
     wanted.drain.only_process = options->recorder.wants_no_children ? wanted.pid : 0;
     wanted.command = options->pid ? NULL : (char *const *)options->operands->pdata;
     if (wanted.command)

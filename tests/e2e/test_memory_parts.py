@@ -91,3 +91,42 @@ def test_little_of_guile_is_unexplained(tool):
                 (format #t "ready ~a\\n" (getpid)) (force-output) (read)"""
     with Process(tool("guile"), "-c", script) as process:
         assert_is_explained(report("heap", "-p", process.pid, status=None)["memory"])
+
+
+def test_instance_variables_of_strings_and_modules_count_once(ruby):
+    script = """NAMES = Array.new(20) { |n| :"@v#{n}" }
+                def fill(object) = object.tap { NAMES.each { object.instance_variable_set(_1, 0) } }
+                $kept = Array.new(30_000) { fill(+"") } + Array.new(5000) { fill(Module.new) }
+                4.times { GC.start }; Probe.ready"""
+    with Process(*ruby.evaluate(script, ["--disable-gems"])) as process:
+        memory = report("heap", "-p", process.pid)["memory"]
+    assert memory["non_resident_size"] < MIB
+    assert_is_explained(memory)
+
+
+def test_what_ocaml_keeps_after_a_peak_is_the_collectors(native):
+    source = b"""let () = ignore (Probe.keep (List.init 1_000_000 (fun n -> (n, n))))
+                 let () = Gc.set { (Gc.get ()) with max_overhead = 1_000_000 }
+                 let () = Gc.full_major (); Probe.wait ()"""
+    with Process(native.compile("peak", source)) as process:
+        answer = report("heap", "-p", process.pid)
+    assert answer["dominant"]["part"] == "free"
+    assert_is_explained(answer["memory"])
+
+
+def test_a_file_that_is_mapped_privately_and_written_to_is_resident(debian):
+    Path("data").write_bytes(bytes(20 * MIB))
+    source = b"""let file = Unix.openfile "data" [ O_RDONLY ] 0
+                 let data = Unix.map_file file Bigarray.char Bigarray.c_layout false [| -1 |]
+                 let () = Bigarray.Genarray.fill data 'x'; Probe.wait ()"""
+    with Process(debian.compile("mapped", source)) as process:
+        memory = report("heap", "-p", process.pid)["memory"]
+    assert memory["non_resident_size"] < 5 * MIB < memory["external_size"]
+    assert_is_explained(memory)
+
+
+def test_the_stack_of_an_ocaml_domain_is_a_stack(multicore):
+    source = b"""let rec descend n = if n = 0 then 0 else 1 + descend (n - 1)
+                 let () = ignore (Probe.keep (descend 2_000_000)); Probe.wait ()"""
+    with Process(multicore.compile("deep_once", source)) as process:
+        assert report("heap", "-p", process.pid)["dominant"]["part"] == "stacks"
