@@ -14,39 +14,49 @@ WHOLE = ["--depth", 200, "--limit", 0]
 ORDER = "{id = %d; status = Paid 3.5}"
 
 
-def with_types(compiler):
-    return replace(compiler, flags=("-g", "-bin-annot", "-w", "-a"))
+class TypedCore:
+    """A core of a program that has its build files beside it."""
+
+    def __init__(self, compiler, name, source=None):
+        compiler = replace(compiler, flags=("-g", "-bin-annot", "-w", "-a"))
+        self.program = compiler.compile(name, source.encode()) if source else compiler.program(name)
+        self.environment = compiler.ocaml.environment
+        with Process(self.program) as process:
+            self.path, self.facts = process.core(), process.facts
+
+    def report(self, command, *arguments):
+        return report(command, self.path, *arguments, env=self.environment)
+
+    def shown(self, *arguments):
+        return self.report("show", *arguments)["value"]["text"]
 
 
-def core_of(compiler, name, source=None):
-    """Returns the arguments that name the core and its build files, and the program's facts."""
-    compiler = with_types(compiler)
-    program = compiler.compile(name, source.encode()) if source else compiler.program(name)
-    with Process(program) as process:
-        return [process.core(), "--build", program.parent], process.facts
-
-
-def shown(source, *arguments):
-    return report("show", *source, *arguments)["value"]["text"]
-
-
-@pytest.mark.parametrize("seed, singly", [
-    (0, 2), *(pytest.param(seed, 60, marks=pytest.mark.slow) for seed in (1, 2))])
-def test_random_values_are_shown_as_the_toplevel_prints_them(compiler, seed, singly):
+def check_random_values(compiler, seed, by_name):
+    """Compares 60 values as the fields of one record, and the first `by_name` also one by one."""
     generator = Generator(seed, 60)
     names = list(generator.values)
-    definitions = generator.definitions() + f"let all = keep ({', '.join(names)})\n"
+    definitions = generator.definitions()
     expected = printed_by_toplevel(compiler.ocaml, definitions, [*names, "all"])
-    source, facts = core_of(compiler, "generated", CONTAINERS + definitions + """
+    core = TypedCore(compiler, "generated", CONTAINERS + definitions + """
         let () = Gc.set { (Gc.get ()) with max_overhead = 1_000_000 }; Gc.full_major ();
                  Probe.fact "address" "all" (Probe.address all); Probe.wait ()""")
-    assert shown(source, facts["address"]["all"], *WHOLE) == expected["all"]
-    for name in names[:singly]:
-        assert shown(source, f"Generated.{name}", *WHOLE) == expected[name]
+    assert core.shown(core.facts["address"]["all"], *WHOLE) == expected["all"]
+    for name in names[:by_name]:
+        assert core.shown(f"Generated.{name}", *WHOLE) == expected[name]
+
+
+def test_random_values_are_shown_as_the_toplevel_prints_them(native):
+    check_random_values(native, seed=0, by_name=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
+def test_each_random_value_is_shown_as_the_toplevel_prints_it(compiler, seed):
+    check_random_values(compiler, seed, by_name=60)
 
 
 def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
-    source, _ = core_of(debian, "typed_values")
+    core = TypedCore(debian, "typed_values")
     one, two = ORDER % 0, ORDER % 1
     for name, *options, text in [
         ("count", "-3"),
@@ -67,32 +77,33 @@ def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
         ("forged_table", '{size = 1; data = "no array"; seed = 0; initial_size = 0}'),
         ("packed", "Packed (2, (3.5))"),
     ]:
-        answer = shown(source, f"Typed_values.{name}", *options)
+        answer = core.shown(f"Typed_values.{name}", *options)
         assert re.sub(r"0x\w+", "ADDRESS", answer) == text
-    assert re.fullmatch(r"<closure Typed_values\..*: 42>", shown(source, "Typed_values.adder"))
-    assert re.fullmatch(r"(Endless \(?)+1\)+", shown(source, "Typed_values.endless"))
+    assert re.fullmatch(r"<closure Typed_values\..*: 42>", core.shown("Typed_values.adder"))
+    assert re.fullmatch(r"(Endless \(?)+1\)+", core.shown("Typed_values.endless"))
 
 
 def test_why_passes_through_a_container_in_one_step(native):
-    source, facts = core_of(native, "typed_values")
-    gcwhy("export", *source, "-o", "heap.db")
+    core = TypedCore(native, "typed_values")
+    gcwhy("export", core.path, "-o", "heap.db", env=core.environment)
     for name, suffix in {"table": "Hashtbl.t", "colliding": "Hashtbl.t", "map": "Int_map.t",
                          "queue": "Queue.t", "list": "list", "short": "list"}.items():
-        address = facts["order"][name]
+        address = core.facts["order"][name]
         container, order = steps = report("why", "heap.db", address)["steps"]
         assert container["type"].endswith(suffix) and container["count"] > 1, name
         assert (order["type"], order["address"]) == ("Typed_values.order", address)
         if name in ("table", "map"):
-            assert report("why", *source, address)["steps"] == steps
-    assert "Queue.t, 9 of its blocks" in gcwhy("why", "heap.db", facts["order"]["queue"]).stdout
+            assert core.report("why", address)["steps"] == steps
+    text = gcwhy("why", "heap.db", core.facts["order"]["queue"]).stdout
+    assert "Queue.t, 9 of its blocks" in text
 
 
 @pytest.mark.unsanitized
 def test_gdb_prints_typed_values(debian):
     Path("type.c").write_text("typedef long value; value unused;")
     run("cc", "-g", "-c", "type.c")
-    [core, _, build], facts = core_of(debian, "typed_values")
-    address = facts["order"]["table"]
+    core = TypedCore(debian, "typed_values")
+    address = core.facts["order"]["table"]
     _, *answers = gdb(["add-symbol-file type.o", f"output (value){address}", f"gc-show {address}",
-                       "gc-show Typed_values.last_order"], build / "typed_values", core)
+                       "gc-show Typed_values.last_order"], core.program, core.path)
     assert [answer.splitlines()[0] for answer in answers] == [ORDER % 7] * 3

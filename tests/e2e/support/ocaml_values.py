@@ -63,7 +63,7 @@ class Generator:
         while len(self.values) < count:
             kind = self.type(3)
             if kind.text != "(int -> int)":  # by itself, a function is shown with its name
-                self.values[f"v{len(self.values)}"] = f"({self.expression(kind)} : {kind.text})"
+                self.values[f"v{len(self.values)}"] = (kind.text, self.expression(kind))
 
     def name(self, prefix):
         self.names += 1
@@ -196,8 +196,13 @@ class Generator:
         self.named.append(instance)
 
     def definitions(self):
-        values = (f"let {name} = {value}" for name, value in self.values.items())
-        return "\n".join([*self.declarations, *values]) + "\n"
+        """The source of the types and values, and of a record `all` that holds every value."""
+        values = self.values.items()
+        return "\n".join([
+            *self.declarations,
+            *(f"let {name} : {kind} = {value}" for name, (kind, value) in values),
+            "type all = {" + "; ".join(f"{name} : {kind}" for name, (kind, _) in values) + "}",
+            "let all = keep {" + "; ".join(self.values) + "}", ""])
 
 
 def printed_by_toplevel(ocaml, definitions, names):
@@ -206,8 +211,7 @@ def printed_by_toplevel(ocaml, definitions, names):
               "Format.set_max_indent 9_000_000", CONTAINERS, CONTAINERS_AS_CONTENTS, definitions,
               'print_endline "START"', *(f"let shown = {name}" for name in names), ""]
     output = run(ocaml.tool("ocamlrun"), ocaml.tool("ocaml"), "-noinit", "-noprompt", "-w", "-a",
-                 env={"OCAML_PREFIX": str(ocaml.prefix)},  # for conda's 4.14
-                 input=";;\n".join(script)).stdout
+                 env=ocaml.environment, input=";;\n".join(script)).stdout
     assert "Error:" not in output, output
     texts = re.findall(r"^val shown : [^=]* = (.*)$", output.split("START")[1], re.M)
     return dict(zip(names, texts, strict=True))
