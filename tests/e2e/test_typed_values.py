@@ -51,8 +51,8 @@ def test_random_values_are_shown_as_the_toplevel_prints_them(native):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
-def test_each_random_value_is_shown_as_the_toplevel_prints_it(compiler, seed):
-    check_random_values(compiler, seed, by_name=60)
+def test_each_random_value_is_shown_as_the_toplevel_prints_it(native, seed):
+    check_random_values(native, seed, by_name=60)
 
 
 def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
