@@ -13,7 +13,8 @@ static gboolean holders_are_equal(const void *one, const void *other)
     const struct holder *a = one;
     const struct holder *b = other;
     return a->kind == b->kind && a->name == b->name && a->thread == b->thread &&
-           a->is_exact == b->is_exact;
+           a->is_exact == b->is_exact &&
+           (a->lasting_name == b->lasting_name || !holder_has_source_name(a));
 }
 
 static void allocation_stack_clear(void *element)
@@ -133,10 +134,10 @@ uint32_t heap_add_holder(struct heap *heap, struct holder holder)
 {
     holder.kind = intern_text(holder.kind);
     holder.name = intern_text(holder.name);
+    holder.lasting_name = intern_text(holder.lasting_name) ?: holder.name;
     void *number = NULL;
     if (g_hash_table_lookup_extended(heap->holder_numbers, &holder, NULL, &number))
         return GPOINTER_TO_UINT(number);
-    holder.lasting_name = intern_text(holder.lasting_name) ?: holder.name;
     holder.largest = NO_OBJECT;
     struct holder *added = g_memdup2(&holder, sizeof holder);
     g_hash_table_insert(heap->holder_numbers, added, GUINT_TO_POINTER(heap->holders->len));

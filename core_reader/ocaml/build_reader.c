@@ -11,7 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { TIME_LIMIT_S = 120, POLL_MS = 100, MAX_ANSWER_SIZE = 1 << 30, PRIVATE_DIRECTORY = 0700 };
+enum { TIME_LIMIT_S = 120, POLL_MS = 100, MAX_ANSWER_SIZE = 1 << 30 };
+enum { PRIVATE_DIRECTORY = 0700, PRIVATE_FILE = 0600 };
 
 /* 414 for "4.14.2", and 0 for no version. */
 static int64_t version_number(const char *text)
@@ -55,7 +56,7 @@ static bool read_until_end(int descriptor, GString *output)
     return false;
 }
 
-/* Returns what a command prints on both outputs. It runs in /, because the toplevel would load
+/* Returns what a command prints on both outputs. It runs in /, because the compiler would load
  * .cmi files from its working directory. */
 static char *output_of(const char *const *command)
 {
@@ -80,11 +81,11 @@ static char *output_of(const char *const *command)
     return g_string_free(output, false);
 }
 
-static bool has_toplevel(const char *directory, int64_t version)
+static bool has_compiler(const char *directory, int64_t version)
 {
-    g_autofree char *toplevel = g_build_filename(directory, "ocaml", NULL);
+    g_autofree char *compiler = g_build_filename(directory, "ocamlc", NULL);
     g_autofree char *interpreter = g_build_filename(directory, "ocamlrun", NULL);
-    if (!g_path_is_absolute(directory) || access(toplevel, R_OK) != 0)
+    if (!g_path_is_absolute(directory) || access(compiler, X_OK) != 0)
         return false;
     g_autofree char *found = output_of((const char *[]){interpreter, "-vnum", NULL});
     return version_number(found) == version;
@@ -96,7 +97,7 @@ static char *find_compiler(int64_t version)
 {
     g_auto(GStrv) path = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
     for (char **directory = path; *directory; directory++) {
-        if (has_toplevel(*directory, version))
+        if (has_compiler(*directory, version))
             return g_strdup(*directory);
     }
     g_autofree char *pattern = g_build_filename(g_get_home_dir(), ".opam/*/bin", NULL);
@@ -104,28 +105,42 @@ static char *find_compiler(int64_t version)
     char *found = NULL;
     glob(pattern, 0, NULL, &switches);
     for (size_t i = 0; i < switches.gl_pathc && !found; i++)
-        found = has_toplevel(switches.gl_pathv[i], version) ? g_strdup(switches.gl_pathv[i]) : NULL;
+        found = has_compiler(switches.gl_pathv[i], version) ? g_strdup(switches.gl_pathv[i]) : NULL;
     globfree(&switches);
     return found;
 }
 
-static char *run_script(const char *compiler, const char *script, const char *request)
+static void remove_directory(const char *directory)
+{
+    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        unlink(path);
+    }
+    rmdir(directory);
+}
+
+/* Compiling the script to bytecode takes a quarter of the time that the toplevel needs for it. */
+static char *run_script(const char *tools, const char *script, const char *request)
 {
     g_autofree char *directory = g_dir_make_tmp("gcwhy-XXXXXX", NULL);
     if (!directory)
         return g_strdup("no temporary directory can be made.");
-    g_autofree char *script_path = g_build_filename(directory, "reader.ml", NULL);
+    g_autofree char *source = g_build_filename(directory, "reader.ml", NULL);
+    g_autofree char *program = g_build_filename(directory, "reader", NULL);
     g_autofree char *request_path = g_build_filename(directory, "request", NULL);
-    g_autofree char *interpreter = g_build_filename(compiler, "ocamlrun", NULL);
-    g_autofree char *toplevel = g_build_filename(compiler, "ocaml", NULL);
-    g_file_set_contents(script_path, script, -1, NULL);
-    g_file_set_contents(request_path, request, -1, NULL);
-    char *output = output_of((const char *[]){interpreter, toplevel, "-w", "-a", "-alert", "-all",
-                                              "-I", "+compiler-libs", "ocamlcommon.cma",
-                                              script_path, request_path, NULL});
-    unlink(script_path);
-    unlink(request_path);
-    rmdir(directory);
+    g_autofree char *compiler = g_build_filename(tools, "ocamlc", NULL);
+    g_autofree char *interpreter = g_build_filename(tools, "ocamlrun", NULL);
+    g_file_set_contents_full(source, script, -1, G_FILE_SET_CONTENTS_NONE, PRIVATE_FILE, NULL);
+    g_file_set_contents_full(request_path, request, -1, G_FILE_SET_CONTENTS_NONE, PRIVATE_FILE,
+                             NULL);
+    char *output = output_of((const char *[]){compiler, "-w", "-a", "-I", "+compiler-libs",
+                                              "ocamlcommon.cma", source, "-o", program, NULL});
+    if (access(program, R_OK) == 0) {
+        g_free(output);
+        output = output_of((const char *[]){interpreter, program, request_path, NULL});
+    }
+    remove_directory(directory);
     return output;
 }
 
@@ -142,7 +157,8 @@ static void save_in_cache(const char *key, json_t *answer)
     json_object_set_new(answer, "key", json_string(key));
     g_autofree char *text = json_dumps(answer, JSON_COMPACT);
     if (g_mkdir_with_parents(directory, PRIVATE_DIRECTORY) == 0)
-        g_file_set_contents(path, text, -1, NULL);
+        g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, PRIVATE_FILE,
+                                 NULL);
 }
 
 struct error *build_files_read(const struct ocaml *ocaml, const struct build_files *files,
@@ -164,7 +180,7 @@ struct error *build_files_read(const struct ocaml *ocaml, const struct build_fil
     g_autofree char *output = run_script(compiler, script, files->request->str);
     *answer = json_loads(output, 0, NULL);
     if (!*answer)
-        return error_new("%s/ocaml, with its compiler-libs, failed on them: %.300s", compiler,
+        return error_new("%s/ocamlc, with its compiler-libs, failed on them: %.300s", compiler,
                          g_strstrip(g_strdelimit(output, "\n", ' ')));
     save_in_cache(key, *answer);
     return NULL;

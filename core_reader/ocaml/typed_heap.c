@@ -6,11 +6,12 @@
 #include "core_reader/ocaml/typed_modules.h"
 
 enum { LOOK_AHEAD = 16, WORD_BITS = 64, MAX_MODULE_DEPTH = 16 };
+enum { CACHE_SLOTS = 1 << 14, BYTES_PER_SLOT = 1 << 15 /* the size of OCaml 5's pools */ };
 
 struct visit {
+    address at;
     const unaligned_word *fields;
     const struct source_type *type;
-    object_id object;
 };
 
 struct spread {
@@ -18,8 +19,8 @@ struct spread {
     struct heap *heap;
     struct visit *queue; /* the visits from `next` up to `end` are still to be made */
     size_t next, end;
-    uint64_t *is_queued; /* a bit for each object */
-    const struct region *last_region;
+    uint64_t *is_typed;            /* a bit for each object */
+    const struct region **regions; /* a cache of recent regions, by address */
     GArray *type_numbers; /* by source_type_number: one more than an index of heap->type_names */
     GHashTable *labels;   /* by struct source_field */
 };
@@ -35,18 +36,13 @@ static inline struct error *offer(struct spread *spread, uint64_t value,
     /* Strings, floats and closures keep their names, and lead to no other type. */
     if (value & 1 || !type || type->kind < TYPE_ARRAY)
         return NULL;
-    object_id object = heap_find(spread->heap, value);
-    uint64_t bit = UINT64_C(1) << object % WORD_BITS;
-    if (object == NO_OBJECT || spread->is_queued[object / WORD_BITS] & bit)
-        return NULL;
-    spread->is_queued[object / WORD_BITS] |= bit;
-    if (!spread->last_region || !range_holds(spread->last_region->range, value))
-        spread->last_region = range_find(spread->graph->regions, value);
-    if (!spread->last_region)
+    const struct region **region = &spread->regions[value / BYTES_PER_SLOT % CACHE_SLOTS];
+    if (!*region || !range_holds((*region)->range, value))
+        *region = range_find(spread->graph->regions, value);
+    if (!*region || !(*region)->words)
         return NULL;
     TRY(SCRATCH_FIT(spread->queue, spread->end + 1));
-    spread->queue[spread->end++] =
-        (struct visit){fields_at(spread->last_region, value), type, object};
+    spread->queue[spread->end++] = (struct visit){value, fields_at(*region, value), type};
     return NULL;
 }
 
@@ -85,22 +81,43 @@ static void name_references(struct spread *spread, object_id object,
 
 static struct error *visit_block(struct spread *spread, struct visit visit)
 {
-    uint64_t count = header_fields(visit.fields[-1]);
+    object_id object = heap_find(spread->heap, visit.at);
+    uint64_t bit = UINT64_C(1) << object % WORD_BITS;
+    if (object == NO_OBJECT || spread->is_typed[object / WORD_BITS] & bit)
+        return NULL;
+    uint64_t count = spread->heap->units[object] - 1;
     unsigned tag = header_tag(visit.fields[-1]);
     const struct source_constructor *constructor = NULL;
     const struct source_type *type =
-        count + 1 == spread->heap->units[visit.object]
+        count == header_fields(visit.fields[-1])
             ? typed_block_check(visit.type, visit.fields, count, &constructor)
             : NULL;
     if (!type || type->kind < TYPE_ARRAY)
         return NULL;
+    spread->is_typed[object / WORD_BITS] |= bit;
     if (tag < FORCING_TAG || type->is_flat)
-        name_block(spread, visit.object, type);
+        name_block(spread, object, type);
     if (spread->heap->keeps_labels && constructor && constructor->is_record)
-        name_references(spread, visit.object, constructor);
+        name_references(spread, object, constructor);
     for (uint64_t i = 0; i < count && tag < ABSTRACT_TAG; i++)
         TRY(offer(spread, visit.fields[i], source_type_of_field(type, constructor, tag, i)));
     return NULL;
+}
+
+/* In two stages, since an object's number is known only once its index entry has been loaded. */
+static PREFETCHING void prefetch(const struct heap *heap, const struct visit *next)
+{
+    const struct visit *near = next + LOOK_AHEAD;
+    const struct visit *far = near + LOOK_AHEAD;
+    if (far->at >> INDEX_ADDRESS_BITS == 0)
+        __builtin_prefetch(heap_index_entry(heap, far->at));
+    __builtin_prefetch(far->fields - 1);
+    __builtin_prefetch(far->fields + 2);
+    object_id object = heap_find(heap, near->at);
+    if (object != NO_OBJECT) {
+        __builtin_prefetch(&heap->types[object], 1);
+        __builtin_prefetch(&heap->units[object]);
+    }
 }
 
 static struct error *visit_all(struct spread *spread)
@@ -108,12 +125,8 @@ static struct error *visit_all(struct spread *spread)
     for (uint64_t done = 0; spread->next < spread->end; done++) {
         TRY(progress_step("Naming the types", done, spread->heap->count));
         size_t waiting = spread->end - spread->next;
-        if (waiting > LOOK_AHEAD) {
-            const struct visit *later = &spread->queue[spread->next + LOOK_AHEAD];
-            __builtin_prefetch(later->fields - 1);
-            __builtin_prefetch(&spread->heap->types[later->object], 1);
-            __builtin_prefetch(&spread->heap->units[later->object]);
-        }
+        if (waiting > (size_t)2 * LOOK_AHEAD)
+            prefetch(spread->heap, &spread->queue[spread->next]);
         if (spread->next > waiting + SMALLEST_PAGE) { /* reuses the start of the queue */
             memcpy(spread->queue, spread->queue + spread->next, waiting * sizeof *spread->queue);
             spread->next = 0;
@@ -131,15 +144,17 @@ struct error *typed_heap_spread(struct graph *graph)
         return NULL;
     g_autoptr(GArray) type_numbers = g_array_new(false, true, sizeof(uint32_t));
     g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
-    struct spread spread = {graph, graph->heap, .type_numbers = type_numbers, .labels = labels};
-    struct error *error = SCRATCH_NEW(spread.is_queued, graph->heap->count / WORD_BITS + 1);
+    g_autofree const struct region **regions = g_new0(const struct region *, CACHE_SLOTS);
+    struct spread spread = {graph, graph->heap, .regions = regions, .type_numbers = type_numbers,
+                            .labels = labels};
+    struct error *error = SCRATCH_NEW(spread.is_typed, graph->heap->count / WORD_BITS + 1);
     for (size_t i = 0; i < values->len && !error; i++) {
         const struct typed_value *value = &g_array_index(values, struct typed_value, i);
         error = offer(&spread, target_peek_word(graph->target, value->slot), value->type);
     }
     error = error ?: visit_all(&spread);
     scratch_clear(&spread.queue);
-    scratch_clear(&spread.is_queued);
+    scratch_clear(&spread.is_typed);
     return error;
 }
 

@@ -172,7 +172,8 @@ static char *join_names(const struct sharing *sharing, struct sharers sharers, c
     const struct holder *a = heap_holder(sharing->heap, low);
     const struct holder *b = heap_holder(sharing->heap, high);
     /* A value is not shared in the user's eyes if only its own module has it too. */
-    if (holder_is_member_of(a, b->name) || holder_is_member_of(b, a->name))
+    bool is_one_value = a->name == b->name && holder_has_source_name(a);
+    if (is_one_value || holder_is_member_of(a, b->name) || holder_is_member_of(b, a->name))
         return g_strconcat(strlen(a->name) > strlen(b->name) ? a->name : b->name,
                            sharers.second & HAS_MORE ? " and others" : "", NULL);
     if (sharing->is_users[low] || !sharers.users)

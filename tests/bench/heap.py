@@ -1,9 +1,12 @@
 """Measures reading a heap: against Obj.reachable_words, a smaller heap, and gcore."""
 
 import re
+import shutil
 import statistics
 import subprocess
+import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from figures import spread
@@ -15,9 +18,9 @@ SETTINGS = runtime_parameters("s=256k")
 REFERENCES_PER_BLOCK = {"table": 5 / 4, "list": 1}
 
 
-def seconds(*arguments):
+def seconds(*arguments, **options):
     start = time.monotonic()
-    gcwhy(*arguments)
+    gcwhy(*arguments, **options)
     return time.monotonic() - start
 
 
@@ -105,6 +108,27 @@ def stop_time(compiler, options):
     ours, theirs = zip(*pairs)
     print(f"  {compiler!s:17}{spread([a / b for a, b in pairs], '×')}; "
           f"{statistics.median(ours):.0f} ms against {statistics.median(theirs):.0f} ms")
+
+
+def types_benchmark(compilers, options):
+    print("\ntop with source types, over top without (target: 1.5)")
+    for compiler in (each for each in compilers if each.is_native):
+        program = replace(compiler, flags=("-g", "-bin-annot")).program("typed_heap")
+        with Process(program, int(5_000_000 * options.scale), env=SETTINGS) as process:
+            core = process.core()
+        bare = shutil.copy2(program, "bare")  # away from its build files
+        first, later, plain = [], [], []
+        for _ in range(options.rounds):
+            with tempfile.TemporaryDirectory() as cache:
+                env = {**compiler.ocaml.environment, "XDG_CACHE_HOME": cache}
+                plain.append(seconds("top", core, "--exe", bare))
+                first.append(seconds("top", core, env=env) / plain[-1])
+                later.append(seconds("top", core, env=env) / plain[-1])
+        assert report("top", core, env=compiler.ocaml.environment)["objects"][0]["type"] \
+            == "(int, Typed_heap.node) Hashtbl.t"
+        print(f"  {compiler!s:12} without {spread(plain, ' s')}; first {spread(first, '×')}; "
+              f"cached {spread(later, '×')}")
+        core.unlink()
 
 
 def benchmark(compilers, options):

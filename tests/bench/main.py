@@ -18,6 +18,7 @@ BENCHMARKS = {
     "recording": recording.benchmark,
     "ocaml-sampling": recording.sampling_benchmark,
     "heap": heap.benchmark,
+    "ocaml-types": heap.types_benchmark,
     "ruby-recording": ruby_recording.benchmark,
     "ruby-heap": ruby_heap.benchmark,
     "applications": applications.benchmark,

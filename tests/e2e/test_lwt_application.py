@@ -5,9 +5,9 @@ import re
 import pytest
 
 from support import lwt_shop
-from support.gcwhy import gcwhy, report
+from support.gcwhy import gcwhy, report, source_type_share
 from support.lwt_shop import line_of
-from support.processes import Process, wait_until
+from support.processes import Process, run, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 
@@ -15,7 +15,7 @@ REQUESTS = 20_000
 
 
 def test_three_leaks_are_found_in_the_servers_own_modules(tool):
-    with Process(*lwt_shop.build(tool("dune"))) as process:
+    with Process(*lwt_shop.build(tool("dune"), "@check")) as process:
         lwt_shop.load(REQUESTS)
         process.advance()
         wait_until(lambda: process.state == "S")
@@ -28,9 +28,8 @@ def test_three_leaks_are_found_in_the_servers_own_modules(tool):
     for source in core, "heap.db":
         holders = report("top", source)["holders"][:5]
         for start, bytes_per_request in [
-                (rf"Shop\.Prices field \d+ \(lib/prices.ml:{line_of('lib/prices.ml', 'Memo.')}\)",
-                 500),
-                (r"Shop\.Journal field \d+ \(lib/journal.ml:\d+\)", 300),
+                (r"Shop\.Prices\.Quotes\.results$", 500),
+                (r"Shop\.Journal\.replica$", 300),
                 (re.escape(main), 400)]:
             holder = next(row for row in holders if re.match(start, row["name"]))
             assert holder["retained_size"] >= REQUESTS * bytes_per_request
@@ -39,3 +38,17 @@ def test_three_leaks_are_found_in_the_servers_own_modules(tool):
         [path] = report("why", source, "--type", callback, "--limit", 1)["paths"]
         assert path["root"]["name"].startswith(main)
         assert path["steps"][-1]["type"] == callback and len(path["steps"]) <= 10
+
+
+def test_a_stripped_server_has_the_names_of_its_leaks_and_types(tool):
+    program, socket = lwt_shop.build(tool("dune"), "@check")
+    run("strip", program, "-o", "lwt_shop/server")
+    with Process("lwt_shop/server", socket) as process:
+        lwt_shop.load(REQUESTS // 4)
+        process.advance()
+        wait_until(lambda: process.state == "S")
+        gcwhy("export", process.core(), "-o", "heap.db")
+    leaks = [row.get("closure") or row["name"] for row in report("top", "heap.db")["holders"][:3]]
+    assert sorted(leak.split(" #")[0] for leak in leaks) == [
+        "Shop.Journal.replica", "Shop.Prices.Quotes.results", "closure Shop.Server.answer.(fun)"]
+    assert source_type_share("heap.db") >= 0.9

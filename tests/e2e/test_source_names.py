@@ -77,8 +77,7 @@ def test_a_stripped_copy_needs_its_build_and_diff_matches_it_without(debian):
     old, new = (report("top", each)["holders"][0] for each in ("untyped.db", "typed.db"))
     assert old["name"].startswith("Shop field ") and new["name"] == "Shop.Cache.store"
     for name in old["name"], old["name"].split(" (")[0], "Shop.Cache":
-        [path] = report("why", "typed.db", name)["paths"]
-        assert path["steps"][-1]["address"] == old["address"]
+        assert report("why", "typed.db", name)["steps"][-1]["address"] == old["address"]
 
 
 def test_record_stores_the_names(debian):

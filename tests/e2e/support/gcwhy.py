@@ -96,6 +96,23 @@ def scalar(sql, *parameters, **options):
     return value
 
 
+def source_type_share(database):
+    """Of the reachable bytes that no OCaml closure retains, the share that is named by more than a
+    tag and a size. A string or float counts only if the block that retains it does."""
+    return scalar("""
+        WITH RECURSIVE
+          heap AS MATERIALIZED (SELECT address, dominator, size, type FROM objects WHERE reachable),
+          outside(address, size, is_named) AS (
+            SELECT address, size, type NOT GLOB 'block tag *' FROM heap
+            WHERE dominator IS NULL AND type NOT GLOB 'closure*'
+            UNION ALL
+            SELECT h.address, h.size,
+                   iif(type IN ('string', 'float'), is_named, type NOT GLOB 'block tag *')
+            FROM outside JOIN heap AS h ON h.dominator = outside.address
+            WHERE type NOT GLOB 'closure*')
+        SELECT 1.0 * sum(size * is_named) / sum(size) FROM outside""", database=database)
+
+
 def recorded_counts(**options):
     """In the form of Probe.report_counts."""
     [counts] = query("""SELECT sum(kind = 'minor') AS minor, sum(kind = 'major') AS major,
