@@ -11,6 +11,7 @@ struct printed_value {
     bool is_value;        /* `at` is a value of the language, so it may be an immediate */
     size_t depth, length; /* limits on nesting, and on the elements of each sequence */
     size_t budget;        /* a limit on the number of values printed */
+    size_t search_limit;  /* on the fields of other objects that are read to learn its type */
 
     const char *type;
     uint64_t size;

@@ -4,6 +4,7 @@
 #include "core_reader/ocaml/bigarray.h"
 #include "core_reader/ocaml/graph.h"
 #include "core_reader/ocaml/snapshot.h"
+#include "core_reader/ocaml/typed_modules.h"
 
 enum { MAX_TUPLE_SIZE = 32 };
 
@@ -275,13 +276,20 @@ static struct error *show(struct ocaml *ocaml, const struct source_type *declare
                          : NULL;
     value->type = type_of(&printer, &block);
     value->size = (block.count + 1) * WORD;
-    print_outermost(&printer, declared ?: source_type_of_block(ocaml, value->at));
+    if (!declared && value->search_limit)
+        declared = source_type_of_block(ocaml, value->at, value->search_limit);
+    print_outermost(&printer, declared);
     return NULL;
 }
 
 struct error *ocaml_show(struct program *program, struct printed_value *value)
 {
-    return show((struct ocaml *)program, NULL, value);
+    struct ocaml *ocaml = (struct ocaml *)program;
+    TRY(show(ocaml, NULL, value));
+    /* GDB's `print` would repeat the warning of stale build files for every value. */
+    if (!value->warning && value->search_limit == SIZE_MAX)
+        value->warning = typed_modules_of(ocaml)->warning;
+    return NULL;
 }
 
 struct error *ocaml_show_named(struct program *program, const char *name,

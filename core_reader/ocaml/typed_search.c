@@ -41,7 +41,7 @@ static void offer(struct search *search, uint64_t value, const struct source_typ
         g_array_append_val(search->queue, ((struct typed_block){value, type}));
 }
 
-const struct source_type *source_type_of_block(struct ocaml *ocaml, address block)
+const struct source_type *source_type_of_block(struct ocaml *ocaml, address block, size_t max_fields)
 {
     const GArray *values = typed_modules_of(ocaml)->values;
     g_autoptr(GArray) queue = g_array_new(false, false, sizeof(struct typed_block));
@@ -60,7 +60,9 @@ const struct source_type *source_type_of_block(struct ocaml *ocaml, address bloc
             return each.type;
         if (!succeeded(progress_step("Looking for the type", next, 0)))
             break;
-        for (uint64_t i = 0; type && i < MIN(header_fields(header), MAX_FIELDS); i++)
+        uint64_t count = type ? MIN(header_fields(header), MIN(max_fields, MAX_FIELDS)) : 0;
+        max_fields -= count;
+        for (uint64_t i = 0; i < count; i++)
             offer(&search, target_peek_word(search.target, each.at + i * WORD),
                   source_type_of_field(type, constructor, header_tag(header), i));
     }

@@ -1,5 +1,7 @@
 #include "core_reader/ocaml/typed_word.h"
 
+#include "core_reader/ocaml/typed_modules.h"
+
 bool read_block(struct target *target, address at, struct block *block)
 {
     *block = (struct block){.at = at};
@@ -22,9 +24,14 @@ bool value_check(struct target *target, struct typed_word value, struct checked_
 {
     *checked = (struct checked_value){0};
     const uint64_t *words = checked->block.words;
-    return value.type && !value.is_flat &&
-           (value.word & 1 || read_whole_block(target, value.word, &checked->block)) &&
-           source_type_match(value.type, value.word, words[0], words[1], &checked->constructor);
+    if (!value.type || value.is_flat ||
+        !(value.word & 1 || read_whole_block(target, value.word, &checked->block)) ||
+        !source_type_match(value.type, value.word, words[0], words[1], &checked->constructor))
+        return false;
+    /* A block's fields must pass the same check as when the heap's blocks get their names. */
+    return value.word & 1 || !checked->constructor || value.type->is_unboxed ||
+           typed_block_check(value.type, words + 1, MIN(checked->block.count, FIRST_FIELDS),
+                             &checked->constructor);
 }
 
 bool block_field(struct target *target, const struct block *block, uint64_t index,

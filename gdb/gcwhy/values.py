@@ -9,10 +9,15 @@ import gdb
 from . import inferior, library, runs, settings
 from .errors import FAILURES, without_traceback
 
+# An OCaml value's type is found by a search from the globals. A backtrace searches for each value
+# in it, so `print` gives up after this many fields, where gc-show goes through the whole heap.
+SEARCH_LIMIT = 20_000
 
-def _describe(value: Any, depth: int, limit: int) -> Any:
+
+def _describe(value: Any, depth: int, limit: int, search_limit: int = 0) -> Any:
     return library.request("value", runs.thread_session(), address=inferior.address_of(value),
-                           runtime=inferior.runtime_of(value), depth=depth, limit=limit)
+                           runtime=inferior.runtime_of(value), depth=depth, limit=limit,
+                           search_limit=search_limit)
 
 
 class Printer:
@@ -31,7 +36,7 @@ def _find_printer(value: Any) -> Printer | None:
         if gdb.print_options().get("format") or not gdb.selected_inferior().pid:
             return None
         return Printer(_describe(value, settings.print_depth.value,
-                                 settings.print_limit.value or -1)["text"])
+                                 settings.print_limit.value or -1, SEARCH_LIMIT)["text"])
     except FAILURES:
         return None
 

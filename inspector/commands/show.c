@@ -39,7 +39,8 @@ static struct error *show_at(struct source *source, const struct invocation *inv
     return NULL;
 }
 
-/* The runtime is asked first, since a variable that holds no object of the heap is no holder. */
+/* The runtime is asked first, since a variable that holds no object of the heap is no holder.
+ * The whole heap is read only to resolve any other name. */
 static struct error *show_named(struct source *source, const struct invocation *invocation,
                                 const char *name, struct printed_value *value)
 {
@@ -49,18 +50,18 @@ static struct error *show_named(struct source *source, const struct invocation *
         return NULL;
     struct heap *heap = NULL;
     object_id object = NO_OBJECT;
+    TRY(heap_source_load(source, invocation, SNAPSHOT_HOLDERS));
     TRY(heap_source_graph(source, &heap));
     TRY(find_object(heap, name, invocation->report, &object));
     return show_at(source, invocation, heap->addresses[object], value);
 }
 
-/* The whole heap is read only to resolve a holder's name. */
 static struct error *open_and_show(const struct invocation *invocation, struct source **source,
                                    struct printed_value *value)
 {
     const char *text = invocation->options->operands->pdata[0];
     if (is_holder_name(text)) {
-        TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS, source));
+        TRY(source_connect(invocation, source));
         return show_named(*source, invocation, text, value);
     }
     address at = 0;
@@ -82,6 +83,8 @@ static struct error *run_show(const struct invocation *invocation)
     TRY(open_and_show(invocation, &source, &value));
     if (value.warning)
         report_warn(invocation->report, "%s", value.warning);
+    if (source->program && source->program->names_note)
+        report_note(invocation->report, "%s", source->program->names_note);
 
     g_autoptr(json_t) row =
         json_pack("{sI ss sI so}", "address", (json_int_t)value.at, "type", value.type, "size",

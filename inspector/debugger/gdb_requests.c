@@ -181,6 +181,7 @@ static struct error *show_value(struct request *request)
                                                     (int64_t)number_in(request, "limit"), text);
     value.at = number_in(request, "address");
     value.is_value = runtime;
+    value.search_limit = number_in(request, "search_limit");
     TRY(program_show(request->program, &value));
     g_autoptr(GString) line = g_string_new(NULL);
     append_printable(line, text->str);

@@ -101,6 +101,7 @@ struct printed_value shown_value_within(int64_t depth, int64_t limit, GString *t
         .depth = depth ? (size_t)MIN(depth, MAX_SHOWN_DEPTH) : DEFAULT_DEPTH,
         .length = limit < 0 ? DEFAULT_LENGTH : (size_t)MIN(limit ?: MAX_BUDGET, MAX_BUDGET),
         .budget = limit < 0 && !depth ? DEFAULT_BUDGET : MAX_BUDGET,
+        .search_limit = SIZE_MAX,
         .text = text,
     };
 }

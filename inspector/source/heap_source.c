@@ -39,14 +39,19 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
     return require_part(source, report, "heap");
 }
 
+struct error *heap_source_load(struct source *source, const struct invocation *invocation,
+                               unsigned parts)
+{
+    TRY(source_load(source, (struct needs){.parts = SNAPSHOT_HEAP | SNAPSHOT_PROGRAM_DATA | parts}));
+    TRY(source_apply_scope(source, invocation, "heap"));
+    return heap_source_choose(source, LATEST_HEAP, invocation->report);
+}
+
 struct error *heap_source_open(const struct invocation *invocation, unsigned parts,
                                struct source **source)
 {
-    TRY(source_open(invocation,
-                    (struct needs){.parts = SNAPSHOT_HEAP | SNAPSHOT_PROGRAM_DATA | parts},
-                    source));
-    TRY(source_apply_scope(*source, invocation, "heap"));
-    return heap_source_choose(*source, LATEST_HEAP, invocation->report);
+    TRY(source_connect(invocation, source));
+    return heap_source_load(*source, invocation, parts);
 }
 
 struct error *heap_source_graph(struct source *source, struct heap **heap)

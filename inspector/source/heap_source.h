@@ -11,6 +11,10 @@
 struct error *heap_source_open(const struct invocation *invocation, unsigned parts,
                                struct source **source);
 
+/* What heap_source_open does after source_connect. */
+struct error *heap_source_load(struct source *source, const struct invocation *invocation,
+                               unsigned parts);
+
 enum heap_choice { LATEST_HEAP, LARGEST_HEAP }; /* among several processes */
 
 /* Sets source->chosen_snapshot, and warns of what that snapshot lacks. */

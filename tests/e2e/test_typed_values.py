@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import gcwhy, gdb, report
+from support.gcwhy import SMALL_RING, gcwhy, gdb, refusal, report, under_run
 from support.ocaml_values import CONTAINERS, Generator, printed_by_toplevel
 from support.processes import Process, run
 
@@ -14,11 +14,15 @@ WHOLE = ["--depth", 200, "--limit", 0]
 ORDER = "{id = %d; status = Paid 3.5}"
 
 
+def with_build_files(compiler):
+    return replace(compiler, flags=("-g", "-bin-annot", "-w", "-a"))
+
+
 class TypedCore:
     """A core of a program that has its build files beside it."""
 
     def __init__(self, compiler, name, source=None):
-        compiler = replace(compiler, flags=("-g", "-bin-annot", "-w", "-a"))
+        compiler = with_build_files(compiler)
         self.program = compiler.compile(name, source.encode()) if source else compiler.program(name)
         self.environment = compiler.ocaml.environment
         with Process(self.program) as process:
@@ -74,6 +78,7 @@ def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
         ("cycle", "[1; 2; <cycle>]"),
         ("latin1", r'"caf\233"'),
         ("forged", "((1, 2, 3), Some (-5), Open)"),
+        ("forged_fields", '["seven"]'),
         ("forged_table", '{size = 1; data = "no array"; seed = 0; initial_size = 0}'),
         ("packed", "Packed (2, (3.5))"),
     ]:
@@ -87,15 +92,27 @@ def test_why_passes_through_a_container_in_one_step(native):
     core = TypedCore(native, "typed_values")
     gcwhy("export", core.path, "-o", "heap.db", env=core.environment)
     for name, suffix in {"table": "Hashtbl.t", "colliding": "Hashtbl.t", "map": "Int_map.t",
-                         "queue": "Queue.t", "list": "list", "short": "list"}.items():
+                         "set": "Order_set.t", "queue": "Queue.t", "list": "list",
+                         "short": "list"}.items():
         address = core.facts["order"][name]
         container, order = steps = report("why", "heap.db", address)["steps"]
         assert container["type"].endswith(suffix) and container["count"] > 1, name
         assert (order["type"], order["address"]) == ("Typed_values.order", address)
         if name in ("table", "map"):
             assert core.report("why", address)["steps"] == steps
+    [buffer] = report("why", "heap.db", core.facts["buffer"]["bytes"])["steps"]
+    assert (buffer["type"], buffer["container"]) == ("Buffer.t", 1)
     text = gcwhy("why", "heap.db", core.facts["order"]["queue"]).stdout
     assert "Queue.t, 9 of its blocks" in text
+
+
+def test_names_and_addresses_work_in_a_process_with_the_recorder(debian):
+    with under_run(with_build_files(debian).program("typed_values"), env=SMALL_RING) as process:
+        for operand in ("Typed_values.last_order", process.facts["order"]["map"]):
+            value = report("show", "-p", process.pid, operand)["value"]
+            assert (value["type"], value["text"]) == ("Typed_values.order", ORDER % 7)
+        unknown = refusal("show", "-p", process.pid, "last_order", status=2)
+    assert "Did you mean Typed_values.last_order?" in unknown
 
 
 @pytest.mark.unsanitized

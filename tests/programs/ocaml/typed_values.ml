@@ -10,6 +10,8 @@ type node = { mutable next : node option }
 type endless = Endless of endless [@@unboxed]
 type packed = Packed : 'a -> packed
 
+module Order_set = Set.Make (struct type t = order let compare = compare end)
+
 let order id = { id; status = Paid (keep 3.5) }
 let ids = Seq.unfold (fun id -> if id < 100 then Some (id, id + 1) else None) 0
 let pairs () = Seq.map (fun id -> (id, order id)) ids
@@ -21,6 +23,7 @@ let last_order = order 7
 let table = Hashtbl.of_seq (pairs ())
 let colliding = Int_table.of_seq (pairs ())
 let map = Int_map.of_seq (pairs ())
+let set = Order_set.of_seq (Seq.map order ids)
 let queue = Queue.of_seq (Seq.map order ids)
 let list = List.init 100 order
 let short = List.init 2 order
@@ -34,6 +37,7 @@ let adder = let n = keep 42 in keep (fun x -> x + n)
 
 (* Values that do not fit their types, or whose types say too little. *)
 let forged : order * status option * status = (Obj.magic (keep 1, 2, 3), Some (Obj.magic (keep (-5))), Open)
+let forged_fields : order = Obj.magic (keep "seven", 0)
 let forged_table : (int, int) Hashtbl.t = Obj.magic (keep 1, "no array", 0, 0)
 let endless : endless = Obj.magic (keep 1)
 let packed = Packed (order 2)
@@ -46,5 +50,7 @@ let () =
   List.iter (fun (name, order) -> fact "order" name (address order))
     [ ("last_order", last_order); ("table", Hashtbl.find table 7); ("colliding", Int_table.find colliding 7);
       ("map", Int_map.find 7 map); ("queue", List.nth (List.of_seq (Queue.to_seq queue)) 7);
-      ("list", List.nth list 7); ("short", List.nth short 1) ];
+      ("set", Order_set.find (order 7) set); ("list", List.nth list 7); ("short", List.nth short 1) ];
+  let rec bytes block = if Obj.tag block = Obj.string_tag then block else bytes (Obj.field block 0) in
+  fact "buffer" "bytes" (address (bytes (Obj.repr buffer)));
   wait ()
