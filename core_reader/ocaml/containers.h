@@ -5,11 +5,11 @@
 #include "core_reader/ocaml/typed_word.h"
 
 struct contents {
-    const char *module; /* "Hashtbl" */
-    bool has_keys;      /* each element takes two values: its key and its data */
-    GArray *values;     /* of struct typed_word, in the order of `to_seq`; the caller owns this */
-    size_t limit;       /* set by the caller: the most elements to read */
-    uint64_t count;     /* of all elements, also those past the limit */
+    const char *module;  /* "Hashtbl" */
+    bool has_keys;       /* each element takes two values: its key and its data */
+    GArray *values;      /* of struct typed_word, in the order of `to_seq`; the caller owns this */
+    size_t limit;        /* set by the caller: the most elements to read */
+    uint64_t count;      /* of all elements, also those past the limit */
     bool is_count_short; /* a tree does not know its size, so `count` stopped after the limit */
 };
 

@@ -237,7 +237,7 @@ static void print_outermost(struct printer *printer, const struct source_type *t
 {
     struct typed_word value = {printer->value->at, type};
     struct checked_value checked;
-    if (value_check(printer->target, value, &checked) && type->kind != TYPE_FUNCTION) {
+    if (type && type->kind != TYPE_FUNCTION && value_check(printer->target, value, &checked)) {
         printer->value->type = type->name;
         print_typed(printer, value);
     } else {
@@ -252,8 +252,9 @@ static struct error *show(struct ocaml *ocaml, const struct source_type *declare
     CLEANUP(mutators) struct mutators *mutators = NULL;
     TRY(mutators_read(ocaml, &mutators));
     g_autoptr(GHashTable) path = g_hash_table_new(NULL, NULL);
-    struct printer printer = {ocaml,      ocaml->target,           .value = value,
-                              .out = value->text, .budget = value->budget, .path = path};
+    struct printer printer = {
+        ocaml,       ocaml->target, .value = value, .out = value->text, .budget = value->budget,
+        .path = path};
     if (value->is_value && value->at & 1) {
         value->type = "int";
         print_outermost(&printer, declared);

@@ -74,7 +74,8 @@ bool source_type_match(const struct source_type *type, uint64_t value, uint64_t 
 /* The type with which a path from a module's field reaches a block, or NULL if none does. The block
  * may be in the heap or static. This follows the typed values of the stopped program until it meets
  * the block, so it needs no graph. It gives up after `max_fields` fields. */
-const struct source_type *source_type_of_block(struct ocaml *ocaml, address block, size_t max_fields);
+const struct source_type *source_type_of_block(struct ocaml *ocaml, address block,
+                                               size_t max_fields);
 
 /* Finds a top-level value by its name, such as "Shop.Orders.C.store". False if there is none. */
 bool source_value_named(struct ocaml *ocaml, const char *name, uint64_t *value,

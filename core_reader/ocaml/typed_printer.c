@@ -1,5 +1,5 @@
-/* Prints a value of a known source type as OCaml's toplevel would, and containers as their contents.
- * A part that does not fit its type is printed without one. */
+/* Prints a value of a known source type as OCaml's toplevel would, and containers as their
+ * contents. A part that does not fit its type is printed without one. */
 #include "core_reader/ocaml/containers.h"
 #include "core_reader/ocaml/literals.h"
 #include "core_reader/ocaml/printer.h"
@@ -9,7 +9,8 @@
 
 enum { MAX_NESTING = 500 }; /* `type t = T of t [@@unboxed]` nests without end */
 
-/* A COMPOUND expression, such as `Some 1` or `-1`, needs parentheses as a constructor's argument. */
+/* A COMPOUND expression, such as `Some 1` or `-1`, needs parentheses as a constructor's argument.
+ */
 enum form { SIMPLE, COMPOUND };
 
 static enum form print_value(struct printer *printer, struct typed_word value, size_t depth);
@@ -145,7 +146,7 @@ static enum form print_lazy(struct printer *printer, struct typed_word value,
         return SIMPLE;
     }
     struct typed_word forced = {block->tag == FORWARD_TAG ? block->words[1] : value.word,
-                                 value.type->arguments[0]};
+                                value.type->arguments[0]};
     return print_application(printer, "lazy", forced, depth);
 }
 

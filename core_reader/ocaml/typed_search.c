@@ -41,7 +41,8 @@ static void offer(struct search *search, uint64_t value, const struct source_typ
         g_array_append_val(search->queue, ((struct typed_block){value, type}));
 }
 
-const struct source_type *source_type_of_block(struct ocaml *ocaml, address block, size_t max_fields)
+const struct source_type *source_type_of_block(struct ocaml *ocaml, address block,
+                                               size_t max_fields)
 {
     const GArray *values = typed_modules_of(ocaml)->values;
     g_autoptr(GArray) queue = g_array_new(false, false, sizeof(struct typed_block));

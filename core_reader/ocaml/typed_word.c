@@ -24,7 +24,7 @@ bool value_check(struct target *target, struct typed_word value, struct checked_
 {
     *checked = (struct checked_value){0};
     const uint64_t *words = checked->block.words;
-    if (!value.type || value.is_flat ||
+    if (value.is_flat ||
         !(value.word & 1 || read_whole_block(target, value.word, &checked->block)) ||
         !source_type_match(value.type, value.word, words[0], words[1], &checked->constructor))
         return false;

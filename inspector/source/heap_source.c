@@ -42,7 +42,8 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
 struct error *heap_source_load(struct source *source, const struct invocation *invocation,
                                unsigned parts)
 {
-    TRY(source_load(source, (struct needs){.parts = SNAPSHOT_HEAP | SNAPSHOT_PROGRAM_DATA | parts}));
+    TRY(source_load(source,
+                    (struct needs){.parts = SNAPSHOT_HEAP | SNAPSHOT_PROGRAM_DATA | parts}));
     TRY(source_apply_scope(source, invocation, "heap"));
     return heap_source_choose(source, LATEST_HEAP, invocation->report);
 }
