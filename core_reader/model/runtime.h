@@ -51,6 +51,7 @@ struct runtime {
     enum code_origin (*origin_of)(const char *name);
     /* Optional, if types have other names where the program's build files were found. */
     enum type_naming (*naming_of)(const char *type);
+    const char *names_note; /* how to get those names, for a heap of native code that has none */
     /* Optional. Whether objects of a type are named after the constant that refers to them. */
     bool (*is_module)(const char *type);
 

@@ -221,6 +221,8 @@ const struct runtime ocaml_runtime = {
                 .enclosing_function = ocaml_enclosing_function},
     .origin_of = ocaml_origin_of,
     .naming_of = type_naming_of,
+    .names_note = "For the names of values and types, give the program's .cmt files with --build "
+                  "DIR when gcwhy reads its heap.",
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

@@ -77,8 +77,6 @@ static void read_build(struct typed_modules *modules, const struct ocaml *ocaml)
 {
     __attribute__((cleanup(build_files_clear))) struct build_files files;
     if (!build_files_find(ocaml, &files)) {
-        modules->note = "For the names of values and types, give the program's .cmt files with "
-                        "--build DIR.";
         if (ocaml->program.build_directories && ocaml->program.build_directories->len > 0)
             modules->warning = "--build names no directory with build files of this program, such "
                                "as " HOW_TO_BUILD ".";
@@ -111,7 +109,7 @@ const struct typed_modules *typed_modules_of(struct ocaml *ocaml)
         struct typed_value *value = &g_array_index(modules->values, struct typed_value, i);
         g_hash_table_insert(modules->by_slot, GSIZE_TO_POINTER(value->slot), value);
     }
-    ocaml->program.names_note = modules->warning ? NULL : modules->note;
+    ocaml->program.names_note = modules->note;
     return modules;
 }
 
