@@ -19,7 +19,7 @@ void literal_float(GString *out, double number)
     g_string_append_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".");
 }
 
-static void append_escaped(GString *out, unsigned char byte, char quote)
+static void append_escaped(GString *out, unsigned char byte, unsigned char quote)
 {
     static const char controls[] = "\n\t\r\b";
     const char *control = byte ? strchr(controls, byte) : NULL;
