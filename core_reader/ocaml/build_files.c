@@ -82,6 +82,7 @@ static void add_file(struct search *search, const char *path, const struct stat 
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static void search_directory(struct search *search, const char *directory, int depth)
 {
     static const char *const skipped[] = {".git", "_opam", ".sandbox", NULL};

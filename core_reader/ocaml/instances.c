@@ -121,6 +121,7 @@ static const struct source_type *add_instance(struct instances *table, const jso
 }
 
 /* `outer` has the arguments for the parameters in `term`. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static const struct source_type *instantiate(struct instances *table, const json_t *term,
                                              const struct source_type *outer, int depth)
 {

@@ -24,7 +24,7 @@ enum type_kind {
     TYPE_RECORD,      /* the same */
     TYPE_VARIANT,     /* also bool, unit, option and list, whose constructors are "[]" and "::" */
     TYPE_POLYVARIANT, /* the names of its constructors lack the backquote */
-    TYPE_MODULE,      /* has one constructor, without a name; a hidden field may lack a name */
+    TYPE_MODULE,      /* has one constructor, without a name */
 };
 
 struct source_field {

@@ -158,6 +158,7 @@ struct error *typed_heap_spread(struct graph *graph)
     return error;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static struct error *add_members(struct graph *graph, struct holder holder, address block,
                                  const struct source_type *type, int depth)
 {
@@ -187,7 +188,8 @@ struct error *typed_heap_add_members(struct graph *graph)
 {
     for (size_t i = 0; i < graph->submodules->len; i++) {
         const struct submodule *each = &g_array_index(graph->submodules, struct submodule, i);
-        struct holder holder = {"global", each->value->name, each->lasting_name, .is_exact = true};
+        struct holder holder = {HOLDER_GLOBAL, each->value->name, each->lasting_name,
+                                .is_exact = true};
         TRY(add_members(graph, holder, target_peek_word(graph->target, each->value->slot),
                         each->value->type, 0));
     }

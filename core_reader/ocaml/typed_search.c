@@ -68,6 +68,7 @@ const struct source_type *source_type_of_block(struct ocaml *ocaml, address bloc
 }
 
 /* `rest` is what follows the name of `block` in the name that is wanted, such as ".store". */
+/* NOLINTNEXTLINE(misc-no-recursion): each call takes a part of the name */
 static bool find_member(struct target *target, const char *rest, struct typed_block *block)
 {
     const struct source_constructor *module = NULL;

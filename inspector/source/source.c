@@ -267,11 +267,11 @@ struct error *source_connect(const struct invocation *invocation, struct source 
         TRY(open_operand(opened, invocation->options));
     if (opened->target)
         opened->name = g_strdup(target_info(opened->target)->name);
-    if (opened->target && !opened->program)
+    if (opened->target && !opened->program) {
         TRY(program_open_as(opened->target, invocation->options->recorder.runtime,
                             &opened->program));
-    if (opened->program && !opened->is_borrowed)
         opened->program->build_directories = invocation->options->build_directories;
+    }
     if (opened->dump && invocation->report)
         note_dump(opened->program->process.runtime, invocation->report);
     if (opened->target && invocation->report)

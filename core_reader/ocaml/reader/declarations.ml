@@ -42,7 +42,8 @@ let variant cases =
     constructor (quote name) (!counter - 1) fields in
   with_constructors "variant" (List.map number cases)
 
-let tuple = memoize (fun size -> declare "" (fun () -> with_fields "tuple" (unnamed (parameters size))))
+let tuple =
+  memoize (fun size -> declare "" (fun () -> with_fields "tuple" (unnamed (parameters size))))
 let arrow = lazy (declare "(_ -> _)" (fun () -> [ ("kind", quote "function") ]))
 
 let predefined = memoize @@ fun name ->

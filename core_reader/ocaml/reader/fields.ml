@@ -27,7 +27,8 @@ and signature_fields scope signature implementation =
 
 (* The last item of each name in a structure is the one that a signature can export. *)
 let last_items (structure : Typedtree.structure) =
-  let last = table (List.map (fun i -> (item_key i, i)) (List.filter is_visible structure.str_type)) in
+  let visible = List.filter is_visible structure.str_type in
+  let last = table (List.map (fun item -> (item_key item, item)) visible) in
   fun item -> match Hashtbl.find_opt last (item_key item) with
     | Some other -> Some (Ident.same (signature_item_id item) (signature_item_id other))
     | None -> None
@@ -48,7 +49,8 @@ let bound_idents (item : Typedtree.structure_item) =
   let of_signature signature = List.map signature_item_id (List.filter has_field signature) in
   match item.str_desc with
   | Tstr_value (_, bindings) -> Typedtree.let_bound_idents bindings
-  | Tstr_typext { tyext_constructors; _ } -> List.map (fun c -> c.Typedtree.ext_id) tyext_constructors
+  | Tstr_typext { tyext_constructors; _ } ->
+    List.map (fun c -> c.Typedtree.ext_id) tyext_constructors
   | Tstr_exception { tyexn_constructor; _ } -> [ tyexn_constructor.ext_id ]
   | Tstr_module { mb_id; mb_presence = Mp_present; _ } -> Option.to_list mb_id
   | Tstr_recmodule bindings -> List.filter_map (fun b -> b.Typedtree.mb_id) bindings
@@ -75,8 +77,8 @@ and all_fields scope prefix (structure : Typedtree.structure) =
   let key = Ident.unique_name and is_last = last_items structure in
   let items = table (List.map (fun i -> (key (signature_item_id i), i)) structure.str_type) in
   structure.str_items |> List.concat_map @@ fun item ->
-  List.map (fun id -> own_field scope prefix is_last (Hashtbl.find items (key id))) (bound_idents item)
-  @ inner_fields scope prefix item
+  let own id = own_field scope prefix is_last (Hashtbl.find items (key id)) in
+  List.map own (bound_idents item) @ inner_fields scope prefix item
 
 let hidden_fields interface (scope, (structure : Typedtree.structure)) =
   let exported = table (List.map (fun i -> (item_key i, ())) (List.filter has_field interface)) in

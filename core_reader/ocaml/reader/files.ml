@@ -41,7 +41,8 @@ let library_directories = lazy (
 
 let installed_files name =
   Lazy.force library_directories
-  |> List.concat_map (fun d -> List.map (Filename.concat d) [ String.uncapitalize_ascii name; name ])
+  |> List.concat_map (fun directory ->
+      List.map (Filename.concat directory) [ String.uncapitalize_ascii name; name ])
   |> List.filter Sys.file_exists
 
 let is_in directory path = String.starts_with ~prefix:directory path

@@ -14,10 +14,16 @@ and value =
   | Opaque
 
 (* `name` is what the user calls the current module, and `path` is where its source is. *)
-and scope = { idents : (string, meaning) Hashtbl.t; outer : scope option; name : string; path : string }
+and scope = {
+  idents : (string, meaning) Hashtbl.t;
+  outer : scope option;
+  name : string;
+  path : string;
+}
 
 let nested scope = { scope with idents = Hashtbl.create 16; outer = Some scope }
-let inside scope name = { scope with name = scope.name ^ "." ^ name; path = scope.path ^ "." ^ name }
+let inside scope name =
+  { scope with name = scope.name ^ "." ^ name; path = scope.path ^ "." ^ name }
 let unit_scope name = { idents = Hashtbl.create 64; outer = None; name; path = name }
 let bind scope id meaning = Hashtbl.replace scope.idents (Ident.unique_name id) meaning
 
@@ -36,8 +42,9 @@ let item_key item =
 
 (* The items of `open struct ... end` are not visible outside their structure. *)
 let is_visible = function
-  | Sig_value (_, _, v) | Sig_type (_, _, _, v) | Sig_typext (_, _, _, v) | Sig_module (_, _, _, _, v)
-  | Sig_modtype (_, _, v) | Sig_class (_, _, _, v) | Sig_class_type (_, _, _, v) -> v = Exported
+  | Sig_value (_, _, v) | Sig_type (_, _, _, v) | Sig_typext (_, _, _, v)
+  | Sig_module (_, _, _, _, v) | Sig_modtype (_, _, v) | Sig_class (_, _, _, v)
+  | Sig_class_type (_, _, _, v) -> v = Exported
 
 let member key = function Items items -> List.assoc_opt key items | _ -> None
 let apply f name argument = match f with Functor f -> f name argument | _ -> Opaque
@@ -47,7 +54,8 @@ let as_module = function
   | _ -> Opaque
 
 let items_of scope signature =
-  let meaning item = Option.map (fun m -> (item_key item, m)) (lookup scope (signature_item_id item)) in
+  let meaning item =
+    Option.map (fun m -> (item_key item, m)) (lookup scope (signature_item_id item)) in
   Items (List.rev (List.filter_map meaning (List.filter is_visible signature)))
 
 type compilation_unit = {
@@ -95,7 +103,8 @@ and convert scope variables outer ty =
      | Some (Type index) -> instance (Lazy.force index) (convert_all arguments)
      | _ -> unknown)
   | _, Tvariant row ->
-    let name = "[ " ^ String.concat " | " (List.map (fun (tag, _) -> "`" ^ tag) (row_fields row)) ^ " ]" in
+    let tags = List.map (fun (tag, _) -> "`" ^ tag) (row_fields row) in
+    let name = "[ " ^ String.concat " | " tags ^ " ]" in
     let self = instance !declared (parameters (List.length variables)) in
     ignore (declare name (fun () -> polyvariant scope variables ((ty, self) :: outer) row));
     self
@@ -104,7 +113,8 @@ and convert scope variables outer ty =
 and polyvariant scope variables outer row =
   let case (tag, presence) =
     tag_arguments presence |> Option.map @@ fun types ->
-    constructor (quote tag) (Btype.hash_variant tag) (unnamed (List.map (convert scope variables outer) types)) in
+    let fields = unnamed (List.map (convert scope variables outer) types) in
+    constructor (quote tag) (Btype.hash_variant tag) fields in
   with_constructors "polyvariant" (List.filter_map case (row_fields row))
 
 and members_of scope declaration =
@@ -141,8 +151,10 @@ and bind_signature scope signature implementation =
   match ((if is_visible item then member (item_key item) implementation else None), item) with
   | Some meaning, _ -> bind scope id meaning
   | None, Sig_type (_, declaration, _, _) ->
-    bind scope id (Type (lazy (declare ~path:own.path own.name (fun () -> members_of scope declaration))))
-  | None, Sig_module (_, _, { md_type; _ }, _, _) -> bind scope id (Module (lazy (of_type own md_type)))
+    let members () = members_of scope declaration in
+    bind scope id (Type (lazy (declare ~path:own.path own.name members)))
+  | None, Sig_module (_, _, { md_type; _ }, _, _) ->
+    bind scope id (Module (lazy (of_type own md_type)))
   | None, Sig_modtype (_, { mtd_type = Some ty; _ }, _) -> bind scope id (Module_type (scope, ty))
   | None, _ -> ()
 
@@ -195,7 +207,8 @@ and evaluate_structure scope (structure : Typedtree.structure) =
       | Sig_type (id, d, r, _) -> Sig_type (id, d, r, Exported)
       | Sig_module (id, p, d, r, _) -> Sig_module (id, p, d, r, Exported)
       | item -> item in
-    if signature <> [] then bind_signature scope (List.map visible signature) (evaluate scope expression) in
+    if signature <> [] then
+      bind_signature scope (List.map visible signature) (evaluate scope expression) in
   bind_signature scope structure.str_type Opaque;
   structure.str_items |> List.iter (fun (item : Typedtree.structure_item) ->
       match item.str_desc with

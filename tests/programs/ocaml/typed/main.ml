@@ -1,4 +1,4 @@
-(* Says "ready PID" with 1,000 more of each thing in Shop, at its start and for each line of input. *)
+(* Says "ready PID" with 1,000 more of each thing in Shop, at first and for each line of input. *)
 let () =
   while true do
     Shop.fill 1000;

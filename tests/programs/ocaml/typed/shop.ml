@@ -71,7 +71,8 @@ let forged : unused list ref = ref []
 
 let order id =
   let lines = List.init 3 (fun quantity -> { sku = string_of_int id; quantity }) in
-  { id; lines; status = (if id mod 2 = 0 then Paid (float id) else Shipped { carrier = ""; lines }) }
+  let status = if id mod 2 = 0 then Paid (float id) else Shipped { carrier = ""; lines } in
+  { id; lines; status }
 
 let fill count =
   basket.orders <- Array.append basket.orders (Array.init count order);
