@@ -77,15 +77,25 @@ static void frame_origin(sqlite3_context *context, G_GNUC_UNUSED int count, sqli
                         -1, SQLITE_STATIC);
 }
 
-static void frame_name(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
+static void give_name(sqlite3_context *context, sqlite3_value **values, bool is_for_display)
 {
     const char *function = text_of(values[0]);
     const char *name = frame_stable_name(function, (const char *)sqlite3_value_text(values[1]));
-    name = function_display_name(name);
+    name = is_for_display ? function_display_name(name) : name;
     if (name == function)
         sqlite3_result_value(context, values[0]);
     else
         sqlite3_result_text(context, name, -1, SQLITE_STATIC);
+}
+
+static void frame_name(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
+{
+    give_name(context, values, true);
+}
+
+static void stable_name(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
+{
+    give_name(context, values, false);
 }
 
 /* Each frame asks this about its stack, so without the cache a deep stack takes quadratic time. */
@@ -171,6 +181,7 @@ struct error *origins_register(struct database *database, const GPtrArray *direc
         void (*call)(sqlite3_context *, int, sqlite3_value **);
     } FUNCTIONS[] = {
         {"frame_origin", 3, frame_origin},
+        {"frame_stable_name", 2, stable_name},
         {"frame_name", 2, frame_name},
         {"has_application_code", 1, has_application_code},
         {"application_directory", 2, application_directory},

@@ -7,6 +7,7 @@
 /* Registers these SQL functions. `directories` holds the values of --app, and may be NULL.
  *
  *   frame_origin(function, file, is_library)  'application', 'dependency' or 'library'
+ *   frame_stable_name(function, file)         the name that is the same in every process
  *   frame_name(function, file)                the stable name, as reports display it
  *   has_application_code(stack_id)            whether the view frame_origins has such a frame in it
  *   application_directory(function, file)     the top directory of an application's file, or NULL

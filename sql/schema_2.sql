@@ -42,3 +42,11 @@ CREATE TABLE estimated_types (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     type TEXT NOT NULL
 );
+
+-- The suspended fibers that have the same stack. `address` is of the object of one of them.
+CREATE TABLE fibers (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    stack_id INTEGER NOT NULL REFERENCES stacks,
+    count INTEGER NOT NULL,
+    address INTEGER NOT NULL
+);

@@ -26,10 +26,10 @@ static struct error *store_scope(struct database *database, const struct scope *
 {
     TRY(statement_run(database,
                       "CREATE TEMP TABLE scope AS SELECT ? AS snapshot, ? AS since,"
-                      " ? AS until, ? AS longer_than, ? AS under",
+                      " ? AS until, ? AS longer_than, ? AS under, ? AS keeps_symbols",
                       VALUES(value_known(scope->snapshot), value_known(scope->since),
                              value_known(scope->until), value_measured(scope->longer_than),
-                             value_text(scope->under))));
+                             value_text(scope->under), value_integer(scope->keeps_symbols))));
     TRY(statement_run_script(database, "CREATE TEMP TABLE skips (pattern TEXT)"));
     for (size_t i = 0; scope->skips && i < scope->skips->len; i++)
         TRY(statement_run(database, "INSERT INTO skips VALUES (?)",
@@ -40,10 +40,10 @@ static struct error *store_scope(struct database *database, const struct scope *
 static struct error *filter_snapshot_tables(struct database *database)
 {
     static const char *const TABLES[] = {
-        "snapshot_parts",     "omissions",     "counters",      "settings",       "threads",
-        "heap_by_type",       "heap_by_space", "faults",        "holders",        "heap_types",
-        "heap_objects",       "heap_refs",     "heap_roots",    "heap_variables", "strings",
-        "object_allocations", "memory_parts",  "malloc_arenas", "estimated_types"};
+        "snapshot_parts",     "omissions",     "counters",      "settings",        "threads",
+        "heap_by_type",       "heap_by_space", "faults",        "holders",         "heap_types",
+        "heap_objects",       "heap_refs",     "heap_roots",    "heap_variables",  "strings",
+        "object_allocations", "memory_parts",  "malloc_arenas", "estimated_types", "fibers"};
     g_autoptr(GString) script = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
         g_string_append_printf(

@@ -16,6 +16,8 @@ struct scope {
     const char *under; /* a function or glob that stacks must hold, or NULL */
     GPtrArray *skips;  /* of const char *: globs of functions or files to treat as library */
 
+    bool keeps_symbols; /* frames have their stored symbols, not the names that reports show */
+
     GPtrArray *application_directories; /* of const char *: the values of --app; may be NULL */
 };
 

@@ -7,7 +7,9 @@ CREATE TEMP VIEW stored_frames AS SELECT * FROM main.stack_frames;
 
 -- origins.h describes the functions on frames.
 CREATE TEMP VIEW frame_origins AS
-SELECT stack_id, depth, frame_name(function, file) AS function, file, line,
+SELECT stack_id, depth, file, line,
+       iif((SELECT keeps_symbols FROM scope), frame_stable_name(function, file),
+           frame_name(function, file)) AS function,
        CASE WHEN EXISTS (
            SELECT 1 FROM skips
            WHERE pattern IN (function, frame_name(function, file))

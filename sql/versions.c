@@ -19,6 +19,8 @@ static const struct stand_in {
     {2, "main.malloc_arenas",
      "(SELECT 0 AS snapshot_id, 0 AS arena, 0 AS used_size, 0 AS free_size,"
      " 0 AS resident_free_size WHERE 0)"},
+    {2, "main.fibers",
+     "(SELECT 0 AS snapshot_id, 0 AS stack_id, 0 AS count, 0 AS address WHERE 0)"},
     {2, "main.estimated_types", "(SELECT 0 AS snapshot_id, '' AS type WHERE 0)"},
 };
 

@@ -213,6 +213,16 @@ static struct error *write_thread(const struct writer *writer, const void *eleme
                  value_text(stack->gc_cause), value_integer(stack->triggered_gc));
 }
 
+static struct error *write_fibers(const struct writer *writer, const void *element)
+{
+    const struct fiber_group *group = element;
+    struct value stack_id;
+    TRY(write_snapshot_stack(writer, group->frames, &stack_id));
+    return WRITE(writer, "INSERT INTO fibers VALUES (?, ?, ?, ?)",
+                 value_integer(writer->snapshot_id), stack_id, value_integer(group->count),
+                 value_integer((int64_t)group->example));
+}
+
 /* A warning has a row for each part that it concerns. */
 static struct error *write_warning(const struct writer *writer, const void *element)
 {
@@ -245,6 +255,7 @@ static struct error *write_snapshot(struct writer *writer, const struct snapshot
     TRY(write_each(writer, snapshot->settings, write_setting));
     if (snapshot->parts & SNAPSHOT_STACKS)
         TRY(write_each(writer, snapshot->stacks, write_thread));
+    TRY(write_each(writer, snapshot->fibers, write_fibers));
     if (snapshot->heap && snapshot->parts & SNAPSHOT_ALLOCATIONS)
         TRY(write_allocation_stacks(writer, snapshot->heap));
     TRY(batch_finish(writer->frames));

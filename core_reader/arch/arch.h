@@ -47,6 +47,13 @@ struct arch {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
     } ocaml;
 
+    /* Where Crystal's code has a call's result, and the registers of a suspended fiber. */
+    struct {
+        int result;
+        uint8_t saved[MAX_REGISTERS]; /* from the fiber's stack pointer upwards */
+        size_t saved_count;
+    } crystal;
+
     /* The kernel's layout of the registers, as NT_PRSTATUS and ptrace have it. */
     size_t kernel_register_count;
     void (*convert_registers)(const uint64_t *kernel, struct registers *registers);

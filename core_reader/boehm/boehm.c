@@ -1,7 +1,7 @@
-/* The operations of struct runtime for C and C++ programs that use libgc. */
-#include "core_reader/boehm/crystal.h"
+/* The operations of struct runtime for programs that use libgc. */
 #include "core_reader/boehm/debugger_ops.h"
 #include "core_reader/boehm/stacks.h"
+#include "core_reader/hosts/host.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/native/frames.h"
 #include "core_reader/target/instructions.h"
@@ -77,8 +77,10 @@ static struct error *boehm_read(struct program *program, unsigned parts, struct 
         boehm_read_counters(gc, snapshot);
         boehm_read_settings(gc, snapshot);
     }
-    if (parts & SNAPSHOT_STACKS)
+    if (parts & SNAPSHOT_STACKS) {
         boehm_read_stacks(gc, snapshot);
+        boehm_read_fibers(gc, snapshot);
+    }
     if (parts & SNAPSHOT_HEAP)
         snapshot_warn(snapshot, SNAPSHOT_HEAP, boehm_read_heap(gc, snapshot));
     return NULL;
@@ -153,9 +155,9 @@ const struct runtime boehm_runtime = {
     .can_activate = boehm_is_settled,
     .show = boehm_show,
     .read_string = boehm_read_string,
-    .sources = {.is_dependency = crystal_is_dependency,
-                .project_file = CRYSTAL_PROJECT_FILE,
-                .display_name = crystal_display_name},
+    .sources = {.is_dependency = hosts_is_dependency,
+                .project_file = HOSTS_PROJECT_FILE,
+                .display_name = hosts_display_name},
     .namer_create = boehm_namer_create,
     .namer_destroy = boehm_namer_destroy,
     .name_frame = boehm_name_frame,

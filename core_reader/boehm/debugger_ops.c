@@ -144,8 +144,14 @@ static struct error *read_gc_totals(struct program *program, G_GNUC_UNUSED addre
     return NULL;
 }
 
+static char *function_name(const char *symbol)
+{
+    return g_strdup(hosts_display_name(symbol));
+}
+
 const struct debugger_ops boehm_debugger_ops = {
     .start_breakpoint = start_breakpoint,
     .describe_start = describe_start,
     .read_gc_totals = read_gc_totals,
+    .function_name = function_name,
 };

@@ -4,6 +4,7 @@
 
 #include "core_reader/base/word.h"
 #include "core_reader/boehm/common.h"
+#include "core_reader/hosts/host.h"
 #include "core_reader/model/printed_value.h"
 #include "core_reader/model/snapshot.h"
 #include "core_reader/target/target.h"
@@ -32,6 +33,7 @@ struct arrays_layout {
 struct gc {
     struct target *target;
     const struct arrays_layout *layout;
+    const struct host *host; /* or NULL */
     bool is_shared;
     struct range arrays;
     bool has_unmapped;
@@ -78,9 +80,10 @@ void boehm_read_stop_signals(struct target *target, int signals[2]);
 void boehm_read_counters(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_settings(const struct gc *gc, struct snapshot *snapshot);
 void boehm_read_stacks(const struct gc *gc, struct snapshot *snapshot);
+void boehm_read_fibers(const struct gc *gc, struct snapshot *snapshot);
 struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot);
 struct error *boehm_print_value(const struct gc *gc, struct printed_value *value);
 
-/* If the object is pointer-free and holds a C string, sets `text` to its first `limit` bytes. */
+/* If the object is pointer-free and holds a string, sets `text` to its first `limit` bytes. */
 void boehm_read_text(const struct gc *gc, address object, size_t limit, GString *text,
                      int64_t *length);

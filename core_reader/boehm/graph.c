@@ -5,6 +5,10 @@
 
 void graph_clear(struct graph *graph)
 {
+    if (graph->classes)
+        graph->gc->host->classes_destroy(graph->classes);
+    g_clear_pointer(&graph->fibers, g_array_unref);
+    scratch_clear(&graph->fiber_bits);
     g_clear_pointer(&graph->heap, heap_destroy);
     scratch_clear(&graph->blocks.all);
     scratch_clear(&graph->blocks.indices);
@@ -48,6 +52,14 @@ static bool may_push_other_roots(const struct gc *gc)
            (function && !is_in_libgc(gc->target, function));
 }
 
+static struct host_object describe_object(const void *context, object_id object)
+{
+    const struct graph *graph = context;
+    address at = graph->heap->addresses[object];
+    const struct block *block = block_at(&graph->blocks, at);
+    return (struct host_object){at, block->size, words_at(block, at), !block->descriptor};
+}
+
 struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct graph *graph)
 {
     *graph = (struct graph){.gc = gc,
@@ -66,6 +78,9 @@ struct error *graph_open(const struct gc *gc, struct snapshot *snapshot, struct 
     TRY(free_lists_read(graph));
     TRY(objects_list(graph));
     TRY(typing_follow_variables(graph));
+    if (gc->host)
+        graph->classes = gc->host->classes_create(
+            &(struct host_heap){gc->target, graph->heap, graph, describe_object});
     return typing_read_vtables(graph);
 }
 
@@ -73,8 +88,10 @@ struct error *boehm_read_heap(const struct gc *gc, struct snapshot *snapshot)
 {
     __attribute__((cleanup(graph_clear))) struct graph graph;
     TRY(graph_open(gc, snapshot, &graph));
+    TRY(fibers_find(&graph));
     TRY(static_roots_scan(&graph));
     TRY(stack_roots_scan(&graph));
+    TRY(fiber_roots_scan(&graph));
     TRY(references_scan(&graph));
     TRY(finalizer_roots_add(&graph));
     heap_end_refs(graph.heap);

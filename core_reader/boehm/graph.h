@@ -35,6 +35,10 @@ struct graph {
     GHashTable *variable_types; /* a static variable's address to its struct native_type */
     GArray *object_types;
     uint32_t *object_type_of; /* an index of object_types plus one, by object; NULL without DWARF */
+
+    void *classes;        /* the host's, or NULL */
+    GArray *fibers;       /* of struct fiber; NULL unless the host has listed them */
+    uint64_t *fiber_bits; /* a bit for each object, set for those of the fibers; or NULL */
 };
 
 /* Finds the objects and their types. Call graph_clear afterwards, even after an error. */
@@ -70,14 +74,23 @@ static inline bool is_uncollectable(const struct graph *graph, const struct bloc
            (block->kind == KIND_ATOMIC_UNCOLLECTABLE && graph->gc->has_atomic_uncollectable);
 }
 
+/* A fiber's object lives until the fiber ends, whatever else refers to it. So it belongs to the
+ * fiber's holder, and other references to it count only as guesses. */
+static inline bool is_fiber(const struct graph *graph, object_id object)
+{
+    return graph->fiber_bits && graph->fiber_bits[object / 64] >> object % 64 & 1;
+}
+
 /* The steps, in their order. */
 void threads_find(struct graph *graph);
 struct error *free_lists_read(struct graph *graph);
 struct error *objects_list(struct graph *graph);
 struct error *typing_follow_variables(struct graph *graph);
 struct error *typing_read_vtables(struct graph *graph);
+struct error *fibers_find(struct graph *graph);
 struct error *static_roots_scan(struct graph *graph);
 struct error *stack_roots_scan(struct graph *graph);
+struct error *fiber_roots_scan(struct graph *graph);
 struct error *references_scan(struct graph *graph);
 struct error *finalizer_roots_add(struct graph *graph);
 struct error *zeroed_blocks_find(struct graph *graph);

@@ -180,7 +180,7 @@ static void find_mark_state(struct gc *gc, unsigned all_nils)
 struct error *gc_locate(struct target *target, struct gc *gc)
 {
     const char *name = target_info(target)->name;
-    *gc = (struct gc){target, .top_index = gc_find_top_index(target)};
+    *gc = (struct gc){target, .host = host_of(target), .top_index = gc_find_top_index(target)};
     gc->is_shared = is_libgc_file(target_module_path(target, gc->top_index) ?: "");
     uint64_t first_entry = 0;
     TRY(error_context(target_read_word(target, gc->top_index, &first_entry),

@@ -39,8 +39,16 @@ void boehm_read_text(const struct gc *gc, address object, size_t limit, GString 
                      int64_t *length)
 {
     uint64_t size = 0;
-    if (is_atomic_object(gc, object, &size))
+    struct range bytes;
+    if (!is_atomic_object(gc, object, &size))
+        return;
+    if (!gc->host || !gc->host->string_text(gc->target, object, size, &bytes)) {
         read_text(gc->target, object, object + size, limit, text, length);
+        return;
+    }
+    g_string_set_size(text, MIN(bytes.end - bytes.start, limit));
+    if (succeeded(target_read(gc->target, bytes.start, text->str, text->len)))
+        *length = (int64_t)(bytes.end - bytes.start);
 }
 
 static bool print_text(struct printer *printer, address at, address end)
@@ -154,6 +162,8 @@ static void print_object(struct printer *printer, object_id object, size_t depth
     address at = graph->heap->addresses[object];
     struct range memory = {at, at + heap_size_of(graph->heap, object)};
     const struct object_type *declared = object_type_of(graph, object);
+    if (graph->classes && graph->gc->host->print(graph->classes, object, depth, printer->value))
+        return;
     g_hash_table_add(printer->open, GUINT_TO_POINTER(object));
     if (declared && declared->type->kind != KIND_OPAQUE)
         print_value(printer, declared->type, memory, depth - 1);

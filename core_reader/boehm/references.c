@@ -19,8 +19,12 @@ struct scan {
 static uint32_t label_for(struct scan *scan, size_t index)
 {
     struct graph *graph = scan->graph;
-    const struct object_type *declared =
-        graph->heap->keeps_labels ? object_type_of(graph, scan->object) : NULL;
+    const char *name =
+        graph->classes ? graph->gc->host->reference_name(graph->classes, scan->object, index * WORD)
+                       : NULL;
+    if (name)
+        return heap_label(graph->heap, name);
+    const struct object_type *declared = object_type_of(graph, scan->object);
     uint32_t number = (uint32_t)MIN(index, LABEL_NUMBER);
     if (!declared || declared->type->kind != KIND_STRUCT ||
         index * WORD >= MIN(declared->type->size, BLOCK_SIZE))
@@ -63,7 +67,8 @@ static inline struct error *scan_word(struct scan *scan, size_t index, bool is_g
     if (to == NO_OBJECT || to == scan->object)
         return NULL;
     uint32_t label = heap->keeps_labels ? label_for(scan, index) : 0;
-    return is_guess ? heap_add_guess(heap, to, label) : heap_add_ref(heap, to, label);
+    return is_guess || is_fiber(scan->graph, to) ? heap_add_guess(heap, to, label)
+                                                 : heap_add_ref(heap, to, label);
 }
 
 /* The real descriptor is in the object, or at an offset from where its first word points. */

@@ -2,7 +2,6 @@
  * Library frames are full of stale words, so their roots count as guesses. Registers that a library
  * frame saved for the program are still exact, because unwinding restores them. */
 #include "core_reader/base/progress.h"
-#include "core_reader/boehm/crystal.h"
 #include "core_reader/boehm/graph.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/native/frames.h"
@@ -30,10 +29,10 @@ static uint32_t find_holder(const struct scan *scan)
                              frames);
     for (size_t i = 0; i < frames->len; i++) {
         const struct frame *frame = &g_array_index(frames, struct frame, i);
-        if (frame->is_library)
+        if (frame->is_library || (frame->file && hosts_is_dependency(frame->file)))
             continue;
         g_autofree char *file = g_path_get_basename(frame->file ?: "");
-        const char *shown = crystal_display_name(frame->function) ?: frame->function;
+        const char *shown = hosts_display_name(frame->function) ?: frame->function;
         g_autofree char *located = g_strdup_printf("%s (%s:%d)", shown, file, frame->line);
         return heap_add_holder(scan->graph->heap,
                                (struct holder){HOLDER_STACK, frame->file ? located : shown,
@@ -53,7 +52,7 @@ static void enter(struct scan *scan, const struct native_frame *frame)
 static struct error *scan_word(struct scan *scan, uint64_t word)
 {
     object_id object = object_held_by(scan->graph, word, true);
-    if (object == NO_OBJECT)
+    if (object == NO_OBJECT || is_fiber(scan->graph, object))
         return NULL;
     if (scan->holder == NO_HOLDER)
         scan->holder = find_holder(scan);
@@ -107,6 +106,11 @@ static struct error *guess_in_interrupted(struct scan *scan, const uint64_t *reg
 static struct range own_stack(const struct graph *graph, const struct mutator *mutator)
 {
     struct target *target = graph->gc->target;
+    for (size_t i = 0; graph->fibers && i < graph->fibers->len; i++) {
+        const struct fiber *fiber = &g_array_index(graph->fibers, struct fiber, i);
+        if (range_holds(fiber->stack, mutator->thread->registers.sp))
+            return fiber->stack;
+    }
     address end = mutator->stack_end;
     if (!end && mutator->thread->id == target_info(target)->pid)
         gc_variable(graph->gc, "GC_stackbottom", &end);

@@ -8,6 +8,12 @@ static void thread_stack_clear(void *element)
     g_array_unref(stack->frames);
 }
 
+static void fiber_group_clear(void *element)
+{
+    struct fiber_group *group = element;
+    g_array_unref(group->frames);
+}
+
 struct snapshot *snapshot_create(void)
 {
     struct snapshot *snapshot = g_new0(struct snapshot, 1);
@@ -19,6 +25,8 @@ struct snapshot *snapshot_create(void)
     snapshot->settings = g_array_new(false, true, sizeof(struct setting));
     snapshot->stacks = g_array_new(false, true, sizeof(struct thread_stack));
     g_array_set_clear_func(snapshot->stacks, thread_stack_clear);
+    snapshot->fibers = g_array_new(false, true, sizeof(struct fiber_group));
+    g_array_set_clear_func(snapshot->fibers, fiber_group_clear);
     snapshot->types = g_array_new(false, true, sizeof(struct census_row));
     snapshot->spaces = g_array_new(false, true, sizeof(struct census_row));
     snapshot->warnings = g_array_new(false, true, sizeof(struct warning));
@@ -31,6 +39,7 @@ void snapshot_destroy(struct snapshot *snapshot)
     g_array_unref(snapshot->memory.arenas);
     g_array_unref(snapshot->settings);
     g_array_unref(snapshot->stacks);
+    g_array_unref(snapshot->fibers);
     g_clear_pointer(&snapshot->heap, heap_destroy);
     g_array_unref(snapshot->types);
     g_array_unref(snapshot->spaces);

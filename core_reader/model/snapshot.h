@@ -41,6 +41,13 @@ struct thread_stack {
     bool triggered_gc; /* false for a thread that only joined another's collection */
 };
 
+/* The suspended fibers that have the same frames. */
+struct fiber_group {
+    GArray *frames;
+    uint64_t example; /* the address of one fiber's object */
+    int64_t count;
+};
+
 struct tally {
     uint64_t count, size, external_size;
 };
@@ -78,6 +85,7 @@ struct snapshot {
     GArray *counters;      /* of struct counter */
     GArray *settings;      /* of struct setting */
     GArray *stacks;        /* of struct thread_stack */
+    GArray *fibers;        /* of struct fiber_group; read with the stacks */
     int64_t resident_size; /* read with the heap; -1 when unknown */
     struct memory_parts memory; /* likewise */
     struct heap *heap;          /* or NULL */

@@ -161,6 +161,23 @@ GArray *target_static_variables(struct target *target, address inside)
     return variables;
 }
 
+GHashTable *target_structs_by_name(struct target *target, address inside)
+{
+    GHashTable *structs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    struct scope_index *index = index_at(target, inside);
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL;
+         index && dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+        for (int end = dwarf_child(&die, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+            const char *name =
+                dwarf_tag(&die) == DW_TAG_structure_type ? dwarf_diename(&die) : NULL;
+            if (name && !g_hash_table_contains(structs, name))
+                g_hash_table_insert(structs, (char *)name, g_memdup2(&die, sizeof die));
+        }
+    }
+    return structs;
+}
+
 address target_variable_in_unit(struct target *target, address pc, const char *name)
 {
     g_autoptr(GArray) variables = g_array_new(false, false, sizeof(struct static_variable));

@@ -20,5 +20,8 @@ struct static_variable {
 /* Of struct static_variable: all static variables of the ELF file that contains an address. */
 GArray *target_static_variables(struct target *target, address inside);
 
+/* Maps the name of each top-level struct of the ELF file at an address to its Dwarf_Die. */
+GHashTable *target_structs_by_name(struct target *target, address inside);
+
 /* The address of a static variable of the compilation unit that has the code at `pc`; or 0. */
 address target_variable_in_unit(struct target *target, address pc, const char *name);

@@ -15,6 +15,7 @@ static const struct {
     {"counters", "counters", SNAPSHOT_COUNTERS},
     {"settings", "counters", SNAPSHOT_COUNTERS},
     {"threads", "stacks", SNAPSHOT_STACKS},
+    {"fibers", "stacks", SNAPSHOT_STACKS},
     {"heap_by_type", "heap", SNAPSHOT_HEAP},
     {"heap_by_space", "heap", SNAPSHOT_HEAP},
     {"memory_parts", "heap", SNAPSHOT_HEAP},
@@ -210,6 +211,15 @@ static struct error *add_notes_and_warnings(const struct source *source,
     return NULL;
 }
 
+/* A query sees the functions' stored names, as it does in sqlite3. */
+static struct error *apply_scope(struct source *source, struct invocation invocation)
+{
+    struct options options = *invocation.options;
+    options.scope.keeps_symbols = true;
+    invocation.options = &options;
+    return source_apply_scope(source, &invocation, NULL);
+}
+
 static struct error *run_sql(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -234,7 +244,7 @@ static struct error *run_sql(const struct invocation *invocation)
     if (read.has_strings && source->heap)
         TRY(heap_tables_write_strings(source->database, source->program, source->heap));
     source_drop_heap(source);
-    TRY(source_apply_scope(source, invocation, NULL));
+    TRY(apply_scope(source, *invocation));
     TRY(add_notes_and_warnings(source, invocation, &read));
     TRY(run_script(source->database, &script, invocation->report));
     if (script.is_named && invocation->report->list_length == 0)

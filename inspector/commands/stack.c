@@ -1,4 +1,4 @@
-/* `gcwhy stack`: each thread's stack in the program's language. */
+/* `gcwhy stack`: the stacks of threads and suspended fibers, in the program's language. */
 #include "inspector/reports/sections.h"
 #include "sql/embedded.h"
 
@@ -23,6 +23,19 @@ static void print_thread(struct report *report, const json_t *thread)
         report_printf(report, "    (no frames in the program's language)\n");
 }
 
+static void print_fibers(struct report *report, const json_t *group)
+{
+    int64_t count = row_integer(group, "count");
+    g_autoptr(GString) title = g_string_new(NULL);
+    g_string_printf(title, "%ld suspended fiber%s", count, count == 1 ? "" : "s");
+    if (report->style.has_several_processes)
+        format_plain(g_string_append(title, " of process "), group, "pid");
+    format_address(g_string_append(title, count == 1 ? ", at " : ", such as "), group, "address");
+    report_paragraph(report);
+    report_printf(report, "%s\n", title->str);
+    report_frames(report, json_object_get(group, "frames"));
+}
+
 static struct error *run_stack(const struct invocation *invocation)
 {
     struct report *report = invocation->report;
@@ -35,9 +48,15 @@ static struct error *run_stack(const struct invocation *invocation)
     TRY(rows_query(source->database, sql_stack_threads, NO_VALUES, &threads));
     TRY(rows_add_frames(source->database, threads));
     report_member(report, "threads", threads);
+    g_autoptr(json_t) fibers = NULL;
+    TRY(rows_query(source->database, sql_stack_fibers, NO_VALUES, &fibers));
+    TRY(rows_add_frames(source->database, fibers));
+    report_member(report, "fibers", fibers);
     show_heading(source, report);
     for (size_t i = 0; i < json_array_size(threads); i++)
         print_thread(report, json_array_get(threads, i));
+    for (size_t i = 0; i < json_array_size(fibers); i++)
+        print_fibers(report, json_array_get(fibers, i));
     return NULL;
 }
 

@@ -132,11 +132,12 @@ struct error *check_only_option(const struct grouping *grouping, const struct op
 static void apply_only(const struct invocation *invocation, json_t **rows)
 {
     const char *pattern = invocation->options->only;
+    const char *name = function_display_name(pattern);
     g_autoptr(json_t) all = *rows;
     *rows = json_array();
     for (size_t i = 0; i < json_array_size(all); i++) {
         const char *function = row_text(json_array_get(all, i), "function");
-        if (function && (g_str_equal(pattern, function) || sqlite3_strglob(pattern, function) == 0))
+        if (function && (g_str_equal(name, function) || sqlite3_strglob(pattern, function) == 0))
             json_array_append(*rows, json_array_get(all, i));
     }
     if (json_array_size(*rows) == 0)

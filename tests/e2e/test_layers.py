@@ -17,6 +17,7 @@ LAYERS = [
     ["core_reader/target"],
     ["core_reader/model"],
     ["core_reader/native"],
+    ["core_reader/hosts"],
     [f"core_reader/{name}" for name in RUNTIMES],
     ["core_reader"],
     ["inspector/recorder/base"],
@@ -76,6 +77,14 @@ def test_only_a_runtimes_own_files_know_it():
     for source, header in includes():
         if header.parent.name in RUNTIMES:
             assert header.parent.name in (source.parent.name, source.stem), source
+
+
+def test_only_libgcs_reader_uses_the_hosts_and_only_through_their_interface():
+    for source, header in includes():
+        if header.parent.parent.name == "hosts":
+            assert source.parent == header.parent or source.name == "host.c", source
+        elif header.parent.name == "hosts":
+            assert folder_of(source) in ("core_reader/hosts", "core_reader/boehm"), source
 
 
 def test_only_arch_folders_know_a_processor():

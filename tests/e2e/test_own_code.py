@@ -186,9 +186,14 @@ def test_crystals_functions_have_plain_names(debian_ruby):
     record_shop(debian_ruby)
     previous = ACTION
     for symbol, name in [
-            ("*Shop::Registry::touch<String, String>:Array(String)", "Shop::Registry::touch"),
-            ("*Hash(String, Array(Int32))@Hash(K, V)#[]=<String, Nil>:Nil", "Hash(K, V)#[]="),
-            ("*TCPSocket::new:fd:family<Int32, Socket::Family>:TCPSocket", "TCPSocket::new"),
+            ("*Shop::Registry::touch<String, String>:Array(String)", "Shop::Registry.touch"),
+            ("*Hash(String, Array(Int32))@Hash(K, V)#[]=<String, Nil>:Nil",
+             "Hash(String, Array(Int32))#[]="),
+            ("*Order@Reference::new:Order", "Order.new"), ("*IO+@IO#puts:Nil", "IO#puts"),
+            ("*File::Error.class@SystemError::ClassMethods#build<Errno>:Nil", "File::Error.build"),
+            ("~proc2Proc(Int32, Nil)@/srv/shop/src/app.cr:30", "proc at app.cr:30"),
+            ("*Shop::Order", "*Shop::Order"),  # as lld cuts off an inherited method's symbol
+            ("*TCPSocket::new:fd:family<Int32, Socket::Family>:TCPSocket", "TCPSocket.new"),
             ("*Server#accept?:(Socket | Nil)", "Server#accept?"), ("*serve:Nil", "serve"),
             ("*Cart#<<<Item>:Cart", "Cart#<<"), ("*Cart#<<Cart>:Bool", "Cart#<")]:
         change_database("UPDATE stack_frames SET function = ? WHERE function = ?", symbol, previous)
@@ -197,9 +202,11 @@ def test_crystals_functions_have_plain_names(debian_ruby):
             assert [(row["function"], row["collections"])
                     for row in rows("sites", "--under", given)] == [(name, 6)]
             assert name not in explicit("--skip", given)
-    for command in ["log"], ["sql", "SELECT function FROM gc_sites"]:
-        text = gcwhy(command[0], DATABASE, *command[1:]).stdout
-        assert name in text and symbol not in text
+            assert name in [row["function"] for row in rows("sites", "--only", given)]
+    text = gcwhy("log", DATABASE).stdout
+    assert name in text and symbol not in text
+    by_symbol = "SELECT frame_name(function, file) AS name FROM gc_sites WHERE function = ?"
+    assert {row["name"] for row in report("sql", DATABASE, by_symbol, symbol)["rows"]} == {name}
 
 
 def test_functions_of_different_files_stay_apart(debian_ruby):

@@ -148,4 +148,4 @@ def test_crystals_standard_library_is_not_the_site(debian_libgc, tool):
     functions = column("SELECT DISTINCT function FROM stack_frames")
     assert "*Order@Reference::new:Order" in functions
     shown = [row["function"] for row in report("sites", DATABASE, "--by", "caller")["sites"]]
-    assert "Reference::new" in shown and not [name for name in shown if re.match(r"\*\w", name)]
+    assert "Order.new" in shown and not [name for name in shown if re.match(r"\*\w", name)]

@@ -53,6 +53,7 @@ const struct arch x86_64_arch = {
               .domain_state = R14,
               .interpreter_sp = R14,
               .interpreter_pc = R15},
+    .crystal = {.result = RAX, .saved = {R15, R14, R13, R12, RBP, RBX, RDI}, .saved_count = 7},
     .kernel_register_count = KERNEL_REGISTER_COUNT,
     .convert_registers = convert_registers,
     .jump_buffer = {.sp_offset = 48, .secret_offset = 48, .rotation = 17},
