@@ -65,7 +65,7 @@ def test_strings_are_known_in_every_build(depot, build):
         assert show(process, "note", "--limit", 40) == f'"{note}"'
         rows = report("sql", "-p", process.pid, "SELECT * FROM strings WHERE address = "
                       f"{process.facts['depot']['note']}")["rows"]
-    assert [note in row.values() for row in rows] == [True]
+    assert [bytes.fromhex(row["content"]).decode() for row in rows] == [note]
 
 
 @every_build

@@ -6,7 +6,7 @@
 #include "core_reader/model/heap_builder.h"
 #include "core_reader/target/dwarf_scopes.h"
 
-enum { STRING_ID = 1, MAX_BUFFERS = 2 };
+enum { STRING_ID = 1, MAX_BUFFERS = 2, WORDS_AT_HAND = 512 };
 
 /* The instance variables that point to a container's buffers, from its word `first` on. */
 static const struct container {
@@ -26,14 +26,26 @@ static bool is_slot_for(uint64_t slot, uint64_t size)
     return slot >= size && slot <= (size < MAX_FINE_SIZE ? size + MAX_PADDING : 2 * size);
 }
 
+/* Most strings lie in the part of their block that is at hand, which is far quicker to read. */
+static bool peek(struct target *target, struct host_object object, address at, void *to,
+                 size_t size)
+{
+    if (!object.words || at - object.at + size > MIN(object.size, WORDS_AT_HAND * WORD))
+        return target_peek(target, at, to, size);
+    memcpy(to, (const char *)object.words + (at - object.at), size);
+    return true;
+}
+
 /* A string that was built piece by piece may keep a slot of twice its size. Text rarely starts with
  * a control character, but an array of small numbers always seems to. */
-bool crystal_string_text(struct target *target, address at, uint64_t size, struct range *text)
+static bool is_string(struct target *target, struct host_object object, struct range *text)
 {
+    address at = object.at;
+    uint64_t size = object.size;
     struct {
         uint32_t id, bytes, characters; /* the last is 0 until they have been counted */
     } header;
-    if (!target_peek(target, at, &header, sizeof header) || header.id != STRING_ID ||
+    if (!peek(target, object, at, &header, sizeof header) || header.id != STRING_ID ||
         header.characters > header.bytes)
         return false;
     *text = (struct range){at + sizeof header, at + sizeof header + header.bytes};
@@ -42,9 +54,14 @@ bool crystal_string_text(struct target *target, address at, uint64_t size, struc
     char last = 0;
     if (size && (size < used || (size > 2 * used && !is_slot_for(size, 2 * used))))
         return false;
-    return target_peek(target, text->end, &last, 1) && last == '\0' &&
-           target_peek(target, text->start, &first, 1) &&
+    return peek(target, object, text->end, &last, 1) && last == '\0' &&
+           peek(target, object, text->start, &first, 1) &&
            (!size || !header.bytes || !g_ascii_iscntrl(first) || g_ascii_isspace(first));
+}
+
+bool crystal_string_text(struct target *target, address at, uint64_t size, struct range *text)
+{
+    return is_string(target, (struct host_object){at, size}, text);
 }
 
 static struct host_object object_at(const struct classes *classes, object_id object)
@@ -87,9 +104,8 @@ static void name_instances(const struct classes *classes)
         const struct crystal_class *class = class_by_id(classes, object);
         if (class && is_instance(object, class))
             heap->types[id] = class->type;
-        else if (object.is_atomic && object.words && (uint32_t)*object.words == STRING_ID &&
-                 crystal_string_text(classes->heap.target, object.at, object.size,
-                                     &(struct range){0}))
+        else if (object.is_atomic && object.words &&
+                 is_string(classes->heap.target, object, &(struct range){0}))
             heap->types[id] = string;
     }
 }
