@@ -6,14 +6,13 @@ class Pricing
   QUOTES = {}
 
   def quote(order)
-    QUOTES[order] ||= order.count * order.item.size
+    QUOTES[order] ||= order.count.to_i * order.item.size
   end
 end
 
 class Orders
   def parse(line)
-    id, item, count = line.split(",")
-    Order.new(id.to_i, item, count.to_i)
+    Order.new(*line.split(","))
   end
 end
 
