@@ -514,11 +514,12 @@ static struct error *keep_unfinished(struct parser *parser, const char *text, si
     return NULL;
 }
 
-/* The stray bytes in a method's name are a NUL and five more, of which any may be a newline. */
+/* The stray bytes in a method's name are a NUL and five more, of which any may be a newline.
+ * A file that was saved on Windows has two bytes for each newline. */
 static bool ends_in_stray_bytes(const char *text, size_t size)
 {
     enum { STRAY_BYTES = 5 };
-    size_t count = MIN(size, STRAY_BYTES);
+    size_t count = MIN(size, 2 * STRAY_BYTES);
     return memchr(text + size - count, '\0', count);
 }
 

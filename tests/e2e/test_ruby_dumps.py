@@ -186,9 +186,10 @@ def test_damaged_dumps(dump):
     assert read(b"".join(junk), "4 malformed lines of the dump were skipped") == whole
 
     # Ruby 3.1 follows each byte of "größe" that is not ASCII with five stray ones, of any value.
-    split, count = re.subn(rb'(\\u00ff\0).{3}', rb"\1}\n{", content, flags=re.S)
-    Path("split.json").write_bytes(split)
-    assert count > 0 and report("heap", "split.json") == report("heap", dump)
+    for stray, newline in (b"}\n{ab", b"\n"), (b"\n}}}\n", b"\r\n"):
+        split, count = re.subn(rb'(\\u00ff\0).{5}', rb"\1" + stray, content, flags=re.S)
+        Path("split.json").write_bytes(split.replace(b"\n", newline))
+        assert count > 0 and report("heap", "split.json") == report("heap", dump)
 
     Path("latin.json").write_bytes(content.replace(b'"name":"Umlaut"', b'"name":"\xdcmlaut"'))
     assert counts("latin.json")["\ufffdmlaut"] == whole["Umlaut"]
