@@ -40,6 +40,7 @@ def test_exports_from_before_and_after_an_attach_are_of_one_process(c_service):
     assert scalar("SELECT count(*) FROM collections", database="both.db") == expected
 
 
+@pytest.mark.portable
 def test_an_idle_process_is_recorded_from_the_attach_on(service):
     with Process(*service.command("sleep")) as process:
         serve(process)

@@ -13,6 +13,7 @@ def by_function(rows):
     return {row["function"]: row for row in rows}
 
 
+@pytest.mark.portable
 def test_every_allocation_is_counted_exactly_in_a_core(libgc):
     with Process(GCWHY, "run", "--allocations=1", "--", libgc.program("allocates.c"), 1000) as run:
         answer = report("allocs", run.core(), "--sort", "live")

@@ -51,6 +51,7 @@ def check_leaks(source):
         == [3000]
 
 
+@pytest.mark.portable
 def test_marks_counters_and_leaks_in_a_core(libgc):
     with Process(libgc.program(*LEAKS), env={"GC_MARKERS": "2"}) as process:
         core = process.core()
@@ -150,6 +151,7 @@ def test_settings_say_how_they_were_set(libgc):
     assert all("GC_" in row["set_by"] for row in settings)
 
 
+@pytest.mark.portable
 def test_a_collection_in_progress_has_its_site_and_its_heap(libgc):
     with Process(libgc.program(*LEAKS), "busy") as process:
         stop_in_collector(process)

@@ -38,6 +38,7 @@ def assert_callbacks_work(facts):
                                   "starts": scalar("SELECT sum(major) FROM gc_sites")}
 
 
+@pytest.mark.portable
 def test_culprits_and_counts_with_parallel_marking(libgc):
     facts = record(libgc.program("culprits.c"), "threads", env={"GC_MARKERS": "2"})
     assert_counts_are_whole(facts)
@@ -49,6 +50,7 @@ def test_culprits_and_counts_with_parallel_marking(libgc):
     assert scalar("SELECT count(*) FROM pauses") == facts["total"]["gc_no"]
 
 
+@pytest.mark.portable
 def test_culprits_in_a_core(libgc):
     with under_run(libgc.program("culprits.c")) as process:
         assert_names_the_culprits(process.core(), process.facts)

@@ -27,6 +27,7 @@ def assert_counts_match_exit_statistics(command):
     return statistics
 
 
+@pytest.mark.portable
 def test_events_and_totals_equal_the_runtimes_counts(compiler):
     expected = record(compiler.program("culprits"))["total"]
     assert recorded_counts() == expected
@@ -46,6 +47,7 @@ def test_ocamlopt(native):
     assert scalar("SELECT count(*) FROM gc_functions WHERE function LIKE 'Typecore.%'") > 0
 
 
+@pytest.mark.portable
 def test_stripped_executable(native):
     run("strip", shutil.copy(native.program("culprits"), "stripped"))
     facts = record("./stripped")
@@ -69,6 +71,7 @@ def test_without_debug_information_counts_stay_right(compiler):
             == facts["pairs"]["minor"]
 
 
+@pytest.mark.portable
 def test_record_ends_with_the_counters(compiler):
     result = gcwhy("record", "--", compiler.program("culprits"), env=PRINT_STATISTICS)
     statistics = exit_statistics(result.stderr)
@@ -77,6 +80,7 @@ def test_record_ends_with_the_counters(compiler):
     assert values_by_name(counters, names) == {name: statistics[name] for name in names}
 
 
+@pytest.mark.portable
 def test_recording_changes_neither_output_nor_collections(compiler):
     command = [compiler.program("causes")]
     bare = run(*command, env=PRINT_STATISTICS)

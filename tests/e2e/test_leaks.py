@@ -51,6 +51,7 @@ def global_named(compiler, field):
     ("infix", 2, r"closure Leaks\..*first"),
     ("lazy", 1, "lazy"),
 ])
+@pytest.mark.portable
 def test_a_leak_in_a_global(compiler, way, field, through):
     holder, steps, _ = investigate(compiler, "leaks", way)
     assert (holder["kind"], holder["name"]) == ("global", global_named(compiler, field))
@@ -63,6 +64,7 @@ def test_a_leak_in_a_global(compiler, way, field, through):
     ("callback", "runtime", 'Callback.register "on_request"'),
     ("finaliser", "finaliser", r"Gc.finalise of closure Leaks\..*clean_up"),
 ])
+@pytest.mark.portable
 def test_a_leak_in_the_runtimes_roots(compiler, way, kind, name):
     holder, _, _ = investigate(compiler, "leaks", way)
     assert holder["kind"] == kind and re.fullmatch(name, holder["name"])
@@ -74,15 +76,18 @@ def assert_held_by_worker(compiler, program, way):
     assert (holder["kind"], holder["thread"]) == ("stack", facts["holder"]["thread"])
 
 
+@pytest.mark.portable
 def test_a_leak_on_a_threads_stack(compiler):
     assert_held_by_worker(compiler, "leaks", "thread")
 
 
+@pytest.mark.portable
 def test_a_leak_in_another_domain(multicore):
     assert_held_by_worker(multicore, "leaks5", "domain")
 
 
 @pytest.mark.parametrize("way, function", [("fiber", "task"), ("fibers", "outer_task")])
+@pytest.mark.portable
 def test_a_leak_in_a_suspended_fiber(multicore, way, function):
     holder, steps, _ = investigate(multicore, "leaks5", way)
     assert holder["name"] == global_named(multicore, 1) and holder["retained_external_size"] > 0
@@ -141,6 +146,7 @@ def test_threads_are_found_among_many_pthread_keys(debian):
     assert holder["name"].startswith("Leaks.worker")
 
 
+@pytest.mark.portable
 def test_a_stripped_executable_names_its_globals(native):
     run("strip", shutil.copy(native.program("leaks"), "stripped"))
     with Process("./stripped", "table") as process:
@@ -160,6 +166,7 @@ def test_a_bigarrays_data_is_counted_once_and_a_slice_keeps_all_of_it(compiler):
     assert report("why", core, largest["address"])["root"]["name"] == whole["name"]
 
 
+@pytest.mark.portable
 def test_weak_pointers_and_ephemerons_retain_what_the_runtime_does(compiler):
     strings = "SELECT size / 10000 AS id, reachable FROM objects WHERE type = 'string' AND id"
     with Process(compiler.program("ephemerons")) as process:

@@ -51,6 +51,7 @@ def estimate_of(truth, interval):
     return pytest.approx(truth, abs=SIGMAS * math.sqrt(truth * interval))
 
 
+@pytest.mark.portable
 def test_every_allocation_is_counted_exactly(compiler):
     rounds = 300
     facts = sample(1, *compiler.command("allocates"), rounds)

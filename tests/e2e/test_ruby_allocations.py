@@ -21,6 +21,7 @@ def site_row(rows, name, facts):
     return row
 
 
+@pytest.mark.portable
 def test_every_allocation_is_counted_exactly(ruby):
     result = sample("--allocations=1", *ruby.command("allocates", 5000, options=NO_GEMS))
     facts = facts_in(result.stdout)

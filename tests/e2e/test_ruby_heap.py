@@ -80,6 +80,7 @@ def check_against_dump(command):
     check_dominators(dump, objects)
 
 
+@pytest.mark.portable
 def test_a_compacted_heap_of_every_kind_equals_the_dump(ruby):
     options = ["--yjit"] if ruby.has_yjit else []
     check_against_dump(ruby.command("shop", "dump.json", "--compact", options=options))
@@ -117,6 +118,7 @@ def check_leaks(source, strings=True):
     return holders
 
 
+@pytest.mark.portable
 def test_top_and_why_name_each_leak(ruby):
     with Process(*ruby.command("leaks")) as process:
         core = process.core()
@@ -223,6 +225,7 @@ def test_show_prints_as_inspect_does(ruby):
     assert "there is no object at 0x1000" in refusal("show", core, "0x1000")
 
 
+@pytest.mark.portable
 def test_a_stripped_libruby_gives_the_same_answers(ruby, directory):
     [library] = {path.resolve() for path in ruby.prefix.glob("lib/**/libruby*.so.[34].[0-9]")}
     stripped = directory / "stripped"

@@ -32,6 +32,7 @@ def assert_counts_are_whole(facts):
     assert column("SELECT lost_events FROM processes") == [0]
 
 
+@pytest.mark.portable
 def test_collections_and_their_time_are_those_of_gc_stat(ruby):
     facts = record(*ruby.command("collects", "plain", "growth", "fibers", "minor_only"))
     assert_counts_are_whole(facts)
@@ -90,6 +91,7 @@ def assert_names_the_culprits(source, facts):
     assert log[-1]["heap_after"] == facts["total"]["heap"]
 
 
+@pytest.mark.portable
 def test_culprits_in_a_recording(ruby):
     with under_record(*ruby.command("culprits", options=NO_GEMS)) as process:
         assert process.finish() == 0

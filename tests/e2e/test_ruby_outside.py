@@ -23,6 +23,7 @@ def without_owner(label):
 
 
 @pytest.mark.parametrize("options", [[], ["--yjit", "--yjit-call-threshold=2"]], ids=["vm", "yjit"])
+@pytest.mark.portable
 def test_backtraces_equal_the_threads_own(ruby, options):
     with Process(*ruby.command("backtraces", options=options if ruby.has_yjit else [])) as process:
         threads = report("stack", process.core())["threads"]
@@ -38,6 +39,7 @@ def test_backtraces_equal_the_threads_own(ruby, options):
                          "Helpers#helped", "Helpers.directly", "Kernel#sleep", "alone"}
 
 
+@pytest.mark.portable
 def test_counters_lie_between_two_readings_of_gc_stat(ruby):
     with Process(*ruby.command("backtraces")) as process:
         counters = report("stats", "-p", process.pid)["counters"]

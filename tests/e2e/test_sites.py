@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.gcwhy import DATABASE, column, gcwhy, query, record, report, scalar, total
 from support.ocaml import runtime_parameters
 from support.stacks import expected_stack, explicit_stack, program_frames
@@ -12,6 +14,7 @@ def site(function):
     return row
 
 
+@pytest.mark.portable
 def test_each_culprit_has_its_function_file_line_and_count(compiler):
     facts = record(compiler.program("culprits"))
     vias = {"pairs": None, "substrings": "String.sub", "hoard": None, "minor": "Gc.minor",
@@ -24,6 +27,7 @@ def test_each_culprit_has_its_function_file_line_and_count(compiler):
     assert site("Culprits.compact")["major"] == facts["compact"]["major"]
 
 
+@pytest.mark.portable
 def test_explicit_calls_show_with_their_whole_pause(compiler):
     facts = record(compiler.program("culprits"))
     for name in ("compact", "full_major"):
@@ -63,6 +67,7 @@ def test_causes(compiler):
                      WHERE kind = 'minor' AND cause IN ('allocation', 'explicit')""") == [1]
 
 
+@pytest.mark.portable
 def test_a_recorded_stack_equals_the_runtimes(compiler):
     result = gcwhy("record", "--", compiler.program("nested"))
     assert program_frames(explicit_stack()) == expected_stack(result.stdout)

@@ -21,6 +21,7 @@ def assert_names_the_culprits(sites, facts):
 
 
 @RINGS
+@pytest.mark.portable
 def test_recording_pid_and_core_agree(compiler, ring):
     with under_record(compiler.program("culprits"), env=ring) as process:
         live = sites_of("-p", process.pid, status=None)
@@ -32,6 +33,7 @@ def test_recording_pid_and_core_agree(compiler, ring):
 
 
 @RINGS
+@pytest.mark.portable
 def test_a_core_knows_who_triggered_its_collections(compiler, take_core, ring):
     with under_run(compiler.program("culprits"), env=ring) as process:
         core = take_core(process)

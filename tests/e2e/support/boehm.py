@@ -1,10 +1,11 @@
 """The builds of libgc under test, the test programs as linked with each, and real programs."""
 
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.builds import CACHE, cached_build
+from support.builds import CACHE, cached_build, listed_prefixes
 from support.processes import run
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "boehm"
@@ -47,6 +48,16 @@ DEBIAN_LIBGC = Libgc("8.2.2", Path("/usr"))
 STATIC_LIBGC = Libgc("8.2.2", Path("/usr"), is_static=True)
 LIBGCS = [DEBIAN_LIBGC, *(Libgc(version, CACHE / f"bdw-gc-{version}")
                           for version in ("8.0.6", "8.2.12"))]
+STATIC_LIBGCS = [STATIC_LIBGC]
+
+
+def installed_libgc(prefix):
+    header = (prefix / "include/gc/gc_version.h").read_text()
+    return Libgc(".".join(re.findall(r"define GC_TMP_VERSION_\w+ (\d+)", header)), prefix)
+
+
+if (prefixes := listed_prefixes("GCWHY_LIBGCS")) is not None:
+    LIBGCS, STATIC_LIBGCS = list(map(installed_libgc, prefixes)), []
 
 
 def guile_command(rounds):

@@ -8,6 +8,12 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gcwhy"
 
 
+def listed_prefixes(variable):
+    """The installations that a variable names, with colons between them. None if it is unset."""
+    if variable in os.environ:
+        return [Path(prefix) for prefix in os.environ[variable].split(":") if prefix]
+
+
 def cached_build(files, key, build):
     """The directory where `build` ran on these files, once for all test processes."""
     directory = CACHE / "programs" / hashlib.sha256(repr((files, key)).encode()).hexdigest()[:16]

@@ -15,12 +15,15 @@ def mallocs(*arguments, libgc=DEBIAN_LIBGC, flags=()):
                    env={"GLIBC_TUNABLES": TUNABLES})
 
 
+def debian_mirror():
+    return run("apt-get", "indextargets", "--format", "$(REPO_URI)",
+               "Label: Debian").stdout.split()[0]
+
+
 def flags_for_glibc_of(release):
     """Unpacks a release's libc6 from this machine's Debian mirror, and says how to link to it."""
     def unpack(place):
-        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)",
-                     "Label: Debian").stdout.split()[0]
-        (place / "sources.list").write_text(f"deb {mirror} {release} main\n")
+        (place / "sources.list").write_text(f"deb {debian_mirror()} {release} main\n")
         (place / "lists" / "partial").mkdir(parents=True, exist_ok=True)
         options = [f"-oDir::Etc::SourceList={place}/sources.list", "-oDir::Etc::SourceParts=-",
                    f"-oDir::State::Lists={place}/lists", f"-oDir::Cache={place}"]

@@ -5,9 +5,10 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from support.builds import CACHE, cached_build
+from support.builds import CACHE, cached_build, listed_prefixes
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ocaml"
 
@@ -38,8 +39,10 @@ class OCaml:
         has_launcher = not self.is_from_conda or shutil.which("micromamba")
         return bool(has_launcher) and self.tool("ocamlopt").exists()
 
-    @property
+    @cached_property
     def library(self):
+        if self.is_debian:  # its place differs between releases
+            return Path(subprocess.check_output([self.tool("ocamlopt"), "-where"], text=True)[:-1])
         return self.prefix / "lib" / "ocaml"
 
     @property
@@ -56,16 +59,19 @@ class OCaml:
         subprocess.run([*launcher, self.tool(name), *arguments], cwd=cwd, check=True)
 
 
+def installed_ocaml(prefix):
+    version = subprocess.check_output([prefix / "bin/ocamlopt", "-version"], text=True)
+    return OCaml(re.match(r"\d+\.\d+", version)[0], prefix)
+
+
 OCAML_4_13 = OCaml("4.13", Path("/usr"))
 OCAML_4_14 = OCaml("4.14", CACHE / "ocaml-4.14.2")
 OCAML_5_3 = OCaml("5.3", CACHE / "ocaml-5.3.0")
 SUPPORTED = [OCAML_4_13, OCAML_4_14, OCAML_5_3]
 UNSUPPORTED = OCaml("4.11", CACHE / "ocaml-4.11.2")
 
-# Others to test instead: directories named ocaml-VERSION, with colons between them.
-if os.environ.get("GCWHY_OCAMLS"):
-    SUPPORTED = [OCaml(re.search(r"\d+\.\d+", Path(prefix).name)[0], Path(prefix))
-                 for prefix in os.environ["GCWHY_OCAMLS"].split(":")]
+if (prefixes := listed_prefixes("GCWHY_OCAMLS")) is not None:
+    SUPPORTED = list(map(installed_ocaml, prefixes))
 
 
 @dataclass(frozen=True)

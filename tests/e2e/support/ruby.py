@@ -1,10 +1,10 @@
 """The Ruby installations under test, and the commands that run test programs on each."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.builds import CACHE
+from support.builds import CACHE, listed_prefixes
+from support.processes import run
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ruby"
 
@@ -51,6 +51,6 @@ RUBIES = [DEBIAN_RUBY, *(from_conda(CACHE / f"ruby-{version}")
                          for version in ("3.2.2", "3.3.6", "3.4.8", "4.0.6"))]
 OLD_RUBY = from_conda(CACHE / "ruby-2.7.2")  # of which gcwhy reads only heap dumps
 
-# Other patch releases to test instead: directories named ruby-VERSION, with colons between them.
-if os.environ.get("GCWHY_RUBIES"):
-    RUBIES = [from_conda(prefix) for prefix in os.environ["GCWHY_RUBIES"].split(":")]
+if (prefixes := listed_prefixes("GCWHY_RUBIES")) is not None:
+    RUBIES = [Ruby(run(prefix / "bin/ruby", "--disable-gems", "-e", "print RUBY_VERSION").stdout,
+                   prefix) for prefix in prefixes]

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.boehm import LIBGCS, STATIC_LIBGC
+from support.boehm import LIBGCS, STATIC_LIBGCS
 from support.gcwhy import DATABASE, GCWHY, column, gcwhy
 from support.ocaml import COMPILERS
 from support.processes import TIMEOUT, Process, environment, wait_until
@@ -33,7 +33,7 @@ class Service(OnRuntime):
 
 SERVICES = [*(Service("OCaml", each) for each in COMPILERS),
             *(Service("Ruby", each) for each in RUBIES),
-            *(Service("libgc", each) for each in [*LIBGCS, STATIC_LIBGC])]
+            *(Service("libgc", each) for each in [*LIBGCS, *STATIC_LIBGCS])]
 
 
 def recorded_pids():
