@@ -77,10 +77,10 @@ static struct error *boehm_read(struct program *program, unsigned parts, struct 
         boehm_read_counters(gc, snapshot);
         boehm_read_settings(gc, snapshot);
     }
-    if (parts & SNAPSHOT_STACKS) {
+    if (parts & SNAPSHOT_STACKS)
         boehm_read_stacks(gc, snapshot);
+    if (parts & SNAPSHOT_FIBERS)
         boehm_read_fibers(gc, snapshot);
-    }
     if (parts & SNAPSHOT_HEAP)
         snapshot_warn(snapshot, SNAPSHOT_HEAP, boehm_read_heap(gc, snapshot));
     return NULL;

@@ -22,7 +22,9 @@ enum snapshot_part {
     SNAPSHOT_ALLOCATIONS = 1 << 8,  /* where objects were allocated; a database has the stacks */
     SNAPSHOT_ALLOCATION_ROWS = 1 << 9,
     SNAPSHOT_STRINGS = 1 << 10, /* the runtime's read_string will be called */
+    SNAPSHOT_FIBERS = 1 << 11,  /* suspended ones, whose stacks are stored with the threads' */
 
+    SNAPSHOT_ALL_STACKS = SNAPSHOT_STACKS | SNAPSHOT_FIBERS,
     SNAPSHOT_OBJECTS = SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_OBJECT_ROWS,
     SNAPSHOT_REFS = SNAPSHOT_HEAP | SNAPSHOT_PATHS | SNAPSHOT_REF_ROWS,
     SNAPSHOT_OBJECT_ALLOCATIONS = SNAPSHOT_HEAP | SNAPSHOT_ALLOCATIONS | SNAPSHOT_ALLOCATION_ROWS,
@@ -85,7 +87,7 @@ struct snapshot {
     GArray *counters;      /* of struct counter */
     GArray *settings;      /* of struct setting */
     GArray *stacks;        /* of struct thread_stack */
-    GArray *fibers;        /* of struct fiber_group; read with the stacks */
+    GArray *fibers;        /* of struct fiber_group */
     int64_t resident_size; /* read with the heap; -1 when unknown */
     struct memory_parts memory; /* likewise */
     struct heap *heap;          /* or NULL */

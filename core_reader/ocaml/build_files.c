@@ -3,6 +3,7 @@
 #include "core_reader/ocaml/marshal.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_DEPTH = 32, MAX_PARENTS = 3, MAX_MAP_SIZE = 64 << 20 };
 enum { MARSHAL_HEADER = 20, MARSHAL_LENGTH = 4 };
@@ -11,6 +12,7 @@ enum { UNIT_NAME, UNIT_INTERFACE, UNIT_IMPLEMENTATION }; /* an entry of caml_glo
 struct file {
     char *path;
     int64_t modified_ns;
+    int64_t changed_ns; /* the inode's, which no archive can set */
 };
 
 struct search {
@@ -18,7 +20,9 @@ struct search {
     GHashTable *units; /* the names of the program's compilation units */
     GArray *files;     /* of struct file: the sources, and the build files of those units */
     GPtrArray *executables;
-    bool has_annotations; /* a .cmt or .cmti file */
+    bool is_given;          /* by --build */
+    bool has_annotations;   /* a .cmt or .cmti file */
+    bool has_foreign_files; /* build files of another user, which were left out */
 };
 
 static void append_digest(GString *request, const struct marshal *map, marshalled option)
@@ -68,17 +72,34 @@ static bool is_of_unit(const struct search *search, const char *name)
     return g_hash_table_contains(search->units, unit);
 }
 
+/* Unmarshalling a crafted file can run code. So root, looking at someone else's process, must not
+ * read that user's files unasked. */
+static bool is_trusted_owner(uid_t owner)
+{
+    g_autofree char *number = g_strdup_printf("%u", owner);
+    return owner == 0 || owner == geteuid() ||
+           (geteuid() == 0 && g_strcmp0(g_getenv("SUDO_UID"), number) == 0);
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
 static void add_file(struct search *search, const char *path, const struct stat *status)
 {
     const char *name = strrchr(path, '/') + 1;
-    struct file file = {NULL,
-                        status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec};
-    if (is_build_file(name) ? is_of_unit(search, name) : strstr(name, ".ml") != NULL) {
-        search->has_annotations |= strstr(name, ".cmt") != NULL;
-        file.path = g_strdup(path);
+    bool is_wanted = is_build_file(name) ? is_of_unit(search, name) : strstr(name, ".ml") != NULL;
+    if (!is_wanted) {
+        if (status->st_mode & S_IXUSR && !is_build_file(name))
+            g_ptr_array_add(search->executables, g_strdup(path));
+    } else if (is_build_file(name) && !search->is_given && !is_trusted_owner(status->st_uid)) {
+        search->has_foreign_files = true;
+    } else {
+        struct file file = {g_strdup(path), nanoseconds(status->st_mtim),
+                            nanoseconds(status->st_ctim)};
         g_array_append_val(search->files, file);
-    } else if (status->st_mode & S_IXUSR && (!strchr(name, '.') || strstr(name, ".exe"))) {
-        g_ptr_array_add(search->executables, g_strdup(path));
+        search->has_annotations |= strstr(name, ".cmt") != NULL;
     }
 }
 
@@ -123,11 +144,12 @@ static char *find_dune_context(const char *executable)
 /* Returns the first directory that it searched. */
 static char *search_build(struct search *search, const GPtrArray *given)
 {
-    for (size_t i = 0; given && i < given->len; i++) {
+    search->is_given = given && given->len > 0;
+    for (size_t i = 0; search->is_given && i < given->len; i++) {
         g_autofree char *directory = g_canonicalize_filename(given->pdata[i], NULL);
         search_directory(search, directory, MAX_DEPTH);
     }
-    if (given && given->len > 0) {
+    if (search->is_given) {
         search->has_annotations = true; /* the user may have only .cmi files */
         return g_strdup(given->pdata[0]);
     }
@@ -143,26 +165,35 @@ static char *search_build(struct search *search, const GPtrArray *given)
     return context;
 }
 
-/* When the build linked this program. A copy is newer than its original, so the oldest counts. If
- * the build has only other executables, no file is old enough. */
+static bool is_in_dune_build(const char *path)
+{
+    return strstr(path, "/_build/");
+}
+
+/* When the build linked this program, or -1 if the build lacks it. A copy is newer than its
+ * original, so the oldest counts, and a copy outside dune's _build says nothing about that. */
 static int64_t find_link_time(const struct search *search, GString *request)
 {
-    int64_t oldest = INT64_MAX;
+    bool is_by_dune = false;
+    for (size_t i = 0; i < search->files->len; i++) {
+        const char *path = g_array_index(search->files, struct file, i).path;
+        is_by_dune |= is_build_file(path) && is_in_dune_build(path);
+    }
+    int64_t oldest = -1;
     const char *original = NULL;
     for (size_t i = 0; i < search->executables->len; i++) {
-        int64_t modified_ns =
-            target_copy_modified_at(search->target, search->executables->pdata[i]);
-        if (modified_ns >= 0 && modified_ns < oldest) {
+        const char *path = search->executables->pdata[i];
+        int64_t modified_ns = is_by_dune && !is_in_dune_build(path)
+                                  ? -1
+                                  : target_copy_modified_at(search->target, path);
+        if (modified_ns >= 0 && (!original || modified_ns < oldest)) {
             oldest = modified_ns;
-            original = search->executables->pdata[i];
+            original = path;
         }
     }
-    if (original) {
+    if (original)
         g_string_append_printf(request, "executable\t%s\n", original);
-        return oldest;
-    }
-    g_autofree char *executable = target_executable_path(search->target);
-    return search->executables->len > 0 ? -1 : target_copy_modified_at(search->target, executable);
+    return oldest;
 }
 
 static void clear_file(void *file)
@@ -181,6 +212,7 @@ bool build_files_find(const struct ocaml *ocaml, struct build_files *files)
     if (!succeeded(add_units(&search, files->request)))
         return false;
     files->directory = search_build(&search, ocaml->program.build_directories);
+    files->are_foreign = search.has_foreign_files;
     if (!search.has_annotations)
         return false;
     int64_t linked_ns = find_link_time(&search, files->request);
@@ -190,9 +222,9 @@ bool build_files_find(const struct ocaml *ocaml, struct build_files *files)
         has_any |= is_build_file(file->path);
         if (is_build_file(file->path))
             g_string_append_printf(files->request, "file\t%s\n", file->path);
-        if (file->modified_ns > linked_ns)
-            g_string_append_printf(files->request, "changed\t%s\n", file->path);
-        g_string_append_printf(files->stamps, "%" PRId64 "\n", file->modified_ns);
+        if (file->modified_ns <= linked_ns)
+            g_string_append_printf(files->request, "old\t%s\n", file->path);
+        g_string_append_printf(files->stamps, "%" PRId64 "\n", file->changed_ns);
     }
     return has_any;
 }

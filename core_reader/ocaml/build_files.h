@@ -10,6 +10,7 @@ struct build_files {
     GString *request; /* for the script; reader/files.ml has the format */
     GString *stamps;  /* changes whenever one of the files does */
     char *directory;  /* the first that was searched, for messages */
+    bool are_foreign; /* some were left out, since they belong to another user */
 };
 
 /* False if the program has no build files. The caller clears *files in any case. */

@@ -8,6 +8,7 @@
 #include <glob.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -150,11 +151,27 @@ static char *cache_path(const char *key)
     return g_strdup_printf("%s/gcwhy/ocaml-types/%c.json", g_get_user_cache_dir(), key[0]);
 }
 
+/* Adds the times of the libraries' directories that an answer was read from, so that the answer is
+ * not used again once the files that it lacked have been installed. */
+static char *key_with_libraries(const char *key, const json_t *answer)
+{
+    const json_t *libraries = json_object_get(answer, "libraries");
+    GString *whole = g_string_new(key);
+    for (size_t i = 0; i < json_array_size(libraries); i++) {
+        struct stat status;
+        if (stat(json_string_value(json_array_get(libraries, i)) ?: "", &status) == 0)
+            g_string_append_printf(whole, " %ld.%ld", status.st_ctim.tv_sec,
+                                   status.st_ctim.tv_nsec);
+    }
+    return g_string_free(whole, false);
+}
+
 static void save_in_cache(const char *key, json_t *answer)
 {
     g_autofree char *path = cache_path(key);
     g_autofree char *directory = g_path_get_dirname(path);
-    json_object_set_new(answer, "key", json_string(key));
+    g_autofree char *whole_key = key_with_libraries(key, answer);
+    json_object_set_new(answer, "key", json_string(whole_key));
     g_autofree char *text = json_dumps(answer, JSON_COMPACT);
     if (g_mkdir_with_parents(directory, PRIVATE_DIRECTORY) == 0)
         g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, PRIVATE_FILE,
@@ -170,7 +187,8 @@ struct error *build_files_read(const struct ocaml *ocaml, const struct build_fil
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, inputs, -1);
     g_autofree char *cached = cache_path(key);
     *answer = json_load_file(cached, 0, NULL);
-    if (g_strcmp0(json_string_value(json_object_get(*answer, "key")), key) == 0)
+    g_autofree char *whole_key = key_with_libraries(key, *answer);
+    if (g_strcmp0(json_string_value(json_object_get(*answer, "key")), whole_key) == 0)
         return NULL;
     g_clear_pointer(answer, json_decref);
 

@@ -6,6 +6,8 @@
 /* A nested type, such as `'a t = Nil | Cons of 'a * ('a * 'a) t`, has ever longer instances. */
 enum { MAX_NAME_LENGTH = 1000, MAX_NESTING = 100, MAX_TYPES = 1 << 20 };
 
+enum { ROW_NAME, ROW_TAG, ROW_FIELDS }; /* a constructor in JSON */
+
 static const char *const KIND_NAMES[] = {
     [TYPE_INT] = "int",       [TYPE_CHAR] = "char",           [TYPE_FLOAT] = "float",
     [TYPE_STRING] = "string", [TYPE_BOXED_INT] = "boxed int", [TYPE_FUNCTION] = "function",
@@ -73,6 +75,16 @@ static enum type_kind kind_of(const json_t *declaration)
     return TYPE_UNKNOWN;
 }
 
+static bool is_immediate(enum type_kind kind, const json_t *declaration)
+{
+    const json_t *rows = json_object_get(declaration, "constructors");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (json_array_size(json_array_get(json_array_get(rows, i), ROW_FIELDS)) > 0)
+            return false;
+    }
+    return kind == TYPE_INT || kind == TYPE_CHAR || kind == TYPE_VARIANT;
+}
+
 static void append_arguments(GString *name, const struct source_type *type, const char *separator)
 {
     for (size_t i = 0; i < type->argument_count; i++) {
@@ -111,6 +123,7 @@ static const struct source_type *add_instance(struct instances *table, const jso
     g_autoptr(GString) path = g_string_new(text_of(declaration, "path"));
     g_string_replace(path, "__", ".", 0);
     type.path = type.kind == TYPE_POLYVARIANT ? "" : intern_text(path->str);
+    type.is_immediate = is_immediate(type.kind, declaration);
     type.is_flat = json_object_get(declaration, "flat");
     type.is_unboxed = json_object_get(declaration, "unboxed");
     size_t size = type.argument_count * sizeof(void *);
@@ -165,13 +178,13 @@ struct source_field instances_field(struct instances *table, const json_t *field
 
 static struct source_constructor constructor_of(const struct instance *instance, const json_t *row)
 {
-    const json_t *listed = json_array_get(row, 2);
+    const json_t *listed = json_array_get(row, ROW_FIELDS);
     size_t count = json_array_size(listed);
     struct source_field *fields = allocate(instance->table, count, sizeof *fields);
     for (size_t i = 0; i < count; i++)
         fields[i] = field_of(instance->table, json_array_get(listed, i), &instance->type);
-    return (struct source_constructor){json_string_value(json_array_get(row, 0)),
-                                       json_integer_value(json_array_get(row, 1)),
+    return (struct source_constructor){json_string_value(json_array_get(row, ROW_NAME)),
+                                       json_integer_value(json_array_get(row, ROW_TAG)),
                                        fields[0].name != NULL, count, fields};
 }
 

@@ -296,9 +296,13 @@ struct error *ocaml_show(struct program *program, struct printed_value *value)
 struct error *ocaml_show_named(struct program *program, const char *name,
                                struct printed_value *value)
 {
-    const struct source_type *type = NULL;
-    if (!source_value_named((struct ocaml *)program, name, &value->at, &type))
+    struct named_value found;
+    if (!source_value_named((struct ocaml *)program, name, &found))
         return NULL;
+    value->at = found.word;
     value->is_value = true;
-    return show((struct ocaml *)program, type, value);
+    if (found.may_be_unset)
+        value->warning = "this value may not have been computed yet: it is stored as 0, and the "
+                         "top level of its module has not finished.";
+    return show((struct ocaml *)program, found.type, value);
 }

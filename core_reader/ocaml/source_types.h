@@ -56,8 +56,9 @@ struct source_type {
     size_t argument_count;
     const struct source_type *const *arguments;
 
-    bool is_flat;    /* a record of floats: a block with DOUBLE_ARRAY_TAG */
-    bool is_unboxed; /* [@@unboxed]: the value is that of the one field of the one constructor */
+    bool is_immediate; /* no value is a block: int, char, or constant constructors only */
+    bool is_flat;      /* a record of floats: a block with DOUBLE_ARRAY_TAG */
+    bool is_unboxed;   /* [@@unboxed]: the value is that of the one field of the one constructor */
 };
 
 /* Instantiates a type's constructors at the first call. *count is 0 for a kind that has none. */
@@ -77,6 +78,11 @@ bool source_type_match(const struct source_type *type, uint64_t value, uint64_t 
 const struct source_type *source_type_of_block(struct ocaml *ocaml, address block,
                                                size_t max_fields);
 
+struct named_value {
+    uint64_t word;
+    const struct source_type *type;
+    bool may_be_unset; /* the program may not have reached the value's definition yet */
+};
+
 /* Finds a top-level value by its name, such as "Shop.Orders.C.store". False if there is none. */
-bool source_value_named(struct ocaml *ocaml, const char *name, uint64_t *value,
-                        const struct source_type **type);
+bool source_value_named(struct ocaml *ocaml, const char *name, struct named_value *value);

@@ -4,7 +4,7 @@
 #include "core_reader/ocaml/build_files.h"
 #include "core_reader/ocaml/namer.h"
 
-enum { MAX_LISTED_UNITS = 3, MAX_NESTED_LAZY = 8 };
+enum { MAX_LISTED_UNITS = 3, MAX_NESTED_LAZY = 8, CHECKED_ELEMENTS = 16 };
 
 #define HOW_TO_BUILD "`dune build @default @check` or `ocamlopt -bin-annot` writes"
 
@@ -13,6 +13,8 @@ static void add_values(struct typed_modules *modules, const char *unit, address 
 {
     for (size_t i = 0; i < json_array_size(fields); i++) {
         struct source_field field = instances_field(modules->table, json_array_get(fields, i));
+        if (!field.name) /* the compiler stores nothing there */
+            continue;
         g_autofree char *name = g_strconcat(unit, ".", field.name, NULL);
         struct typed_value value = {intern_text(name), slot + i * WORD, field.type};
         g_array_append_val(modules->values, value);
@@ -80,6 +82,11 @@ static void read_build(struct typed_modules *modules, const struct ocaml *ocaml)
         if (ocaml->program.build_directories && ocaml->program.build_directories->len > 0)
             modules->warning = "--build names no directory with build files of this program, such "
                                "as " HOW_TO_BUILD ".";
+        else if (files.are_foreign)
+            modules->note = intern_and_free(g_strdup_printf(
+                "Values and types have no names, as the build files belong to another user. If "
+                "you trust them, give --build %s.",
+                files.directory));
         return;
     }
     struct error *error = build_files_read(ocaml, &files, &modules->answer);
@@ -128,9 +135,19 @@ static bool integers_are_in_place(const struct source_constructor *constructor,
 {
     for (size_t i = 0; i < MIN(constructor->field_count, count); i++) {
         enum type_kind kind = constructor->fields[i].type->kind;
-        bool is_integer = kind == TYPE_INT || kind == TYPE_CHAR;
         bool is_block = kind == TYPE_STRING || kind == TYPE_FLOAT || kind == TYPE_TUPLE;
-        if (fields[i] & 1 ? is_block : is_integer)
+        if (fields[i] & 1 ? is_block : constructor->fields[i].type->is_immediate)
+            return false;
+    }
+    return true;
+}
+
+/* Only arrays of integers are checked, since growable arrays fill their unused part with 0. */
+static bool elements_are_in_place(const struct source_type *array, const unaligned_word *fields,
+                                  uint64_t count)
+{
+    for (size_t i = 0; array->arguments[0]->is_immediate && i < MIN(count, CHECKED_ELEMENTS); i++) {
+        if (!(fields[i] & 1))
             return false;
     }
     return true;
@@ -150,6 +167,8 @@ const struct source_type *typed_block_check(const struct source_type *type,
     }
     if (!source_type_match(type, 0, fields[-1], readable_fields ? fields[0] : 0, constructor))
         return NULL;
+    if (type->kind == TYPE_ARRAY)
+        return elements_are_in_place(type, fields, readable_fields) ? type : NULL;
     bool has_plain_fields = *constructor && !type->is_flat && type->kind != TYPE_POLYVARIANT;
     return !has_plain_fields || integers_are_in_place(*constructor, fields, readable_fields) ? type
                                                                                              : NULL;

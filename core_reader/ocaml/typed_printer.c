@@ -9,8 +9,7 @@
 
 enum { MAX_NESTING = 500 }; /* `type t = T of t [@@unboxed]` nests without end */
 
-/* A COMPOUND expression, such as `Some 1` or `-1`, needs parentheses as a constructor's argument.
- */
+/* As an argument, a COMPOUND expression such as `Some 1` or `-1` needs parentheses. */
 enum form { SIMPLE, COMPOUND };
 
 static enum form print_value(struct printer *printer, struct typed_word value, size_t depth);

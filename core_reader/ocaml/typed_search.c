@@ -2,7 +2,8 @@
 #include "core_reader/base/progress.h"
 #include "core_reader/ocaml/typed_modules.h"
 
-enum { MAX_VISITED = 1 << 25, MAX_FIELDS = 1 << 28, CHECKED_FIELDS = 32 };
+enum { MAX_VISITED = 1 << 25, CHECKED_FIELDS = 32 };
+enum { UNSET_FIELD = 1 }; /* a unit's fields start as the integer 0 */
 
 struct typed_block {
     address at;
@@ -35,7 +36,7 @@ static void offer(struct search *search, uint64_t value, const struct source_typ
 {
     if (value & 1 || !type || type->kind == TYPE_UNKNOWN)
         return;
-    bool may_lead_on = type->kind >= TYPE_ARRAY;
+    bool may_lead_on = type->kind >= TYPE_ARRAY && search->queue->len < MAX_VISITED;
     if (value == search->wanted ||
         (may_lead_on && g_hash_table_add(search->visited, GSIZE_TO_POINTER(value))))
         g_array_append_val(search->queue, ((struct typed_block){value, type}));
@@ -52,7 +53,7 @@ const struct source_type *source_type_of_block(struct ocaml *ocaml, address bloc
         const struct typed_value *value = &g_array_index(values, struct typed_value, i);
         offer(&search, target_peek_word(search.target, value->slot), value->type);
     }
-    for (size_t next = 0; next < MIN(queue->len, MAX_VISITED); next++) {
+    for (size_t next = 0; next < queue->len; next++) {
         struct typed_block each = g_array_index(queue, struct typed_block, next);
         const struct source_constructor *constructor = NULL;
         uint64_t header = 0;
@@ -61,11 +62,12 @@ const struct source_type *source_type_of_block(struct ocaml *ocaml, address bloc
             return each.type;
         if (!succeeded(progress_step("Looking for the type", next, 0)))
             break;
-        uint64_t count = type ? MIN(header_fields(header), MIN(max_fields, MAX_FIELDS)) : 0;
+        uint64_t count = type ? MIN(header_fields(header), max_fields) : 0;
         max_fields -= count;
-        for (uint64_t i = 0; i < count; i++)
-            offer(&search, target_peek_word(search.target, each.at + i * WORD),
-                  source_type_of_field(type, constructor, header_tag(header), i));
+        uint64_t field = 0; /* a damaged header may claim more fields than there is memory */
+        for (uint64_t i = 0;
+             i < count && target_peek(search.target, each.at + i * WORD, &field, WORD); i++)
+            offer(&search, field, source_type_of_field(type, constructor, header_tag(header), i));
     }
     return NULL;
 }
@@ -93,8 +95,24 @@ static bool find_member(struct target *target, const char *rest, struct typed_bl
     return false;
 }
 
-bool source_value_named(struct ocaml *ocaml, const char *name, uint64_t *value,
-                        const struct source_type **type)
+/* Whether a field belongs to a compilation unit whose top level has not run to its end. */
+static bool is_in_unfinished_unit(struct target *target, address slot)
+{
+    struct symbol units;
+    struct symbol finished;
+    if (!target_symbol(target, "caml_globals", &units) ||
+        !target_symbol(target, "caml_globals_inited", &finished))
+        return false;
+    address entry = units.start + target_peek_word(target, finished.start) * WORD;
+    for (address blocks; (blocks = target_peek_word(target, entry)); entry += WORD) {
+        address block = target_peek_word(target, blocks);
+        if ((slot - block) / WORD < header_fields(target_peek_word(target, block - WORD)))
+            return true;
+    }
+    return false;
+}
+
+bool source_value_named(struct ocaml *ocaml, const char *name, struct named_value *value)
 {
     const GArray *values = typed_modules_of(ocaml)->values;
     for (size_t i = 0; i < values->len; i++) {
@@ -103,8 +121,9 @@ bool source_value_named(struct ocaml *ocaml, const char *name, uint64_t *value,
         if (g_str_has_prefix(name, each->name) &&
             target_peek(ocaml->target, each->slot, &found.at, WORD) &&
             find_member(ocaml->target, name + strlen(each->name), &found)) {
-            *value = found.at;
-            *type = found.type;
+            bool may_be_unset = found.at == UNSET_FIELD && g_str_equal(name, each->name) &&
+                                is_in_unfinished_unit(ocaml->target, each->slot);
+            *value = (struct named_value){found.at, found.type, may_be_unset};
             return true;
         }
     }

@@ -29,7 +29,8 @@ bool value_check(struct target *target, struct typed_word value, struct checked_
         !source_type_match(value.type, value.word, words[0], words[1], &checked->constructor))
         return false;
     /* A block's fields must pass the same check as when the heap's blocks get their names. */
-    return value.word & 1 || !checked->constructor || value.type->is_unboxed ||
+    bool has_fields = checked->constructor || value.type->kind == TYPE_ARRAY;
+    return value.word & 1 || !has_fields || value.type->is_unboxed ||
            typed_block_check(value.type, words + 1, MIN(checked->block.count, FIRST_FIELDS),
                              &checked->constructor);
 }

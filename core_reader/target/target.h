@@ -194,8 +194,7 @@ char *target_locate(struct target *target, const char *path);
 /* Where the executable is, or was, on this machine. The caller frees the absolute path. */
 char *target_executable_path(struct target *target);
 
-/* When a file was last written, if it is the executable or a copy of it, stripped or not; else -1.
- */
+/* When a file was last written, if it is the executable or a copy, stripped or not; else -1. */
 int64_t target_copy_modified_at(struct target *target, const char *path);
 
 /* The path of the file that is loaded at an address, counting its .bss; or NULL. */

@@ -15,7 +15,7 @@ static const struct {
     {"counters", "counters", SNAPSHOT_COUNTERS},
     {"settings", "counters", SNAPSHOT_COUNTERS},
     {"threads", "stacks", SNAPSHOT_STACKS},
-    {"fibers", "stacks", SNAPSHOT_STACKS},
+    {"fibers", "stacks", SNAPSHOT_ALL_STACKS},
     {"heap_by_type", "heap", SNAPSHOT_HEAP},
     {"heap_by_space", "heap", SNAPSHOT_HEAP},
     {"memory_parts", "heap", SNAPSHOT_HEAP},

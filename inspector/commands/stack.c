@@ -40,7 +40,7 @@ static struct error *run_stack(const struct invocation *invocation)
 {
     struct report *report = invocation->report;
     CLEANUP(source) struct source *source = NULL;
-    TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_STACKS}, &source));
+    TRY(source_open(invocation, (struct needs){.parts = SNAPSHOT_ALL_STACKS}, &source));
     TRY(source_apply_scope(source, invocation, "stacks"));
     TRY(require_part(source, report, "stacks"));
 

@@ -60,7 +60,7 @@ static struct error *write_program(struct source *source, const struct options *
                                    const struct atomic_file *file)
 {
     TRY(database_open_bulk(file->path, options->output, &source->database));
-    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP |
+    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_ALL_STACKS | SNAPSHOT_WHOLE_HEAP |
                      (options->wants_strings ? SNAPSHOT_PROGRAM_DATA | SNAPSHOT_STRINGS : 0);
     TRY(source_load(source, (struct needs){HISTORY_OPTIONAL, parts}));
     if (!source->heap && access(options->output, F_OK) == 0)

@@ -47,7 +47,7 @@ static struct error *write_heap(struct program *program, struct history_reader *
                                 struct database *database, int64_t process_id)
 {
     CLEANUP(snapshot) struct snapshot *snapshot = NULL;
-    TRY(program_snapshot(program, SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP,
+    TRY(program_snapshot(program, SNAPSHOT_COUNTERS | SNAPSHOT_ALL_STACKS | SNAPSHOT_WHOLE_HEAP,
                          &snapshot));
     if (!snapshot->heap && snapshot->warnings->len > 0)
         return error_new(

@@ -42,8 +42,8 @@ struct error *debuggee_snapshot(const struct debugger_session *session,
     TRY(debuggee_program(session, &program));
     if (!debuggee->snapshot) {
         CLEANUP(snapshot) struct snapshot *taken = NULL;
-        TRY(program_snapshot(program, SNAPSHOT_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA,
-                             &taken));
+        TRY(program_snapshot(
+            program, SNAPSHOT_ALL_STACKS | SNAPSHOT_WHOLE_HEAP | SNAPSHOT_PROGRAM_DATA, &taken));
         sampled_objects_add(taken, program, NULL);
         if (taken->heap)
             TRY(analyse_snapshot(taken));

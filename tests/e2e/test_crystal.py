@@ -96,6 +96,8 @@ def test_a_damaged_list_of_fibers_leaves_their_objects_uncertain(depot):
         process.advance()
         holders = report("top", "-p", process.pid)["holders"]
         assert "fibers are missing" in gcwhy("stack", "-p", process.pid, status=3).stderr
+        # Unwinding every fiber would lengthen the stop of a command that does not list them.
+        assert report("stats", "-p", process.pid)["warnings"] == []
     assert total(holders, "retained_size", kind="unknown") >= 39 * 160_000
     assert total(holders, "retained_size", kind="fiber") == 0
 

@@ -1,12 +1,13 @@
 """OCaml's holders, types and fields have their names from the compiler's build files."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import GCWHY, census, gcwhy, gdb, report
+from support.gcwhy import GCWHY, census, gcwhy, gdb, refusal, report
 from support.ocaml import SOURCES
 from support.processes import Process, run
 
@@ -19,12 +20,12 @@ LENGTHS = {"first": 101, "second": 102, "again (shadowed)": 103, "again": 104, "
            "Last.last": 113}
 
 
-def build(compiler, *flags):
-    if not Path("build").exists():
-        shutil.copytree(SOURCES / "typed", "build")
+def build(compiler, *flags, directory="build", name="main"):
+    if not Path(directory).exists():
+        shutil.copytree(SOURCES / "typed", directory)
     compiler.ocaml.run_tool("ocamlopt", "-g", *flags, "-I", "+unix", "unix.cmxa", "shop.mli",
-                            "shop.ml", "main.ml", "-o", "main", cwd="build")
-    return Path("build/main").resolve()
+                            "shop.ml", "main.ml", "-o", name, cwd=directory)
+    return Path(directory, name).resolve()
 
 
 def core_of(program):
@@ -57,11 +58,16 @@ def test_holders_types_and_fields_have_their_names(native):
                 "Shop.order Shop.Cache.Map.t": COUNT, "Shop.point": COUNT,
                 "(int, Shop.wrapped) Hashtbl.bucketlist": COUNT, "Shop.tree": COUNT,
                 "Shop.tree * Shop.tree": COUNT, "Shop.line Shop.tagged": COUNT, "Shop.any": COUNT,
-                "Shop.unused list": 2 * COUNT, "Shop.unused": None, "Shop.hidden": None}
+                "Shop.unused list": 2 * COUNT, "Shop.unused": None, "Shop.hidden": None,
+                "Shop.flags": None, "char array": None, "Shop.Keys.t": COUNT,
+                "Shop.Keys.(argument).t": COUNT}
     assert {name: counts.get(name) for name in expected} == expected
 
     paths = report("why", core, "--type", "Shop.line list", env=env)["paths"]
     assert {".orders", ".lines"} <= {step["label"] for path in paths for step in path["steps"]}
+
+    # The compiler gives this value a field of Shop, but never stores it there.
+    assert "Shop.Exact.hidden" in refusal("show", core, "Shop.Exact.hidden", env=env, status=2)
 
 
 def test_a_stripped_copy_needs_its_build_and_diff_matches_it_without(debian):
@@ -116,6 +122,75 @@ def test_a_later_build_gives_a_warning_and_no_wrong_name(debian):
     swap_two_hidden_values(Path("build/shop.ml"))
     build(debian, "-bin-annot", "-opaque")
     assert_warns_and_names_nothing_hidden(core, "--build", "build")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder, name", [("project/_build/default", "main.exe"),
+                                          ("project", "main.native")])
+def test_a_fresh_copy_of_the_old_executable_does_not_vouch_for_a_build(debian, folder, name):
+    place = {"directory": folder, "name": name}
+    program = stripped_copy(build(debian, "-bin-annot", "-opaque", **place))
+    core = core_of(program)
+    swap_two_hidden_values(Path(folder, "shop.ml"))
+    build(debian, "-bin-annot", "-opaque", **place)
+    copy = shutil.copy(program, "project/server" if "_build" in folder else "server")
+    assert_warns_and_names_nothing_hidden(core, "--build", "project", "--exe", copy)
+
+
+@pytest.mark.slow
+def test_a_build_without_annotations_leaves_stale_ones(debian):
+    build(debian, "-bin-annot")
+    swap_two_hidden_values(Path("build/shop.ml"))
+    assert_warns_and_names_nothing_hidden(core_of(build(debian)))
+
+
+@pytest.mark.slow
+def test_a_source_outside_the_build_may_have_changed(debian):
+    core = core_of(stripped_copy(build(debian, "-opaque")))
+    shutil.move("build/shop.ml", "shop.ml")
+    swap_two_hidden_values(Path("shop.ml"))
+    shutil.copy("build/shop.mli", "shop.mli")
+    debian.ocaml.run_tool("ocamlc", "-bin-annot", "-opaque", "-I", "build", "-c", "-o",
+                          "build/shop.cmo", "shop.ml", cwd=".")
+    assert_warns_and_names_nothing_hidden(core, "--build", "build")
+
+
+@pytest.mark.slow
+def test_the_cache_tells_apart_builds_with_equal_times(debian):
+    for is_edited in False, True:
+        if is_edited:
+            swap_two_hidden_values(Path("build/shop.ml"))
+        program = build(debian, "-bin-annot", "-opaque")
+        for path in Path("build").iterdir():
+            os.utime(path, (1, 1))  # as in a reproducible archive
+        lists = lists_in(report("top", core_of(program), "--limit", 0))
+        assert (lists[101], lists[102]) == ("first", "second")
+
+
+@pytest.mark.slow
+def test_the_cache_notices_a_library_that_is_installed_later(debian):
+    library = build(debian, "-bin-annot", directory="library").parent
+    Path("app").mkdir()
+    shutil.move(library / "main.ml", "app")
+    debian.ocaml.run_tool("ocamlopt", "-bin-annot", "-I", library, "unix.cmxa", "shop.cmx",
+                          "main.ml", "-o", "main", cwd="app")
+    core = core_of(Path("app/main").resolve())
+    shutil.move(library / "shop.cmt", "shop.cmt")
+    assert "Shop.order" not in census(core, "--limit", 0)
+    shutil.move("shop.cmt", library)
+    assert "Shop.order" in census(core, "--limit", 0)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files to another user")
+def test_another_users_files_are_read_only_on_request(debian):
+    core = core_of(build(debian, "-bin-annot"))
+    for path in Path("build").iterdir():
+        os.chown(path, 54321, -1)
+    result = gcwhy("top", core)
+    assert "Shop.Cache.store" not in result.stdout and "belong to another user" in result.stdout
+    assert "Shop.Cache.store" in gcwhy("top", core, "--build", "build").stdout
+    assert "Shop.Cache.store" in gcwhy("top", core, env={"SUDO_UID": "54321"}).stdout
 
 
 @pytest.mark.slow

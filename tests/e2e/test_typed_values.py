@@ -64,7 +64,7 @@ def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
     one, two = ORDER % 0, ORDER % 1
     for name, *options, text in [
         ("count", "-3"),
-        ("state", "Open"),
+        ("state", "Closed"),
         ("constant", "{id = 1; status = Open}"),
         ("last_order", "--limit=1", ORDER % 7),
         ("colliding", "--limit=1", f"Hashtbl [(99, {ORDER % 99}); ... (99 more)]"),
@@ -86,6 +86,8 @@ def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
         assert re.sub(r"0x\w+", "ADDRESS", answer) == text
     assert re.fullmatch(r"<closure Typed_values\..*: 42>", core.shown("Typed_values.adder"))
     assert re.fullmatch(r"(Endless \(?)+1\)+", core.shown("Typed_values.endless"))
+    [warning] = report("show", core.path, "Typed_values.not_yet", status=3)["warnings"]
+    assert "may not have been computed" in warning
 
 
 def test_why_passes_through_a_container_in_one_step(native):

@@ -44,6 +44,14 @@ let inner_structure ~plain (expression : Typedtree.module_expr) =
   | Tmod_constraint ({ mod_desc = Tmod_structure structure; _ }, _, _, _) -> Some structure
   | _ -> None
 
+(* ocamlopt reserves fields for every inner structure, but leaves some of them unset. Those get no
+   name: `module _ = struct ... end`, and a structure whose signature changes nothing. *)
+let unset_unless is_stored fields =
+  if is_stored then fields else List.map (fun _ -> field unknown unknown) fields
+
+let has_needless_signature (expression : Typedtree.module_expr) =
+  match expression.mod_desc with Tmod_constraint (_, _, _, Tcoerce_none) -> true | _ -> false
+
 (* The idents that an item of a structure binds, as far as they have fields. *)
 let bound_idents (item : Typedtree.structure_item) =
   let of_signature signature = List.map signature_item_id (List.filter has_field signature) in
@@ -67,10 +75,12 @@ let rec inner_fields scope prefix (item : Typedtree.structure_item) =
     let name = Option.fold ~none:"_" ~some:Ident.name mb_id in
     Option.iter (fun id -> ignore (as_module (lookup scope id))) mb_id; (* binds the inner idents *)
     fields (inside scope name) (prefix ^ name ^ ".") (inner_structure ~plain:true mb_expr)
+    |> unset_unless (mb_id <> None && not (has_needless_signature mb_expr))
   | Tstr_open { open_expr = { mod_desc = Tmod_structure structure; _ }; _ } ->
     all_fields scope prefix structure
   | Tstr_include { incl_mod; _ } ->
     fields scope prefix (inner_structure ~plain:stores_included_structure incl_mod)
+    |> unset_unless (stores_included_structure || not (has_needless_signature incl_mod))
   | _ -> []
 
 and all_fields scope prefix (structure : Typedtree.structure) =
@@ -102,4 +112,5 @@ let () =
   let declarations = finish_declarations () in
   let names list = array (List.rev_map quote !list) in
   print_string (record [ ("units", units); ("declarations", declarations);
-                         ("stale", names stale); ("missing", names missing) ])
+                         ("stale", names stale); ("missing", names missing);
+                         ("libraries", array (List.map quote (Lazy.force library_directories))) ])

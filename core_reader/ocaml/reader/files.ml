@@ -3,7 +3,7 @@
    The request has a line for each fact, with tabs between the words:
      unit NAME INTERFACE IMPLEMENTATION   the digests that the executable has, in hex, or empty
      file PATH                            a .cmi, .cmt or .cmx file in a build directory
-     changed PATH                         a file that is newer than the executable
+     old PATH                             a file that has not changed since the link
      executable PATH                      the executable in the build directory *)
 
 let request =
@@ -23,7 +23,7 @@ let memoize f =
 
 let units = List.filter_map (function [ "unit"; n; i; x ] -> Some (n, (i, x)) | _ -> None) request
 let digests = table units
-let changed = table (List.map (fun path -> (path, ())) (paths "changed"))
+let old_files = table (List.map (fun path -> (path, ())) (paths "old"))
 
 let build_files =
   table (List.map (fun p -> (String.capitalize_ascii (Filename.basename p), p)) (paths "file"))
@@ -45,10 +45,10 @@ let installed_files name =
       List.map (Filename.concat directory) [ String.uncapitalize_ascii name; name ])
   |> List.filter Sys.file_exists
 
-let is_in directory path = String.starts_with ~prefix:directory path
+let starts_with prefix = String.starts_with ~prefix
 
 let is_installed path =
-  is_in Config.standard_library path || not (List.mem path (Hashtbl.find_all build_files
+  starts_with Config.standard_library path || not (List.mem path (Hashtbl.find_all build_files
     (String.capitalize_ascii (Filename.basename path))))
 
 let candidates name extension =
@@ -85,19 +85,21 @@ let rec find_above directory file =
   else find_above parent file
 
 (* The digests miss some edits, such as swapping two hidden values. So the .cmt file must have been
-   written with the native code before the link, or from a source that is older than the link. *)
+   written with the native code before the link, or from a source that is older than the link. If
+   the source is there, it must be the same: a build without -bin-annot leaves an old .cmt file. *)
 let is_of_linked_source path (cmt : Cmt_format.cmt_infos) =
-  let is_old file = not (Hashtbl.mem changed file) in
-  let is_native = is_in "ocamlopt" (Filename.basename cmt.cmt_args.(0)) in
+  let is_old = Hashtbl.mem old_files in
+  let compiler = Filename.basename cmt.cmt_args.(0) in
+  let is_old_and_native = starts_with "ocamlopt" compiler && is_old path in
   match Option.bind cmt.cmt_sourcefile (find_above (Filename.dirname path)) with
-  | _ when is_native && is_old path -> true
-  | Some source -> is_old source && attempt Digest.file source = cmt.cmt_source_digest
-  | None -> false
+  | Some source ->
+    (is_old_and_native || is_old source) && attempt Digest.file source = cmt.cmt_source_digest
+  | None -> is_old_and_native
 
 (* Several executables of a dune project may each have a module of the same name. *)
 let nearest_to_executable files =
   let prefer files directory =
-    match List.filter (is_in directory) files with [] -> files | near -> near in
+    match List.filter (starts_with directory) files with [] -> files | near -> near in
   paths "executable" |> List.concat_map (fun path ->
       let hidden = Filename.dirname path ^ "/." in
       [ hidden; hidden ^ Filename.remove_extension (Filename.basename path) ^ ".eobjs/" ])

@@ -194,7 +194,9 @@ and evaluate scope (expression : Typedtree.module_expr) =
       let id = match parameter with Named (id, _, _) -> id | Unit -> None in
       make_functor scope id (fun scope -> evaluate scope body)
     | _, Some (f, argument) ->
-      apply (evaluate scope f) scope.name (Option.fold ~none:Opaque ~some:(evaluate scope) argument)
+      (* Without a name of its own, the argument's type `t` would pass for the result's. *)
+      let argument = Option.map (evaluate (inside scope "(argument)")) argument in
+      apply (evaluate scope f) scope.name (Option.value argument ~default:Opaque)
     | _ -> Opaque in
   match value with Opaque -> of_type scope expression.mod_type | _ -> value
 

@@ -4,7 +4,7 @@ open Probe
 module Int_map = Map.Make (Int)
 module Int_table = Hashtbl.Make (struct include Int let hash _ = 0 end)
 
-type status = Open | Paid of float
+type status = Open | Closed | Paid of float
 type order = { id : int; status : status }
 type node = { mutable next : node option }
 type endless = Endless of endless [@@unboxed]
@@ -17,7 +17,7 @@ let ids = Seq.unfold (fun id -> if id < 100 then Some (id, id + 1) else None) 0
 let pairs () = Seq.map (fun id -> (id, order id)) ids
 
 let count = keep (-3)
-let state = keep Open
+let state = keep Closed
 let constant = { id = 1; status = Open }
 let last_order = order 7
 let table = Hashtbl.of_seq (pairs ())
@@ -54,3 +54,5 @@ let () =
   let rec bytes block = if Obj.tag block = Obj.string_tag then block else bytes (Obj.field block 0) in
   fact "buffer" "bytes" (address (bytes (Obj.repr buffer)));
   wait ()
+
+let not_yet = keep (Some 1)

@@ -9,6 +9,7 @@ type basket = { mutable orders : order array }
 type any = Any : 'a -> any
 type 'a tagged = Tagged : 'a * int -> 'a tagged
 type unused = { a : int; b : string }
+type flags = { is_set : bool; text : string }
 type hidden = { secret : string }
 
 external length : string -> int = "%string_length"
@@ -38,6 +39,11 @@ module Constrained : sig end = struct
   let hidden = strings 109
 end
 
+module Exact : sig val hidden : int val shown : int end = struct
+  let hidden = 7
+  let shown = 8
+end
+
 include struct
   let included = strings 110
 end
@@ -58,6 +64,9 @@ end
 
 module Cache = Make (Int) (struct type t = order end)
 
+(* The type of the keys has no name outside the functor's argument. *)
+module Keys = Set.Make (struct type t = { key : int } let compare = compare end)
+
 module Last = struct
   let last = strings 113
 end
@@ -68,6 +77,9 @@ let trees : tree list ref = ref []
 let delayed : line tagged Lazy.t list ref = ref []
 let existential : any list ref = ref []
 let forged : unused list ref = ref []
+let forged_flags : flags list ref = ref []
+let forged_letters : char array list ref = ref []
+let keys = ref Keys.empty
 
 let order id =
   let lines = List.init 3 (fun quantity -> { sku = string_of_int id; quantity }) in
@@ -84,5 +96,8 @@ let fill count =
     delayed := lazy (Tagged ({ sku = text; quantity = (new counter)#count }, i)) :: !delayed;
     ignore (Lazy.force (List.hd !delayed));
     existential := Any { secret = text } :: !existential;
-    forged := Obj.magic (i, text, i) :: Obj.magic (text, i) :: !forged
+    forged := Obj.magic (i, text, i) :: Obj.magic (text, i) :: !forged;
+    forged_flags := Obj.magic (text, text) :: !forged_flags;
+    forged_letters := Obj.magic (i, text) :: !forged_letters;
+    keys := Keys.add (Obj.magic (ref id)) !keys
   done

@@ -8,3 +8,7 @@ val length : string -> int
 module Sealed : sig
   val second : string list ref
 end
+
+module Exact : sig
+  val shown : int
+end
