@@ -4,10 +4,11 @@
 #include "core_reader/model/heap_builder.h"
 
 #include <dwarf.h>
+#include <float.h>
 #include <inttypes.h>
 
 /* NOLINTBEGIN(misc-no-recursion): the depth and the nesting are limited */
-enum { MAX_NESTING = 256, MAX_DELETED_ENTRIES = 1 << 20 };
+enum { MAX_NESTING = 256, MAX_DELETED_ENTRIES = 1 << 20, MAX_SYMBOL_SIZE = 256 };
 
 struct printer {
     const struct classes *classes;
@@ -144,8 +145,21 @@ static bool is_tag_of_reference(struct printer *printer, uint32_t tag, address w
     return target_peek(printer->target, word, &id, sizeof id) && id == tag;
 }
 
-/* The type ids of values are unknown, so a value is printed only if the union has no other. */
-static void print_union(struct printer *printer, struct field *payload, address at, size_t depth)
+/* How many types a name such as "(Int32 | String | Nil)" lists, without Nil, which comes last. */
+static size_t count_alternatives(const char *name)
+{
+    size_t count = !g_str_has_suffix(name, " | Nil)");
+    for (int nesting = 0; *name; name++) {
+        nesting += (*name == '(') - (*name == ')');
+        count += nesting == 1 && *name == '|';
+    }
+    return count;
+}
+
+/* The type ids of values are unknown, so a value is printed only if the union has no other. The
+ * union's name must confirm that, since DWARF leaves out some members, such as `Order.class`. */
+static void print_union(struct printer *printer, const char *name, struct field *payload,
+                        address at, size_t depth)
 {
     uint32_t tag = (uint32_t)target_peek_word(printer->target, at);
     address word = target_peek_word(printer->target, at + payload->offset);
@@ -162,7 +176,7 @@ static void print_union(struct printer *printer, struct field *payload, address 
         g_string_append(printer->out, "nil");
     else if (references && is_tag_of_reference(printer, tag, word))
         print_reference(printer, word, depth);
-    else if (values == 1)
+    else if (values == 1 && count_alternatives(name) == references + 1)
         print_value(printer, &only, at + payload->offset, depth);
     else
         g_string_append_c(printer->out, '?');
@@ -174,7 +188,7 @@ static void print_struct(struct printer *printer, Dwarf_Die *type, address at, s
     bool is_tuple = g_str_has_prefix(name, "Tuple(");
     struct field payload;
     if (*name == '(' && layout_find_field(type, "union", &payload)) {
-        print_union(printer, &payload, at, depth);
+        print_union(printer, name, &payload, at, depth);
         return;
     }
     g_string_append_printf(printer->out, "%s%c", is_tuple ? "" : name, is_tuple ? '{' : '(');
@@ -195,6 +209,35 @@ static bool print_enumerator(struct printer *printer, Dwarf_Die *type, uint64_t 
     return false;
 }
 
+/* A symbol is an index of a table of string literals. */
+static void print_symbol(struct printer *printer, uint64_t index)
+{
+    struct symbol table;
+    struct range text;
+    g_autofree char *name = NULL;
+    if (target_symbol(printer->target, ":symbol_table", &table) && index < table.size / WORD &&
+        crystal_string_text(printer->target,
+                            target_peek_word(printer->target, table.start + index * WORD), 0,
+                            &text) &&
+        succeeded(target_read_string(printer->target, text.start, MAX_SYMBOL_SIZE, &name)))
+        g_string_append_printf(printer->out, ":%s", name);
+    else
+        g_string_append_c(printer->out, '?');
+}
+
+/* The double with the fewest digits that stands for a Float32: 0.1, and not 0.10000000149. */
+static double shortest_double(float single)
+{
+    for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+        char text[G_ASCII_DTOSTR_BUF_SIZE];
+        g_autofree char *format = g_strdup_printf("%%.%dg", digits);
+        double number = g_ascii_strtod(g_ascii_formatd(text, sizeof text, format, single), NULL);
+        if ((float)number == single)
+            return number;
+    }
+    return single;
+}
+
 static void print_number(struct printer *printer, Dwarf_Die *type, uint64_t bits)
 {
     Dwarf_Die base = *type;
@@ -205,10 +248,12 @@ static void print_number(struct printer *printer, Dwarf_Die *type, uint64_t bits
     int unused = (int)(8 * (WORD - layout_size(type)));
     float single;
     memcpy(&single, &bits, sizeof single);
-    if (encoding == DW_ATE_boolean)
+    if (g_strcmp0(dwarf_diename(type), "Symbol") == 0)
+        print_symbol(printer, bits);
+    else if (encoding == DW_ATE_boolean)
         g_string_append(printer->out, bits & 1 ? "true" : "false");
     else if (encoding == DW_ATE_float)
-        append_float(printer->out, unused ? single : as_double(bits), ".0");
+        append_float(printer->out, unused ? shortest_double(single) : as_double(bits), ".0");
     else if (encoding == DW_ATE_UTF && g_unichar_isprint((gunichar)bits))
         g_string_append_c(
             g_string_append_unichar(g_string_append_c(printer->out, '\''), (gunichar)bits), '\'');

@@ -20,7 +20,9 @@ module Depot
 
   class Sample
     @count = -7_i64
-    @ratio = 0.25_f32
+    @ratio = 0.1_f32
+    @mode = :express
+    @count_or_class : Int64 | Parcel.class = Crate
     @size = Size.new(3, 1.5)
     @state = State::Sent
     @flags = {true, 'B', 200_u8}
