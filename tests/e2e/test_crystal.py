@@ -52,8 +52,9 @@ def test_classes_have_the_programs_own_counts(depot, build):
 
 def test_show_prints_what_inspect_does(depot):
     with Process(depot("debug")) as process:
-        assert show(process, "sample", "--depth", 9) == re.search(
-            "^inspect (.*)$", process.output, re.M)[1]
+        inspected = re.search("^inspect (.*)$", process.output, re.M)[1]
+        expected = inspected.replace("@count_or_class=Depot::Crate", "@count_or_class=?")
+        assert show(process, "sample", "--depth", 9) == expected
         path = gcwhy("why", "-p", process.pid, hex(process.facts["depot"]["note"])).stdout
     assert re.findall(r"^@\w+", path, re.M) == ["@entries", "@notes", "@buffer"]
 
@@ -96,6 +97,8 @@ def test_a_damaged_list_of_fibers_leaves_their_objects_uncertain(depot):
         process.advance()
         holders = report("top", "-p", process.pid)["holders"]
         assert "fibers are missing" in gcwhy("stack", "-p", process.pid, status=3).stderr
+        # Unwinding every fiber would lengthen the stop of a command that does not list them.
+        assert report("stats", "-p", process.pid)["warnings"] == []
     assert total(holders, "retained_size", kind="unknown") >= 39 * 160_000
     assert total(holders, "retained_size", kind="fiber") == 0
 
