@@ -75,9 +75,10 @@ static bool print_container(struct printer *printer, const char *class, Dwarf_Di
                             address at, size_t depth)
 {
     bool is_hash = g_str_has_prefix(class, "Hash(");
+    bool is_deque = g_str_has_prefix(class, "Deque(");
     struct field buffer;
     Dwarf_Die element;
-    if (!(is_hash || g_str_has_prefix(class, "Array(")) ||
+    if (!(is_hash || is_deque || g_str_has_prefix(class, "Array(")) ||
         !layout_find_field(layout, is_hash ? "entries" : "buffer", &buffer) ||
         !layout_inner_type(&buffer.type, &element) || !layout_size(&element))
         return false;
@@ -85,12 +86,14 @@ static bool print_container(struct printer *printer, const char *class, Dwarf_Di
     uint64_t count = count_in(printer, layout, at, "size");
     uint64_t slots = count + count_in(printer, layout, at, "deleted_count");
     uint64_t shown = 0;
-    g_string_append_c(printer->out, is_hash ? '{' : '[');
+    uint64_t head = is_deque ? count_in(printer, layout, at, "start") : 0; /* of its ring buffer */
+    uint64_t capacity = is_deque ? MAX(count_in(printer, layout, at, "capacity"), 1) : UINT64_MAX;
+    g_string_append(printer->out, is_hash ? "{" : is_deque ? "Deque{" : "[");
     for (uint64_t first = count_in(printer, layout, at, "first"), i = first;
          i < slots && i - first - shown < MAX_DELETED_ENTRIES &&
          shown < MIN(count, printer->value->length) && printer->value->budget > 0;
          i++) {
-        address place = start + i * layout_size(&element);
+        address place = start + (head + i) % capacity * layout_size(&element);
         if (is_hash) {
             shown += print_entry(printer, &element, place, depth, shown ? ", " : "");
             continue;
@@ -101,7 +104,7 @@ static bool print_container(struct printer *printer, const char *class, Dwarf_Di
     if (shown < count)
         g_string_append_printf(printer->out, "%s... (%" PRIu64 " more)", shown ? ", " : "",
                                count - shown);
-    g_string_append_c(printer->out, is_hash ? '}' : ']');
+    g_string_append_c(printer->out, is_hash || is_deque ? '}' : ']');
     return true;
 }
 

@@ -28,11 +28,16 @@ module Depot
     @number : Int32 | String = 12
     @text : Int32 | String = "literal"
     @queue = [1, 2, 3, 4]
+    @ring = Deque(Int16).new(4)
     @prices = {"a" => 1.0, "b" => 2.5, "c" => 4.0, "d" => 8.0}
     @crates = [Crate.new("é#{1 + 1}", 0)] of Parcel
 
     def initialize
       @queue.shift
+      6.times do |n| # wraps around the end of the buffer
+        @ring.shift if @ring.size == 3
+        @ring << n.to_i16
+      end
       @prices.delete("a")
       @prices.delete("c")
     end
@@ -51,6 +56,10 @@ module Depot
     text = ""
     count.times { |n| text += "<row>#{n}</row>" } # hot
     text
+  end
+
+  def self.tidy # a release build inlines this
+    GC.collect
   end
 
   @[NoInline]
@@ -88,7 +97,7 @@ Depot.fill
 30.times { Depot.watch }
 Fiber.yield
 300.times { Depot.manifest(200) }
-GC.collect
+Depot.tidy
 Depot.fact "parcels", Depot::Shelf.parcels.count { |_, parcel| parcel.class == Depot::Parcel }
 Depot.fact "crates", Depot::Shelf.parcels.count { |_, parcel| parcel.class == Depot::Crate }
 Depot.fact "note", Depot::Shelf.parcels["p0"].@notes[0].object_id
