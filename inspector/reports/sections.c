@@ -86,10 +86,17 @@ struct error *note_unknown_function(const struct source *source,
 {
     int64_t stacks = 0;
     TRY(statement_integer(source->database, sql_any_stack_under, NO_VALUES, &stacks));
-    if (stacks == 0)
+    if (stacks > 0)
+        return NULL;
+    const char *under = invocation->options->scope.under;
+    g_autoptr(json_t) similar = NULL;
+    TRY(rows_query_one(source->database, sql_similar_functions, NO_VALUES, &similar));
+    if (row_has(similar, "names"))
+        report_note(invocation->report, "No recorded stack holds %s. Did you mean %s?", under,
+                    row_text(similar, "names"));
+    else
         report_note(invocation->report,
-                    "No recorded stack holds %s; `sites --by caller` lists the names.",
-                    invocation->options->scope.under);
+                    "No recorded stack holds %s; `sites --by caller` lists the names.", under);
     return NULL;
 }
 

@@ -110,6 +110,14 @@ def test_the_site_is_the_programs_own_line(depot, build):
         assert total(under, "collections") == total(sites, "collections", function="Depot.manifest")
 
 
+@pytest.mark.parametrize("build, given, recorded", [("default", "tidy", "Depot.tidy"),
+                                                    ("release", "Depot.tidy", "tidy")])
+def test_under_suggests_the_name_that_the_build_has(depot, build, given, recorded):
+    record(depot(build))
+    assert f"Did you mean {recorded}?" in gcwhy("sites", DATABASE, "--under", given).stdout
+    assert total(report("sites", DATABASE, "--under", recorded)["sites"], "collections") == 1
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("name", ["Depot.manifest", MANIFEST])
 def test_gc_measure_takes_a_name_or_a_symbol(depot, name):
