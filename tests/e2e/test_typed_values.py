@@ -90,6 +90,7 @@ def test_globals_limits_and_values_that_do_not_fit_their_types(debian):
 
 def test_why_passes_through_a_container_in_one_step(native):
     core = TypedCore(native, "typed_values")
+    assert core.shown("Typed_values.atomic") == "{v = %s}" % (ORDER % 7)
     gcwhy("export", core.path, "-o", "heap.db", env=core.environment)
     for name, suffix in {"table": "Hashtbl.t", "colliding": "Hashtbl.t", "map": "Int_map.t",
                          "set": "Order_set.t", "queue": "Queue.t", "list": "list",

@@ -151,7 +151,10 @@ and bind_signature scope signature implementation =
   match ((if is_visible item then member (item_key item) implementation else None), item) with
   | Some meaning, _ -> bind scope id meaning
   | None, Sig_type (_, declaration, _, _) ->
-    let members () = members_of scope declaration in
+    (* OCaml 5 leaves Atomic.t abstract even in its source. It is the record of OCaml 4. *)
+    let members () =
+      if own.path = "Stdlib__Atomic.t" then with_fields "record" [ field (quote "v") "0" ]
+      else members_of scope declaration in
     bind scope id (Type (lazy (declare ~path:own.path own.name members)))
   | None, Sig_module (_, _, { md_type; _ }, _, _) ->
     bind scope id (Module (lazy (of_type own md_type)))

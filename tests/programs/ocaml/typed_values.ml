@@ -28,6 +28,7 @@ let queue = Queue.of_seq (Seq.map order ids)
 let list = List.init 100 order
 let short = List.init 2 order
 let array = Array.init 100 Fun.id
+let atomic = Atomic.make (order 7)
 let buffer = Buffer.create 1
 let ring = { next = None }
 let rec cycle = 1 :: 2 :: cycle
