@@ -181,6 +181,7 @@ struct heap {
     enum code_origin (*origin_of)(const char *name); /* the runtime's; may be NULL */
     bool (*is_module)(const char *type);             /* the same */
     bool (*is_inside_container)(const char *container, const char *type, const char *label);
+    const char *names_advice; /* for a name that is not found: how to get missing names; or NULL */
 
     /* What the runtime tells native/c_memory.h, which accounts for the memory around the heap. */
     GArray *regions; /* of struct range: the heap's memory, in use or free */

@@ -24,8 +24,9 @@ struct program {
     struct unsupported_options unsupported_options;
     const char *untested_note; /* a note if the recorder is untested on this build; else NULL */
     const GPtrArray *build_directories; /* from --build; borrowed, and may be NULL */
-    const char *names_note; /* once the heap is read: why names from the source are missing */
-    int stop_signals[2];    /* with which the collector stops and restarts threads, or 0 */
+    const char *names_note;    /* once the heap is read: why names from the source are missing */
+    const char *names_warning; /* the same, if the user gave the wrong build files */
+    int stop_signals[2];       /* with which the collector stops and restarts threads, or 0 */
 };
 
 /* Fails with the reason when the target has no runtime that gcwhy can read. */

@@ -110,6 +110,7 @@ const struct typed_modules *typed_modules_of(struct ocaml *ocaml)
         g_hash_table_insert(modules->by_slot, GSIZE_TO_POINTER(value->slot), value);
     }
     ocaml->program.names_note = modules->note;
+    ocaml->program.names_warning = modules->warning;
     return modules;
 }
 

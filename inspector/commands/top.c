@@ -1,5 +1,4 @@
 /* `gcwhy top`: the holders and objects that retain the most memory. */
-#include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/reports/allocated_at.h"
@@ -67,21 +66,6 @@ static struct error *add_uncertain_sizes(const struct heap *heap, const GArray *
     return NULL;
 }
 
-static void note_missing_names(const struct source *source, const struct heap *heap,
-                               struct report *report)
-{
-    const struct runtime *runtime =
-        runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
-    bool lacks_names = runtime && runtime->naming_of &&
-                       g_strcmp0(row_text(source->chosen_snapshot, "mode"), "native") == 0;
-    for (size_t i = 0; lacks_names && i < heap->type_names->len; i++)
-        lacks_names = runtime->naming_of(heap->type_names->pdata[i]) != NAMED_BY_SOURCE;
-    if (source->program && source->program->names_note)
-        report_note(report, "%s", source->program->names_note);
-    else if (lacks_names)
-        report_note(report, "%s", runtime->names_note);
-}
-
 static struct error *run_top(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
@@ -95,7 +79,9 @@ static struct error *run_top(const struct invocation *invocation)
         TRY(find_under(heap, options->under_object, report, &under));
 
     show_heap_heading(source, report);
-    note_missing_names(source, heap, report);
+    const char *names_note = heap_source_names_note(source);
+    if (names_note)
+        report_note(report, "%s", names_note);
     if (options->pid)
         note_workers((pid_t)options->pid, report);
     if (!options->under_object)

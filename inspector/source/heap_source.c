@@ -55,6 +55,33 @@ struct error *heap_source_open(const struct invocation *invocation, unsigned par
     return heap_source_load(*source, invocation, parts);
 }
 
+const char *heap_source_names_note(const struct source *source)
+{
+    if (source->program && source->program->names_note)
+        return source->program->names_note;
+    const struct runtime *runtime =
+        runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
+    if (!runtime || !runtime->naming_of ||
+        g_strcmp0(row_text(source->chosen_snapshot, "mode"), "native") != 0)
+        return NULL;
+    const GPtrArray *types = source->heap->type_names;
+    for (size_t i = 0; i < types->len; i++) {
+        if (runtime->naming_of(types->pdata[i]) == NAMED_BY_SOURCE)
+            return NULL;
+    }
+    return runtime->names_note;
+}
+
+/* A command that fails prints no notes or warnings, so its error must say that names are missing.
+ */
+static const char *advice_on_names(const struct source *source)
+{
+    if (!source->program || !source->program->names_warning)
+        return heap_source_names_note(source);
+    g_autofree char *advice = g_strconcat("Note that ", source->program->names_warning, NULL);
+    return intern_text(advice);
+}
+
 struct error *heap_source_graph(struct source *source, struct heap **heap)
 {
     const struct runtime *runtime =
@@ -76,6 +103,7 @@ struct error *heap_source_graph(struct source *source, struct heap **heap)
     }
     source->heap->is_module = runtime ? runtime->is_module : NULL;
     source->heap->is_inside_container = runtime ? runtime->is_inside_container : NULL;
+    source->heap->names_advice = advice_on_names(source);
     *heap = source->heap;
     return NULL;
 }
@@ -167,6 +195,22 @@ static bool shorter_name_matches(const char *type, const char *pattern)
     return false;
 }
 
+static struct error *unknown_type(const struct heap *heap, const char *name)
+{
+    struct error *error = error_new("no object has the type '%s'.", name);
+    g_autoptr(GPtrArray) types = g_ptr_array_new();
+    for (size_t i = 0; i < heap->type_names->len; i++) {
+        if (is_without_modules(heap->type_names->pdata[i], name))
+            g_ptr_array_add(types, heap->type_names->pdata[i]);
+    }
+    g_autofree char *list = list_names(types);
+    if (types->len)
+        return error_advise(error, "Did you mean %s?", list);
+    return error_advise(
+        error, "The heap command lists the types. A glob, such as 'closure*', works too.%s%s",
+        heap->names_advice ? " " : "", heap->names_advice ?: "");
+}
+
 struct error *find_types(const struct heap *heap, const char *pattern, bool **is_wanted)
 {
     *is_wanted = g_new0(bool, heap->type_names->len + 1);
@@ -177,8 +221,5 @@ struct error *find_types(const struct heap *heap, const char *pattern, bool **is
         has_any |= (*is_wanted)[i] =
             type_matches(type, pattern) || (!is_a_type && shorter_name_matches(type, pattern));
     }
-    if (has_any)
-        return NULL;
-    return error_advise(error_new("no object has the type '%s'.", pattern),
-                        "The heap command lists the types. A glob, such as 'closure*', works too.");
+    return has_any ? NULL : unknown_type(heap, pattern);
 }

@@ -24,6 +24,9 @@ struct error *heap_source_choose(struct source *source, enum heap_choice choice,
 /* The object graph, after the analyses that source->parts asks for. The source owns the graph. */
 struct error *heap_source_graph(struct source *source, struct heap **heap);
 
+/* How to get the names from the source that the graph lacks, or NULL. Needs heap_source_graph. */
+const char *heap_source_names_note(const struct source *source);
+
 /* Creates the temporary table uncertain_parts for the chosen heap. Needs SNAPSHOT_HOLDERS. */
 struct error *heap_source_sum_uncertain(const struct source *source);
 

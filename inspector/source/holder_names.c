@@ -48,7 +48,7 @@ static GPtrArray *matching_names(const struct heap *heap, const char *name)
     return names;
 }
 
-static char *list_names(const GPtrArray *names)
+char *list_names(const GPtrArray *names)
 {
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < MIN(names->len, MAX_LISTED_NAMES + 1); i++) {
@@ -58,12 +58,16 @@ static char *list_names(const GPtrArray *names)
     return g_string_free(list, false);
 }
 
-/* Whether `name` is the holder's name without its modules, such as CACHE for Shop::CACHE. */
+bool is_without_modules(const char *whole, const char *name)
+{
+    return g_str_has_suffix(whole, name) && strlen(whole) > strlen(name) &&
+           strchr(":.", whole[strlen(whole) - strlen(name) - 1]);
+}
+
 static bool is_unqualified(const struct holder *holder, const char *name)
 {
     const char *whole = holder_has_source_name(holder) ? holder->name : holder->lasting_name;
-    return !g_str_equal(holder->kind, HOLDER_SHARED) && g_str_has_suffix(whole, name) &&
-           strlen(whole) > strlen(name) && strchr(":.", whole[strlen(whole) - strlen(name) - 1]);
+    return !g_str_equal(holder->kind, HOLDER_SHARED) && is_without_modules(whole, name);
 }
 
 static struct error *unknown_name(const struct heap *heap, const char *name)
@@ -77,7 +81,9 @@ static struct error *unknown_name(const struct heap *heap, const char *name)
     g_autofree char *list = list_names(names);
     struct error *error =
         error_usage("'%s' is not an address, or the name of a holder that `top` lists.", name);
-    return names->len ? error_advise(error, "Did you mean %s?", list) : error;
+    if (names->len)
+        return error_advise(error, "Did you mean %s?", list);
+    return heap->names_advice ? error_advise(error, "%s", heap->names_advice) : error;
 }
 
 static uint64_t total_of(const struct holder *holder)

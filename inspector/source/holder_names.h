@@ -16,3 +16,9 @@ struct holder holder_named(const struct heap *heap, const char *name);
  * finds the largest that it shares. */
 struct error *find_held_object(const struct heap *heap, const char *name, struct report *report,
                                object_id *object);
+
+/* Whether `name` is `whole` without its first modules, such as CACHE for Shop::CACHE. */
+bool is_without_modules(const char *whole, const char *name);
+
+/* The first few names, for an error message. The caller frees the text. */
+char *list_names(const GPtrArray *names);

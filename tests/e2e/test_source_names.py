@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.gcwhy import GCWHY, census, gcwhy, gdb, report
+from support.gcwhy import GCWHY, census, gcwhy, gdb, refusal, report
 from support.ocaml import SOURCES
 from support.processes import Process, run
 
@@ -68,8 +68,14 @@ def test_a_stripped_copy_needs_its_build_and_diff_matches_it_without(debian):
     with Process(stripped_copy(build(debian, "-bin-annot"))) as process:
         core = process.core()
     assert "--build DIR" in gcwhy("top", core).stdout
+    assert "--build DIR" in refusal("show", core, "Shop.first", status=2)
+    assert "--build DIR" in refusal("why", core, "--type", "Shop.order")
+    assert "names no directory" in refusal("why", core, "Shop.first", "--build", "typo", status=2)
     gcwhy("export", core, "-o", "untyped.db")
     gcwhy("export", core, "-o", "typed.db", "--build", "build")
+
+    assert "Did you mean Shop.order?" in refusal("why", "typed.db", "--type", "order")
+    assert "--build" not in refusal("why", "typed.db", "Shop.typo", status=2)
 
     for pair in ("untyped.db", "typed.db"), ("typed.db", "untyped.db"):
         changes = report("diff", *pair)
@@ -108,6 +114,7 @@ def assert_warns_and_names_nothing_hidden(core, *options):
     assert "are not those of this executable" in top["warnings"][0]
     lists = lists_in(top)
     assert lists[101].startswith("Shop field ") and lists[102].startswith("Shop field ")
+    assert "are not those of this" in refusal("show", core, "Shop.first", *options, status=2)
 
 
 def test_a_later_build_gives_a_warning_and_no_wrong_name(debian):
