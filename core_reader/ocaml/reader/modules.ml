@@ -151,7 +151,10 @@ and bind_signature scope signature implementation =
   match ((if is_visible item then member (item_key item) implementation else None), item) with
   | Some meaning, _ -> bind scope id meaning
   | None, Sig_type (_, declaration, _, _) ->
-    let members () = members_of scope declaration in
+    (* OCaml 5 leaves Atomic.t abstract even in its source. It is the record of OCaml 4. *)
+    let members () =
+      if own.path = "Stdlib__Atomic.t" then with_fields "record" [ field (quote "v") "0" ]
+      else members_of scope declaration in
     bind scope id (Type (lazy (declare ~path:own.path own.name members)))
   | None, Sig_module (_, _, { md_type; _ }, _, _) ->
     bind scope id (Module (lazy (of_type own md_type)))
@@ -194,7 +197,9 @@ and evaluate scope (expression : Typedtree.module_expr) =
       let id = match parameter with Named (id, _, _) -> id | Unit -> None in
       make_functor scope id (fun scope -> evaluate scope body)
     | _, Some (f, argument) ->
-      apply (evaluate scope f) scope.name (Option.fold ~none:Opaque ~some:(evaluate scope) argument)
+      (* Without a name of its own, the argument's type `t` would pass for the result's. *)
+      let argument = Option.map (evaluate (inside scope "(argument)")) argument in
+      apply (evaluate scope f) scope.name (Option.value argument ~default:Opaque)
     | _ -> Opaque in
   match value with Opaque -> of_type scope expression.mod_type | _ -> value
 
