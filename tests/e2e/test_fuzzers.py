@@ -60,7 +60,7 @@ def test_the_core_parser(c_subject, kernel_cores):
 
 SUBJECTS = [Subject("OCaml", Compiler(OCAML_4_13, "bytecode")),
             Subject("OCaml", Compiler(OCAML_5_3, "native")), Subject("Ruby", DEBIAN_RUBY),
-            Subject("Ruby", RUBIES[-1]), Subject("libgc", DEBIAN_LIBGC)]
+            Subject("Ruby", RUBY_4_0), Subject("libgc", DEBIAN_LIBGC)]
 RUBY_VALUES = """
     Pair = Struct.new(:a, :b); class Box; def initialize; @a = 1..2; @b = +"b"; end; end
     $all = [Pair.new({1 => "x"}, [2] * 9), Box.new, (0..20).to_h { [_1, "a" * _1] }, /a/.match("a"),

@@ -14,7 +14,7 @@ from support.cores import core_at_next_stop
 from support.gcwhy import gcwhy, report, scalar
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler
 from support.processes import Process
-from support.ruby import RUBIES
+from support.ruby import RUBY_3_4
 from support.subjects import Subject, answers, assert_marked, assert_right_or_marked
 
 
@@ -71,7 +71,7 @@ def assert_kept_or_marked(subject, core, facts):
 
 
 OCAML_4, OCAML_5 = (Subject("OCaml", Compiler(each, "native")) for each in (OCAML_4_13, OCAML_5_3))
-RUBY, LIBGC = Subject("Ruby", RUBIES[-2]), Subject("libgc", STATIC_LIBGC)  # they have symbols
+RUBY, LIBGC = Subject("Ruby", RUBY_3_4), Subject("libgc", STATIC_LIBGC)  # they have symbols
 MOMENTS = [
     (OCAML_4, "minor", "caml_alloc_shr_for_minor_gc", 3), (OCAML_4, "major", "caml_darken", 0),
     (OCAML_4, "major", "bf_merge_block", 0), (OCAML_4, "compaction", "caml_invert_root", 1),

@@ -49,6 +49,7 @@ def from_conda(prefix):
 DEBIAN_RUBY = Ruby("3.1.2", Path("/usr"))
 RUBIES = [DEBIAN_RUBY, *(from_conda(CACHE / f"ruby-{version}")
                          for version in ("3.2.2", "3.3.6", "3.4.8", "4.0.6"))]
+RUBY_3_4, RUBY_4_0 = RUBIES[-2:]
 OLD_RUBY = from_conda(CACHE / "ruby-2.7.2")  # of which gcwhy reads only heap dumps
 
 if (prefixes := listed_prefixes("GCWHY_RUBIES")) is not None:
