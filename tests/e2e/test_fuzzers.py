@@ -16,7 +16,7 @@ from support.gcwhy import BUILD, SMALL_RING, gcwhy, under_run
 from support.glibc import mallocs
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler
 from support.processes import Process, environment
-from support.ruby import DEBIAN_RUBY, RUBIES
+from support.ruby import DEBIAN_RUBY, RUBY_4_0
 from support.services import JEMALLOC
 from support.subjects import Subject
 
