@@ -9,6 +9,7 @@ static const struct {
     {"caml_empty_minor_heap", IN_MINOR},
     {"caml_empty_minor_heaps_once", IN_MINOR},
     {"caml_empty_minor_heap_promote", IN_MINOR},
+    {"caml_stw_empty_minor_heap_no_major_slice", IN_MINOR},
     {"caml_empty_minor_heap_no_major_slice_from_stw", IN_MINOR},
     {"caml_major_collection_slice", IN_MAJOR},
     {"caml_finish_major_cycle", IN_MAJOR},

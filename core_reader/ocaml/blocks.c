@@ -72,15 +72,30 @@ static struct error *walk_chunk(struct graph *graph, const struct region *region
     return NULL;
 }
 
+/* How many free slots start at this header; 0 if the slot is in use. The later slots of a run keep
+ * the headers of the blocks that they once held. */
+static uint64_t count_free_slots(const struct ocaml_version *version, uint64_t header)
+{
+    if (!version->has_free_runs)
+        return header == 0;
+    bool is_free = header_tag(header) == ABSTRACT_TAG && (header & COLOUR_MASK) == STATIC_COLOUR;
+    return is_free ? header_fields(header) + 1 : 0;
+}
+
 static struct error *walk_slots(struct graph *graph, const struct region *region)
 {
-    for (uint64_t index = 0; index < region_words(region); index += region->slot_words) {
+    uint64_t slot_count = region_words(region) / region->slot_words;
+    for (uint64_t slot = 0; slot < slot_count; slot++) {
+        uint64_t index = slot * region->slot_words;
         uint64_t header = region->words[index];
         uint64_t words = header_fields(header) + 1;
-        if (!header)
-            continue;
-        if (words < region->min_words || words > region->slot_words || words == 1 ||
-            header_tag(header) == INFIX_TAG)
+        uint64_t free_slots = count_free_slots(graph->ocaml->version, header);
+        if (free_slots > slot_count - slot)
+            return add_broken_header(graph, region, index);
+        if (free_slots)
+            slot += free_slots - 1;
+        else if (words < region->min_words || words > region->slot_words || words == 1 ||
+                 header_tag(header) == INFIX_TAG)
             TRY(add_broken_header(graph, region, index));
         else
             TRY(add_block(graph, region, index, major_flags(graph, region, index)));

@@ -119,7 +119,7 @@ static struct error *map_named_by_runtime(struct target *target,
     address name;
     TRY(ocaml_global(target, version->has_domains ? "caml_params" : "caml_exe_name", &name));
     if (version->has_domains)
-        TRY(target_read_word(target, name, &name));
+        TRY(target_read_word(target, name + version->parameters, &name));
     g_autofree char *path = NULL;
     TRY(target_read_string(target, name, PATH_MAX, &path));
     g_autofree char *directory = g_path_is_absolute(path) ? NULL : initial_directory(target);

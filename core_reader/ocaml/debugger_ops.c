@@ -21,7 +21,13 @@ static const struct {
     {STARTS_COMPACTION, IN_COMPACTION, {"caml_compact_heap", "caml_compact_heap"}},
 };
 
-/* One kind of collection has its own function. Several kinds share the runtime's log function. */
+/* One kind of collection has its own function. Several kinds share the runtime's log function, and
+ * so does a kind whose function is static. */
+static bool is_announced(const struct ocaml_version *version, unsigned kinds)
+{
+    return kinds & (kinds - 1) || (kinds == STARTS_MINOR && version->has_static_promotion);
+}
+
 static address start_breakpoint(struct program *program, unsigned kinds)
 {
     const struct ocaml_version *version = ((struct ocaml *)program)->version;
@@ -29,7 +35,7 @@ static address start_breakpoint(struct program *program, unsigned kinds)
     if (version->is_untested)
         return 0;
     const char *function = has_domains ? "caml_ev_begin" : "caml_gc_message";
-    for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(STARTS) && !is_announced(version, kinds); i++)
         function = STARTS[i].kind == kinds ? STARTS[i].function[has_domains] : function;
     struct symbol symbol;
     return target_symbol(program->target, function, &symbol) ? symbol.start : 0;
@@ -66,8 +72,9 @@ static struct error *describe_start(struct program *program, unsigned kinds,
                                     struct collection_start *start)
 {
     struct ocaml *ocaml = (struct ocaml *)program;
-    unsigned kind =
-        kinds & (kinds - 1) ? announced_kind(ocaml, stopped_registers(ocaml->target)) : kinds;
+    unsigned kind = is_announced(ocaml->version, kinds)
+                        ? announced_kind(ocaml, stopped_registers(ocaml->target)) & kinds
+                        : kinds;
     if (!kind)
         return NULL;
     CLEANUP(mutators) struct mutators *mutators = NULL;

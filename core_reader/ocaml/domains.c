@@ -1,8 +1,7 @@
 /* Finds the domains of an OCaml program, and the domain that each thread belongs to. */
 #include "core_reader/ocaml/mutators.h"
 
-/* dom_internal, which the thread-local domain_self points to. */
-enum { INTERNAL_STATE = 8, MAX_THREAD_LOCAL_SCAN = 64 << 10 };
+enum { MAX_THREAD_LOCAL_SCAN = 64 << 10 };
 
 static bool is_valid(const struct ocaml_version *version, const struct domain *domain)
 {
@@ -42,8 +41,9 @@ static struct domain *add_domain(struct mutators *mutators, address at)
     return mutators->domains->pdata[mutators->domains->len - 1];
 }
 
-/* caml_state is null while a thread is blocked. domain_self stays set, but has no symbol in a
- * stripped program, so this looks for a thread-local word that leads to a valid state. */
+/* caml_state is null while a thread is blocked. domain_self, which points to a dom_internal, stays
+ * set. It has no symbol in a stripped program, so this looks for a thread-local word that leads to
+ * a valid state. */
 static struct domain *domain_of_thread(struct mutators *mutators, const struct thread *thread,
                                        int64_t state_offset)
 {
@@ -53,11 +53,12 @@ static struct domain *domain_of_thread(struct mutators *mutators, const struct t
     if (word)
         return add_domain(mutators, word);
 
+    unsigned state = mutators->ocaml->version->internal_state;
     uint64_t size = MIN(target_thread_local_size(target), MAX_THREAD_LOCAL_SCAN);
     for (uint64_t below = WORD; below <= size; below += WORD) {
         word = target_peek_word(target, thread_pointer - below);
         struct domain *domain =
-            word ? add_domain(mutators, target_peek_word(target, word + INTERNAL_STATE)) : NULL;
+            word ? add_domain(mutators, target_peek_word(target, word + state)) : NULL;
         if (domain)
             return domain;
     }
@@ -102,8 +103,12 @@ struct error *find_domains(struct mutators *mutators)
     TRY(ocaml->version->has_domains ? find_domains5(mutators) : find_domain4(mutators));
     if (mutators->domains->len)
         return NULL;
+    /* With no domain found, lacks_domains says that the runtime counts some. */
     return error_advise(error_new("%s has OCaml %s, but no minor heap where that version keeps it.",
                                   target_info(ocaml->target)->name, ocaml->version->name),
-                        "Its runtime has not started yet, or is not a stock one. If it is only "
-                        "starting, read it again later.");
+                        mutators->lacks_domains
+                            ? "Its runtime has started, so it has shut down or is not a stock "
+                              "one. gcwhy knows the releases " OCAML_SUPPORTED_VERSIONS "."
+                            : "Its runtime has not started yet, or is not a stock one. If it is "
+                              "only starting, read it again later.");
 }

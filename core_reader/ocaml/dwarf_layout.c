@@ -131,7 +131,12 @@ struct error *dwarf_layout_read(struct target *target, struct ocaml_version *ver
     }
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_fields); i++)
         TRY(check_field(target, version, &fixed_fields[i]));
-    return check_field(target, version,
-                       &(struct fixed_field){"caml_accum_orphan_alloc_stats", "alloc_stats",
-                                             "forced_major_collections", version->forced_in_stats});
+    const struct fixed_field of_version[] = {
+        {"caml_accum_orphan_alloc_stats", "alloc_stats", "forced_major_collections",
+         version->forced_in_stats},
+        {"caml_init_domains", "dom_internal", "state", version->internal_state},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(of_version); i++)
+        TRY(check_field(target, version, &of_version[i]));
+    return NULL;
 }

@@ -80,7 +80,7 @@ struct setting_source {
     uint64_t default_value;
     const char *variable; /* NULL for the minor heap's size, which is each domain's */
     const char *initial4;
-    unsigned initial5; /* an offset in caml_params */
+    unsigned initial5; /* an offset in caml_params, from exe_name */
     bool is_int;
 };
 
@@ -123,14 +123,16 @@ static bool read_variable(const struct ocaml_variables *variables, const char *s
            variables->read(variables->program, at, word);
 }
 
-static bool read_initial(const struct ocaml_variables *variables,
+static bool read_initial(const struct ocaml_version *version,
+                         const struct ocaml_variables *variables,
                          const struct setting_source *source, uint64_t *initial)
 {
     if (source->initial4)
         return read_variable(variables, source->initial4, initial);
     uint64_t parameters = 0;
     return read_variable(variables, "caml_params", &parameters) &&
-           variables->read(variables->program, parameters + source->initial5, initial);
+           variables->read(variables->program, parameters + version->parameters + source->initial5,
+                           initial);
 }
 
 static const char *find_origin(const struct ocaml_version *version,
@@ -141,7 +143,7 @@ static const char *find_origin(const struct ocaml_version *version,
     uint64_t initial = 0;
     if (version->is_untested)
         return NULL;
-    if (!read_initial(variables, source, &initial))
+    if (!read_initial(version, variables, source, &initial))
         return value == default_value ? "default" : NULL;
     bool was_rounded = !source->variable && value > initial &&
                        (value < initial + PAGE_WORDS || value <= MIN_MINOR_HEAP_WORDS);

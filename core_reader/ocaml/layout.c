@@ -50,6 +50,26 @@
      .major_words = 400, .forced_major_collections = 408, .trap_offset = 432,                      \
      .external_raise = 456, .memprof = 464, .memprof_trigger = 472}
 
+#define STATE_OF_5_4                                                                               \
+    {.young_ptr = 8, .young_start = 16, .young_end = 24, .current_stack = 40,                      \
+     .exception_handler = 48, .c_stack = 64, .gc_regs = 88, .minor_tables = 96,                    \
+     .allocated_words = 128, .local_roots = 192, .ephemerons = 200, .finalisers = 208,             \
+     .last_exception = 240, .minor_heap_words = 304, .shared_heap = 312, .id = 320,                \
+     .unique_id = 328, .local_storage = 336, .external_resources = 344,                            \
+     .minor_external_resources = 352, .minor_words = 416, .promoted_words = 424,                   \
+     .major_words = 432, .forced_major_collections = 440, .trap_offset = 464,                      \
+     .external_raise = 488, .memprof = 496, .memprof_trigger = 504}
+
+#define STATE_OF_5_5                                                                               \
+    {.young_ptr = 8, .young_start = 16, .young_end = 24, .current_stack = 40,                      \
+     .exception_handler = 48, .c_stack = 64, .gc_regs = 88, .minor_tables = 96,                    \
+     .allocated_words = 128, .local_roots = 192, .ephemerons = 200, .finalisers = 208,             \
+     .last_exception = 240, .minor_heap_words = 304, .shared_heap = 312, .id = 320,                \
+     .unique_id = 328, .local_storage = 336, .external_resources = 344,                            \
+     .minor_external_resources = 352, .minor_words = 424, .promoted_words = 432,                   \
+     .major_words = 440, .forced_major_collections = 448, .trap_offset = 472,                      \
+     .external_raise = 496, .memprof = 504, .memprof_trigger = 512}
+
 /* Gc.set, minor, major, full_major and compact; and MAJOR. */
 #define FIRST_EVENTS [0] = EVENT_EXPLICIT, [2 ... 5] = EVENT_EXPLICIT, [6] = EVENT_MAJOR
 
@@ -73,7 +93,7 @@ static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
     81, 89, 99, 108, 118, 128};
 
 #define BEFORE_5_2                                                                                 \
-    .has_domains = true, .slot_words = slots_of_5_0, .thread_trap = 104,                           \
+    .has_domains = true, .slot_words = slots_of_5_0, .thread_trap = 104, .internal_state = 8,      \
     .orphan_function = "caml_add_orphaned_finalisers", .orphan_field = ORPHANED_FINALISERS
 #define SINCE_5_1                                                                                  \
     .plugin_registrar = "caml_register_dyn_globals", .external_slice_threshold = 0.2,              \
@@ -83,9 +103,22 @@ static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
     .has_domains = true, .slot_words = slots_of_5_2, .thread_trap = 120,                           \
     .orphan_function = "caml_orphan_ephemerons", .orphan_field = ORPHANED_EPHEMERONS,              \
     .slots_end_with_pool = true, .compacts = true, .has_long_locations = true
+#define SINCE_5_4                                                                                  \
+    .interpreter = "caml_bytecode_interpreter", SINCE_5_1, SINCE_5_2,                              \
+    .event_kinds = events_of_5_3, .internal_state = 16, .has_static_promotion = true
 /* clang-format on */
 
-enum { OCAML_4_13, OCAML_4_14, OCAML_5_0, OCAML_5_1, OCAML_5_2, OCAML_5_3, VERSION_COUNT };
+enum {
+    OCAML_4_13,
+    OCAML_4_14,
+    OCAML_5_0,
+    OCAML_5_1,
+    OCAML_5_2,
+    OCAML_5_3,
+    OCAML_5_4,
+    OCAML_5_5,
+    VERSION_COUNT
+};
 
 static const struct ocaml_version versions[VERSION_COUNT] = {
     [OCAML_4_13] = {"4.13", OCAML_4, .chunk_header_size = 48},
@@ -98,9 +131,11 @@ static const struct ocaml_version versions[VERSION_COUNT] = {
     [OCAML_5_1] = {"5.1", "caml_interprete", SINCE_5_1, BEFORE_5_2, .state = STATE_OF_5_1,
                    .event_kinds = events_of_5_0},
     [OCAML_5_2] = {"5.2", "caml_interprete", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_1,
-                   .event_kinds = events_of_5_0},
+                   .event_kinds = events_of_5_0, .internal_state = 8},
     [OCAML_5_3] = {"5.3", "caml_bytecode_interpreter", SINCE_5_1, SINCE_5_2, .state = STATE_OF_5_3,
-                   .event_kinds = events_of_5_3},
+                   .event_kinds = events_of_5_3, .internal_state = 8},
+    [OCAML_5_4] = {"5.4", SINCE_5_4, .state = STATE_OF_5_4},
+    [OCAML_5_5] = {"5.5", SINCE_5_4, .state = STATE_OF_5_5, .has_free_runs = true, .parameters = 8},
 };
 
 /* The first row whose symbols are both defined applies. `symbol` is new in the row's version. */
@@ -109,7 +144,8 @@ static const struct {
     const struct ocaml_version *version;
     const char *unsupported;
 } markers[] = {
-    {"caml_state", "caml_ml_gc_ramp_up", NULL, OCAML_NEWER},
+    {"caml_state", "caml_mark_roots_stw", &versions[OCAML_5_5], NULL},
+    {"caml_state", "caml_ml_gc_ramp_up", &versions[OCAML_5_4], NULL},
     {"caml_state", "caml_process_pending_actions_res", &versions[OCAML_5_3], NULL},
     {"caml_state", "caml_compactions_count", &versions[OCAML_5_2], NULL},
     {"caml_state", "caml_minor_collections_count", &versions[OCAML_5_1], NULL},

@@ -58,12 +58,16 @@ struct ocaml_version {
     const uint8_t *event_kinds; /* maps the runtime's number of a phase to its kind */
     const uint8_t *slot_words;  /* by size class */
     bool slots_end_with_pool;   /* a pool's padding comes before its slots */
+    bool has_free_runs;         /* a free slot's header counts the free slots that follow it */
     bool compacts;
-    bool has_static_minor_count;                  /* MINOR_COUNT_FUNCTION loads it */
-    bool has_descriptor_versions;                 /* a pointer leads to the current table */
+    bool has_static_promotion;    /* caml_empty_minor_heap_promote is not exported */
+    bool has_static_minor_count;  /* MINOR_COUNT_FUNCTION loads it */
+    bool has_descriptor_versions; /* a pointer leads to the current table */
     unsigned descriptors_mask, descriptors_table; /* in caml_frame_descrs */
     unsigned forced_in_stats;                     /* in alloc_stats */
-    unsigned thread_trap;                         /* trap_sp_off in caml_thread_struct */
+    unsigned internal_state;                      /* `state` in dom_internal */
+    unsigned parameters;  /* exe_name in caml_params; the settings are at offsets from there */
+    unsigned thread_trap; /* trap_sp_off in caml_thread_struct */
     const char *orphan_function; /* its first load is of orph_structs, at the next offset */
     unsigned orphan_field;
 };
@@ -175,9 +179,9 @@ static inline bool minor_heap_is_valid(uint64_t start, uint64_t end, uint64_t wo
     return start && start < end && end - start == words * WORD;
 }
 
-#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.3"
-#define OCAML_LATEST "5.3"
-#define OCAML_NEWER "5.4 or later"
+#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.5"
+#define OCAML_LATEST "5.5"
+#define OCAML_NEWER "5.6 or later"
 
 struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version);
 

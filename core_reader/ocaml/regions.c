@@ -61,7 +61,7 @@ static struct error *find_pools(const struct ocaml *ocaml, address pool, size_t 
         uint64_t header[POOL_HEADER_WORDS];
         TRY(guard_step(&guard, pool));
         TRY(target_read(target, pool, header, sizeof header));
-        if ((uint32_t)header[POOL_SIZE_CLASS / WORD] != size_class)
+        if ((uint8_t)header[POOL_SIZE_CLASS / WORD] != size_class)
             return error_new("the pool at %#" PRIx64 " is in the list of another size.", pool);
         uint64_t slot = slot_words[size_class];
         uint64_t words = (POOL_WORDS - POOL_HEADER_WORDS) / slot * slot;

@@ -4,7 +4,9 @@
 #include "core_reader/ocaml/variables.h"
 #include "core_reader/target/instructions.h"
 
-enum { CELL_KEY = 0, CELL_NEXT = 16 }; /* of a skip list, at its lowest level */
+enum { CELL_KEY = 0, CELL_DATA = 8, CELL_NEXT = 16 }; /* of a skip list, at its lowest level */
+/* Since 5.4, a root that is removed during a scan stays in its list, with this as its data. */
+enum { ROOT_DELETED = 1 };
 enum { NAMED_NEXT = 8, NAMED_NAME = 16, MAX_NAME = 256 };
 
 /* struct final and struct final_todo. */
@@ -70,7 +72,8 @@ static struct error *add_global_roots(struct graph *graph, const char *list, GHa
         g_autofree char *name = known ? g_strdup(known) : name_c_root(graph->target, slot);
         bool is_ours = known || g_str_has_prefix(name, "caml_");
         struct holder holder = {is_ours ? "runtime" : "C global", name, .is_exact = true};
-        TRY(graph_add_root_at(graph, &holder, slot));
+        if (target_peek_word(graph->target, cell + CELL_DATA) != ROOT_DELETED)
+            TRY(graph_add_root_at(graph, &holder, slot));
         TRY(target_read_word(graph->target, cell + CELL_NEXT, &cell));
     }
     return NULL;

@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("support")
 
 from support.boehm import DEBIAN_LIBGC, HOSTS, LIBGCS, STATIC_LIBGC  # noqa: E402
 from support.debuggers import DEBIAN_GDB, NEWEST_GDB  # noqa: E402
-from support.ocaml import COMPILERS, OCAML_4_13, OCAML_5_3  # noqa: E402
+from support.ocaml import COMPILERS, DEBIAN_OCAML, OCAML_5_3  # noqa: E402
 from support.ocaml import UNSUPPORTED, Compiler  # noqa: E402
 from support.processes import Process, kernel_writes_cores  # noqa: E402
 from support.ruby import DEBIAN_RUBY, RUBIES  # noqa: E402
@@ -64,7 +64,7 @@ multicore = compiler_fixture(lambda each: each.ocaml.has_domains)
 @pytest.fixture
 def debian():
     """One compiler, for behaviour that does not depend on the runtime."""
-    return require(Compiler(OCAML_4_13, "native"))
+    return require(Compiler(DEBIAN_OCAML, "native"))
 
 
 @pytest.fixture
@@ -136,8 +136,8 @@ def service_fixture(services):
     return fixture
 
 
-DEBIAN_SERVICES = [Service("OCaml", Compiler(OCAML_4_13, "native")), Service("Ruby", DEBIAN_RUBY),
-                   Service("libgc", DEBIAN_LIBGC)]
+DEBIAN_SERVICES = [Service("OCaml", Compiler(DEBIAN_OCAML, "native")),
+                   Service("Ruby", DEBIAN_RUBY), Service("libgc", DEBIAN_LIBGC)]
 service = service_fixture(SERVICES)
 debian_service = service_fixture(DEBIAN_SERVICES)
 c_service = service_fixture(DEBIAN_SERVICES[-1:])

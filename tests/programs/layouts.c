@@ -13,6 +13,7 @@
 #include <caml/gc_stats.h>
 #include <caml/runtime_events.h>
 #include <caml/sizeclasses.h>
+#include <caml/startup_aux.h>
 #endif
 
 #define heap_stats our_heap_stats
@@ -45,6 +46,7 @@ static void check_version(const struct ocaml_version *version)
     STATE(version->state.exception_handler, exn_handler);
     STATE(version->state.trap_offset, trap_sp_off);
     CHECK(version->forced_in_stats, offsetof(struct alloc_stats, forced_major_collections));
+    CHECK(version->parameters, offsetof(struct caml_params, exe_name));
     SPAN(EVENT_EXPLICIT, EV_EXPLICIT_GC_COMPACT);
     SPAN(EVENT_EXPLICIT, EV_EXPLICIT_GC_MAJOR_SLICE);
     SPAN(EVENT_MAJOR, EV_MAJOR);

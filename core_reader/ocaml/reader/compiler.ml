@@ -9,6 +9,12 @@
 (*4.14-    *) let row_fields = Types.row_fields
 (*    -5.2 *) let load_path cmt = cmt.Cmt_format.cmt_loadpath
 (*5.2 -    *) let load_path { Cmt_format.cmt_loadpath = path; _ } = path.visible @ path.hidden
+(*    -5.4 *) let tuple_types types = types
+(*5.4 -    *) let tuple_types labelled = List.map snd labelled
+(*    -5.5 *) let is_function = function Types.Tarrow _ -> true | _ -> false
+(*5.5 -    *) let is_function = function Types.Tarrow _ | Tfunctor _ -> true | _ -> false
+(*    -5.5 *) let source_digest = Digest.file
+(*5.5 -    *) let source_digest = Digest.BLAKE128.file
 
 (* The types of the arguments that a polymorphic variant's tag has, if the tag can occur. *)
 let tag_arguments field =

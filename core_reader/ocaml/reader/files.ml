@@ -93,7 +93,7 @@ let is_of_linked_source path (cmt : Cmt_format.cmt_infos) =
   let is_old_and_native = starts_with "ocamlopt" compiler && is_old path in
   match Option.bind cmt.cmt_sourcefile (find_above (Filename.dirname path)) with
   | Some source ->
-    (is_old_and_native || is_old source) && attempt Digest.file source = cmt.cmt_source_digest
+    (is_old_and_native || is_old source) && attempt source_digest source = cmt.cmt_source_digest
   | None -> is_old_and_native
 
 (* Several executables of a dune project may each have a module of the same name. *)

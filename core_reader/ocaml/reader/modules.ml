@@ -95,8 +95,8 @@ and convert scope variables outer ty =
   match (find outer, desc ty) with
   | Some (_, recurring), _ -> recurring
   | _, Tvar _ -> Option.fold ~none:unknown ~some:snd (find variables)
-  | _, Tarrow _ -> instance (Lazy.force arrow) []
-  | _, Ttuple types -> instance (tuple (List.length types)) (convert_all types)
+  | _, other when is_function other -> instance (Lazy.force arrow) []
+  | _, Ttuple types -> instance (tuple (List.length types)) (convert_all (tuple_types types))
   | _, Tpoly (body, _) -> convert scope variables outer body
   | _, Tconstr (path, arguments, _) ->
     (match resolve scope "type " path with

@@ -84,12 +84,21 @@ static bool count_ocaml5(const uint64_t *state, struct counts *counts)
     return true;
 }
 
+/* Since 5.4, caml_shutdown frees the table of each domain's statistics and the domain's share of
+ * the heap, but can leave the state. Where the table cannot be found, it counts as freed. */
+static bool has_freed_statistics(void)
+{
+    static const char function[] = "caml_free_gc_stats";
+    const void *table = runtime_variable_of(function, FIRST_LOADED_VARIABLE);
+    return host_symbol(function) && !(table && host_read_word(table, 0));
+}
+
 /* Under OCAMLRUNPARAM=c, or after caml_shutdown, the runtime has freed its state by now. */
 static bool has_state(const char *state)
 {
     return state && memory_is_readable((uintptr_t)state) &&
            memory_is_readable((uintptr_t)state + STATE4_HEAP_CHUNKS) &&
-           runtime_layout_matches(state);
+           runtime_layout_matches(state) && !has_freed_statistics();
 }
 
 void ocaml_gather_figures(struct figures *figures)

@@ -254,9 +254,10 @@ static void track_young5(uint64_t fields, int from_ocaml, int count, const uint8
 
 static void sample_block5(uintptr_t block, size_t fields, size_t words, int source)
 {
-    enum { SOURCE_CUSTOM = 2 };
+    enum { SOURCE_CUSTOM = 2, SOURCE_MAPPED_FILE = 3 };
     memprof5.sample_block(block, fields, words, source);
-    consider_block(block, words * WORD, source == SOURCE_CUSTOM);
+    if (source != SOURCE_MAPPED_FILE) /* reported since 5.4, but not an allocation */
+        consider_block(block, words * WORD, source == SOURCE_CUSTOM);
 }
 
 /* This wraps a call for Gc.finalise_last. Memprof's own call comes too early: another domain may

@@ -72,6 +72,7 @@ UNSUPPORTED = OCaml("4.11", CACHE / "ocaml-4.11.2")
 
 if (prefixes := listed_prefixes("GCWHY_OCAMLS")) is not None:
     SUPPORTED = list(map(installed_ocaml, prefixes))
+DEBIAN_OCAML = next((each for each in SUPPORTED if each.is_debian), OCAML_4_13)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ static struct {
 static struct {
     ptrdiff_t state_offset; /* from the thread pointer */
     const void *minor_count, *major_count, *compaction_count, *domain_count;
-    const void *parameters; /* caml_params, whose first field is the bytecode file's name */
+    const void *parameters; /* caml_params, which has the bytecode file's name */
     const char *main_state;
 } ocaml5;
 
@@ -241,8 +241,9 @@ void runtime_add_script(void)
     /* When recording starts late, the name may already refer to a different file. */
     if (ocaml.is_native || host_is_late)
         return;
-    const void *name =
-        ocaml.version->has_domains ? host_read_pointer(ocaml5.parameters, 0) : ocaml4.script;
+    const void *name = ocaml.version->has_domains
+                           ? host_read_pointer(ocaml5.parameters, 0) + ocaml.version->parameters
+                           : ocaml4.script;
     if (name && host_read_pointer(name, 0))
         ring_add_script(first_directory, host_read_pointer(name, 0));
 }
