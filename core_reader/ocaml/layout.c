@@ -172,6 +172,42 @@ const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const ch
     return NULL;
 }
 
+/* Reads digits and the dot after them. Returns -1 if they are not there. */
+static int take_number(const char **at, const char *end)
+{
+    enum { MAX_DIGITS = 3 };
+    const char *start = *at;
+    int number = 0;
+    for (; *at < end && *at - start < MAX_DIGITS && **at >= '0' && **at <= '9'; ++*at)
+        number = number * 10 + (**at - '0');
+    return *at > start && *at < end && *(*at)++ == '.' ? number : -1;
+}
+
+static bool starts_with_newer_version(const char *at, const char *end)
+{
+    int major = take_number(&at, end);
+    int minor = take_number(&at, end);
+    return minor >= 0 && (major > 5 || (major == 5 && minor > LATEST_MINOR_VERSION));
+}
+
+bool ocaml_names_newer_release(const char *data, size_t size, bool is_native)
+{
+    static const char banner[] = "The OCaml runtime, version ";
+    if (!is_native) {
+        const char *found = memmem(data, size, banner, strlen(banner));
+        return found && starts_with_newer_version(found + strlen(banner), data + size);
+    }
+    enum { STATIC_STRING = 3 << 8 | 252, COLOUR_AND_TAG = 0x3ff };
+    for (size_t at = WORD; at < size; at += WORD) {
+        uint64_t header;
+        memcpy(&header, data + at - WORD, WORD);
+        if ((header & COLOUR_AND_TAG) == STATIC_STRING &&
+            starts_with_newer_version(data + at, data + size))
+            return true;
+    }
+    return false;
+}
+
 struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version)
 {
     bool has_memprof = !version->has_domains || version->state.memprof_trigger;

@@ -6,6 +6,7 @@
 #include "core_reader/model/unsupported_options.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { MAX_YOUNG_WORDS = 256 };
@@ -180,15 +181,23 @@ static inline bool minor_heap_is_valid(uint64_t start, uint64_t end, uint64_t wo
 }
 
 #define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.5"
-#define OCAML_LATEST "5.5"
 #define OCAML_NEWER "5.6 or later"
+enum { LATEST_MINOR_VERSION = 5 }; /* of OCaml 5 */
 
 struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version);
 
 /* Tells the version from the symbols that a program defines, since a program that does not link Sys
  * has no version string. Returns NULL if there is no supported version. If the program is OCaml all
- * the same, *unsupported names its version, such as OCAML_NEWER. */
+ * the same, *unsupported names its version, such as "4.10 to 4.12". */
 const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const char *symbol),
                                          void *program, const char **unsupported);
+
+/* A later release may have all the symbols of the latest known one, so only its version string
+ * tells. Native code has that string in the data of Sys, if it links Sys. The bytecode runtime has
+ * it in the segment of its constants. `data` is the one or the other. */
+bool ocaml_names_newer_release(const char *data, size_t size, bool is_native);
+#define SYS_DATA_BEGIN "camlStdlib__Sys.data_begin"
+#define SYS_DATA_END "camlStdlib__Sys.data_end"
+#define RUNTIME_CONSTANT "caml_ba_element_size"
 
 const struct ocaml_version *ocaml_version_named(const char *name);

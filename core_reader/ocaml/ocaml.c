@@ -86,27 +86,50 @@ static struct error *unknown_layout(struct target *target, const char *name, str
                         "Build the program with one of OCaml " OCAML_SUPPORTED_VERSIONS ".");
 }
 
+static struct range range_of_version_string(struct target *target, bool is_native)
+{
+    struct symbol first;
+    struct symbol last;
+    if (!target_symbol(target, is_native ? SYS_DATA_BEGIN : RUNTIME_CONSTANT, &first))
+        return (struct range){0};
+    if (is_native)
+        return (struct range){first.start,
+                              target_symbol(target, SYS_DATA_END, &last) ? last.start : 0};
+    const struct mapping *constants = target_mapping_at(target, first.start);
+    return constants ? (struct range){constants->start, constants->end} : (struct range){0};
+}
+
+static bool is_newer_release(struct target *target)
+{
+    bool is_native = defines(target, "caml_frametable");
+    struct range range = range_of_version_string(target, is_native);
+    const void *data = NULL;
+    return range.start < range.end &&
+           succeeded(target_view(target, range.start, range.end - range.start, &data)) &&
+           ocaml_names_newer_release(data, range.end - range.start, is_native);
+}
+
 /* DWARF overrides the built-in layout, since a runtime may be patched or between releases. Leaves
  * version->name NULL if the target has no OCaml. */
 static struct error *find_version(struct target *target, struct ocaml_version *version)
 {
     const char *unsupported;
     const struct ocaml_version *known = ocaml_detect(defines, target, &unsupported);
-    bool is_newer = g_strcmp0(unsupported, OCAML_NEWER) == 0;
-    if (unsupported && !is_newer)
+    if (unsupported)
         return unknown_layout(target, unsupported, error_new("it is older than 4.13."));
-    if (!known && !is_newer)
+    if (!known)
         return NULL;
-    *version = known ? *known : *ocaml_version_named(OCAML_LATEST);
-    if (known && !(known->has_domains && has_dwarf_layout(target)))
+    *version = *known;
+    bool is_newer = known->has_domains && is_newer_release(target);
+    if (!is_newer && !(known->has_domains && has_dwarf_layout(target)))
         return NULL;
-    const char *name = known ? known->name : OCAML_NEWER;
+    const char *name = is_newer ? OCAML_NEWER : known->name;
     version->is_untested = is_newer;
     struct error *error = dwarf_layout_read(target, version);
     if (error)
         return unknown_layout(target, name, error);
     version->is_untested =
-        !known || memcmp(&known->state, &version->state, sizeof known->state) != 0;
+        is_newer || memcmp(&known->state, &version->state, sizeof known->state) != 0;
     g_autofree char *marked = g_strconcat(name, version->is_untested ? ", untested" : "", NULL);
     version->name = intern_bytes(marked);
     return NULL;

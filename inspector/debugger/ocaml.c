@@ -156,6 +156,9 @@ static struct error *break_at_spans(struct target *target, const char *marker, b
 static struct error *start(void)
 {
     struct target *target = remote.program->target;
+    const struct ocaml_version *version = ((struct ocaml *)remote.program)->version;
+    if (version->is_untested)
+        return error_new("gcwhy cannot record OCaml %s.", version->name);
     if (!runtime_find())
         return error_new("the program's OCaml lacks symbols that a stock one has.");
     collections_count_from_now();

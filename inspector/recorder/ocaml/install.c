@@ -13,7 +13,12 @@ static struct unsupported_options unsupported;
 
 static bool prepare(struct ring_identity *identity)
 {
-    if (!runtime_find() || !stack_init()) {
+    bool is_found = runtime_find();
+    if (ocaml.version && ocaml.version->has_domains && is_newer_release()) {
+        runtime_refuse_version(OCAML_NEWER);
+        return false;
+    }
+    if (!is_found || !stack_init()) {
         if (ocaml.version)
             host_refuse("its OCaml runtime lacks symbols that the recorder needs, or is not "
                         "compiled as gcwhy expects");

@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* Whether the program's version string is of a later OCaml than gcwhy knows. */
+bool is_newer_release(void);
+
 /* Look up the runtime's symbols for stack.c, primitive.c and custom_blocks.c. */
 bool stack_init(void);
 void primitive_init(void);

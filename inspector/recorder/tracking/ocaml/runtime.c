@@ -74,16 +74,20 @@ static bool find_ocaml5(void)
            FIND(ocaml5.parameters, "caml_params");
 }
 
+void runtime_refuse_version(const char *name)
+{
+    char reason[128];
+    (void)snprintf(reason, sizeof reason,
+                   "it runs OCaml %s, and gcwhy knows " OCAML_SUPPORTED_VERSIONS, name);
+    host_refuse(reason);
+}
+
 bool runtime_find(void)
 {
     const char *unsupported;
     ocaml.version = ocaml_detect(defines, NULL, &unsupported);
-    if (unsupported) {
-        char reason[128];
-        (void)snprintf(reason, sizeof reason,
-                       "it runs OCaml %s, and gcwhy knows " OCAML_SUPPORTED_VERSIONS, unsupported);
-        host_refuse(reason);
-    }
+    if (unsupported)
+        runtime_refuse_version(unsupported);
     if (!ocaml.version)
         return false;
     ocaml.is_native = defines(NULL, "caml_frametable");

@@ -20,6 +20,7 @@ extern struct local_runtime {
 
 /* Looks up the symbols that the functions below need. Refuses an unsupported version of OCaml. */
 bool runtime_find(void);
+void runtime_refuse_version(const char *name);
 
 /* The address of a symbol. Clears *found_all if there is none. */
 void *runtime_symbol(const char *symbol, bool *found_all);
