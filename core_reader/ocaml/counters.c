@@ -47,6 +47,26 @@ static struct error *count_ocaml5(const struct mutators *mutators, struct counts
     return count_collections5(mutators->ocaml, counts);
 }
 
+static bool find_variable(void *target, const char *name, uint64_t *at)
+{
+    return succeeded(ocaml_symbol(target, name, at));
+}
+
+static bool read_variable(void *target, uint64_t at, uint64_t *word)
+{
+    return succeeded(target_read_word(target, at, word));
+}
+
+static const char *count_ended_domains(const struct ocaml *ocaml, struct counts *counts)
+{
+    address all_domains = 0;
+    if (ocaml->version->leaves_ended_counters &&
+        !succeeded(ocaml_find_static(ocaml, ALL_DOMAINS, &all_domains)))
+        all_domains = 0;
+    struct ocaml_variables variables = {ocaml->target, find_variable, read_variable};
+    return counts_add_ended_domains(counts, ocaml->version, all_domains, &variables);
+}
+
 struct error *read_counters(const struct mutators *mutators, struct snapshot *snapshot)
 {
     const struct ocaml_version *version = mutators->ocaml->version;
@@ -54,8 +74,9 @@ struct error *read_counters(const struct mutators *mutators, struct snapshot *sn
     TRY(version->has_domains ? count_ocaml5(mutators, &counts)
                              : count_ocaml4(mutators->ocaml, domain_at(mutators, 0), &counts));
 
+    const char *of_ended = count_ended_domains(mutators->ocaml, &counts);
     struct count_caveats caveats = {
-        .of_sums = mutators->lacks_domains ? "a domain was starting or ending" : NULL,
+        .of_sums = mutators->lacks_domains ? "a domain was starting or ending" : of_ended,
         .of_promotions = mutators->phase == IN_MINOR ? "a minor collection was in progress" : NULL};
     for (size_t i = 0; i < mutators->domains->len; i++) {
         const struct domain *domain = domain_at(mutators, i);
@@ -69,16 +90,6 @@ struct error *read_counters(const struct mutators *mutators, struct snapshot *sn
     if (version->has_domains || mutators->phase || !target_info(mutators->ocaml->target)->is_core)
         return NULL;
     return error_context(chunks_check_size(mutators), "the heap's size cannot be confirmed");
-}
-
-static bool find_variable(void *target, const char *name, uint64_t *at)
-{
-    return succeeded(ocaml_symbol(target, name, at));
-}
-
-static bool read_variable(void *target, uint64_t at, uint64_t *word)
-{
-    return succeeded(target_read_word(target, at, word));
 }
 
 struct error *read_settings(const struct mutators *mutators, struct snapshot *snapshot)

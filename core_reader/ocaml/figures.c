@@ -123,6 +123,76 @@ static bool read_variable(const struct ocaml_variables *variables, const char *s
            variables->read(variables->program, at, word);
 }
 
+/* The size of dom_internal depends on the C library. Its last two words are the bounds of its part
+ * of the memory for minor heaps, which is split equally. */
+static bool measure_all_domains(const struct ocaml_variables *variables, uint64_t first,
+                                uint64_t *size, uint64_t *count)
+{
+    enum { MAX_SIZE = 1024 };
+    uint64_t start = 0;
+    uint64_t end = 0;
+    uint64_t word = 0;
+    if (!read_variable(variables, "caml_minor_heaps_start", &start) ||
+        !read_variable(variables, "caml_minor_heaps_end", &end))
+        return false;
+    for (*size = WORD; *size < MAX_SIZE; *size += WORD) {
+        uint64_t previous = word;
+        if (!variables->read(variables->program, first + *size - WORD, &word))
+            return false;
+        if (previous == start && word > start && word <= end) {
+            *count = (end - start) / (word - start);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool add_if_ended(struct counts *counts, const struct state_layout *layout, uint64_t state,
+                         const struct ocaml_variables *variables)
+{
+    const struct {
+        unsigned offset;
+        uint64_t *sum;
+    } counters[] = {{layout->minor_words, &counts->minor_words},
+                    {layout->promoted_words, &counts->promoted_words},
+                    {layout->major_words, &counts->major_words},
+                    {layout->forced_major_collections, &counts->forced_major_collections}};
+    uint64_t heap = 0;
+    if (!variables->read(variables->program, state + layout->shared_heap, &heap))
+        return false;
+    for (size_t i = 0; !heap && i < sizeof counters / sizeof *counters; i++) {
+        uint64_t word = 0;
+        if (!variables->read(variables->program, state + counters[i].offset, &word))
+            return false;
+        *counters[i].sum += word;
+    }
+    return true;
+}
+
+const char *counts_add_ended_domains(struct counts *counts, const struct ocaml_version *version,
+                                     uint64_t all_domains, const struct ocaml_variables *variables)
+{
+    enum { MAX_SLOTS = 4096 }; /* Max_domains_max */
+    static const char caveat[] = "the counts of domains that have ended cannot be found";
+    uint64_t first = 0;
+    uint64_t size = 0;
+    uint64_t count = 0;
+    if (!version->leaves_ended_counters)
+        return NULL;
+    if (!all_domains || !variables->read(variables->program, all_domains, &first) ||
+        !measure_all_domains(variables, first, &size, &count) || count > MAX_SLOTS)
+        return caveat;
+    for (uint64_t slot = first; slot < first + count * size; slot += size) {
+        uint64_t state = 0;
+        if (!variables->read(variables->program, slot + version->internal_state, &state) ||
+            (state && !add_if_ended(counts, &version->state, state, variables)))
+            return caveat;
+        if (!state) /* slots are first used in order */
+            break;
+    }
+    return NULL;
+}
+
 static bool read_initial(const struct ocaml_version *version,
                          const struct ocaml_variables *variables,
                          const struct setting_source *source, uint64_t *initial)

@@ -42,6 +42,12 @@ struct ocaml_variables {
     bool (*read)(void *program, uint64_t at, uint64_t *word);
 };
 
+/* Adds the counters of the domains that have ended, for a version that leaves them in all_domains.
+ * Gc.quick_stat misses those. `all_domains` is the address of that variable, or 0 if it is unknown.
+ * Returns NULL, or a caveat for the sums. */
+const char *counts_add_ended_domains(struct counts *counts, const struct ocaml_version *version,
+                                     uint64_t all_domains, const struct ocaml_variables *variables);
+
 /* `state` is that of the main domain. Returns false if a variable could not be read. */
 bool ocaml_add_settings(struct figures *figures, const struct ocaml_version *version,
                         const uint64_t *state, const struct ocaml_variables *variables);

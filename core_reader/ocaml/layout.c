@@ -105,7 +105,8 @@ static const uint8_t slots_of_5_2[SIZE_CLASSES] = {
     .slots_end_with_pool = true, .compacts = true, .has_long_locations = true
 #define SINCE_5_4                                                                                  \
     .interpreter = "caml_bytecode_interpreter", SINCE_5_1, SINCE_5_2,                              \
-    .event_kinds = events_of_5_3, .internal_state = 16, .has_static_promotion = true
+    .event_kinds = events_of_5_3, .internal_state = 16, .has_static_promotion = true,              \
+    .leaves_ended_counters = true
 /* clang-format on */
 
 enum {

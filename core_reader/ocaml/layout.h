@@ -61,6 +61,7 @@ struct ocaml_version {
     bool slots_end_with_pool;   /* a pool's padding comes before its slots */
     bool has_free_runs;         /* a free slot's header counts the free slots that follow it */
     bool compacts;
+    bool leaves_ended_counters;   /* in the state of a domain that has ended, instead of in a sum */
     bool has_static_promotion;    /* caml_empty_minor_heap_promote is not exported */
     bool has_static_minor_count;  /* MINOR_COUNT_FUNCTION loads it */
     bool has_descriptor_versions; /* a pointer leads to the current table */
@@ -74,6 +75,7 @@ struct ocaml_version {
 };
 
 #define MINOR_COUNT_FUNCTION "caml_empty_minor_heaps_once"
+#define ALL_DOMAINS_FUNCTION "caml_init_domain_self"
 #define DESCRIPTORS_FUNCTION "caml_get_frame_descrs"
 
 static inline enum runtime_event runtime_event_of(const struct ocaml_version *version, int number)

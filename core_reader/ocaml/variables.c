@@ -36,6 +36,18 @@ static struct data_segment data_of(struct target *target, const char *function)
     return data;
 }
 
+/* Since 5.5, the function that orphans ephemerons reads these exported variables first. */
+static bool is_gc_state(struct target *target, address at)
+{
+    static const char *const names[] = {"caml_gc_phase", "caml_global_heap_state"};
+    struct symbol symbol;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (target_symbol(target, names[i], &symbol) && at - symbol.start < symbol.size)
+            return true;
+    }
+    return false;
+}
+
 /* Counts, from 0, the function's instructions of one operation that name writable data. */
 static address infer_from_nth_use(struct target *target, const struct variable_search *search)
 {
@@ -45,7 +57,7 @@ static address infer_from_nth_use(struct target *target, const struct variable_s
     for (size_t i = 0, count = 0; i < code->len; i++) {
         const struct instruction *use = &g_array_index(code, struct instruction, i);
         if (use->operation == wanted->operation && range_holds(data, use->target) &&
-            count++ == wanted->nth)
+            !is_gc_state(target, use->target) && count++ == wanted->nth)
             return use->target - wanted->field_offset;
     }
     return 0;
@@ -150,6 +162,8 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
     bool is_pointer = version->has_descriptor_versions;
     /* clang-format off */
     const struct static_search searches[] = {
+        [ALL_DOMAINS] = {{"all_domains", ALL_DOMAINS_FUNCTION,
+            infer_from_prologue, is_used}, OP_OTHER},
         [CURRENT_FRAME_DESCRS] = {{is_pointer ? "current_frametable" : "current_frame_descrs",
             DESCRIPTORS_FUNCTION, infer_from_prologue, holds_pointers},
             is_pointer ? OP_LOAD : OP_OTHER,

@@ -5,6 +5,7 @@
 
 /* Named as in the runtime's source. */
 enum ocaml_static {
+    ALL_DOMAINS,
     CURRENT_FRAME_DESCRS,
     DYN_GLOBALS,
     FINALISABLE_FIRST,

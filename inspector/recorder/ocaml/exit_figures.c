@@ -14,9 +14,13 @@ static bool find_variable(void *program, const char *symbol, uint64_t *at)
 static bool read_variable(void *program, uint64_t at, uint64_t *word)
 {
     (void)program;
+    if (!memory_is_readable(at))
+        return false;
     *word = host_read_word((const void *)at, 0);
     return true;
 }
+
+static const struct ocaml_variables variables = {NULL, find_variable, read_variable};
 
 static bool count_ocaml4(const uint64_t *state, struct counts *counts)
 {
@@ -111,9 +115,11 @@ void ocaml_gather_figures(struct figures *figures)
         return;
     counts_add_minor_heap(&counts, ocaml.version, state,
                           host_read_word(state, ocaml.version->state.young_ptr));
+    const void *all_domains = runtime_variable_of(ALL_DOMAINS_FUNCTION, LOWEST_VARIABLE);
+    const char *of_ended =
+        counts_add_ended_domains(&counts, ocaml.version, (uintptr_t)all_domains, &variables);
     struct count_caveats caveats = {
-        .of_sums = runtime_has_one_domain() ? NULL : "other domains were still running"};
+        .of_sums = runtime_has_one_domain() ? of_ended : "other domains were still running"};
     ocaml_add_counters(figures, ocaml.version, &counts, caveats);
-    ocaml_add_settings(figures, ocaml.version, state,
-                       &(struct ocaml_variables){NULL, find_variable, read_variable});
+    ocaml_add_settings(figures, ocaml.version, state, &variables);
 }
