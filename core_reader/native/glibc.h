@@ -52,6 +52,10 @@ void glibc_find_regions(struct glibc *glibc);
 struct error *glibc_walk_region(struct glibc *glibc, const struct glibc_region *region);
 void glibc_free_cached_blocks(struct glibc *glibc);
 
+/* The end of the block of a chunk that has a mapping of its own, or 0 if there is no such chunk.
+ * Its first word is its offset in the mapping. */
+address glibc_mmapped_block_end(struct target *target, address mapping, uint64_t offset);
+
 static inline struct glibc_arena *glibc_arena(const struct glibc *glibc, int index)
 {
     return &g_array_index(glibc->arenas, struct glibc_arena, index);

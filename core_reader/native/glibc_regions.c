@@ -124,8 +124,7 @@ static void sort_and_drop_overlaps(struct glibc *glibc)
 
 /* ---- Chunks that have a mapping of their own ---- */
 
-/* Such a chunk's first word is its offset in the mapping. Returns its block's end, or 0. */
-static address mmapped_block_end(struct target *target, address mapping, uint64_t offset)
+address glibc_mmapped_block_end(struct target *target, address mapping, uint64_t offset)
 {
     uint64_t header[2];
     if (!target_peek(target, mapping + offset, header, sizeof header) ||
@@ -148,10 +147,10 @@ static void find_aligned_chunk(struct target *target, struct glibc_region *regio
     for (uint64_t alignment = SMALLEST_CHUNK; alignment && alignment < region->block_end - start;
          alignment *= 2) {
         uint64_t offset = align_up(start + CHUNK_HEADER, alignment) - CHUNK_HEADER - start;
-        address end = mmapped_block_end(target, start, offset);
+        address end = glibc_mmapped_block_end(target, start, offset);
         if (!end && offset < SMALLEST_CHUNK) { /* before glibc 2.43, a whole chunk is skipped */
             offset += alignment;
-            end = mmapped_block_end(target, start, offset);
+            end = glibc_mmapped_block_end(target, start, offset);
         }
         if (end) {
             region->first_chunk = start + offset;
@@ -164,8 +163,8 @@ static void find_aligned_chunk(struct target *target, struct glibc_region *regio
 /* Returns the size that the chunk's header claims for the mapping, or 0 if there is no chunk. */
 static uint64_t read_mmapped_chunk(struct glibc *glibc, address at, struct glibc_region *region)
 {
-    *region =
-        (struct glibc_region){{at, at}, NO_ARENA, at, mmapped_block_end(glibc->target, at, 0)};
+    *region = (struct glibc_region){
+        {at, at}, NO_ARENA, at, glibc_mmapped_block_end(glibc->target, at, 0)};
     if (!region->block_end || range_find(glibc->collected, at))
         return 0;
     find_aligned_chunk(glibc->target, region);

@@ -1,5 +1,6 @@
 /* Scans C structs of unknown layout conservatively: any word that is an object's address is a
  * guessed reference. Pointers to other malloc blocks are followed a few levels, or along a list. */
+#include "core_reader/native/glibc.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/tables.h"
 
@@ -29,18 +30,17 @@ struct scan {
 
 size_t malloc_block_size(struct vm *vm, address at)
 {
-    enum { ALIGNMENT = 16, MIN_SIZE = 32 };
-    enum { PREVIOUS_IS_IN_USE = 1, IS_MAPPED = 2, FLAGS = 7 };
-    uint64_t header = at % ALIGNMENT ? 0 : vm_peek_word(vm, at - WORD);
-    uint64_t size = header & ~(uint64_t)FLAGS;
-    if (size < MIN_SIZE || size % ALIGNMENT || size > MAX_SCAN_SIZE)
+    uint64_t header = at % CHUNK_ALIGNMENT ? 0 : vm_peek_word(vm, at - WORD);
+    uint64_t size = header & ~(uint64_t)CHUNK_FLAGS;
+    if (size < SMALLEST_CHUNK || size % CHUNK_ALIGNMENT || size > MAX_SCAN_SIZE)
         return 0;
-    if (header & IS_MAPPED)
-        return at % SMALLEST_PAGE == ALIGNMENT && size % SMALLEST_PAGE == 0 ? size - ALIGNMENT : 0;
+    if (header & IS_MMAPPED) {
+        address chunk = at - CHUNK_HEADER;
+        address end = chunk % SMALLEST_PAGE ? 0 : glibc_mmapped_block_end(vm->target, chunk, 0);
+        return end ? end - at : 0;
+    }
     uint64_t next_header = vm_peek_word(vm, at - WORD + size);
-    return (next_header & (PREVIOUS_IS_IN_USE | IS_MAPPED | WORD)) == PREVIOUS_IS_IN_USE
-               ? size - WORD
-               : 0;
+    return (next_header & (PREV_INUSE | IS_MMAPPED | WORD)) == PREV_INUSE ? size - WORD : 0;
 }
 
 void graph_never_scan(struct graph *graph, address at)

@@ -198,6 +198,17 @@ def test_long_lists_in_c_memory_are_no_garbage(ruby):
     assert types["Message"]["count"] >= 200  # an original may linger beside its copy
 
 
+@pytest.mark.portable
+def test_a_c_array_with_a_mapping_of_its_own_is_scanned(ruby):
+    script = """Warning[:experimental] = false
+                class Message; end
+                20_000.times { Ractor.main.send(Message.new) }
+                GC.start
+                Probe.ready"""
+    with Process(*ruby.evaluate(script), env={"MALLOC_MMAP_THRESHOLD_": "131072"}) as process:
+        assert census("-p", process.pid)["Message"]["count"] >= 20_000
+
+
 def test_garbage_takes_no_c_memory_from_a_living_owner(debian_ruby):
     run("cc", "-shared", "-fPIC", SOURCES / "shared_list.c", "-o", "shared_list.so")
     script = """require './shared_list'

@@ -6,6 +6,6 @@ from portable import run_tests
 from roots import Root
 
 
-@pytest.mark.parametrize("root", [Root("trixie")], ids=str)
+@pytest.mark.parametrize("root", [Root("trixie"), Root("sid")], ids=str)
 def test_runtimes(root):
     run_tests(root.launcher(), ocamls=["/usr"], rubies=["/usr"], libgcs=["/usr"])
