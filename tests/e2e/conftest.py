@@ -36,7 +36,8 @@ def tool():
     def find(name):
         if not shutil.which(name):
             message = f"{name} is missing; `./dev test` installs it"
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+            is_other_system = "GCWHY_OCAMLS" in os.environ  # which has few tools
+            (pytest.fail if os.environ.get("CI") and not is_other_system else pytest.skip)(message)
         return shutil.which(name)
 
     return find

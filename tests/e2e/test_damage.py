@@ -127,6 +127,8 @@ def assert_marked(core, cause, command="top"):
 
 
 def test_ocamls_lists_and_sizes(ocaml_subject, core):
+    if ocaml_subject.installation.has_domains:
+        pytest.skip("only OCaml 4 has chunks")
     edited = Core(core)
     chunk = evaluate("*(long *)&caml_heap_start", "app", core)
     edited[chunk - CHUNK_HEAD + CHUNK_NEXT] = chunk

@@ -101,6 +101,15 @@ def test_an_ocaml_runtime_that_frees_itself_at_the_exit_is_unharmed(compiler):
     assert record(*command, **options)["total"] == bare["total"]
 
 
+@pytest.mark.parametrize("domains", [0, 1])
+def test_an_ocaml_runtime_that_its_host_shuts_down_is_unharmed(multicore, domains):
+    program = multicore.compile("shut_down", f"""let () =
+          for _ = 1 to {domains} do ignore (Domain.spawn (fun () -> Unix.sleep 100)) done;
+          Unix.sleepf 0.1; Gc.minor (); Probe.shut_down ()""".encode())
+    record(program)
+    assert scalar("SELECT count(*) FROM collections") > 0
+
+
 def test_the_last_counters_of_ocaml_include_a_domain_that_still_runs(multicore):
     program = multicore.compile("running", b"""let kept = Atomic.make []
         let work () = Atomic.set kept (List.init 1_000_000 Fun.id); Gc.minor (); Unix.sleep 100

@@ -37,9 +37,6 @@ def endings(calls, function):
 def test_ocaml_to_the_word(native):
     calls, totals, facts = measure(OCAML_FUNCTIONS, native.program("measured"))
     assert sorted(totals) == sorted(OCAML_FUNCTIONS)
-    for function in OCAML_FUNCTIONS if native.ocaml.has_domains else []:  # whose own figure lags
-        assert totals[function]["heap_growth"] == pytest.approx(facts[function].pop("heap_growth"),
-                                                                abs=200_000)
     assert_totals_are_the_facts(totals, facts)
     assert totals["Measured.compacts"]["compactions"] and totals["Measured.compacts"]["pause_ns"]
     assert endings(calls, "Measured.raises") == [(1, "raised")]

@@ -232,3 +232,11 @@ def test_top_says_how_to_get_the_heap_of_a_killed_program(debian_ruby):
     gcwhy("record", "--heap", "--", *debian_ruby.evaluate("Process.kill(9, $$)"),
           status=-signal.SIGKILL)
     assert "--heap-every" in refusal("top", DATABASE)
+
+
+def test_a_root_that_was_removed_during_a_scan_holds_nothing(multicore):
+    program = multicore.compile("removed", b"""let () =
+          Probe.add_and_remove_root (Array.make 100_000 0); Probe.wait ()""")
+    with Process(program) as process:
+        holders = report("top", "-p", process.pid)["holders"]
+    assert 0 < holders[0]["retained_size"] < 8 * 100_000

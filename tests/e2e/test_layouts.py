@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -23,11 +25,21 @@ def test_offsets_match_the_headers(native):
 
 def test_offsets_match_the_dwarf(multicore):
     """Where they differ, gcwhy refuses or says that the version is untested."""
+    if multicore.ocaml.is_debian:
+        pytest.skip("Debian's runtime has no DWARF")
     assert "caml_domain_state" in run("gdb", "-nx", "-batch", multicore.executable("doomed"),
                                       "-ex", "whatis caml_state").stdout
     with Process(multicore.program("doomed")) as process:
         [row] = report("stats", "-p", process.pid)["processes"]
     assert row["runtime_version"] == multicore.ocaml.version
+
+
+def test_a_running_runtime_with_another_layout_is_not_said_to_be_starting(latest_ocaml):
+    alias = "-Wl,--defsym=caml_ml_gc_ramp_up=caml_gc_minor"  # passes for 5.4
+    shutil.copy(replace(latest_ocaml, flags=("-ccopt", alias)).program("doomed"), "app")
+    run("strip", "app")
+    with Process("./app") as process:
+        assert "Its runtime has started" in refusal("top", "-p", process.pid)
 
 
 def as_newer(executable, ocaml):

@@ -22,7 +22,9 @@ def link_ruby(flags):
 
 
 @pytest.mark.parametrize("flags", LINKINGS.values(), ids=LINKINGS)
-def test_other_linkings(subject, flags):
+def test_other_linkings(subject, flags, tool):
+    if "-fuse-ld=lld" in flags:
+        tool("ld.lld")
     if subject.language == "Ruby":
         link_ruby(flags)
     elif subject.language == "OCaml":

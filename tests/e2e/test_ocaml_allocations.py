@@ -191,3 +191,9 @@ def test_the_top_sites_of_ocamlopt_agree_with_memprof(native):
         for site, _ in ours.most_common(10) + expected.most_common(10):
             error = math.sqrt(ours[site] + expected[site])
             assert abs(ours[site] - expected[site]) <= SIGMAS * error, (name, site)
+
+
+def test_a_mapped_file_is_no_allocation(native):
+    """Since 5.4, the runtime reports it to Gc.Memprof."""
+    sample("1K", native.program("mapped"), input="\n")
+    assert scalar("SELECT coalesce(sum(bytes), 0) FROM allocation_sites") < 1_000_000

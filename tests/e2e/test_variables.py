@@ -37,7 +37,7 @@ def test_an_ocaml_variable_is_found_without_the_code_that_uses_it(native):
         Subject("OCaml", native).assert_finds_kept(answer, process.facts)
 
     assert_is_found()
-    if native.ocaml.has_domains:  # Debian's OCaml 4 has no DWARF
+    if native.ocaml.has_domains and not native.ocaml.is_debian:  # Debian's runtime has no DWARF
         run("objcopy", f"--strip-symbol={variable}", "app")
         assert_is_found()
     run("strip", "app")

@@ -4,6 +4,8 @@ import pytest
 
 from portable import run_tests
 from roots import LIBRARIES, TEST_TOOLS, Root
+from support.debuggers import NEWEST_GDB
+from support.processes import run
 
 ADD_EXPERIMENTAL_OCAML = """--setup-hook=cd "$1/etc/apt" &&
 sed -n 's/ sid / experimental /p' sources.list > sources.list.d/experimental.list &&
@@ -11,3 +13,13 @@ printf 'Package: src:ocaml\\nPin: release a=experimental\\nPin-Priority: 900\\n'
 
 SID = Root("sid")
 EXPERIMENTAL = Root("sid", (*LIBRARIES, *TEST_TOOLS, "ocaml"), (ADD_EXPERIMENTAL_OCAML,))
+
+
+@pytest.mark.parametrize("version, root", [("5.4", SID), ("5.5", EXPERIMENTAL)], ids=["5.4", "5.5"])
+def test_every_test_of_ocaml(version, root):
+    """The names of cases have the version. Tests of source types run on Debian's OCaml alone."""
+    installed = run(*root.launcher(), "ocamlopt", "-version").stdout.strip()
+    if not installed.startswith(f"{version}."):
+        pytest.skip(f"that suite of Debian has OCaml {installed} instead of {version}")
+    cases = f"({version}- or test_source_names or test_typed_values) and not {NEWEST_GDB}"
+    run_tests(root.launcher(), ocamls=["/usr"], selection=("-m", "not slow", "-k", cases))

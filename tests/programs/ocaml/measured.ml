@@ -25,8 +25,6 @@ let[@inline never] in_thread () = churn 40
 (* It returns to List.iter, as all that it calls does. *)
 let[@inline never] iterates list = List.iter (fun _ -> small ()) list; ignore (keep (ref 1))
 
-let heap_bytes () = 8 * (Gc.quick_stat ()).heap_words
-
 let[@inline never] bytes_around subject work =
   let heap = heap_bytes () in
   let before = Gc.allocated_bytes () in

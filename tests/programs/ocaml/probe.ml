@@ -8,6 +8,14 @@ external minor_collections : unit -> int = "probe_minor_collections" [@@noalloc]
 external major_collections : unit -> int = "probe_major_collections" [@@noalloc]
 external compactions : unit -> int = "probe_compactions" [@@noalloc]
 
+(* Gc.quick_stat's heap size, which in OCaml 5 is as old as the last collection. This is current. *)
+external heap_bytes : unit -> int = "probe_heap_bytes" [@@noalloc]
+
+(* The state of the calling domain, and the minor and promoted words that a state counts. *)
+external domain_state : unit -> int = "probe_domain_state" [@@noalloc]
+external state_minor_words : int -> int = "probe_state_minor_words" [@@noalloc]
+external state_promoted_words : int -> int = "probe_state_promoted_words" [@@noalloc]
+
 external now : unit -> int = "probe_now" [@@noalloc]
 external cpu_time : unit -> int = "probe_cpu_time" [@@noalloc]
 external thread_id : unit -> int = "probe_thread_id" [@@noalloc]
@@ -26,6 +34,12 @@ external wait_in_major_slices : unit -> unit = "probe_wait_in_major_slices"
 
 (* Asks for a major slice, as a stub with external memory does. *)
 external adjust_gc_speed : unit -> unit = "probe_adjust_gc_speed" [@@noalloc]
+
+(* Ends the program as a host written in C does, with caml_shutdown. *)
+external shut_down : unit -> 'a = "probe_shut_down"
+
+(* Registers a global root, and removes it while the roots are scanned if the runtime allows. *)
+external add_and_remove_root : 'a -> unit = "probe_add_and_remove_root"
 
 external set_minor_hook : chain:bool -> unit = "probe_set_minor_hook"
 external hook_calls : unit -> int = "probe_hook_calls" [@@noalloc]

@@ -4,6 +4,7 @@
 #include <caml/callback.h>
 #include <caml/custom.h>
 #include <caml/gc_ctrl.h>
+#include <caml/globroots.h>
 #include <caml/major_gc.h>
 #include <caml/memory.h>
 #include <caml/minor_gc.h>
@@ -11,10 +12,14 @@
 #include <caml/roots.h>
 #include <caml/signals.h>
 #include <caml/version.h>
+#if OCAML_VERSION_MAJOR >= 5
+#include <caml/shared_heap.h>
+#endif
 
 #include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -54,6 +59,30 @@ value probe_minor_collections(UNIT)
 value probe_major_collections(UNIT)
 {
     return Val_long(MAJOR_COLLECTIONS);
+}
+
+value probe_heap_bytes(UNIT)
+{
+#if OCAML_VERSION_MAJOR >= 5
+    return Val_long(caml_heap_size(Caml_state->shared_heap));
+#else
+    return Val_long(Bsize_wsize(Caml_state->stat_heap_wsz));
+#endif
+}
+
+value probe_domain_state(UNIT)
+{
+    return Val_long(Caml_state);
+}
+
+value probe_state_minor_words(value state)
+{
+    return Val_long((intnat)((caml_domain_state *)Long_val(state))->stat_minor_words);
+}
+
+value probe_state_promoted_words(value state)
+{
+    return Val_long((intnat)((caml_domain_state *)Long_val(state))->stat_promoted_words);
 }
 
 value probe_compactions(UNIT)
@@ -293,4 +322,34 @@ value probe_malloc_used(value unit)
 {
     (void)unit;
     return Val_long(mallinfo().uordblks);
+}
+
+value probe_shut_down(UNIT)
+{
+    caml_shutdown();
+    exit(0);
+}
+
+static value removed_root;
+
+#if OCAML_VERSION >= 50400
+static void remove_root(void *data, value block, volatile value *root)
+{
+    (void)data;
+    (void)block;
+    if (root == &removed_root)
+        caml_remove_global_root(&removed_root);
+}
+#endif
+
+value probe_add_and_remove_root(value block)
+{
+    removed_root = block;
+    caml_register_global_root(&removed_root);
+#if OCAML_VERSION >= 50400
+    caml_scan_global_roots(remove_root, NULL);
+#else
+    caml_remove_global_root(&removed_root);
+#endif
+    return Val_unit;
 }
