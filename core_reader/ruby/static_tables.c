@@ -99,6 +99,9 @@ static void check_generic_ivars(void *context, uint64_t key, uint64_t ivars)
                     : owner.flags & vm->layout->value.generic_ivars_flag &&
                           type_of(&owner) != T_NONE && target_has_word(vm->target, ivars) &&
                           ivars != key;
+    /* Another table has C functions as keys, whose code may look like an object's flags. */
+    const struct mapping *mapping = target_mapping_at(vm->target, key);
+    fits = fits && mapping && (!mapping->path || mapping_is_huge_pages(mapping));
     ++*(fits ? &count->matches : &count->mismatches);
 }
 
