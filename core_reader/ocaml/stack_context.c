@@ -38,10 +38,12 @@ static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thr
     unsigned native_anchor = ocaml->version->has_domains ? layout->c_stack : STATE4_BOTTOM_OF_STACK;
     address anchor =
         state_word(thread->domain, ocaml->is_native ? native_anchor : layout->external_raise);
-    const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
-    for (size_t i = 0; stack && frame_at(thread, i); i++) {
-        if (range_holds((struct range){stack->start, stack->end}, frame_at(thread, i)->sp))
-            return true;
+    struct range around = target_stack_at(ocaml->target, thread->thread, anchor);
+    for (size_t i = 0; frame_at(thread, i); i++) {
+        address sp = frame_at(thread, i)->sp;
+        /* From glibc 2.42 guard pages need no mapping, so the stacks of threads can share one. */
+        if (range_holds(around, sp))
+            return range_holds(target_stack_at(ocaml->target, thread->thread, sp), anchor);
     }
     return false;
 }

@@ -97,8 +97,9 @@ static struct fiber_position native_place(struct target *target, address sp)
 {
     if (!target_mapping_at(target, sp))
         error_ignore(target_refresh(target)); /* without a mapping, the stack is one word */
-    const struct mapping *stack = target_mapping_at(target, sp);
-    return (struct fiber_position){{stack ? stack->start : sp, stack ? stack->end : sp + WORD}, sp};
+    const struct thread *thread = &g_array_index(target_threads(target), struct thread, 0);
+    struct range stack = target_stack_at(target, thread, sp);
+    return (struct fiber_position){stack.end ? stack : (struct range){sp, sp + WORD}, sp};
 }
 
 /* Gives the position on the running fiber, if any, and on the native stack. Returns a count. */

@@ -177,7 +177,7 @@ static bool has_room(struct target *target, const struct thread *thread, address
         first_stack = target_peek_word(target, variable.start);
     if (stack != target_mapping_at(target, first_stack))
         return stack == target_mapping_at(target, descriptor) && top < descriptor &&
-               thread->id != pid && top - stack->start > STACK_ROOM;
+               thread->id != pid && top - target_stack_at(target, thread, top).start > STACK_ROOM;
     struct rlimit limit = {stack->end - stack->start};
     prlimit(pid, RLIMIT_STACK, NULL, &limit);
     return stack->end - top + STACK_ROOM < limit.rlim_cur;

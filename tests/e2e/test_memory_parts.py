@@ -127,6 +127,6 @@ def test_a_file_that_is_mapped_privately_and_written_to_is_resident(debian):
 
 def test_the_stack_of_an_ocaml_domain_is_a_stack(multicore):
     source = b"""let rec descend n = if n = 0 then 0 else 1 + descend (n - 1)
-                 let () = ignore (Probe.keep (descend 2_000_000)); Probe.wait ()"""
+                 let () = ignore (Probe.keep (descend 4_000_000)); Probe.wait ()"""
     with Process(multicore.compile("deep_once", source)) as process:
         assert report("heap", "-p", process.pid)["dominant"]["part"] == "stacks"

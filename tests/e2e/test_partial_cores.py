@@ -107,6 +107,9 @@ def test_an_abort_for_lack_of_memory(subject):
 
 
 def test_a_stack_overflow(subject):
+    if subject.language == "OCaml" and subject.installation.has_domains:
+        pytest.skip("OCaml 5 raises Stack_overflow without a signal")
+
     def limit_stack():
         resource.setrlimit(resource.RLIMIT_STACK, (1 << 20, 1 << 20))
 

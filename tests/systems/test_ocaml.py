@@ -14,6 +14,8 @@ printf 'Package: src:ocaml\\nPin: release a=experimental\\nPin-Priority: 900\\n'
 SID = Root("sid")
 EXPERIMENTAL = Root("sid", (*LIBRARIES, *TEST_TOOLS, "ocaml"), (ADD_EXPERIMENTAL_OCAML,))
 
+NEED_OTHER_PACKAGES = ("test_packed_cores", "test_huge_reservations")  # compressors, and libgc
+
 
 @pytest.mark.parametrize("version, root", [("5.4", SID), ("5.5", EXPERIMENTAL)], ids=["5.4", "5.5"])
 def test_every_test_of_ocaml(version, root):
@@ -21,5 +23,6 @@ def test_every_test_of_ocaml(version, root):
     installed = run(*root.launcher(), "ocamlopt", "-version").stdout.strip()
     if not installed.startswith(f"{version}."):
         pytest.skip(f"that suite of Debian has OCaml {installed} instead of {version}")
-    cases = f"({version}- or test_source_names or test_typed_values) and not {NEWEST_GDB}"
+    cases = " and not ".join([f"({version}- or test_source_names or test_typed_values)",
+                              str(NEWEST_GDB), *NEED_OTHER_PACKAGES])
     run_tests(root.launcher(), ocamls=["/usr"], selection=("-m", "not slow", "-k", cases))
