@@ -85,7 +85,10 @@ def test_a_stripped_copy_needs_its_build_and_diff_matches_it_without(debian):
 
     for pair in ("untyped.db", "typed.db"), ("typed.db", "untyped.db"):
         changes = report("diff", *pair)
-        assert (changes["holders"], changes["types"]) == ([], [])
+        # In OCaml 5, types split a function off a shared submodule of the standard library's Domain.
+        moved = [row for row in changes["holders"] if not row["name"].startswith("Domain.")]
+        assert (moved, changes["types"]) == ([], [])
+        assert sum(row["size_change"] for row in changes["holders"]) == 0
     old, new = (report("top", each)["holders"][0] for each in ("untyped.db", "typed.db"))
     assert old["name"].startswith("Shop field ") and new["name"] == "Shop.Cache.store"
     for name in old["name"], old["name"].split(" (")[0], "Shop.Cache":
@@ -232,4 +235,5 @@ def test_interfaces_alone_name_what_they_export(debian):
 def test_without_a_compiler_a_note_asks_for_one(debian):
     core = core_of(build(debian, "-bin-annot"))
     result = run(GCWHY, "top", core, env={"PATH": "", "HOME": str(Path.cwd())})
-    assert "needs OCaml 4.13 on PATH" in result.stdout and "Shop field " in result.stdout
+    assert f"needs OCaml {debian.ocaml.version} on PATH" in result.stdout
+    assert "Shop field " in result.stdout

@@ -28,8 +28,8 @@ class TypedCore:
         with Process(self.program) as process:
             self.path, self.facts = process.core(), process.facts
 
-    def report(self, command, *arguments):
-        return report(command, self.path, *arguments, env=self.environment)
+    def report(self, command, *arguments, **options):
+        return report(command, self.path, *arguments, env=self.environment, **options)
 
     def shown(self, *arguments):
         return self.report("show", *arguments)["value"]["text"]
@@ -46,7 +46,10 @@ def check_random_values(compiler, seed, by_name):
                  Probe.fact "address" "all" (Probe.address all); Probe.wait ()""")
     assert core.shown(core.facts["address"]["all"], *WHOLE) == expected["all"]
     for name in names[:by_name]:
-        assert core.shown(f"Generated.{name}", *WHOLE) == expected[name]
+        answer = core.report("show", f"Generated.{name}", *WHOLE, status=None)
+        assert answer["value"]["text"] == expected[name]
+        # The program waits in its top level, so a stored 0 may be a value that is not computed yet.
+        assert len(answer["warnings"]) == (answer["value"]["address"] == 1)
 
 
 def test_random_values_are_shown_as_the_toplevel_prints_them(native):

@@ -14,7 +14,8 @@ printf 'Package: src:ocaml\\nPin: release a=experimental\\nPin-Priority: 900\\n'
 SID = Root("sid")
 EXPERIMENTAL = Root("sid", (*LIBRARIES, *TEST_TOOLS, "ocaml"), (ADD_EXPERIMENTAL_OCAML,))
 
-NEED_OTHER_PACKAGES = ("test_packed_cores", "test_huge_reservations")  # compressors, and libgc
+# These need what the roots lack: a second GDB, compressors, libgc, or a release that knows 5.4.
+LEFT_OUT = (str(NEWEST_GDB), "test_packed_cores", "test_huge_reservations", "test_compatibility")
 
 
 @pytest.mark.parametrize("version, root", [("5.4", SID), ("5.5", EXPERIMENTAL)], ids=["5.4", "5.5"])
@@ -23,6 +24,5 @@ def test_every_test_of_ocaml(version, root):
     installed = run(*root.launcher(), "ocamlopt", "-version").stdout.strip()
     if not installed.startswith(f"{version}."):
         pytest.skip(f"that suite of Debian has OCaml {installed} instead of {version}")
-    cases = " and not ".join([f"({version}- or test_source_names or test_typed_values)",
-                              str(NEWEST_GDB), *NEED_OTHER_PACKAGES])
-    run_tests(root.launcher(), ocamls=["/usr"], selection=("-m", "not slow", "-k", cases))
+    cases = " and not ".join([f"({version}- or test_source_names or test_typed_values)", *LEFT_OUT])
+    run_tests(root.launcher(), ocamls=["/usr"], selection=("-k", cases))
