@@ -85,7 +85,7 @@ def test_a_stripped_copy_needs_its_build_and_diff_matches_it_without(debian):
 
     for pair in ("untyped.db", "typed.db"), ("typed.db", "untyped.db"):
         changes = report("diff", *pair)
-        # In OCaml 5, types split a function off a shared submodule of the standard library's Domain.
+        # In OCaml 5, types split a function off a shared submodule of Stdlib.Domain.
         moved = [row for row in changes["holders"] if not row["name"].startswith("Domain.")]
         assert (moved, changes["types"]) == ([], [])
         assert sum(row["size_change"] for row in changes["holders"]) == 0
