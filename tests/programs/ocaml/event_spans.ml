@@ -7,12 +7,15 @@ type domain = { mutable depth : int; mutable idle : int; mutable since : int; mu
 let domains = Array.init 128 (fun _ -> { depth = 0; idle = 0; since = 0; total = 0 })
 let lost = ref 0
 
+(* Since 5.4, this span adds a domain's attempts to stop the world, which are in no pause. *)
+let is_request phase = runtime_phase_name phase = "empty_minor"
+
 let step change index timestamp phase =
   let domain = domains.(index) and now = Int64.to_int (Timestamp.to_int64 timestamp) in
   if domain.depth > 0 && domain.idle = 0 then domain.total <- domain.total + now - domain.since;
   domain.since <- now;
   if phase = EV_DOMAIN_CONDITION_WAIT then domain.idle <- domain.idle + change
-  else domain.depth <- domain.depth + change
+  else if not (is_request phase) then domain.depth <- domain.depth + change
 
 let () =
   let cursor = create_cursor (Some (".", int_of_string Sys.argv.(1))) in
