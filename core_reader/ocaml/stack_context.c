@@ -149,6 +149,13 @@ static struct error *take_interpreter_registers(const struct ocaml *ocaml,
     bool has_pc = range_holds(ocaml->bytecode, pc);
     if (!frame->is_interrupted && (!has_sp || !has_pc || saved_pc_is_near(ocaml, saved_sp, pc)))
         return NULL;
+    /* Around a C call, the compiler may use sp's register for something else. The interpreter has
+     * then pushed the environment and the address after the call's operand, and saved sp. */
+    if (!has_sp && has_pc &&
+        target_peek_word(ocaml->target, saved_sp + WORD) == pc + sizeof(int32_t)) {
+        sp = saved_sp + (address)2 * WORD;
+        has_sp = range_holds(stack, sp);
+    }
     thread->context.sp = sp;
     thread->context.is_unknown = !has_sp;
     thread->context.running_frame =

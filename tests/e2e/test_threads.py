@@ -1,9 +1,11 @@
 """Systhreads, domains and effects."""
 
+import json
+
 import pytest
 
 from support.gcwhy import column, gcwhy, query, record, recorded_counts, report, scalar, total
-from support.gcwhy import under_record, values_by_name
+from support.gcwhy import gdb, under_record, values_by_name
 from support.ocaml import exit_statistics, runtime_parameters
 from support.processes import Process, facts_in
 from support.runtime_events import pause_ratios
@@ -62,6 +64,17 @@ def test_each_domain_has_its_stack(multicore):
                for thread in threads for frame in thread["frames"]}
     assert domains["Bystander.spin"] == 0
     assert domains["Bystander.work"] == process.facts["allocate"]["domain"]
+
+
+@pytest.mark.unsanitized
+def test_the_interpreters_stack_is_whole_just_after_a_c_call(bytecode):
+    program = bytecode.compile("calls", b"""let inner () = Sys.time () +. 1.
+        let outer () = inner () +. 1.
+        let () = ignore (outer ())""")
+    *_, stack = gdb(["break caml_sys_time", "run", "finish", "gc-stack --json"],
+                    "--args", bytecode.ocaml.tool("ocamlrun"), program)
+    [thread] = json.loads(stack)["threads"]
+    assert [frame["function"] for frame in thread["frames"]][:2] == ["Calls.inner", "Calls.outer"]
 
 
 def test_busy_domains_count_each_collection_once(multicore):
