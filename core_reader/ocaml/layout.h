@@ -6,6 +6,7 @@
 #include "core_reader/model/unsupported_options.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { MAX_YOUNG_WORDS = 256 };
@@ -58,17 +59,23 @@ struct ocaml_version {
     const uint8_t *event_kinds; /* maps the runtime's number of a phase to its kind */
     const uint8_t *slot_words;  /* by size class */
     bool slots_end_with_pool;   /* a pool's padding comes before its slots */
+    bool has_free_runs;         /* a free slot's header counts the free slots that follow it */
     bool compacts;
-    bool has_static_minor_count;                  /* MINOR_COUNT_FUNCTION loads it */
-    bool has_descriptor_versions;                 /* a pointer leads to the current table */
+    bool leaves_ended_counters;   /* in the state of a domain that has ended, instead of in a sum */
+    bool has_static_promotion;    /* caml_empty_minor_heap_promote is not exported */
+    bool has_static_minor_count;  /* MINOR_COUNT_FUNCTION loads it */
+    bool has_descriptor_versions; /* a pointer leads to the current table */
     unsigned descriptors_mask, descriptors_table; /* in caml_frame_descrs */
     unsigned forced_in_stats;                     /* in alloc_stats */
-    unsigned thread_trap;                         /* trap_sp_off in caml_thread_struct */
+    unsigned internal_state;                      /* `state` in dom_internal */
+    unsigned parameters;  /* exe_name in caml_params; the settings are at offsets from there */
+    unsigned thread_trap; /* trap_sp_off in caml_thread_struct */
     const char *orphan_function; /* its first load is of orph_structs, at the next offset */
     unsigned orphan_field;
 };
 
 #define MINOR_COUNT_FUNCTION "caml_empty_minor_heaps_once"
+#define ALL_DOMAINS_FUNCTION "caml_init_domain_self"
 #define DESCRIPTORS_FUNCTION "caml_get_frame_descrs"
 
 static inline enum runtime_event runtime_event_of(const struct ocaml_version *version, int number)
@@ -175,16 +182,24 @@ static inline bool minor_heap_is_valid(uint64_t start, uint64_t end, uint64_t wo
     return start && start < end && end - start == words * WORD;
 }
 
-#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.3"
-#define OCAML_LATEST "5.3"
-#define OCAML_NEWER "5.4 or later"
+#define OCAML_SUPPORTED_VERSIONS "4.13, 4.14 and 5.0 to 5.5"
+#define OCAML_NEWER "5.6 or later"
+enum { LATEST_MINOR_VERSION = 5 }; /* of OCaml 5 */
 
 struct unsupported_options ocaml_unsupported_options(const struct ocaml_version *version);
 
 /* Tells the version from the symbols that a program defines, since a program that does not link Sys
  * has no version string. Returns NULL if there is no supported version. If the program is OCaml all
- * the same, *unsupported names its version, such as OCAML_NEWER. */
+ * the same, *unsupported names its version, such as "4.10 to 4.12". */
 const struct ocaml_version *ocaml_detect(bool (*defines)(void *program, const char *symbol),
                                          void *program, const char **unsupported);
+
+/* A later release may have all the symbols of the latest known one, so only its version string
+ * tells. Native code has that string in the data of Sys, if it links Sys. The bytecode runtime has
+ * it in the segment of its constants. `data` is the one or the other. */
+bool ocaml_names_newer_release(const char *data, size_t size, bool is_native);
+#define SYS_DATA_BEGIN "camlStdlib__Sys.data_begin"
+#define SYS_DATA_END "camlStdlib__Sys.data_end"
+#define RUNTIME_CONSTANT "caml_ba_element_size"
 
 const struct ocaml_version *ocaml_version_named(const char *name);

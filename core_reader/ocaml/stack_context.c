@@ -38,10 +38,12 @@ static bool owns_state(const struct ocaml *ocaml, const struct ocaml_thread *thr
     unsigned native_anchor = ocaml->version->has_domains ? layout->c_stack : STATE4_BOTTOM_OF_STACK;
     address anchor =
         state_word(thread->domain, ocaml->is_native ? native_anchor : layout->external_raise);
-    const struct mapping *stack = target_mapping_at(ocaml->target, anchor);
-    for (size_t i = 0; stack && frame_at(thread, i); i++) {
-        if (range_holds((struct range){stack->start, stack->end}, frame_at(thread, i)->sp))
-            return true;
+    struct range around = target_stack_at(ocaml->target, thread->thread, anchor);
+    for (size_t i = 0; frame_at(thread, i); i++) {
+        address sp = frame_at(thread, i)->sp;
+        /* From glibc 2.42 guard pages need no mapping, so the stacks of threads can share one. */
+        if (range_holds(around, sp))
+            return range_holds(target_stack_at(ocaml->target, thread->thread, sp), anchor);
     }
     return false;
 }
@@ -147,6 +149,13 @@ static struct error *take_interpreter_registers(const struct ocaml *ocaml,
     bool has_pc = range_holds(ocaml->bytecode, pc);
     if (!frame->is_interrupted && (!has_sp || !has_pc || saved_pc_is_near(ocaml, saved_sp, pc)))
         return NULL;
+    /* Around a C call, the compiler may use sp's register for something else. The interpreter has
+     * then pushed the environment and the address after the call's operand, and saved sp. */
+    if (!has_sp && has_pc &&
+        target_peek_word(ocaml->target, saved_sp + WORD) == pc + sizeof(int32_t)) {
+        sp = saved_sp + (address)2 * WORD;
+        has_sp = range_holds(stack, sp);
+    }
     thread->context.sp = sp;
     thread->context.is_unknown = !has_sp;
     thread->context.running_frame =
