@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MAX_BYTES = 16, ADDRESS = 0, BYTES, ASSEMBLY };
+static const uint64_t LOAD_ADDRESS = 0x555555554000; /* of a PIE */
 
 static size_t parse_bytes(const char *text, uint8_t bytes[MAX_BYTES])
 {
@@ -113,13 +114,13 @@ static bool check_instruction(char **columns)
     uint8_t bytes[MAX_BYTES];
     memset(bytes, 0xff, sizeof bytes);
     size_t length = parse_bytes(columns[BYTES], bytes);
-    uint64_t at = g_ascii_strtoull(columns[ADDRESS], NULL, 16);
+    uint64_t at = LOAD_ADDRESS + g_ascii_strtoull(columns[ADDRESS], NULL, 16);
     struct instruction instruction;
     if (!x86_decode(bytes, sizeof bytes, at, &instruction))
         return false;
     assert_int_equal(instruction.end - instruction.start, length);
     if (instruction.target)
-        assert_int_equal(instruction.target, parse_target(columns[ASSEMBLY]));
+        assert_int_equal(instruction.target, LOAD_ADDRESS + parse_target(columns[ASSEMBLY]));
     else
         assert_null(strstr(columns[ASSEMBLY], "(%rip)"));
     check_meaning(&instruction, columns[ASSEMBLY]);
@@ -158,11 +159,27 @@ TEST(agrees_on_the_ocaml_runtime)
     check_file(path);
 }
 
+TEST(a_constant_is_an_address_only_in_code_without_pie)
+{
+    const uint8_t address[] = {0xbf, 0x60, 0x52, 0x4a, 0x00}; /* mov $0x4a5260, %edi */
+    const uint8_t number[] = {0xb8, 0x02, 0x02, 0x08, 0x00};  /* mov $0x80202, %eax */
+    struct instruction instruction;
+    assert_true(x86_decode(address, sizeof address, 0x401000, &instruction));
+    assert_int_equal(instruction.operation, OP_ADDRESS);
+    assert_int_equal(instruction.reg, RDI);
+    assert_int_equal(instruction.target, 0x4a5260);
+    assert_true(x86_decode(address, sizeof address, 0x555555554000, &instruction));
+    assert_int_equal(instruction.operation, OP_CONSTANT);
+    assert_true(x86_decode(number, sizeof number, 0x401000, &instruction));
+    assert_int_equal(instruction.operation, OP_CONSTANT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_on_our_own_code),
         cmocka_unit_test(agrees_on_the_ocaml_runtime),
+        cmocka_unit_test(a_constant_is_an_address_only_in_code_without_pie),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

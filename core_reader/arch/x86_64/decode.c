@@ -197,6 +197,14 @@ static enum operation classify_control(const struct decoder *decoder)
     return opcode == RETURN ? OP_RETURN : OP_OTHER;
 }
 
+/* Code that was compiled without PIE lies in the lowest 2 GiB, and takes the address of a variable
+ * as a 32-bit constant. A number in that range looks the same, so callers check what is there. */
+static bool is_fixed_address(uint64_t number)
+{
+    enum { LOWEST_LINK_ADDRESS = 2 << 20 }; /* lld's; GNU ld starts at 4 MiB */
+    return number >= LOWEST_LINK_ADDRESS && number <= INT32_MAX;
+}
+
 bool x86_decode(const uint8_t *code, size_t size, uint64_t at, struct instruction *instruction)
 {
     struct decoder decoder = {.instruction = instruction};
@@ -214,5 +222,11 @@ bool x86_decode(const uint8_t *code, size_t size, uint64_t at, struct instructio
         instruction->target = instruction->end + (uint64_t)instruction->offset;
     else if (control != OP_OTHER && strchr("br", form))
         instruction->target = instruction->end + (uint64_t)instruction->constant;
+    if (instruction->operation == OP_CONSTANT && is_fixed_address(at) &&
+        is_fixed_address((uint64_t)instruction->constant)) {
+        instruction->operation = OP_ADDRESS;
+        instruction->base = NO_REGISTER;
+        instruction->target = (uint64_t)instruction->constant;
+    }
     return is_known && decoder.at <= size;
 }
