@@ -36,6 +36,8 @@ struct stack_context {
     address gc_regs, local_roots;
     bool is_suspended; /* the stack of a continuation */
     bool is_unknown;   /* nothing is known beyond running_frame */
+    /* Why it is unknown, if that is the reason. */
+    bool is_in_clang_interpreter;
 };
 
 /* The context that the domain's running thread saved when it called C. */

@@ -175,7 +175,7 @@ static struct error *check_for_foreign_hook(const struct ocaml *ocaml)
 static struct error *check_for_memprof4(const struct ocaml *ocaml)
 {
     address at = 0;
-    int32_t started = 0;
+    uint8_t started = 0; /* an int in the source, which clang shrinks to a byte */
     TRY(ocaml_find_static(ocaml, MEMPROF_STARTED, &at));
     TRY(target_read(ocaml->target, at, &started, sizeof started));
     return started ? error_new(MEMPROF_WARNING) : NULL;

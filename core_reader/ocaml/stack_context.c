@@ -1,6 +1,7 @@
 /* Finds where each thread's OCaml stack starts. A thread that has called C saved that position in
  * its domain's state, or in its caml_thread_struct if another thread has run since. A thread that
  * is running OCaml code has the position only in registers. */
+#include "core_reader/native/calls.h"
 #include "core_reader/ocaml/descriptors.h"
 #include "core_reader/ocaml/systhreads.h"
 #include "core_reader/target/instructions.h"
@@ -130,13 +131,43 @@ static struct error *bytecode_stack_range(const struct ocaml *ocaml,
     return target_read_word(ocaml->target, thread->context.fiber + FIBER_HANDLER, &stack->end);
 }
 
-/* GCC's builds keep the interpreter's sp and pc in fixed registers. */
+/* The interpreter asks GCC to keep its sp and pc in fixed registers, but does not ask clang. Most
+ * bytecodes step the pc by one opcode, which shows whether another register has it. */
+static bool has_fixed_registers(const struct ocaml *ocaml)
+{
+    enum { OPCODE_SIZE = 4, MANY_STEPS = 32 };
+    unsigned steps[MAX_REGISTERS] = {0};
+    g_autoptr(GArray) code = instructions_in(ocaml->target, ocaml->interpreter);
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        if (each->operation == OP_ADD_CONSTANT && each->constant == OPCODE_SIZE &&
+            each->reg != target_arch(ocaml->target)->ocaml.interpreter_pc &&
+            ++steps[each->reg] == MANY_STEPS)
+            return false;
+    }
+    return true;
+}
+
+/* The interpreter saves its sp before it calls the collector or, through a table, a primitive. */
+static bool has_saved_sp(const struct ocaml *ocaml, const struct native_frame *frame)
+{
+    static const char *const saving[] = {"caml_alloc_small_dispatch",
+                                         "caml_process_pending_actions", NULL};
+    const char *callee = callee_before(ocaml->target, frame->pc).symbol;
+    return !frame->is_interrupted && (!callee || g_strv_contains(saving, callee));
+}
+
 static struct error *take_interpreter_registers(const struct ocaml *ocaml,
                                                 struct ocaml_thread *thread)
 {
     const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
     if (!frame)
         return NULL;
+    if (!has_fixed_registers(ocaml)) {
+        thread->context.is_unknown = thread->context.is_in_clang_interpreter =
+            !has_saved_sp(ocaml, frame);
+        return NULL;
+    }
     struct range stack;
     address saved_sp;
     TRY(bytecode_stack_range(ocaml, thread, &stack, &saved_sp));

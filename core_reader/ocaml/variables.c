@@ -51,6 +51,13 @@ static address infer_from_nth_use(struct target *target, const struct variable_s
     return 0;
 }
 
+/* A compiler may address several variables from one anchor, so an address that the code computes
+ * need not be that of a variable. One that it reads or writes, or passes to a function, is. */
+static bool is_access(const struct instruction *instruction, struct range data)
+{
+    return instruction->operation != OP_ADDRESS && range_holds(data, instruction->target);
+}
+
 /* The function takes a lock and then reads one struct in .bss, whole or field by field. */
 static address infer_from_use_after_lock(struct target *target,
                                          const struct variable_search *search)
@@ -77,6 +84,27 @@ static address infer_pool_freelist(struct target *target, const struct variable_
     return infer_from_use_after_lock(target, search) == lock + ORPHAN_STATS ? lock : 0;
 }
 
+/* The function reads two tables of finalisers, each first at its `young` field, and then a list. */
+static address infer_from_final_roots(struct target *target, const struct variable_search *search)
+{
+    enum { TABLES = 2 };
+    const struct static_search *wanted = (const void *)search;
+    struct range data = data_of(target, search->function).range;
+    g_autoptr(GArray) code = instructions_of(target, search->function);
+    struct range tables[TABLES] = {0};
+    for (size_t i = 0, count = 0; i < code->len; i++) {
+        const struct instruction *use = &g_array_index(code, struct instruction, i);
+        if (!is_access(use, data) || range_holds(tables[0], use->target) ||
+            range_holds(tables[1], use->target))
+            continue;
+        address start = use->target - (count < TABLES ? offsetof(struct finalisable, young) : 0);
+        if (count == wanted->nth)
+            return start;
+        tables[count++] = (struct range){start, start + sizeof(struct finalisable)};
+    }
+    return 0;
+}
+
 static address infer_from_prologue(struct target *target, const struct variable_search *search)
 {
     bool is_loaded = ((const struct static_search *)search)->operation == OP_LOAD;
@@ -87,6 +115,19 @@ static address infer_from_prologue(struct target *target, const struct variable_
         return 0;
     return arch_find_variable(target_arch(target), code, function.start,
                               is_loaded ? FIRST_LOADED_VARIABLE : LOWEST_VARIABLE);
+}
+
+/* A compiler may load a flag, or compare it where it is. */
+static address infer_from_first_access(struct target *target, const struct variable_search *search)
+{
+    struct range data = data_of(target, search->function).range;
+    g_autoptr(GArray) code = instructions_of(target, search->function);
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *use = &g_array_index(code, struct instruction, i);
+        if (is_access(use, data))
+            return use->target;
+    }
+    return 0;
 }
 
 /* The Thread module's hook ends by loading the hook that it replaced, and jumping there. */
@@ -157,11 +198,11 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
         [DYN_GLOBALS] = {{"caml_dyn_globals", version->plugin_registrar,
             infer_from_nth_use, holds_pointers}, OP_STORE, .pointer_count = 1},
         [FINALISABLE_FIRST] = {{"finalisable_first", "caml_final_do_roots",
-            infer_from_nth_use, is_finalisable}, OP_ADDRESS, .pointer_count = 1},
+            infer_from_final_roots, is_finalisable}, .pointer_count = 1},
         [FINALISABLE_LAST] = {{"finalisable_last", "caml_final_do_roots",
-            infer_from_nth_use, is_finalisable}, OP_ADDRESS, .nth = 1, .pointer_count = 1},
+            infer_from_final_roots, is_finalisable}, .nth = 1, .pointer_count = 1},
         [MEMPROF_STARTED] = {{"started", "caml_memprof_stop",
-            infer_from_nth_use, is_used}, OP_LOAD},
+            infer_from_first_access, is_used}},
         [MINOR_CYCLES_STARTED] = {{"caml_minor_cycles_started", MINOR_COUNT_FUNCTION,
             infer_from_prologue}, OP_LOAD},
         [NAMED_VALUE_TABLE] = {{"named_value_table", "caml_iterate_named_values",
@@ -178,7 +219,7 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
         [PREV_SCAN_ROOTS_HOOK] = {{"prev_scan_roots_hook", "caml_thread_initialize",
             infer_from_hook, is_used}},
         [TO_DO_HD] = {{"to_do_hd", "caml_final_do_roots",
-            infer_from_nth_use, holds_pointers}, OP_LOAD, .pointer_count = 1},
+            infer_from_final_roots, holds_pointers}, .nth = 2, .pointer_count = 1},
     };
     /* clang-format on */
     const struct variable_search *search = &searches[variable].search;

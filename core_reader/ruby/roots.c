@@ -155,6 +155,20 @@ static void visit_vm_word(void *context, uint64_t index, uint64_t word)
         id_table_visit(vm, &id_table, visit_guessed_value, graph);
 }
 
+/* The VM's references end with its cache of calls, which patch releases move by adding fields. The
+ * cache holds only NULL and objects, and the field after it is the size of a stack. */
+static size_t count_vm_words(struct vm *vm)
+{
+    enum { MAX_MOVE = 32 };
+    size_t expected = vm->layout->vm_scan_size / WORD;
+    for (size_t count = expected - MAX_MOVE; count <= expected + MAX_MOVE; count++) {
+        uint64_t word = vm_peek_word(vm, vm->at + count * WORD);
+        if (word && word % SMALLEST_PAGE == 0 && !target_mapping_at(vm->target, word))
+            return count;
+    }
+    return expected;
+}
+
 /* Recognises the list of at_exit blocks: each node has a C function and a Proc. */
 static void add_exit_blocks(struct graph *graph, address node)
 {
@@ -195,7 +209,7 @@ static void add_runtime_roots(struct graph *graph)
     st_table_each(vm, space_word_before_count(vm, BEFORE_COUNT_FINALIZERS), link_table_value,
                   graph);
     holder.name = "the VM";
-    vm_each_word(vm, vm->at, vm->layout->vm_scan_size / WORD, visit_vm_word, graph);
+    vm_each_word(vm, vm->at, count_vm_words(vm), visit_vm_word, graph);
 
     const GArray *pointers = vm_static_pointers(vm);
     holder.name = "the runtime's variables";

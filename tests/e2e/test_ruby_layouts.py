@@ -15,7 +15,7 @@ TOOL = ROOT / "tests" / "tools" / "ruby_layout.py"
 def file_with_dwarf(ruby):
     """Packaged Rubies lack DWARF, but up to 3.2 they have a header with most of the VM's structs.
     The object space is not in that header."""
-    for library in ruby.prefix.glob("lib/libruby.so"):
+    for library in [*ruby.prefix.glob("lib/libruby.so"), ruby.executable]:
         if "vm_core.h" in run("readelf", "-p", ".debug_str", "-p", ".debug_line_str",
                               library).stdout:
             return library

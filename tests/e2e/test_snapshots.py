@@ -38,6 +38,18 @@ def test_minor_words_is_exact_in_ocaml_code(compiler):
         assert_exact_counters(report("stats", process.core()), process.facts["counters"])
 
 
+def test_running_bytecode_has_its_stack_unless_clang_compiled_the_interpreter(bytecode):
+    comments = run("readelf", "-p", ".comment", bytecode.executable("counters")).stdout
+    with Process(bytecode.program("counters"), "ocaml") as process:
+        ticks = process.user_ticks
+        wait_until(lambda: process.user_ticks > ticks + 1)
+        answer = report("stack", process.core(), status=3 if "clang" in comments else 0)
+    if "clang" in comments:
+        assert "an interpreter that clang compiled" in " ".join(answer["warnings"])
+    else:
+        assert program_frames(answer["threads"][0]["frames"])[0][1] == "counters.ml"
+
+
 def test_minor_words_is_right_or_marked_in_a_noalloc_call(compiler):
     with Process(compiler.program("counters"), "noalloc") as process:
         counters = report("stats", process.core())["counters"]

@@ -41,7 +41,7 @@ class OCaml:
 
     @cached_property
     def library(self):
-        if self.is_debian:  # its place differs between releases
+        if not self.is_from_conda:  # its place differs between Debian's releases
             return Path(subprocess.check_output([self.tool("ocamlopt"), "-where"], text=True)[:-1])
         return self.prefix / "lib" / "ocaml"
 

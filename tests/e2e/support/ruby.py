@@ -1,6 +1,7 @@
 """The Ruby installations under test, and the commands that run test programs on each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from support.builds import CACHE, listed_prefixes
@@ -30,10 +31,11 @@ class Ruby:
     def is_installed(self):
         return self.executable.exists()
 
-    @property
+    @cached_property
     def has_yjit(self):
-        """conda-forge builds 3.2 without it."""
-        return self.series != (3, 2)
+        """conda-forge builds 3.2 without it, and so does a machine without Rust."""
+        script = "print RubyVM.const_defined?(:YJIT)"
+        return run(self.executable, "--disable-gems", "-e", script).stdout == "true"
 
     def command(self, name, *arguments, options=()):
         return [self.executable, *options, SOURCES / f"{name}.rb", *arguments]
