@@ -60,6 +60,7 @@ RUBIES = {
 OCAML_TESTS = ("counters_and_settings_of_a_core", "census_and_counters_include_a_joined_domain",
                "minor_words", "stack_equals_the_runtimes", "a_core_taken_during_a_collection",
                "what_memprof_holds", "a_plugins_globals", "systhread", "running_bytecode",
+               "threads_and_a_forked_child", "a_program_keeps_its_own_memprof",
                "breakpoints_give_the_recorders_events")
 LIBGC_TESTS = ("settings_say_how_they_were_set", "only_the_cycles_that_libgc_never_frees",
                "recording_adds_no_roots", "incremental_collections_are_partial_or_full",

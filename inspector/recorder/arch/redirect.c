@@ -65,7 +65,8 @@ static bool consider_branch(struct plan *plan, uint8_t *branch, const void *targ
         if (redirection->function != target)
             continue;
         caller = function_around(branch);
-        if (!redirection->caller || (redirection->caller == caller && !plan->is_used[i]))
+        bool is_open = !plan->is_used[i] || redirection->is_repeated;
+        if (!redirection->caller || (redirection->caller == caller && is_open))
             chosen = i;
     }
     if (chosen == plan->count)

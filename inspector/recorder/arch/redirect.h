@@ -11,6 +11,7 @@ struct redirection {
     /* If set, only this function's first call is redirected, and that overrides earlier rows. */
     const void *caller;
     bool is_required; /* the plan fails if `caller` makes no such call */
+    bool is_repeated; /* the later calls of `caller` are redirected too */
 };
 
 /* The plan for each purpose is made and applied separately. */

@@ -135,17 +135,28 @@ static struct {
     void (*invert_root)(uint64_t block, uint64_t *root);
 } memprof4;
 
+static void take_trigger4(void)
+{
+    take_trigger(runtime_state(), memprof4.trigger);
+    memprof4.update_limit();
+}
+
 static void renew_trigger4(void)
 {
     memprof4.renew_trigger();
-    take_trigger(runtime_state(), memprof4.trigger);
-    memprof4.update_limit();
+    take_trigger4();
 }
 
 static void start_memprof4(void)
 {
     sampling_stop(MEMPROF_STARTED);
     memprof4.renew_trigger();
+}
+
+static void start_memprof_after_renewal4(void)
+{
+    sampling_stop(MEMPROF_STARTED);
+    memprof4.update_limit();
 }
 
 static void track_young4(uint64_t fields, int from_ocaml, int count, const uint8_t *lengths)
@@ -303,7 +314,9 @@ static void scan_compacted5(root_action *update, int flags, void *data, const ch
     samples_visit_addresses(update_sample);
 }
 
-static bool plan4(void)
+/* Within memprof.c, clang inlines the renewal of the trigger. What remains of it to redirect is
+ * its last step, the call that updates the minor heap's limit. */
+static bool plan4(bool is_renewal_inlined)
 {
     bool found = true;
     memprof4.trigger = runtime_symbol("caml_memprof_young_trigger", &found);
@@ -319,8 +332,11 @@ static bool plan4(void)
     memprof4.invert_tracked = runtime_symbol("caml_memprof_invert_tracked", &found);
     const struct redirection redirections[] = {
         {memprof4.renew_trigger, renew_trigger4},
-        {memprof4.renew_trigger, start_memprof4, runtime_symbol("caml_memprof_start", &found),
-         .is_required = true},
+        {is_renewal_inlined ? memprof4.update_limit : memprof4.renew_trigger,
+         is_renewal_inlined ? start_memprof_after_renewal4 : start_memprof4,
+         runtime_symbol("caml_memprof_start", &found), .is_required = true, .is_repeated = true},
+        {memprof4.update_limit, take_trigger4, runtime_symbol("caml_memprof_set_suspended", &found),
+         .is_repeated = true},
         {real_track_young, track_young4},
         {memprof4.track_major, track_major4},
         {memprof4.track_custom, track_custom4},
@@ -364,9 +380,9 @@ const char *sampling_prepare(void)
     const char *reason = ocaml_unsupported_options(ocaml.version).allocations;
     if (reason)
         return reason;
-    if (!(ocaml.version->has_domains ? plan5 : plan4)())
+    if (!(ocaml.version->has_domains ? plan5() : plan4(false) || plan4(true)))
         return "gcwhy cannot redirect the calls in its OCaml runtime, which may be a shared "
-               "library";
+               "library or have those calls inlined";
     if (!samples_prepare(mean_interval()))
         return "it has too little memory for the table of samples";
     return NULL;
