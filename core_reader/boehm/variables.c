@@ -48,11 +48,19 @@ static address infer_from_accessor(struct target *target, const struct variable_
     target_symbol(target, "GC_time_limit", &limit);
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
-        if ((each->operation == OP_LOAD || each->operation == OP_STORE) && each->target &&
-            each->target != limit.start && !target_import_at(target, each->target))
+        bool is_access = each->operation == OP_LOAD || each->operation == OP_STORE ||
+                         each->operation == OP_OTHER; /* such as the load of one byte */
+        if (is_access && each->target && each->target != limit.start &&
+            !target_import_at(target, each->target))
             return each->target;
     }
     return 0;
+}
+
+/* A flag is an int in the source, but clang shrinks it to a byte. */
+static size_t size_to_read(const struct private_variable *variable, size_t declared)
+{
+    return variable->max == 1 ? 1 : declared;
 }
 
 /* A signal's variable is -1 until libgc starts. */
@@ -60,7 +68,7 @@ static bool is_in_range(struct target *target, address at, const struct variable
 {
     const struct private_variable *variable = search->context;
     int value = 0;
-    target_peek(target, at, &value, sizeof value);
+    target_peek(target, at, &value, size_to_read(variable, sizeof value));
     return !variable->max || (value >= -1 && value <= variable->max);
 }
 
@@ -74,7 +82,7 @@ bool gc_read_static(struct target *target, const char *accessor, size_t size, ui
         address at = 0;
         if (g_str_equal(variable.accessor, accessor))
             return succeeded(target_find_variable(target, &search, &at)) &&
-                   succeeded(target_read(target, at, value, size));
+                   succeeded(target_read(target, at, value, size_to_read(&variable, size)));
     }
     return false;
 }

@@ -80,6 +80,8 @@ def test_what_the_collector_does_not_scan_holds_nothing(libgc):
 def test_a_write_protected_heap_is_read_live(libgc):
     with Process(libgc.program(*LEAKS), env={"GC_ENABLE_INCREMENTAL": "1"}) as process:
         check_leaks(f"-p{process.pid}")
+        settings = report("stats", "-p", process.pid)["settings"]
+        assert [row["value"] for row in settings if row["name"] == "incremental"] == [1]
         assert process.finish() == 0
 
 

@@ -64,7 +64,8 @@ OCAML_TESTS = ("counters_and_settings_of_a_core", "census_and_counters_include_a
                "breakpoints_give_the_recorders_events")
 LIBGC_TESTS = ("settings_say_how_they_were_set", "only_the_cycles_that_libgc_never_frees",
                "recording_adds_no_roots", "incremental_collections_are_partial_or_full",
-               "breakpoints_give_the_recorders_sites")
+               "a_write_protected_heap", "breakpoints_give_the_recorders_sites")
+STATIC_LIBGC_TESTS = ("a_static_libgc", "a_stripped_static_program")  # these strip the program
 RUBY_TESTS = ("settings_say_what_the_environment_set", "a_collection_in_progress_has_its_site",
               "live_bytes_are_the_real_sizes", "the_last_counters_of_ruby",
               "the_c_frames_of_a_fiber", "breakpoints_give_the_recorders_sites")
@@ -100,9 +101,11 @@ def install_ruby(source, prefix):
 
 def stripped_copy(prefix, **scripts):
     """Without symbols, gcwhy depends on the machine code. `scripts` has commands to put in bin/."""
+    patterns = "bin/ruby", "bin/ocamlrun", "lib/libasmrun.a", "lib/libthreadsnat.a", "lib/*.so"
+
     def build(place):
         shutil.copytree(prefix, place, symlinks=True, dirs_exist_ok=True)
-        for pattern in "bin/ruby", "bin/ocamlrun", "lib/*.a", "lib/*.so":
+        for pattern in patterns:
             for file in place.glob(pattern):
                 run("strip", "--strip-unneeded", file)  # an archive keeps its global symbols
         (place / "bin").mkdir(exist_ok=True)
@@ -110,11 +113,12 @@ def stripped_copy(prefix, **scripts):
             (place / "bin" / name).write_text(f"#!/bin/sh\nP={shlex.quote(str(place))}\n{text}\n")
             (place / "bin" / name).chmod(0o755)
 
-    return cached_build({}, [prefix, scripts], build)
+    return cached_build({}, [prefix, patterns, scripts], build)
 
 
-def selection(names):
-    return "-k", f"({' or '.join(['portable', *names])}) and not {NEWEST_GDB}"
+def selection(names, *left_out):
+    wanted = " or ".join(["portable", *names])
+    return "-k", " and not ".join([f"({wanted})", str(NEWEST_GDB), *left_out])
 
 
 @pytest.mark.parametrize("name", OCAMLS)
@@ -133,8 +137,10 @@ def test_ocaml(name):
 def test_libgc(name):
     build = LIBGCS[name]
     prefix = stripped_copy(build.prefix(install_libgc), cc=f'exec {build.compiler} "$@"')
-    run_tests(["env", f"PATH={prefix}/bin:{os.environ['PATH']}"], libgcs=[prefix],
-              selection=selection(LIBGC_TESTS))
+    tests = selection(LIBGC_TESTS)
+    if "--disable-shared" in build.options:  # gcwhy refuses to sample such a libgc's allocations
+        tests = selection(LIBGC_TESTS + STATIC_LIBGC_TESTS, "test_boehm_allocations")
+    run_tests(["env", f"PATH={prefix}/bin:{os.environ['PATH']}"], libgcs=[prefix], selection=tests)
 
 
 @pytest.mark.parametrize("name", RUBIES)

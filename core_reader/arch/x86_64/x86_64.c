@@ -22,13 +22,14 @@ static void convert_registers(const uint64_t *kernel, struct registers *register
         registers->by_number[number] = kernel[POSITIONS[number]];
 }
 
-/* An instruction names an address by a 32-bit distance from its own end. */
+/* An instruction names an address by a 32-bit distance from its own end, or without PIE as it is. */
 static size_t find_reference(const uint8_t *code, size_t size, uint64_t at, uint64_t target)
 {
     int32_t distance;
     for (size_t offset = 0; offset + sizeof distance <= size; offset++) {
         memcpy(&distance, code + offset, sizeof distance);
-        if (at + offset + sizeof distance + (uint64_t)distance == target)
+        if (at + offset + sizeof distance + (uint64_t)distance == target ||
+            (uint64_t)distance == target)
             return offset;
     }
     return size;

@@ -1,5 +1,6 @@
 #include "inspector/recorder/boehm/api.h"
 
+#include "inspector/recorder/arch/frame_rules.h"
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/boehm/symbols.h"
@@ -135,12 +136,14 @@ bool libgc_find(void)
 
 void *libgc_operand(const void *function, enum operation operation)
 {
-    enum { MAX_SIZE = 64, SHORT_JUMP_SIZE = 2 }; /* a short jump is not a tail call */
+    enum { MAX_SIZE = 64 };
     uintptr_t start = (uintptr_t)function;
     struct instruction next = {.end = start};
     while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
            HOST_ARCH->decode((const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
-        if (next.target && next.end - next.start > SHORT_JUMP_SIZE && is_direct(&next, operation))
+        /* A tail call is a jump to another function. */
+        if (next.target && is_direct(&next, operation) &&
+            (operation != OP_JUMP || function_around((const void *)next.target) != function))
             return (void *)next.target;
     }
     return NULL;

@@ -53,11 +53,14 @@ STATIC_LIBGCS = [STATIC_LIBGC]
 
 def installed_libgc(prefix):
     header = (prefix / "include/gc/gc_version.h").read_text()
-    return Libgc(".".join(re.findall(r"define GC_TMP_VERSION_\w+ (\d+)", header)), prefix)
+    is_static = (prefix / "lib/libgc.a").exists() and not (prefix / "lib/libgc.so").exists()
+    return Libgc(".".join(re.findall(r"define GC_TMP_VERSION_\w+ (\d+)", header)), prefix,
+                 is_static)
 
 
 if (prefixes := listed_prefixes("GCWHY_LIBGCS")) is not None:
     LIBGCS, STATIC_LIBGCS = list(map(installed_libgc, prefixes)), []
+    STATIC_LIBGC = next((each for each in LIBGCS if each.is_static), STATIC_LIBGC)
 
 
 def guile_command(rounds):
