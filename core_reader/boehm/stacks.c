@@ -144,6 +144,9 @@ static void name_frames(const struct gc *gc, const GArray *stack, struct thread_
             native_frames_append(target, frame->pc, !frame->is_interrupted, named->frames);
             continue;
         }
+        /* What the collector calls is no site. In a static libgc, not all of it is named GC_. */
+        for (size_t inner = 0; inner < first; inner++)
+            g_array_index(named->frames, struct frame, inner).is_library = true;
         name_entry(target, frame->pc, target, pc_at(stack, i + 1), named->frames);
         named->gc_cause = cause_of(g_array_index(named->frames, struct frame, first).function);
     }

@@ -193,7 +193,7 @@ struct ruby_layout {
     struct code_layout code;
     struct thread_layout thread;
     struct space_layout space;
-    unsigned vm_scan_size; /* the bytes of rb_vm_t that can have references */
+    unsigned vm_scan_size; /* the bytes of rb_vm_t that can have references; roots.c corrects it */
     bool has_shapes;
     bool has_tuning_per_heap; /* RUBY_GC_HEAP_0_INIT_SLOTS and so on */
     bool has_fields_objects;  /* all but a T_OBJECT keep their ivars in an IMEMO_FIELDS */
