@@ -94,6 +94,8 @@ def install_libgc(source, prefix):
 
 
 def install_ruby(source, prefix):
+    # Debian's source lacks the bundled gems, and make would download those that this file lists.
+    (source / "gems/bundled_gems").write_text("")
     make(source, "miniruby")
     make(source, "encs", "optflags=-O0", "debugflags=-g0")  # gcwhy never reads their code
     make(source, "install")
