@@ -10,6 +10,7 @@ from support.processes import run
 
 pytestmark = pytest.mark.unsanitized
 TOOL = ROOT / "tests" / "tools" / "ruby_layout.py"
+PROBED = {"vm_scan_size": 256}  # how far from the table's offset the reader looks
 
 
 def file_with_dwarf(ruby):
@@ -37,11 +38,13 @@ def differences(series, derived):
     entry, assertions = derived.split("},\n")
     fields = re.findall(r"^ +\.(\S+) = ", entry, re.M)
     assert len(fields) > 60 and assertions.count("\n    _Static_assert") > 20
-    checks = "".join(f'if (table->{field} != derived.{field}) puts("{field}");\n'
-                     for field in fields)
+    checks = "".join(f"if (MAX(table->{field}, derived.{field}) - "
+                     f"MIN(table->{field}, derived.{field}) > {PROBED.get(field, 0)}) "
+                     f'puts("{field}");\n' for field in fields)
     with open("compare.c", "w") as source:
         source.write(f"""#include "core_reader/ruby/layout.c"
             #include <stdio.h>
+            #include <sys/param.h>
             static const struct ruby_layout derived = {entry}}};
             {assertions}
             int main(void) {{
