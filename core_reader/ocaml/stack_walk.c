@@ -158,8 +158,9 @@ struct error *stack_walk(const struct ocaml *ocaml, const struct stack_context *
 {
     struct walk walk = {ocaml, *visitor};
     if (context->is_in_clang_interpreter)
-        return error_new("it was running bytecode, and an interpreter that clang compiled keeps its "
-                         "stack pointer in no fixed register.");
+        return error_new(
+            "it was running bytecode, and an interpreter that clang compiled keeps its "
+            "stack pointer in no fixed register.");
     if (context->is_unknown)
         return error_new("it was stopped at an instruction where its caller cannot be found.");
     if (ocaml->version->has_domains)
