@@ -31,6 +31,11 @@ struct machine_code {
     size_t size;
 };
 
+struct memory_reader {
+    bool (*read)(void *context, uint64_t at, void *bytes, size_t size);
+    void *context;
+};
+
 /* Registers are given by their DWARF numbers. */
 struct arch {
     uint16_t elf_machine;
@@ -74,6 +79,11 @@ struct arch {
 
     /* Scans code, without decoding, for a possible reference to `target`. Gives `size` if none. */
     size_t (*find_reference)(const uint8_t *code, size_t size, uint64_t at, uint64_t target);
+
+    /* Turns the registers of a frame into those of its caller, without an unwinding table.
+     * `function` is the start of the frame's function, or 0 if that is unknown. May be NULL. */
+    bool (*find_caller)(const struct memory_reader *memory, uint64_t function,
+                        struct registers *registers);
 };
 
 extern const struct arch x86_64_arch;

@@ -16,6 +16,12 @@ static bool links_back(struct target *target, address systhread, size_t there, s
     return target_peek_word(target, neighbour + back * WORD) == systhread;
 }
 
+static bool is_systhread(struct target *target, address value)
+{
+    return value && links_back(target, value, NEXT, PREVIOUS) &&
+           links_back(target, value, PREVIOUS, NEXT);
+}
+
 static address find_in_keys(struct target *target, address block)
 {
     struct {
@@ -25,10 +31,23 @@ static address find_in_keys(struct target *target, address block)
     if (!block || !succeeded(target_read(target, block, keys, sizeof keys)))
         return 0;
     for (size_t i = 0; i < KEYS_PER_BLOCK; i++) {
-        address value = keys[i].value;
-        if (value && links_back(target, value, NEXT, PREVIOUS) &&
-            links_back(target, value, PREVIOUS, NEXT))
-            return value;
+        if (is_systhread(target, keys[i].value))
+            return keys[i].value;
+    }
+    return 0;
+}
+
+/* musl keeps the values in one array, to which the thread's descriptor points. */
+static address find_in_musl_keys(struct target *target, address descriptor)
+{
+    enum { VALUES_OFFSET = 128, KEY_COUNT = 128 };
+    address values[KEY_COUNT];
+    if (!succeeded(target_read(target, target_peek_word(target, descriptor + VALUES_OFFSET), values,
+                               sizeof values)))
+        return 0;
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        if (is_systhread(target, values[i]))
+            return values[i];
     }
     return 0;
 }
@@ -43,6 +62,8 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 {
     address blocks[KEY_BLOCK_COUNT];
     address found = 0;
+    if (systhreads_are_linked(ocaml) && target_has_musl(ocaml->target))
+        return find_in_musl_keys(ocaml->target, thread->registers.thread_pointer);
     if (!succeeded(target_read(ocaml->target, thread->registers.thread_pointer + KEY_BLOCKS, blocks,
                                sizeof blocks)))
         return 0;

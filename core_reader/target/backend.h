@@ -114,3 +114,6 @@ void target_forget_views(struct target *target);
  * pages. */
 void target_reset_cache(struct target *target);
 bool target_read_cached(struct target *target, address from, void *buffer, size_t size);
+
+/* The file that holds musl, which may be a static executable; or NULL. */
+struct module *target_musl_module(struct target *target);

@@ -41,17 +41,42 @@ static struct range glibc_stack(struct target *target, const struct thread *thre
     return (struct range){0};
 }
 
+/* musl maps a guard, the stack, thread-local storage and the descriptor in one piece. */
+static struct range musl_stack(struct target *target, const struct thread *thread)
+{
+    enum { BOUNDS_OFFSET = 72 };
+    address descriptor = thread->registers.thread_pointer;
+    struct {
+        address map_start;
+        uint64_t map_size;
+        address top;
+        uint64_t size, guard_size;
+    } bounds;
+    if (!target_peek(target, descriptor + BOUNDS_OFFSET, &bounds, sizeof bounds) ||
+        bounds.size > LARGEST_THREAD_STACK || bounds.top > descriptor ||
+        descriptor - bounds.map_start >= bounds.map_size ||
+        bounds.top - bounds.size != bounds.map_start + bounds.guard_size)
+        return (struct range){0};
+    return (struct range){bounds.top - bounds.size, bounds.top};
+}
+
+static struct range thread_stack(struct target *target, const struct thread *thread)
+{
+    struct range stack = glibc_stack(target, thread);
+    return stack.end ? stack : musl_stack(target, thread);
+}
+
 bool target_is_own_stack(struct target *target, const struct thread *thread, address at)
 {
     return range_holds(target_main_stack(target), at) ||
-           range_holds(glibc_stack(target, thread), at);
+           range_holds(thread_stack(target, thread), at);
 }
 
 struct range target_stack_at(struct target *target, const struct thread *thread, address at)
 {
     struct range stack = target_main_stack(target);
     if (thread && !range_holds(stack, at))
-        stack = glibc_stack(target, thread);
+        stack = thread_stack(target, thread);
     if (range_holds(stack, at))
         return stack;
     const struct mapping *mapping = target_mapping_at(target, at);

@@ -149,6 +149,23 @@ static const struct entry *find_in_libraries(struct target *target, const char *
     return first_static;
 }
 
+/* Goes by the names of files, so that no other library's symbols need loading. */
+struct module *target_musl_module(struct target *target)
+{
+    for (size_t i = 0; i < target->modules->len; i++) {
+        struct module *module = g_ptr_array_index(target->modules, i);
+        if ((strstr(module->path, "/ld-musl-") || g_str_has_suffix(module->path, "/libc.so")) &&
+            find_name(target, module, "_dlstart", false))
+            return module;
+    }
+    return find_name(target, target->executable, "__init_ssp", false) ? target->executable : NULL;
+}
+
+bool target_has_musl(struct target *target)
+{
+    return target_musl_module(target) != NULL;
+}
+
 bool target_symbol(struct target *target, const char *name, struct symbol *symbol)
 {
     const struct entry *entry = find_name(target, target->executable, name, false);

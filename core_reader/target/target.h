@@ -244,6 +244,9 @@ struct symbol {
 /* Finds a function or variable (not thread-local) in the order that the dynamic linker would. */
 bool target_symbol(struct target *target, const char *name, struct symbol *symbol);
 
+/* Whether the C library is musl. A stripped static program does not show that. */
+bool target_has_musl(struct target *target);
+
 /* Whether the file that is loaded at an address defines a symbol. */
 bool target_module_defines(struct target *target, address inside, const char *name);
 

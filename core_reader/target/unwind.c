@@ -1,15 +1,17 @@
-/* Native stacks, unwound by libdw from each module's .eh_frame. */
+/* Native stacks, unwound by libdw from each module's .eh_frame. musl has none, so its frames are
+ * unwound from their machine code. */
 #include "core_reader/target/backend.h"
 
 struct unwinder {
     struct target *target;
     Dwfl *session;
+    const struct module *musl; /* or NULL */
 
     /* The walk under way. */
-    const struct thread *thread;
+    struct registers start; /* where libdw starts, or starts again after a frame of musl */
     GArray *frames;
     size_t limit;
-    bool is_next_interrupted;
+    bool is_next_interrupted, is_next_first;
 };
 
 static pid_t list_no_threads(Dwfl *session G_GNUC_UNUSED, void *unwinder G_GNUC_UNUSED,
@@ -34,10 +36,12 @@ static bool read_word(Dwfl *session G_GNUC_UNUSED, Dwarf_Addr from, Dwarf_Word *
 
 static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 {
-    const struct unwinder *unwinder = argument;
-    const struct registers *registers = &unwinder->thread->registers;
+    struct unwinder *unwinder = argument;
+    const struct registers *registers = &unwinder->start;
     unsigned count = (unsigned)unwinder->target->arch->register_count;
-    dwfl_thread_state_register_pc(thread, registers->pc);
+    /* libdw takes the first pc as exact, but a return address may lie in the next function. */
+    dwfl_thread_state_register_pc(thread, registers->pc - !unwinder->is_next_interrupted);
+    unwinder->is_next_first = true;
     return dwfl_thread_state_registers(thread, 0, count, registers->by_number);
 }
 
@@ -52,6 +56,7 @@ static struct unwinder *unwinder_create(struct target *target)
     };
     struct unwinder *unwinder = g_new0(struct unwinder, 1);
     unwinder->target = target;
+    unwinder->musl = target_musl_module(target);
     unwinder->session = dwfl_begin(&file_callbacks);
     for (size_t i = 0; i < target->modules->len; i++) {
         struct module *module = g_ptr_array_index(target->modules, i);
@@ -103,6 +108,9 @@ static int add_frame(Dwfl_Frame *state, void *argument)
     struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
     if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
         return DWARF_CB_ABORT;
+    if (unwinder->is_next_first)
+        frame.pc = unwinder->start.pc;
+    unwinder->is_next_first = false;
     const struct arch *arch = unwinder->target->arch;
     for (int i = 0; i < arch->register_count; i++)
         if ((frame.is_interrupted || i == arch->stack_pointer || arch->callee_saved >> i & 1) &&
@@ -117,15 +125,43 @@ static int add_frame(Dwfl_Frame *state, void *argument)
     return frame.has_caller ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
+static bool read_bytes(void *target, uint64_t at, void *bytes, size_t size)
+{
+    return succeeded(target_read(target, at, bytes, size));
+}
+
+/* If the last frame is musl's, sets `start` to its caller. */
+static bool leave_musl(struct unwinder *unwinder, struct native_frame *last)
+{
+    struct target *target = unwinder->target;
+    address inside = last->pc - !last->is_interrupted;
+    if (!unwinder->musl || !target->arch->find_caller || last->has_caller ||
+        target_module_at(target, inside) != unwinder->musl)
+        return false;
+    struct symbol function;
+    address start = target_symbol_at(target, inside, &function) ? function.start : 0;
+    unwinder->start = (struct registers){.pc = last->pc, .sp = last->sp};
+    memcpy(unwinder->start.by_number, last->registers, sizeof last->registers);
+    last->has_caller = target->arch->find_caller(&(struct memory_reader){read_bytes, target}, start,
+                                                 &unwinder->start);
+    return last->has_caller;
+}
+
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)
 {
     if (!target->unwinder)
         target->unwinder = unwinder_create(target);
     struct unwinder *unwinder = target->unwinder;
-    unwinder->thread = thread;
+    unwinder->start = thread->registers;
     unwinder->frames = g_array_new(false, false, sizeof(struct native_frame));
     unwinder->limit = limit;
     unwinder->is_next_interrupted = true;
-    dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
+    GArray *frames = unwinder->frames;
+    size_t known;
+    do {
+        known = frames->len;
+        dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
+    } while (frames->len > known &&
+             leave_musl(unwinder, &g_array_index(frames, struct native_frame, frames->len - 1)));
     return g_steal_pointer(&unwinder->frames);
 }

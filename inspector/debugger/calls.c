@@ -10,7 +10,7 @@
 #include "core_reader/native/calls.h"
 #include "core_reader/target/instructions.h"
 
-static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
+static const char *const JUMPS[] = {"longjmp", "__longjmp_chk", "__cxa_begin_catch"};
 enum { JUMP_COUNT = G_N_ELEMENTS(JUMPS), CATCH = JUMP_COUNT - 1 };
 
 /* An instruction that leaves a function. */
@@ -322,6 +322,8 @@ static struct error *landing_of_jump(struct target *target, address *sp)
     const struct registers *registers = stopped_registers(target);
     uint64_t secret = 0;
     TRY(target_read_word(target, registers->arguments[0] + arch->jump_buffer.sp_offset, sp));
+    if (target_has_musl(target)) /* it has the same layout, and no secret */
+        return NULL;
     TRY(target_read_word(target, registers->thread_pointer + arch->jump_buffer.secret_offset,
                          &secret));
     *sp = (*sp >> rotation | *sp << (64 - rotation)) ^ secret;

@@ -103,16 +103,24 @@ static struct error *check_process(struct target *target, const struct attach_op
     return NULL;
 }
 
+/* Before glibc 2.34, dlopen is in libdl, and would free a message that is waiting in dlerror. The
+ * function of libc behind it does not. */
 static struct error *find_dlopen(struct target *target, address *function)
 {
     struct symbol symbol;
-    if (!target_symbol(target, "_dl_find_object", &symbol) ||
+    if (target_has_musl(target))
+        return error_advise(error_new("it uses musl, whose dlopen has no room for the recorder's thread-local variables."),
+                            "It runs on untouched. Next time, " START_UNDER_GCWHY ". " IN_GDB);
+    const char *new_in_glibc_2_34 = "_Fork";
+    bool has_separate_libdl = !target_symbol(target, new_in_glibc_2_34, &symbol);
+    const char *new_in_glibc_2_28 = "fcntl64";
+    if (!target_symbol(target, new_in_glibc_2_28, &symbol) ||
         !target_symbol(target, "_dl_debug_state", &symbol) ||
-        !target_symbol(target, "dlopen", &symbol) ||
+        !target_symbol(target, has_separate_libdl ? "__libc_dlopen_mode" : "dlopen", &symbol) ||
         target_module_path(target, symbol.start) == target_info(target)->executable) {
         TRY(target_check_modules(target));
         return error_advise(error_new("the recorder needs a program that is dynamically linked "
-                                      "with glibc 2.35 or later."),
+                                      "with glibc 2.28 or later."),
                             IN_GDB);
     }
     *function = symbol.start;

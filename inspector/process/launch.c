@@ -136,9 +136,6 @@ static struct error *check_elf(const char *path, Elf *elf, const struct stat *st
         return error_advise(
             error_new("%s is statically linked, so the recorder cannot be loaded into it.", path),
             "Link it dynamically. " WITHOUT_RECORDER);
-    if (strstr(interpreter, "ld-musl"))
-        return error_advise(error_new("%s uses musl, and the recorder needs glibc.", path),
-                            "Link it with glibc. " WITHOUT_RECORDER);
     return check_privileges(path, status);
 }
 

@@ -54,7 +54,8 @@ static address find_signal_return(struct target *target)
     struct symbol neighbour;
     uint8_t code[2 * DISTANCE];
     const uint8_t *found = NULL;
-    if (target_symbol(target, "__libc_sigaction", &neighbour) &&
+    if ((target_symbol(target, "__libc_sigaction", &neighbour) ||
+         target_symbol(target, "__sigaction", &neighbour)) && /* its neighbour, before glibc 2.34 */
         succeeded(target_read(target, neighbour.start - DISTANCE, code, sizeof code)))
         found = memmem(code, sizeof code, HOST_ARCH->signal_return.bytes,
                        HOST_ARCH->signal_return.size);

@@ -54,12 +54,25 @@ static const struct native_frame *frame_at(const GArray *frames, size_t depth)
     return &g_array_index(frames, struct native_frame, depth);
 }
 
+/* Before glibc 2.34, parts of the C library are files of their own. */
+static bool is_part_of_c_library(const char *path)
+{
+    static const char *const parts[] = {"libpthread.so", "libpthread-2.", "libdl.so", "libdl-2.",
+                                        "librt.so",      "librt-2."};
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; slash && i < G_N_ELEMENTS(parts); i++) {
+        if (g_str_has_prefix(slash + 1, parts[i]))
+            return true;
+    }
+    return false;
+}
+
 static enum owner owner_of(const struct modules *modules, const GArray *frames, size_t depth)
 {
     const char *path = target_module_path(modules->target, frame_at(frames, depth)->pc);
     if (!path)
         return PROGRAM;
-    if (path == modules->c_library || g_str_equal(path, "[vdso]"))
+    if (path == modules->c_library || g_str_equal(path, "[vdso]") || is_part_of_c_library(path))
         return C_LIBRARY;
     if (path == modules->dynamic_linker)
         return DYNAMIC_LINKER;

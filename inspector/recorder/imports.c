@@ -2,6 +2,7 @@
 
 #include "core_reader/arch/arch.h"
 #include "inspector/recorder/arch/cpu.h"
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/base/memory.h"
 
 #include <link.h>
@@ -101,7 +102,7 @@ static int replace_in_module(struct dl_phdr_info *info, size_t size, void *data)
 
 size_t imports_replace(const void *inside, const char *name, const void *wrapper)
 {
-    struct replacement replacement = {inside, name, wrapper, dlsym(RTLD_DEFAULT, name)};
+    struct replacement replacement = {inside, name, wrapper, loader_symbol(RTLD_DEFAULT, name)};
     dl_iterate_phdr(replace_in_module, &replacement);
     return replacement.count;
 }

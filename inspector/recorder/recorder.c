@@ -73,7 +73,7 @@ static void after_fork(void)
 
 void *host_symbol(const char *name)
 {
-    return dlsym(RTLD_DEFAULT, name);
+    return loader_symbol(RTLD_DEFAULT, name);
 }
 
 int32_t host_thread_id(void)
@@ -154,7 +154,7 @@ static void prepare_sampling(const uint64_t *words)
     lease_prepare(&control->sampling);
     recorder_options.sampling_interval = interval_for(runtime, (int64_t)words[0]);
     set_sampling_state(SAMPLING_PREPARED, runtime->prepare_sampling());
-    dlerror();
+    loader_clear_error();
 }
 
 static void start_sampling(const uint64_t *words, size_t count)
@@ -195,7 +195,7 @@ static void refuse_c_library(void)
 {
     for (size_t i = 0; i < RUNTIME_COUNT; i++) {
         if (is_wanted(runtimes[i]) && host_symbol(runtimes[i]->marker)) {
-            host_refuse("its C library is musl or a glibc before 2.35");
+            host_refuse("its C library is a glibc before 2.28");
             return;
         }
     }
@@ -216,7 +216,7 @@ static bool prepare(void)
     if (!runtime)
         return false;
     identity.runtime = runtime->name;
-    loader.register_atfork(NULL, NULL, after_fork, NULL);
+    loader_call_in_children(after_fork);
     return true;
 }
 
@@ -245,7 +245,7 @@ static void start_late(void)
 
 void recorder_start(bool is_late)
 {
-    if (!dlsym) /* see old_libc.h */
+    if (!loader_can_look_up())
         return;
     int saved_errno = errno;
     host_is_late = is_late;
@@ -253,7 +253,7 @@ void recorder_start(bool is_late)
         start_late();
     else
         start_early();
-    dlerror(); /* clears our failed lookups, which the program must not see */
+    loader_clear_error();
     errno = saved_errno;
 }
 

@@ -55,11 +55,14 @@ def test_a_child_with_address_sanitizer_starts(own_defaults, command):
     assert (result.stdout, result.stderr) == ("hello\n", "")
 
 
-def test_a_runtime_with_musl_is_refused_for_that_reason(tool):
-    compile_c(tool("musl-gcc"), HELLO + "void GC_gcollect(void) {}", "-rdynamic")
-    result = run_as_child("./child", "record")
-    assert result.stdout == "hello\n"
-    assert "musl" in result.stderr and "no supported runtime" not in result.stderr
+def test_a_runtime_with_too_old_a_glibc_is_refused_for_that_reason(tool):
+    loader = tool(str(OLD_GLIBC / "lib64" / "ld-linux-x86-64.so.2"))
+    compile_c("gcc", "void GC_gcollect(void) {}", "-shared", "-fPIC")
+    result = run_as_child(f'LD_PRELOAD="$LD_PRELOAD libdl.so.2 ./child" {loader} --library-path '
+                          f"{OLD_GLIBC}/lib64 {OLD_GLIBC}/usr/bin/getconf GNU_LIBC_VERSION",
+                          "record")
+    assert result.stdout == "glibc 2.17\n"
+    assert "before 2.28" in result.stderr and "no supported runtime" not in result.stderr
 
 
 FAMILY = """Process.wait(fork { GC.start })

@@ -62,4 +62,5 @@ const struct arch x86_64_arch = {
     .shadow_stack_status = "\nx86_Thread_features:\tshstk",
     .decode = x86_decode,
     .find_reference = find_reference,
+    .find_caller = x86_find_caller,
 };

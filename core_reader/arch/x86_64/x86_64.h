@@ -11,3 +11,6 @@ enum { X86_CALL = 0xe8, X86_JUMP = 0xe9, X86_BRANCH_SIZE = 5 };
 
 /* Decodes the instructions that compilers emit for plain C and for OCaml. */
 bool x86_decode(const uint8_t *code, size_t size, uint64_t at, struct instruction *instruction);
+
+bool x86_find_caller(const struct memory_reader *memory, uint64_t function,
+                     struct registers *registers);

@@ -70,33 +70,33 @@ static void *search_scope(void)
         return RTLD_NEXT;
     for (const struct link_map *module = loader.executable; module; module = module->l_next) {
         if (is_libgc_file(module->l_name))
-            return dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
+            return loader_scope_of(module->l_name);
     }
     return RTLD_DEFAULT;
 }
 
 void *libgc_shared_symbol(const char *name)
 {
-    return dlsym(search_scope(), name);
+    return loader_symbol(search_scope(), name);
 }
 
 /* A variable that the executable uses has been moved there by a copy relocation. */
 static bool find_shared(void)
 {
-    Dl_info module;
+    struct dl_find_object module;
     void *scope = search_scope();
-    void *inside = dlsym(scope, "GC_init");
-    if (!inside || !dladdr(inside, &module))
+    void *inside = loader_symbol(scope, "GC_init");
+    if (!inside || loader.find_object(inside, &module) != 0)
         return false;
     for (const struct function *function = FUNCTIONS; function->name; function++)
-        *member_for(function) = dlsym(scope, function->name);
+        *member_for(function) = loader_symbol(scope, function->name);
     for (size_t i = 0; i < BOEHM_SETTING_COUNT; i++) {
         const struct boehm_setting *setting = &BOEHM_SETTINGS[i];
         const void *in_executable =
             setting->access == BY_VARIABLE ? libgc.setting_symbols[i] : NULL;
-        libgc.setting_symbols[i] = in_executable ?: dlsym(scope, setting->symbol);
+        libgc.setting_symbols[i] = in_executable ?: loader_symbol(scope, setting->symbol);
     }
-    return is_libgc_file(module.dli_fname);
+    return is_libgc_file(module.dlfo_link_map->l_name);
 }
 
 static const char *first_missing(void)

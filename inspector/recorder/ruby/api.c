@@ -1,9 +1,9 @@
 #include "inspector/recorder/ruby/api.h"
 
+#include "inspector/recorder/base/loader.h"
 #include "core_reader/ruby/conventions.h"
 #include "inspector/recorder/recorder_message.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -109,15 +109,15 @@ static bool refuse(const char *reason_start, const char *detail)
 
 bool api_find(void)
 {
-    const int *api_version = dlsym(RTLD_DEFAULT, "ruby_api_version");
-    ruby.version = dlsym(RTLD_DEFAULT, "ruby_version");
+    const int *api_version = loader_symbol(RTLD_DEFAULT, "ruby_api_version");
+    ruby.version = loader_symbol(RTLD_DEFAULT, "ruby_version");
     if (!api_version || !ruby.version)
         return false;
     ruby.layout = ruby_layout_of(api_version[0], api_version[1]);
     if (!ruby.layout)
         return refuse("and gcwhy knows ", RUBY_SUPPORTED_VERSIONS);
     for (size_t i = 0; i < COUNT(IMPORTS); i++) {
-        void *found = dlsym(RTLD_DEFAULT, IMPORTS[i].name);
+        void *found = loader_symbol(RTLD_DEFAULT, IMPORTS[i].name);
         if (!found && !IMPORTS[i].is_optional)
             return refuse("but does not export ", IMPORTS[i].name);
         memcpy(IMPORTS[i].member, &found, sizeof found);

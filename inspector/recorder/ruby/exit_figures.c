@@ -77,8 +77,8 @@ static void add_settings(struct figures *figures)
     struct dl_find_object module;
     if (loader.find_object(ruby.rb_gc_stat, &module) != 0)
         return;
-    const char *path = module.dlfo_link_map->l_name;
-    struct mapped_file file = file_map(*path ? path : "/proc/self/exe");
+    bool is_executable = module.dlfo_link_map == loader.executable;
+    struct mapped_file file = file_map(is_executable ? "/proc/self/exe" : module.dlfo_link_map->l_name);
     if (file.size >= SMALLEST_PAGE && memcmp(file.bytes, module.dlfo_map_start, SMALLEST_PAGE) == 0)
         add_settings_from(figures, file, module.dlfo_link_map->l_addr);
     file_unmap(file);

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.builds import CACHE, cached_build, listed_prefixes
+from support.builds import CACHE, c_compiler, cached_build, listed_prefixes
 from support.processes import run
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "boehm"
@@ -32,7 +32,8 @@ class Libgc:
         """Compiles files of tests/programs, under their own names."""
         files = {name: (SOURCES / name).read_bytes() for name in (*names, "probe.h")}
         library = self.prefix / "lib"
-        arguments = ["c++" if names[0].endswith(".cpp") else "cc", "-O2", "-g", *flags, *names,
+        compiler = "c++" if names[0].endswith(".cpp") else c_compiler(self.prefix)
+        arguments = [compiler, "-O2", "-g", *flags, *names,
                      "-DGC_NEW_ABORTS_ON_OOM", "-isystem", self.prefix / "include", f"-L{library}",
                      *(["-l:libgc.a"] if self.is_static else ["-lgc", f"-Wl,-rpath,{library}"])]
         output = Path(names[0]).stem

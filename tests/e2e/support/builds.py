@@ -14,6 +14,12 @@ def listed_prefixes(variable):
         return [Path(prefix) for prefix in os.environ[variable].split(":") if prefix]
 
 
+def c_compiler(prefix):
+    """An installation for another C library brings the compiler that links to that library."""
+    own = prefix / "bin" / "libc-cc"
+    return own if own.exists() else "cc"
+
+
 def cached_build(files, key, build):
     """The directory where `build` ran on these files, once for all test processes."""
     directory = CACHE / "programs" / hashlib.sha256(repr((files, key)).encode()).hexdigest()[:16]

@@ -20,8 +20,8 @@ def debian_mirror():
                "Label: Debian").stdout.split()[0]
 
 
-def flags_for_glibc_of(release):
-    """Unpacks a release's libc6 from this machine's Debian mirror, and says how to link to it."""
+def glibc_of(release):
+    """Unpacks a release's libc6 from this machine's Debian mirror, and returns its directory."""
     def unpack(place):
         (place / "sources.list").write_text(f"deb {debian_mirror()} {release} main\n")
         (place / "lists" / "partial").mkdir(parents=True, exist_ok=True)
@@ -31,6 +31,11 @@ def flags_for_glibc_of(release):
         run("apt-get", *options, "download", f"libc6/{release}", cwd=place)
         run("dpkg-deb", "-x", *place.glob("libc6_*.deb"), place)
 
-    [libc] = Path(cached_build({}, ["libc6", release], unpack)).glob("usr/lib/*/libc.so.6")
-    [loader] = libc.parent.glob("ld-linux*")
-    return [f"-Wl,--dynamic-linker={loader},-rpath={libc.parent}"]
+    [libc] = Path(cached_build({}, ["libc6", release], unpack)).glob("**/lib/*/libc.so.6")
+    return libc.parent
+
+
+def flags_for_glibc_of(release):
+    libraries = glibc_of(release)
+    [loader] = libraries.glob("ld-linux*")
+    return [f"-Wl,--dynamic-linker={loader},-rpath={libraries}"]

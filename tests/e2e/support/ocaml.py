@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from support.builds import CACHE, cached_build, listed_prefixes
+from support.builds import CACHE, c_compiler, cached_build, listed_prefixes
 
 SOURCES = Path(__file__).resolve().parents[2] / "programs" / "ocaml"
 
@@ -144,8 +144,8 @@ class Compiler:
 
         def build(directory):
             self._run("-ccopt", "-fPIC", "-c", *files, cwd=directory)
-            subprocess.run(["cc", "-shared", "probe_stubs.o", "-o", "dllprobe.so"],
-                           cwd=directory, check=True)
+            subprocess.run([c_compiler(self.ocaml.prefix), "-shared", "probe_stubs.o",
+                            "-o", "dllprobe.so"], cwd=directory, check=True)
 
         return self._cached(files, [], build)
 

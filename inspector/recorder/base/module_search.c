@@ -1,0 +1,104 @@
+#include "inspector/recorder/base/module_search.h"
+
+#include "inspector/recorder/base/atomics.h"
+#include "inspector/recorder/base/memory.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { MAX_PERMANENT = 64, MAX_LOADED = 4096 };
+
+/* The modules up to the dynamic linker's own entry in the list. dlopen appends to the list, so
+ * these came with the program, and are never unloaded. */
+static struct permanent {
+    const struct link_map *module;
+    const ElfW(Phdr) * segments;
+    size_t segment_count;
+} permanent[MAX_PERMANENT];
+static size_t permanent_count;
+
+/* dl_iterate_phdr visits the modules in the order of the list. */
+static int add_permanent(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    const struct r_debug *modules = data;
+    const struct link_map *module =
+        permanent_count ? permanent[permanent_count - 1].module->l_next : modules->r_map;
+    permanent[permanent_count++] = (struct permanent){module, info->dlpi_phdr, info->dlpi_phnum};
+    return module->l_addr == modules->r_ldbase || permanent_count == MAX_PERMANENT;
+}
+
+void module_search_prepare(const struct r_debug *modules)
+{
+    dl_iterate_phdr(add_permanent, (void *)modules);
+}
+
+/* Fills `found`, and says whether the segments are the module's own and hold the address. */
+static bool describe(const struct link_map *module, const ElfW(Phdr) * segments, size_t count,
+                     uintptr_t inside, struct dl_find_object *found)
+{
+    uintptr_t lowest = UINTPTR_MAX;
+    uintptr_t highest = 0;
+    bool is_own = false;
+    *found = (struct dl_find_object){.dlfo_link_map = (struct link_map *)module};
+    for (const ElfW(Phdr) *each = segments; each < segments + count; each++) {
+        uintptr_t start = module->l_addr + each->p_vaddr;
+        if (each->p_type == PT_LOAD) {
+            lowest = start < lowest ? start : lowest;
+            highest = start + each->p_memsz;
+        }
+        if (each->p_type == PT_GNU_EH_FRAME)
+            found->dlfo_eh_frame = (void *)start;
+        is_own |= each->p_type == PT_DYNAMIC && start == (uintptr_t)module->l_ld;
+    }
+    found->dlfo_map_start = (void *)page_start(lowest);
+    found->dlfo_map_end = (void *)highest;
+    return is_own && inside >= lowest && inside < highest;
+}
+
+static bool is_readable(const void *start, size_t size)
+{
+    uintptr_t first = (uintptr_t)start;
+    uintptr_t last = first + size - sizeof(uint64_t);
+    return first && memory_is_readable(first) &&
+           (page_start(first) == page_start(last) || memory_is_readable(last));
+}
+
+/* A library's code lies between its ELF header and its dynamic section. So only the library that
+ * holds the address is read, and no other, which dlclose could unmap at any moment. */
+static bool describe_library(const struct link_map *module, uintptr_t inside,
+                             struct dl_find_object *found)
+{
+    const ElfW(Ehdr) *header = (const void *)module->l_addr;
+    if (inside < (uintptr_t)header || inside >= (uintptr_t)module->l_ld ||
+        !is_readable(header, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    return is_readable(segments, header->e_phnum * sizeof *segments) &&
+           describe(module, segments, header->e_phnum, inside, found);
+}
+
+/* Another thread may free an entry of the list during the walk, so no entry is trusted. */
+static bool search_loaded(uintptr_t inside, struct dl_find_object *found)
+{
+    const struct link_map *module = LOAD(permanent[permanent_count - 1].module->l_next);
+    for (size_t i = 0; i < MAX_LOADED && is_readable(module, sizeof *module); i++) {
+        if (describe_library(module, inside, found))
+            return true;
+        module = LOAD(module->l_next);
+    }
+    return false;
+}
+
+int module_search(const void *inside, struct dl_find_object *found)
+{
+    for (const struct permanent *each = permanent; each < permanent + permanent_count; each++) {
+        if ((uintptr_t)inside >= each->module->l_addr &&
+            describe(each->module, each->segments, each->segment_count, (uintptr_t)inside, found))
+            return 0;
+    }
+    int saved_errno = errno;
+    bool was_found = search_loaded((uintptr_t)inside, found);
+    errno = saved_errno;
+    return was_found ? 0 : -1;
+}

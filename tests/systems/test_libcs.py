@@ -1,0 +1,117 @@
+"""Programs on musl and on old versions of glibc. gcwhy itself runs on this machine's."""
+
+import os
+import resource
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+import musl
+from old_glibc import Glibc
+from portable import run_tests
+from support.boehm import LIBGCS, installed_libgc
+from support.gcwhy import gcwhy, refusal, report
+from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
+from support.processes import Process, run, wait_until
+from support.ruby import RUBY_3_4, Ruby
+from support.services import LOCKING_MODES, MODES, Service, assert_unharmed, soak, soak_with_kills
+
+GLIBCS = [Glibc("2.28"), Glibc("2.31", "bullseye"), Glibc("2.34")]
+LIBGC = LIBGCS[-1]
+SOAK_ROUNDS = int(os.environ.get("GCWHY_SOAK_ROUNDS", 3))
+on_each_glibc = pytest.mark.parametrize("glibc", GLIBCS, ids=str)
+
+# Beside the portable tests, those that depend on threads, unwinding or the dynamic linker.
+ON_MUSL = ("-m", "portable", "-k", "not test_attach")
+
+
+@pytest.fixture(autouse=True)
+def directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    shutil.rmtree(tmp_path)
+
+
+def libgc_on(glibc):
+    return installed_libgc(glibc.libgc(LIBGC))
+
+
+def service_on(glibc, language):
+    if language == "OCaml":
+        return Service(language, Compiler(installed_ocaml(glibc.ocaml(OCAML_5_3)), "native"))
+    if language == "Ruby":
+        return Service(language, Ruby(RUBY_3_4.version, glibc.ruby(RUBY_3_4)))
+    return Service(language, libgc_on(glibc))
+
+
+def c_libraries_of(process):
+    paths = map(Path, Path(f"/proc/{process.pid}/maps").read_text().split())
+    return {path.parent for path in paths if path.name.startswith(("libc.so", "libc-2."))}
+
+
+@on_each_glibc
+def test_runtimes_on_an_old_glibc(glibc):
+    run_tests(ocamls=[glibc.ocaml(OCAML_5_3)], rubies=[glibc.ruby(RUBY_3_4)],
+              libgcs=[glibc.libgc(LIBGC)])
+
+
+@on_each_glibc
+@pytest.mark.parametrize("language", ["OCaml", "Ruby", "libgc"])
+def test_attaching_again_and_again(glibc, language):
+    service = service_on(glibc, language)
+    with Process(*service.command("sleep")) as process:
+        assert c_libraries_of(process) == {glibc.libraries.resolve()}
+    for mode in MODES + LOCKING_MODES * (language == "libgc"):
+        for _ in range(SOAK_ROUNDS):
+            seconds = soak(service, mode)
+        soak_with_kills(service, mode, seconds)
+
+
+@on_each_glibc
+@pytest.mark.parametrize("may_open_files", [True, False], ids=["loads", "fails"])
+def test_errno_and_dlerror_stay_the_programs(glibc, may_open_files):
+    with Process(libgc_on(glibc).program("keeps_errors.c")) as process:
+        if not may_open_files:
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, 3))
+        gcwhy("record", "-p", process.pid, "--duration", "1ms", status=0 if may_open_files else 1)
+        process.send(signal.SIGUSR1)
+        assert process.finish() == 0
+    assert process.facts["kept"] == {"errno": 1, "dlerror": 1}
+
+
+@on_each_glibc
+@pytest.mark.parametrize("call", ["fork", "malloc_stats"])
+def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(glibc, call):
+    with Process(libgc_on(glibc).program("holds_locks.c"), call) as process:
+        gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
+        process.send(signal.SIGUSR1)
+        assert process.finish() == 0
+
+
+def await_sleep(process):
+    tasks = Path(f"/proc/{process.pid}/task")
+    wait_until(lambda: all(") S " in each.read_text() for each in tasks.glob("*/stat")))
+
+
+@on_each_glibc
+@pytest.mark.parametrize("call", ["cond_wait", "sem_wait", "join", "read"])
+def test_a_thread_that_waits_for_another_is_borrowed(glibc, call):
+    with Process(libgc_on(glibc).program("waits.c"), call) as process:
+        await_sleep(process)
+        gcwhy("record", "-p", process.pid, "--duration", "1ms")
+        assert process.finish() == 0
+
+
+def test_ocaml_on_musl():
+    run_tests(ocamls=[musl.ocaml(OCAML_4_13, "bookworm"), musl.ocaml(OCAML_5_3, "trixie")],
+              selection=ON_MUSL)
+
+
+def test_ruby_on_musl():
+    run_tests(rubies=[musl.ruby()], selection=ON_MUSL)
+
+
+def test_libgc_on_musl():
+    run_tests(libgcs=[musl.libgc()], selection=ON_MUSL)
