@@ -96,13 +96,23 @@ static bool is_in_function(struct target *target, address pc, const char *name)
            (g_str_equal(function.name, name) || g_str_has_suffix(function.name, alias_end));
 }
 
-/* glibc's own locks wait with FUTEX_WAIT. FUTEX_WAIT_BITSET is how its condition variables,
- * semaphores and pthread_join wait. */
-static bool waits_for_event(struct target *target, const struct thread *thread, int64_t call)
+/* glibc's own locks wait with FUTEX_WAIT_PRIVATE. FUTEX_WAIT_BITSET is how its condition variables,
+ * semaphores and pthread_join wait. Before glibc 2.33, pthread_join uses FUTEX_WAIT instead, and
+ * only its name tells pthread_cond_wait from a lock. */
+static bool is_futex_of_event(struct target *target, const struct thread *thread,
+                              address called_function)
+{
+    uint32_t operation = (uint32_t)thread->registers.arguments[1];
+    return ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET || operation == FUTEX_WAIT ||
+            is_in_function(target, called_function, "pthread_cond_wait")) &&
+           !is_in_function(target, thread->registers.pc, "syscall");
+}
+
+static bool waits_for_event(struct target *target, const struct thread *thread, int64_t call,
+                            address called_function)
 {
     if (call == SYS_futex)
-        return (thread->registers.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET &&
-               !is_in_function(target, thread->registers.pc, "syscall");
+        return is_futex_of_event(target, thread, called_function);
     for (size_t i = 0; i < G_N_ELEMENTS(WAITS_FOR_EVENTS); i++) {
         if (call == WAITS_FOR_EVENTS[i])
             return true;
@@ -130,7 +140,7 @@ static bool waits_safely(const struct modules *modules, const struct thread *thr
     struct target *target = modules->target;
     int64_t call = interrupted_system_call(target, thread);
     bool may_be_allocator = modules->executable_allocates && target_threads(target)->len > 1;
-    return waits_for_event(target, thread, call) ||
+    return waits_for_event(target, thread, call, called_function) ||
            (!may_be_allocator && waits_plainly(target, call, called_function));
 }
 

@@ -11,7 +11,7 @@ add_library(gcwhy_recorder_objects OBJECT ${sources} ${arch_sources} ${decoders}
 target_compile_definitions(gcwhy_recorder_objects PUBLIC HOST_IS_IN_PROCESS)
 # musl lacks the functions of _FORTIFY_SOURCE, and link-time optimization loses symbol versions.
 target_compile_options(gcwhy_recorder_objects PUBLIC -U_FORTIFY_SOURCE -fno-lto
-  "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/arch/old_libc.h")
+  "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/base/old_libc.h")
 
 function(add_recorder name entry)
   add_library(${name} SHARED ${entry})

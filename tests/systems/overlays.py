@@ -28,6 +28,6 @@ def overlay_ocaml(base, prefix, cc):
     path = f"PATH={base.prefix}/bin:/usr/bin"
     for name in ("ocamlopt", "ocamlc"):
         write_script(prefix / "bin" / name, "env", path, f"OCAMLLIB={library}", base.tool(name),
-                     "-cc", cc)
+                     "-cc", f"{cc} -Wl,-E")
     write_script(prefix / "bin/ocaml", "env", f"OCAMLLIB={base.library}", base.tool("ocamlrun"),
                  base.tool("ocaml"))

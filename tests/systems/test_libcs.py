@@ -12,7 +12,7 @@ import musl
 from old_glibc import Glibc
 from portable import run_tests
 from support.boehm import LIBGCS, installed_libgc
-from support.gcwhy import gcwhy, refusal, report
+from support.gcwhy import DATABASE, gcwhy, refusal, report, total, under_run
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
 from support.processes import Process, run, wait_until
 from support.ruby import RUBY_3_4, Ruby
@@ -23,7 +23,7 @@ LIBGC = LIBGCS[-1]
 SOAK_ROUNDS = int(os.environ.get("GCWHY_SOAK_ROUNDS", 3))
 on_each_glibc = pytest.mark.parametrize("glibc", GLIBCS, ids=str)
 
-# Beside the portable tests, those that depend on threads, unwinding or the dynamic linker.
+OWN_FUNCTIONS = {"main", "wait_for_helper", "compare", "in_handler", "end_the_wait"}  # of waits.c
 ON_MUSL = ("-m", "portable", "-k", "not test_attach")
 
 
@@ -90,6 +90,11 @@ def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(glibc, cal
         assert process.finish() == 0
 
 
+def functions_by_thread(source):
+    return {each["thread"]: [frame["function"] for frame in each["frames"]]
+            for each in report("stack", *source)["threads"]}
+
+
 def await_sleep(process):
     tasks = Path(f"/proc/{process.pid}/task")
     wait_until(lambda: all(") S " in each.read_text() for each in tasks.glob("*/stat")))
@@ -102,6 +107,42 @@ def test_a_thread_that_waits_for_another_is_borrowed(glibc, call):
         await_sleep(process)
         gcwhy("record", "-p", process.pid, "--duration", "1ms")
         assert process.finish() == 0
+
+
+@pytest.mark.parametrize("call", ["cond_wait", "sem_wait", "join", "read", "fgets", "sleep", "qsort"])
+def test_stacks_go_through_musl(call):
+    with Process(installed_libgc(musl.libgc()).program("waits.c"), call) as process:
+        await_sleep(process)
+        stacks = [functions_by_thread(["-p", process.pid]), functions_by_thread([process.core()])]
+    for by_thread in stacks:
+        own = [[name for name in names if name in OWN_FUNCTIONS] for names in by_thread.values()]
+        assert ["compare"] * (call == "qsort") + ["wait_for_helper", "main"] in own
+        assert ["in_handler", "end_the_wait"] in own
+
+
+def test_the_stack_of_an_abort_in_musl():
+    with Process(installed_libgc(musl.libgc()).program("waits.c"), "assert") as process:
+        names = functions_by_thread([process.run_to_crash()])[process.pid]
+    assert names[names.index("abort"):][:4] == ["abort", "__assert_fail", "wait_for_helper", "main"]
+
+
+def test_attaching_to_musl_is_refused_but_a_preloaded_recorder_is_drained():
+    command = Service("libgc", installed_libgc(musl.libgc())).command("sleep")
+    with Process(*command) as process:
+        assert "musl" in refusal("record", "-p", process.pid)
+        assert_unharmed(process)
+    with under_run(*command) as process:
+        process.advance()
+        gcwhy("record", "-p", process.pid, "--duration", "1ms")
+    sites = report("sites", DATABASE, "--under", "serve")["sites"]
+    assert total(sites, "collections") == process.facts["serve"]["collections"]
+
+
+def test_the_totals_of_musls_malloc_are_unknown():
+    with Process(*Service("libgc", installed_libgc(musl.libgc())).command("sleep")) as process:
+        malloc = report("heap", "-p", process.pid)["malloc"]
+        assert "cannot read this program's malloc (musl)" in gcwhy("heap", "-p", process.pid).stdout
+    assert (malloc["allocator"], malloc["is_read"], malloc["used_size"]) == ("musl", False, None)
 
 
 def test_ocaml_on_musl():

@@ -2,6 +2,7 @@
 
 #include "core_reader/base/decimal.h"
 #include "inspector/recorder/base/module_search.h"
+#include "inspector/recorder/base/old_libc.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,11 +2,14 @@
  * that wait when stdin ends. It reads inside a signal handler, where it cannot be borrowed. */
 #include "probe.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+
+#undef pthread_join /* a thread inside libgc is not borrowed */
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
@@ -67,6 +70,9 @@ KEPT static void wait_for_helper(void)
         sleep(3600);
     } else if (strcmp(name, "qsort") == 0) {
         qsort(name, sizeof name, 1, compare);
+    } else {
+        sem_wait(&semaphore);
+        assert(strcmp(name, "assert") != 0);
     }
 }
 

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
-/* Private functions of glibc before 2.34, which base/loader.c calls in place of libdl's. */
+/* Private functions of glibc before 2.34, which loader.c calls in place of libdl's. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void *__libc_dlopen_mode(const char *path, int mode);
 void *_dl_sym(void *scope, const char *name, void *caller);
