@@ -6,6 +6,12 @@
 
 enum { ENTRIES_TO_CHECK = 16, MAX_DATA_SIZE = 64 << 20 };
 
+static bool is_outside_files(struct vm *vm, address at)
+{
+    const struct mapping *mapping = at % WORD ? NULL : target_mapping_at(vm->target, at);
+    return mapping && (!mapping->path || mapping_is_huge_pages(mapping));
+}
+
 const GArray *vm_static_pointers(struct vm *vm)
 {
     if (vm->pointers)
@@ -19,10 +25,8 @@ const GArray *vm_static_pointers(struct vm *vm)
         if (!target_peek(vm->target, page, words, sizeof words))
             continue;
         for (size_t i = G_N_ELEMENTS(words); i--;) {
-            const struct mapping *mapping =
-                words[i] % WORD ? NULL : target_mapping_at(vm->target, words[i]);
             struct static_pointer pointer = {page + i * WORD, words[i]};
-            if (mapping && (!mapping->path || mapping_is_huge_pages(mapping)))
+            if (is_outside_files(vm, words[i]))
                 g_array_append_val(vm->pointers, pointer);
         }
     }
@@ -99,7 +103,8 @@ static void check_generic_ivars(void *context, uint64_t key, uint64_t ivars)
                     : owner.flags & vm->layout->value.generic_ivars_flag &&
                           type_of(&owner) != T_NONE && target_has_word(vm->target, ivars) &&
                           ivars != key;
-    ++*(fits ? &count->matches : &count->mismatches);
+    /* Another table has C functions as keys, whose code may look like the flags of an object. */
+    ++*(fits && is_outside_files(vm, key) ? &count->matches : &count->mismatches);
 }
 
 /* Allows one mismatch, for an object that is just getting or losing its ivars. */

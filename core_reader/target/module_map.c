@@ -30,6 +30,26 @@ static struct module *find_or_create(struct target *target, const struct mapping
     return module;
 }
 
+/* The kernel leaves holes between the segments of the dynamic linker, and may map other files into
+ * them. Returns the module that a mapping continues after such files, or NULL. */
+static struct module *resume_after_hole(const struct target *target, const struct mapping *mapping)
+{
+    enum { LARGEST_HOLE = 4 << 20 };
+    struct module **modules = (struct module **)target->modules->pdata;
+    for (size_t i = target->modules->len; mapping->file_offset && i-- > 0;) {
+        struct module *module = modules[i];
+        if (module->end + LARGEST_HOLE < mapping->start)
+            break;
+        const struct mapping *first = target_mapping_at(target, module->start);
+        if (!first || g_strcmp0(first->path, mapping->path) != 0)
+            continue;
+        while (++i < target->modules->len)
+            modules[i]->around = modules[i]->around ?: module;
+        return module;
+    }
+    return NULL;
+}
+
 void target_find_modules(struct target *target)
 {
     range_sort(target->mappings);
@@ -43,7 +63,11 @@ void target_find_modules(struct target *target)
             continue;
         if (!module || !g_str_equal(mapping->path, path)) {
             path = mapping->path;
+            module = resume_after_hole(target, mapping);
+        }
+        if (!module) {
             module = find_or_create(target, mapping);
+            module->around = NULL;
             g_ptr_array_add(target->modules, module);
         }
         module->end = MAX(module->end, mapping->end);
@@ -214,7 +238,10 @@ static struct module *last_module_from(const struct target *target, address at)
         else
             high = middle;
     }
-    return low ? g_ptr_array_index(target->modules, low - 1) : NULL;
+    struct module *module = low ? g_ptr_array_index(target->modules, low - 1) : NULL;
+    while (module && module->around && at >= module->end)
+        module = module->around;
+    return module;
 }
 
 struct module *target_module_at(struct target *target, address at)
@@ -242,21 +269,24 @@ struct error *target_find_executable(struct target *target, address entry)
     return target_set_executable(target, module);
 }
 
+/* The segment with .bss, or else the last writable one. patchelf appends one without .bss. */
 bool target_data_segment(struct target *target, address inside, struct data_segment *data)
 {
     const struct module *module = target_module_at(target, inside);
     const struct image *image = module ? module->image : NULL;
-    for (size_t i = image ? image->segments->len : 0; i-- > 0;) {
+    const Elf64_Phdr *found = NULL;
+    for (size_t i = 0; image && i < image->segments->len; i++) {
         const Elf64_Phdr *segment = &g_array_index(image->segments, Elf64_Phdr, i);
-        address start = module->bias + segment->p_vaddr;
-        if (segment->p_flags & PF_W) {
-            *data = (struct data_segment){{start, start + segment->p_memsz},
-                                          image->bytes + segment->p_offset,
-                                          segment->p_filesz};
-            return true;
-        }
+        if (segment->p_flags & PF_W &&
+            (!found || found->p_memsz == found->p_filesz || segment->p_memsz > segment->p_filesz))
+            found = segment;
     }
-    return false;
+    if (!found)
+        return false;
+    address start = module->bias + found->p_vaddr;
+    *data = (struct data_segment){
+        {start, start + found->p_memsz}, image->bytes + found->p_offset, found->p_filesz};
+    return true;
 }
 
 const char *target_module_path(struct target *target, address at)

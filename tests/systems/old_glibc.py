@@ -59,7 +59,11 @@ class Glibc:
         return self._installation(base, fill)
 
     def ruby(self, base):
-        return self._installation(base, lambda prefix: self._relink(base.prefix, "bin/ruby", prefix))
+        def fill(prefix):
+            self._relink(base.prefix, "bin/ruby", prefix)
+            (prefix / "lib").symlink_to(base.prefix / "lib")
+
+        return self._installation(base, fill)
 
     def libgc(self, base):
         def fill(prefix):
