@@ -35,8 +35,9 @@ def build_from_source(package, release, script):
 
 def ruby():
     return build_from_source("ruby3.1", "bookworm", """
+        : > gems/bundled_gems  # or make downloads them
         ./configure --prefix="$PREFIX" --enable-shared --disable-install-doc --disable-jit-support \\
-            --with-ext=objspace,monitor,stringio,strscan,io/wait,io/nonblock,json,json/\\* \\
+            --with-ext=digest,objspace,monitor,stringio,strscan,io/wait,io/nonblock,json,json/\\* \\
             optflags=-O1 debugflags= warnflags= LDFLAGS=-Wl,-rpath,"$PREFIX/lib"
         make -j2 install-nodoc
         strip "$PREFIX/bin/ruby" "$PREFIX"/lib/libruby.so""")

@@ -25,9 +25,10 @@ def overlay_ocaml(base, prefix, cc):
     library = prefix / "lib" / "ocaml"
     link_tree(base.library, library)
     write_script(prefix / "bin/libc-cc", cc)
+    linker = f"{cc} -Wl,-E,-z,stack-size={8 << 20}"  # musl's threads would get only 128 KiB
     path = f"PATH={base.prefix}/bin:/usr/bin"
-    for name in ("ocamlopt", "ocamlc"):
+    for name, options in ("ocamlopt", []), ("ocamlc", ["-use-runtime", prefix / "bin/ocamlrun"]):
         write_script(prefix / "bin" / name, "env", path, f"OCAMLLIB={library}", base.tool(name),
-                     "-cc", f"{cc} -Wl,-E")
+                     "-cc", linker, *options)
     write_script(prefix / "bin/ocaml", "env", f"OCAMLLIB={base.library}", base.tool("ocamlrun"),
                  base.tool("ocaml"))

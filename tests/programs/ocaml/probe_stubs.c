@@ -3,6 +3,7 @@
 #define CAML_NAME_SPACE
 #include <caml/callback.h>
 #include <caml/custom.h>
+#include <caml/fail.h>
 #include <caml/gc_ctrl.h>
 #include <caml/major_gc.h>
 #include <caml/memory.h>
@@ -292,5 +293,9 @@ value probe_c_tree(value depth)
 value probe_malloc_used(value unit)
 {
     (void)unit;
+#ifdef __GLIBC__
     return Val_long(mallinfo().uordblks);
+#else
+    caml_failwith("only glibc has mallinfo");
+#endif
 }
