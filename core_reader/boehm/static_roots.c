@@ -188,11 +188,9 @@ static struct error *scan_added(struct scan *scan, struct range range)
 {
     g_autofree char *name = g_strdup_printf("GC_add_roots at %#" PRIx64, range.start);
     struct holder holder = {"added root", name, "GC_add_roots", .is_exact = true};
-    /* musl's malloc also uses the rest of the pages that hold a library's variables. */
     struct target *target = scan->graph->gc->target;
-    struct data_segment data;
-    bool has_names = target_data_segment(target, range.start, &data) && range.start < data.range.end &&
-        (range.start >= data.range.start || !target_has_musl(target));
+    bool has_names =
+        target_module_path(target, range.start) && !target_is_lent_to_malloc(target, range.start);
     return scan_range(scan, range, has_names ? NULL : &holder);
 }
 

@@ -60,7 +60,8 @@ static void set_owner(struct graph *graph, address at)
 static size_t size_to_scan(struct graph *graph, address at)
 {
     const struct mapping *mapping = at % WORD ? NULL : target_mapping_at(graph->vm->target, at);
-    if (!mapping || mapping->path || range_find(graph->pages, at) ||
+    if (!mapping || (mapping->path && !target_is_lent_to_malloc(graph->vm->target, at)) ||
+        range_find(graph->pages, at) ||
         g_hash_table_contains(graph->unscanned, GSIZE_TO_POINTER(at)))
         return 0;
     return graph->has_glibc_malloc ? malloc_block_size(graph->vm, at) : ASSUMED_SIZE;

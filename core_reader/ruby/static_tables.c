@@ -9,7 +9,8 @@ enum { ENTRIES_TO_CHECK = 16, MAX_DATA_SIZE = 64 << 20 };
 static bool is_outside_files(struct vm *vm, address at)
 {
     const struct mapping *mapping = at % WORD ? NULL : target_mapping_at(vm->target, at);
-    return mapping && (!mapping->path || mapping_is_huge_pages(mapping));
+    return mapping && (!mapping->path || mapping_is_huge_pages(mapping) ||
+                       target_is_lent_to_malloc(vm->target, at));
 }
 
 const GArray *vm_static_pointers(struct vm *vm)

@@ -10,7 +10,7 @@
 struct module {
     const char *path; /* as the program had it, without " (deleted)" */
     bool is_deleted;
-    address start, end; /* once the file is open, this includes its .bss */
+    address start, end;    /* once the file is open, this includes its .bss */
     struct module *around; /* the module in whose hole this one is mapped, or NULL */
     address bias;
 

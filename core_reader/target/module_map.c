@@ -289,6 +289,19 @@ bool target_data_segment(struct target *target, address inside, struct data_segm
     return true;
 }
 
+bool target_is_lent_to_malloc(struct target *target, address at)
+{
+    const struct module *module = target_has_musl(target) ? target_module_at(target, at) : NULL;
+    if (!module || !module->image)
+        return false;
+    for (size_t i = 0; i < module->image->segments->len; i++) {
+        const Elf64_Phdr *segment = &g_array_index(module->image->segments, Elf64_Phdr, i);
+        if (at - (module->bias + segment->p_vaddr) < segment->p_memsz)
+            return false;
+    }
+    return true;
+}
+
 const char *target_module_path(struct target *target, address at)
 {
     const struct module *module = target_module_at(target, at);

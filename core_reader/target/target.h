@@ -247,6 +247,9 @@ bool target_symbol(struct target *target, const char *name, struct symbol *symbo
 /* Whether the C library is musl. A stripped static program does not show that. */
 bool target_has_musl(struct target *target);
 
+/* musl's malloc also uses what a file's segments leave free of their first and last pages. */
+bool target_is_lent_to_malloc(struct target *target, address at);
+
 /* Whether the file that is loaded at an address defines a symbol. */
 bool target_module_defines(struct target *target, address inside, const char *name);
 

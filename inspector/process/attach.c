@@ -109,7 +109,8 @@ static struct error *find_dlopen(struct target *target, address *function)
 {
     struct symbol symbol;
     if (target_has_musl(target))
-        return error_advise(error_new("it uses musl, whose dlopen has no room for the recorder's thread-local variables."),
+        return error_advise(error_new("it uses musl, whose dlopen has no room for the recorder's "
+                                      "thread-local variables."),
                             "It runs on untouched. Next time, " START_UNDER_GCWHY ". " IN_GDB);
     const char *new_in_glibc_2_34 = "_Fork";
     bool has_separate_libdl = !target_symbol(target, new_in_glibc_2_34, &symbol);

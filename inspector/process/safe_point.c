@@ -57,8 +57,8 @@ static const struct native_frame *frame_at(const GArray *frames, size_t depth)
 /* Before glibc 2.34, parts of the C library are files of their own. */
 static bool is_part_of_c_library(const char *path)
 {
-    static const char *const parts[] = {"libpthread.so", "libpthread-2.", "libdl.so", "libdl-2.",
-                                        "librt.so",      "librt-2."};
+    static const char *const parts[] = {"libpthread.so", "libpthread-2.", "libdl.so",
+                                        "libdl-2.",      "librt.so",      "librt-2."};
     const char *slash = strrchr(path, '/');
     for (size_t i = 0; slash && i < G_N_ELEMENTS(parts); i++) {
         if (g_str_has_prefix(slash + 1, parts[i]))

@@ -36,10 +36,11 @@ def build_from_source(package, release, script):
 def ruby():
     return build_from_source("ruby3.1", "bookworm", """
         : > gems/bundled_gems  # or make downloads them
-        ./configure --prefix="$PREFIX" --enable-shared --disable-install-doc --disable-jit-support \\
+        ./configure --prefix="$PREFIX" --enable-shared --disable-install-doc \\
+            --disable-jit-support \\
             --with-ext=digest,objspace,monitor,stringio,strscan,io/wait,io/nonblock,json,json/\\* \\
             optflags=-O1 debugflags= warnflags= LDFLAGS=-Wl,-rpath,"$PREFIX/lib"
-        make -j2 install-nodoc
+        make -j2 install-nodoc INSTRUBY_OPTS=--exclude=gem
         strip "$PREFIX/bin/ruby" "$PREFIX"/lib/libruby.so""")
 
 
@@ -65,7 +66,8 @@ OCAML_RUNTIME = """
     mkdir -p "$PREFIX/bin" "$PREFIX/lib/ocaml/stublibs"
     cp runtime/ocamlrun "$PREFIX/bin"
     cp runtime/libasmrun.a "$PREFIX/lib/ocaml"
-    compile() { $CC -O2 -g -fPIC -I../../runtime -I. -D_FILE_OFFSET_BITS=64 -DCAML_NAME_SPACE "$@"; }
+    compile() { $CC -O2 -g -fPIC -I../../runtime -I. -D_FILE_OFFSET_BITS=64 \
+-DCAML_NAME_SPACE "$@"; }
     cd otherlibs/systhreads
     compile -shared st_stubs.c -o "$PREFIX/lib/ocaml/stublibs/dllthreads.so"
     compile -c -DNATIVE_CODE -DTARGET_amd64 -DSYS_linux st_stubs.c

@@ -14,7 +14,7 @@ from portable import run_tests
 from support.boehm import LIBGCS, installed_libgc
 from support.gcwhy import DATABASE, gcwhy, refusal, report, total, under_run
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
-from support.processes import Process, run, wait_until
+from support.processes import Process, wait_until
 from support.ruby import RUBY_3_4, Ruby
 from support.services import LOCKING_MODES, MODES, Service, assert_unharmed, soak, soak_with_kills
 
@@ -109,7 +109,8 @@ def test_a_thread_that_waits_for_another_is_borrowed(glibc, call):
         assert process.finish() == 0
 
 
-@pytest.mark.parametrize("call", ["cond_wait", "sem_wait", "join", "read", "fgets", "sleep", "qsort"])
+@pytest.mark.parametrize("call",
+                         ["cond_wait", "sem_wait", "join", "read", "fgets", "sleep", "qsort"])
 def test_stacks_go_through_musl(call):
     with Process(installed_libgc(musl.libgc()).program("waits.c"), call) as process:
         await_sleep(process)

@@ -94,9 +94,9 @@ bool loader_find(void)
 void loader_call_in_children(void (*after_fork)(void))
 {
     typedef void handler(void);
-    int (*in_glibc)(handler *prepare, handler *parent, handler *child, void *owner) =
+    int (*in_glibc)(handler * prepare, handler * parent, handler * child, void *owner) =
         loader_symbol(RTLD_DEFAULT, "__register_atfork");
-    int (*in_musl)(handler *prepare, handler *parent, handler *child) =
+    int (*in_musl)(handler * prepare, handler * parent, handler * child) =
         loader_symbol(RTLD_DEFAULT, "pthread_atfork");
     if (in_glibc)
         in_glibc(NULL, NULL, after_fork, NULL);

@@ -1,7 +1,7 @@
 #include "inspector/recorder/ruby/api.h"
 
-#include "inspector/recorder/base/loader.h"
 #include "core_reader/ruby/conventions.h"
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/recorder_message.h"
 
 #include <stdio.h>

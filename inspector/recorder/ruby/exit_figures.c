@@ -78,7 +78,8 @@ static void add_settings(struct figures *figures)
     if (loader.find_object(ruby.rb_gc_stat, &module) != 0)
         return;
     bool is_executable = module.dlfo_link_map == loader.executable;
-    struct mapped_file file = file_map(is_executable ? "/proc/self/exe" : module.dlfo_link_map->l_name);
+    struct mapped_file file =
+        file_map(is_executable ? "/proc/self/exe" : module.dlfo_link_map->l_name);
     if (file.size >= SMALLEST_PAGE && memcmp(file.bytes, module.dlfo_map_start, SMALLEST_PAGE) == 0)
         add_settings_from(figures, file, module.dlfo_link_map->l_addr);
     file_unmap(file);
