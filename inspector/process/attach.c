@@ -92,7 +92,8 @@ static struct error *check_process(struct target *target, const struct attach_op
         return error_advise(
             error_new("it has a seccomp filter, which might kill it for the recorder's calls."),
             "Add --force only if the filter kills for none of these calls: " SYSTEM_CALLS
-            ". Docker's only makes calls fail, but systemd's SystemCallFilter kills unless "
+            ". An old glibc adds lseek and lstat. Docker's filter only makes calls fail, but "
+            "systemd's SystemCallFilter kills unless "
             "SystemCallErrorNumber is set.");
     if (!options->is_forced && is_near_memory_limit(status.process))
         return error_advise(error_new("it is within %d MiB of its limit on memory (ulimit -v or "

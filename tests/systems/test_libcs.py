@@ -1,6 +1,7 @@
 """Programs on musl and on old versions of glibc. gcwhy itself runs on this machine's."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -12,11 +13,12 @@ import musl
 from old_glibc import Glibc
 from portable import run_tests
 from support.boehm import LIBGCS, installed_libgc
-from support.gcwhy import DATABASE, gcwhy, refusal, report, total, under_run
+from support.gcwhy import DATABASE, RECORDER, gcwhy, refusal, report, total, under_run
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
-from support.processes import Process, wait_until
+from support.processes import Process, run, wait_until
 from support.ruby import RUBY_3_4, Ruby
-from support.services import LOCKING_MODES, MODES, Service, assert_unharmed, soak, soak_with_kills
+from support.services import (LOCKING_MODES, MODES, Service, assert_unharmed, recording, soak,
+                              soak_with_kills)
 
 GLIBCS = [Glibc("2.28"), Glibc("2.31", "bullseye"), Glibc("2.34")]
 LIBGC = LIBGCS[-1]
@@ -24,6 +26,7 @@ SOAK_ROUNDS = int(os.environ.get("GCWHY_SOAK_ROUNDS", 3))
 on_each_glibc = pytest.mark.parametrize("glibc", GLIBCS, ids=str)
 
 OWN_FUNCTIONS = {"main", "wait_for_helper", "compare", "in_handler", "end_the_wait"}  # of waits.c
+PLUGINS = ("-k", "test_plugins_that_take_turns")
 ON_MUSL = ("-m", "portable", "-k", "not test_attach")
 
 
@@ -55,6 +58,26 @@ def c_libraries_of(process):
 def test_runtimes_on_an_old_glibc(glibc):
     run_tests(ocamls=[glibc.ocaml(OCAML_5_3)], rubies=[glibc.ruby(RUBY_3_4)],
               libgcs=[glibc.libgc(LIBGC)])
+
+
+@on_each_glibc
+def test_plugins_on_an_old_glibc(glibc):
+    run_tests(libgcs=[glibc.libgc(LIBGC)], selection=PLUGINS)
+
+
+@on_each_glibc
+def test_a_program_in_a_chroot_is_recorded_from_outside(glibc):
+    if os.geteuid() != 0:
+        pytest.skip("only root can enter a chroot")
+    program, mode = service_on(glibc, "libgc").command("sleep")
+    libraries = re.findall(r"(?:\t|=> )(/\S+)", run(glibc.loader, "--list", program).stdout)
+    os.mkdir("root")
+    run("cp", "-L", "--parents", program, glibc.loader, *libraries,
+        *RECORDER.parent.glob("libgcwhy-recorder*.so"), "root")
+    with Process("chroot", "root", program, mode) as process, recording(process.pid):
+        process.advance()
+    sites = report("sites", DATABASE, "--under", "serve")["sites"]
+    assert total(sites, "collections") == process.facts["serve"]["collections"]
 
 
 @on_each_glibc
@@ -157,3 +180,4 @@ def test_ruby_on_musl():
 
 def test_libgc_on_musl():
     run_tests(libgcs=[musl.libgc()], selection=ON_MUSL)
+    run_tests(libgcs=[musl.libgc()], selection=PLUGINS)

@@ -40,12 +40,14 @@ static bool describe(const struct link_map *module, const ElfW(Phdr) * segments,
     uintptr_t lowest = UINTPTR_MAX;
     uintptr_t highest = 0;
     bool is_own = false;
+    bool is_inside = false; /* other libraries may lie between the segments */
     *found = (struct dl_find_object){.dlfo_link_map = (struct link_map *)module};
     for (const ElfW(Phdr) *each = segments; each < segments + count; each++) {
         uintptr_t start = module->l_addr + each->p_vaddr;
         if (each->p_type == PT_LOAD) {
             lowest = start < lowest ? start : lowest;
             highest = start + each->p_memsz;
+            is_inside |= inside - start < each->p_memsz;
         }
         if (each->p_type == PT_GNU_EH_FRAME)
             found->dlfo_eh_frame = (void *)start;
@@ -53,7 +55,7 @@ static bool describe(const struct link_map *module, const ElfW(Phdr) * segments,
     }
     found->dlfo_map_start = (void *)page_start(lowest);
     found->dlfo_map_end = (void *)highest;
-    return is_own && inside >= lowest && inside < highest;
+    return is_own && is_inside;
 }
 
 static bool is_readable(const void *start, size_t size)
