@@ -22,7 +22,7 @@ from support.services import (LOCKING_MODES, MODES, Service, assert_unharmed, re
 
 GLIBCS = [Glibc("2.28"), Glibc("2.31", "bullseye"), Glibc("2.34")]
 LIBGC = LIBGCS[-1]
-SOAK_ROUNDS = int(os.environ.get("GCWHY_SOAK_ROUNDS", 3))
+SOAK_ROUNDS = 3
 on_each_glibc = pytest.mark.parametrize("glibc", GLIBCS, ids=str)
 
 OWN_FUNCTIONS = {"main", "wait_for_helper", "compare", "in_handler", "end_the_wait"}  # of waits.c

@@ -72,8 +72,11 @@ static bool is_too_old(void)
 
 static const struct r_debug *find_module_list(void)
 {
+    const struct r_debug *in_glibc = loader_symbol(RTLD_DEFAULT, "_r_debug");
+    if (in_glibc)
+        return in_glibc;
     const struct r_debug *const *in_musl = loader_symbol(RTLD_DEFAULT, "_dl_debug_addr");
-    return in_musl ? *in_musl : loader_symbol(RTLD_DEFAULT, "_r_debug");
+    return in_musl ? *in_musl : NULL;
 }
 
 bool loader_find(void)
@@ -96,10 +99,11 @@ void loader_call_in_children(void (*after_fork)(void))
     typedef void handler(void);
     int (*in_glibc)(handler * prepare, handler * parent, handler * child, void *owner) =
         loader_symbol(RTLD_DEFAULT, "__register_atfork");
+    if (in_glibc) {
+        in_glibc(NULL, NULL, after_fork, NULL);
+        return;
+    }
     int (*in_musl)(handler * prepare, handler * parent, handler * child) =
         loader_symbol(RTLD_DEFAULT, "pthread_atfork");
-    if (in_glibc)
-        in_glibc(NULL, NULL, after_fork, NULL);
-    else
-        in_musl(NULL, NULL, after_fork);
+    in_musl(NULL, NULL, after_fork);
 }

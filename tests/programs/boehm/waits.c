@@ -29,7 +29,7 @@ KEPT static void in_handler(int number)
 
 KEPT static void *end_the_wait(void *unused)
 {
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
     pthread_mutex_lock(&mutex);
     is_ending = 1;
