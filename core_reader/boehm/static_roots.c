@@ -188,7 +188,9 @@ static struct error *scan_added(struct scan *scan, struct range range)
 {
     g_autofree char *name = g_strdup_printf("GC_add_roots at %#" PRIx64, range.start);
     struct holder holder = {"added root", name, "GC_add_roots", .is_exact = true};
-    bool has_names = target_module_path(scan->graph->gc->target, range.start);
+    struct target *target = scan->graph->gc->target;
+    bool has_names =
+        target_module_path(target, range.start) && !target_is_lent_to_malloc(target, range.start);
     return scan_range(scan, range, has_names ? NULL : &holder);
 }
 
