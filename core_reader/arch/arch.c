@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-static const struct arch *const ARCHITECTURES[] = {&x86_64_arch, NULL};
+static const struct arch *const ARCHITECTURES[] = {&x86_64_arch, &aarch64_arch, NULL};
 
 const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine)
 {
@@ -12,13 +12,25 @@ const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine)
     return elf_class == ELFCLASS64 ? *each : NULL;
 }
 
+bool arch_decode_next(struct code_walk *walk, const uint8_t *code, size_t size, uint64_t at,
+                      struct instruction *instruction)
+{
+    if (!walk->arch->decode(code, size, at, instruction))
+        return false;
+    if (walk->arch->follow)
+        walk->arch->follow(walk, code, instruction);
+    return true;
+}
+
 uint64_t arch_find_variable(const struct arch *arch, const uint8_t prologue[PROLOGUE_SIZE],
                             uint64_t function, enum variable_choice choice)
 {
     uint64_t found = 0;
     struct instruction next;
-    for (size_t at = 0; arch->decode(prologue + at, PROLOGUE_SIZE - at, function + at, &next) &&
-                        !is_direct(&next, OP_CALL) && next.operation != OP_RETURN;
+    struct code_walk walk = {arch};
+    for (size_t at = 0;
+         arch_decode_next(&walk, prologue + at, PROLOGUE_SIZE - at, function + at, &next) &&
+         !is_direct(&next, OP_CALL) && next.operation != OP_RETURN;
          at = next.end - function) {
         bool is_wanted = choice == FIRST_LOADED_VARIABLE ? !found && next.operation == OP_LOAD
                                                          : !found || next.target < found;

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#define SUPPORTED_ARCHITECTURES "x86-64"
+#define SUPPORTED_ARCHITECTURES "x86-64 or arm64"
 
 enum {
     MAX_REGISTERS = 32,
@@ -31,6 +31,28 @@ struct machine_code {
     size_t size;
 };
 
+/* What the instructions so far have put into the registers. */
+enum known_kind { KNOWN_NOTHING, KNOWN_CONSTANT, KNOWN_ADDRESS, KNOWN_SOURCE /* of a load */ };
+struct known_registers {
+    uint8_t kinds[MAX_REGISTERS];
+    uint64_t values[MAX_REGISTERS];
+};
+
+/* The state of decoding a function in order, with arch_decode_next. The caller sets `arch`, may set
+ * the two members after it, and leaves the rest zero. */
+enum { MAX_OPEN_BRANCHES = 16 };
+struct code_walk {
+    const struct arch *arch;
+    uint64_t (*address_in_got)(void *context, uint64_t entry); /* 0 unless it is such an entry */
+    void *context;
+    struct known_registers now;
+    bool has_left; /* the last instruction does not lead to the next */
+    struct {
+        uint64_t to;
+        struct known_registers registers;
+    } branches[MAX_OPEN_BRANCHES];
+};
+
 /* Registers are given by their DWARF numbers. */
 struct arch {
     uint16_t elf_machine;
@@ -39,12 +61,21 @@ struct arch {
     int register_count; /* of general registers, which are numbered from 0 */
     int stack_pointer, frame_pointer, return_address;
     int arguments[ARGUMENT_REGISTERS];
-    uint32_t callee_saved; /* a bit for each register, without the stack pointer */
-    size_t red_zone;       /* bytes below the stack pointer that a leaf function may use */
+    uint32_t callee_saved;  /* a bit for each register, without the stack pointer */
+    size_t red_zone;        /* bytes below the stack pointer that a leaf function may use */
+    bool has_link_register; /* a call leaves its return address there, and not on the stack */
+
+    /* The bits of a pointer that are its address. The others may hold a signature or a tag. */
+    uint64_t code_address_mask, data_address_mask;
+
+    /* If not 0, thread-local variables start this far above the thread pointer, and the C library's
+     * descriptor of the thread ends at that pointer. Otherwise the two change places. */
+    size_t thread_locals_above;
 
     /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
     struct {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
+        int domain_state4; /* before OCaml 5 */
     } ocaml;
 
     /* Where Crystal's code has a call's result, and the registers of a suspended fiber. */
@@ -56,35 +87,51 @@ struct arch {
 
     /* The kernel's layout of the registers, as NT_PRSTATUS and ptrace have it. */
     size_t kernel_register_count;
+    uint32_t thread_pointer_note; /* in a core, if NT_PRSTATUS lacks the thread pointer */
     void (*convert_registers)(const uint64_t *kernel, struct registers *registers);
 
-    /* glibc scrambles the stack pointer in a jmp_buf with a per-thread secret. */
+    /* NULL if the kernel's registers tell the system call. Takes 4 bytes on each side of the pc. */
+    int64_t (*find_system_call)(const struct registers *registers, const uint32_t around_pc[2]);
+
+    /* glibc scrambles the stack pointer in a jmp_buf with a secret. */
     struct {
         int sp_offset, secret_offset; /* from the buffer, and from the thread pointer */
+        const char *secret_symbol;    /* if the secret is in a variable instead */
         unsigned rotation;
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */
     uint8_t call_sizes[2]; /* of call instructions that encode an address, longest first */
-    const char *shadow_stack_status; /* the text in /proc/PID/status if a shadow stack is on */
+    uint8_t stub_size;     /* the first jump of a PLT stub ends within this many bytes */
+    const char *shadow_stack_status; /* in /proc/PID/status if a shadow stack is on; or NULL */
 
     /* Decodes the instruction at `code`, whose address in the program is `at`. Returns false if the
      * instruction is unknown or does not fit in `size` bytes. */
     bool (*decode)(const uint8_t *code, size_t size, uint64_t at, struct instruction *instruction);
 
+    /* Completes a decoded instruction from those before it. NULL if each one names its address. */
+    void (*follow)(struct code_walk *walk, const uint8_t *code, struct instruction *instruction);
+
     /* Scans code, without decoding, for a possible reference to `target`. Gives `size` if none. */
     size_t (*find_reference)(const uint8_t *code, size_t size, uint64_t at, uint64_t target);
 };
 
-extern const struct arch x86_64_arch;
+extern const struct arch x86_64_arch, aarch64_arch;
 
 /* The architecture that gcwhy itself runs on, and therefore that of every live process. */
 #ifdef __x86_64__
 #define HOST_ARCH (&x86_64_arch)
+#elif defined(__aarch64__)
+#define HOST_ARCH (&aarch64_arch)
 #endif
 
 /* NULL for an architecture that gcwhy does not support. */
 const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine);
+
+/* Like arch->decode, for the instructions of a function in their order. Where the processor builds
+ * an address or a constant in several instructions, the last of them gets the whole value. */
+bool arch_decode_next(struct code_walk *walk, const uint8_t *code, size_t size, uint64_t at,
+                      struct instruction *instruction);
 
 enum variable_choice {
     FIRST_LOADED_VARIABLE,

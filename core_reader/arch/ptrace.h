@@ -7,5 +7,11 @@
 
 bool ptrace_read_registers(pid_t thread, struct registers *registers);
 
-/* Replaces the result of the system call that the thread was in. */
-bool ptrace_set_result(pid_t thread, int64_t result);
+/* The system call that a thread waited in just before it was stopped, from /proc/TID/syscall. */
+struct waiting_call {
+    int64_t number; /* or -1 */
+    uint64_t arguments[6], sp, pc;
+};
+
+/* Has the thread repeat a system call that the stop has ended with EINTR. */
+bool ptrace_restart_call(pid_t thread, const struct waiting_call *before);

@@ -19,17 +19,27 @@ struct file_list_entry {
     uint64_t start, end, offset;
 };
 
-static bool read_thread(struct target *target, const struct note *note)
+/* A thread's other notes follow its NT_PRSTATUS. */
+static void find_thread_pointer(const struct arch *arch, struct notes rest, uint64_t *pointer)
+{
+    for (struct note note; notes_next(&rest, &note) && note.type != NT_PRSTATUS;)
+        if (note.type == arch->thread_pointer_note && g_str_equal(note.owner, "LINUX") &&
+            note.size >= sizeof *pointer)
+            memcpy(pointer, note.bytes, sizeof *pointer);
+}
+
+static bool read_thread(struct target *target, const struct note *note, struct notes rest)
 {
     /* The fields before the registers are alike on all 64-bit processors. */
     struct elf_prstatus status;
     size_t start = offsetof(struct elf_prstatus, pr_reg);
-    uint64_t registers[MAX_KERNEL_REGISTERS];
+    uint64_t registers[MAX_KERNEL_REGISTERS] = {0};
     size_t size = target->arch->kernel_register_count * sizeof *registers;
     if (note->size < start + size)
         return false;
     memcpy(&status, note->bytes, start);
     memcpy(registers, note->bytes + start, size);
+    find_thread_pointer(target->arch, rest, &registers[target->arch->kernel_register_count]);
     target_add_thread(target, status.pr_pid, registers);
     return true;
 }
@@ -84,7 +94,7 @@ struct error *core_read_notes(struct target *target, struct notes notes,
         if (is_core_note(&note, NT_PRPSINFO) && !read_identity(target, &note))
             return core_damaged(name, "its note on the process is too short");
     while (notes_next(&notes, &note)) {
-        if (is_core_note(&note, NT_PRSTATUS) && !read_thread(target, &note))
+        if (is_core_note(&note, NT_PRSTATUS) && !read_thread(target, &note, notes))
             return core_damaged(name, "a note on a thread is too short");
         if (is_core_note(&note, NT_FILE) && !read_file_list(target, &note))
             return core_damaged(name, "its list of mapped files is malformed");

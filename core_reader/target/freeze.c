@@ -20,7 +20,6 @@ enum {
     FIRST_POLL_US = 10,
     LAST_POLL_US = 2000,
     REAP_INTERVAL_US = 20000,
-    KERNEL_ERESTARTNOHAND = 514, /* restart the call, unless a signal handler runs first */
     EVENT_SHIFT = 8,
     INTERRUPT_STATUS = PTRACE_EVENT_STOP << EVENT_SHIFT | SIGTRAP,
 };
@@ -29,6 +28,7 @@ struct tracee {
     struct thread thread;
     enum { STOPPING, STOPPED, GONE } state;
     int signal; /* the signal that the thread was about to receive, or 0 */
+    struct waiting_call call;
 };
 
 /* A task that target_run_ptrace_task runs on the tracer thread. */
@@ -92,9 +92,11 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
                 return explain_refusal(freeze->pid, id);
             continue;
         }
+        struct tracee tracee = {.thread.id = id, .state = STOPPING, .call.number = -1};
+        if (HOST_ARCH->find_system_call)
+            procfs_waiting_call(id, &tracee.call);
         ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
         g_atomic_int_inc(&freeze->seized_count);
-        struct tracee tracee = {.thread.id = id, .state = STOPPING};
         g_array_append_val(freeze->tracees, tracee);
     }
     return NULL;
@@ -102,11 +104,12 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
 
 /* Restarts a call such as epoll_wait, which fails with EINTR after any stop. close is never
  * restarted, since it has already released its descriptor. */
-static void restart_interrupted_call(const struct thread *thread)
+static void restart_interrupted_call(const struct tracee *tracee)
 {
+    const struct thread *thread = &tracee->thread;
     int64_t call = thread->registers.system_call;
     if (call >= 0 && call != SYS_close && (int64_t)thread->registers.result == -EINTR)
-        ptrace_set_result(thread->id, -KERNEL_ERESTARTNOHAND);
+        ptrace_restart_call(thread->id, &tracee->call);
 }
 
 /* What happened to a thread, as a CLD_ code; 0 for nothing yet. */
@@ -140,7 +143,7 @@ static void poll_tracee(struct tracee *tracee, pid_t pid)
         tracee->signal = status;
     /* In any other stop, job control interrupted the call, so EINTR is the right result. */
     if (tracee->signal || status == INTERRUPT_STATUS)
-        restart_interrupted_call(&tracee->thread);
+        restart_interrupted_call(tracee);
 }
 
 /* Returns a thread that has not stopped yet, or 0. */

@@ -18,7 +18,7 @@ bool instruction_at(struct target *target, address at, struct instruction *instr
 bool call_before(struct target *target, address return_address, struct instruction *call)
 {
     const struct arch *arch = target_arch(target);
-    for (size_t i = 0; i < G_N_ELEMENTS(arch->call_sizes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(arch->call_sizes) && arch->call_sizes[i]; i++) {
         struct range code = {return_address - arch->call_sizes[i], return_address};
         if (decode_within(target, code, call) && call->operation == OP_CALL && call->target &&
             call->end == return_address)
@@ -35,7 +35,8 @@ GArray *instructions_in(struct target *target, struct range code)
     if (!succeeded(target_read(target, code.start, bytes, size)))
         return instructions;
     struct instruction next;
-    for (size_t at = 0; target_arch(target)->decode(bytes + at, size - at, code.start + at, &next);
+    struct code_walk walk = {target_arch(target)};
+    for (size_t at = 0; arch_decode_next(&walk, bytes + at, size - at, code.start + at, &next);
          at = next.end - code.start)
         g_array_append_val(instructions, next);
     return instructions;

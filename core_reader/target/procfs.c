@@ -80,7 +80,8 @@ bool procfs_status(pid_t thread, struct task_status *status)
         /* Linux counts them since 5.9, and before that only says whether there are any. */
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),
-        .has_shadow_stack = strstr(text->str, HOST_ARCH->shadow_stack_status),
+        .has_shadow_stack =
+            HOST_ARCH->shadow_stack_status && strstr(text->str, HOST_ARCH->shadow_stack_status),
         .has_memory = *field(text, "\nVmSize:\t") != '\0',
     };
     return true;
@@ -117,15 +118,27 @@ void procfs_add_children(pid_t pid, GArray *children)
     }
 }
 
+bool procfs_waiting_call(pid_t thread, struct waiting_call *call)
+{
+    *call = (struct waiting_call){.number = -1};
+    g_autoptr(GString) text = procfs_read(thread, "syscall");
+    if (!text || !g_ascii_isdigit(text->str[0]))
+        return false;
+    char *rest = text->str;
+    call->number = strtol(rest, &rest, DECIMAL);
+    for (size_t i = 0; i < G_N_ELEMENTS(call->arguments); i++)
+        call->arguments[i] = strtoull(rest, &rest, 0);
+    call->sp = strtoull(rest, &rest, 0);
+    call->pc = strtoull(rest, &rest, 0);
+    return true;
+}
+
 static bool is_in_transfer(pid_t thread)
 {
-    enum { ARGUMENTS = 4 };
-    g_autoptr(GString) text = procfs_read(thread, "syscall"); /* "running", or "CALL ARG..." */
-    char *rest = text ? text->str : "";
-    long call = strtol(rest, &rest, DECIMAL);
-    uint64_t arguments[ARGUMENTS];
-    for (size_t i = 0; i < ARGUMENTS; i++)
-        arguments[i] = strtoull(rest, &rest, 0);
+    struct waiting_call waiting;
+    procfs_waiting_call(thread, &waiting);
+    int64_t call = waiting.number;
+    const uint64_t *arguments = waiting.arguments;
     return call == SYS_write || call == SYS_writev || call == SYS_sendto || call == SYS_sendmsg ||
            call == SYS_sendfile || (call == SYS_recvfrom && arguments[3] & MSG_WAITALL) ||
            (call == SYS_recvmsg && arguments[2] & MSG_WAITALL);

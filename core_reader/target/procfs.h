@@ -1,6 +1,7 @@
 /* Reads the state, threads and children of a live process from /proc. */
 #pragma once
 
+#include "core_reader/arch/ptrace.h"
 #include "core_reader/base/error.h"
 
 #include <stdint.h>
@@ -37,6 +38,9 @@ GArray *procfs_threads(pid_t pid);
 
 /* Appends the pid_t of each child of any of its threads. */
 void procfs_add_children(pid_t pid, GArray *children);
+
+/* False, with call->number -1, unless the thread is blocked in a system call. */
+bool procfs_waiting_call(pid_t thread, struct waiting_call *call);
 
 /* A thread that is blocked in a call such as write, which a stop would cut short; or 0. */
 pid_t procfs_find_transfer(pid_t pid);

@@ -165,7 +165,7 @@ struct error *target_read_word(struct target *target, address from, uint64_t *wo
 
 bool target_peek(struct target *target, address from, void *buffer, size_t size)
 {
-    enum { ADDRESS_BITS = 47 };
+    enum { ADDRESS_BITS = 48 };
     /* Rejects non-addresses first, since formatting an error is slow. */
     return from >= SMALLEST_PAGE && !(from >> ADDRESS_BITS) && target_mapping_at(target, from) &&
            succeeded(target_read(target, from, buffer, size));

@@ -14,8 +14,10 @@ bool ptrace_read_registers(pid_t thread, struct registers *registers)
     return true;
 }
 
-bool ptrace_set_result(pid_t thread, int64_t result)
+bool ptrace_restart_call(pid_t thread, const struct waiting_call *before __attribute__((unused)))
 {
+    enum { KERNEL_ERESTARTNOHAND = 514 }; /* restarts the call unless a signal handler runs */
+    int64_t result = -KERNEL_ERESTARTNOHAND;
     return ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax), result) == 0;
 }
 
