@@ -71,11 +71,12 @@ struct arch {
     /* If not 0, thread-local variables start this far above the thread pointer, and the C library's
      * descriptor of the thread ends at that pointer. Otherwise the two change places. */
     size_t thread_locals_above;
+    size_t pthread_keys; /* the offset of `specific` in glibc's descriptor */
 
     /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
     struct {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
-        int domain_state4; /* before OCaml 5 */
+        bool saves_frame_pointer; /* in every call from OCaml 5 to C, whatever the build */
     } ocaml;
 
     /* Where Crystal's code has a call's result, and the registers of a suspended fiber. */
@@ -101,6 +102,7 @@ struct arch {
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */
+    size_t signal_registers; /* if not 0, that code has no unwind rule, and the registers are this far above its sp */
     uint8_t call_sizes[2]; /* of call instructions that encode an address, longest first */
     uint8_t stub_size;     /* the first jump of a PLT stub ends within this many bytes */
     const char *shadow_stack_status; /* in /proc/PID/status if a shadow stack is on; or NULL */

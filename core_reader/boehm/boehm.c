@@ -16,10 +16,12 @@ static unsigned read_version(struct target *target)
 {
     g_autoptr(GArray) code = instructions_of(target, "GC_get_version");
     uint32_t version = 0;
-    for (size_t i = 0; i < code->len && !version; i++) {
+    for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         if (each->operation == OP_CONSTANT)
             version = (uint32_t)each->constant;
+        if (each->operation == OP_RETURN)
+            break;
     }
     return version;
 }

@@ -1,5 +1,5 @@
 /* Finds the threads that are registered with libgc, by searching its data for GC_thread structs.
- * Each struct starts with a link to the next and the pthread_t, which is the thread pointer. The
+ * Each struct starts with a link to the next and the pthread_t. The
  * first struct is a static variable, and the others are reached from a static hash table. */
 #include "core_reader/boehm/graph.h"
 #include "core_reader/boehm/stacks.h"
@@ -8,7 +8,7 @@ enum { THREAD_ID = 8, STACK_END_BEFORE_LISTS = 56, THREAD_BUCKETS = 256 };
 
 struct search {
     struct graph *graph;
-    GHashTable *unfound; /* maps a thread pointer to its struct thread */
+    GHashTable *unfound; /* maps a pthread_t to its struct thread */
 };
 
 static void add_mutator(struct graph *graph, const struct thread *thread, address gc_thread)
@@ -70,7 +70,7 @@ void threads_find(struct graph *graph)
     g_autoptr(GHashTable) unfound = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < threads->len; i++) {
         struct thread *thread = &g_array_index(threads, struct thread, i);
-        g_hash_table_insert(unfound, GSIZE_TO_POINTER(thread->registers.thread_pointer), thread);
+        g_hash_table_insert(unfound, GSIZE_TO_POINTER(target_pthread(gc->target, thread)), thread);
     }
     struct search search = {graph, unfound};
     struct data_segment data;

@@ -2,19 +2,19 @@
 
 #include "core_reader/target/instructions.h"
 
-enum { STUB_SIZE = 11 };
-
 /* The name of the function at an address, or of the function that a PLT stub there leads to. */
 static const char *symbol_behind(struct target *target, address code)
 {
     struct symbol symbol;
     if (target_label_at(target, code, &symbol))
         return symbol.name;
-    g_autoptr(GArray) stub = instructions_in(target, (struct range){code, code + STUB_SIZE});
-    for (size_t i = 0; i < MIN(stub->len, 2); i++) {
+    g_autoptr(GArray) stub = instructions_in(target, (struct range){code, code + target_arch(target)->stub_size});
+    for (size_t i = 0; i < stub->len; i++) {
         const struct instruction *instruction = &g_array_index(stub, struct instruction, i);
         if (is_indirect_jump(instruction) && instruction->target)
             return target_import_at(target, instruction->target);
+        if (instruction->operation >= OP_CALL)
+            break;
     }
     return NULL;
 }

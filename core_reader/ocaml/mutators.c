@@ -34,6 +34,7 @@ static void add_threads(struct mutators *mutators)
         struct ocaml_thread thread = {.thread = &g_array_index(threads, struct thread, i)};
         thread.native_frames = target_native_stack(target, thread.thread, MAX_NATIVE_FRAMES);
         thread.c_frame_count = count_c_frames(mutators->ocaml, thread.native_frames);
+        thread.is_in_system_call = target_is_in_system_call(target, thread.thread);
         find_activity(mutators, &thread);
         mutators->phase = MAX(mutators->phase, thread.phase);
         g_array_append_val(mutators->threads, thread);
@@ -72,9 +73,8 @@ void mutators_destroy(struct mutators *mutators)
 
 bool is_outside_safe_point(const struct ocaml_thread *thread)
 {
-    bool is_in_system_call = thread->thread->registers.system_call >= 0;
     return thread->context.running_frame ||
-           (!is_in_system_call && !thread->phase && !thread->is_participant);
+           (!thread->is_in_system_call && !thread->phase && !thread->is_participant);
 }
 
 bool may_be_allocating(const struct mutators *mutators)

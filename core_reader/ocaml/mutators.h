@@ -49,6 +49,7 @@ struct ocaml_thread {
     size_t c_frame_count;  /* how many of those are newer than the newest OCaml frame */
     struct domain *domain; /* NULL in a thread that never runs OCaml */
     address systhread;     /* its caml_thread_struct, if the program uses Thread */
+    bool is_in_system_call;
     bool has_stack;
     struct stack_context context;
 

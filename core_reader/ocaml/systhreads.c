@@ -7,8 +7,8 @@ enum { BYTECODE4_END = 4, BYTECODE4_SP = 6, BYTECODE4_TRAP = 7 };
 enum { LOCAL_ROOTS4 = 8, LAST_EXCEPTION4 = 12 };
 enum { FIBER5 = 4, LOCAL_ROOTS5 = 6, LAST_EXCEPTION5 = 9, GC_REGS5 = 10 };
 
-/* glibc keeps values of pthread keys in blocks, listed at an offset from the thread pointer. */
-enum { KEY_BLOCKS = 0x510, KEY_BLOCK_COUNT = 32, KEYS_PER_BLOCK = 32 };
+/* glibc keeps values of pthread keys in blocks, listed in its descriptor of the thread. */
+enum { KEY_BLOCK_COUNT = 32, KEYS_PER_BLOCK = 32 };
 
 static bool links_back(struct target *target, address systhread, size_t there, size_t back)
 {
@@ -43,7 +43,8 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
 {
     address blocks[KEY_BLOCK_COUNT];
     address found = 0;
-    if (!succeeded(target_read(ocaml->target, thread->registers.thread_pointer + KEY_BLOCKS, blocks,
+    address list = target_pthread(ocaml->target, thread) + target_arch(ocaml->target)->pthread_keys;
+    if (!succeeded(target_read(ocaml->target, list, blocks,
                                sizeof blocks)))
         return 0;
     for (size_t i = 0; i < KEY_BLOCK_COUNT && !found; i++)

@@ -27,6 +27,13 @@ bool call_before(struct target *target, address return_address, struct instructi
     return false;
 }
 
+/* Other entries hold offsets of thread-local variables. */
+static uint64_t address_in_got(void *target, uint64_t entry)
+{
+    address value = target_is_in_section(target, entry, ".got") ? target_peek_word(target, entry) : 0;
+    return target_module_path(target, value) ? value : 0;
+}
+
 GArray *instructions_in(struct target *target, struct range code)
 {
     GArray *instructions = g_array_new(false, false, sizeof(struct instruction));
@@ -35,7 +42,7 @@ GArray *instructions_in(struct target *target, struct range code)
     if (!succeeded(target_read(target, code.start, bytes, size)))
         return instructions;
     struct instruction next;
-    struct code_walk walk = {target_arch(target)};
+    struct code_walk walk = {target_arch(target), address_in_got, target};
     for (size_t at = 0; arch_decode_next(&walk, bytes + at, size - at, code.start + at, &next);
          at = next.end - code.start)
         g_array_append_val(instructions, next);

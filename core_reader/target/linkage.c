@@ -9,6 +9,22 @@ static Elf *elf_of(struct target *target, struct module *module)
     return debug_info ? dwfl_module_getelf(debug_info, &(GElf_Addr){0}) : NULL;
 }
 
+bool target_is_in_section(struct target *target, address at, const char *name)
+{
+    struct module *module = target_module_at(target, at);
+    Elf *elf = elf_of(target, module);
+    size_t names = 0;
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && at - module->bias - header.sh_addr < header.sh_size &&
+            g_strcmp0(elf_strptr(elf, names, header.sh_name), name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void add_imports(const struct arch *arch, struct module *module, Elf *elf, Elf_Scn *section,
                         size_t symbols_index)
 {

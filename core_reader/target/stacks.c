@@ -4,7 +4,8 @@
 
 enum {
     GUARD_GAP = 1 << 20,    /* the kernel maps nothing this close below the main stack */
-    DESCRIPTOR_WORDS = 256, /* fewer than glibc's struct pthread has */
+    DESCRIPTOR_WORDS = 256, /* about as many as glibc's struct pthread has */
+    MOST_THREAD_LOCALS = 1 << 20, /* of all libraries */
     LARGEST_THREAD_STACK = 1 << 30,
 };
 
@@ -20,14 +21,41 @@ struct range target_main_stack(const struct target *target)
     return (struct range){piece->start, top->end};
 }
 
+/* Where the descriptor ends at the thread pointer, its size depends on glibc's version. It is found
+ * by its list of key blocks, whose first entry points to the block just before that list. */
+address target_pthread(struct target *target, const struct thread *thread)
+{
+    enum { KEY_BLOCK_SIZE = 512 };
+    address pointer = thread->registers.thread_pointer;
+    if (!target->arch->thread_locals_above)
+        return pointer;
+    for (size_t i = 1; i <= DESCRIPTOR_WORDS; i++) {
+        address at = pointer - i * sizeof(uint64_t);
+        if (target_peek_word(target, at) == at - KEY_BLOCK_SIZE && at > KEY_BLOCK_SIZE)
+            return at - target->arch->pthread_keys;
+    }
+    return 0;
+}
+
+bool target_is_in_system_call(struct target *target, const struct thread *thread)
+{
+    const struct registers *registers = &thread->registers;
+    uint32_t code[2];
+    if (!target->arch->find_system_call)
+        return registers->system_call >= 0;
+    return target_peek(target, registers->pc - sizeof *code, code, sizeof code) &&
+           target->arch->find_system_call(registers, code) >= 0;
+}
+
 /* glibc puts a thread's descriptor at the top of its stack. Three consecutive words of the
  * descriptor are the stack's address, its size and the size of its guard. */
 static struct range glibc_stack(struct target *target, const struct thread *thread)
 {
-    address descriptor = thread->registers.thread_pointer;
-    struct range near = {descriptor + DESCRIPTOR_WORDS * sizeof(uint64_t),
-                         descriptor + 2 * target->page_size};
+    address descriptor = target_pthread(target, thread);
     uint64_t words[DESCRIPTOR_WORDS];
+    /* Thread-local variables may lie between the descriptor and the top. */
+    uint64_t above = target->arch->thread_locals_above ? MOST_THREAD_LOCALS + target_thread_local_size(target) : 0;
+    struct range near = {descriptor + sizeof words, descriptor + above + 2 * target->page_size};
     if (!target_peek(target, descriptor, words, sizeof words))
         return (struct range){0};
     for (size_t i = 0; i + 2 < DESCRIPTOR_WORDS; i++) {

@@ -266,16 +266,27 @@ uint64_t target_thread_local_size(struct target *target)
 {
     if (!target->executable)
         return 0;
-    /* The block is padded at its end, so that the thread pointer is aligned. */
     const Elf64_Phdr *tls = &target->executable->image->tls;
+    if (target->arch->thread_locals_above)
+        return tls->p_memsz + -tls->p_memsz % sizeof(uint64_t);
+    /* The block is padded at its end, so that the thread pointer is aligned. */
     return tls->p_memsz + -(tls->p_vaddr + tls->p_memsz) % MAX(tls->p_align, 1);
+}
+
+int64_t target_thread_local_start(struct target *target)
+{
+    uint64_t gap = target->arch->thread_locals_above;
+    if (!gap || !target->executable)
+        return -(int64_t)target_thread_local_size(target);
+    const Elf64_Phdr *tls = &target->executable->image->tls;
+    return (int64_t)(gap + (tls->p_vaddr - gap) % MAX(tls->p_align, 1));
 }
 
 bool target_thread_local(struct target *target, const char *name, int64_t *offset)
 {
     const struct entry *entry = find_name(target, target->executable, name, true);
     if (entry)
-        *offset = (int64_t)(entry->symbol.start - target_thread_local_size(target));
+        *offset = (int64_t)entry->symbol.start + target_thread_local_start(target);
     return entry != NULL;
 }
 

@@ -262,8 +262,12 @@ bool target_label_at(struct target *target, address at, struct symbol *symbol);
 /* The offset from the thread pointer of a thread-local variable of the executable. */
 bool target_thread_local(struct target *target, const char *name, int64_t *offset);
 
-/* The size of the executable's thread-local block, which ends at the thread pointer. */
+/* The executable's thread-local block: its offset from the thread pointer, and its size. */
+int64_t target_thread_local_start(struct target *target);
 uint64_t target_thread_local_size(struct target *target);
+
+/* Whether an address is in the section with this name of the file that is mapped there. */
+bool target_is_in_section(struct target *target, address at, const char *name);
 
 /* The name that the dynamic linker looks up for an entry of a global offset table, or NULL. */
 const char *target_import_at(struct target *target, address entry);
@@ -284,6 +288,11 @@ char *target_describe_address(struct target *target, address at);
 
 /* Of struct thread, the main thread first. A live process has them only if stopped or captured. */
 const GArray *target_threads(const struct target *target);
+
+/* The thread's pthread_t, which is the address of the C library's descriptor; 0 if unknown. */
+address target_pthread(struct target *target, const struct thread *thread);
+
+bool target_is_in_system_call(struct target *target, const struct thread *thread);
 
 /* The stack that contains an address; it may span several mappings. For an address on neither the
  * main stack nor that of `thread`, which may be NULL, this is just its mapping, or empty. */

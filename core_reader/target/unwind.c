@@ -6,7 +6,9 @@ struct unwinder {
     Dwfl *session;
 
     /* The walk under way. */
-    const struct thread *thread;
+    struct registers start; /* from which libdw unwinds */
+    size_t start_depth;
+    bool must_restart;      /* with a new `start`, after a frame that libdw cannot unwind */
     GArray *frames;
     size_t limit;
     bool is_next_interrupted;
@@ -25,20 +27,34 @@ static bool get_thread(Dwfl *session G_GNUC_UNUSED, pid_t id G_GNUC_UNUSED, void
     return true;
 }
 
+/* A return address may carry a signature in its upper bits. libdw does not tell which register it
+ * is restoring, so any word is taken for one if its other bits point into a file. */
+static uint64_t without_signature(struct target *target, uint64_t word)
+{
+    uint64_t bare = word & target->arch->code_address_mask;
+    return bare != word && target_module_at(target, bare) ? bare : word;
+}
+
 static bool read_word(Dwfl *session G_GNUC_UNUSED, Dwarf_Addr from, Dwarf_Word *word,
                       void *argument)
 {
     struct unwinder *unwinder = argument;
-    return succeeded(target_read_word(unwinder->target, from, word));
+    if (!succeeded(target_read_word(unwinder->target, from, word)))
+        return false;
+    *word = without_signature(unwinder->target, *word);
+    return true;
 }
 
 static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 {
     const struct unwinder *unwinder = argument;
-    const struct registers *registers = &unwinder->thread->registers;
+    struct registers registers = unwinder->start;
     unsigned count = (unsigned)unwinder->target->arch->register_count;
-    dwfl_thread_state_register_pc(thread, registers->pc);
-    return dwfl_thread_state_registers(thread, 0, count, registers->by_number);
+    for (unsigned i = 0; i < count; i++)
+        registers.by_number[i] = without_signature(unwinder->target, registers.by_number[i]);
+    /* libdw takes its first frame for an interrupted one, so a return address goes back a byte. */
+    dwfl_thread_state_register_pc(thread, registers.pc - !unwinder->is_next_interrupted);
+    return dwfl_thread_state_registers(thread, 0, count, registers.by_number);
 }
 
 static struct unwinder *unwinder_create(struct target *target)
@@ -97,24 +113,48 @@ static bool is_signal_return(struct target *target, address pc)
            memcmp(code, expected.bytes, expected.size) == 0;
 }
 
+/* Some processors have no rules for signal frames and PLT stubs. Sets where to go on from them. */
+static bool find_restart(struct unwinder *unwinder, const struct native_frame *frame)
+{
+    struct target *target = unwinder->target;
+    const struct arch *arch = target->arch;
+    if (unwinder->is_next_interrupted && arch->signal_registers) {
+        uint64_t kernel[MAX_KERNEL_REGISTERS] = {0};
+        if (!target_peek(target, frame->sp + arch->signal_registers, kernel,
+                         arch->kernel_register_count * sizeof *kernel))
+            return false;
+        arch->convert_registers(kernel, &unwinder->start);
+        return true;
+    }
+    if (!arch->has_link_register || !frame->is_interrupted ||
+        !target_is_in_section(target, frame->pc, ".plt"))
+        return false;
+    unwinder->start.pc = frame->registers[arch->return_address];
+    return true;
+}
+
 static int add_frame(Dwfl_Frame *state, void *argument)
 {
     struct unwinder *unwinder = argument;
     struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
     if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
         return DWARF_CB_ABORT;
+    if (unwinder->frames->len == unwinder->start_depth)
+        frame.pc = unwinder->start.pc;
     const struct arch *arch = unwinder->target->arch;
     for (int i = 0; i < arch->register_count; i++)
         if ((frame.is_interrupted || i == arch->stack_pointer || arch->callee_saved >> i & 1) &&
             dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
             frame.known_registers |= 1U << i;
     frame.sp = frame.registers[arch->stack_pointer];
-    frame.has_caller = has_rule(unwinder, frame.pc - !frame.is_interrupted);
-    g_array_append_val(unwinder->frames, frame);
     unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
+    unwinder->must_restart = find_restart(unwinder, &frame);
+    frame.has_caller =
+        unwinder->must_restart || has_rule(unwinder, frame.pc - !frame.is_interrupted);
+    g_array_append_val(unwinder->frames, frame);
 
     /* Without a rule libdw would follow a supposed frame pointer, and make up callers. */
-    return frame.has_caller ? DWARF_CB_OK : DWARF_CB_ABORT;
+    return frame.has_caller && !unwinder->must_restart ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)
@@ -122,10 +162,14 @@ GArray *target_native_stack(struct target *target, const struct thread *thread, 
     if (!target->unwinder)
         target->unwinder = unwinder_create(target);
     struct unwinder *unwinder = target->unwinder;
-    unwinder->thread = thread;
+    unwinder->start = thread->registers;
     unwinder->frames = g_array_new(false, false, sizeof(struct native_frame));
     unwinder->limit = limit;
     unwinder->is_next_interrupted = true;
-    dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
+    do {
+        unwinder->must_restart = false;
+        unwinder->start_depth = unwinder->frames->len;
+        dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
+    } while (unwinder->must_restart);
     return g_steal_pointer(&unwinder->frames);
 }
