@@ -1,0 +1,71 @@
+"""Runs in the arm64 guest, and leaves a directory with a core for each scene that it is given.
+
+A directory also has what the program said of itself, in `output`, and the files that it wrote.
+"""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from subprocess import DEVNULL
+
+from support.boehm import installed_libgc
+from support.ocaml import Compiler, installed_ocaml
+from support.processes import Process, run, wait_until
+from support.ruby import DEBIAN_RUBY
+
+PR_SET_TAGGED_ADDR_CTRL, SYS_PRCTL = 55, 167
+
+
+def ocaml_command(mode, name, *arguments):
+    compiler = Compiler(installed_ocaml(Path("/usr")), mode.replace("stripped", "native"))
+    program = compiler.program(name)
+    if mode == "stripped":
+        run("strip", program, "-o", name)
+    return [f"./{name}" if mode == "stripped" else program, *arguments]
+
+
+def libgc_command(mode):
+    libgc = installed_libgc(Path("/usr"))
+    flags = ["-static", "-s"] if mode == "static" else []
+    return [libgc.program("leaks.c", "oracle.c", flags=flags)]
+
+
+def ruby_command(name):
+    if name == "tagged":
+        return DEBIAN_RUBY.evaluate(f"syscall({SYS_PRCTL}, {PR_SET_TAGGED_ADDR_CTRL}, 1, 0, 0, 0)\n"
+                                    "Probe.ready")
+    return DEBIAN_RUBY.command(name, *(["dump.json", "--compact"] if name == "shop" else []))
+
+
+COMMANDS = {"ocaml": ocaml_command, "libgc": libgc_command, "ruby": ruby_command}
+ENDINGS = {"crash": Process.crash, "gcore": Process.gcore,
+           "abort": lambda process: process.crash(signal.SIGABRT)}
+
+
+def make_core(ending, runtime, *words):
+    with Process(*COMMANDS[runtime](*words), env={"GC_MARKERS": "2"}, stderr=DEVNULL) as process:
+        if words[-1] == "ocaml":  # it must leave write() for its loop
+            ticks = process.user_ticks
+            wait_until(lambda: process.user_ticks > ticks + 1)
+        else:
+            wait_until(lambda: process.state == "S")
+        ENDINGS[ending](process).rename("core")
+    Path("output").write_text(process.output)
+
+
+def main(*scenes):
+    """Works on the guest's own disk, since the kernel writes no core to a shared directory."""
+    shared = Path.cwd()
+    for scene in scenes:
+        place = Path("/srv", scene)
+        place.mkdir(parents=True)
+        os.chdir(place)
+        make_core(*scene.split("-"))
+        run("cp", "--recursive", "--sparse=always", place, shared)
+        shutil.rmtree(place)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
