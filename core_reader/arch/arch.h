@@ -24,6 +24,7 @@ struct registers {
     uint64_t result;                        /* valid just after either has returned */
     int64_t system_call;                    /* the call that the thread is in, or -1 */
     uint64_t by_number[MAX_REGISTERS];      /* the general registers, by DWARF number */
+    bool has_tagged_addresses;              /* the thread may have tags in its pointers to data */
 };
 
 struct machine_code {
@@ -65,8 +66,7 @@ struct arch {
     size_t red_zone;        /* bytes below the stack pointer that a leaf function may use */
     bool has_link_register; /* a call leaves its return address there, and not on the stack */
 
-    /* The bits of a pointer that are its address. The others may hold a signature or a tag. */
-    uint64_t code_address_mask, data_address_mask;
+    uint64_t code_address_mask; /* the other bits of a return address may hold a signature */
 
     /* If not 0, thread-local variables start this far above the thread pointer, and the C library's
      * descriptor of the thread ends at that pointer. Otherwise the two change places. */
@@ -88,7 +88,7 @@ struct arch {
 
     /* The kernel's layout of the registers, as NT_PRSTATUS and ptrace have it. */
     size_t kernel_register_count;
-    uint32_t thread_pointer_note; /* in a core, if NT_PRSTATUS lacks the thread pointer */
+    uint32_t further_notes[2]; /* a word of each is appended to the registers; or 0 */
     void (*convert_registers)(const uint64_t *kernel, struct registers *registers);
 
     /* NULL if the kernel's registers tell the system call. Takes 4 bytes on each side of the pc. */

@@ -20,12 +20,13 @@ struct file_list_entry {
 };
 
 /* A thread's other notes follow its NT_PRSTATUS. */
-static void find_thread_pointer(const struct arch *arch, struct notes rest, uint64_t *pointer)
+static uint64_t word_of_thread(struct notes rest, uint32_t type)
 {
-    for (struct note note; notes_next(&rest, &note) && note.type != NT_PRSTATUS;)
-        if (note.type == arch->thread_pointer_note && g_str_equal(note.owner, "LINUX") &&
-            note.size >= sizeof *pointer)
-            memcpy(pointer, note.bytes, sizeof *pointer);
+    uint64_t word = 0;
+    for (struct note note; type && notes_next(&rest, &note) && note.type != NT_PRSTATUS;)
+        if (note.type == type && g_str_equal(note.owner, "LINUX") && note.size >= sizeof word)
+            memcpy(&word, note.bytes, sizeof word);
+    return word;
 }
 
 static bool read_thread(struct target *target, const struct note *note, struct notes rest)
@@ -39,7 +40,8 @@ static bool read_thread(struct target *target, const struct note *note, struct n
         return false;
     memcpy(&status, note->bytes, start);
     memcpy(registers, note->bytes + start, size);
-    find_thread_pointer(target->arch, rest, &registers[target->arch->kernel_register_count]);
+    for (size_t i = 0; i < G_N_ELEMENTS(target->arch->further_notes); i++)
+        registers[target->arch->kernel_register_count + i] = word_of_thread(rest, target->arch->further_notes[i]);
     target_add_thread(target, status.pr_pid, registers);
     return true;
 }

@@ -29,6 +29,7 @@ struct tracee {
     enum { STOPPING, STOPPED, GONE } state;
     int signal; /* the signal that the thread was about to receive, or 0 */
     struct waiting_call call;
+    bool awaits_restart; /* see restart_before_release */
 };
 
 /* A task that target_run_ptrace_task runs on the tracer thread. */
@@ -104,12 +105,27 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
 
 /* Restarts a call such as epoll_wait, which fails with EINTR after any stop. close is never
  * restarted, since it has already released its descriptor. */
-static void restart_interrupted_call(const struct tracee *tracee)
+static void restart_interrupted_call(struct tracee *tracee)
 {
     const struct thread *thread = &tracee->thread;
     int64_t call = thread->registers.system_call;
-    if (call >= 0 && call != SYS_close && (int64_t)thread->registers.result == -EINTR)
+    if (call < 0 || call == SYS_close || (int64_t)thread->registers.result != -EINTR)
+        return;
+    tracee->awaits_restart = HOST_ARCH->find_system_call;
+    if (!tracee->awaits_restart)
         ptrace_restart_call(thread->id, &tracee->call);
+}
+
+/* A kernel that has forgotten the call cannot cancel its restart if a signal handler runs, and the
+ * program may rely on EINTR then. So the restart waits until it is known whether one will. */
+static void restart_before_release(struct tracee *tracee)
+{
+    struct task_status status;
+    uint64_t arrived = tracee->signal ? UINT64_C(1) << (tracee->signal - 1) : 0;
+    if (tracee->awaits_restart && procfs_status(tracee->thread.id, &status) &&
+        !((status.due_signals | arrived) & status.caught_signals))
+        ptrace_restart_call(tracee->thread.id, &tracee->call);
+    tracee->awaits_restart = false;
 }
 
 /* What happened to a thread, as a CLD_ code; 0 for nothing yet. */
@@ -194,6 +210,7 @@ static void release_all_but(struct freeze *freeze, pid_t kept)
         struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
         if (tracee->state != STOPPED || tracee->thread.id == kept)
             continue;
+        restart_before_release(tracee);
         ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal);
         tracee->state = GONE;
     }
@@ -211,6 +228,11 @@ static void *trace(void *argument)
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
     struct ptrace_session *session = freeze->session;
+    for (size_t i = 0; session && i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        if (tracee->thread.id == session->thread)
+            restart_before_release(tracee);
+    }
     if (session)
         session->error = session->task(session->thread, session, session->context);
     /* The task may leave its thread in any state, but the end of the tracer thread detaches it. */

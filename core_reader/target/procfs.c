@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DECIMAL = 10, READ_SIZE = 16384 };
+enum { DECIMAL = 10, HEXADECIMAL = 16, READ_SIZE = 16384 };
 enum { YAMA_OFF, YAMA_DESCENDANTS_ONLY, YAMA_ROOT_ONLY, YAMA_NOBODY };
 
 int procfs_open(pid_t pid, const char *name)
@@ -55,6 +55,11 @@ static int64_t size_field(const GString *text, const char *label)
     return strtoll(field(text, label), NULL, DECIMAL) * 1024;
 }
 
+static uint64_t signal_field(const GString *text, const char *label)
+{
+    return strtoull(field(text, label), NULL, HEXADECIMAL);
+}
+
 int64_t procfs_shared_size(pid_t pid)
 {
     g_autoptr(GString) text = procfs_read(pid, "smaps_rollup");
@@ -80,6 +85,8 @@ bool procfs_status(pid_t thread, struct task_status *status)
         /* Linux counts them since 5.9, and before that only says whether there are any. */
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),
+        .caught_signals = signal_field(text, "\nSigCgt:"),
+        .due_signals = (signal_field(text, "\nSigPnd:") | signal_field(text, "\nShdPnd:")) & ~signal_field(text, "\nSigBlk:"),
         .has_shadow_stack =
             HOST_ARCH->shadow_stack_status && strstr(text->str, HOST_ARCH->shadow_stack_status),
         .has_memory = *field(text, "\nVmSize:\t") != '\0',

@@ -173,7 +173,7 @@ def test_names_stay_text(subject):
     assert not CONTROL_OR_INVALID.search(refusal("top", core))
 
 
-@pytest.mark.parametrize("machine, name", [(183, "AArch64"), (243, "RISC-V")])
+@pytest.mark.parametrize("machine, name", [(21, "PowerPC"), (243, "RISC-V")])
 def test_another_architecture_is_named(c_subject, core, machine, name):
     Core(core).pack("H", E_MACHINE, machine)
     assert name in refusal("top", core)

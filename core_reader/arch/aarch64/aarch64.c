@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+enum { TAGS_ARE_ENABLED = 1 }; /* PR_TAGGED_ADDR_ENABLE */
+
 static void convert_registers(const uint64_t *kernel, struct registers *registers)
 {
     *registers = (struct registers){.pc = kernel[AARCH64_PC_POSITION],
@@ -10,7 +12,8 @@ static void convert_registers(const uint64_t *kernel, struct registers *register
                                     .thread_pointer = kernel[AARCH64_TPIDR_POSITION],
                                     .arguments = {kernel[X0], kernel[X1]},
                                     .result = kernel[X0],
-                                    .system_call = -1};
+                                    .system_call = -1,
+.has_tagged_addresses = kernel[AARCH64_TAGGING_POSITION] & TAGS_ARE_ENABLED};
     memcpy(registers->by_number, kernel, (XSP + 1) * sizeof *kernel);
 }
 
@@ -37,7 +40,6 @@ const struct arch aarch64_arch = {
     .callee_saved = (1U << X30) - (1U << X19),
     .has_link_register = true,
     .code_address_mask = (UINT64_C(1) << 48) - 1,
-    .data_address_mask = (UINT64_C(1) << 56) - 1,
     .thread_locals_above = 16,
     .pthread_keys = 0x310,
     .ocaml = {.result = X0,
@@ -46,7 +48,7 @@ const struct arch aarch64_arch = {
               .interpreter_sp = X20,
               .interpreter_pc = X19, .saves_frame_pointer = true},
     .kernel_register_count = AARCH64_KERNEL_REGISTERS,
-    .thread_pointer_note = NT_ARM_TLS,
+    .further_notes = {NT_ARM_TLS, NT_ARM_TAGGED_ADDR_CTRL},
     .convert_registers = convert_registers,
     .find_system_call = find_system_call,
     .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard"},

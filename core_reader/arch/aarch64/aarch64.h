@@ -7,9 +7,10 @@
 enum { X0, X1, X8 = 8, X16 = 16, X17, X18, X19, X20, X21, X22, X23, X24, X25, X26, X27, X28 };
 enum { X29 = 29, X30, XSP };
 
-/* Positions in the kernel's struct user_pt_regs, which starts with x0 to x30 and sp. The kernel
- * keeps the thread pointer apart, and convert_registers expects it after that struct. */
-enum { AARCH64_PC_POSITION = 32, AARCH64_KERNEL_REGISTERS = 34, AARCH64_TPIDR_POSITION = 34 };
+/* Positions in the kernel's struct user_pt_regs, which starts with x0 to x30 and sp. The words of
+ * `further_notes` come after that struct. */
+enum { AARCH64_PC_POSITION = 32, AARCH64_KERNEL_REGISTERS = 34 };
+enum { AARCH64_TPIDR_POSITION = AARCH64_KERNEL_REGISTERS, AARCH64_TAGGING_POSITION };
 
 enum { AARCH64_INSTRUCTION_SIZE = 4 };
 #define AARCH64_SVC UINT32_C(0xd4000001)

@@ -16,12 +16,14 @@ static bool transfer(int request, pid_t thread, uintptr_t set, void *values, siz
 
 bool ptrace_read_registers(pid_t thread, struct registers *registers)
 {
-    uint64_t kernel[MAX_KERNEL_REGISTERS];
+    uint64_t kernel[MAX_KERNEL_REGISTERS] = {0};
     if (!transfer(PTRACE_GETREGSET, thread, NT_PRSTATUS, kernel,
                   AARCH64_KERNEL_REGISTERS * sizeof *kernel) ||
         !transfer(PTRACE_GETREGSET, thread, NT_ARM_TLS, &kernel[AARCH64_TPIDR_POSITION],
                   sizeof *kernel))
         return false;
+    /* This fails on a kernel that has no tagged addresses. */
+    transfer(PTRACE_GETREGSET, thread, NT_ARM_TAGGED_ADDR_CTRL, &kernel[AARCH64_TAGGING_POSITION], sizeof *kernel);
     aarch64_arch.convert_registers(kernel, registers);
     long code = ptrace(PTRACE_PEEKTEXT, thread, registers->pc - AARCH64_INSTRUCTION_SIZE, NULL);
     uint32_t around_pc[2];

@@ -49,7 +49,6 @@ const struct arch x86_64_arch = {
     .callee_saved = 1U << RBX | 1U << RBP | 1U << R12 | 1U << R13 | 1U << R14 | 1U << R15,
     .red_zone = 128,
     .code_address_mask = UINT64_MAX,
-    .data_address_mask = UINT64_MAX,
     .pthread_keys = 0x510,
     .ocaml = {.result = RAX,
               .young_ptr = R15,
