@@ -73,6 +73,11 @@ struct arch {
     size_t thread_locals_above;
     size_t pthread_keys; /* the offset of `specific` in glibc's descriptor */
 
+    /* The runtimes' layouts are for x86-64. These types of glibc are this much larger here. */
+    struct {
+        unsigned mutex, jump_buffer;
+    } growth;
+
     /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
     struct {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
@@ -99,6 +104,7 @@ struct arch {
         int sp_offset, secret_offset; /* from the buffer, and from the thread pointer */
         const char *secret_symbol;    /* if the secret is in a variable instead */
         unsigned rotation;
+        unsigned registers_size; /* the general registers come first in the buffer */
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */

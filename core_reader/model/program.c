@@ -189,17 +189,6 @@ static struct error *read_dump(struct program *program, unsigned parts, struct s
     return NULL;
 }
 
-/* The runtimes' readers would take a tagged pointer for one that leads nowhere. */
-static struct error *refuse_tagged_addresses(struct target *target)
-{
-    const GArray *threads = target_threads(target);
-    if (!threads->len || !g_array_index(threads, struct thread, 0).registers.has_tagged_addresses)
-        return NULL;
-    return error_advise(
-        error_new("%s has turned on tagged addresses, which gcwhy cannot follow.", target_info(target)->name),
-        "Run the program without memory tagging (glibc.mem.tagging) and without HWASan.");
-}
-
 struct error *program_snapshot(struct program *program, unsigned parts, struct snapshot **snapshot)
 {
     if (!program->target)
@@ -213,7 +202,7 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
     taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
-    struct error *error = refuse_tagged_addresses(target) ?: program->runtime->read(program, taken->parts, taken);
+    struct error *error = target_check_threads(target) ?: program->runtime->read(program, taken->parts, taken);
     add_target_warnings(target, taken);
     warn_of_damage(program, parts, taken);
     target_resume(target);

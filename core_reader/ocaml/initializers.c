@@ -70,7 +70,11 @@ static void track_move(struct scan *scan, const struct instruction *move)
     struct content *base = move->base == NO_REGISTER ? NULL : &scan->registers[move->base];
     struct content *spill = find_spill(scan, move);
     address memory = base && base->constant ? base->constant + (address)move->offset : move->target;
-    if (move->operation == OP_ADDRESS) {
+    bool is_store = move->operation == OP_STORE || move->operation == OP_STORE_CONSTANT;
+    if (is_store && base && !base->constant && move->offset == -WORD) {
+        *base = scan->next_block; /* this wrote a new block's header */
+        scan->next_block.nth++;
+    } else if (move->operation == OP_ADDRESS) {
         *reg = (struct content){memory};
     } else if (move->operation == OP_MOVE && base) {
         *reg = *base;
@@ -84,9 +88,6 @@ static void track_move(struct scan *scan, const struct instruction *move)
         track_store(scan, memory, *reg);
     } else if (move->operation == OP_ADD_CONSTANT) {
         *reg = (struct content){reg->constant ? reg->constant + (address)move->constant : 0};
-    } else if (move->operation == OP_STORE_CONSTANT && base && move->offset == -WORD) {
-        *base = scan->next_block; /* this wrote a new block's header */
-        scan->next_block.nth++;
     }
 }
 

@@ -51,30 +51,82 @@ static address infer_from_nth_use(struct target *target, const struct variable_s
     return 0;
 }
 
+/* A compiler may address several variables from one anchor, so an address that the code computes
+ * need not be that of a variable. One that it reads or writes, or passes to a function, is. */
+static bool is_access(const struct instruction *instruction, struct range data)
+{
+    return instruction->operation != OP_ADDRESS && range_holds(data, instruction->target);
+}
+
+/* The address in the data that the code computes last before its first call. */
+static address first_lock(const GArray *code, struct range data)
+{
+    address lock = 0;
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        if (each->operation == OP_CALL && lock)
+            break;
+        if (each->operation == OP_ADDRESS && range_holds(data, each->target))
+            lock = each->target;
+    }
+    return lock;
+}
+
 /* The function takes a lock and then reads one struct in .bss, whole or field by field. */
 static address infer_from_use_after_lock(struct target *target,
                                          const struct variable_search *search)
 {
     struct data_segment data = data_of(target, search->function);
+    struct range bss = {data.range.start + data.initial_size, data.range.end};
     g_autoptr(GArray) code = instructions_of(target, search->function);
-    address lock = 0;
-    address lowest = 0;
+    address lock = first_lock(code, data.range);
+    address accessed = 0;
+    address computed = 0;
     for (size_t i = 0; i < code->len; i++) {
-        address used = g_array_index(code, struct instruction, i).target;
-        if (!range_holds(data.range, used))
-            continue;
-        lock = lock ?: used;
-        if (used != lock && used >= data.range.start + data.initial_size)
-            lowest = MIN(lowest ?: used, used);
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        address *lowest = is_access(each, bss) ? &accessed : &computed;
+        if (each->target != lock && range_holds(bss, each->target))
+            *lowest = MIN(*lowest ?: each->target, each->target);
     }
-    return lowest;
+    return accessed ?: computed;
 }
 
 /* The lock is pool_freelist's first field, and the struct that is read is its statistics. */
 static address infer_pool_freelist(struct target *target, const struct variable_search *search)
 {
-    address lock = infer_from_nth_use(target, search);
-    return infer_from_use_after_lock(target, search) == lock + ORPHAN_STATS ? lock : 0;
+    g_autoptr(GArray) code = instructions_of(target, search->function);
+    address lock = first_lock(code, data_of(target, search->function).range);
+    address stats = lock + ORPHAN_STATS + target_arch(target)->growth.mutex;
+    return infer_from_use_after_lock(target, search) == stats ? lock : 0;
+}
+
+/* The function reads two tables of finalisers, each first at its `young` field, and then a list. */
+static address infer_from_final_roots(struct target *target, const struct variable_search *search)
+{
+    enum { TABLES = 2 };
+    const struct static_search *wanted = (const void *)search;
+    struct range data = data_of(target, search->function).range;
+    g_autoptr(GArray) code = instructions_of(target, search->function);
+    struct range tables[TABLES] = {0};
+    for (size_t i = 0, count = 0; i < code->len; i++) {
+        const struct instruction *use = &g_array_index(code, struct instruction, i);
+        if (!is_access(use, data) || range_holds(tables[0], use->target) ||
+            range_holds(tables[1], use->target))
+            continue;
+        address start = use->target - (count < TABLES ? offsetof(struct finalisable, young) : 0);
+        if (count == wanted->nth)
+            return start;
+        tables[count++] = (struct range){start, start + sizeof(struct finalisable)};
+    }
+    return 0;
+}
+
+/* The function walks the table from its start. Only some compilers' first load names that. */
+static address infer_named_values(struct target *target, const struct variable_search *search)
+{
+    struct static_search first_load = {*search, OP_LOAD};
+    address loaded = infer_from_nth_use(target, &first_load.search);
+    return loaded ?: infer_from_nth_use(target, search);
 }
 
 static address infer_from_prologue(struct target *target, const struct variable_search *search)
@@ -103,7 +155,7 @@ static address infer_from_hook(struct target *target,
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
         if (instruction->operation == OP_LOAD && instruction->target)
             loaded = instruction->target;
-        if (is_indirect_jump(instruction) && !instruction->target)
+        if (is_indirect_jump(instruction) && (!instruction->target || instruction->target == loaded))
             return loaded;
     }
     return 0;
@@ -148,6 +200,7 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
 {
     const struct ocaml_version *version = ocaml->version;
     bool is_pointer = version->has_descriptor_versions;
+    unsigned mutex_growth = target_arch(ocaml->target)->growth.mutex;
     /* clang-format off */
     const struct static_search searches[] = {
         [CURRENT_FRAME_DESCRS] = {{is_pointer ? "current_frametable" : "current_frame_descrs",
@@ -157,15 +210,15 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
         [DYN_GLOBALS] = {{"caml_dyn_globals", version->plugin_registrar,
             infer_from_nth_use, holds_pointers}, OP_STORE, .pointer_count = 1},
         [FINALISABLE_FIRST] = {{"finalisable_first", "caml_final_do_roots",
-            infer_from_nth_use, is_finalisable}, OP_ADDRESS, .pointer_count = 1},
+            infer_from_final_roots, is_finalisable}, .pointer_count = 1},
         [FINALISABLE_LAST] = {{"finalisable_last", "caml_final_do_roots",
-            infer_from_nth_use, is_finalisable}, OP_ADDRESS, .nth = 1, .pointer_count = 1},
+            infer_from_final_roots, is_finalisable}, .nth = 1, .pointer_count = 1},
         [MEMPROF_STARTED] = {{"started", "caml_memprof_stop",
             infer_from_nth_use, is_used}, OP_LOAD},
         [MINOR_CYCLES_STARTED] = {{"caml_minor_cycles_started", MINOR_COUNT_FUNCTION,
             infer_from_prologue}, OP_LOAD},
         [NAMED_VALUE_TABLE] = {{"named_value_table", "caml_iterate_named_values",
-            infer_from_nth_use, holds_pointers}, OP_ADDRESS, .pointer_count = NAMED_VALUE_BUCKETS,
+            infer_named_values, holds_pointers}, OP_ADDRESS, .pointer_count = NAMED_VALUE_BUCKETS,
             .nth = version->has_domains ? 1 : 0}, /* OCaml 5 takes a lock first */
         [ORPH_STRUCTS] = {{"orph_structs", version->orphan_function,
             infer_from_nth_use, holds_pointers}, OP_LOAD, .field_offset = version->orphan_field,
@@ -173,15 +226,18 @@ struct error *ocaml_find_static(const struct ocaml *ocaml, enum ocaml_static var
         [ORPHANED_ALLOC_STATS] = {{"orphaned_alloc_stats", "caml_accum_orphan_alloc_stats",
             infer_from_use_after_lock, is_alloc_stats}},
         [POOL_FREELIST] = {{"pool_freelist", "caml_accum_orphan_heap_stats",
-            infer_pool_freelist, holds_pointers}, OP_ADDRESS, .first_pointer = ORPHAN_POOLS,
+            infer_pool_freelist, holds_pointers},
+            .first_pointer = ORPHAN_POOLS + mutex_growth,
             .pointer_count = ORPHAN_POOL_KINDS * SIZE_CLASSES},
         [PREV_SCAN_ROOTS_HOOK] = {{"prev_scan_roots_hook", "caml_thread_initialize",
             infer_from_hook, is_used}},
         [TO_DO_HD] = {{"to_do_hd", "caml_final_do_roots",
-            infer_from_nth_use, holds_pointers}, OP_LOAD, .pointer_count = 1},
+            infer_from_final_roots, holds_pointers}, .nth = 2, .pointer_count = 1},
     };
     /* clang-format on */
     const struct variable_search *search = &searches[variable].search;
-    return error_context(target_find_variable(ocaml->target, search, at),
-                         "the runtime's %s is damaged or cannot be found", search->name);
+    TRY(error_context(target_find_variable(ocaml->target, search, at),
+                      "the runtime's %s is damaged or cannot be found", search->name));
+    *at += variable == POOL_FREELIST ? mutex_growth : 0;
+    return NULL;
 }

@@ -19,7 +19,8 @@ enum ocaml_static {
     TO_DO_HD,
 };
 
-/* Offsets in pool_freelist, which has the pools and large blocks of domains that have ended. */
+/* Offsets in pool_freelist, which has the pools and large blocks of domains that have ended.
+ * They follow a mutex, and ocaml_find_static moves the struct's address so that they hold. */
 enum { SPARE_POOLS = 40 };
 enum { ORPHAN_STATS = 48, ORPHAN_POOLS = 112, ORPHAN_POOL_KINDS = 2, ORPHAN_LARGE = 624 };
 enum { NAMED_VALUE_BUCKETS = 13 };

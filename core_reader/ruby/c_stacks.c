@@ -8,7 +8,6 @@ enum {
     MACHINE_TOP = 8,
     MACHINE_SIZE = 16,
     MACHINE_REGISTERS = 24,
-    MACHINE_REGISTERS_SIZE = 64,
 };
 
 static const char LABEL[] = "(C stack)";
@@ -86,6 +85,6 @@ void guess_in_c_stack(struct graph *graph, address context, const struct thread 
         top = piece.end;
     }
     address saved = machine + MACHINE_REGISTERS;
-    guess_in_words(graph, (struct range){saved, saved + MACHINE_REGISTERS_SIZE}, LABEL);
+    guess_in_words(graph, (struct range){saved, saved + target_arch(vm->target)->jump_buffer.registers_size}, LABEL);
     graph->holder = thread;
 }

@@ -45,7 +45,7 @@ static void add_fiber(struct graph *graph, address fiber)
         vm_fail(vm, error_new("the fiber at %#" PRIx64 " is broken.", fiber));
         return;
     }
-    address block = fiber + vm->layout->thread.fiber_block;
+    address block = fiber + vm->layout->thread.fiber_block + target_arch(vm->target)->growth.jump_buffer;
     link_word(graph, vm_word(vm, fiber + VALUE), "(passed value)");
     link_word(graph, vm_word(vm, block), "(block)");
     vm_each_word(vm, block + WORD, LINKS, visit_linked_fiber, graph);
@@ -59,8 +59,9 @@ static void add_thread(struct graph *graph, address thread)
 {
     struct vm *vm = graph->vm;
     const struct thread_layout *layout = &vm->layout->thread;
-    link_words(graph, thread, layout->scan_size / WORD, "(field)");
-    vm_each_word(vm, thread, layout->scan_size / WORD, visit_linked_fiber, graph);
+    size_t words = (layout->scan_size + target_arch(vm->target)->growth.mutex) / WORD;
+    link_words(graph, thread, words, "(field)");
+    vm_each_word(vm, thread, words, visit_linked_fiber, graph);
     address context = vm_word(vm, thread + layout->context);
     address fiber = context ? vm_word(vm, context + CONTEXT_FIBER) : 0;
     address fiber_object = fiber ? vm_word(vm, fiber + FIBER_SELF) : 0;

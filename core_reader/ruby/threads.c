@@ -119,7 +119,8 @@ address running_context(struct vm *vm)
 /* With several Ractors, the Ractor that is collecting has the VM's lock. */
 static bool is_collecting(struct vm *vm, const struct ruby_thread *thread)
 {
-    address owner = vm_word(vm, vm->at + VM_LOCK_OWNER) ?: vm_word(vm, vm->at + VM_MAIN_RACTOR);
+    address owner_field = vm->at + VM_LOCK_OWNER + target_arch(vm->target)->growth.mutex;
+    address owner = vm_word(vm, owner_field) ?: vm_word(vm, vm->at + VM_MAIN_RACTOR);
     return space_has(vm, SPACE_IS_COLLECTING) && thread->is_running && thread->ractor == owner;
 }
 

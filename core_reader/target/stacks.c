@@ -37,6 +37,23 @@ address target_pthread(struct target *target, const struct thread *thread)
     return 0;
 }
 
+struct error *target_check_threads(struct target *target)
+{
+    const struct thread *first = (const void *)target->threads->data;
+    if (target->threads->len == 0)
+        return NULL;
+    if (first->registers.has_tagged_addresses)
+        return error_advise(
+            error_new("%s has turned on tagged addresses, which gcwhy cannot follow.", target->info.name),
+            "Run the program without memory tagging (glibc.mem.tagging) and without HWASan.");
+    if (target->arch->thread_locals_above && !target_pthread(target, first))
+        return error_advise(
+            error_new("gcwhy cannot find glibc's record of the main thread in %s.", target->info.name),
+            "On this processor it reads only programs with glibc, and not musl. Before glibc 2.34 "
+            "they must link libpthread. A core from gcore needs GDB 13 or later.");
+    return NULL;
+}
+
 bool target_is_in_system_call(struct target *target, const struct thread *thread)
 {
     const struct registers *registers = &thread->registers;

@@ -292,6 +292,9 @@ const GArray *target_threads(const struct target *target);
 /* The thread's pthread_t, which is the address of the C library's descriptor; 0 if unknown. */
 address target_pthread(struct target *target, const struct thread *thread);
 
+/* Refuses a process whose threads show that its pointers or structures would be misread. */
+struct error *target_check_threads(struct target *target);
+
 bool target_is_in_system_call(struct target *target, const struct thread *thread);
 
 /* The stack that contains an address; it may span several mappings. For an address on neither the

@@ -42,6 +42,7 @@ const struct arch aarch64_arch = {
     .code_address_mask = (UINT64_C(1) << 48) - 1,
     .thread_locals_above = 16,
     .pthread_keys = 0x310,
+    .growth = {.mutex = 8, .jump_buffer = 112},
     .ocaml = {.result = X0,
               .young_ptr = X27,
               .domain_state = X28,
@@ -51,7 +52,7 @@ const struct arch aarch64_arch = {
     .further_notes = {NT_ARM_TLS, NT_ARM_TAGGED_ADDR_CTRL},
     .convert_registers = convert_registers,
     .find_system_call = find_system_call,
-    .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard"},
+    .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard", .registers_size = 112},
     .signal_return = {SIGNAL_RETURN, sizeof SIGNAL_RETURN},
     .signal_registers = 312, /* uc.uc_mcontext.regs in struct rt_sigframe */
     .call_sizes = {AARCH64_INSTRUCTION_SIZE},

@@ -58,7 +58,7 @@ const struct arch x86_64_arch = {
     .crystal = {.result = RAX, .saved = {R15, R14, R13, R12, RBP, RBX, RDI}, .saved_count = 7},
     .kernel_register_count = KERNEL_REGISTER_COUNT,
     .convert_registers = convert_registers,
-    .jump_buffer = {.sp_offset = 48, .secret_offset = 48, .rotation = 17},
+    .jump_buffer = {.sp_offset = 48, .secret_offset = 48, .rotation = 17, .registers_size = 64},
     .signal_return = {SIGNAL_RETURN, sizeof SIGNAL_RETURN},
     .call_sizes = {X86_BRANCH_SIZE + 1, X86_BRANCH_SIZE},
     .stub_size = 11,
