@@ -34,7 +34,10 @@ static void check(int holds)
 }
 
 /* It keeps its state in vector registers and errno, where a careless call would change it. */
-__attribute__((target_clones("avx", "default"))) static void compute(void)
+#ifdef __x86_64__
+__attribute__((target_clones("avx", "default")))
+#endif
+static void compute(void)
 {
     vector sum = {0};
     errno = ENOTTY;
