@@ -84,7 +84,7 @@ struct arch {
         bool saves_frame_pointer; /* in every call from OCaml 5 to C, whatever the build */
     } ocaml;
 
-    /* Where Crystal's code has a call's result, and the registers of a suspended fiber. */
+    /* Where Crystal's code has a call's result, and the registers of a suspended fiber. If there are none, gcwhy reads neither Crystal's fibers nor its classes. */
     struct {
         int result;
         uint8_t saved[MAX_REGISTERS]; /* from the fiber's stack pointer upwards */

@@ -156,7 +156,8 @@ struct error *jemalloc_arenas_find(struct target *target, address inside,
     found->metadata = g_array_new(false, false, sizeof(struct range));
     found->cache_arrays = g_hash_table_new(NULL, NULL);
     struct data_segment data;
-    if (target_data_segment(target, inside, &data))
+    /* An arena contains many mutexes, so its layout holds only for one size of them. */
+    if (!target_arch(target)->growth.mutex && target_data_segment(target, inside, &data))
         scan_static_data(target, data.range, found);
     for (size_t i = 0; found->tree_root && i < JEMALLOC_ARENA_LIMIT; i++) {
         address arena = found->by_number[i];

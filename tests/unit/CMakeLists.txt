@@ -8,6 +8,7 @@ function(add_unit_test name)
   add_test(NAME unit.${name} COMMAND test_${name})
 endfunction()
 
+add_unit_test(aarch64)
 add_unit_test(analysis)
 add_unit_test(memory)
 add_unit_test(ring)

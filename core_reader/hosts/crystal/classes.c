@@ -89,7 +89,8 @@ GHashTable *crystal_find_classes(struct target *target)
 {
     struct search search = {target, .classes = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     target_symbol(target, "__crystal_type_id_to_class_name_map", &search.names);
-    target_each_function(target, read_function, &search);
+    if (target_arch(target)->crystal.saved_count)
+        target_each_function(target, read_function, &search);
     g_hash_table_foreach_remove(search.classes, has_no_name, NULL);
     return search.classes;
 }
