@@ -6,8 +6,8 @@ option(GCWHY_FUZZ "With GCWHY_TESTS, build the fuzzers instead, which need clang
 set(GCWHY_SANITIZE_FLAGS -Og CACHE STRING "Further compiler options for what is sanitized")
 option(GCWHY_TESTS "Build the tests, which need cmocka and pytest" OFF)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "gcwhy runs on Linux on x86-64 only.")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  message(FATAL_ERROR "gcwhy runs on Linux on x86-64 and arm64 only.")
 endif()
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)

@@ -1,6 +1,7 @@
 #include "inspector/debugger/breakpoint_recorder.h"
 
 #include "core_reader/base/word.h"
+#include "inspector/debugger/entry.h"
 #include "inspector/debugger/remote_host.h"
 #include "inspector/recorder/base/clock.h"
 #include "inspector/recorder/ring/writer.h"
@@ -63,8 +64,8 @@ void break_on_return(breakpoint_handler *handler, uint64_t argument)
 {
     struct target *target = remote.program->target;
     address sp = stopped_registers(target)->sp;
-    struct open_call call = {0, sp + WORD, handler, argument};
-    if (!remote_try(target_read_word(target, sp, &call.return_address)))
+    struct open_call call = {0, sp + entry_pushed_bytes(target), handler, argument};
+    if (!remote_try(entry_return_address(target, &call.return_address)))
         return;
     ensure_breakpoint(call.return_address, 0);
     g_array_append_val(current->open_calls, call);

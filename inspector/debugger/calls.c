@@ -9,6 +9,7 @@
 #include "core_reader/base/word.h"
 #include "core_reader/native/calls.h"
 #include "core_reader/target/instructions.h"
+#include "inspector/debugger/entry.h"
 
 static const char *const JUMPS[] = {"siglongjmp", "__longjmp_chk", "__cxa_begin_catch"};
 enum { JUMP_COUNT = G_N_ELEMENTS(JUMPS), CATCH = JUMP_COUNT - 1 };
@@ -109,6 +110,13 @@ static size_t find_places(const struct calls *calls, struct fiber_position place
         calls->ops->is_on_fiber && calls->ops->is_on_fiber(calls->program, &places[0], &sp);
     places[is_on_fiber] = native_place(calls->program->target, sp);
     return 1 + is_on_fiber;
+}
+
+/* At a function's entry or return: where its return address is, or would be if calls pushed it. */
+static struct fiber_position place_of_call(const struct calls *calls, struct fiber_position now)
+{
+    now.pointer += entry_pushed_bytes(calls->program->target) - WORD;
+    return now;
 }
 
 static struct reading take_reading(const struct calls *calls, address function, int64_t pause_ns)
@@ -287,12 +295,13 @@ struct error *calls_enter(struct calls *calls, const char *function, int64_t pau
     const struct thread *thread = &g_array_index(target_threads(target), struct thread, 0);
     struct fiber_position places[2];
     find_places(calls, places);
-    struct call call = {places[0].pointer, ++calls->entered, thread->registers.pc};
-    TRY(target_read_word(target, thread->registers.sp, &call.return_address));
+    struct fiber_position place = place_of_call(calls, places[0]);
+    struct call call = {place.pointer, ++calls->entered, thread->registers.pc};
+    TRY(entry_return_address(target, &call.return_address));
     const struct call *earlier = call_at(calls, call.place);
     if (earlier && earlier->return_address != call.return_address)
         end_calls(calls, (struct range){call.place, call.place + 1}, CALL_LOST, -1, ended);
-    const struct call *outer = enclosing(calls, places[0], call.entry);
+    const struct call *outer = enclosing(calls, place, call.entry);
     if (outer && outer->place == call.place)
         return NULL;
 
@@ -314,7 +323,7 @@ struct error *calls_enter(struct calls *calls, const char *function, int64_t pau
     return NULL;
 }
 
-/* The stack pointer after a longjmp. glibc mangles it in the jmp_buf with a per-thread secret. */
+/* The stack pointer after a longjmp. glibc mangles it in the jmp_buf with a secret. */
 static struct error *landing_of_jump(struct target *target, address *sp)
 {
     const struct arch *arch = target_arch(target);
@@ -322,9 +331,12 @@ static struct error *landing_of_jump(struct target *target, address *sp)
     const struct registers *registers = stopped_registers(target);
     uint64_t secret = 0;
     TRY(target_read_word(target, registers->arguments[0] + arch->jump_buffer.sp_offset, sp));
-    TRY(target_read_word(target, registers->thread_pointer + arch->jump_buffer.secret_offset,
-                         &secret));
-    *sp = (*sp >> rotation | *sp << (64 - rotation)) ^ secret;
+    struct symbol variable = {.start = registers->thread_pointer + arch->jump_buffer.secret_offset};
+    const char *name = arch->jump_buffer.secret_symbol;
+    if (name && !target_symbol(target, name, &variable))
+        return error_new("cannot follow a longjmp, since the program has no symbol %s.", name);
+    TRY(target_read_word(target, variable.start, &secret));
+    *sp = (*sp >> rotation | *sp << -rotation % 64) ^ secret;
     return NULL;
 }
 
@@ -367,7 +379,7 @@ static struct error *handle_jump(struct calls *calls, address at, int64_t pause_
 {
     struct target *target = calls->program->target;
     for (size_t i = 0; i < JUMP_COUNT; i++) {
-        address sp = stopped_registers(target)->sp + WORD;
+        address sp = stopped_registers(target)->sp + entry_pushed_bytes(target);
         if (at == calls->jumps[i] && i != CATCH)
             TRY(landing_of_jump(target, &sp));
         if (at == calls->jumps[i])
@@ -390,6 +402,6 @@ struct error *calls_hit(struct calls *calls, address at, int64_t pause_ns, GArra
     bool is_handler = g_hash_table_contains(calls->handlers, GSIZE_TO_POINTER(at));
     for (size_t i = 0; is_handler && i < count; i++)
         unwind_to(calls, places[i], CALL_RAISED, pause_ns, ended);
-    handle_exit(calls, at, places[0], pause_ns, ended);
+    handle_exit(calls, at, place_of_call(calls, places[0]), pause_ns, ended);
     return handle_jump(calls, at, pause_ns, ended);
 }

@@ -25,8 +25,9 @@
 #define SYSTEM_CALLS                                                                               \
     "brk, clock_gettime, close, connect, fcntl, fstat, ftruncate, futex, getcwd, geteuid, "        \
     "getpid, getppid, getrandom, getsockopt, gettid, getuid, madvise, memfd_create, mmap, "        \
-    "mprotect, munmap, newfstatat, openat, poll, pread64, prlimit64, pwrite64, read, readlink, "   \
-    "recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, socket, symlink"
+    "mprotect, munmap, newfstatat, openat, poll, ppoll, pread64, prlimit64, pwrite64, read, " \
+    "readlink, readlinkat, recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, socket, " \
+    "symlink, symlinkat"
 
 enum {
     SHORTEST_WAIT_US = 200,

@@ -25,9 +25,6 @@ enum {
     SYSCALL_STOP = SIGTRAP | 0x80,
     EVENT_SHIFT = 8,
     INTERRUPT_STOP = PTRACE_EVENT_STOP << EVENT_SHIFT | SIGTRAP,
-    /* ERESTARTSYS to ERESTART_RESTARTBLOCK, which only the kernel's own headers have. */
-    FIRST_RESTART_CODE = 512,
-    LAST_RESTART_CODE = 516,
 };
 
 /* These signals are blocked during the call, since a handler should find the thread where it was.
@@ -48,28 +45,40 @@ struct borrowed {
     address saved_dlerror;
 };
 
+static address find_signal_return_in(struct target *target, struct range range)
+{
+    size_t size = range.end - range.start;
+    g_autofree uint8_t *code = g_malloc(size);
+    const uint8_t *found = NULL;
+    if (succeeded(target_read(target, range.start, code, size)))
+        found = memmem(code, size, HOST_ARCH->signal_return.bytes, HOST_ARCH->signal_return.size);
+    return found ? range.start + (address)(found - code) : 0;
+}
+
+/* glibc defines that code just before __libc_sigaction, unless the kernel has it in the vDSO. */
 static address find_signal_return(struct target *target)
 {
-    enum { DISTANCE = 1024 }; /* glibc defines that code just before __libc_sigaction */
+    enum { DISTANCE = 1024 };
     struct symbol neighbour;
-    uint8_t code[2 * DISTANCE];
-    const uint8_t *found = NULL;
-    if (target_symbol(target, "__libc_sigaction", &neighbour) &&
-        succeeded(target_read(target, neighbour.start - DISTANCE, code, sizeof code)))
-        found = memmem(code, sizeof code, HOST_ARCH->signal_return.bytes,
-                       HOST_ARCH->signal_return.size);
-    return found ? neighbour.start - DISTANCE + (address)(found - code) : 0;
+    const struct mapping *vdso = target_mapping_named(target, "[vdso]");
+    address found = 0;
+    if (target_symbol(target, "__libc_sigaction", &neighbour))
+        found = find_signal_return_in(
+            target, (struct range){neighbour.start - DISTANCE, neighbour.start + DISTANCE});
+    if (!found && vdso)
+        found = find_signal_return_in(target, (struct range){vdso->start, vdso->end});
+    return found;
 }
 
 /* The offset of the first thread-local variable that a function uses, or 0. The function loads it
- * from the global offset table, where it is the only kind of entry that is negative. */
+ * from the global offset table. */
 static int64_t find_thread_local(struct target *target, const char *function)
 {
     g_autoptr(GArray) code = instructions_of(target, function);
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         int64_t offset = (int64_t)target_peek_word(target, each->target);
-        if (each->operation == OP_LOAD && offset < 0)
+        if (each->operation == OP_LOAD && is_thread_local_offset(offset))
             return offset;
     }
     return 0;
@@ -85,20 +94,18 @@ struct error *remote_call_inspect_c_library(struct target *target, struct c_libr
     return NULL;
 }
 
-bool system_call_will_restart(int64_t system_call, uint64_t result)
+bool is_sleep(int64_t system_call)
 {
-    int64_t code = -(int64_t)result;
-    return system_call >= 0 && code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE;
+    return system_call == SYS_nanosleep || system_call == SYS_clock_nanosleep ||
+           system_call == SYS_futex;
 }
 
-int64_t interrupted_system_call(struct target *target, const struct thread *thread)
+address remote_stack_push(struct remote_stack *stack, const void *bytes, size_t size,
+                          size_t alignment)
 {
-    const struct registers *stopped = &thread->registers;
-    if (!system_call_will_restart(stopped->system_call, stopped->result) &&
-        (int64_t)stopped->result != -EINTR)
-        return -1;
-    return stopped->system_call == SYS_restart_syscall ? restarted_system_call(target, stopped->pc)
-                                                       : stopped->system_call;
+    stack->top = (stack->top - size) & -(address)alignment;
+    stack->has_failed |= pwrite(stack->memory, bytes, size, (off_t)stack->top) != (ssize_t)size;
+    return stack->top;
 }
 
 static struct error *lost_thread(const struct borrowed *thread)
@@ -180,8 +187,7 @@ static bool shield(const struct borrowed *thread, const struct remote_call *call
         deferred |= signal_bit(DEFERRED_SIGNALS[i]);
     deferred &= ~signal_bit(call->unblocked_signals[0]) & ~signal_bit(call->unblocked_signals[1]);
     uint64_t mask = thread->signal_mask | deferred;
-    return ptrace(PTRACE_SETOPTIONS, thread->id, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
-           ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &mask) == 0 &&
+    return ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &mask) == 0 &&
            write_thread_local(thread, call->c_library.dlerror_offset, &(address){0},
                               sizeof(address));
 }
@@ -189,8 +195,7 @@ static bool shield(const struct borrowed *thread, const struct remote_call *call
 /* How a lock of the C library or of an allocator waits for its holder. */
 static bool is_wait_for_lock(int64_t system_call)
 {
-    return system_call == SYS_futex || system_call == SYS_sched_yield ||
-           system_call == SYS_nanosleep || system_call == SYS_clock_nanosleep;
+    return is_sleep(system_call) || system_call == SYS_sched_yield;
 }
 
 /* Runs the thread until it is about to return through our frame. */
@@ -211,20 +216,52 @@ static struct error *await_return(struct borrowed *thread, address frame)
     }
 }
 
-/* Takes the thread from the entry of rt_sigreturn to the kind of stop that it was borrowed in. */
-static struct error *stop_before_return(struct borrowed *thread)
+/* Takes the thread from the entry of a system call to the kind of stop that it was borrowed in. */
+static struct error *interrupt_system_call(struct borrowed *thread, int *status)
 {
-    if (!call_frame_postpone_return(thread->id) ||
-        ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL) != 0 ||
+    if (ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL) != 0 ||
         ptrace(PTRACE_CONT, thread->id, NULL, NULL) != 0)
         return lost_thread(thread);
-    return await_stop(thread, &(int){0});
+    return await_stop(thread, status);
+}
+
+/* Lets the kernel restart a sleep, and interrupts that at once. The thread's registers then ask for
+ * restart_syscall, so the sleep will not start over after our call. */
+static struct error *keep_rest_of_sleep(struct borrowed *thread, int *status)
+{
+    ptrace(PTRACE_SYSCALL, thread->id, NULL, NULL);
+    TRY(await_stop(thread, status));
+    return *status == SYSCALL_STOP ? interrupt_system_call(thread, status) : NULL;
+}
+
+/* A handler that ran before a rewound system call would not wake the thread from it. So a signal
+ * that came during our call is blocked for a moment longer, which has the kernel queue it again.
+ * Only that signal stays blocked if gcwhy dies in this moment. */
+static struct error *enter_system_call(struct borrowed *thread)
+{
+    uint64_t mask = thread->signal_mask;
+    struct error *error = NULL;
+    for (int status = 0;;) {
+        ptrace(PTRACE_SYSCALL, thread->id, NULL, (long)status);
+        error = await_stop(thread, &status);
+        if (error || status == SYSCALL_STOP || status == SIGSTOP || status >> EVENT_SHIFT)
+            break;
+        mask |= signal_bit(status);
+        ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &mask);
+    }
+    ptrace(PTRACE_SETSIGMASK, thread->id, sizeof mask, &thread->signal_mask);
+    return error;
 }
 
 static struct error *make_call(struct borrowed *thread, const struct remote_call *call)
 {
     int status = 0;
     TRY(await_stop(thread, &status));
+    if (ptrace(PTRACE_SETOPTIONS, thread->id, NULL, PTRACE_O_TRACESYSGOOD) != 0)
+        return lost_thread(thread);
+    if (status == INTERRUPT_STOP && is_sleep(call->system_call) &&
+        is_rewound_to_system_call(thread->id))
+        TRY(keep_rest_of_sleep(thread, &status));
     if (status != INTERRUPT_STOP)
         return NULL;
     if (!save(thread, &call->c_library))
@@ -237,8 +274,12 @@ static struct error *make_call(struct borrowed *thread, const struct remote_call
     if (!shield(thread, call))
         return lost_thread(thread);
     TRY(await_return(thread, frame));
-    TRY(stop_before_return(thread));
-    return restore(thread, &call->c_library) ? NULL : lost_thread(thread);
+    if (!call_frame_postpone_return(thread->id))
+        return lost_thread(thread);
+    TRY(interrupt_system_call(thread, &status));
+    if (!restore(thread, &call->c_library))
+        return lost_thread(thread);
+    return is_rewound_to_system_call(thread->id) ? enter_system_call(thread) : NULL;
 }
 
 struct error *remote_call_run(pid_t thread, struct ptrace_session *session, void *context)

@@ -29,9 +29,3 @@ struct remote_call {
 /* A ptrace_task for a struct remote_call. It calls nothing if the thread was about to take a
  * signal. */
 ptrace_task remote_call_run;
-
-/* The number of the system call in which a stopped thread was waiting, or -1. */
-int64_t interrupted_system_call(struct target *target, const struct thread *thread);
-
-/* Whether the kernel will repeat a system call that a stop has ended with this result. */
-bool system_call_will_restart(int64_t system_call, uint64_t result);

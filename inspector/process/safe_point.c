@@ -1,7 +1,7 @@
 #include "inspector/process/safe_point.h"
 
 #include "core_reader/model/runtime.h"
-#include "inspector/process/remote_call.h"
+#include "inspector/process/arch/call_frame.h"
 
 #include <linux/futex.h>
 #include <sys/resource.h>
@@ -13,13 +13,12 @@ enum { MAX_FRAMES = 512, STACK_ROOM = 96 << 10 };
  * holds a lock that dlopen needs. Any other call is unsafe: fork has all of malloc's locks while it
  * is in clone, and malloc_stats has one while it is in write. */
 static const int WAITS_FOR_EVENTS[] = {
-    SYS_read,           SYS_readv,       SYS_recvfrom,      SYS_recvmsg,
-    SYS_recvmmsg,       SYS_accept,      SYS_accept4,       SYS_connect,
-    SYS_poll,           SYS_ppoll,       SYS_select,        SYS_pselect6,
-    SYS_epoll_wait,     SYS_epoll_pwait, SYS_epoll_pwait2,  SYS_io_getevents,
-    SYS_io_uring_enter, SYS_pause,       SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
-    SYS_wait4,          SYS_waitid,      SYS_flock,         SYS_fcntl,
-    SYS_msgrcv,         SYS_semop,       SYS_semtimedop,    SYS_mq_timedreceive};
+#ifdef SYS_poll /* newer processors have only the successors of these */
+    SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause,
+#endif
+    SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_accept, SYS_accept4, SYS_connect, SYS_ppoll, SYS_pselect6,
+    SYS_epoll_pwait, SYS_epoll_pwait2, SYS_io_getevents, SYS_io_uring_enter, SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
+    SYS_wait4, SYS_waitid, SYS_flock, SYS_fcntl, SYS_msgrcv, SYS_semop, SYS_semtimedop, SYS_mq_timedreceive};
 
 /* Functions of the C library that take no lock of its own, whatever system call they wait in. */
 static const char *const PLAIN_FUNCTIONS[] = {
@@ -121,10 +120,16 @@ static bool waits_safely(const struct modules *modules, const struct thread *thr
            (!may_be_allocator && waits_plainly(target, call, called_function));
 }
 
-static bool is_in_signal_handler(const GArray *frames)
+/* Unwinding may end at the code that a handler returns to, before the interrupted frame. */
+static bool is_in_signal_handler(const struct modules *modules, const GArray *frames)
 {
+    struct machine_code signal_return = HOST_ARCH->signal_return;
     for (size_t depth = 1; depth < frames->len; depth++) {
-        if (frame_at(frames, depth)->is_interrupted)
+        uint8_t code[LONGEST_INSTRUCTION] = {0};
+        if (owner_of(modules, frames, depth) == C_LIBRARY)
+            target_peek(modules->target, frame_at(frames, depth)->pc, code, signal_return.size);
+        if (frame_at(frames, depth)->is_interrupted ||
+            memcmp(code, signal_return.bytes, signal_return.size) == 0)
             return true;
     }
     return false;
@@ -150,7 +155,7 @@ static bool holds_no_lock(const struct modules *modules, const struct thread *th
 {
     size_t program = skip_frames_of(C_LIBRARY, modules, frames, 0);
     size_t start = skip_frames_of(PROGRAM, modules, frames, program);
-    if (program == start || frames->len == MAX_FRAMES || is_in_signal_handler(frames) ||
+    if (program == start || frames->len == MAX_FRAMES || is_in_signal_handler(modules, frames) ||
         !is_thread_start(modules, thread, frames, start))
         return false;
     if (program > 0)

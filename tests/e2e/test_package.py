@@ -71,7 +71,7 @@ def assert_session_worked(home):
 def test_the_deb(home, tool):
     tool("dpkg-shlibdeps")
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
-    [deb] = Path().glob("gcwhy_*_amd64.deb")
+    [deb] = Path().glob("gcwhy_*.deb")
     in_private_system(f"""
         dpkg --force-unsafe-io --no-triggers -i {deb}
         {AS_NOBODY} GDB=gdb sh -e session
@@ -88,7 +88,8 @@ def test_the_deb(home, tool):
     dynamic = Path("dynamic").read_text()
     assert str(BUILD) not in dynamic
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) - {"libgcwhy.so"}
-    owners = run("dpkg", "-S", *(f"*/lib/x86_64-linux-gnu/{name}" for name in needed)).stdout
+    triplet = run("cc", "-print-multiarch").stdout.strip()
+    owners = run("dpkg", "-S", *(f"*/lib/{triplet}/{name}" for name in needed)).stdout
     assert set(depends) == set(re.findall(r"^[^:]+", owners, re.M))
 
 

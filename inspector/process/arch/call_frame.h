@@ -21,6 +21,27 @@ address call_frame_enter(pid_t thread, int memory, const struct saved_registers 
  * over. Skipping the call is no option, since a seccomp filter may kill for that. */
 bool call_frame_postpone_return(pid_t thread);
 
-/* A sleep that was interrupted before is in restart_syscall. Returns the original call's number,
- * or SYS_restart_syscall if the code at the thread's `pc` does not show it. */
-int64_t restarted_system_call(struct target *target, address pc);
+/* Whether the kernel has put the thread back before its system call. How to restart that call is
+ * then in no register, and is forgotten when the thread runs other code. */
+bool is_rewound_to_system_call(pid_t thread);
+
+/* The number of the system call in which a stopped thread was waiting, or -1. A sleep that was
+ * interrupted before is in restart_syscall; this gives its first number if the code shows it. */
+int64_t interrupted_system_call(struct target *target, const struct thread *thread);
+
+/* Whether an entry of the global offset table locates a thread-local variable. */
+bool is_thread_local_offset(int64_t entry);
+
+/* remote_call.c provides the rest to each processor. */
+
+/* Whether restart_syscall resumes this call, with the time that is left. */
+bool is_sleep(int64_t system_call);
+
+struct remote_stack {
+    int memory;
+    address top;
+    bool has_failed;
+};
+
+address remote_stack_push(struct remote_stack *stack, const void *bytes, size_t size,
+                          size_t alignment);

@@ -1,5 +1,5 @@
 /* What the recorder needs of a processor, in order to patch a program. Each subfolder implements
- * this header and unwind.h, and CMake builds the subfolder named by CMAKE_SYSTEM_PROCESSOR.
+ * this header and unwind_walk.h, and CMake builds the subfolder named by CMAKE_SYSTEM_PROCESSOR.
  * A "branch" here is a direct call or jump. */
 #pragma once
 
@@ -9,6 +9,7 @@
 
 extern const struct cpu {
     size_t branch_size;
+    size_t entry_size;           /* the most that a jump overwrites at a function's start */
     size_t branch_reach;         /* any branch can reach well beyond this many bytes */
     uint32_t pointer_relocation; /* the ELF relocation that puts an address into a variable */
 } cpu;
@@ -28,3 +29,6 @@ void cpu_write_branch(uint8_t *at, const void *target, bool as_jump);
 /* Writes a thunk: code that jumps to a target at any distance, and keeps all arguments. */
 enum { THUNK_SIZE = 16 };
 void cpu_write_thunk(uint8_t *thunk, const void *target);
+
+/* The further flags of mprotect that a module's code has, given its PT_GNU_PROPERTY segment. */
+int cpu_code_protection(const void *properties, size_t size);

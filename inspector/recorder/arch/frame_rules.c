@@ -127,6 +127,7 @@ static bool execute(struct parser *parser)
     uint8_t operand = code & OPERAND_MASK;
     switch (code & ~OPERAND_MASK ?: code) {
     case DW_CFA_nop:
+    case DW_CFA_GNU_window_save: /* marks a signed return address; the walk strips every one */
         return true;
     case DW_CFA_advance_loc:
         parser->location += operand * parser->code_factor;

@@ -2,6 +2,7 @@
 
 #include "inspector/recorder/arch/cpu.h"
 #include "inspector/recorder/arch/frame_rules.h"
+#include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/base/memory.h"
 
 #include <link.h>
@@ -109,16 +110,36 @@ static uint8_t *map_thunk_page(const uint8_t *code)
     return NULL;
 }
 
+/* The protection that the dynamic linker gave to some code. A module starts with its ELF header. */
+static int protection_of(const uint8_t *code)
+{
+    enum { GNU_PROPERTY_SEGMENT = 0x6474e553 }; /* older headers lack PT_GNU_PROPERTY */
+    int protection = PROT_READ | PROT_EXEC;
+    struct dl_find_object module;
+    if (loader.find_object(code, &module) != 0 ||
+        memcmp(module.dlfo_map_start, ELFMAG, SELFMAG) != 0)
+        return protection;
+    const ElfW(Ehdr) *header = module.dlfo_map_start;
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    for (const ElfW(Phdr) *each = segments; each < segments + header->e_phnum; each++) {
+        if (each->p_type == GNU_PROPERTY_SEGMENT)
+            protection |= cpu_code_protection(
+                (const void *)(module.dlfo_link_map->l_addr + each->p_vaddr), each->p_memsz);
+    }
+    return protection;
+}
+
 static bool patch_sites(const struct sites *sites, const uint8_t *thunks, bool as_jumps)
 {
     uint8_t *start = (uint8_t *)page_start((uintptr_t)sites->all[0].branch);
-    size_t size = (size_t)(sites->all[sites->count - 1].branch + cpu.branch_size - start);
+    size_t size = (size_t)(sites->all[sites->count - 1].branch - start) +
+                  (as_jumps ? cpu.entry_size : cpu.branch_size);
     /* The code stays executable throughout, since a system may refuse to make it so again. */
     if (mprotect(start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return false;
     for (const struct site *site = sites->all; site < sites->all + sites->count; site++)
         cpu_write_branch(site->branch, thunks + site->redirection * THUNK_SIZE, as_jumps);
-    mprotect(start, size, PROT_READ | PROT_EXEC);
+    mprotect(start, size, protection_of(sites->all[0].branch));
     return true;
 }
 

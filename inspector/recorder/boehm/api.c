@@ -138,8 +138,9 @@ void *libgc_operand(const void *function, enum operation operation)
     enum { MAX_SIZE = 64, SHORT_JUMP_SIZE = 2 }; /* a short jump is not a tail call */
     uintptr_t start = (uintptr_t)function;
     struct instruction next = {.end = start};
+    struct code_walk walk = {HOST_ARCH};
     while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
-           HOST_ARCH->decode((const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
+           arch_decode_next(&walk, (const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
         if (next.target && next.end - next.start > SHORT_JUMP_SIZE && is_direct(&next, operation))
             return (void *)next.target;
     }

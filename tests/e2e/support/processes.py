@@ -25,11 +25,11 @@ def environment(extra=None):
     return {**inherited, **sanitizers, **runtime_parameters(), **(extra or {})}
 
 
-def run(*command, env=None, status=0, input="", **options):
+def run(*command, env=None, status=0, input="", timeout=TIMEOUT, **options):
     """Runs a command to its end, and checks its exit status unless that is None."""
     result = subprocess.run([str(word) for word in command], env=environment(env), input=input,
                             capture_output=True, text=True, errors="surrogateescape",
-                            timeout=TIMEOUT, **options)
+                            timeout=timeout, **options)
     assert status in (None, result.returncode), \
         f"{result.args} ended with {result.returncode}:\n{result.stdout[-2000:]}{result.stderr}"
     return result

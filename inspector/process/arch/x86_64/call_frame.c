@@ -4,15 +4,18 @@
 
 #include <cpuid.h>
 #include <elf.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <unistd.h>
 
 enum { SYSCALL_SIZE = 2, DIRECTION_FLAG = 0x400 };
+
+/* ERESTARTSYS to ERESTART_RESTARTBLOCK, which only the kernel's own headers have. */
+enum { FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
 
 /* The processor's state beyond the plain registers, as XSAVE lays it out. */
 enum {
@@ -45,6 +48,18 @@ bool registers_restore(pid_t thread, const struct saved_registers *saved)
 {
     return ptrace(PTRACE_SETREGSET, thread, NT_X86_XSTATE, &saved->extended) == 0 &&
            ptrace(PTRACE_SETREGS, thread, NULL, &saved->general) == 0;
+}
+
+/* The kernel leaves the thread after the call, with a result that says how to restart it. */
+bool is_rewound_to_system_call(G_GNUC_UNUSED pid_t thread)
+{
+    return false;
+}
+
+static bool system_call_will_restart(int64_t system_call, uint64_t result)
+{
+    int64_t code = -(int64_t)result;
+    return system_call >= 0 && code >= FIRST_RESTART_CODE && code <= LAST_RESTART_CODE;
 }
 
 /* The extended state in the form of a signal frame. ptrace gives the largest state that there can
@@ -88,31 +103,18 @@ static ucontext_t frame_context(const struct saved_registers *saved, uint64_t si
     return context;
 }
 
-struct stack {
-    int memory;
-    address top;
-    bool has_failed;
-};
-
-static address push(struct stack *stack, const void *bytes, size_t size, size_t alignment)
-{
-    stack->top = (stack->top - size) & -(address)alignment;
-    stack->has_failed |= pwrite(stack->memory, bytes, size, (off_t)stack->top) != (ssize_t)size;
-    return stack->top;
-}
-
 address call_frame_enter(pid_t thread, int memory, const struct saved_registers *saved,
                          uint64_t signal_mask, const struct remote_call *call)
 {
-    struct stack stack = {memory, call->stack - HOST_ARCH->red_zone};
+    struct remote_stack stack = {memory, call->stack - HOST_ARCH->red_zone};
     g_autoptr(GByteArray) state = frame_extended_state(saved);
     ucontext_t context = frame_context(saved, signal_mask, call,
-                                       push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
+                                       remote_stack_push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
     struct user_regs_struct entry = saved->general;
-    entry.rdi = push(&stack, call->data, call->size, sizeof(uint64_t));
+    entry.rdi = remote_stack_push(&stack, call->data, call->size, sizeof(uint64_t));
     entry.rsi = call->number;
-    address frame = push(&stack, &context, sizeof context, 2 * sizeof(uint64_t));
-    entry.rsp = push(&stack, &call->c_library.signal_return, sizeof(address), sizeof(address));
+    address frame = remote_stack_push(&stack, &context, sizeof context, 2 * sizeof(uint64_t));
+    entry.rsp = remote_stack_push(&stack, &call->c_library.signal_return, sizeof(address), sizeof(address));
     entry.rip = call->function;
     entry.orig_rax = UINT64_MAX; /* so that the kernel restarts no system call */
     entry.eflags &= ~(uint64_t)DIRECTION_FLAG;
@@ -130,7 +132,7 @@ bool call_frame_postpone_return(pid_t thread)
 }
 
 /* The C library loads the number of a system call just before making it. */
-int64_t restarted_system_call(struct target *target, address pc)
+static int64_t restarted_system_call(struct target *target, address pc)
 {
     enum { MOVE_TO_EAX = 0xb8 };
     struct __attribute__((packed)) {
@@ -138,9 +140,23 @@ int64_t restarted_system_call(struct target *target, address pc)
         uint32_t number;
     } move = {0};
     target_peek(target, pc - SYSCALL_SIZE - sizeof move, &move, sizeof move);
-    bool is_sleep = move.number == SYS_clock_nanosleep || move.number == SYS_nanosleep ||
-                    move.number == SYS_poll || move.number == SYS_futex;
-    return move.opcode == MOVE_TO_EAX && is_sleep ? move.number : SYS_restart_syscall;
+    bool is_restarted = is_sleep(move.number) || move.number == SYS_poll;
+    return move.opcode == MOVE_TO_EAX && is_restarted ? move.number : SYS_restart_syscall;
+}
+
+int64_t interrupted_system_call(struct target *target, const struct thread *thread)
+{
+    const struct registers *stopped = &thread->registers;
+    if (!system_call_will_restart(stopped->system_call, stopped->result) &&
+        (int64_t)stopped->result != -EINTR)
+        return -1;
+    return stopped->system_call == SYS_restart_syscall ? restarted_system_call(target, stopped->pc)
+                                                       : stopped->system_call;
+}
+
+bool is_thread_local_offset(int64_t entry)
+{
+    return entry < 0;
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 enum { BREAKPOINT = 0xcc };
 
-const struct cpu cpu = {X86_BRANCH_SIZE, 1 << 30, R_X86_64_64};
+const struct cpu cpu = {X86_BRANCH_SIZE, X86_BRANCH_SIZE, 1 << 30, R_X86_64_64};
 
 uint8_t *cpu_find_branch(uint8_t *start, const uint8_t *end, const void **target)
 {
@@ -57,4 +57,11 @@ void cpu_write_thunk(uint8_t *thunk, const void *target)
     static const uint8_t jump[6] = {0xff, 0x25}; /* jmp *0(%rip) */
     memcpy(thunk, jump, sizeof jump);
     memcpy(thunk + sizeof jump, &target, sizeof target);
+}
+
+int cpu_code_protection(const void *properties, size_t size)
+{
+    (void)properties;
+    (void)size;
+    return 0;
 }
