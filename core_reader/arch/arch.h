@@ -24,6 +24,7 @@ struct registers {
     uint64_t result;                        /* valid just after either has returned */
     int64_t system_call;                    /* the call that the thread is in, or -1 */
     uint64_t by_number[MAX_REGISTERS];      /* the general registers, by DWARF number */
+    bool has_tagged_addresses;              /* the thread may have tags in its pointers to data */
 };
 
 struct machine_code {
@@ -65,17 +66,22 @@ struct arch {
     size_t red_zone;        /* bytes below the stack pointer that a leaf function may use */
     bool has_link_register; /* a call leaves its return address there, and not on the stack */
 
-    /* The bits of a pointer that are its address. The others may hold a signature or a tag. */
-    uint64_t code_address_mask, data_address_mask;
+    uint64_t code_address_mask; /* the other bits of a return address may hold a signature */
 
     /* If not 0, thread-local variables start this far above the thread pointer, and the C library's
      * descriptor of the thread ends at that pointer. Otherwise the two change places. */
     size_t thread_locals_above;
+    size_t pthread_keys; /* the offset of `specific` in glibc's descriptor */
+
+    /* The runtimes' layouts are for x86-64. These types of glibc are this much larger here. */
+    struct {
+        unsigned mutex, jump_buffer;
+    } growth;
 
     /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
     struct {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
-        int domain_state4; /* before OCaml 5 */
+        bool saves_frame_pointer; /* in every call from OCaml 5 to C, whatever the build */
     } ocaml;
 
     /* Where Crystal's code has a call's result, and the registers of a suspended fiber. */
@@ -87,7 +93,7 @@ struct arch {
 
     /* The kernel's layout of the registers, as NT_PRSTATUS and ptrace have it. */
     size_t kernel_register_count;
-    uint32_t thread_pointer_note; /* in a core, if NT_PRSTATUS lacks the thread pointer */
+    uint32_t further_notes[2]; /* a word of each is appended to the registers; or 0 */
     void (*convert_registers)(const uint64_t *kernel, struct registers *registers);
 
     /* NULL if the kernel's registers tell the system call. Takes 4 bytes on each side of the pc. */
@@ -98,9 +104,11 @@ struct arch {
         int sp_offset, secret_offset; /* from the buffer, and from the thread pointer */
         const char *secret_symbol;    /* if the secret is in a variable instead */
         unsigned rotation;
+        unsigned registers_size; /* the general registers come first in the buffer */
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */
+    size_t signal_registers; /* if not 0, that code has no unwind rule, and the registers are this far above its sp */
     uint8_t call_sizes[2]; /* of call instructions that encode an address, longest first */
     uint8_t stub_size;     /* the first jump of a PLT stub ends within this many bytes */
     const char *shadow_stack_status; /* in /proc/PID/status if a shadow stack is on; or NULL */

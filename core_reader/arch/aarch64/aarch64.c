@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+enum { TAGS_ARE_ENABLED = 1 }; /* PR_TAGGED_ADDR_ENABLE */
+
 static void convert_registers(const uint64_t *kernel, struct registers *registers)
 {
     *registers = (struct registers){.pc = kernel[AARCH64_PC_POSITION],
@@ -10,7 +12,8 @@ static void convert_registers(const uint64_t *kernel, struct registers *register
                                     .thread_pointer = kernel[AARCH64_TPIDR_POSITION],
                                     .arguments = {kernel[X0], kernel[X1]},
                                     .result = kernel[X0],
-                                    .system_call = -1};
+                                    .system_call = -1,
+.has_tagged_addresses = kernel[AARCH64_TAGGING_POSITION] & TAGS_ARE_ENABLED};
     memcpy(registers->by_number, kernel, (XSP + 1) * sizeof *kernel);
 }
 
@@ -37,20 +40,21 @@ const struct arch aarch64_arch = {
     .callee_saved = (1U << X30) - (1U << X19),
     .has_link_register = true,
     .code_address_mask = (UINT64_C(1) << 48) - 1,
-    .data_address_mask = (UINT64_C(1) << 56) - 1,
     .thread_locals_above = 16,
+    .pthread_keys = 0x310,
+    .growth = {.mutex = 8, .jump_buffer = 112},
     .ocaml = {.result = X0,
               .young_ptr = X27,
               .domain_state = X28,
-              .domain_state4 = X25,
               .interpreter_sp = X20,
-              .interpreter_pc = X19},
+              .interpreter_pc = X19, .saves_frame_pointer = true},
     .kernel_register_count = AARCH64_KERNEL_REGISTERS,
-    .thread_pointer_note = NT_ARM_TLS,
+    .further_notes = {NT_ARM_TLS, NT_ARM_TAGGED_ADDR_CTRL},
     .convert_registers = convert_registers,
     .find_system_call = find_system_call,
-    .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard"},
+    .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard", .registers_size = 112},
     .signal_return = {SIGNAL_RETURN, sizeof SIGNAL_RETURN},
+    .signal_registers = 312, /* uc.uc_mcontext.regs in struct rt_sigframe */
     .call_sizes = {AARCH64_INSTRUCTION_SIZE},
     .stub_size = 6 * AARCH64_INSTRUCTION_SIZE,
     .decode = aarch64_decode,
