@@ -1,5 +1,6 @@
 """The same service on each runtime, and `gcwhy record -p` beside it."""
 
+import os
 import random
 import signal
 import subprocess
@@ -17,6 +18,9 @@ from support.subjects import OnRuntime
 MODES = ["malloc", "threads", "sleep"]
 LOCKING_MODES = ["fork", "system", "dlopen"]  # of the service in C
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
+# arm64's kernel does not keep what a tracer needs to restart a call such as epoll_wait. So the call
+# fails with EINTR if the thread enters it between gcwhy's last look and the stop.
+RESTARTS_EVERY_CALL = os.uname().machine != "aarch64"
 
 
 class Service(OnRuntime):
@@ -67,7 +71,8 @@ def assert_unharmed(process, may_be_interrupted=False):
     process.advance()
     assert process.finish() == 0
     assert process.facts["total"]["failures"] == 0
-    assert may_be_interrupted or not process.facts["total"].get("interruptions")
+    if RESTARTS_EVERY_CALL and not may_be_interrupted:
+        assert not process.facts["total"].get("interruptions")
 
 
 def soak(service, mode, env=None):
