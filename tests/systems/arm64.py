@@ -31,6 +31,10 @@ PACKAGES = ("?essential", "busybox-static", "mawk", "cmake", "file", "man-db", "
 MODULES = ("virtio_mmio", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p", "overlay")
 ALTERNATIVES = {"cc": "gcc", "c++": "g++", "awk": "mawk", "which": "which.debianutils"}
 
+# The first has SVE, BTI and pointer authentication. The second has none, and is emulated faster.
+NEW_PROCESSOR, OLD_PROCESSOR = "max,pauth-impdef=on", "neoverse-n1"
+KERNEL_OPTIONS = "console=ttyAMA0 quiet panic=-1 mitigations=off init_on_alloc=0 apparmor=0 audit=0"
+
 INIT = """#!/busybox sh
 for module in /*.ko; do /busybox insmod $module; done
 /busybox mkdir /new /job
@@ -143,7 +147,7 @@ class Guest:
         """Has what the guest compiled into GUEST_CACHE/programs."""
         return self._place / "programs"
 
-    def run(self, *command, directory=None, shared=(), timeout=3600):
+    def run(self, *command, directory=None, shared=(), timeout=3600, processor=NEW_PROCESSOR):
         """Boots, runs the command as root, and returns a CompletedProcess with its output.
 
         The source and the build keep their paths in the guest. So do `shared` and the command's
@@ -153,7 +157,7 @@ class Guest:
         shares = {Path(path).resolve(): path for path in paths if os.path.exists(path)}
         with self._own_programs() as programs:
             return self._boot(self._place, command, Path(directory or "/tmp").resolve(),
-                              {**shares, f"{GUEST_CACHE}/programs": programs}, timeout)
+                              {**shares, f"{GUEST_CACHE}/programs": programs}, timeout, processor)
 
     @contextmanager
     def _own_programs(self):
@@ -202,7 +206,8 @@ class Guest:
         result = self._boot(place, ["sh", "-c", FIRST_BOOT], "/", {}, 1200, keeps_changes=True)
         assert result.returncode == 0, result.stderr
 
-    def _boot(self, place, command, directory, shares, timeout, keeps_changes=False):
+    def _boot(self, place, command, directory, shares, timeout, processor=OLD_PROCESSOR,
+              keeps_changes=False):
         """`shares` maps the guest's paths to this machine's."""
         with tempfile.TemporaryDirectory(prefix="gcwhy-guest-") as name:
             job = Path(name)
@@ -213,15 +218,14 @@ class Guest:
             [kernel] = place.glob("root/boot/vmlinuz-*")
             snapshot = "off" if keeps_changes else "on"
             options = ["-kernel", kernel, "-initrd", place / "initramfs",
-                       "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off",
+                       "-append", KERNEL_OPTIONS,
                        "-drive", f"file={place}/disk,format=raw,if=none,id=disk,cache=unsafe,"
                        f"snapshot={snapshot}", "-device", "virtio-blk-device,drive=disk"]
             for tag, path in {"job": job, **{tag: shares[tags[tag]] for tag in tags}}.items():
                 options += ["-fsdev", f"local,id={tag},path={path},security_model=none,"
                             "multidevs=remap",
                             "-device", f"virtio-9p-device,fsdev={tag},mount_tag={tag}"]
-            # This processor has SVE, BTI and pointer authentication, with a cheap algorithm.
-            console = run("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on",
+            console = run("qemu-system-aarch64", "-M", "virt", "-cpu", processor,
                           "-smp", "2", "-m", "4G", "-nic", "none", "-nographic", "-no-reboot",
                           *options, timeout=timeout).stdout
             assert (job / "status").exists(), f"the guest did not finish:\n{console}"
