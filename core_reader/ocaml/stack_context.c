@@ -88,10 +88,30 @@ static void take_young_ptr(const struct ocaml *ocaml, struct domain *domain,
         domain->young_ptr_caveat = "a thread was stopped between OCaml and C";
 }
 
+/* On arm64, OCaml 5.3 pushes the frame pointer around a [@@noalloc] call, and its unwind rule
+ * leaves that out. The code after the call shows it, as it restores sp and then pops the word. */
+static bool has_unlisted_push(const struct ocaml *ocaml, const struct native_frame *frame)
+{
+    const struct arch *arch = target_arch(ocaml->target);
+    struct instruction move;
+    struct instruction pop;
+    return arch->ocaml.saves_frame_pointer && !frame->is_interrupted &&
+           instruction_at(ocaml->target, frame->pc, &move) && move.operation == OP_MOVE &&
+           move.reg == arch->stack_pointer && move.base == arch->frame_pointer &&
+           instruction_at(ocaml->target, move.end, &pop) && pop.operation == OP_LOAD &&
+           pop.reg == arch->frame_pointer;
+}
+
 static void take_native_registers(const struct ocaml *ocaml, struct ocaml_thread *thread)
 {
     const struct native_frame *frame = frame_at(thread, thread->c_frame_count);
     const struct native_frame *caller = frame_at(thread, thread->c_frame_count + 1);
+    struct native_frame corrected = {0};
+    if (caller && has_unlisted_push(ocaml, frame)) {
+        corrected.sp = caller->sp + 2 * (address)WORD;
+        corrected.pc = target_peek_word(ocaml->target, corrected.sp - WORD);
+        caller = &corrected;
+    }
     take_young_ptr(ocaml, thread->domain, frame);
     /* Frames are named by the byte before their address, which is right for a return address. */
     thread->context.running_frame =

@@ -28,7 +28,7 @@ MAKER = Path(__file__).with_name("arm64_scenes.py")
 GUESTS = [DEBIAN_12, DEBIAN_13]
 
 # For each way to plant a leak, the name of its holder.
-LEAKS = {"table": r"Store field 0( \(store.ml:4\))?", "thread": r"Leaks.worker \(leaks.ml:24\)",
+LEAKS = {"table": r"Store field 0( \(store.ml:4\))?", "thread": r"Leaks.worker \(leaks.ml:\d+\)",
          "c_frame": "probe_hold_while", "callback": 'Callback.register "on_request"',
          "finaliser": r"Gc.finalise of closure .*"}
 MODES = ("native", "stripped", "bytecode")
@@ -119,10 +119,11 @@ def largest_holder(guest, scene):
 def test_ocaml_leaks_and_reachable_bytes(guest, scene):
     holder = largest_holder(guest, scene)
     *_, mode, _, way = scene.words
-    if (mode, way) != ("stripped", "c_frame"):
-        assert re.fullmatch(LEAKS[way], holder["name"])
+    assert re.fullmatch(LEAKS[way], holder["name"])
     assert way != "table" or ("store.ml" in holder["name"]) == (mode != "bytecode")
-    assert way != "thread" or holder["thread"] == scene.facts["holder"]["thread"]
+    if way == "thread":
+        assert holder["thread"] == scene.facts["holder"]["thread"]
+        assert holder["name"].endswith(f":{scene.facts['holder']['line']})")
 
 
 @scenes("leak5")
