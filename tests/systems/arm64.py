@@ -38,12 +38,13 @@ for module in /*.ko; do /busybox insmod $module; done
 /busybox mount -t ext4 /dev/vda /new
 /busybox mount -t 9p -o trans=virtio job /job
 /busybox cp /job/script /new/script
+/busybox umount /job
 exec /busybox switch_root /new /bin/sh /script
 """
 
 SCRIPT = """
 export PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8
-ln -sf busybox /usr/bin/mount
+test -e /usr/bin/mount || ln -s busybox /usr/bin/mount
 share() {{ mkdir -p "$2" && mount -t 9p -o trans=virtio,msize=512000,cache=loose "$1" "$2"; }}
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 mkdir -p /dev/pts /dev/shm; mount -t devpts none /dev/pts; mount -t tmpfs none /dev/shm
@@ -61,7 +62,7 @@ FIRST_BOOT = """
 cp /usr/share/base-passwd/passwd.master /etc/passwd
 cp /usr/share/base-passwd/group.master /etc/group
 ldconfig
-python3 -m pytest --collect-only /media; python3 -c 'import sqlite3, statistics, ctypes'
+python3 -m pytest --collect-only /dev/shm; python3 -c 'import sqlite3, statistics, ctypes'
 """
 
 
