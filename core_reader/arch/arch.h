@@ -84,7 +84,8 @@ struct arch {
         bool saves_frame_pointer; /* in every call from OCaml 5 to C, whatever the build */
     } ocaml;
 
-    /* Where Crystal's code has a call's result, and the registers of a suspended fiber. If there are none, gcwhy reads neither Crystal's fibers nor its classes. */
+    /* Where Crystal's code has a call's result, and the registers of a suspended fiber. If there
+     * are none, gcwhy reads neither Crystal's fibers nor its classes. */
     struct {
         int result;
         uint8_t saved[MAX_REGISTERS]; /* from the fiber's stack pointer upwards */
@@ -108,9 +109,10 @@ struct arch {
     } jump_buffer;
 
     struct machine_code signal_return; /* the C library's code that a signal handler returns to */
-    size_t signal_registers; /* if not 0, that code has no unwind rule, and the registers are this far above its sp */
-    uint8_t call_sizes[2]; /* of call instructions that encode an address, longest first */
-    uint8_t stub_size;     /* the first jump of a PLT stub ends within this many bytes */
+    size_t signal_registers; /* if not 0, that code has no unwind rule, and the registers are this
+                                far above its sp */
+    uint8_t call_sizes[2];   /* of call instructions that encode an address, longest first */
+    uint8_t stub_size;       /* the first jump of a PLT stub ends within this many bytes */
     const char *shadow_stack_status; /* in /proc/PID/status if a shadow stack is on; or NULL */
 
     /* Decodes the instruction at `code`, whose address in the program is `at`. Returns false if the

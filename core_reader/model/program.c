@@ -202,7 +202,8 @@ struct error *program_snapshot(struct program *program, unsigned parts, struct s
     const struct target_info *info = target_info(target);
     taken->parts = parts | (has_heap ? SNAPSHOT_COUNTERS : 0);
     taken->taken_at = info->is_running && !has_heap ? g_get_real_time() * 1000 : info->taken_at;
-    struct error *error = target_check_threads(target) ?: program->runtime->read(program, taken->parts, taken);
+    struct error *error =
+        target_check_threads(target) ?: program->runtime->read(program, taken->parts, taken);
     add_target_warnings(target, taken);
     warn_of_damage(program, parts, taken);
     target_resume(target);

@@ -8,7 +8,8 @@ static const char *symbol_behind(struct target *target, address code)
     struct symbol symbol;
     if (target_label_at(target, code, &symbol))
         return symbol.name;
-    g_autoptr(GArray) stub = instructions_in(target, (struct range){code, code + target_arch(target)->stub_size});
+    g_autoptr(GArray) stub =
+        instructions_in(target, (struct range){code, code + target_arch(target)->stub_size});
     for (size_t i = 0; i < stub->len; i++) {
         const struct instruction *instruction = &g_array_index(stub, struct instruction, i);
         if (is_indirect_jump(instruction) && instruction->target)

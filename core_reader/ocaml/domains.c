@@ -53,7 +53,8 @@ static struct domain *domain_of_thread(struct mutators *mutators, const struct t
     if (word)
         return add_domain(mutators, word);
 
-    address end = thread_pointer + (address)target_thread_local_start(target) + target_thread_local_size(target);
+    address end = thread_pointer + (address)target_thread_local_start(target) +
+                  target_thread_local_size(target);
     uint64_t size = MIN(target_thread_local_size(target), MAX_THREAD_LOCAL_SCAN);
     for (uint64_t below = WORD; below <= size; below += WORD) {
         word = target_peek_word(target, end - below);

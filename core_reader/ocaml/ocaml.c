@@ -41,7 +41,8 @@ static struct error *find_native_code(struct ocaml *ocaml)
     struct instruction first = {0};
     TRY(ocaml_symbol(target, "caml_c_call", &c_call));
     instruction_at(target, c_call, &first);
-    bool has_frame_pointers = target_arch(target)->ocaml.saves_frame_pointer ||
+    bool has_frame_pointers =
+        target_arch(target)->ocaml.saves_frame_pointer ||
         (first.operation == OP_PUSH && first.reg == target_arch(target)->frame_pointer);
     ocaml->first_frame_offset = has_frame_pointers ? 2 * WORD : WORD;
     return NULL;

@@ -44,8 +44,7 @@ address systhread_find(const struct ocaml *ocaml, const struct thread *thread)
     address blocks[KEY_BLOCK_COUNT];
     address found = 0;
     address list = target_pthread(ocaml->target, thread) + target_arch(ocaml->target)->pthread_keys;
-    if (!succeeded(target_read(ocaml->target, list, blocks,
-                               sizeof blocks)))
+    if (!succeeded(target_read(ocaml->target, list, blocks, sizeof blocks)))
         return 0;
     for (size_t i = 0; i < KEY_BLOCK_COUNT && !found; i++)
         found = find_in_keys(ocaml->target, blocks[i]);

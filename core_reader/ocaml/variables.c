@@ -155,7 +155,8 @@ static address infer_from_hook(struct target *target,
         const struct instruction *instruction = &g_array_index(code, struct instruction, i);
         if (instruction->operation == OP_LOAD && instruction->target)
             loaded = instruction->target;
-        if (is_indirect_jump(instruction) && (!instruction->target || instruction->target == loaded))
+        if (is_indirect_jump(instruction) &&
+            (!instruction->target || instruction->target == loaded))
             return loaded;
     }
     return 0;

@@ -85,6 +85,8 @@ void guess_in_c_stack(struct graph *graph, address context, const struct thread 
         top = piece.end;
     }
     address saved = machine + MACHINE_REGISTERS;
-    guess_in_words(graph, (struct range){saved, saved + target_arch(vm->target)->jump_buffer.registers_size}, LABEL);
+    guess_in_words(
+        graph, (struct range){saved, saved + target_arch(vm->target)->jump_buffer.registers_size},
+        LABEL);
     graph->holder = thread;
 }

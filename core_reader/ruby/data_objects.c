@@ -45,7 +45,8 @@ static void add_fiber(struct graph *graph, address fiber)
         vm_fail(vm, error_new("the fiber at %#" PRIx64 " is broken.", fiber));
         return;
     }
-    address block = fiber + vm->layout->thread.fiber_block + target_arch(vm->target)->growth.jump_buffer;
+    address block =
+        fiber + vm->layout->thread.fiber_block + target_arch(vm->target)->growth.jump_buffer;
     link_word(graph, vm_word(vm, fiber + VALUE), "(passed value)");
     link_word(graph, vm_word(vm, block), "(block)");
     vm_each_word(vm, block + WORD, LINKS, visit_linked_fiber, graph);

@@ -5,8 +5,9 @@ static const struct {
     uint16_t machine;
     const char *name;
 } architectures[] = {
-    {EM_386, "32-bit x86"}, {EM_ARM, "32-bit Arm"}, {EM_AARCH64, "big-endian or 32-bit AArch64"}, {EM_PPC64, "PowerPC"},
-    {EM_RISCV, "RISC-V"},   {EM_S390, "s390"},      {EM_MIPS, "MIPS"},       {EM_X86_64, "x32"},
+    {EM_386, "32-bit x86"}, {EM_ARM, "32-bit Arm"}, {EM_AARCH64, "big-endian or 32-bit AArch64"},
+    {EM_PPC64, "PowerPC"},  {EM_RISCV, "RISC-V"},   {EM_S390, "s390"},
+    {EM_MIPS, "MIPS"},      {EM_X86_64, "x32"},
 };
 
 struct error *core_cut_short(const char *path, const char *missing)

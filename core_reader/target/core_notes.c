@@ -41,7 +41,8 @@ static bool read_thread(struct target *target, const struct note *note, struct n
     memcpy(&status, note->bytes, start);
     memcpy(registers, note->bytes + start, size);
     for (size_t i = 0; i < G_N_ELEMENTS(target->arch->further_notes); i++)
-        registers[target->arch->kernel_register_count + i] = word_of_thread(rest, target->arch->further_notes[i]);
+        registers[target->arch->kernel_register_count + i] =
+            word_of_thread(rest, target->arch->further_notes[i]);
     target_add_thread(target, status.pr_pid, registers);
     return true;
 }

@@ -30,7 +30,8 @@ bool call_before(struct target *target, address return_address, struct instructi
 /* Other entries hold offsets of thread-local variables. */
 static uint64_t address_in_got(void *target, uint64_t entry)
 {
-    address value = target_is_in_section(target, entry, ".got") ? target_peek_word(target, entry) : 0;
+    address value =
+        target_is_in_section(target, entry, ".got") ? target_peek_word(target, entry) : 0;
     return target_module_path(target, value) ? value : 0;
 }
 

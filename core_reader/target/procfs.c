@@ -86,7 +86,8 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .seccomp_filters = (int)(strtol(field(text, "\nSeccomp_filters:\t"), NULL, DECIMAL)
                                      ?: strtol(field(text, "\nSeccomp:\t"), NULL, DECIMAL)),
         .caught_signals = signal_field(text, "\nSigCgt:"),
-        .due_signals = (signal_field(text, "\nSigPnd:") | signal_field(text, "\nShdPnd:")) & ~signal_field(text, "\nSigBlk:"),
+        .due_signals = (signal_field(text, "\nSigPnd:") | signal_field(text, "\nShdPnd:")) &
+                       ~signal_field(text, "\nSigBlk:"),
         .has_shadow_stack =
             HOST_ARCH->shadow_stack_status && strstr(text->str, HOST_ARCH->shadow_stack_status),
         .has_memory = *field(text, "\nVmSize:\t") != '\0',

@@ -23,7 +23,8 @@ struct task_status {
     uid_t user;                                /* the effective one */
     int64_t resident_size, resident_file_size; /* the latter with shared memory */
     uint64_t virtual_size, data_size;          /* what RLIMIT_AS and RLIMIT_DATA count */
-    uint64_t caught_signals, due_signals; /* a bit for each; the latter are pending and not blocked */
+    uint64_t caught_signals,
+        due_signals; /* a bit for each; the latter are pending and not blocked */
     int seccomp_filters;
     bool has_shadow_stack;
     bool has_memory; /* false for a kernel thread, and for one that is ending */

@@ -3,8 +3,8 @@
 #include "core_reader/target/backend.h"
 
 enum {
-    GUARD_GAP = 1 << 20,    /* the kernel maps nothing this close below the main stack */
-    DESCRIPTOR_WORDS = 256, /* about as many as glibc's struct pthread has */
+    GUARD_GAP = 1 << 20,          /* the kernel maps nothing this close below the main stack */
+    DESCRIPTOR_WORDS = 256,       /* about as many as glibc's struct pthread has */
     MOST_THREAD_LOCALS = 1 << 20, /* of all libraries */
     LARGEST_THREAD_STACK = 1 << 30,
 };
@@ -44,11 +44,13 @@ struct error *target_check_threads(struct target *target)
         return NULL;
     if (first->registers.has_tagged_addresses)
         return error_advise(
-            error_new("%s has turned on tagged addresses, which gcwhy cannot follow.", target->info.name),
+            error_new("%s has turned on tagged addresses, which gcwhy cannot follow.",
+                      target->info.name),
             "Run the program without memory tagging (glibc.mem.tagging) and without HWASan.");
     if (target->arch->thread_locals_above && !target_pthread(target, first))
         return error_advise(
-            error_new("gcwhy cannot find glibc's record of the main thread in %s.", target->info.name),
+            error_new("gcwhy cannot find glibc's record of the main thread in %s.",
+                      target->info.name),
             "On this processor it reads only programs with glibc, and not musl. Before glibc 2.34 "
             "they must link libpthread. A core from gcore needs GDB 13 or later.");
     return NULL;
@@ -71,7 +73,9 @@ static struct range glibc_stack(struct target *target, const struct thread *thre
     address descriptor = target_pthread(target, thread);
     uint64_t words[DESCRIPTOR_WORDS];
     /* Thread-local variables may lie between the descriptor and the top. */
-    uint64_t above = target->arch->thread_locals_above ? MOST_THREAD_LOCALS + target_thread_local_size(target) : 0;
+    uint64_t above = target->arch->thread_locals_above
+                         ? MOST_THREAD_LOCALS + target_thread_local_size(target)
+                         : 0;
     struct range near = {descriptor + sizeof words, descriptor + above + 2 * target->page_size};
     if (!target_peek(target, descriptor, words, sizeof words))
         return (struct range){0};

@@ -8,7 +8,7 @@ struct unwinder {
     /* The walk under way. */
     struct registers start; /* from which libdw unwinds */
     size_t start_depth;
-    bool must_restart;      /* with a new `start`, after a frame that libdw cannot unwind */
+    bool must_restart; /* with a new `start`, after a frame that libdw cannot unwind */
     GArray *frames;
     size_t limit;
     bool is_next_interrupted;
@@ -31,7 +31,8 @@ static bool get_thread(Dwfl *session G_GNUC_UNUSED, pid_t id G_GNUC_UNUSED, void
  * is restoring, so any word is taken for one if its other bits point into a file. */
 static uint64_t without_signature(struct target *target, uint64_t word)
 {
-    /* A kernel with fewer bits of address leaves more for the signature. Its stack is at the top. */
+    /* A kernel with fewer bits of address leaves more for the signature. Its stack is at the top.
+     */
     address top = target->first_stack;
     uint64_t mask = target->arch->code_address_mask;
     uint64_t bare = word & (top && mask != UINT64_MAX ? UINT64_MAX >> __builtin_clzll(top) : mask);

@@ -9,7 +9,13 @@
 #include <inttypes.h>
 
 /* Each case has CASE_SIZE bytes to itself. */
-enum { CODE = 0x10000000, CASE_SIZE = 64, PAGE = 0x10020000, DATA = PAGE + 0x120, BELOW = 0xff00040 };
+enum {
+    CODE = 0x10000000,
+    CASE_SIZE = 64,
+    PAGE = 0x10020000,
+    DATA = PAGE + 0x120,
+    BELOW = 0xff00040
+};
 enum { GOT_ENTRY = PAGE + 8, NONE = NO_REGISTER };
 
 struct example {
@@ -67,9 +73,11 @@ static const struct example EXAMPLES[] = {
     {"adrp x0, data; ldr w0, [x0, :lo12:data]", OP_LOAD, 0, NONE, 0, DATA},
     {ANCHOR "bl below; str x0, [x19, #16]", OP_STORE, 0, NONE, 0, DATA + 16},
     {ANCHOR "mov x2, x19; cmp x2, #1; fadd d2, d1, d1; ldr x0, [x2]", OP_LOAD, 0, NONE, 0, DATA},
-    {ANCHOR "cbz x0, 1f; ldp x19, x20, [sp]; ret; nop; 1: ldr x0, [x19]", OP_LOAD, 0, NONE, 0, DATA},
+    {ANCHOR "cbz x0, 1f; ldp x19, x20, [sp]; ret; nop; 1: ldr x0, [x19]", OP_LOAD, 0, NONE, 0,
+     DATA},
     {"adrp x0, data; ldr x0, [x0, #8]; ldr x0, [x0, #16]", OP_LOAD, 0, NONE, 0, BELOW + 16},
-    {"adrp x16, data; ldr x17, [x16, #8]; add x16, x16, #8; br x17", OP_JUMP, NONE, X17, 0, GOT_ENTRY},
+    {"adrp x16, data; ldr x17, [x16, #8]; add x16, x16, #8; br x17", OP_JUMP, NONE, X17, 0,
+     GOT_ENTRY},
 
     /* And those that lose it. */
     {"adrp x0, data; bl below; ldr x0, [x0]", OP_LOAD, 0, 0},
@@ -98,9 +106,19 @@ static GBytes *assemble_examples(void)
     g_autofree char *input = g_build_filename(directory, "code.s", NULL);
     g_autofree char *output = g_build_filename(directory, "code", NULL);
     g_autofree char *layout = g_strdup_printf(
-        "-Wl,--oformat=binary,--no-relax,-e0,-Ttext=%#x,--defsym=data=%#x,--defsym=below=%#x", CODE, DATA, BELOW);
-    const char *command[] = {"clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib",
-                             "-static", "-Wl,--build-id=none", layout, input, "-o", output, NULL};
+        "-Wl,--oformat=binary,--no-relax,-e0,-Ttext=%#x,--defsym=data=%#x,--defsym=below=%#x", CODE,
+        DATA, BELOW);
+    const char *command[] = {"clang",
+                             "--target=aarch64-linux-gnu",
+                             "-fuse-ld=lld",
+                             "-nostdlib",
+                             "-static",
+                             "-Wl,--build-id=none",
+                             layout,
+                             input,
+                             "-o",
+                             output,
+                             NULL};
     char *code = NULL;
     size_t size = 0;
     assert_true(g_file_set_contents(input, source->str, -1, NULL));
@@ -122,7 +140,8 @@ static void check_example(const struct example *example, const uint8_t *code, ui
     struct instruction last = {.end = at};
     size_t size = count_instructions(example) * AARCH64_INSTRUCTION_SIZE;
     while (last.end < at + size)
-        assert_true(arch_decode_next(&walk, code + (last.end - at), at + size - last.end, last.end, &last));
+        assert_true(
+            arch_decode_next(&walk, code + (last.end - at), at + size - last.end, last.end, &last));
     if (last.operation != example->operation || last.reg != example->reg ||
         last.base != example->base || last.offset + last.constant != example->number ||
         last.target != example->target)
@@ -140,7 +159,8 @@ TEST(agrees_with_the_assembler)
         skip();
     g_autoptr(GBytes) code = assemble_examples();
     for (size_t i = 0; i < G_N_ELEMENTS(EXAMPLES); i++) {
-        const uint8_t *bytes = g_bytes_get_region(code, AARCH64_INSTRUCTION_SIZE, i * CASE_SIZE, count_instructions(&EXAMPLES[i]));
+        const uint8_t *bytes = g_bytes_get_region(code, AARCH64_INSTRUCTION_SIZE, i * CASE_SIZE,
+                                                  count_instructions(&EXAMPLES[i]));
         assert_non_null(bytes);
         check_example(&EXAMPLES[i], bytes, CODE + i * CASE_SIZE);
     }
@@ -181,9 +201,12 @@ static bool check_line(uint64_t at, uint32_t word, const char *assembly)
         if (!g_regex_match(regexes[i], assembly, 0, &match))
             continue;
         g_autofree char *index = g_match_info_fetch_named(match, "index");
-        bool is_right = i == OP_OTHER ? decoded.written >> (word & 31) & 1 : ours->operation == i && group_is(match, "reg", 10, ours->reg);
+        bool is_right = i == OP_OTHER
+                            ? decoded.written >> (word & 31) & 1
+                            : ours->operation == i && group_is(match, "reg", 10, ours->reg);
         if (!is_right || !group_is(match, "offset", 10, ours->offset) ||
-            !group_is(match, "constant", 16, ours->constant) || !group_is(match, "target", 16, (int64_t)ours->target) ||
+            !group_is(match, "constant", 16, ours->constant) ||
+            !group_is(match, "target", 16, (int64_t)ours->target) ||
             !(index && *index ? ours->base == NONE : group_is(match, "base", 10, ours->base)))
             fail_msg("`%s` is decoded wrongly", assembly);
         return true;
@@ -196,19 +219,24 @@ TEST(agrees_with_objdump)
     const char *command[] = {"aarch64-linux-gnu-objdump", "-d", CROSS_LIBC, NULL};
     g_autofree char *listing = NULL;
     if (!g_file_test(CROSS_LIBC, G_FILE_TEST_EXISTS) ||
-        !g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &listing, NULL, NULL, NULL))
+        !g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &listing, NULL,
+                      NULL, NULL))
         skip();
     size_t checked = 0;
     for (char *rest = listing, *line; (line = strsep(&rest, "\n"));) {
         g_auto(GStrv) columns = g_strsplit(line, "\t", 3);
         if (g_strv_length(columns) == 3)
-            checked += check_line(g_ascii_strtoull(columns[0], NULL, 16), g_ascii_strtoull(columns[1], NULL, 16), columns[2]);
+            checked += check_line(g_ascii_strtoull(columns[0], NULL, 16),
+                                  g_ascii_strtoull(columns[1], NULL, 16), columns[2]);
     }
     assert_true(checked > 100000);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(agrees_with_the_assembler), cmocka_unit_test(agrees_with_objdump),};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(agrees_with_the_assembler),
+        cmocka_unit_test(agrees_with_objdump),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

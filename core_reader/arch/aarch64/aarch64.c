@@ -13,7 +13,8 @@ static void convert_registers(const uint64_t *kernel, struct registers *register
                                     .arguments = {kernel[X0], kernel[X1]},
                                     .result = kernel[X0],
                                     .system_call = -1,
-.has_tagged_addresses = kernel[AARCH64_TAGGING_POSITION] & TAGS_ARE_ENABLED};
+                                    .has_tagged_addresses =
+                                        kernel[AARCH64_TAGGING_POSITION] & TAGS_ARE_ENABLED};
     memcpy(registers->by_number, kernel, (XSP + 1) * sizeof *kernel);
 }
 
@@ -47,12 +48,15 @@ const struct arch aarch64_arch = {
               .young_ptr = X27,
               .domain_state = X28,
               .interpreter_sp = X20,
-              .interpreter_pc = X19, .saves_frame_pointer = true},
+              .interpreter_pc = X19,
+              .saves_frame_pointer = true},
     .kernel_register_count = AARCH64_KERNEL_REGISTERS,
     .further_notes = {NT_ARM_TLS, NT_ARM_TAGGED_ADDR_CTRL},
     .convert_registers = convert_registers,
     .find_system_call = find_system_call,
-    .jump_buffer = {.sp_offset = 104, .secret_symbol = "__pointer_chk_guard", .registers_size = 112},
+    .jump_buffer = {.sp_offset = 104,
+                    .secret_symbol = "__pointer_chk_guard",
+                    .registers_size = 112},
     .signal_return = {SIGNAL_RETURN, sizeof SIGNAL_RETURN},
     .signal_registers = 312, /* uc.uc_mcontext.regs in struct rt_sigframe */
     .call_sizes = {AARCH64_INSTRUCTION_SIZE},

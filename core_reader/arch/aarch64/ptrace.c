@@ -23,7 +23,8 @@ bool ptrace_read_registers(pid_t thread, struct registers *registers)
                   sizeof *kernel))
         return false;
     /* This fails on a kernel that has no tagged addresses. */
-    transfer(PTRACE_GETREGSET, thread, NT_ARM_TAGGED_ADDR_CTRL, &kernel[AARCH64_TAGGING_POSITION], sizeof *kernel);
+    transfer(PTRACE_GETREGSET, thread, NT_ARM_TAGGED_ADDR_CTRL, &kernel[AARCH64_TAGGING_POSITION],
+             sizeof *kernel);
     aarch64_arch.convert_registers(kernel, registers);
     long code = ptrace(PTRACE_PEEKTEXT, thread, registers->pc - AARCH64_INSTRUCTION_SIZE, NULL);
     uint32_t around_pc[2];

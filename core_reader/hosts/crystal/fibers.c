@@ -68,7 +68,8 @@ static bool read_fiber(struct target *target, address object, size_t link, struc
 GArray *crystal_list_fibers(struct target *target)
 {
     struct symbol variable;
-    if (!target_arch(target)->crystal.saved_count || !target_symbol(target, "Fiber::fibers", &variable))
+    if (!target_arch(target)->crystal.saved_count ||
+        !target_symbol(target, "Fiber::fibers", &variable))
         return NULL;
     address list = target_peek_word(target, variable.start);
     address object = target_peek_word(target, list + LIST_HEAD);
