@@ -20,6 +20,7 @@ enum {
     FIRST_POLL_US = 10,
     LAST_POLL_US = 2000,
     REAP_INTERVAL_US = 20000,
+    RESTART_TIMEOUT_US = 500000,
     EVENT_SHIFT = 8,
     INTERRUPT_STATUS = PTRACE_EVENT_STOP << EVENT_SHIFT | SIGTRAP,
 };
@@ -30,6 +31,7 @@ struct tracee {
     int signal; /* the signal that the thread was about to receive, or 0 */
     struct waiting_call call;
     bool awaits_restart; /* see restart_before_release */
+    bool was_restarted;
 };
 
 /* A task that target_run_ptrace_task runs on the tracer thread. */
@@ -124,7 +126,7 @@ static void restart_before_release(struct tracee *tracee)
     uint64_t arrived = tracee->signal ? UINT64_C(1) << (tracee->signal - 1) : 0;
     if (tracee->awaits_restart && procfs_status(tracee->thread.id, &status) &&
         !((status.due_signals | arrived) & status.caught_signals))
-        ptrace_restart_call(tracee->thread.id, &tracee->call);
+        tracee->was_restarted = ptrace_restart_call(tracee->thread.id, &tracee->call);
     tracee->awaits_restart = false;
 }
 
@@ -315,10 +317,24 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
     return NULL;
 }
 
+/* Such a call can be restarted only if it was seen before the stop, so the next stop must not come
+ * while a thread is on its way back into it. */
+static void await_restarted_calls(struct freeze *freeze)
+{
+    int64_t deadline = g_get_monotonic_time() + RESTART_TIMEOUT_US;
+    for (size_t i = 0; i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        while (tracee->was_restarted && !procfs_waiting_call(tracee->thread.id, &tracee->call) &&
+               g_get_monotonic_time() < deadline)
+            g_usleep(LAST_POLL_US);
+    }
+}
+
 void freeze_destroy(struct freeze *freeze)
 {
     g_async_queue_push(freeze->released, freeze);
     g_thread_join(freeze->tracer);
+    await_restarted_calls(freeze);
     if (freeze->has_waker)
         timer_delete(freeze->waker);
     sigaction(SIGCONT, &freeze->earlier_continue_action, NULL);

@@ -24,9 +24,9 @@ def signal_in_dlopen():
     recorder = Path("lib/gcwhy/libgcwhy-recorder-late.so")
     recorder.symlink_to(recorder.rename(f"watched/{recorder.name}").resolve())
     watched = os.open("watched", os.O_RDONLY)
+    fcntl.fcntl(watched, fcntl.F_NOTIFY, fcntl.DN_ACCESS)
 
     def arrange(pid, number):
-        fcntl.fcntl(watched, fcntl.F_NOTIFY, fcntl.DN_ACCESS)
         fcntl.fcntl(watched, fcntl.F_SETOWN, pid)
         fcntl.fcntl(watched, fcntl.F_SETSIG, number)
 
