@@ -7,6 +7,7 @@
 #include "core_reader/model/ring.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
+#include "inspector/process/arch/call_frame.h"
 #include "inspector/process/installation.h"
 #include "inspector/process/remote_call.h"
 #include "inspector/process/safe_point.h"
@@ -25,8 +26,9 @@
 #define SYSTEM_CALLS                                                                               \
     "brk, clock_gettime, close, connect, fcntl, fstat, ftruncate, futex, getcwd, geteuid, "        \
     "getpid, getppid, getrandom, getsockopt, gettid, getuid, madvise, memfd_create, mmap, "        \
-    "mprotect, munmap, newfstatat, openat, poll, ppoll, pread64, prlimit64, pwrite64, read, " \
-    "readlink, readlinkat, recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, socket, " \
+    "mprotect, munmap, newfstatat, openat, poll, ppoll, pread64, prlimit64, pwrite64, read, "      \
+    "readlink, readlinkat, recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, "     \
+    "socket, "                                                                                     \
     "symlink, symlinkat"
 
 enum {
@@ -82,6 +84,11 @@ static struct error *check_process(struct target *target, const struct attach_op
     struct task_status own = {0};
     procfs_status(target_info(target)->pid, &status);
     procfs_status(getpid(), &own);
+    if (unproven_processor && !getenv("GCWHY_TEST_ATTACHING"))
+        return error_advise(error_new("on %s, calling into a running process is not tested well "
+                                      "enough to be safe.",
+                                      unproven_processor),
+                            "It runs on untouched. Next time, " START_UNDER_GCWHY ". " IN_GDB);
     if (status.state == 'T')
         return error_advise(error_new("it is stopped."), "Let it go on with `kill -CONT %d`.",
                             status.process);

@@ -13,6 +13,8 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+const char *const unproven_processor = "arm64";
+
 enum { STACK_ALIGNMENT = 16, BRANCH_TYPE_BITS = 3 << 10 };
 
 /* The kernel's numbers and layouts, which older headers lack. */
@@ -183,7 +185,8 @@ static int64_t restarted_system_call(struct target *target, address pc)
     return SYS_restart_syscall;
 }
 
-/* A thread that is about to make a call looks like one that waited in it, and has the same locks. */
+/* A thread that is about to make a call looks like one that waited in it, and has the same locks.
+ */
 int64_t interrupted_system_call(struct target *target, const struct thread *thread)
 {
     const struct registers *stopped = &thread->registers;

@@ -12,6 +12,8 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+const char *const unproven_processor = NULL;
+
 enum { SYSCALL_SIZE = 2, DIRECTION_FLAG = 0x400 };
 
 /* ERESTARTSYS to ERESTART_RESTARTBLOCK, which only the kernel's own headers have. */
@@ -108,13 +110,15 @@ address call_frame_enter(pid_t thread, int memory, const struct saved_registers 
 {
     struct remote_stack stack = {memory, call->stack - HOST_ARCH->red_zone};
     g_autoptr(GByteArray) state = frame_extended_state(saved);
-    ucontext_t context = frame_context(saved, signal_mask, call,
-                                       remote_stack_push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
+    ucontext_t context =
+        frame_context(saved, signal_mask, call,
+                      remote_stack_push(&stack, state->data, state->len, XSAVE_ALIGNMENT));
     struct user_regs_struct entry = saved->general;
     entry.rdi = remote_stack_push(&stack, call->data, call->size, sizeof(uint64_t));
     entry.rsi = call->number;
     address frame = remote_stack_push(&stack, &context, sizeof context, 2 * sizeof(uint64_t));
-    entry.rsp = remote_stack_push(&stack, &call->c_library.signal_return, sizeof(address), sizeof(address));
+    entry.rsp =
+        remote_stack_push(&stack, &call->c_library.signal_return, sizeof(address), sizeof(address));
     entry.rip = call->function;
     entry.orig_rax = UINT64_MAX; /* so that the kernel restarts no system call */
     entry.eflags &= ~(uint64_t)DIRECTION_FLAG;

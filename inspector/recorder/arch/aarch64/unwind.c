@@ -2,6 +2,8 @@
 #include "inspector/recorder/arch/unwind_walk.h"
 #include "inspector/recorder/base/memory.h"
 
+#ifdef __aarch64__ /* the linter reads this file on any machine */
+
 #include <signal.h>
 #include <string.h>
 #include <ucontext.h>
@@ -44,3 +46,5 @@ unwind(bool (*visit)(const struct unwind_frame *frame, void *context), void *con
                      : "x30");
     unwind_from(&walk, visit, context);
 }
+
+#endif
