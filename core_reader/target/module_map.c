@@ -10,6 +10,7 @@
 #define DELETED_SUFFIX " (deleted)"
 
 enum { LARGEST_VDSO = 1 << 20 };
+enum { LARGEST_GAP = 128 << 10, MOST_NESTED = 8 }; /* between two segments of a file */
 
 static struct module *find_or_create(struct target *target, const struct mapping *first)
 {
@@ -30,6 +31,21 @@ static struct module *find_or_create(struct target *target, const struct mapping
     return module;
 }
 
+/* Segments that are aligned for large pages leave a gap, in which the kernel may map the vDSO or a
+ * small file. Returns the module that a mapping continues after such a gap, or NULL. */
+static struct module *interrupted_module(const struct target *target, const struct mapping *mapping)
+{
+    const GPtrArray *modules = target->modules;
+    for (size_t i = 1; mapping->file_offset && i <= MIN(modules->len, MOST_NESTED + 1); i++) {
+        struct module *module = modules->pdata[modules->len - i];
+        const struct mapping *first = target_mapping_at(target, module->start);
+        if (first && !first->file_offset && g_strcmp0(first->path, mapping->path) == 0 &&
+            mapping->start <= module->end + LARGEST_GAP)
+            return module;
+    }
+    return NULL;
+}
+
 void target_find_modules(struct target *target)
 {
     range_sort(target->mappings);
@@ -41,8 +57,11 @@ void target_find_modules(struct target *target)
         const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
         if (!mapping->path)
             continue;
-        if (!module || !g_str_equal(mapping->path, path)) {
+        if (g_strcmp0(mapping->path, path) != 0) {
             path = mapping->path;
+            module = interrupted_module(target, mapping);
+        }
+        if (!module) {
             module = find_or_create(target, mapping);
             g_ptr_array_add(target->modules, module);
         }
@@ -202,6 +221,7 @@ bool target_open_module(struct target *target, struct module *module)
     return module->image != NULL;
 }
 
+/* The innermost module around an address, or else the last one below it. */
 static struct module *last_module_from(const struct target *target, address at)
 {
     size_t low = 0;
@@ -213,6 +233,11 @@ static struct module *last_module_from(const struct target *target, address at)
             low = middle + 1;
         else
             high = middle;
+    }
+    for (size_t i = low; i > 0 && low - i <= MOST_NESTED; i--) {
+        struct module *module = g_ptr_array_index(target->modules, i - 1);
+        if (at < module->end)
+            return module;
     }
     return low ? g_ptr_array_index(target->modules, low - 1) : NULL;
 }

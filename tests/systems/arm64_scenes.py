@@ -40,7 +40,15 @@ def ruby_command(name):
 
 
 COMMANDS = {"ocaml": ocaml_command, "libgc": libgc_command, "ruby": ruby_command}
-ENDINGS = {"crash": Process.crash, "gcore": Process.gcore,
+
+
+def gcore(process):
+    """GDB alone may need minutes on a busy emulator."""
+    run("gdb", "-nx", "-batch", "--readnever", "-p", process.pid, "-ex", "gcore core", timeout=1200)
+    return Path("core")
+
+
+ENDINGS = {"crash": Process.crash, "gcore": gcore,
            "abort": lambda process: process.crash(signal.SIGABRT)}
 
 
@@ -63,7 +71,8 @@ def main(*scenes):
         place.mkdir(parents=True)
         os.chdir(place)
         make_core(*scene.split("-"))
-        run("cp", "--recursive", "--sparse=always", place, shared)
+        run("cp", "--recursive", "--sparse=always", "-T", place, shared / f"{scene}.new")
+        (shared / f"{scene}.new").rename(shared / scene)
         shutil.rmtree(place)
 
 
