@@ -28,8 +28,7 @@
     "getpid, getppid, getrandom, getsockopt, gettid, getuid, madvise, memfd_create, mmap, "        \
     "mprotect, munmap, newfstatat, openat, poll, ppoll, pread64, prlimit64, pwrite64, read, "      \
     "readlink, readlinkat, recvfrom, restart_syscall, rt_sigprocmask, rt_sigreturn, sendmsg, "     \
-    "socket, "                                                                                     \
-    "symlink, symlinkat"
+    "socket, symlink, symlinkat"
 
 enum {
     SHORTEST_WAIT_US = 200,

@@ -14,11 +14,14 @@ enum { MAX_FRAMES = 512, STACK_ROOM = 96 << 10 };
  * is in clone, and malloc_stats has one while it is in write. */
 static const int WAITS_FOR_EVENTS[] = {
 #ifdef SYS_poll /* newer processors have only the successors of these */
-    SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause,
+    SYS_poll,         SYS_select,         SYS_epoll_wait,    SYS_pause,
 #endif
-    SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_accept, SYS_accept4, SYS_connect, SYS_ppoll, SYS_pselect6,
-    SYS_epoll_pwait, SYS_epoll_pwait2, SYS_io_getevents, SYS_io_uring_enter, SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
-    SYS_wait4, SYS_waitid, SYS_flock, SYS_fcntl, SYS_msgrcv, SYS_semop, SYS_semtimedop, SYS_mq_timedreceive};
+    SYS_read,         SYS_readv,          SYS_recvfrom,      SYS_recvmsg,
+    SYS_recvmmsg,     SYS_accept,         SYS_accept4,       SYS_connect,
+    SYS_ppoll,        SYS_pselect6,       SYS_epoll_pwait,   SYS_epoll_pwait2,
+    SYS_io_getevents, SYS_io_uring_enter, SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
+    SYS_wait4,        SYS_waitid,         SYS_flock,         SYS_fcntl,
+    SYS_msgrcv,       SYS_semop,          SYS_semtimedop,    SYS_mq_timedreceive};
 
 /* Functions of the C library that take no lock of its own, whatever system call they wait in. */
 static const char *const PLAIN_FUNCTIONS[] = {

@@ -15,7 +15,7 @@ from support.processes import Process, run, wait_until
 from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_unharmed, recorded_pids,
                               recording, soak, soak_with_kills, start_recording)
 
-FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # as /proc gives a thread's system call
+FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # in /proc/PID/syscall
 
 
 def collections_under(function, pid):

@@ -14,7 +14,8 @@ each_guest = pytest.mark.parametrize("guest", [DEBIAN_12, DEBIAN_13], ids=str)
 
 def run_tests(guest, *selection, **options):
     command = pytest_command(["/usr"], ["/usr"], ["/usr"], selection, cross_compile())
-    require_success(guest.run("env", "GCWHY_TEST_ATTACHING=1", *command, timeout=4 * HOURS, **options))
+    result = guest.run("env", "GCWHY_TEST_ATTACHING=1", *command, timeout=4 * HOURS, **options)
+    require_success(result)
 
 
 @each_guest

@@ -139,8 +139,9 @@ void *libgc_operand(const void *function, enum operation operation)
     uintptr_t start = (uintptr_t)function;
     struct instruction next = {.end = start};
     struct code_walk walk = {HOST_ARCH};
-    while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
-           arch_decode_next(&walk, (const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
+    while (
+        next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
+        arch_decode_next(&walk, (const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
         if (next.target && next.end - next.start > SHORT_JUMP_SIZE && is_direct(&next, operation))
             return (void *)next.target;
     }

@@ -37,7 +37,8 @@ static void check(int holds)
 #ifdef __x86_64__
 __attribute__((target_clones("avx", "default")))
 #endif
-static void compute(void)
+static void
+compute(void)
 {
     vector sum = {0};
     errno = ENOTTY;
