@@ -6,6 +6,7 @@ from arm64 import DEBIAN_12, DEBIAN_13, OLD_PROCESSOR, cross_compile
 from portable import pytest_command, require_success
 
 HOURS = 3600
+VARIABLES = ["GCWHY_TEST_ATTACHING=1", "GCWHY_TEST_TIMEOUT=900"]
 GDB_TESTS = ["every_report_on_a_core", "ocaml_to_the_word", "native_functions_under_libgc",
              "a_c_function_of_ruby", "breakpoints_give_the_recorders", "break_stops_at_each"]
 
@@ -14,8 +15,7 @@ each_guest = pytest.mark.parametrize("guest", [DEBIAN_12, DEBIAN_13], ids=str)
 
 def run_tests(guest, *selection, **options):
     command = pytest_command(["/usr"], ["/usr"], ["/usr"], selection, cross_compile())
-    result = guest.run("env", "GCWHY_TEST_ATTACHING=1", *command, timeout=4 * HOURS, **options)
-    require_success(result)
+    require_success(guest.run("env", *VARIABLES, *command, timeout=4 * HOURS, **options))
 
 
 @each_guest

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from support.ocaml import runtime_parameters
 
-TIMEOUT = 120  # seconds; only a hang reaches it
+# In seconds; only a hang reaches it. An emulated machine needs more.
+TIMEOUT = int(os.environ.get("GCWHY_TEST_TIMEOUT", 120))
 SANITIZER_OPTIONS = "exitcode=99"  # their default is gcwhy's own status for "could not"
 
 
