@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 from subprocess import DEVNULL
 
-from support.boehm import installed_libgc
 from support.ocaml import Compiler, installed_ocaml
 from support.processes import Process, run, wait_until
 from support.ruby import DEBIAN_RUBY
 
+SHARED = Path.cwd()
 PR_SET_TAGGED_ADDR_CTRL, SYS_PRCTL = 55, 167
 
 
@@ -27,9 +27,8 @@ def ocaml_command(mode, name, *arguments):
 
 
 def libgc_command(mode):
-    libgc = installed_libgc(Path("/usr"))
-    flags = ["-static", "-s"] if mode == "static" else []
-    return [libgc.program("leaks.c", "oracle.c", flags=flags)]
+    """The program was cross-compiled, which is far quicker."""
+    return [shutil.copy(SHARED / f"leaks-{mode}", "./leaks")]
 
 
 def ruby_command(name):
@@ -40,15 +39,7 @@ def ruby_command(name):
 
 
 COMMANDS = {"ocaml": ocaml_command, "libgc": libgc_command, "ruby": ruby_command}
-
-
-def gcore(process):
-    """GDB alone may need minutes on a busy emulator."""
-    run("gdb", "-nx", "-batch", "--readnever", "-p", process.pid, "-ex", "gcore core", timeout=1200)
-    return Path("core")
-
-
-ENDINGS = {"crash": Process.crash, "gcore": gcore,
+ENDINGS = {"crash": Process.crash, "gcore": Process.gcore,
            "abort": lambda process: process.crash(signal.SIGABRT)}
 
 
@@ -65,14 +56,13 @@ def make_core(ending, runtime, *words):
 
 def main(*scenes):
     """Works on the guest's own disk, since the kernel writes no core to a shared directory."""
-    shared = Path.cwd()
     for scene in scenes:
         place = Path("/srv", scene)
         place.mkdir(parents=True)
         os.chdir(place)
         make_core(*scene.split("-"))
-        run("cp", "--recursive", "--sparse=always", "-T", place, shared / f"{scene}.new")
-        (shared / f"{scene}.new").rename(shared / scene)
+        run("cp", "--recursive", "--sparse=always", "-T", place, SHARED / f"{scene}.new")
+        (SHARED / f"{scene}.new").rename(SHARED / scene)
         shutil.rmtree(place)
 
 

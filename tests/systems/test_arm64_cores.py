@@ -12,12 +12,12 @@ import pytest
 import support.gcwhy
 import test_boehm_heap as boehm
 import test_ruby_heap as ruby
-from arm64 import DEBIAN_12, DEBIAN_13, GUEST_CACHE
+from arm64 import DEBIAN_12, DEBIAN_13, GUEST_CACHE, require_tools
 from support.builds import cached_build
 from support.gcwhy import (DATABASE, GCWHY, ROOT, gcwhy, query, refusal, report, total,
                            values_by_name)
 from support.heap_dump import HeapDump
-from support.processes import facts_in
+from support.processes import facts_in, run
 from support.stacks import expected_stack, program_frames
 from test_leaks import assert_reachable_equals_gc_stat
 from test_ruby_outside import without_owner
@@ -55,6 +55,15 @@ def has_domains(guest):
     return guest != DEBIAN_12
 
 
+def compile_for_libgc(guest, directory):
+    require_tools("aarch64-linux-gnu-gcc")
+    libraries = guest.root / "usr/lib/aarch64-linux-gnu"
+    for mode, flags in {"shared": [], "static": ["-static", "-s"]}.items():
+        run("aarch64-linux-gnu-gcc", f"--sysroot={guest.root}", f"-B{libraries}", "-O2", "-g",
+            "-mbranch-protection=standard", *flags, *boehm.LEAKS, "-lgc",
+            "-o", directory / f"leaks-{mode}", cwd=ROOT / "tests/programs/boehm")
+
+
 @pytest.fixture(scope="module", params=GUESTS, ids=str)
 def guest(request):
     return request.param
@@ -72,8 +81,9 @@ def sysroot(guest):
         (place / "root/srv").mkdir(parents=True, exist_ok=True)
         missing = [name for name in names if not (place / "root/srv" / name).exists()]
         if missing:
-            result = guest.run("env", f"PYTHONPATH={ROOT}/tests/e2e", "python3", "-B", MAKER,
-                               *missing, directory=place / "root/srv")
+            compile_for_libgc(guest, place / "root/srv")
+            result = guest.run("env", f"PYTHONPATH={ROOT}/tests/e2e", "GCWHY_TEST_TIMEOUT=900",
+                               "python3", "-B", MAKER, *missing, directory=place / "root/srv")
             assert result.returncode == 0, result.stderr
         (place / f"root{GUEST_CACHE}").mkdir(parents=True)
         (place / f"root{GUEST_CACHE}/programs").symlink_to(guest.programs)
