@@ -172,8 +172,8 @@ TEST(agrees_with_the_assembler)
 /* How objdump writes some operations. A group's name is that of a member of struct instruction. */
 static const char *const PATTERNS[] = {
     [OP_OTHER] = "^(?!st|c[bm]|cc|t[bs]|b[lr]|ret|cas|swp|ld[aces][dlome])\\w+\t[xw](?<reg>\\d+),",
-    [OP_LOAD] = "^ld(?:u?r|p|ar)\t[xw](?<reg>\\d+), .*" MEMORY,
-    [OP_STORE] = "^st(?:u?r|p|lr)\t[xw](?<reg>\\d+), .*" MEMORY,
+    [OP_LOAD] = ("^ld(?:u?r|p|ar)\t[xw](?<reg>\\d+), .*" MEMORY),
+    [OP_STORE] = ("^st(?:u?r|p|lr)\t[xw](?<reg>\\d+), .*" MEMORY),
     [OP_CONSTANT] = "^mov\t[xw](?<reg>\\d+), #(?<constant>0x\\w+)",
     [OP_MOVE] = "^mov\t[xw](?<reg>\\d+), [xw](?<base>\\d+)$",
     [OP_CALL] = "^bl\t(?<target>\\w+)",
