@@ -47,7 +47,10 @@ struct error *target_check_threads(struct target *target)
             error_new("%s has turned on tagged addresses, which gcwhy cannot follow.",
                       target->info.name),
             "Run the program without memory tagging (glibc.mem.tagging) and without HWASan.");
-    if (target->arch->thread_locals_above && !target_pthread(target, first))
+    /* A core that lacks that memory has a warning of its own. */
+    address pointer = first->registers.thread_pointer;
+    if (target->arch->thread_locals_above && (!pointer || target_has_word(target, pointer)) &&
+        !target_pthread(target, first))
         return error_advise(
             error_new("gcwhy cannot find glibc's record of the main thread in %s.",
                       target->info.name),
