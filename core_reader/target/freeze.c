@@ -20,7 +20,7 @@ enum {
     FIRST_POLL_US = 10,
     LAST_POLL_US = 2000,
     REAP_INTERVAL_US = 20000,
-    KERNEL_ERESTARTNOHAND = 514, /* restart the call, unless a signal handler runs first */
+    RESTART_TIMEOUT_US = 500000,
     EVENT_SHIFT = 8,
     INTERRUPT_STATUS = PTRACE_EVENT_STOP << EVENT_SHIFT | SIGTRAP,
 };
@@ -29,6 +29,9 @@ struct tracee {
     struct thread thread;
     enum { STOPPING, STOPPED, GONE } state;
     int signal; /* the signal that the thread was about to receive, or 0 */
+    struct waiting_call call;
+    bool awaits_restart; /* see restart_before_release */
+    bool was_restarted;
 };
 
 /* A task that target_run_ptrace_task runs on the tracer thread. */
@@ -92,9 +95,11 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
                 return explain_refusal(freeze->pid, id);
             continue;
         }
+        struct tracee tracee = {.thread.id = id, .state = STOPPING, .call.number = -1};
+        if (HOST_ARCH->find_system_call)
+            procfs_waiting_call(id, &tracee.call);
         ptrace(PTRACE_INTERRUPT, id, NULL, NULL);
         g_atomic_int_inc(&freeze->seized_count);
-        struct tracee tracee = {.thread.id = id, .state = STOPPING};
         g_array_append_val(freeze->tracees, tracee);
     }
     return NULL;
@@ -102,11 +107,27 @@ static struct error *seize_new_threads(struct freeze *freeze, bool *found_any)
 
 /* Restarts a call such as epoll_wait, which fails with EINTR after any stop. close is never
  * restarted, since it has already released its descriptor. */
-static void restart_interrupted_call(const struct thread *thread)
+static void restart_interrupted_call(struct tracee *tracee)
 {
+    const struct thread *thread = &tracee->thread;
     int64_t call = thread->registers.system_call;
-    if (call >= 0 && call != SYS_close && (int64_t)thread->registers.result == -EINTR)
-        ptrace_set_result(thread->id, -KERNEL_ERESTARTNOHAND);
+    if (call < 0 || call == SYS_close || (int64_t)thread->registers.result != -EINTR)
+        return;
+    tracee->awaits_restart = HOST_ARCH->find_system_call;
+    if (!tracee->awaits_restart)
+        ptrace_restart_call(thread->id, &tracee->call);
+}
+
+/* A kernel that has forgotten the call cannot cancel its restart if a signal handler runs, and the
+ * program may rely on EINTR then. So the restart waits until it is known whether one will. */
+static void restart_before_release(struct tracee *tracee)
+{
+    struct task_status status;
+    uint64_t arrived = tracee->signal ? UINT64_C(1) << (tracee->signal - 1) : 0;
+    if (tracee->awaits_restart && procfs_status(tracee->thread.id, &status) &&
+        !((status.due_signals | arrived) & status.caught_signals))
+        tracee->was_restarted = ptrace_restart_call(tracee->thread.id, &tracee->call);
+    tracee->awaits_restart = false;
 }
 
 /* What happened to a thread, as a CLD_ code; 0 for nothing yet. */
@@ -140,7 +161,7 @@ static void poll_tracee(struct tracee *tracee, pid_t pid)
         tracee->signal = status;
     /* In any other stop, job control interrupted the call, so EINTR is the right result. */
     if (tracee->signal || status == INTERRUPT_STATUS)
-        restart_interrupted_call(&tracee->thread);
+        restart_interrupted_call(tracee);
 }
 
 /* Returns a thread that has not stopped yet, or 0. */
@@ -191,6 +212,7 @@ static void release_all_but(struct freeze *freeze, pid_t kept)
         struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
         if (tracee->state != STOPPED || tracee->thread.id == kept)
             continue;
+        restart_before_release(tracee);
         ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal);
         tracee->state = GONE;
     }
@@ -208,6 +230,11 @@ static void *trace(void *argument)
     g_async_queue_push(freeze->stopped, freeze);
     g_async_queue_pop(freeze->released);
     struct ptrace_session *session = freeze->session;
+    for (size_t i = 0; session && i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        if (tracee->thread.id == session->thread)
+            restart_before_release(tracee);
+    }
     if (session)
         session->error = session->task(session->thread, session, session->context);
     /* The task may leave its thread in any state, but the end of the tracer thread detaches it. */
@@ -290,10 +317,24 @@ struct error *freeze_create(pid_t pid, GArray *threads, struct freeze **freeze)
     return NULL;
 }
 
+/* Such a call can be restarted only if it was seen before the stop, so the next stop must not come
+ * while a thread is on its way back into it. */
+static void await_restarted_calls(struct freeze *freeze)
+{
+    int64_t deadline = g_get_monotonic_time() + RESTART_TIMEOUT_US;
+    for (size_t i = 0; i < freeze->tracees->len; i++) {
+        struct tracee *tracee = &g_array_index(freeze->tracees, struct tracee, i);
+        while (tracee->was_restarted && !procfs_waiting_call(tracee->thread.id, &tracee->call) &&
+               g_get_monotonic_time() < deadline)
+            g_usleep(LAST_POLL_US);
+    }
+}
+
 void freeze_destroy(struct freeze *freeze)
 {
     g_async_queue_push(freeze->released, freeze);
     g_thread_join(freeze->tracer);
+    await_restarted_calls(freeze);
     if (freeze->has_waker)
         timer_delete(freeze->waker);
     sigaction(SIGCONT, &freeze->earlier_continue_action, NULL);

@@ -18,13 +18,21 @@ bool instruction_at(struct target *target, address at, struct instruction *instr
 bool call_before(struct target *target, address return_address, struct instruction *call)
 {
     const struct arch *arch = target_arch(target);
-    for (size_t i = 0; i < G_N_ELEMENTS(arch->call_sizes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(arch->call_sizes) && arch->call_sizes[i]; i++) {
         struct range code = {return_address - arch->call_sizes[i], return_address};
         if (decode_within(target, code, call) && call->operation == OP_CALL && call->target &&
             call->end == return_address)
             return true;
     }
     return false;
+}
+
+/* Other entries hold offsets of thread-local variables. */
+static uint64_t address_in_got(void *target, uint64_t entry)
+{
+    address value =
+        target_is_in_section(target, entry, ".got") ? target_peek_word(target, entry) : 0;
+    return target_module_path(target, value) ? value : 0;
 }
 
 GArray *instructions_in(struct target *target, struct range code)
@@ -35,7 +43,8 @@ GArray *instructions_in(struct target *target, struct range code)
     if (!succeeded(target_read(target, code.start, bytes, size)))
         return instructions;
     struct instruction next;
-    for (size_t at = 0; target_arch(target)->decode(bytes + at, size - at, code.start + at, &next);
+    struct code_walk walk = {target_arch(target), address_in_got, target};
+    for (size_t at = 0; arch_decode_next(&walk, bytes + at, size - at, code.start + at, &next);
          at = next.end - code.start)
         g_array_append_val(instructions, next);
     return instructions;

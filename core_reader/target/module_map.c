@@ -30,8 +30,8 @@ static struct module *find_or_create(struct target *target, const struct mapping
     return module;
 }
 
-/* The kernel leaves holes between the segments of the dynamic linker, and may map other files into
- * them. Returns the module that a mapping continues after such files, or NULL. */
+/* The kernel leaves holes between the segments of a file, and may map other files or the vDSO
+ * into them. Returns the module that a mapping continues after such files, or NULL. */
 static struct module *resume_after_hole(const struct target *target, const struct mapping *mapping)
 {
     enum { LARGEST_HOLE = 4 << 20 };

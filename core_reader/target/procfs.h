@@ -1,6 +1,7 @@
 /* Reads the state, threads and children of a live process from /proc. */
 #pragma once
 
+#include "core_reader/arch/ptrace.h"
 #include "core_reader/base/error.h"
 
 #include <stdint.h>
@@ -22,6 +23,8 @@ struct task_status {
     uid_t user;                                /* the effective one */
     int64_t resident_size, resident_file_size; /* the latter with shared memory */
     uint64_t virtual_size, data_size;          /* what RLIMIT_AS and RLIMIT_DATA count */
+    uint64_t caught_signals,
+        due_signals; /* a bit for each; the latter are pending and not blocked */
     int seccomp_filters;
     bool has_shadow_stack;
     bool has_memory; /* false for a kernel thread, and for one that is ending */
@@ -37,6 +40,9 @@ GArray *procfs_threads(pid_t pid);
 
 /* Appends the pid_t of each child of any of its threads. */
 void procfs_add_children(pid_t pid, GArray *children);
+
+/* False, with call->number -1, unless the thread is blocked in a system call. */
+bool procfs_waiting_call(pid_t thread, struct waiting_call *call);
 
 /* A thread that is blocked in a call such as write, which a stop would cut short; or 0. */
 pid_t procfs_find_transfer(pid_t pid);

@@ -8,10 +8,12 @@ struct unwinder {
     const struct module *musl; /* or NULL */
 
     /* The walk under way. */
-    struct registers start; /* where libdw starts, or starts again after a frame of musl */
+    struct registers start; /* from which libdw unwinds */
+    size_t start_depth;
+    bool must_restart; /* with a new `start`, after a frame that libdw cannot unwind */
     GArray *frames;
     size_t limit;
-    bool is_next_interrupted, is_next_first;
+    bool is_next_interrupted;
 };
 
 static pid_t list_no_threads(Dwfl *session G_GNUC_UNUSED, void *unwinder G_GNUC_UNUSED,
@@ -27,22 +29,37 @@ static bool get_thread(Dwfl *session G_GNUC_UNUSED, pid_t id G_GNUC_UNUSED, void
     return true;
 }
 
+/* A return address may carry a signature in its upper bits. libdw does not tell which register it
+ * is restoring, so any word is taken for one if its other bits point into a file. */
+static uint64_t without_signature(struct target *target, uint64_t word)
+{
+    /* With fewer bits of address, more are left for the signature. The stack is at the top. */
+    address top = target->first_stack;
+    uint64_t mask = target->arch->code_address_mask;
+    uint64_t bare = word & (top && mask != UINT64_MAX ? UINT64_MAX >> __builtin_clzll(top) : mask);
+    return bare != word && target_module_at(target, bare) ? bare : word;
+}
+
 static bool read_word(Dwfl *session G_GNUC_UNUSED, Dwarf_Addr from, Dwarf_Word *word,
                       void *argument)
 {
     struct unwinder *unwinder = argument;
-    return succeeded(target_read_word(unwinder->target, from, word));
+    if (!succeeded(target_read_word(unwinder->target, from, word)))
+        return false;
+    *word = without_signature(unwinder->target, *word);
+    return true;
 }
 
 static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 {
-    struct unwinder *unwinder = argument;
-    const struct registers *registers = &unwinder->start;
+    const struct unwinder *unwinder = argument;
+    struct registers registers = unwinder->start;
     unsigned count = (unsigned)unwinder->target->arch->register_count;
-    /* libdw takes the first pc as exact, but a return address may lie in the next function. */
-    dwfl_thread_state_register_pc(thread, registers->pc - !unwinder->is_next_interrupted);
-    unwinder->is_next_first = true;
-    return dwfl_thread_state_registers(thread, 0, count, registers->by_number);
+    for (unsigned i = 0; i < count; i++)
+        registers.by_number[i] = without_signature(unwinder->target, registers.by_number[i]);
+    /* libdw takes its first frame for an interrupted one, so a return address goes back a byte. */
+    dwfl_thread_state_register_pc(thread, registers.pc - !unwinder->is_next_interrupted);
+    return dwfl_thread_state_registers(thread, 0, count, registers.by_number);
 }
 
 static struct unwinder *unwinder_create(struct target *target)
@@ -102,27 +119,24 @@ static bool is_signal_return(struct target *target, address pc)
            memcmp(code, expected.bytes, expected.size) == 0;
 }
 
-static int add_frame(Dwfl_Frame *state, void *argument)
+/* Some processors have no rules for signal frames and PLT stubs. Sets where to go on from them. */
+static bool find_restart(struct unwinder *unwinder, const struct native_frame *frame)
 {
-    struct unwinder *unwinder = argument;
-    struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
-    if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
-        return DWARF_CB_ABORT;
-    if (unwinder->is_next_first)
-        frame.pc = unwinder->start.pc;
-    unwinder->is_next_first = false;
-    const struct arch *arch = unwinder->target->arch;
-    for (int i = 0; i < arch->register_count; i++)
-        if ((frame.is_interrupted || i == arch->stack_pointer || arch->callee_saved >> i & 1) &&
-            dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
-            frame.known_registers |= 1U << i;
-    frame.sp = frame.registers[arch->stack_pointer];
-    frame.has_caller = has_rule(unwinder, frame.pc - !frame.is_interrupted);
-    g_array_append_val(unwinder->frames, frame);
-    unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
-
-    /* Without a rule libdw would follow a supposed frame pointer, and make up callers. */
-    return frame.has_caller ? DWARF_CB_OK : DWARF_CB_ABORT;
+    struct target *target = unwinder->target;
+    const struct arch *arch = target->arch;
+    if (unwinder->is_next_interrupted && arch->signal_registers) {
+        uint64_t kernel[MAX_KERNEL_REGISTERS] = {0};
+        if (!target_peek(target, frame->sp + arch->signal_registers, kernel,
+                         arch->kernel_register_count * sizeof *kernel))
+            return false;
+        arch->convert_registers(kernel, &unwinder->start);
+        return true;
+    }
+    if (!arch->has_link_register || !frame->is_interrupted ||
+        !target_is_in_section(target, frame->pc, ".plt"))
+        return false;
+    unwinder->start.pc = frame->registers[arch->return_address];
+    return true;
 }
 
 static bool read_bytes(void *target, uint64_t at, void *bytes, size_t size)
@@ -130,21 +144,45 @@ static bool read_bytes(void *target, uint64_t at, void *bytes, size_t size)
     return succeeded(target_read(target, at, bytes, size));
 }
 
-/* If the last frame is musl's, sets `start` to its caller. */
-static bool leave_musl(struct unwinder *unwinder, struct native_frame *last)
+/* If the frame is musl's, sets `start` to its caller. */
+static bool leave_musl(struct unwinder *unwinder, const struct native_frame *frame)
 {
     struct target *target = unwinder->target;
-    address inside = last->pc - !last->is_interrupted;
-    if (!unwinder->musl || !target->arch->find_caller || last->has_caller ||
+    address inside = frame->pc - !frame->is_interrupted;
+    if (!unwinder->musl || !target->arch->find_caller ||
         target_module_at(target, inside) != unwinder->musl)
         return false;
     struct symbol function;
     address start = target_symbol_at(target, inside, &function) ? function.start : 0;
-    unwinder->start = (struct registers){.pc = last->pc, .sp = last->sp};
-    memcpy(unwinder->start.by_number, last->registers, sizeof last->registers);
-    last->has_caller = target->arch->find_caller(&(struct memory_reader){read_bytes, target}, start,
-                                                 &unwinder->start);
-    return last->has_caller;
+    unwinder->start = (struct registers){.pc = frame->pc, .sp = frame->sp};
+    memcpy(unwinder->start.by_number, frame->registers, sizeof frame->registers);
+    return target->arch->find_caller(&(struct memory_reader){read_bytes, target}, start,
+                                     &unwinder->start);
+}
+
+static int add_frame(Dwfl_Frame *state, void *argument)
+{
+    struct unwinder *unwinder = argument;
+    struct native_frame frame = {.is_interrupted = unwinder->is_next_interrupted};
+    if (unwinder->frames->len >= unwinder->limit || !dwfl_frame_pc(state, &frame.pc, NULL))
+        return DWARF_CB_ABORT;
+    if (unwinder->frames->len == unwinder->start_depth)
+        frame.pc = unwinder->start.pc;
+    const struct arch *arch = unwinder->target->arch;
+    for (int i = 0; i < arch->register_count; i++)
+        if ((frame.is_interrupted || i == arch->stack_pointer || arch->callee_saved >> i & 1) &&
+            dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
+            frame.known_registers |= 1U << i;
+    frame.sp = frame.registers[arch->stack_pointer];
+    unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
+    bool is_described = has_rule(unwinder, frame.pc - !frame.is_interrupted);
+    unwinder->must_restart =
+        find_restart(unwinder, &frame) || (!is_described && leave_musl(unwinder, &frame));
+    frame.has_caller = is_described || unwinder->must_restart;
+    g_array_append_val(unwinder->frames, frame);
+
+    /* Without a rule libdw would follow a supposed frame pointer, and make up callers. */
+    return frame.has_caller && !unwinder->must_restart ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit)
@@ -156,12 +194,10 @@ GArray *target_native_stack(struct target *target, const struct thread *thread, 
     unwinder->frames = g_array_new(false, false, sizeof(struct native_frame));
     unwinder->limit = limit;
     unwinder->is_next_interrupted = true;
-    GArray *frames = unwinder->frames;
-    size_t known;
     do {
-        known = frames->len;
+        unwinder->must_restart = false;
+        unwinder->start_depth = unwinder->frames->len;
         dwfl_getthread_frames(unwinder->session, thread->id, add_frame, unwinder);
-    } while (frames->len > known &&
-             leave_musl(unwinder, &g_array_index(frames, struct native_frame, frames->len - 1)));
+    } while (unwinder->must_restart);
     return g_steal_pointer(&unwinder->frames);
 }

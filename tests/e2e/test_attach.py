@@ -15,7 +15,7 @@ from support.processes import Process, run, wait_until
 from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_unharmed, recorded_pids,
                               recording, soak, soak_with_kills, start_recording)
 
-FUTEX = "202"  # as /proc gives a thread's system call
+FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # in /proc/PID/syscall
 
 
 def collections_under(function, pid):
@@ -203,6 +203,18 @@ def test_domains_that_are_nearly_always_collecting(multicore):
             wait_until(lambda: scalar("SELECT count(*) FROM collections") > 10)
         assert process.finish() == 0
     assert scalar("SELECT unseen_collections FROM processes") == 0
+
+
+@pytest.mark.portable
+def test_only_x86_64_attaches_unless_a_test_asks(c_service, monkeypatch):
+    monkeypatch.delenv("GCWHY_TEST_ATTACHING", raising=False)
+    with Process(*c_service.command("sleep")) as process:
+        result = gcwhy("record", "-p", process.pid, "--duration", "1ms", status=None)
+        is_loaded = "recorder-late" in Path(f"/proc/{process.pid}/maps").read_text()
+        assert_unharmed(process)
+    is_refused = os.uname().machine != "x86_64"
+    assert (result.returncode, is_loaded) == (is_refused, not is_refused)
+    assert ("not tested well enough" in result.stderr) == is_refused
 
 
 def test_a_stopped_process_stays_stopped(c_service):

@@ -139,8 +139,10 @@ void *libgc_operand(const void *function, enum operation operation)
     enum { MAX_SIZE = 64 };
     uintptr_t start = (uintptr_t)function;
     struct instruction next = {.end = start};
-    while (next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
-           HOST_ARCH->decode((const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
+    struct code_walk walk = {HOST_ARCH};
+    while (
+        next.end < start + MAX_SIZE && next.operation != OP_RETURN &&
+        arch_decode_next(&walk, (const uint8_t *)next.end, LONGEST_INSTRUCTION, next.end, &next)) {
         /* A tail call is a jump to another function. */
         if (next.target && is_direct(&next, operation) &&
             (operation != OP_JUMP || function_around((const void *)next.target) != function))

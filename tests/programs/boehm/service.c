@@ -34,7 +34,7 @@ static void check(int holds)
 }
 
 /* It keeps its state in vector registers and errno, where a careless call would change it. */
-#ifdef __GLIBC__ /* musl cannot choose between clones */
+#if defined __x86_64__ && defined __GLIBC__ /* musl cannot choose between clones */
 __attribute__((target_clones("avx", "default")))
 #endif
 static void
