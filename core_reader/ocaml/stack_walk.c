@@ -35,7 +35,9 @@ static struct error *visit_live_slots(const struct walk *walk, const struct desc
 static struct error *walk_native(const struct walk *walk, struct position *at)
 {
     struct descriptor descriptor = {0};
+    uint64_t address_bits = target_arch(walk->ocaml->target)->code_address_mask;
     for (address described = 0;;) {
+        at->pc &= address_bits; /* OCaml 5.5 may mark a frame as scanned in the other bits */
         if (at->pc != described || !at->pc)
             TRY(descriptor_find(walk->ocaml, at->pc, &descriptor));
         described = at->pc;

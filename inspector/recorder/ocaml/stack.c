@@ -75,6 +75,7 @@ static const char *walk_native(struct captured_stack *stack, struct descriptor_t
                                const char *sp, uint64_t pc)
 {
     for (;;) {
+        pc &= HOST_ARCH->code_address_mask; /* OCaml 5.5 may mark a frame as scanned there */
         const struct descriptor *descriptor = find_descriptor(table, pc);
         if (!descriptor)
             return NULL;
