@@ -120,6 +120,7 @@ def test_the_recorder_does_nothing_in_another_kind_of_program():
 
 
 @pytest.mark.parametrize("command", ["stats", "stack", "heap", "sites"])
+@pytest.mark.portable
 def test_a_blocked_system_call_survives_reading(native, command):
     with under_run(native.program("blocked")) as process:
         wait_until(lambda: process.state == "S")
