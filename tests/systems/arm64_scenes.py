@@ -4,6 +4,7 @@ A directory also has what the program said of itself, in `output`, and the files
 """
 
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 
 from support.ocaml import Compiler, installed_ocaml
-from support.processes import Process, run, wait_until
+from support.processes import TIMEOUT, Process, run, wait_until
 from support.ruby import DEBIAN_RUBY
 
 SHARED = Path.cwd()
@@ -38,9 +39,17 @@ def ruby_command(name):
     return DEBIAN_RUBY.command(name, *(["dump.json", "--compact"] if name == "shop" else []))
 
 
+def fault(process):
+    """Ruby handles SIGSEGV on another stack, and then ends by that signal or by SIGABRT."""
+    resource.prlimit(process.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
+    process.send(signal.SIGSEGV)
+    assert process.child.wait(TIMEOUT) < 0
+    [core] = Path().glob("core*")
+    return core
+
+
 COMMANDS = {"ocaml": ocaml_command, "libgc": libgc_command, "ruby": ruby_command}
-ENDINGS = {"crash": Process.crash, "gcore": Process.gcore,
-           "abort": lambda process: process.crash(signal.SIGABRT)}
+ENDINGS = {"crash": Process.crash, "gcore": Process.gcore, "segv": fault}
 
 
 def make_core(ending, runtime, *words):

@@ -44,7 +44,7 @@ SCENES = {
     "libgc": ["crash-libgc-shared"],
     "static_libgc": ["crash-libgc-static"],
     "ruby_leaks": ["crash-ruby-leaks"],
-    "ruby_crash": ["abort-ruby-leaks"],
+    "ruby_crash": ["segv-ruby-leaks"],
     "ruby_dump": ["crash-ruby-shop"],
     "ruby_stacks": ["crash-ruby-backtraces"],
     "tagged": ["crash-ruby-tagged"],
