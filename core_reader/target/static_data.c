@@ -45,6 +45,13 @@ static bool points_to_itself(struct target *target, address at, uint64_t origina
            target_module_path(target, first->start) == target_module_path(target, at);
 }
 
+/* The entry of a weak import that no module defines, such as __gmon_start__, is bound to 0. */
+static bool is_undefined_import(struct target *target, address at)
+{
+    const char *name = target_import_at(target, at);
+    return name && !target_symbol(target, name, &(struct symbol){0});
+}
+
 struct error *static_data_check_linkage(struct target *target, address inside)
 {
     struct data_segment data;
@@ -62,6 +69,7 @@ struct error *static_data_check_linkage(struct target *target, address inside)
         /* A library may lack __dso_handle, and is not relocated yet while dlopen loads it. */
         bool is_intact =
             is_handle && !is_library ? word == at : target_mapping_at(target, word) != NULL;
+        is_intact |= !word && is_undefined_import(target, at);
         if (!is_intact && !(is_library && word == original))
             return overwritten(target, at);
         if (is_handle)
