@@ -7,6 +7,7 @@
 
 #include "core_reader/arch/ptrace.h"
 #include "core_reader/target/instructions.h"
+#include "core_reader/target/procfs.h"
 #include "inspector/process/arch/call_frame.h"
 
 #include <errno.h>
@@ -279,7 +280,11 @@ static struct error *make_call(struct borrowed *thread, const struct remote_call
     TRY(interrupt_system_call(thread, &status));
     if (!restore(thread, &call->c_library))
         return lost_thread(thread);
-    return is_rewound_to_system_call(thread->id) ? enter_system_call(thread) : NULL;
+    /* Detaching at the entry of epoll_wait makes it fail, so that is only for a due signal. */
+    struct task_status now = {0};
+    bool must_wake = is_rewound_to_system_call(thread->id) && procfs_status(thread->id, &now) &&
+                     now.due_signals & now.caught_signals;
+    return must_wake ? enter_system_call(thread) : NULL;
 }
 
 struct error *remote_call_run(pid_t thread, struct ptrace_session *session, void *context)
