@@ -66,28 +66,38 @@ static bool is_readable(const void *start, size_t size)
            (page_start(first) == page_start(last) || memory_is_readable(last));
 }
 
-/* A library's code lies between its ELF header and its dynamic section. So only the library that
- * holds the address is read, and no other, which dlclose could unmap at any moment. */
 static bool describe_library(const struct link_map *module, uintptr_t inside,
                              struct dl_find_object *found)
 {
     const ElfW(Ehdr) *header = (const void *)module->l_addr;
-    if (inside < (uintptr_t)header || inside >= (uintptr_t)module->l_ld ||
-        !is_readable(header, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+    if (!is_readable(header, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
     const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
     return is_readable(segments, header->e_phnum * sizeof *segments) &&
            describe(module, segments, header->e_phnum, inside, found);
 }
 
-/* Another thread may free an entry of the list during the walk, so no entry is trusted. */
+/* A library's code lies between its ELF header and its dynamic section. The header starts a page,
+ * unlike the pointer that free leaves in an entry. */
+static bool may_hold(const struct link_map *entry, uintptr_t inside)
+{
+    return entry->l_addr <= inside && inside < (uintptr_t)entry->l_ld &&
+           entry->l_addr == page_start(entry->l_addr);
+}
+
+/* Another thread's dlclose may free an entry and unmap its library at any moment. So each entry is
+ * copied once, right after its check, and only the library that holds the address is read. The copy
+ * can still fault if malloc gives back that very page in between; see docs/services.md. */
 static bool search_loaded(uintptr_t inside, struct dl_find_object *found)
 {
     const struct link_map *module = LOAD(permanent[permanent_count - 1].module->l_next);
     for (size_t i = 0; i < MAX_LOADED && is_readable(module, sizeof *module); i++) {
-        if (describe_library(module, inside, found))
+        struct link_map entry = *(const volatile struct link_map *)module;
+        if (may_hold(&entry, inside) && describe_library(&entry, inside, found)) {
+            found->dlfo_link_map = (struct link_map *)module;
             return true;
-        module = LOAD(module->l_next);
+        }
+        module = entry.l_next;
     }
     return false;
 }
