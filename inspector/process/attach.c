@@ -120,12 +120,11 @@ static struct error *find_dlopen(struct target *target, address *function)
         return error_advise(error_new("it uses musl, whose dlopen has no room for the recorder's "
                                       "thread-local variables."),
                             "It runs on untouched. Next time, " START_UNDER_GCWHY ". " IN_GDB);
-    const char *new_in_glibc_2_34 = "_Fork";
-    bool has_separate_libdl = !target_symbol(target, new_in_glibc_2_34, &symbol);
+    const char *name = has_separate_libdl(target) ? "__libc_dlopen_mode" : "dlopen";
     const char *new_in_glibc_2_28 = "fcntl64";
     if (!target_symbol(target, new_in_glibc_2_28, &symbol) ||
         !target_symbol(target, "_dl_debug_state", &symbol) ||
-        !target_symbol(target, has_separate_libdl ? "__libc_dlopen_mode" : "dlopen", &symbol) ||
+        !target_symbol(target, name, &symbol) ||
         target_module_path(target, symbol.start) == target_info(target)->executable) {
         TRY(target_check_modules(target));
         return error_advise(error_new("the recorder needs a program that is dynamically linked "

@@ -85,11 +85,19 @@ static int64_t find_thread_local(struct target *target, const char *function)
     return 0;
 }
 
+bool has_separate_libdl(struct target *target)
+{
+    const char *new_in_glibc_2_34 = "_Fork";
+    return !target_symbol(target, new_in_glibc_2_34, &(struct symbol){0});
+}
+
 struct error *remote_call_inspect_c_library(struct target *target, struct c_library *c_library)
 {
     *c_library = (struct c_library){find_signal_return(target),
-                                    find_thread_local(target, "__errno_location"),
-                                    find_thread_local(target, "dlerror")};
+                                    find_thread_local(target, "__errno_location")};
+    /* libdl's dlerror has no thread-local variable, but others that could pass for an offset. */
+    if (!has_separate_libdl(target))
+        c_library->dlerror_offset = find_thread_local(target, "dlerror");
     if (!c_library->signal_return || !c_library->errno_offset)
         return error_new("its C library is not built as gcwhy expects.");
     return NULL;

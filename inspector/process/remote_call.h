@@ -11,6 +11,9 @@ struct c_library {
     int64_t errno_offset, dlerror_offset;
 };
 
+/* Whether the target's glibc is older than 2.34, which moved libdl's functions into libc. */
+bool has_separate_libdl(struct target *target);
+
 struct error *remote_call_inspect_c_library(struct target *target, struct c_library *c_library);
 
 struct remote_call {
