@@ -57,13 +57,18 @@ static bool read_variable(void *target, uint64_t at, uint64_t *word)
     return succeeded(target_read_word(target, at, word));
 }
 
+static struct ocaml_variables variables_of(struct target *target)
+{
+    return (struct ocaml_variables){target, find_variable, read_variable, target_page_size(target)};
+}
+
 static const char *count_ended_domains(const struct ocaml *ocaml, struct counts *counts)
 {
     address all_domains = 0;
     if (ocaml->version->leaves_ended_counters &&
         !succeeded(ocaml_find_static(ocaml, ALL_DOMAINS, &all_domains)))
         all_domains = 0;
-    struct ocaml_variables variables = {ocaml->target, find_variable, read_variable};
+    struct ocaml_variables variables = variables_of(ocaml->target);
     return counts_add_ended_domains(counts, ocaml->version, all_domains, &variables);
 }
 
@@ -94,7 +99,7 @@ struct error *read_counters(const struct mutators *mutators, struct snapshot *sn
 
 struct error *read_settings(const struct mutators *mutators, struct snapshot *snapshot)
 {
-    struct ocaml_variables variables = {mutators->ocaml->target, find_variable, read_variable};
+    struct ocaml_variables variables = variables_of(mutators->ocaml->target);
     struct figures figures = {0};
     bool is_whole = ocaml_add_settings(&figures, mutators->ocaml->version,
                                        domain_at(mutators, 0)->state, &variables);

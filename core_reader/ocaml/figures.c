@@ -1,6 +1,6 @@
 #include "core_reader/ocaml/figures.h"
 
-enum { PAGE_WORDS = 512, MIN_MINOR_HEAP_WORDS = 4096, OF_VERSION = 0 };
+enum { OCAML4_PAGE_SIZE = 4096, MIN_MINOR_HEAP_WORDS = 4096, OF_VERSION = 0 };
 
 static uint64_t words_in_double(uint64_t bits)
 {
@@ -215,8 +215,9 @@ static const char *find_origin(const struct ocaml_version *version,
         return NULL;
     if (!read_initial(version, variables, source, &initial))
         return value == default_value ? "default" : NULL;
+    uint64_t page_words = (version->has_domains ? variables->page_size : OCAML4_PAGE_SIZE) / WORD;
     bool was_rounded = !source->variable && value > initial &&
-                       (value < initial + PAGE_WORDS || value <= MIN_MINOR_HEAP_WORDS);
+                       (value < initial + page_words || value <= MIN_MINOR_HEAP_WORDS);
     if (value != initial && !was_rounded)
         return "program";
     return initial == default_value ? "default" : "environment";

@@ -40,6 +40,7 @@ struct ocaml_variables {
     void *program;
     bool (*find)(void *program, const char *symbol, uint64_t *at);
     bool (*read)(void *program, uint64_t at, uint64_t *word);
+    uint64_t page_size; /* the program's, to which OCaml 5 rounds up its minor heap */
 };
 
 /* Adds the counters of the domains that have ended, for a version that leaves them in all_domains.

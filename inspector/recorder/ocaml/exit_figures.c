@@ -4,6 +4,8 @@
 #include "inspector/recorder/ocaml/install.h"
 #include "inspector/recorder/tracking/ocaml/runtime.h"
 
+#include <unistd.h>
+
 static bool find_variable(void *program, const char *symbol, uint64_t *at)
 {
     (void)program;
@@ -19,8 +21,6 @@ static bool read_variable(void *program, uint64_t at, uint64_t *word)
     *word = host_read_word((const void *)at, 0);
     return true;
 }
-
-static const struct ocaml_variables variables = {NULL, find_variable, read_variable};
 
 static bool count_ocaml4(const uint64_t *state, struct counts *counts)
 {
@@ -115,6 +115,8 @@ void ocaml_gather_figures(struct figures *figures)
         return;
     counts_add_minor_heap(&counts, ocaml.version, state,
                           host_read_word(state, ocaml.version->state.young_ptr));
+    struct ocaml_variables variables = {NULL, find_variable, read_variable,
+                                        (uint64_t)getpagesize()};
     const void *all_domains = runtime_variable_of(ALL_DOMAINS_FUNCTION, LOWEST_VARIABLE);
     const char *of_ended =
         counts_add_ended_domains(&counts, ocaml.version, (uintptr_t)all_domains, &variables);
