@@ -46,6 +46,8 @@ struct target {
     GPtrArray *all_modules; /* owns all modules; names in unmapped ones may still be in use */
     GHashTable *modules_by_start;
     struct module *executable;
+    struct module *musl; /* target_musl_module keeps its answer here */
+    bool has_sought_musl;
     struct unwinder *unwinder;  /* made on first use */
     struct page_cache *cache;   /* NULL until target_reset_cache */
     GArray *buffers;            /* of scratch arrays, which hold the copies made by target_view */

@@ -55,6 +55,7 @@ void target_find_modules(struct target *target)
     range_sort(target->mappings);
     g_autoptr(GPtrArray) earlier = target->modules;
     target->modules = g_ptr_array_new();
+    target->has_sought_musl = false;
     struct module *module = NULL;
     const char *path = NULL;
     for (size_t i = 0; i < target->mappings->len; i++) {
@@ -238,24 +239,23 @@ static struct module *last_module_from(const struct target *target, address at)
         else
             high = middle;
     }
-    struct module *module = low ? g_ptr_array_index(target->modules, low - 1) : NULL;
-    while (module && module->around && at >= module->end)
-        module = module->around;
-    return module;
+    return low ? g_ptr_array_index(target->modules, low - 1) : NULL;
 }
 
 struct module *target_module_at(struct target *target, address at)
 {
-    struct module *module = last_module_from(target, at);
-    if (!module)
-        return NULL;
-    target_open_module(target, module);
-    return at < module->end ? module : NULL;
+    for (struct module *module = last_module_from(target, at); module; module = module->around) {
+        target_open_module(target, module); /* this extends it to its .bss */
+        if (at < module->end)
+            return module;
+    }
+    return NULL;
 }
 
 struct error *target_set_executable(struct target *target, struct module *module)
 {
     target->executable = module;
+    target->has_sought_musl = false;
     target->info.executable = module->path;
     return target_open_module(target, module) ? NULL : g_steal_pointer(&module->open_error);
 }
@@ -263,7 +263,9 @@ struct error *target_set_executable(struct target *target, struct module *module
 struct error *target_find_executable(struct target *target, address entry)
 {
     struct module *module = last_module_from(target, entry);
-    if (!module || entry >= module->end)
+    while (module && entry >= module->end)
+        module = module->around;
+    if (!module)
         return error_new("%s has no file mapped at its entry point, 0x%" PRIx64 ".",
                          target->info.name, entry);
     return target_set_executable(target, module);

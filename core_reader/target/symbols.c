@@ -150,7 +150,7 @@ static const struct entry *find_in_libraries(struct target *target, const char *
 }
 
 /* Goes by the names of files, so that no other library's symbols need loading. */
-struct module *target_musl_module(struct target *target)
+static struct module *find_musl(struct target *target)
 {
     for (size_t i = 0; i < target->modules->len; i++) {
         struct module *module = g_ptr_array_index(target->modules, i);
@@ -159,6 +159,14 @@ struct module *target_musl_module(struct target *target)
             return module;
     }
     return find_name(target, target->executable, "__init_ssp", false) ? target->executable : NULL;
+}
+
+struct module *target_musl_module(struct target *target)
+{
+    if (!target->has_sought_musl)
+        target->musl = find_musl(target);
+    target->has_sought_musl = true;
+    return target->musl;
 }
 
 bool target_has_musl(struct target *target)
