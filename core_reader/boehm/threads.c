@@ -1,6 +1,6 @@
 /* Finds the threads that are registered with libgc, by searching its data for GC_thread structs.
- * Each struct starts with a link to the next and the pthread_t. The
- * first struct is a static variable, and the others are reached from a static hash table. */
+ * Each struct starts with a link to the next and the pthread_t. The first struct is a static
+ * variable, and the others are reached from a static hash table. */
 #include "core_reader/boehm/graph.h"
 #include "core_reader/boehm/stacks.h"
 

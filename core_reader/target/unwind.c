@@ -1,6 +1,7 @@
 /* Native stacks, unwound by libdw from each module's .eh_frame. musl has none, so its frames are
  * unwound from their machine code. */
 #include "core_reader/target/backend.h"
+#include "core_reader/target/instructions.h"
 
 struct unwinder {
     struct target *target;
@@ -110,15 +111,6 @@ static bool has_rule(const struct unwinder *unwinder, address pc)
     return count > 0 || !operations;
 }
 
-/* Recognises a signal frame by its code, since OCaml 5 marks stack switches as signal frames. */
-static bool is_signal_return(struct target *target, address pc)
-{
-    struct machine_code expected = target->arch->signal_return;
-    uint8_t code[LONGEST_INSTRUCTION];
-    return succeeded(target_read(target, pc, code, expected.size)) &&
-           memcmp(code, expected.bytes, expected.size) == 0;
-}
-
 /* Some processors have no rules for signal frames and PLT stubs. Sets where to go on from them. */
 static bool find_restart(struct unwinder *unwinder, const struct native_frame *frame)
 {
@@ -174,6 +166,7 @@ static int add_frame(Dwfl_Frame *state, void *argument)
             dwfl_frame_reg(state, i, &frame.registers[i]) == 0)
             frame.known_registers |= 1U << i;
     frame.sp = frame.registers[arch->stack_pointer];
+    /* The rules cannot tell, since OCaml 5 marks stack switches as signal frames. */
     unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
     bool is_described = has_rule(unwinder, frame.pc - !frame.is_interrupted);
     unwinder->must_restart =

@@ -1,6 +1,7 @@
 #include "inspector/process/safe_point.h"
 
 #include "core_reader/model/runtime.h"
+#include "core_reader/target/instructions.h"
 #include "inspector/process/arch/call_frame.h"
 
 #include <linux/futex.h>
@@ -147,15 +148,11 @@ static bool waits_safely(const struct modules *modules, const struct thread *thr
 }
 
 /* Unwinding may end at the code that a handler returns to, before the interrupted frame. */
-static bool is_in_signal_handler(const struct modules *modules, const GArray *frames)
+static bool is_in_signal_handler(struct target *target, const GArray *frames)
 {
-    struct machine_code signal_return = HOST_ARCH->signal_return;
     for (size_t depth = 1; depth < frames->len; depth++) {
-        uint8_t code[LONGEST_INSTRUCTION] = {0};
-        if (owner_of(modules, frames, depth) == C_LIBRARY)
-            target_peek(modules->target, frame_at(frames, depth)->pc, code, signal_return.size);
-        if (frame_at(frames, depth)->is_interrupted ||
-            memcmp(code, signal_return.bytes, signal_return.size) == 0)
+        const struct native_frame *frame = frame_at(frames, depth);
+        if (frame->is_interrupted || is_signal_return(target, frame->pc))
             return true;
     }
     return false;
@@ -181,7 +178,8 @@ static bool holds_no_lock(const struct modules *modules, const struct thread *th
 {
     size_t program = skip_frames_of(C_LIBRARY, modules, frames, 0);
     size_t start = skip_frames_of(PROGRAM, modules, frames, program);
-    if (program == start || frames->len == MAX_FRAMES || is_in_signal_handler(modules, frames) ||
+    if (program == start || frames->len == MAX_FRAMES ||
+        is_in_signal_handler(modules->target, frames) ||
         !is_thread_start(modules, thread, frames, start))
         return false;
     if (program > 0)
@@ -206,9 +204,12 @@ static bool has_room(struct target *target, const struct thread *thread, address
     uint64_t first_stack = 0;
     if (target_symbol(target, "__libc_stack_end", &variable))
         first_stack = target_peek_word(target, variable.start);
-    if (stack != target_mapping_at(target, first_stack))
+    if (stack != target_mapping_at(target, first_stack)) {
+        /* A guard may have a mapping of its own or, from glibc 2.42, be part of the stack's. */
+        address bottom = MAX(stack->start, target_stack_at(target, thread, top).start);
         return stack == target_mapping_at(target, descriptor) && top < descriptor &&
-               thread->id != pid && top - target_stack_at(target, thread, top).start > STACK_ROOM;
+               thread->id != pid && top - bottom > STACK_ROOM;
+    }
     struct rlimit limit = {stack->end - stack->start};
     prlimit(pid, RLIMIT_STACK, NULL, &limit);
     return stack->end - top + STACK_ROOM < limit.rlim_cur;

@@ -22,8 +22,8 @@ static void convert_registers(const uint64_t *kernel, struct registers *register
         registers->by_number[number] = kernel[POSITIONS[number]];
 }
 
-/* An instruction names an address by a 32-bit distance from its own end, or without PIE as it is.
- */
+/* An instruction names an address in 32 bits: as a distance from its own end or, in code that was
+ * compiled without PIE, as the address itself. */
 static size_t find_reference(const uint8_t *code, size_t size, uint64_t at, uint64_t target)
 {
     int32_t distance;
