@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,5 +48,6 @@ int main(int count, char **arguments)
     while (!is_ending) {
         if (fork() == 0)
             _exit(EXIT_SUCCESS);
+        sched_yield(); /* on a busy machine, a thread that waits for those locks would starve */
     }
 }
