@@ -56,7 +56,7 @@ void boehm_read_fibers(const struct gc *gc, struct snapshot *snapshot)
     if (!fibers && gc->host)
         snapshot_warn(snapshot, SNAPSHOT_STACKS,
                       error_new("the suspended fibers are missing, since their list was not found. "
-                                "The program may be stripped, or not be for x86-64."));
+                                "The program may be stripped, or be for another processor."));
     for (size_t i = 0; fibers && i < fibers->len && succeeded(progress_report(NULL, 0, 0)); i++) {
         const struct fiber *fiber = &g_array_index(fibers, struct fiber, i);
         if (!fiber->stack_pointer)

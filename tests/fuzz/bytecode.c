@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     CLEANUP(target) struct target *target = target_create_from_files();
     CLEANUP(bytecode) struct bytecode *bytecode = NULL;
-    if (!succeeded(bytecode_open(target, ocaml_version_named(OCAML_LATEST), &file, &bytecode)))
+    if (!succeeded(bytecode_open(target, ocaml_version_named("5.3"), &file, &bytecode)))
         return 0;
     for (uint64_t offset = 0; offset < SEARCHED_SIZE; offset += CODE_WORD) {
         bytecode_find(bytecode, offset, false);
