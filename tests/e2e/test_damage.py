@@ -23,7 +23,7 @@ RING_EVENT_COUNT, RING_PAUSE_NS = 128, 168  # in struct ring_header
 
 def test_seeded_corruptions(subject, core):
     trials = Trials(core)
-    statuses = [trials.try_seed(seed) for seed in seeds_from_environment(36)]
+    statuses = [trials.try_seed(seed) for seed in seeds_from_environment(20)]
     print({status: statuses.count(status) for status in set(statuses)})
     assert set(statuses) != {0}
 

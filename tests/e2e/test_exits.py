@@ -102,11 +102,10 @@ def test_an_ocaml_runtime_that_frees_itself_at_the_exit_is_unharmed(compiler):
 
 
 @pytest.mark.parametrize("domains", [0, 1])
-def test_an_ocaml_runtime_that_its_host_shuts_down_is_unharmed(native, domains):
-    """In bytecode, caml_shutdown would unload the stub that calls it."""
-    if not native.ocaml.has_domains:
-        pytest.skip("the program needs domains")
-    program = native.compile("shut_down", f"""let () =
+def test_an_ocaml_runtime_that_its_host_shuts_down_is_unharmed(multicore, domains):
+    if not multicore.is_native:
+        pytest.skip("in bytecode, caml_shutdown would unload the stub that calls it")
+    program = multicore.compile("shut_down", f"""let () =
           for _ = 1 to {domains} do ignore (Domain.spawn (fun () -> Unix.sleep 100)) done;
           Unix.sleepf 0.1; Gc.minor (); Probe.shut_down ()""".encode())
     record(program)

@@ -1,6 +1,6 @@
 /* The decoder against clang's assembler, which a machine of any kind has for arm64. Each case is
- * assembled and linked, and its last instruction must decode as the assembly says. Where
- * `./dev test-systems` has installed the cross tools, it is also held against objdump on libc. */
+ * assembled and linked, and its last instruction must decode as the assembly says. Where the
+ * cross tools are installed, `./dev test-all` also holds the decoder against objdump on libc. */
 #include "core_reader/arch/aarch64/aarch64.h"
 #include "tests/unit/unit.h"
 
@@ -218,7 +218,7 @@ TEST(agrees_with_objdump)
 {
     const char *command[] = {"aarch64-linux-gnu-objdump", "-d", CROSS_LIBC, NULL};
     g_autofree char *listing = NULL;
-    if (!g_file_test(CROSS_LIBC, G_FILE_TEST_EXISTS) ||
+    if (g_getenv("GCWHY_DIVIDE_CASES") || !g_file_test(CROSS_LIBC, G_FILE_TEST_EXISTS) ||
         !g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &listing, NULL,
                       NULL, NULL))
         skip();

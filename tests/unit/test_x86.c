@@ -147,6 +147,8 @@ static void check_file(const char *path)
 
 TEST(agrees_on_our_own_code)
 {
+    if (g_getenv("GCWHY_DIVIDE_CASES")) /* it is slow, so it is left to ./dev test-all */
+        skip();
     g_autofree char *path = g_file_read_link("/proc/self/exe", NULL);
     check_file(path);
 }
