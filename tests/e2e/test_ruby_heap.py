@@ -238,7 +238,7 @@ def test_show_prints_as_inspect_does(ruby):
 
 @pytest.mark.portable
 def test_a_stripped_libruby_gives_the_same_answers(ruby, directory):
-    if "libruby" not in run("ldd", ruby.executable).stdout:
+    if "[libruby" not in run("readelf", "--dynamic", ruby.executable).stdout:
         pytest.skip("this Ruby is linked with a static libruby")
     [library] = {path.resolve() for path in ruby.prefix.glob("lib/**/libruby*.so.[34].[0-9]")}
     stripped = directory / "stripped"

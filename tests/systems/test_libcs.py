@@ -27,7 +27,8 @@ on_each_glibc = pytest.mark.parametrize("glibc", GLIBCS, ids=str)
 
 OWN_FUNCTIONS = {"main", "wait_for_helper", "compare", "in_handler", "end_the_wait"}  # of waits.c
 PLUGINS = ("-k", "test_plugins_that_take_turns")
-ON_MUSL = ("-m", "portable", "-k", "not test_attach")
+# Attaching is refused, and the sizes of the blocks of musl's malloc are unknown.
+ON_MUSL = ("-m", "portable", "-k", "not test_attach and not a_mapping_of_its_own")
 
 
 @pytest.fixture(autouse=True)
