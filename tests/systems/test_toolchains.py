@@ -46,14 +46,15 @@ LIBGCS = {
     "non-PIE": Build("libgc", "bookworm", (f"CC={COMPILERS['non-PIE']}", "--disable-shared")),
     "clang": Build("libgc", "bookworm", ("CC=clang",)),
 }
-SMALL_RUBY = ("--disable-install-doc", "--disable-yjit", "--disable-jit-support",
-              "--with-ext=objspace,monitor,stringio,io/wait,etc,json,json/*")
+SMALL_RUBY = ("--disable-install-doc", "--disable-yjit", "--disable-jit-support")
+EXTENSIONS = "--with-ext=objspace,monitor,stringio,io/wait,etc,json,json/*"
 RUBIES = {
-    "default": Build("ruby3.3", "trixie", SMALL_RUBY),
+    "default": Build("ruby3.3", "trixie", (*SMALL_RUBY, EXTENSIONS)),
     "clang": Build("ruby3.1", "bookworm",
-                   (*SMALL_RUBY, "debugflags=-g0", "CC=clang", "--enable-shared")),
+                   (*SMALL_RUBY, f"{EXTENSIONS},digest,strscan,io/nonblock",  # for its installer
+                    "debugflags=-g0", "CC=clang", "--enable-shared")),
     "LTO": Build("ruby3.3", "trixie",
-                 (*SMALL_RUBY, "debugflags=-g0", "optflags=-O3 -fno-fast-math -flto")),
+                 (*SMALL_RUBY, EXTENSIONS, "debugflags=-g0", "optflags=-O3 -fno-fast-math -flto")),
 }
 
 # Beside the portable tests, these depend on how the runtime was compiled.
@@ -72,7 +73,7 @@ RUBY_TESTS = ("settings_say_what_the_environment_set", "a_collection_in_progress
 
 
 def make(source, *arguments):
-    subprocess.run(["make", *arguments], cwd=source, check=True)
+    subprocess.run(["make", f"-j{os.cpu_count()}", *arguments], cwd=source, check=True)
 
 
 def install_ocaml(source, prefix):
@@ -98,7 +99,7 @@ def install_ruby(source, prefix):
     (source / "gems/bundled_gems").write_text("")
     make(source, "miniruby")
     make(source, "encs", "optflags=-O0", "debugflags=-g0")  # gcwhy never reads their code
-    make(source, "install")
+    make(source, "install", "INSTRUBY_OPTS=--exclude=gem")
 
 
 def stripped_copy(prefix, **scripts):
