@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -12,8 +11,9 @@ import pytest
 
 from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scalar, under_run
 from support.processes import Process, run, wait_until
-from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_unharmed, recorded_pids,
-                              recording, soak, soak_with_kills, start_recording)
+from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_attach_avoids_locks,
+                              assert_attach_keeps_errors, assert_unharmed, recorded_pids, recording,
+                              soak, soak_with_kills, start_recording)
 
 FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # in /proc/PID/syscall
 
@@ -123,21 +123,12 @@ def test_a_process_whose_c_library_holds_locks_is_unharmed(c_service, mode, allo
 @pytest.mark.parametrize("call", ["fork", "malloc_stats"])
 def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(debian_libgc, call):
     for _ in range(5 if call == "fork" else 1):
-        with Process(debian_libgc.program("holds_locks.c"), call) as process:
-            gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
-            process.send(signal.SIGUSR1)
-            assert process.finish() == 0
+        assert_attach_avoids_locks(debian_libgc, call)
 
 
 @pytest.mark.parametrize("may_open_files", [True, False], ids=["loads", "fails"])
 def test_errno_and_dlerror_stay_the_programs(debian_libgc, may_open_files):
-    with Process(debian_libgc.program("keeps_errors.c")) as process:
-        if not may_open_files:
-            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, 3))
-        gcwhy("record", "-p", process.pid, "--duration", "1ms", status=0 if may_open_files else 1)
-        process.send(signal.SIGUSR1)
-        assert process.finish() == 0
-    assert process.facts["kept"] == {"errno": 1, "dlerror": 1}
+    assert_attach_keeps_errors(debian_libgc, may_open_files)
 
 
 @pytest.mark.unsanitized

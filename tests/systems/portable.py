@@ -18,7 +18,6 @@ def require_success(result):
     assert result.returncode == 0 and " passed" in result.stdout.splitlines()[-1]
 
 
-def run_tests(launcher=(), ocamls=(), rubies=(), libgcs=(), selection=("-m", "portable"),
-              build=BUILD):
-    command = pytest_command(ocamls, rubies, libgcs, selection, build)
+def run_tests(launcher=(), ocamls=(), rubies=(), libgcs=(), selection=("-m", "portable")):
+    command = pytest_command(ocamls, rubies, libgcs, selection, BUILD)
     require_success(subprocess.run([*launcher, *command], stdout=subprocess.PIPE, text=True))

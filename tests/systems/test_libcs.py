@@ -2,9 +2,7 @@
 
 import os
 import re
-import resource
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -17,7 +15,8 @@ from support.gcwhy import DATABASE, RECORDER, gcwhy, refusal, report, total, und
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
 from support.processes import Process, run, wait_until
 from support.ruby import RUBY_3_4, Ruby
-from support.services import (LOCKING_MODES, MODES, Service, assert_unharmed, recording, soak,
+from support.services import (LOCKING_MODES, MODES, Service, assert_attach_avoids_locks,
+                              assert_attach_keeps_errors, assert_unharmed, recording, soak,
                               soak_with_kills)
 
 GLIBCS = [Glibc("2.28"), Glibc("2.31", "bullseye"), Glibc("2.34")]
@@ -96,22 +95,13 @@ def test_attaching_again_and_again(glibc, language):
 @on_each_glibc
 @pytest.mark.parametrize("may_open_files", [True, False], ids=["loads", "fails"])
 def test_errno_and_dlerror_stay_the_programs(glibc, may_open_files):
-    with Process(libgc_on(glibc).program("keeps_errors.c")) as process:
-        if not may_open_files:
-            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, 3))
-        gcwhy("record", "-p", process.pid, "--duration", "1ms", status=0 if may_open_files else 1)
-        process.send(signal.SIGUSR1)
-        assert process.finish() == 0
-    assert process.facts["kept"] == {"errno": 1, "dlerror": 1}
+    assert_attach_keeps_errors(libgc_on(glibc), may_open_files)
 
 
 @on_each_glibc
 @pytest.mark.parametrize("call", ["fork", "malloc_stats"])
 def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(glibc, call):
-    with Process(libgc_on(glibc).program("holds_locks.c"), call) as process:
-        gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
-        process.send(signal.SIGUSR1)
-        assert process.finish() == 0
+    assert_attach_avoids_locks(libgc_on(glibc), call)
 
 
 def functions_by_thread(source):

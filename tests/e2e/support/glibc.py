@@ -20,15 +20,20 @@ def debian_mirror():
                "Label: Debian").stdout.split()[0]
 
 
+def private_apt(place, kind, release):
+    """An apt-get command for one release, with its lists in `place`. `kind` is deb or deb-src."""
+    (place / "sources.list").write_text(f"{kind} {debian_mirror()} {release} main\n")
+    (place / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    return ["apt-get", f"-oDir::Etc::SourceList={place}/sources.list", "-oDir::Etc::SourceParts=-",
+            f"-oDir::State::Lists={place}/lists", f"-oDir::Cache={place}"]
+
+
 def glibc_of(release):
     """Unpacks a release's libc6 from this machine's Debian mirror, and returns its directory."""
     def unpack(place):
-        (place / "sources.list").write_text(f"deb {debian_mirror()} {release} main\n")
-        (place / "lists" / "partial").mkdir(parents=True, exist_ok=True)
-        options = [f"-oDir::Etc::SourceList={place}/sources.list", "-oDir::Etc::SourceParts=-",
-                   f"-oDir::State::Lists={place}/lists", f"-oDir::Cache={place}"]
-        run("apt-get", *options, "update")
-        run("apt-get", *options, "download", f"libc6/{release}", cwd=place)
+        apt = private_apt(place, "deb", release)
+        run(*apt, "update")
+        run(*apt, "download", f"libc6/{release}", cwd=place)
         run("dpkg-deb", "-x", *place.glob("libc6_*.deb"), place)
 
     [libc] = Path(cached_build({}, ["libc6", release], unpack)).glob("**/lib/*/libc.so.6")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import signal
 import subprocess
 import time
@@ -38,6 +39,25 @@ class Service(OnRuntime):
 SERVICES = [*(Service("OCaml", each) for each in COMPILERS),
             *(Service("Ruby", each) for each in RUBIES),
             *(Service("libgc", each) for each in [*LIBGCS, *STATIC_LIBGCS])]
+
+
+def assert_attach_avoids_locks(libgc, call):
+    """The program's main thread waits in `call` with the locks of malloc."""
+    with Process(libgc.program("holds_locks.c"), call) as process:
+        gcwhy("record", "-p", process.pid, "--force", "--duration", "1ms")
+        process.send(signal.SIGUSR1)
+        assert process.finish() == 0
+
+
+def assert_attach_keeps_errors(libgc, may_open_files):
+    """errno and dlerror stay the program's, whether or not the recorder can be loaded."""
+    with Process(libgc.program("keeps_errors.c")) as process:
+        if not may_open_files:
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, 3))
+        gcwhy("record", "-p", process.pid, "--duration", "1ms", status=0 if may_open_files else 1)
+        process.send(signal.SIGUSR1)
+        assert process.finish() == 0
+    assert process.facts["kept"] == {"errno": 1, "dlerror": 1}
 
 
 def recorded_pids():
