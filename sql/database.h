@@ -75,6 +75,7 @@ struct error *database_cached_statement(struct database *database, const char *s
 
 struct memory_sample {
     int64_t taken_at, resident_size;
+    int64_t cpu_ns; /* since the history began, or -1 */
 };
 
 /* Each function joins the open transaction, or else runs a transaction of its own. */

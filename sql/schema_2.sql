@@ -1,6 +1,8 @@
 -- Turns the tables of version 1 (schema.sql) into those of version 2.
 
 ALTER TABLE stack_allocations ADD COLUMN promoted_bytes INTEGER;
+ALTER TABLE processes ADD COLUMN peak_resident_size INTEGER;
+ALTER TABLE memory_samples ADD COLUMN cpu_ns INTEGER;
 
 -- The objects whose allocation is known. A sampled object stands for `bytes` of memory like it.
 CREATE TABLE object_allocations (

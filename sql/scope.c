@@ -17,9 +17,9 @@ struct error *scope_select_processes(struct database *database, int64_t process)
                       " WHERE ?1 IS NULL OR pid = ?1"
                       " OR (id = ?1 AND NOT EXISTS (SELECT 1 FROM main.processes WHERE pid = ?1))",
                       VALUES(value_known(process))));
-    return statement_run_script(database,
-                                "CREATE TEMP VIEW processes AS"
-                                " SELECT * FROM main.processes WHERE id IN chosen_processes");
+    return schema_run_adapted(database,
+                              "CREATE TEMP VIEW processes AS"
+                              " SELECT * FROM main.processes WHERE id IN chosen_processes");
 }
 
 static struct error *store_scope(struct database *database, const struct scope *scope)

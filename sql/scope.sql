@@ -88,3 +88,41 @@ UNION ALL
 SELECT process_id, 'heap', end_ns, heap_after FROM collections WHERE heap_after NOTNULL AND end_ns NOTNULL
 UNION ALL
 SELECT process_id, 'resident', taken_at, resident_size FROM memory_samples;
+
+-- The CPU time that each process used between two samples of its clock.
+CREATE TEMP VIEW cpu_spans AS
+SELECT process_id, lag(at_ns) OVER by_time AS from_ns, at_ns AS to_ns,
+       max(cpu_ns - lag(cpu_ns) OVER by_time, 0) AS cpu_ns
+FROM (SELECT process_id, taken_at AS at_ns, cpu_ns FROM main.memory_samples
+      WHERE cpu_ns NOTNULL
+        AND taken_at < (SELECT started_at + recorded_ns FROM processes WHERE id = process_id)
+      UNION ALL SELECT id, started_at, 0 FROM processes
+      UNION ALL SELECT id, started_at + recorded_ns, cpu_ns FROM processes)
+WINDOW by_time AS (PARTITION BY process_id ORDER BY at_ns);
+
+-- What each process took of the machine between --since and --until. Where these cut a history, its
+-- CPU time is interpolated between samples, which `record` takes five times a second while the
+-- process is busy. A history without such samples has no CPU time then.
+CREATE TEMP VIEW process_costs AS
+SELECT id AS process_id, is_cut, last_ns - first_ns AS recorded_ns,
+       pid IN (SELECT parent_pid FROM main.processes WHERE parent_pid NOTNULL) AS is_parent,
+       iif(NOT is_cut, cpu_ns, iif(spans > 1 OR recorded_ns < 500000000, part_ns, NULL)) AS cpu_ns,
+       coalesce(iif(is_cut, NULL, peak_resident_size), (
+           SELECT max(resident_size) FROM main.memory_samples
+           WHERE process_id = id AND taken_at <= last_ns AND taken_at >= coalesce((
+               SELECT taken_at FROM main.memory_samples WHERE process_id = id AND taken_at <= first_ns
+               ORDER BY taken_at DESC LIMIT 1), 0))) AS peak_resident_size
+FROM (SELECT *, last_ns - first_ns < recorded_ns AS is_cut
+      FROM (SELECT processes.*, max(started_at, coalesce(since, 0)) AS first_ns,
+                   min(started_at + recorded_ns, coalesce(until, 1 << 62)) AS last_ns
+            FROM processes, scope))
+LEFT JOIN (
+    SELECT process_id AS id, count(cpu_ns) AS spans,
+           CAST(sum(1.0 * cpu_ns / (to_ns - from_ns) * max(
+               min(to_ns, coalesce(until, to_ns)) - max(from_ns, coalesce(since, 0)), 0)) AS INTEGER)
+               AS part_ns
+    FROM scope CROSS JOIN cpu_spans
+    WHERE coalesce(since, until) NOTNULL
+    GROUP BY process_id
+) USING (id)
+WHERE last_ns >= first_ns;

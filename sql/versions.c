@@ -8,6 +8,8 @@ static const struct stand_in {
     const char *table, *query;
 } STAND_INS[] = {
     {2, "main.stack_allocations", "(SELECT *, NULL AS promoted_bytes FROM main.stack_allocations)"},
+    {2, "main.processes", "(SELECT *, NULL AS peak_resident_size FROM main.processes)"},
+    {2, "main.memory_samples", "(SELECT *, NULL AS cpu_ns FROM main.memory_samples)"},
     {2, "main.object_allocations",
      "(SELECT 0 AS snapshot_id, 0 AS address, 0 AS stack_id, 0 AS bytes WHERE 0)"},
     {2, "main.memory_parts",

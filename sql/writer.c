@@ -141,13 +141,15 @@ static struct error *write_history(const struct writer *writer, const struct his
               " recorded_ns = ?, cpu_ns = ?, overwritten_events = ?5, unseen_collections = ?6,"
               " lost_events = ?5 + ?6 + coalesce(dropped_events, 0),"
               " dropped_events = coalesce(dropped_events, 0), gap_events = ?,"
-              " times_are_lower_bounds = ?, times_are_disturbed = ? WHERE id = ?",
+              " times_are_lower_bounds = ?, times_are_disturbed = ?, peak_resident_size = ?"
+              " WHERE id = ?",
               value_known(history->process.parent_pid), value_known(history->started_at),
               value_measured(history->recorded_ns), value_measured(history->cpu_ns),
               value_measured(history->overwritten_events),
               value_measured(history->unseen_collections), value_measured(history->gap_events),
               value_integer(history->times_are_lower_bounds),
-              value_integer(history->times_are_disturbed), process_id));
+              value_integer(history->times_are_disturbed), value_known(history->peak_resident_size),
+              process_id));
     TRY(write_each(writer, history->stacks, write_stack));
     TRY(batch_finish(writer->frames));
     TRY(write_each(writer, history->collections, write_collection));
@@ -332,9 +334,9 @@ struct error *database_add_history(struct database *database, int64_t process_id
 static struct error *write_memory_sample(const struct writer *writer, const void *element)
 {
     const struct memory_sample *sample = element;
-    return WRITE(writer, "REPLACE INTO main.memory_samples VALUES (?, ?, ?)",
+    return WRITE(writer, "REPLACE INTO main.memory_samples VALUES (?, ?, ?, ?)",
                  value_integer(writer->process_id), value_integer(sample->taken_at),
-                 value_integer(sample->resident_size));
+                 value_integer(sample->resident_size), value_measured(sample->cpu_ns));
 }
 
 struct error *database_add_memory_samples(struct database *database, int64_t process_id,

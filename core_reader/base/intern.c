@@ -19,3 +19,12 @@ const char *intern_text(const char *bytes)
     g_autofree char *text = g_utf8_make_valid(bytes, -1);
     return intern_bytes(text);
 }
+
+const char *intern_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return intern_text(text);
+}

@@ -1,4 +1,5 @@
 /* The operations of struct runtime for programs that use libgc. */
+#include "core_reader/boehm/advisor.h"
 #include "core_reader/boehm/debugger_ops.h"
 #include "core_reader/boehm/stacks.h"
 #include "core_reader/hosts/host.h"
@@ -149,6 +150,7 @@ const struct runtime boehm_runtime = {
     .marker = "GC_gcollect",
     .has_recorder = true,
     .debugger_ops = &boehm_debugger_ops,
+    .advisor = &boehm_advisor,
     .open = boehm_open,
     .close = boehm_close,
     .read = boehm_read,

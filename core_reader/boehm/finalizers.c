@@ -6,8 +6,7 @@
 #include "core_reader/target/instructions.h"
 
 static const struct holder WAITING_HOLDER = {"finalizer", "what waits for its finalizer"};
-static const struct holder CYCLE_HOLDER = {
-    "finalizer", "cycles of finalizers, which libgc never frees", .is_exact = true};
+static const struct holder CYCLE_HOLDER = {"finalizer", FINALIZER_CYCLES, .is_exact = true};
 
 /* An object's state in the search: 0 until it is visited, then its position in `stack` plus one,
  * and at last one of these. */

@@ -6,6 +6,10 @@
 #include "core_reader/model/heap_builder.h"
 #include "core_reader/native/types.h"
 
+/* The name of a holder, and the start of a remark in the names of others. */
+#define FINALIZER_CYCLES "cycles of finalizers, which libgc never frees"
+#define INTEGER_REMARK "an integer"
+
 /* A thread whose stack the collector scans. */
 struct mutator {
     const struct thread *thread;

@@ -93,9 +93,9 @@ static struct error *add_member(struct scan *scan, struct root_slot slot)
                                         graph->heap->addresses[slot.object];
     if (is_in_container && !is_integer)
         g_string_truncate(path, container_length);
-    const char *remark = is_integer ? " (an integer)" : "";
+    const char *remark = is_integer ? " (" INTEGER_REMARK ")" : "";
     if (is_inside)
-        remark = is_integer ? " (an integer that points inside an object)"
+        remark = is_integer ? " (" INTEGER_REMARK " that points inside an object)"
                             : " (points inside an object)";
     g_autofree char *name = g_strconcat(path->str, remark, NULL);
     return add_root(graph,

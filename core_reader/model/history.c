@@ -252,6 +252,7 @@ static struct error *read_figures_record(struct history_reader *reader, uint32_t
     struct figures figures = {record.heap_size};
     for (size_t i = 0; i < count; i++)
         add_figure(reader->ring, &all[i], i < record.counter_count, &figures);
+    reader->history.peak_resident_size = record.peak_resident_size;
     g_clear_pointer(&reader->at_exit, snapshot_destroy);
     reader->history.at_exit = reader->at_exit = snapshot_create();
     reader->at_exit->parts = SNAPSHOT_COUNTERS;
@@ -426,19 +427,29 @@ static int64_t count_before_hooks(struct history_reader *reader)
     return totals.collections - awaited + 1;
 }
 
+/* The ring's figure is from the last pause, so a process that still runs is asked for its own. */
+static void read_cpu_time(struct history_reader *reader)
+{
+    const struct ring_header *header = &reader->ring->header;
+    const struct target_info *info = target_info(reader->target);
+    int64_t *cpu_ns = &reader->history.cpu_ns;
+    *cpu_ns = cpu_time(reader, MAX(header->cpu_ns, *cpu_ns) ?: -1);
+    pid_t pid = header->flags & RING_HAS_ENDED ? 0 : reader->pid;
+    pid = info->is_running ? info->pid : pid;
+    clockid_t clock;
+    if (pid && header->start_cpu_ns >= 0 && clock_getcpuclockid(pid, &clock) == 0)
+        read_clock(clock, -header->start_cpu_ns, cpu_ns);
+}
+
 static void read_summary(struct history_reader *reader)
 {
     const struct ring_header *header = &reader->ring->header;
     struct history *history = &reader->history;
     const struct target_info *info = target_info(reader->target);
     history->recorded_ns = since_start(header, header->latest_ns);
-    history->cpu_ns = cpu_time(reader, header->cpu_ns ?: -1);
     if ((!reader->program || info->is_running) && !(header->flags & RING_HAS_ENDED))
         read_clock(CLOCK_MONOTONIC, since_start(header, 0), &history->recorded_ns);
-    clockid_t cpu_clock;
-    if (info->is_running && header->start_cpu_ns >= 0 &&
-        clock_getcpuclockid(info->pid, &cpu_clock) == 0)
-        read_clock(cpu_clock, -header->start_cpu_ns, &history->cpu_ns);
+    read_cpu_time(reader);
 
     history->sampling = read_sampling(reader->ring);
     history->overwritten_events = reader->ring->lost_events;

@@ -72,6 +72,9 @@ struct runtime {
     /* Optional, for charging a stack to the application's own code. */
     struct source_conventions sources;
 
+    /* Optional, for explain, check and tune. finding.h describes it. */
+    const struct advisor *advisor;
+
     /* Optional, for GDB. Use it through program_debugger_ops, which is never NULL. */
     const struct debugger_ops *debugger_ops;
 

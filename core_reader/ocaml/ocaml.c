@@ -1,6 +1,7 @@
 #include "core_reader/ocaml/ocaml.h"
 
 #include "core_reader/model/runtime.h"
+#include "core_reader/ocaml/advisor.h"
 #include "core_reader/ocaml/containers.h"
 #include "core_reader/ocaml/dwarf_layout.h"
 #include "core_reader/ocaml/libraries.h"
@@ -233,6 +234,7 @@ const struct runtime ocaml_runtime = {
     .marker = "caml_minor_collection",
     .has_recorder = true,
     .debugger_ops = &ocaml_debugger_ops,
+    .advisor = &ocaml_advisor,
     .open = ocaml_open,
     .close = ocaml_close,
     .read = ocaml_read,

@@ -10,6 +10,7 @@
 
 #define RUBY_SUPPORTED_VERSIONS "3.1, 3.2, 3.3, 3.4 and 4.0"
 #define RUBY_MODE "bytecode"
+#define RUBY_SYMBOL_TABLE "the symbol table" /* the name of a holder */
 
 /* The trace events of the instructions that end a class body, a method or a block. */
 enum { RUBY_EVENTS_OF_LEAVING = 0x4 | 0x10 | 0x200 };

@@ -1,5 +1,6 @@
 /* Adds the roots of a dump. Nearly everything hangs from the one root that the dump calls "vm". So,
  * as in a core, what a named class or module or a live thread refers to becomes a root too. */
+#include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/dump.h"
 
 #define KIND_RUNTIME "runtime"
@@ -11,7 +12,7 @@ static const struct {
     {"vm", {KIND_RUNTIME, "the VM", .is_exact = true}},
     {"finalizers", {KIND_RUNTIME, "finalizers", .is_exact = true}},
     {"end_proc", {KIND_RUNTIME, "at_exit blocks", .is_exact = true}},
-    {"global_symbols", {KIND_RUNTIME, "the symbol table", .is_exact = true}},
+    {"global_symbols", {KIND_RUNTIME, RUBY_SYMBOL_TABLE, .is_exact = true}},
     {"global_list", {"C global", "C globals", .is_exact = true}},
     {"machine_context", {HOLDER_STACK, "C frames"}},
 };

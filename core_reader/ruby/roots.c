@@ -1,6 +1,7 @@
 /* Adds the VM's roots: global variables, threads, and the objects that C code has registered. */
 #include "core_reader/base/cycle_guard.h"
 #include "core_reader/native/names.h"
+#include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/names.h"
@@ -189,7 +190,7 @@ static void add_exit_blocks(struct graph *graph, address node)
 static void add_symbol_table(struct graph *graph)
 {
     struct heap *heap = graph->heap;
-    struct holder holder = {KIND_RUNTIME, "the symbol table", .is_exact = true};
+    struct holder holder = {KIND_RUNTIME, RUBY_SYMBOL_TABLE, .is_exact = true};
     address table = vm_static(graph->vm, STATIC_SYMBOLS);
     link_root(graph, holder, table);
     struct variable chunk = {heap_add_holder(heap, holder), heap_find(heap, table)};

@@ -1,5 +1,6 @@
 /* Implements struct runtime for Ruby (MRI): detects its version, and reads a snapshot. */
 #include "core_reader/model/runtime.h"
+#include "core_reader/ruby/advisor.h"
 #include "core_reader/ruby/conventions.h"
 #include "core_reader/ruby/dump.h"
 #include "core_reader/ruby/reader.h"
@@ -108,6 +109,7 @@ const struct runtime ruby_runtime = {
     .has_recorder = true,
     .unsupported_options = &RUBY_UNSUPPORTED_OPTIONS,
     .debugger_ops = &ruby_debugger_ops,
+    .advisor = &ruby_advisor,
     .open = ruby_open,
     .close = ruby_close,
     .read = ruby_read,

@@ -87,6 +87,20 @@ enum { LEAST_MIXED_RUN = 8 };
  * tree appears only as its head. A limit of 0 gives all that retain a thousandth of the total. */
 GArray *largest_retainers(struct heap *heap, struct under under, size_t limit);
 
+struct type_total {
+    uint32_t type;
+    uint64_t count, size;
+};
+
+struct suspect {
+    object_id
+        object; /* where most of the memory accumulates; NO_OBJECT if it is spread over roots */
+    struct type_total children; /* of the objects directly below it, the type that retains most */
+    struct type_total contents; /* of all that the holder retains, the type that takes most */
+};
+
+struct suspect suspect_of_holder(struct heap *heap, uint32_t holder);
+
 /* Of object_id: the largest objects whose types are set in `is_wanted`, and that have the flags. */
 GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_t flags,
                           size_t limit);

@@ -4,25 +4,17 @@
 #include "inspector/cli/interruption.h"
 
 const struct command *const COMMANDS[] = {
-    &record_command,
-    &run_command,
-    &stats_command,
-    &sites_command,
-    &pauses_command,
-    &log_command,
-    &allocs_command,
-    &stack_command,
-    &heap_command,
-    &top_command,
-    &why_command,
-    &show_command,
-    &diff_command,
-    &verify_command,
-    &export_command,
-    &sql_command,
-    &gdb_command,
-    &help_command,
-    NULL,
+    &explain_command, &record_command,
+    &run_command,     &stats_command,
+    &sites_command,   &pauses_command,
+    &log_command,     &allocs_command,
+    &stack_command,   &heap_command,
+    &top_command,     &why_command,
+    &show_command,    &diff_command,
+    &check_command,   &tune_command,
+    &verify_command,  &export_command,
+    &sql_command,     &gdb_command,
+    &help_command,    NULL,
 };
 
 struct error *command_find(const char *name, const struct command **command)
@@ -107,7 +99,7 @@ static enum rendering rendering_for(const struct options *options)
 
 static struct error *execute(const struct command *command, char **arguments,
                              struct console *console, const struct debugger_session *debugger,
-                             bool *is_partial)
+                             enum exit_status *status)
 {
     unsigned groups = command_option_groups(command, debugger);
     CLEANUP(options) struct options *options = NULL;
@@ -133,7 +125,10 @@ static struct error *execute(const struct command *command, char **arguments,
             "Memory was short, so some of the work went through files in %s, which is slower.",
             scratch_directory());
     report_finish(report);
-    *is_partial = json_array_size(report->warnings) > 0;
+    if (report->has_exceeded_limit)
+        *status = STATUS_OVER_LIMIT;
+    else if (json_array_size(report->warnings) > 0)
+        *status = STATUS_PARTIAL;
     return NULL;
 }
 
@@ -150,12 +145,12 @@ enum exit_status command_execute(char **arguments, struct console *console,
                                  const struct debugger_session *debugger)
 {
     const struct command *command = NULL;
-    bool is_partial = false;
+    enum exit_status status = STATUS_ANSWERED;
     struct error *error = command_find(arguments[0], &command);
     if (command)
-        error = execute(command, arguments, console, debugger, &is_partial);
+        error = execute(command, arguments, console, debugger, &status);
     if (error && error->is_usage && !error->advice)
         error_advise(error, "`%s%s` shows the usage.", debugger ? "help gc-" : "gcwhy help ",
                      arguments[0]);
-    return is_partial ? STATUS_PARTIAL : command_print_error(console, error);
+    return error ? command_print_error(console, error) : status;
 }

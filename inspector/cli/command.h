@@ -14,6 +14,7 @@ enum exit_status {
     STATUS_FAILED,
     STATUS_USAGE,
     STATUS_PARTIAL,
+    STATUS_OVER_LIMIT, /* of check */
 };
 
 struct invocation {
@@ -39,7 +40,7 @@ struct command {
 extern const struct command record_command, run_command, gdb_command, stats_command, sites_command,
     pauses_command, log_command, allocs_command, stack_command, heap_command, top_command,
     why_command, show_command, diff_command, verify_command, export_command, sql_command,
-    help_command;
+    explain_command, check_command, tune_command, help_command;
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];

@@ -88,12 +88,12 @@ void command_print_list(struct console *console)
                     "A report reads a core file, a heap dump, a gcwhy database, or -p PID:");
     console_write(console, "\n"
                            "  gcwhy record -- ./program ARGUMENTS\n"
-                           "  gcwhy sites gcwhy.db\n"
-                           "  gcwhy top core\n"
+                           "  gcwhy explain gcwhy.db\n"
+                           "  gcwhy explain core\n"
                            "  gcwhy export gcwhy.db -o report.html\n\n");
     print_paragraph(console,
                     "`gcwhy help COMMAND` gives a command's options, and `gcwhy --version` "
                     "the version.");
-    print_paragraph(console,
-                    "Exit status: 0 answered, 1 could not, 2 wrong usage, 3 answered in part.");
+    print_paragraph(console, "Exit status: 0 answered, 1 could not, 2 wrong usage, 3 answered in "
+                             "part, 4 over a limit of check.");
 }

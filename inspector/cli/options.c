@@ -36,6 +36,16 @@ struct definition {
 #define AT(member) offsetof(struct options, member)
 
 static const struct definition DEFINITIONS[] = {
+    {"max", "LIMIT", AT(maxima),
+     "a limit such as p99=20ms, or with --against allocated=+5%; repeatable", TYPE_TEXTS,
+     OPTIONS_CHECK},
+    {"against", "FILE", AT(against), "the earlier source that a limit with + or - refers to",
+     TYPE_TEXT, OPTIONS_CHECK},
+    {"max-memory", "SIZE", AT(max_memory),
+     "the most that a process may take; by default twice its present peak", TYPE_AMOUNT,
+     OPTIONS_TUNE},
+    {"max-time", "TIME", AT(max_time_ns), "the time for all runs together; by default 10m",
+     TYPE_PERIOD, OPTIONS_TUNE},
     {"by", "KEY", AT(by), "group by line (the default), function, caller, stack, cause or process",
      TYPE_TEXT, OPTIONS_SITES},
     {"sort", "KEY", AT(sort), "rank by collections (the default) or pause", TYPE_TEXT,
@@ -49,7 +59,7 @@ static const struct definition DEFINITIONS[] = {
     {"only", "GLOB", AT(only), "show only the rows whose function matches", TYPE_TEXT,
      OPTIONS_SITES | OPTIONS_ALLOCS},
     {"under", "FUNCTION", AT(scope.under), "count only stacks that hold this function or glob",
-     TYPE_TEXT, OPTIONS_SITES | OPTIONS_ALLOCS},
+     TYPE_TEXT, OPTIONS_SITES | OPTIONS_ALLOCS | OPTIONS_CHECK},
     {"skip", "GLOB", AT(scope.skips), "charge the callers of these functions or files; repeatable",
      TYPE_TEXTS, OPTIONS_SKIP},
     {"app", "DIR", AT(scope.application_directories),
@@ -111,7 +121,7 @@ static const struct definition DEFINITIONS[] = {
     {"build", "DIR", AT(build_directories), "where OCaml's .cmt and .cmi files are; repeatable",
      TYPE_TEXTS, OPTIONS_MEMORY | OPTIONS_RECORDING},
     {"runtime", "NAME", AT(recorder.runtime), RUNTIME_OPTION_HELP, TYPE_RUNTIME,
-     OPTIONS_FILES | OPTIONS_RECORDER},
+     OPTIONS_FILES | OPTIONS_RECORDER | OPTIONS_TUNE},
     {"process", "PID", AT(scope.process), "only this one of a database's processes", TYPE_ID,
      OPTIONS_CHOICE},
     {"snapshot", "N", AT(scope.snapshot), "this snapshot of a database instead of the latest",
@@ -280,6 +290,7 @@ struct error *options_parse(unsigned groups, char **arguments, struct options **
     parsed->scope.skips = g_ptr_array_new();
     parsed->scope.application_directories = g_ptr_array_new();
     parsed->build_directories = g_ptr_array_new();
+    parsed->maxima = g_ptr_array_new();
     parsed->limit = parsed->memory = -1;
     parsed->operands = g_ptr_array_new_null_terminated(1, NULL, true);
     TRY(parse_arguments(groups, arguments, parsed));
@@ -295,6 +306,7 @@ void options_destroy(struct options *options)
     g_ptr_array_unref(options->scope.skips);
     g_ptr_array_unref(options->scope.application_directories);
     g_ptr_array_unref(options->build_directories);
+    g_ptr_array_unref(options->maxima);
     g_ptr_array_unref(options->operands);
     g_free(options);
 }

@@ -30,7 +30,9 @@ enum option_group {
     OPTIONS_RECORDER = 1 << 19,
     OPTIONS_RECORDING = 1 << 20,
     OPTIONS_EXPRESSIONS = 1 << 21, /* in GDB, an address may be an expression */
-    OPTIONS_PAUSES = 1 << 26,
+    OPTIONS_PAUSES = 1 << 22,
+    OPTIONS_CHECK = 1 << 23,
+    OPTIONS_TUNE = 1 << 24,
 
     OPTIONS_REPORT = OPTIONS_SOURCE | OPTIONS_FILES | OPTIONS_JSON | OPTIONS_CHOICE | OPTIONS_SKIP,
     OPTIONS_SHELL_ONLY = OPTIONS_SOURCE | OPTIONS_FOLLOW,
@@ -58,8 +60,11 @@ struct options {
     const char *since, *until;
     const char *by, *sort, *only;
     const char *type, *under_object;
-    int64_t limit, memory; /* -1 when not given */
-    int64_t depth, from;   /* 0 when not given */
+    int64_t limit, memory;           /* -1 when not given */
+    int64_t depth, from;             /* 0 when not given */
+    int64_t max_memory, max_time_ns; /* the same */
+    const char *against;
+    GPtrArray *maxima; /* of char *: NAME=LIMIT */
     struct recorder_options recorder;
     struct recording_options recording;
     const char *output, *format, *profile, *script;

@@ -3,6 +3,7 @@
 #include "core_reader/model/redaction.h"
 #include "core_reader/model/runtime.h"
 #include "inspector/reports/allocated_at.h"
+#include "inspector/reports/changed_totals.h"
 #include "inspector/reports/heap.h"
 #include "inspector/reports/memory.h"
 #include "inspector/reports/renamed_holders.h"
@@ -31,41 +32,6 @@ static const struct section {
     {"sites", sql_diff_sites, {"collections", "pause_ns"}},
 };
 
-static const struct {
-    const char *key, *title;
-    bool is_of_heap;
-    formatter *format;
-} TOTALS[] = {
-    {"reachable_size", "reachable", true, format_size},
-    {"reachable_count", "reachable objects", true, format_plain},
-    {"uncertain_size", "uncertain", true, format_size},
-    {"external_size", "external", true, format_size},
-    {"garbage_size", "garbage", true, format_size},
-    {"free_size", "free in the heap", true, format_size},
-    {"malloc_used_size", "malloc, in use", true, format_size},
-    {"malloc_free_size", "malloc, free", true, format_size},
-    {"stack_size", "stacks", true, format_size},
-    {"file_size", "files", true, format_size},
-    {"jit_size", "JIT code", true, format_size},
-    {"unexplained_size", "unexplained", true, format_size},
-    {"resident_size", "resident", true, format_size},
-    {"recorded_ns", "recorded", false, format_duration},
-    {"minor", "minor collections", false, format_plain},
-    {"major", "major collections", false, format_plain},
-    {"compactions", "compactions", false, format_plain},
-    {"pause_ns", "paused", false, format_duration},
-    {"p99_ns", "99% of pauses", false, format_duration},
-    {"max_pause_ns", "longest pause", false, format_duration},
-};
-
-static const struct column TOTAL_COLUMNS[] = {
-    {"", "title", format_plain},
-    {"before", "old", format_plain, COLUMN_RIGHT},
-    {"after", "new", format_plain, COLUMN_RIGHT},
-    {"change", "change", format_or_blank, COLUMN_RIGHT},
-    {0},
-};
-
 /* The compared figures of one source, copied so that its heap need not stay in memory. */
 struct side {
     bool has_heap, has_history, is_dump;
@@ -83,14 +49,6 @@ static void side_clear(struct side *side)
         json_decref(side->rows[i]);
 }
 
-static struct error *add_totals(const struct source *source, const char *sql, json_t *totals)
-{
-    g_autoptr(json_t) row = NULL;
-    TRY(rows_query_one(source->database, sql, NO_VALUES, &row));
-    json_object_update(totals, row);
-    return NULL;
-}
-
 static struct error *read_side(const struct invocation *invocation, bool wants_history,
                                struct side *side)
 {
@@ -106,17 +64,20 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
     side->totals = json_pack("{so}", "source", json_from_text(source->name));
     if (side->has_heap || source->program || !side->has_history) {
         TRY(heap_source_choose(source, LATEST_HEAP, invocation->report));
-        TRY(add_totals(source, sql_heap_memory, side->totals));
+        g_autoptr(json_t) memory = NULL;
+        TRY(rows_query_one(source->database, sql_heap_memory, NO_VALUES, &memory));
+        json_object_update(side->totals, memory);
         json_object_set(side->totals, "pid", json_object_get(source->chosen_snapshot, "pid"));
         side->runtime = runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
         side->is_dump = row_is_of_dump(source->chosen_snapshot);
     }
     if (side->has_history) {
         TRY(require_history(source, invocation));
-        TRY(note_lost_events(source, invocation->report, "The percentile covers"));
-        TRY(add_totals(source, sql_totals, side->totals));
-        TRY(add_totals(source, sql_pauses_summary, side->totals));
-        TRY(add_totals(source, sql_diff_recorded_ns, side->totals));
+        TRY(note_lost_events(source, invocation->report,
+                             filters_events(invocation->options)
+                                 ? "With a filter, the figures cover"
+                                 : "The percentile covers"));
+        TRY(totals_add_history(source, side->totals));
     }
     TRY(heap_source_sum_uncertain(source));
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
@@ -231,28 +192,6 @@ static bool both_have(const struct side sides[2], bool heap)
                 : sides[0].has_history && sides[1].has_history;
 }
 
-static void print_totals(struct report *report, const struct side sides[2])
-{
-    g_autoptr(json_t) rows = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(TOTALS); i++) {
-        if (!both_have(sides, TOTALS[i].is_of_heap))
-            continue;
-        double old = (double)row_integer(sides[0].totals, TOTALS[i].key);
-        double new = (double)row_integer(sides[1].totals, TOTALS[i].key);
-        if (old == 0 && new == 0)
-            continue;
-        g_autofree char *before = formatted(TOTALS[i].format, sides[0].totals, TOTALS[i].key);
-        g_autofree char *after = formatted(TOTALS[i].format, sides[1].totals, TOTALS[i].key);
-        bool has_change = old != 0 && row_has(sides[1].totals, TOTALS[i].key);
-        json_array_append_new(
-            rows,
-            json_pack("{ss ss ss so}", "title", TOTALS[i].title, "old", before, "new", after,
-                      "change",
-                      has_change ? json_sprintf("%+.1f%%", 100 * (new / old - 1)) : json_null()));
-    }
-    report_table(report, NULL, TOTAL_COLUMNS, rows);
-}
-
 /* Where the uncertain part of some row has changed, two more columns split each change. */
 static void print_heap_changes(struct report *report, const char *subject, const json_t *rows)
 {
@@ -327,7 +266,8 @@ static void show_differences(const struct invocation *invocation, const struct s
             report_printf(report, ", process %ld", row_integer(sides[i].totals, "pid"));
         report_printf(report, "\n");
     }
-    print_totals(report, sides);
+    show_changed_totals(report, sides[0].totals, sides[1].totals, both_have(sides, true),
+                        both_have(sides, false));
     if (both_have(sides, true))
         show_grown_part(report, sides[0].totals, sides[1].totals);
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
@@ -411,6 +351,10 @@ static struct error *run_diff(const struct invocation *invocation)
     bool ends_now = paths->len == 1 && (options->pid || invocation->debugger);
     bool is_one_source = paths->len == 1 && !ends_now;
 
+    if (is_one_source && filters_events(options))
+        return error_usage("--since, --until and --longer-than need two recordings; --from and "
+                           "--snapshot choose among snapshots.");
+
     struct options old = *options;
     struct options new = *options;
     old.pid = old.scope.snapshot = 0;
@@ -447,8 +391,9 @@ const struct command diff_command = {
     .summary = "Show what grew between two heaps, and how collections and pauses changed",
     .description = "Objects move, so it compares by holder and by type; sizes include external "
                    "memory. One database gives a process's first snapshot against its last. With "
-                   "-p, and in GDB, the operand is the older source.",
+                   "-p, and in GDB, the operand is the older source. --since 10s leaves out the "
+                   "first ten seconds of each recording, such as its boot.",
     .example = "before.db",
-    .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_FROM | OPTIONS_LIMIT,
+    .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_EVENTS | OPTIONS_FROM | OPTIONS_LIMIT,
     .run = run_diff,
 };

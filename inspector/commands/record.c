@@ -2,7 +2,6 @@
 #include "inspector/cli/command.h"
 #include "inspector/process/launch.h"
 #include "inspector/reports/sections.h"
-#include "sql/embedded.h"
 #include "sql/trim.h"
 
 #include <signal.h>
@@ -15,21 +14,15 @@ enum { TOP_SITES = 10 };
 static struct error *note_next_steps(const struct source *source, const char *path,
                                      struct report *report)
 {
-    g_autofree char *quoted = g_shell_quote(path);
-    bool needs_quotes = !g_regex_match_simple("^[\\w./][\\w./+-]*$", path, G_REGEX_RAW, 0);
-    const char *file = needs_quotes ? quoted : path;
+    g_autofree char *file = shell_quoted(path);
     int64_t processes = row_integer(source->overview, "processes");
     if (processes > MAX_DETAILED_PROCESSES)
         report_note(report, "`gcwhy stats %s` adds the %ld processes up by program.", file,
                     processes);
-    int64_t has_heap = false;
-    TRY(statement_integer(source->database, sql_any_heap, NO_VALUES, &has_heap));
-    if (has_heap)
-        report_note(report, "`gcwhy top %s` shows what holds the memory of the heap.", file);
     report_note(report,
-                "For more, try `gcwhy sites %s`, or %spauses, log or stats. `gcwhy export` with -o "
-                "report.html draws it.",
-                file, has_samples(source) ? "allocs, " : "");
+                "`gcwhy explain %s` says what to do next, and `gcwhy export %s -o report.html` "
+                "draws the recording.",
+                file, file);
     return NULL;
 }
 

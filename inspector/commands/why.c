@@ -3,6 +3,7 @@
 #include "inspector/cli/quantities.h"
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/heap.h"
+#include "inspector/reports/paths.h"
 
 enum { DEFAULT_PATHS = 3, MAX_STEPS_IN_TEXT = 40, LEAST_FOLDED_STEPS = 3 };
 
@@ -36,62 +37,6 @@ static const struct column STEP_COLUMNS[] = {
     {"type", "type", format_step},
     {0},
 };
-
-static json_t *label_text(const struct heap *heap, uint32_t label)
-{
-    if (label == LABEL_OF_NO_REF)
-        return json_null();
-    if (label & LABEL_IS_NAME)
-        return json_string(heap->label_names->pdata[label & LABEL_NUMBER]);
-    return json_sprintf("[%u]", label & LABEL_NUMBER);
-}
-
-/* The name of a class or module, which is that of the constant that refers to it. */
-static json_t *module_name(const struct heap *heap, const struct step *step)
-{
-    object_id object = step->objects[0];
-    if (step->count > 1 || !heap->is_module || !heap->is_module(heap_type_of(heap, object)))
-        return json_null();
-    for (size_t i = 0; i < heap->root_count; i++) {
-        const struct holder *holder = heap_holder(heap, heap->roots[i].holder);
-        if (heap->roots[i].object == object && g_str_equal(holder->kind, HOLDER_CONSTANT))
-            return json_string(holder->name);
-    }
-    return json_null();
-}
-
-static json_t *step_row(const struct heap *heap, const struct step *step)
-{
-    g_autoptr(GString) type = g_string_new(NULL);
-    const char *separator = step->size_classes ? " or " : " > ";
-    for (size_t i = 0; i < step->period; i++)
-        g_string_append_printf(type, "%s%s", i ? separator : "",
-                               heap_type_of(heap, step->objects[i]));
-    if (step->size_classes > step->period)
-        g_string_append(type, " or others");
-    return json_pack(
-        "{so sI ss sI sI sI so sI si so si}", "label", label_text(heap, step->label), "address",
-        (json_int_t)heap->addresses[step->objects[0]], "type", type->str, "retained_size",
-        (json_int_t)heap->retained_sizes[step->objects[0]], "retained_external_size",
-        (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
-        (json_int_t)step->count, "through", label_text(heap, step->inner_label), "last_address",
-        (json_int_t)heap->addresses[step->last], "exact", !step->has_guess, "name",
-        module_name(heap, step), "container", step->has_parts);
-}
-
-/* Sets the members "root" and "steps". */
-static struct error *add_path(const struct heap *heap, object_id object, json_t *path)
-{
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-    size_t root = 0;
-    TRY(steps_to(heap, object, steps, &root));
-    json_t *rows = json_array();
-    for (size_t i = 0; i < steps->len; i++)
-        json_array_append_new(rows, step_row(heap, &g_array_index(steps, struct step, i)));
-    json_object_set_new(path, "root", holder_row(heap_holder(heap, heap->roots[root].holder)));
-    json_object_set_new(path, "steps", rows);
-    return NULL;
-}
 
 static json_t *row_for_omitted(size_t count, const char *what)
 {

@@ -27,7 +27,3 @@ struct error *build_profile(struct source *source, const struct invocation *invo
 
 /* The prefix of a profile's amounts: ESTIMATE_MARK, LOWER_BOUND_MARK or "". */
 const char *profile_mark(const struct source *source, const struct profile_kind *kind);
-
-/* Appends the page's findings as HTML list items. Choose the source's heap first, if it has one. */
-struct error *append_findings(GString *html, const struct source *source,
-                              const struct options *options);

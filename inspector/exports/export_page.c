@@ -2,6 +2,7 @@
 #include "inspector/exports/export.h"
 
 #include "inspector/exports/page.h"
+#include "inspector/findings/findings.h"
 #include "inspector/output/html.h"
 #include "inspector/reports/memory.h"
 #include "sql/embedded.h"
@@ -17,6 +18,47 @@ struct page {
     json_t *names;    /* lists the sections for JSON */
     size_t notes_shown;
 };
+
+static void append_each(GString *html, const char *tag, const json_t *texts)
+{
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        html_append_element(html, tag, json_string_value(json_array_get(texts, i)));
+}
+
+static void append_step(GString *html, const char *title, const char *tag, const char *text)
+{
+    if (!text)
+        return;
+    g_string_append_printf(html, "<p><b>%s:</b> ", title);
+    html_append_element(html, tag, text);
+    g_string_append(html, "</p>\n");
+}
+
+static void append_finding(GString *html, const json_t *finding)
+{
+    html_append_element(g_string_append(html, "<li>"), "h3", row_text(finding, "diagnosis"));
+    append_each(g_string_append(html, "<ul>\n"), "li", row_value(finding, "evidence"));
+    g_string_append(html, "</ul>\n");
+    append_step(html, "Next", "span", row_text(finding, "next_step"));
+    append_step(html, "Not yet tried", "code",
+                row_optional_text(row_value(finding, "setting"), "line"));
+    append_step(html, "For more", "code", row_text(finding, "command"));
+}
+
+static struct error *add_findings(const struct page *page)
+{
+    g_autoptr(json_t) explanation = NULL;
+    TRY(findings_explain(page->source, page->invocation, &explanation));
+    append_each(page->body, "p", row_value(explanation, "summary"));
+    if (row_has(explanation, "verdict"))
+        html_append_element(page->body, "h3", row_text(explanation, "verdict"));
+    const json_t *findings = row_value(explanation, "findings");
+    g_string_append(page->body, "<ol>\n");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        append_finding(page->body, json_array_get(findings, i));
+    g_string_append(page->body, "</ol>\n");
+    return NULL;
+}
 
 static struct error *add_flame_graph(const struct page *page, const struct profile_kind *kind)
 {
@@ -125,22 +167,14 @@ static struct error *add_section(struct page *page, const struct section *sectio
 static struct error *find_content(struct source *source, const struct invocation *invocation,
                                   unsigned *content)
 {
-    TRY(source_apply_scope(source, invocation, "counters"));
+    TRY(findings_prepare(source, invocation));
     TRY(heap_tables_hide_data(source->database));
-    TRY(has_history(source) ? require_history(source, invocation)
-                            : warn_of_history(source, invocation->report));
-    TRY(warn_of_snapshot(source, invocation->report, NULL));
     g_autoptr(json_t) has = NULL;
     TRY(rows_query_one(source->database, sql_page_contents, NO_VALUES, &has));
-
-    int64_t heaps = 0;
-    TRY(scope_choose_snapshots(source->database, "heap"));
-    TRY(statement_integer(source->database, sql_snapshot_count, NO_VALUES, &heaps));
-    TRY(heaps ? heap_source_choose(source, LARGEST_HEAP, invocation->report)
-              : scope_choose_snapshots(source->database, "counters"));
     bool are_few = row_integer(source->overview, "processes") <= MAX_LISTED_PROCESSES;
     *content = (has_history(source) ? HAS_HISTORY : 0) | (has_samples(source) ? HAS_SAMPLES : 0) |
-               (row_integer(has, "pauses") ? HAS_PAUSES : 0) | (heaps ? HAS_HEAP : 0) |
+               (row_integer(has, "pauses") ? HAS_PAUSES : 0) |
+               (source->chosen_snapshot ? HAS_HEAP : 0) |
                (row_integer(has, "counters") && are_few ? HAS_COUNTERS : 0);
     return NULL;
 }
@@ -149,9 +183,8 @@ static struct error *fill_page(struct page *page)
 {
     unsigned content = 0;
     TRY(find_content(page->source, page->invocation, &content));
-    g_string_append(page->body, "<section id=\"findings\">\n<h2>Findings</h2>\n<ul>\n");
-    TRY(append_findings(page->body, page->source, page->invocation->options));
-    g_string_append(page->body, "</ul>\n");
+    g_string_append(page->body, "<section id=\"findings\">\n<h2>Findings</h2>\n");
+    TRY(add_findings(page));
     add_new_notes(page);
     g_string_append(page->body, "</section>\n");
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
@@ -184,9 +217,7 @@ static void write_page(const struct page *page, gzFile file)
 
 struct error *export_page(const struct export_job *job)
 {
-    unsigned parts = SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS |
-                     SNAPSHOT_ALLOCATIONS;
-    TRY(source_load(job->source, (struct needs){HISTORY_OPTIONAL, parts}));
+    TRY(source_load(job->source, (struct needs){HISTORY_OPTIONAL, FINDINGS_PARTS}));
 
     struct report *outer = job->invocation->report;
     CLEANUP(report) struct report *report = report_create(outer->console, RENDER_HTML);

@@ -6,43 +6,7 @@
 
 #define MISSING "-"
 
-enum { BYTES_PER_KIB = 1024, TIME_TEXT_SIZE = 64 };
-
-static void append_three_digits(GString *out, double number, const char *unit)
-{
-    int decimals = number < 9.995 ? 2 : number < 99.95 ? 1 : 0;
-    g_string_append_printf(out, "%.*f %s", decimals, number, unit);
-}
-
-static void append_duration(GString *out, int64_t nanoseconds)
-{
-    static const struct {
-        int64_t from, size;
-        const char *name;
-    } UNITS[] = {
-        {2 * NS_PER_HOUR, NS_PER_HOUR, "h"}, {10 * NS_PER_MINUTE, NS_PER_MINUTE, "min"},
-        {NS_PER_SECOND, NS_PER_SECOND, "s"}, {NS_PER_MS, NS_PER_MS, "ms"},
-        {NS_PER_US, NS_PER_US, "us"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(UNITS); i++)
-        if (nanoseconds >= UNITS[i].from) {
-            append_three_digits(out, (double)nanoseconds / (double)UNITS[i].size, UNITS[i].name);
-            return;
-        }
-    g_string_append_printf(out, nanoseconds ? "%ld ns" : "%ld", nanoseconds);
-}
-
-void append_size(GString *out, double bytes)
-{
-    static const char *const UNITS[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
-    size_t unit = 0;
-    for (; bytes >= BYTES_PER_KIB && unit + 1 < G_N_ELEMENTS(UNITS); unit++)
-        bytes /= BYTES_PER_KIB;
-    if (unit == 0)
-        g_string_append_printf(out, "%.0f B", bytes);
-    else
-        append_three_digits(out, bytes, UNITS[unit]);
-}
+enum { TIME_TEXT_SIZE = 64 };
 
 void format_or_blank(GString *out, const json_t *row, const char *key)
 {
@@ -101,13 +65,10 @@ void format_size_change(GString *out, const json_t *row, const char *key)
 void format_share(GString *out, const json_t *row, const char *key)
 {
     const json_t *value = row_value(row, key);
-    double percent = 100 * json_number_value(value);
-    if (!json_is_number(value))
-        format_plain(out, row, key);
-    else if (percent > 0 && percent < 0.05)
-        g_string_append(out, "<0.1%");
+    if (json_is_number(value))
+        append_share(out, json_number_value(value));
     else
-        g_string_append_printf(out, "%.1f%%", percent);
+        format_plain(out, row, key);
 }
 
 static bool append_local_time(GString *out, const json_t *row, const char *key, bool with_date)
@@ -178,7 +139,20 @@ char *shortened(const char *text, long most)
     return g_strconcat(start, "...", NULL);
 }
 
-const char *plural(int64_t count)
+char *shell_quoted(const char *word)
 {
-    return count == 1 ? "" : "s";
+    bool is_plain = g_regex_match_simple("^[\\w./,:=+-]+\\z", word, G_REGEX_RAW, 0);
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
+char *environment_line(json_t *environment)
+{
+    GString *line = g_string_new(NULL);
+    for (void *each = json_object_iter(environment); each;
+         each = json_object_iter_next(environment, each)) {
+        g_autofree char *value = shell_quoted(json_string_value(json_object_iter_value(each)));
+        g_string_append_printf(line, "%s%s=%s", line->len ? " " : "", json_object_iter_key(each),
+                               value);
+    }
+    return g_string_free(line, false);
 }

@@ -1,13 +1,8 @@
 /* Formats the values of a query's rows for people: durations, sizes, addresses and call sites. */
 #pragma once
 
+#include "core_reader/base/units.h"
 #include "inspector/output/rows.h"
-
-#define NS_PER_US INT64_C(1000)
-#define NS_PER_MS (1000 * NS_PER_US)
-#define NS_PER_SECOND (1000 * NS_PER_MS)
-#define NS_PER_MINUTE (60 * NS_PER_SECOND)
-#define NS_PER_HOUR (60 * NS_PER_MINUTE)
 
 /* A formatter appends row[key] as printable text, and "-" for NULL. */
 typedef void formatter(GString *out, const json_t *row, const char *key);
@@ -34,7 +29,6 @@ formatter format_site;
 
 /* The file may be NULL, and the line 0. */
 void append_frame(GString *out, const char *function, const char *file, int64_t line);
-void append_size(GString *out, double bytes);
 
 /* Returns a formatter's text, which the caller frees. */
 char *formatted(formatter *format, const json_t *row, const char *key);
@@ -42,5 +36,8 @@ char *formatted(formatter *format, const json_t *row, const char *key);
 /* Cuts valid UTF-8 to `most` characters and "...". The caller frees the result. */
 char *shortened(const char *text, long most);
 
-/* "s" unless the count is 1. */
-const char *plural(int64_t count);
+/* Quotes a word for the shell only if it needs that. The caller frees the result. */
+char *shell_quoted(const char *word);
+
+/* "A=1 B=2", from a map of variables to their values. The caller frees the result. */
+char *environment_line(json_t *environment);

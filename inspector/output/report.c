@@ -77,6 +77,14 @@ void report_verbatim(struct report *report, const char *line)
     report->has_output = true;
 }
 
+void report_item(struct report *report, const char *lead, const char *text)
+{
+    if (report->rendering != RENDER_TEXT)
+        return;
+    console_write_line(report->console, COLOUR_HEADING, lead, text);
+    report->has_output = true;
+}
+
 void report_paragraph(struct report *report)
 {
     report_printf(report, "%s", report->has_output ? "\n" : "");

@@ -18,6 +18,7 @@ struct report {
     struct table_style style;
     bool has_sought_directory; /* for style.application_directory, which may still be NULL */
     json_t *notes, *warnings;
+    bool has_exceeded_limit; /* gives the command an exit status of its own */
 
     bool has_output;
     GString *line; /* the text that awaits its newline */
@@ -36,6 +37,9 @@ void report_printf(struct report *report, const char *format, ...) G_GNUC_PRINTF
 
 /* Text only: a line whose every space counts, and so is not wrapped. */
 void report_verbatim(struct report *report, const char *line);
+
+/* Text only: a line of any text that wraps under itself, after a lead such as "- ". */
+void report_item(struct report *report, const char *lead, const char *text);
 
 /* Text only: a blank line, unless nothing has been printed yet. */
 void report_paragraph(struct report *report);

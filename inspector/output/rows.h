@@ -2,11 +2,8 @@
  * rows to tables and to the JSON output. */
 #pragma once
 
+#include "core_reader/base/json.h"
 #include "sql/statement.h"
-
-#include <jansson.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* A statement's column names. A repeated one gets a suffix, as in "id:2". */
 GStrv rows_column_names(sqlite3_stmt *statement);

@@ -25,7 +25,8 @@ static const char *const OPENING =
 static const char *const CLOSING =
     ".SH EXIT STATUS\n"
     "0 answered; 1 could not; 2 wrong usage; 3 answered in part, and a warning says what is "
-    "missing. With a program to start, \\fBrecord\\fR and \\fBrun\\fR end as it does.\n"
+    "missing; 4 a limit of \\fBcheck\\fR is exceeded. With a program to start, \\fBrecord\\fR and "
+    "\\fBrun\\fR end as it does.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.B NO_COLOR\nUnless it is empty, a terminal gets no colour.\n"
     ".TP\n.B TMPDIR\nWhere large temporary files go, instead of /var/tmp.\n"

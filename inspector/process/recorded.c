@@ -18,6 +18,7 @@ enum {
     WRITE_INTERVAL_US = 200000, /* a commit rewrites a page of each table, however little is new */
     IDLE_WRITE_INTERVAL_US = 1000000, /* when only the clocks have moved */
     LEAST_CHANGE_SHARE = 512,         /* of the resident size, for a new sample */
+    LEAST_CPU_CHANGE_NS = 20000000,   /* the same for the CPU time */
 };
 
 struct error *live_program_open(pid_t pid, struct program **program)
@@ -120,7 +121,18 @@ static void sample_memory(struct recorded *recorded)
     if (size == 0 || ABS(size - recorded->resident_size) <= size / LEAST_CHANGE_SHARE)
         return;
     recorded->resident_size = size;
-    struct memory_sample sample = {g_get_real_time() * 1000, size};
+    struct memory_sample sample = {g_get_real_time() * 1000, size, .cpu_ns = -1};
+    g_array_append_val(recorded->samples, sample);
+}
+
+/* Call this just after a whole read, which brings the history's CPU time up to date. */
+static void sample_cpu_time(struct recorded *recorded)
+{
+    int64_t cpu_ns = recorded->history->cpu_ns;
+    if (!recorded->resident_size || cpu_ns < recorded->sampled_cpu_ns + LEAST_CPU_CHANGE_NS)
+        return;
+    recorded->sampled_cpu_ns = cpu_ns;
+    struct memory_sample sample = {g_get_real_time() * 1000, recorded->resident_size, cpu_ns};
     g_array_append_val(recorded->samples, sample);
 }
 
@@ -152,6 +164,8 @@ struct error *recorded_read(struct recorded *recorded, enum read_extent extent)
     if (error && has_lost_ring(recorded))
         return NULL;
     recorded->is_over |= has_gone || error;
+    if (reads_all && !recorded->is_over)
+        sample_cpu_time(recorded);
     return g_steal_pointer(&error);
 }
 

@@ -12,6 +12,7 @@ struct recorded {
     bool awaits_last_copy;  /* it has ended, and its ring was only in its memory */
     int64_t process_id;     /* 0 until it has its row */
     int64_t resident_size;  /* as last sampled */
+    int64_t sampled_cpu_ns; /* the same */
     int64_t read_at;        /* the time of the last whole read */
     int64_t written_at;     /* the read_at of the last write; 0 forces the next */
     struct history_reader *reader;

@@ -29,7 +29,10 @@ static double negative_log(uint64_t bits)
 
 static double next_gap(int64_t interval)
 {
-    return negative_log(next_random()) * (double)interval;
+    double place = (double)(next_random() >> 11) * 0x1p-53 * (double)interval;
+    double gap = sampler_state.rest_of_interval + place;
+    sampler_state.rest_of_interval = (double)interval - place;
+    return gap;
 }
 
 static void seed_once(int64_t interval)
@@ -37,6 +40,7 @@ static void seed_once(int64_t interval)
     if (sampler_state.interval == interval)
         return;
     sampler_state.interval = interval;
+    sampler_state.rest_of_interval = 0;
     sampler_state.random +=
         ring_mix((uint64_t)clock_ns(CLOCK_MONOTONIC), (uint64_t)host_thread_id());
     sampler_state.bytes_to_point = next_gap(interval);

@@ -1,5 +1,6 @@
-/* Chooses which allocations to sample. The number of bytes between a thread's samples is random,
- * with an exponential distribution, so that a periodic loop cannot bias the result. */
+/* Chooses which allocations to sample. The bytes that a thread allocates are cut into intervals of
+ * equal length, and one byte is drawn from each. So a periodic loop cannot bias the result, and the
+ * thread's total is right to within one interval. */
 #pragma once
 
 #include "inspector/recorder/recorder.h"
@@ -9,7 +10,8 @@
 extern THREAD_LOCAL struct sampler {
     uint64_t random; /* 0 until the first allocation */
     double bytes_to_point;
-    int64_t interval; /* for which that was drawn; a later lease may have another */
+    double rest_of_interval; /* after that point */
+    int64_t interval;        /* for which that was drawn; a later lease may have another */
 } sampler_state;
 
 int64_t sampler_weigh_slowly(int64_t size, int64_t interval);

@@ -111,69 +111,81 @@ struct error *show_memory(const struct source *source, struct report *report)
     return NULL;
 }
 
-static const char *remedy_for_fragmentation(const json_t *malloc)
+static void advise(json_t *row, const char *diagnosis, const char *remedy)
 {
-    if (g_strcmp0(row_text(malloc, "allocator"), "glibc") != 0)
-        return "MALLOC_CONF=background_thread:true lets jemalloc give unused pages back while the "
-               "program is idle.";
-    if (json_array_size(row_value(malloc, "arenas")) > 2)
-        return "Start the program with MALLOC_ARENA_MAX=2, call malloc_trim(0) now and then, or "
-               "preload jemalloc.";
-    return "Call malloc_trim(0) now and then, or preload jemalloc.";
+    json_object_set_new(row, "diagnosis", json_from_text(diagnosis));
+    json_object_set_new(row, "remedy", json_from_text(remedy));
 }
 
-static char *describe_c_memory(const json_t *dominant, const char *size)
+static void describe_fragmentation(json_t *row, const json_t *malloc, const char *size)
 {
-    if (2 * row_integer(dominant, "owned_size") <= row_integer(dominant, "size"))
-        return g_strdup_printf(
-            "Other blocks from malloc take %s, and objects own little of that. The rows "
-            "of the kind `malloc` in `top` show what holds them.",
-            size);
-    g_autofree char *type = formatted(format_plain, dominant, "type");
-    g_autofree char *of_type = formatted(format_size, dominant, "type_size");
-    return g_strdup_printf(
-        "Other blocks from malloc take %s, and objects of the type %s own about %s of that. "
-        "The column `external` of `top` shows what holds them.",
-        size, type, of_type);
+    const char *remedy = "Call malloc_trim(0) now and then, or preload jemalloc.";
+    json_t *environment = json_object_get(row, "environment");
+    if (g_strcmp0(row_text(malloc, "allocator"), "glibc") != 0) {
+        remedy =
+            "MALLOC_CONF=background_thread:true lets jemalloc give unused pages back while the "
+            "program is idle.";
+        json_object_set_new(environment, "MALLOC_CONF", json_string("background_thread:true"));
+    } else if (json_array_size(row_value(malloc, "arenas")) > 2) {
+        remedy = "Start the program with MALLOC_ARENA_MAX=2, call malloc_trim(0) now and then, or "
+                 "preload jemalloc.";
+        json_object_set_new(environment, "MALLOC_ARENA_MAX", json_string("2"));
+    }
+    advise(row,
+           intern_printf("%s has been freed, but malloc keeps it resident. That is "
+                         "fragmentation, not a leak.",
+                         size),
+           remedy);
 }
 
-static char *describe(const json_t *dominant, const json_t *malloc)
+static void describe_c_memory(json_t *row, const char *size)
 {
-    const char *part = row_text(dominant, "part");
-    g_autofree char *size = formatted(format_size, dominant, "size");
+    g_autofree char *type = formatted(format_plain, row, "type");
+    if (row_integer(row, "owned_size") <= row_integer(row, "size") / 2)
+        advise(row,
+               intern_printf("Other blocks from malloc take %s, and objects own little of that.",
+                             size),
+               "The rows of the kind `malloc` in `top` show what holds them.");
+    else
+        advise(row,
+               intern_printf("Other blocks from malloc take %s, and objects of the type %s own "
+                             "about %s of that.",
+                             size, type, size_text(row_integer(row, "type_size"))),
+               "The column `external` of `top` shows what holds them.");
+}
+
+static void describe(json_t *row, const json_t *malloc)
+{
+    const char *part = row_text(row, "part");
+    const char *size = size_text(row_integer(row, "size"));
+    json_object_set_new(row, "environment", json_object());
     if (g_str_equal(part, "fragmentation"))
-        return g_strdup_printf("%s has been freed, but malloc keeps it resident. That is "
-                               "fragmentation, not a leak. %s",
-                               size, remedy_for_fragmentation(malloc));
-    if (g_str_equal(part, "c_memory"))
-        return describe_c_memory(dominant, size);
-    if (g_str_equal(part, "garbage"))
-        return g_strdup_printf(
-            "%s is garbage, which a full collection would free. `stats` shows the "
-            "settings that decide how often the collector runs.",
-            size);
-    if (g_str_equal(part, "free"))
-        return g_strdup_printf(
-            "The collector has %s with no objects in it. That is usual after a "
-            "peak, and a compaction may give it back. Otherwise `stats` shows the "
-            "settings that trade memory for speed.",
-            size);
-    if (g_str_equal(part, "stacks"))
-        return g_strdup_printf(
-            "%s is in the stacks of threads and fibers. Look for deep recursion, "
-            "or for many that never end: `why --type` shows what holds them.",
-            size);
-    return g_strdup_printf("%s is unexplained. It %s.", size,
-                           row_integer(malloc, "is_read")
-                               ? "was mapped directly, and not by the collector or malloc"
-                               : "includes all of malloc's memory, which gcwhy cannot read here");
+        describe_fragmentation(row, malloc, size);
+    else if (g_str_equal(part, "c_memory"))
+        describe_c_memory(row, size);
+    else if (g_str_equal(part, "garbage"))
+        advise(row, intern_printf("%s is garbage, which a full collection would free.", size),
+               "`explain` says whether the collector's settings allow for that much.");
+    else if (g_str_equal(part, "free"))
+        advise(row, intern_printf("The collector has %s with no objects in it.", size),
+               "That is usual after a peak, and a compaction may give it back. Otherwise `stats` "
+               "shows the "
+               "settings that trade memory for speed.");
+    else if (g_str_equal(part, "stacks"))
+        advise(row, intern_printf("%s is in the stacks of threads and fibers.", size),
+               "Look for deep recursion, or for many that never end: `why --type` shows what holds "
+               "them.");
+    else
+        advise(row, intern_printf("%s is unexplained.", size),
+               row_integer(malloc, "is_read")
+                   ? "It was mapped directly, and not by the collector or malloc."
+                   : "It includes all of malloc's memory, which gcwhy cannot read here.");
 }
 
-struct error *show_dominant_part(const struct source *source, struct report *report)
+struct error *query_large_parts(const struct source *source, json_t **rows)
 {
     g_autoptr(json_t) memory = NULL;
     g_autoptr(json_t) malloc = NULL;
-    g_autoptr(json_t) rows = NULL;
     TRY(rows_query_one(source->database, sql_heap_memory, NO_VALUES, &memory));
     TRY(query_malloc(source, &malloc));
     int64_t unused =
@@ -182,15 +194,26 @@ struct error *show_dominant_part(const struct source *source, struct report *rep
     TRY(rows_query(
         source->database, sql_heap_dominant,
         VALUES(value_integer(row_integer(memory, "unexplained_size")), value_integer(unused)),
-        &rows));
+        rows));
+    for (size_t i = 0; i < json_array_size(*rows); i++)
+        describe(json_array_get(*rows, i), malloc);
+    return NULL;
+}
+
+struct error *show_dominant_part(const struct source *source, struct report *report)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(query_large_parts(source, &rows));
     json_t *dominant = json_array_get(rows, 0);
+    if (dominant && row_integer(dominant, "size") <= row_integer(dominant, "reachable_size"))
+        dominant = NULL;
     if (dominant) {
-        g_autofree char *reachable = formatted(format_size, dominant, "reachable_size");
-        g_autofree char *message = describe(dominant, malloc);
-        json_object_set_new(dominant, "message", json_from_text(message));
+        const char *message =
+            intern_printf("%s %s", row_text(dominant, "diagnosis"), row_text(dominant, "remedy"));
+        json_object_set_new(dominant, "message", json_string(message));
         report_paragraph(report);
-        report_printf(report, "Reachable objects and their buffers take %s. %s\n", reachable,
-                      message);
+        report_printf(report, "Reachable objects and their buffers take %s. %s\n",
+                      size_text(row_integer(dominant, "reachable_size")), message);
     }
     report_member(report, "dominant", dominant ?: json_null());
     return NULL;

@@ -3,6 +3,10 @@
 
 #include "inspector/source/heap_source.h"
 
+/* The rows of heap_dominant.sql, with the sentences `diagnosis` and `remedy`. `environment` has the
+ * variables that the remedy would set. */
+struct error *query_large_parts(const struct source *source, json_t **rows);
+
 /* Says first which part outweighs the reachable heap, if any does, and what to do about it. */
 struct error *show_dominant_part(const struct source *source, struct report *report);
 

@@ -103,8 +103,8 @@ struct error *query_pause_summary(const struct source *source, const struct opti
     return add_idle_processes(source, *summary);
 }
 
-static void append_share(GString *out, const json_t *summary, const char *share, const char *whole,
-                         const char *mark)
+static void append_share_of(GString *out, const json_t *summary, const char *share,
+                            const char *whole, const char *mark)
 {
     g_autofree char *percent = formatted(format_share, summary, share);
     g_string_append_printf(out, ", %s%s of ", mark, *mark && *percent == '<' ? "0.0%" : percent);
@@ -124,8 +124,8 @@ static void print_summary(struct report *report, const json_t *summary, int64_t 
     format_duration(text, summary, "pause_ns");
     g_string_append(text, " in all");
     if (row_has(summary, "wall_share")) {
-        append_share(text, summary, "wall_share", "window_ns",
-                     row_integer(summary, "wall_share_is_lower_bound") ? LOWER_BOUND_MARK : "");
+        append_share_of(text, summary, "wall_share", "window_ns",
+                        row_integer(summary, "wall_share_is_lower_bound") ? LOWER_BOUND_MARK : "");
         bool is_all = row_integer(summary, "kept_pauses") >= count;
         g_string_append(text, is_all ? " wall time" : " wall time (where pauses were kept)");
         if (processes > 1)
@@ -136,7 +136,7 @@ static void print_summary(struct report *report, const json_t *summary, int64_t 
         g_string_append(text, " on the CPU");
     }
     if (row_has(summary, "cpu_share")) {
-        append_share(text, summary, "cpu_share", "process_cpu_ns", mark);
+        append_share_of(text, summary, "cpu_share", "process_cpu_ns", mark);
         g_string_append(text, " CPU time");
     }
     for (size_t i = 0; count > 0 && i < G_N_ELEMENTS(RANKS); i++) {

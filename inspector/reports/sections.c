@@ -226,6 +226,13 @@ struct error *use_relative_paths(const struct source *source, const struct invoc
     return NULL;
 }
 
+const char *site_text(const struct report *report, const json_t *row)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_cell(text, &(struct column){"", "function", format_site}, report->style, row);
+    return intern_text(text->str);
+}
+
 static char *ranking_sql(const struct grouping *grouping, const struct ranking *ranking,
                          bool is_text)
 {

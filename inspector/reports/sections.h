@@ -54,6 +54,9 @@ void show_ranking(struct report *report, const struct column *columns, json_t *r
 /* Makes the report's tables show sites relative to the application's directory, if it is known. */
 struct error *use_relative_paths(const struct source *source, const struct invocation *invocation);
 
+/* A row's site as the report's tables show it. The text is interned. */
+const char *site_text(const struct report *report, const json_t *row);
+
 /* A formatter that leaves out the middle of a long command line. */
 void format_command(GString *out, const json_t *row, const char *key);
 

@@ -1,5 +1,5 @@
--- The largest part of memory that is not the reachable heap, if it outweighs that heap and is large
--- enough to act on. ?1 is what is unexplained, and ?2 what the collector has resident but unused.
+-- The parts of memory other than the reachable heap that are large enough to act on, the largest
+-- first. ?1 is what is unexplained, and ?2 what the collector has resident but unused.
 WITH heap AS (
     SELECT coalesce(sum(size), 0) AS size, coalesce(sum(external_size), 0) AS external_size,
            sum(garbage_size + garbage_external_size) AS garbage_size
@@ -20,6 +20,5 @@ WITH heap AS (
 SELECT part, parts.size, heap.size + heap.external_size - estimated.size AS reachable_size,
        estimated.size AS owned_size, type, type_size
 FROM parts, heap, estimated
-WHERE parts.size > max(reachable_size, 16 << 20)
+WHERE parts.size > 16 << 20
 ORDER BY parts.size DESC
-LIMIT 1

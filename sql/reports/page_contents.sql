@@ -1,2 +1,3 @@
 SELECT EXISTS (SELECT 1 FROM stack_totals WHERE pauses > 0) AS pauses,
-       EXISTS (SELECT 1 FROM counters) AS counters
+       EXISTS (SELECT 1 FROM main.snapshots WHERE process_id IN chosen_processes
+               AND id IN (SELECT snapshot_id FROM main.counters)) AS counters

@@ -30,6 +30,7 @@ LAYERS = [
     ["inspector/cli"],
     ["inspector/source"],
     ["inspector/reports"],
+    ["inspector/findings", "inspector/budget", "inspector/tuning"],
     ["inspector/exports"],
     ["inspector/commands"],
     ["inspector/debugger", "inspector/package"],

@@ -92,27 +92,23 @@ def test_every_part_has_the_databases_totals(subject, export):
     collections = scalar("SELECT count(*) FROM collections")
     assert sum(map(int, page.texts("#sites td:first-child"))) == collections
 
-    findings = page.texts("#findings li")
-    assert f"ran {collections} collections" in findings[0]
-    tops = query("""SELECT function, collections FROM gc_sites
-                    WHERE collections = (SELECT max(collections) FROM gc_sites)""")
-    assert any(re.match(rf"{re.escape(top['function'])}.* the most collections: "
-                        rf"{top['collections']},", each) for each in findings for top in tops)
-    holder = report("top", DATABASE)["holders"][0]["name"]
-    assert any(each.startswith(holder) and "retains the most" in each for each in findings)
+    explanation = report("explain", DATABASE)
+    assert f"ran {collections} times" in page.texts("#findings p")[0]
+    assert page.texts("#findings > p") == explanation["summary"]
+    assert page.texts("#findings li > h3") == [row["diagnosis"] for row in explanation["findings"]]
 
 
 def test_it_leaves_out_what_the_source_lacks(debian, export):
     with Process(debian.program("leaks"), "table") as process:
         page = export(process.core())
     assert page.sections == ["findings", "heap", "counters"]
-    assert "no history" in page.texts("#findings li")[-1]
+    assert "no history" in page.texts("#findings aside")[-1]
     record(debian.program("culprits"))
     assert export(DATABASE).sections == ["findings", "stacks", "timeline", "pauses", "sites",
                                          "counters"]
     page = export(DATABASE, "--longer-than=1m")
     assert page.sections == ["findings", "sites", "counters"]
-    assert not re.search(r"did not run|\b-", " ".join(page.texts("#findings li")))
+    assert not re.search(r"did not run|\b-", " ".join(page.texts("#findings > p")))
 
 
 def test_warnings_and_lower_bounds_are_on_the_page(debian, export):
@@ -120,17 +116,16 @@ def test_warnings_and_lower_bounds_are_on_the_page(debian, export):
     change_database("UPDATE processes SET times_are_lower_bounds = 1, unseen_collections = 3")
     page = export(DATABASE, status=3)
     assert "too low" in page.texts("[role=alert] p")[0]
-    assert re.search("ran at least.* for at least.* over the processes",
-                     page.texts("#findings li")[0])
+    assert re.search("ran at least.* for at least", page.texts("#findings p")[0])
     assert page.texts("#stacks .readout")[0].startswith("all: >=")
     assert len(page.find("#timeline path.heap")) == scalar("SELECT count(*) FROM processes") > 1
 
 
 def test_the_largest_heap_and_everyones_counters(debian_ruby, export):
-    script = "fork { LEAK = Array.new(100_000) { Object.new } }; Process.wait"
+    script = "fork { LEAK = Array.new(100_000) { 'x' * 200 } }; Process.wait"
     gcwhy("record", "--heap", "--", *debian_ruby.evaluate(script))
     page = export(DATABASE)
-    assert any(each.startswith("LEAK retains the most") for each in page.texts("#findings li"))
+    assert "kept alive by `LEAK`" in page.texts("#findings h3")[0]
     assert page.texts("#counters td").count("minor_gc_count") == 2
     child = scalar("SELECT pid FROM processes WHERE id = 2")
     assert f"is that of {child}. --process" in report("top", DATABASE)["notes"][0]
@@ -161,7 +156,7 @@ def test_a_click_zooms_and_pointing_reads(debian, export):
 def test_names_stay_text(debian_ruby, export):
     name = "</script><b>"
     script = """
-        $kept = "x" * 5_000_000
+        $kept = "x" * 20_000_000
         eval("def work = 30.times { GC.start }", binding, "<!--<script>&amp;.rb")
         work"""
     gcwhy("record", "--heap", "--", debian_ruby.executable, "--disable-gems", "-e", script, name)
@@ -170,11 +165,12 @@ def test_names_stay_text(debian_ruby, export):
     page = export(DATABASE)
     site = f"{name} (<!--<script>&amp;.rb:1)"
     assert site in page.texts("#stacks g")
-    for place in "#findings code", "#sites td", "#pauses td", "#pauses li":
+    assert any(name in text for text in page.texts("#findings h3"))
+    for place in "#sites td", "#pauses td", "#pauses li":
         assert any(text.startswith(site) for text in page.texts(place))
     assert any(name in text for text in page.texts("#heap g"))
     page.find("#timeline svg")[0].click()
-    assert all(re.match(r"[\d<]", text) or text.strip() in ("Pauses", "Memory")
+    assert all(re.match(r"[\d<]", text) or text.strip() in ("Pauses", "Memory") or text[-1] == ":"
                for text in page.texts("b"))
     assert len(page.find("script")) == len(page.find("figure")) + 1
 

@@ -1,0 +1,6 @@
+/* The rules of `explain` that are about Ruby, and the settings that `tune` tries. */
+#pragma once
+
+#include "core_reader/model/finding.h"
+
+extern const struct advisor ruby_advisor;

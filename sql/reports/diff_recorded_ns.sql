@@ -1,1 +1,0 @@
-SELECT sum(recorded_ns) AS recorded_ns FROM processes

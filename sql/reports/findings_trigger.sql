@@ -1,1 +1,0 @@
-SELECT * FROM ($inner) WHERE triggered_gc LIMIT 1

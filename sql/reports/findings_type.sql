@@ -1,1 +1,0 @@
-SELECT * FROM ($inner) WHERE count > 0 LIMIT 1
