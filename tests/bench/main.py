@@ -12,6 +12,7 @@ import recording
 import ruby_heap
 import ruby_recording
 import soak
+import tuning
 from support.ocaml import COMPILERS
 
 BENCHMARKS = {
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "boehm": boehm.benchmark,
     "malloc": malloc_heap.benchmark,
     "soak": soak.benchmark,
+    "tuning": tuning.benchmark,
 }
 
 

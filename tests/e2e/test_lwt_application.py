@@ -35,6 +35,9 @@ def test_three_leaks_are_found_in_the_servers_own_modules(tool):
             assert holder["retained_size"] >= REQUESTS * bytes_per_request
         assert (holder["closure"], holder["closure_count"]) == (callback, REQUESTS)
 
+        diagnoses = " ".join(row["diagnosis"] for row in report("explain", source)["findings"][:3])
+        assert all(name in diagnoses for name in ("Quotes.results", "Journal.replica", main))
+
         [path] = report("why", source, "--type", callback, "--limit", 1)["paths"]
         assert path["root"]["name"].startswith(main)
         assert path["steps"][-1]["type"] == callback and len(path["steps"]) <= 10

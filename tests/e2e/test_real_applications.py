@@ -84,6 +84,21 @@ def test_a_core_of_redmine_names_the_line_of_a_memo_table(debian_ruby, tool, is_
     assert (Path(site["file"]).name, site["line"]) == ("memo.rb", 3) and site["share"] > 0.6
 
 
+def test_explain_finds_a_growing_table_in_redmine_and_none_without_it(debian_ruby, tool):
+    def memory_findings(database):
+        with redmine.serving(application, workers=1) as server:
+            for _ in range(3):
+                server.browse(rounds=15)
+                gcwhy("export", "-p", server.workers[0], "-o", database, "--append")
+        return report("explain", database)["findings"]
+
+    tool("puma")
+    application = redmine.deploy()
+    assert memory_findings("healthy.db") == []
+    (application / "config/initializers/memo.rb").write_text(MEMO_TABLE)
+    assert "`Memo::PAGES` holds keeps growing" in memory_findings("leaky.db")[0]["diagnosis"]
+
+
 XML_LEAK = """module Feeds
   PARSED = []
 end
