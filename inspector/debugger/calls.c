@@ -198,10 +198,29 @@ static void break_at_end(struct calls *calls, const struct call *call, bool is_o
             calls->breakpoints, g_array_index(call->exits, struct function_exit, i).at, 0);
 }
 
-static bool may_leave(const struct instruction *instruction, struct range function)
+/* Whether code outside a function soon jumps back into it. On arm64, OCaml 5 puts the code that
+ * enlarges the stack before each function's symbol. */
+static bool comes_back(struct target *target, address at, struct range function)
 {
-    address target = jump_target(instruction);
-    return target ? !range_holds(function, target) : is_indirect_jump(instruction);
+    enum { LONGEST_DETOUR = 32 };
+    g_autoptr(GArray) code = instructions_in(target, (struct range){at, at + LONGEST_DETOUR});
+    for (size_t i = 0; i < code->len; i++) {
+        const struct instruction *each = &g_array_index(code, struct instruction, i);
+        if (each->operation == OP_JUMP || each->operation == OP_BRANCH ||
+            each->operation == OP_RETURN)
+            return each->operation == OP_JUMP && range_holds(function, jump_target(each));
+    }
+    return false;
+}
+
+static bool may_leave(struct target *target, const struct instruction *instruction,
+                      struct range function)
+{
+    address to = jump_target(instruction);
+    if (!to)
+        return is_indirect_jump(instruction);
+    return !range_holds(function, to) &&
+           !(instruction->operation == OP_BRANCH && comes_back(target, to, function));
 }
 
 /* Empty if some exits cannot be found, or if the first instruction is an exit. */
@@ -216,7 +235,7 @@ static GArray *find_exits(struct target *target, address function)
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         struct function_exit leaving = {each->start, each->operation == OP_RETURN};
-        if (leaving.is_return || may_leave(each, range))
+        if (leaving.is_return || may_leave(target, each, range))
             g_array_append_val(exits, leaving);
         at = each->end;
     }

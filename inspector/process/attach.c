@@ -7,7 +7,6 @@
 #include "core_reader/model/ring.h"
 #include "core_reader/model/runtime.h"
 #include "core_reader/target/procfs.h"
-#include "inspector/process/arch/call_frame.h"
 #include "inspector/process/installation.h"
 #include "inspector/process/remote_call.h"
 #include "inspector/process/safe_point.h"
@@ -83,11 +82,6 @@ static struct error *check_process(struct target *target, const struct attach_op
     struct task_status own = {0};
     procfs_status(target_info(target)->pid, &status);
     procfs_status(getpid(), &own);
-    if (unproven_processor && !getenv("GCWHY_TEST_ATTACHING"))
-        return error_advise(error_new("on %s, calling into a running process is not tested well "
-                                      "enough to be safe.",
-                                      unproven_processor),
-                            "It runs on untouched. Next time, " START_UNDER_GCWHY ". " IN_GDB);
     if (status.state == 'T')
         return error_advise(error_new("it is stopped."), "Let it go on with `kill -CONT %d`.",
                             status.process);
@@ -182,12 +176,21 @@ static struct error *await_transfers(const struct attempt *attempt)
     return NULL;
 }
 
+/* A busy program may be at a safe point in only one stop of twenty, and on a slow or loaded machine
+ * few stops fit into the timeout. Such a machine gets more time. */
+static bool has_tried_enough(const struct attempt *attempt, int tries, int64_t now)
+{
+    enum { ENOUGH_TRIES = 200, EXTRA_TIMEOUTS = 3 };
+    return now > attempt->deadline +
+                     (tries < ENOUGH_TRIES ? EXTRA_TIMEOUTS * attempt->options->timeout_us : 0);
+}
+
 /* On success, the process stays stopped at the safe point. */
 static struct error *await_safe_point(const struct attempt *attempt, enum call_purpose purpose,
                                       struct safe_point *point)
 {
     struct program *program = attempt->program;
-    for (;;) {
+    for (int tries = 1;; tries++) {
         TRY(await_transfers(attempt));
         int64_t start = g_get_monotonic_time();
         TRY(target_stop(program->target));
@@ -196,7 +199,7 @@ static struct error *await_safe_point(const struct attempt *attempt, enum call_p
             return NULL;
         target_resume(program->target);
         int64_t now = g_get_monotonic_time();
-        if (now > attempt->deadline)
+        if (has_tried_enough(attempt, tries, now))
             return error_advise(
                 error_new("no thread came to a point where that is safe, outside the C library, "
                           "the collector and signal handlers."),

@@ -196,18 +196,6 @@ def test_domains_that_are_nearly_always_collecting(multicore):
     assert scalar("SELECT unseen_collections FROM processes") == 0
 
 
-@pytest.mark.portable
-def test_only_x86_64_attaches_unless_a_test_asks(c_service, monkeypatch):
-    monkeypatch.delenv("GCWHY_TEST_ATTACHING", raising=False)
-    with Process(*c_service.command("sleep")) as process:
-        result = gcwhy("record", "-p", process.pid, "--duration", "1ms", status=None)
-        is_loaded = "recorder-late" in Path(f"/proc/{process.pid}/maps").read_text()
-        assert_unharmed(process)
-    is_refused = os.uname().machine != "x86_64"
-    assert (result.returncode, is_loaded) == (is_refused, not is_refused)
-    assert ("not tested well enough" in result.stderr) == is_refused
-
-
 def test_a_stopped_process_stays_stopped(c_service):
     with Process(*c_service.command("sleep")) as process:
         process.send(signal.SIGSTOP)

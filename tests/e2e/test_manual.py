@@ -82,6 +82,7 @@ def test_loose_commands(debian, debian_ruby):
         for database in DATABASE, "heap.db", DATABASE:
             gcwhy("export", "core", "--append", "-o", database)
         stand_ins = {r"41\d\d|\$pid": str(process.pid), r"/var/lib/.*|-": "core",
+                     r"(before|after)\.db": DATABASE,
                      r"(heap|later)\.json(\.gz)?": "dump.json",
                      r"0x\w+": str(report("top", "core")["objects"][0]["address"])}
         for words in commands:
@@ -89,9 +90,11 @@ def test_loose_commands(debian, debian_ruby):
                 words = [stand_in if re.fullmatch(pattern, word) else word for word in words]
             if words[0] == "gdb":
                 gcwhy("gdb", "-batch", "-ex", "gc-stats", debian.program("leaks"), "core")
-            elif words[0] in ("record", "run"):  # options are checked in order, up to this one
+            elif words[0] in ("record", "run", "tune"):  # options are checked in order, up to this one
                 end = words.index("--") if "--" in words else len(words)
                 assert "Usage:" in gcwhy(*words[:end], "--help").stdout
+            elif words[0] == "check":
+                assert gcwhy(*words, status=None).returncode in (0, 3, 4)
             else:
                 gcwhy(*words)
 

@@ -6,7 +6,7 @@ from arm64 import DEBIAN_12, DEBIAN_13, OLD_PROCESSOR, cross_compile
 from portable import pytest_command, require_success
 
 HOURS = 3600
-VARIABLES = ["GCWHY_TEST_ATTACHING=1", "GCWHY_TEST_TIMEOUT=900"]
+VARIABLES = ["GCWHY_TEST_TIMEOUT=900"]
 GDB_TESTS = ["every_report_on_a_core", "ocaml_to_the_word", "native_functions_under_libgc",
              "a_c_function_of_ruby", "breakpoints_give_the_recorders", "break_stops_at_each"]
 

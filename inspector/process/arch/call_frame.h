@@ -5,9 +5,6 @@
 
 #include "inspector/process/remote_call.h"
 
-/* The processor's name if calls have not passed the attach soak on it, and are refused; or NULL. */
-extern const char *const unproven_processor;
-
 struct saved_registers;
 
 /* Saves all registers, the vector ones too. The caller frees the result. NULL on failure. */

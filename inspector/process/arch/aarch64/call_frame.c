@@ -13,8 +13,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-const char *const unproven_processor = "arm64";
-
 enum { STACK_ALIGNMENT = 16, BRANCH_TYPE_BITS = 3 << 10 };
 
 /* The kernel's numbers and layouts, which older headers lack. */

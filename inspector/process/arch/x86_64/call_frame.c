@@ -12,8 +12,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-const char *const unproven_processor = NULL;
-
 enum { SYSCALL_SIZE = 2, DIRECTION_FLAG = 0x400 };
 
 /* ERESTARTSYS to ERESTART_RESTARTBLOCK, which only the kernel's own headers have. */
