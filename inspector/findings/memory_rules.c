@@ -16,6 +16,9 @@ static struct finding *find_part(const struct part_rule *rule, const json_t *row
                                  const struct gc_activity *activity, int64_t explained_size)
 {
     int64_t size = row_integer(row, "size");
+    /* A type in parentheses is the runtime's own, such as Ruby's compiled code. */
+    if (g_str_equal(rule->part, "c_memory") && g_str_has_prefix(row_text(row, "type") ?: "", "("))
+        size -= CLAMP(row_integer(row, "type_size"), 0, MAX(size, 0));
     double share = MIN(share_of(size, activity->data_size), 1);
     bool is_explained = g_str_equal(rule->part, "c_memory") && explained_size > size / 2;
     if (!g_str_equal(row_text(row, "part"), rule->part) || share < rule->least_share ||
