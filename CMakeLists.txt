@@ -40,6 +40,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^inspector/(recorder/|package/|cli/main\\.c)")
 add_library(gcwhy_objects OBJECT ${sources})
 target_link_libraries(gcwhy_objects PUBLIC PkgConfig::LIBRARIES ${LIBIBERTY} m)
+# The heap's index counts bits in its inner loop. Every x86-64 processor since 2008 has POPCNT.
+target_compile_options(gcwhy_objects PRIVATE -ftree-vectorize $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mpopcnt>)
 target_precompile_headers(gcwhy_objects PRIVATE <glib.h> <jansson.h> <sqlite3.h>)
 if(GCWHY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -21,7 +21,7 @@ static struct value number(uint64_t unsigned_number)
 
 static struct value address_of(const struct heap *heap, object_id object)
 {
-    return object < heap->count ? number(heap->addresses[object]) : NULL_VALUE;
+    return object < heap->count ? number(heap_address_of(heap, object)) : NULL_VALUE;
 }
 
 struct error *heap_tables_write_census(struct database *database, const char *table,
@@ -155,9 +155,9 @@ static struct error *write_objects(const struct writer *writer)
                           number(heap->types[object]), number(heap_size_of(heap, object)),
                           number(heap_external_size(heap, object)), number(flags & OBJECT_IS_YOUNG),
                           number(is_reached), number(!(flags & OBJECT_IS_UNCERTAIN)),
-                          is_reached ? number(heap->retained_sizes[object]) : NULL_VALUE,
+                          is_reached ? number(heap_retained_size(heap, object)) : NULL_VALUE,
                           is_reached ? number(heap_retained_external(heap, object)) : NULL_VALUE,
-                          is_reached ? number(heap->retained_counts[object]) : NULL_VALUE,
+                          is_reached ? number(heap_retained_count(heap, object)) : NULL_VALUE,
                           is_reached ? address_of(heap, heap->dominators[object]) : NULL_VALUE,
                           is_reached ? number(heap->holder_of[object]) : NULL_VALUE,
                           is_reached ? address_of(heap, heap->parents[object]) : NULL_VALUE)));
@@ -277,8 +277,8 @@ static struct error *write_strings(const struct writer *writer, struct program *
         TRY(progress_step("Writing the strings", object, heap->count));
         int64_t length = -1;
         if (heap->flags[object] & OBJECT_IS_REACHED && program->runtime->read_string)
-            TRY(program->runtime->read_string(program, heap->addresses[object], MAX_STRING_SIZE,
-                                              text, &length));
+            TRY(program->runtime->read_string(program, heap_address_of(heap, object),
+                                              MAX_STRING_SIZE, text, &length));
         if (length >= 0)
             TRY(statement_run(writer->database, "INSERT INTO main.strings VALUES (?, ?, ?, ?)",
                               VALUES(writer->snapshot_id, address_of(heap, object),

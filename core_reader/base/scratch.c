@@ -15,8 +15,8 @@ enum {
     SMALL = 256 << 10,      /* smaller arrays come from malloc, where a sanitizer checks them */
     OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
     HUGE_PAGE = 2 << 20,
-    /* Huge pages are slow to allocate in a virtual machine, so only large arrays use them. */
-    WORTH_HUGE_PAGES = 64 << 20,
+    /* Huge pages make the analyses a quarter faster, but an array wastes part of its last one. */
+    WORTH_HUGE_PAGES = 3 << 20,
 };
 
 static struct {
@@ -221,6 +221,18 @@ struct error *scratch_grow(void *array, size_t size)
     scratch_clear(pointer);
     *pointer = larger;
     return NULL;
+}
+
+void scratch_shrink(void *array, size_t size)
+{
+    struct scratch_header *header = header_of(array);
+    if (header->place != IN_MEMORY || size >= header->charge)
+        return;
+    size_t page_size = (size_t)getpagesize();
+    size_t kept = (HEADER + size + page_size - 1) / page_size * page_size;
+    madvise((char *)header + kept, mapped_size(header->size) - kept, MADV_DONTNEED);
+    scratch.charged -= header->charge - size;
+    header->charge = size;
 }
 
 void scratch_clear(void *array)

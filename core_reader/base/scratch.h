@@ -31,6 +31,9 @@ struct error *scratch_create(void *array, size_t size);
 struct error *scratch_create_sparse(void *array, size_t size, size_t used);
 struct error *scratch_grow(void *array, size_t size);
 
+/* Gives the end of an array back to the budget. */
+void scratch_shrink(void *array, size_t size);
+
 /* Frees the array, if there is one, and clears the pointer. */
 void scratch_clear(void *array);
 

@@ -126,7 +126,7 @@ static void find_cycles_from(struct search *search, object_id start)
 /* The graph leaves out an object's references to itself. */
 static bool points_to_itself(const struct graph *graph, object_id object)
 {
-    address at = graph->heap->addresses[object];
+    address at = heap_address_of(graph->heap, object);
     const struct block *block = block_at(&graph->blocks, at);
     const unaligned_word *words = block->kind == KIND_NORMAL ? words_at(block, at) : NULL;
     for (size_t i = 0; words && i < MIN(block->size, block->descriptor) / WORD; i++) {

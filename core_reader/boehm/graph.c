@@ -55,7 +55,7 @@ static bool may_push_other_roots(const struct gc *gc)
 static struct host_object describe_object(const void *context, object_id object)
 {
     const struct graph *graph = context;
-    address at = graph->heap->addresses[object];
+    address at = heap_address_of(graph->heap, object);
     const struct block *block = block_at(&graph->blocks, at);
     return (struct host_object){at, block->size, words_at(block, at), !block->descriptor};
 }

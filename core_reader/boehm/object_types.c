@@ -99,7 +99,7 @@ static void follow_batch(struct typing *typing)
         pending->object = heap_find(graph->heap, pending->at);
         if (pending->object == NO_OBJECT)
             continue;
-        __builtin_prefetch(&graph->heap->units[pending->object]);
+        __builtin_prefetch(&graph->heap->small_units[pending->object]);
         __builtin_prefetch(&graph->object_type_of[pending->object]);
     }
     for (size_t i = 0; i < typing->batch_size; i++)
@@ -173,14 +173,14 @@ static void sort_level(struct typing *typing, uint32_t head)
 
 static const unaligned_word *words_of(const struct graph *graph, object_id object)
 {
-    address at = graph->heap->addresses[object];
+    address at = heap_address_of(graph->heap, object);
     return words_at(block_at(&graph->blocks, at), at);
 }
 
 static void follow_object(struct typing *typing, object_id object)
 {
     const struct graph *graph = typing->graph;
-    address at = graph->heap->addresses[object];
+    address at = heap_address_of(graph->heap, object);
     const struct block *block = block_at(&graph->blocks, at);
     typing->words = words_at(block, at);
     if (typing->words && block->descriptor)

@@ -69,7 +69,7 @@ static void print_word(struct printer *printer, uint64_t word, size_t depth)
     const struct graph *graph = printer->graph;
     object_id object = object_held_by(graph, word, true);
     struct symbol symbol;
-    if (object != NO_OBJECT && graph->heap->addresses[object] == word && depth > 0 &&
+    if (object != NO_OBJECT && heap_address_of(graph->heap, object) == word && depth > 0 &&
         printer->value->budget > 0 &&
         !g_hash_table_contains(printer->open, GUINT_TO_POINTER(object)))
         print_object(printer, object, depth);
@@ -159,7 +159,7 @@ static void print_object(struct printer *printer, object_id object, size_t depth
 {
     static const struct native_type any_word = {KIND_POINTER, WORD};
     const struct graph *graph = printer->graph;
-    address at = graph->heap->addresses[object];
+    address at = heap_address_of(graph->heap, object);
     struct range memory = {at, at + heap_size_of(graph->heap, object)};
     const struct object_type *declared = object_type_of(graph, object);
     if (graph->classes && graph->gc->host->print(graph->classes, object, depth, printer->value))
@@ -181,7 +181,7 @@ struct error *boehm_print_value(const struct gc *gc, struct printed_value *value
     object_id object = heap_find_around(graph.heap, value->at);
     if (object == NO_OBJECT)
         return no_object_at(value->at);
-    value->at = graph.heap->addresses[object];
+    value->at = heap_address_of(graph.heap, object);
     value->type = heap_type_of(graph.heap, object);
     value->size = heap_size_of(graph.heap, object);
     g_autoptr(GHashTable) open = g_hash_table_new(NULL, NULL);

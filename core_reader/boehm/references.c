@@ -52,7 +52,7 @@ static struct error *check_for_lost_mark(const struct scan *scan, size_t index)
         slot_set_has(&block->marked, slot))
         return NULL;
     return heap_add_fault(graph->heap,
-                          (struct fault){graph->heap->addresses[scan->object], scan->object,
+                          (struct fault){heap_address_of(graph->heap, scan->object), scan->object,
                                          (int32_t)MIN(index, INT32_MAX), at,
                                          "points to an object that has lost its mark",
                                          .hides_objects = true});
@@ -132,7 +132,7 @@ struct error *references_scan(struct graph *graph)
     const struct block *block = graph->blocks.all;
     for (; scan.object < heap->count; scan.object++) {
         TRY(progress_step("Finding the references", scan.object, heap->count));
-        address at = heap->addresses[scan.object];
+        address at = heap_address_of(heap, scan.object);
         while (at >= block->start + BLOCK_SIZE)
             block++;
         heap_begin_refs(heap, scan.object);

@@ -90,7 +90,7 @@ static struct error *add_member(struct scan *scan, struct root_slot slot)
     bool is_one_word =
         !is_in_container && (type ? type->size : scan->variable.end - scan->variable.start) <= WORD;
     bool is_inside = is_one_word && target_peek_word(graph->gc->target, slot.at) !=
-                                        graph->heap->addresses[slot.object];
+                                        heap_address_of(graph->heap, slot.object);
     if (is_in_container && !is_integer)
         g_string_truncate(path, container_length);
     const char *remark = is_integer ? " (" INTEGER_REMARK ")" : "";

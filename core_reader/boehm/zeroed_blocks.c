@@ -20,7 +20,7 @@ static void flag_referrers(struct heap *heap)
     for (object_id from = 0; from < heap->count; from++) {
         for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
             object_id to = heap->refs[ref];
-            bool is_same_size = heap->units[to] == heap->units[from];
+            bool is_same_size = heap_units_of(heap, to) == heap_units_of(heap, from);
             heap->flags[to] |= HAS_REFERRER | (is_same_size ? HAS_REFERRER_OF_SAME_SIZE : 0);
         }
     }

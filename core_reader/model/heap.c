@@ -46,8 +46,10 @@ struct heap *heap_create(bool keeps_labels)
 
 void heap_destroy(struct heap *heap)
 {
-    void *arrays[] = {&heap->addresses,
-                      &heap->units,
+    void *arrays[] = {&heap->low_addresses,
+                      &heap->upper_halves,
+                      &heap->large_sizes,
+                      &heap->small_units,
                       &heap->types,
                       &heap->flags,
                       &heap->first_ref,
@@ -67,9 +69,8 @@ void heap_destroy(struct heap *heap)
                       &heap->dominators_first,
                       &heap->dominators,
                       &heap->holder_of,
-                      &heap->retained_sizes,
+                      &heap->retained,
                       &heap->retained_externals,
-                      &heap->retained_counts,
                       &heap->retains_estimate,
                       &heap->nearest_first,
                       &heap->parents,
@@ -93,6 +94,20 @@ void heap_destroy(struct heap *heap)
     g_free(heap);
 }
 
+static int compare_with_large_size(const void *key, const void *element)
+{
+    object_id object = *(const object_id *)key;
+    const struct large_size *size = element;
+    return (object > size->object) - (object < size->object);
+}
+
+uint32_t heap_large_units_of(const struct heap *heap, object_id object)
+{
+    const struct large_size *size = bsearch(&object, heap->large_sizes, heap->large_size_count,
+                                            sizeof *size, compare_with_large_size);
+    return size->units;
+}
+
 static int compare_with_external(const void *key, const void *element)
 {
     object_id object = *(const object_id *)key;
@@ -114,12 +129,12 @@ object_id heap_find_around(const struct heap *heap, address at)
     object_id after = 0;
     for (object_id high = heap->count; after < high;) {
         object_id middle = after + (high - after) / 2;
-        if (heap->addresses[middle] <= at)
+        if (heap_address_of(heap, middle) <= at)
             after = middle + 1;
         else
             high = middle;
     }
-    bool is_inside = after && at - heap->addresses[after - 1] < heap_size_of(heap, after - 1);
+    bool is_inside = after && at - heap_address_of(heap, after - 1) < heap_size_of(heap, after - 1);
     return is_inside ? after - 1 : NO_OBJECT;
 }
 

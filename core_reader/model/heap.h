@@ -138,19 +138,37 @@ struct condition {
     uint32_t first_key, key_count; /* a slice of heap->keys, which starts with the source */
 };
 
+/* The objects from `first` up to the next such entry have this upper half of their addresses. */
+struct upper_half {
+    object_id first;
+    uint32_t bits;
+};
+
+/* The size of an object that has LARGE_UNITS or more. */
+struct large_size {
+    object_id object;
+    uint32_t units;
+};
+
+enum { LARGE_UNITS = UINT8_MAX };
+
 /* Whose code a holder or a type belongs to. Among types, only a closure's has an origin. */
 enum code_origin { ORIGIN_NONE, ORIGIN_LIBRARY, ORIGIN_USER };
 
 struct heap {
     /* Arrays indexed by object_id. */
     uint32_t count;
-    address *addresses;
-    uint32_t *units; /* sizes in HEAP_UNITs, with headers */
-    uint32_t *types; /* indices of type_names */
+    uint32_t *low_addresses; /* see heap_address_of */
+    uint8_t *small_units;    /* see heap_units_of */
+    uint32_t *types;         /* indices of type_names */
     uint8_t *flags;
     GPtrArray *type_names;
+    struct upper_half *upper_halves;
+    struct large_size *large_sizes;
+    size_t upper_half_count, large_size_count;
 
-    /* The references of object i are those from first_ref[i] up to first_ref[i + 1]. */
+    /* The references of object i are those from first_ref[i] up to first_ref[i + 1]. Unless
+     * keeps_labels is set, the analysis of holders frees them. */
     uint32_t *first_ref;
     uint32_t ref_count;
     object_id *refs;
@@ -203,8 +221,9 @@ struct heap {
     object_id *dominators_first; /* the reached objects, each after its dominator */
     object_id *dominators;       /* NO_OBJECT where no single object dominates */
     uint32_t *holder_of;
-    uint64_t *retained_sizes, *retained_externals;
-    uint32_t *retained_counts;
+    uint64_t *retained; /* the size in HEAP_UNITs, above a count of objects in `count_bits` bits */
+    unsigned count_bits;
+    uint64_t *retained_externals;
     uint64_t
         *retains_estimate; /* a bit for each object: its retained external size is an estimate */
 
@@ -230,9 +249,36 @@ struct heap *heap_create(bool keeps_labels);
 void heap_destroy(struct heap *heap);
 DEFINE_CLEANUP(heap)
 
+static inline address heap_address_of(const struct heap *heap, object_id object)
+{
+    const struct upper_half *half = heap->upper_halves;
+    for (size_t count = heap->upper_half_count; count > 1; count -= count / 2)
+        half += half[count / 2].first <= object ? count / 2 : 0;
+    return (address)half->bits << 32 | heap->low_addresses[object];
+}
+
+uint32_t heap_large_units_of(const struct heap *heap, object_id object);
+
+/* An object's size in HEAP_UNITs, with its header. */
+static inline uint32_t heap_units_of(const struct heap *heap, object_id object)
+{
+    uint8_t units = heap->small_units[object];
+    return G_LIKELY(units < LARGE_UNITS) ? units : heap_large_units_of(heap, object);
+}
+
 static inline uint64_t heap_size_of(const struct heap *heap, object_id object)
 {
-    return (uint64_t)heap->units[object] * HEAP_UNIT;
+    return (uint64_t)heap_units_of(heap, object) * HEAP_UNIT;
+}
+
+static inline uint64_t heap_retained_size(const struct heap *heap, object_id object)
+{
+    return (heap->retained[object] >> heap->count_bits) * HEAP_UNIT;
+}
+
+static inline uint32_t heap_retained_count(const struct heap *heap, object_id object)
+{
+    return (uint32_t)(heap->retained[object] & ((UINT64_C(1) << heap->count_bits) - 1));
 }
 
 static inline const char *heap_type_of(const struct heap *heap, object_id object)
@@ -268,7 +314,7 @@ static inline uint64_t heap_retained_external(const struct heap *heap, object_id
 /* The retained size inside and outside the heap, by which reports rank objects. */
 static inline uint64_t heap_retained_total(const struct heap *heap, object_id object)
 {
-    return heap->retained_sizes[object] + heap_retained_external(heap, object);
+    return heap_retained_size(heap, object) + heap_retained_external(heap, object);
 }
 
 uint64_t heap_external_size(const struct heap *heap, object_id object);

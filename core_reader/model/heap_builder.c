@@ -21,11 +21,30 @@ struct error *heap_grow_objects(struct heap *heap)
     if (heap->count >= HEAP_MAX_OBJECTS)
         return heap_too_large("2^31 objects or more");
     size_t capacity = next_capacity(heap->count, HEAP_MAX_OBJECTS);
-    TRY(SCRATCH_FIT(heap->addresses, capacity));
-    TRY(SCRATCH_FIT(heap->units, capacity));
+    TRY(SCRATCH_FIT(heap->low_addresses, capacity));
+    TRY(SCRATCH_FIT(heap->small_units, capacity));
     TRY(SCRATCH_FIT(heap->types, capacity));
     TRY(SCRATCH_FIT(heap->flags, capacity));
     heap->object_capacity = (uint32_t)capacity;
+    return NULL;
+}
+
+/* Stores what does not fit the arrays by object: a new upper half of the address, or a large size.
+ */
+struct error *heap_prepare_unusual_object(struct heap *heap, address at, uint64_t units)
+{
+    if (units > UINT32_MAX)
+        return heap_too_large("an object of 32 GiB or more");
+    if (units >= LARGE_UNITS) {
+        TRY(SCRATCH_FIT(heap->large_sizes, heap->large_size_count + 1));
+        heap->large_sizes[heap->large_size_count++] =
+            (struct large_size){heap->count, (uint32_t)units};
+    }
+    if (!heap->count || at >> 32 != heap->upper_halves[heap->upper_half_count - 1].bits) {
+        TRY(SCRATCH_FIT(heap->upper_halves, heap->upper_half_count + 1));
+        heap->upper_halves[heap->upper_half_count++] =
+            (struct upper_half){heap->count, (uint32_t)(at >> 32)};
+    }
     return NULL;
 }
 
@@ -49,7 +68,7 @@ static struct error *number_spans(struct heap *heap, size_t *count)
     TRY(scratch_create_sparse(&heap->index.spans, size, size / 2)); /* no heap fills half of it */
     address previous = 0;
     for (object_id object = 0; object < heap->count; object++) {
-        address at = heap->addresses[object];
+        address at = heap_address_of(heap, object);
         if (at <= previous || at % HEAP_UNIT || at >> INDEX_ADDRESS_BITS)
             return error_new("there cannot be an object at %#" PRIx64 ".", at);
         if (!previous || at >> INDEX_SPAN_BITS != previous >> INDEX_SPAN_BITS)
@@ -62,10 +81,16 @@ static struct error *number_spans(struct heap *heap, size_t *count)
 struct error *heap_end_objects(struct heap *heap)
 {
     size_t spans = 0;
+    if (heap->count) {
+        scratch_shrink(&heap->low_addresses, heap->count * sizeof *heap->low_addresses);
+        scratch_shrink(&heap->types, heap->count * sizeof *heap->types);
+        scratch_shrink(&heap->small_units, heap->count);
+        scratch_shrink(&heap->flags, heap->count);
+    }
     TRY(number_spans(heap, &spans));
     TRY(SCRATCH_NEW(heap->index.entries, (spans + 1) * INDEX_ENTRIES_PER_SPAN));
     for (object_id object = heap->count; object-- > 0;) {
-        address at = heap->addresses[object];
+        address at = heap_address_of(heap, object);
         struct index_entry *entry = heap_index_entry(heap, at);
         entry->starts |= 1U << at / HEAP_UNIT % INDEX_UNITS_PER_ENTRY;
         entry->first = object;
@@ -131,6 +156,8 @@ struct error *heap_add_external(struct heap *heap, struct external external)
 void heap_end_refs(struct heap *heap)
 {
     heap->first_ref[heap->count] = heap->ref_count;
+    if (heap->refs)
+        scratch_shrink(&heap->refs, heap->ref_count * sizeof *heap->refs);
     scratch_clear(&heap->index.spans);
     scratch_clear(&heap->index.entries);
 }

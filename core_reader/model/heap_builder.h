@@ -21,6 +21,7 @@ struct index_entry {
 
 struct error *heap_grow_objects(struct heap *heap);
 struct error *heap_grow_refs(struct heap *heap);
+struct error *heap_prepare_unusual_object(struct heap *heap, address at, uint64_t units);
 struct error *heap_too_large(const char *what) RETURNS_NONNULL;
 
 static inline struct error *heap_add_object(struct heap *heap, address at, uint64_t units,
@@ -28,11 +29,12 @@ static inline struct error *heap_add_object(struct heap *heap, address at, uint6
 {
     if (G_UNLIKELY(heap->count == heap->object_capacity))
         TRY(heap_grow_objects(heap));
-    if (G_UNLIKELY(units > UINT32_MAX))
-        return heap_too_large("an object of 32 GiB or more");
+    if (G_UNLIKELY(units >= LARGE_UNITS || !heap->count ||
+                   at >> 32 != heap->upper_halves[heap->upper_half_count - 1].bits))
+        TRY(heap_prepare_unusual_object(heap, at, units));
     object_id object = heap->count++;
-    heap->addresses[object] = at;
-    heap->units[object] = (uint32_t)units;
+    heap->low_addresses[object] = (uint32_t)at;
+    heap->small_units[object] = (uint8_t)MIN(units, LARGE_UNITS);
     heap->types[object] = type;
     heap->flags[object] = flags;
     return NULL;

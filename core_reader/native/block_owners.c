@@ -141,7 +141,8 @@ static struct error *start_from_wrappers(struct search *search, bool are_dead)
         const struct wrapper *wrapper = &heap->wrappers[i];
         if (!!(heap->flags[wrapper->object] & OBJECT_IS_DEAD) != are_dead)
             continue;
-        address start = heap->addresses[wrapper->object] + (address)wrapper->first_word * HEAP_UNIT;
+        address start =
+            heap_address_of(heap, wrapper->object) + (address)wrapper->first_word * HEAP_UNIT;
         search->current = (struct block_owner){OWNER_OBJECT, wrapper->object};
         TRY(block_graph_scan(search->graph,
                              (struct range){start, start + (address)wrapper->words * HEAP_UNIT},
@@ -154,7 +155,7 @@ static struct error *start_from_all_objects(struct search *search)
 {
     const struct heap *heap = search->heap;
     for (object_id object = 0; object < heap->count; object++) {
-        address at = heap->addresses[object];
+        address at = heap_address_of(heap, object);
         search->current = (struct block_owner){OWNER_OBJECT, object};
         TRY(block_graph_scan(search->graph, (struct range){at, at + heap_size_of(heap, object)},
                              claim_for_current, search));

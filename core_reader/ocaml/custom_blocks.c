@@ -104,7 +104,7 @@ struct error *custom_add_external(struct graph *graph, object_id object,
                                 fields[DATA]);
     if (g_str_equal(type, "custom"))
         return heap_add_fault(graph->heap,
-                              (struct fault){.at = graph->heap->addresses[object],
+                              (struct fault){.at = heap_address_of(graph->heap, object),
                                              .object = object,
                                              .word = fields[0],
                                              .problem = "points to no custom operations"});

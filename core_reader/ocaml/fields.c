@@ -6,7 +6,7 @@ static struct error *add_fault(struct graph *graph, object_id object, uint64_t f
                                struct fault fault)
 {
     struct heap *heap = graph->heap;
-    fault.at = heap->addresses[object];
+    fault.at = heap_address_of(heap, object);
     fault.object = object;
     fault.field = (int32_t)MIN(field, INT32_MAX);
     /* Keep one fault for each object, which bounds their number. */
@@ -134,9 +134,9 @@ static struct error *add_region(struct graph *graph, const struct region *region
         TRY(progress_step("Following the references", object, heap->count));
         heap_begin_refs(heap, object);
         const unaligned_word *fields =
-            region->words + (heap->addresses[object] - region->range.start) / WORD;
+            region->words + (heap_address_of(heap, object) - region->range.start) / WORD;
         if (G_UNLIKELY(has_originals))
-            fields = promoted_fields(graph, heap->addresses[object], fields, buffer);
+            fields = promoted_fields(graph, heap_address_of(heap, object), fields, buffer);
         unsigned tag = header_tag(fields[-1]);
         /* A dead block's fields may dangle, but a dead custom block still owns its memory. */
         if ((heap->flags[object] & OBJECT_IS_DEAD && tag != CUSTOM_TAG) ||

@@ -228,7 +228,7 @@ static struct error *find_block(struct graph *graph, address *at)
     object_id object = heap_find_around(graph->heap, *at);
     if (object == NO_OBJECT)
         return no_object_at(*at);
-    *at = graph->heap->addresses[object];
+    *at = heap_address_of(graph->heap, object);
     return NULL;
 }
 

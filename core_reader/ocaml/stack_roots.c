@@ -292,7 +292,7 @@ struct error *continuation_add_refs(struct graph *graph, object_id object, uint6
     if (succeeded(scan_stack(&(struct scan){.graph = graph}, &context)) &&
         succeeded(measure_fibers(graph->target, context.fiber, &stacks.size)))
         return graph_add_buffer(graph, stacks, context.fiber);
-    return heap_add_fault(graph->heap, (struct fault){.at = graph->heap->addresses[object],
+    return heap_add_fault(graph->heap, (struct fault){.at = heap_address_of(graph->heap, object),
                                                       .object = object,
                                                       .word = stack,
                                                       .problem = "points to no sound fiber",

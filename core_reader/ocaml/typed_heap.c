@@ -85,7 +85,7 @@ static struct error *visit_block(struct spread *spread, struct visit visit)
     uint64_t bit = UINT64_C(1) << object % WORD_BITS;
     if (object == NO_OBJECT || spread->is_typed[object / WORD_BITS] & bit)
         return NULL;
-    uint64_t count = spread->heap->units[object] - 1;
+    uint64_t count = heap_units_of(spread->heap, object) - 1;
     unsigned tag = header_tag(visit.fields[-1]);
     const struct source_constructor *constructor = NULL;
     const struct source_type *type =
@@ -116,7 +116,7 @@ static PREFETCHING void prefetch(const struct heap *heap, const struct visit *ne
     object_id object = heap_find(heap, near->at);
     if (object != NO_OBJECT) {
         __builtin_prefetch(&heap->types[object], 1);
-        __builtin_prefetch(&heap->units[object]);
+        __builtin_prefetch(&heap->small_units[object]);
     }
 }
 
@@ -168,7 +168,7 @@ static struct error *add_members(struct graph *graph, struct holder holder, addr
     if (type->kind != TYPE_MODULE || owner == NO_OBJECT || !region || depth > MAX_MODULE_DEPTH)
         return NULL;
     const unaligned_word *fields = fields_at(region, block);
-    if (!typed_block_check(type, fields, graph->heap->units[owner] - 1, &module))
+    if (!typed_block_check(type, fields, heap_units_of(graph->heap, owner) - 1, &module))
         return NULL;
     for (size_t i = 0; i < module->field_count; i++) {
         object_id object = pointer_resolve(graph, fields[i], NULL);

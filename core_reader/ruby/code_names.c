@@ -87,7 +87,7 @@ static void find_code_names(struct graph *graph)
         if ((type != iseq_type && type != method_entry_type) ||
             heap->flags[object] & OBJECT_IS_DEAD)
             continue;
-        (type == iseq_type ? scan_iseq : scan_method)(graph, heap->addresses[object]);
+        (type == iseq_type ? scan_iseq : scan_method)(graph, heap_address_of(heap, object));
         error_ignore(vm_take_failure(graph->vm));
     }
     graph->vm->failure = earlier;

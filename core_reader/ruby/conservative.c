@@ -53,7 +53,7 @@ void graph_never_scan(struct graph *graph, address at)
 static void set_owner(struct graph *graph, address at)
 {
     g_hash_table_insert(graph->owners, GSIZE_TO_POINTER(at),
-                        GSIZE_TO_POINTER(graph->heap->addresses[graph->current]));
+                        GSIZE_TO_POINTER(heap_address_of(graph->heap, graph->current)));
 }
 
 /* Returns 0 unless the address looks like a malloc block that should be scanned. */

@@ -54,7 +54,7 @@ static struct error *add_objects(struct dump *dump, uint64_t *repeats)
     qsort_r(dump->order, dump->count, sizeof *dump->order, compare_lines, dump->objects);
     for (size_t i = 0; i < dump->count; i++) {
         const struct dumped *object = &dump->objects[dump->order[i]];
-        if (heap->count && heap->addresses[heap->count - 1] == object->at)
+        if (heap->count && heap_address_of(heap, heap->count - 1) == object->at)
             continue;
         dump->order[heap->count] = dump->order[i];
         uint8_t flags = (object->type >= T_ZOMBIE ? OBJECT_IS_DEAD : 0) |

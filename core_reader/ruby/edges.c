@@ -34,12 +34,13 @@ void link_value(struct graph *graph, uint64_t value, uint32_t label)
     if (G_LIKELY(object != NO_OBJECT))
         keep_error(graph, heap_add_ref(heap, object, label));
     else
-        keep_error(graph, heap_add_fault(heap, (struct fault){.at = heap->addresses[graph->current],
-                                                              .object = graph->current,
-                                                              .field = -1,
-                                                              .word = value,
-                                                              .problem = "it refers to no object",
-                                                              .hides_objects = true}));
+        keep_error(graph,
+                   heap_add_fault(heap, (struct fault){.at = heap_address_of(heap, graph->current),
+                                                       .object = graph->current,
+                                                       .field = -1,
+                                                       .word = value,
+                                                       .problem = "it refers to no object",
+                                                       .hides_objects = true}));
 }
 
 /* Skips dead objects, since Ruby leaves stale words in fields that it no longer uses. */

@@ -47,7 +47,7 @@ static struct error *add_all_refs(struct graph *graph)
     const struct page *page = (void *)graph->pages->data;
     for (object_id object = 0; object < heap->count; object++) {
         TRY(progress_step("Finding the references", object, heap->count));
-        address at = heap->addresses[object];
+        address at = heap_address_of(heap, object);
         while (at >= page->slots.end)
             page++;
         const unaligned_word *words = page->words + (at - page->slots.start) / WORD;

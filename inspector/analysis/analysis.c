@@ -11,6 +11,10 @@ struct error *analyse_heap(struct heap *heap, unsigned parts)
     if (parts & SNAPSHOT_HOLDERS) {
         variables_assign(heap);
         TRY(sharing_resolve(heap));
+        if (!heap->keeps_labels) { /* makes room for the retained sizes */
+            scratch_clear(&heap->first_ref);
+            scratch_clear(&heap->refs);
+        }
         TRY(retained_compute(heap));
     }
     return parts & SNAPSHOT_PATHS ? paths_compute(heap) : NULL;

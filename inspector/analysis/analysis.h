@@ -50,7 +50,7 @@ struct error *paths_compute(struct heap *heap);
 /* ---- Queries on an analysed heap ---- */
 
 /* Sets sizes[i] to the uncertain part of what the i-th of `objects` (of object_id) retains. */
-struct error *retained_uncertain(const struct heap *heap, const GArray *objects, uint64_t *sizes);
+struct error *retained_uncertain(struct heap *heap, const GArray *objects, uint64_t *sizes);
 
 /* A part of the heap: an object with all that it dominates, or all that is charged to a holder. */
 struct under {

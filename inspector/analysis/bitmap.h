@@ -20,6 +20,12 @@ static inline void bitmap_add(uint64_t *bitmap, size_t bit)
     bitmap[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
+/* It takes no branch, which the processor would often mispredict. */
+static inline void bitmap_add_if(uint64_t *bitmap, size_t bit, bool condition)
+{
+    bitmap[bit / 64] |= (uint64_t)condition << bit % 64;
+}
+
 static inline void bitmap_remove(uint64_t *bitmap, size_t bit)
 {
     bitmap[bit / 64] &= ~(UINT64_C(1) << bit % 64);

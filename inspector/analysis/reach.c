@@ -127,7 +127,7 @@ static struct error *settle_faults(struct heap *heap)
         if (heap->flags[object] & OBJECT_IS_DEAD && is_certain(heap, object))
             TRY(heap_add_fault(
                 heap,
-                (struct fault){.at = heap->addresses[object],
+                (struct fault){.at = heap_address_of(heap, object),
                                .object = object,
                                .field = -1,
                                .problem = "it is reachable, but the collector is about to free it",

@@ -2,17 +2,8 @@
 #include "inspector/analysis/analysis.h"
 
 #include "core_reader/base/progress.h"
+#include "core_reader/model/heap_builder.h"
 #include "inspector/analysis/bitmap.h"
-
-enum { LOOK_AHEAD = 16 };
-
-static PREFETCHING void fetch(const struct heap *heap, object_id object)
-{
-    __builtin_prefetch(&heap->dominators[object]);
-    __builtin_prefetch(&heap->retained_sizes[object], 1);
-    __builtin_prefetch(&heap->retained_counts[object], 1);
-    __builtin_prefetch(&heap->flags[object]);
-}
 
 static void add_external(struct heap *heap, object_id object, uint64_t size)
 {
@@ -23,9 +14,9 @@ static void add_external(struct heap *heap, object_id object, uint64_t size)
 static void add_to_holder(struct heap *heap, object_id object)
 {
     struct holder *holder = heap_holder(heap, heap->holder_of[object]);
-    holder->retained_size += heap->retained_sizes[object];
+    holder->retained_size += heap_retained_size(heap, object);
     holder->retained_external_size += heap_retained_external(heap, object);
-    holder->retained_count += heap->retained_counts[object];
+    holder->retained_count += heap_retained_count(heap, object);
     if (holder->largest == NO_OBJECT ||
         heap_retained_total(heap, object) >= heap_retained_total(heap, holder->largest))
         holder->largest = object;
@@ -35,9 +26,9 @@ static void add_to_holder(struct heap *heap, object_id object)
 static void move_to_variable(struct heap *heap, const struct variable *variable)
 {
     struct holder *outer = heap_holder(heap, heap->holder_of[variable->owner]);
-    outer->retained_size -= heap->retained_sizes[variable->object];
+    outer->retained_size -= heap_retained_size(heap, variable->object);
     outer->retained_external_size -= heap_retained_external(heap, variable->object);
-    outer->retained_count -= heap->retained_counts[variable->object];
+    outer->retained_count -= heap_retained_count(heap, variable->object);
     add_to_holder(heap, variable->object);
 }
 
@@ -57,30 +48,37 @@ static struct error *mark_estimates(struct heap *heap)
     return NULL;
 }
 
-struct error *retained_compute(struct heap *heap)
+/* A size and a count share one word, so that one addition sums both. */
+static struct error *start_with_own_sizes(struct heap *heap)
 {
-    TRY(SCRATCH_NEW(heap->retained_sizes, heap->count));
-    TRY(SCRATCH_NEW(heap->retained_counts, heap->count));
+    TRY(SCRATCH_NEW(heap->retained, heap->count));
     TRY(SCRATCH_NEW_SPARSE(heap->retained_externals, heap->count));
+    heap->count_bits = g_bit_storage(heap->count);
+    uint64_t all_units = 0;
     for (object_id object = 0; object < heap->count; object++) {
-        heap->retained_sizes[object] = heap_size_of(heap, object);
-        heap->retained_counts[object] = 1;
+        uint64_t units = heap_units_of(heap, object);
+        heap->retained[object] = units << heap->count_bits | 1;
+        all_units += units;
     }
     for (size_t i = 0; i < heap->external_count; i++)
         add_external(heap, heap->externals[i].object, heap->externals[i].size);
+    return all_units >> (64 - heap->count_bits) ? heap_too_large("so many bytes in so many objects")
+                                                : NULL;
+}
+
+struct error *retained_compute(struct heap *heap)
+{
+    TRY(start_with_own_sizes(heap));
     for (uint32_t i = heap->reached_count; i-- > 0;) {
         TRY(progress_step("Summing what is retained", heap->reached_count - i,
                           heap->reached_count));
-        if (i >= LOOK_AHEAD)
-            fetch(heap, heap->dominators_first[i - LOOK_AHEAD]);
         object_id object = heap->dominators_first[i];
         object_id dominator = heap->dominators[object];
         if (dominator == NO_OBJECT) {
             add_to_holder(heap, object);
             continue;
         }
-        heap->retained_sizes[dominator] += heap->retained_sizes[object];
-        heap->retained_counts[dominator] += heap->retained_counts[object];
+        heap->retained[dominator] += heap->retained[object];
         if (heap->flags[object] & OBJECT_RETAINS_EXTERNAL)
             add_external(heap, dominator, heap->retained_externals[object]);
     }
@@ -102,19 +100,23 @@ uint64_t retained_total(const struct heap *heap, struct under under)
     return total;
 }
 
-struct error *retained_uncertain(const struct heap *heap, const GArray *objects, uint64_t *sizes)
+/* Only the objects that have a sum are marked, so that the other sums are never read. */
+struct error *retained_uncertain(struct heap *heap, const GArray *objects, uint64_t *sizes)
 {
     AUTO_SCRATCH uint64_t *sums = NULL;
     TRY(SCRATCH_NEW_SPARSE(sums, heap->count));
     for (uint32_t i = heap->reached_count; i-- > 0;) {
         object_id object = heap->dominators_first[i];
-        uint64_t sum = sums[object] + heap_uncertain_size(heap, object);
-        if (sum == 0)
+        if (!(heap->flags[object] & (OBJECT_IS_UNCERTAIN | OBJECT_MARK)))
             continue;
-        sums[object] = sum;
-        if (heap->dominators[object] != NO_OBJECT)
-            sums[heap->dominators[object]] += sum;
+        sums[object] += heap_uncertain_size(heap, object);
+        object_id dominator = heap->dominators[object];
+        if (dominator != NO_OBJECT) {
+            sums[dominator] += sums[object];
+            heap->flags[dominator] |= OBJECT_MARK;
+        }
     }
+    heap_clear_flags(heap, OBJECT_MARK);
     for (size_t i = 0; i < objects->len; i++)
         sizes[i] = sums[g_array_index(objects, object_id, i)];
     return NULL;

@@ -53,7 +53,7 @@ static struct error *show_named(struct source *source, const struct invocation *
     TRY(heap_source_load(source, invocation, SNAPSHOT_HOLDERS));
     TRY(heap_source_graph(source, &heap));
     TRY(find_object(heap, name, invocation->report, &object));
-    return show_at(source, invocation, heap->addresses[object], value);
+    return show_at(source, invocation, heap_address_of(heap, object), value);
 }
 
 static struct error *open_and_show(const struct invocation *invocation, struct source **source,

@@ -55,8 +55,7 @@ static void explain_empty_heap(const struct heap *heap, struct report *report)
         report_printf(report, "Nothing holds memory: the collector's heap has no objects.\n");
 }
 
-static struct error *add_uncertain_sizes(const struct heap *heap, const GArray *objects,
-                                         json_t *rows)
+static struct error *add_uncertain_sizes(struct heap *heap, const GArray *objects, json_t *rows)
 {
     g_autofree uint64_t *sizes = g_new0(uint64_t, objects->len + 1);
     TRY(retained_uncertain(heap, objects, sizes));

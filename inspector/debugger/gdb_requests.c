@@ -209,7 +209,7 @@ static struct error *find_retained(struct request *request)
         return error_new("%#lx is not in an object of the collected heap.",
                          number_in(request, "address"));
     reply_number(request, "size",
-                 heap->flags[object] & OBJECT_IS_REACHED ? heap->retained_sizes[object] : 0);
+                 heap->flags[object] & OBJECT_IS_REACHED ? heap_retained_size(heap, object) : 0);
     return NULL;
 }
 

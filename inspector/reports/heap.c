@@ -87,11 +87,11 @@ json_t *holder_row(const struct holder *holder)
 static json_t *object_row(const struct heap *heap, object_id object)
 {
     bool is_reached = heap->flags[object] & OBJECT_IS_REACHED;
-    json_t *row =
-        json_pack("{sI ss sI sI si si}", "address", (json_int_t)heap->addresses[object], "type",
-                  heap_type_of(heap, object), "size", (json_int_t)heap_size_of(heap, object),
-                  "external_size", (json_int_t)heap_external_size(heap, object), "reachable",
-                  is_reached, "exact", !(heap->flags[object] & OBJECT_IS_UNCERTAIN));
+    json_t *row = json_pack(
+        "{sI ss sI sI si si}", "address", (json_int_t)heap_address_of(heap, object), "type",
+        heap_type_of(heap, object), "size", (json_int_t)heap_size_of(heap, object), "external_size",
+        (json_int_t)heap_external_size(heap, object), "reachable", is_reached, "exact",
+        !(heap->flags[object] & OBJECT_IS_UNCERTAIN));
     bool is_estimate = heap->dominators && is_reached ? bitmap_has(heap->retains_estimate, object)
                                                       : heap_external_is_estimate(heap, object);
     json_object_set_new(row, "external_is_estimate", json_integer(is_estimate));
@@ -100,9 +100,9 @@ static json_t *object_row(const struct heap *heap, object_id object)
     const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
     json_object_update_new(
         row,
-        json_pack("{sI sI sI ss so}", "retained_size", (json_int_t)heap->retained_sizes[object],
+        json_pack("{sI sI sI ss so}", "retained_size", (json_int_t)heap_retained_size(heap, object),
                   "retained_external_size", (json_int_t)heap_retained_external(heap, object),
-                  "retained_count", (json_int_t)heap->retained_counts[object], "holder",
+                  "retained_count", (json_int_t)heap_retained_count(heap, object), "holder",
                   holder->name, "thread", thread_of(holder)));
     return row;
 }
@@ -189,11 +189,12 @@ void show_under(const struct heap *heap, struct under under, struct report *repo
     }
     struct holder holder = holder_named(heap, under.holder);
     g_autoptr(json_t) row = holder_row(&holder);
-    json_object_update_new(
-        row, json_pack("{sI sI sI sI}", "address", (json_int_t)heap->addresses[holder.largest],
-                       "retained_size", (json_int_t)holder.retained_size, "retained_external_size",
-                       (json_int_t)holder.retained_external_size, "retained_count",
-                       (json_int_t)holder.retained_count));
+    json_object_update_new(row, json_pack("{sI sI sI sI}", "address",
+                                          (json_int_t)heap_address_of(heap, holder.largest),
+                                          "retained_size", (json_int_t)holder.retained_size,
+                                          "retained_external_size",
+                                          (json_int_t)holder.retained_external_size,
+                                          "retained_count", (json_int_t)holder.retained_count));
     json_object_set_new(row, "external_is_estimate", json_integer(holder.retains_estimate));
     report_member(report, "under", row);
     g_autoptr(GString) line = g_string_new(NULL);

@@ -39,11 +39,11 @@ static json_t *step_row(const struct heap *heap, const struct step *step)
         g_string_append(type, " or others");
     return json_pack(
         "{so sI ss sI sI sI so sI si so si}", "label", label_text(heap, step->label), "address",
-        (json_int_t)heap->addresses[step->objects[0]], "type", type->str, "retained_size",
-        (json_int_t)heap->retained_sizes[step->objects[0]], "retained_external_size",
+        (json_int_t)heap_address_of(heap, step->objects[0]), "type", type->str, "retained_size",
+        (json_int_t)heap_retained_size(heap, step->objects[0]), "retained_external_size",
         (json_int_t)heap_retained_external(heap, step->objects[0]), "count",
         (json_int_t)step->count, "through", label_text(heap, step->inner_label), "last_address",
-        (json_int_t)heap->addresses[step->last], "exact", !step->has_guess, "name",
+        (json_int_t)heap_address_of(heap, step->last), "exact", !step->has_guess, "name",
         module_name(heap, step), "container", step->has_parts);
 }
 

@@ -154,9 +154,9 @@ struct error *find_object(const struct heap *heap, const char *text, struct repo
     *object = heap_find_around(heap, at);
     if (*object == NO_OBJECT)
         return no_object_at(at);
-    if (heap->addresses[*object] != at)
+    if (heap_address_of(heap, *object) != at)
         report_note(report, "%#" PRIx64 " is inside the object at %#" PRIx64 ".", at,
-                    heap->addresses[*object]);
+                    heap_address_of(heap, *object));
     return NULL;
 }
 
@@ -168,7 +168,7 @@ struct error *find_under(const struct heap *heap, const char *text, struct repor
         TRY(find_holder_name(heap, text, report, &name));
         struct holder holder = holder_named(heap, name);
         if (holder.largest == NO_OBJECT ||
-            holder.retained_count <= heap->retained_counts[holder.largest])
+            holder.retained_count <= heap_retained_count(heap, holder.largest))
             return find_held_object(heap, name, report, &under->object);
         under->holder = name;
         return NULL;

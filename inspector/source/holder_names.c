@@ -218,6 +218,6 @@ struct error *find_held_object(const struct heap *heap, const char *name, struct
                     "%s holds several objects. This is about the one that retains most%s, at "
                     "%#" PRIx64 ".",
                     name, shares_larger ? " of those that it does not share" : "",
-                    heap->addresses[*object]);
+                    heap_address_of(heap, *object));
     return NULL;
 }

@@ -7,8 +7,8 @@ static struct error *read_strings(struct program *program, const struct heap *he
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (object_id object = 0; object < heap->count; object++)
-        TRY(program->runtime->read_string(program, heap->addresses[object], MAX_STRING_SIZE, text,
-                                          &(int64_t){0}));
+        TRY(program->runtime->read_string(program, heap_address_of(heap, object), MAX_STRING_SIZE,
+                                          text, &(int64_t){0}));
     return NULL;
 }
 

@@ -107,8 +107,8 @@ static void check_dominator(const struct heap *heap, struct tier tier, object_id
             nearest = other;
     }
     assert_int_equal(heap->dominators[object], nearest);
-    assert_int_equal(heap->retained_sizes[object], size);
-    assert_int_equal(heap->retained_counts[object], __builtin_popcountll(retained));
+    assert_int_equal(heap_retained_size(heap, object), size);
+    assert_int_equal(heap_retained_count(heap, object), __builtin_popcountll(retained));
 }
 
 static void check_holder(const struct heap *heap, struct tier tier, object_id object)
@@ -240,7 +240,7 @@ TEST(a_long_list_that_leads_to_shared_objects)
     assert_null(heap_add_root(heap, 0, 0));
     assert_null(heap_add_root(heap, 1, OTHER_INDEX));
     analyse(heap);
-    assert_int_equal(heap->retained_counts[0], LENGTH);
+    assert_int_equal(heap_retained_count(heap, 0), LENGTH);
     assert_int_equal(heap_holder(heap, heap->holder_of[LENGTH])->retained_count, LENGTH);
 }
 
@@ -285,7 +285,7 @@ TEST(an_object_past_the_limit_is_refused_before_any_memory_is_taken)
     heap->count = heap->object_capacity = HEAP_MAX_OBJECTS;
     CLEANUP(error) struct error *error = heap_add_object(heap, SPACING, 1, 0, 0);
     assert_non_null(strstr(error->cause, "2^31 objects"));
-    assert_null(heap->addresses);
+    assert_null(heap->low_addresses);
 }
 
 int main(void)

@@ -113,7 +113,7 @@ static bool print_object(struct printer *printer, object_id object, size_t depth
 {
     const struct heap *heap = printer->classes->heap.heap;
     const struct crystal_class *class = crystal_class_of(printer->classes, object);
-    address at = heap->addresses[object];
+    address at = heap_address_of(heap, object);
     if (g_str_equal(heap_type_of(heap, object), "String"))
         return print_string(printer, at, heap_size_of(heap, object));
     if (!class || !class->layout.addr || depth == 0 ||
