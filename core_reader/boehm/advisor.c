@@ -47,6 +47,10 @@ static const char *advise_on_holder(const char *name)
         return "libgc takes this integer for a pointer. Move it to memory from GC_MALLOC_ATOMIC or "
                "malloc, and clear the links of objects that leave a list or queue, so that one "
                "stray word cannot keep them all.";
+    if (g_str_has_prefix(name, FIBERS_HOLDER_PREFIX))
+        return "These fibers have not ended, and keep all that their stacks refer to. If they wait "
+               "for something that never comes, close the channel or add a timeout. The stack "
+               "command shows where they wait.";
     return NULL;
 }
 

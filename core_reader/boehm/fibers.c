@@ -113,7 +113,7 @@ static uint32_t add_holder(struct graph *graph, const GArray *stack)
         return heap_add_holder(graph->heap, holder);
     g_autofree char *file = g_path_get_basename(frame->file);
     g_autofree char *function =
-        g_strconcat("fibers in ", function_display_name(frame->function), NULL);
+        g_strconcat(FIBERS_HOLDER_PREFIX, function_display_name(frame->function), NULL);
     g_autofree char *located = g_strdup_printf("%s (%s:%d)", function, file, frame->line);
     holder.name = located;
     holder.lasting_name = function;

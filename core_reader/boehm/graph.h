@@ -6,8 +6,9 @@
 #include "core_reader/model/heap_builder.h"
 #include "core_reader/native/types.h"
 
-/* The name of a holder, and the start of a remark in the names of others. */
+/* Names of holders, or parts of them, that the advisor recognises. */
 #define FINALIZER_CYCLES "cycles of finalizers, which libgc never frees"
+#define FIBERS_HOLDER_PREFIX "fibers in "
 #define INTEGER_REMARK "an integer"
 
 /* A thread whose stack the collector scans. */

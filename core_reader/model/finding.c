@@ -94,7 +94,9 @@ struct finding *finding_of_garbage(const struct gc_activity *activity, int64_t g
 bool is_costly_startup(const struct gc_activity *activity)
 {
     const struct startup *startup = &activity->startup;
-    return startup->last_heap_size >= MAX(4 * startup->first_heap_size, 8 * MIB) &&
+    /* A history that begins with a larger heap has missed the start. */
+    return activity->time_share > 0 && startup->first_heap_size <= 2 * MIB &&
+           startup->last_heap_size >= 8 * MIB &&
            activity_busy_ns(activity, startup->work.pause_ns) >= 50 * NS_PER_MS &&
            startup->work.pause_ns >= startup->duration_ns / 10;
 }
@@ -116,6 +118,7 @@ struct finding *finding_of_startup(const struct gc_activity *activity)
                          size_text(startup->last_heap_size));
     finding_add_evidence(finding, "%ld collections paused the program for %s in that time.",
                          startup->work.collections, duration_text(startup->work.pause_ns));
-    finding->next_step = "If the time to start matters, begin with a heap of that size.";
+    finding->next_step =
+        "If the time to start matters, and that size is no leak, begin with a heap of that size.";
     return finding;
 }

@@ -41,7 +41,7 @@ struct finding *finding_of_pauses(const char *rule, const struct gc_activity *ac
 /* NULL unless collections with the cause `external` are costly. `cause` is what starts them. */
 struct finding *finding_of_external(const struct gc_activity *activity, const char *cause);
 
-/* NULL unless there is much more garbage than `allowed`. `cause` starts with "because". */
+/* NULL unless there is much more garbage than `allowed`. `cause` ends the diagnosis. */
 struct finding *finding_of_garbage(const struct gc_activity *activity, int64_t garbage_size,
                                    double allowed, const char *cause);
 

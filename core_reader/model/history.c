@@ -252,7 +252,6 @@ static struct error *read_figures_record(struct history_reader *reader, uint32_t
     struct figures figures = {record.heap_size};
     for (size_t i = 0; i < count; i++)
         add_figure(reader->ring, &all[i], i < record.counter_count, &figures);
-    reader->history.peak_resident_size = record.peak_resident_size;
     g_clear_pointer(&reader->at_exit, snapshot_destroy);
     reader->history.at_exit = reader->at_exit = snapshot_create();
     reader->at_exit->parts = SNAPSHOT_COUNTERS;
@@ -504,6 +503,7 @@ struct error *history_keep_up(struct history_reader *reader, const struct histor
         return history_read(reader, history);
     TRY(ring_reader_advance_records(reader->ring));
     TRY(read_records(reader, true));
+    read_cpu_time(reader);
     *history = &reader->history;
     return NULL;
 }

@@ -217,7 +217,6 @@ struct ring_figure {
 struct ring_figures {
     struct ring_record record;
     int64_t taken_ns, heap_size;
-    int64_t peak_resident_size; /* the kernel's high-water mark, or 0 */
     uint32_t counter_count, setting_count;
     struct ring_figure all[]; /* the counters come first */
 };

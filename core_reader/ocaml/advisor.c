@@ -12,6 +12,7 @@ enum {
     LARGEST_MINOR_WORDS = 32 << 20,
     LARGE_CUSTOM_BLOCK = 1 << 20,
     NO_COMPACTION = 1000000,
+    MANY_FORCED = 5,
 };
 
 /* The parameters that the program has already, which a suggestion must keep. */
@@ -113,16 +114,16 @@ static struct finding *find_garbage(const struct gc_activity *activity)
     double allowed = (double)live_size * (1 + 2 * overhead) +
                      (double)activity_integer(activity, "minor_heap_size", 0) * WORD;
     bool has_stalled = g_str_has_prefix(activity->version, "5.") &&
-                       activity_integer(activity, "forced_major_collections", 0) > 0;
+                       activity_integer(activity, "forced_major_collections", 0) >= MANY_FORCED;
     int64_t garbage_size = activity->garbage_size;
     if (has_stalled && !activity->reachable_size && activity->last_major_heap_size) {
         garbage_size = activity->figures.heap_size - live_size;
         allowed = MAX(2 * allowed, 64 * MIB); /* without a heap, free space counts too */
     }
-    struct finding *finding =
-        finding_of_garbage(activity, garbage_size, allowed,
-                           has_stalled ? "because forced collections have stalled the collector"
-                                       : "far more than space_overhead allows for");
+    struct finding *finding = finding_of_garbage(
+        activity, garbage_size, allowed,
+        has_stalled ? "probably because forced collections have stalled the collector"
+                    : "far more than space_overhead allows for");
     if (!finding)
         return NULL;
     if (has_stalled) {

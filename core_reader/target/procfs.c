@@ -79,6 +79,7 @@ bool procfs_status(pid_t thread, struct task_status *status)
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:\t"), NULL, DECIMAL),
         .user = (uid_t)strtoul(after_real_user, NULL, DECIMAL),
         .resident_size = size_field(text, "\nVmRSS:"),
+        .peak_resident_size = size_field(text, "\nVmHWM:"),
         .resident_file_size = size_field(text, "\nRssFile:") + size_field(text, "\nRssShmem:"),
         .virtual_size = (uint64_t)size_field(text, "\nVmSize:"),
         .data_size = (uint64_t)size_field(text, "\nVmData:"),

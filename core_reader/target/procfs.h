@@ -22,7 +22,8 @@ struct task_status {
     pid_t process, parent, tracer;
     uid_t user;                                /* the effective one */
     int64_t resident_size, resident_file_size; /* the latter with shared memory */
-    uint64_t virtual_size, data_size;          /* what RLIMIT_AS and RLIMIT_DATA count */
+    int64_t peak_resident_size;
+    uint64_t virtual_size, data_size; /* what RLIMIT_AS and RLIMIT_DATA count */
     uint64_t caught_signals,
         due_signals; /* a bit for each; the latter are pending and not blocked */
     int seccomp_filters;

@@ -10,7 +10,7 @@ struct figure {
     const char *key; /* in the row that its basis gives */
     enum basis basis;
     formatter *format;                  /* format_plain, format_size or format_duration */
-    const char *sites_sql, *amount_sql; /* the second is nested in the first; both may be NULL */
+    const char *sites_sql, *amount_sql; /* the second is nested in the first */
     formatter *site_format;
 };
 

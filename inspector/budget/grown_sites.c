@@ -33,6 +33,10 @@ static void add_sites(json_t *joined, const json_t *sites, const char *side, con
                       row_optional_text(site, "label") ?: row_text(site, "function"), "file",
                       row_text(site, "file"), "line", line ? json_integer(line) : json_null()));
         add_to(row, side, row_integer(site, "amount"));
+        if (g_str_equal(side, "new") &&
+            row_integer(site, "amount") > row_optional_integer(row, "most"))
+            json_object_update_new(row, json_pack("{sO sO}", "most", row_value(site, "amount"),
+                                                  "main_line", row_value(site, "line")));
     }
 }
 
@@ -83,7 +87,12 @@ json_t *grown_sites(const json_t *old_sites, const json_t *new_sites)
         json_t *row = json_object_iter_value(each);
         json_object_set_new(row, "change",
                             json_integer(row_integer(row, "new") - row_integer(row, "old")));
+        if (row_optional_integer(row, "most") >
+            row_integer(row, "new") / 10 * 9) /* a moved function with one main line */
+            json_object_set(row, "line", json_object_get(row, "main_line"));
         json_object_del(row, "key");
+        json_object_del(row, "most");
+        json_object_del(row, "main_line");
         if (!old_sites)
             json_object_set_new(row, "old", json_null());
         g_ptr_array_add(ranked, row);

@@ -25,7 +25,7 @@ static const struct figure FIGURES[] = {
     {"p90", "p90_ns", FROM_PERCENTILES, format_duration, PAUSE_TIME},
     {"p99", "p99_ns", FROM_PERCENTILES, format_duration, LONGEST},
     {"p99.9", "p999_ns", FROM_PERCENTILES, format_duration, LONGEST},
-    {"cpu", "process_cpu_ns", FROM_PROCESS, format_duration},
+
     {"resident", "peak_resident_size", FROM_PROCESS, format_size, sql_budget_holders, "",
      format_size},
     {"reachable", "size", FROM_HEAP, format_size, sql_budget_holders, "", format_size},
@@ -91,6 +91,9 @@ static struct error *parse_limit(const struct options *options, struct limit *li
 
 struct error *limits_parse(const struct options *options, GArray *limits)
 {
+    if (options->against && options->scope.process)
+        return error_usage(
+            "--process and --against do not go together, since pids differ between runs.");
     if (options->maxima->len == 0)
         return error_usage("check needs a limit, such as --max collections=500.");
     for (size_t i = 0; i < options->maxima->len; i++) {

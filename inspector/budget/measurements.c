@@ -1,5 +1,6 @@
 /* Reads the figures that `check` limits, and says where a source has one only in part. */
 #include "core_reader/model/runtime.h"
+#include "core_reader/target/procfs.h"
 #include "inspector/budget/budget.h"
 #include "inspector/reports/activity.h"
 #include "inspector/source/heap_source.h"
@@ -58,8 +59,8 @@ static struct error *count_process(const struct source *source, const json_t *pr
     const struct advisor *advisor = activity_advisor(&activity);
     struct counted_totals unknown = {-1, -1, -1, -1, -1};
     *totals = advisor ? advisor->count(&activity) : unknown;
-    /* Counters start with the process, or before its fork. A history may start later. */
-    if (row_integer(process, "may_be_fork") ||
+    /* Counters start with the process, or before its fork. A history may start and end later. */
+    if (row_integer(process, "may_be_fork") || row_integer(process, "is_stale") ||
         (row_has(process, "collections") &&
          row_integer(process, "collections") != totals->minor + totals->major))
         *totals = unknown;
@@ -190,26 +191,29 @@ static struct error *measure_samples(const struct reading *reading, const struct
     return find_gap_under(reading, "sample", &result->gap);
 }
 
-static struct error *measure_process(const struct reading *reading, const struct figure *figure,
-                                     struct measurement *result)
+static struct error *measure_peak(const struct reading *reading, const struct figure *figure,
+                                  struct measurement *result)
 {
     const struct source *source = reading->source;
-    TRY(read_value(reading, sql_costs, figure, result));
     result->is_lower_bound = true;
-    result->gap = reading->history_gap;
-    bool is_memory = figure->format == format_size;
-    if (is_memory && row_integer(source->overview, "dropped_events") > 0)
-        result->gap = "Its oldest samples of memory were dropped for --max-size.";
-    if (is_memory && result->value < 0 && source->chosen_snapshot) {
-        TRY(read_value(reading, sql_heap_memory, &(struct figure){.key = "resident_size"}, result));
-        result->gap = NULL;
+    struct task_status status;
+    if (source->target && !target_info(source->target)->is_core &&
+        !filters_events(reading->invocation->options) &&
+        procfs_status(target_info(source->target)->pid, &status)) {
+        result->value = status.peak_resident_size;
+        return NULL;
     }
-    if (g_strcmp0(row_text(source->overview, "source"), "core") == 0)
-        result->gap = is_memory ? "A core lacks most mapped files, which are resident too."
-                                : "A core has the CPU time only up to its last pause.";
-    if (result->value < 0)
-        result->gap = "It does not have that figure. A database from `gcwhy record` does.";
-    return NULL;
+    TRY(read_value(reading, sql_costs, figure, result));
+    result->gap = row_integer(source->overview, "dropped_events") > 0
+                      ? "Its oldest samples of memory were dropped for --max-size."
+                      : reading->history_gap;
+    if (result->value >= 0)
+        return NULL;
+    result->gap =
+        "It does not have the peak. A live process or a database from `gcwhy record` does.";
+    return source->chosen_snapshot ? read_value(reading, sql_heap_memory,
+                                                &(struct figure){.key = "resident_size"}, result)
+                                   : NULL;
 }
 
 static struct error *measure_heap(const struct reading *reading, const struct figure *figure,
@@ -229,7 +233,7 @@ static struct error *read_sites(const struct reading *reading, const struct figu
     bool has_sites = figure->basis >= FROM_PROCESS   ? reading->source->chosen_snapshot != NULL
                      : figure->basis == FROM_SAMPLES ? has_samples(reading->source)
                                                      : has_history(reading->source);
-    if (!figure->sites_sql || !has_sites)
+    if (!has_sites)
         return NULL;
     g_autofree char *sql = statement_nest(figure->sites_sql, figure->amount_sql);
     return rows_query(reading->source->database, sql, NO_VALUES, &result->sites);
@@ -242,12 +246,26 @@ static struct error *measure(const struct reading *reading, const struct figure 
     if (figure->basis == FROM_SAMPLES)
         TRY(measure_samples(reading, figure, result));
     else if (figure->basis == FROM_PROCESS)
-        TRY(measure_process(reading, figure, result));
+        TRY(measure_peak(reading, figure, result));
     else if (figure->basis == FROM_HEAP)
         TRY(measure_heap(reading, figure, result));
     else
         TRY(measure_history(reading, figure, result));
     return read_sites(reading, figure, result);
+}
+
+static struct error *find_gap_in_coverage(struct reading *reading)
+{
+    const struct source *source = reading->source;
+    if (!has_history(source))
+        return NULL;
+    g_autoptr(json_t) costs = NULL;
+    TRY(rows_query_one(source->database, sql_costs, NO_VALUES, &costs));
+    if (row_integer(source->overview, "histories") < row_integer(source->overview, "processes"))
+        reading->history_gap = "Some of its processes have no history.";
+    if (filters_events(reading->invocation->options) && row_integer(costs, "recorded_ns") <= 0)
+        reading->history_gap = "Nothing was recorded in the selected time.";
+    return NULL;
 }
 
 static struct error *open_source(struct reading *reading, bool wants_heap, struct source **source)
@@ -256,13 +274,14 @@ static struct error *open_source(struct reading *reading, bool wants_heap, struc
     TRY(source_connect(invocation, source));
     unsigned parts = SNAPSHOT_COUNTERS | (wants_heap ? SNAPSHOT_HEAP | SNAPSHOT_HOLDERS : 0);
     TRY(source_load(*source, (struct needs){HISTORY_OPTIONAL, parts}));
-    TRY(source_apply_scope(*source, invocation, "heap"));
+    TRY(source_apply_scope(*source, invocation, NULL));
     reading->source = *source;
     const char *general_gap = take_warning(reading);
     TRY(warn_of_history(*source, invocation->report));
     reading->history_gap = take_warning(reading) ?: general_gap;
+    TRY(find_gap_in_coverage(reading));
     int64_t heaps = 0;
-    TRY(statement_integer((*source)->database, sql_snapshot_count, NO_VALUES, &heaps));
+    TRY(statement_integer((*source)->database, sql_diff_heap_count, NO_VALUES, &heaps));
     if (wants_heap && heaps)
         TRY(heap_source_choose(*source, LARGEST_HEAP, invocation->report));
     reading->heap_gap = take_warning(reading) ?: general_gap;

@@ -110,8 +110,13 @@ static void show_sites(struct report *report, const struct figure *figure, const
                  has_old ? intern_printf("For `%s`, the %s that grew most", figure->name, subject)
                          : intern_printf("For `%s`, the largest %s", figure->name, subject),
                  columns, sites);
-    if (!json_is_array(sites) && figure->sites_sql &&
-        g_str_equal(row_text(row, "result"), EXCEEDED))
+    if (json_array_size(sites) > 0 && figure->basis < FROM_SAMPLES)
+        report_note(
+            report,
+            "A collection is charged to the line that happens to start it, and that shifts between "
+            "runs. "
+            "A limit on `allocated`, with --allocations, names the line that allocates more.");
+    if (!json_is_array(sites) && g_str_equal(row_text(row, "result"), EXCEEDED))
         report_note(report, "To see the %s behind `%s`, record with %s.", subject, figure->name,
                     is_of_heap                      ? "--heap"
                     : figure->basis == FROM_SAMPLES ? "--allocations"
@@ -135,7 +140,7 @@ static struct error *read_earlier(const struct invocation *invocation, const GAr
 {
     struct options options = *invocation->options;
     options.path = options.against;
-    options.pid = options.scope.snapshot = options.scope.process = 0;
+    options.pid = options.scope.snapshot = 0;
     return measurements_read(&(struct invocation){&options, invocation->report}, limits,
                              measurements);
 }
@@ -175,7 +180,7 @@ const struct command check_command = {
         "A LIMIT is NAME=AMOUNT, or with --against a change such as NAME=+5% or NAME=+10M. The "
         "names "
         "are collections, minor, major, compactions, allocated, promoted, pause (the total), "
-        "longest, p50, p90, p99, p99.9, cpu, resident and reachable. The exit status is 4 if a "
+        "longest, p50, p90, p99, p99.9, resident and reachable. The exit status is 4 if a "
         "limit "
         "is exceeded, and 3 if the source lacks a figure or has only a part of it.",
     .example = "--max collections=500 --max p99=20ms",

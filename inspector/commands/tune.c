@@ -118,7 +118,12 @@ static void show_gain(struct report *report, const json_t *present, const json_t
 
 static void show_no_gain(struct report *report, const struct experiment *experiment)
 {
-    if (experiment->candidates->len > 1)
+    const struct candidate *best =
+        experiment->confirmation->len ? experiment->confirmation->pdata[1] : NULL;
+    if (best && best->dropped)
+        report_printf(report, "No gain: the best candidate had to be dropped, since %s.\n",
+                      best->dropped);
+    else if (experiment->candidates->len > 1)
         report_printf(
             report, "No gain: within %s of memory, no candidate saved CPU time beyond the noise.\n",
             size_text(experiment->limits.max_memory));
@@ -158,7 +163,9 @@ static struct error *run_tune(const struct invocation *invocation)
 
     json_decref(show_candidates(report, "candidates", NULL, experiment.candidates));
     g_autoptr(json_t) pair = show_candidates(
-        report, "confirmation", "The best candidate, measured again", experiment.confirmation);
+        report, "confirmation",
+        "The best candidate, measured again (of about equal ones, that with the least memory)",
+        experiment.confirmation);
     const json_t *best = experiment.has_gain ? json_array_get(pair, 1) : NULL;
     g_autoptr(json_t) result =
         json_pack("{sI si so}", "max_memory", (json_int_t)experiment.limits.max_memory, "has_gain",

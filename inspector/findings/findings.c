@@ -1,6 +1,6 @@
 #include "inspector/findings/findings.h"
 
-#include "inspector/source/heap_source.h"
+#include "inspector/reports/heap.h"
 #include "sql/embedded.h"
 
 enum { MAX_FINDINGS = 5 };
@@ -37,31 +37,43 @@ static const char *summarize_history(const struct source *source, const struct o
     const char *at_least =
         has_unseen || row_integer(source->overview, "times_are_lower_bounds") ? "at least " : "";
     const char *cost = activity->time_share > 0
-                           ? intern_printf(", which is %s%s", at_least,
+                           ? intern_printf(" It took %s%s.", at_least,
                                            activity_cost_text(activity, activity->all.pause_ns))
                            : "";
     return intern_printf(
-        "%s ran %s%ld time%s, and paused the program for %s%s%s. The longest "
-        "pause took %s%s.",
+        "%s ran %s%ld time%s, and paused the program for %s%s in all and for %s%s at the "
+        "longest.%s",
         filters_events(options) ? "In the selected time, the collector" : "The collector",
         has_unseen ? at_least : "", activity->all.collections, plural(activity->all.collections),
-        at_least, duration_text(activity->all.pause_ns), cost, at_least,
-        duration_text(activity->longest_pause_ns));
+        at_least, duration_text(activity->all.pause_ns), at_least,
+        duration_text(activity->longest_pause_ns), cost);
 }
 
-static const char *summarize_heap(const struct source *source, const struct gc_activity *activity)
+static struct error *summarize_heap(const struct source *source, const struct gc_activity *activity,
+                                    json_t *sentences)
 {
-    const char *whose = row_integer(source->overview, "processes") > 1
-                            ? intern_printf("In process %ld, reachable",
-                                            row_integer(source->chosen_snapshot, "pid"))
-                            : "Reachable";
-    const char *resident =
-        activity->resident_size
-            ? intern_printf(" The process has %s resident.", size_text(activity->resident_size))
-            : "";
-    return intern_printf(
-        "%s objects take %s with the memory that they own, and garbage takes %s.%s", whose,
-        size_text(activity->reachable_size), size_text(activity->garbage_size), resident);
+    const json_t *snapshot = source->chosen_snapshot;
+    g_autoptr(GString) text = g_string_new("Reachable");
+    if (row_integer(snapshot, "snapshots") > 1 ||
+        g_strcmp0(row_text(snapshot, "source"), "record") == 0) {
+        g_autofree char *date = formatted(format_date, snapshot, "taken_at");
+        g_string_printf(text, "In the snapshot of process %ld from %s, reachable",
+                        row_integer(snapshot, "pid"), date);
+    }
+    g_string_append_printf(text,
+                           " objects take %s with the memory that they own, and garbage takes %s.",
+                           size_text(activity->reachable_size), size_text(activity->garbage_size));
+    if (activity->resident_size)
+        g_string_append_printf(text, " The process has %s resident.",
+                               size_text(activity->resident_size));
+    g_autoptr(json_t) largest = NULL;
+    TRY(rows_query_one(source->database, sql_findings_largest_holder, NO_VALUES, &largest));
+    if (row_has(largest, "name")) {
+        format_holder(g_string_append(text, " The largest holder is `"), largest, "name");
+        g_string_append_printf(text, "`, with %s.", size_text(row_integer(largest, "size")));
+    }
+    add_sentence(sentences, text->str);
+    return NULL;
 }
 
 static struct error *summarize(const struct source *source, const struct invocation *invocation,
@@ -70,7 +82,7 @@ static struct error *summarize(const struct source *source, const struct invocat
     if (has_history(source))
         add_sentence(sentences, summarize_history(source, invocation->options, activity));
     if (source->chosen_snapshot)
-        add_sentence(sentences, summarize_heap(source, activity));
+        TRY(summarize_heap(source, activity, sentences));
     g_autoptr(json_t) thread = NULL;
     TRY(rows_query_one(source->database, sql_in_progress, NO_VALUES, &thread));
     if (row_integer(thread, "triggered_gc"))
@@ -152,14 +164,23 @@ static int compare_costs(const void *one, const void *other)
     return (a < b) - (a > b);
 }
 
+static bool has_true_times(const struct source *source)
+{
+    return has_history(source) && !row_integer(source->overview, "times_are_disturbed");
+}
+
 static const char *verdict_of(const struct source *source)
 {
-    if (has_history(source) && source->chosen_snapshot)
-        return "Nothing is wrong that gcwhy can see, in the collections or in the memory.";
-    if (has_history(source))
-        return "Nothing is wrong that gcwhy can see in the collections.";
-    return source->chosen_snapshot ? "Nothing is wrong that gcwhy can see in the memory."
-                                   : "There is nothing to judge.";
+    if (!source->chosen_snapshot)
+        return has_true_times(source) ? "Nothing is wrong that gcwhy can see in the collections."
+                                      : "There is nothing to judge.";
+    bool has_one_heap = row_integer(source->chosen_snapshot, "snapshots") < 2;
+    return intern_printf(
+        "Nothing is wrong that gcwhy can see%s in the memory.%s",
+        has_true_times(source) ? ", in the collections or" : "",
+        has_one_heap ? " A leak that is still small shows only as growth, which takes several "
+                       "snapshots: use `record --heap-every S` or `export --append`."
+                     : "");
 }
 
 static void note_what_is_unjudged(const struct source *source, const struct invocation *invocation,
@@ -169,6 +190,10 @@ static void note_what_is_unjudged(const struct source *source, const struct invo
     if (!has_history(source))
         report_note(report, "There is no history of collections, so their time was not judged. %s",
                     history_advice(invocation));
+    else if (!has_true_times(source))
+        report_note(
+            report,
+            "The collections were not judged, since breakpoints have disturbed their times.");
     if (!source->chosen_snapshot)
         report_note(report, "There is no heap, so what holds memory was not judged. Record with "
                             "--heap, or give a core or -p PID.");

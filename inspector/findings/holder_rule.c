@@ -54,19 +54,20 @@ static struct finding *diagnose(const struct gc_activity *activity, const json_t
         struct finding *finding = finding_create("growth", 1 + late_growth / figure(row, "total"),
                                                  "What `%s` holds %s, %s.", name,
                                                  heaps > 2 ? "keeps growing" : "has grown", sizes);
-        finding_add_evidence(finding,
-                             "That is over %ld snapshots. It now has %s of the memory in use.",
-                             heaps, share_text(share_of(size, row_integer(row, "total"))));
+        finding_add_evidence(
+            finding, "That is seen in %ld snapshots. It now has %s of all that the program holds.",
+            heaps, share_text(share_of(size, row_integer(row, "total"))));
         return finding;
     }
     struct finding *finding = finding_create(
         "holder", (known_leak(activity, row) ? 1 : 0) + MIN(share_of(size, activity->data_size), 1),
-        "%s, which is %s of the memory in use, %s `%s`.", size_text(size),
+        "%s, which is %s of all that the program holds, %s `%s`.", size_text(size),
         share_text(share_of(size, row_integer(row, "total"))),
         row_integer(row, "retained_count") ? "is kept alive by" : "is C memory in", name);
     if (heaps > 1)
-        finding_add_evidence(
-            finding, "Over %ld snapshots it went %s, and is no longer growing much.", heaps, sizes);
+        finding_add_evidence(finding,
+                             "Across %ld snapshots it went %s, and is no longer growing much.",
+                             heaps, sizes);
     return finding;
 }
 
@@ -136,9 +137,8 @@ static const char *usual_next_step(const json_t *row)
                "uses. heaptrack or LeakSanitizer finds the calls of malloc.";
     if (json_array_size(row_value(row, "allocated_at")) > 0)
         return "If it should hold less, look at that line, and remove or limit what it adds.";
-    return "If it should hold less, find the code that adds to it, and remove or limit the "
-           "entries. "
-           "With `gcwhy record --allocations --heap`, this finding names the line.";
+    return "That is no fault if the program needs this data. Otherwise find the code that adds to "
+           "it: with `gcwhy record --allocations --heap`, this finding names the line.";
 }
 
 static struct error *add_finding(struct source *source, const struct report *report,

@@ -57,7 +57,7 @@ struct finding *find_resident_growth(const struct gc_activity *activity)
         sizes[2] - sizes[1] < least_step)
         return NULL;
     struct finding *finding =
-        finding_create("resident_growth", share_of(sizes[2] - sizes[0], sizes[2]),
+        finding_create("resident_growth", 1 + share_of(sizes[2] - sizes[0], sizes[2]),
                        "The memory of process %ld was still growing at the end.", growth->pid);
     finding_add_evidence(finding,
                          "In the last %s, its resident memory went from %s through %s to %s.",

@@ -54,8 +54,9 @@ struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,
                               struct recorded **recorded)
 {
     CLEANUP(recorded) struct recorded *created = g_new0(struct recorded, 1);
-    g_autofree char *sizes = g_strdup_printf("/proc/%d/statm", pid);
+    g_autofree char *sizes = g_strdup_printf("/proc/%d/status", pid);
     created->pid = pid;
+    created->is_attached = is_attached;
     created->samples = g_array_new(false, false, sizeof(struct memory_sample));
     created->memory_watch = procfs_watch_memory(pid);
     created->memory_sizes = open(sizes, O_RDONLY | O_CLOEXEC);
@@ -112,12 +113,19 @@ bool recorded_has_called_exec(const struct recorded *recorded)
            procfs_status(recorded->pid, &status) && status.has_memory;
 }
 
-static void sample_memory(struct recorded *recorded)
+static int64_t size_in_status(const char *text, const char *label)
 {
-    char text[64] = ""; /* "size resident ...", in pages */
-    if (pread(recorded->memory_sizes, text, sizeof text - 1, 0) <= 0)
-        return;
-    int64_t size = g_ascii_strtoll(strchrnul(text, ' '), NULL, 10) * getpagesize();
+    const char *line = strstr(text, label);
+    return line ? g_ascii_strtoll(line + strlen(label), NULL, 10) << 10 : 0;
+}
+
+/* The high-water mark of a process that was attached to may be from before the recording. */
+static void sample_memory(struct recorded *recorded, const char *text)
+{
+    if (!recorded->is_attached)
+        recorded->peak_resident_size =
+            MAX(recorded->peak_resident_size, size_in_status(text, "\nVmHWM:"));
+    int64_t size = size_in_status(text, "\nVmRSS:");
     if (size == 0 || ABS(size - recorded->resident_size) <= size / LEAST_CHANGE_SHARE)
         return;
     recorded->resident_size = size;
@@ -148,10 +156,12 @@ struct error *recorded_read(struct recorded *recorded, enum read_extent extent)
 {
     if (has_lost_ring(recorded))
         return NULL;
+    char status[4096] = "";
+    bool has_status = pread(recorded->memory_sizes, status, sizeof status - 1, 0) > 0;
     bool has_gone = recorded_has_gone(recorded);
-    if (!has_gone)
-        sample_memory(recorded);
-    else if (recorded->namer)
+    if (!has_gone && has_status)
+        sample_memory(recorded, status);
+    else if (has_gone && recorded->namer)
         target_fall_back_on_files(recorded->namer->target);
 
     int64_t now = g_get_monotonic_time();
@@ -251,6 +261,7 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     struct history history = *recorded->history;
     history.overwritten_events += recorded->discarded_events;
     history.gap_events += recorded->discarded_events;
+    history.peak_resident_size = recorded->peak_resident_size;
     TRY(database_add_history(database, recorded->process_id, &history));
     history_clear(recorded->reader);
     if (recorded->warning)

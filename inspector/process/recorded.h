@@ -27,6 +27,8 @@ struct recorded {
     /* Private. */
     int pidfd; /* -1 if it had ended already, or if the kernel is older than 5.3 */
     int memory_watch, memory_sizes;
+    bool is_attached;
+    int64_t peak_resident_size;
     char *command;         /* as last written, or NULL if it is still the ring's */
     uint64_t unseen_inode; /* the ring's, until it has been seen in the process's mappings */
     bool ring_outlives_it;

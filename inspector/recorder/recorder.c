@@ -1,9 +1,7 @@
 #include "inspector/recorder/recorder.h"
 
-#include "core_reader/base/decimal.h"
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/base/clock.h"
-#include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/environment.h"
@@ -259,17 +257,6 @@ void recorder_start(bool is_late)
     errno = saved_errno;
 }
 
-/* Unknown to a recorder that came late, since the peak may lie before the recording. */
-static int64_t peak_resident_size(void)
-{
-    char status[2048];
-    if (host_is_late || !file_read_start("/proc/self/status", status, sizeof status))
-        return 0;
-    const char *line = strstr(status, "\nVmHWM:") ?: "";
-    line += strcspn(line, "0123456789");
-    return (int64_t)take_decimal(&line) << 10;
-}
-
 void recorder_save_figures(void (*gather)(struct figures *figures))
 {
     if (!ring_is_open() || !notify_has_drain())
@@ -277,7 +264,7 @@ void recorder_save_figures(void (*gather)(struct figures *figures))
     struct figures figures = {0};
     gather(&figures);
     if (figures.counter_count > 0)
-        ring_add_figures(&figures, peak_resident_size());
+        ring_add_figures(&figures);
 }
 
 void recorder_finish(void)

@@ -38,6 +38,7 @@ static const struct total HISTORY_TOTALS[] = {
     {"major", "major collections", format_plain},
     {"compactions", "compactions", format_plain},
     {"pause_ns", "paused", format_duration, TIME_NOISE},
+    {"cpu_ns", "of that on the CPU", format_duration, TIME_NOISE},
     {"p99_ns", "99% of pauses", format_duration, PAUSE_NOISE},
     {"max_pause_ns", "longest pause", format_duration, PAUSE_NOISE},
     {0},
@@ -131,7 +132,7 @@ static void add_cautions(json_t *cautions, const json_t *old, const json_t *new)
     const json_t *new_workers = json_array_get(row_value(new, "roles"), 1);
     double of_workers =
         old_workers && new_workers ? change_of(old_workers, new_workers, "pause_ns") : NAN;
-    if (paused < 0 && of_workers >= 0)
+    if (paused < 0 && of_workers > TIME_NOISE)
         report_add_message(
             cautions, "Only the parents paused less. The workers' pauses are longer by %.0f%%.",
             100 * of_workers);
@@ -159,7 +160,7 @@ void show_changed_totals(struct report *report, const json_t *old, const json_t 
     }
     report_note(report,
                 "Each side is a single run. Between runs of the same job, times often differ by "
-                "%.0f%% and single pauses by %.0f%%, so a smaller change may be noise. `gcwhy "
-                "tune` repeats runs.",
+                "%.0f%% and single pauses by %.0f%%, so a smaller change may be noise, and on a "
+                "busy machine a larger one too. Collections also shift between sites.",
                 100 * TIME_NOISE, 100 * PAUSE_NOISE);
 }

@@ -53,7 +53,8 @@ static struct error *await_end(pid_t pid, struct trial_limits limits, const sigs
 {
     struct error *interruption = NULL;
     struct rusage usage = {0};
-    while (wait4(pid, &trial->wait_status, WNOHANG, &usage) == 0) {
+    for (siginfo_t event = {0};
+         waitid(P_PID, pid, &event, WEXITED | WNOHANG | WNOWAIT) == 0 && !event.si_pid;) {
         if (sigtimedwait(child_signal, NULL, &(struct timespec){0, WATCH_INTERVAL_MS * NS_PER_MS}) >
             0)
             continue;
@@ -65,6 +66,8 @@ static struct error *await_end(pid_t pid, struct trial_limits limits, const sigs
         if (interruption || trial->outcome != TRIAL_ENDED)
             kill(-pid, SIGKILL);
     }
+    kill(-pid, SIGKILL); /* what it has left running would disturb the next trial */
+    wait4(pid, &trial->wait_status, 0, &usage);
     trial->cpu_ns = MAX(nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime), 1);
     trial->peak_size = usage.ru_maxrss << 10;
     if (limits.max_memory && trial->peak_size > limits.max_memory)

@@ -17,7 +17,8 @@ struct trial {
     int64_t peak_size;       /* the resident memory of its largest process */
 };
 
-/* Kills the program and its process group at a limit, or if the user interrupts gcwhy. */
+/* Kills the program at a limit or if the user interrupts gcwhy, and its process group at the end.
+ */
 struct error *trial_run(char *const *command, char **environment, struct trial_limits limits,
                         struct trial *trial);
 

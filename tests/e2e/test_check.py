@@ -59,7 +59,7 @@ def test_a_function_that_an_edit_has_moved_is_no_growth(debian_ruby):
               amount)
     row = check(DATABASE, "--against=old.db", "--max=allocated=+1M", status=OVER_LIMIT)
     assert [(site["function"], site["line"]) for site in row["sites"]] \
-        == [("block in Object#varying", None)]
+        == [("block in Object#varying", 5)]
     assert check(DATABASE, "--against=old.db", "--max=allocated=+5%",
                  "--under=Object#steady")["result"] == "ok"
 
@@ -90,9 +90,28 @@ def test_counters_serve_without_samples_and_without_a_history(debian_libgc):
     assert reachable["sites"][0]["function"] == "registry"
 
 
+def test_a_peak_that_is_over_still_counts(debian_ruby):
+    script = '$a = "x" * 50_000_000; Probe.ready; $a.clear; Probe.ready'
+    with Process(*debian_ruby.evaluate(script)) as process:
+        gcwhy("export", "-p", process.pid, "-o", DATABASE)
+        process.advance()
+        gcwhy("export", "-p", process.pid, "-o", DATABASE, "--append")
+        check("-p", process.pid, "--max=resident=40M", status=OVER_LIMIT)
+    check(DATABASE, "--max=reachable=40M", status=OVER_LIMIT)
+    check(DATABASE, "--max=resident=1G", status=PARTIAL)
+
+
+def test_counters_from_before_the_end_are_not_used(debian_libgc):
+    gcwhy("record", "--heap", "--", debian_libgc.program("troubles.c"), "holder")
+    assert check(DATABASE, "--max=allocated=1G")["result"] == "ok"
+    change_database("UPDATE processes SET recorded_ns = recorded_ns + 1000000000")
+    check(DATABASE, "--max=allocated=1G", status=PARTIAL)
+
+
 def test_the_peak_of_resident_memory_is_the_kernels(debian_ruby):
     script = """("x" * 50_000_000).clear
-                Probe.fact "peak", "kib", File.read("/proc/self/status")[/VmHWM:\\s+(\\d+)/, 1]"""
+                Probe.fact "peak", "kib", File.read("/proc/self/status")[/VmHWM:\\s+(\\d+)/, 1]
+                sleep 0.5"""
     peak = facts_in(gcwhy("record", "--", *debian_ruby.evaluate(script)).stdout)["peak"]["kib"]
     assert check(DATABASE, "--max=resident=1G")["value"] == pytest.approx(peak << 10, rel=0.02)
 
@@ -106,6 +125,8 @@ def test_the_peak_of_resident_memory_is_the_kernels(debian_ruby):
     ("DELETE FROM sampling", ["--max=allocated=1T"]),
     (None, ["--max=promoted=1T"]),
     (None, ["--max=reachable=1T"]),
+    (None, ["--max=collections=0", "--since=1h"]),
+    ("INSERT INTO processes (pid) VALUES (1)", ["--max=collections=99999"]),
     (None, ["--max=allocated=1T", "--since=1ms"]),
     (None, ["--max=collections=9", "--under=Mistyped#name"])])
 def test_what_is_missing_or_partial_never_passes(debian_ruby, damage, options):
@@ -129,6 +150,7 @@ def test_a_wrapped_ring_has_counts_but_no_percentiles(debian):
     ([], "needs a limit"), (["--max=pauses"], "NAME=LIMIT"), (["--max=speed=1"], "not a figure"),
     (["--max=p99=20"], "not a duration"), (["--max=major=+5%"], "needs --against"),
     (["--max=major=5%", "--against=a"], "not a change"), (["--max=major=1.5"], "whole number"),
-    (["--max=cpu=1s", "--under=f"], "whole process")])
+    (["--max=major=1", "--against=a", "--process=1"], "pids differ"),
+    (["--max=resident=1G", "--under=f"], "whole process")])
 def test_wrong_usage(options, cause):
     assert cause in refusal("check", DATABASE, *options, status=2)

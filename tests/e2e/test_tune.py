@@ -23,6 +23,10 @@ def blocks(debian):
     return debian.compile("wasteful", BLOCKS)
 
 
+def await_end(pid):
+    wait_until(lambda: not run("cat", f"/proc/{pid}/cmdline", status=None).stdout)
+
+
 def shell(script, *arguments):
     return "--", "sh", "-c", script, "sh", *arguments
 
@@ -62,6 +66,12 @@ def test_each_run_reads_a_file_on_standard_input(debian):
     assert Path("seen").read_text() == "line\n" * 5
 
 
+def test_what_a_run_leaves_behind_is_ended(debian):
+    gcwhy("tune", *shell('sleep 600 & echo $! >> pids; exec "$1"', debian.program("doomed")))
+    for pid in Path("pids").read_text().split():
+        await_end(pid)
+
+
 def test_ctrl_c_ends_the_program_too():
     os.mkdir("temporary")
     with subprocess.Popen([GCWHY, "tune", *shell("sleep 600 & echo $! > pid; wait")],
@@ -69,8 +79,7 @@ def test_ctrl_c_ends_the_program_too():
         wait_until(lambda: Path("pid").exists() and Path("pid").read_text())
         tune.send_signal(signal.SIGINT)
     assert tune.returncode == -signal.SIGINT and os.listdir("temporary") == []
-    state = Path("/proc", Path("pid").read_text().strip(), "cmdline")
-    wait_until(lambda: not state.exists() or not state.read_bytes())
+    await_end(Path("pid").read_text().strip())
 
 
 @pytest.mark.parametrize("arguments, cause", [

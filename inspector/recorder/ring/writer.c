@@ -251,7 +251,7 @@ void ring_warn(const char *message)
     publish_record(offset, RING_WARNING);
 }
 
-void ring_add_figures(const struct figures *figures, int64_t peak_resident_size)
+void ring_add_figures(const struct figures *figures)
 {
     size_t count = figures->counter_count + figures->setting_count;
     uint32_t offset =
@@ -261,7 +261,6 @@ void ring_add_figures(const struct figures *figures, int64_t peak_resident_size)
     struct ring_figures *record = record_at(offset);
     *record = (struct ring_figures){.taken_ns = clock_ns(CLOCK_MONOTONIC),
                                     .heap_size = figures->heap_size,
-                                    .peak_resident_size = peak_resident_size,
                                     .counter_count = (uint32_t)figures->counter_count,
                                     .setting_count = (uint32_t)figures->setting_count};
     struct ring_figure *next = record->all;

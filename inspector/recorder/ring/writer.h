@@ -40,7 +40,7 @@ uint32_t ring_add_frame(const char *function, const char *file, int line, bool i
 int ring_copy(void);
 
 /* The ring must be open. */
-void ring_add_figures(const struct figures *figures, int64_t peak_resident_size);
+void ring_add_figures(const struct figures *figures);
 
 void ring_warn(const char *message);
 void ring_set_flag(enum ring_flag flag);
