@@ -37,6 +37,7 @@ struct target {
     struct file_options files;
     char *debug_path; /* where libdw looks for separate debug files */
     Dwfl_Callbacks debug_search;
+    bool falls_back_on_files; /* once the process has ended */
     bool has_files_only;
     GStringChunk *strings;
     GArray *mappings;

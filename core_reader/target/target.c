@@ -85,9 +85,10 @@ struct error *target_refresh(struct target *target)
                : NULL;
 }
 
-void target_fall_back_on_files(struct target *target)
+void target_fall_back_on_files(struct target *target, bool has_gone)
 {
-    target->has_files_only = true;
+    target->falls_back_on_files = true;
+    target->has_files_only |= has_gone;
 }
 
 const struct residence *target_residence(struct target *target)

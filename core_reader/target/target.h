@@ -115,8 +115,9 @@ void ptrace_session_release_others(struct ptrace_session *session);
 struct error *target_capture(struct target *target, bool (*is_consistent)(void *context),
                              void *context);
 
-/* Call this once a live process has ended. Later reads use its files, to name its code. */
-void target_fall_back_on_files(struct target *target);
+/* For a live process whose code must be named after it has ended: from the first read that finds
+ * it gone, or at once if `has_gone`, reads use its files. */
+void target_fall_back_on_files(struct target *target, bool has_gone);
 
 /* ---- Mappings ---- */
 

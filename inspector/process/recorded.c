@@ -161,8 +161,8 @@ struct error *recorded_read(struct recorded *recorded, enum read_extent extent)
     bool has_gone = recorded_has_gone(recorded);
     if (!has_gone && has_status)
         sample_memory(recorded, status);
-    else if (has_gone && recorded->namer)
-        target_fall_back_on_files(recorded->namer->target);
+    if (recorded->namer && (has_gone || recorded->ring_outlives_it))
+        target_fall_back_on_files(recorded->namer->target, has_gone);
 
     int64_t now = g_get_monotonic_time();
     bool reads_all = extent == READ_ALL || has_gone || now - recorded->read_at >= WRITE_INTERVAL_US;

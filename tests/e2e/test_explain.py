@@ -20,6 +20,15 @@ def findings(*source, **options):
     return report("explain", *source, **options)["findings"]
 
 
+def without_waiting(found):
+    """That finding is true whenever other tests keep the machine busy."""
+    return [each for each in found if each["rule"] != "waiting"]
+
+
+def first_of_recording():
+    return without_waiting(findings(DATABASE))[0]
+
+
 def text_of(finding):
     return " ".join([finding["diagnosis"], *finding["evidence"], finding["next_step"]])
 
@@ -33,7 +42,7 @@ def first_of_running(*command, options=(), env=None):
                 gcwhy(*shlex.split(finding["command"])[1:])
     assert [each["cost"] for each in found] == sorted((each["cost"] for each in found),
                                                       reverse=True)
-    return found[0]
+    return without_waiting(found)[0]
 
 
 def assert_says(finding, rule, *patterns):
@@ -78,7 +87,7 @@ def test_what_keeps_growing_comes_before_what_is_larger_and_steady(debian_ruby):
         for _ in range(3):
             gcwhy("export", "-p", process.pid, "--append", "-o", DATABASE)
             process.advance()
-    growing, steady = findings(DATABASE)
+    growing, steady = without_waiting(findings(DATABASE))
     assert_says(growing, "growth", r"`\$queue` holds keeps growing, from 1\.9\d MiB to 5\.7\d MiB")
     assert_says(steady, "holder", "`TABLE`", "no longer growing")
     gcwhy(*shlex.split(growing["command"])[1:])
@@ -87,7 +96,7 @@ def test_what_keeps_growing_comes_before_what_is_larger_and_steady(debian_ruby):
 def test_resident_memory_that_grows_to_the_end(debian_ruby):
     script = '$kept = []; 50.times { $kept << "x" * 1_000_000; sleep 0.05 }'
     record(*debian_ruby.evaluate(script))
-    assert_says(findings(DATABASE)[0], "resident_growth", "still growing", "--heap-every")
+    assert_says(first_of_recording(), "resident_growth", "still growing", "--heap-every")
 
 
 @pytest.mark.parametrize("trouble, rule, pattern", [
@@ -125,7 +134,7 @@ def test_forced_collections_that_stall_the_collector(latest_ocaml):
         let () = Probe.wait (); ignore (Probe.keep kept)""")
     assert_says(first_of_running(program), "garbage", "stalled", r"Stalls.tidy \(stalls.ml:2\)")
     record(program)
-    assert_says(findings(DATABASE)[0], "garbage", "^Up to", "stalled")
+    assert_says(first_of_recording(), "garbage", "^Up to", "stalled")
 
 
 def test_the_line_that_promotes_and_not_the_one_that_triggers(native):
@@ -134,7 +143,7 @@ def test_the_line_that_promotes_and_not_the_one_that_triggers(native):
         let[@inline never] remember i = kept.(i mod 100_000) <- [ i ]
         let () = for i = 1 to 10_000_000 do scratch i; remember i done""")
     gcwhy("record", "--allocations", "--", program)
-    finding = findings(DATABASE)[0]
+    finding = first_of_recording()
     assert_says(finding, "promotion", r"^Promotes.remember \(promotes.ml:3\)")
     assert suggestion(finding)["OCAMLRUNPARAM"].startswith("s=")
 
@@ -144,7 +153,7 @@ def test_automatic_compactions(debian):
         let () = for _ = 1 to 400 do ignore (Probe.keep (Bytes.create 10_000_000)) done
         let () = Probe.report_counts "all"; ignore (Probe.keep kept)""")
     assert record(program, env={"OCAMLRUNPARAM": "O=50"})["all"]["compactions"] > 10
-    finding = findings(DATABASE)[0]
+    finding = first_of_recording()
     assert_says(finding, "compaction", "max_overhead")
     assert facts_in(run(program, env=suggestion(finding)).stdout)["all"]["compactions"] == 0
 
@@ -175,7 +184,7 @@ def test_rubys_major_collections_by_their_reason(debian_ruby, reason, env):
 def test_rubys_limit_on_malloc(debian_ruby):
     record(*debian_ruby.evaluate(OLD_HEAP + "def read = String.new(capacity: 1_000_000)\n"
                                             "60_000.times { read }"))
-    finding = findings(DATABASE)[0]
+    finding = first_of_recording()
     assert_says(finding, "external", "malloc", "Object#read")
     assert "RUBY_GC_MALLOC_LIMIT_MAX" in suggestion(finding)
 
@@ -184,7 +193,7 @@ def test_a_heap_that_grows_during_boot(ruby):
     command = ruby.evaluate("""$boot = Array.new(1_000_000) { |n| 2.times { "a#{n}" }; [n] }
                                Probe.fact "all", "count", GC.count""")
     before = record(*command)["all"]["count"]
-    finding = findings(DATABASE)[0]
+    finding = first_of_recording()
     assert_says(finding, "startup", "while the program starts")
     assert facts_in(run(*command, env=suggestion(finding)).stdout)["all"]["count"] < before / 2
 
@@ -210,7 +219,7 @@ def test_a_healthy_program_raises_no_alarm(subject):
 
 def test_a_short_run_of_asciidoctor_raises_no_alarm(debian_ruby):
     gcwhy("record", "--heap", "--", *asciidoctor_command(debian_ruby, sections=3))
-    assert [each for each in findings(DATABASE) if each["rule"] != "waiting"] == []
+    assert without_waiting(findings(DATABASE)) == []
 
 
 @pytest.mark.unsanitized

@@ -34,7 +34,9 @@ def assert_counts_are_whole(facts):
 
 @pytest.mark.portable
 def test_collections_and_their_time_are_those_of_gc_stat(ruby):
-    facts = record(*ruby.command("collects", "plain", "growth", "fibers", "minor_only"))
+    # Ruby's clock also runs during the recorder's hooks, which are slow under emulation. Marking a
+    # large heap several times makes their share small there too.
+    facts = record(*ruby.command("collects", "plain", "growth", "fibers", "minor_only", "large"))
     assert_counts_are_whole(facts)
     summary = report("pauses", DATABASE)["summary"]
     assert 0 < summary["wall_share"] < 1 and 0 < summary["cpu_share"] < 1

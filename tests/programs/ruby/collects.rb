@@ -18,6 +18,7 @@ end
 WAYS = {
   "plain" => -> { [churn(30_000), GC.start, GC.start(full_mark: false)] },
   "growth" => -> { Array.new(400_000) { [] } },
+  "large" => -> { Array.new(400_000) { [] }.tap { 12.times { GC.start } } },
   "threads" => -> { Array.new(3) { Thread.new { churn(20_000) } }.each(&:join) },
   "fibers" => -> { Enumerator.new { |out| loop { out << churn(5000) } }.then { |e| 6.times { e.next } } },
   "compaction" => lambda do
