@@ -1,36 +1,22 @@
 /* Rebuilds a heap's object graph from a database. The database is untrusted, so each number is
  * checked before it is used as an index. */
-#include "sql/heap_tables.h"
+#include "sql/heap_loader.h"
 
 #include "core_reader/base/progress.h"
 #include "core_reader/model/heap_builder.h"
 
-struct loader {
-    struct heap *heap;
-    int64_t expected_count;
-    object_id next_source;     /* the first object whose references are still to come */
-    GHashTable *stack_numbers; /* a stack's id → its number in the heap */
-};
-
-typedef struct error *row_loader(struct loader *loader, sqlite3_stmt *row);
-
-static struct error *damaged(const char *table)
+struct error *table_is_damaged(const char *table)
 {
     return error_advise(
         error_new("the database's table %s is damaged, or has been changed.", table),
         "Export it again.");
 }
 
-static uint64_t number_at(sqlite3_stmt *row, int column)
-{
-    return (uint64_t)sqlite3_column_int64(row, column);
-}
-
 static struct error *load_type(struct loader *loader, sqlite3_stmt *row)
 {
     enum { ID, NAME };
     if (number_at(row, ID) != loader->heap->type_names->len)
-        return damaged("heap_types");
+        return table_is_damaged("heap_types");
     g_ptr_array_add(loader->heap->type_names, (void *)intern_text(statement_text(row, NAME)));
     return NULL;
 }
@@ -42,7 +28,7 @@ static struct error *load_object(struct loader *loader, sqlite3_stmt *row)
     TRY(progress_step("Loading the objects", heap->count, (uint64_t)loader->expected_count));
     uint64_t type = number_at(row, TYPE);
     if (type >= heap->type_names->len)
-        return damaged("heap_objects");
+        return table_is_damaged("heap_objects");
     uint8_t flags = (number_at(row, IS_YOUNG) ? OBJECT_IS_YOUNG : 0) |
                     (number_at(row, IS_REACHABLE) ? 0 : OBJECT_IS_DEAD);
     TRY(heap_add_object(heap, number_at(row, ADDRESS), number_at(row, SIZE) / HEAP_UNIT,
@@ -64,7 +50,7 @@ static struct error *load_ref(struct loader *loader, sqlite3_stmt *row)
     object_id source = heap_find(heap, number_at(row, SOURCE));
     object_id target = heap_find(heap, number_at(row, TARGET));
     if (source == NO_OBJECT || target == NO_OBJECT || source + 1 < loader->next_source)
-        return damaged("heap_refs");
+        return table_is_damaged("heap_refs");
     if (heap->ref_count % UINT16_MAX == 0)
         TRY(progress_report("Loading the references", source, heap->count));
     begin_refs_up_to(loader, source + 1);
@@ -97,7 +83,7 @@ static struct error *load_root(struct loader *loader, sqlite3_stmt *row)
 {
     object_id object = heap_find(loader->heap, number_at(row, HELD_ADDRESS));
     if (object == NO_OBJECT)
-        return damaged("heap_roots");
+        return table_is_damaged("heap_roots");
     return heap_add_root(loader->heap, load_holder(loader->heap, row), object);
 }
 
@@ -107,7 +93,7 @@ static struct error *load_variable(struct loader *loader, sqlite3_stmt *row)
     struct variable variable = {load_holder(heap, row), heap_find(heap, number_at(row, OWNER)),
                                 heap_find(heap, number_at(row, HELD_ADDRESS))};
     if (variable.owner == NO_OBJECT || variable.object == NO_OBJECT)
-        return damaged("heap_variables");
+        return table_is_damaged("heap_variables");
     return heap_add_variable(heap, variable);
 }
 
@@ -121,7 +107,7 @@ static struct error *load_holding(struct loader *loader, sqlite3_stmt *row)
     struct heap *heap = loader->heap;
     object_id object = heap_find(heap, number_at(row, HELD_ADDRESS));
     if (object == NO_OBJECT)
-        return damaged("heap_objects");
+        return table_is_damaged("heap_objects");
     TRY(SCRATCH_FIT(heap->stored_holdings, heap->stored_holding_count + 1));
     heap->stored_holdings[heap->stored_holding_count++] =
         (struct root){load_holder(heap, row), object};
@@ -154,7 +140,7 @@ static struct error *load_allocation(struct loader *loader, sqlite3_stmt *row)
         heap_find_around(heap, number_at(row, ADDRESS)),
         GPOINTER_TO_INT(g_hash_table_lookup(loader->stack_numbers, key)), number_at(row, BYTES)};
     if (allocation.object == NO_OBJECT || allocation.bytes > MAX_ALLOCATION_BYTES)
-        return damaged("object_allocations");
+        return table_is_damaged("object_allocations");
     if (!allocation.stack) {
         allocation.stack = heap_add_allocation_stack(
             heap, (struct allocation_stack){.id = sqlite3_column_int64(row, STACK_ID)});
@@ -163,13 +149,40 @@ static struct error *load_allocation(struct loader *loader, sqlite3_stmt *row)
     return heap_add_allocation(heap, allocation);
 }
 
-static struct error *load_rows(struct database *database, const char *sql, struct values values,
-                               struct loader *loader, row_loader *load)
+struct error *load_rows(struct database *database, const char *sql, struct values values,
+                        struct loader *loader, row_loader *load)
 {
     g_autoptr(sqlite3_stmt) statement = NULL;
     TRY(statement_prepare(database, sql, values, &statement));
     for (int result; (result = sqlite3_step(statement)) != SQLITE_DONE;)
         TRY(result == SQLITE_ROW ? load(loader, statement) : database_error(database));
+    return NULL;
+}
+
+struct error *count_objects(struct database *database, struct values snapshot, int64_t *count)
+{
+    return statement_integer(
+        database, "SELECT sum(count + garbage_count) FROM main.heap_by_space WHERE snapshot_id = ?",
+        snapshot, count);
+}
+
+struct error *load_objects(struct database *database, const char *sql, struct values snapshot,
+                           struct loader *loader)
+{
+    TRY(load_rows(database,
+                  "SELECT id, name FROM main.heap_types WHERE snapshot_id = ? ORDER BY id",
+                  snapshot, loader, load_type));
+    TRY(load_rows(database, "SELECT type FROM estimated_types WHERE snapshot_id = ?", snapshot,
+                  loader, load_estimated_type));
+    TRY(load_rows(database, sql, snapshot, loader, load_object));
+    return heap_end_objects(loader->heap);
+}
+
+struct error *load_refs(struct database *database, const char *sql, struct values snapshot,
+                        struct loader *loader)
+{
+    TRY(load_rows(database, sql, snapshot, loader, load_ref));
+    begin_refs_up_to(loader, loader->heap->count);
     return NULL;
 }
 
@@ -179,32 +192,24 @@ struct error *heap_tables_load(struct database *database, int64_t snapshot_id, b
     CLEANUP(heap) struct heap *loaded = heap_create(keeps_labels);
     struct loader loader = {loaded};
     struct values snapshot = VALUES(value_integer(snapshot_id));
-    TRY(statement_integer(
-        database, "SELECT sum(count + garbage_count) FROM main.heap_by_space WHERE snapshot_id = ?",
-        snapshot, &loader.expected_count));
-    TRY(load_rows(database,
-                  "SELECT id, name FROM main.heap_types WHERE snapshot_id = ? ORDER BY id",
-                  snapshot, &loader, load_type));
-    TRY(load_rows(database,
-                  "SELECT address, type_id, size, external_size, is_young, reachable"
-                  " FROM main.heap_objects WHERE snapshot_id = ? ORDER BY address",
-                  snapshot, &loader, load_object));
+    TRY(count_objects(database, snapshot, &loader.expected_count));
+    TRY(load_objects(database,
+                     "SELECT " STORED_OBJECT_COLUMNS " FROM main.heap_objects WHERE snapshot_id = ?"
+                     " ORDER BY address",
+                     snapshot, &loader));
     if (loaded->count != loader.expected_count)
-        return damaged("heap_objects");
-    TRY(heap_end_objects(loaded));
-    TRY(load_rows(database,
+        return table_is_damaged("heap_objects");
+    TRY(load_refs(database,
                   "SELECT src, dst, label, exact FROM main.heap_refs WHERE snapshot_id = ?"
                   " ORDER BY src, position",
-                  snapshot, &loader, load_ref));
-    begin_refs_up_to(&loader, loaded->count);
+                  snapshot, &loader));
     TRY(load_rows(database, "SELECT " HELD_COLUMNS " FROM main.heap_roots" WITH_HOLDERS, snapshot,
                   &loader, load_root));
     TRY(load_rows(database, "SELECT " HELD_COLUMNS ", owner FROM main.heap_variables" WITH_HOLDERS,
                   snapshot, &loader, load_variable));
     TRY(load_rows(database, HOLDINGS_SQL, snapshot, &loader, load_holding));
     TRY(load_rows(database, MALLOC_HOLDERS_SQL, snapshot, &loader, load_malloc_holder));
-    TRY(load_rows(database, "SELECT type FROM estimated_types WHERE snapshot_id = ?", snapshot,
-                  &loader, load_estimated_type));
+
     heap_end_refs(loaded);
     *heap = g_steal_pointer(&loaded);
     return NULL;

@@ -20,6 +20,17 @@ struct error *heap_tables_write_strings(struct database *database, struct progra
 struct error *heap_tables_load(struct database *database, int64_t snapshot_id, bool keeps_labels,
                                struct heap **heap);
 
+struct excerpt {
+    address path_to;  /* an address in the object whose path from a root is wanted, or 0 */
+    int64_t top_rows; /* how many of the largest retainers are wanted */
+};
+
+/* Loads only those objects, the sampled objects and their dominators, with their analyses. An
+ * object on the path has its parent, or else NO_OBJECT. Leaves *heap NULL if the snapshot lacks the
+ * stored results, or if loading the whole graph is faster. Call it once, after scope_apply. */
+struct error *heap_tables_load_excerpt(struct database *database, int64_t snapshot_id,
+                                       struct excerpt wanted, struct heap **heap);
+
 /* Adds object_allocations to a loaded heap. Call it after scope_apply. */
 struct error *heap_tables_load_allocations(struct database *database, int64_t snapshot_id,
                                            struct heap *heap);

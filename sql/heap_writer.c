@@ -1,5 +1,6 @@
 #include "sql/heap_tables.h"
 
+#include "core_reader/base/bitmap.h"
 #include "core_reader/base/progress.h"
 #include "core_reader/model/redaction.h"
 #include "core_reader/model/runtime.h"
@@ -110,7 +111,9 @@ static struct error *write_holders(const struct writer *writer)
                              value_text(name), value_text(holder->lasting_name),
                              value_known(holder->thread), number(holder->is_exact),
                              number(holder->retained_size), number(holder->retained_external_size),
-                             number(holder->retained_count), address_of(heap, holder->largest))));
+                             number(holder->retained_count), address_of(heap, holder->largest),
+                             number(holder->retains_estimate), value_text(holder->closure),
+                             value_known(holder->closure_count))));
     }
     return batch_finish(batch);
 }
@@ -142,25 +145,102 @@ static struct error *write_variables(const struct writer *writer)
     return batch_finish(batch);
 }
 
-static struct error *write_objects(const struct writer *writer)
+static struct error *write_uncertain_parts(const struct writer *writer)
 {
     const struct heap *heap = writer->heap;
-    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.heap_objects");
+    g_autofree uint64_t *of_holder = g_new0(uint64_t, heap->holders->len + 1);
+    g_autofree uint64_t *of_type = g_new0(uint64_t, heap->type_names->len + 1);
     for (object_id object = 0; object < heap->count; object++) {
-        TRY(progress_step("Writing the objects", object, heap->count));
-        uint8_t flags = heap->flags[object];
-        bool is_reached = flags & OBJECT_IS_REACHED;
-        TRY(batch_add(
-            batch, VALUES(writer->snapshot_id, address_of(heap, object),
-                          number(heap->types[object]), number(heap_size_of(heap, object)),
-                          number(heap_external_size(heap, object)), number(flags & OBJECT_IS_YOUNG),
-                          number(is_reached), number(!(flags & OBJECT_IS_UNCERTAIN)),
-                          is_reached ? number(heap_retained_size(heap, object)) : NULL_VALUE,
-                          is_reached ? number(heap_retained_external(heap, object)) : NULL_VALUE,
-                          is_reached ? number(heap_retained_count(heap, object)) : NULL_VALUE,
-                          is_reached ? address_of(heap, heap->dominators[object]) : NULL_VALUE,
-                          is_reached ? number(heap->holder_of[object]) : NULL_VALUE,
-                          is_reached ? address_of(heap, heap->parents[object]) : NULL_VALUE)));
+        uint64_t size = heap_uncertain_size(heap, object);
+        if (size) {
+            of_holder[heap->holder_of[object]] += size;
+            of_type[heap->types[object]] += size;
+        }
+    }
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.uncertain_parts");
+    for (uint32_t i = 0; i < heap->holders->len; i++) {
+        if (of_holder[i])
+            TRY(batch_add(
+                batch, VALUES(writer->snapshot_id, number(i), NULL_VALUE, number(of_holder[i]))));
+    }
+    for (uint32_t i = 0; i < heap->type_names->len; i++) {
+        if (of_type[i])
+            TRY(batch_add(batch,
+                          VALUES(writer->snapshot_id, NULL_VALUE,
+                                 value_text(heap->type_names->pdata[i]), number(of_type[i]))));
+    }
+    return batch_finish(batch);
+}
+
+static struct error *write_top_objects(const struct writer *writer)
+{
+    const GArray *retainers = writer->heap->retainers;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.top_objects");
+    for (size_t i = 0; i < retainers->len; i++) {
+        const struct retainer *each = &g_array_index(retainers, struct retainer, i);
+        TRY(batch_add(batch,
+                      VALUES(writer->snapshot_id, number(i), address_of(writer->heap, each->object),
+                             number(each->uncertain_size))));
+    }
+    return batch_finish(batch);
+}
+
+/* The flags and offsets of packed_objects, which schema_2.sql describes. */
+enum { PACKED_YOUNG = 1, PACKED_GARBAGE = 2, PACKED_UNCERTAIN = 4, PACKED_ESTIMATE = 8 };
+
+static struct value offset_to(const struct heap *heap, address from, object_id object)
+{
+    return object < heap->count
+               ? value_integer((int64_t)(heap_address_of(heap, object) - from) / HEAP_UNIT)
+               : NULL_VALUE;
+}
+
+static struct error *write_object(const struct writer *writer, object_id object,
+                                  struct batch *batch)
+{
+    const struct heap *heap = writer->heap;
+    address at = heap_address_of(heap, object);
+    uint64_t size = heap_size_of(heap, object);
+    uint64_t external_size = heap_external_size(heap, object);
+    unsigned flags = (heap->flags[object] & OBJECT_IS_YOUNG ? PACKED_YOUNG : 0) |
+                     (heap->flags[object] & OBJECT_IS_UNCERTAIN ? PACKED_UNCERTAIN : 0);
+    if (!(heap->flags[object] & OBJECT_IS_REACHED))
+        return batch_add(batch, VALUES(writer->snapshot_id, number(at), number(heap->types[object]),
+                                       number(size), number(external_size),
+                                       number(flags | PACKED_GARBAGE), NULL_VALUE, NULL_VALUE,
+                                       NULL_VALUE, NULL_VALUE, NULL_VALUE, NULL_VALUE));
+    flags |= bitmap_has(heap->retains_estimate, object) ? PACKED_ESTIMATE : 0;
+    object_id parent = heap->parents[object];
+    object_id dominator = heap->dominators[object];
+    return batch_add(batch,
+                     VALUES(writer->snapshot_id, number(at), number(heap->types[object]),
+                            number(size), number(external_size), number(flags),
+                            number(heap_retained_size(heap, object) - size),
+                            number(heap_retained_external(heap, object) - external_size),
+                            number(heap_retained_count(heap, object) - 1),
+                            number(heap->holder_of[object]), offset_to(heap, at, parent),
+                            dominator == parent ? number(0) : offset_to(heap, at, dominator)));
+}
+
+typedef struct error *object_writer(const struct writer *writer, object_id object,
+                                    struct batch *batch);
+
+/* SQLite leaves an eighth of each page empty when the keys of a table without rowids arrive in
+ * order. So every ninth object waits for a second pass, which fills that room. */
+static struct error *write_for_each_object(const struct writer *writer, const char *table,
+                                           const char *activity, object_writer *write)
+{
+    enum { PERIOD = 9 };
+    uint32_t count = writer->heap->count;
+    uint64_t done = 0;
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, table);
+    for (int pass = 0; pass < 2; pass++) {
+        for (object_id object = 0; object < count; object++) {
+            if ((object % PERIOD == 0) != pass)
+                continue;
+            TRY(progress_step(activity, done++, count));
+            TRY(write(writer, object, batch));
+        }
     }
     return batch_finish(batch);
 }
@@ -198,37 +278,47 @@ static struct value label_value(const struct writer *writer, uint32_t label)
     return value_text(writer->keeps_program_data || !label_holds_data(name) ? name : UNNAMED_KEY);
 }
 
-static struct error *write_refs(const struct writer *writer)
+static struct error *write_refs_of(const struct writer *writer, object_id object,
+                                   struct batch *batch)
 {
+    enum { PREFETCH_DISTANCE = 16 };
     const struct heap *heap = writer->heap;
-    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.heap_refs");
-    for (object_id object = 0; object < heap->count; object++) {
-        for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
-            TRY(progress_step("Writing the references", ref, heap->ref_count));
-            uint32_t label = heap->labels[ref];
-            if (label != LABEL_OF_NO_REF)
-                TRY(batch_add(batch,
-                              VALUES(writer->snapshot_id, address_of(heap, object),
-                                     number(ref - heap->first_ref[object]),
-                                     address_of(heap, heap->refs[ref]), label_value(writer, label),
-                                     number(!(label & LABEL_IS_GUESS)))));
-        }
+    for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++) {
+        if (ref + PREFETCH_DISTANCE < heap->ref_count)
+            __builtin_prefetch(&heap->low_addresses[heap->refs[ref + PREFETCH_DISTANCE]]);
+        uint32_t label = heap->labels[ref];
+        if (label != LABEL_OF_NO_REF)
+            TRY(batch_add(batch, VALUES(writer->snapshot_id, address_of(heap, object),
+                                        number(ref - heap->first_ref[object]),
+                                        address_of(heap, heap->refs[ref]),
+                                        label_value(writer, label),
+                                        number(!(label & LABEL_IS_GUESS)))));
     }
-    return batch_finish(batch);
+    return NULL;
 }
 
-/* With few snapshots, rebuilding the index is many times faster than inserting into it. The index
- * leaves out the snapshot's id, which rarely differs and would halve the speed of the sort. */
+/* NULL for a temporary database. */
+static const char *file_of(struct database *database)
+{
+    const char *path = sqlite3_db_filename(database_connection(database), "main");
+    return path && *path ? path : NULL;
+}
+
+/* The index by `dst` takes a third of the file and of the time, and gcwhy's reports do not need it.
+ * So a file goes without it once it has a large heap. A temporary database is made only for a
+ * query. The index leaves out the snapshot's id, which rarely differs and would slow down the sort.
+ */
 static struct error *write_indexed_refs(const struct writer *writer)
 {
-    enum { MAX_SNAPSHOTS_TO_SORT = 8 };
-    int64_t snapshots = 0;
+    enum { MAX_INDEXED_OBJECTS = 500000 };
+    int64_t largest_heap = 0;
     TRY(statement_integer(writer->database,
-                          "SELECT count(*) FROM main.snapshot_parts WHERE part = 'heap'", NO_VALUES,
-                          &snapshots));
-    if (snapshots <= MAX_SNAPSHOTS_TO_SORT)
-        TRY(statement_run_script(writer->database, "DROP INDEX IF EXISTS main.refs_by_dst"));
-    TRY(write_refs(writer));
+                          "SELECT max(objects) FROM (SELECT sum(count + garbage_count) AS objects"
+                          " FROM main.heap_by_space GROUP BY snapshot_id)",
+                          NO_VALUES, &largest_heap));
+    TRY(write_for_each_object(writer, "main.heap_refs", "Writing the references", write_refs_of));
+    if (largest_heap > MAX_INDEXED_OBJECTS && file_of(writer->database))
+        return NULL;
     TRY(progress_report("Indexing the references", 0, 0));
     return statement_run_script(writer->database,
                                 "CREATE INDEX IF NOT EXISTS main.refs_by_dst ON heap_refs (dst)");
@@ -237,11 +327,10 @@ static struct error *write_indexed_refs(const struct writer *writer)
 /* On a tmpfs, SQLite's files count as memory. */
 static struct error *check_disk_space(struct database *database, const struct heap *heap)
 {
-    enum { BYTES_PER_ROW = 64 };
+    enum { BYTES_PER_ROW = 48 };
     uint64_t size = ((uint64_t)heap->count + heap->ref_count) * BYTES_PER_ROW;
-    const char *path = sqlite3_db_filename(database_connection(database), "main");
-    if (path && *path)
-        TRY(scratch_check_file(path, size));
+    if (file_of(database))
+        TRY(scratch_check_file(file_of(database), size));
     return scratch_check_file(scratch_directory(), size);
 }
 
@@ -257,12 +346,15 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
     TRY(write_faults(&writer));
     TRY(write_memory_parts(&writer, &snapshot->memory));
     TRY(write_estimated_types(&writer));
-    if (snapshot->parts & SNAPSHOT_HOLDERS)
+    if (snapshot->parts & SNAPSHOT_HOLDERS) {
         TRY(write_holders(&writer));
+        TRY(write_uncertain_parts(&writer));
+    }
     if (snapshot->parts & SNAPSHOT_OBJECT_ROWS) {
         TRY(write_types_and_roots(&writer));
         TRY(write_variables(&writer));
-        TRY(write_objects(&writer));
+        TRY(write_for_each_object(&writer, "main.packed_objects", "Writing the objects", write_object));
+        TRY(write_top_objects(&writer));
     }
     if (snapshot->parts & SNAPSHOT_ALLOCATION_ROWS)
         TRY(write_allocations(&writer));

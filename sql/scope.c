@@ -40,10 +40,11 @@ static struct error *store_scope(struct database *database, const struct scope *
 static struct error *filter_snapshot_tables(struct database *database)
 {
     static const char *const TABLES[] = {
-        "snapshot_parts",     "omissions",     "counters",      "settings",        "threads",
-        "heap_by_type",       "heap_by_space", "faults",        "holders",         "heap_types",
-        "heap_objects",       "heap_refs",     "heap_roots",    "heap_variables",  "strings",
-        "object_allocations", "memory_parts",  "malloc_arenas", "estimated_types", "fibers"};
+        "snapshot_parts",     "omissions",      "counters",      "settings",        "threads",
+        "heap_by_type",       "heap_by_space",  "faults",        "holders",         "heap_types",
+        "heap_objects",       "heap_refs",      "heap_roots",    "heap_variables",  "strings",
+        "object_allocations", "memory_parts",   "malloc_arenas", "estimated_types", "fibers",
+        "top_objects",        "uncertain_parts"};
     g_autoptr(GString) script = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
         g_string_append_printf(

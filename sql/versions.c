@@ -23,6 +23,12 @@ static const struct stand_in {
      " 0 AS resident_free_size WHERE 0)"},
     {2, "main.fibers",
      "(SELECT 0 AS snapshot_id, 0 AS stack_id, 0 AS count, 0 AS address WHERE 0)"},
+    {2, "main.top_objects",
+     "(SELECT 0 AS snapshot_id, 0 AS rank, 0 AS address, 0 AS uncertain_size WHERE 0)"},
+    {2, "main.uncertain_parts",
+     "(SELECT snapshot_id, holder_id, type, size + external_size AS size FROM main.objects"
+     " WHERE reachable AND NOT exact"
+     " AND snapshot_id IN (SELECT snapshot_id FROM main.heap_by_space WHERE uncertain_count))"},
     {2, "main.estimated_types", "(SELECT 0 AS snapshot_id, '' AS type WHERE 0)"},
 };
 

@@ -87,6 +87,7 @@ void heap_destroy(struct heap *heap)
     g_array_unref(heap->shared_buffers);
     g_array_unref(heap->allocation_stacks);
     g_hash_table_unref(heap->line_numbers);
+    g_clear_pointer(&heap->retainers, g_array_unref);
     g_array_unref(heap->regions);
     g_array_unref(heap->tables);
     g_array_unref(heap->stacks);

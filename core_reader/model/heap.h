@@ -45,6 +45,8 @@ struct holder {
     uint64_t retained_size, retained_external_size, retained_count;
     object_id largest;
     bool retains_estimate; /* part of its external size is an estimate */
+    const char *closure;   /* the type of the user's commonest closure that it retains, or NULL */
+    uint32_t closure_count;
 };
 
 #define HOLDER_GLOBAL "global"
@@ -84,6 +86,12 @@ struct root {
 struct variable {
     uint32_t holder;
     object_id owner, object;
+};
+
+/* One of the objects that retain the most. */
+struct retainer {
+    object_id object;
+    uint64_t uncertain_size; /* of what it retains */
 };
 
 /* Memory that an object owns outside the heap. */
@@ -226,6 +234,9 @@ struct heap {
     uint64_t *retained_externals;
     uint64_t
         *retains_estimate; /* a bit for each object: its retained external size is an estimate */
+
+    GArray *retainers; /* of struct retainer, the largest first; NULL unless they are stored */
+    bool is_excerpt;   /* it has only a few objects of a stored heap, but all holders */
 
     /* Set by the analysis of shortest paths. */
     object_id *nearest_first; /* the reached objects, each after its parent */

@@ -16,7 +16,10 @@ struct error *analyse_heap(struct heap *heap, unsigned parts)
             scratch_clear(&heap->refs);
         }
         TRY(retained_compute(heap));
+        closures_count(heap);
     }
+    if (parts & SNAPSHOT_OBJECT_ROWS)
+        TRY(retainers_find(heap, WHOLE_HEAP, 0, &heap->retainers));
     return parts & SNAPSHOT_PATHS ? paths_compute(heap) : NULL;
 }
 

@@ -43,9 +43,16 @@ struct error *sharing_resolve(struct heap *heap);
 /* Computes the retained sizes of objects and holders. */
 struct error *retained_compute(struct heap *heap);
 
+/* Sets the `closure` of each holder. */
+void closures_count(struct heap *heap);
+
 /* Finds shortest paths from the roots. A path starts in the user's code if it can, and otherwise
  * at any root. In both cases, it starts at a stack frame only if no other root will do. */
 struct error *paths_compute(struct heap *heap);
+
+/* In an excerpt, links the first object on the path to `object` to the root that paths_compute
+ * chose. False if the path does not lead to a root. */
+bool paths_find_root(struct heap *heap, object_id object);
 
 /* ---- Queries on an analysed heap ---- */
 
@@ -65,13 +72,6 @@ uint64_t retained_total(const struct heap *heap, struct under under);
 /* Sets OBJECT_MARK on the objects of that part. */
 void retained_mark(struct heap *heap, struct under under);
 
-struct closure_count {
-    uint32_t type, count;
-};
-
-/* By holder, the commonest closure of the user's code that it retains. The caller frees this. */
-struct closure_count *closures_commonest(const struct heap *heap);
-
 /* Appends a struct census_row for each type and each space. Counts objects with all of `flags`. */
 struct error *census_compute(const struct heap *heap, uint8_t flags, GArray *types, GArray *spaces);
 
@@ -86,6 +86,10 @@ enum { LEAST_MIXED_RUN = 8 };
 /* Of object_id: the objects that retain most, within `under`. A list or
  * tree appears only as its head. A limit of 0 gives all that retain a thousandth of the total. */
 GArray *largest_retainers(struct heap *heap, struct under under, size_t limit);
+
+/* The same, of struct retainer. The caller frees the array. */
+struct error *retainers_find(struct heap *heap, struct under under, size_t limit,
+                             GArray **retainers);
 
 struct type_total {
     uint32_t type;

@@ -2,8 +2,8 @@
  * in rounds: each follows exact references, and the next starts from the guesses that it met. */
 #include "inspector/analysis/analysis.h"
 
+#include "core_reader/base/bitmap.h"
 #include "core_reader/base/progress.h"
-#include "inspector/analysis/bitmap.h"
 
 struct search {
     struct heap *heap;

@@ -5,8 +5,8 @@
  * junctions. A chain of links from one junction to the next becomes one edge. */
 #pragma once
 
+#include "core_reader/base/bitmap.h"
 #include "core_reader/model/heap.h"
-#include "inspector/analysis/bitmap.h"
 
 struct junctions {
     struct heap *heap;

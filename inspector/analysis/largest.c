@@ -132,6 +132,19 @@ GArray *largest_retainers(struct heap *heap, struct under under, size_t limit)
     return ranking_finish(&ranking);
 }
 
+struct error *retainers_find(struct heap *heap, struct under under, size_t limit,
+                             GArray **retainers)
+{
+    g_autoptr(GArray) objects = largest_retainers(heap, under, limit);
+    g_autofree uint64_t *sizes = g_new0(uint64_t, objects->len + 1);
+    TRY(retained_uncertain(heap, objects, sizes));
+    *retainers = g_array_new(false, false, sizeof(struct retainer));
+    for (size_t i = 0; i < objects->len; i++)
+        g_array_append_vals(*retainers,
+                            &(struct retainer){g_array_index(objects, object_id, i), sizes[i]}, 1);
+    return NULL;
+}
+
 GArray *largest_instances(const struct heap *heap, const bool *is_wanted, uint8_t flags,
                           size_t limit)
 {

@@ -61,6 +61,24 @@ struct error *paths_compute(struct heap *heap)
     return NULL;
 }
 
+bool paths_find_root(struct heap *heap, object_id object)
+{
+    for (uint32_t steps = 0; heap->parents[object] != NO_OBJECT; object = heap->parents[object]) {
+        if (++steps > heap->count || !(heap->flags[heap->parents[object]] & OBJECT_IS_REACHED))
+            return false;
+    }
+    for (enum rank rank = USERS_GLOBAL; rank <= UNCERTAIN; rank++) {
+        for (size_t i = 0; i < heap->root_count; i++) {
+            if (heap->roots[i].object == object &&
+                rank_of(heap, heap_holder(heap, heap->roots[i].holder)) == rank) {
+                heap->parents[object] = PARENT_IS_ROOT | (uint32_t)i;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* The shape of a path: its holder and its sequence of types, with repeats collapsed. Each shape is
  * a shorter shape plus one type. The first shapes are the holders alone. */
 struct shape {

@@ -1,8 +1,8 @@
 /* Marks the objects that are reachable from the roots, as a garbage collector would. */
 #include "inspector/analysis/analysis.h"
 
+#include "core_reader/base/bitmap.h"
 #include "core_reader/base/progress.h"
-#include "inspector/analysis/bitmap.h"
 
 enum { LOOK_AHEAD = 16, IS_AWAITED = OBJECT_SECOND_MARK };
 

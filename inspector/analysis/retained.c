@@ -1,9 +1,9 @@
 /* Sums retained sizes up the dominator tree. */
 #include "inspector/analysis/analysis.h"
 
+#include "core_reader/base/bitmap.h"
 #include "core_reader/base/progress.h"
 #include "core_reader/model/heap_builder.h"
-#include "inspector/analysis/bitmap.h"
 
 static void add_external(struct heap *heap, object_id object, uint64_t size)
 {

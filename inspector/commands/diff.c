@@ -79,7 +79,6 @@ static struct error *read_side(const struct invocation *invocation, bool wants_h
                                  : "The percentile covers"));
         TRY(totals_add_history(source, side->totals));
     }
-    TRY(heap_source_sum_uncertain(source));
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
         TRY(rows_query(source->database, SECTIONS[i].sql, NO_VALUES, &side->rows[i]));
         if (SECTIONS[i].heap_subject)

@@ -55,13 +55,29 @@ static void explain_empty_heap(const struct heap *heap, struct report *report)
         report_printf(report, "Nothing holds memory: the collector's heap has no objects.\n");
 }
 
-static struct error *add_uncertain_sizes(struct heap *heap, const GArray *objects, json_t *rows)
+static struct error *show_objects(const struct source *source, struct under under, size_t limit,
+                                  struct report *report)
 {
-    g_autofree uint64_t *sizes = g_new0(uint64_t, objects->len + 1);
-    TRY(retained_uncertain(heap, objects, sizes));
-    for (size_t i = 0; i < objects->len; i++)
-        json_object_set_new(json_array_get(rows, i), "uncertain_size",
-                            json_integer((json_int_t)sizes[i]));
+    struct heap *heap = source->heap;
+    g_autoptr(GArray) retainers = heap->is_excerpt ? g_array_ref(heap->retainers) : NULL;
+    if (!retainers)
+        TRY(retainers_find(heap, under, limit, &retainers));
+    g_autoptr(GArray) objects = g_array_new(false, false, sizeof(object_id));
+    for (size_t i = 0; i < retainers->len; i++)
+        g_array_append_val(objects, g_array_index(retainers, struct retainer, i).object);
+    g_autoptr(json_t) rows = object_rows(heap, objects);
+    add_shares(rows, retained_total(heap, under));
+    for (size_t i = 0; i < retainers->len; i++)
+        json_object_set_new(
+            json_array_get(rows, i), "uncertain_size",
+            json_integer((json_int_t)g_array_index(retainers, struct retainer, i).uncertain_size));
+    TRY(allocated_at_objects(source, report, objects, rows));
+    if (rows_any_inexact(rows))
+        note_uncertain(report);
+    note_if_uncertain_part(report, rows, "uncertain_size");
+    note_if_estimated(report, rows);
+    report_member(report, "objects", rows);
+    report_table(report, NULL, OBJECT_COLUMNS, rows);
     return NULL;
 }
 
@@ -73,6 +89,10 @@ static struct error *run_top(const struct invocation *invocation)
     struct heap *heap = NULL;
     struct under under = WHOLE_HEAP;
     TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_ALLOCATIONS, &source));
+    size_t limit = options_limit(options, DEFAULT_TOP_ROWS);
+    if (!options->under_object)
+        TRY(heap_source_try_excerpt(source,
+                                    (struct excerpt){.top_rows = (int64_t)limit ?: INT64_MAX}));
     TRY(heap_source_graph(source, &heap));
     if (options->under_object)
         TRY(find_under(heap, options->under_object, report, &under));
@@ -91,20 +111,7 @@ static struct error *run_top(const struct invocation *invocation)
         show_under(heap, under, report);
     else
         TRY(show_holders(source, invocation));
-
-    g_autoptr(GArray) objects =
-        largest_retainers(heap, under, options_limit(options, DEFAULT_TOP_ROWS));
-    g_autoptr(json_t) rows = object_rows(heap, objects);
-    add_shares(rows, retained_total(heap, under));
-    TRY(add_uncertain_sizes(heap, objects, rows));
-    TRY(allocated_at_objects(source, report, objects, rows));
-    if (rows_any_inexact(rows))
-        note_uncertain(report);
-    note_if_uncertain_part(report, rows, "uncertain_size");
-    note_if_estimated(report, rows);
-    report_member(report, "objects", rows);
-    report_table(report, NULL, OBJECT_COLUMNS, rows);
-    return NULL;
+    return show_objects(source, under, limit, report);
 }
 
 const struct command top_command = {

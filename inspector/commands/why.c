@@ -171,6 +171,11 @@ static struct error *run_why(const struct invocation *invocation)
     struct heap *heap = NULL;
     TRY(heap_source_open(invocation, SNAPSHOT_HOLDERS | SNAPSHOT_PATHS | SNAPSHOT_ALLOCATIONS,
                          &source));
+    if (!options->type && !is_holder_name(options->operands->pdata[0])) {
+        address at = 0;
+        TRY(address_parse(options->operands->pdata[0], &at));
+        TRY(heap_source_try_excerpt(source, (struct excerpt){.path_to = at}));
+    }
     TRY(heap_source_graph(source, &heap));
 
     g_autofree bool *is_wanted = NULL;

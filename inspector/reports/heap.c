@@ -1,7 +1,7 @@
 #include "inspector/reports/heap.h"
 
+#include "core_reader/base/bitmap.h"
 #include "inspector/analysis/analysis.h"
-#include "inspector/analysis/bitmap.h"
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/memory.h"
 #include "inspector/source/holder_names.h"
@@ -229,39 +229,31 @@ void add_shares(json_t *rows, uint64_t whole)
     }
 }
 
-/* The holder's number in the graph, which need not be its id in a database; -1 without objects. */
-static int64_t number_of_holder(const struct heap *heap, const json_t *row)
+/* A row's holder in the graph; NULL if it has no objects. A whole graph that was loaded from a
+ * database numbers its holders anew. */
+static const struct holder *holder_of_row(const struct heap *heap, const json_t *row)
 {
+    if (!row_has(row, "address"))
+        return NULL;
+    if (heap->is_excerpt)
+        return heap_holder(heap, (uint32_t)row_integer(row, "id"));
     object_id largest = heap_find_around(heap, (address)row_integer(row, "address"));
     bool is_held = largest != NO_OBJECT && heap->flags[largest] & OBJECT_IS_REACHED;
-    return is_held ? (int64_t)heap->holder_of[largest] : -1;
+    return is_held ? heap_holder(heap, heap->holder_of[largest]) : NULL;
 }
 
-/* Adds the keys `closure` and `closure_count`, which are null unless closures have piled up. */
-static void add_closures(const struct heap *heap, json_t *rows)
+/* The keys `closure` and `closure_count` are null unless closures have piled up. */
+static void add_analysed_keys(const struct heap *heap, json_t *row)
 {
     enum { LEAST_CLOSURES = 10 };
-    g_autofree struct closure_count *commonest = closures_commonest(heap);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        int64_t holder = number_of_holder(heap, row);
-        struct closure_count closure = holder < 0 ? (struct closure_count){0} : commonest[holder];
-        json_object_update_new(row, closure.count < LEAST_CLOSURES
-                                        ? json_pack("{sn sn}", "closure", "closure_count")
-                                        : json_pack("{ss sI}", "closure",
-                                                    heap->type_names->pdata[closure.type],
-                                                    "closure_count", (json_int_t)closure.count));
-    }
-}
-
-static void add_estimate_marks(const struct heap *heap, json_t *rows)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        int64_t holder = number_of_holder(heap, row);
-        bool is_estimate = holder < 0 || heap_holder(heap, (uint32_t)holder)->retains_estimate;
-        json_object_set_new(row, "external_is_estimate", json_integer(is_estimate));
-    }
+    const struct holder *holder = holder_of_row(heap, row);
+    json_object_update_new(row,
+                           !holder || holder->closure_count < LEAST_CLOSURES
+                               ? json_pack("{sn sn}", "closure", "closure_count")
+                               : json_pack("{ss sI}", "closure", holder->closure, "closure_count",
+                                           (json_int_t)holder->closure_count));
+    json_object_set_new(row, "external_is_estimate",
+                        json_integer(!holder || holder->retains_estimate));
 }
 
 struct error *show_holders(const struct source *source, const struct invocation *invocation)
@@ -269,7 +261,6 @@ struct error *show_holders(const struct source *source, const struct invocation 
     struct report *report = invocation->report;
     size_t limit = options_limit(invocation->options, DEFAULT_TOP_ROWS);
     g_autoptr(json_t) rows = NULL;
-    TRY(heap_source_sum_uncertain(source));
     TRY(rows_query(source->database, sql_top_holders, VALUES(value_known((int64_t)limit)), &rows));
     int64_t count = 0;
     TRY(statement_integer(source->database, sql_top_holder_count, NO_VALUES, &count));
@@ -279,9 +270,9 @@ struct error *show_holders(const struct source *source, const struct invocation 
     if ((size_t)count > json_array_size(rows))
         report_note(report, "These are the first %zu of %ld holders%s; --limit 0 shows all.", known,
                     count, known < json_array_size(rows) ? ", and " UNKNOWN_ROOT : "");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        add_analysed_keys(source->heap, json_array_get(rows, i));
     TRY(allocated_at_holders(source, report, rows));
-    add_closures(source->heap, rows);
-    add_estimate_marks(source->heap, rows);
     note_if_estimated(report, rows);
     add_shares(rows, retained_total(source->heap, WHOLE_HEAP));
     if (rows_any_inexact(rows))

@@ -55,12 +55,16 @@ struct error *heap_source_open(const struct invocation *invocation, unsigned par
     return heap_source_load(*source, invocation, parts);
 }
 
+static const struct runtime *chosen_runtime(const struct source *source)
+{
+    return runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
+}
+
 const char *heap_source_names_note(const struct source *source)
 {
     if (source->program && source->program->names_note)
         return source->program->names_note;
-    const struct runtime *runtime =
-        runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
+    const struct runtime *runtime = chosen_runtime(source);
     if (!runtime || !runtime->naming_of ||
         g_strcmp0(row_text(source->chosen_snapshot, "mode"), "native") != 0)
         return NULL;
@@ -82,63 +86,58 @@ static const char *advice_on_names(const struct source *source)
     return intern_text(advice);
 }
 
+static struct error *damaged_references(const struct source *source)
+{
+    return error_advise(
+        error_new("the references in %s are damaged, or have been changed.", source->name),
+        "Export it again.");
+}
+
+static struct error *complete_loaded_heap(struct source *source)
+{
+    const struct runtime *runtime = chosen_runtime(source);
+    source->heap->origin_of = runtime ? runtime->origin_of : NULL;
+    if (!(source->parts & SNAPSHOT_ALLOCATIONS))
+        return NULL;
+    return heap_tables_load_allocations(source->database,
+                                        row_integer(source->chosen_snapshot, "id"), source->heap);
+}
+
+static struct error *load_graph(struct source *source)
+{
+    TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
+                         source->parts & SNAPSHOT_PATHS, &source->heap));
+    TRY(complete_loaded_heap(source));
+    TRY(analyse_heap(source->heap, source->parts));
+    int64_t stored = 0;
+    TRY(statement_integer(source->database, sql_heap_reachable_count, NO_VALUES, &stored));
+    return stored == source->heap->reached_count ? NULL : damaged_references(source);
+}
+
+struct error *heap_source_try_excerpt(struct source *source, struct excerpt wanted)
+{
+    if (source->heap)
+        return NULL;
+    TRY(heap_tables_load_excerpt(source->database, row_integer(source->chosen_snapshot, "id"),
+                                 wanted, &source->heap));
+    if (!source->heap)
+        return NULL;
+    TRY(complete_loaded_heap(source));
+    object_id object = heap_find_around(source->heap, wanted.path_to);
+    bool has_path = object != NO_OBJECT && source->heap->flags[object] & OBJECT_IS_REACHED;
+    return has_path && !paths_find_root(source->heap, object) ? damaged_references(source) : NULL;
+}
+
 struct error *heap_source_graph(struct source *source, struct heap **heap)
 {
-    const struct runtime *runtime =
-        runtime_named(row_text(source->chosen_snapshot, "runtime") ?: "");
-    if (!source->heap) {
-        TRY(heap_tables_load(source->database, row_integer(source->chosen_snapshot, "id"),
-                             source->parts & SNAPSHOT_PATHS, &source->heap));
-        if (source->parts & SNAPSHOT_ALLOCATIONS)
-            TRY(heap_tables_load_allocations(
-                source->database, row_integer(source->chosen_snapshot, "id"), source->heap));
-        source->heap->origin_of = runtime ? runtime->origin_of : NULL;
-        TRY(analyse_heap(source->heap, source->parts));
-        int64_t stored = 0;
-        TRY(statement_integer(source->database, sql_heap_reachable_count, NO_VALUES, &stored));
-        if (stored != source->heap->reached_count)
-            return error_advise(
-                error_new("the references in %s are damaged, or have been changed.", source->name),
-                "Export it again.");
-    }
+    const struct runtime *runtime = chosen_runtime(source);
+    if (!source->heap)
+        TRY(load_graph(source));
     source->heap->is_module = runtime ? runtime->is_module : NULL;
     source->heap->is_inside_container = runtime ? runtime->is_inside_container : NULL;
     source->heap->names_advice = advice_on_names(source);
     *heap = source->heap;
     return NULL;
-}
-
-static struct error *add_uncertain_parts(struct database *database, const struct heap *heap)
-{
-    g_autofree int64_t *of_holder = g_new0(int64_t, heap->holders->len + 1);
-    g_autofree int64_t *of_type = g_new0(int64_t, heap->type_names->len + 1);
-    for (object_id object = 0; object < heap->count; object++) {
-        int64_t size = (int64_t)heap_uncertain_size(heap, object);
-        if (size) {
-            of_holder[heap->holder_of[object]] += size;
-            of_type[heap->types[object]] += size;
-        }
-    }
-    for (uint32_t i = 0; i < heap->holders->len; i++) {
-        if (of_holder[i])
-            TRY(statement_run(database, sql_uncertain_parts_add,
-                              VALUES(value_integer(i), NULL_VALUE, value_integer(of_holder[i]))));
-    }
-    for (uint32_t i = 0; i < heap->type_names->len; i++) {
-        if (of_type[i])
-            TRY(statement_run(database, sql_uncertain_parts_add,
-                              VALUES(NULL_VALUE, value_text(heap->type_names->pdata[i]),
-                                     value_integer(of_type[i]))));
-    }
-    return NULL;
-}
-
-struct error *heap_source_sum_uncertain(const struct source *source)
-{
-    int64_t has_rows = 0;
-    TRY(statement_run_script(source->database, sql_uncertain_parts));
-    TRY(statement_integer(source->database, sql_heap_has_object_rows, NO_VALUES, &has_rows));
-    return source->heap && !has_rows ? add_uncertain_parts(source->database, source->heap) : NULL;
 }
 
 struct error *find_object(const struct heap *heap, const char *text, struct report *report,

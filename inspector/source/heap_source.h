@@ -4,6 +4,7 @@
 
 #include "inspector/analysis/analysis.h"
 #include "inspector/source/warnings.h"
+#include "sql/heap_tables.h"
 
 #define OPTIONS_HEAP_REPORT (OPTIONS_REPORT | OPTIONS_MEMORY)
 
@@ -21,14 +22,14 @@ enum heap_choice { LATEST_HEAP, LARGEST_HEAP }; /* among several processes */
 struct error *heap_source_choose(struct source *source, enum heap_choice choice,
                                  struct report *report);
 
+/* Call this before heap_source_graph if an excerpt of a stored heap is enough for the report. */
+struct error *heap_source_try_excerpt(struct source *source, struct excerpt wanted);
+
 /* The object graph, after the analyses that source->parts asks for. The source owns the graph. */
 struct error *heap_source_graph(struct source *source, struct heap **heap);
 
 /* How to get the names from the source that the graph lacks, or NULL. Needs heap_source_graph. */
 const char *heap_source_names_note(const struct source *source);
-
-/* Creates the temporary table uncertain_parts for the chosen heap. Needs SNAPSHOT_HOLDERS. */
-struct error *heap_source_sum_uncertain(const struct source *source);
 
 /* Finds the object that contains the address in `text`, or that the holder of that name refers to.
  */

@@ -12,7 +12,7 @@ from pathlib import Path
 from figures import spread
 from support.gcwhy import GCWHY, gcwhy, report
 from support.ocaml import runtime_parameters
-from support.processes import Process, facts_in, run
+from support.processes import Process, environment, facts_in, run
 
 SETTINGS = runtime_parameters("s=256k")
 REFERENCES_PER_BLOCK = {"table": 5 / 4, "list": 1}
@@ -22,6 +22,18 @@ def seconds(*arguments, **options):
     start = time.monotonic()
     gcwhy(*arguments, **options)
     return time.monotonic() - start
+
+
+def best_seconds(*arguments, rounds=3, status=0):
+    """Drops the output. With a status of None, a partial answer will do."""
+    times = []
+    for _ in range(rounds):
+        start = time.monotonic()
+        result = subprocess.run([GCWHY, *map(str, arguments)], stdout=subprocess.DEVNULL,
+                                stderr=subprocess.PIPE, env=environment())
+        times.append(time.monotonic() - start)
+        assert result.returncode in ((0, 3) if status is None else (status,)), result
+    return min(times)
 
 
 def private_bytes(*arguments):

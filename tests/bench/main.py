@@ -6,6 +6,7 @@ import tempfile
 
 import applications
 import boehm
+import growth
 import heap
 import malloc_heap
 import recording
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "applications": applications.benchmark,
     "boehm": boehm.benchmark,
     "malloc": malloc_heap.benchmark,
+    "growth": growth.benchmark,
     "soak": soak.benchmark,
     "tuning": tuning.benchmark,
 }

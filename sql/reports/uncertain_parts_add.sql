@@ -1,1 +1,0 @@
-INSERT INTO temp.uncertain_parts VALUES (?, ?, ?)

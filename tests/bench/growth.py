@@ -1,0 +1,101 @@
+"""Runs each command on an input of N things and on one of 10 N, to find what is not linear."""
+
+import contextlib
+import shlex
+import shutil
+from pathlib import Path
+
+from heap import best_seconds, take_core
+from support.gcwhy import DATABASE, GCWHY, ROOT, gcwhy, report, scalar
+from support.glibc import mallocs
+from support.ocaml import runtime_parameters
+from support.processes import Process, run
+from support.ruby import DEBIAN_RUBY
+
+ON_A_HEAP = ["explain SOURCE", "heap SOURCE", "top SOURCE", "why SOURCE ADDRESS",
+             "why SOURCE --type *", "show SOURCE ADDRESS", "verify SOURCE", "stats SOURCE",
+             "stack SOURCE", "diff SOURCE SOURCE", "check SOURCE --max reachable=1T",
+             "export SOURCE -o page.html", "export SOURCE -o heap.pprof", "export SOURCE -o heap.db",
+             "top heap.db", "explain heap.db", "sql heap.db -f holders.sql"]
+ON_A_HISTORY = ["explain SOURCE", "sites SOURCE", "sites SOURCE --by stack",
+                "sites SOURCE --by caller", "sites SOURCE --since +1ms", "pauses SOURCE",
+                "pauses SOURCE --by process", "log SOURCE", "log SOURCE --limit 10", "stats SOURCE",
+                "diff SOURCE SOURCE", "check SOURCE --max p99=1s", "export SOURCE -o page.html",
+                "export SOURCE -o trace.json", "export SOURCE -o pauses.pprof",
+                "export SOURCE -o copy.db"]
+ON_SAMPLES = ["allocs SOURCE", "allocs SOURCE --by stack", "allocs SOURCE --by caller"]
+
+
+def objects(compiler, count):
+    return take_core(compiler, "table", count)[0]
+
+
+def in_ruby(kind):
+    def core(_compiler, count):
+        with Process(*DEBIAN_RUBY.command("grows", kind, count)) as process:
+            return process.core()
+    return core
+
+
+def chunks(_compiler, count):
+    with mallocs(4, count // 4) as process:
+        return process.core()
+
+
+def stacks(_compiler, count):
+    gcwhy("record", "--allocations=1000", "--", *DEBIAN_RUBY.command("grows", "stacks", count))
+    return Path(DATABASE)
+
+
+def pauses(compiler, count):
+    gcwhy("record", "--", compiler.program("short_pauses"), count, env=runtime_parameters("s=4k"))
+    assert scalar("SELECT count(*) FROM pauses") >= count
+    return Path(DATABASE)
+
+
+def processes(compiler, count):
+    child = shlex.join(map(str, [compiler.program("short_pauses"), 10]))
+    run(GCWHY, "record", "--", "sh", "-c", f"for _ in $(seq {count}); do {child}; done")
+    assert scalar("SELECT count(*) FROM processes") == count
+    return Path(DATABASE)
+
+
+# What grows: how to make an input, its smaller size, and the commands.
+KINDS = {
+    "objects": (objects, 100_000, ON_A_HEAP),
+    "holders": (in_ruby("holders"), 10_000, ON_A_HEAP),
+    "classes": (in_ruby("classes"), 20_000, ON_A_HEAP),
+    "chunks": (chunks, 200_000, [each for each in ON_A_HEAP if "ADDRESS" not in each]),
+    "stacks": (stacks, 2_000, ON_A_HISTORY + ON_SAMPLES),
+    "pauses": (pauses, 40_000, ON_A_HISTORY),
+    "processes": (processes, 200, ON_A_HISTORY),
+}
+
+
+def time_commands(source, commands, rounds):
+    words = {"SOURCE": source}
+    if any("ADDRESS" in command for command in commands):
+        words["ADDRESS"] = report("top", source)["objects"][0]["address"]
+    times = [best_seconds(*(words.get(word, word) for word in command.split()), rounds=rounds,
+                          status=None) for command in commands]
+    for path in (source, "heap.db", "heap.db.old", "copy.db", "copy.db.old"):
+        with contextlib.suppress(FileNotFoundError):
+            Path(path).unlink()
+    return times
+
+
+def measure(name, compiler, options):
+    make, size, commands = KINDS[name]
+    size = int(size * options.scale)
+    shutil.copy(ROOT / "sql/queries/largest_holders.sql", "holders.sql")
+    small, large = (time_commands(make(compiler, count), commands, min(options.rounds, 3))
+                    for count in (size, 10 * size))
+    print(f"  {size} and {10 * size} {name}")
+    for command, before, after in zip(commands, small, large):
+        print(f"    {command:42}{before:6.2f} s {after:6.2f} s {after / before:5.1f}×", flush=True)
+
+
+def benchmark(compilers, options):
+    print("\nThe time for N things and for ten times as many (target: at most 15×)")
+    for name in KINDS:
+        measure(name, compilers[0], options)
