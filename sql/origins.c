@@ -141,6 +141,12 @@ static void add_directory(struct origins *origins, const char *path)
     g_ptr_array_add(origins->directories, g_strconcat(absolute, slash, NULL));
 }
 
+/* Some versions of g_int64_hash ignore the upper half, in which an id has its process. */
+static guint hash_stack_id(const void *id)
+{
+    return (guint)(*(const uint64_t *)id * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 static struct origins *origins_create(struct database *database, const GPtrArray *directories)
 {
     struct origins *origins = g_rc_box_new0(struct origins);
@@ -156,7 +162,7 @@ static struct origins *origins_create(struct database *database, const GPtrArray
             add_directory(origins, resolved);
     }
     origins->owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    origins->stacks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    origins->stacks = g_hash_table_new_full(hash_stack_id, g_int64_equal, g_free, NULL);
     return origins;
 }
 

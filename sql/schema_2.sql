@@ -116,3 +116,6 @@ SELECT snapshot_id, address, type_id, size, external_size, flags & 1 AS is_young
        address + 8 * iif(dominator_offset = 0, parent_offset, dominator_offset) AS dominator,
        holder_id, address + 8 * parent_offset AS parent, flags & 8 <> 0 AS external_is_estimate
 FROM packed_objects;
+
+-- For the last lines of the log.
+CREATE INDEX collections_by_start ON collections (start_ns);

@@ -66,6 +66,8 @@ struct error *scope_apply(struct database *database, const struct scope *scope)
     TRY(origins_register(database, scope->application_directories));
     TRY(store_scope(database, scope));
     TRY(schema_run_adapted(database, sql_scope));
+    if (!scope_filters_events(scope) && !scope->process)
+        TRY(statement_run_script(database, sql_scope_all_events));
     TRY(scope_choose_snapshots(database, scope->part));
     TRY(filter_snapshot_tables(database));
     TRY(statement_run_script(database, scope_filters_events(scope) ? sql_scope_summed_totals

@@ -62,8 +62,9 @@ WHERE process_id IN chosen_processes
       WHERE collection_id = c.id AND duration_ns > (SELECT longer_than FROM scope)));
 
 -- The period of each history that single events cover, and the part of it that the user selected.
+-- The range of ids finds a process's events without an index.
 CREATE TEMP TABLE windows AS
-SELECT process_id, kept_from_ns,
+SELECT process_id, (process_id - 1) << 40 AS first_id, (process_id << 40) - 1 AS last_id, kept_from_ns,
        max(kept_from_ns, coalesce(since, kept_from_ns)) AS from_ns,
        min(end_ns, coalesce(until, end_ns)) AS to_ns
 FROM scope, (
@@ -71,7 +72,8 @@ FROM scope, (
            iif(overwritten_events + dropped_events > gap_events, coalesce(first_ns, started_at + recorded_ns),
                started_at) AS kept_from_ns
     FROM (
-        SELECT *, (SELECT min(start_ns) FROM main.pause_events WHERE process_id = p.id) AS first_ns
+        SELECT *, (SELECT min(start_ns) FROM main.pause_events
+                   WHERE id BETWEEN (p.id - 1) << 40 AND (p.id << 40) - 1) AS first_ns
         FROM processes AS p
         WHERE started_at IS NOT NULL
     )
@@ -79,7 +81,15 @@ FROM scope, (
 
 CREATE TEMP TABLE chosen_snapshots (id INTEGER); -- scope_snapshots.sql fills it
 
-CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE id IN chosen_snapshots;
+-- The plus keeps SQLite from looking all chosen snapshots up again for each row of a join.
+CREATE TEMP VIEW snapshots AS SELECT * FROM main.snapshots WHERE +id IN chosen_snapshots;
+
+-- The time for which each process had a thread in the collector.
+CREATE TEMP VIEW stopped_times AS
+SELECT process_id, max(to_ns - from_ns, 0) AS window_ns,
+       (SELECT covered_length(max(start_ns, from_ns), min(start_ns + duration_ns, to_ns))
+        FROM pause_events WHERE id BETWEEN first_id AND last_id) AS paused_ns
+FROM windows;
 
 CREATE TEMP VIEW memory_over_time AS
 SELECT process_id, 'heap' AS series, start_ns AS at_ns, heap_before AS size

@@ -55,6 +55,7 @@ static const struct column COLUMNS[] = {
 
 struct error *totals_add_history(const struct source *source, json_t *totals)
 {
+    TRY(statement_run_script(source->database, sql_pauses_summarize));
     const char *const queries[] = {sql_totals, sql_pauses_summary, sql_costs};
     for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
         g_autoptr(json_t) row = NULL;

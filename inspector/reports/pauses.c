@@ -89,6 +89,7 @@ struct error *query_pause_summary(const struct source *source, const struct opti
 {
     g_autoptr(json_t) from_events = NULL;
     TRY(rows_query_one(source->database, sql_totals, NO_VALUES, summary));
+    TRY(statement_run_script(source->database, sql_pauses_summarize));
     TRY(rows_query_one(source->database, sql_pauses_summary, NO_VALUES, &from_events));
     json_object_update(*summary, from_events);
     json_object_set_new(*summary, "cpu_share", cpu_share(source, options, *summary));

@@ -1,4 +1,11 @@
 -- The totals of the processes that started other recorded ones, and of the rest.
+WITH costs AS MATERIALIZED (
+    SELECT * FROM process_costs
+), tails AS MATERIALIZED (
+    SELECT is_parent, json_extract(percentiles(duration_ns), '$[2]') AS p99_ns
+    FROM costs JOIN windows USING (process_id) CROSS JOIN pause_events ON id BETWEEN first_id AND last_id
+    GROUP BY is_parent
+)
 SELECT iif(is_parent, 'parents', 'workers') AS role, count(*) AS processes,
        sum(recorded_ns) AS recorded_ns,
        iif(count(cpu_ns) = count(*), sum(cpu_ns), NULL) AS process_cpu_ns,
@@ -6,11 +13,9 @@ SELECT iif(is_parent, 'parents', 'workers') AS role, count(*) AS processes,
        max(is_cut) AS process_cpu_is_estimate, max(peak_resident_size) AS peak_resident_size,
        coalesce(sum(minor), 0) AS minor, coalesce(sum(major), 0) AS major,
        coalesce(sum(compactions), 0) AS compactions, coalesce(sum(pause_ns), 0) AS pause_ns,
-       max(max_pause_ns) AS max_pause_ns,
-       (SELECT json_extract(percentiles(duration_ns), '$[2]') FROM pause_events
-        WHERE process_id IN (SELECT process_id FROM process_costs WHERE is_parent = c.is_parent))
-           AS p99_ns
-FROM process_costs AS c
+       max(max_pause_ns) AS max_pause_ns, p99_ns
+FROM costs
+LEFT JOIN tails USING (is_parent)
 LEFT JOIN (SELECT process_id, sum(minor) AS minor, sum(major) AS major, sum(compactions) AS compactions,
                   sum(pause_ns) AS pause_ns, max(max_pause_ns) AS max_pause_ns,
                   sum(cpu_ns) AS pause_cpu_ns

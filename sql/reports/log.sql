@@ -1,10 +1,10 @@
 -- The last ?1 collections (all if NULL) of those that ended before ?2 (all if NULL).
 -- Only ids are sorted, and the joins keep their order, so the first rows come out early.
-WITH wanted AS NOT MATERIALIZED (
+WITH wanted AS MATERIALIZED (
     SELECT id, start_ns, stack_id FROM collections WHERE ?2 IS NULL OR end_ns < ?2
+    ORDER BY start_ns DESC, id DESC LIMIT coalesce(?1, -1)
 ), in_order AS (
-    SELECT id FROM wanted ORDER BY start_ns, id
-    LIMIT -1 OFFSET iif(?1 IS NULL, 0, (SELECT count(*) FROM wanted) - ?1)
+    SELECT id FROM wanted ORDER BY start_ns, id LIMIT -1 OFFSET 0
 )
 SELECT c.id, c.process_id, c.kind, c.cause, c.compactions, c.start_ns, c.end_ns, c.heap_before,
        c.heap_after, c.thread, c.stack_id, c.exact, c.reason, pid,

@@ -7,11 +7,10 @@ SELECT 0 AS from_ns, 1000 AS to_ns
 UNION ALL
 SELECT size * low, size * high FROM decades, steps;
 
-CREATE INDEX temp.pause_buckets_in_order ON pause_buckets (from_ns);
-
 CREATE TEMP TABLE pause_groups AS
-SELECT process_id, thread, domain, phase,
-       (SELECT max(from_ns) FROM pause_buckets WHERE from_ns <= duration_ns) AS from_ns,
-       count(*) AS pauses, sum(duration_ns) AS pause_ns, max(duration_ns) AS max_pause_ns
-FROM pause_events
-GROUP BY 1, 2, 3, 4, 5;
+SELECT process_id, thread, domain, phase, pause_bucket(duration_ns) AS from_ns,
+       value ->> 'count' AS pauses, value ->> 'sum' AS pause_ns, duration_ns AS max_pause_ns
+FROM json_each((
+    SELECT grouped_totals(id, duration_ns, process_id, thread, domain, phase, pause_bucket(duration_ns))
+    FROM pause_events))
+CROSS JOIN main.pause_events AS longest ON longest.id = value ->> 'label';

@@ -5,8 +5,9 @@ SELECT sum(is_idle) AS idle_processes, sum(is_idle AND is_parent) AS idle_parent
        1.0 * sum(paused_ns * (NOT is_idle)) / sum(window_ns * (NOT is_idle)) AS busy_wall_share
 FROM (SELECT *, wall_share < 0.25 * sum(paused_ns) OVER () / sum(window_ns) OVER ()
                 OR (is_parent
-                    AND process_id NOT IN (SELECT process_id FROM windows JOIN pause_events USING (process_id)
-                                           WHERE start_ns > from_ns + (to_ns - from_ns) / 2)) AS is_idle
+                    AND process_id NOT IN (SELECT process_id FROM windows WHERE EXISTS (
+                        SELECT 1 FROM pause_events WHERE id BETWEEN first_id AND last_id
+                                                     AND start_ns > from_ns + (to_ns - from_ns) / 2))) AS is_idle
       FROM (SELECT *, pid IN (SELECT parent_pid FROM processes WHERE parent_pid NOTNULL) AS is_parent
             FROM ($inner)))
 GROUP BY NULL

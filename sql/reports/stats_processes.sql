@@ -1,4 +1,5 @@
-SELECT processes.*, snapshots.id AS snapshot_id, taken_at, heap_size
+WITH chosen AS MATERIALIZED (SELECT * FROM snapshots)
+SELECT processes.*, chosen.id AS snapshot_id, taken_at, heap_size
 FROM processes
-LEFT JOIN snapshots ON snapshots.process_id = processes.id
+LEFT JOIN chosen ON chosen.process_id = processes.id
 ORDER BY processes.id

@@ -18,7 +18,7 @@ ON_A_HEAP = ["explain SOURCE", "heap SOURCE", "top SOURCE", "why SOURCE ADDRESS"
              "export SOURCE -o page.html", "export SOURCE -o heap.pprof", "export SOURCE -o heap.db",
              "top heap.db", "explain heap.db", "sql heap.db -f holders.sql"]
 ON_A_HISTORY = ["explain SOURCE", "sites SOURCE", "sites SOURCE --by stack",
-                "sites SOURCE --by caller", "sites SOURCE --since +1ms", "pauses SOURCE",
+                "sites SOURCE --by caller", "sites SOURCE --since 1ms", "pauses SOURCE",
                 "pauses SOURCE --by process", "log SOURCE", "log SOURCE --limit 10", "stats SOURCE",
                 "diff SOURCE SOURCE", "check SOURCE --max p99=1s", "export SOURCE -o page.html",
                 "export SOURCE -o trace.json", "export SOURCE -o pauses.pprof",
@@ -47,14 +47,37 @@ def stacks(_compiler, count):
     return Path(DATABASE)
 
 
+REPEAT = """
+CREATE TEMP TABLE copies AS
+WITH RECURSIVE each(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {times} - 1)
+SELECT n * (SELECT max(id) + 1 FROM (SELECT id FROM pause_events UNION SELECT id FROM collections))
+       AS ids, n * recorded_ns AS ns
+FROM each, processes;
+INSERT INTO collections
+SELECT id + ids, process_id, kind, cause, compactions, start_ns + ns, end_ns + ns, heap_before,
+       heap_after, thread, stack_id, exact, reason
+FROM copies CROSS JOIN collections;
+INSERT INTO pause_events
+SELECT id + ids, process_id, collection_id + ids, phase, cause, start_ns + ns, duration_ns, cpu_ns,
+       thread, domain, stack_id
+FROM copies CROSS JOIN pause_events;
+UPDATE stack_totals SET minor = minor * {times}, major = major * {times}, pauses = pauses * {times},
+                        pause_ns = pause_ns * {times}, cpu_ns = cpu_ns * {times};
+UPDATE processes SET recorded_ns = recorded_ns * {times}, cpu_ns = cpu_ns * {times};
+"""
+
+
 def pauses(compiler, count):
-    gcwhy("record", "--", compiler.program("short_pauses"), count, env=runtime_parameters("s=4k"))
-    assert scalar("SELECT count(*) FROM pauses") >= count
+    """Repeats the events of a short recording, since a long one would take hours."""
+    gcwhy("record", "--", compiler.program("twenty_frames"), 5000, 0,
+          env=runtime_parameters("s=4k"))
+    times = round(count / scalar("SELECT count(*) FROM pauses"))
+    run("sqlite3", DATABASE, input=REPEAT.format(times=times))
     return Path(DATABASE)
 
 
 def processes(compiler, count):
-    child = shlex.join(map(str, [compiler.program("short_pauses"), 10]))
+    child = shlex.join(map(str, [compiler.program("twenty_frames"), 10, 0]))
     run(GCWHY, "record", "--", "sh", "-c", f"for _ in $(seq {count}); do {child}; done")
     assert scalar("SELECT count(*) FROM processes") == count
     return Path(DATABASE)
