@@ -8,7 +8,7 @@
 enum { VERSION_HIDDEN = 0x8000 };
 
 struct entry {
-    struct symbol symbol; /* for a thread-local symbol, `start` is an offset in the TLS block */
+    struct symbol symbol; /* `start` is without the module's bias, or an offset in the TLS block */
     bool is_global;
     bool is_function;
     bool is_thread_local;
@@ -24,14 +24,27 @@ struct symbol_table {
     GArray *entries;     /* of struct entry */
     GHashTable *by_name; /* to struct entry * */
     GArray *by_address;  /* of struct extent */
+    GStringChunk *names; /* NULL if the names are libdw's */
 };
 
-void symbol_table_destroy(struct symbol_table *table)
+static void clear_table(void *data)
 {
+    struct symbol_table *table = data;
+    g_clear_pointer(&table->names, g_string_chunk_free);
     g_clear_pointer(&table->by_name, g_hash_table_unref);
     g_clear_pointer(&table->by_address, g_array_unref);
     g_array_unref(table->entries);
-    g_free(table);
+}
+
+void symbol_table_destroy(struct symbol_table *table)
+{
+    g_rc_box_release_full(table, clear_table);
+}
+
+static struct symbol placed(const struct module *module, const struct entry *entry)
+{
+    return (struct symbol){entry->symbol.name, module->bias + entry->symbol.start,
+                           entry->symbol.size};
 }
 
 static void add_entry(GArray *entries, const char *name, const GElf_Sym *symbol, address start)
@@ -59,7 +72,7 @@ static Elf_Data *section_data(Elf *elf, uint32_t type, GElf_Shdr *header)
 }
 
 /* Returns the size of .dynsym. */
-static int add_dynamic_symbols(GArray *entries, Elf *elf, address bias)
+static int add_dynamic_symbols(GArray *entries, Elf *elf)
 {
     GElf_Shdr header;
     Elf_Data *versions = section_data(elf, SHT_GNU_versym, &header);
@@ -70,7 +83,7 @@ static int add_dynamic_symbols(GArray *entries, Elf *elf, address bias)
         if (versions && gelf_getversym(versions, count, &version) && version & VERSION_HIDDEN)
             continue;
         add_entry(entries, elf_strptr(elf, header.sh_link, symbol.st_name), &symbol,
-                  bias + symbol.st_value);
+                  symbol.st_value);
     }
     return count;
 }
@@ -78,7 +91,7 @@ static int add_dynamic_symbols(GArray *entries, Elf *elf, address bias)
 static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
 {
     Elf *elf = dwfl_module_getelf(debug_info, &(GElf_Addr){0});
-    int dynamic_count = elf ? add_dynamic_symbols(entries, elf, bias) : 0;
+    int dynamic_count = elf ? add_dynamic_symbols(entries, elf) : 0;
 
     /* libdw gives the fullest table that it finds, which in a stripped file is .dynsym again. */
     int count = dwfl_module_getsymtab(debug_info);
@@ -90,19 +103,52 @@ static void add_symbols(GArray *entries, Dwfl_Module *debug_info, address bias)
         /* .dynsym has NAME@VERSION without its version. Other names may contain an @, such as
          * Crystal's, which start with * or ~. */
         if (name && !(strchr(name, '@') && (g_ascii_isalpha(*name) || *name == '_')))
-            add_entry(entries, name, &symbol, start);
+            add_entry(entries, name, &symbol, start - bias);
     }
+}
+
+static struct symbol_table *read_table(struct target *target, struct module *module)
+{
+    struct symbol_table *table = g_rc_box_new0(struct symbol_table);
+    table->entries = g_array_new(false, false, sizeof(struct entry));
+    Dwfl_Module *debug_info = debug_info_of(target, module);
+    if (debug_info)
+        add_symbols(table->entries, debug_info, module->bias);
+    return table;
+}
+
+/* A build runs the same compiler hundreds of times, so a recording reads each file's table once. */
+static struct symbol_table *shared_table(struct target *target, struct module *module)
+{
+    enum { MAX_TABLES = 32, CHUNK_SIZE = 1 << 16 };
+    static GHashTable *tables;
+    tables = tables
+                 ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)symbol_table_destroy);
+    const struct image *image = module->image;
+    g_autofree char *key = g_strdup_printf("%zu %ld %s %s", image->size, image->modified_at,
+                                           image->build_id ?: "", image->path);
+    struct symbol_table *table = g_hash_table_lookup(tables, key);
+    if (table)
+        return g_rc_box_acquire(table);
+    table = read_table(target, module);
+    table->names = g_string_chunk_new(CHUNK_SIZE);
+    for (size_t i = 0; i < table->entries->len; i++) {
+        struct symbol *symbol = &g_array_index(table->entries, struct entry, i).symbol;
+        symbol->name = g_string_chunk_insert(table->names, symbol->name);
+    }
+    if (g_hash_table_size(tables) == MAX_TABLES)
+        g_hash_table_remove_all(tables);
+    g_hash_table_insert(tables, g_steal_pointer(&key), g_rc_box_acquire(table));
+    return table;
 }
 
 static struct symbol_table *table_of(struct target *target, struct module *module)
 {
-    if (!module->symbols) {
-        module->symbols = g_new0(struct symbol_table, 1);
-        module->symbols->entries = g_array_new(false, false, sizeof(struct entry));
-        Dwfl_Module *debug_info = debug_info_of(target, module);
-        if (debug_info)
-            add_symbols(module->symbols->entries, debug_info, module->bias);
-    }
+    if (!module->symbols)
+        module->symbols = target->operations->read == target_read_files && !module->earlier_session
+                              ? shared_table(target, module)
+                              : read_table(target, module);
     return module->symbols;
 }
 
@@ -133,20 +179,22 @@ static const struct entry *find_name(struct target *target, struct module *modul
 }
 
 /* Libraries are mapped downwards, so the highest is the first that the dynamic linker asks. */
-static const struct entry *find_in_libraries(struct target *target, const char *name)
+static bool find_in_libraries(struct target *target, const char *name, struct symbol *symbol)
 {
-    const struct entry *first_static = NULL;
+    bool is_found = false;
     for (size_t i = target->modules->len; i-- > 0;) {
         struct module *module = g_ptr_array_index(target->modules, i);
         if (g_str_equal(module->path, VDSO_PATH))
             continue;
         const struct entry *entry = find_name(target, module, name, false);
-        if (entry && entry->is_global)
-            return entry;
-        if (!first_static)
-            first_static = entry;
+        if (!entry || (is_found && !entry->is_global))
+            continue;
+        *symbol = placed(module, entry);
+        if (entry->is_global)
+            return true;
+        is_found = true;
     }
-    return first_static;
+    return is_found;
 }
 
 /* Goes by the names of files, so that no other library's symbols need loading. */
@@ -177,11 +225,9 @@ bool target_has_musl(struct target *target)
 bool target_symbol(struct target *target, const char *name, struct symbol *symbol)
 {
     const struct entry *entry = find_name(target, target->executable, name, false);
-    if (!entry)
-        entry = find_in_libraries(target, name);
     if (entry)
-        *symbol = entry->symbol;
-    return entry != NULL;
+        *symbol = placed(target->executable, entry);
+    return entry || find_in_libraries(target, name, symbol);
 }
 
 bool target_module_defines(struct target *target, address inside, const char *name)
@@ -193,10 +239,12 @@ void target_each_function(struct target *target,
                           void (*visit)(void *context, const struct symbol *symbol), void *context)
 {
     for (size_t i = 0; i < target->modules->len; i++) {
-        const GArray *entries = table_of(target, g_ptr_array_index(target->modules, i))->entries;
+        struct module *module = g_ptr_array_index(target->modules, i);
+        const GArray *entries = table_of(target, module)->entries;
         for (size_t j = 0; j < entries->len; j++) {
+            struct symbol symbol = placed(module, &g_array_index(entries, struct entry, j));
             if (g_array_index(entries, struct entry, j).is_function)
-                visit(context, &g_array_index(entries, struct entry, j).symbol);
+                visit(context, &symbol);
         }
     }
 }
@@ -245,12 +293,8 @@ static size_t count_starting_by(const GArray *extents, address at)
     return count;
 }
 
-/* The sorted symbols of the module that contains an address, or NULL. */
-static const GArray *extents_around(struct target *target, address at)
+static const GArray *extents_of(struct target *target, struct module *module)
 {
-    struct module *module = target_module_at(target, at);
-    if (!module)
-        return NULL;
     struct symbol_table *table = table_of(target, module);
     if (!table->by_address)
         index_by_address(table);
@@ -260,27 +304,32 @@ static const GArray *extents_around(struct target *target, address at)
 void target_load_symbols(struct target *target)
 {
     if (target->executable)
-        extents_around(target, target->executable->start);
+        extents_of(target, target->executable);
 }
 
 bool target_label_at(struct target *target, address at, struct symbol *symbol)
 {
-    const GArray *extents = extents_around(target, at);
-    size_t count = extents ? count_starting_by(extents, at) : 0;
+    struct module *module = target_module_at(target, at);
+    const GArray *extents = module ? extents_of(target, module) : NULL;
+    size_t count = extents ? count_starting_by(extents, at - module->bias) : 0;
     if (count)
-        *symbol = g_array_index(extents, struct extent, count - 1).entry->symbol;
+        *symbol = placed(module, g_array_index(extents, struct extent, count - 1).entry);
     return count && symbol->start == at;
 }
 
 bool target_symbol_at(struct target *target, address at, struct symbol *symbol)
 {
-    const GArray *extents = extents_around(target, at);
-    for (size_t i = extents ? count_starting_by(extents, at) : 0; i-- > 0;) {
+    struct module *module = target_module_at(target, at);
+    if (!module)
+        return false;
+    const GArray *extents = extents_of(target, module);
+    address in_file = at - module->bias;
+    for (size_t i = count_starting_by(extents, in_file); i-- > 0;) {
         const struct extent *extent = &g_array_index(extents, struct extent, i);
-        if (extent->reach <= at)
+        if (extent->reach <= in_file)
             break;
-        if (at - extent->entry->symbol.start < extent->entry->symbol.size) {
-            *symbol = extent->entry->symbol;
+        if (in_file - extent->entry->symbol.start < extent->entry->symbol.size) {
+            *symbol = placed(module, extent->entry);
             return true;
         }
     }

@@ -19,7 +19,7 @@ struct drain {
     GPtrArray *warnings;
     GPtrArray *processes; /* of struct recorded */
     GArray *losses;
-    int64_t next_drain;
+    int64_t next_drain, next_write;
     pid_t awaited; /* the process whose ring drain_add is waiting for */
 
     /* Created with the first ring. It is NULL while a snapshot job is writing to the file. */

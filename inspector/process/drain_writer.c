@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+enum { LEAST_WRITE_INTERVAL_US = 100 * US_PER_MS, MAX_WAITING_PROCESSES = 16 };
+
 static struct error *keep_within_size(struct drain *drain)
 {
     bool fits = true;
@@ -43,9 +45,13 @@ static struct error *write_processes(struct drain *drain)
     return drain->is_finished ? recording_state_write(drain->database, RECORDING_FINISHED) : NULL;
 }
 
+/* A build starts and ends processes by the hundred, and these share a commit. A snapshot waits for
+ * nothing, and neither do many processes, which hold descriptors. */
 static bool has_anything_due(const struct drain *drain)
 {
-    for (size_t i = 0; i < drain->processes->len; i++) {
+    bool may_wait = g_get_monotonic_time() < drain->next_write &&
+                    drain->processes->len < MAX_WAITING_PROCESSES && !heaps_find_capture(drain);
+    for (size_t i = 0; i < drain->processes->len && !may_wait; i++) {
         if (recorded_is_due(process_at(drain, i)))
             return true;
     }
@@ -72,6 +78,7 @@ static struct error *write_all(struct drain *drain)
         return NULL;
     }
     TRY(statement_end_transaction(drain->database, write_processes(drain)));
+    drain->next_write = g_get_monotonic_time() + LEAST_WRITE_INTERVAL_US;
     return heaps_find_capture(drain) ? heaps_start_job(drain, heaps_find_capture(drain)) : NULL;
 }
 
@@ -111,6 +118,7 @@ static void await_write_lock(struct drain *drain)
 
 void flush_database(struct drain *drain)
 {
+    drain->next_write = 0;
     write_or_give_up(drain);
     while (!drain->has_failed &&
            (drain->is_locked_out || drain->job || heaps_find_capture(drain))) {

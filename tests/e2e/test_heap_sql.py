@@ -1,12 +1,14 @@
 """The heap's tables, the named queries, scripts, appending and diff."""
 
+import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import column, gcwhy, query, record, refusal, report, scalar, total, under_run
-from support.processes import run
+from support.gcwhy import (GCWHY, column, gcwhy, query, record, refusal, report, scalar, total,
+                           under_run)
+from support.processes import Process, run
 
 DATABASE = {"database": "heap.db"}
 
@@ -98,13 +100,39 @@ def test_a_script(leak, encoding, newline):
 
 
 @pytest.mark.parametrize("change", [
-    "UPDATE heap_objects SET type_id = 1e6", "UPDATE heap_refs SET dst = dst + 1",
+    "UPDATE packed_objects SET type_id = 1e6", "UPDATE heap_refs SET dst = dst + 1",
     "DELETE FROM heap_refs",
-    "DELETE FROM heap_objects WHERE size = 24", "UPDATE heap_roots SET address = -address"])
+    "DELETE FROM packed_objects WHERE size = 24", "UPDATE heap_roots SET address = -address"])
 def test_a_changed_graph_is_refused(leak, change):
     with sqlite3.connect("heap.db") as connection:
         connection.execute(change)
-    assert "damaged" in refusal("top", "heap.db")
+    assert "damaged" in refusal("why", "heap.db", "--type", "*")
+
+
+@pytest.mark.parametrize("change", [
+    "UPDATE packed_objects SET holder_id = 1e6", "UPDATE packed_objects SET parent_offset = 0",
+    "UPDATE packed_objects SET dominator_offset = 1", "DELETE FROM heap_roots",
+    "DELETE FROM holders WHERE id = 0"])
+def test_a_changed_path_is_refused(leak, change):
+    address = report("top", "heap.db")["objects"][0]["address"]
+    with sqlite3.connect("heap.db") as connection:
+        connection.execute(change)
+    assert "damaged" in refusal("why", "heap.db", address)
+
+
+def test_stored_answers_are_those_of_the_whole_graph(subject):
+    """Without rows in top_objects, a report loads the graph and analyses it again."""
+    with Process(GCWHY, "run", "--allocations=4K", "--", *subject.command()) as process:
+        gcwhy("export", "-p", process.pid, "-o", "stored.db", "--strings")
+    shutil.copy("stored.db", "whole.db")
+    run("sqlite3", "whole.db", "DELETE FROM top_objects")
+    addresses = column("SELECT address FROM objects WHERE address / 8 % 997 = 0 LIMIT 12",
+                       database="stored.db")
+    addresses += [row["address"] + 8 for row in report("top", "stored.db")["objects"][:3]]
+    for command, *rest in [["top"], ["top", "--limit=3"], *(["why", each] for each in addresses)]:
+        stored, whole = (gcwhy(command, name, *rest, status=None) for name in
+                         ("stored.db", "whole.db"))
+        assert (stored.returncode, stored.stdout) == (whole.returncode, whole.stdout)
 
 
 def test_diff_of_two_recordings_shows_what_a_fix_changed(debian):

@@ -18,10 +18,6 @@ enum {
     THUNKS_SIZE = MAX_REDIRECTIONS * THUNK_SIZE,
 };
 
-struct range {
-    uint8_t *start, *end;
-};
-
 struct sites {
     size_t count;
     struct site {
@@ -34,7 +30,7 @@ struct sites {
 static int clip_to_segment(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
-    struct range *range = data;
+    struct code_range *range = data;
     uint8_t *middle = range->start + RUNTIME_SPAN;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -79,11 +75,13 @@ static bool consider_branch(struct plan *plan, uint8_t *branch, const void *targ
     return true;
 }
 
-static bool find_sites(struct plan *plan, struct range code)
+static bool find_sites(struct plan *plan, struct code_range code, struct code_range skipped)
 {
     const void *target;
     for (uint8_t *at = code.start; (at = cpu_find_branch(at, code.end, &target)); at++) {
-        if (!consider_branch(plan, at, target))
+        if (at >= skipped.start && at < skipped.end)
+            at = skipped.end - 1;
+        else if (!consider_branch(plan, at, target))
             return false;
     }
     for (size_t i = 0; i < plan->count; i++) {
@@ -99,7 +97,11 @@ static bool find_sites(struct plan *plan, struct range code)
 static uint8_t *map_thunk_page(const uint8_t *code)
 {
     uintptr_t start = page_start((uintptr_t)code);
-    for (uintptr_t gap = THUNK_SEARCH_STEP; gap < cpu.branch_reach && gap < start;
+    struct dl_find_object module;
+    uintptr_t occupied = loader.find_object(code, &module) == 0
+                             ? start - page_start((uintptr_t)module.dlfo_map_start)
+                             : 0;
+    for (uintptr_t gap = occupied + THUNK_SEARCH_STEP; gap < cpu.branch_reach && gap < start;
          gap += THUNK_SEARCH_STEP) {
         void *page = mmap((void *)(start - gap), THUNKS_SIZE, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -160,17 +162,19 @@ static bool apply(const struct redirection *redirections, size_t count, const st
 }
 
 bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections,
-                   size_t count)
+                   size_t count, struct code_range skipped)
 {
     struct plan *plan = &plans[purpose];
     uint8_t *runtime = (uint8_t *)redirections[0].function;
-    struct range code = {runtime - RUNTIME_SPAN, runtime + RUNTIME_SPAN};
+    struct code_range code = {runtime - RUNTIME_SPAN, runtime + RUNTIME_SPAN};
     memset(plan, 0, sizeof *plan);
     if (count > MAX_REDIRECTIONS || dl_iterate_phdr(clip_to_segment, &code) != 1)
         return false;
     memcpy(plan->redirections, redirections, count * sizeof *redirections);
     plan->count = count;
-    if (!find_sites(plan, code))
+    if (runtime >= skipped.start && runtime < skipped.end)
+        skipped = NO_CODE;
+    if (!find_sites(plan, code, skipped))
         plan->count = 0;
     return plan->count > 0;
 }

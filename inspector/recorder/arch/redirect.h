@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct redirection {
     const void *function;
@@ -15,12 +16,19 @@ struct redirection {
 };
 
 /* The plan for each purpose is made and applied separately. */
+struct code_range {
+    uint8_t *start, *end;
+};
+
+#define NO_CODE ((struct code_range){0})
+
 enum redirect_purpose { FOR_PAUSES, FOR_SAMPLING, REDIRECT_PURPOSES };
 
 /* Finds the calls to patch, and changes nothing. Fails unless all are found, and so where the calls
- * are indirect, as in a runtime that is a shared library. */
+ * are indirect, as in a runtime that is a shared library.
+ * `skipped` is code that is known to have none of the calls. */
 bool redirect_plan(enum redirect_purpose purpose, const struct redirection *redirections,
-                   size_t count);
+                   size_t count, struct code_range skipped);
 
 /* Patches all calls of the last plan, or none where code is read-only for good. Takes no lock. */
 bool redirect_as_planned(enum redirect_purpose purpose);

@@ -93,6 +93,19 @@ static void external_slice_request(int is_global)
     real_request_slice(is_global);
 }
 
+/* A native program's modules lie next to each other, and never call the collector's functions
+ * directly. Skipping them saves most of the search. */
+static struct code_range code_of_modules(void)
+{
+    const struct code_range *module = host_symbol("caml_code_segments");
+    struct code_range all = module ? *module : NO_CODE;
+    for (; module && module->start; module++) {
+        all.start = module->start < all.start ? module->start : all.start;
+        all.end = module->end > all.end ? module->end : all.end;
+    }
+    return all;
+}
+
 void plan_ocaml4_wrappers(void)
 {
     bool found = true;
@@ -120,7 +133,8 @@ void plan_ocaml4_wrappers(void)
          runtime_symbol("caml_adjust_gc_speed", &found)},
     };
     if (found)
-        redirect_plan(FOR_PAUSES, redirections, sizeof redirections / sizeof *redirections);
+        redirect_plan(FOR_PAUSES, redirections, sizeof redirections / sizeof *redirections,
+                      code_of_modules());
 }
 
 static void (*real_begin)(int), (*real_end)(int);
@@ -154,7 +168,7 @@ void plan_ocaml5_wrappers(void)
     while (count < sizeof redirections / sizeof *redirections && redirections[count].caller)
         count++;
     if (real_begin && real_end)
-        redirect_plan(FOR_PAUSES, redirections, count);
+        redirect_plan(FOR_PAUSES, redirections, count, code_of_modules());
 }
 
 /* A hook that the program sets later replaces ours, unless it chains as caml/misc.h asks. The

@@ -346,8 +346,8 @@ static bool plan4(bool is_renewal_inlined)
         {memprof4.after_marking, after_marking4},
         {memprof4.invert_tracked, invert_tracked4},
     };
-    return found &&
-           redirect_plan(FOR_SAMPLING, redirections, sizeof redirections / sizeof *redirections);
+    return found && redirect_plan(FOR_SAMPLING, redirections,
+                                  sizeof redirections / sizeof *redirections, NO_CODE);
 }
 
 static bool plan5(void)
@@ -372,8 +372,8 @@ static bool plan5(void)
         {memprof5.scan_roots, scan_compacted5, runtime_symbol("caml_compact_heap", &found),
          .is_required = true},
     };
-    return found &&
-           redirect_plan(FOR_SAMPLING, redirections, sizeof redirections / sizeof *redirections);
+    return found && redirect_plan(FOR_SAMPLING, redirections,
+                                  sizeof redirections / sizeof *redirections, NO_CODE);
 }
 
 const char *sampling_prepare(void)

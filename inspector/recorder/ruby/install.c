@@ -80,7 +80,8 @@ static bool wrap_start(void)
     size_t imports = imports_replace(NULL, "ruby_init", wrap_init) +
                      imports_replace(NULL, "ruby_setup", wrap_setup);
     struct redirection setup = {ruby.ruby_setup, wrap_setup};
-    return imports > 0 || (redirect_plan(FOR_PAUSES, &setup, 1) && redirect_as_planned(FOR_PAUSES));
+    return imports > 0 ||
+           (redirect_plan(FOR_PAUSES, &setup, 1, NO_CODE) && redirect_as_planned(FOR_PAUSES));
 }
 
 static bool prepare_early(void)

@@ -2,15 +2,30 @@
 #include "core_reader/arch/x86_64/x86_64.h"
 
 #include <elf.h>
+#include <emmintrin.h>
 #include <string.h>
 
 enum { BREAKPOINT = 0xcc };
 
 const struct cpu cpu = {X86_BRANCH_SIZE, X86_BRANCH_SIZE, 1 << 30, R_X86_64_64};
 
+/* Skips bytes that start no branch, 16 at a time, since this delays the start of every process. */
+static uint8_t *skip_to_branch(uint8_t *at, const uint8_t *end)
+{
+    const __m128i calls = _mm_set1_epi8((char)X86_CALL);
+    const __m128i jumps = _mm_set1_epi8((char)X86_JUMP);
+    for (; at + sizeof(__m128i) <= end; at += sizeof(__m128i)) {
+        __m128i bytes = _mm_loadu_si128((const void *)at);
+        int found = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, calls) | _mm_cmpeq_epi8(bytes, jumps));
+        if (found)
+            return at + __builtin_ctz((unsigned)found);
+    }
+    return at;
+}
+
 uint8_t *cpu_find_branch(uint8_t *start, const uint8_t *end, const void **target)
 {
-    for (uint8_t *at = start; at + X86_BRANCH_SIZE <= end; at++) {
+    for (uint8_t *at = skip_to_branch(start, end); at + X86_BRANCH_SIZE <= end; at++) {
         if (*at == X86_CALL || *at == X86_JUMP) {
             int32_t displacement;
             memcpy(&displacement, at + 1, sizeof displacement);
