@@ -1,13 +1,15 @@
-/* Aggregate functions for reports, where SQL's window functions would be many times slower.
+/* SQL functions for reports, where window functions or GROUP BY would be many times slower.
  *
- *   covered_length(start, end)   the length of the union of the intervals
- *   percentiles(duration)        a JSON array: the 50th, 90th, 99th and 99.9th, by nearest rank
- *   grouped_totals(label, amount, key...)
- *       What GROUP BY the keys would give, without its sort of all rows. It is a JSON array that
- * has for each group the `count`, `sum`, `least` and `most` of the integer amounts, and the integer
- *       `label` of the first row with the most.
- *   pause_bucket(duration)       no aggregate: rounds down to 0, 1000, 2000, 5000, 10000 and so on
- */
+ * covered_length(start, end) is the length of the union of the intervals.
+ *
+ * percentiles(duration) is a JSON array of the 50th, 90th, 99th and 99.9th, by nearest rank.
+ *
+ * grouped_totals(label, amount, key...) groups rows by their keys without sorting them. It is a
+ * JSON array with an object for each group: the `count`, `sum`, `least` and `most` of the integer
+ * amounts, and the integer `label` of the first row with the most.
+ *
+ * pause_bucket(duration) is not an aggregate. It rounds down to 0, 1000, 2000, 5000, 10000 and so
+ * on. */
 #pragma once
 
 #include "sql/database.h"

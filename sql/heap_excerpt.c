@@ -6,9 +6,6 @@
 #include "core_reader/model/heap_builder.h"
 #include "sql/embedded.h"
 
-/* An object takes several times longer to look up than to load with all others. */
-enum { SMALL_EXCERPT = 10000, OBJECTS_PER_EXCERPTED = 32 };
-
 /* Holders keep their ids, so they are not merged by name as heap_add_holder would. */
 static struct error *load_holder(struct loader *loader, sqlite3_stmt *row)
 {
@@ -33,7 +30,7 @@ static struct error *load_holder(struct loader *loader, sqlite3_stmt *row)
 
 /* A dominator retains more objects than any that it dominates, so it comes first. */
 static const char ANALYSIS_SQL[] =
-    "SELECT address, exact, retained_size, retained_external_size, retained_count, dominator,"
+    "SELECT address, exact, retained_size, retained_external_size, retained_count, outer_object,"
     " holder_id, external_is_estimate, iif(is_on_path, parent, NULL)"
     " FROM temp.excerpt WHERE reachable ORDER BY retained_count DESC";
 
@@ -44,6 +41,7 @@ static struct error *load_analysis(struct loader *loader, sqlite3_stmt *row)
     object_id object = heap_find(heap, number_at(row, ADDRESS));
     object_id dominator = heap_find(heap, number_at(row, DOMINATOR));
     if (object == NO_OBJECT || number_at(row, HOLDER) >= heap->holders->len ||
+        number_at(row, COUNT) - 1 >= (uint64_t)loader->expected_count ||
         (number_at(row, DOMINATOR) &&
          (dominator == NO_OBJECT || !(heap->flags[dominator] & OBJECT_IS_REACHED))))
         return table_is_damaged("heap_objects");
@@ -139,10 +137,10 @@ struct error *heap_tables_load_excerpt(struct database *database, int64_t snapsh
     CLEANUP(heap) struct heap *loaded = heap_create(true);
     struct loader loader = {loaded};
     TRY(count_objects(database, VALUES(id), &loader.expected_count));
-    int64_t limit = SMALL_EXCERPT + loader.expected_count / OBJECTS_PER_EXCERPTED;
+    int64_t limit = excerpt_limit(loader.expected_count);
     TRY(statement_run(
         database, sql_excerpt_choose,
-        VALUES(id, value_integer((int64_t)wanted.path_to), top_rows, value_integer(limit + 1))));
+        VALUES(id, value_integer((int64_t)wanted.path_to), value_integer(limit + 1))));
     int64_t count = 0;
     TRY(statement_integer(database, "SELECT count(*) FROM temp.excerpt", NO_VALUES, &count));
     if (count >= limit) /* the query may have stopped early */

@@ -25,9 +25,17 @@ struct excerpt {
     int64_t top_rows; /* how many of the largest retainers are wanted */
 };
 
-/* Loads only those objects, the sampled objects and their dominators, with their analyses. An
- * object on the path has its parent, or else NO_OBJECT. Leaves *heap NULL if the snapshot lacks the
- * stored results, or if loading the whole graph is faster. Call it once, after scope_apply. */
+/* The most objects that an excerpt may have. Looking one up takes as long as loading many. */
+static inline int64_t excerpt_limit(int64_t objects)
+{
+    enum { SMALL_EXCERPT = 10000, OBJECTS_PER_EXCERPTED = 32 };
+    return SMALL_EXCERPT + objects / OBJECTS_PER_EXCERPTED;
+}
+
+/* Loads only those objects and the sampled ones, with their analyses. The dominators may skip
+ * levels, but tell which samples each wanted object retains. An object on the path has its parent,
+ * or else NO_OBJECT. Leaves *heap NULL if the snapshot lacks the stored results, or if loading the
+ * whole graph is faster. Call it once, after scope_apply. */
 struct error *heap_tables_load_excerpt(struct database *database, int64_t snapshot_id,
                                        struct excerpt wanted, struct heap **heap);
 

@@ -185,6 +185,37 @@ static struct error *write_top_objects(const struct writer *writer)
     return batch_finish(batch);
 }
 
+static struct error *write_nearest_retainer(const struct writer *writer, const uint32_t *nearest,
+                                            object_id object, struct batch *batch)
+{
+    const struct heap *heap = writer->heap;
+    object_id dominator =
+        heap->flags[object] & OBJECT_IS_REACHED ? heap->dominators[object] : NO_OBJECT;
+    if (dominator == NO_OBJECT || !nearest[dominator])
+        return NULL;
+    return batch_add(batch, VALUES(writer->snapshot_id, address_of(heap, object),
+                                   address_of(heap, nearest[dominator] - 1)));
+}
+
+static struct error *write_nearest_retainers(const struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    if (heap->allocation_count == 0 || (int64_t)heap->allocation_count > excerpt_limit(heap->count))
+        return NULL;
+    const struct retainer *retainers = (const void *)heap->retainers->data;
+    AUTO_SCRATCH uint32_t *nearest = NULL; /* one more than an object_id */
+    TRY(SCRATCH_NEW(nearest, heap->count));
+    for (size_t i = 0; i < heap->retainers->len; i++)
+        nearest[retainers[i].object] = retainers[i].object + 1;
+    heap_inherit_numbers(heap, nearest);
+    CLEANUP(batch) struct batch *batch = batch_create(writer->database, "main.nearest_retainers");
+    for (size_t i = 0; i < heap->retainers->len; i++)
+        TRY(write_nearest_retainer(writer, nearest, retainers[i].object, batch));
+    for (size_t i = 0; i < heap->allocation_count; i++)
+        TRY(write_nearest_retainer(writer, nearest, heap->allocations[i].object, batch));
+    return batch_finish(batch);
+}
+
 /* The flags and offsets of packed_objects, which schema_2.sql describes. */
 enum { PACKED_YOUNG = 1, PACKED_GARBAGE = 2, PACKED_UNCERTAIN = 4, PACKED_ESTIMATE = 8 };
 
@@ -288,11 +319,11 @@ static struct error *write_refs_of(const struct writer *writer, object_id object
             __builtin_prefetch(&heap->low_addresses[heap->refs[ref + PREFETCH_DISTANCE]]);
         uint32_t label = heap->labels[ref];
         if (label != LABEL_OF_NO_REF)
-            TRY(batch_add(batch, VALUES(writer->snapshot_id, address_of(heap, object),
-                                        number(ref - heap->first_ref[object]),
-                                        address_of(heap, heap->refs[ref]),
-                                        label_value(writer, label),
-                                        number(!(label & LABEL_IS_GUESS)))));
+            TRY(batch_add(batch,
+                          VALUES(writer->snapshot_id, address_of(heap, object),
+                                 number(ref - heap->first_ref[object]),
+                                 address_of(heap, heap->refs[ref]), label_value(writer, label),
+                                 number(!(label & LABEL_IS_GUESS)))));
     }
     return NULL;
 }
@@ -353,8 +384,10 @@ struct error *heap_tables_write(struct database *database, int64_t snapshot_id,
     if (snapshot->parts & SNAPSHOT_OBJECT_ROWS) {
         TRY(write_types_and_roots(&writer));
         TRY(write_variables(&writer));
-        TRY(write_for_each_object(&writer, "main.packed_objects", "Writing the objects", write_object));
+        TRY(write_for_each_object(&writer, "main.packed_objects", "Writing the objects",
+                                  write_object));
         TRY(write_top_objects(&writer));
+        TRY(write_nearest_retainers(&writer));
     }
     if (snapshot->parts & SNAPSHOT_ALLOCATION_ROWS)
         TRY(write_allocations(&writer));

@@ -66,6 +66,15 @@ CREATE TABLE top_objects (
     PRIMARY KEY (snapshot_id, rank)
 ) WITHOUT ROWID;
 
+-- For each sampled object and each of top_objects, the nearest of top_objects that dominates it.
+-- This spares a report the climb through a long list. It is left out if nothing was sampled.
+CREATE TABLE nearest_retainers (
+    snapshot_id INTEGER NOT NULL REFERENCES snapshots,
+    address INTEGER NOT NULL,
+    retainer INTEGER NOT NULL,
+    PRIMARY KEY (snapshot_id, address)
+) WITHOUT ROWID;
+
 -- The uncertain memory, inside and outside the heap. A row is of a holder, of a type or of both.
 CREATE TABLE uncertain_parts (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,

@@ -62,7 +62,7 @@ WHERE process_id IN chosen_processes
       WHERE collection_id = c.id AND duration_ns > (SELECT longer_than FROM scope)));
 
 -- The period of each history that single events cover, and the part of it that the user selected.
--- The range of ids finds a process's events without an index.
+-- The range of ids finds a process's events without an index; 40 is LOCAL_ID_BITS.
 CREATE TEMP TABLE windows AS
 SELECT process_id, (process_id - 1) << 40 AS first_id, (process_id << 40) - 1 AS last_id, kept_from_ns,
        max(kept_from_ns, coalesce(since, kept_from_ns)) AS from_ns,

@@ -23,6 +23,9 @@ static const struct stand_in {
      " 0 AS resident_free_size WHERE 0)"},
     {2, "main.fibers",
      "(SELECT 0 AS snapshot_id, 0 AS stack_id, 0 AS count, 0 AS address WHERE 0)"},
+    {2, "main.holders",
+     "(SELECT *, NULL AS external_is_estimate, NULL AS closure, NULL AS closure_count"
+     " FROM main.holders)"},
     {2, "main.top_objects",
      "(SELECT 0 AS snapshot_id, 0 AS rank, 0 AS address, 0 AS uncertain_size WHERE 0)"},
     {2, "main.uncertain_parts",

@@ -15,8 +15,6 @@ enum {
     SMALL = 256 << 10,      /* smaller arrays come from malloc, where a sanitizer checks them */
     OTHER_NEEDS = 96 << 20, /* symbols, SQLite's cache */
     HUGE_PAGE = 2 << 20,
-    /* Huge pages make the analyses a quarter faster, but an array wastes part of its last one. */
-    WORTH_HUGE_PAGES = 3 << 20,
 };
 
 static struct {
@@ -57,9 +55,12 @@ static size_t mapped_size(size_t size)
     return (HEADER + size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
 }
 
-static int advice_for(size_t size)
+/* Huge pages make the analyses a quarter faster. The end of an array would waste part of one. */
+static void advise(void *start, size_t size, bool has_huge_pages)
 {
-    return size < WORTH_HUGE_PAGES ? MADV_NOHUGEPAGE : MADV_HUGEPAGE;
+    madvise(start, mapped_size(size), MADV_NOHUGEPAGE);
+    if (has_huge_pages)
+        madvise(start, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 static struct error *no_room(size_t used, const char *reason)
@@ -147,7 +148,7 @@ static struct error *create_in_file(size_t size, size_t used, struct scratch_hea
     return NULL;
 }
 
-static struct scratch_header *map_memory(size_t size, size_t used, int page_advice)
+static struct scratch_header *map_memory(size_t size, size_t used, bool has_huge_pages)
 {
     if (!charge(used))
         return NULL;
@@ -157,19 +158,19 @@ static struct scratch_header *map_memory(size_t size, size_t used, int page_advi
         scratch.charged -= used;
         return NULL;
     }
-    madvise(header, mapped_size(size), page_advice);
+    advise(header, size, has_huge_pages);
     *header = (struct scratch_header){.size = size, .charge = used, .place = IN_MEMORY};
     return header;
 }
 
-static struct error *create(void **array, size_t size, size_t used, int page_advice)
+static struct error *create(void **array, size_t size, size_t used, bool has_huge_pages)
 {
     struct scratch_header *header = NULL;
     if (size <= SMALL) {
         header = g_aligned_alloc0(1, HEADER + size, HEADER);
         *header = (struct scratch_header){.size = size, .place = IN_MALLOC};
     } else {
-        header = map_memory(size, used, page_advice);
+        header = map_memory(size, used, has_huge_pages);
     }
     if (!header)
         TRY(create_in_file(size, used, &header));
@@ -179,12 +180,12 @@ static struct error *create(void **array, size_t size, size_t used, int page_adv
 
 struct error *scratch_create(void *array, size_t size)
 {
-    return create(array, size, size, advice_for(size));
+    return create(array, size, size, true);
 }
 
 struct error *scratch_create_sparse(void *array, size_t size, size_t used)
 {
-    return create(array, size, used, MADV_NOHUGEPAGE);
+    return create(array, size, used, false);
 }
 
 static struct scratch_header *header_of(void *array)
@@ -198,10 +199,11 @@ static bool grow_in_place(void **array, size_t size)
     if (header->place != IN_MEMORY || !charge(size - header->charge))
         return false;
     header->charge = size;
+    advise(header, header->size, false); /* mremap needs one mapping, without a split */
     header = mremap(header, mapped_size(header->size), mapped_size(size), MREMAP_MAYMOVE);
     if (header == MAP_FAILED)
         return false;
-    madvise(header, mapped_size(size), advice_for(size));
+    advise(header, size, true);
     header->size = size;
     *array = header + 1;
     return true;

@@ -139,6 +139,15 @@ object_id heap_find_around(const struct heap *heap, address at)
     return is_inside ? after - 1 : NO_OBJECT;
 }
 
+void heap_inherit_numbers(const struct heap *heap, uint32_t *numbers)
+{
+    for (uint32_t i = 0; i < heap->reached_count; i++) {
+        object_id object = heap->dominators_first[i];
+        if (!numbers[object] && heap->dominators[object] != NO_OBJECT)
+            numbers[object] = numbers[heap->dominators[object]];
+    }
+}
+
 void heap_clear_flags(struct heap *heap, uint8_t flags)
 {
     uint8_t *all = heap->flags;

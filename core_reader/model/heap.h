@@ -347,6 +347,9 @@ static inline uint64_t heap_uncertain_size(const struct heap *heap, object_id ob
 /* The object that contains an address, or NO_OBJECT. */
 object_id heap_find_around(const struct heap *heap, address at);
 
+/* `numbers` has one for each object. Each reached object that has 0 gets its dominator's number. */
+void heap_inherit_numbers(const struct heap *heap, uint32_t *numbers);
+
 void heap_clear_flags(struct heap *heap, uint8_t flags);
 
 /* Returns the holder's index, and adds the holder if it is new. Its strings may be temporary. */

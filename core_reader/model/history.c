@@ -276,6 +276,9 @@ static struct error *read_records(struct history_reader *reader, bool names_stac
             TRY(read_warning_record(reader, offset));
         else if (record.type == RING_FIGURES)
             TRY(read_figures_record(reader, offset));
+        else if (record.type == RING_PEAK)
+            TRY(ring_reader_copy(reader->ring, offset + offsetof(struct ring_peak, resident_size),
+                                 &reader->history.peak_resident_size, sizeof(int64_t)));
         else if (record.type == RING_SAMPLE_TABLE)
             TRY(ring_reader_copy(reader->ring, offset, &reader->sample_table,
                                  sizeof reader->sample_table));

@@ -70,7 +70,7 @@ struct history {
     int64_t started_at;
     int64_t recorded_ns;        /* until now, or in a core until the last event */
     int64_t cpu_ns;             /* of the whole process since started_at, as last sampled */
-    int64_t peak_resident_size; /* the kernel's high-water mark, if `record` has set it; or 0 */
+    int64_t peak_resident_size; /* the kernel's high-water mark, or 0 if it is unknown */
     int64_t overwritten_events; /* lost before they were read; the totals still count them */
     int64_t gap_events;         /* how many of those were lost after the first read */
     int64_t unseen_collections; /* counted by the runtime, but missing from the totals too */

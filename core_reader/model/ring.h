@@ -122,6 +122,7 @@ enum ring_record_type {
     RING_PLUGIN,
     RING_FIGURES,
     RING_SAMPLE_TABLE,
+    RING_PEAK,
 };
 
 struct ring_record {
@@ -187,6 +188,12 @@ struct ring_frame {
 struct ring_warning {
     struct ring_record record;
     ring_text message;
+};
+
+/* The kernel's high-water mark of resident memory, at the exit. */
+struct ring_peak {
+    struct ring_record record;
+    int64_t resident_size;
 };
 
 /* A slot of the table of the sampled objects that are still alive. */

@@ -56,7 +56,7 @@ static struct error *add_records(struct check *check)
         uint32_t offset = g_array_index(offsets, uint32_t, i);
         struct ring_record record;
         TRY(ring_reader_copy(check->ring, offset, &record, sizeof record));
-        if (record.type < RING_STACK || record.type > RING_SAMPLE_TABLE)
+        if (record.type < RING_STACK || record.type > RING_PEAK)
             return error_new("the record at offset %u has been overwritten.", offset);
         if (record.type == RING_STACK)
             TRY(add_stack(check, offset));

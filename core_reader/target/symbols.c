@@ -132,6 +132,8 @@ static struct symbol_table *shared_table(struct target *target, struct module *m
     if (table)
         return g_rc_box_acquire(table);
     table = read_table(target, module);
+    if (table->entries->len == 0) /* perhaps only for lack of descriptors */
+        return table;
     table->names = g_string_chunk_new(CHUNK_SIZE);
     for (size_t i = 0; i < table->entries->len; i++) {
         struct symbol *symbol = &g_array_index(table->entries, struct entry, i).symbol;

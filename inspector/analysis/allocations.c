@@ -60,11 +60,7 @@ struct error *allocations_by_retainer(const struct heap *heap, const GArray *obj
     TRY(SCRATCH_NEW(nearest, heap->count));
     for (uint32_t i = 0; i < objects->len; i++)
         nearest[g_array_index(objects, object_id, i)] = i + 1;
-    for (uint32_t i = 0; i < heap->reached_count; i++) {
-        object_id object = heap->dominators_first[i];
-        if (!nearest[object] && heap->dominators[object] != NO_OBJECT)
-            nearest[object] = nearest[heap->dominators[object]];
-    }
+    heap_inherit_numbers(heap, nearest);
 
     g_autoptr(GArray) innermost = sum_by_group(heap, nearest, false);
     *sums = g_array_new(false, false, sizeof(struct allocation_sum));

@@ -64,7 +64,9 @@ struct error *paths_compute(struct heap *heap)
 bool paths_find_root(struct heap *heap, object_id object)
 {
     for (uint32_t steps = 0; heap->parents[object] != NO_OBJECT; object = heap->parents[object]) {
-        if (++steps > heap->count || !(heap->flags[heap->parents[object]] & OBJECT_IS_REACHED))
+        object_id parent = heap->parents[object];
+        if (++steps > heap->count || !(heap->flags[parent] & OBJECT_IS_REACHED) ||
+            heap->first_ref[parent] == heap->first_ref[parent + 1])
             return false;
     }
     for (enum rank rank = USERS_GLOBAL; rank <= UNCERTAIN; rank++) {

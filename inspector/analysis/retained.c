@@ -11,14 +11,21 @@ static void add_external(struct heap *heap, object_id object, uint64_t size)
     heap->flags[object] |= OBJECT_RETAINS_EXTERNAL;
 }
 
+/* The lower address wins a tie, so that the result does not depend on the order of the analysis. */
+static bool is_larger(const struct heap *heap, object_id object, object_id other)
+{
+    uint64_t size = heap_retained_total(heap, object);
+    uint64_t other_size = heap_retained_total(heap, other);
+    return size != other_size ? size > other_size : object < other;
+}
+
 static void add_to_holder(struct heap *heap, object_id object)
 {
     struct holder *holder = heap_holder(heap, heap->holder_of[object]);
     holder->retained_size += heap_retained_size(heap, object);
     holder->retained_external_size += heap_retained_external(heap, object);
     holder->retained_count += heap_retained_count(heap, object);
-    if (holder->largest == NO_OBJECT ||
-        heap_retained_total(heap, object) >= heap_retained_total(heap, holder->largest))
+    if (holder->largest == NO_OBJECT || is_larger(heap, object, holder->largest))
         holder->largest = object;
 }
 

@@ -261,7 +261,7 @@ struct error *recorded_write(struct recorded *recorded, struct database *databas
     struct history history = *recorded->history;
     history.overwritten_events += recorded->discarded_events;
     history.gap_events += recorded->discarded_events;
-    history.peak_resident_size = recorded->peak_resident_size;
+    history.peak_resident_size = MAX(history.peak_resident_size, recorded->peak_resident_size);
     TRY(database_add_history(database, recorded->process_id, &history));
     history_clear(recorded->reader);
     if (recorded->warning)

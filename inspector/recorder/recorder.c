@@ -1,7 +1,9 @@
 #include "inspector/recorder/recorder.h"
 
+#include "core_reader/base/decimal.h"
 #include "inspector/recorder/base/atomics.h"
 #include "inspector/recorder/base/clock.h"
+#include "inspector/recorder/base/files.h"
 #include "inspector/recorder/base/loader.h"
 #include "inspector/recorder/base/memory.h"
 #include "inspector/recorder/environment.h"
@@ -267,10 +269,24 @@ void recorder_save_figures(void (*gather)(struct figures *figures))
         ring_add_figures(&figures);
 }
 
+/* The drain's last look may be from before the peak. A recorder that came late leaves the figure
+ * out, since the peak may lie before the recording. */
+static void save_peak_resident_size(void)
+{
+    char status[2048];
+    if (host_is_late || !notify_has_drain() ||
+        !file_read_start("/proc/self/status", status, sizeof status))
+        return;
+    const char *line = strstr(status, "\nVmHWM:") ?: "";
+    line += strcspn(line, "0123456789");
+    ring_add_peak((int64_t)take_decimal(&line) << 10);
+}
+
 void recorder_finish(void)
 {
     if (!ring_is_open() || ring_has_ended())
         return;
+    save_peak_resident_size();
     ring_tick(clock_ns(CLOCK_MONOTONIC), true);
     notify_last_copy();
     notify_exit();

@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import shutil
+import timeit
 from pathlib import Path
 
 from heap import best_seconds, take_core
@@ -116,6 +117,18 @@ def measure(name, compiler, options):
     print(f"  {size} and {10 * size} {name}")
     for command, before, after in zip(commands, small, large):
         print(f"    {command:42}{before:6.2f} s {after:6.2f} s {after / before:5.1f}×", flush=True)
+
+
+def history_benchmark(compilers, options):
+    count = int(4_000_000 * options.scale)
+    database = pauses(compilers[0], count)
+    median = f"SELECT duration_ns FROM pauses ORDER BY duration_ns LIMIT 1 OFFSET {count // 2}"
+    peer = min(timeit.repeat(lambda: scalar(median), repeat=3, number=1))
+    print(f"\nReports on {count} pauses, over SQLite's {peer:.2f} s for their median (best of 3)")
+    for command in "pauses", "explain", "export -o page.html", "log --limit 10":
+        seconds = best_seconds(*command.split(), database)
+        print(f"  {command:22}{seconds:6.2f} s {seconds / peer:5.2f}×", flush=True)
+    database.unlink()
 
 
 def benchmark(compilers, options):

@@ -1,4 +1,4 @@
-"""Measures reading a heap: against Obj.reachable_words, a smaller heap, and gcore."""
+"""Measures reading a heap: against Obj.reachable_words and gcore."""
 
 import re
 import shutil
@@ -10,12 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from figures import spread
-from support.gcwhy import GCWHY, gcwhy, report
+from support.gcwhy import GCWHY, gcwhy, report, scalar
 from support.ocaml import runtime_parameters
 from support.processes import Process, environment, facts_in, run
 
 SETTINGS = runtime_parameters("s=256k")
-REFERENCES_PER_BLOCK = {"table": 5 / 4, "list": 1}
 
 
 def seconds(*arguments, **options):
@@ -43,7 +42,7 @@ def private_bytes(*arguments):
         while process.poll() is None:
             found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             peak = max(peak, 1024 * int(found[1]) if found else 0)
-            time.sleep(0.001)
+            time.sleep(0.002)
     assert process.returncode == 0
     return peak
 
@@ -53,48 +52,52 @@ def take_core(compiler, shape, blocks):
         return process.core().rename(f"{shape}-{blocks}"), process.facts["heap"]["blocks"]
 
 
-def print_memory(core, shape, blocks):
-    allowed = 48 + 8 * REFERENCES_PER_BLOCK[shape]
-    print(f"    memory of top  {private_bytes('top', core) / blocks:6.1f} bytes an object "
-          f"(target: {allowed:.0f} with its references)")
+def print_memory(core, blocks):
+    print(f"    memory of top  {private_bytes('top', core) / blocks:6.1f} bytes an object")
 
 
-def against_reachable_words(compiler, core, blocks, options):
-    ratios = {"top": [], "heap": []}
-    peers = []
-    for _ in range(options.rounds):
-        result = run(compiler.program("big_heap"), "table", blocks, "measure", env=SETTINGS)
-        peers.append(facts_in(result.stdout)["heap"]["reachable_words_ns"] / 1e9)
-        for command in ratios:
-            ratios[command].append(seconds(command, core) / peers[-1])
-    print(f"    Obj.reachable_words {spread(peers, ' s')}")
-    print(f"    top            {spread(ratios['top'], '×')}, target 1.5")
-    print(f"    heap           {spread(ratios['heap'], '×')}, target 0.7")
+def best_reachable_words(compiler, blocks):
+    command = compiler.program("big_heap"), "table", blocks, "measure"
+    return min(facts_in(run(*command, env=SETTINGS).stdout)["heap"]["reachable_words_ns"]
+               for _ in range(3)) / 1e9
 
 
-def against_smaller_heap(small, large, options):
-    for command in ("top", "heap"):
-        times = [[seconds(command, core) / blocks for core, blocks in (small, large)]
-                 for _ in range(min(options.rounds, 3))]
-        print(f"    {command:15}{spread([big / little for little, big in times], '×')} the time "
-              f"an object, target 2; {statistics.median(t[1] for t in times) * large[1]:.1f} s")
+def against_reachable_words(compiler, core, blocks):
+    """The best of three runs, for the peer and for gcwhy."""
+    peer = best_reachable_words(compiler, blocks)
+    print(f"    Obj.reachable_words {peer:6.2f} s")
+
+    def compare(name, target, *arguments):
+        print(f"    {name:20}{best_seconds(*arguments) / peer:6.2f}×, target {target}", flush=True)
+
+    compare("top", 1, "top", core)
+    compare("heap", 0.7, "heap", core)
+    compare("export", 9, "export", core, "-o", "heap.db")
+    compare("top on heap.db", 0.3, "top", "heap.db")
+    last = scalar("SELECT max(address) FROM objects WHERE retained_count = 3", database="heap.db")
+    compare("why on heap.db", 0.3, "why", "heap.db", last)
+    size = Path("heap.db").stat().st_size
+    print(f"    heap.db has {size >> 20} MiB, {size / core.stat().st_size:.2f}× the core, target 2")
+    Path("heap.db").unlink()
 
 
-def tables(compiler, options):
+def table(compiler, options):
     blocks = int(5_000_000 * options.scale)
-    small = take_core(compiler, "table", blocks)
-    print(f"  {compiler}, {small[1]} blocks")
-    against_reachable_words(compiler, small[0], blocks, options)
-    print_memory(small[0], "table", small[1])
-    print(f"    export         {seconds('export', small[0], '-o', 'heap.db'):6.1f} s, "
-          f"{Path('heap.db').stat().st_size / small[1]:.0f} bytes an object; "
-          f"top from it {seconds('top', 'heap.db'):.1f} s")
-    large = take_core(compiler, "table", 10 * blocks)
-    print(f"  {compiler}, {large[1]} blocks")
-    against_smaller_heap(small, large, options)
-    print_memory(large[0], "table", large[1])
-    for path in (small[0], large[0], Path("heap.db")):
-        path.unlink()
+    core, live_blocks = take_core(compiler, "table", blocks)
+    print(f"  {compiler}, {live_blocks} blocks")
+    against_reachable_words(compiler, core, blocks)
+    print_memory(core, live_blocks)
+    core.unlink()
+
+
+def largest_benchmark(compilers, options):
+    print("\nOne run of top on the largest heap")
+    core, blocks = take_core(compilers[0], "table", int(200_000_000 * options.scale))
+    start = time.monotonic()
+    memory = private_bytes("top", core)
+    print(f"  {blocks} blocks in a core of {core.stat().st_size / 2**30:.1f} GiB: "
+          f"{time.monotonic() - start:.0f} s and {memory / 2**30:.1f} GiB")
+    core.unlink()
 
 
 def long_list(compiler, options):
@@ -103,7 +106,7 @@ def long_list(compiler, options):
     assert report("top", core)["holders"][0]["retained_count"] == cells + 1
     print(f"  {compiler}, a list of {cells} cells")
     print(f"    top            {seconds('top', core):6.1f} s")
-    print_memory(core, "list", blocks)
+    print_memory(core, blocks)
     core.unlink()
 
 
@@ -148,7 +151,7 @@ def benchmark(compilers, options):
     oldest_and_newest = dict.fromkeys([natives[0], natives[-1]])
     print("\nA core of a hash table with random cross links")
     for compiler in oldest_and_newest:
-        tables(compiler, options)
+        table(compiler, options)
     long_list(natives[0], options)
     print("\nThe stop of a process with a heap of 1 GiB, over gcore's (target: 0.25)")
     for compiler in oldest_and_newest:

@@ -19,6 +19,9 @@ from support.ocaml import COMPILERS
 BENCHMARKS = {
     "recording": recording.benchmark,
     "ocaml-sampling": recording.sampling_benchmark,
+    "build": recording.build_benchmark,
+    "history": growth.history_benchmark,
+    "largest": heap.largest_benchmark,
     "heap": heap.benchmark,
     "ocaml-types": heap.types_benchmark,
     "ruby-recording": ruby_recording.benchmark,
@@ -42,7 +45,7 @@ def main():
         if not compiler.ocaml.is_installed:
             print(f"Skipping {compiler}, which is not installed.")
     compilers = [compiler for compiler in COMPILERS if compiler.ocaml.is_installed]
-    print(f"Medians of {options.rounds} rounds, with the range.")
+    print(f"A figure with a range is the median of {options.rounds} rounds.")
     with tempfile.TemporaryDirectory(prefix="gcwhy-bench-") as directory:
         os.chdir(directory)
         for name in [options.only] if options.only else BENCHMARKS:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from pathlib import Path
 
 from figures import spread
 from support.gcwhy import GCWHY, scalar
@@ -74,6 +75,27 @@ def record_overhead(name, command, options):
           f"    before and after it {spread(outside, '%')}\n"
           f"    the program's CPU   {spread(recorder, '%')}\n"
           f"    CPU with gcwhy's    {spread(in_all, '%')}")
+
+
+def build_overhead(ocaml, options):
+    Path("small.ml").write_text("let next = List.map succ\n")
+    compile_each = f"for _ in $(seq 200); do {ocaml.tool('ocamlc.opt')} -c small.ml; done"
+
+    def seconds(launcher):
+        start = time.monotonic()
+        run(*launcher, "sh", "-c", compile_each, env={**DEFAULT_SETTINGS, **ocaml.environment})
+        return time.monotonic() - start
+
+    bare, recorded = map(min, zip(*alternate(seconds, RECORD, options.rounds)))
+    assert scalar("SELECT count(*) FROM processes") == 200
+    print(f"  ocamlc.opt {ocaml.version}: {recorded / bare:.2f}× of {bare:.2f} s")
+
+
+def build_benchmark(compilers, options):
+    print("\n`gcwhy record` on a build of 200 short children, best run over best (target: 1.3×)")
+    for compiler in compilers:
+        if compiler.is_native:
+            build_overhead(compiler.ocaml, options)
 
 
 def sampling_overhead(compiler, options):

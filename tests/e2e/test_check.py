@@ -108,6 +108,12 @@ def test_counters_from_before_the_end_are_not_used(debian_libgc):
     check(DATABASE, "--max=allocated=1G", status=PARTIAL)
 
 
+def test_a_peak_in_the_last_moment_counts(debian):
+    source = "let () = Gc.minor (); ignore (Sys.opaque_identity (Bytes.make 6_000_000 'x'))"
+    gcwhy("record", "--", debian.compile("late_peak", source))
+    assert check(DATABASE, "--max=resident=1G")["value"] > 6_000_000
+
+
 def test_the_peak_of_resident_memory_is_the_kernels(debian_ruby):
     script = """("x" * 50_000_000).clear
                 Probe.fact "peak", "kib", File.read("/proc/self/status")[/VmHWM:\\s+(\\d+)/, 1]

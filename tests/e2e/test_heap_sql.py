@@ -111,10 +111,11 @@ def test_a_changed_graph_is_refused(leak, change):
 
 @pytest.mark.parametrize("change", [
     "UPDATE packed_objects SET holder_id = 1e6", "UPDATE packed_objects SET parent_offset = 0",
-    "UPDATE packed_objects SET dominator_offset = 1", "DELETE FROM heap_roots",
-    "DELETE FROM holders WHERE id = 0"])
+    "DELETE FROM heap_roots",
+    "DELETE FROM holders WHERE id = 0", "DELETE FROM heap_refs",
+    "UPDATE packed_objects SET dominated_count = -5"])
 def test_a_changed_path_is_refused(leak, change):
-    address = report("top", "heap.db")["objects"][0]["address"]
+    address = scalar("SELECT max(address) FROM objects WHERE dominator", **DATABASE)
     with sqlite3.connect("heap.db") as connection:
         connection.execute(change)
     assert "damaged" in refusal("why", "heap.db", address)
@@ -128,6 +129,8 @@ def test_stored_answers_are_those_of_the_whole_graph(subject):
     run("sqlite3", "whole.db", "DELETE FROM top_objects")
     addresses = column("SELECT address FROM objects WHERE address / 8 % 997 = 0 LIMIT 12",
                        database="stored.db")
+    addresses += column("SELECT dominator FROM objects JOIN object_allocations USING (address)"
+                        " WHERE dominator LIMIT 5", database="stored.db")
     addresses += [row["address"] + 8 for row in report("top", "stored.db")["objects"][:3]]
     for command, *rest in [["top"], ["top", "--limit=3"], *(["why", each] for each in addresses)]:
         stored, whole = (gcwhy(command, name, *rest, status=None) for name in

@@ -15,13 +15,13 @@ struct redirection {
     bool is_repeated; /* the later calls of `caller` are redirected too */
 };
 
-/* The plan for each purpose is made and applied separately. */
 struct code_range {
     uint8_t *start, *end;
 };
 
 #define NO_CODE ((struct code_range){0})
 
+/* The plan for each purpose is made and applied separately. */
 enum redirect_purpose { FOR_PAUSES, FOR_SAMPLING, REDIRECT_PURPOSES };
 
 /* Finds the calls to patch, and changes nothing. Fails unless all are found, and so where the calls

@@ -251,6 +251,15 @@ void ring_warn(const char *message)
     publish_record(offset, RING_WARNING);
 }
 
+void ring_add_peak(int64_t resident_size)
+{
+    uint32_t offset = allocate_record(sizeof(struct ring_peak));
+    if (!offset)
+        return;
+    ((struct ring_peak *)record_at(offset))->resident_size = resident_size;
+    publish_record(offset, RING_PEAK);
+}
+
 void ring_add_figures(const struct figures *figures)
 {
     size_t count = figures->counter_count + figures->setting_count;

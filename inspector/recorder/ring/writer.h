@@ -41,6 +41,7 @@ int ring_copy(void);
 
 /* The ring must be open. */
 void ring_add_figures(const struct figures *figures);
+void ring_add_peak(int64_t resident_size);
 
 void ring_warn(const char *message);
 void ring_set_flag(enum ring_flag flag);
