@@ -18,6 +18,7 @@ class Parameter:
     def __init__(self, name: str, command_class: int, *kind: Any) -> None: ...
 
 class Breakpoint:
+    number: int
     enabled: bool
     silent: bool
     commands: str | None

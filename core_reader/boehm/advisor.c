@@ -25,7 +25,7 @@ static struct finding *find_garbage(const struct gc_activity *activity)
     struct finding *finding =
         finding_of_garbage(activity, activity->garbage_size, is_disabled ? 0 : allowed,
                            is_disabled ? "because the collector is switched off"
-                                       : "far more than the reachable data explains");
+                                       : "far more than is usual for that much reachable data");
     if (!finding)
         return NULL;
     finding->next_step = is_disabled ? "Unset GC_DONT_GC, or find the call of GC_disable that has "
@@ -46,7 +46,7 @@ static const char *advise_on_holder(const char *name)
     if (strstr(name, "(" INTEGER_REMARK))
         return "libgc takes this integer for a pointer. Move it to memory from GC_MALLOC_ATOMIC or "
                "malloc, and clear the links of objects that leave a list or queue, so that one "
-               "stray word cannot keep them all.";
+               "false pointer cannot keep the whole list alive.";
     if (g_str_has_prefix(name, FIBERS_HOLDER_PREFIX))
         return "These fibers have not ended, and keep all that their stacks refer to. If they wait "
                "for something that never comes, close the channel or add a timeout. The stack "

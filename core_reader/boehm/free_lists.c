@@ -33,9 +33,9 @@ static struct error *follow_list(struct graph *graph, address link, size_t granu
     for (address at = target_peek_word(graph->gc->target, link); at > BLOCK_SIZE;) {
         struct block *block = block_of_slot(graph, at, granules);
         if (!block || (bytes += block->size) > max_bytes)
-            return add_fault(
-                graph, link, at,
-                "a free list leads astray: it may have been written to after it was freed");
+            return add_fault(graph, link, at,
+                             "its link in a free list is invalid: it may have been written to "
+                             "after it was freed");
         if (slot_set_has(&block->free, slot_around(block, at)))
             return add_fault(graph, at, 0,
                              "it is on a free list twice: it may have been freed twice");

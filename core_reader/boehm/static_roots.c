@@ -52,11 +52,20 @@ static uint32_t holder_named(const struct scan *scan, const char *name)
                            (struct holder){KIND_GLOBAL, name, .is_exact = scan->is_exact});
 }
 
-static uint32_t holder_at(const struct scan *scan, address at, const char *suffix)
+static uint32_t holder_at(const struct scan *scan, address at)
 {
     g_autofree char *location = target_describe_address(scan->graph->gc->target, at);
-    g_autofree char *name = g_strconcat(location, suffix, NULL);
-    return holder_named(scan, name);
+    return holder_named(scan, location);
+}
+
+/* The lasting name is the one that earlier releases stored, so that their heaps can be compared. */
+static uint32_t holder_of_run(const struct scan *scan, address start)
+{
+    g_autofree char *location = target_describe_address(scan->graph->gc->target, start);
+    g_autofree char *name = g_strconcat(location, " (unnamed globals)", NULL);
+    g_autofree char *lasting_name = g_strconcat(location, " and on", NULL);
+    struct holder holder = {KIND_GLOBAL, name, lasting_name, .is_exact = scan->is_exact};
+    return heap_add_holder(scan->graph->heap, holder);
 }
 
 static struct error *end_run(struct scan *scan)
@@ -64,10 +73,10 @@ static struct error *end_run(struct scan *scan)
     struct graph *graph = scan->graph;
     const struct root_slot *slots = (const void *)scan->unnamed->data;
     size_t count = scan->unnamed->len;
-    uint32_t array = count >= MIN_ARRAY_ROOTS ? holder_at(scan, slots[0].at, " and on") : 0;
+    uint32_t array = count >= MIN_ARRAY_ROOTS ? holder_of_run(scan, slots[0].at) : 0;
     for (size_t i = 0; i < count; i++)
         TRY(heap_add_root(graph->heap,
-                          count >= MIN_ARRAY_ROOTS ? array : holder_at(scan, slots[i].at, ""),
+                          count >= MIN_ARRAY_ROOTS ? array : holder_at(scan, slots[i].at),
                           slots[i].object));
     g_array_set_size(scan->unnamed, 0);
     return NULL;

@@ -43,11 +43,12 @@ struct finding *finding_of_pauses(const char *rule, const struct gc_activity *ac
         work->is_extrapolated ? "about " : "", activity_cost_text(activity, work->pause_ns));
     finding->pause_ns = work->pause_ns;
     if (work->is_extrapolated)
-        finding_add_evidence(finding, "That is judged from the %ld of them whose events were kept.",
-                             work->collections);
+        finding_add_evidence(
+            finding, "That share is from the %ld of these collections whose events were kept.",
+            work->collections);
     else
         finding_add_evidence(
-            finding, "They are %ld of the %ld collections, and their pauses add up to %s.",
+            finding, "These are %ld of the %ld collections, and their pauses add up to %s.",
             work->collections, activity->all.collections, duration_text(work->pause_ns));
     if (work->site.name)
         finding_add_evidence(finding, "%ld of them started at %s.", work->site.amount,
@@ -77,7 +78,7 @@ struct finding *finding_of_garbage(const struct gc_activity *activity, int64_t g
         is_measured ? "" : "Up to ", size_text(garbage_size), cause);
     if (is_measured)
         finding_add_evidence(finding,
-                             "Only %s is reachable, so this is no leak: a full collection would "
+                             "Only %s is reachable, so this is not a leak: a full collection would "
                              "free the rest.",
                              size_text(activity->reachable_size));
     if (activity->last_major_heap_size)
@@ -107,18 +108,18 @@ struct finding *finding_of_startup(const struct gc_activity *activity)
     if (!is_costly_startup(activity))
         return NULL;
     double share = share_of(startup->work.pause_ns, startup->duration_ns);
-    struct finding *finding = finding_create(
-        "startup", activity_cost(activity, startup->work.pause_ns),
-        "The heap grows in small steps while the program starts, and the collections before each "
-        "step take %s of the start.",
-        share_text(share));
+    struct finding *finding =
+        finding_create("startup", activity_cost(activity, startup->work.pause_ns),
+                       "The heap grows in small steps while the program starts, and the "
+                       "collections before each step take %s of the startup time.",
+                       share_text(share));
     finding->pause_ns = startup->work.pause_ns;
     finding_add_evidence(finding, "In the first %s, the heap grew from %s to %s.",
                          duration_text(startup->duration_ns), size_text(startup->first_heap_size),
                          size_text(startup->last_heap_size));
     finding_add_evidence(finding, "%ld collections paused the program for %s in that time.",
                          startup->work.collections, duration_text(startup->work.pause_ns));
-    finding->next_step =
-        "If the time to start matters, and that size is no leak, begin with a heap of that size.";
+    finding->next_step = "If startup time matters, and that size is not due to a leak, start with "
+                         "a heap of that size.";
     return finding;
 }

@@ -63,7 +63,7 @@ static inline bool holder_is_frame(const struct holder *holder)
     return holder->thread != 0;
 }
 
-/* Whether a global has its name from the program's build files, and another lasting name. */
+/* Whether a global has a better name than its lasting name, as from the program's build files. */
 static inline bool holder_has_source_name(const struct holder *holder)
 {
     return g_str_equal(holder->kind, HOLDER_GLOBAL) &&

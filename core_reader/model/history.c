@@ -390,9 +390,9 @@ static const char *read_coverage(const struct ring_reader *ring)
     const char *coverage = ring_reader_intern(ring, ring->header.sampling.coverage);
     if (!(ring->header.flags & RING_SAMPLING_BEGAN_LATE))
         return coverage;
-    g_autofree char *longer = g_strconcat(
-        "Allocations count only while `record -p --allocations` runs, and its runs add up. ",
-        coverage, NULL);
+    g_autofree char *longer = g_strconcat("Allocations are sampled only while `record -p "
+                                          "--allocations` runs. The figures cover all such runs. ",
+                                          coverage, NULL);
     return intern_text(longer);
 }
 

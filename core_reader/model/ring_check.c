@@ -221,7 +221,7 @@ static struct error *check_against_runtime(const struct check *check, struct pro
         return NULL;
     return error_new("the recorder saw %" PRId64
                      " collections, but the runtime counts only %" PRId64
-                     ", so the ring or the runtime's counters are damaged.",
+                     ", so the recorder's ring buffer or the runtime's counters are damaged.",
                      recorded, totals.collections);
 }
 
@@ -233,7 +233,7 @@ struct error *ring_check(struct ring_reader *ring, struct program *core_program)
     if (!error && core_program)
         error = check_in_core(&check, core_program->target);
     if (error)
-        return error_advise(error_context(error, "the recorder's ring is damaged"),
+        return error_advise(error_context(error, "the recorder's ring buffer is damaged"),
                             "Figures from the recorded history may be wrong.");
     return core_program ? check_against_runtime(&check, core_program) : NULL;
 }

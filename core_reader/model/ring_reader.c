@@ -16,7 +16,7 @@ enum {
 static struct error *damaged(const char *what)
 {
     return error_advise(
-        error_new("the recorder's ring is damaged: %s.", what),
+        error_new("the recorder's ring buffer is damaged: %s.", what),
         "The program may have written over it. Counters, stacks and the heap can still be read.");
 }
 
@@ -27,7 +27,7 @@ static struct error *read_bytes(const struct ring_reader *reader, uint64_t offse
         return damaged("it points past its own end");
     if (!reader->mapped)
         return error_context(target_read(reader->target, reader->base + offset, buffer, size),
-                             "cannot read the recorder's ring");
+                             "cannot read the recorder's ring buffer");
     memcpy(buffer, reader->mapped + offset, size);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return NULL;
@@ -47,8 +47,9 @@ static struct error *read_header(struct ring_reader *reader)
         return damaged("its header is missing");
     if (header->version < RING_OLDEST_VERSION || header->version > RING_VERSION)
         return error_advise(
-            error_new("the recorder's ring has format %u, and this gcwhy reads formats up to %d.",
-                      header->version, RING_VERSION),
+            error_new(
+                "the recorder's ring buffer has format %u, and this gcwhy reads formats up to %d.",
+                header->version, RING_VERSION),
             "Read it with the gcwhy that recorded it, or a later one.");
     if (header->event_capacity == 0 || header->event_capacity > RING_MAX_EVENTS ||
         header->arena_size > RING_MAX_ARENA || header->events_offset > reader->size ||
@@ -92,7 +93,7 @@ static struct error *map_file(int descriptor, const char **bytes, uint64_t *size
     if (fstat(descriptor, &status) == 0)
         mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (mapped == MAP_FAILED)
-        return error_new("cannot map the recorder's ring: %s.", g_strerror(errno));
+        return error_new("cannot map the recorder's ring buffer: %s.", g_strerror(errno));
     *bytes = mapped;
     *size = (uint64_t)status.st_size;
     return NULL;

@@ -17,7 +17,8 @@ struct error *recorded_file_check(const struct recorded_file *file);
 
 /* Advice for when allocations cannot be sampled. */
 #define SITES_FOLLOW_ALLOCATION                                                                    \
-    "`gcwhy sites` ranks the sites by the collections that they trigger, which follows how much "  \
+    "`gcwhy sites` ranks the lines by the collections that they trigger, which roughly shows how " \
+    "much "                                                                                        \
     "they allocate."
 
 enum type_naming {

@@ -145,11 +145,11 @@ static void warn_of_missing_samples(struct snapshot *snapshot, struct target *ta
     if (reason && !g_str_equal(reason, RING_LEASE_ENDED))
         snapshot_warn(
             snapshot, SNAPSHOT_HEAP,
-            error_new("some sites of allocation are missing, since sampling stopped: %s.", reason));
+            error_new("some allocation sites are missing, since sampling stopped: %s.", reason));
     if (sampling->untracked_samples > 0)
         snapshot_warn(
             snapshot, SNAPSHOT_HEAP,
-            error_advise(error_new("some sites of allocation are missing, since the recorder had "
+            error_advise(error_new("some allocation sites are missing, since the recorder had "
                                    "no room to follow %" PRId64 " samples.",
                                    sampling->untracked_samples),
                          "A longer interval for --allocations needs less room."));
@@ -175,7 +175,7 @@ void sampled_objects_add(struct snapshot *snapshot, struct program *program,
         error = add_table(snapshot->heap, program->target, reader, table, &is_traced);
     }
     snapshot_warn(snapshot, SNAPSHOT_HEAP,
-                  error_context(error, "some sites of allocation are missing"));
+                  error_context(error, "some allocation sites are missing"));
     if (!is_traced)
         warn_of_missing_samples(snapshot, program->target);
 }

@@ -41,9 +41,10 @@ struct error *stack_names_create(const struct ring_reader *ring, struct target *
     const struct runtime *runtime = runtime_named(process->runtime);
     bool needs_namer = !(ring->header.flags & RING_FRAMES_ARE_NAMED);
     if (!runtime || (needs_namer && !runtime->namer_create))
-        return error_advise(error_new("the ring is of a runtime that this gcwhy does not know: %s.",
-                                      process->runtime),
-                            "Read it with the gcwhy that recorded it, or a later one.");
+        return error_advise(
+            error_new("the recorded history is from a runtime that this gcwhy does not know: %s.",
+                      process->runtime),
+            "Read it with the gcwhy that recorded it, or a later one.");
     void *namer = NULL;
     if (needs_namer)
         TRY(runtime->namer_create(target, process, script, &namer));
@@ -84,7 +85,8 @@ static struct error *read_named_frame(const struct ring_reader *ring, uint64_t w
     struct error *error = word ? ring_reader_copy(ring, word, &frame, sizeof frame) : NULL;
     const char *function = ring_reader_intern(ring, frame.function);
     if (word && !error && !function)
-        error = error_new("the recorder's ring is damaged: the names of some frames are gone.");
+        error =
+            error_new("the recorder's ring buffer is damaged: the names of some frames are gone.");
     frames_append(frames, (struct frame){.function = function ?: "(frame not kept)",
                                          .file = ring_reader_intern(ring, frame.file),
                                          .line = frame.line,

@@ -55,13 +55,13 @@ static const char *relieve_custom_blocks(const struct gc_activity *activity, jso
 {
     if (activity_integer(activity, "custom_minor_max_size", 0) < LARGE_CUSTOM_BLOCK) {
         add_parameter(activity, environment, 'n', LARGE_CUSTOM_BLOCK);
-        return "raise custom_minor_max_size, so that short-lived ones of up to 1 MiB no longer "
+        return "raise custom_minor_max_size, so that short-lived blocks of up to 1 MiB no longer "
                "drive "
                "the major collector";
     }
     add_parameter(activity, environment, 'M',
                   3 * activity_integer(activity, "custom_major_ratio", DEFAULT_CUSTOM_RATIO));
-    return "raise custom_major_ratio, which lets dead ones stay longer";
+    return "raise custom_major_ratio, which lets dead blocks stay longer";
 }
 
 static struct finding *find_custom_blocks(const struct gc_activity *activity)

@@ -154,8 +154,9 @@ struct error *read_heap(const struct mutators *mutators, struct snapshot *snapsh
     CLEANUP(graph) struct graph *graph = NULL;
     TRY(graph_create(mutators, snapshot, &graph));
     if (mutators->phase == IN_MINOR)
-        graph_warn(graph, "the heap is incomplete",
-                   error_new("a minor collection was moving blocks, and their references."));
+        graph_warn(
+            graph, "the heap is incomplete",
+            error_new("a minor collection was moving blocks and updating the references to them."));
     TRY(add_objects(graph));
     graph->typed_modules = typed_modules_of(mutators->ocaml);
     if (graph->typed_modules->warning)

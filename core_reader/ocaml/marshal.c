@@ -152,7 +152,7 @@ struct error *marshal_read(struct cursor *cursor, struct marshal **marshal)
     struct cursor body;
     if (!cursor_take(&(struct cursor){cursor->at, cursor->end}, 4, &magic) ||
         magic != small_magic || !marshal_skip(cursor, &body))
-        return error_new("a marshalled value has no sound header.");
+        return error_new("a marshalled value has no valid header.");
 
     CLEANUP(marshal) struct marshal *read = g_new0(struct marshal, 1);
     read->objects = g_array_new(false, false, sizeof(struct object));

@@ -69,7 +69,9 @@ char *name_in_source(const char *function)
 
 static void add_location(GArray *frames, const char *function, const char *file, int line)
 {
-    g_autofree char *name = name_in_source(function);
+    /* The compiler's caml_curry functions allocate the closure of a partial application. */
+    g_autofree char *name = g_str_has_prefix(function, "caml_curry") ? g_strdup(PARTIAL_APPLICATION)
+                                                                     : name_in_source(function);
     frames_append(frames, (struct frame){.function = name,
                                          .file = file && *file ? file : NULL,
                                          .line = line,

@@ -6,6 +6,8 @@
 #include "core_reader/ocaml/bytecode.h"
 #include "core_reader/ocaml/layout.h"
 
+#define PARTIAL_APPLICATION "(partial application)" /* the name of such a frame */
+
 struct namer;
 
 /* `script` is the bytecode file as the recorder saw it, or NULL. */

@@ -222,9 +222,10 @@ static struct error *ocaml_namer_create(struct target *target, const struct proc
 {
     const struct ocaml_version *version = ocaml_version_named(process->runtime_version);
     if (!version)
-        return error_advise(error_new("the ring is of OCaml %s, which this gcwhy does not know.",
-                                      process->runtime_version),
-                            "Read it with the gcwhy that recorded it, or a later one.");
+        return error_advise(
+            error_new("the recorded history is from OCaml %s, which this gcwhy does not know.",
+                      process->runtime_version),
+            "Read it with the gcwhy that recorded it, or a later one.");
     *namer = namer_create(target, version, script);
     return NULL;
 }
@@ -250,8 +251,9 @@ const struct runtime ocaml_runtime = {
     .origin_of = ocaml_origin_of,
     .is_inside_container = ocaml_is_inside_container,
     .naming_of = type_naming_of,
-    .names_note = "For the names of values and types, give the program's .cmt files with --build "
-                  "DIR when gcwhy reads its heap.",
+    .names_note =
+        "To see the names of OCaml values and types, compile with -bin-annot (or `dune build "
+        "@default @check`), and pass --build DIR to the command that reads the core or process.",
     .namer_create = ocaml_namer_create,
     .namer_destroy = namer_destroy,
     .namer_preload = namer_preload,

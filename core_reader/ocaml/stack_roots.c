@@ -250,7 +250,7 @@ static struct error *add_systhreads(struct graph *graph, address first, GHashTab
 
 void stack_roots_add(struct graph *graph)
 {
-    static const char what[] = "some of what stacks hold is missing";
+    static const char what[] = "some roots on the stacks are missing";
     const struct mutators *mutators = graph->mutators;
     g_autoptr(GHashTable) systhreads = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) domains = g_hash_table_new(NULL, NULL);
@@ -295,6 +295,6 @@ struct error *continuation_add_refs(struct graph *graph, object_id object, uint6
     return heap_add_fault(graph->heap, (struct fault){.at = heap_address_of(graph->heap, object),
                                                       .object = object,
                                                       .word = stack,
-                                                      .problem = "points to no sound fiber",
+                                                      .problem = "does not point to a valid fiber",
                                                       .hides_objects = true});
 }

@@ -121,8 +121,8 @@ static char *name_closure(struct types *types, address code)
     const struct frame *frame = frames->len ? &g_array_index(frames, struct frame, 0) : NULL;
     if (!frame)
         return g_strdup("closure");
-    if (g_str_has_prefix(frame->function, "caml_curry"))
-        return g_strdup("closure (partial application)");
+    if (g_str_equal(frame->function, PARTIAL_APPLICATION))
+        return g_strdup("closure " PARTIAL_APPLICATION);
     struct symbol symbol = {0};
     struct namesakes namesakes = {0};
     if (!ocaml->is_native)

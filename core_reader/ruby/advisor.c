@@ -63,7 +63,7 @@ static void start_with_heap(const struct gc_activity *activity, json_t *environm
 static struct finding *find_malloc(const struct gc_activity *activity)
 {
     struct finding *finding =
-        finding_of_external(activity, "what large strings, arrays and hashes take from malloc");
+        finding_of_external(activity, "the malloc memory of large strings, arrays and hashes");
     if (!finding)
         return NULL;
     finding->next_step = "Make fewer or smaller buffers at that line, or let Ruby take more from "
@@ -128,7 +128,7 @@ static struct finding *find_oldgen(const struct gc_activity *activity)
         return NULL;
     finding->next_step =
         "Look for a cache or queue whose entries outlive three collections and are "
-        "then dropped, or let more old objects gather.";
+        "then dropped, or let Ruby accumulate more old objects between two major collections.";
     raise_old_object_limit(activity, finding->environment);
     return finding;
 }
@@ -140,8 +140,9 @@ static struct finding *find_shady(const struct gc_activity *activity)
     if (!finding)
         return NULL;
     const char *ratio = "RUBY_GC_HEAP_REMEMBERED_WB_UNPROTECTED_OBJECTS_LIMIT_RATIO";
-    finding->next_step = "Such objects mostly come from C extensions. Keep fewer of them in "
-                         "long-lived data, or let more of them gather.";
+    finding->next_step =
+        "Such objects mostly come from C extensions. Keep fewer of them in "
+        "long-lived data, or let Ruby accumulate more of them between two major collections.";
     if (activity_figure(activity, ratio, -1) >= 0)
         environment_set(finding->environment, ratio, "%g",
                         MAX(0.1, 2 * activity_figure(activity, ratio, 0)));
@@ -157,7 +158,7 @@ static struct finding *find_nofree(const struct gc_activity *activity)
         find_majors(activity, "nofree", "a minor collection has freed too few slots");
     if (!finding)
         return NULL;
-    finding->next_step = "Unless the heap grows because of a leak, give it more room.";
+    finding->next_step = "Unless the heap grows because of a leak, let Ruby keep more free slots.";
     start_with_heap(activity, finding->environment, activity->peak_heap_size * 3 / 2);
     return finding;
 }
@@ -183,7 +184,7 @@ static struct finding *find_garbage(const struct gc_activity *activity)
         return NULL;
     finding->next_step =
         is_disabled ? "Find the call of GC.disable, and call GC.enable after it."
-                    : "See which types own it. Ruby does not count what a C extension "
+                    : "See which types the garbage has. Ruby does not count what a C extension "
                       "takes from malloc, so close or free such objects when they are done.";
     finding->command = is_disabled ? NULL : "heap";
     return finding;

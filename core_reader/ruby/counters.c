@@ -48,7 +48,7 @@ static struct error *add_slots(struct vm *vm, GArray *counters)
     /* 4.0 counts allocations in batches, so it may have freed more than it has counted. */
     uint64_t live = MAX(allocated, freed + zombies) - freed - zombies;
     if (live > slots || old > slots || last_major > space_word(vm, layout->count))
-        return error_new("the counters of objects are not where gcwhy expects.");
+        return error_new("Ruby's object counters are not where gcwhy expects.");
     /* A collection that is starting is in the count, but is not yet minor or major. */
     uint64_t of_known_kind = space_word_before_count(vm, BEFORE_COUNT_MINOR) +
                              space_word_before_count(vm, BEFORE_COUNT_MAJOR);

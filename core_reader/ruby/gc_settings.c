@@ -54,7 +54,7 @@ static void add(struct figures *figures, const struct parameter *parameter, uint
                               .fraction = parameter->is_fraction ? as_double(word) : 0,
                               .unit = parameter->unit,
                               .origin = word == standard ? "default" : "environment",
-                              .set_by = "that variable"};
+                              .set_by = "the environment variable of this name"};
     if (isfinite(setting.fraction))
         figures_add_setting(figures, setting);
 }

@@ -47,10 +47,11 @@ static struct error *check_end(struct input *input)
     input->is_cut_short = strstr(reason, "truncated") || strstr(reason, "no progress is possible");
     if (input->is_cut_short)
         return NULL;
-    return error_advise(
-        error_new("%s is damaged, or packed in a rare way (%s).", input->name, g_strchomp(reason)),
-        "Copy it again. If its own packer can unpack it, pipe that into gcwhy with - as the "
-        "source.");
+    return error_advise(error_new("%s is damaged, or compressed with an unusual option (%s).",
+                                  input->name, g_strchomp(reason)),
+                        "Copy it again. If the tool that compressed it can unpack it, pipe the "
+                        "result into gcwhy with - as the "
+                        "source.");
 }
 
 /* Reads in small steps, since libarchive discards a failed read. */

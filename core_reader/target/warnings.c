@@ -61,8 +61,8 @@ static struct error *check_identity(const struct target *target, const struct mo
             CHECK_FILTER);
     if (module->identity == IDENTITY_UNSURE)
         return error_advise(
-            error_new("%s has no build id and may have been written since, so it may "
-                      "be a rebuild with the same first page.",
+            error_new("%s has no build id and may be newer than the core, so it may be a rebuild. "
+                      "gcwhy can compare only its first page.",
                       module->path),
             "If it is the original, copy it with its time (cp -p). Link with -Wl,--build-id.");
     return NULL;

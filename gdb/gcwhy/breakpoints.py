@@ -35,15 +35,19 @@ class Breakpoint(gdb.Breakpoint):
             self.silent = True
 
     def find(self) -> int | None:
-        """The address in the selected inferior. None parks the breakpoint at the entry point."""
+        """The address in the selected inferior. None parks the breakpoint."""
         return None
+
+    def parking_address(self) -> int:
+        """Where the breakpoint waits, and GDB lists it, until its address is known."""
+        return inferior.entry_point()
 
     def address(self) -> int:
         try:
             address = self.find()
         except FAILURES:
             address = None
-        return address or (0 if self._is_watch else inferior.entry_point())
+        return address or (0 if self._is_watch else self.parking_address())
 
     def update_address(self, is_there: bool = True) -> None:
         """Sets a watchpoint's convenience variable."""
@@ -62,7 +66,7 @@ class Breakpoint(gdb.Breakpoint):
 
 def with_key(key: Any) -> Any:
     if int(key) not in _breakpoints:
-        raise gdb.GdbError("gcwhy: that breakpoint is of another session. Set it again.")
+        raise gdb.GdbError("gcwhy: that breakpoint is from another GDB session. Set it again.")
     return _breakpoints[int(key)]
 
 

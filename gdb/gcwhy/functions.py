@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import gdb
@@ -24,6 +25,16 @@ def address(name: str, index: int = 0) -> int | None:
         found = named(name)
         known[name, index] = found[index]["address"] if index < len(found) else 0
     return known[name, index]
+
+
+def address_before_run(name: str, index: int) -> int | None:
+    """Where GDB has that function in the executable, while there is no process."""
+    if inferior.has_process():
+        return None
+    with suppress(IndexError, *FAILURES):
+        found = int(gdb.parse_and_eval(f"&'{named(name)[index]['symbol']}'"))
+        return None if gdb.solib_name(found) else found
+    return None
 
 
 def starting(prefix: str) -> list[str]:

@@ -124,6 +124,9 @@ Example: gc-break major --under 'Report.*'"""
         except gdb.error:
             breakpoint.delete()
             raise
+        if not inferior.has_process() and not facts["watched_size"]:
+            gdb.write(f"Breakpoint {breakpoint.number} moves into the collector when the program "
+                      "runs. Until then, GDB lists it at the entry point.\n")
 
     def expects(self, previous: str, typed: str) -> int | Iterable[str]:
         if previous == "--under":

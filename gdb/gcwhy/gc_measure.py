@@ -24,6 +24,9 @@ class FunctionBreakpoint(breakpoints.Breakpoint):
     def find(self) -> int | None:
         return functions.address(self.name, self._index)
 
+    def parking_address(self) -> int:
+        return functions.address_before_run(self.name, self._index) or super().parking_address()
+
     @stopping_on_error
     def stop(self) -> bool:
         is_real = False
@@ -37,7 +40,7 @@ class FunctionBreakpoint(breakpoints.Breakpoint):
 def _not_found(name: str, facts: Any) -> gdb.GdbError:
     if facts["mode"] == "bytecode":
         return gdb.GdbError(
-            f"gcwhy: {name} is no native function, and only those have a place to stop at.\n"
+            f"gcwhy: {name} is not a native function, so GDB cannot set a breakpoint on it.\n"
             f"       Use `gc-record`, and later `gc-sites --under '{name}'`.")
     return gdb.GdbError(
         f"gcwhy: the program has no function {name}.\n"

@@ -12,7 +12,7 @@ from .command import Command, Parser
 from .errors import FAILURES, stopping_on_error
 
 NOT_SAVED = ("gcwhy: the program ended without calling exit, so its history was not saved.\n"
-             "       Next time, ask when GDB stops at the signal.")
+             "       Next time, run the report while GDB is stopped at the signal.")
 BY_BREAKPOINTS = ("Collections are recorded through breakpoints, since the recorder is not in this "
                   "process. That is slower, and marks the times as disturbed.\n")
 NO_RUNTIME = ("gcwhy: warning: the program's files show no runtime. That is fine for a wrapper. A "

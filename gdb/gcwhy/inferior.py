@@ -83,7 +83,7 @@ def all_threads() -> list[Thread]:
         return [current_thread()]
     if is_running():
         raise gdb.GdbError("gcwhy: other threads of the program are running.\n"
-                           "       Ask at a stop, or stop them with `interrupt -a`.")
+                           "       Wait until they stop, or stop them with `interrupt -a`.")
     selected_thread, selected_frame = gdb.selected_thread(), gdb.selected_frame()
     described = []
     try:

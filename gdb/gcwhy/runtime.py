@@ -16,5 +16,5 @@ def prepare() -> Any:
 
 def check_watchpoints(facts: Any) -> None:
     if facts["watched_size"] and not gdb.parameter("can-use-hw-watchpoints"):
-        raise gdb.GdbError(f"gcwhy: for {facts['runtime']} that takes a hardware watchpoint.\n"
+        raise gdb.GdbError(f"gcwhy: for {facts['runtime']}, this needs a hardware watchpoint.\n"
                            "       Allow them with `set can-use-hw-watchpoints 1`.")

@@ -31,7 +31,7 @@ static struct error *describe_faults(const struct heap *heap)
                                           ", or was being changed there, so "
                                           "objects may be missing.",
                                           heap->faults[i].at),
-                                "The verify command says more.");
+                                "The verify command lists what is broken.");
     }
     return NULL;
 }

@@ -57,7 +57,7 @@ static struct error *follow_exact_refs(struct search *search, bool is_certain)
 {
     struct heap *heap = search->heap;
     for (; search->head < search->tail; search->head++) {
-        TRY(progress_step("Weighing the guesses", search->head, heap->count));
+        TRY(progress_step("Checking possible pointers", search->head, heap->count));
         object_id from = search->queue[search->head];
         for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
             if (!is_certain && is_dead(heap, heap->refs[ref]))

@@ -153,8 +153,8 @@ static struct error *measure_history(const struct reading *reading, const struct
     bool lacks = false;
     TRY(lacks_events(reading, &lacks));
     if (lacks && (is_rank || filters_events(reading->invocation->options)))
-        result->gap =
-            "Some single events were lost. `record` keeps all of them, unless it has --max-size.";
+        result->gap = "Some individual events were lost. `record` keeps all of them, unless it has "
+                      "--max-size.";
     if (row_integer(overview, "unseen_collections") > 0)
         result->gap = "The recorder did not see some collections.";
     if (is_time && row_integer(overview, "times_are_lower_bounds"))
@@ -168,7 +168,8 @@ static struct error *measure_samples(const struct reading *reading, const struct
     const struct source *source = reading->source;
     result->counted = reading->history_gap ? -1 : value_in(reading->counted, figure->key);
     if (filters_events(reading->invocation->options)) {
-        result->gap = "Samples of allocations have no times, so a filter cannot select them.";
+        result->gap =
+            "Allocation samples have no timestamps, so a filter by time cannot select them.";
         return NULL;
     }
     if (!has_samples(source)) {
@@ -187,7 +188,7 @@ static struct error *measure_samples(const struct reading *reading, const struct
     if (row_integer(source->overview, "samplings") < row_integer(source->overview, "processes"))
         result->gap = "The allocations of some of its processes were not sampled.";
     if (result->value < 0)
-        result->gap = "Only OCaml tells what is promoted, and only where there are samples.";
+        result->gap = "Promoted bytes are known only for OCaml, and here they need --allocations.";
     return find_gap_under(reading, "sample", &result->gap);
 }
 
@@ -209,8 +210,8 @@ static struct error *measure_peak(const struct reading *reading, const struct fi
                       : reading->history_gap;
     if (result->value >= 0)
         return NULL;
-    result->gap =
-        "It does not have the peak. A live process or a database from `gcwhy record` does.";
+    result->gap = "It does not have the peak of resident memory. A live process or a database from "
+                  "`gcwhy record` does.";
     return source->chosen_snapshot ? read_value(reading, sql_heap_memory,
                                                 &(struct figure){.key = "resident_size"}, result)
                                    : NULL;

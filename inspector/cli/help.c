@@ -94,6 +94,6 @@ void command_print_list(struct console *console)
     print_paragraph(console,
                     "`gcwhy help COMMAND` gives a command's options, and `gcwhy --version` "
                     "the version.");
-    print_paragraph(console, "Exit status: 0 answered, 1 could not, 2 wrong usage, 3 answered in "
-                             "part, 4 over a limit of check.");
+    print_paragraph(console, "Exit status: 0 success, 1 error, 2 wrong usage, 3 incomplete answer, "
+                             "4 a limit of check is exceeded.");
 }

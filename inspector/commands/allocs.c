@@ -24,10 +24,11 @@ static struct error *run_allocs(const struct invocation *invocation)
 const struct command allocs_command = {
     .name = "allocs",
     .summary = "Show the call sites that allocated the most",
-    .description = "It needs a program that was started with `record --allocations` or `run "
-                   "--allocations`. Samples are taken at random, so unlike triggers they are fair "
-                   "to every line of a loop. Bytes are estimates, except with --allocations=1. "
-                   "--sort live also reads the heap, to say what holds each site's bytes.",
+    .description =
+        "It needs a program that was started with `record --allocations` or `run "
+        "--allocations`. Samples are taken at random, so each line's share is proportional to what "
+        "it allocates. Bytes are estimates, except with --allocations=1. "
+        "--sort live also reads the heap, to say what holds each site's bytes.",
     .example = "--by function --limit 5",
     .option_groups = OPTIONS_REPORT | OPTIONS_ALLOCS | OPTIONS_LIMIT,
     .run = run_allocs,

@@ -113,8 +113,8 @@ static void show_sites(struct report *report, const struct figure *figure, const
     if (json_array_size(sites) > 0 && figure->basis < FROM_SAMPLES)
         report_note(
             report,
-            "A collection is charged to the line that happens to start it, and that shifts between "
-            "runs. "
+            "A collection is charged to the line that happens to start it, and that line varies "
+            "between runs. "
             "A limit on `allocated`, with --allocations, names the line that allocates more.");
     if (!json_is_array(sites) && g_str_equal(row_text(row, "result"), EXCEEDED))
         report_note(report, "To see the %s behind `%s`, record with %s.", subject, figure->name,
@@ -175,7 +175,7 @@ static struct error *run_check(const struct invocation *invocation)
 
 const struct command check_command = {
     .name = "check",
-    .summary = "Fail if a figure is over its limit, as a budget for continuous integration",
+    .summary = "Fail if a figure is over its limit, for use in continuous integration",
     .description =
         "A LIMIT is NAME=AMOUNT, or with --against a change such as NAME=+5% or NAME=+10M. The "
         "names "

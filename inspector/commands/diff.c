@@ -332,8 +332,8 @@ static struct error *choose_snapshots(const struct invocation *invocation,
     *new = row_integer(pair, "new");
     if (row_integer(pair, "choices") > 1)
         report_note(invocation->report,
-                    "%ld processes have several snapshots. These are of %ld, whose heap grew "
-                    "most. --process PID chooses.",
+                    "%ld processes have several snapshots. This compares those of process %ld, "
+                    "whose heap grew most. Choose another with --process PID.",
                     row_integer(pair, "choices"), row_integer(pair, "pid"));
     return NULL;
 }
@@ -379,7 +379,7 @@ static struct error *run_diff(const struct invocation *invocation)
     if (before.is_dump != after.is_dump)
         return error_advise(error_new("only one source is a heap dump, which has other holders and "
                                       "sizes than a core, process or recording."),
-                            "Compare two dumps, or two of the others.");
+                            "Compare two heap dumps, or two sources that are not heap dumps.");
     show_differences(invocation, sides);
     return NULL;
 }
@@ -388,10 +388,11 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "[NEWER]",
     .summary = "Show what grew between two heaps, and how collections and pauses changed",
-    .description = "Objects move, so it compares by holder and by type; sizes include external "
-                   "memory. One database gives a process's first snapshot against its last. With "
-                   "-p, and in GDB, the operand is the older source. --since 10s leaves out the "
-                   "first ten seconds of each recording, such as its boot.",
+    .description =
+        "Objects move, so it compares by holder and by type; sizes include external "
+        "memory. With one database, it compares a process's first snapshot with its last. With "
+        "-p, and in GDB, the operand is the older source. --since 10s leaves out the "
+        "first ten seconds of each recording, such as its boot.",
     .example = "before.db",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_EVENTS | OPTIONS_FROM | OPTIONS_LIMIT,
     .run = run_diff,

@@ -27,8 +27,9 @@ const struct command gdb_command = {
     .name = "gdb",
     .operands = "[GDB_ARGUMENT...]",
     .summary = "Start GDB with the gc- commands loaded",
-    .description = "Each report is there as gc-stats, gc-sites and so on. `gc-record` before `run` "
-                   "records the program's history.",
+    .description =
+        "Each report is available as gc-stats, gc-sites and so on. `gc-record` before `run` "
+        "records the program's history.",
     .example = "./server core",
     .passes_options_on = true,
     .run = run_gdb,

@@ -74,10 +74,12 @@ static struct error *warn_of_gap(const struct source *source, struct report *rep
     TRY(statement_integer(source->database, sql_log_overwritten, NO_VALUES, lost));
     if (*lost <= before)
         return NULL;
-    g_autofree char *message =
-        g_strdup_printf("%ld events left the ring before they were read.", *lost - before);
+    g_autofree char *message = g_strdup_printf(
+        "%ld events were overwritten in the recorder's ring buffer before they were read.",
+        *lost - before);
     console_warn(report->console, message);
-    report_note(report, "The log has gaps where the ring wrapped between two reads.");
+    report_note(report,
+                "The log has gaps where events were overwritten before gcwhy could read them.");
     return NULL;
 }
 

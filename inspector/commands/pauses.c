@@ -24,8 +24,8 @@ const struct command pauses_command = {
     .name = "pauses",
     .summary = "Show how long the collector paused the program, and the worst pauses",
     .description =
-        "A pause is a stretch that a thread spent in the collector. The share of wall time counts "
-        "threads that paused together once. --limit is the number of worst pauses.",
+        "A pause is a period that a thread spent in the collector. In the share of wall time, "
+        "simultaneous pauses of several threads count once. --limit is the number of worst pauses.",
     .example = "--since -60s",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_PAUSES | OPTIONS_LIMIT,
     .run = run_pauses,

@@ -17,11 +17,11 @@ static struct error *note_next_steps(const struct source *source, const char *pa
     g_autofree char *file = shell_quoted(path);
     int64_t processes = row_integer(source->overview, "processes");
     if (processes > MAX_DETAILED_PROCESSES)
-        report_note(report, "`gcwhy stats %s` adds the %ld processes up by program.", file,
+        report_note(report, "`gcwhy stats %s` groups the %ld processes by program.", file,
                     processes);
     report_note(report,
-                "`gcwhy explain %s` says what to do next, and `gcwhy export %s -o report.html` "
-                "draws the recording.",
+                "This summary has only the top sites. `gcwhy explain %s` says what is wrong, and "
+                "`gcwhy export %s -o report.html` writes a page with charts.",
                 file, file);
     return NULL;
 }
@@ -30,6 +30,7 @@ static struct error *summarize(const char *path, const struct scope *scope, stru
 {
     struct options options = {.path = path, .scope = *scope, .limit = TOP_SITES};
     CLEANUP(report) struct report *report = report_create(console, RENDER_TEXT);
+    report->is_summary = true;
     struct invocation invocation = {.options = &options, .report = report};
     CLEANUP(source) struct source *source = NULL;
     TRY(source_open(&invocation, (struct needs){0}, &source));
@@ -65,8 +66,8 @@ static void print_outcome(const struct recording *recording, const char *path,
     if (recording->has_database)
         command_print_error(console, summarize(path, scope, console));
     if (recording->has_unrecorded_children)
-        console_note(console, "It started other programs. Under -p, one that ends within "
-                              "about 0.2 s is not recorded.");
+        console_note(console, "The process started other programs. With -p, a program that ends "
+                              "within about 0.2 s is not recorded.");
     console_flush(console);
     for (size_t i = 0; i < recording->warnings->len; i++)
         console_error(console, recording->warnings->pdata[i]);
@@ -83,13 +84,14 @@ static struct error *check_options(const struct options *options)
     if (!options->pid && (options->recording.duration_ns || options->recording.is_forced))
         return error_usage("--duration and --force need -p PID.");
     if (options->pid && recorder->runtime)
-        return error_advise(error_usage("--runtime cannot be applied to a running process."),
-                            "Start it with `gcwhy run --runtime`; `record -p` then drains it.");
+        return error_advise(
+            error_usage("--runtime cannot be applied to a running process."),
+            "Start it with `gcwhy run --runtime`; `record -p` can then save its history.");
     if (options->pid && (recorder->wants_no_gc || recorder->max_pause_ns))
         return error_advise(
             error_usage("--no-gc and --max-pause cannot be applied "
                         "to a running process, where they would stay in force."),
-            "Start it with `gcwhy run` and the option; `record -p` then drains it.");
+            "Start it with `gcwhy run` and the option; `record -p` can then save its history.");
     return NULL;
 }
 
@@ -129,12 +131,13 @@ const struct command record_command = {
     .name = "record",
     .operands = "[--] PROGRAM [ARGUMENT...] | -p PID",
     .summary = "Record the collections of a program, or of a running process, into a database",
-    .description = "The database is " DEFAULT_DATABASE
-                   " unless -o names another; an earlier one becomes FILE.old. The top sites and a "
-                   "summary of the pauses go to stderr. The program's streams, signals and exit "
-                   "status stay as they are. Its children are recorded too. -p loads the recorder "
-                   "into the process unless it is there, and it stays there. The recording ends "
-                   "with the process, after --duration, or at Ctrl-C. " RECORDER_OPTIONS_HELP,
+    .description =
+        "The database is " DEFAULT_DATABASE
+        " unless -o names another; an earlier one becomes FILE.old. The top sites and a "
+        "summary of the pauses go to stderr. The program's streams, signals and exit "
+        "status stay as they are. Its children are recorded too. -p loads gcwhy's recorder library "
+        "into the process, where it stays until the process ends. The recording ends "
+        "with the process, after --duration, or at Ctrl-C. " RECORDER_OPTIONS_HELP,
     .example = "-p 4121 --duration 30 --heap",
     .option_groups =
         OPTIONS_PROGRAM | OPTIONS_OUTPUT | OPTIONS_RECORDER | OPTIONS_RECORDING | OPTIONS_SKIP,

@@ -100,7 +100,8 @@ const struct command show_command = {
     .operands = "ADDRESS",
     .summary = "Print a value as its language would",
     .description = "--limit is the number of elements in each list or array, and a tenth of a "
-                   "string's bytes. What is left out is given by its address, to show next. "
+                   "string's bytes. A part that is left out appears as its address, which you can "
+                   "pass to show. "
                    "A holder's name may stand for the address.",
     .example = "0x7f3a5c0012a8 --depth 2",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_DEPTH | OPTIONS_LIMIT,

@@ -45,8 +45,9 @@ const struct command sites_command = {
     .summary = "Show the call sites that triggered collections",
     .description =
         "A site is the innermost frame of the application's own code. It is charged "
-        "the collections that it started and the pauses that it paid for. A trigger is only the "
-        "last straw: a periodic loop can put all of them on one of its lines. --by caller charges "
+        "the collections that it started and the pauses that happened while it ran. A collection "
+        "starts at whichever allocation happens to fill the heap, so in a regular loop one line "
+        "can get them all; allocs shows what each line allocates. --by caller charges "
         "every function on the stack, so its rows overlap.",
     .example = "--by function --sort pause",
     .option_groups = OPTIONS_REPORT | OPTIONS_EVENTS | OPTIONS_SITES | OPTIONS_LIMIT,

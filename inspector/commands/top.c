@@ -118,9 +118,10 @@ const struct command top_command = {
     .name = "top",
     .summary = "Show the holders and the objects that retain the most memory",
     .description =
-        "To retain an object is to be its only way to stay alive. The holders' rows add up to the "
-        "heap and the C memory in use. The objects' rows nest, and the head of a list or tree "
-        "stands for all of it. "
+        "A holder is a variable, stack frame or other root that keeps objects alive. A row's "
+        "retained size is the memory that would be freed without it. The holders' rows add up to "
+        "the heap and the C memory in use. The objects' rows can overlap, and the first node of a "
+        "list or tree stands for all of it. "
         "If the program ran with --allocations, each row also says where it was allocated.",
     .example = "--limit 5",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_LIMIT | OPTIONS_UNDER_OBJECT,

@@ -162,10 +162,10 @@ static struct error *run_tune(const struct invocation *invocation)
     TRY(experiment_run(invocation, &experiment));
 
     json_decref(show_candidates(report, "candidates", NULL, experiment.candidates));
-    g_autoptr(json_t) pair = show_candidates(
-        report, "confirmation",
-        "The best candidate, measured again (of about equal ones, that with the least memory)",
-        experiment.confirmation);
+    g_autoptr(json_t) pair = show_candidates(report, "confirmation",
+                                             "The best candidate, measured again (among similar "
+                                             "candidates, the one with the least memory)",
+                                             experiment.confirmation);
     const json_t *best = experiment.has_gain ? json_array_get(pair, 1) : NULL;
     g_autoptr(json_t) result =
         json_pack("{sI si so}", "max_memory", (json_int_t)experiment.limits.max_memory, "has_gain",

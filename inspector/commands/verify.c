@@ -38,9 +38,8 @@ static struct error *run_verify(const struct invocation *invocation)
     report_table(report, NULL, COLUMNS, faults);
     /* The other warnings would only advise running verify. */
     json_array_clear(report->warnings);
-    report_warn(report,
-                "the heap is not sound. Suspect C code or unsafe writes, unless a thread was "
-                "in the collector or allocating, as the stats and stack commands show.");
+    report_warn(report, "the heap is corrupt. Suspect C code or unsafe writes, unless a thread was "
+                        "in the collector or allocating, as the stats and stack commands show.");
     return NULL;
 }
 

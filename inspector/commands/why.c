@@ -11,7 +11,7 @@ static void format_label(GString *out, const json_t *row, const char *key)
 {
     format_or_blank(out, row, key);
     if (row_is_inexact(row))
-        g_string_append(out, " (a guess)");
+        g_string_append(out, " (may not be a pointer)");
 }
 
 static void format_step(GString *out, const json_t *row, const char *key)
@@ -123,9 +123,10 @@ static struct error *explain_object(const struct heap *heap, object_id object,
     print_path(heap, report, path);
     const struct holder *holder = heap_holder(heap, heap->holder_of[object]);
     if (g_str_equal(holder->kind, HOLDER_SHARED))
-        report_note(report, "That is not its only path: it is held by %s.", holder->name);
+        report_note(report, "That is not the only path to this object: it is held by %s.",
+                    holder->name);
     else if (g_strcmp0(holder->name, row_text(json_object_get(path, "root"), "name")) != 0)
-        report_note(report, "The top command charges it to %s (%s).", holder->name, holder->kind);
+        report_note(report, "The top command lists it under %s (%s).", holder->name, holder->kind);
     return NULL;
 }
 
@@ -198,9 +199,10 @@ const struct command why_command = {
     .name = "why",
     .operands = "[ADDRESS]",
     .summary = "Show the path from a root that keeps an object alive",
-    .description = "It is a shortest one, and a list or container is one step of it. --type "
-                   "shows the commonest paths to the objects of a type instead. A holder's name "
-                   "may stand for the address.",
+    .description =
+        "It prints a shortest path, in which a whole list or container is one step. --type "
+        "shows the commonest paths to the objects of a type instead. A holder's name "
+        "may stand for the address.",
     .example = "0x7f3a5c0012a8",
     .option_groups = OPTIONS_HEAP_REPORT | OPTIONS_TYPE | OPTIONS_LIMIT,
     .takes_address = true,

@@ -104,7 +104,8 @@ static struct error *start(struct breakpoint_recorder *recorder,
                                      runtime->ring_flags | RING_TIMES_ARE_DISTURBED};
     int descriptor = ring_open(&identity, clock_ns(CLOCK_MONOTONIC), 0);
     if (descriptor < 0)
-        return error_new("cannot map a ring, under the debugger's limits on memory and file size.");
+        return error_new("cannot map a ring buffer for the events, under the debugger's limits on "
+                         "memory and file size.");
     struct error *error =
         keeps_history ? history_reader_open_ring(descriptor, 0, remote.program, &recorder->reader)
                       : NULL;

@@ -130,7 +130,8 @@ void measure_show_totals(struct inferior_run *run, struct report *report)
     {
         json_array_append(rows, row);
         if (row_integer(row, "inner_calls"))
-            report_note(report, "What a recursive call cost is counted once, in the outermost.");
+            report_note(report,
+                        "The cost of recursive calls is counted once, in the outermost call.");
         if (row_integer(row, "overlapping_calls"))
             report_note(report, "Calls marked [overlaps] ran at the same time, so each may include "
                                 "the others' work. The totals count it once.");

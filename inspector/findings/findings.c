@@ -173,7 +173,7 @@ static const char *verdict_of(const struct source *source)
 {
     if (!source->chosen_snapshot)
         return has_true_times(source) ? "Nothing is wrong that gcwhy can see in the collections."
-                                      : "There is nothing to judge.";
+                                      : "This source has nothing that explain can analyse.";
     bool has_one_heap = row_integer(source->chosen_snapshot, "snapshots") < 2;
     return intern_printf(
         "Nothing is wrong that gcwhy can see%s in the memory.%s",
@@ -188,18 +188,17 @@ static void note_what_is_unjudged(const struct source *source, const struct invo
 {
     struct report *report = invocation->report;
     if (!has_history(source))
-        report_note(report, "There is no history of collections, so their time was not judged. %s",
+        report_note(report, "There is no history of collections, so GC time was not analysed. %s",
                     history_advice(invocation));
     else if (!has_true_times(source))
-        report_note(
-            report,
-            "The collections were not judged, since breakpoints have disturbed their times.");
+        report_note(report,
+                    "GC time was not analysed, since breakpoints have disturbed the times.");
     if (!source->chosen_snapshot)
-        report_note(report, "There is no heap, so what holds memory was not judged. Record with "
+        report_note(report, "There is no heap snapshot, so memory was not analysed. Record with "
                             "--heap, or give a core or -p PID.");
     if (!activity->runtime && row_integer(source->overview, "processes") > 1)
         report_note(report, "The processes have different runtimes, so no settings are suggested. "
-                            "--process PID chooses one.");
+                            "Choose one process with --process PID.");
 }
 
 struct error *findings_explain(struct source *source, const struct invocation *invocation,

@@ -52,16 +52,17 @@ static struct finding *diagnose(const struct gc_activity *activity, const json_t
     if (keeps_growing(row)) {
         double late_growth = figure(row, "last_size") - figure(row, "middle_size");
         struct finding *finding = finding_create("growth", 1 + late_growth / figure(row, "total"),
-                                                 "What `%s` holds %s, %s.", name,
+                                                 "The memory that `%s` holds %s, %s.", name,
                                                  heaps > 2 ? "keeps growing" : "has grown", sizes);
         finding_add_evidence(
-            finding, "That is seen in %ld snapshots. It now has %s of all that the program holds.",
+            finding,
+            "That is measured over %ld snapshots. It is now %s of the program's live memory.",
             heaps, share_text(share_of(size, row_integer(row, "total"))));
         return finding;
     }
     struct finding *finding = finding_create(
         "holder", (known_leak(activity, row) ? 1 : 0) + MIN(share_of(size, activity->data_size), 1),
-        "%s, which is %s of all that the program holds, %s `%s`.", size_text(size),
+        "%s, which is %s of the program's live memory, %s `%s`.", size_text(size),
         share_text(share_of(size, row_integer(row, "total"))),
         row_integer(row, "retained_count") ? "is kept alive by" : "is C memory in", name);
     if (heaps > 1)
@@ -78,7 +79,7 @@ static void describe_path(struct finding *finding, const struct heap *heap,
     if (suspect->children.count >= MANY_CHILDREN)
         finding_add_evidence(
             finding,
-            "The last object on that path holds %lu objects of the type %s, which keep %s.",
+            "The last object on that path holds %lu objects of the type %s, which keep %s alive.",
             suspect->children.count, (const char *)heap->type_names->pdata[suspect->children.type],
             size_text((int64_t)suspect->children.size));
 }
@@ -93,9 +94,9 @@ static void describe_contents(struct finding *finding, const struct heap *heap,
                          is_c_memory ? "about " : "", size_text((int64_t)largest->size),
                          is_c_memory ? " of C memory from malloc" : "");
     if (is_c_memory && largest->size > 4096 * largest->count)
-        finding->next_step = intern_printf("Close or free each %s when it is done with, or stop "
-                                           "keeping them.",
-                                           type);
+        finding->next_step = intern_printf(
+            "Close or free each %s when you are done with it, or stop keeping these objects.",
+            type);
 }
 
 static struct error *describe_objects(struct source *source, const struct report *report,
@@ -136,8 +137,9 @@ static const char *usual_next_step(const json_t *row)
                "program "
                "uses. heaptrack or LeakSanitizer finds the calls of malloc.";
     if (json_array_size(row_value(row, "allocated_at")) > 0)
-        return "If it should hold less, look at that line, and remove or limit what it adds.";
-    return "That is no fault if the program needs this data. Otherwise find the code that adds to "
+        return "If the program does not need all of this data, find where the objects from that "
+               "line are stored, and remove or limit them.";
+    return "This is fine if the program needs the data. Otherwise find the code that adds to "
            "it: with `gcwhy record --allocations --heap`, this finding names the line.";
 }
 

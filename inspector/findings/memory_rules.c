@@ -63,7 +63,8 @@ struct finding *find_resident_growth(const struct gc_activity *activity)
                          "In the last %s, its resident memory went from %s through %s to %s.",
                          duration_text(growth->duration_ns), size_text(sizes[0]),
                          size_text(sizes[1]), size_text(sizes[2]));
-    finding->next_step = "If it should have levelled off, record again with `--allocations "
-                         "--heap-every S`. Then `explain` names what grows, and its line.";
+    finding->next_step =
+        "If it should have levelled off, record again with `--allocations "
+        "--heap-every S`. Then `explain` names what grows, and the line that allocates it.";
     return finding;
 }

@@ -50,10 +50,11 @@ static struct finding *find_promoter(const struct gc_activity *activity, int64_t
                                               "allocates about", "what survives the minor heap");
     if (!finding)
         return NULL;
-    finding_add_evidence(finding,
-                         "By the samples, %s of its values were copied to the major heap, of %s in "
-                         "all. Values that die young cost the collector almost nothing.",
-                         size_text(site->amount), size_text(site->total));
+    finding_add_evidence(
+        finding,
+        "According to the samples, %s of its values were copied to the major heap, of %s in "
+        "all. Values that die young cost the collector almost nothing.",
+        size_text(site->amount), size_text(site->total));
     finding->next_step = "Keep less of what this line makes, or keep it for a shorter time.";
     finding->command = "allocs";
     finding->arguments = "--sort promoted";
@@ -67,8 +68,8 @@ static struct finding *find_allocator(const struct gc_activity *activity, int64_
         finding_of_site("allocation", activity, rest_ns, site, "allocates about", "all bytes");
     if (!finding)
         return NULL;
-    finding_add_evidence(finding, "By the samples, it allocated %s of %s.", size_text(site->amount),
-                         size_text(site->total));
+    finding_add_evidence(finding, "According to the samples, it allocated %s of %s.",
+                         size_text(site->amount), size_text(site->total));
     finding->next_step = "Allocate less at this line, or call it less often.";
     finding->command = "allocs";
     return finding;
@@ -87,7 +88,7 @@ static struct finding *find_trigger(const struct gc_activity *activity, int64_t 
                          "It started %ld of %ld. A line starts collections in rough proportion to "
                          "what it allocates.",
                          site->amount, site->total);
-    finding->next_step = "Allocate less at this line. In a loop the fault may be on a line nearby, "
+    finding->next_step = "Allocate less at this line. In a loop, the cause may be a line nearby, "
                          "which `gcwhy record --allocations` would show.";
     finding->command = "sites";
     return finding;
@@ -149,8 +150,8 @@ static struct finding *find_overhead(const struct gc_activity *activity, const G
     finding_add_evidence(finding, "%ld collections paused the program for %s.",
                          activity->all.collections, duration_text(activity->all.pause_ns));
     if (site->name)
-        finding_add_evidence(finding, "The line that started the most, %ld, is %s.", site->amount,
-                             site->name);
+        finding_add_evidence(finding, "The line that started the most collections (%ld) is %s.",
+                             site->amount, site->name);
     finding->next_step = "Give the collector more memory. `gcwhy tune -- PROGRAM` measures which "
                          "settings help.";
     finding->command = "sites";

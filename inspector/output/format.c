@@ -104,6 +104,8 @@ void append_frame(GString *out, const char *function, const char *file, int64_t 
     g_string_append_c(out, ')');
 }
 
+#define MAYBE_OTHER_CODE "may be due to other code"
+
 void format_site(GString *out, const json_t *row, const char *key)
 {
     append_frame(out, row_text(row, key) ?: NO_STACK, row_optional_text(row, "file"),
@@ -119,9 +121,9 @@ void format_site(GString *out, const json_t *row, const char *key)
         g_string_append_printf(out, " directly and via %ld function%s", others, plural(others));
     int64_t inexact = row_optional_integer(row, "inexact");
     if (inexact > 0 && inexact < row_integer(row, "collections"))
-        g_string_append_printf(out, " [%ld inexact]", inexact);
+        g_string_append_printf(out, " [%ld " MAYBE_OTHER_CODE "]", inexact);
     else if (row_is_inexact(row))
-        g_string_append(out, " " INEXACT_MARK);
+        g_string_append(out, " [" MAYBE_OTHER_CODE "]");
 }
 
 char *formatted(formatter *format, const json_t *row, const char *key)

@@ -23,7 +23,7 @@ formatter format_date;        /* "2024-05-01 14:03:22" */
 formatter format_site;
 
 #define NO_STACK "(no stack)"
-#define INEXACT_MARK "[inexact]"     /* of a site whose `exact` is 0 */
+#define INEXACT_MARK "[inexact]"     /* a profile's frame for stacks whose `exact` is 0 */
 #define UNCERTAIN_MARK "[uncertain]" /* of a holder or object whose `exact` is 0 */
 #define ESTIMATE_MARK "~"
 

@@ -17,6 +17,7 @@ struct report {
     enum rendering rendering;
     struct table_style style;
     bool has_sought_directory; /* for style.application_directory, which may still be NULL */
+    bool is_summary;           /* the summary of `record`, which has no notes on how to see more */
     json_t *notes, *warnings;
     bool has_exceeded_limit; /* gives the command an exit status of its own */
 

@@ -18,19 +18,20 @@ static const char *const OPENING =
     "can be "
     "read from any process or core.\n"
     ".PP\n"
-    "In GDB, each report is there as \\fBgc\\-\\fINAME\\fR, beside \\fBgc\\-record\\fR, "
+    "In GDB, each report is available as \\fBgc\\-\\fINAME\\fR, beside \\fBgc\\-record\\fR, "
     "\\fBgc\\-break\\fR and \\fBgc\\-measure\\fR.\n"
     ".PP\n";
 
 static const char *const CLOSING =
     ".SH EXIT STATUS\n"
-    "0 answered; 1 could not; 2 wrong usage; 3 answered in part, and a warning says what is "
+    "0 success; 1 error; 2 wrong usage; 3 the answer is incomplete, and a warning says what is "
     "missing; 4 a limit of \\fBcheck\\fR is exceeded. With a program to start, \\fBrecord\\fR and "
     "\\fBrun\\fR end as it does.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.B NO_COLOR\nUnless it is empty, a terminal gets no colour.\n"
     ".TP\n.B TMPDIR\nWhere large temporary files go, instead of /var/tmp.\n"
-    ".TP\n.B GCWHY_RING_EVENTS\nHow many single events a recorded program keeps in its memory.\n"
+    ".TP\n.B GCWHY_RING_EVENTS\nHow many individual events a recorded program keeps in its "
+    "memory.\n"
     ".TP\n.B DEBUGINFOD_URLS\nServers of debug files. Without it, nothing uses the network.\n"
     ".TP\n.B DEBUGINFOD_TIMEOUT\nSeconds that a command waits for those servers in all, instead of "
     "5.\n"

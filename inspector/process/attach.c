@@ -136,7 +136,7 @@ static struct error *check_visible(struct target *target, const char *path)
     struct stat theirs;
     if (stat(path, &ours) == 0 && stat(inside, &theirs) == 0 && ours.st_size == theirs.st_size)
         return NULL;
-    return error_advise(error_new("it has files of its own, and %s is not among them.", path),
+    return error_advise(error_new("it sees another file system, which lacks %s.", path),
                         "Copy the file to that path in its container, or run gcwhy there.");
 }
 
@@ -155,7 +155,7 @@ static void restart_timeout(struct attempt *attempt)
 
 static const char *state_of(struct target *target)
 {
-    return attach_find_control(target) ? "with the recorder idle in it" : "untouched";
+    return attach_find_control(target) ? "with the recorder loaded but inactive" : "untouched";
 }
 
 static struct error *await_transfers(const struct attempt *attempt)
@@ -200,10 +200,10 @@ static struct error *await_safe_point(const struct attempt *attempt, enum call_p
         target_resume(program->target);
         int64_t now = g_get_monotonic_time();
         if (has_tried_enough(attempt, tries, now))
-            return error_advise(
-                error_new("no thread came to a point where that is safe, outside the C library, "
-                          "the collector and signal handlers."),
-                "It runs on %s. Try again, or " START_UNDER_GCWHY ".", state_of(program->target));
+            return error_advise(error_new("no thread reached a safe point, outside the C library, "
+                                          "the collector and signal handlers."),
+                                "It runs on %s. Try again, or " START_UNDER_GCWHY ".",
+                                state_of(program->target));
         /* The process runs for at least half of the time. The random part keeps the stops from
          * always hitting the same point of a loop. */
         g_usleep(
@@ -321,7 +321,7 @@ static struct error *attach(struct program *program, const struct attach_options
         if (has_ring(target))
             break;
         if (g_get_monotonic_time() > attempt.deadline)
-            return error_new("its recorder could not map a ring.");
+            return error_new("its recorder could not map a ring buffer.");
         TRY(activate(&attempt, &control));
     }
     return NULL;

@@ -101,7 +101,7 @@ void drain_warn(struct drain *drain, pid_t pid, const char *message)
 static struct error *take_ring(struct drain *drain, const struct message *message)
 {
     if (message->attachment < 0)
-        return error_advise(error_new("gcwhy has too many files open to take its ring."),
+        return error_advise(error_new("gcwhy has too many files open to receive its ring buffer."),
                             "Raise the hard limit with `ulimit -Hn`.");
     return add_process(drain, message->sender, message->attachment);
 }
@@ -165,7 +165,7 @@ static void stop_awaiting_copies(struct drain *drain)
         process->is_over = true;
         note_missed_snapshots(drain, process);
         if (!process->has_announced_exit)
-            process->warning = "it ended without handing its ring over, so what it did after "
+            process->warning = "it ended without sending its last events, so what it did after "
                                "gcwhy's last read is missing. gcwhy reads every 20 ms.";
     }
 }

@@ -62,7 +62,7 @@ static void limit_events(struct drain *drain)
                                      discard_older_half(process->history->pauses);
     }
     warnings_add(drain->warnings,
-                 locked_too_long("some single events were lost, which the totals still count"));
+                 locked_too_long("some individual events were lost, which the totals still count"));
 }
 
 /* A process that has its row is never discarded, since that row would look complete. */

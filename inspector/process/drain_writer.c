@@ -18,7 +18,7 @@ static struct error *keep_within_size(struct drain *drain)
     if (!fits)
         warnings_add(drain->warnings,
                      error_advise(error_new("the totals alone take more room than --max-size, so "
-                                            "no single event was kept."),
+                                            "no individual event was kept."),
                                   "Give a larger size."));
     return NULL;
 }

@@ -47,7 +47,9 @@ static struct error *open_reader(struct recorded *recorded, int ring, bool is_at
     }
     TRY(live_program_open(recorded->pid, &recorded->namer));
     TRY(history_reader_open(recorded->namer, &recorded->reader));
-    return recorded->reader ? NULL : error_new("process %d has no ring.", recorded->pid);
+    return recorded->reader
+               ? NULL
+               : error_new("the recorder in process %d has no ring buffer.", recorded->pid);
 }
 
 struct error *recorded_create(pid_t pid, int ring, bool is_attached, int events,

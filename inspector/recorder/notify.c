@@ -135,7 +135,7 @@ static const char *explain_lost_ring(int failure)
     switch (failure) {
     case EMFILE:
     case ENFILE:
-        return "it had too many files open to pass its ring to gcwhy";
+        return "it had too many files open to pass its ring buffer to gcwhy";
     case EAGAIN:
     case ETOOMANYREFS:
         return "gcwhy was stopped or busy, and too many processes were waiting for it already";

@@ -35,14 +35,16 @@ static const char *explain_missing_ring(int failure)
 {
     switch (failure) {
     case ENOMEM:
-        return "its limit on memory (ulimit -v or -d) leaves too little room for the ring";
+        return "its limit on memory (ulimit -v or -d) leaves too little room for the recorder's "
+               "ring buffer";
     case EFBIG:
-        return "its limit on file size (ulimit -f) is too low for the ring";
+        return "its limit on file size (ulimit -f) is too low for the recorder's ring buffer";
     case EMFILE:
     case ENFILE:
-        return "it had too many files open to create the ring";
+        return "it had too many files open to create the recorder's ring buffer";
     default:
-        return "a sandbox or an old kernel kept it from creating the ring with memfd_create";
+        return "a sandbox or an old kernel kept it from creating the recorder's ring buffer with "
+               "memfd_create";
     }
 }
 

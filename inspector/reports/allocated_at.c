@@ -83,7 +83,7 @@ static struct error *show_sites_table(const struct source *source,
     if (json_array_size(sites) > 0)
         TRY(use_relative_paths(source, invocation));
     else if (json_is_array(sites))
-        report_note(invocation->report, "None of this memory has a known site of allocation.");
+        report_note(invocation->report, "None of this memory has a known allocation site.");
     report_table(invocation->report, title, COLUMNS, sites);
     return NULL;
 }

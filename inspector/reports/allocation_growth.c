@@ -119,9 +119,11 @@ static json_t *sites_of_growth(struct report *report, const json_t *row, const j
     parts_sum_by_site(lines, json_object_get(row, "new_sites"), 1, SITE_LINE);
     parts_sum_by_site(lines, json_object_get(row, "old_sites"), -1, SITE_LINE);
     if (has_replaced_memory(lines, size_change)) {
-        report_note(report, "Some rows name no site of growth, because new memory in them has "
-                            "replaced memory from before sampling or tracing began. Compare two "
-                            "later heaps.");
+        report_note(
+            report,
+            "Some rows do not say where their growth was allocated, because new memory in them has "
+            "replaced memory from before sampling or tracing began. Compare two "
+            "later heaps.");
         return json_array();
     }
     g_autoptr(json_t) functions = lines_by_function(lines);
@@ -147,13 +149,14 @@ void growth_add_sites(struct report *report, json_t *rows, const json_t *old_sum
 {
     bool is_known = row_integer(new_summary, "is_known");
     if (is_known && !are_comparable(old_summary, new_summary)) {
-        report_note(report, "The older heap has no known sites of allocation, so those of the "
-                            "growth are unknown. The top command shows those of the newer heap.");
+        report_note(report,
+                    "The older heap has no known allocation sites, so gcwhy cannot say where the "
+                    "growth was allocated. The top command shows the newer heap's sites.");
         is_known = false;
     }
     if (is_known && row_integer(old_summary, "is_known") &&
         row_integer(old_summary, "is_traced") != row_integer(new_summary, "is_traced")) {
-        report_note(report, "One heap has traced sites of allocation and the other has sampled "
+        report_note(report, "One heap has traced allocation sites and the other has sampled "
                             "ones, which cannot be compared. The top command shows those of each.");
         is_known = false;
     }

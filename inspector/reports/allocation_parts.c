@@ -1,6 +1,7 @@
 #include "inspector/reports/allocation_parts.h"
 
 #include "inspector/analysis/allocations.h"
+#include "inspector/source/warnings.h"
 #include "sql/embedded.h"
 
 #include <math.h>
@@ -179,15 +180,13 @@ void note_allocation_parts(struct report *report, const json_t *summary)
 {
     const double MOST = 0.8;
     if (row_integer(summary, "is_estimate"))
-        report_note(report,
-                    "Shares marked " ESTIMATE_MARK " are estimated from the recorder's samples. "
-                    "With " FEW_SAMPLES_MARK ", a share may be far off.");
+        note_estimates(report);
     double known = number_of(summary, "bytes");
     double reachable = number_of(summary, "reachable_size");
     if (known + STANDARD_ERRORS * sqrt(fabs(number_of(summary, "variance"))) < MOST * reachable)
         report_note(report,
-                    "Only %.0f%% of the reachable memory has a known site of allocation, and the "
-                    "rest is in no share. It may be from a time without sampling or tracing, or "
-                    "from before a fork.",
+                    "Only %.0f%% of the reachable memory has a known allocation site, so the "
+                    "shares are too low. The rest may have been allocated before a fork, or while "
+                    "sampling or tracing was off.",
                     PERCENT * known / reachable);
 }

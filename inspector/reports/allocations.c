@@ -8,7 +8,7 @@ static const struct grouping GROUPINGS[] = {
     {"function", sql_allocs_by_function, {"function", "function", format_site}},
     {"caller",
      sql_allocs_by_function,
-     {"function, with all under it", "function", format_site},
+     {"function, including its callees", "function", format_site},
      .outer_sql = sql_allocs_by_caller},
     {"stack", sql_allocs_by_stack, {"site", "function", format_site}, .shows_frames = true},
     {"process", sql_allocs_by_process, {"command", "command", format_command}},
@@ -53,9 +53,10 @@ static void show_summary(struct report *report, const json_t *summary, bool is_s
         report_printf(report, "%s of it promoted, ", promoted);
     if (has_bytes && row_has(summary, "live_bytes"))
         report_printf(report, "%s of it live, ", live);
-    report_printf(
-        report, row_integer(summary, "is_estimate") ? "by %ld sample%s\n" : "in %ld allocation%s\n",
-        samples, plural(samples));
+    report_printf(report,
+                  row_integer(summary, "is_estimate") ? "estimated from %ld sample%s\n"
+                                                      : "in %ld allocation%s\n",
+                  samples, plural(samples));
 }
 
 struct error *note_sampling(const struct source *source, struct report *report)
@@ -136,11 +137,12 @@ struct error *require_samples(const struct source *source, const struct invocati
     g_autoptr(json_t) summary = NULL;
     TRY(rows_query_one(source->database, sql_allocs_summary, NO_VALUES, &summary));
     if (needs_live_bytes && !row_has(summary, "live_bytes") && row_integer(summary, "samples"))
-        return error_advise(error_new("%s has no live bytes.", source->name),
-                            "Its runtime does not tell them. The top command says what is live.");
+        return error_advise(
+            error_new("%s has no live bytes.", source->name),
+            "gcwhy cannot track them in this runtime. The top command says what is live.");
     if (sorts_by(invocation->options, "promoted") && !row_has(summary, "promoted_bytes") &&
         row_integer(summary, "samples"))
         return error_advise(error_new("%s has no promoted bytes.", source->name),
-                            "Only OCaml tells them. Leave --sort out.");
+                            "They are known only for OCaml. Leave --sort out.");
     return warn_of_history(source, invocation->report);
 }

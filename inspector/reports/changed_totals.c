@@ -162,6 +162,7 @@ void show_changed_totals(struct report *report, const json_t *old, const json_t 
     report_note(report,
                 "Each side is a single run. Between runs of the same job, times often differ by "
                 "%.0f%% and single pauses by %.0f%%, so a smaller change may be noise, and on a "
-                "busy machine a larger one too. Collections also shift between sites.",
+                "busy machine a larger one too. The line that triggers a collection also varies "
+                "between runs.",
                 100 * TIME_NOISE, 100 * PAUSE_NOISE);
 }

@@ -5,6 +5,7 @@
 #include "inspector/reports/allocated_at.h"
 #include "inspector/reports/memory.h"
 #include "inspector/source/holder_names.h"
+#include "inspector/source/warnings.h"
 #include "sql/embedded.h"
 
 void format_external(GString *out, const json_t *row, const char *key)
@@ -17,9 +18,7 @@ void note_if_estimated(struct report *report, const json_t *rows)
 {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         if (row_integer(json_array_get(rows, i), "external_is_estimate"))
-            report_note(report,
-                        "An external size marked " ESTIMATE_MARK " is an estimate: it has the "
-                        "blocks from malloc that pointers in C memory lead to.");
+            note_estimates(report);
     }
 }
 
@@ -54,7 +53,7 @@ static const struct column HOLDER_COLUMNS[] = {
     {"uncertain", "uncertain_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
     {"share", "share", format_share, COLUMN_RIGHT},
     {"objects", "retained_count", format_plain, COLUMN_RIGHT},
-    {"largest", "address", format_largest},
+    {"largest object", "address", format_largest},
     {"kind", "kind", format_plain},
     {"holder", "name", format_holder},
     ALLOCATED_AT_COLUMN,
@@ -126,18 +125,17 @@ void format_holder(GString *out, const json_t *row, const char *key)
 
 void note_uncertain(struct report *report)
 {
-    report_note(report,
-                "What is marked " UNCERTAIN_MARK
-                " (exact = 0) may be garbage: it hangs only from a guess, such as "
-                "a word in a register or in C's memory, or from a root that was not found.");
+    report_note(
+        report,
+        "Uncertain memory may be reachable or garbage. It is held only by words that may not be "
+        "pointers, as in a register or in C memory, or by no root that gcwhy knows.");
 }
 
 void note_if_uncertain_part(struct report *report, const json_t *rows, const char *key)
 {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         if (row_optional_integer(json_array_get(rows, i), key)) {
-            report_note(report, "The column `uncertain` is the part of a row that may be garbage, "
-                                "since no exact path from a root leads to it.");
+            note_uncertain(report);
             return;
         }
     }

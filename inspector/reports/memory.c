@@ -30,7 +30,7 @@ static const struct part {
     bool is_shown_if_zero, is_subtracted;
 } PARTS[] = {
     {"reachable", "reachable", NULL, true},
-    {"uncertain", "uncertain", "may be garbage: no exact root holds it"},
+    {"uncertain", "uncertain", "may be reachable or garbage"},
     {"garbage", "garbage", "not collected yet", true},
     {"free", "free", "in the collector's heap", true},
     {"external", "external", "owned by objects, outside the heap", true},
@@ -77,8 +77,8 @@ static void print_malloc(struct report *report, const json_t *malloc)
     g_autofree char *allocator = formatted(format_plain, malloc, "allocator");
     if (row_has(malloc, "allocator") && !row_integer(malloc, "is_read"))
         report_note(report,
-                    "gcwhy cannot read this program's malloc (%s). Its blocks have no owners, and "
-                    "both they and its free space count as unexplained.",
+                    "gcwhy cannot read this program's malloc (%s). All of its memory, used or "
+                    "free, counts as unexplained.",
                     allocator);
     g_autoptr(json_t) arenas = json_deep_copy(row_value(malloc, "arenas"));
     size_t count = json_array_size(arenas);

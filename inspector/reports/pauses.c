@@ -174,9 +174,9 @@ struct error *show_pause_summary(const struct source *source, const struct invoc
     if (is_from(source, "debugger"))
         report_note(report,
                     "In a debugger, wall time ends at the last event and includes earlier stops.");
-    if (report->style.has_several_processes)
-        report_note(report, "Times add up over the processes; `pauses --by process` lists them, "
-                            "and --process PID shows one.");
+    if (report->style.has_several_processes && !report->is_summary)
+        report_note(report, "Times are summed over the processes. `pauses --by process` lists the "
+                            "processes, and --process PID selects one.");
     if (row_has(summary, "busy_wall_share"))
         note_idle_processes(report, summary);
     return note_lost_events(source, report,

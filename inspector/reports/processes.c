@@ -98,7 +98,7 @@ struct error *show_processes(const struct source *source, struct report *report)
     if (json_array_size(processes) > MAX_DETAILED_PROCESSES) {
         report_table(report, NULL, PROGRAM_COLUMNS, programs);
         report_note(report,
-                    "The %zu processes are added up by program. `pauses --by process` lists them, "
+                    "The %zu processes are grouped by program. `pauses --by process` lists them, "
                     "and `stats --process PID` shows the counters and settings of one.",
                     json_array_size(processes));
         return NULL;

@@ -255,7 +255,7 @@ struct error *query_ranking(const struct source *source, const struct invocation
     if (!options->wants_json && g_str_equal(grouping->name, "function"))
         drop_needless_files(*rows);
     size_t count = json_array_size(*rows);
-    if (drop_beyond_limit(options, *rows, DEFAULT_ROWS))
+    if (drop_beyond_limit(options, *rows, DEFAULT_ROWS) && !invocation->report->is_summary)
         report_note(invocation->report,
                     "The table of `%s` has the first %zu of %zu rows; `%s --limit 0` shows all.",
                     ranking->command, json_array_size(*rows), count, ranking->command);

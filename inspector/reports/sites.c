@@ -11,7 +11,7 @@ static const struct grouping GROUPINGS[] = {
      {"site", "function", format_site},
      .outer_text_sql = sql_sites_merge_vias},
     {"function", sql_sites_by_function, {"function", "function", format_site}},
-    {"caller", sql_sites_by_caller, {"function, with all under it", "function", format_site}},
+    {"caller", sql_sites_by_caller, {"function, including its callees", "function", format_site}},
     {"stack", sql_sites_by_stack, {"site", "function", format_site}, .shows_frames = true},
     {"cause", sql_sites_by_cause, {"cause", "cause", format_plain}},
     {"process", sql_sites_by_process, {"command", "command", format_command}},

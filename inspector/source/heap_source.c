@@ -12,13 +12,17 @@
 
 static void note_other_heaps(const json_t *chosen, const json_t *largest, struct report *report)
 {
+    int64_t heaps = row_integer(largest, "heaps");
+    if (heaps <= 1)
+        return;
     g_autofree char *size = formatted(format_size, largest, "size");
-    if (row_integer(largest, "heaps") > 1)
-        report_note(report,
-                    "%ld processes have a heap, and this is that of %ld. The largest, with %s, is "
-                    "that of %ld. --process PID chooses.",
-                    row_integer(largest, "heaps"), row_integer(chosen, "pid"), size,
-                    row_integer(largest, "pid"));
+    g_autofree char *other = g_strdup_printf(". The largest, with %s, is that of %ld", size,
+                                             row_integer(largest, "pid"));
+    bool is_largest = row_integer(chosen, "pid") == row_integer(largest, "pid");
+    report_note(report,
+                "%ld processes have a heap, and this is that of process %ld%s. --process PID "
+                "selects another.",
+                heaps, row_integer(chosen, "pid"), is_largest ? ", the largest" : other);
 }
 
 struct error *heap_source_choose(struct source *source, enum heap_choice choice,

@@ -214,10 +214,11 @@ struct error *find_held_object(const struct heap *heap, const char *name, struct
     bool shares_larger =
         heap_retained_total(heap, choice.object) > heap_retained_total(heap, *object);
     if (choice.has_others)
-        report_note(report,
-                    "%s holds several objects. This is about the one that retains most%s, at "
-                    "%#" PRIx64 ".",
-                    name, shares_larger ? " of those that it does not share" : "",
-                    heap_address_of(heap, *object));
+        report_note(
+            report,
+            "%s holds several objects. This report is about the one that retains most%s, at "
+            "%#" PRIx64 ".",
+            name, shares_larger ? " of those that it does not share" : "",
+            heap_address_of(heap, *object));
     return NULL;
 }

@@ -243,7 +243,8 @@ static void add_program_notes(const struct program *program, const struct invoca
     const char *other =
         invocation->options->recorder.runtime ? NULL : program_other_runtime(program);
     if (other)
-        report_note(report, "This is about %s. The process has %s too, which --runtime %s reads.",
+        report_note(report,
+                    "This report is about %s. The process has %s too, which --runtime %s reads.",
                     program->process.runtime, other, other);
     if (program->untested_note)
         report_note(report, "%s", program->untested_note);

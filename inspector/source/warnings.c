@@ -83,7 +83,7 @@ struct error *require_history(const struct source *source, const struct invocati
     if (report->style.pauses_are_lower_bounds)
         report_note(report, "Pause times are lower bounds (" LOWER_BOUND_MARK
                             "): some of the collector's work is hidden from the recorder, such as "
-                            "libgc's small steps. docs/support.md says when that happens.");
+                            "libgc's incremental marking. docs/support.md says when that happens.");
     if (row_integer(source->overview, "times_are_disturbed"))
         report_note(report, DISTURBED_TIMES_NOTE);
     return warn_of_history(source, report);
@@ -138,15 +138,23 @@ struct error *note_lost_events(const struct source *source, struct report *repor
                        subject, length, whole, since,
                        row_integer(source->overview, "dropped_events")
                            ? "the database reached its --max-size"
-                           : "the ring has wrapped",
+                           : "the recorder's ring buffer was full",
                        lost, lost == 1 ? " is" : "s are");
     return NULL;
 }
 
 void note_inexact_sites(struct report *report)
 {
-    report_note(report, "A site marked " INEXACT_MARK " (exact = 0) may be a bystander: it was "
-                        "running when a collection began, but need not have caused it.");
+    report_note(report,
+                "OCaml puts some collections off until a later allocation, so those may be due to "
+                "other code than the site shown. JSON, SQL and profiles call them inexact.");
+}
+
+void note_estimates(struct report *report)
+{
+    report_note(report, "Figures marked " ESTIMATE_MARK
+                        " are estimates. External sizes count the blocks from malloc that objects "
+                        "point to, and shares of allocation sites come from samples.");
 }
 
 struct error *warn_of_truncated_stacks(const struct source *source, struct report *report,

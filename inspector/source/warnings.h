@@ -47,8 +47,11 @@ struct error *warn_of_truncated_stacks(const struct source *source, struct repor
 /* Says when and why the sampling of allocations stopped early. */
 struct error *warn_of_missing_samples(const struct source *source, struct report *report);
 
-/* Explains INEXACT_MARK. */
+/* Explains the mark of a site whose `exact` is 0. */
 void note_inexact_sites(struct report *report);
+
+/* Explains ESTIMATE_MARK in the reports on a heap. */
+void note_estimates(struct report *report);
 
 /* Whether --since, --until or --longer-than was given. */
 bool filters_events(const struct options *options);

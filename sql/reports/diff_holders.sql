@@ -5,9 +5,14 @@ SELECT replace(replace(replace(lasting_name,
            '(unknown root) and (unknown root)', '(unknown root)')
            || iif(exact, '', ' [uncertain]') AS name,
        lasting_name, kind, exact, address,
-       -- OCaml's build files give a field its name in the source.
-       iif(exact AND lasting_name GLOB '* field [0-9]*' AND name NOT GLOB '* field [0-9]*'
-           AND name NOT GLOB '*:[0-9]*', name, NULL) AS source_name,
+       -- The name to show, where it says more than the lasting name.
+       CASE
+           -- OCaml's build files give a field its name in the source.
+           WHEN exact AND lasting_name GLOB '* field [0-9]*' AND name NOT GLOB '* field [0-9]*'
+               AND name NOT GLOB '*:[0-9]*' THEN name
+           WHEN name GLOB '* (unnamed globals)*' AND name NOT GLOB '*:[0-9]*'
+               THEN name || iif(exact, '', ' [uncertain]')
+       END AS source_name,
        (SELECT runtime = 'boehm' FROM snapshots JOIN processes ON processes.id = process_id)
            AS may_name_members,
        retained_size + retained_external_size AS size, retained_count AS count,

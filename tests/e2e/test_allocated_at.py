@@ -208,7 +208,7 @@ def test_without_samples_no_site_is_claimed(program):
     with started(program, count=600) as process:
         changes = report("diff", DATABASE, "-p", process.pid)
     assert named(changes["holders"], "cache")["allocated_at"] is None
-    assert any("older heap has no known sites" in note for note in changes["notes"])
+    assert any("older heap has no known allocation sites" in note for note in changes["notes"])
 
 
 def test_live_bytes_come_from_the_heap_where_nothing_was_sampled(program):
@@ -253,6 +253,6 @@ def test_a_damaged_table_costs_only_the_sites(program):
         top = report("top", core.path, status=3)
         assert named(top["holders"], "cache")["retained_size"] == size
         [warning] = top["warnings"]
-        assert "sites of allocation are missing" in warning
+        assert "allocation sites are missing" in warning
         gcwhy("heap", core.path)
         core.pack(form, offset, intact)

@@ -330,6 +330,17 @@ def test_diff_matches_the_releases_names_for_c_variables(old, debian_libgc):
         assert [row for row in rows if "app" in row["name"]] == []
 
 
+def test_diff_matches_the_releases_name_for_unnamed_globals(old, debian_libgc):
+    with Process(debian_libgc.program("many_globals.c", flags=["-s"])) as process:
+        old("export", "-p", process.pid, "-o", "old.db")
+        process.advance()
+        [stored] = column("SELECT name FROM holders WHERE name GLOB '* and on'", database="old.db")
+        rows = report("diff", "old.db", "-p", process.pid, "--limit", 0)["holders"]
+    [row] = [row for row in rows if row["name"].startswith("many_globals+")]
+    assert row["name"] == stored.replace("and on", "(unnamed globals)")
+    assert row["new_size"] > row["old_size"] > 0
+
+
 def test_diff_and_type_match_the_releases_names_for_closures(old, debian):
     with Process(debian.program("function_names")) as process:
         core = process.core()

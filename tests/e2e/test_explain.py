@@ -116,12 +116,13 @@ def test_fragmentation(debian_libgc):
 
 
 def test_bigarrays_and_the_setting_that_cures_them(native):
-    program = native.compile("blocks", b"""let table = Array.init 100_000 string_of_int
-        let[@inline never] read () = ignore (Probe.keep (Bigarray.(Array1.create char c_layout) 99_000))
+    program = native.compile("blocks", b"""open Bigarray
+        let table = Array.init 100_000 string_of_int
+        let[@inline never] read () = ignore (Probe.keep (Array1.create char c_layout 99_000))
         let () = for _ = 1 to 15_000 do read () done; Probe.report_counts "all"; Probe.wait ()
         let () = ignore (Probe.keep table)""")
     finding = first_of_running(program, env=DEFAULTS)
-    assert_says(finding, "external", "Bigarrays", r"Blocks.read \(blocks.ml:2\)")
+    assert_says(finding, "external", "Bigarrays", r"Blocks.read \(blocks.ml:3\)")
     before, after = (facts_in(run(program, env=env).stdout)["all"]["major"]
                      for env in (DEFAULTS, suggestion(finding)))
     assert after < before / 4
@@ -162,7 +163,8 @@ OLD_HEAP = "OLD = Array.new(100_000) { Object.new }; 4.times { GC.start }\n"
 MAJORS = {
     "oldgen": "ring = []; 3_000_000.times { ring[_1 % 150_000] = [] }",
     "shady": """require "stringio"; ring = Array.new(20_000); 4.times { GC.start }
-                1_000_000.times { io = StringIO.new(""); ring[_1 % 20_000] = io if _1 % 20 == 0 }""",
+                1_000_000.times {
+                  io = StringIO.new(""); ring[_1 % 20_000] = io if _1 % 20 == 0 }""",
     "oldmalloc": 'ring = []; 8000.times { ring[_1 % 900] = "x" * 100_000 }'}
 
 
@@ -176,7 +178,7 @@ def test_rubys_major_collections_by_their_reason(debian_ruby, reason, env):
     [finding] = [each for each in findings(DATABASE, "--limit=0")
                  if each["rule"] == f"major_{reason}"]
     count = scalar("SELECT count(*) FROM collections WHERE reason GLOB '*/' || ?", reason)
-    assert f"They are {count} of" in text_of(finding)
+    assert f"These are {count} of" in text_of(finding)
     after = facts_in(run(*command, env={**env, **suggestion(finding)}).stdout)["all"]["major"]
     assert after < before
 
@@ -228,7 +230,7 @@ def test_a_core_in_gdb(debian_libgc):
         core = process.core()
     [text] = gdb(["gc-explain"], debian_libgc.program("troubles.c"), core)
     assert findings(core)[0]["diagnosis"] in text and "For more: gc-top --under registry" in text
-    assert "their time was not judged" in text
+    assert "GC time was not analysed" in text
 
 
 def test_keys_are_on_the_terminal_but_not_on_the_page(debian_ruby):

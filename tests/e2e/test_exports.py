@@ -183,8 +183,8 @@ def test_files_say_what_a_wrapped_ring_lacks(debian, tool):
             process.facts["total"]["minor"] + process.facts["total"]["major"]
         gcwhy("export", *source, "-o", "trace.json")
         gcwhy("export", *source, "-o", "p.pprof", "--since=0s", status=3)
-    assert "ring has wrapped" in json.loads(Path("trace.json").read_text())["otherData"]["notes"][0]
-    assert "ring has wrapped" in run(tool("go"), "tool", "pprof", "-comments", "p.pprof").stdout
+    assert "buffer was full" in json.loads(Path("trace.json").read_text())["otherData"]["notes"][0]
+    assert "buffer was full" in run(tool("go"), "tool", "pprof", "-comments", "p.pprof").stdout
 
 
 def test_names_cannot_break_a_format(debian, tool):

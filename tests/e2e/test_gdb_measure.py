@@ -54,6 +54,13 @@ def test_a_nested_function_is_measured_under_its_full_name(debian):
         "Function_names.anonymous.(fun)": 1, "Function_names.Inner.make.nested": 1}
 
 
+def test_before_the_run_breakpoints_say_what_they_are_for(debian):
+    *_, said, listing = gdb(["gc-measure Measured.grows", "gc-measure Measured.ping",
+                             "gc-break major", "info breakpoints"], debian.program("measured"))
+    assert "Breakpoint 3 moves into the collector" in said
+    assert "grows" in listing.splitlines()[1] and "ping" in listing.splitlines()[2]
+
+
 def test_a_fiber_that_is_suspended_in_a_call(multicore):
     program = multicore.compile("effects", b"""open Effect open Effect.Deep
         type _ Effect.t += Yield : unit Effect.t

@@ -203,7 +203,7 @@ def test_what_left_the_ring_before_an_attach_is_no_gap(debian):
                  env={"GCWHY_RING_EVENTS": "64"}) as process:
         gcwhy("record", "-p", process.pid, "--duration", "1ms")
     pauses = report("pauses", DATABASE)
-    assert "the ring has wrapped" in pauses["notes"][0]
+    assert "ring buffer was full" in pauses["notes"][0]
     assert not pauses["summary"]["wall_share_is_lower_bound"]
 
 

@@ -107,8 +107,10 @@ def test_an_idle_master_is_remarked(debian_ruby):
 def test_the_summary_explains_its_figures(debian_ruby):
     summary = record_shop(debian_ruby, "--allocations=1", "--heap").stderr
     assert "wall time summed over 4 processes" in summary
-    assert "The table of `allocs` has the first 10 of" in summary
-    assert "gcwhy top gcwhy.db" in summary and "gcwhy stats" not in summary
+    assert "only the top sites" in summary and "--limit" not in summary
+    assert "The table of `allocs` has the first 10 of" in gcwhy(
+        "allocs", DATABASE, "--limit", 10).stdout
+    assert "gcwhy explain gcwhy.db" in summary and "gcwhy stats" not in summary
     change_database("UPDATE processes SET cpu_ns = 1000000000")
     change_database("UPDATE stack_totals SET cpu_ns = iif(id = (SELECT min(id) FROM stack_totals),"
                     " 400000000, 0)")

@@ -179,7 +179,7 @@ def test_what_only_c_memory_holds_is_marked_as_a_guess(ruby):
     [path] = report("why", core, "--type", "Text")["paths"]
     assert path["root"]["name"] == "$scanner"
     assert [step["exact"] for step in path["steps"]] == [1, 0]
-    assert "(a guess)" in gcwhy("why", core, "--type", "Text").stdout
+    assert "(may not be a pointer)" in gcwhy("why", core, "--type", "Text").stdout
     assert census(core)["Text"]["uncertain_count"] == 1
 
 

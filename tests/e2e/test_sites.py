@@ -107,6 +107,15 @@ def test_work_that_was_put_off_is_marked_as_inexact(compiler):
     assert all(row["inexact"] == row["collections"] for row in rows
                if row["function"] == "Deferred.innocent")
     assert total(rows, "major", function="Deferred.large") > 0
+    text = gcwhy("sites", DATABASE).stdout
+    assert "may be due to other code]" in text and "note: OCaml puts some collections off" in text
+
+
+def test_a_partial_application_is_named_as_one(native):
+    record(native.compile("curried", b"""let add = Sys.opaque_identity (fun a b -> a + b)
+        let () = for i = 1 to 100_000 do ignore (Sys.opaque_identity (add i : int -> int)) done"""))
+    row = report("sites", DATABASE)["sites"][0]
+    assert (row["line"], row["via"]) == (2, "(partial application)")
 
 
 def test_each_call_of_gc_set_is_its_own_pause(compiler):

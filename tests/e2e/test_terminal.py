@@ -106,7 +106,7 @@ def test_csv_holds_no_formula(debian):
 
 
 def test_each_commands_help_fits_and_has_an_example_of_right_usage():
-    assert len(command_names()) == 18
+    assert len(command_names()) == 21
     for name in command_names():
         text = gcwhy(name, "--help").stdout
         assert max(map(len, on_terminal(60, name, "--help", NO_COLOR="1").splitlines())) <= 60

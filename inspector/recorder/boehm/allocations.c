@@ -10,8 +10,8 @@
 #include <errno.h>
 
 #define COVERAGE                                                                                   \
-    "The bytes are those of whole objects, as GC_size gives them. What is live has outlived the "  \
-    "last collection, or is newer."
+    "The bytes are those of whole objects, as GC_size gives them. Live objects have survived the " \
+    "last collection, or are newer."
 #define COVERAGE_WITH_BATCHES                                                                      \
     COVERAGE " A batch from GC_malloc_many is charged to the site that asked for it, which is an " \
              "estimate: others may use its objects."
