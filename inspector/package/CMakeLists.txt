@@ -12,7 +12,7 @@ install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/gcwhy)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/gcwhy RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/gcwhy
-  FILES_MATCHING REGEX "\\.(md|ml|rb|c)$")
+  FILES_MATCHING REGEX "\\.(md|ml|rb|c|png)$")
 
 # Only the package puts anything outside the prefix.
 set(staged ${CMAKE_CURRENT_BINARY_DIR}/debian)

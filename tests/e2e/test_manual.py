@@ -40,7 +40,7 @@ def test_transcripts(page, examples, tool, request):
             assert masked(line) in printed, f"{command} does not print\n{line}\nbut\n{output}"
 
 
-def test_the_split_is_as_wasteful_as_the_investigation_says(examples):
+def test_the_split_is_as_wasteful_as_the_manual_says(examples):
     run("ocamlopt", "-g", "words.ml", "-o", "words")
     gcwhy("record", "--", "./words")
     site = report("sites", DATABASE)["sites"][0]
@@ -77,7 +77,8 @@ def test_loose_commands(debian, debian_ruby):
     Path("script.sql").write_text("SELECT 1")
     with Process(*debian_ruby.command("dumped", options=["--disable-gems"])):
         pass
-    with Process(GCWHY, "run", "--", debian.program("leaks"), "table") as process:
+    program = debian.program("leaks")
+    with Process(GCWHY, "run", "--allocations=64K", "--", program, "table") as process:
         os.rename(process.gcore(), "core")
         for database in DATABASE, "heap.db", DATABASE:
             gcwhy("export", "core", "--append", "-o", database)
@@ -89,8 +90,8 @@ def test_loose_commands(debian, debian_ruby):
             for pattern, stand_in in stand_ins.items():
                 words = [stand_in if re.fullmatch(pattern, word) else word for word in words]
             if words[0] == "gdb":
-                gcwhy("gdb", "-batch", "-ex", "gc-stats", debian.program("leaks"), "core")
-            elif words[0] in ("record", "run", "tune"):  # options are checked in order, up to this one
+                gcwhy("gdb", "-batch", "-ex", "gc-stats", program, "core")
+            elif words[0] in ("record", "run", "tune"):  # options before --help are checked
                 end = words.index("--") if "--" in words else len(words)
                 assert "Usage:" in gcwhy(*words[:end], "--help").stdout
             elif words[0] == "check":

@@ -15,7 +15,7 @@ MIB = 1 << 20
 
 
 def documented_calls():
-    page = (ROOT / "docs" / "services.md").read_text()
+    page = (ROOT / "docs" / "limits.md").read_text()
     return set(re.search(r"### System calls\n.*?```text\n(.*?)```", page, re.S)[1].split())
 
 

@@ -87,7 +87,7 @@ static bool may_hold(const struct link_map *entry, uintptr_t inside)
 
 /* Another thread's dlclose may free an entry and unmap its library at any moment. So each entry is
  * copied once, right after its check, and only the library that holds the address is read. The copy
- * can still fault if malloc gives back that very page in between; see docs/services.md. */
+ * can still fault if malloc gives back that very page in between; see docs/limits.md. */
 static bool search_loaded(uintptr_t inside, struct dl_find_object *found)
 {
     const struct link_map *module = LOAD(permanent[permanent_count - 1].module->l_next);
