@@ -37,8 +37,8 @@ struct target {
     struct file_options files;
     char *debug_path; /* where libdw looks for separate debug files */
     Dwfl_Callbacks debug_search;
-    bool falls_back_on_files; /* once the process has ended */
-    bool has_files_only;
+    bool has_ended;           /* it is a live process, and a read has found it gone */
+    bool falls_back_on_files; /* once it has ended */
     GStringChunk *strings;
     GArray *mappings;
     GArray *threads;

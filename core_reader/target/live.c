@@ -38,12 +38,10 @@ static bool choose_thread(struct target *target)
     return false;
 }
 
-static struct error *read_after_end(struct target *target, address from, void *buffer, size_t size)
+static struct error *note_end(struct target *target)
 {
-    if (!target->falls_back_on_files)
-        return live_has_ended(target);
-    target->has_files_only = true;
-    return target_read_files(target, from, buffer, size);
+    target->has_ended = true;
+    return live_has_ended(target);
 }
 
 struct error *live_read_process(struct target *target, address from, void *buffer, size_t size)
@@ -62,7 +60,7 @@ struct error *live_read_process(struct target *target, address from, void *buffe
         else if (errno != ESRCH)
             return error_new("cannot read %s: %s.", target->info.name, g_strerror(errno));
         else if (!choose_thread(target) || live->memory.thread == thread)
-            return read_after_end(target, from, buffer, size);
+            return note_end(target);
     }
     return NULL;
 }

@@ -78,9 +78,14 @@ uint64_t target_page_size(const struct target *target)
     return target->page_size;
 }
 
+static bool has_files_only(const struct target *target)
+{
+    return target->has_ended && target->falls_back_on_files;
+}
+
 struct error *target_refresh(struct target *target)
 {
-    return target->operations->refresh && !target->has_files_only
+    return target->operations->refresh && !has_files_only(target)
                ? target->operations->refresh(target)
                : NULL;
 }
@@ -88,7 +93,7 @@ struct error *target_refresh(struct target *target)
 void target_fall_back_on_files(struct target *target, bool has_gone)
 {
     target->falls_back_on_files = true;
-    target->has_files_only |= has_gone;
+    target->has_ended |= has_gone;
 }
 
 const struct residence *target_residence(struct target *target)
@@ -154,9 +159,13 @@ struct error *target_read(struct target *target, address from, void *buffer, siz
         return NULL;
     if (from + size < from)
         return error_new("%s has no memory at 0x%" PRIx64 ".", target->info.name, from);
-    if (target->has_files_only)
-        return target_read_files(target, from, buffer, size);
-    return target->operations->read(target, from, buffer, size);
+    if (!has_files_only(target)) {
+        struct error *error = target->operations->read(target, from, buffer, size);
+        if (!error || !has_files_only(target))
+            return error;
+        error_ignore(error);
+    }
+    return target_read_files(target, from, buffer, size);
 }
 
 struct error *target_read_word(struct target *target, address from, uint64_t *word)

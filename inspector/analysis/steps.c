@@ -3,12 +3,16 @@
 
 enum { LEAST_ROUNDS = 3 };
 
+/* The label of the first such reference. A guess counts only if there is no other. */
 static uint32_t label_between(const struct heap *heap, object_id from, object_id to)
 {
     uint32_t label = LABEL_OF_NO_REF;
     for (uint32_t ref = heap->first_ref[from]; ref < heap->first_ref[from + 1]; ref++) {
-        if (heap->refs[ref] == to)
-            label = MIN(label, heap->labels[ref]); /* a guess comes last */
+        if (heap->refs[ref] != to)
+            continue;
+        if (!(heap->labels[ref] & LABEL_IS_GUESS))
+            return heap->labels[ref];
+        label = label == LABEL_OF_NO_REF ? heap->labels[ref] : label;
     }
     return label;
 }

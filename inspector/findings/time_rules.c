@@ -33,7 +33,9 @@ static struct finding *finding_of_site(const char *rule, const struct gc_activit
 {
     double share = share_of(site->amount, site->total);
     int64_t pause_ns = (int64_t)(MIN(share, 1) * (double)rest_ns);
-    if (!site->name || share < DOMINANT_SHARE || !activity_is_costly(activity, pause_ns))
+    /* It is worth naming even if another rule accounts for the collections that it drives. */
+    int64_t driven_ns = (int64_t)(MIN(share, 1) * (double)activity->other.pause_ns);
+    if (!site->name || share < DOMINANT_SHARE || !activity_is_costly(activity, driven_ns))
         return NULL;
     struct finding *finding = finding_create(
         rule, activity_cost(activity, pause_ns), "%s %s %s of %s, and collecting takes %s.",

@@ -109,7 +109,7 @@ def test_counters_from_before_the_end_are_not_used(debian_libgc):
 
 
 def test_a_peak_in_the_last_moment_counts(debian):
-    source = "let () = Gc.minor (); ignore (Sys.opaque_identity (Bytes.make 6_000_000 'x'))"
+    source = b"let () = Gc.minor (); ignore (Sys.opaque_identity (Bytes.make 6_000_000 'x'))"
     gcwhy("record", "--", debian.compile("late_peak", source))
     assert check(DATABASE, "--max=resident=1G")["value"] > 6_000_000
 

@@ -195,7 +195,8 @@ def test_a_heap_that_grows_during_boot(ruby):
     command = ruby.evaluate("""$boot = Array.new(1_000_000) { |n| 2.times { "a#{n}" }; [n] }
                                Probe.fact "all", "count", GC.count""")
     before = record(*command)["all"]["count"]
-    finding = first_of_recording()
+    # On a busy machine the run is long enough for the finding that memory still grows, too.
+    [finding] = [each for each in findings(DATABASE) if each["rule"] == "startup"]
     assert_says(finding, "startup", "while the program starts")
     assert facts_in(run(*command, env=suggestion(finding)).stdout)["all"]["count"] < before / 2
 
