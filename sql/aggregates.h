@@ -4,7 +4,7 @@
  *   percentiles(duration)        a JSON array: the 50th, 90th, 99th and 99.9th, by nearest rank
  *   grouped_totals(label, amount, key...)
  *       What GROUP BY the keys would give, without its sort of all rows. It is a JSON array that
- * has for each group the `count`, `sum`, `least` and `most` of the integer amounts, and the integer
+ *       has for each group the `count`, `sum` and `most` of the integer amounts, and the integer
  *       `label` of the first row with the most.
  *   pause_bucket(duration)       no aggregate: rounds down to 0, 1000, 2000, 5000, 10000 and so on
  */

@@ -4,7 +4,7 @@
 enum { LABEL, AMOUNT, FIRST_KEY };
 
 struct group {
-    int64_t label, count, least, most;
+    int64_t label, count, most;
     uint64_t sum; /* wraps on overflow, which only a damaged database can cause */
 };
 
@@ -59,7 +59,6 @@ void grouped_totals_step(sqlite3_context *context, int count, sqlite3_value **ar
         group->most = amount;
         group->label = sqlite3_value_int64(arguments[LABEL]);
     }
-    group->least = group->count == 0 ? amount : MIN(group->least, amount);
     group->sum += (uint64_t)amount;
     group->count++;
 }
@@ -73,10 +72,9 @@ void grouped_totals_finish(sqlite3_context *context)
     GHashTableIter each;
     g_hash_table_iter_init(&each, groups->by_key);
     for (struct group *group; g_hash_table_iter_next(&each, NULL, (void **)&group);)
-        g_string_append_printf(
-            array, "%s{\"label\":%ld,\"count\":%ld,\"sum\":%ld,\"least\":%ld,\"most\":%ld}",
-            array->len > 1 ? "," : "", group->label, group->count, (int64_t)group->sum,
-            group->least, group->most);
+        g_string_append_printf(array, "%s{\"label\":%ld,\"count\":%ld,\"sum\":%ld,\"most\":%ld}",
+                               array->len > 1 ? "," : "", group->label, group->count,
+                               (int64_t)group->sum, group->most);
     sqlite3_result_text(context, g_string_free(g_string_append_c(array, ']'), false), -1, g_free);
     g_hash_table_unref(groups->by_key);
     free_key(groups->key);

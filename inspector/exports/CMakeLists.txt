@@ -1,9 +1,13 @@
 set(generated ${GCWHY_GENERATED_DIR}/inspector/exports)
 
 gcwhy_read_as_c_string(page.css css)
-gcwhy_read_as_c_string(page.js js)
+# The scripts become one, in this order.
+foreach(name elements units selection flame_tree flame stacks sites axes timeline_charts timeline pause main)
+  gcwhy_read_as_c_string(script/${name}.js text)
+  string(APPEND js " ${text}")
+endforeach()
 file(CONFIGURE OUTPUT ${generated}/embedded.h @ONLY CONTENT
-  "#pragma once\nstatic const char page_css[] = @css@;\nstatic const char page_js[] = @js@;\n")
+  "#pragma once\nstatic const char page_css[] = @css@;\nstatic const char page_js[] =@js@;\n")
 
 find_program(PROTOC_C NAMES protoc-c protoc REQUIRED)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pprof.proto)

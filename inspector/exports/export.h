@@ -21,9 +21,5 @@ exporter export_folded, export_pprof, export_trace, export_page;
 /* Sets *kind from --profile, or to NULL without that option. */
 struct error *choose_profile(const struct options *options, const struct profile_kind **kind);
 
-/* The source must have the data that the kind needs. Adds notes and warnings to the report. */
-struct error *build_profile(struct source *source, const struct invocation *invocation,
-                            const struct profile_kind *kind, struct profile **profile);
-
 /* The prefix of a profile's amounts: ESTIMATE_MARK, LOWER_BOUND_MARK or "". */
 const char *profile_mark(const struct source *source, const struct profile_kind *kind);

@@ -1,22 +1,30 @@
 /* Exports a source as an HTML page: a list of findings, then the reports' tables and charts. */
-#include "inspector/exports/export.h"
-
-#include "inspector/exports/page.h"
+#include "inspector/exports/page_stacks.h"
 #include "inspector/findings/findings.h"
 #include "inspector/output/html.h"
-#include "inspector/reports/memory.h"
 #include "sql/embedded.h"
-#include "sql/heap_tables.h"
 
-enum { MAX_LISTED_PROCESSES = 8 };
-
-struct page {
-    struct source *source;
-    const struct invocation *invocation; /* its report renders as HTML */
-    GString *body, *links;
+/* What has been written so far. */
+struct outline {
+    GString *links;
     GString *summary; /* lists the sections for text */
     json_t *names;    /* lists the sections for JSON */
     size_t notes_shown;
+};
+
+/* Where the page shows the figures of a rule's findings, and which measure ranks their site first.
+ */
+static const struct evidence {
+    const char *rule, *section, *measure;
+} EVIDENCE[] = {
+    {"allocation", "stacks", "allocated"},
+    {"promotion", "stacks", "promoted"},
+    {"trigger", "stacks", "collections"},
+    {"overhead", "stacks", "collections"},
+    {"explicit", "stacks", "time"},
+    {"holder", "heap"},
+    {"growth", "growth"},
+    {"resident_growth", "timeline"},
 };
 
 static void append_each(GString *html, const char *tag, const json_t *texts)
@@ -34,6 +42,15 @@ static void append_step(GString *html, const char *title, const char *tag, const
     g_string_append(html, "</p>\n");
 }
 
+static void append_evidence_link(GString *html, const char *rule)
+{
+    for (const struct evidence *each = EVIDENCE; each < EVIDENCE + G_N_ELEMENTS(EVIDENCE); each++)
+        if (g_str_equal(rule, each->rule))
+            g_string_append_printf(
+                html, "<p><a href=\"#%s\" data-measure=\"%s\">Show it on this page</a></p>\n",
+                each->section, each->measure ?: "");
+}
+
 static void append_finding(GString *html, const json_t *finding)
 {
     html_append_element(g_string_append(html, "<li>"), "h3", row_text(finding, "diagnosis"));
@@ -43,6 +60,7 @@ static void append_finding(GString *html, const json_t *finding)
     append_step(html, "Not yet tried", "code",
                 row_optional_text(row_value(finding, "setting"), "line"));
     append_step(html, "For more", "code", row_text(finding, "command"));
+    append_evidence_link(html, row_text(finding, "rule"));
 }
 
 static struct error *add_findings(const struct page *page)
@@ -60,148 +78,121 @@ static struct error *add_findings(const struct page *page)
     return NULL;
 }
 
-static struct error *add_flame_graph(const struct page *page, const struct profile_kind *kind)
-{
-    CLEANUP(profile) struct profile *profile = NULL;
-    TRY(build_profile(page->source, page->invocation, kind, &profile));
-    if (profile->total > 0)
-        page_add_flame_graph(page->body, profile, profile_mark(page->source, kind));
-    return NULL;
-}
-
-static struct error *add_stacks(const struct page *page)
-{
-    return add_flame_graph(page, &PAUSES_PROFILE);
-}
-
-static struct error *add_timeline(const struct page *page)
-{
-    struct report *report = page->invocation->report;
-    if (row_integer(page->source->overview, "histories") > TIMELINE_PROCESSES)
-        report_note(report, "Memory is drawn for the %d processes that paused most.",
-                    TIMELINE_PROCESSES);
-    TRY(note_lost_events(page->source, report, "The charts cover"));
-    return page_add_timeline(page->body, page->source->database,
-                             profile_mark(page->source, &PAUSES_PROFILE));
-}
-
 static struct error *add_pauses(const struct page *page)
 {
     TRY(show_pause_summary(page->source, page->invocation));
-    TRY(show_pause_histogram(page->source, page->invocation->report));
+    TRY(show_pause_histogram(page->source, page->report));
     return show_worst_pauses(page->source, page->invocation);
 }
 
-static struct error *add_sites(const struct page *page)
-{
-    return show_sites(page->source, page->invocation);
-}
-
-static struct error *add_allocations(const struct page *page)
-{
-    if (filters_events(page->invocation->options))
-        report_note(page->invocation->report,
-                    "Samples have no times, so these are of the whole recording.");
-    TRY(add_flame_graph(page, &ALLOCATIONS_PROFILE));
-    return show_allocations(page->source, page->invocation);
-}
-
-static struct error *add_heap(const struct page *page)
-{
-    show_heap_heading(page->source, page->invocation->report);
-    TRY(show_dominant_part(page->source, page->invocation->report));
-    TRY(add_flame_graph(page, &RETAINED_PROFILE));
-    TRY(show_holders(page->source, page->invocation));
-    return show_census(page->source, page->invocation);
-}
-
-/* This section must come last, since it changes which snapshots are chosen. */
-static struct error *add_counters(const struct page *page)
-{
-    g_autoptr(json_t) in_progress = NULL;
-    TRY(scope_choose_snapshots(page->source->database, "counters"));
-    TRY(query_in_progress(page->source, &in_progress));
-    show_in_progress(page->invocation->report, in_progress);
-    return show_processes(page->source, page->invocation->report);
-}
-
-enum content { HAS_HISTORY = 1, HAS_PAUSES = 2, HAS_SAMPLES = 4, HAS_HEAP = 8, HAS_COUNTERS = 16 };
+enum content {
+    HAS_ANYTHING = 1 << 0,
+    HAS_PROCESSES = 1 << 1, /* more than one */
+    HAS_PAUSES = 1 << 2,
+    HAS_STACKS = 1 << 3,
+    HAS_HEAP = 1 << 4,
+    HAS_EARLIER_HEAP = 1 << 5,
+    HAS_COUNTERS = 1 << 6,
+};
 
 static const struct section {
     const char *name, *title;
     enum content needs;
     struct error *(*add)(const struct page *page);
 } SECTIONS[] = {
-    {"stacks", "GC time by stack", HAS_PAUSES, add_stacks},
-    {"timeline", "Over time", HAS_PAUSES, add_timeline},
-    {"pauses", "Pauses", HAS_PAUSES, add_pauses},
-    {"sites", "Sites", HAS_HISTORY, add_sites},
-    {"allocations", "Allocations", HAS_SAMPLES, add_allocations},
-    {"heap", "What retains memory", HAS_HEAP, add_heap},
-    {"counters", "Counters and settings", HAS_COUNTERS, add_counters},
+    {"findings", "Findings", HAS_ANYTHING, add_findings},
+    {"processes", "Processes", HAS_PROCESSES, page_add_processes},
+    {"timeline", "Over time", HAS_PAUSES, page_add_timeline},
+    {"stacks", "Stacks", HAS_STACKS, page_add_stacks},
+    {"sites", "Sites", HAS_STACKS, page_add_sites},
+    {"pauses", "All pauses", HAS_PAUSES, add_pauses},
+    {"heap", "What retains memory", HAS_HEAP, page_add_holders},
+    {"growth", "Growth between snapshots", HAS_EARLIER_HEAP, page_add_growth},
+    {"memory", "Parts of memory", HAS_HEAP, page_add_memory_parts},
+    {"counters", "Counters and settings", HAS_COUNTERS, page_add_counters},
 };
 
-/* Each note is shown in the first section that it applies to. */
-static void add_new_notes(struct page *page)
+/* The notes are shared with the shell's reports, where they name the options that select other
+ * rows. A page's reader has no command line, so this drops each sentence or clause with such an
+ * option. */
+static char *without_options(const char *note)
 {
-    const json_t *notes = page->invocation->report->notes;
-    for (; page->notes_shown < json_array_size(notes); page->notes_shown++)
-        html_append_element(page->body, "aside",
-                            json_string_value(json_array_get(notes, page->notes_shown)));
+    g_auto(GStrv) clauses = g_regex_split_simple("(?<=[.;]) ", note, 0, 0);
+    GString *text = g_string_new(NULL);
+    for (char **clause = clauses; *clause; clause++) {
+        if (!g_regex_match_simple("--(limit|process|by)\\b", *clause, 0, 0))
+            g_string_append_printf(text, "%s%s", text->len ? " " : "", *clause);
+        else if (g_str_has_suffix(text->str, ";"))
+            text->str[text->len - 1] = '.';
+    }
+    return g_string_free(text, false);
 }
 
-static struct error *add_section(struct page *page, const struct section *section)
+/* Each note is shown in the first section that it applies to. */
+static void add_new_notes(const struct page *page, struct outline *outline)
 {
-    json_array_append_new(page->names, json_string(section->name));
-    g_string_append_printf(page->summary, ", %s", section->name);
-    g_string_append_printf(page->links, "<a href=\"#%s\">%s</a> ", section->name, section->title);
+    const json_t *notes = page->report->notes;
+    for (; outline->notes_shown < json_array_size(notes); outline->notes_shown++) {
+        g_autofree char *note =
+            without_options(json_string_value(json_array_get(notes, outline->notes_shown)));
+        if (*note)
+            html_append_element(page->body, "aside", note);
+    }
+}
+
+static struct error *add_section(const struct page *page, struct outline *outline,
+                                 const struct section *section)
+{
+    g_string_append_printf(outline->summary, "%s%s",
+                           json_array_size(outline->names) ? ", " : "a page with ", section->name);
+    json_array_append_new(outline->names, json_string(section->name));
+    g_string_append_printf(outline->links, "<a href=\"#%s\">%s</a> ", section->name,
+                           section->title);
     g_string_append_printf(page->body, "<section id=\"%s\">\n<h2>%s</h2>\n", section->name,
                            section->title);
     TRY(section->add(page));
-    add_new_notes(page);
+    add_new_notes(page, outline);
     g_string_append(page->body, "</section>\n");
     return NULL;
 }
 
-/* Applies the scope, chooses a heap if there is one, and finds which sections have content. */
-static struct error *find_content(struct source *source, const struct invocation *invocation,
-                                  unsigned *content)
+static struct error *find_content(const struct source *source, unsigned *content)
 {
-    TRY(findings_prepare(source, invocation));
-    TRY(heap_tables_hide_data(source->database));
     g_autoptr(json_t) has = NULL;
     TRY(rows_query_one(source->database, sql_page_contents, NO_VALUES, &has));
-    bool are_few = row_integer(source->overview, "processes") <= MAX_LISTED_PROCESSES;
-    *content = (has_history(source) ? HAS_HISTORY : 0) | (has_samples(source) ? HAS_SAMPLES : 0) |
-               (row_integer(has, "pauses") ? HAS_PAUSES : 0) |
-               (source->chosen_snapshot ? HAS_HEAP : 0) |
-               (row_integer(has, "counters") && are_few ? HAS_COUNTERS : 0);
+    bool has_pauses = has_history(source) && row_integer(has, "pauses");
+    *content =
+        HAS_ANYTHING | (row_integer(source->overview, "processes") > 1 ? HAS_PROCESSES : 0) |
+        (has_pauses ? HAS_PAUSES | HAS_STACKS : 0) |
+        (row_integer(has, "collections") || has_samples(source) ? HAS_STACKS : 0) |
+        (source->chosen_snapshot ? HAS_HEAP : 0) |
+        (source->chosen_snapshot && row_integer(has, "earlier_heap") ? HAS_EARLIER_HEAP : 0) |
+        (row_integer(has, "counters") ? HAS_COUNTERS : 0);
     return NULL;
 }
 
-static struct error *fill_page(struct page *page)
+static struct error *fill_page(struct page *page, struct outline *outline)
 {
+    TRY(findings_prepare(page->source, page->invocation));
     unsigned content = 0;
-    TRY(find_content(page->source, page->invocation, &content));
-    g_string_append(page->body, "<section id=\"findings\">\n<h2>Findings</h2>\n");
-    TRY(add_findings(page));
-    add_new_notes(page);
-    g_string_append(page->body, "</section>\n");
+    TRY(find_content(page->source, &content));
+    TRY(page_list_processes(page));
+    if (content & HAS_STACKS)
+        TRY(page_stacks_read(page, &page->stacks));
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         if (content & SECTIONS[i].needs)
-            TRY(add_section(page, &SECTIONS[i]));
+            TRY(add_section(page, outline, &SECTIONS[i]));
     return NULL;
 }
 
-static void write_page(const struct page *page, gzFile file)
+static void write_page(const struct page *page, const char *links, gzFile file)
 {
     enum { MAX_WARNINGS = 50 };
-    const struct report *report = page->invocation->report;
+    const struct report *report = page->report;
     g_autofree char *subject = describe_source(page->source);
     g_autoptr(GString) whole = g_string_new("<header>\n<h1>Garbage collection report</h1>\n");
     html_append_element(whole, "p", subject);
-    g_string_append_printf(whole, "<nav>%s</nav>\n</header>\n<div role=\"alert\">\n",
-                           page->links->str);
+    g_string_append_printf(whole, "<nav>%s</nav>\n</header>\n<div role=\"alert\">\n", links);
     size_t warnings = json_array_size(report->warnings);
     for (size_t i = 0; i < MIN(warnings, MAX_WARNINGS); i++) {
         g_autofree char *text =
@@ -212,7 +203,15 @@ static void write_page(const struct page *page, gzFile file)
         g_string_append_printf(whole, "<p>And %zu more.</p>\n", warnings - MAX_WARNINGS);
     g_string_append_printf(whole, "</div>\n%s", page->body->str);
     g_autofree char *title = g_strconcat("gcwhy: ", subject, NULL);
-    page_write(file, title, whole->str);
+    page_write(file, title, whole->str, page->data);
+}
+
+static void page_clear(struct page *page)
+{
+    json_decref(page->data);
+    json_decref(page->processes);
+    g_clear_pointer(&page->listed_slots, g_hash_table_unref);
+    g_clear_pointer(&page->stacks, page_stacks_destroy);
 }
 
 struct error *export_page(const struct export_job *job)
@@ -227,12 +226,12 @@ struct error *export_page(const struct export_job *job)
     options.wants_json = false; /* --json would lift the limits on rows */
     struct invocation invocation = {&options, report, job->invocation->debugger};
     g_autoptr(GString) links = g_string_new(NULL);
-    struct page page = {job->source, &invocation,  report->html,
-                        links,       job->summary, json_pack("[s]", "findings")};
-    json_object_set_new(job->contents, "sections", page.names);
-    g_string_append(job->summary, "a page with findings");
-    TRY(fill_page(&page));
-    write_page(&page, job->file);
+    struct outline outline = {links, job->summary, json_array()};
+    json_object_set_new(job->contents, "sections", outline.names);
+    __attribute__((cleanup(page_clear))) struct page page = {job->source, &invocation, report,
+                                                             report->html, json_object()};
+    TRY(fill_page(&page, &outline));
+    write_page(&page, links->str, job->file);
 
     json_array_clear(outer->warnings);
     json_array_extend(outer->warnings, report->warnings);

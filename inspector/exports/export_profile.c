@@ -41,8 +41,9 @@ static struct error *add_heap(struct source *source, struct report *report, stru
     return NULL;
 }
 
-struct error *build_profile(struct source *source, const struct invocation *invocation,
-                            const struct profile_kind *kind, struct profile **profile)
+/* The source must have the data that the kind needs. Adds notes and warnings to the report. */
+static struct error *build_profile(struct source *source, const struct invocation *invocation,
+                                   const struct profile_kind *kind, struct profile **profile)
 {
     struct report *report = invocation->report;
     *profile = profile_create(kind);

@@ -15,7 +15,33 @@ static char *script_digest(void)
     return g_base64_encode(digest, sizeof digest);
 }
 
-void page_write(gzFile file, const char *title, const char *body)
+json_t *page_text(const char *text, long most)
+{
+    g_autoptr(GString) printable = g_string_new(NULL);
+    append_printable(printable, text ?: "");
+    g_autofree char *start = shortened(printable->str, most);
+    return json_string(start);
+}
+
+void page_add_chart(const struct page *page, const char *name)
+{
+    g_string_append_printf(page->body,
+                           "<figure data-chart=\"%s\">"
+                           "<noscript>This part needs JavaScript.</noscript></figure>\n",
+                           name);
+}
+
+/* Without a "<", no name can end the element that holds the data. */
+static void append_data(GString *page, const json_t *data)
+{
+    g_autofree char *text = json_dumps(data, JSON_COMPACT);
+    g_string_append(page, "<script id=\"data\" type=\"application/json\">");
+    for (const char *at = text; *at; at++)
+        *at == '<' ? g_string_append(page, "\\u003c") : g_string_append_c(page, *at);
+    g_string_append(page, "</script>\n");
+}
+
+void page_write(gzFile file, const char *title, const char *body, const json_t *data)
 {
     g_autofree char *digest = script_digest();
     g_autoptr(GString) page = g_string_new(NULL);
@@ -28,7 +54,8 @@ void page_write(gzFile file, const char *title, const char *body)
         "style-src 'unsafe-inline'; script-src 'sha256-%s'\">\n",
         digest);
     html_append_element(page, "title", title);
-    g_string_append_printf(page, "<style>\n%s</style>\n<main>\n%s</main>\n<script>%s</script>\n",
-                           page_css, body, page_js);
+    g_string_append_printf(page, "<style>\n%s</style>\n<main>\n%s</main>\n", page_css, body);
+    append_data(page, data);
+    g_string_append_printf(page, "<script>%s</script>\n", page_js);
     gzfwrite(page->str, 1, page->len, file);
 }

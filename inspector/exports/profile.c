@@ -1,5 +1,6 @@
 #include "inspector/exports/profile.h"
 
+#include "core_reader/base/intern.h"
 #include "inspector/output/format.h"
 
 enum { NODE_BITS = 32 };
@@ -24,7 +25,7 @@ static void *child_key(uint32_t parent, uint32_t frame)
     return GSIZE_TO_POINTER((uint64_t)parent << NODE_BITS | frame);
 }
 
-static guint hash_child_key(const void *key)
+guint hash_wide_key(const void *key)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     return GPOINTER_TO_SIZE(key) * golden_ratio >> NODE_BITS;
@@ -37,7 +38,7 @@ struct profile *profile_create(const struct profile_kind *kind)
     profile->frames = g_array_new(false, false, sizeof(struct profile_frame));
     profile->nodes = g_array_new(false, true, sizeof(struct profile_node));
     profile->frame_numbers = g_hash_table_new_full(hash_frame, are_equal_frames, g_free, NULL);
-    profile->children = g_hash_table_new(hash_child_key, NULL);
+    profile->children = g_hash_table_new(hash_wide_key, NULL);
     g_array_set_size(profile->nodes, 1);
     return profile;
 }
@@ -53,8 +54,8 @@ void profile_destroy(struct profile *profile)
 
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 {
-    frame.function = g_intern_string(frame.function);
-    frame.file = g_intern_string(frame.file);
+    frame.function = frame.function ? intern_bytes(frame.function) : NULL;
+    frame.file = frame.file ? intern_bytes(frame.file) : NULL;
     void *number = NULL;
     if (g_hash_table_lookup_extended(profile->frame_numbers, &frame, NULL, &number))
         return GPOINTER_TO_UINT(number);
@@ -83,6 +84,16 @@ void profile_charge(struct profile *profile, uint32_t node, uint64_t amount)
 {
     profile_node(profile, node)->amount += amount;
     profile->total += amount;
+}
+
+uint64_t *profile_totals(const struct profile *profile)
+{
+    uint64_t *totals = g_new0(uint64_t, profile->nodes->len);
+    for (uint32_t node = profile->nodes->len - 1; node != PROFILE_ROOT; node--) {
+        totals[node] += profile_node(profile, node)->amount;
+        totals[profile_node(profile, node)->parent] += totals[node];
+    }
+    return totals;
 }
 
 char *profile_frame_name(const struct profile *profile, uint32_t frame)

@@ -38,6 +38,9 @@ struct profile {
     GHashTable *frame_numbers, *children;
 };
 
+/* Hashes a key that is a number of 64 bits, of which g_direct_hash would ignore the upper half. */
+guint hash_wide_key(const void *key);
+
 struct profile *profile_create(const struct profile_kind *kind);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile)
@@ -62,8 +65,18 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
 
 void profile_charge(struct profile *profile, uint32_t node, uint64_t amount);
 
+/* Each node's amount with those of all nodes below it. The caller frees the array. */
+uint64_t *profile_totals(const struct profile *profile);
+
 /* "Report.render (report.ml:41)", printable. The caller frees it. */
 char *profile_frame_name(const struct profile *profile, uint32_t frame);
+
+/* Like profile_child, for a frame that has only a name. */
+uint32_t profile_named_child(struct profile *profile, uint32_t parent, const char *name);
+
+/* Adds a stack's frames under *node, and sets *node to the innermost. No stack has the id 0. */
+struct error *profile_add_stack(struct profile *profile, struct database *database,
+                                int64_t stack_id, uint32_t *node);
 
 /* Fills a profile from the stacks in the database's scope. */
 struct error *profile_add_stacks(struct profile *profile, struct database *database);
@@ -71,3 +84,10 @@ struct error *profile_add_stacks(struct profile *profile, struct database *datab
 /* Fills a profile with each holder and, below it, the types that it retains, nested as in the
  * dominator tree. The heap's holders must have been computed. */
 struct error *profile_add_heap(struct profile *profile, const struct heap *heap);
+
+/* The same, but objects of one type stay apart if fields of different names hold them. A frame's
+ * `file` is then that name, which is never the program's data. The heap must have its labels. */
+struct error *profile_add_heap_fields(struct profile *profile, const struct heap *heap);
+
+/* A holder's node in such a profile, or PROFILE_ROOT if it retains nothing. */
+uint32_t profile_holder_node(struct profile *profile, const struct heap *heap, uint32_t holder);

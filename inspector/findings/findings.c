@@ -9,6 +9,8 @@ struct error *findings_prepare(struct source *source, const struct invocation *i
 {
     struct report *report = invocation->report;
     TRY(source_apply_scope(source, invocation, "counters"));
+    if (report->rendering == RENDER_HTML) /* before the sites are stored with their names */
+        TRY(heap_tables_hide_data(source->database));
     TRY(has_history(source) ? require_history(source, invocation)
                             : warn_of_history(source, report));
     TRY(warn_of_snapshot(source, report, NULL));

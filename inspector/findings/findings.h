@@ -9,7 +9,8 @@
     (SNAPSHOT_COUNTERS | SNAPSHOT_STACKS | SNAPSHOT_HEAP | SNAPSHOT_HOLDERS | SNAPSHOT_PATHS |     \
      SNAPSHOT_ALLOCATIONS)
 
-/* Applies the scope, warns of what the source lacks, and chooses its largest heap if it has any. */
+/* Applies the scope, warns of what the source lacks, and chooses its largest heap if it has any.
+ * For the HTML page, it also hides the program's data. */
 struct error *findings_prepare(struct source *source, const struct invocation *invocation);
 
 /* *explanation has these keys:

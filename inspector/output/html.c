@@ -37,7 +37,7 @@ void html_append_frames(GString *out, const json_t *frames)
 }
 
 static void open_cell(GString *out, const struct column *column, struct table_style style,
-                      const json_t *rows, const json_t *row)
+                      const json_t *rows, const json_t *row, const struct column *name)
 {
     if (column->flags & COLUMN_BAR) {
         g_string_append_printf(out, "<td class=\"bar\"><div style=\"width: %.0f%%\"></div>",
@@ -46,10 +46,33 @@ static void open_cell(GString *out, const struct column *column, struct table_st
     }
     g_autoptr(GString) text = g_string_new(NULL);
     append_cell(text, column, style, row);
-    g_string_append(out, column->flags & COLUMN_RIGHT        ? "<td class=\"right\">"
-                         : text->len > LONGEST_UNBROKEN_CELL ? "<td class=\"long\">"
-                                                             : "<td>");
+    g_string_append(out, column == name                      ? "<td class=\"name\""
+                         : column->flags & COLUMN_RIGHT      ? "<td class=\"right\""
+                         : text->len > LONGEST_UNBROKEN_CELL ? "<td class=\"long\""
+                                                             : "<td");
+    if (name && column != name) {
+        html_append_text(g_string_append(out, " data-heading=\""), column->heading);
+        g_string_append_c(out, '"');
+    }
+    g_string_append_c(out, '>');
     html_append_text(out, text->str);
+}
+
+/* The last column of text, in a table that starts with a number. On a narrow screen it would be out
+ * of sight, so there each row shows that cell first, and the others below it with their headings.
+ */
+static const struct column *trailing_name(const GPtrArray *columns)
+{
+    const struct column *name = NULL;
+    for (size_t i = 0; i < columns->len; i++) {
+        const struct column *column = columns->pdata[i];
+        if (column->flags & (COLUMN_RIGHT | COLUMN_BAR))
+            continue;
+        if (i == 0)
+            return NULL;
+        name = column;
+    }
+    return name;
 }
 
 void html_append_table(GString *out, const char *title, const struct column *columns,
@@ -67,11 +90,12 @@ void html_append_table(GString *out, const char *title, const struct column *col
         g_string_append(out, column->flags & COLUMN_RIGHT ? "<th class=\"right\">" : "<th>");
         html_append_text(out, column->heading);
     }
+    const struct column *name = trailing_name(shown);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         g_string_append(out, "\n<tr>");
         for (size_t j = 0; j < shown->len; j++)
-            open_cell(out, shown->pdata[j], style, rows, row);
+            open_cell(out, shown->pdata[j], style, rows, row, name);
         html_append_frames(out, json_object_get(row, "frames"));
     }
     g_string_append(out, "\n</table></div>\n");

@@ -256,7 +256,8 @@ static void add_analysed_keys(const struct heap *heap, json_t *row)
                         json_integer(!holder || holder->retains_estimate));
 }
 
-struct error *show_holders(const struct source *source, const struct invocation *invocation)
+struct error *query_top_holders(const struct source *source, const struct invocation *invocation,
+                                json_t **holders)
 {
     struct report *report = invocation->report;
     size_t limit = options_limit(invocation->options, DEFAULT_TOP_ROWS);
@@ -280,7 +281,15 @@ struct error *show_holders(const struct source *source, const struct invocation 
     for (size_t i = 0; i < json_array_size(rows); i++)
         note_if_unknown_root(report, json_array_get(rows, i), "name");
     note_if_uncertain_part(report, rows, "uncertain_size");
-    report_member(report, "holders", rows);
-    report_table(report, NULL, HOLDER_COLUMNS, rows);
+    *holders = g_steal_pointer(&rows);
+    return NULL;
+}
+
+struct error *show_holders(const struct source *source, const struct invocation *invocation)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(query_top_holders(source, invocation, &rows));
+    report_member(invocation->report, "holders", rows);
+    report_table(invocation->report, NULL, HOLDER_COLUMNS, rows);
     return NULL;
 }

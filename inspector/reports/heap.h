@@ -37,6 +37,8 @@ void show_object(const struct heap *heap, object_id object, const char *key, str
 void show_under(const struct heap *heap, struct under under, struct report *report);
 
 /* The holders that retain the most. Call heap_source_graph first. */
+struct error *query_top_holders(const struct source *source, const struct invocation *invocation,
+                                json_t **holders);
 struct error *show_holders(const struct source *source, const struct invocation *invocation);
 
 /* The census is the table that splits memory into parts, followed by the table of types. */

@@ -226,8 +226,6 @@ def test_a_line_has_one_row_in_text(debian_ruby):
         (1, 1), (1, 1), (1, 2), (2, 3)]
     found = re.findall(r"^ +(\d+) .*\(-e:(\d)\) (.*)", gcwhy("sites", DATABASE).stdout, re.M)
     assert found == [("4", "1", "via GC.start and 2 others"), ("3", "2", "via GC.start")]
-    gcwhy("export", DATABASE, "-o", "page.html")
-    assert re.search(r"and 2 others\S* triggered the most", Path("page.html").read_text())
 
 
 def test_skip_and_app_work_on_every_report(debian_ruby):

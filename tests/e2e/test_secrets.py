@@ -76,6 +76,12 @@ def test_rubys_keys_and_names_from_data_need_strings(ruby):
     assert f"{MARK}_value".encode() in column("SELECT content FROM strings", database="whole.db")
 
 
+def test_no_holder_on_the_page_opens_to_rubys_data(debian_ruby):
+    gcwhy("export", secrets_core(debian_ruby), "-o", "all.html", "--limit=0")
+    assert_clean("all.html")
+    assert "@ledger" in Path("all.html").read_text()
+
+
 def test_no_format_has_rubys_data_whatever_its_source(debian_ruby):
     core = secrets_core(debian_ruby)
     assert LOCAL in holders(core)

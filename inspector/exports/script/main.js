@@ -1,0 +1,13 @@
+// Draws each chart into the place that the page has for it.
+
+const CHARTS = {timeline: figure => new Timeline(figure), stacks: drawStacks, sites: drawSites, heap: drawHeap};
+
+// A finding's link names the measure by which its site ranks first. The page opens with the first.
+const findingLinks = [...document.querySelectorAll("#findings a")]
+  .filter(link => availableMeasures.includes(link.dataset.measure));
+for (const link of findingLinks) link.onclick = () => select({measure: link.dataset.measure, range: null});
+selection.measure = findingLinks[0]?.dataset.measure ?? selection.measure;
+selection.folds = Boolean(stackTree) && startsFolded();
+
+addSelectionBar();
+for (const figure of document.querySelectorAll("figure")) CHARTS[figure.dataset.chart](figure);

@@ -1,0 +1,1 @@
+INSERT INTO chosen_processes VALUES (?1)

@@ -1,0 +1,2 @@
+-- Replaces the one chosen snapshot.
+UPDATE chosen_snapshots SET id = ?1
