@@ -5,7 +5,7 @@
  * percentiles(duration) is a JSON array of the 50th, 90th, 99th and 99.9th, by nearest rank.
  *
  * grouped_totals(label, amount, key...) groups rows by their keys without sorting them. It is a
- * JSON array with an object for each group: the `count`, `sum`, `least` and `most` of the integer
+ * JSON array with an object for each group: the `count`, `sum` and `most` of the integer
  * amounts, and the integer `label` of the first row with the most.
  *
  * pause_bucket(duration) is not an aggregate. It rounds down to 0, 1000, 2000, 5000, 10000 and so
