@@ -182,7 +182,8 @@ static struct error *fill_page(struct page *page, struct outline *outline)
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         if (content & SECTIONS[i].needs)
             TRY(add_section(page, outline, &SECTIONS[i]));
-    if (has_samples(page->source)) /* they are drawn with the stacks, but scripts look for this name */
+    if (has_samples(
+            page->source)) /* they are drawn with the stacks, but scripts look for this name */
         json_array_append_new(outline->names, json_string("allocations"));
     return NULL;
 }
