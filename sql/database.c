@@ -105,6 +105,9 @@ static struct error *start_file(struct database *database)
     TRY(open_for_writing(database));
     /* Waiting for the disk would let the ring wrap. A killed writer loses no data without fsync. */
     TRY(statement_run_script(database, "PRAGMA synchronous = OFF"));
+    /* A journal file would come and go in the recorded program's directory, and a build tool such
+     * as dune fails if a file vanishes while it reads that directory. */
+    TRY(statement_run_script(database, "PRAGMA journal_mode = MEMORY"));
     /* Lets --max-size shrink the file. */
     TRY(statement_run_script(database, "PRAGMA auto_vacuum = INCREMENTAL"));
     /* The schema is written before WAL mode, so that the file's header identifies it at once. */
@@ -300,7 +303,7 @@ void database_destroy(struct database *database)
     g_hash_table_unref(database->statements);
     /* An open reader makes this fail. The -wal file then stays, and no data is lost. */
     if (database->writes_journal)
-        sqlite3_exec(database->connection, "PRAGMA wal_checkpoint; PRAGMA journal_mode = DELETE",
+        sqlite3_exec(database->connection, "PRAGMA wal_checkpoint; PRAGMA journal_mode = MEMORY",
                      NULL, NULL, NULL);
     sqlite3_close(database->connection);
     g_free(database->path);

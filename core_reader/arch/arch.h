@@ -86,6 +86,7 @@ struct arch {
     /* Where OCaml's compiled code, and GCC's build of its interpreter, keep their state. */
     struct {
         int result, young_ptr, domain_state, interpreter_sp, interpreter_pc;
+        int trap_pointer;         /* -1 where that is in the domain's state at all times */
         bool saves_frame_pointer; /* in every call from OCaml 5 to C, whatever the build */
     } ocaml;
 

@@ -135,9 +135,15 @@ static struct error *read_gc_totals(struct program *program, address function,
 static address exception_handler(struct program *program)
 {
     const struct ocaml *ocaml = (struct ocaml *)program;
-    size_t trap = ocaml->version->state.exception_handler;
-    return ocaml->is_native ? word_at(ocaml, word_at(ocaml, running_state(ocaml), trap), TRAP_CODE)
-                            : 0;
+    if (!ocaml->is_native)
+        return 0;
+    const struct registers *registers = stopped_registers(ocaml->target);
+    int trap_register = target_arch(ocaml->target)->ocaml.trap_pointer;
+    address trap =
+        trap_register >= 0 && is_ocaml_code(ocaml, registers->pc)
+            ? registers->by_number[trap_register]
+            : word_at(ocaml, running_state(ocaml), ocaml->version->state.exception_handler);
+    return word_at(ocaml, trap, TRAP_CODE);
 }
 
 /* A fiber moves when it grows but keeps its id, so the id gives it a stable, made-up address. */

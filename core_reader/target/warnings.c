@@ -29,6 +29,8 @@ struct error *target_check_modules(struct target *target)
         if (target_open_module(target, module) || !target_module_is_library(target, module))
             continue;
         g_autofree char *name = g_path_get_basename(module->path);
+        if (g_str_has_prefix(name, "libgcwhy-recorder")) /* often outside a container's image */
+            continue;
         if (!first)
             first = module->open_error;
         else if (++count <= MOST_NAMES)

@@ -198,19 +198,22 @@ static void break_at_end(struct calls *calls, const struct call *call, bool is_o
             calls->breakpoints, g_array_index(call->exits, struct function_exit, i).at, 0);
 }
 
-/* Whether code outside a function soon jumps back into it. On arm64, OCaml 5 puts the code that
+/* Whether code before a function runs straight into it. On arm64, OCaml 5 puts the code that
  * enlarges the stack before each function's symbol. */
 static bool comes_back(struct target *target, address at, struct range function)
 {
     enum { LONGEST_DETOUR = 32 };
-    g_autoptr(GArray) code = instructions_in(target, (struct range){at, at + LONGEST_DETOUR});
+    if (function.start - at > LONGEST_DETOUR)
+        return false;
+    g_autoptr(GArray) code = instructions_in(target, (struct range){at, function.start});
     for (size_t i = 0; i < code->len; i++) {
         const struct instruction *each = &g_array_index(code, struct instruction, i);
         if (each->operation == OP_JUMP || each->operation == OP_BRANCH ||
             each->operation == OP_RETURN)
-            return each->operation == OP_JUMP && range_holds(function, jump_target(each));
+            return false;
+        at = each->end;
     }
-    return false;
+    return at == function.start;
 }
 
 static bool may_leave(struct target *target, const struct instruction *instruction,

@@ -64,7 +64,10 @@ static struct finding *diagnose(const struct gc_activity *activity, const json_t
         "holder", (known_leak(activity, row) ? 1 : 0) + MIN(share_of(size, activity->data_size), 1),
         "%s, which is %s of the program's live memory, %s `%s`.", size_text(size),
         share_text(share_of(size, row_integer(row, "total"))),
-        row_integer(row, "retained_count") ? "is kept alive by" : "is C memory in", name);
+        !row_integer(row, "retained_count") ? "is C memory in"
+        : row_is_inexact(row)               ? "may be kept alive by"
+                                            : "is kept alive by",
+        name);
     if (heaps > 1)
         finding_add_evidence(finding,
                              "Across %ld snapshots it went %s, and is no longer growing much.",
@@ -136,6 +139,9 @@ static const char *usual_next_step(const json_t *row)
         return "No object of the heap owns this memory, so look in the C libraries that the "
                "program "
                "uses. heaptrack or LeakSanitizer finds the calls of malloc.";
+    if (g_strcmp0(row_text(row, "kind"), HOLDER_UNKNOWN) == 0)
+        return "Much of this may be garbage. If it is still there after a full collection, C code "
+               "holds it, and its types show which.";
     if (json_array_size(row_value(row, "allocated_at")) > 0)
         return "If the program does not need all of this data, find where the objects from that "
                "line are stored, and remove or limit them.";

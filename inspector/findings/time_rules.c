@@ -152,8 +152,9 @@ static struct finding *find_overhead(const struct gc_activity *activity, const G
     finding_add_evidence(finding, "%ld collections paused the program for %s.",
                          activity->all.collections, duration_text(activity->all.pause_ns));
     if (site->name)
-        finding_add_evidence(finding, "The line that started the most collections (%ld) is %s.",
-                             site->amount, site->name);
+        finding_add_evidence(
+            finding, "Of those that ordinary allocation caused, the most (%ld) started at %s.",
+            site->amount, site->name);
     finding->next_step = "Give the collector more memory. `gcwhy tune -- PROGRAM` measures which "
                          "settings help.";
     finding->command = "sites";

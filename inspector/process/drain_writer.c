@@ -8,7 +8,11 @@
 
 #include <unistd.h>
 
-enum { LEAST_WRITE_INTERVAL_US = 100 * US_PER_MS, MAX_WAITING_PROCESSES = 16 };
+enum {
+    LEAST_WRITE_INTERVAL_US = 100 * US_PER_MS,
+    MAX_WAITING_PROCESSES = 16,
+    PATIENCE_US = 2000 * US_PER_MS,
+};
 
 static struct error *keep_within_size(struct drain *drain)
 {
@@ -120,8 +124,14 @@ void flush_database(struct drain *drain)
 {
     drain->next_write = 0;
     write_or_give_up(drain);
+    int64_t note_at = isatty(STDERR_FILENO) ? g_get_monotonic_time() + PATIENCE_US : INT64_MAX;
     while (!drain->has_failed &&
            (drain->is_locked_out || drain->job || heaps_find_capture(drain))) {
+        if (drain->job && g_get_monotonic_time() > note_at) {
+            drain->options.print_note("Writing the heap snapshot, which takes a few seconds for "
+                                      "each million objects.");
+            note_at = INT64_MAX;
+        }
         if (drain->is_locked_out) {
             await_write_lock(drain);
         } else {

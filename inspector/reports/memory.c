@@ -41,7 +41,7 @@ static const struct part {
     {"malloc_free", "malloc, free", "kept by malloc, and not given back"},
     {"stack", "stacks", "of threads and fibers"},
     {"file", "files", "code, static data and mapped files"},
-    {"jit", "JIT code"},
+    {"jit", "JIT code", "executable memory that comes from no file"},
     {"unexplained", "unexplained", "the rest"},
     {"resident", "resident", "the sum of the rows above"},
     {"shared", "shared", "of that: other processes map it too"},
@@ -53,12 +53,13 @@ static void print_parts(struct report *report, const json_t *memory)
     for (const struct part *part = PARTS; part < PARTS + G_N_ELEMENTS(PARTS); part++) {
         g_autofree char *size = g_strconcat(part->key, "_size", NULL);
         g_autofree char *count = g_strconcat(part->key, "_count", NULL);
+        bool lacks_a_term = g_str_equal(part->key, "resident") && !row_has(memory, "free_size");
         if (part->is_shown_if_zero || row_integer(memory, size))
-            json_array_append_new(rows,
-                                  json_pack("{ss sO? sO? ss? si}", "part", part->title, "size",
-                                            json_object_get(memory, size), "count",
-                                            json_object_get(memory, count), "meaning",
-                                            part->meaning, "is_subtracted", part->is_subtracted));
+            json_array_append_new(rows, json_pack("{ss sO? sO? ss? si}", "part", part->title,
+                                                  "size", json_object_get(memory, size), "count",
+                                                  json_object_get(memory, count), "meaning",
+                                                  lacks_a_term ? NULL : part->meaning,
+                                                  "is_subtracted", part->is_subtracted));
     }
     report_table(report, NULL, PART_COLUMNS, rows);
 }
@@ -165,7 +166,8 @@ static void describe(json_t *row, const json_t *malloc)
         describe_c_memory(row, size);
     else if (g_str_equal(part, "garbage"))
         advise(row, intern_printf("%s is garbage, which a full collection would free.", size),
-               "`explain` says whether the collector's settings allow for that much.");
+               "That is usual between collections, and `explain` has a finding if it is far more "
+               "than the settings allow for.");
     else if (g_str_equal(part, "free"))
         advise(row, intern_printf("The collector has %s with no objects in it.", size),
                "That is usual after a peak, and a compaction may give it back. Otherwise `stats` "

@@ -2,12 +2,13 @@
 
 import fcntl
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from support.gcwhy import (DATABASE, change_database, gcwhy, gdb, query, record, recorded_counts,
-                           refusal, report, scalar, under_run)
+from support.gcwhy import (DATABASE, GCWHY, change_database, gcwhy, gdb, query, record,
+                           recorded_counts, refusal, report, scalar, under_run)
 from support.processes import Process, run
 
 PUBLIC_COLUMNS = {
@@ -58,6 +59,16 @@ def test_an_earlier_database_becomes_old(debian):
 
 def contents(*names):
     return [Path(name).read_bytes() for name in names]
+
+
+@pytest.mark.unsanitized
+def test_no_file_comes_and_goes_while_the_program_runs(debian, tool):
+    """dune fails if a file vanishes while it reads its source tree."""
+    tool("strace")
+    run("strace", "-o", "calls", "-e", "trace=openat", GCWHY, "record", "--",
+        debian.program("culprits"))
+    created = re.findall(r'gcwhy\.db([-a-z]*)", O_\w+\|O_CREAT', Path("calls").read_text())
+    assert set(created) == {"", "-wal", "-shm"}
 
 
 def test_five_earlier_recordings_are_kept_with_their_journals(debian):

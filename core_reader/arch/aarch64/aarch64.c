@@ -49,6 +49,7 @@ const struct arch aarch64_arch = {
               .domain_state = X28,
               .interpreter_sp = X20,
               .interpreter_pc = X19,
+              .trap_pointer = X26,
               .saves_frame_pointer = true},
     .kernel_register_count = AARCH64_KERNEL_REGISTERS,
     .further_notes = {NT_ARM_TLS, NT_ARM_TAGGED_ADDR_CTRL},
