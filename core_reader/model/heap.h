@@ -55,6 +55,7 @@ struct holder {
 #define HOLDER_UNKNOWN "unknown"
 #define UNKNOWN_ROOT "(unknown root)" /* the name of the holder of that kind */
 #define HOLDER_MALLOC "malloc"        /* holds no object, but only blocks from malloc */
+#define RUNTIME_TABLES "(the runtime's own tables)"
 #define LEAKED_IN_C "(probably leaked in C)"
 #define HOLDER_SHARED "shared" /* stands for several holders that retain objects only together */
 

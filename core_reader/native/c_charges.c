@@ -139,7 +139,7 @@ static void add_holders(const struct c_memory *memory)
 {
     static const char *const NAMES[OWNER_OBJECT + 1] = {
         [OWNER_NONE] = LEAKED_IN_C,
-        [OWNER_RUNTIME] = "(the runtime's own tables)",
+        [OWNER_RUNTIME] = RUNTIME_TABLES,
         [OWNER_THREAD] = "(C frames and thread locals)",
         [OWNER_MAPPING] = "(memory that the program mapped itself)"};
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);

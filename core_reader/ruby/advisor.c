@@ -154,8 +154,7 @@ static struct finding *find_nofree(const struct gc_activity *activity)
 {
     if (activity->startup.work.pause_ns > activity->all.pause_ns / 2 && is_costly_startup(activity))
         return NULL; /* these are the same collections */
-    struct finding *finding =
-        find_majors(activity, "nofree", "a minor collection has freed too few slots");
+    struct finding *finding = find_majors(activity, "nofree", "the heap is full");
     if (!finding)
         return NULL;
     finding->next_step = "Unless the heap grows because of a leak, let Ruby keep more free slots.";

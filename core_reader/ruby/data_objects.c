@@ -1,9 +1,21 @@
 /* Adds the references of T_DATA objects, which wrap C structs. Only a type's mark function knows
  * its references, so the main built-in types are decoded and the others scanned conservatively. */
+#include "core_reader/ruby/frames.h"
 #include "core_reader/ruby/graph.h"
 #include "core_reader/ruby/tables.h"
 
-static void add_block(struct graph *graph, address block)
+/* Says where a block was written, which is usually the line at fault if blocks pile up. */
+static const char *label_of_scope(struct graph *graph, uint64_t iseq)
+{
+    address body = graph->heap->keeps_labels ? iseq_body(graph->vm, iseq) : 0;
+    const char *path = body ? code_path(graph->vm, body) : NULL;
+    if (!path)
+        return "(scope)";
+    g_autofree char *file = g_path_get_basename(path);
+    return intern_printf("(block at %s:%d)", file, code_first_line(graph->vm, body));
+}
+
+static void add_block_or_binding(struct graph *graph, address block, bool is_binding)
 {
     enum { SELF = 0, ENV = 8, CODE = 16, TYPE = 24, FIRST_TYPE_WITHOUT_CODE = 2 };
     struct vm *vm = graph->vm;
@@ -12,14 +24,21 @@ static void add_block(struct graph *graph, address block)
     if (!has_code)
         return;
     address env = vm_word(vm, block + ENV);
-    link_word(graph, vm_word(vm, block + CODE), "(code)");
-    link_word(graph, env ? vm_word(vm, env + ENV_OBJECT) : 0, "(scope)");
+    uint64_t code = vm_word(vm, block + CODE);
+    link_word(graph, code, "(code)");
+    link_word(graph, env ? vm_word(vm, env + ENV_OBJECT) : 0,
+              is_binding ? "(scope)" : label_of_scope(graph, code));
+}
+
+static void add_block(struct graph *graph, address block)
+{
+    add_block_or_binding(graph, block, false);
 }
 
 static void add_binding(struct graph *graph, address binding)
 {
     enum { PATH = 32 };
-    add_block(graph, binding);
+    add_block_or_binding(graph, binding, true);
     link_word(graph, vm_word(graph->vm, binding + PATH), "(path)");
 }
 

@@ -12,11 +12,11 @@
 #define ALL_BLOCKS "(blocks)"
 
 static const struct column SITE_COLUMNS[] = {
-    {"change", "collections_change", format_change, COLUMN_RIGHT},
+    {"collections", "collections_change", format_change, COLUMN_RIGHT},
     {"before", "old_collections", format_plain, COLUMN_RIGHT},
     {"after", "new_collections", format_plain, COLUMN_RIGHT},
     {"pause before", "old_pause_ns", format_duration, COLUMN_RIGHT},
-    {"after", "new_pause_ns", format_duration, COLUMN_RIGHT},
+    {"pause after", "new_pause_ns", format_duration, COLUMN_RIGHT},
     {"site", "name", format_plain},
     {0},
 };

@@ -12,7 +12,8 @@ static void print_finding(struct report *report, size_t number, const json_t *fi
         report_item(report, "   - ", json_string_value(json_array_get(evidence, i)));
     report_item(report, "   Next: ", row_text(finding, "next_step"));
     if (row_has(finding, "setting"))
-        report_item(report, "   Not yet tried: ", row_text(row_value(finding, "setting"), "line"));
+        report_item(report, "   A setting, not yet tried: ",
+                    row_text(row_value(finding, "setting"), "line"));
     if (row_has(finding, "command"))
         report_item(report, "   For more: ", row_text(finding, "command"));
 }

@@ -15,12 +15,13 @@ static struct error *show_stored(struct source *source, const struct invocation 
     }
     TRY(stored_value_show(source->database, row_integer(source->chosen_snapshot, "id"), value));
     if (row_integer(source->chosen_snapshot, "has_strings"))
-        report_warn(invocation->report, "numbers were not exported, so this has only types, "
-                                        "references and strings. The core has the rest.");
+        report_warn(invocation->report,
+                    "numbers were not exported, so this has only types, "
+                    "references and strings. The process or its core has the rest.");
     else
         report_warn(invocation->report,
-                    "contents were not exported, so this has only types and references. The core "
-                    "has the rest, and `export --strings` keeps strings.");
+                    "contents were not exported, so this has only types and references. The "
+                    "process or its core has the rest, and `export --strings` keeps strings.");
     return NULL;
 }
 

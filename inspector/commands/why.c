@@ -1,4 +1,5 @@
 /* `gcwhy why`: the path from a GC root to an object, or the commonest paths to a type. */
+#include "core_reader/model/redaction.h"
 #include "inspector/analysis/analysis.h"
 #include "inspector/cli/quantities.h"
 #include "inspector/reports/allocated_at.h"
@@ -30,7 +31,7 @@ static void format_step(GString *out, const json_t *row, const char *key)
 }
 
 static const struct column STEP_COLUMNS[] = {
-    {"through", "label", format_label},
+    {"reference", "label", format_label},
     {"address", "address", format_address},
     {"retained", "retained_size", format_size, COLUMN_RIGHT},
     {"external", "retained_external_size", format_size, COLUMN_RIGHT | COLUMN_IF_ANY},
@@ -96,6 +97,11 @@ static void print_path(const struct heap *heap, struct report *report, const jso
     note_if_unknown_root(report, root, "name");
 
     size_t count = json_array_size(steps);
+    for (size_t i = 0; i < count; i++) {
+        if (g_strcmp0(row_text(json_array_get(steps, i), "label"), UNNAMED_KEY) == 0)
+            report_note(report, UNNAMED_KEY " is a hash key that is not shown. A database keeps "
+                                            "strings and numbers only with `export --strings`.");
+    }
     g_autoptr(json_t) shown = json_array();
     for (size_t i = 0; i < count; i++) {
         if (i < MAX_STEPS_IN_TEXT / 2 || count - i <= MAX_STEPS_IN_TEXT / 2)
@@ -106,7 +112,7 @@ static void print_path(const struct heap *heap, struct report *report, const jso
     report_table(report, NULL, STEP_COLUMNS, shown);
 }
 
-static struct error *explain_object(const struct heap *heap, object_id object,
+static struct error *explain_object(const struct heap *heap, object_id object, bool is_named,
                                     struct report *report)
 {
     show_object(heap, object, "object", report);
@@ -125,7 +131,8 @@ static struct error *explain_object(const struct heap *heap, object_id object,
     if (g_str_equal(holder->kind, HOLDER_SHARED))
         report_note(report, "That is not the only path to this object: it is held by %s.",
                     holder->name);
-    else if (g_strcmp0(holder->name, row_text(json_object_get(path, "root"), "name")) != 0)
+    else if (!is_named &&
+             g_strcmp0(holder->name, row_text(json_object_get(path, "root"), "name")) != 0)
         report_note(report, "The top command lists it under %s (%s).", holder->name, holder->kind);
     return NULL;
 }
@@ -189,10 +196,10 @@ static struct error *run_why(const struct invocation *invocation)
         TRY(explain_type(heap, is_wanted, invocation));
         return show_allocated_at_types(source, invocation, is_wanted);
     }
-    TRY(explain_object(heap, object, invocation->report));
-    return is_holder_name(options->operands->pdata[0])
-               ? show_allocated_at_holder(source, invocation, object)
-               : show_allocated_at_object(source, invocation, object);
+    bool is_named = is_holder_name(options->operands->pdata[0]);
+    TRY(explain_object(heap, object, is_named, invocation->report));
+    return is_named ? show_allocated_at_holder(source, invocation, object)
+                    : show_allocated_at_object(source, invocation, object);
 }
 
 const struct command why_command = {

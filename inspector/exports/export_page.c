@@ -57,7 +57,7 @@ static void append_finding(GString *html, const json_t *finding)
     append_each(g_string_append(html, "<ul>\n"), "li", row_value(finding, "evidence"));
     g_string_append(html, "</ul>\n");
     append_step(html, "Next", "span", row_text(finding, "next_step"));
-    append_step(html, "Not yet tried", "code",
+    append_step(html, "A setting, not yet tried", "code",
                 row_optional_text(row_value(finding, "setting"), "line"));
     append_step(html, "For more", "code", row_text(finding, "command"));
     append_evidence_link(html, row_text(finding, "rule"));

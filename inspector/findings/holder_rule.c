@@ -78,7 +78,8 @@ static struct finding *diagnose(const struct gc_activity *activity, const json_t
 static void describe_path(struct finding *finding, const struct heap *heap,
                           const struct suspect *suspect, const char *path)
 {
-    finding_add_evidence(finding, "Path: %s", path);
+    finding_add_evidence(finding, "Path%s: %s",
+                         suspect->object == NO_OBJECT ? " to one of its objects" : "", path);
     if (suspect->children.count >= MANY_CHILDREN)
         finding_add_evidence(
             finding,
@@ -111,11 +112,10 @@ static struct error *describe_objects(struct source *source, const struct report
     if (largest == NO_OBJECT || !(heap->flags[largest] & OBJECT_IS_REACHED))
         return NULL;
     struct suspect suspect = suspect_of_holder(heap, heap->holder_of[largest]);
-    if (suspect.object != NO_OBJECT) {
-        g_autofree char *path = NULL;
-        TRY(path_in_one_line(heap, suspect.object, report->rendering == RENDER_HTML, &path));
-        describe_path(finding, heap, &suspect, path);
-    }
+    g_autofree char *path = NULL;
+    TRY(path_in_one_line(heap, suspect.object != NO_OBJECT ? suspect.object : largest,
+                         report->rendering == RENDER_HTML, &path));
+    describe_path(finding, heap, &suspect, path);
     describe_contents(finding, heap, &suspect.contents);
     return NULL;
 }
@@ -135,6 +135,9 @@ static void describe_allocation(struct finding *finding, const struct report *re
 
 static const char *usual_next_step(const json_t *row)
 {
+    if (g_strcmp0(row_text(row, "name"), RUNTIME_TABLES) == 0)
+        return "These tables grow with the objects, classes and symbols that the program keeps, so "
+               "look at the other findings first.";
     if (!row_integer(row, "retained_count"))
         return "No object of the heap owns this memory, so look in the C libraries that the "
                "program "
@@ -143,8 +146,8 @@ static const char *usual_next_step(const json_t *row)
         return "Much of this may be garbage. If it is still there after a full collection, C code "
                "holds it, and its types show which.";
     if (json_array_size(row_value(row, "allocated_at")) > 0)
-        return "If the program does not need all of this data, find where the objects from that "
-               "line are stored, and remove or limit them.";
+        return "If the program does not need all of this data, find the code that adds to this "
+               "path, and remove or limit what it adds.";
     return "This is fine if the program needs the data. Otherwise find the code that adds to "
            "it: with `gcwhy record --allocations --heap`, this finding names the line.";
 }

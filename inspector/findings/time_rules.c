@@ -48,8 +48,9 @@ static struct finding *finding_of_site(const char *rule, const struct gc_activit
 static struct finding *find_promoter(const struct gc_activity *activity, int64_t rest_ns)
 {
     const struct top_site *site = &activity->promoter;
-    struct finding *finding = finding_of_site("promotion", activity, rest_ns, site,
-                                              "allocates about", "what survives the minor heap");
+    struct finding *finding =
+        finding_of_site("promotion", activity, rest_ns, site, "allocates about",
+                        "the values that outlive a minor collection");
     if (!finding)
         return NULL;
     finding_add_evidence(
@@ -57,7 +58,8 @@ static struct finding *find_promoter(const struct gc_activity *activity, int64_t
         "According to the samples, %s of its values were copied to the major heap, of %s in "
         "all. Values that die young cost the collector almost nothing.",
         size_text(site->amount), size_text(site->total));
-    finding->next_step = "Keep less of what this line makes, or keep it for a shorter time.";
+    finding->next_step = "Allocate less at this line, or call it less often. Large temporary "
+                         "values count too, since collections happen while they are built.";
     finding->command = "allocs";
     finding->arguments = "--sort promoted";
     return finding;

@@ -127,8 +127,8 @@ void note_uncertain(struct report *report)
 {
     report_note(
         report,
-        "Uncertain memory may be reachable or garbage. It is held only by words that may not be "
-        "pointers, as in a register or in C memory, or by no root that gcwhy knows.");
+        "Uncertain memory may be reachable or garbage. It is held only by values that might not be "
+        "references, as in a register or in C memory, or by no root that gcwhy knows.");
 }
 
 void note_if_uncertain_part(struct report *report, const json_t *rows, const char *key)

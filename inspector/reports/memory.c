@@ -42,7 +42,7 @@ static const struct part {
     {"stack", "stacks", "of threads and fibers"},
     {"file", "files", "code, static data and mapped files"},
     {"jit", "JIT code", "executable memory that comes from no file"},
-    {"unexplained", "unexplained", "the rest"},
+    {"unexplained", "unexplained", "gcwhy cannot tell what uses it"},
     {"resident", "resident", "the sum of the rows above"},
     {"shared", "shared", "of that: other processes map it too"},
 };

@@ -5,8 +5,8 @@
 enum { DEFAULT_WORST = 3 };
 
 static const struct column HISTOGRAM_COLUMNS[] = {
-    {"from", "from_ns", format_duration, COLUMN_RIGHT},
-    {"below", "to_ns", format_duration, COLUMN_RIGHT},
+    {"at least", "from_ns", format_duration, COLUMN_RIGHT},
+    {"under", "to_ns", format_duration, COLUMN_RIGHT},
     {"pauses", "pauses", format_plain, COLUMN_RIGHT},
     {"total", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE},
     {"", "share", .flags = COLUMN_BAR},

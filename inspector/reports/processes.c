@@ -36,7 +36,7 @@ static const struct column SETTING_COLUMNS[] = {
     {"value", "value", format_plain, COLUMN_RIGHT},
     {"", "unit", format_unit, COLUMN_OPTIONAL},
     {"origin", "origin", format_plain, COLUMN_OPTIONAL},
-    {"set by", "set_by", format_or_blank, COLUMN_OPTIONAL},
+    {"change it with", "set_by", format_or_blank, COLUMN_OPTIONAL},
     {0},
 };
 

@@ -124,10 +124,10 @@ static void note_shared_holder(const struct heap *heap, const char *name, struct
         return;
     g_autoptr(json_t) row = json_pack("{sI}", "size", (json_int_t)least);
     g_autofree char *size = formatted(format_size, row, "size");
-    report_note(report,
-                "%s also has a part in the shared holder '%s', which retains %s. Give that whole "
-                "name to select it.",
-                name, largest->name, size);
+    report_note(
+        report,
+        "Together with others, %s keeps another %s alive. To see that memory, give the name '%s'.",
+        name, size, largest->name);
 }
 
 struct holder holder_named(const struct heap *heap, const char *name)

@@ -66,6 +66,20 @@ def test_a_holder_has_its_path_its_contents_and_its_line(ruby):
                 "3000 objects of the type String", r"allocated at Audit#note \(leak.rb:3\)")
 
 
+def test_blocks_that_pile_up_are_named_by_their_line(ruby):
+    Path("leak.rb").write_text("""HANDLERS = []
+        def serve
+          page = "x" * 10_000
+          HANDLERS << proc { page }
+        end
+        3000.times { serve }; Probe.fact "block", "line", HANDLERS[0].source_location[1]
+        Probe.ready""")
+    with Process(*ruby.evaluate("load 'leak.rb'")) as process:
+        finding = findings("-p", process.pid)[0]
+    assert_says(finding, "holder", "Path to one of its objects: HANDLERS",
+                rf"\(block at leak.rb:{process.facts['block']['line']}\)")
+
+
 def test_c_memory_is_charged_to_the_holder_of_its_objects(debian_ruby):
     script = """require "zlib"; PACKERS = Array.new(150) { Zlib::Deflate.new.tap { _1 << "x" } }
                 Probe.ready"""

@@ -16,7 +16,7 @@ class Timeline {
     this.pickedMark = element("div", {class: "picked"}, "▼");
     this.details = element("div", {id: "pause", "aria-live": "polite"});
     figure.append(this.charts, this.details, element("figcaption", {},
-      `The clock starts on ${day}. Each ${format(bucketLength, "duration")} shows the longest pause ` +
+      `The clock starts on ${day}. Each bar covers ${format(bucketLength, "duration")}, and shows the longest pause ` +
       `that starts in it. ${TIMELINE_HELP}`));
     followSelection(["slot"], () => {
       this.spikes = selectedSpikes();
