@@ -91,7 +91,7 @@ WHERE reachable AND NOT exact
 GROUP BY o.snapshot_id, holder_id, name;
 
 -- The rows of heap_objects in fewer bytes. SQLite stores 0 and 1 in no bytes and small numbers in
--- few, so most columns are differences. heap_writer.c writes the same encoding.
+-- few, so most columns are differences. heap_graph_writer.c writes the same encoding.
 CREATE TABLE packed_objects (
     snapshot_id INTEGER NOT NULL REFERENCES snapshots,
     address INTEGER NOT NULL,
