@@ -2,6 +2,7 @@
 #include "sql/heap_tables.h"
 
 #include "core_reader/model/redaction.h"
+#include "sql/versions.h"
 
 /* A dump does not show which names of methods were made from data, so all of them count as data. */
 #define IS_FRAME_OF_DUMP                                                                           \
@@ -33,24 +34,20 @@ static const char HIDE_SQL[] =
     "DROP VIEW temp.holders;"
     "CREATE TEMP VIEW holders AS"
     " SELECT snapshot_id, id, kind, holder_without_data(name) AS name, lasting_name, thread, exact,"
-    "  retained_size, retained_external_size, retained_count, address"
+    "  retained_size, retained_external_size, retained_count, address, external_is_estimate"
     " FROM main.holders WHERE snapshot_id IN chosen_snapshots";
-
-static const char *text_of(sqlite3_value *value)
-{
-    return (const char *)sqlite3_value_text(value) ?: "";
-}
 
 static void call_label_holds_data(sqlite3_context *context, int count G_GNUC_UNUSED,
                                   sqlite3_value **arguments)
 {
-    sqlite3_result_int(context, label_holds_data(text_of(*arguments)));
+    sqlite3_result_int(context, label_holds_data(argument_text(*arguments)));
 }
 
 static void call_holder_without_data(sqlite3_context *context, int count G_GNUC_UNUSED,
                                      sqlite3_value **arguments)
 {
-    sqlite3_result_text(context, g_strdup(holder_without_data(text_of(*arguments))), -1, g_free);
+    sqlite3_result_text(context, g_strdup(holder_without_data(argument_text(*arguments))), -1,
+                        g_free);
 }
 
 static struct error *register_functions(struct database *database)
@@ -78,5 +75,5 @@ struct error *heap_tables_erase_data(struct database *database)
 struct error *heap_tables_hide_data(struct database *database)
 {
     TRY(register_functions(database));
-    return statement_run_script(database, HIDE_SQL);
+    return schema_run_adapted(database, HIDE_SQL);
 }

@@ -1,5 +1,6 @@
 #include "sql/origins.h"
 
+#include "core_reader/base/hash.h"
 #include "core_reader/model/source_files.h"
 #include "sql/embedded.h"
 
@@ -13,11 +14,6 @@ struct origins {
     GHashTable *owners; /* the results of find_owner, by path */
     GHashTable *stacks; /* the results of has_application_code, by the stack's id */
 };
-
-static const char *text_of(sqlite3_value *value)
-{
-    return (const char *)sqlite3_value_text(value) ?: "";
-}
 
 /* Returns the directory of --app that holds the file, or NULL. */
 static const char *directory_of(const struct origins *origins, const char *absolute)
@@ -72,14 +68,14 @@ static const char *origin_of(const struct origins *origins, const char *function
 static void frame_origin(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
 {
     sqlite3_result_text(context,
-                        origin_of(sqlite3_user_data(context), text_of(values[0]),
-                                  text_of(values[1]), sqlite3_value_int(values[2])),
+                        origin_of(sqlite3_user_data(context), argument_text(values[0]),
+                                  argument_text(values[1]), sqlite3_value_int(values[2])),
                         -1, SQLITE_STATIC);
 }
 
 static void give_name(sqlite3_context *context, sqlite3_value **values, bool is_for_display)
 {
-    const char *function = text_of(values[0]);
+    const char *function = argument_text(values[0]);
     const char *name = frame_stable_name(function, (const char *)sqlite3_value_text(values[1]));
     name = is_for_display ? function_display_name(name) : name;
     if (name == function)
@@ -124,8 +120,8 @@ static void application_directory(sqlite3_context *context, G_GNUC_UNUSED int co
                                   sqlite3_value **values)
 {
     const struct origins *origins = sqlite3_user_data(context);
-    const char *file = text_of(values[1]);
-    if (is_dependency(origins, text_of(values[0]), file))
+    const char *file = argument_text(values[1]);
+    if (is_dependency(origins, argument_text(values[0]), file))
         return;
     const char *given = directory_of(origins, file);
     if (given && strlen(given) > 1)
@@ -139,12 +135,6 @@ static void add_directory(struct origins *origins, const char *path)
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     const char *slash = g_str_has_suffix(absolute, "/") ? "" : "/";
     g_ptr_array_add(origins->directories, g_strconcat(absolute, slash, NULL));
-}
-
-/* Some versions of g_int64_hash ignore the upper half, in which an id has its process. */
-static guint hash_stack_id(const void *id)
-{
-    return (guint)(*(const uint64_t *)id * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 static struct origins *origins_create(struct database *database, const GPtrArray *directories)
@@ -162,7 +152,7 @@ static struct origins *origins_create(struct database *database, const GPtrArray
             add_directory(origins, resolved);
     }
     origins->owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    origins->stacks = g_hash_table_new_full(hash_stack_id, g_int64_equal, g_free, NULL);
+    origins->stacks = g_hash_table_new_full(hash_int64, g_int64_equal, g_free, NULL);
     return origins;
 }
 

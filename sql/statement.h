@@ -88,3 +88,9 @@ static inline const char *statement_text(sqlite3_stmt *statement, int column)
 {
     return (const char *)sqlite3_column_text(statement, column) ?: "";
 }
+
+/* The same for an argument of an SQL function. */
+static inline const char *argument_text(sqlite3_value *argument)
+{
+    return (const char *)sqlite3_value_text(argument) ?: "";
+}

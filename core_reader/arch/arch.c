@@ -1,6 +1,7 @@
 #include "core_reader/arch/arch.h"
 
 #include <elf.h>
+#include <string.h>
 
 static const struct arch *const ARCHITECTURES[] = {&x86_64_arch, &aarch64_arch, NULL};
 
@@ -20,6 +21,13 @@ bool arch_decode_next(struct code_walk *walk, const uint8_t *code, size_t size, 
     if (walk->arch->follow)
         walk->arch->follow(walk, code, instruction);
     return true;
+}
+
+bool arch_is_signal_return(const struct arch *arch, const struct memory_reader *memory, uint64_t pc)
+{
+    uint8_t code[LONGEST_INSTRUCTION];
+    return memory->read(memory->context, pc, code, arch->signal_return.size) &&
+           memcmp(code, arch->signal_return.bytes, arch->signal_return.size) == 0;
 }
 
 uint64_t arch_find_variable(const struct arch *arch, const uint8_t prologue[PROLOGUE_SIZE],

@@ -153,6 +153,10 @@ const struct arch *arch_of_elf(unsigned char elf_class, uint16_t elf_machine);
 bool arch_decode_next(struct code_walk *walk, const uint8_t *code, size_t size, uint64_t at,
                       struct instruction *instruction);
 
+/* Whether the code at `pc` is that to which a signal handler returns. */
+bool arch_is_signal_return(const struct arch *arch, const struct memory_reader *memory,
+                           uint64_t pc);
+
 enum variable_choice {
     FIRST_LOADED_VARIABLE,
     LOWEST_VARIABLE, /* the start of a struct that the function copies */

@@ -27,14 +27,6 @@ bool call_before(struct target *target, address return_address, struct instructi
     return false;
 }
 
-bool is_signal_return(struct target *target, address pc)
-{
-    struct machine_code expected = target_arch(target)->signal_return;
-    uint8_t code[LONGEST_INSTRUCTION];
-    return succeeded(target_read(target, pc, code, expected.size)) &&
-           memcmp(code, expected.bytes, expected.size) == 0;
-}
-
 /* The address in an entry of the GOT, or 0: some entries hold offsets of thread-local variables. */
 static uint64_t address_in_got(void *target, uint64_t entry)
 {

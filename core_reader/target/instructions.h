@@ -8,9 +8,6 @@ bool instruction_at(struct target *target, address at, struct instruction *instr
 /* Decodes the call before a return address, if it is direct or through the GOT. */
 bool call_before(struct target *target, address return_address, struct instruction *call);
 
-/* Whether the code at an address is that to which a signal handler returns. */
-bool is_signal_return(struct target *target, address pc);
-
 /* Of struct instruction. Stops early at an instruction that cannot be decoded. */
 GArray *instructions_in(struct target *target, struct range code);
 

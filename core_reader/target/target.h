@@ -328,3 +328,6 @@ struct native_frame {
 
 /* Of struct native_frame, innermost first: as far as unwinding gets, and at most `limit`. */
 GArray *target_native_stack(struct target *target, const struct thread *thread, size_t limit);
+
+/* Whether the code at an address is that to which a signal handler returns. */
+bool target_is_signal_return(struct target *target, address pc);

@@ -1,7 +1,6 @@
 /* Native stacks, unwound by libdw from each module's .eh_frame. musl has none, so its frames are
  * unwound from their machine code. */
 #include "core_reader/target/backend.h"
-#include "core_reader/target/instructions.h"
 
 struct unwinder {
     struct target *target;
@@ -136,6 +135,11 @@ static bool read_bytes(void *target, uint64_t at, void *bytes, size_t size)
     return succeeded(target_read(target, at, bytes, size));
 }
 
+bool target_is_signal_return(struct target *target, address pc)
+{
+    return arch_is_signal_return(target->arch, &(struct memory_reader){read_bytes, target}, pc);
+}
+
 /* If the frame is musl's, sets `start` to its caller. */
 static bool leave_musl(struct unwinder *unwinder, const struct native_frame *frame)
 {
@@ -167,7 +171,7 @@ static int add_frame(Dwfl_Frame *state, void *argument)
             frame.known_registers |= 1U << i;
     frame.sp = frame.registers[arch->stack_pointer];
     /* The rules cannot tell, since OCaml 5 marks stack switches as signal frames. */
-    unwinder->is_next_interrupted = is_signal_return(unwinder->target, frame.pc);
+    unwinder->is_next_interrupted = target_is_signal_return(unwinder->target, frame.pc);
     bool is_described = has_rule(unwinder, frame.pc - !frame.is_interrupted);
     unwinder->must_restart =
         find_restart(unwinder, &frame) || (!is_described && leave_musl(unwinder, &frame));

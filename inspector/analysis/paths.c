@@ -1,6 +1,7 @@
 /* Finds the shortest path from a root to each object, and groups objects with similar paths. */
 #include "inspector/analysis/analysis.h"
 
+#include "core_reader/base/hash.h"
 #include "core_reader/base/progress.h"
 
 struct search {
@@ -136,11 +137,6 @@ static struct error *extend_shape(struct shapes *shapes, uint32_t type, uint32_t
     return NULL;
 }
 
-static guint hash_pair(const void *key)
-{
-    return (guint)(GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 static void mark_paths_to(struct heap *heap, const bool *is_wanted)
 {
     for (uint32_t i = heap->reached_count; i-- > 0;) {
@@ -188,7 +184,7 @@ static int compare_groups(const void *one, const void *other)
 
 struct error *paths_group(struct heap *heap, const bool *is_wanted, GArray *groups)
 {
-    g_autoptr(GHashTable) longer = g_hash_table_new(hash_pair, NULL);
+    g_autoptr(GHashTable) longer = g_hash_table_new(hash_wide_key, NULL);
     struct shapes shapes = {.longer = longer};
     mark_paths_to(heap, is_wanted);
     struct error *error = find_shapes(heap, is_wanted, &shapes);

@@ -70,13 +70,6 @@ static json_t *moved_functions(json_t *lines)
     return functions;
 }
 
-static int compare_changes(const void *one, const void *other)
-{
-    int64_t a = row_integer(*(json_t *const *)one, "change");
-    int64_t b = row_integer(*(json_t *const *)other, "change");
-    return (a < b) - (a > b);
-}
-
 json_t *grown_sites(const json_t *old_sites, const json_t *new_sites)
 {
     g_autoptr(json_t) lines = join(old_sites, new_sites, NULL);
@@ -97,7 +90,7 @@ json_t *grown_sites(const json_t *old_sites, const json_t *new_sites)
             json_object_set_new(row, "old", json_null());
         g_ptr_array_add(ranked, row);
     }
-    g_ptr_array_sort(ranked, compare_changes);
+    rows_sort_descending(ranked, "change");
     json_t *rows = json_array();
     for (size_t i = 0; i < MIN(ranked->len, MOST_SITES); i++) {
         int64_t change = row_integer(ranked->pdata[i], "change");

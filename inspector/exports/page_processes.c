@@ -51,12 +51,6 @@ uint32_t page_slot_of(const struct page *page, int64_t process_id)
     return (GPOINTER_TO_UINT(found) ?: page->slot_count) - 1;
 }
 
-static void format_allocated(GString *out, const json_t *row, const char *key)
-{
-    g_string_append(out, row_has(row, key) && row_integer(row, "is_estimate") ? ESTIMATE_MARK : "");
-    format_size(out, row, key);
-}
-
 struct error *page_add_processes(const struct page *page)
 {
     static const struct column COLUMNS[] = {
@@ -65,7 +59,7 @@ struct error *page_add_processes(const struct page *page)
         {"pause time", "pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE | COLUMN_OPTIONAL},
         {"longest", "max_pause_ns", format_duration, COLUMN_RIGHT | COLUMN_PAUSE | COLUMN_OPTIONAL},
         {"collections", "collections", format_plain, COLUMN_RIGHT | COLUMN_OPTIONAL},
-        {"allocated", "bytes", format_allocated, COLUMN_RIGHT | COLUMN_OPTIONAL},
+        {"allocated", "bytes", format_marked_size, COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"peak resident", "peak_resident_size", format_size, COLUMN_RIGHT | COLUMN_OPTIONAL},
         {"recorded until", "ended_at", format_clock, COLUMN_OPTIONAL},
         {"command", "command", format_command},

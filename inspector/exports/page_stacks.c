@@ -1,5 +1,6 @@
 #include "inspector/exports/page_stacks.h"
 
+#include "core_reader/base/hash.h"
 #include "core_reader/base/progress.h"
 #include "inspector/exports/page_tree.h"
 #include "sql/embedded.h"

@@ -1,5 +1,6 @@
 #include "inspector/exports/profile.h"
 
+#include "core_reader/base/hash.h"
 #include "core_reader/base/intern.h"
 #include "inspector/output/format.h"
 
@@ -23,12 +24,6 @@ static gboolean are_equal_frames(const void *one, const void *other)
 static void *child_key(uint32_t parent, uint32_t frame)
 {
     return GSIZE_TO_POINTER((uint64_t)parent << NODE_BITS | frame);
-}
-
-guint hash_wide_key(const void *key)
-{
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return GPOINTER_TO_SIZE(key) * golden_ratio >> NODE_BITS;
 }
 
 struct profile *profile_create(const struct profile_kind *kind)

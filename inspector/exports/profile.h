@@ -14,7 +14,8 @@ struct profile_frame {
 /* A node comes after its parent. */
 struct profile_node {
     uint32_t parent, frame, depth;
-    uint64_t amount; /* without the amounts of its children */
+    bool is_estimate; /* in a heap profile: the amount, or one below the node, is an estimate */
+    uint64_t amount;  /* without the amounts of its children */
 };
 
 enum { PROFILE_ROOT }; /* a node that has no frame, and no amount of its own */
@@ -37,9 +38,6 @@ struct profile {
     bool has_marks; /* some node is under INEXACT_MARK or UNCERTAIN_MARK */
     GHashTable *frame_numbers, *children;
 };
-
-/* Hashes a key that is a number of 64 bits, of which g_direct_hash would ignore the upper half. */
-guint hash_wide_key(const void *key);
 
 struct profile *profile_create(const struct profile_kind *kind);
 void profile_destroy(struct profile *profile);
@@ -80,6 +78,9 @@ struct error *profile_add_stack(struct profile *profile, struct database *databa
 
 /* Fills a profile from the stacks in the database's scope. */
 struct error *profile_add_stacks(struct profile *profile, struct database *database);
+
+/* The name of a node that stands for all that is too deep or too small for a heap profile. */
+#define HEAP_PROFILE_REST "(the rest)"
 
 /* Fills a profile with each holder and, below it, the types that it retains, nested as in the
  * dominator tree. The heap's holders must have been computed. */

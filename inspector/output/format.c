@@ -43,6 +43,13 @@ void format_size(GString *out, const json_t *row, const char *key)
         format_plain(out, row, key);
 }
 
+void format_marked_size(GString *out, const json_t *row, const char *key)
+{
+    if (row_has(row, key) && row_integer(row, "is_estimate"))
+        g_string_append(out, ESTIMATE_MARK);
+    format_size(out, row, key);
+}
+
 void format_address(GString *out, const json_t *row, const char *key)
 {
     if (json_is_integer(row_value(row, key)))

@@ -18,6 +18,9 @@ formatter format_share;       /* "12.5%", from a fraction */
 formatter format_clock;       /* "14:03:22.123456", in local time */
 formatter format_date;        /* "2024-05-01 14:03:22" */
 
+/* Like format_size, after ESTIMATE_MARK if the row's `is_estimate` is set. */
+formatter format_marked_size;
+
 /* "Report.render (report.ml:41) via String.sub". `key` names the function. The keys file, line,
  * via, other_vias, inexact and exact are optional. */
 formatter format_site;

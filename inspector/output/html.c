@@ -4,7 +4,7 @@
 
 enum { LONGEST_UNBROKEN_CELL = 30, MAX_FRAMES = 100 };
 
-void html_append_text(GString *out, const char *text)
+static void append_text(GString *out, const char *text)
 {
     g_autoptr(GString) printable = g_string_new(NULL);
     append_printable(printable, text);
@@ -16,7 +16,7 @@ void html_append_text(GString *out, const char *text)
 void html_append_element(GString *out, const char *tag, const char *text)
 {
     g_string_append_printf(out, "<%s>", tag);
-    html_append_text(out, text);
+    append_text(out, text);
     g_string_append_printf(out, "</%s>\n", tag);
 }
 
@@ -51,11 +51,11 @@ static void open_cell(GString *out, const struct column *column, struct table_st
                          : text->len > LONGEST_UNBROKEN_CELL ? "<td class=\"long\""
                                                              : "<td");
     if (name && column != name) {
-        html_append_text(g_string_append(out, " data-heading=\""), column->heading);
+        append_text(g_string_append(out, " data-heading=\""), column->heading);
         g_string_append_c(out, '"');
     }
     g_string_append_c(out, '>');
-    html_append_text(out, text->str);
+    append_text(out, text->str);
 }
 
 /* The last column of text, in a table that starts with a number. On a narrow screen it would be out
@@ -88,7 +88,7 @@ void html_append_table(GString *out, const char *title, const struct column *col
             continue;
         g_ptr_array_add(shown, (void *)column);
         g_string_append(out, column->flags & COLUMN_RIGHT ? "<th class=\"right\">" : "<th>");
-        html_append_text(out, column->heading);
+        append_text(out, column->heading);
     }
     const struct column *name = trailing_name(shown);
     for (size_t i = 0; i < json_array_size(rows); i++) {

@@ -6,8 +6,6 @@
 /* Longer text is cut to this many characters, which bounds a page's size. */
 enum { LONGEST_HTML_TEXT = 1000 };
 
-void html_append_text(GString *out, const char *text);
-
 /* The tag is not escaped. */
 void html_append_element(GString *out, const char *tag, const char *text);
 

@@ -134,3 +134,15 @@ bool rows_any_inexact(const json_t *rows)
             return true;
     return false;
 }
+
+static int compare_descending(const void *one, const void *other, void *key)
+{
+    int64_t a = row_integer(*(json_t *const *)one, key);
+    int64_t b = row_integer(*(json_t *const *)other, key);
+    return (a < b) - (a > b);
+}
+
+void rows_sort_descending(GPtrArray *rows, const char *key)
+{
+    g_ptr_array_sort_with_data(rows, compare_descending, (void *)key);
+}

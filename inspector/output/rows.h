@@ -38,5 +38,8 @@ const json_t *row_value(const json_t *row, const char *key);
 bool row_is_inexact(const json_t *row);
 bool rows_any_inexact(const json_t *rows);
 
+/* Sorts rows by an integer, the largest first. Equal rows keep their order. */
+void rows_sort_descending(GPtrArray *rows, const char *key);
+
 /* Makes a JSON string from any bytes. Invalid UTF-8 is replaced. */
 json_t *json_from_text(const char *bytes);

@@ -1,7 +1,6 @@
 #include "inspector/process/safe_point.h"
 
 #include "core_reader/model/runtime.h"
-#include "core_reader/target/instructions.h"
 #include "inspector/process/arch/call_frame.h"
 
 #include <linux/futex.h>
@@ -152,7 +151,7 @@ static bool is_in_signal_handler(struct target *target, const GArray *frames)
 {
     for (size_t depth = 1; depth < frames->len; depth++) {
         const struct native_frame *frame = frame_at(frames, depth);
-        if (frame->is_interrupted || is_signal_return(target, frame->pc))
+        if (frame->is_interrupted || target_is_signal_return(target, frame->pc))
             return true;
     }
     return false;

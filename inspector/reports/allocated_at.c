@@ -56,12 +56,6 @@ struct error *allocated_at_objects(const struct source *source, struct report *r
     return add_sites(source, report, objects, rows);
 }
 
-static void format_bytes(GString *out, const json_t *row, const char *key)
-{
-    format_size(g_string_append(out, row_integer(row, "is_estimate") ? ESTIMATE_MARK : ""), row,
-                key);
-}
-
 static void format_samples(GString *out, const json_t *row, const char *key)
 {
     format_plain(out, row, key);
@@ -73,7 +67,7 @@ static struct error *show_sites_table(const struct source *source,
                                       const json_t *sites)
 {
     static const struct column COLUMNS[] = {
-        {"size", "bytes", format_bytes, COLUMN_RIGHT},
+        {"size", "bytes", format_marked_size, COLUMN_RIGHT},
         {"share", "share", format_part_share, COLUMN_RIGHT},
         {"samples", "samples", format_samples, COLUMN_RIGHT},
         {"site", "function", format_site},

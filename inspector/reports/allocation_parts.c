@@ -122,13 +122,6 @@ void parts_sum_by_site(json_t *sums, const json_t *parts, int sign, enum site_de
     }
 }
 
-static int compare_bytes(const void *one, const void *other)
-{
-    int64_t a = row_integer(*(json_t *const *)one, "bytes");
-    int64_t b = row_integer(*(json_t *const *)other, "bytes");
-    return (a < b) - (a > b);
-}
-
 static json_t *reported_part(json_t *part, double whole, const json_t *summary)
 {
     json_t *row = json_copy(part);
@@ -148,7 +141,7 @@ json_t *parts_largest(json_t *parts, int64_t whole, const json_t *summary)
         g_ptr_array_add(all, json_array_get(parts, i));
     for (void *each = json_object_iter(parts); each; each = json_object_iter_next(parts, each))
         g_ptr_array_add(all, json_object_iter_value(each));
-    g_ptr_array_sort(all, compare_bytes);
+    rows_sort_descending(all, "bytes");
     double total = 0;
     size_t count = 0;
     while (count < all->len && row_integer(all->pdata[count], "bytes") > 0)

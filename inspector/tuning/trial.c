@@ -14,7 +14,8 @@
 
 enum { WATCH_INTERVAL_MS = 50 };
 
-bool trial_passes_input_on(void)
+/* Whether each trial reads gcwhy's standard input from its start, which only a file allows. */
+static bool passes_input_on(void)
 {
     struct stat input;
     return fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
@@ -81,7 +82,7 @@ struct error *trial_run(char *const *command, char **environment, struct trial_l
     *trial = (struct trial){TRIAL_ENDED};
     GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
-    if (trial_passes_input_on() && lseek(STDIN_FILENO, 0, SEEK_SET) == 0)
+    if (passes_input_on() && lseek(STDIN_FILENO, 0, SEEK_SET) == 0)
         flags |= G_SPAWN_CHILD_INHERITS_STDIN;
     sigset_t child_signal;
     sigset_t earlier_mask;

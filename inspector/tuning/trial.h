@@ -22,8 +22,5 @@ struct trial {
 struct error *trial_run(char *const *command, char **environment, struct trial_limits limits,
                         struct trial *trial);
 
-/* Whether each trial reads gcwhy's standard input from its start, which only a file allows. */
-bool trial_passes_input_on(void);
-
 /* "exit status 1" or "signal 11", as interned text. */
 const char *trial_ending(const struct trial *trial);

@@ -13,7 +13,7 @@ from support.gcwhy import DATABASE, column, gcwhy, query, refusal, report, scala
 from support.processes import Process, run, wait_until
 from support.services import (JEMALLOC, LOCKING_MODES, MODES, assert_attach_avoids_locks,
                               assert_attach_keeps_errors, assert_unharmed, recorded_pids, recording,
-                              soak, soak_with_kills, start_recording)
+                              serve, soak, soak_with_kills, start_recording)
 
 FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # in /proc/PID/syscall
 
@@ -21,11 +21,6 @@ FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]  # in /proc/PID/s
 def collections_under(function, pid):
     rows = report("sites", DATABASE, "--process", pid, "--under", function)["sites"]
     return sum(row["collections"] for row in rows)
-
-
-def serve(process):
-    process.advance()
-    return process.facts["serve"]["collections"]
 
 
 def test_exports_from_before_and_after_an_attach_are_of_one_process(c_service):

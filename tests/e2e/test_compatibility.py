@@ -15,7 +15,7 @@ from support.gcwhy import (ALL_SITES, DATABASE, GCWHY, RECORDER, column, gcwhy, 
                            scalar, sites_of, total)
 from support.processes import Process, run, wait_until
 from support.releases import RELEASES
-from support.services import assert_unharmed, recorded_pids, recording
+from support.services import assert_unharmed, recorded_pids, recording, serve
 
 pytestmark = pytest.mark.unsanitized
 
@@ -45,11 +45,6 @@ def record_with(command, service):
     """A recording of one request, with all that the runtime can give."""
     sampling = [] if service.language == "OCaml" else ["--allocations=4K"]
     command("record", "--heap", *sampling, "--", *service.command("sleep"), input="\n")
-
-
-def serve(process, request=b"\n"):
-    process.advance(request)
-    return process.facts["serve"]["collections"]
 
 
 def collections_of(service, *source, **options):

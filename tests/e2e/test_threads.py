@@ -5,16 +5,11 @@ import json
 import pytest
 
 from support.gcwhy import column, gcwhy, query, record, recorded_counts, report, scalar, total
-from support.gcwhy import gdb, under_record, values_by_name
+from support.gcwhy import functions_by_thread, gdb, under_record, values_by_name
 from support.ocaml import exit_statistics, runtime_parameters
 from support.processes import Process, facts_in
 from support.runtime_events import pause_ratios
 from support.stacks import expected_stack, explicit_stack, program_frames
-
-
-def functions_by_thread(source):
-    return {thread["thread"]: [frame["function"] for frame in thread["frames"]]
-            for thread in report("stack", *source)["threads"]}
 
 
 def test_each_systhread_is_charged_its_own_collections(compiler):

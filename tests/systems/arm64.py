@@ -18,10 +18,9 @@ from pathlib import Path
 
 import pytest
 
-from roots import LIBRARIES, RUNTIMES, TEST_TOOLS
+from roots import ACCEPT_OLD_INDEX, LIBRARIES, RUNTIMES, TEST_TOOLS, bootstrap
 from support.builds import cached_build
 from support.gcwhy import BUILD, ROOT
-from support.glibc import debian_mirror
 from support.processes import run
 
 ARM64_BUILD = BUILD / "arm64"
@@ -181,15 +180,10 @@ class Guest:
         return extracted
 
     def _extract(self, place):
-        shutil.rmtree(place / "root", ignore_errors=True)
         merge_usr = 'for d in bin sbin lib; do mkdir -p "$1/usr/$d"; ln -s usr/$d "$1/$d"; done'
-        result = subprocess.run(
-            ["mmdebstrap", "--mode=root", "--variant=extract", "--architectures=arm64",
-             *(f"--include={name}" for name in (self.kernel, *PACKAGES)), "--skip=cleanup",
-             f"--setup-hook={merge_usr}", '--aptopt=Acquire::Check-Valid-Until "false"',
-             self.release, place / "root", debian_mirror()], stderr=subprocess.PIPE, text=True)
-        if result.returncode:
-            pytest.skip(f"Debian {self} cannot be had:\n{result.stderr[-1000:]}")
+        bootstrap(self, place, "--mode=root", "--variant=extract", "--architectures=arm64",
+                  *(f"--include={name}" for name in (self.kernel, *PACKAGES)), "--skip=cleanup",
+                  f"--setup-hook={merge_usr}", ACCEPT_OLD_INDEX)
 
     def _install(self, place):
         root = place / "root"

@@ -15,11 +15,22 @@ LIBRARIES = ("libdw-dev", "libelf-dev", "libsqlite3-dev", "libjansson-dev", "lib
              "libiberty-dev", "libarchive-dev", "zlib1g-dev", "libprotobuf-c-dev", "libyajl-dev")
 TEST_TOOLS = ("build-essential", "gdb", "python3-pytest", "procps")
 RUNTIMES = ("ocaml", "ruby", "libgc-dev")
+ACCEPT_OLD_INDEX = '--aptopt=Acquire::Check-Valid-Until "false"'
 
 # The mounts are in a namespace of their own, so they end with the command.
 ENTER = """root=$1; shift
 while [ "$1" != -- ]; do mkdir -p "$root$1" && mount --rbind "$1" "$root$1" || exit; shift; done
 shift; exec chroot "$root" "$@" """
+
+
+def bootstrap(system, place, *options):
+    """Has mmdebstrap fill place/root with the system's Debian release, or skips the test."""
+    shutil.rmtree(place / "root", ignore_errors=True)
+    result = subprocess.run(
+        ["mmdebstrap", *options, system.release, place / "root", debian_mirror()],
+        stderr=subprocess.PIPE, text=True)
+    if result.returncode:
+        pytest.skip(f"Debian {system} cannot be had:\n{result.stderr[-1000:]}")
 
 
 @dataclass(frozen=True)
@@ -38,13 +49,8 @@ class Root:
         return cached_build({}, [self], self._bootstrap) / "root"
 
     def _bootstrap(self, place):
-        shutil.rmtree(place / "root", ignore_errors=True)
-        result = subprocess.run(
-            ["mmdebstrap", "--mode=unshare", "--variant=apt", "--include", ",".join(self.packages),
-             '--aptopt=Acquire::Check-Valid-Until "false"', *self.options, self.release,
-             place / "root", debian_mirror()], stderr=subprocess.PIPE, text=True)
-        if result.returncode:
-            pytest.skip(f"Debian {self} cannot be had:\n{result.stderr[-1000:]}")
+        bootstrap(self, place, "--mode=unshare", "--variant=apt",
+                  "--include", ",".join(self.packages), ACCEPT_OLD_INDEX, *self.options)
 
     def launcher(self, *shared):
         """Runs a command inside. The source, the build and `shared` keep their paths there."""

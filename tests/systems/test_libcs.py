@@ -11,7 +11,8 @@ import musl
 from old_glibc import Glibc
 from portable import run_tests
 from support.boehm import LIBGCS, installed_libgc
-from support.gcwhy import DATABASE, RECORDER, gcwhy, refusal, report, total, under_run
+from support.gcwhy import (DATABASE, RECORDER, functions_by_thread, gcwhy, refusal, report, total,
+                           under_run)
 from support.ocaml import OCAML_4_13, OCAML_5_3, Compiler, installed_ocaml
 from support.processes import Process, run, wait_until
 from support.ruby import RUBY_3_4, Ruby
@@ -102,11 +103,6 @@ def test_errno_and_dlerror_stay_the_programs(glibc, may_open_files):
 @pytest.mark.parametrize("call", ["fork", "malloc_stats"])
 def test_a_thread_that_waits_with_the_locks_of_malloc_is_not_borrowed(glibc, call):
     assert_attach_avoids_locks(libgc_on(glibc), call)
-
-
-def functions_by_thread(source):
-    return {each["thread"]: [frame["function"] for frame in each["frames"]]
-            for each in report("stack", *source)["threads"]}
 
 
 def await_sleep(process):

@@ -2,8 +2,6 @@
 #include "core_reader/arch/x86_64/x86_64.h"
 #include "core_reader/base/word.h"
 
-#include <string.h>
-
 enum { MAX_PATHS = 64, MAX_STEPS = 4096 };
 
 /* An instruction, with the kinds that only unwinding needs. */
@@ -47,14 +45,6 @@ static bool read_word(const struct memory_reader *memory, uint64_t at, uint64_t 
     return memory->read(memory->context, at, word, sizeof *word);
 }
 
-static bool is_signal_return(const struct memory_reader *memory, uint64_t pc)
-{
-    uint8_t code[LONGEST_INSTRUCTION];
-    struct machine_code expected = x86_64_arch.signal_return;
-    return memory->read(memory->context, pc, code, expected.size) &&
-           memcmp(code, expected.bytes, expected.size) == 0;
-}
-
 static bool is_return_address(const struct memory_reader *memory, uint64_t pc)
 {
     enum { SHORTEST_CALL = 2, LONGEST_CALL = 7 };
@@ -64,7 +54,7 @@ static bool is_return_address(const struct memory_reader *memory, uint64_t pc)
             step.instruction.end == pc)
             return true;
     }
-    return is_signal_return(memory, pc);
+    return arch_is_signal_return(&x86_64_arch, memory, pc);
 }
 
 /* Does what a return instruction does, if a return address is on top of the stack. */
@@ -206,7 +196,7 @@ bool x86_find_caller(const struct memory_reader *memory, uint64_t function,
                      struct registers *registers)
 {
     struct registers caller = *registers;
-    if (is_signal_return(memory, registers->pc))
+    if (arch_is_signal_return(&x86_64_arch, memory, registers->pc))
         return leave_signal_handler(memory, registers);
     if (function && undo_prologue(memory, function, &caller))
         *registers = caller;

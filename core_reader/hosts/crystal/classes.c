@@ -2,7 +2,6 @@
  * its type id. Newer compilers write a table of the ids' names. Crystal 1.6 has a class's name only
  * in the symbol of its `new`, which an optimised build has mostly inlined. */
 #include "core_reader/base/intern.h"
-#include "core_reader/base/word.h"
 #include "core_reader/hosts/crystal/crystal.h"
 #include "core_reader/target/dwarf_scopes.h"
 #include "core_reader/target/instructions.h"
@@ -17,13 +16,8 @@ struct search {
 
 static const char *name_in_table(const struct search *search, uint32_t id)
 {
-    address string = target_peek_word(search->target, search->names.start + (uint64_t)id * WORD);
-    struct range text;
-    g_autofree char *name = NULL;
-    if (id >= search->names.size / WORD || !crystal_string_text(search->target, string, 0, &text) ||
-        !succeeded(target_read_string(search->target, text.start, MAX_NAME_SIZE, &name)))
-        return NULL;
-    return *name ? intern_text(name) : NULL;
+    g_autofree char *name = crystal_table_text(search->target, &search->names, id, MAX_NAME_SIZE);
+    return name && *name ? intern_text(name) : NULL;
 }
 
 /* Other code may allocate a buffer or a closure, and start it with any number. */

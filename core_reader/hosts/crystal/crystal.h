@@ -71,6 +71,10 @@ const struct crystal_class *crystal_class_of(const struct classes *classes, obje
 /* `size` is that of the object's slot, or 0 for a literal in the executable. */
 bool crystal_string_text(struct target *target, address at, uint64_t size, struct range *text);
 
+/* The text at an index of a table of string literals, or NULL. The caller frees it. */
+char *crystal_table_text(struct target *target, const struct symbol *table, uint64_t index,
+                         size_t most);
+
 /* ---- layouts.c: the types in DWARF ---- */
 
 struct field {

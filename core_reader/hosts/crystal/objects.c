@@ -64,6 +64,19 @@ bool crystal_string_text(struct target *target, address at, uint64_t size, struc
     return is_string(target, (struct host_object){at, size}, text);
 }
 
+char *crystal_table_text(struct target *target, const struct symbol *table, uint64_t index,
+                         size_t most)
+{
+    struct range range;
+    g_autofree char *text = NULL;
+    if (index >= table->size / WORD ||
+        !crystal_string_text(target, target_peek_word(target, table->start + index * WORD), 0,
+                             &range) ||
+        !succeeded(target_read_string(target, range.start, most, &text)))
+        return NULL;
+    return g_steal_pointer(&text);
+}
+
 static struct host_object object_at(const struct classes *classes, object_id object)
 {
     return classes->heap.object(classes->heap.context, object);

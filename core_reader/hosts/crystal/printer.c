@@ -216,13 +216,11 @@ static bool print_enumerator(struct printer *printer, Dwarf_Die *type, uint64_t 
 static void print_symbol(struct printer *printer, uint64_t index)
 {
     struct symbol table;
-    struct range text;
-    g_autofree char *name = NULL;
-    if (target_symbol(printer->target, ":symbol_table", &table) && index < table.size / WORD &&
-        crystal_string_text(printer->target,
-                            target_peek_word(printer->target, table.start + index * WORD), 0,
-                            &text) &&
-        succeeded(target_read_string(printer->target, text.start, MAX_SYMBOL_SIZE, &name)))
+    g_autofree char *name =
+        target_symbol(printer->target, ":symbol_table", &table)
+            ? crystal_table_text(printer->target, &table, index, MAX_SYMBOL_SIZE)
+            : NULL;
+    if (name)
         g_string_append_printf(printer->out, ":%s", name);
     else
         g_string_append_c(printer->out, '?');

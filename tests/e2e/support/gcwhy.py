@@ -136,3 +136,8 @@ def total(rows, name, **wanted):
 
 def values_by_name(rows, names):
     return {row["name"]: row["value"] for row in rows if row["name"] in names}
+
+
+def functions_by_thread(source):
+    return {thread["thread"]: [frame["function"] for frame in thread["frames"]]
+            for thread in report("stack", *source)["threads"]}

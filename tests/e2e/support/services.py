@@ -123,3 +123,9 @@ def soak_with_kills(service, mode, seconds):
         kill(random.uniform(0, seconds * 2), "--heap-every", "1ms")
         assert_unharmed(process, may_be_interrupted=True)
     return process.facts["total"].get("interruptions", 0)
+
+
+def serve(process, request=b"\n"):
+    """Sends a service a request, and returns the collections that the service then reports."""
+    process.advance(request)
+    return process.facts["serve"]["collections"]

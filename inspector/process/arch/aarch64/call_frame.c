@@ -3,6 +3,7 @@
 #ifdef __aarch64__
 
 #include "core_reader/arch/aarch64/aarch64.h"
+#include "core_reader/arch/ptrace.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 
 enum { STACK_ALIGNMENT = 16, BRANCH_TYPE_BITS = 3 << 10 };
@@ -47,16 +47,6 @@ struct saved_registers {
     } sve;
 };
 
-static bool get(pid_t thread, uintptr_t set, void *values, size_t size)
-{
-    return ptrace(PTRACE_GETREGSET, thread, set, &(struct iovec){values, size}) == 0;
-}
-
-static bool put(pid_t thread, uintptr_t set, const void *values, size_t size)
-{
-    return ptrace(PTRACE_SETREGSET, thread, set, &(struct iovec){(void *)values, size}) == 0;
-}
-
 static bool has_sve(const struct saved_registers *saved)
 {
     return saved->sve.header.flags & SVE_IS_LIVE;
@@ -68,9 +58,10 @@ static bool has_unsupported_state(pid_t thread, const struct saved_registers *sa
     struct scalable_header streaming = {0};
     struct scalable_header matrix = {0};
     uint64_t control_stack_features = 0;
-    get(thread, STREAMING_REGISTERS, &streaming, sizeof streaming);
-    get(thread, MATRIX_REGISTERS, &matrix, sizeof matrix);
-    get(thread, CONTROL_STACK_REGISTERS, &control_stack_features, sizeof control_stack_features);
+    regset_read(thread, STREAMING_REGISTERS, &streaming, sizeof streaming);
+    regset_read(thread, MATRIX_REGISTERS, &matrix, sizeof matrix);
+    regset_read(thread, CONTROL_STACK_REGISTERS, &control_stack_features,
+                sizeof control_stack_features);
     return streaming.flags & SVE_IS_LIVE || matrix.size > sizeof matrix || control_stack_features ||
            (has_sve(saved) && saved->sve.header.vector_length > LONGEST_VECTOR);
 }
@@ -78,9 +69,9 @@ static bool has_unsupported_state(pid_t thread, const struct saved_registers *sa
 struct saved_registers *registers_save(pid_t thread)
 {
     g_autofree struct saved_registers *saved = g_new0(struct saved_registers, 1);
-    get(thread, SVE_REGISTERS, &saved->sve, sizeof saved->sve); /* fails without SVE */
-    if (!get(thread, NT_PRSTATUS, &saved->general, sizeof saved->general) ||
-        !get(thread, NT_FPREGSET, &saved->vectors, sizeof saved->vectors))
+    regset_read(thread, SVE_REGISTERS, &saved->sve, sizeof saved->sve); /* fails without SVE */
+    if (!regset_read(thread, NT_PRSTATUS, &saved->general, sizeof saved->general) ||
+        !regset_read(thread, NT_FPREGSET, &saved->vectors, sizeof saved->vectors))
         return NULL;
     bool is_unsupported = has_unsupported_state(thread, saved);
     errno = ENOTSUP;
@@ -89,15 +80,16 @@ struct saved_registers *registers_save(pid_t thread)
 
 bool registers_restore(pid_t thread, const struct saved_registers *saved)
 {
-    return (has_sve(saved) ? put(thread, SVE_REGISTERS, &saved->sve, saved->sve.header.size)
-                           : put(thread, NT_FPREGSET, &saved->vectors, sizeof saved->vectors)) &&
-           put(thread, NT_PRSTATUS, &saved->general, sizeof saved->general);
+    return (has_sve(saved)
+                ? regset_write(thread, SVE_REGISTERS, &saved->sve, saved->sve.header.size)
+                : regset_write(thread, NT_FPREGSET, &saved->vectors, sizeof saved->vectors)) &&
+           regset_write(thread, NT_PRSTATUS, &saved->general, sizeof saved->general);
 }
 
 bool is_rewound_to_system_call(pid_t thread)
 {
     struct user_regs_struct registers;
-    return get(thread, NT_PRSTATUS, &registers, sizeof registers) &&
+    return regset_read(thread, NT_PRSTATUS, &registers, sizeof registers) &&
            (uint32_t)ptrace(PTRACE_PEEKTEXT, thread, registers.pc, NULL) == AARCH64_SVC;
 }
 
@@ -152,18 +144,19 @@ address call_frame_enter(pid_t thread, int memory, const struct saved_registers 
     entry.regs[X30] = call->c_library.signal_return;
     entry.pc = call->function; /* the kernel restarts no system call once the pc has changed */
     entry.pstate &= ~(uint64_t)BRANCH_TYPE_BITS;
-    return !stack.has_failed && put(thread, NT_PRSTATUS, &entry, sizeof entry) ? entry.sp : 0;
+    return !stack.has_failed && regset_write(thread, NT_PRSTATUS, &entry, sizeof entry) ? entry.sp
+                                                                                        : 0;
 }
 
 /* rt_sigreturn ignores the pc, so the thread is unharmed if gcwhy dies between the two changes. */
 bool call_frame_postpone_return(pid_t thread)
 {
     struct user_regs_struct registers;
-    if (!get(thread, NT_PRSTATUS, &registers, sizeof registers))
+    if (!regset_read(thread, NT_PRSTATUS, &registers, sizeof registers))
         return false;
     registers.pc -= HOST_ARCH->signal_return.size;
-    return put(thread, NT_PRSTATUS, &registers, sizeof registers) &&
-           put(thread, NT_ARM_SYSTEM_CALL, &(int){SYS_getpid}, sizeof(int));
+    return regset_write(thread, NT_PRSTATUS, &registers, sizeof registers) &&
+           regset_write(thread, NT_ARM_SYSTEM_CALL, &(int){SYS_getpid}, sizeof(int));
 }
 
 /* The C library loads the number of a system call shortly before making it. */
