@@ -12,8 +12,8 @@ struct outline {
     size_t notes_shown;
 };
 
-/* Where the page shows the figures of a rule's findings, and which measure ranks their site first.
- */
+/* A finding links to the section that has its figures. The link also selects the measure by which
+ * the finding's site ranks first. */
 static const struct evidence {
     const char *rule, *section, *measure;
 } EVIDENCE[] = {
@@ -182,8 +182,8 @@ static struct error *fill_page(struct page *page, struct outline *outline)
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++)
         if (content & SECTIONS[i].needs)
             TRY(add_section(page, outline, &SECTIONS[i]));
-    if (has_samples(
-            page->source)) /* they are drawn with the stacks, but scripts look for this name */
+    /* Allocations are drawn with the stacks, but users' scripts look for this name in the JSON. */
+    if (has_samples(page->source))
         json_array_append_new(outline->names, json_string("allocations"));
     return NULL;
 }

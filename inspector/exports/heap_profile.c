@@ -112,6 +112,12 @@ static uint32_t parent_of(const struct builder *builder, const uint32_t *nodes, 
     return profile_child(builder->profile, parent, builder->uncertain_frame);
 }
 
+static void mark_as_estimate(struct profile *profile, uint32_t node)
+{
+    for (; !profile_node(profile, node)->is_estimate; node = profile_node(profile, node)->parent)
+        profile_node(profile, node)->is_estimate = true; /* the root is its own parent */
+}
+
 static uint32_t add_name(struct profile *profile, const char *name, bool is_type)
 {
     return profile_add_frame(profile, (struct profile_frame){name, .is_library = is_type});
@@ -144,7 +150,7 @@ static struct error *add_heap(struct profile *profile, const struct heap *heap,
         type_frames[i] = add_name(profile, heap->type_names->pdata[i], true);
     struct builder builder = {profile, heap, type_frames, holder_frames,
                               .field_frames = field_frames};
-    builder.rest_frame = add_name(profile, "(the rest)", true);
+    builder.rest_frame = add_name(profile, HEAP_PROFILE_REST, true);
     builder.uncertain_frame = add_name(profile, UNCERTAIN_MARK, true);
     builder.large_size = retained_total(heap, WHOLE_HEAP) / LARGE_SHARE;
 
@@ -160,11 +166,15 @@ static struct error *add_heap(struct profile *profile, const struct heap *heap,
             find_fields(heap, object, nodes);
         profile_charge(profile, nodes[object],
                        heap_size_of(heap, object) + heap_external_size(heap, object));
+        if (heap_external_is_estimate(heap, object))
+            mark_as_estimate(profile, nodes[object]);
     }
     for (uint32_t i = 0; i < heap->holders->len; i++) {
-        if (g_str_equal(heap_holder(heap, i)->kind, HOLDER_MALLOC))
-            profile_charge(profile, profile_child(profile, PROFILE_ROOT, holder_frames[i]),
-                           heap_holder(heap, i)->retained_external_size);
+        if (!g_str_equal(heap_holder(heap, i)->kind, HOLDER_MALLOC))
+            continue;
+        uint32_t node = profile_child(profile, PROFILE_ROOT, holder_frames[i]);
+        profile_charge(profile, node, heap_holder(heap, i)->retained_external_size);
+        mark_as_estimate(profile, node);
     }
     return NULL;
 }

@@ -24,12 +24,6 @@ struct holder_list {
     struct type_total **types; /* for each holder with details, the total of each type */
 };
 
-static void format_total(GString *out, const json_t *row, const char *key)
-{
-    g_string_append(out, row_optional_integer(row, "is_estimate") ? ESTIMATE_MARK : "");
-    format_size(out, row, key);
-}
-
 /* Sets the key `total` to the sum of two sizes. The sum is an estimate if the external size is. */
 static void add_total(json_t *row, const char *size, const char *external_size)
 {
@@ -75,8 +69,7 @@ static GArray *largest_fields(const struct holder_list *list, uint32_t holder_no
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than SHOWN_FIELDS */
-static void append_fields(const struct holder_list *list, const GArray *nodes, uint32_t parent,
-                          const char *mark)
+static void append_fields(const struct holder_list *list, const GArray *nodes, uint32_t parent)
 {
     GString *html = g_string_append(list->page->body, "<ul>");
     for (size_t i = 0; i < nodes->len; i++) {
@@ -85,11 +78,12 @@ static void append_fields(const struct holder_list *list, const GArray *nodes, u
             continue;
         const struct profile_frame *frame =
             profile_frame(list->profile, profile_node(list->profile, node)->frame);
+        const char *mark = profile_node(list->profile, node)->is_estimate ? ESTIMATE_MARK : "";
         g_autofree char *text =
             g_strdup_printf("%s%s%s, %s%s", frame->file ?: "", frame->file ? ": " : "",
                             frame->function, mark, size_text((int64_t)list->totals[node]));
         html_append_element(g_string_append(html, "<li>"), "span", text);
-        append_fields(list, nodes, node, mark);
+        append_fields(list, nodes, node);
     }
     g_string_append(html, "</ul>\n");
 }
@@ -100,8 +94,7 @@ static void add_fields(const struct holder_list *list, uint32_t holder)
     g_autoptr(GArray) nodes = largest_fields(list, node);
     g_string_append(list->page->body,
                     "<h4>Fields, each with all that it retains</h4><div class=\"fields\">");
-    append_fields(list, nodes, node,
-                  heap_holder(list->heap, holder)->retains_estimate ? ESTIMATE_MARK : "");
+    append_fields(list, nodes, node);
     g_string_append(list->page->body, "</div>\n");
 }
 
@@ -132,7 +125,7 @@ static int compare_sizes(const void *one, const void *other)
 static void add_types(const struct holder_list *list, uint32_t holder)
 {
     static const struct column COLUMNS[] = {
-        {"size", "total", format_total, COLUMN_RIGHT},
+        {"size", "total", format_marked_size, COLUMN_RIGHT},
         {"objects", "count", format_plain, COLUMN_RIGHT},
         {"type", "type", format_plain},
         {0},
@@ -161,7 +154,7 @@ static void format_site_share(GString *out, const json_t *row, const char *key)
 static void add_lines(const struct page *page, const json_t *row)
 {
     static const struct column COLUMNS[] = {
-        {"size", "bytes", format_total, COLUMN_RIGHT},
+        {"size", "bytes", format_marked_size, COLUMN_RIGHT},
         {"share", "share", format_site_share, COLUMN_RIGHT},
         {"site", "function", format_site},
         {0},
@@ -176,7 +169,7 @@ static void add_lines(const struct page *page, const json_t *row)
 
 static void open_holder(const struct page *page, const json_t *row)
 {
-    g_autofree char *total = formatted(format_total, row, "total");
+    g_autofree char *total = formatted(format_marked_size, row, "total");
     g_autofree char *share = formatted(format_share, row, "share");
     g_autofree char *name = formatted(format_holder, row, "name");
     g_string_append(page->body, "<details class=\"holder\"><summary>");
@@ -250,7 +243,8 @@ static struct error *add_holder_list(struct holder_list list)
     return NULL;
 }
 
-/* The tree also gets `amounts`, the bytes of each node without those of its children. */
+/* The tree also gets `amounts`, the bytes of each node without those of its children; `estimates`,
+ * the nodes whose totals are estimates; and `restName`, which is HEAP_PROFILE_REST. */
 static void add_graph(const struct page *page, const struct profile *profile,
                       const uint64_t *totals)
 {
@@ -263,12 +257,19 @@ static void add_graph(const struct page *page, const struct profile *profile,
                              (struct tree_limit){GRAPH_BYTES, "(small parts)"}, places);
     size_t kept = json_array_size(json_object_get(tree, "nodes"));
     g_autofree uint64_t *amounts = g_new0(uint64_t, kept);
-    for (uint32_t node = 0; node < count; node++)
+    g_autofree bool *is_estimate = g_new0(bool, kept);
+    for (uint32_t node = 0; node < count; node++) {
         amounts[places[node]] += profile_node(profile, node)->amount;
-    json_t *list = json_array();
-    for (size_t i = 0; i < kept; i++)
-        json_array_append_new(list, json_integer((json_int_t)amounts[i]));
-    json_object_set_new(tree, "amounts", list);
+        is_estimate[places[node]] |= profile_node(profile, node)->is_estimate;
+    }
+    json_object_update_new(
+        tree, json_pack("{s[] s[] ss}", "amounts", "estimates", "restName", HEAP_PROFILE_REST));
+    for (size_t i = 0; i < kept; i++) {
+        json_array_append_new(json_object_get(tree, "amounts"),
+                              json_integer((json_int_t)amounts[i]));
+        if (is_estimate[i])
+            json_array_append_new(json_object_get(tree, "estimates"), json_integer((json_int_t)i));
+    }
     json_object_set_new(page->data, "heap", tree);
     html_append_element(page->body, "h3", "All holders");
     page_add_chart(page, "heap");
@@ -294,7 +295,7 @@ struct error *page_add_holders(const struct page *page)
 struct error *page_add_memory_parts(const struct page *page)
 {
     static const struct column COLUMNS[] = {
-        {"reachable", "total", format_total, COLUMN_RIGHT},
+        {"reachable", "total", format_marked_size, COLUMN_RIGHT},
         {"share", "share", format_share, COLUMN_RIGHT},
         {"of it external", "external_size", format_external, COLUMN_RIGHT | COLUMN_IF_ANY},
         {"objects", "count", format_plain, COLUMN_RIGHT},

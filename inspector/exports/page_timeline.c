@@ -151,7 +151,7 @@ static void add_size(const struct timeline *timeline, struct event event)
 {
     int64_t at_ns = sqlite3_column_int64(event.columns, AT_NS);
     int64_t size = sqlite3_column_int64(event.columns, SIZE);
-    if (at_ns < timeline->from_ns || event.slot == MAX_LISTED_PROCESSES)
+    if (event.slot == MAX_LISTED_PROCESSES) /* the unlisted processes have no common size */
         return;
     enum series series = sqlite3_column_int(event.columns, IS_RESIDENT) ? RESIDENT : HEAP;
     struct level *level = &point_of(timeline, event.slot, event.bucket)->levels[series];
@@ -173,8 +173,10 @@ static struct error *read_events(const struct timeline *timeline, const char *sq
     for (size_t i = 0; (result = sqlite3_step(columns)) == SQLITE_ROW; i++) {
         TRY(progress_step(NULL, i, 0));
         uint32_t slot = page_slot_of(timeline->page, sqlite3_column_int64(columns, PROCESS_ID));
-        uint32_t bucket = bucket_at(timeline, sqlite3_column_int64(columns, AT_NS));
-        add(timeline, (struct event){columns, slot, bucket});
+        int64_t at_ns = sqlite3_column_int64(columns, AT_NS);
+        /* Where the first pauses were overwritten, other events may be older than the charts. */
+        if (at_ns >= timeline->from_ns)
+            add(timeline, (struct event){columns, slot, bucket_at(timeline, at_ns)});
     }
     return result == SQLITE_DONE ? NULL : database_error(database);
 }

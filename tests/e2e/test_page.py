@@ -389,6 +389,52 @@ def test_warnings_and_lower_bounds_are_on_the_page(debian, export):
     assert "events were lost" in page.text("#sites .limits")
 
 
+def test_a_range_has_no_collection_from_before_the_first_kept_pause(debian, export):
+    record(debian.program("culprits"))
+    start = scalar("SELECT start_ns FROM collections ORDER BY start_ns LIMIT 1 OFFSET 5")
+    change_database("DELETE FROM pause_events WHERE start_ns < ?", start)
+    change_database("UPDATE processes SET overwritten_events = 5")
+    page = export(DATABASE, env=ZONE_VARIABLE)
+    user = Keyboard(page)
+    user.choose_measure("collections")
+    user.select_tenths(0, 5)
+    count = scalar("SELECT count(*) FROM collections WHERE start_ns >= ? AND start_ns < ?",
+                   *selected_range(page))
+    assert page.text("#stacks .zoomed") == f"all: {count}"
+
+
+def test_the_graph_and_the_growth_mark_estimated_sizes(journal, export):
+    change_database("INSERT INTO estimated_types SELECT id, 'Array' FROM snapshots")
+    change_database("UPDATE holders SET external_is_estimate = 1 WHERE name LIKE 'journal%'")
+    change_database("UPDATE memory_parts SET estimated_size = 1")
+    page = export(DATABASE)
+    assert page.text("#heap .zoomed").startswith("all: ~")
+    Mouse(page).search("#heap", "@audit")
+    assert page.text("#heap .matched").startswith(
+        f"Matched: ~{size_text(journal.facts[1]['audit']['bytes'])}, ")
+    marks = {re.sub(r"[\d.]+ \w+$", "", text)
+             for text in page.texts(".holder:first-of-type .fields span")}
+    assert {"@audit: Array, ~", "String, "} <= marks
+    assert page.table("#growth .table:first-of-type")[0]["reachable"].startswith("~")
+    growth = page.table("#growth .table:last-of-type")[0]
+    assert growth["change"].startswith("~+") and growth["last"].startswith("~")
+
+
+def test_growth_from_an_incomplete_snapshot_has_a_warning(journal, export):
+    change_database("INSERT INTO omissions VALUES (1, 'heap', 'half of the heap is missing')")
+    page = export(DATABASE, status=3)
+    assert "half of the heap is missing" in " ".join(page.texts("[role=alert] p"))
+
+
+def test_a_search_of_a_heap_that_is_too_deep_is_a_lower_bound(debian_ruby, export):
+    script = "$deep = 50.times.reduce('x' * 100_000) { |inner, i| " \
+             "Object.const_set(\"Level#{i}\", Struct.new(:inner)).new(inner) }"
+    gcwhy("record", "--heap", "--", *debian_ruby.evaluate(script))
+    page = export(DATABASE)
+    Mouse(page).search("#heap", "Level7")
+    assert page.text("#heap .matched").startswith("Matched: >=")
+
+
 def test_the_largest_heap_and_everyones_counters(debian_ruby, export):
     script = "fork { LEAK = Array.new(100_000) { 'x' * 200 } }; Process.wait"
     gcwhy("record", "--heap", "--", *debian_ruby.evaluate(script))

@@ -70,20 +70,24 @@ class FlameGraph {
     return !box.frame.isGroup && [box.frame, ...box.foldedFrames].some(this.matchesFrame);
   }
 
+  // `part` is a box, or the sum of the matches.
   // The share of a total that lacks events is no bound, so it is marked as an estimate.
-  describeAmount(amount, isLowerBound) {
-    const {measure, isPartial, lacksEvents} = this.view;
-    const isBound = isLowerBound || isPartial;
-    return `${formatMeasure(amount, measure, isBound)}, ` +
-           formatShare(amount, this.root.total, lacksEvents ? "~" : isBound ? LOWER_BOUND : "");
+  describeAmount(part) {
+    const {isPartial, lacksEvents} = this.view;
+    const isBound = part.isLowerBound || isPartial;
+    return `${this.formatTotal(part, isBound)}, ` +
+           formatShare(part.total, this.root.total, lacksEvents ? ESTIMATE : isBound ? LOWER_BOUND : "");
+  }
+
+  formatTotal({total, isEstimate}, isLowerBound) {
+    const {measure} = this.view;
+    return formatMeasure(total, isEstimate ? {...measure, mark: ESTIMATE} : measure, isLowerBound);
   }
 
   describeBox(box) {
-    const {measure, lacksEvents} = this.view;
     const folded = box.foldedFrames.size;
     return [box.frame.text,
-            box === this.root ? formatMeasure(box.total, measure, lacksEvents)
-                              : this.describeAmount(box.total, box.isLowerBound),
+            box === this.root ? this.formatTotal(box, this.view.lacksEvents) : this.describeAmount(box),
             ...folded ? [`with ${plural(folded, "more library frame")} folded into it`] : []];
   }
 
@@ -107,8 +111,8 @@ class FlameGraph {
     this.placeOf(this.cursor).element.classList.add("cursor");
     this.back.hidden = this.zoomed === this.root;
     this.zoomText.textContent = this.describeBox(this.zoomed).slice(0, 2).join(": ");
-    const {amount, isLowerBound} = sumMatches(this.tree, this.view.amounts, this.matchesFrame);
-    this.matched.textContent = this.search.value ? `Matched: ${this.describeAmount(amount, isLowerBound)}` : "";
+    const matches = sumMatches(this.tree, this.view.amounts, this.matchesFrame);
+    this.matched.textContent = this.search.value ? `Matched: ${this.describeAmount(matches)}` : "";
     hideTooltip();
   }
 

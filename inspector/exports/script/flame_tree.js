@@ -6,16 +6,18 @@ function createFrame(name, detail, flags) {
 }
 
 // Reads what page_tree.h describes. A node that `isRest` stands for frames that the page left out.
-// In a heap's tree, a frame's function is a type and its file is the name of a field.
-function readTree({files, frames, nodes}, isOfHeap) {
-  const REST = 1;
+// In a heap's tree, a frame's function is a type and its file is the name of a field, and
+// page_heap.c adds `estimates` and `restName`.
+function readTree({files, frames, nodes, estimates = [], restName}, isOfHeap) {
+  const REST = 1, estimated = new Set(estimates);
   const named = frames.map(([name, isLibrary, file, line], index) => {
     const flags = {isLibrary, isGroup: index <= REST};
     if (file === undefined) return createFrame(name, "", flags);
     return isOfHeap ? createFrame(files[file], `: ${name}`, flags)
                     : createFrame(name, ` (${files[file]}${line ? `:${line}` : ""})`, flags);
   });
-  return nodes.map(([parent, frame]) => ({parent, frame: named[frame], isRest: frame === REST}));
+  return nodes.map(([parent, frame], index) => ({parent, frame: named[frame], isEstimate: estimated.has(index),
+                                                 isRest: frame === REST || named[frame].text === restName}));
 }
 
 const createBox = (parent, frame) =>
@@ -25,9 +27,9 @@ const createBox = (parent, frame) =>
 function buildBoxes(tree, amounts, folds) {
   const totals = [...amounts];
   for (let i = tree.length - 1; i > 0; i--) totals[tree[i].parent] += totals[i];
-  const root = {...createBox(null, tree[0].frame), total: totals[0]};
+  const root = {...createBox(null, tree[0].frame), total: totals[0], isEstimate: tree[0].isEstimate};
   const boxOf = [root], all = [root];
-  tree.forEach(({parent, frame, isRest}, i) => {
+  tree.forEach(({parent, frame, isRest, isEstimate}, i) => {
     if (i === 0 || !totals[i]) return;
     const outer = boxOf[parent];
     if (folds && frame.isLibrary && outer.frame.isLibrary) {
@@ -41,6 +43,7 @@ function buildBoxes(tree, amounts, folds) {
     }
     boxOf[i] = outer.byFrame.get(frame);
     boxOf[i].total += totals[i];
+    boxOf[i].isEstimate ||= isEstimate;
     outer.hasRest ||= isRest;
   });
   for (const box of all) {
@@ -54,13 +57,17 @@ function buildBoxes(tree, amounts, folds) {
 // The amount under matching frames, each stack counted once. Frames that were left out may match too.
 function sumMatches(tree, amounts, matches) {
   const isUnderMatch = [false];
-  let amount = 0, isLowerBound = false;
+  const sum = {total: 0, isLowerBound: false, isEstimate: false};
   for (let i = 1; i < tree.length; i++) {
     isUnderMatch[i] = isUnderMatch[tree[i].parent] || (!tree[i].isRest && matches(tree[i].frame));
-    if (isUnderMatch[i]) amount += amounts[i];
-    else isLowerBound ||= tree[i].isRest && amounts[i] > 0;
+    if (isUnderMatch[i]) {
+      sum.total += amounts[i];
+      sum.isEstimate ||= tree[i].isEstimate;
+    } else {
+      sum.isLowerBound ||= tree[i].isRest && amounts[i] > 0;
+    }
   }
-  return {amount, isLowerBound};
+  return sum;
 }
 
 // From the root down to the box.
@@ -76,6 +83,7 @@ const NARROWEST_BOX = 1.5, READABLE_BOX = 40, MOST_BOXES = 4000;
 function groupNarrowBoxes(parent, children) {
   const frame = createFrame(`(${children.length} narrow)`, "", {isGroup: true});
   return {...createBox(parent, frame), children, isNarrowGroup: true, isLowerBound: children[0].isLowerBound,
+          isEstimate: children.some(box => box.isEstimate),
           total: children.reduce((sum, box) => sum + box.total, 0)};
 }
 
@@ -107,7 +115,7 @@ function cutLabel({name, text}, room, keepsMethod) {
   const fitting = [text, name].find(each => [...each].length <= room);
   if (fitting !== undefined || room < 3) return fitting ?? "";
   const start = letters => `${letters.slice(0, room - 1).join("")}…`;
-  const method = keepsMethod && name.match(/[^#.:/\s]+(\.\(fun\)|\.html|\.erb|\(.*\))*$/)?.[0];
+  const method = keepsMethod && name.match(/[^#.:/\s]+(\.\(fun\)|\.html|\.erb)*(\(.*\))?$/)?.[0];
   if (!method || name.startsWith("<")) return start([...name]);
   const letters = [...method];
   if (letters.length < room) return `…${[...name].slice(1 - room).join("")}`;

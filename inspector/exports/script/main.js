@@ -2,6 +2,10 @@
 
 const CHARTS = {timeline: figure => new Timeline(figure), stacks: drawStacks, sites: drawSites, heap: drawHeap};
 
+// A source may have a finding but not its section, as when a process grows without any pause.
+for (const link of document.querySelectorAll("#findings a"))
+  if (!document.querySelector(link.hash)) link.remove();
+
 // A finding's link names the measure by which its site ranks first. The page opens with the first.
 const findingLinks = [...document.querySelectorAll("#findings a")]
   .filter(link => availableMeasures.includes(link.dataset.measure));

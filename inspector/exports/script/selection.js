@@ -5,7 +5,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 // In the order of enum figure in page_stacks.h.
 const FIGURES = ["pauses", "time", "longest", "collections", "major", "inexact", "allocated", "promoted",
                  "live", "samples"];
-const LOWER_BOUND = ">=";
+const LOWER_BOUND = ">=", ESTIMATE = "~";
 
 const MEASURES = {
   time: {title: "Pause time", unit: "duration", mark: data.timeMark, isTimed: true},

@@ -32,7 +32,7 @@ const columnHeading = column => SITE_COLUMNS[column]?.title.toLowerCase() ?? col
 
 function drawSiteRow(sums, total, {isPartial, lacksEvents}) {
   const text = column => column === "share"
-    ? formatShare(sums[selection.measure], total, lacksEvents ? "~" : isPartial ? LOWER_BOUND : "")
+    ? formatShare(sums[selection.measure], total, lacksEvents ? ESTIMATE : isPartial ? LOWER_BOUND : "")
     : formatMeasure(sums[column], SITE_COLUMNS[column], isPartial);
   const doubt = sums.inexact && MEASURES[selection.measure].isTimed
     ? ` [${plural(sums.inexact, "collection")} may be due to other code]` : "";
