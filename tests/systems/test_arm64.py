@@ -29,7 +29,7 @@ def test_gdb(guest):
 
 
 def test_the_package():
-    run_tests(DEBIAN_12, "-k", "test_the_deb")
+    run_tests(DEBIAN_12, "-k", "test_package.py and test_the_deb")
 
 
 def test_the_attach_soak():
