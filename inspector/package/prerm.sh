@@ -1,4 +1,4 @@
 #!/bin/sh
 set -e
 # GDB's Python leaves this directory behind when root runs GDB.
-rm -rf /usr/share/gcwhy/gcwhy/__pycache__
+find /usr/share/gcwhy -name __pycache__ -prune -exec rm -r {} +

@@ -75,7 +75,7 @@ def test_the_deb(home, tool):
     in_private_system(f"""
         dpkg --force-unsafe-io --no-triggers -i {deb}
         {AS_NOBODY} GDB=gdb sh -e session
-        gdb -batch -ex 'help gc-stats'
+        env -u PYTHONDONTWRITEBYTECODE gdb -batch -ex 'help gc-stats'
         test -f /usr/share/bash-completion/completions/gcwhy
         readelf -d /usr/bin/gcwhy /usr/lib/gcwhy/*.so > dynamic
         dpkg --force-unsafe-io --no-triggers -r gcwhy
