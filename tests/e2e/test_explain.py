@@ -175,7 +175,8 @@ def test_automatic_compactions(debian):
 
 OLD_HEAP = "OLD = Array.new(100_000) { Object.new }; 4.times { GC.start }\n"
 MAJORS = {
-    "oldgen": "ring = []; 3_000_000.times { ring[_1 % 150_000] = [] }",
+    "oldgen": """MORE = Array.new(300_000) { Object.new }; 3.times { GC.start }
+                 ring = []; 3_000_000.times { ring[_1 % 150_000] = [] }""",
     "shady": """require "stringio"; ring = Array.new(20_000); 4.times { GC.start }
                 1_000_000.times {
                   io = StringIO.new(""); ring[_1 % 20_000] = io if _1 % 20 == 0 }""",
