@@ -24,11 +24,14 @@ static double figure(const json_t *row, const char *key)
 }
 
 /* A cache that fills at the start stops growing, and a holder that was only renamed leaves the
- * heap's total as it was. */
+ * heap's total as it was. What only the last of several heaps has may be one request's data. */
 static bool keeps_growing(const json_t *row)
 {
     double growth = figure(row, "last_size") - figure(row, "first_size");
     double late_growth = figure(row, "last_size") - figure(row, "middle_size");
+    double earlier_growth = figure(row, "previous_size") - figure(row, "first_size");
+    if (row_integer(row, "heaps") > 2 && earlier_growth < growth / 8)
+        return false;
     return late_growth >= MAX((double)MIB, figure(row, "total") / 100) &&
            late_growth >= growth / 4 && figure(row, "total_growth") >= late_growth / 2;
 }
@@ -69,8 +72,7 @@ static struct finding *diagnose(const struct gc_activity *activity, const json_t
                                             : "is kept alive by",
         name);
     if (heaps > 1)
-        finding_add_evidence(finding,
-                             "Across %ld snapshots it went %s, and is no longer growing much.",
+        finding_add_evidence(finding, "Across %ld snapshots it went %s, without steady growth.",
                              heaps, sizes);
     return finding;
 }

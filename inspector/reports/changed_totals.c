@@ -121,10 +121,11 @@ static void add_cautions(json_t *cautions, const json_t *old, const json_t *new)
     double cpu = change_of(old, new, "process_cpu_ns");
     double peak = change_of(old, new, "peak_resident_size");
     if (paused < -TIME_NOISE && cpu > -TIME_NOISE)
-        report_add_message(
-            cautions,
-            "The pauses are shorter by %.0f%%, but no CPU time was saved: it changed by %+.0f%%%s.",
-            -100 * paused, 100 * cpu, cpu < TIME_NOISE ? ", which may be noise" : "");
+        report_add_message(cautions,
+                           "The pauses are shorter by %.0f%%, but these runs do not show that CPU "
+                           "time was saved: it changed by %+.0f%%%s.",
+                           -100 * paused, 100 * cpu,
+                           cpu < TIME_NOISE ? ", which may be noise" : "");
     if (peak > TIME_NOISE)
         report_add_message(cautions, "The peak of resident memory is %.1f times as high.",
                            1 + peak);

@@ -103,8 +103,18 @@ def test_what_keeps_growing_comes_before_what_is_larger_and_steady(debian_ruby):
             process.advance()
     growing, steady = without_waiting(findings(DATABASE))
     assert_says(growing, "growth", r"`\$queue` holds keeps growing, from 1\.9\d MiB to 5\.7\d MiB")
-    assert_says(steady, "holder", "`TABLE`", "no longer growing")
+    assert_says(steady, "holder", "`TABLE`", "without steady growth")
     gcwhy(*shlex.split(growing["command"])[1:])
+
+
+def test_what_only_the_last_snapshot_has_is_not_steady_growth(debian_ruby):
+    script = '2.times { Probe.ready }; $request = "x" * 3_000_000; Probe.ready'
+    with Process(*debian_ruby.evaluate(script)) as process:
+        for is_last in False, False, True:
+            gcwhy("export", "-p", process.pid, "--append", "-o", DATABASE)
+            if not is_last:
+                process.advance()
+    assert findings(DATABASE) == []
 
 
 def test_resident_memory_that_grows_to_the_end(debian_ruby):

@@ -126,7 +126,8 @@ def test_stored_answers_are_those_of_the_whole_graph(subject):
     with Process(GCWHY, "run", "--allocations=4K", "--", *subject.command()) as process:
         gcwhy("export", "-p", process.pid, "-o", "stored.db", "--strings")
     shutil.copy("stored.db", "whole.db")
-    run("sqlite3", "whole.db", "DELETE FROM top_objects")
+    with sqlite3.connect("whole.db") as connection:
+        connection.execute("DELETE FROM top_objects")
     addresses = column("SELECT address FROM objects WHERE address / 8 % 997 = 0 LIMIT 12",
                        database="stored.db")
     addresses += column("SELECT dominator FROM objects JOIN object_allocations USING (address)"
