@@ -122,7 +122,13 @@ static struct error *map_file(int file, size_t size, size_t used, struct scratch
     if (reason)
         return no_room(used, g_strerror(reason));
     *header = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return *header == MAP_FAILED ? no_room(used, g_strerror(errno)) : NULL;
+    if (*header == MAP_FAILED)
+        return no_room(used, g_strerror(errno));
+    scratch.has_used_files = true;
+    **header =
+        (struct scratch_header){.size = size, .charge = used == size ? 0 : used, .place = IN_FILE};
+    scratch.promised_on_disk += (*header)->charge;
+    return NULL;
 }
 
 int scratch_open_file(void)
@@ -140,12 +146,7 @@ static struct error *create_in_file(size_t size, size_t used, struct scratch_hea
     struct error *error = map_file(file, size, used, header);
     if (file >= 0)
         close(file);
-    TRY(error);
-    scratch.has_used_files = true;
-    **header =
-        (struct scratch_header){.size = size, .charge = used == size ? 0 : used, .place = IN_FILE};
-    scratch.promised_on_disk += (*header)->charge;
-    return NULL;
+    return error;
 }
 
 static struct scratch_header *map_memory(size_t size, size_t used, bool has_huge_pages)

@@ -16,8 +16,9 @@ from support.ruby import DEBIAN_RUBY
 ON_A_HEAP = ["explain SOURCE", "heap SOURCE", "top SOURCE", "why SOURCE ADDRESS",
              "why SOURCE --type *", "show SOURCE ADDRESS", "verify SOURCE", "stats SOURCE",
              "stack SOURCE", "diff SOURCE SOURCE", "check SOURCE --max reachable=1T",
-             "export SOURCE -o page.html", "export SOURCE -o heap.pprof", "export SOURCE -o heap.db",
-             "top heap.db", "explain heap.db", "sql heap.db -f holders.sql"]
+             "export SOURCE -o page.html", "export SOURCE -o heap.pprof",
+             "export SOURCE -o heap.db", "top heap.db", "explain heap.db",
+             "sql heap.db -f holders.sql"]
 ON_A_HISTORY = ["explain SOURCE", "sites SOURCE", "sites SOURCE --by stack",
                 "sites SOURCE --by caller", "sites SOURCE --since 1ms", "pauses SOURCE",
                 "pauses SOURCE --by process", "log SOURCE", "log SOURCE --limit 10", "stats SOURCE",

@@ -37,8 +37,8 @@ def confirm(name, command, rounds):
     changes = [100 * (cpu_seconds(command, answer["environment"]) / cpu_seconds(command, {}) - 1)
                for _ in range(rounds)]
     print(f"  {name}: {answer['environment']}\n"
-          f"    tune   {100 * best['cpu_change']:6.2f}% ±{100 * best['cpu_change_margin']:.1f}, with "
-          f"{best['peak_resident_size'] / present['peak_resident_size']:.2f}× the memory\n"
+          f"    tune   {100 * best['cpu_change']:6.2f}% ±{100 * best['cpu_change_margin']:.1f}, "
+          f"with {best['peak_resident_size'] / present['peak_resident_size']:.2f}× the memory\n"
           f"    reruns {spread(changes, '%')}; mean {statistics.mean(changes):.1f}%")
 
 

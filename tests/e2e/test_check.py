@@ -13,7 +13,8 @@ OVER_LIMIT, PARTIAL = 4, 3
 RUBY_JOB = """def steady = 100_000.times { "x" * 100 }
 def varying(n) = n.times { "y" * 100 }
 steady; varying(Integer(ARGV[0]))"""
-OCAML_JOB = b"""let[@inline never] steady () = for i = 1 to 1_000_000 do ignore (Probe.keep [i; i]) done
+OCAML_JOB = b"""\
+let[@inline never] steady () = for i = 1 to 1_000_000 do ignore (Probe.keep [i; i]) done
 let[@inline never] varying n = for i = 1 to 10 * n do ignore (Probe.keep [i; i]) done
 let () = steady (); varying (int_of_string Sys.argv.(1))"""
 
@@ -140,7 +141,8 @@ def test_what_is_missing_or_partial_never_passes(debian_ruby, damage, options):
     if damage:
         change_database(damage)
     answer = report("check", DATABASE, *options, status=PARTIAL)
-    assert answer["limits"][0]["result"] == "unknown" and "cannot be checked" in answer["warnings"][0]
+    assert answer["limits"][0]["result"] == "unknown"
+    assert "cannot be checked" in answer["warnings"][0]
 
 
 def test_a_wrapped_ring_has_counts_but_no_percentiles(debian):

@@ -59,4 +59,5 @@ def test_since_leaves_out_the_cpu_time_and_the_peak_of_the_boot(debian_ruby):
 def test_a_process_that_never_collects_or_exits_has_its_cpu_time(debian_ruby):
     script = f"GC.disable; nil while {CPU} < 400_000_000; sleep 0.5; exit!(0)"
     record_as("old.db", *debian_ruby.evaluate(script))
-    assert report("diff", "old.db", "old.db")["new"]["process_cpu_ns"] == pytest.approx(4e8, rel=0.1)
+    totals = report("diff", "old.db", "old.db")["new"]
+    assert totals["process_cpu_ns"] == pytest.approx(4e8, rel=0.1)

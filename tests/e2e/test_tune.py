@@ -13,7 +13,8 @@ from support.processes import environment, facts_in, run, wait_until
 
 # Nine tenths of its time go to major collections that one setting avoids.
 BLOCKS = b"""let table = Array.init 100_000 string_of_int
-let () = for _ = 1 to 3000 do ignore (Probe.keep (Bigarray.(Array1.create char c_layout) 65536)) done
+let () = for _ = 1 to 3000 do
+  ignore (Probe.keep (Bigarray.(Array1.create char c_layout) 65536)) done
 let () = Probe.report_counts "all"; ignore (Probe.keep table)"""
 DEFAULTS = {"OCAMLRUNPARAM": "b"}
 
@@ -45,7 +46,8 @@ def test_it_finds_the_setting_and_keeps_the_users_own(blocks):
 
 
 @pytest.mark.parametrize("harm, reason", [
-    ("exit 7", "exit status 7"), ("ruby -e '$x = \"x\" * 60_000_000; sleep'", "more than 40.0 MiB")])
+    ("exit 7", "exit status 7"),
+    ("ruby -e '$x = \"x\" * 60_000_000; sleep'", "more than 40.0 MiB")])
 def test_a_harmful_candidate_is_dropped(blocks, debian_ruby, harm, reason):
     command = shell(f'[ "$OCAMLRUNPARAM" = b ] || {harm}; "$1"', blocks)
     answer = json.loads(gcwhy("tune", "--max-memory=40M", "--json", *command, env=DEFAULTS).stdout)
