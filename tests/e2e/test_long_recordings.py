@@ -174,7 +174,7 @@ def test_what_waits_for_a_write_lock_is_bounded_and_the_rest_is_counted(debian):
         with write_lock():
             process.child.stdin.write(b"\n")
             assert b"has locked" in process.child.stderr.readline()
-        assert b"some single events were lost" in process.child.stderr.read()
+        assert b"some individual events were lost" in process.child.stderr.read()
         assert process.finish() == 0
     assert scalar("SELECT sum(minor) FROM gc_sites") == process.facts["total"]["minor"]
     kept = scalar("SELECT (SELECT count(*) FROM collections) + (SELECT count(*) FROM pause_events)")
