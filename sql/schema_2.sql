@@ -128,3 +128,7 @@ FROM packed_objects;
 
 -- For the last lines of the log.
 CREATE INDEX collections_by_start ON collections (start_ns);
+
+-- For reports that read the figures of each of many processes.
+CREATE INDEX counters_by_snapshot ON counters (snapshot_id);
+CREATE INDEX settings_by_snapshot ON settings (snapshot_id);

@@ -1,6 +1,5 @@
 """Runs each command on an input of N things and on one of 10 N, to find what is not linear."""
 
-import contextlib
 import shlex
 import shutil
 import timeit
@@ -85,9 +84,10 @@ def processes(compiler, count):
     return Path(DATABASE)
 
 
-# What grows: how to make an input, its smaller size, and the commands.
+# What grows: how to make an input, its smaller size, and the commands. The smaller heaps are large
+# enough for a finding of explain, since without one it does not load a database's graph.
 KINDS = {
-    "objects": (objects, 100_000, ON_A_HEAP),
+    "objects": (objects, 750_000, ON_A_HEAP),
     "holders": (in_ruby("holders"), 10_000, ON_A_HEAP),
     "classes": (in_ruby("classes"), 20_000, ON_A_HEAP),
     "chunks": (chunks, 200_000, [each for each in ON_A_HEAP if "ADDRESS" not in each]),
@@ -97,15 +97,21 @@ KINDS = {
 }
 
 
+def seconds_afresh(arguments):
+    if "-o" in arguments:
+        Path(arguments[-1]).unlink(missing_ok=True)
+    return best_seconds(*arguments, rounds=1, status=None)
+
+
 def time_commands(source, commands, rounds):
     words = {"SOURCE": source}
     if any("ADDRESS" in command for command in commands):
         words["ADDRESS"] = report("top", source)["objects"][0]["address"]
-    times = [best_seconds(*(words.get(word, word) for word in command.split()), rounds=rounds,
-                          status=None) for command in commands]
-    for path in (source, "heap.db", "heap.db.old", "copy.db", "copy.db.old"):
-        with contextlib.suppress(FileNotFoundError):
-            Path(path).unlink()
+    times = []
+    for command in commands:
+        arguments = [words.get(word, word) for word in command.split()]
+        times.append(min(seconds_afresh(arguments) for _ in range(rounds)))
+    source.unlink()
     return times
 
 

@@ -78,17 +78,22 @@ def record_overhead(name, command, options):
 
 
 def build_overhead(ocaml, options):
+    """The children write no files, since waiting for the disk would hide the cost."""
     Path("small.ml").write_text("let next = List.map succ\n")
-    compile_each = f"for _ in $(seq 200); do {ocaml.tool('ocamlc.opt')} -c small.ml; done"
+    compile_each = f"for _ in $(seq 200); do {ocaml.tool('ocamlc.opt')} -i small.ml; done"
+    command = ["env", *map("=".join, ocaml.environment.items()),
+               "sh", "-c", f"{compile_each} > /dev/null"]
 
     def seconds(launcher):
         start = time.monotonic()
-        run(*launcher, "sh", "-c", compile_each, env={**DEFAULT_SETTINGS, **ocaml.environment})
+        run(*launcher, *command, env=DEFAULT_SETTINGS)
         return time.monotonic() - start
 
     bare, recorded = map(min, zip(*alternate(seconds, RECORD, options.rounds)))
     assert scalar("SELECT count(*) FROM processes") == 200
-    print(f"  ocamlc.opt {ocaml.version}: {recorded / bare:.2f}× of {bare:.2f} s")
+    in_all = [cpu_overhead(RECORD, command) for _ in range(options.rounds)]
+    print(f"  ocamlc.opt {ocaml.version}: wall time {recorded / bare:.2f}× of {bare:.2f} s; "
+          f"CPU with gcwhy's {spread(in_all, '%')}")
 
 
 def build_benchmark(compilers, options):
