@@ -32,6 +32,23 @@ static enum rank rank_of(const struct heap *heap, const struct holder *holder)
     return holder_is_frame(holder) ? FRAME : GLOBAL;
 }
 
+/* Each stage loads what the next one needs, for objects that are still waiting in the queue. */
+static PREFETCHING void prefetch(const struct search *search)
+{
+    enum { STAGE = 8 };
+    const struct heap *heap = search->heap;
+    if (search->tail - search->head <= 3 * STAGE)
+        return;
+    const object_id *next = &heap->nearest_first[search->head];
+    __builtin_prefetch(&heap->first_ref[next[3 * STAGE]]);
+    __builtin_prefetch(&heap->refs[heap->first_ref[next[2 * STAGE]]]);
+    uint32_t first = heap->first_ref[next[STAGE]];
+    for (uint32_t ref = first; ref < MIN(heap->first_ref[next[STAGE] + 1], first + STAGE); ref++) {
+        __builtin_prefetch(&heap->flags[heap->refs[ref]], 1);
+        __builtin_prefetch(&heap->parents[heap->refs[ref]], 1);
+    }
+}
+
 static struct error *search_from(struct search *search, enum rank rank)
 {
     const struct heap *heap = search->heap;
@@ -44,6 +61,7 @@ static struct error *search_from(struct search *search, enum rank rank)
     }
     for (; search->head < search->tail; search->head++) {
         TRY(progress_step("Finding the shortest paths", search->head, heap->reached_count));
+        prefetch(search);
         object_id object = heap->nearest_first[search->head];
         for (uint32_t ref = heap->first_ref[object]; ref < heap->first_ref[object + 1]; ref++)
             enter(search, heap->refs[ref], object);
