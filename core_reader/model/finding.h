@@ -65,6 +65,9 @@ struct advisor {
 
     /* Adds settings that should save time, at the price of about `spare` more bytes of memory. */
     void (*propose)(const struct gc_activity *activity, int64_t spare, json_t *environment);
+    /* The same with other settings, for `tune` to try as well. May be NULL. */
+    void (*propose_otherwise)(const struct gc_activity *activity, int64_t spare,
+                              json_t *environment);
 
     struct counted_totals (*count)(const struct gc_activity *activity);
 };

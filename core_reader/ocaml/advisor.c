@@ -136,17 +136,12 @@ static struct finding *find_garbage(const struct gc_activity *activity)
     return finding;
 }
 
-/* Half of the memory goes to the minor heap, which promotes less, and half to the major heap. */
-static void propose(const struct gc_activity *activity, int64_t spare, json_t *environment)
+/* Leaves the minor heap alone, since one that outgrows the processor's cache can cost time. */
+static void propose_for_major_heap(const struct gc_activity *activity, int64_t spare,
+                                   json_t *environment)
 {
-    int64_t minor_words = activity_integer(activity, "minor_heap_size", DEFAULT_MINOR_WORDS);
-    int64_t more_words = MIN(minor_words + spare / 2 / WORD, LARGEST_MINOR_WORDS);
-    more_words -= more_words % (more_words > 4 * MIB ? MIB : DEFAULT_MINOR_WORDS / 2);
-    if (more_words > minor_words)
-        add_parameter(activity, environment, 's', more_words);
-
     int64_t overhead = activity_integer(activity, "space_overhead", DEFAULT_OVERHEAD);
-    double growth = share_of(spare / 2, MAX(activity->peak_heap_size, MIB));
+    double growth = share_of(spare, MAX(activity->peak_heap_size, MIB));
     int64_t higher =
         (int64_t)MIN((double)overhead + (double)(100 + overhead) * growth, LARGEST_OVERHEAD);
     if (higher / 20 * 20 > overhead)
@@ -156,6 +151,17 @@ static void propose(const struct gc_activity *activity, int64_t spare, json_t *e
         add_parameter(activity, environment, 'O', NO_COMPACTION);
     if (activity->external.pause_ns > activity->all.pause_ns / 10)
         relieve_custom_blocks(activity, environment);
+}
+
+/* Half of the memory goes to the minor heap, which promotes less, and half to the major heap. */
+static void propose(const struct gc_activity *activity, int64_t spare, json_t *environment)
+{
+    int64_t minor_words = activity_integer(activity, "minor_heap_size", DEFAULT_MINOR_WORDS);
+    int64_t more_words = MIN(minor_words + spare / 2 / WORD, LARGEST_MINOR_WORDS);
+    more_words -= more_words % (more_words > 4 * MIB ? MIB : DEFAULT_MINOR_WORDS / 2);
+    if (more_words > minor_words)
+        add_parameter(activity, environment, 's', more_words);
+    propose_for_major_heap(activity, spare / 2, environment);
 }
 
 static struct counted_totals count(const struct gc_activity *activity)
@@ -175,5 +181,6 @@ static struct counted_totals count(const struct gc_activity *activity)
 const struct advisor ocaml_advisor = {
     .rules = (finding_rule *const[]){find_custom_blocks, find_compactions, find_garbage, NULL},
     .propose = propose,
+    .propose_otherwise = propose_for_major_heap,
     .count = count,
 };

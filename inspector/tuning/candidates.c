@@ -72,6 +72,17 @@ static struct error *observe(const struct invocation *invocation,
     return error;
 }
 
+/* Takes over the reference to `environment`. */
+static void add_if_new(json_t *environments, json_t *environment)
+{
+    bool is_new = json_object_size(environment) > 0;
+    for (size_t i = 0; i < json_array_size(environments); i++)
+        is_new &= !json_equal(environment, json_array_get(environments, i));
+    if (is_new)
+        json_array_append(environments, environment);
+    json_decref(environment);
+}
+
 struct error *candidates_derive(const struct invocation *invocation, struct experiment *experiment,
                                 json_t **environments)
 {
@@ -85,13 +96,16 @@ struct error *candidates_derive(const struct invocation *invocation, struct expe
         (activity.pause_cpu_ns ?: activity.all.pause_ns) < LEAST_PAUSE_NS)
         return NULL;
     double spare = (double)(experiment->limits.max_memory - experiment->first.peak_size);
+    const struct advisor *advisor = activity_advisor(&activity);
     for (size_t i = 0; i < G_N_ELEMENTS(MEMORY_SHARES); i++) {
-        g_autoptr(json_t) environment = json_object();
-        activity_advisor(&activity)->propose(&activity, (int64_t)(MEMORY_SHARES[i] * spare),
-                                             environment);
-        const json_t *last = json_array_get(*environments, json_array_size(*environments) - 1);
-        if (json_object_size(environment) > 0 && !json_equal(environment, last))
-            json_array_append(*environments, environment);
+        json_t *environment = json_object();
+        advisor->propose(&activity, (int64_t)(MEMORY_SHARES[i] * spare), environment);
+        add_if_new(*environments, environment);
+    }
+    if (advisor->propose_otherwise) {
+        json_t *environment = json_object();
+        advisor->propose_otherwise(&activity, (int64_t)(MEMORY_SHARES[0] * spare), environment);
+        add_if_new(*environments, environment);
     }
     return NULL;
 }

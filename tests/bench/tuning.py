@@ -44,7 +44,7 @@ def confirm(name, command, rounds):
 
 def benchmark(compilers, options):
     print("\nThe change in CPU time that tune reports, and that of plain reruns")
-    confirm("ocamlopt", ocamlopt_command(compilers[0].ocaml, int(300 * options.scale)),
+    confirm("ocamlopt", ocamlopt_command(compilers[0].ocaml, int(800 * options.scale)),
             options.rounds)
     confirm("asciidoctor", asciidoctor_command(DEBIAN_RUBY, int(500 * options.scale)),
             options.rounds)
