@@ -90,6 +90,7 @@ def test_a_process_its_core_and_their_export_know_every_site(program):
     assert line_with("log_lines", folded).endswith(f" {process.facts['log_lines']['bytes']}")
 
 
+@pytest.mark.unsanitized
 def test_gdb_knows_the_sites_in_a_core_at_each_command(program, take_core):
     with started(program, "128K", 10_000) as process:
         core = take_core(process)
