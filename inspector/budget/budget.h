@@ -30,6 +30,7 @@ struct measurement {
     const char *gap;     /* a sentence on why the value is missing or covers only a part; or NULL */
     bool is_lower_bound; /* despite the gap, the true figure is no smaller */
     double standard_error; /* of an estimate from samples; else 0 */
+    int64_t interval;      /* the bytes that each of those samples stands for; else 0 */
     int64_t counted;       /* the runtime's exact count in place of such an estimate, or -1 */
     json_t *sites;         /* rows of its sites_sql; NULL if they are unknown */
 };
@@ -40,5 +41,6 @@ struct error *measurements_read(const struct invocation *invocation, const GArra
                                 GArray *measurements);
 
 /* The few sites whose amount has grown most, with the keys function, file, line, old, new and
- * change. `old_sites` is NULL to rank by size instead. In grown_sites.c. */
-json_t *grown_sites(const json_t *old_sites, const json_t *new_sites);
+ * change. `old_sites` is NULL to rank by size instead. `interval` is that of struct measurement. In
+ * grown_sites.c. */
+json_t *grown_sites(const json_t *old_sites, const json_t *new_sites, int64_t interval);

@@ -1,6 +1,8 @@
 /* Matches the sites of two sources, between which the program may have been edited and moved. */
 #include "inspector/budget/budget.h"
 
+#include <math.h>
+
 enum { MOST_SITES = 5 };
 
 static char *function_key(const json_t *site)
@@ -70,7 +72,14 @@ static json_t *moved_functions(json_t *lines)
     return functions;
 }
 
-json_t *grown_sites(const json_t *old_sites, const json_t *new_sites)
+/* Whether the change is within two standard errors, as when one run has a stray sample. */
+static bool may_be_noise(const json_t *row, int64_t interval)
+{
+    double amounts = (double)(row_optional_integer(row, "old") + row_integer(row, "new"));
+    return (double)row_integer(row, "change") < 2 * sqrt(amounts * (double)interval);
+}
+
+json_t *grown_sites(const json_t *old_sites, const json_t *new_sites, int64_t interval)
 {
     g_autoptr(json_t) lines = join(old_sites, new_sites, NULL);
     g_autoptr(json_t) moved = moved_functions(lines);
@@ -94,7 +103,8 @@ json_t *grown_sites(const json_t *old_sites, const json_t *new_sites)
     json_t *rows = json_array();
     for (size_t i = 0; i < MIN(ranked->len, MOST_SITES); i++) {
         int64_t change = row_integer(ranked->pdata[i], "change");
-        if (change > 0 && change >= row_integer(ranked->pdata[0], "change") / 10)
+        if (change > 0 && change >= row_integer(ranked->pdata[0], "change") / 10 &&
+            (i == 0 || !may_be_noise(ranked->pdata[i], interval)))
             json_array_append(rows, ranked->pdata[i]);
     }
     return rows;

@@ -183,8 +183,8 @@ static struct error *measure_samples(const struct reading *reading, const struct
     result->is_lower_bound = true;
     result->gap = take_warning(reading) ?: reading->history_gap;
     if (row_integer(summary, "is_estimate"))
-        result->standard_error = sqrt((double)MAX(result->value, 1) *
-                                      fabs((double)row_integer(summary, "interval_bytes")));
+        result->interval = labs(row_integer(summary, "interval_bytes"));
+    result->standard_error = sqrt((double)MAX(result->value, 1) * (double)result->interval);
     if (row_integer(source->overview, "samplings") < row_integer(source->overview, "processes"))
         result->gap = "The allocations of some of its processes were not sampled.";
     if (result->value < 0)

@@ -164,8 +164,9 @@ static struct error *run_check(const struct invocation *invocation)
         prefer_counters(new, limit->is_relative ? old : NULL);
         json_t *row = judge(invocation->report, limit, new, limit->is_relative ? old : NULL);
         bool has_sites = new->sites &&g_str_equal(row_text(row, "result"), EXCEEDED);
+        int64_t interval = MAX(new->interval, old ? old->interval : 0);
         json_object_set_new(row, "sites",
-                            has_sites ? grown_sites(old ? old->sites : NULL, new->sites)
+                            has_sites ? grown_sites(old ? old->sites : NULL, new->sites, interval)
                                       : json_null());
         json_array_append_new(rows, row);
     }
