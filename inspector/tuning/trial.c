@@ -5,6 +5,7 @@
 #include "core_reader/base/units.h"
 #include "core_reader/target/procfs.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -21,7 +22,7 @@ static bool passes_input_on(void)
     return fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
 }
 
-/* This also makes GLib fork. After a vfork, the program's peak would start at gcwhy's own. */
+/* This also makes GLib fork. After a vfork, the program's peak would start at gcwhy's own peak. */
 static void prepare_child(void *signal_mask)
 {
     setpgid(0, 0);
@@ -91,6 +92,7 @@ struct error *trial_run(char *const *command, char **environment, struct trial_l
     signal(SIGCHLD, SIG_DFL); /* were it ignored, the kernel would discard the exit status */
     sigprocmask(SIG_BLOCK, &child_signal, &earlier_mask);
 
+    malloc_trim(0); /* the kernel counts the pages that the fork copies in the program's peak */
     g_autoptr(GError) failure = NULL;
     pid_t pid = 0;
     int64_t start_us = g_get_monotonic_time();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -16,6 +17,10 @@ BLOCKS = b"""let table = Array.init 100_000 string_of_int
 let () = for _ = 1 to 3000 do
   ignore (Probe.keep (Bigarray.(Array1.create char c_layout) 65536)) done
 let () = Probe.report_counts "all"; ignore (Probe.keep table)"""
+MANY_PAUSES = b"""\
+let () = for i = 1 to 300_000 do ignore (Probe.keep (ref i)); Gc.minor () done
+let status = open_in "/proc/self/status"
+let () = try while true do print_endline (input_line status) done with End_of_file -> ()"""
 DEFAULTS = {"OCAMLRUNPARAM": "b"}
 
 
@@ -32,6 +37,7 @@ def shell(script, *arguments):
     return "--", "sh", "-c", script, "sh", *arguments
 
 
+@pytest.mark.unsanitized  # a child's peak memory starts at the sanitizer's
 def test_it_finds_the_setting_and_keeps_the_users_own(blocks):
     result = gcwhy("tune", *shell('echo "$OCAMLRUNPARAM" >> runs; exec "$1"', blocks), env=DEFAULTS)
     assert "up to 100 times" in result.stderr.splitlines()[0] and "fact" not in result.stdout
@@ -43,6 +49,14 @@ def test_it_finds_the_setting_and_keeps_the_users_own(blocks):
     runs = Path("runs").read_text().split()
     assert len(runs) <= 100
     assert runs[-12:] == [runs[-12], runs[-11], runs[-11], runs[-12]] * 3  # they take turns
+
+
+@pytest.mark.unsanitized
+def test_the_peak_is_the_programs_own_after_gcwhy_has_read_a_long_recording(debian):
+    program = debian.compile("many_pauses", MANY_PAUSES)
+    answer = json.loads(gcwhy("tune", "--json", "--", program, env=DEFAULTS).stdout)
+    peak = int(re.search(r"VmHWM:\s+(\d+)", run(program, env=DEFAULTS).stdout)[1]) * 1024
+    assert answer["candidates"][0]["peak_resident_size"] == pytest.approx(peak, rel=0.25)
 
 
 @pytest.mark.parametrize("harm, reason", [
