@@ -92,7 +92,8 @@ def test_the_recorder_takes_little_of_a_limit_on_memory(debian_libgc, option, li
     command = ["sh", "-c", f"ulimit {option} {limit // 1024}; exec {program}"]
     bare = facts_in(run(*command).stdout)["total"]
     recorded = facts_in(gcwhy("record", "--", *command).stdout)["total"]
-    assert bare["bytes"] - recorded["bytes"] < limit / 100 + MIB / 2
+    ring, library = limit / 128, 0.75 * MIB  # as docs/support.md promises
+    assert bare["bytes"] - recorded["bytes"] < ring + library
     assert scalar("SELECT count(*) FROM collections") == recorded["gc_no"]
 
 
