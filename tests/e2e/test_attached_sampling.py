@@ -73,6 +73,7 @@ def test_a_later_recording_adds_its_samples(debian_service):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_the_lease_lasts_while_gcwhy_runs_and_ends_once_it_is_killed(debian_service):
     with Process(*command(debian_service)) as process:
         with start_recording(process.pid, SAMPLING) as recorder:

@@ -36,6 +36,7 @@ def test_a_zeroed_page_of_static_data(subject, core):
     assert 3 in Trials(core).try_zeroing("static data", "heap")
 
 
+@pytest.mark.slow
 def test_a_zeroed_page_of_ocaml_5s_static_data(latest_ocaml):
     subject = Subject("OCaml", latest_ocaml)
     subject.deploy()

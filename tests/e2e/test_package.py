@@ -93,6 +93,7 @@ def test_the_deb(home, tool):
     assert set(depends) == set(re.findall(r"^[^:]+", owners, re.M))
 
 
+@pytest.mark.slow
 def test_an_install_from_a_clone(home, tool):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
