@@ -71,7 +71,8 @@ def test_a_harmful_candidate_is_dropped(blocks, debian_ruby, harm, reason):
 
 
 def test_a_program_that_hardly_allocates_has_no_gain(subject):
-    assert "No gain" in gcwhy("tune", "--", *subject.command()).stdout
+    no_gems = {"RUBYOPT": "--disable-gems"}  # with RubyGems, a fifth of the time goes to the GC
+    assert "No gain" in gcwhy("tune", "--", *subject.command(), env=no_gems).stdout
 
 
 def test_each_run_reads_a_file_on_standard_input(debian):
