@@ -57,17 +57,17 @@ struct counted_totals {
     int64_t allocated_bytes, promoted_bytes;
 };
 
+/* Adds settings that should save time, at the price of about `spare` more bytes of memory. */
+typedef void proposal(const struct gc_activity *activity, int64_t spare, json_t *environment);
+
 struct advisor {
     finding_rule *const *rules; /* ends with NULL */
 
     /* The next step for a holder whose very name shows a leak, or else NULL. May be NULL. */
     const char *(*advise_on_holder)(const char *name);
 
-    /* Adds settings that should save time, at the price of about `spare` more bytes of memory. */
-    void (*propose)(const struct gc_activity *activity, int64_t spare, json_t *environment);
-    /* The same with other settings, for `tune` to try as well. May be NULL. */
-    void (*propose_otherwise)(const struct gc_activity *activity, int64_t spare,
-                              json_t *environment);
+    proposal *propose;
+    proposal *propose_otherwise; /* other settings, for `tune` to try as well; may be NULL */
 
     struct counted_totals (*count)(const struct gc_activity *activity);
 };

@@ -1,4 +1,5 @@
 /* Runs the script that reads OCaml's build files, on a compiler of the program's version. */
+#include "core_reader/base/directory.h"
 #include "core_reader/base/progress.h"
 #include "core_reader/ocaml/build_files.h"
 #include "ocaml_reader.h"
@@ -111,16 +112,6 @@ static char *find_compiler(int64_t version)
     return found;
 }
 
-static void remove_directory(const char *directory)
-{
-    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(directory, name, NULL);
-        unlink(path);
-    }
-    rmdir(directory);
-}
-
 /* Compiling the script to bytecode takes a quarter of the time that the toplevel needs for it. */
 static char *run_script(const char *tools, const char *script, const char *request)
 {
@@ -141,7 +132,7 @@ static char *run_script(const char *tools, const char *script, const char *reque
         g_free(output);
         output = output_of((const char *[]){interpreter, program, request_path, NULL});
     }
-    remove_directory(directory);
+    directory_remove(directory);
     return output;
 }
 

@@ -1,9 +1,8 @@
 /* Records the program once, and asks its runtime's advisor for settings to try. */
+#include "core_reader/base/directory.h"
 #include "inspector/process/installation.h"
 #include "inspector/reports/activity.h"
 #include "inspector/tuning/experiment.h"
-
-#include <unistd.h>
 
 /* The parts of the spare memory that the candidates are given. The advisors' estimates are rough.
  */
@@ -47,16 +46,6 @@ static struct error *read_activity(const char *path, struct console *console,
     return NULL;
 }
 
-static void remove_directory(const char *path)
-{
-    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-    for (const char *name; directory && (name = g_dir_read_name(directory));) {
-        g_autofree char *file = g_build_filename(path, name, NULL);
-        unlink(file);
-    }
-    rmdir(path);
-}
-
 static struct error *observe(const struct invocation *invocation,
                              const struct experiment *experiment, struct gc_activity *activity)
 {
@@ -68,19 +57,20 @@ static struct error *observe(const struct invocation *invocation,
     g_autofree char *path = g_build_filename(directory, "tune.db", NULL);
     struct error *error = record(invocation->options, experiment, path)
                               ?: read_activity(path, invocation->report->console, activity);
-    remove_directory(directory);
+    directory_remove(directory);
     return error;
 }
 
-/* Takes over the reference to `environment`. */
-static void add_if_new(json_t *environments, json_t *environment)
+static void add_if_new(json_t *environments, proposal *propose, const struct gc_activity *activity,
+                       double spare)
 {
+    g_autoptr(json_t) environment = json_object();
+    propose(activity, (int64_t)spare, environment);
     bool is_new = json_object_size(environment) > 0;
     for (size_t i = 0; i < json_array_size(environments); i++)
         is_new &= !json_equal(environment, json_array_get(environments, i));
     if (is_new)
         json_array_append(environments, environment);
-    json_decref(environment);
 }
 
 struct error *candidates_derive(const struct invocation *invocation, struct experiment *experiment,
@@ -97,15 +87,9 @@ struct error *candidates_derive(const struct invocation *invocation, struct expe
         return NULL;
     double spare = (double)(experiment->limits.max_memory - experiment->first.peak_size);
     const struct advisor *advisor = activity_advisor(&activity);
-    for (size_t i = 0; i < G_N_ELEMENTS(MEMORY_SHARES); i++) {
-        json_t *environment = json_object();
-        advisor->propose(&activity, (int64_t)(MEMORY_SHARES[i] * spare), environment);
-        add_if_new(*environments, environment);
-    }
-    if (advisor->propose_otherwise) {
-        json_t *environment = json_object();
-        advisor->propose_otherwise(&activity, (int64_t)(MEMORY_SHARES[0] * spare), environment);
-        add_if_new(*environments, environment);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(MEMORY_SHARES); i++)
+        add_if_new(*environments, advisor->propose, &activity, MEMORY_SHARES[i] * spare);
+    if (advisor->propose_otherwise)
+        add_if_new(*environments, advisor->propose_otherwise, &activity, MEMORY_SHARES[0] * spare);
     return NULL;
 }
